@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.25)
+project(sennit VERSION 0.1.0 LANGUAGES C CXX)  # LLVM's package needs C
+
+option(SENNIT_BUILD_APPS "Build the sennit command and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(SENNIT_BUILD_TESTS "Build the tests" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+
+include(GNUInstallDirs)
+find_package(fmt 9 REQUIRED)
+find_package(Threads REQUIRED)
+
+add_subdirectory(src)
+if(SENNIT_BUILD_APPS OR SENNIT_BUILD_TESTS)
+  add_subdirectory(benchmarks)
+  add_subdirectory(apps)
+  add_subdirectory(examples)
+endif()
+if(SENNIT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+include(cmake/install.cmake)

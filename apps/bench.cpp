@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <sennit/info.hpp>
+#include <stdexcept>
+
+#include "apps/commands.hpp"
+#include "apps/json.hpp"
+#include "benchmarks/suite.hpp"
+
+namespace sennit::app {
+namespace {
+
+using bench::Measurement;
+using bench::Row;
+
+bool is_named(const Row& row, const std::string& name) {
+  return row.name == name || (name == "stream" && row.name == "triad");
+}
+
+void check_names(const std::vector<std::string>& names) {
+  for (const std::string& name : names) {
+    if (std::ranges::count(bench::rows(), name, &Row::name) > 0) continue;
+    std::string known;
+    for (const Row& row : bench::rows()) {
+      if (!known.ends_with(" " + row.name)) known += " " + row.name;
+    }
+    throw std::runtime_error(
+        fmt::format("no workload is called \"{}\"; there are:{}", name, known));
+  }
+}
+
+std::string describe(const bench::Timing& timing) {
+  const bool brief = timing.seconds < 1e-3;
+  return fmt::format("{:7.2f} {} ±{:2.0f}%", timing.seconds * (brief ? 1e6 : 1e3),
+                     brief ? "us" : "ms", 50 * timing.spread);
+}
+
+void print_row(const Row& row, const Measurement& times) {
+  const char* verdict = times.meets_target(row) ? "met" : "missed";
+  fmt::print("{:<11}{:>7} {} {} {} {:8.2f}x {:7.2f}x  {:>6} {}\n", row.name, row.shape,
+             describe(times.loops), describe(times.hand), describe(times.sennit),
+             times.loops.seconds / times.sennit.seconds, times.sennit.seconds / times.hand.seconds,
+             row.target > 0 ? fmt::format("{}x", row.target) : "hand",
+             times.same_result ? verdict : "WRONG RESULT");
+  std::fflush(stdout);
+}
+
+Json to_json(const Row& row, const Measurement& times) {
+  return {{"name", row.name},
+          {"size", row.size},
+          {"shape", row.shape},
+          {"loops_seconds", times.loops.seconds},
+          {"hand_seconds", times.hand.seconds},
+          {"sennit_seconds", times.sennit.seconds},
+          {"loops_spread", times.loops.spread},
+          {"hand_spread", times.hand.spread},
+          {"sennit_spread", times.sennit.spread},
+          {"same_result", times.same_result},
+          {"meets_target", times.meets_target(row)}};
+}
+
+}  // namespace
+
+int run_bench(const std::vector<std::string>& names, bool json) {
+  check_names(names);
+  const SystemInfo info = system_info();
+  if (!json) {
+    fmt::print("{}, {}-bit vectors, {} threads\n", info.cpu, info.vector_bits, info.threads);
+    fmt::print("{:<11}{:>7} {:>15} {:>15} {:>15} {:>9} {:>8}  {:>6}\n", "workload", "size", "loops",
+               "by hand", "Sennit", "speed-up", "of hand", "target");
+  }
+  Json rows = Json::array();
+  int status = exit_success;
+  for (const Row& row : bench::rows()) {
+    const auto chosen = [&](const std::string& name) { return is_named(row, name); };
+    if (!names.empty() && std::ranges::none_of(names, chosen)) continue;
+    const Measurement times = bench::measure(row);
+    rows.push_back(to_json(row, times));
+    if (!json) print_row(row, times);
+    if (times.same_result) continue;
+    fmt::print(stderr, "sennit: {} at {}: the results differ\n", row.name, row.shape);
+    status = exit_answer_is_no;
+  }
+  if (json) {
+    print_json({{"cpu", info.cpu},
+                {"vector_bits", info.vector_bits},
+                {"threads", info.threads},
+                {"rows", rows}});
+  }
+  return status;
+}
+
+}  // namespace sennit::app

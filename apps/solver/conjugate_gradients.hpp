@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <sennit/graph.hpp>
+#include <string>
+#include <vector>
+
+#include "apps/solver/sparse_matrix.hpp"
+
+namespace sennit::app {
+
+struct Limits {
+  double tolerance;  // on |b - A x| / |b|
+  std::int64_t iterations;
+};
+
+struct Solution {
+  std::vector<double> x;
+  std::int64_t iterations = 0;
+  double relative_residual = 0;  // recomputed from x
+  std::string problem;           // why it did not converge
+  GraphStats stats;              // of one iteration
+  std::string explanation;
+
+  [[nodiscard]] bool converged() const { return problem.empty(); }
+};
+
+using Progress = std::function<void(std::int64_t iterations, double relative_residual)>;
+
+/// Jacobi-preconditioned conjugate gradients, from x = 0.
+Solution solve(SparseMatrix matrix, std::vector<double> b, const Limits& limits,
+               const Progress& progress);
+
+}  // namespace sennit::app

@@ -1,0 +1,11 @@
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_library(SLEEF_LIBRARY sleef REQUIRED)
+
+# Built for this CPU, so these files use no template that other files might share.
+file(GLOB baselines CONFIGURE_DEPENDS baselines/*.cpp)
+set_source_files_properties(${baselines} PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_library(sennit_benchmarks STATIC ${sources} ${baselines})
+target_include_directories(sennit_benchmarks PUBLIC ${PROJECT_SOURCE_DIR})
+target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX ${SLEEF_LIBRARY})

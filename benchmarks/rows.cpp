@@ -1,0 +1,33 @@
+#include "benchmarks/suite.hpp"
+#include "benchmarks/workload.hpp"
+
+namespace sennit::bench {
+
+const std::vector<Row>& rows() {
+  static const std::vector<Row> all{
+      {"chain", "2^10", 1 << 10, 15, [] { return make_chain(1 << 10, false); }},
+      {"chain", "2^16", 1 << 16, 6, [] { return make_chain(1 << 16, false); }},
+      {"chain", "2^24", 1 << 24, 6, [] { return make_chain(1 << 24, false); }},
+      {"chain-kept", "2^24", 1 << 24, 0, [] { return make_chain(1 << 24, true); }},
+      {"launches", "256", 256, 10, [] { return make_launches(256); }},
+      {"maths", "2^20", 1 << 20, 2, [] { return make_maths(1 << 20); }},
+      {"stream", "2^25", 1 << 25, 2, [] { return make_stream(1 << 25, false); }},
+      {"triad", "2^25", 1 << 25, 1, [] { return make_stream(1 << 25, true); }},
+      {"heat", "256^2", 1 << 16, 1, [] { return make_heat(256); }},
+      {"heat", "4096^2", 1 << 24, 1.8, [] { return make_heat(4096); }},
+      {"cg-stencil", "64^2", 1 << 12, 1.7, [] { return make_cg_stencil(64); }},
+      {"cg-stencil", "512^2", 1 << 18, 1.05, [] { return make_cg_stencil(512); }},
+      {"cg-stencil", "4096^2", 1 << 24, 1.4, [] { return make_cg_stencil(4096); }},
+      {"cg-sparse", "12^3", 1728, 1.15, [] { return make_cg_sparse(12); }},
+      {"cg-sparse", "100^3", 1000000, 1, [] { return make_cg_sparse(100); }},
+  };
+  return all;
+}
+
+bool Measurement::meets_target(const Row& row) const {
+  const bool reaches = row.target > 0 && loops.seconds >= row.target * sennit.seconds;
+  const bool near_hand = sennit.seconds <= 1.15 * hand.seconds + 0.3e-6;
+  return same_result && (reaches || (near_hand && sennit.seconds <= 1.05 * loops.seconds));
+}
+
+}  // namespace sennit::bench

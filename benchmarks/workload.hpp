@@ -1,0 +1,84 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <sennit/sennit.hpp>
+#include <vector>
+
+namespace sennit::bench {
+
+/// One piece of work written three ways, all on the same arrays.
+class Workload {
+ public:
+  Workload() = default;
+  Workload(const Workload&) = delete;
+  Workload& operator=(const Workload&) = delete;
+  virtual ~Workload() = default;
+
+  /// Restores the inputs, and spoils the outputs.
+  virtual void reset() = 0;
+  /// How many runs may follow one reset; 0 for any number.
+  [[nodiscard]] virtual int runs_per_reset() const { return 0; }
+  void prepare_for(int runs) {
+    if (runs_per_reset() == 0) return;
+    if (runs > runs_left_) {
+      reset();
+      runs_left_ = runs_per_reset();
+    }
+    runs_left_ -= runs;
+  }
+
+  virtual void run_loops() = 0;
+  /// Timed both ways, and the faster counts.
+  virtual void run_by_hand(bool threaded) = 0;
+  void run_sennit() const { graph_.launch(); }
+
+  /// Checksums of what the last run wrote.
+  [[nodiscard]] virtual std::vector<double> result(bool from_sennit) const = 0;
+
+ protected:
+  Graph graph_;
+
+ private:
+  int runs_left_ = 0;
+};
+
+/// A view, and its memory for the baselines.
+template <class T, int Rank = 1>
+struct Array {
+  template <class... N>
+  explicit Array(const char* label, N... extents)
+      : view(label, extents...), pin(view.pin()), data(pin.data()) {}
+
+  /// With values from 0.5 to 1.5 that follow no pattern.
+  void scramble(std::uint64_t seed) const {
+    for (std::int64_t k = 0; k < pin.size(); ++k) data[k] = noise(seed, k);
+  }
+
+  /// Weighted, so that a misplaced element shows.
+  [[nodiscard]] double checksum() const {
+    long double sum = 0;
+    for (std::int64_t k = 0; k < pin.size(); ++k) sum += data[k] * data[k] * noise(0, k);
+    return static_cast<double>(sum);
+  }
+
+  static double noise(std::uint64_t seed, std::uint64_t k) {
+    std::uint64_t bits = (k + (seed << 40) + 1) * 0x9e3779b97f4a7c15;
+    bits = (bits ^ bits >> 29) * 0xbf58476d1ce4e5b9;
+    return 0.5 + static_cast<double>(bits >> 11) * 0x1p-53;
+  }
+
+  View<T, Rank> view;
+  Pin<T> pin;
+  T* data;
+};
+
+std::unique_ptr<Workload> make_chain(std::int64_t n, bool kept);
+std::unique_ptr<Workload> make_launches(std::int64_t n);
+std::unique_ptr<Workload> make_maths(std::int64_t n);
+std::unique_ptr<Workload> make_stream(std::int64_t n, bool triad_alone);
+std::unique_ptr<Workload> make_heat(std::int64_t side);
+std::unique_ptr<Workload> make_cg_stencil(std::int64_t side);
+std::unique_ptr<Workload> make_cg_sparse(std::int64_t side);
+
+}  // namespace sennit::bench

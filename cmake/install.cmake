@@ -1,0 +1,15 @@
+include(CMakePackageConfigHelpers)
+
+set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sennit)
+install(TARGETS sennit EXPORT sennit)
+install(DIRECTORY include/sennit TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+install(EXPORT sennit NAMESPACE sennit:: FILE sennit-config.cmake DESTINATION ${package_dir})
+write_basic_package_version_file(sennit-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/sennit-config-version.cmake DESTINATION ${package_dir})
+
+if(TARGET sennit_command)
+  file(RELATIVE_PATH to_libraries /${CMAKE_INSTALL_BINDIR} /${CMAKE_INSTALL_LIBDIR})
+  set_target_properties(sennit_command PROPERTIES INSTALL_RPATH $ORIGIN/${to_libraries})
+  install(TARGETS sennit_command)
+endif()

@@ -1,0 +1,2 @@
+add_executable(example_normalise normalise.cpp)
+target_link_libraries(example_normalise PRIVATE sennit::sennit)

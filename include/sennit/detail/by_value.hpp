@@ -1,0 +1,30 @@
+// Detects a reduction body that takes an accumulator by value, which would lose every update.
+#pragma once
+
+#include <type_traits>
+#include <utility>
+
+#include "sennit/val.hpp"
+
+namespace sennit::detail {
+
+template <class... T>
+struct TypeList {};
+
+template <class Body, class Indices, class Before, class After>
+inline constexpr bool copies_accumulator = false;
+
+// Braces reach `Val<T> sum` but never an `auto` parameter. The member pointer reaches `auto sum`
+// but not `auto&` or `auto&&`.
+template <class Body, class... I, class... Before, class A, class... After>
+inline constexpr bool copies_accumulator<Body, TypeList<I...>, TypeList<Before...>,
+                                         TypeList<A, After...>> = requires(Body& body) {
+  body(std::declval<I>()..., std::declval<Before&>()..., {std::declval<A>()},
+       std::declval<After&>()...);
+} || requires {
+  static_cast<void (Body::*)(I..., Before&..., A, After&...) const>(&Body::operator());
+} || requires {
+  static_cast<void (Body::*)(const I&..., Before&..., A, After&...) const>(&Body::operator());
+} || copies_accumulator<Body, TypeList<I...>, TypeList<Before..., A>, TypeList<After...>>;
+
+}  // namespace sennit::detail

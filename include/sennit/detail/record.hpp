@@ -1,0 +1,34 @@
+// Untyped entry points that add work to the thread's pending calls, or to the open capture.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <span>
+
+#include "sennit/detail/arguments.hpp"
+#include "sennit/detail/export.hpp"
+#include "sennit/detail/function_ref.hpp"
+#include "sennit/detail/handle.hpp"
+#include "sennit/detail/tracer.hpp"
+
+namespace sennit::detail {
+
+using LoopBody = FunctionRef<void(const Ref* indices, const Ref* accumulators)>;
+
+/// Fills one of `results` for each reduction.
+SENNIT_API void record_loop(const Label& label, const Box& range,
+                            std::span<const Reduction> reductions, LoopBody body, Handle* results);
+
+/// Scalar arithmetic: as `trace_apply`, with a new Scalar for the result.
+SENNIT_API Handle record_apply(Op op, Type type, std::initializer_list<Operand> operands);
+SENNIT_API Handle record_variable(const Label& label, Type type, Operand initial);
+SENNIT_API void record_set(const Handle& variable, Operand value);
+
+SENNIT_API void record_repeat(std::int64_t count, FunctionRef<void()> body, Location where);
+/// `limit` may be null. Returns the Scalar that counts the passes.
+SENNIT_API Handle record_repeat_while(const Handle& running, const Bound* limit,
+                                      FunctionRef<void()> body, Location where);
+SENNIT_API void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where);
+SENNIT_API void run_deferred(FunctionRef<void()> body);
+
+}  // namespace sennit::detail

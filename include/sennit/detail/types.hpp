@@ -1,0 +1,94 @@
+// The vocabulary that the typed headers share with the compiled library.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <type_traits>
+
+namespace sennit::detail {
+
+inline constexpr int max_rank = 4;
+inline constexpr int max_reductions = 64;
+
+enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
+
+// clang-format off
+enum class Op : std::uint8_t {
+  Cast, Select, Neg, Not, Abs,
+  Add, Sub, Mul, Div, Mod, And, Or, Xor, Shl, Shr, Min, Max,
+  Eq, Ne, Lt, Le, Gt, Ge,
+  Fma, Sqrt, Floor, Ceil, Trunc, Round, Rint, Copysign,
+  // From here on, calls to a maths library.
+  Exp, Exp2, Expm1, Log, Log2, Log10, Log1p, Logb, Cbrt,
+  Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
+  Erf, Erfc, Tgamma, Lgamma,
+  Pow, Atan2, Hypot, Fmod, Remainder, Nextafter, Ldexp,
+};
+// clang-format on
+
+enum class Combine : std::uint8_t { Sum, Prod, Min, Max };
+
+struct Reduction {
+  Combine combine;
+  Type type;
+  bool operator==(const Reduction&) const = default;
+};
+
+/// Where a view's elements lie in its buffer. Rank 0 is a Scalar or Variable.
+struct Layout {
+  std::int64_t offset = 0;  // bytes
+  std::array<std::int64_t, max_rank> extents{};
+  std::array<std::int64_t, max_rank> strides{};  // elements
+  int rank = 0;
+  Type type = Type::Bool;
+
+  [[nodiscard]] std::int64_t size() const {
+    std::int64_t count = 1;
+    for (int d = 0; d < rank; ++d) count *= extents[d];
+    return count;
+  }
+  bool operator==(const Layout&) const = default;
+};
+
+/// A half-open box of iterations. Rank 0 is one iteration.
+struct Box {
+  std::array<std::int64_t, max_rank> lo{};
+  std::array<std::int64_t, max_rank> hi{};
+  int rank = 0;
+
+  [[nodiscard]] std::int64_t extent(int d) const { return hi[d] > lo[d] ? hi[d] - lo[d] : 0; }
+  [[nodiscard]] std::int64_t size() const {
+    std::uint64_t count = 1;  // unsigned: an empty box may have huge other extents
+    for (int d = 0; d < rank; ++d) count *= static_cast<std::uint64_t>(extent(d));
+    return static_cast<std::int64_t>(count);
+  }
+  bool operator==(const Box&) const = default;
+};
+
+template <class T>
+concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8 && !std::is_same_v<T, long double>;
+
+template <class T>
+concept HostNumber =
+    std::is_arithmetic_v<T> || (std::is_enum_v<T> && std::is_convertible_v<T, std::int64_t>);
+
+template <class T>
+concept HostInteger = HostNumber<T> && !std::is_floating_point_v<T>;
+
+template <Element T>
+consteval Type type_of() {
+  if constexpr (std::is_same_v<T, bool>) {
+    return Type::Bool;
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return sizeof(T) == 4 ? Type::F32 : Type::F64;
+  } else {
+    int code = static_cast<int>(std::is_signed_v<T> ? Type::I8 : Type::U8);
+    for (auto bytes = sizeof(T); bytes > 1; bytes /= 2) ++code;
+    return static_cast<Type>(code);
+  }
+}
+
+template <class...>
+inline constexpr bool never = false;
+
+}  // namespace sennit::detail

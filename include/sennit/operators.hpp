@@ -1,0 +1,106 @@
+// Operators on Val, Scalar and Variable. A result is a Val if any operand is, else a Scalar.
+#pragma once
+
+#include "sennit/detail/operands.hpp"
+#include "sennit/scalar.hpp"
+#include "sennit/val.hpp"
+
+namespace sennit {
+
+#define SENNIT_OPERATOR(symbol, compound, name, Accepted, ...)              \
+  template <detail::Accepted A, detail::Accepted B>                         \
+    requires detail::Operands<A, B>                                         \
+  auto operator symbol(const A& a, const B& b) {                            \
+    return detail::apply_op<__VA_ARGS__>(detail::Op::name, a, b);           \
+  }                                                                         \
+  template <class T, detail::Accepted B>                                    \
+  Val<T>& operator compound(Val<T>& a, const B & b) {                       \
+    return a = a symbol b;                                                  \
+  }                                                                         \
+  template <class T, detail::Untraced B>                                    \
+  const Variable<T>& operator compound(const Variable<T>& a, const B & b) { \
+    a.set(a symbol b);                                                      \
+    return a;                                                               \
+  }
+
+SENNIT_OPERATOR(+, +=, Add, AnyOperand, detail::Promoted<A, B>)
+SENNIT_OPERATOR(-, -=, Sub, AnyOperand, detail::Promoted<A, B>)
+SENNIT_OPERATOR(*, *=, Mul, AnyOperand, detail::Promoted<A, B>)
+SENNIT_OPERATOR(/, /=, Div, AnyOperand, detail::Promoted<A, B>)
+SENNIT_OPERATOR(%, %=, Mod, IntegerOperand, detail::Promoted<A, B>)
+SENNIT_OPERATOR(&, &=, And, IntegerOperand, detail::Bitwise<A, B>)
+SENNIT_OPERATOR(|, |=, Or, IntegerOperand, detail::Bitwise<A, B>)
+SENNIT_OPERATOR(^, ^=, Xor, IntegerOperand, detail::Bitwise<A, B>)
+SENNIT_OPERATOR(<<, <<=, Shl, IntegerOperand, detail::Promoted<A>)
+SENNIT_OPERATOR(>>, >>=, Shr, IntegerOperand, detail::Promoted<A>)
+#undef SENNIT_OPERATOR
+
+#define SENNIT_COMPARISON(symbol, name)                                            \
+  template <class A, class B>                                                      \
+    requires detail::Operands<A, B>                                                \
+  auto operator symbol(const A& a, const B& b) {                                   \
+    return detail::apply_op<detail::Promoted<A, B>, bool>(detail::Op::name, a, b); \
+  }
+
+SENNIT_COMPARISON(==, Eq)
+SENNIT_COMPARISON(!=, Ne)
+SENNIT_COMPARISON(<, Lt)
+SENNIT_COMPARISON(<=, Le)
+SENNIT_COMPARISON(>, Gt)
+SENNIT_COMPARISON(>=, Ge)
+#undef SENNIT_COMPARISON
+
+template <detail::Operands A>
+auto operator+(const A& a) {
+  return detail::apply_op<detail::Promoted<A>>(detail::Op::Cast, a);
+}
+
+template <detail::Operands A>
+auto operator-(const A& a) {
+  return detail::apply_op<detail::Promoted<A>>(detail::Op::Neg, a);
+}
+
+template <detail::Operands A>
+  requires detail::IntegerOperand<A>
+auto operator~(const A& a) {
+  return detail::apply_op<detail::Promoted<A>>(detail::Op::Not, a);
+}
+
+template <detail::Operands A>
+auto operator!(const A& a) {
+  return detail::apply_op<bool>(detail::Op::Not, a);
+}
+
+/// For Scalars only, whose operands guard nothing.
+template <class A, class B>
+  requires detail::Operands<A, B>
+auto operator&&(const A& a, const B& b) {
+  static_assert(!detail::Traced<A> && !detail::Traced<B>,
+                "&& cannot short-circuit on a Val: write a & b, or and_then(a, lambda) to guard "
+                "an access");
+  return detail::apply_op<bool>(detail::Op::And, a, b);
+}
+
+template <class A, class B>
+  requires detail::Operands<A, B>
+auto operator||(const A& a, const B& b) {
+  static_assert(!detail::Traced<A> && !detail::Traced<B>,
+                "|| cannot short-circuit on a Val: write a | b, or or_else(a, lambda) to guard an "
+                "access");
+  return detail::apply_op<bool>(detail::Op::Or, a, b);
+}
+
+/// Floating to integer saturates, and NaN gives 0.
+template <detail::Element T, detail::Operands A>
+auto cast(const A& a) {
+  return detail::apply_op<T>(detail::Op::Cast, a);
+}
+
+/// `condition ? a : b`, with both arms evaluated.
+template <class C, class A, class B>
+  requires detail::Operands<C, A, B>
+auto select(const C& condition, const A& a, const B& b) {
+  return detail::apply_op<detail::Common<A, B>>(detail::Op::Select, condition, a, b);
+}
+
+}  // namespace sennit

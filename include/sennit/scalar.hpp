@@ -1,0 +1,87 @@
+#pragma once
+
+#include "sennit/detail/operands.hpp"
+#include "sennit/val.hpp"
+
+namespace sennit {
+
+/// An immutable value that pending work or a graph computes. Arithmetic on it stays in the graph.
+template <class T>
+class Scalar {
+  static_assert(detail::Element<T>, "a Scalar holds bool, an integer type, float or double");
+
+ public:
+  using value_type = T;
+
+  Scalar() = default;
+  /// A host number, a Scalar of another type, or a snapshot of a Variable.
+  template <detail::Untraced X>
+  Scalar(const X& value)
+      : inside_(detail::record_apply(detail::Op::Cast, detail::type_of<T>(),
+                                     {detail::operand(value)})) {}
+  Scalar(detail::Adopt, const detail::Handle& handle) : inside_(handle) {}
+
+  /// The value, on the host. Runs pending work.
+  T get(detail::Location where = detail::Location()) const {
+    return *static_cast<const T*>(inside_.look(false, where));
+  }
+
+  /// The value, in a loop body.
+  Val<T> operator()() const { return Val<T>(*this); }
+
+  template <class U>
+    requires std::is_arithmetic_v<U>
+  operator U() const {
+    static_assert(detail::never<U>,
+                  "a Scalar is not a host value: read it with get(), or stay in the graph with "
+                  "run_if(flag, lambda) or select(flag, a, b)");
+    return U{};
+  }
+
+ private:
+  friend detail::Inside;
+  detail::Handle inside_;
+};
+
+/// A handle to one mutable value: how a graph's inputs change between launches.
+template <class T>
+class Variable {
+  static_assert(detail::Element<T>, "a Variable holds bool, an integer type, float or double");
+
+ public:
+  using value_type = T;
+
+  template <detail::Untraced X = T>
+  explicit Variable(const detail::Label& label, const X& initial = X{})
+      : inside_(detail::record_variable(label, detail::type_of<T>(), detail::operand(initial))) {}
+  Variable(const Variable&) = default;
+  ~Variable() = default;
+
+  /// It could mean either storing or renaming: write `set`.
+  Variable& operator=(const Variable&) = delete;
+  template <detail::AnyOperand X>
+    requires(!std::is_same_v<X, Variable>)
+  Variable& operator=(const X& /*value*/) {
+    static_assert(detail::never<X>, "a Variable has no `=`: write variable.set(value)");
+    return *this;
+  }
+
+  template <detail::Untraced X>
+  void set(const X& value) const {
+    detail::record_set(inside_, detail::operand(value));
+  }
+
+  /// The value, on the host. Runs pending work.
+  T get(detail::Location where = detail::Location()) const {
+    return *static_cast<const T*>(inside_.look(false, where));
+  }
+
+  /// The value, in a loop body. One iteration may store to it.
+  Val<T>& operator()() const { return detail::element<T>(inside_); }
+
+ private:
+  friend detail::Inside;
+  detail::Handle inside_;
+};
+
+}  // namespace sennit

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <new>
+
+#include "sennit/detail/operands.hpp"
+
+namespace sennit {
+
+/// A variable of a traced loop body: each construction makes a new one, each `=` records a store.
+template <class T>
+class Val {
+  static_assert(detail::Element<T>, "a Val holds bool, an integer type, float or double");
+
+ public:
+  using value_type = T;
+
+  Val() : Val(T{}) {}
+  Val(const Val& other) : inside_(copy_of(other)) {}
+  template <detail::AnyOperand X>
+  Val(const X& value) : inside_(copy_of(value)) {}
+  Val(detail::Adopt, detail::Ref ref) : inside_(ref) {}
+  ~Val() = default;
+
+  // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): storing a value to itself is harmless
+  Val& operator=(const Val& other) & {
+    detail::trace_assign(inside_, detail::operand(other));
+    return *this;
+  }
+  template <detail::AnyOperand X>
+  Val& operator=(const X& value) & {
+    detail::trace_assign(inside_, detail::operand(value));
+    return *this;
+  }
+
+  Val& operator++() & { return *this = *this + 1; }
+  Val& operator--() & { return *this = *this - 1; }
+  Val operator++(int) & {
+    Val before = *this;
+    ++*this;
+    return before;
+  }
+  Val operator--(int) & {
+    Val before = *this;
+    --*this;
+    return before;
+  }
+
+  template <class U>
+    requires std::is_arithmetic_v<U>
+  operator U() const {
+    static_assert(!std::is_same_v<U, bool>,
+                  "a Val is not a bool: write if_(cond, lambda), select(cond, a, b) or "
+                  "while_(lambda, lambda), and sennit's min and max in place of std's");
+    static_assert(std::is_same_v<U, bool>,
+                  "a Val is not a host number: declare the variable as Val<T> or Index, convert "
+                  "with cast<T>(v), and call maths functions without std::");
+    return U{};
+  }
+
+ private:
+  friend detail::Inside;
+
+  template <class X>
+  static detail::Ref copy_of(const X& value) {
+    return detail::trace_apply(detail::Op::Cast, detail::type_of<T>(), {detail::operand(value)});
+  }
+
+  detail::Ref inside_;
+};
+
+using Index = Val<std::int64_t>;
+
+namespace detail {
+
+/// A Val that stands for an element of `view`, in memory that the trace owns.
+template <class T, class... I>
+Val<T>& element(const Handle& view, const I&... indices) {
+  static_assert(sizeof(Val<T>) == sizeof(Ref));
+  Ref* place = trace_element(view, {operand(indices)...});
+  const Ref ref = *place;
+  return *::new (static_cast<void*>(place)) Val<T>(Adopt{}, ref);
+}
+
+}  // namespace detail
+}  // namespace sennit

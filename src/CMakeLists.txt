@@ -1,0 +1,36 @@
+find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+find_library(SLEEF_LIBRARY sleef REQUIRED)
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+
+# The layers that need no LLVM; the unit tests link them directly.
+file(GLOB core_sources CONFIGURE_DEPENDS support/*.cpp ir/*.cpp trace/*.cpp graph/*.cpp passes/*.cpp)
+add_library(sennit_core OBJECT ${core_sources})
+target_include_directories(sennit_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(sennit_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_compile_options(sennit_core PUBLIC -ffp-contract=off)  # the interpreter rounds as the IR says
+target_link_libraries(sennit_core PUBLIC fmt::fmt Threads::Threads ${SLEEF_LIBRARY} ${CMAKE_DL_LIBS})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp runtime/*.cpp)
+add_library(sennit SHARED ${sources})
+add_library(sennit::sennit ALIAS sennit)
+set_target_properties(sennit PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_source_files_properties(runtime/info.cpp PROPERTIES
+                            COMPILE_DEFINITIONS SENNIT_VERSION="${PROJECT_VERSION}")
+target_compile_features(sennit PUBLIC cxx_std_20)
+target_include_directories(sennit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(sennit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
+
+# LLVM is static and hidden, so that it cannot meet another copy in the process.
+llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen)
+target_link_libraries(sennit PRIVATE $<BUILD_INTERFACE:sennit_core> ${llvm_libraries})
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(sennit PROPERTIES LINK_DEPENDS ${exports})
+target_link_options(sennit PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
+                    LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id
+                    LINKER:-Bsymbolic-functions LINKER:-z,nodelete)

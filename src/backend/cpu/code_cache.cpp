@@ -1,0 +1,75 @@
+#include "backend/cpu/code_cache.hpp"
+
+#include <unordered_map>
+
+#include "backend/cpu/compile.hpp"
+#include "ir/serialise.hpp"
+#include "support/build_id.hpp"
+#include "support/disk_cache.hpp"
+#include "support/settings.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+constexpr std::size_t max_variants = 3;
+constexpr std::size_t max_idle_kernels = 1024;
+
+struct Registry {
+  std::mutex mutex;
+  std::unordered_map<Hash, std::shared_ptr<KernelCode>, Hash::ForTable> kernels;
+  std::size_t sweep_at = max_idle_kernels;
+};
+
+}  // namespace
+
+bool Variant::serves(std::span<const ir::Bits> numbers) const {
+  for (std::size_t k = 0; k < numbers.size(); ++k) {
+    if (constants[k].value_or(numbers[k]) != numbers[k]) return false;
+  }
+  return true;
+}
+
+std::shared_ptr<KernelCode> KernelCode::of(const ir::Kernel& kernel, int lanes) {
+  std::string bytes = std::to_string(lanes);
+  ir::serialise(kernel, bytes);
+  const Hash id = hash_bytes(bytes);
+
+  static auto* const registry = new Registry;
+  const std::lock_guard lock(registry->mutex);
+  if (registry->kernels.size() >= registry->sweep_at) {
+    std::erase_if(registry->kernels,
+                  [](const auto& entry) { return entry.second.use_count() == 1; });
+    registry->sweep_at = registry->kernels.size() + max_idle_kernels;
+  }
+  std::shared_ptr<KernelCode>& code = registry->kernels[id];
+  if (!code) code = std::make_shared<KernelCode>(kernel, lanes, id);
+  return code;
+}
+
+const Variant& KernelCode::variant_for(std::span<const ir::Bits> numbers) {
+  const std::lock_guard lock(mutex_);
+  for (const auto& variant : variants_) {
+    if (variant->serves(numbers)) return *variant;
+  }
+  Constants constants(numbers.size());
+  for (std::size_t k = 0; k < numbers.size() && variants_.size() + 1 < max_variants; ++k) {
+    if (variants_.empty() || variants_.back()->constants[k] == numbers[k])
+      constants[k] = numbers[k];
+  }
+  return *variants_.emplace_back(std::make_unique<Variant>(constants, object_for(constants)));
+}
+
+std::string KernelCode::object_for(const Constants& constants) const {
+  std::string key = build_id() + target_identity() + id_.hex();
+  for (const auto& constant : constants) key += constant ? "," + std::to_string(*constant) : ",";
+  const Hash name = hash_bytes(key);
+
+  // With no build id, there is no telling which release wrote an entry.
+  const DiskCache disk(build_id().empty() ? "" : settings().cache_dir);
+  if (auto object = disk.load(name)) return *std::move(object);
+  std::string object = compile_to_object({kernel_, lanes_, constants});
+  disk.store(name, object);
+  return object;
+}
+
+}  // namespace sennit::backend::cpu

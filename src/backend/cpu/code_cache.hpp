@@ -1,0 +1,48 @@
+// Compiled code by kernel: from memory, else from disk, else from the compiler.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "backend/cpu/jit.hpp"
+#include "backend/cpu/kernel_abi.hpp"
+#include "support/hash.hpp"
+
+namespace sennit::backend::cpu {
+
+/// A kernel compiled with some of its host numbers as constants.
+struct Variant {
+  Variant(Constants compiled_in, std::string_view object)
+      : constants(std::move(compiled_in)), code(object) {}
+
+  [[nodiscard]] bool serves(std::span<const ir::Bits> numbers) const;
+
+  Constants constants;
+  LoadedCode code;
+};
+
+/// The variants of one kernel. A number is a constant until it is seen to change; the last variant
+/// has no constants, so that none is ever needed after it.
+class KernelCode {
+ public:
+  static std::shared_ptr<KernelCode> of(const ir::Kernel& kernel, int lanes);
+
+  KernelCode(ir::Kernel kernel, int lanes, Hash id)
+      : kernel_(std::move(kernel)), lanes_(lanes), id_(id) {}
+
+  /// Lives as long as this does.
+  const Variant& variant_for(std::span<const ir::Bits> numbers);
+
+ private:
+  [[nodiscard]] std::string object_for(const Constants& constants) const;
+
+  ir::Kernel kernel_;
+  int lanes_;
+  Hash id_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Variant>> variants_;
+};
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,116 @@
+#include "backend/cpu/compile.hpp"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "backend/cpu/emit_kernel.hpp"
+#include "backend/cpu/optimise.hpp"
+#include "support/error.hpp"
+#include "support/settings.hpp"
+#include "support/topology.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+std::string target_features() {
+  std::vector<std::string> features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    features.push_back((feature.second ? "+" : "-") + feature.first().str());
+  }
+  // Sorted for the cache key. It also puts each "-" last, where it overrules what a "+" implies.
+  std::ranges::sort(features);
+  if (host_vector_bits() == 512 && settings().vector_bits < 512) features.emplace_back("-avx512f");
+  return llvm::join(features, ",");
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine() {
+  static const bool ready =
+      !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+  const std::string triple = llvm::sys::getProcessTriple();
+  std::string problem;
+  const llvm::Target* target =
+      ready ? llvm::TargetRegistry::lookupTarget(triple, problem) : nullptr;
+  if (!target) fail("LLVM cannot compile for {}: {}", triple, problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, host_cpu_name(), target_features(), options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+/// A machine is slow to make, and serves one compile at a time.
+class Machines {
+ public:
+  std::unique_ptr<llvm::TargetMachine> take() {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) return make_machine();
+    auto machine = std::move(idle_.back());
+    idle_.pop_back();
+    return machine;
+  }
+
+  void give_back(std::unique_ptr<llvm::TargetMachine> machine) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(machine));
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<llvm::TargetMachine>> idle_;
+};
+
+std::string compile_with(llvm::TargetMachine& machine, const CodeSpec& spec) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("sennit", context);
+  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setDataLayout(machine.createDataLayout());
+
+  llvm::Function* function = emit_kernel(module, spec);
+  const std::string bits = std::to_string(settings().vector_bits);
+  function->addFnAttr("prefer-vector-width", bits);
+  function->addFnAttr("min-legal-vector-width", bits);
+  std::string problem;
+  llvm::raw_string_ostream report(problem);
+  if (llvm::verifyFunction(*function, &report)) internal_error("bad LLVM IR: " + problem);
+  optimise(*function, machine);
+
+  llvm::SmallString<0> object;
+  llvm::raw_svector_ostream stream(object);
+  llvm::legacy::PassManager backend;
+  ensure(!machine.addPassesToEmitFile(backend, stream, nullptr, llvm::CodeGenFileType::ObjectFile),
+         "LLVM cannot write object files");
+  backend.run(module);
+  return std::string(object);
+}
+
+}  // namespace
+
+std::string compile_to_object(const CodeSpec& spec) {
+  static auto* const machines = new Machines;
+  auto machine = machines->take();
+  std::string object = compile_with(*machine, spec);
+  machines->give_back(std::move(machine));
+  return object;
+}
+
+std::string host_cpu_name() { return llvm::sys::getHostCPUName().str(); }
+
+const std::string& target_identity() {
+  static const auto* const identity = new std::string(
+      fmt::format("{} {} {} {} {}", LLVM_VERSION_STRING, llvm::sys::getProcessTriple(),
+                  host_cpu_name(), target_features(), settings().vector_bits));
+  return *identity;
+}
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,62 @@
+#include "backend/cpu/cpu.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "backend/cpu/compiled_launch.hpp"
+#include "backend/reference/interpreter.hpp"
+#include "ir/evaluate.hpp"
+#include "ir/reduction.hpp"
+#include "support/thread_pool.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+constexpr std::int64_t fill_bytes_per_thread = 128 << 10;
+
+/// Shared out as a loop would be, so that each page is first touched by the thread that will use
+/// it.
+class Fill final : public Executable {
+ public:
+  Fill(const ir::ViewBinding& view, int threads)
+      : buffer_(view.buffer),
+        bytes_(ir::bytes_of(view.layout)),
+        threads_(static_cast<int>(std::clamp<std::int64_t>(
+            (bytes_.hi - bytes_.lo) / fill_bytes_per_thread, 1, threads))) {}
+
+  void bind(const Arguments& arguments) override { data_ = arguments.addresses[buffer_]; }
+
+  void run() override {
+    const std::int64_t share = ir::ceil_div(bytes_.hi - bytes_.lo, threads_);
+    const auto fill = [&](int part) {
+      const std::int64_t start = bytes_.lo + part * share;
+      std::memset(data_ + start, 0, std::min(share, bytes_.hi - start));
+    };
+    if (threads_ == 1) {
+      fill(0);
+    } else {
+      ThreadPool::shared().run(threads_, threads_, fill);
+    }
+  }
+
+ private:
+  int buffer_;
+  ir::Interval bytes_;
+  int threads_;
+  std::byte* data_ = nullptr;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> prepare(const passes::Launch& launch,
+                                    const passes::Schedule& schedule) {
+  if (launch.role == passes::Role::Scalar || launch.range.size() == 0) {
+    return reference::interpret(launch, schedule, false);
+  }
+  if (launch.role == passes::Role::Fill) {
+    return std::make_unique<Fill>(launch.views.front(), schedule.config.threads);
+  }
+  return make_compiled_launch(launch, schedule.config);
+}
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,86 @@
+#include "backend/cpu/emit_access.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+using ir::Spread;
+
+/// For falling addresses, that of the last lane. Lanes that are off may point anywhere, so no
+/// offset claims to be in bounds.
+Value* address_of(Emitter& emit, const Place& place) {
+  llvm::Type* element = emit.stored_type(place.view.param.type);
+  Value* address = place.view.base;
+  for (std::size_t d = 0; d < place.indices.size(); ++d) {
+    Value* index = place.indices[d];
+    Value* stride = emit.splat(place.view.strides[d], Emitter::lanes_of(index));
+    address = emit.CreateGEP(element, address, emit.CreateMul(index, stride));
+  }
+  if (place.spread == Spread::Falling)
+    return emit.CreateGEP(element, address, emit.getInt64(1 - place.lanes));
+  if (place.spread == Spread::Varying && Emitter::lanes_of(address) == 1) {
+    return emit.splat(address, place.lanes);
+  }
+  return address;
+}
+
+Value* in_memory_order(Emitter& emit, const Place& place, Value* lanes) {
+  return lanes && place.spread == Spread::Falling ? emit.CreateVectorReverse(lanes) : lanes;
+}
+
+Value* load_stored(Emitter& emit, const Place& place) {
+  const ir::ViewParam& view = place.view.param;
+  llvm::Type* type = Emitter::widened(emit.stored_type(view.type),
+                                      place.spread == Spread::Uniform ? 1 : place.lanes);
+  const llvm::Align align(ir::size_of(view.type));
+  Value* address = address_of(emit, place);
+  Value* zero = llvm::Constant::getNullValue(type);
+  const auto plain = [&] {
+    llvm::LoadInst* load = emit.CreateAlignedLoad(type, address, align);
+    if (view.read_only) {
+      load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                        llvm::MDNode::get(emit.getContext(), {}));
+    }
+    return load;
+  };
+  if (place.spread == Spread::Varying)
+    return emit.CreateMaskedGather(type, address, align, place.mask, zero);
+  if (!place.mask) return in_memory_order(emit, place, plain());
+  if (place.spread == Spread::Uniform) {
+    llvm::AllocaInst* loaded = emit.variable(zero);
+    emit.when(emit.any(place.mask), [&] { emit.CreateStore(plain(), loaded); });
+    return emit.read(loaded);
+  }
+  Value* mask = in_memory_order(emit, place, place.mask);
+  return in_memory_order(emit, place, emit.CreateMaskedLoad(type, address, align, mask, zero));
+}
+
+}  // namespace
+
+Value* emit_load(Emitter& emit, const Place& place) {
+  if (place.view.constant) return place.view.constant;
+  return emit.from_stored(load_stored(emit, place), place.view.param.type);
+}
+
+void emit_store(Emitter& emit, const Place& place, Value* value) {
+  const ir::ViewParam& view = place.view.param;
+  const llvm::Align align(ir::size_of(view.type));
+  Value* address = address_of(emit, place);
+  Value* stored = in_memory_order(emit, place, emit.to_stored(value, view.type));
+  if (place.spread == Spread::Varying) {
+    emit.CreateMaskedScatter(stored, address, align, place.mask);
+  } else if (!place.mask) {
+    llvm::StoreInst* store = emit.CreateAlignedStore(stored, address, align);
+    if (view.streaming && place.spread == Spread::Rising) {
+      store->setAlignment(llvm::Align(align.value() * place.lanes));
+      store->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(emit.getContext(), llvm::ConstantAsMetadata::get(emit.getInt32(1))));
+    }
+  } else if (place.spread == Spread::Uniform) {
+    emit.when(emit.any(place.mask), [&] { emit.CreateAlignedStore(stored, address, align); });
+  } else {
+    emit.CreateMaskedStore(stored, address, align, in_memory_order(emit, place, place.mask));
+  }
+}
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,31 @@
+// Loads and stores: scalar, contiguous, reversed or gathered, with or without a mask.
+#pragma once
+
+#include "backend/cpu/emitter.hpp"
+#include "ir/lanes.hpp"
+
+namespace sennit::backend::cpu {
+
+struct ViewArguments {
+  ir::ViewParam param;
+  Value* base = nullptr;
+  llvm::SmallVector<Value*, ir::max_rank> strides;
+  Value* constant = nullptr;  // of a Scalar that the kernel only reads, loaded once
+};
+
+struct Place {
+  const ViewArguments& view;
+  ir::Spread spread;
+  /// Vectors where the spread is varying; otherwise those of the first lane.
+  llvm::SmallVector<Value*, ir::max_rank> indices;
+  int lanes;
+  Value* mask;  // null for every lane
+};
+
+/// A scalar if the place is uniform, else a vector. Lanes that are off read zero.
+Value* emit_load(Emitter& emit, const Place& place);
+
+/// `value` is a scalar if the place is uniform, else a vector.
+void emit_store(Emitter& emit, const Place& place, Value* value);
+
+}  // namespace sennit::backend::cpu

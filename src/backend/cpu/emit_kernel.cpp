@@ -1,0 +1,235 @@
+#include "backend/cpu/emit_kernel.hpp"
+
+#include <algorithm>
+
+#include "backend/cpu/emit_body.hpp"
+#include "backend/cpu/emit_operation.hpp"
+#include "ir/reduction.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+using llvm::AllocaInst;
+using Variables = llvm::SmallVector<AllocaInst*>;
+
+/// Copies of the body may add up to this many instructions.
+constexpr int unroll_budget = 400;
+
+class KernelEmitter {
+ public:
+  KernelEmitter(llvm::Function* function, const CodeSpec& spec)
+      : emit_(function),
+        function_(function),
+        kernel_(spec.kernel),
+        context_(spec.kernel, spec.lanes) {
+    load_arguments(spec.constants);
+  }
+
+  void run() {
+    totals_ = emit_.variable(function_->getArg(3));
+    for (int d = 0; d < kernel_.rank; ++d) {
+      lo_.push_back(word(function_->getArg(1), d));
+      extents_.push_back(emit_.CreateSub(word(function_->getArg(2), d), lo_.back()));
+    }
+    indices_.resize(kernel_.rank);
+    emit_dimension(0);
+    if (std::ranges::any_of(kernel_.views, &ir::ViewParam::streaming)) {
+      emit_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);  // they are weakly ordered
+    }
+    emit_.CreateRetVoid();
+  }
+
+ private:
+  Value* word(Value* words, int index, llvm::Type* type = nullptr) {
+    return emit_.CreateLoad(type ? type : emit_.getInt64Ty(),
+                            emit_.CreateConstGEP1_32(emit_.getInt64Ty(), words, index));
+  }
+
+  void load_arguments(const Constants& constants) {
+    Value* words = function_->getArg(0);
+    int next = 0;
+    for (const ir::ViewParam& param : kernel_.views) {
+      ViewArguments view{param, word(words, next++, emit_.getPtrTy()), {}};
+      for (int d = 0; d < param.rank; ++d) view.strides.push_back(word(words, next++));
+      if (param.unit_stride) view.strides.back() = emit_.getInt64(1);
+      if (param.rank == 0 && param.read_only) {
+        view.constant = emit_load(emit_, {view, ir::Spread::Uniform, {}, 1, nullptr});
+      }
+      context_.views.push_back(view);
+    }
+    context_.numbers.resize(kernel_.numbers);
+    for (const ir::Instr& instr : kernel_.body) {
+      if (instr.kind != ir::Kind::Number) continue;
+      const auto& constant = constants[instr.imm];
+      Value* bits =
+          constant ? emit_.getInt64(*constant) : word(words, next + static_cast<int>(instr.imm));
+      context_.numbers[instr.imm] = emit_.from_bits(bits, instr.type);
+    }
+  }
+
+  // Loops count from 0, so that a range that ends near the greatest integer cannot overflow them.
+  void emit_dimension(int d) {
+    Value* zero = emit_.getInt64(0);
+    Value* extent = extents_[d];
+    if (d + 1 < kernel_.rank) {
+      emit_.count(zero, extent, 1, [&](Value* step) {
+        indices_[d] = emit_.CreateAdd(lo_[d], step);
+        emit_dimension(d + 1);
+      });
+    } else if (kernel_.reductions.empty()) {
+      emit_row(extent);
+    } else {
+      emit_.count(zero, extent, ir::reduction_block, [&](Value* start) {
+        Value* full = emit_.CreateAdd(start, emit_.getInt64(ir::reduction_block));
+        emit_block(start, emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, full, extent));
+      });
+    }
+  }
+
+  /// One vector of iterations from `column`; masked if `end` is given.
+  void emit_vector(Value* column, Value* end, llvm::ArrayRef<AllocaInst*> accumulators = {}) {
+    Value* mask = nullptr;
+    if (end && context_.lanes > 1) {
+      Value* left = emit_.CreateTrunc(emit_.CreateSub(end, column), emit_.getInt32Ty());
+      Value* counts = emit_.splat(left, context_.lanes);
+      mask = emit_.CreateICmpSLT(emit_.CreateStepVector(counts->getType()), counts);
+    }
+    indices_.back() = emit_.CreateAdd(lo_.back(), column);
+    emit_body(emit_, context_, indices_, mask, accumulators);
+  }
+
+  Value* rounded_down(Value* count, int step) {
+    return emit_.CreateAnd(count, emit_.getInt64(-step));
+  }
+
+  void emit_row(Value* extent) {
+    Value* whole = rounded_down(extent, context_.lanes);
+    emit_.count(emit_.getInt64(0), whole, context_.lanes,
+                [&](Value* column) { emit_vector(column, nullptr); });
+    if (context_.lanes > 1)
+      emit_.when(emit_.CreateICmpSLT(whole, extent), [&] { emit_vector(whole, extent); });
+  }
+
+  /// Whether to keep all virtual lanes in registers, which takes a copy of the body for each
+  /// vector.
+  [[nodiscard]] bool unrolls() const {
+    const int copies = ir::reduction_lanes / context_.lanes;
+    const bool slow = std::ranges::any_of(kernel_.body, [](const ir::Instr& instr) {
+      return ir::is_loop(instr.kind) ||
+             (instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op));
+    });
+    return copies == 1 || (!slow && copies * kernel_.size() <= unroll_budget);
+  }
+
+  void emit_block(Value* start, Value* end) {
+    const int lanes = context_.lanes;
+    std::vector<Variables> parts(ir::reduction_lanes / lanes);  // by vector, then by reduction
+    for (Variables& part : parts) {
+      for (const ir::Reduction reduction : kernel_.reductions) {
+        Value* identity = emit_.constant(ir::identity_of(reduction), reduction.type);
+        part.push_back(emit_.variable(emit_.splat(identity, lanes)));
+      }
+    }
+    Value* rest = start;
+    if (unrolls()) {
+      rest = rounded_down(end, ir::reduction_lanes);
+      emit_.count(start, rest, ir::reduction_lanes, [&](Value* column) {
+        for (std::size_t p = 0; p < parts.size(); ++p) {
+          emit_vector(emit_.CreateAdd(column, emit_.getInt64(p * lanes)), nullptr, parts[p]);
+        }
+      });
+    }
+    emit_.when(emit_.CreateICmpSLT(rest, end), [&] { emit_rolled(rest, end, parts); });
+    write_totals(parts);
+  }
+
+  /// Goes a vector at a time, with the accumulators in an array that it can index.
+  void emit_rolled(Value* from, Value* end, const std::vector<Variables>& parts) {
+    Variables arrays;
+    for (const AllocaInst* first : parts.front()) {
+      arrays.push_back(emit_.variable(llvm::ArrayType::get(stored_type(first), parts.size())));
+    }
+    const auto exchange = [&](Value* part, const Variables& registers, bool to_array) {
+      for (std::size_t r = 0; r < arrays.size(); ++r) {
+        const ir::Type type = kernel_.reductions[r].type;
+        llvm::Type* stored = stored_type(registers[r]);
+        Value* cell = emit_.CreateInBoundsGEP(stored, arrays[r], part);
+        if (to_array) {
+          emit_.CreateStore(emit_.to_stored(emit_.read(registers[r]), type), cell);
+        } else {
+          emit_.CreateStore(emit_.from_stored(emit_.CreateLoad(stored, cell), type), registers[r]);
+        }
+      }
+    };
+    const auto step = [&](Value* column, Value* masked_end) {
+      Value* part = emit_.CreateUDiv(emit_.CreateAnd(column, ir::reduction_lanes - 1),
+                                     emit_.getInt64(context_.lanes));
+      exchange(part, parts.front(), false);
+      emit_vector(column, masked_end, parts.front());
+      exchange(part, parts.front(), true);
+    };
+
+    for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], true);
+    if (unrolls()) {
+      emit_.count(from, end, context_.lanes, [&](Value* column) { step(column, end); });
+    } else {
+      Value* whole = rounded_down(end, context_.lanes);
+      emit_.count(from, whole, context_.lanes, [&](Value* column) { step(column, nullptr); });
+      if (context_.lanes > 1)
+        emit_.when(emit_.CreateICmpSLT(whole, end), [&] { step(whole, end); });
+    }
+    for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], false);
+  }
+
+  llvm::Type* stored_type(const AllocaInst* accumulator) {
+    llvm::Type* type = accumulator->getAllocatedType();
+    return type->isIntOrIntVectorTy(1) ? type->getWithNewBitWidth(8) : type;
+  }
+
+  void write_totals(const std::vector<Variables>& parts) {
+    Value* totals = emit_.read(totals_);
+    for (std::size_t r = 0; r < kernel_.reductions.size(); ++r) {
+      const ir::Reduction reduction = kernel_.reductions[r];
+      const auto combine = [&](Value* a, Value* b) {
+        return emit_operation(emit_, ir::op_of(reduction), reduction.type, {a, b});
+      };
+      llvm::SmallVector<Value*> values;
+      for (const Variables& part : parts) values.push_back(emit_.read(part[r]));
+      for (std::size_t half = values.size() / 2; half > 0; half /= 2) {
+        for (std::size_t p = 0; p < half; ++p) values[p] = combine(values[p], values[p + half]);
+      }
+      Value* total = values.front();
+      for (int half = context_.lanes / 2; half > 0; half /= 2) {
+        Value* low = emit_.lanes_from(total, 0, half);
+        total = combine(low, emit_.lanes_from(total, half, half));
+      }
+      emit_.CreateStore(emit_.to_stored(total, reduction.type),
+                        emit_.CreateConstGEP1_64(emit_.getInt64Ty(), totals, r * blocks_per_call));
+    }
+    emit_.CreateStore(emit_.CreateConstGEP1_64(emit_.getInt64Ty(), totals, 1), totals_);
+  }
+
+  Emitter emit_;
+  llvm::Function* function_;
+  const ir::Kernel& kernel_;
+  BodyContext context_;
+  llvm::SmallVector<Value*> lo_;
+  llvm::SmallVector<Value*> extents_;
+  llvm::SmallVector<Value*> indices_;
+  AllocaInst* totals_ = nullptr;  // where the next block's go
+};
+
+}  // namespace
+
+llvm::Function* emit_kernel(llvm::Module& module, const CodeSpec& spec) {
+  llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
+  auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(module.getContext()),
+                                       {pointer, pointer, pointer, pointer}, false);
+  auto* function =
+      llvm::Function::Create(type, llvm::Function::ExternalLinkage, kernel_symbol, module);
+  function->setDoesNotThrow();
+  KernelEmitter(function, spec).run();
+  return function;
+}
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,117 @@
+// LLVM's IRBuilder, with our types and a few structured shorthands.
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/Module.h>
+
+#include "ir/types.hpp"
+
+namespace sennit::backend::cpu {
+
+using llvm::Value;
+
+class Emitter : public llvm::IRBuilder<> {
+ public:
+  explicit Emitter(llvm::Function* function)
+      : IRBuilder(llvm::BasicBlock::Create(function->getContext(), "", function)),
+        function_(function) {}
+
+  [[nodiscard]] llvm::Module& module() const { return *function_->getParent(); }
+
+  /// Of a value; bool is one bit.
+  llvm::Type* type_of(ir::Type type) {
+    if (type == ir::Type::Bool) return getInt1Ty();
+    if (ir::is_float(type)) return type == ir::Type::F32 ? getFloatTy() : getDoubleTy();
+    return getIntNTy(8 * ir::size_of(type));
+  }
+
+  /// Of an element in memory; bool is a byte.
+  llvm::Type* stored_type(ir::Type type) {
+    return type == ir::Type::Bool ? getInt8Ty() : type_of(type);
+  }
+
+  Value* to_stored(Value* value, ir::Type type) {
+    return CreateZExtOrBitCast(value, value->getType()->getWithNewType(stored_type(type)));
+  }
+  Value* from_stored(Value* value, ir::Type type) {
+    return type == ir::Type::Bool ? CreateIsNotNull(value) : value;
+  }
+
+  static llvm::Type* widened(llvm::Type* scalar, int lanes) {
+    return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
+  }
+  static int lanes_of(const Value* value) {
+    const auto* vector = llvm::dyn_cast<llvm::FixedVectorType>(value->getType());
+    return vector ? static_cast<int>(vector->getNumElements()) : 1;
+  }
+  Value* splat(Value* scalar, int lanes) {
+    return lanes == 1 ? scalar : CreateVectorSplat(lanes, scalar);
+  }
+  Value* lanes_from(Value* vector, int first, int count) {
+    if (count == 1) return CreateExtractElement(vector, first);
+    llvm::SmallVector<int> picks;
+    for (int k = 0; k < count; ++k) picks.push_back(first + k);
+    return CreateShuffleVector(vector, picks);
+  }
+
+  /// The value of `type` that `bits`, an i64, holds as ir::Bits does.
+  Value* from_bits(Value* bits, ir::Type type) {
+    llvm::Type* target = type_of(type);
+    return CreateBitCast(CreateTrunc(bits, getIntNTy(target->getScalarSizeInBits())), target);
+  }
+  Value* constant(ir::Bits bits, ir::Type type) { return from_bits(getInt64(bits), type); }
+
+  /// A local variable, which LLVM later turns into registers.
+  llvm::AllocaInst* variable(llvm::Type* type) {
+    llvm::BasicBlock& entry = function_->getEntryBlock();
+    return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
+  }
+  llvm::AllocaInst* variable(Value* initial) {
+    llvm::AllocaInst* slot = variable(initial->getType());
+    CreateStore(initial, slot);
+    return slot;
+  }
+  Value* read(llvm::AllocaInst* slot) { return CreateLoad(slot->getAllocatedType(), slot); }
+
+  llvm::BasicBlock* block() { return llvm::BasicBlock::Create(getContext(), "", function_); }
+  void flow_into(llvm::BasicBlock* next) {
+    CreateBr(next);
+    SetInsertPoint(next);
+  }
+  void jump_if(Value* condition, llvm::BasicBlock* target) {
+    llvm::BasicBlock* next = block();
+    CreateCondBr(condition, target, next);
+    SetInsertPoint(next);
+  }
+
+  Value* any(Value* mask) { return lanes_of(mask) == 1 ? mask : CreateOrReduce(mask); }
+
+  template <class Body>
+  void when(Value* condition, const Body& body) {
+    llvm::BasicBlock* after = block();
+    jump_if(CreateNot(condition), after);
+    body();
+    flow_into(after);
+  }
+
+  /// Calls `body(k)` for k = from, from + step, ... below `to`.
+  template <class Body>
+  void count(Value* from, Value* to, std::int64_t step, const Body& body) {
+    llvm::AllocaInst* counter = variable(from);
+    llvm::BasicBlock* top = block();
+    llvm::BasicBlock* after = block();
+    jump_if(CreateICmpSGE(from, to), after);
+    flow_into(top);
+    Value* current = read(counter);
+    body(current);
+    Value* next = CreateNSWAdd(current, getInt64(step));
+    CreateStore(next, counter);
+    CreateCondBr(CreateICmpSLT(next, to), top, after);
+    SetInsertPoint(after);
+  }
+
+ private:
+  llvm::Function* function_;
+};
+
+}  // namespace sennit::backend::cpu

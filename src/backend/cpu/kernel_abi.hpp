@@ -1,0 +1,35 @@
+// What a compiled kernel is made from, and how it is called.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "ir/kernel.hpp"
+
+namespace sennit::backend::cpu {
+
+/// Runs the tile from `lo` up to `hi`, which is not empty.
+///
+/// `arguments` holds, for each view, its first element's address and its strides; then the host
+/// numbers. A kernel that reduces takes only tiles cut at block boundaries, and writes the total of
+/// its k-th block for reduction r to the start of `totals[r * blocks_per_call + k]`.
+using KernelFunction = void (*)(const std::uint64_t* arguments, const std::int64_t* lo,
+                                const std::int64_t* hi, std::uint64_t* totals);
+
+inline constexpr int blocks_per_call = 64;
+inline constexpr const char* kernel_symbol = "sennit_kernel";
+
+/// `void(int op, int type, int lanes, T* a, const T* b)`: replaces each `a[k]` by `op(a[k], b[k])`.
+inline constexpr const char* math_helper_symbol = "sennit_math_by_lane";
+
+/// By host number: its value, if that is compiled in.
+using Constants = std::vector<std::optional<ir::Bits>>;
+
+struct CodeSpec {
+  const ir::Kernel& kernel;
+  int lanes;
+  const Constants& constants;
+};
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,77 @@
+#include "backend/reference/checker.hpp"
+
+#include <algorithm>
+
+namespace sennit::backend::reference {
+
+Checker::Checker(const passes::Launch& launch, const passes::Schedule& schedule)
+    : launch_(launch), schedule_(schedule) {
+  for (const ir::Instr& instr : launch.kernel.body) {
+    if (instr.kind != ir::Kind::Store) continue;
+    const ir::ViewBinding& written = launch.views[instr.imm];
+    if (std::ranges::count(shadows_, written.buffer, &Shadow::buffer) > 0) continue;
+    Shadow shadow{written.buffer, ir::bytes_of(written.layout), ir::size_of(instr.type), {}};
+    for (const ir::ViewBinding& view : launch.views) {
+      if (view.buffer != shadow.buffer) continue;
+      const ir::Interval bytes = ir::bytes_of(view.layout);
+      shadow.bytes = {std::min(shadow.bytes.lo, bytes.lo), std::max(shadow.bytes.hi, bytes.hi)};
+      shadow.cell_bytes = std::min(shadow.cell_bytes, ir::size_of(view.layout.type));
+    }
+    shadows_.push_back(shadow);
+  }
+}
+
+void Checker::start() {
+  for (Shadow& shadow : shadows_) {
+    shadow.cells.assign((shadow.bytes.hi - shadow.bytes.lo) / shadow.cell_bytes, Touch{});
+  }
+}
+
+void Checker::finish() {
+  for (Shadow& shadow : shadows_) shadow.cells = std::vector<Touch>();
+}
+
+std::string Checker::describe(std::int64_t iteration) const {
+  const ir::Box& range = launch_.range;
+  std::string text;
+  for (int d = range.rank - 1; d >= 0; --d) {
+    text =
+        fmt::format("{}{}{}", d > 0 ? ", " : "", range.lo[d] + iteration % range.extent(d), text);
+    iteration /= range.extent(d);
+  }
+  return range.rank > 1 ? "(" + text + ")" : text;
+}
+
+const std::string& Checker::label(const ir::Instr& access) const {
+  return schedule_.buffers[launch_.views[access.imm].buffer].label;
+}
+
+void Checker::check_index(const ir::Instr& access, int dimension, std::int64_t index,
+                          std::int64_t iteration) const {
+  const std::int64_t extent = launch_.views[access.imm].layout.extents[dimension];
+  if (index >= 0 && index < extent) return;
+  fail(launch_.loops.front(),
+       "iteration {} {} \"{}\" out of bounds: index {} in dimension {}, whose extent is {}",
+       describe(iteration), access.kind == ir::Kind::Store ? "writes" : "reads", label(access),
+       index, dimension, extent);
+}
+
+void Checker::check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration) {
+  const auto shadow =
+      std::ranges::find(shadows_, launch_.views[access.imm].buffer, &Shadow::buffer);
+  if (shadow == shadows_.end()) return;
+  const bool writes = access.kind == ir::Kind::Store;
+  for (int byte = 0; byte < ir::size_of(access.type); byte += shadow->cell_bytes) {
+    Touch& first = shadow->cells[(offset + byte - shadow->bytes.lo) / shadow->cell_bytes];
+    if (first.iteration < 0 || first.iteration == iteration) {
+      first = {iteration, first.wrote || writes};
+    } else if (writes || first.wrote) {
+      fail(launch_.loops.front(),
+           "iterations race on \"{}\": iteration {} {} an element that iteration {} {}",
+           label(access), describe(iteration), writes ? "writes" : "reads",
+           describe(first.iteration), first.wrote ? "writes" : "reads");
+    }
+  }
+}
+
+}  // namespace sennit::backend::reference

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "passes/schedule.hpp"
+
+namespace sennit::backend::reference {
+
+/// SENNIT_CHECK for one unfused launch. Iterations are numbered from 0, row by row.
+class Checker {
+ public:
+  Checker(const passes::Launch& launch, const passes::Schedule& schedule);
+
+  void start();
+  void check_index(const ir::Instr& access, int dimension, std::int64_t index,
+                   std::int64_t iteration) const;
+  /// `offset` is in bytes from the start of the buffer.
+  void check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration);
+  void finish();
+
+ private:
+  /// The first iteration to touch a cell, and whether it wrote: iterations run in order, so any
+  /// race is with that one or has been reported.
+  struct Touch {
+    std::int64_t iteration : 63 = -1;
+    bool wrote : 1 = false;
+  };
+
+  /// For a buffer that the launch writes.
+  struct Shadow {
+    int buffer;
+    ir::Interval bytes;
+    int cell_bytes;
+    std::vector<Touch> cells;
+  };
+
+  [[nodiscard]] std::string describe(std::int64_t iteration) const;
+  [[nodiscard]] const std::string& label(const ir::Instr& access) const;
+
+  const passes::Launch& launch_;
+  const passes::Schedule& schedule_;
+  std::vector<Shadow> shadows_;
+};
+
+}  // namespace sennit::backend::reference

@@ -1,0 +1,213 @@
+#include "backend/reference/interpreter.hpp"
+
+#include <optional>
+
+#include "backend/reference/checker.hpp"
+#include "ir/evaluate.hpp"
+#include "ir/reduction.hpp"
+
+namespace sennit::backend::reference {
+namespace {
+
+using ir::Bits;
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+
+Bits combine(ir::Reduction reduction, Bits earlier, Bits later) {
+  return ir::evaluate(ir::op_of(reduction), reduction.type, earlier, later);
+}
+
+class Accumulator {
+ public:
+  explicit Accumulator(ir::Reduction reduction) : reduction_(reduction) {
+    lanes_.fill(ir::identity_of(reduction));
+  }
+
+  Bits& lane(std::int64_t column) { return lanes_[column % ir::reduction_lanes]; }
+
+  void end_block() {
+    for (int half = ir::reduction_lanes / 2; half > 0; half /= 2) {
+      for (int j = 0; j < half; ++j) lanes_[j] = combine(reduction_, lanes_[j], lanes_[j + half]);
+    }
+    blocks_.push_back(lanes_[0]);
+    lanes_.fill(ir::identity_of(reduction_));
+  }
+
+  Bits total() {
+    while (blocks_.size() > 1) {
+      std::size_t kept = 0;
+      for (std::size_t k = 0; k < blocks_.size(); k += 2) {
+        const bool paired = k + 1 < blocks_.size();
+        blocks_[kept++] = paired ? combine(reduction_, blocks_[k], blocks_[k + 1]) : blocks_[k];
+      }
+      blocks_.resize(kept);
+    }
+    return blocks_.empty() ? ir::identity_of(reduction_) : blocks_.front();
+  }
+
+ private:
+  ir::Reduction reduction_;
+  std::array<Bits, ir::reduction_lanes> lanes_{};
+  std::vector<Bits> blocks_;
+};
+
+class Interpreter final : public Executable {
+ public:
+  Interpreter(const passes::Launch& launch, const passes::Schedule& schedule, bool check)
+      : launch_(launch),
+        body_(launch.kernel.body),
+        nesting_(body_),
+        values_(body_.size()),
+        views_(launch.views.size()),
+        numbers_(launch.numbers.size()),
+        results_(launch.results.size()) {
+    if (check && launch.role == passes::Role::Loop)
+      checker_ = std::make_unique<Checker>(launch, schedule);
+  }
+
+  void bind(const Arguments& arguments) override {
+    for (std::size_t v = 0; v < views_.size(); ++v) {
+      views_[v] = arguments.addresses[launch_.views[v].buffer];
+    }
+    for (std::size_t k = 0; k < numbers_.size(); ++k)
+      numbers_[k] = arguments.numbers[launch_.numbers[k]];
+    for (std::size_t r = 0; r < results_.size(); ++r)
+      results_[r] = arguments.addresses[launch_.results[r]];
+  }
+
+  void run() override {
+    if (launch_.range.rank == 0) {
+      run_iteration();
+      return;
+    }
+    accumulators_.clear();
+    for (const ir::Reduction reduction : launch_.kernel.reductions)
+      accumulators_.emplace_back(reduction);
+    if (checker_) checker_->start();
+    iteration_ = 0;
+    if (launch_.range.size() > 0) run_dimension(0);
+    if (checker_) checker_->finish();
+    for (std::size_t r = 0; r < results_.size(); ++r) {
+      ir::store(results_[r], launch_.kernel.reductions[r].type, accumulators_[r].total());
+    }
+  }
+
+ private:
+  void run_dimension(int d) {
+    const std::int64_t extent = launch_.range.extent(d);
+    for (std::int64_t step = 0; step < extent; ++step) {
+      index_[d] = launch_.range.lo[d] + step;
+      if (d + 1 < launch_.range.rank) {
+        run_dimension(d + 1);
+        continue;
+      }
+      column_ = step;
+      run_iteration();
+      ++iteration_;
+      if ((step + 1) % ir::reduction_block == 0 || step + 1 == extent) {
+        for (Accumulator& accumulator : accumulators_) accumulator.end_block();
+      }
+    }
+  }
+
+  void run_iteration() {
+    for (Id id = 0; id < std::ssize(body_); ++id) {
+      if (body_[id].kind < Kind::If) {
+        compute(id);
+      } else {
+        id = follow(id);
+      }
+    }
+  }
+
+  Bits& variable(Id id) {
+    const Instr& instr = body_[id];
+    return instr.kind == Kind::Accumulator ? accumulators_[instr.imm].lane(column_) : values_[id];
+  }
+
+  [[nodiscard]] std::int64_t integer(Id id) const { return static_cast<std::int64_t>(values_[id]); }
+
+  std::byte* address(const Instr& access) {
+    const ir::Layout& layout = launch_.views[access.imm].layout;
+    std::int64_t offset = layout.offset;
+    for (int d = 0; d < layout.rank; ++d) {
+      const std::int64_t index = integer(access.indices()[d]);
+      if (checker_) checker_->check_index(access, d, index, iteration_);
+      offset += index * layout.strides[d] * ir::size_of(layout.type);
+    }
+    if (checker_) checker_->check_race(access, offset, iteration_);
+    return views_[access.imm] + offset;
+  }
+
+  void compute(Id id) {
+    const Instr& instr = body_[id];
+    const auto arg = [&](int k) { return instr.args[k] == ir::none ? 0 : values_[instr.args[k]]; };
+    Bits& value = values_[id];
+    switch (instr.kind) {
+      case Kind::Const: value = instr.imm; break;
+      case Kind::Number: value = numbers_[instr.imm]; break;
+      case Kind::Index: value = ir::to_bits(index_[instr.imm]); break;
+      case Kind::Apply:
+        value = instr.op == ir::Op::Cast
+                    ? ir::convert(arg(0), instr.operand, instr.type)
+                    : ir::evaluate(instr.op, instr.operand, arg(0), arg(1), arg(2));
+        break;
+      case Kind::Load: value = ir::load(address(instr), instr.type); break;
+      case Kind::Store: ir::store(address(instr), instr.type, arg(0)); break;
+      case Kind::Var: value = arg(0); break;
+      case Kind::Read: value = variable(instr.args[0]); break;
+      case Kind::Assign: variable(instr.args[0]) = arg(1); break;
+      default: break;
+    }
+  }
+
+  /// The instruction after which to go on.
+  Id follow(Id id) {
+    const Instr& instr = body_[id];
+    const bool holds = instr.args[0] != ir::none && values_[instr.args[0]] != 0;
+    const Id target = nesting_.target[id];
+    switch (instr.kind) {
+      case Kind::If:
+        if (holds) return id;
+        return target == ir::none ? nesting_.end[id] : target;
+      case Kind::Else: return nesting_.end[id];
+      case Kind::For:
+        values_[id] = values_[instr.args[0]];
+        return integer(id) < integer(instr.args[1]) ? id : nesting_.end[id];
+      case Kind::End: return another_pass(nesting_.parent[id]) ? nesting_.parent[id] : id;
+      case Kind::Continue: return holds ? nesting_.end[target] - 1 : id;
+      case Kind::Break:
+      case Kind::Return: return holds ? nesting_.end[target] : id;
+      default: return id;
+    }
+  }
+
+  bool another_pass(Id construct) {
+    if (body_[construct].kind != Kind::For) return body_[construct].kind == Kind::Loop;
+    ++values_[construct];
+    return integer(construct) < integer(body_[construct].args[1]);
+  }
+
+  const passes::Launch& launch_;
+  const std::vector<Instr>& body_;
+  ir::Nesting nesting_;
+  std::unique_ptr<Checker> checker_;
+  std::vector<Bits> values_;
+  std::vector<std::byte*> views_;  // the start of each one's buffer
+  std::vector<Bits> numbers_;
+  std::vector<std::byte*> results_;
+  std::vector<Accumulator> accumulators_;
+  std::array<std::int64_t, ir::max_rank> index_{};
+  std::int64_t column_ = 0;
+  std::int64_t iteration_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> interpret(const passes::Launch& launch,
+                                      const passes::Schedule& schedule, bool check) {
+  return std::make_unique<Interpreter>(launch, schedule, check);
+}
+
+}  // namespace sennit::backend::reference

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backend/executable.hpp"
+
+namespace sennit::backend::reference {
+
+/// Runs a launch one iteration at a time, in order: the oracle for every other backend. With
+/// `check`, an access out of bounds or a race between iterations is an Error.
+std::unique_ptr<Executable> interpret(const passes::Launch& launch,
+                                      const passes::Schedule& schedule, bool check);
+
+}  // namespace sennit::backend::reference

@@ -1,0 +1,117 @@
+#include "graph/program.hpp"
+
+#include <array>
+
+namespace sennit::graph {
+namespace {
+
+constexpr int type_count = static_cast<int>(ir::Type::F64) + 1;
+
+std::shared_ptr<const trace::Body> make_fill_body(ir::Type type, int rank) {
+  ir::Kernel kernel;
+  kernel.rank = rank;
+  kernel.views = {{.type = type, .rank = static_cast<std::uint8_t>(rank), .unit_stride = rank > 0}};
+  ir::Instr store = ir::make(ir::Kind::Store, type, {kernel.add(ir::make(ir::Kind::Const, type))});
+  for (int d = 0; d < rank; ++d) {
+    store.args[d + 1] = kernel.add(ir::make(ir::Kind::Index, ir::Type::I64, {}, d));
+  }
+  kernel.add(store);
+  return trace::make_body(std::move(kernel));
+}
+
+const std::shared_ptr<const trace::Body>& fill_body(ir::Type type, int rank) {
+  using Table =
+      std::array<std::array<std::shared_ptr<const trace::Body>, ir::max_rank + 1>, type_count>;
+  static const Table* const bodies = [] {
+    auto* table = new Table;
+    for (int t = 0; t < type_count; ++t) {
+      for (int r = 0; r <= ir::max_rank; ++r)
+        (*table)[t][r] = make_fill_body(static_cast<ir::Type>(t), r);
+    }
+    return table;
+  }();
+  return (*bodies)[static_cast<int>(type)][rank];
+}
+
+class Signer {
+ public:
+  Signer(const Program& program, std::vector<std::int64_t>& words)
+      : program_(program), words_(words) {}
+
+  void add(const Buffer& buffer) {
+    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.home,
+        buffer.offset_in_home);
+  }
+
+  void add(const std::vector<Node>& nodes) {
+    put(nodes.size());
+    for (const Node& node : nodes) {
+      put(node.index());
+      std::visit([this](const auto& alternative) { this->add(alternative); }, node);
+    }
+  }
+
+ private:
+  template <class... T>
+  void put(T... values) {
+    (words_.push_back(static_cast<std::int64_t>(values)), ...);
+  }
+
+  void add(const Loop& loop) {
+    put(loop.role, loop.body->id.low, loop.body->id.high);
+    for (int d = 0; d < loop.range.rank; ++d) put(loop.range.lo[d], loop.range.hi[d]);
+    for (const auto& [buffer, layout] : loop.views) {
+      put(buffer, layout.offset);
+      for (int d = 0; d < layout.rank; ++d) put(layout.extents[d], layout.strides[d]);
+    }
+    put(loop.first_number);
+    for (const int k : loop.body->numbers_in_addresses)
+      put(program_.numbers[loop.first_number + k]);
+    for (const int result : loop.results) put(result);
+  }
+
+  void add(const Control& control) {
+    put(control.limit.value_or(-1), control.condition.value_or(-1), control.passes.value_or(-1),
+        control.endless);
+    add(control.body);
+  }
+
+  const Program& program_;
+  std::vector<std::int64_t>& words_;
+};
+
+}  // namespace
+
+Loop make_fill(const ir::ViewBinding& view) {
+  return {.role = Role::Fill,
+          .source = {.call = "zero-fill"},
+          .body = fill_body(view.layout.type, view.layout.rank),
+          .range = {.hi = view.layout.extents, .rank = view.layout.rank},
+          .views = {view}};
+}
+
+void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int number_shift) {
+  for (Node& node : nodes) {
+    if (auto* loop = std::get_if<Loop>(&node)) {
+      for (ir::ViewBinding& view : loop->views) view.buffer = slots[view.buffer];
+      for (int& result : loop->results) result = slots[result];
+      loop->first_number += number_shift;
+    } else {
+      auto& control = std::get<Control>(node);
+      if (control.condition) control.condition = slots[*control.condition];
+      if (control.passes) control.passes = slots[*control.passes];
+      renumber(control.body, slots, number_shift);
+    }
+  }
+}
+
+Hash signature_of(const Program& program, std::vector<std::int64_t>& scratch) {
+  scratch.clear();
+  Signer signer(program, scratch);
+  signer.add(program.nodes);
+  for (const Buffer& buffer : program.buffers) signer.add(buffer);
+  return hash_bytes(
+      {reinterpret_cast<const char*>(scratch.data()), scratch.size() * sizeof scratch[0]});
+}
+
+}  // namespace sennit::graph

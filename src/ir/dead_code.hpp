@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace sennit::ir {
+
+/// Removes the stores and accumulators marked in `dropped` (by instruction; may be empty), then
+/// all that no remaining store or accumulator needs. Views, numbers and reductions keep their
+/// places.
+void remove_dead_code(Kernel& kernel, const std::vector<bool>& dropped = {});
+
+}  // namespace sennit::ir

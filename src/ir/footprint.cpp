@@ -1,0 +1,269 @@
+#include "ir/footprint.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <limits>
+
+#include "ir/affine.hpp"
+
+namespace sennit::ir {
+namespace {
+
+/// No buffer is this large. Below it, sums of a few offsets cannot overflow.
+constexpr std::int64_t far_away = std::int64_t{1} << 60;
+
+bool keeps_affine(Op op) {
+  return op == Op::Cast || op == Op::Neg || op == Op::Add || op == Op::Sub || op == Op::Mul ||
+         op == Op::Shl;
+}
+
+bool fits(const Extremes& values, Type type) {
+  const int bits = 8 * size_of(type);
+  if (bits == 64) return true;  // both 64-bit types wrap alike, and an index is read as signed
+  const std::int64_t top = std::int64_t{1} << (is_signed(type) ? bits - 1 : bits);
+  return values.least >= (is_signed(type) ? -top : 0) && values.greatest < top;
+}
+
+struct Axis {
+  std::int64_t step;  // its magnitude
+  std::int64_t extent;
+};
+
+/// The axes that have more than one point, by increasing step.
+template <std::size_t N, class Extent>
+std::span<Axis> sorted_axes(const std::array<std::int64_t, N>& steps, Extent extent,
+                            std::array<Axis, N>& axes) {
+  std::size_t count = 0;
+  for (std::size_t s = 0; s < N; ++s) {
+    const Axis axis{std::abs(steps[s]), extent(static_cast<int>(s))};
+    if (axis.extent <= 1) continue;
+    std::size_t at = count++;
+    for (; at > 0 && axes[at - 1].step > axis.step; --at) axes[at] = axes[at - 1];
+    axes[at] = axis;
+  }
+  return {axes.data(), count};
+}
+
+class Analyser {
+ public:
+  Analyser(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
+           std::span<const KnownNumber> numbers)
+      : kernel_(kernel), range_(range), views_(views), numbers_(numbers) {
+    extents_.fill(1);
+    for (int d = 0; d < range.rank; ++d) extents_[d] = range.extent(d);
+    values_.reserve(kernel.body.size());
+    result_.accesses.reserve(kernel.body.size() / 2);
+  }
+
+  Analysis run() && {
+    for (Id id = 0; id < kernel_.size(); ++id) values_.push_back(visit(id));
+    return std::move(result_);
+  }
+
+ private:
+  struct Construct {
+    bool certain_outside;
+    bool has_symbol;
+  };
+
+  MaybeAffine visit(Id id) {
+    const Instr& instr = kernel_.body[id];
+    if (is_access(instr.kind)) {
+      result_.accesses.push_back(access(id));
+    } else if (instr.kind == Kind::For) {
+      return enter_for(id);
+    } else if (opens(instr.kind)) {
+      open_.push_back({certain_, false});
+      certain_ = certain_ && instr.kind == Kind::Block;
+    } else if (instr.kind == Kind::End) {
+      leave();
+    } else if (instr.kind == Kind::Return) {
+      certain_ = false;  // until the Block, which is outermost, ends
+      for (std::size_t k = 1; k < open_.size(); ++k) open_[k].certain_outside = false;
+    } else if (is_integer(instr.type)) {
+      const MaybeAffine value = integer_value(instr);
+      const auto extremes = extremes_of(value, extents_);
+      if (extremes && fits(*extremes, instr.type)) return value;
+    }
+    return std::nullopt;
+  }
+
+  [[nodiscard]] MaybeAffine integer_value(const Instr& instr) const {
+    const auto constant = [](Bits bits) { return Affine{static_cast<std::int64_t>(bits)}; };
+    if (instr.kind == Kind::Const) return constant(instr.imm);
+    if (instr.kind == Kind::Number) {
+      const KnownNumber& number = numbers_[instr.imm];
+      return number ? MaybeAffine(constant(*number)) : std::nullopt;
+    }
+    if (instr.kind == Kind::Index) {
+      Affine index{range_.lo[instr.imm]};
+      index.coefficients[instr.imm] = extents_[instr.imm] > 1 ? 1 : 0;
+      return index;
+    }
+    return instr.kind == Kind::Apply && keeps_affine(instr.op) ? applied(instr) : std::nullopt;
+  }
+
+  [[nodiscard]] MaybeAffine applied(const Instr& instr) const {
+    const MaybeAffine& a = values_[instr.args[0]];
+    if (instr.op == Op::Cast) return a;
+    if (instr.op == Op::Neg) return add_scaled(Affine{}, -1, a);
+    const MaybeAffine& b = values_[instr.args[1]];
+    if (!a || !b) return std::nullopt;
+    if (instr.op == Op::Add || instr.op == Op::Sub) {
+      return add_scaled(a, instr.op == Op::Add ? 1 : -1, b);
+    }
+    if (instr.op == Op::Mul && a->is_constant()) return add_scaled(Affine{}, a->constant, b);
+    if (!b->is_constant()) return std::nullopt;
+    if (instr.op == Op::Mul) return add_scaled(Affine{}, b->constant, a);
+    const std::int64_t shift = b->constant & (8 * size_of(instr.type) - 1);
+    return shift < 63 ? add_scaled(Affine{}, std::int64_t{1} << shift, a) : std::nullopt;
+  }
+
+  MaybeAffine enter_for(Id id) {
+    const auto& args = kernel_.body[id].args;
+    MaybeAffine counter = values_[args[0]];
+    const MaybeAffine trips = add_scaled(values_[args[1]], -1, counter);
+    const bool fixed = trips && trips->is_constant() && trips->constant > 0;
+    if (fixed) result_.trip_counts.emplace_back(id, trips->constant);
+    const bool has_symbol = fixed && counter && next_symbol_ < symbol_count;
+    open_.push_back({certain_, has_symbol});
+    certain_ = certain_ && has_symbol && !contains_exit(id);
+    if (!has_symbol) return std::nullopt;
+    extents_[next_symbol_] = trips->constant;
+    counter->coefficients[next_symbol_++] = trips->constant > 1 ? 1 : 0;
+    return counter;
+  }
+
+  void leave() {
+    certain_ = open_.back().certain_outside;
+    if (open_.back().has_symbol) extents_[--next_symbol_] = 1;
+    open_.pop_back();
+  }
+
+  [[nodiscard]] bool contains_exit(Id construct) const {
+    for (Id id = construct + 1, depth = 1; depth > 0; ++id) {
+      const Kind kind = kernel_.body[id].kind;
+      if (is_exit(kind)) return true;
+      depth += (opens(kind) ? 1 : 0) - (kind == Kind::End ? 1 : 0);
+    }
+    return false;
+  }
+
+  void check_bounds(Id id, int dimension, const MaybeAffine& index, std::int64_t extent) {
+    if (!certain_ || result_.overrun) return;
+    const Extremes reach = extremes_of(index, extents_).value_or(Extremes{0, 0});
+    if (reach.least < 0) {
+      result_.overrun = {id, dimension, reach.least};
+    } else if (reach.greatest >= extent) {
+      result_.overrun = {id, dimension, reach.greatest};
+    }
+  }
+
+  Access access(Id id) {
+    const Instr& instr = kernel_.body[id];
+    const ViewBinding& view = views_[instr.imm];
+    const Layout& layout = view.layout;
+    const std::int64_t element = size_of(layout.type);
+
+    MaybeAffine address = Affine{layout.offset};
+    std::int64_t slack = 0;  // what the indices that are not affine may add
+    for (int d = 0; d < layout.rank; ++d) {
+      const MaybeAffine& index = values_[instr.indices()[d]];
+      check_bounds(id, d, index, layout.extents[d]);
+      if (index) {
+        address = add_scaled(address, layout.strides[d] * element, index);
+      } else {
+        slack += std::max<std::int64_t>(layout.extents[d] - 1, 0) * layout.strides[d] * element;
+      }
+    }
+
+    const Interval whole = bytes_of(layout);
+    Access result{
+        {.buffer = view.buffer, .write = instr.kind == Kind::Store, .first = whole, .hull = whole},
+        id};
+    const auto all = extremes_of(address, extents_);
+    const auto first = extremes_of(address, extents_, max_rank);
+    if (!address || !all || !first || all->least < -far_away || all->greatest > far_away) {
+      return result;
+    }
+    std::copy_n(address->coefficients.begin(), max_rank, result.step.begin());
+    result.first = {first->least, first->greatest + slack + element};
+    result.hull = {std::max(whole.lo, all->least),
+                   std::min(whole.hi, all->greatest + slack + element)};
+    result.exact = result.first.hi - result.first.lo == element;
+    result.dense = certain_ && slack == 0 && leaves_no_gaps(*address, element);
+    return result;
+  }
+
+  [[nodiscard]] bool leaves_no_gaps(const Affine& address, std::int64_t covered) const {
+    std::array<Axis, symbol_count> axes{};
+    for (const Axis& axis :
+         sorted_axes(address.coefficients, [&](int s) { return extents_[s]; }, axes)) {
+      if (axis.step > covered) return false;
+      covered += axis.step * (axis.extent - 1);
+    }
+    return true;
+  }
+
+  const Kernel& kernel_;
+  const Box& range_;
+  std::span<const ViewBinding> views_;
+  std::span<const KnownNumber> numbers_;
+  std::vector<MaybeAffine> values_;
+  PerSymbol extents_{};
+  int next_symbol_ = max_rank;
+  std::vector<Construct> open_;
+  bool certain_ = true;  // that every iteration gets here, for every value of every symbol
+  Analysis result_;
+};
+
+}  // namespace
+
+Interval bytes_of(const Layout& layout) {
+  if (layout.size() == 0) return {layout.offset, layout.offset};
+  std::int64_t last = 0;
+  for (int d = 0; d < layout.rank; ++d) last += (layout.extents[d] - 1) * layout.strides[d];
+  return {layout.offset, layout.offset + (last + 1) * size_of(layout.type)};
+}
+
+Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
+                 std::span<const KnownNumber> numbers) {
+  return Analyser(kernel, range, views, numbers).run();
+}
+
+std::vector<int> numbers_in_addresses(const Kernel& kernel) {
+  std::vector<bool> used(kernel.body.size());
+  std::vector<int> numbers;
+  for (Id id = kernel.size() - 1; id >= 0; --id) {
+    const Instr& instr = kernel.body[id];
+    if (is_access(instr.kind)) {
+      for (const Id index : instr.indices()) used[index] = true;
+    } else if (instr.kind == Kind::For ||
+               (used[id] && instr.kind == Kind::Apply && keeps_affine(instr.op))) {
+      for (const Id arg : instr.operands()) used[arg] = is_integer(kernel.body[arg].type);
+    } else if (used[id] && instr.kind == Kind::Number) {
+      numbers.push_back(static_cast<int>(instr.imm));
+    }
+  }
+  return numbers;
+}
+
+bool meet_across_iterations(const Footprint& a, const Footprint& b, const Box& range) {
+  if (a.buffer != b.buffer || !a.hull.overlaps(b.hull)) return false;
+  if (a.step != b.step) return true;
+  // Iterations stay apart if each axis steps over all that the smaller axes cover.
+  std::int64_t covered = std::max(a.first.hi, b.first.hi) - std::min(a.first.lo, b.first.lo);
+  std::array<Axis, max_rank> axes{};
+  for (const Axis& axis : sorted_axes(a.step, [&](int d) { return range.extent(d); }, axes)) {
+    if (axis.step < covered) return true;
+    covered += axis.step * (axis.extent - 1);
+  }
+  return false;
+}
+
+bool meet_within_iteration(const Footprint& a, const Footprint& b) {
+  return a.buffer == b.buffer && a.hull.overlaps(b.hull) &&
+         (a.step != b.step || a.first.overlaps(b.first));
+}
+
+}  // namespace sennit::ir

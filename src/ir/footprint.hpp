@@ -1,0 +1,80 @@
+// Which bytes each access touches: the one idea behind bounds checks, fusion and liveness.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ir/kernel.hpp"
+
+namespace sennit::ir {
+
+/// A host number's value, if the analysis may rely on it.
+using KnownNumber = std::optional<Bits>;
+
+/// A half-open run of bytes.
+struct Interval {
+  std::int64_t lo = 0;
+  std::int64_t hi = 0;
+
+  [[nodiscard]] bool empty() const { return hi <= lo; }
+  [[nodiscard]] bool overlaps(const Interval& other) const {
+    return !empty() && !other.empty() && lo < other.hi && other.lo < hi;
+  }
+  bool operator==(const Interval&) const = default;
+};
+
+/// From a view's first byte to its last, in its buffer.
+Interval bytes_of(const Layout& layout);
+
+/// The iteration t steps from the range's start stays within `first + sum(step[d] * t[d])`.
+struct Footprint {
+  int buffer = 0;
+  bool write = false;
+  bool exact = false;  // `first` is one element
+  bool dense = false;  // every byte of `hull` is certain to be touched
+  std::array<std::int64_t, max_rank> step{};
+  Interval first;
+  Interval hull;  // over the whole range
+
+  bool operator==(const Footprint&) const = default;
+};
+
+struct Access : Footprint {
+  Id instr = none;
+};
+
+/// An index that is certain to be out of bounds.
+struct Overrun {
+  Id instr;
+  int dimension;
+  std::int64_t index;
+};
+
+struct Analysis {
+  std::vector<Access> accesses;                          // one for each Load and Store, in order
+  std::vector<std::pair<Id, std::int64_t>> trip_counts;  // of each For that has a fixed one
+  std::optional<Overrun> overrun;
+};
+
+/// `range` must not be empty.
+Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
+                 std::span<const KnownNumber> numbers);
+
+/// The host numbers whose values `analyse` can make use of.
+std::vector<int> numbers_in_addresses(const Kernel& kernel);
+
+/// Of two footprints over `range`: whether different iterations may touch the same byte.
+bool meet_across_iterations(const Footprint& a, const Footprint& b, const Box& range);
+
+/// Of two footprints over one range: whether one iteration may touch the same byte with both.
+bool meet_within_iteration(const Footprint& a, const Footprint& b);
+
+/// Of two footprints over one range: whether each iteration touches the very same bytes with both.
+inline bool same_element(const Footprint& a, const Footprint& b) {
+  return a.exact && b.exact && a.buffer == b.buffer && a.step == b.step && a.first == b.first;
+}
+
+}  // namespace sennit::ir

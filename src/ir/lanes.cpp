@@ -1,0 +1,128 @@
+#include "ir/lanes.hpp"
+
+#include <algorithm>
+
+namespace sennit::ir {
+namespace {
+
+Spread negated(Spread spread) {
+  if (spread == Spread::Rising) return Spread::Falling;
+  return spread == Spread::Falling ? Spread::Rising : spread;
+}
+
+Spread sum(Spread a, Spread b) {
+  if (a == Spread::Uniform) return b;
+  return b == Spread::Uniform ? a : Spread::Varying;
+}
+
+/// Variables and constructs start out uniform, and are given up until nothing changes.
+class Solver {
+ public:
+  Solver(const Kernel& kernel, const Nesting& nesting, Lanes& lanes)
+      : kernel_(kernel), nesting_(nesting), lanes_(lanes) {}
+
+  void run() {
+    while (changed_) {
+      changed_ = false;
+      for (Id id = 0; id < kernel_.size(); ++id) visit(id);
+    }
+  }
+
+ private:
+  [[nodiscard]] bool uniform(Id id) const { return lanes_.spread[id] == Spread::Uniform; }
+
+  [[nodiscard]] Spread of_operands(const Instr& instr) const {
+    const bool all = std::ranges::all_of(instr.operands(), [&](Id arg) { return uniform(arg); });
+    return all ? Spread::Uniform : Spread::Varying;
+  }
+
+  [[nodiscard]] Spread of_apply(const Instr& instr) const {
+    if (is_integer(instr.type) && size_of(instr.type) == 8) {
+      const Spread a = lanes_.spread[instr.args[0]];
+      if (instr.op == Op::Cast) return a;
+      if (instr.op == Op::Neg) return negated(a);
+      if (instr.op == Op::Add) return sum(a, lanes_.spread[instr.args[1]]);
+      if (instr.op == Op::Sub) return sum(a, negated(lanes_.spread[instr.args[1]]));
+    }
+    return of_operands(instr);
+  }
+
+  /// Whether a construct around `id`, but within `outer`, is divergent.
+  [[nodiscard]] bool diverges_within(Id id, Id outer) const {
+    for (Id at = nesting_.parent[id]; at != outer; at = nesting_.parent[at]) {
+      if (lanes_.divergent[at]) return true;
+    }
+    return false;
+  }
+
+  void diverge(Id id) {
+    changed_ = changed_ || !lanes_.divergent[id];
+    lanes_.divergent[id] = true;
+  }
+
+  void visit_assign(Id id) {
+    const Id var = kernel_.body[id].args[0];
+    if (!uniform(var)) return;
+    if (!uniform(kernel_.body[id].args[1]) || diverges_within(id, nesting_.parent[var])) {
+      lanes_.spread[var] = Spread::Varying;
+      changed_ = true;
+    }
+  }
+
+  void visit_exit(Id id) {
+    const Id outside = nesting_.parent[nesting_.target[id]];
+    if (uniform(kernel_.body[id].args[0]) && !diverges_within(id, outside)) return;
+    diverge(id);
+    for (Id at = nesting_.parent[id]; at != outside; at = nesting_.parent[at]) {
+      if (kernel_.body[at].kind != Kind::If) diverge(at);
+    }
+  }
+
+  void visit(Id id) {
+    const Instr& instr = kernel_.body[id];
+    Spread& spread = lanes_.spread[id];
+    switch (instr.kind) {
+      case Kind::Index:
+        if (static_cast<int>(instr.imm) == kernel_.rank - 1) spread = Spread::Rising;
+        break;
+      case Kind::Apply: spread = of_apply(instr); break;
+      case Kind::Load:
+      case Kind::Read: spread = of_operands(instr); break;
+      case Kind::Var:
+        if (!uniform(instr.args[0])) spread = Spread::Varying;
+        break;
+      case Kind::Accumulator: spread = Spread::Varying; break;
+      case Kind::Assign: visit_assign(id); break;
+      case Kind::For: spread = lanes_.spread[instr.args[0]]; [[fallthrough]];
+      case Kind::If:
+        if (of_operands(instr) != Spread::Uniform) diverge(id);
+        break;
+      default:
+        if (is_exit(instr.kind)) visit_exit(id);
+    }
+  }
+
+  const Kernel& kernel_;
+  const Nesting& nesting_;
+  Lanes& lanes_;
+  bool changed_ = true;
+};
+
+}  // namespace
+
+Lanes::Lanes(const Kernel& kernel, const Nesting& nesting, bool vector)
+    : spread(kernel.body.size(), Spread::Uniform), divergent(kernel.body.size()) {
+  if (vector) Solver(kernel, nesting, *this).run();
+}
+
+Spread Lanes::of_address(const Kernel& kernel, const Instr& access) const {
+  const auto indices = access.indices();
+  if (indices.empty()) return Spread::Uniform;
+  for (const Id outer : indices.first(indices.size() - 1)) {
+    if (spread[outer] != Spread::Uniform) return Spread::Varying;
+  }
+  const Spread last = spread[indices.back()];
+  return last == Spread::Uniform || kernel.views[access.imm].unit_stride ? last : Spread::Varying;
+}
+
+}  // namespace sennit::ir

@@ -1,0 +1,138 @@
+#include "ir/math_library.hpp"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+
+#include <array>
+#include <cmath>
+#include <limits>
+
+#include "support/error.hpp"
+#include "support/topology.hpp"
+
+// Declared here because sleef.h pulls in every intrinsics header.
+extern "C" double Sleef_sin_u10(double);  // NOLINT(readability-identifier-naming)
+
+namespace sennit::ir {
+namespace {
+
+constexpr int first_function = static_cast<int>(Op::Exp);
+constexpr int function_count = static_cast<int>(Op::Ldexp) - first_function + 1;
+
+/// SLEEF's suffix for the accuracy, in tenths of an ulp; empty for the exact functions, which we
+/// take from the C library.
+std::string_view accuracy(Op op) {
+  if (op == Op::Logb || op >= Op::Fmod) return {};
+  if (op == Op::Hypot) return "u05";
+  return op == Op::Erfc ? "u15" : "u10";
+}
+
+std::string_view instruction_set(int lanes, int bits) {
+  if (lanes == 1) return "purecfma";
+#if defined(__x86_64__)
+  if (bits == 512) return "avx512f";
+  return bits == 256 ? "avx2" : "avx2128";
+#else
+  return bits == 128 ? "advsimd" : "";
+#endif
+}
+
+template <class T>
+T c_library(Op op, T a, T b) {
+  constexpr T widest_shift = 1e5;
+  int sign = 0;
+  switch (op) {
+    case Op::Exp: return std::exp(a);
+    case Op::Exp2: return std::exp2(a);
+    case Op::Expm1: return std::expm1(a);
+    case Op::Log: return std::log(a);
+    case Op::Log2: return std::log2(a);
+    case Op::Log10: return std::log10(a);
+    case Op::Log1p: return std::log1p(a);
+    case Op::Logb: return std::logb(a);
+    case Op::Cbrt: return std::cbrt(a);
+    case Op::Sin: return std::sin(a);
+    case Op::Cos: return std::cos(a);
+    case Op::Tan: return std::tan(a);
+    case Op::Asin: return std::asin(a);
+    case Op::Acos: return std::acos(a);
+    case Op::Atan: return std::atan(a);
+    case Op::Sinh: return std::sinh(a);
+    case Op::Cosh: return std::cosh(a);
+    case Op::Tanh: return std::tanh(a);
+    case Op::Asinh: return std::asinh(a);
+    case Op::Acosh: return std::acosh(a);
+    case Op::Atanh: return std::atanh(a);
+    case Op::Erf: return std::erf(a);
+    case Op::Erfc: return std::erfc(a);
+    case Op::Tgamma: return std::tgamma(a);
+    case Op::Lgamma: return static_cast<T>(lgamma_r(a, &sign));  // lgamma writes a global
+    case Op::Pow: return std::pow(a, b);
+    case Op::Atan2: return std::atan2(a, b);
+    case Op::Hypot: return std::hypot(a, b);
+    case Op::Fmod: return std::fmod(a, b);
+    case Op::Remainder: return std::remainder(a, b);
+    case Op::Nextafter: return std::nextafter(a, b);
+    case Op::Ldexp:
+      return std::ldexp(a, static_cast<int>(std::fmax(-widest_shift, std::fmin(b, widest_shift))));
+    default: internal_error("not a maths function");
+  }
+}
+
+template <class T>
+T call(Op op, T a, T b) {
+  constexpr Type type = detail::type_of<T>();
+  static const auto functions = [] {
+    std::array<void*, function_count> table{};
+    for (int k = 0; k < function_count; ++k) {
+      table[k] = sleef_symbol(sleef_name(static_cast<Op>(first_function + k), type, 1));
+    }
+    return table;
+  }();
+  void* function = functions.at(static_cast<int>(op) - first_function);
+  const bool unary = arity(op) == 1;
+  const auto limit = static_cast<T>(sleef_limit(op, type));
+  if (!function || std::fabs(a) > limit || (!unary && std::fabs(b) > limit)) {
+    return c_library(op, a, b);
+  }
+  return unary ? reinterpret_cast<T (*)(T)>(function)(a)
+               : reinterpret_cast<T (*)(T, T)>(function)(a, b);
+}
+
+}  // namespace
+
+double call_math(Op op, double a, double b) { return call(op, a, b); }
+float call_math(Op op, float a, float b) { return call(op, a, b); }
+
+std::string sleef_name(Op op, Type type, int lanes) {
+  if (!host_has_fma() || accuracy(op).empty()) return {};
+  const auto name_for = [&](int width) {
+    return fmt::format("Sleef_finz_{}{}{}_{}{}", name_of(op), type == Type::F32 ? 'f' : 'd', width,
+                       accuracy(op), instruction_set(width, 8 * size_of(type) * width));
+  };
+  // Without the scalar form, the interpreter could not give a vector form's bits.
+  return sleef_symbol(name_for(1)) && sleef_symbol(name_for(lanes)) ? name_for(lanes) : "";
+}
+
+void* sleef_symbol(const std::string& name) {
+  static void* const library = [] {
+    Dl_info info{};
+    const bool found = dladdr(reinterpret_cast<void*>(&Sleef_sin_u10), &info) != 0;
+    return found ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+  }();
+  return library && !name.empty() ? dlsym(library, name.c_str()) : nullptr;
+}
+
+double sleef_limit(Op op, Type type) {
+  const bool single = type == Type::F32;
+  switch (op) {
+    case Op::Sinh:
+    case Op::Cosh: return single ? 88 : 709;
+    case Op::Asinh:
+    case Op::Acosh: return single ? 0x1p63 : 0x1p511;
+    case Op::Log1p: return single ? 0x1p126 : 0x1p1019;
+    default: return std::numeric_limits<double>::infinity();
+  }
+}
+
+}  // namespace sennit::ir

@@ -1,0 +1,24 @@
+// The functions that come from a maths library: SLEEF's `finz` variants, which give the same bits
+// at every vector width, and the C library where SLEEF has no such function or no right answer.
+#pragma once
+
+#include <string>
+
+#include "ir/types.hpp"
+
+namespace sennit::ir {
+
+double call_math(Op op, double a, double b);
+float call_math(Op op, float a, float b);
+
+/// The name of SLEEF's function on `lanes` values (1, or a whole register's), or empty if this
+/// machine has none.
+std::string sleef_name(Op op, Type type, int lanes);
+
+/// Null if SLEEF has no such symbol.
+void* sleef_symbol(const std::string& name);
+
+/// SLEEF is right unless an operand's magnitude exceeds this. Infinity for most functions.
+double sleef_limit(Op op, Type type);
+
+}  // namespace sennit::ir

@@ -1,0 +1,81 @@
+// Facts about value types and operations, and how a value is held in 64 bits.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string_view>
+#include <type_traits>
+
+#include "sennit/detail/types.hpp"
+
+namespace sennit::ir {
+
+using detail::Box;
+using detail::Combine;
+using detail::Layout;
+using detail::max_rank;
+using detail::Op;
+using detail::Reduction;
+using detail::Type;
+
+/// A value of any type: integers are extended by their sign or by zeros, floats by zeros.
+using Bits = std::uint64_t;
+
+constexpr bool is_float(Type type) { return type >= Type::F32; }
+constexpr bool is_signed(Type type) { return type >= Type::I8 && type <= Type::I64; }
+constexpr bool is_integer(Type type) { return type != Type::Bool && !is_float(type); }
+
+constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
+constexpr bool is_library_call(Op op) { return op >= Op::Exp; }
+
+int arity(Op op);
+std::string_view name_of(Op op);
+std::string_view name_of(Type type);
+std::string_view name_of(Combine combine);
+
+/// Calls `function(T{})` for the C++ type that `type` stands for.
+template <class Function>
+constexpr auto with_type(Type type, Function&& function) {
+  switch (type) {
+    case Type::Bool: return function(bool{});
+    case Type::I8: return function(std::int8_t{});
+    case Type::I16: return function(std::int16_t{});
+    case Type::I32: return function(std::int32_t{});
+    case Type::I64: return function(std::int64_t{});
+    case Type::U8: return function(std::uint8_t{});
+    case Type::U16: return function(std::uint16_t{});
+    case Type::U32: return function(std::uint32_t{});
+    case Type::U64: return function(std::uint64_t{});
+    case Type::F32: return function(float{});
+    case Type::F64: break;
+  }
+  return function(double{});
+}
+
+constexpr int size_of(Type type) {
+  return with_type(type, [](auto value) { return static_cast<int>(sizeof value); });
+}
+
+template <class T>
+constexpr Bits to_bits(T value) {
+  if constexpr (std::is_same_v<T, float>) {
+    return std::bit_cast<std::uint32_t>(value);
+  } else if constexpr (std::is_same_v<T, double>) {
+    return std::bit_cast<Bits>(value);
+  } else {
+    return static_cast<Bits>(+value);
+  }
+}
+
+template <class T>
+constexpr T from_bits(Bits bits) {
+  if constexpr (std::is_same_v<T, float>) {
+    return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
+  } else if constexpr (std::is_same_v<T, double>) {
+    return std::bit_cast<double>(bits);
+  } else {
+    return static_cast<T>(bits);
+  }
+}
+
+}  // namespace sennit::ir

@@ -1,0 +1,93 @@
+#include "ir/verify.hpp"
+
+#include <algorithm>
+
+#include "ir/print.hpp"
+#include "support/error.hpp"
+
+namespace sennit::ir {
+namespace {
+
+class Verifier {
+ public:
+  explicit Verifier(const Kernel& kernel) : kernel_(kernel), visible_(kernel.body.size()) {}
+
+  void run() {
+    const Nesting nesting(kernel_.body);
+    for (Id id = 0; id < kernel_.size(); ++id) {
+      const Instr& instr = kernel_.body[id];
+      const bool in_scope = std::ranges::all_of(
+          instr.operands(), [&](Id arg) { return arg >= 0 && arg < id && visible_[arg]; });
+      if (!in_scope || !well_typed(instr)) {
+        internal_error(fmt::format("%{} is {} in\n{}", id, in_scope ? "ill-typed" : "out of scope",
+                                   to_string(kernel_)));
+      }
+      if (instr.kind == Kind::Else || instr.kind == Kind::End) {
+        std::fill(visible_.begin() + nesting.parent[id], visible_.begin() + id, false);
+      }
+      visible_[id] = true;
+    }
+  }
+
+ private:
+  [[nodiscard]] bool is_value(Id id, Type type) const {
+    return id != none && has_value(kernel_.body[id].kind) && kernel_.body[id].type == type;
+  }
+
+  [[nodiscard]] bool is_var(Id id, Type type) const {
+    return id != none && is_variable(kernel_.body[id].kind) && kernel_.body[id].type == type;
+  }
+
+  [[nodiscard]] bool valid_apply(const Instr& instr) const {
+    if (std::ssize(instr.operands()) != arity(instr.op)) return false;
+    for (int k = 0; k < arity(instr.op); ++k) {
+      const bool condition = instr.op == Op::Select && k == 0;
+      if (!is_value(instr.args[k], condition ? Type::Bool : instr.operand)) return false;
+    }
+    if (instr.op >= Op::Fma && !is_float(instr.operand)) return false;
+    return instr.op == Op::Cast ||
+           instr.type == (is_comparison(instr.op) ? Type::Bool : instr.operand);
+  }
+
+  [[nodiscard]] bool valid_access(const Instr& instr) const {
+    if (instr.imm >= kernel_.views.size()) return false;
+    const ViewParam& view = kernel_.views[instr.imm];
+    if (instr.kind == Kind::Store && (view.read_only || !is_value(instr.args[0], view.type))) {
+      return false;
+    }
+    return instr.type == view.type && instr.indices().size() == view.rank &&
+           std::ranges::all_of(instr.indices(), [&](Id id) { return is_value(id, Type::I64); });
+  }
+
+  [[nodiscard]] bool well_typed(const Instr& instr) const {
+    const auto& args = instr.args;
+    switch (instr.kind) {
+      case Kind::Number: return instr.imm < static_cast<Bits>(kernel_.numbers);
+      case Kind::Index: return instr.imm < static_cast<Bits>(kernel_.rank);
+      case Kind::Apply: return valid_apply(instr);
+      case Kind::Load:
+      case Kind::Store: return valid_access(instr);
+      case Kind::Var: return is_value(args[0], instr.type);
+      case Kind::Accumulator:
+        return instr.imm < kernel_.reductions.size() &&
+               kernel_.reductions[instr.imm].type == instr.type;
+      case Kind::Read: return is_var(args[0], instr.type);
+      case Kind::Assign: return is_var(args[0], instr.type) && is_value(args[1], instr.type);
+      case Kind::For: return is_value(args[0], Type::I64) && is_value(args[1], Type::I64);
+      case Kind::If:
+      case Kind::Break:
+      case Kind::Continue:
+      case Kind::Return: return is_value(args[0], Type::Bool);
+      default: return instr.count() == 0;
+    }
+  }
+
+  const Kernel& kernel_;
+  std::vector<bool> visible_;
+};
+
+}  // namespace
+
+void verify(const Kernel& kernel) { Verifier(kernel).run(); }
+
+}  // namespace sennit::ir

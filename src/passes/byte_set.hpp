@@ -1,0 +1,49 @@
+#pragma once
+
+#include <algorithm>
+#include <iterator>
+#include <map>
+
+#include "ir/footprint.hpp"
+
+namespace sennit::passes {
+
+/// Some of one buffer's bytes.
+class ByteSet {
+ public:
+  void add(ir::Interval bytes) {
+    if (bytes.empty()) return;
+    auto run = runs_.lower_bound(bytes.lo);
+    for (; run != runs_.end() && run->second <= bytes.hi; run = runs_.erase(run)) {
+      bytes = {std::min(bytes.lo, run->second), std::max(bytes.hi, run->first)};
+    }
+    runs_.emplace(bytes.hi, bytes.lo);
+  }
+
+  void add(const ByteSet& other) {
+    for (const auto& [hi, lo] : other.runs_) add(ir::Interval{lo, hi});
+  }
+
+  void remove(ir::Interval bytes) {
+    if (bytes.empty()) return;
+    auto run = runs_.upper_bound(bytes.lo);
+    while (run != runs_.end() && run->second < bytes.hi) {
+      if (run->second < bytes.lo) runs_.emplace(bytes.lo, run->second);
+      if (run->first > bytes.hi) {
+        run->second = bytes.hi;
+        return;
+      }
+      run = runs_.erase(run);
+    }
+  }
+
+  [[nodiscard]] bool overlaps(ir::Interval bytes) const {
+    const auto run = runs_.upper_bound(bytes.lo);
+    return !bytes.empty() && run != runs_.end() && run->second < bytes.hi;
+  }
+
+ private:
+  std::map<std::int64_t, std::int64_t> runs_;  // each run's start, by its end
+};
+
+}  // namespace sennit::passes

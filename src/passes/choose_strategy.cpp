@@ -1,0 +1,67 @@
+#include <algorithm>
+#include <map>
+
+#include "passes/cost.hpp"
+#include "passes/passes.hpp"
+#include "support/memory.hpp"
+
+namespace sennit::passes {
+namespace {
+
+void mark_read_only(Launch& launch, const ir::Analysis& analysis) {
+  for (std::size_t v = 0; v < launch.views.size(); ++v) {
+    const ir::ViewBinding& view = launch.views[v];
+    launch.kernel.views[v].read_only =
+        std::ranges::none_of(analysis.accesses, [&](const ir::Access& access) {
+          return access.write && (launch.kernel.body[access.instr].imm == v ||
+                                  (access.buffer == view.buffer &&
+                                   access.hull.overlaps(ir::bytes_of(view.layout))));
+        });
+  }
+}
+
+/// Whether `store` is the only access to its buffer, and writes whole cache lines in order.
+bool can_stream(const ir::Access& store, const Launch& launch, const ir::Analysis& analysis,
+                const Schedule& schedule) {
+  const int last = launch.range.rank - 1;
+  const auto on_line = [](std::int64_t bytes) { return bytes % cache_line_bytes == 0; };
+  return store.write && store.exact && store.dense && schedule.buffers[store.buffer].aligned &&
+         store.step[last] == store.first.hi - store.first.lo && on_line(store.first.lo) &&
+         std::all_of(store.step.begin(), store.step.begin() + last, on_line) &&
+         std::ranges::count(analysis.accesses, store.buffer, &ir::Access::buffer) == 1;
+}
+
+/// An ordinary store first reads its line from memory. That is wasted when the kernel touches so
+/// much that the line will have left the cache before anything uses it.
+void mark_streaming(Launch& launch, const ir::Analysis& analysis, const Schedule& schedule) {
+  std::map<int, std::int64_t> bytes_by_buffer;
+  for (const ir::Access& access : analysis.accesses) {
+    std::int64_t& bytes = bytes_by_buffer[access.buffer];
+    bytes = std::max(bytes, access.hull.hi - access.hull.lo);
+  }
+  std::int64_t touched = 0;
+  for (const auto& [buffer, bytes] : bytes_by_buffer) touched += bytes;
+  if (touched <= 2 * schedule.config.cache_bytes || launch.strategy.cost_depends_on_data) return;
+  for (const ir::Access& access : analysis.accesses) {
+    const bool large = access.hull.hi - access.hull.lo > schedule.config.cache_bytes / 2;
+    if (large && can_stream(access, launch, analysis, schedule)) {
+      launch.kernel.views[launch.kernel.body[access.instr].imm].streaming = true;
+    }
+  }
+}
+
+}  // namespace
+
+void choose_strategy(Launch& launch, const Schedule& schedule) {
+  if (launch.role != Role::Loop || launch.range.size() == 0) return;
+  const ir::Analysis analysis = launch.analyse();
+  mark_read_only(launch, analysis);
+  const Cost cost = estimate_cost(launch, analysis, schedule.config);
+  launch.strategy = {
+      .lanes = cost.as_vector <= cost.as_scalar ? vector_lanes(launch.kernel, schedule.config) : 1,
+      .cycles_per_iteration = cost.best(),
+      .cost_depends_on_data = cost.depends_on_data};
+  if (launch.strategy.lanes > 1) mark_streaming(launch, analysis, schedule);
+}
+
+}  // namespace sennit::passes

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+
+namespace sennit::passes {
+
+/// Every knob. None of them changes a result.
+struct Config {
+  bool fuse = true;
+
+  // The machine.
+  int threads = 1;
+  int vector_bits = 128;
+  std::int64_t cache_bytes = 8 << 20;
+
+  // Where fusion stops paying.
+  int max_kernel_instrs = 1000;  // compile time grows faster than code size
+  int max_reductions = 8;        // accumulators live in registers
+  int max_streams = 16;          // about what prefetchers follow
+  int lookback = 48;             // how far a loop may move; keeps the pass linear
+
+  /// A thread is worth waking for this much work.
+  double cycles_per_thread = 2500;
+};
+
+}  // namespace sennit::passes

@@ -1,0 +1,104 @@
+#include "passes/cost.hpp"
+
+#include "ir/lanes.hpp"
+#include "ir/reduction.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+using ir::Op;
+using ir::Spread;
+
+constexpr double least_unknown_trips = 16;
+constexpr double idle_lane_penalty = 1.3;
+
+/// Cycles for one scalar instruction, for one on a whole vector, and more for each of its lanes.
+struct Price {
+  double scalar = 0;
+  double vector = 0;
+  double per_lane = 0;
+};
+
+Price price_of_apply(const Instr& instr) {
+  if (instr.op == Op::Logb || instr.op >= Op::Fmod) return {20, 5, 25};
+  if (ir::is_library_call(instr.op)) return {40, 60};
+  const bool divides = instr.op == Op::Div || instr.op == Op::Mod;
+  if (divides && !ir::is_float(instr.type)) return {5, 2, 6};
+  if (divides || instr.op == Op::Sqrt) return {5, 2, 1};
+  return ir::is_float(instr.operand) ? Price{0.5, 0.5} : Price{0.25, 0.5};
+}
+
+Price price_of(const Instr& instr, Spread address, bool divergent) {
+  if (instr.kind == Kind::Apply) return price_of_apply(instr);
+  if (instr.kind == Kind::Load)
+    return address == Spread::Varying ? Price{0.5, 4, 1.2} : Price{0.5, 1};
+  if (instr.kind == Kind::Store) return address == Spread::Varying ? Price{1, 4, 3} : Price{1, 2};
+  if (ir::is_loop(instr.kind)) return {1, divergent ? 3.0 : 1.0};
+  if (instr.kind == Kind::If || ir::is_exit(instr.kind)) return {divergent ? 2.0 : 0.5, 1};
+  return {};
+}
+
+/// A loop whose length is data is taken to share out the largest view that it walks.
+double trips_of(Id loop, Id end, const Launch& launch, const ir::Analysis& analysis) {
+  const auto known =
+      std::ranges::find(analysis.trip_counts, loop, &std::pair<Id, std::int64_t>::first);
+  if (known != analysis.trip_counts.end()) return static_cast<double>(known->second);
+  double trips = least_unknown_trips;
+  for (Id id = loop; id < end; ++id) {
+    const Instr& instr = launch.kernel.body[id];
+    if (!ir::is_access(instr.kind) || std::ranges::count(instr.indices(), loop) == 0) continue;
+    const auto elements = static_cast<double>(launch.views[instr.imm].layout.size());
+    trips = std::max(trips, elements / static_cast<double>(launch.range.size()));
+  }
+  return trips;
+}
+
+}  // namespace
+
+int vector_lanes(const ir::Kernel& kernel, const Config& config) {
+  int widest = 1;
+  for (const Instr& instr : kernel.body) {
+    // Index arithmetic is 64-bit, but seldom reaches a vector register.
+    const bool data =
+        ir::is_access(instr.kind) || ir::is_variable(instr.kind) || ir::is_float(instr.type);
+    if (data) widest = std::max(widest, ir::size_of(instr.type));
+  }
+  return std::min(config.vector_bits / 8 / widest, ir::reduction_lanes);
+}
+
+Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Config& config) {
+  if (launch.range.size() == 0) return {};
+  const ir::Kernel& kernel = launch.kernel;
+  const ir::Nesting nesting(kernel.body);
+  const ir::Lanes lanes(kernel, nesting, true);
+  const double width = vector_lanes(kernel, config);
+
+  Cost total;
+  std::vector<Cost> weights{{1, 1}};  // how often the code at each depth runs
+  for (Id id = 0; id < kernel.size(); ++id) {
+    const Instr& instr = kernel.body[id];
+    if (ir::opens(instr.kind)) weights.push_back(weights.back());
+    if (instr.kind == Kind::End) weights.pop_back();
+    Cost& weight = weights.back();
+    if (ir::is_loop(instr.kind)) {
+      const double trips = trips_of(id, nesting.end[id], launch, analysis);
+      weight.as_scalar *= trips;
+      weight.as_vector *= trips * (lanes.divergent[id] ? idle_lane_penalty : 1);
+      total.depends_on_data |=
+          std::ranges::count(analysis.trip_counts, id, &std::pair<Id, std::int64_t>::first) == 0;
+    }
+    const bool access = ir::is_access(instr.kind);
+    const Spread spread = access ? lanes.of_address(kernel, instr) : lanes.spread[id];
+    Price price = price_of(instr, spread, lanes.divergent[id]);
+    if (instr.kind == Kind::Apply && spread != Spread::Varying)
+      price = {price.scalar, price.scalar};
+    total.as_scalar += weight.as_scalar * price.scalar;
+    total.as_vector += weight.as_vector * (price.vector / width + price.per_lane);
+  }
+  return total;
+}
+
+}  // namespace sennit::passes

@@ -1,0 +1,28 @@
+// A rough count of cycles: enough to rank scalar against vector code, and fused against not.
+#pragma once
+
+#include <algorithm>
+
+#include "passes/schedule.hpp"
+
+namespace sennit::passes {
+
+/// For one iteration.
+struct Cost {
+  double as_scalar = 0;
+  double as_vector = 0;
+  bool depends_on_data = false;
+
+  [[nodiscard]] double best() const { return std::min(as_scalar, as_vector); }
+  Cost operator+(const Cost& other) const {
+    return {as_scalar + other.as_scalar, as_vector + other.as_vector,
+            depends_on_data || other.depends_on_data};
+  }
+};
+
+Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Config& config);
+
+/// How many iterations fill a register with the kernel's widest data.
+int vector_lanes(const ir::Kernel& kernel, const Config& config);
+
+}  // namespace sennit::passes

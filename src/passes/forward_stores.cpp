@@ -1,0 +1,191 @@
+// Accesses that are certain to name one element form a cell. Each store also sets the cell's Var,
+// so that a value stored in both arms of a branch is known after it. Dead code removal then takes
+// away the Vars that nothing read.
+#include <algorithm>
+#include <utility>
+
+#include "ir/dead_code.hpp"
+#include "passes/passes.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using ir::Access;
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+using ir::none;
+
+struct Cell {
+  const Access* access;
+  Instr load;  // with operands already renamed
+  Id var;      // none if the kernel never writes there
+};
+
+/// Where a cell's contents can be had, at one point in the body.
+struct Contents {
+  Id value = none;
+  bool in_var = false;
+};
+
+using State = std::vector<Contents>;
+
+void keep_common(State& state, const State& other) {
+  state.resize(std::min(state.size(), other.size()));
+  for (std::size_t c = 0; c < state.size(); ++c) {
+    if (state[c].value != other[c].value) state[c].value = none;
+    state[c].in_var = state[c].in_var && other[c].in_var;
+  }
+}
+
+class Forwarder {
+ public:
+  explicit Forwarder(const Launch& launch)
+      : old_(launch.kernel),
+        nesting_(old_.body),
+        accesses_(launch.analyse().accesses),
+        renamed_(old_.body.size(), none),
+        result_(old_) {
+    result_.body.clear();
+  }
+
+  ir::Kernel run() && {
+    declare_vars();
+    auto access = accesses_.begin();
+    for (Id id = 0; id < old_.size(); ++id) {
+      Instr instr = old_.body[id];
+      for (Id& arg : instr.operands()) arg = renamed_[arg];
+      if (instr.kind == Kind::Load) {
+        renamed_[id] = load(instr, *access++);
+      } else if (instr.kind == Kind::Store) {
+        store(instr, *access++);
+      } else {
+        renamed_[id] = result_.add(instr);
+        follow_control(id);
+      }
+    }
+    return std::move(result_);
+  }
+
+ private:
+  struct Construct {
+    Id id;
+    /// The other ways of reaching its end: skipping it, its other arm, or a Return.
+    std::optional<State> other_path;
+  };
+
+  void declare_vars() {
+    for (const Access& access : accesses_) {
+      const bool written = std::ranges::any_of(accesses_, [&](const Access& other) {
+        return other.write && ir::meet_within_iteration(access, other);
+      });
+      const ir::Type type = old_.body[access.instr].type;
+      vars_.push_back(written ? result_.add(ir::make(Kind::Var, type,
+                                                     {result_.add(ir::make(Kind::Const, type))}))
+                              : none);
+    }
+  }
+
+  std::size_t cell_of(const Instr& instr, const Access& access) {
+    Instr load = ir::make(Kind::Load, instr.type, {}, instr.imm);
+    std::ranges::copy(instr.indices(), load.args.begin());
+    const std::size_t index =
+        std::ranges::find_if(cells_,
+                             [&](const Cell& cell) {
+                               return cell.load == load || (cell.load.type == load.type &&
+                                                            ir::same_element(*cell.access, access));
+                             }) -
+        cells_.begin();
+    if (index == cells_.size())
+      cells_.push_back({&access, load, vars_[&access - accesses_.data()]});
+    state_.resize(cells_.size());
+    return index;
+  }
+
+  void remember(std::size_t cell, Id value) {
+    const Id var = cells_[cell].var;
+    if (var != none) result_.add(ir::make(Kind::Assign, cells_[cell].load.type, {var, value}));
+    state_[cell] = {value, var != none};
+  }
+
+  Id load(const Instr& instr, const Access& access) {
+    const std::size_t cell = cell_of(instr, access);
+    Contents& contents = state_[cell];
+    if (contents.value == none && contents.in_var) {
+      contents.value = result_.add(ir::make(Kind::Read, instr.type, {cells_[cell].var}));
+    } else if (contents.value == none) {
+      remember(cell, result_.add(instr));
+    }
+    return contents.value;
+  }
+
+  void store(const Instr& instr, const Access& access) {
+    const std::size_t cell = cell_of(instr, access);
+    result_.add(instr);
+    forget_what_may_change(access);
+    remember(cell, instr.args[0]);
+  }
+
+  /// A store to the very same cell keeps the cell's Var up to date.
+  void forget_what_may_change(const Access& store) {
+    for (std::size_t c = 0; c < state_.size(); ++c) {
+      const Cell& cell = cells_[c];
+      if (!ir::meet_within_iteration(*cell.access, store)) continue;
+      const bool same =
+          ir::same_element(*cell.access, store) && cell.load.type == old_.body[store.instr].type;
+      state_[c] = {none, same && state_[c].in_var};
+    }
+  }
+
+  void enter_loop(Id loop) {
+    for (const Access& access : accesses_) {
+      const bool inside = access.instr > loop && access.instr < nesting_.end[loop];
+      if (access.write && inside) forget_what_may_change(access);
+    }
+  }
+
+  void leave() {
+    const Construct construct = std::move(open_.back());
+    open_.pop_back();
+    if (construct.other_path) keep_common(state_, *construct.other_path);
+    for (Contents& contents : state_) {
+      if (contents.value >= renamed_[construct.id]) contents.value = none;  // now out of scope
+    }
+  }
+
+  void follow_control(Id id) {
+    const Kind kind = old_.body[id].kind;
+    if (ir::is_loop(kind)) enter_loop(id);
+    if (ir::opens(kind)) {
+      open_.push_back({id, kind == Kind::Block ? std::nullopt : std::optional(state_)});
+    } else if (kind == Kind::Else) {
+      state_ = std::exchange(open_.back().other_path, state_).value_or(State{});
+    } else if (kind == Kind::Return) {
+      auto& path = std::ranges::find(open_, nesting_.target[id], &Construct::id)->other_path;
+      if (!path) path = state_;
+      keep_common(*path, state_);
+    } else if (kind == Kind::End) {
+      leave();
+    }
+  }
+
+  const ir::Kernel& old_;
+  ir::Nesting nesting_;
+  std::vector<Access> accesses_;
+  std::vector<Id> vars_;  // by access
+  std::vector<Id> renamed_;
+  std::vector<Cell> cells_;
+  State state_;
+  std::vector<Construct> open_;
+  ir::Kernel result_;
+};
+
+}  // namespace
+
+void forward_stores(Launch& launch) {
+  if (launch.role != Role::Loop || launch.range.size() == 0) return;
+  launch.kernel = Forwarder(launch).run();
+  ir::remove_dead_code(launch.kernel);
+}
+
+}  // namespace sennit::passes

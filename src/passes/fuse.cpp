@@ -1,0 +1,151 @@
+// Takes the steps in order. Each loop looks back for a kernel to join, past what it does not depend
+// on; what it does depend on moves ahead of that kernel, if it can.
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "passes/group.hpp"
+#include "passes/passes.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using Kind = Dependence::Kind;
+
+std::string describe(const Dependence& dependence, const Schedule& schedule) {
+  const BufferInfo& buffer = schedule.buffers[dependence.earlier->buffer];
+  if (!buffer.is_array && dependence.earlier->write) {
+    return fmt::format("it needs the final value of \"{}\"", buffer.label);
+  }
+  return fmt::format("it {} elements of \"{}\" that other iterations {}",
+                     dependence.later->write ? "writes" : "reads", buffer.label,
+                     dependence.earlier->write ? "write" : "read");
+}
+
+class Fuser {
+ public:
+  explicit Fuser(const Schedule& schedule) : schedule_(schedule) {}
+
+  std::vector<Step> run(std::vector<Step> steps) && {
+    for (Step& step : steps) {
+      if (auto* control = std::get_if<Control>(&step)) {
+        control->body = Fuser(schedule_).run(std::move(control->body));
+      }
+      const auto* launch = std::get_if<Launch>(&step);
+      const int filled = launch && launch->role == Role::Fill ? launch->views[0].buffer : -1;
+      Group group = with_its_fills(Group(std::move(step), schedule_.config));
+      if (filled >= 0 && !group.has_loop()) {
+        waiting_fills_.emplace(filled, std::move(group));
+      } else {
+        place(std::move(group));
+      }
+    }
+    for (auto& [buffer, fill] : waiting_fills_) place(std::move(fill));
+    while (!recent_.empty()) retire_oldest();
+    return std::move(done_);
+  }
+
+ private:
+  struct Placed {
+    Group group;
+    int id;
+    std::vector<int> after;  // the recent groups that it depends on
+    std::string why_apart;
+    // About the group being placed:
+    Dependence dependence{};
+    bool comes_first = false;
+  };
+
+  /// A zero-fill waits for the first step that touches its buffer, and joins that or nothing.
+  Group with_its_fills(Group group) {
+    const std::vector<ir::Footprint> footprints = group.footprints();
+    for (const ir::Footprint& footprint : footprints) {
+      auto waiting = waiting_fills_.extract(footprint.buffer);
+      if (!waiting) continue;
+      Group& fill = waiting.mapped();
+      if (group.has_loop() && fill.dependence_of(group).kind == Kind::SameIteration) {
+        fill.absorb(std::move(group));
+        group = std::move(fill);
+      } else {
+        place(std::move(fill));
+      }
+    }
+    return group;
+  }
+
+  /// Empty if `group` may join `earlier`, which `blocker` (if any) has to follow.
+  [[nodiscard]] std::string why_not_join(const Placed& earlier, const Group& group,
+                                         const Placed* blocker) const {
+    if (earlier.group.range() != group.range()) return "their ranges differ";
+    if (earlier.dependence.kind == Kind::Full) return describe(earlier.dependence, schedule_);
+    if (blocker) return fmt::format("{} must run between them", blocker->group.source().name());
+    const char* loss = earlier.group.why_not_worth_joining(group, schedule_);
+    return loss ? loss : "";
+  }
+
+  /// The latest group that `group` may join and shares data with, or else the latest it may join.
+  std::optional<std::size_t> find_host(const Group& group, std::string& why_apart) {
+    std::optional<std::size_t> host;
+    std::map<int, const Placed*> blocked_by;
+    for (std::size_t at = recent_.size(); at-- > 0;) {
+      Placed& earlier = recent_[at];
+      const Placed* blocker = blocked_by.contains(earlier.id) ? blocked_by[earlier.id] : nullptr;
+      const bool hopeless = blocker || earlier.dependence.kind == Kind::Full;
+      const bool wanted = !host || earlier.dependence.shares_data;
+      if (earlier.group.has_loop() && wanted && (!hopeless || why_apart.empty())) {
+        const std::string why = why_not_join(earlier, group, blocker);
+        if (why.empty()) {
+          host = at;
+          if (earlier.dependence.shares_data || earlier.dependence.kind != Kind::None) break;
+        } else if (why_apart.empty()) {
+          why_apart = fmt::format("not fused with {}: {}", earlier.group.source().name(), why);
+        }
+      }
+      earlier.comes_first = blocker || earlier.dependence.kind != Kind::None;
+      if (!earlier.comes_first) continue;
+      for (const int id : earlier.after) blocked_by.emplace(id, &earlier);
+    }
+    return host;
+  }
+
+  void place(Group group) {
+    std::vector<int> after;
+    for (Placed& earlier : recent_) {
+      earlier.dependence = earlier.group.dependence_of(group);
+      if (earlier.dependence.kind != Kind::None) after.push_back(earlier.id);
+    }
+    std::string why_apart;
+    const auto host = group.has_loop() ? find_host(group, why_apart) : std::nullopt;
+    if (!host) {
+      recent_.push_back({std::move(group), next_id_++, std::move(after), std::move(why_apart)});
+      if (std::ssize(recent_) > schedule_.config.lookback) retire_oldest();
+      return;
+    }
+    Placed& joined = recent_[*host];
+    joined.group.absorb(std::move(group));
+    for (const int id : after) {
+      if (id != joined.id && std::ranges::count(joined.after, id) == 0) joined.after.push_back(id);
+    }
+    joined.comes_first = false;
+    std::stable_partition(recent_.begin() + static_cast<std::ptrdiff_t>(*host), recent_.end(),
+                          [](const Placed& placed) { return placed.comes_first; });
+  }
+
+  void retire_oldest() {
+    Placed& oldest = recent_.front();
+    done_.push_back(std::move(oldest.group).into_step(std::move(oldest.why_apart)));
+    recent_.pop_front();
+  }
+
+  const Schedule& schedule_;
+  std::map<int, Group> waiting_fills_;
+  std::deque<Placed> recent_;
+  std::vector<Step> done_;
+  int next_id_ = 0;
+};
+
+}  // namespace
+
+void fuse(Schedule& schedule) { schedule.steps = Fuser(schedule).run(std::move(schedule.steps)); }
+
+}  // namespace sennit::passes

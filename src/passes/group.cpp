@@ -1,0 +1,161 @@
+#include "passes/group.hpp"
+
+#include <algorithm>
+
+#include "ir/reduction.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using ir::Footprint;
+
+constexpr double launch_cycles = 50;
+constexpr double cycles_per_shared_array = 1;
+constexpr double cost_tolerance = 1.05;
+/// Shorter loops stay in the first-level cache, where the number of streams does not matter.
+constexpr std::int64_t streaming_iterations = 4096;
+
+/// The arrays that would travel to or from memory: a temporary first written here should not.
+int count_streams(const std::vector<Footprint>& earlier, const std::vector<Footprint>& later,
+                  const Schedule& schedule) {
+  std::vector<int> seen;
+  int streams = 0;
+  for (const auto* footprints : {&earlier, &later}) {
+    for (const Footprint& footprint : *footprints) {
+      if (std::ranges::count(seen, footprint.buffer) > 0) continue;
+      seen.push_back(footprint.buffer);
+      const BufferInfo& buffer = schedule.buffers[footprint.buffer];
+      if (buffer.is_array && (buffer.kept || !footprint.write)) ++streams;
+    }
+  }
+  return streams;
+}
+
+void append(Launch& fused, const Launch& next) {
+  std::vector<ir::Bits> views;
+  for (std::size_t v = 0; v < next.views.size(); ++v) {
+    views.push_back(std::ranges::find(fused.views, next.views[v]) - fused.views.begin());
+    if (views.back() < fused.views.size()) continue;
+    fused.views.push_back(next.views[v]);
+    fused.kernel.views.push_back(next.kernel.views[v]);
+  }
+  const ir::Id shift = fused.kernel.size();
+  for (ir::Instr instr : next.kernel.body) {
+    for (ir::Id& arg : instr.operands()) arg += shift;
+    if (ir::is_access(instr.kind)) instr.imm = views[instr.imm];
+    if (instr.kind == ir::Kind::Number) instr.imm += fused.numbers.size();
+    if (instr.kind == ir::Kind::Accumulator) instr.imm += fused.results.size();
+    fused.kernel.add(instr);
+  }
+  const auto extend = [](auto& list, const auto& more) {
+    list.insert(list.end(), more.begin(), more.end());
+  };
+  extend(fused.numbers, next.numbers);
+  extend(fused.known, next.known);
+  extend(fused.results, next.results);
+  extend(fused.kernel.reductions, next.kernel.reductions);
+  if (next.role == Role::Loop) extend(fused.loops, next.loops);
+  fused.kernel.numbers += next.kernel.numbers;
+}
+
+}  // namespace
+
+Group::Group(Step step, const Config& config) : footprints_(footprints_of(step)) {
+  for (const Footprint& footprint : footprints_) buffer_filter_ |= 1ULL << (footprint.buffer % 64);
+  if (const auto* launch = std::get_if<Launch>(&step); launch && launch->range.rank > 0) {
+    is_kernel_ = true;
+    results_ = launch->results;
+    cost_ = estimate_cost(*launch, launch->analyse(), config);
+    instrs_ = launch->kernel.size();
+  }
+  steps_.push_back(std::move(step));
+}
+
+const Source& Group::source() const {
+  const auto* launch = std::get_if<Launch>(&steps_.back());
+  return launch ? launch->loops.back() : std::get<Control>(steps_.back()).source;
+}
+
+bool Group::has_loop() const {
+  return is_kernel_ && std::get<Launch>(steps_.back()).role == Role::Loop;
+}
+
+bool Group::is_result(const Footprint& footprint) const {
+  return std::ranges::count(results_, footprint.buffer) > 0;
+}
+
+Dependence Group::dependence_of(const Group& later) const {
+  Dependence found;
+  if ((buffer_filter_ & later.buffer_filter_) == 0) return found;
+  const bool same_range = is_kernel_ && later.is_kernel_ && range() == later.range();
+  for (const Footprint& a : footprints_) {
+    for (const Footprint& b : later.footprints_) {
+      if (a.buffer != b.buffer || !a.hull.overlaps(b.hull)) continue;
+      found.shares_data = found.shares_data || a.hull.hi - a.hull.lo > ir::size_of(ir::Type::F64);
+      if (!a.write && !b.write) continue;
+      if (!same_range || is_result(a) || later.is_result(b) ||
+          ir::meet_across_iterations(a, b, range())) {
+        return {Dependence::Kind::Full, &a, &b, true};
+      }
+      found.kind = Dependence::Kind::SameIteration;
+    }
+  }
+  return found;
+}
+
+const char* Group::why_not_worth_joining(const Group& later, const Schedule& schedule) const {
+  const Config& config = schedule.config;
+  if (instrs_ + later.instrs_ > config.max_kernel_instrs) return "the kernel would be too long";
+  const auto reductions = std::ssize(results_) + std::ssize(later.results_);
+  if (!results_.empty() && !later.results_.empty() && reductions > config.max_reductions) {
+    return "the accumulators would not fit in registers";
+  }
+  if (range().size() > streaming_iterations) {
+    const int before = count_streams(footprints_, {}, schedule);
+    if (count_streams(footprints_, later.footprints_, schedule) >
+        std::max(before, config.max_streams)) {
+      return "the kernel would stream through too many arrays at once";
+    }
+  }
+
+  const double iterations = std::max(1.0, static_cast<double>(range().size()));
+  const double saved =
+      launch_cycles / iterations + (dependence_of(later).shares_data ? cycles_per_shared_array : 0);
+  if ((cost_ + later.cost_).best() > cost_tolerance * (cost_.best() + later.cost_.best()) + saved) {
+    return "one is faster as scalar code and the other as vector code";
+  }
+
+  // A reduction is shared out in whole blocks; any other loop, more finely.
+  if (results_.empty() != later.results_.empty() && config.threads > 1) {
+    const double cycles = (results_.empty() ? cost_ : later.cost_).best() * iterations;
+    const bool few_blocks = ir::count_runs(range(), ir::reduction_block) < 2L * config.threads;
+    if (few_blocks && cycles > 16 * config.cycles_per_thread) {
+      return "a reduction this short would leave threads idle during the heavier loop";
+    }
+  }
+  return nullptr;
+}
+
+void Group::absorb(Group later) {
+  for (const Footprint& footprint : later.footprints_) {
+    if (std::ranges::count(footprints_, footprint) == 0) footprints_.push_back(footprint);
+  }
+  std::ranges::move(later.steps_, std::back_inserter(steps_));
+  results_.insert(results_.end(), later.results_.begin(), later.results_.end());
+  buffer_filter_ |= later.buffer_filter_;
+  cost_ = cost_ + later.cost_;
+  instrs_ += later.instrs_;
+}
+
+Step Group::into_step(std::string why_apart) && {
+  if (steps_.size() > 1) {
+    Launch fused{.range = range()};
+    fused.kernel.rank = fused.range.rank;
+    for (const Step& step : steps_) append(fused, std::get<Launch>(step));
+    steps_.front() = std::move(fused);
+  }
+  if (auto* launch = std::get_if<Launch>(&steps_.front())) launch->why_apart = std::move(why_apart);
+  return std::move(steps_.front());
+}
+
+}  // namespace sennit::passes

@@ -1,0 +1,55 @@
+// Steps that fusion has put together, and the two questions it asks: may they, and does it pay.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "passes/cost.hpp"
+#include "passes/schedule.hpp"
+
+namespace sennit::passes {
+
+struct Dependence {
+  enum class Kind : std::uint8_t { None, SameIteration, Full };
+  Kind kind = Kind::None;
+  const ir::Footprint* earlier = nullptr;  // the pair that makes it Full
+  const ir::Footprint* later = nullptr;
+  bool shares_data = false;  // even if only to read it
+};
+
+/// One step, or several launches over one range that will become one.
+class Group {
+ public:
+  Group(Step step, const Config& config);
+
+  /// Whether it is made of parallel loops and zero-fills, which others could join.
+  [[nodiscard]] bool is_kernel() const { return is_kernel_; }
+  [[nodiscard]] const ir::Box& range() const { return std::get<Launch>(steps_.front()).range; }
+  [[nodiscard]] const std::vector<ir::Footprint>& footprints() const { return footprints_; }
+  /// Of its last recorded call.
+  [[nodiscard]] const Source& source() const;
+  /// Whether it holds any parallel loop, and not just zero-fills.
+  [[nodiscard]] bool has_loop() const;
+
+  [[nodiscard]] Dependence dependence_of(const Group& later) const;
+  /// Null if running `later` in the same kernel pays.
+  [[nodiscard]] const char* why_not_worth_joining(const Group& later,
+                                                  const Schedule& schedule) const;
+
+  void absorb(Group later);
+  Step into_step(std::string why_apart) &&;
+
+ private:
+  [[nodiscard]] bool is_result(const ir::Footprint& footprint) const;
+
+  std::vector<Step> steps_;
+  bool is_kernel_ = false;
+  std::vector<ir::Footprint> footprints_;
+  std::vector<int> results_;
+  std::uint64_t buffer_filter_ = 0;  // a bit for each buffer, modulo 64
+  Cost cost_;
+  int instrs_ = 0;
+};
+
+}  // namespace sennit::passes

@@ -1,0 +1,22 @@
+#include "passes/passes.hpp"
+
+#include "ir/verify.hpp"
+
+namespace sennit::passes {
+
+Schedule make_schedule(const graph::Program& program, const Config& config) {
+  Schedule schedule = lower(program, config);
+  if (config.fuse) {
+    remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
+    fuse(schedule);
+    for_each_launch(schedule.steps, forward_stores);
+    remove_dead_stores(schedule);
+  }
+  for_each_launch(schedule.steps, [&](Launch& launch) {
+    choose_strategy(launch, schedule);
+    ir::verify(launch.kernel);
+  });
+  return schedule;
+}
+
+}  // namespace sennit::passes

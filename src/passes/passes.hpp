@@ -1,0 +1,28 @@
+// From a program to a schedule. Each pass is one function in one file of the same name.
+#pragma once
+
+#include "graph/program.hpp"
+#include "passes/schedule.hpp"
+
+namespace sennit::passes {
+
+/// Runs the passes below, in order.
+Schedule make_schedule(const graph::Program& program, const Config& config);
+
+/// One step for each node, with overlapping buffers folded into their homes.
+Schedule lower(const graph::Program& program, const Config& config);
+
+/// Removes the stores, reductions, zero-fills and whole launches whose results nothing can see.
+void remove_dead_stores(Schedule& schedule);
+
+/// Joins loops over one range that conflict only within an iteration, where that pays, moving
+/// independent steps out of the way.
+void fuse(Schedule& schedule);
+
+/// Replaces each load whose element the iteration has already stored or loaded by that value.
+void forward_stores(Launch& launch);
+
+/// Picks scalar or vector code, and marks the views that are read-only or streamed to.
+void choose_strategy(Launch& launch, const Schedule& schedule);
+
+}  // namespace sennit::passes

@@ -1,0 +1,154 @@
+// Walks backwards, knowing which bytes something later may read.
+#include <algorithm>
+#include <unordered_map>
+
+#include "ir/dead_code.hpp"
+#include "passes/byte_set.hpp"
+#include "passes/passes.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using ir::Access;
+using ir::Footprint;
+using ir::Id;
+using ir::Kind;
+using Live = std::unordered_map<int, ByteSet>;
+
+void step_back_over(const std::vector<Footprint>& footprints, Live& live) {
+  for (const Footprint& footprint : footprints) {
+    if (footprint.write && footprint.dense) live[footprint.buffer].remove(footprint.hull);
+  }
+  for (const Footprint& footprint : footprints) {
+    if (!footprint.write) live[footprint.buffer].add(footprint.hull);
+  }
+}
+
+void add_all(Live& live, const Live& more) {
+  for (const auto& [buffer, bytes] : more) live[buffer].add(bytes);
+}
+
+/// What a pass of `control`, test included, may read before writing it.
+Live reads_on_entry(const Control& control) {
+  Live live;
+  for (auto step = control.body.rbegin(); step != control.body.rend(); ++step) {
+    if (const auto* inner = std::get_if<Control>(&*step)) {
+      add_all(live, reads_on_entry(*inner));
+    } else {
+      step_back_over(footprints_of(*step), live);
+    }
+  }
+  if (control.condition) live[*control.condition].add(ir::Interval{0, 1});
+  return live;
+}
+
+Id outermost(const ir::Nesting& nesting, Id id) {
+  while (nesting.parent[id] != ir::none) id = nesting.parent[id];
+  return id;
+}
+
+bool is_dead(const Access& store, const Launch& launch, const std::vector<Access>& accesses,
+             const ir::Nesting& nesting, Live& live) {
+  const Id start = outermost(nesting, store.instr);  // a loop may bring earlier loads round again
+  for (const Access& other : accesses) {
+    if (other.instr <= start || !ir::meet_within_iteration(store, other)) continue;
+    if (!other.write) return false;
+    const bool always = nesting.parent[other.instr] == ir::none;
+    if (always && ir::same_element(store, other)) return true;
+  }
+  return launch.range.size() == 0 || !live[store.buffer].overlaps(store.hull);
+}
+
+void drop_reductions(Launch& launch, const std::vector<bool>& unseen) {
+  std::vector<ir::Bits> renamed;
+  std::size_t kept = 0;
+  for (std::size_t r = 0; r < unseen.size(); ++r) {
+    renamed.push_back(kept);
+    if (unseen[r]) continue;
+    launch.results[kept] = launch.results[r];
+    launch.kernel.reductions[kept++] = launch.kernel.reductions[r];
+  }
+  launch.results.resize(kept);
+  launch.kernel.reductions.resize(kept);
+  for (ir::Instr& instr : launch.kernel.body) {
+    if (instr.kind == Kind::Accumulator) instr.imm = renamed[instr.imm];
+  }
+}
+
+void prune_stores(Launch& launch, Live& live) {
+  ir::Kernel& kernel = launch.kernel;
+  if (launch.range.size() == 0) kernel.body.clear();
+  std::vector<bool> unseen(launch.results.size());
+  for (Id before = ir::none; kernel.size() != before;) {  // a dead store may hide another
+    before = kernel.size();
+    const std::vector<Access> accesses = launch.analyse().accesses;
+    const ir::Nesting nesting(kernel.body);
+    std::vector<bool> dropped(kernel.body.size());
+    for (const Access& access : accesses) {
+      dropped[access.instr] = access.write && is_dead(access, launch, accesses, nesting, live);
+    }
+    for (std::size_t r = 0; r < unseen.size(); ++r) {
+      unseen[r] = !live[launch.results[r]].overlaps({0, 1});
+    }
+    for (Id id = 0; id < kernel.size(); ++id) {
+      if (kernel.body[id].kind == Kind::Accumulator) dropped[id] = unseen[kernel.body[id].imm];
+    }
+    ir::remove_dead_code(kernel, dropped);
+  }
+  for (const ir::Instr& instr : kernel.body) {
+    if (instr.kind == Kind::Accumulator) unseen[instr.imm] = false;  // something else reads it
+  }
+  drop_reductions(launch, unseen);
+  launch.drop_unused_arguments();
+}
+
+void prune(std::vector<Step>& steps, Live& live, Schedule& schedule);
+
+void prune_control(Control& control, Live& live, Schedule& schedule) {
+  const Live entry = reads_on_entry(control);
+  Live if_skipped;
+  if (!control.runs_for_certain()) {
+    for (const int buffer : buffers_used(control.body)) if_skipped[buffer] = live[buffer];
+  }
+  if (control.limit != 1) add_all(live, entry);
+  prune(control.body, live, schedule);
+  add_all(live, if_skipped);
+  if (control.condition) live[*control.condition].add(ir::Interval{0, 1});
+}
+
+bool does_nothing(const Step& step) {
+  if (const auto* launch = std::get_if<Launch>(&step)) {
+    return launch->kernel.body.empty() && launch->results.empty();
+  }
+  const auto& control = std::get<Control>(step);
+  return control.body.empty() && !control.passes;
+}
+
+void prune(std::vector<Step>& steps, Live& live, Schedule& schedule) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (auto* launch = std::get_if<Launch>(&*step)) {
+      prune_stores(*launch, live);
+      step_back_over(footprints_of(*step), live);
+      if (launch->role == Role::Loop && does_nothing(*step)) {
+        auto& removed = schedule.loops_removed;
+        removed.insert(removed.end(), launch->loops.begin(), launch->loops.end());
+      }
+    } else {
+      prune_control(std::get<Control>(*step), live, schedule);
+    }
+  }
+  std::erase_if(steps, does_nothing);
+}
+
+}  // namespace
+
+void remove_dead_stores(Schedule& schedule) {
+  Live live;
+  for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer) {
+    const BufferInfo& info = schedule.buffers[buffer];
+    if (info.kept) live[buffer].add(ir::Interval{0, info.bytes});
+  }
+  prune(schedule.steps, live, schedule);
+}
+
+}  // namespace sennit::passes

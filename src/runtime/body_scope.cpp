@@ -1,0 +1,71 @@
+#include "runtime/body_scope.hpp"
+
+#include <atomic>
+
+namespace sennit::runtime {
+namespace {
+
+thread_local BodyScope* innermost_scope = nullptr;
+std::atomic<std::uint64_t> scopes_begun{0};
+
+}  // namespace
+
+BodyScope::BodyScope(const Source& source)
+    : source_(source), outer_(innermost_scope), serial_(++scopes_begun) {
+  innermost_scope = this;
+  ++detail::work_epoch;  // so that a kept host accessor notices
+}
+
+BodyScope::~BodyScope() { innermost_scope = outer_; }
+
+BodyScope* BodyScope::innermost() { return innermost_scope; }
+
+std::uint64_t BodyScope::current_serial() { return innermost_scope ? innermost_scope->serial_ : 0; }
+
+Recording BodyScope::record(const Source& source, detail::FunctionRef<void()> body) {
+  BodyScope scope(source);
+  body();
+  scope.check_rebindings();
+  return std::move(scope.recording_);
+}
+
+void BodyScope::note_assignment(const detail::Handle& handle, std::uint64_t born_in,
+                                const detail::Handle& value) {
+  for (BodyScope* scope = innermost_scope; scope && scope->serial_ > born_in;
+       scope = scope->outer_) {
+    const auto [entry, first] = scope->assigned_.try_emplace(&handle);
+    std::optional<Rebinding>& before = entry->second;
+    if (first && handle.storage())
+      before = Rebinding{detail::StorageRef(handle.storage()), handle.layout()};
+    if (!before) continue;
+    before->differs = value.storage() && (value.storage() != before->storage.get() ||
+                                          value.layout() != before->layout);
+  }
+}
+
+void BodyScope::note_destruction(const detail::Handle& handle) {
+  for (BodyScope* scope = innermost_scope; scope; scope = scope->outer_) {
+    if (!scope->assigned_.empty()) scope->assigned_.erase(&handle);
+  }
+}
+
+void BodyScope::check_rebindings() const {
+  for (const auto& [handle, before] : assigned_) {
+    if (!before || !before->differs) continue;
+    const std::string& label = before->storage->source().label;
+    if (before->storage->kind() == Storage::Kind::Value) {
+      fail(source_,
+           "the body leaves the outside Scalar \"{}\" naming another buffer, but it is recorded "
+           "only "
+           "once; carry the value in a Variable and set() it, or record two steps",
+           label);
+    }
+    fail(source_,
+         "the body leaves the outside handle to \"{}\" naming another buffer, as one std::swap "
+         "does, "
+         "but it is recorded only once; record two steps, so that each handle ends as it began",
+         label);
+  }
+}
+
+}  // namespace sennit::runtime

@@ -1,0 +1,108 @@
+// sennit/detail/record.hpp: loops, Scalar arithmetic and repetition.
+#include "runtime/body_scope.hpp"
+#include "runtime/recorder.hpp"
+#include "sennit/graph.hpp"
+
+namespace sennit {
+namespace detail {
+namespace {
+
+using graph::Role;
+using runtime::BodyScope;
+using runtime::Recorder;
+using runtime::Recording;
+
+Handle make_value(Source source, Type type) {
+  return {new Storage(Storage::Kind::Value, std::move(source), ir::size_of(type)), {.type = type}};
+}
+
+/// Records `target = op(operands...)`.
+void record_scalar(const char* call, const Handle& target, bool fresh, Op op, Type type,
+                   std::initializer_list<Operand> operands) {
+  const auto body = [&](const Ref* /*indices*/, const Ref* /*accumulators*/) {
+    Operand value{Operand::Kind::Traced, target.layout().type, {}};
+    value.ref = trace_apply(op, type, operands);
+    trace_assign(*trace_element(target, {}), value);
+  };
+  Recorder::of_this_thread().record(Role::Scalar, {.call = call}, {}, {}, body,
+                                    {&target, fresh ? 1U : 0U});
+}
+
+/// `condition` and `passes` may be empty.
+void record_control(graph::Repetition repetition, const Handle& condition, const Handle& passes,
+                    FunctionRef<void()> body) {
+  Recorder& recorder = Recorder::of_this_thread();
+  Recorder::forbid_in_loop(repetition.source);
+  if (repetition.limit.value_or(0) < 0) {
+    fail(repetition.source, "the number of passes, {}, is negative", repetition.limit.value_or(0));
+  }
+  const Recording recorded = BodyScope::record(repetition.source, body);
+  repetition.endless = !repetition.limit && !recorded.writes(*condition.storage());
+  std::vector<runtime::Touch> touches = runtime::touches_of(recorded);
+  if (condition.storage()) touches.push_back({condition.storage(), false});
+  recorder.submit(touches, [&](Recording& recording) {
+    if (passes.storage()) recording.declare(passes.storage(), passes.layout());
+    recording.add_control(repetition, condition.storage(), passes.storage(), recorded);
+  });
+}
+
+}  // namespace
+
+void record_loop(const Label& label, const Box& range, std::span<const Reduction> reductions,
+                 LoopBody body, Handle* results) {
+  Source source{reductions.empty() ? "parallel_for" : "parallel_reduce", std::string(label.text),
+                label.where};
+  for (std::size_t r = 0; r < reductions.size(); ++r)
+    results[r] = make_value(source, reductions[r].type);
+  Recorder::of_this_thread().record(Role::Loop, std::move(source), range, reductions, body,
+                                    {results, reductions.size()});
+}
+
+Handle record_apply(Op op, Type type, std::initializer_list<Operand> operands) {
+  const Handle result = make_value({"Scalar", "Scalar"}, ir::is_comparison(op) ? Type::Bool : type);
+  record_scalar("Scalar arithmetic", result, true, op, type, operands);
+  return result;
+}
+
+Handle record_variable(const Label& label, Type type, Operand initial) {
+  const Handle variable = make_value({"Variable", std::string(label.text), label.where}, type);
+  record_scalar("Variable's constructor", variable, true, Op::Cast, type, {initial});
+  return variable;
+}
+
+void record_set(const Handle& variable, Operand value) {
+  record_scalar("Variable::set", variable, false, Op::Cast, variable.layout().type, {value});
+}
+
+void record_repeat(std::int64_t count, FunctionRef<void()> body, Location where) {
+  record_control({.source = {"repeat", {}, where}, .limit = count}, {}, {}, body);
+}
+
+Handle record_repeat_while(const Handle& running, const Bound* limit, FunctionRef<void()> body,
+                           Location where) {
+  graph::Repetition repetition{.source = {"repeat_while", {}, where}};
+  if (limit) repetition.limit = limit->value;
+  const Handle passes = make_value({"repeat_while", "passes", where}, Type::I64);
+  record_control(repetition, running, passes, body);
+  return passes;
+}
+
+void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where) {
+  const Source source{"run_if", {}, where};
+  if (!flag.storage()) fail(source, "the flag is an empty (default-constructed) Scalar");
+  record_control({.source = source, .limit = 1}, flag, {}, body);
+}
+
+void run_deferred(FunctionRef<void()> body) { Recorder::of_this_thread().run_deferred(body); }
+
+}  // namespace detail
+
+void fence(detail::Location where) {
+  runtime::Recorder& recorder = runtime::Recorder::of_this_thread();
+  runtime::Recorder::check_may_look({"fence", {}, where});
+  const runtime::Failure orphaned = runtime::Window::flush_all();
+  recorder.window().throw_failure();
+  if (orphaned) throw Error(*orphaned);
+}
+
+}  // namespace sennit

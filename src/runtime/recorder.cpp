@@ -1,0 +1,155 @@
+#include "runtime/recorder.hpp"
+
+#include <algorithm>
+
+#include "runtime/body_scope.hpp"
+#include "support/settings.hpp"
+
+namespace sennit::runtime {
+namespace {
+
+// A plain pointer, which stays usable while the thread's other objects are destroyed.
+thread_local Recorder* this_threads_recorder = nullptr;
+
+struct AtThreadEnd {
+  AtThreadEnd() = default;
+  AtThreadEnd(const AtThreadEnd&) = delete;
+  AtThreadEnd& operator=(const AtThreadEnd&) = delete;
+  ~AtThreadEnd() {
+    this_threads_recorder->window().release();
+    delete std::exchange(this_threads_recorder, nullptr);
+  }
+};
+
+void check_range(const Source& source, const ir::Box& range) {
+  constexpr std::int64_t most = std::int64_t{1} << 62;
+  std::int64_t size = 1;
+  bool too_many = false;
+  for (int d = 0; d < range.rank; ++d) {
+    if (range.hi[d] <= range.lo[d]) return;
+    std::int64_t extent = 0;
+    too_many |= __builtin_sub_overflow(range.hi[d], range.lo[d], &extent);
+    too_many |= __builtin_mul_overflow(size, extent, &size);
+  }
+  if (too_many || size > most) fail(source, "the range has more than 2^62 iterations");
+}
+
+void check_bounds(const graph::Loop& loop, const trace::Trace& trace,
+                  std::vector<ir::KnownNumber>& known) {
+  if (loop.range.rank == 0 || loop.range.size() == 0) return;
+  known.assign(trace.numbers.begin(), trace.numbers.end());
+  const ir::Kernel& kernel = loop.body->kernel;
+  const auto overrun = ir::analyse(kernel, loop.range, loop.views, known).overrun;
+  if (!overrun) return;
+  const ir::Instr& access = kernel.body[overrun->instr];
+  const trace::TracedView& view = trace.views[access.imm];
+  fail(loop.source,
+       "the loop {} \"{}\" out of bounds: index {} in dimension {}, whose extent is {}",
+       access.kind == ir::Kind::Store ? "writes" : "reads", view.storage->source().label,
+       overrun->index, overrun->dimension, view.layout.extents[overrun->dimension]);
+}
+
+}  // namespace
+
+Recorder& Recorder::of_this_thread() {
+  if (!this_threads_recorder) {
+    settings();  // a bad one throws from the first call, not from whenever work runs
+    this_threads_recorder = new Recorder;
+    thread_local const AtThreadEnd at_thread_end;
+  }
+  return *this_threads_recorder;
+}
+
+void Recorder::forbid_in_loop(const Source& source) {
+  if (const Source* loop = trace::Tracer::active_source()) {
+    fail(*loop,
+         "{} cannot be used inside a loop body. There, read a Scalar or Variable as s(), index a "
+         "View as x(i), and loop with serial(lo, hi); do the rest before the loop",
+         source.call);
+  }
+}
+
+void Recorder::check_may_look(const Source& source) {
+  forbid_in_loop(source);
+  if (const BodyScope* scope = BodyScope::innermost()) {
+    fail(
+        source,
+        "the host cannot look during a capture: the body of {} is only being recorded. Look before "
+        "or after it, or keep the value in the graph with Scalar arithmetic and run_if",
+        scope->source().name());
+  }
+}
+
+void Recorder::record(graph::Role role, Source source, const ir::Box& range,
+                      std::span<const ir::Reduction> reductions, detail::LoopBody body,
+                      std::span<const detail::Handle> fresh) {
+  forbid_in_loop(source);
+  check_range(source, range);
+  trace::Trace& trace = tracer_.trace(source, range.rank, reductions, body);
+  try {
+    graph::Loop loop{.role = role, .body = bodies_.body_of(trace.raw, source), .range = range};
+    loop.source = std::move(source);
+    loop.views.reserve(trace.views.size());
+    touches_.clear();
+    for (const trace::TracedView& view : trace.views) {
+      touches_.push_back({view.storage.get(), loop.body->writes[loop.views.size()]});
+      loop.views.push_back({0, view.layout});
+    }
+    check_bounds(loop, trace, known_);
+    submit(touches_, [&](Recording& recording) {
+      for (const detail::Handle& handle : fresh)
+        recording.declare(handle.storage(), handle.layout());
+      recording.add_loop(std::move(loop), trace, fresh.first(reductions.size()));
+    });
+  } catch (...) {
+    trace.views.clear();
+    throw;
+  }
+  trace.views.clear();
+}
+
+void Recorder::submit(std::span<const Touch> touches,
+                      detail::FunctionRef<void(Recording&)> change) {
+  if (BodyScope* scope = BodyScope::innermost()) {
+    change(scope->recording());
+    return;
+  }
+  const bool must_finish = std::ranges::any_of(touches, [&](const Touch& touch) {
+    return touch.storage->exposed() && (deferred_depth_ == 0 || !touch.storage->has_handles());
+  });
+  if (Window::any_pending(&window_)) {
+    for (const Touch& touch : touches) Window::flush_conflicting(touch, &window_);
+  }
+  window_.add(change);
+  if (must_finish) {
+    window_.flush();
+    window_.throw_failure();
+  } else {
+    window_.flush_if_full();
+  }
+}
+
+void Recorder::run_deferred(detail::FunctionRef<void()> body) {
+  forbid_in_loop({.call = "deferred"});
+  const auto leave = [&] {
+    const bool outermost = --deferred_depth_ == 0 && !BodyScope::innermost();
+    if (outermost) window_.flush();
+    return outermost;
+  };
+  ++deferred_depth_;
+  try {
+    body();
+  } catch (...) {
+    leave();
+    throw;
+  }
+  if (leave()) window_.throw_failure();
+}
+
+std::vector<Touch> touches_of(const Recording& recording) {
+  std::vector<Touch> touches;
+  for (const Slot& slot : recording.slots()) touches.push_back({&slot.storage(), slot.written});
+  return touches;
+}
+
+}  // namespace sennit::runtime

@@ -1,0 +1,158 @@
+#include "runtime/recording.hpp"
+
+#include <algorithm>
+
+namespace sennit::runtime {
+namespace {
+
+constexpr std::size_t max_slots_searched = 32;
+
+std::intptr_t address_of(const Slot& slot) {
+  return reinterpret_cast<std::intptr_t>(slot.storage().address());
+}
+
+}  // namespace
+
+int Recording::slot_of(Storage* storage, bool write, bool made_here) {
+  int index = 0;
+  if (slots_.size() < max_slots_searched) {
+    while (index < std::ssize(slots_) && &slots_[index].storage() != storage) ++index;
+  } else {
+    for (auto k = std::ssize(slot_index_); k < std::ssize(slots_); ++k) {
+      slot_index_.emplace(&slots_[k].storage(), k);
+    }
+    const auto found = slot_index_.find(storage);
+    index = found == slot_index_.end() ? static_cast<int>(slots_.size()) : found->second;
+  }
+  if (index == std::ssize(slots_)) {
+    slots_.emplace_back(storage, made_here);
+    if (is_body_ && !made_here) slots_.back().hold();
+  }
+  slots_[index].written |= write;
+  return index;
+}
+
+bool Recording::writes(const Storage& storage) const {
+  return std::ranges::any_of(
+      slots_, [&](const Slot& slot) { return slot.written && slot.storage().overlaps(storage); });
+}
+
+bool Recording::conflicts_with(Touch touch) const {
+  return std::ranges::any_of(slots_, [&](const Slot& slot) {
+    return (slot.written || touch.write) && slot.storage().overlaps(*touch.storage);
+  });
+}
+
+void Recording::declare(Storage* storage, const ir::Layout& whole) {
+  slots_[slot_of(storage, true, true)].whole = whole;
+}
+
+void Recording::add_fill(Storage* storage, const ir::Layout& whole) {
+  declare(storage, whole);
+  program_.nodes.emplace_back(graph::make_fill({slot_of(storage, true), whole}));
+  ++node_count_;
+}
+
+void Recording::add_loop(graph::Loop loop, const trace::Trace& trace,
+                         std::span<const detail::Handle> results) {
+  for (std::size_t v = 0; v < loop.views.size(); ++v) {
+    loop.views[v].buffer = slot_of(trace.views[v].storage.get(), loop.body->writes[v]);
+  }
+  for (const detail::Handle& result : results)
+    loop.results.push_back(slot_of(result.storage(), true));
+  loop.first_number = static_cast<int>(program_.numbers.size());
+  program_.numbers.insert(program_.numbers.end(), trace.numbers.begin(), trace.numbers.end());
+  program_.nodes.emplace_back(std::move(loop));
+  ++node_count_;
+}
+
+std::vector<graph::Node> Recording::import(const Recording& other) {
+  std::vector<int> slots;
+  for (const Slot& slot : other.slots_) {
+    if (slot.is_local()) declare(&slot.storage(), slot.whole);
+    slots.push_back(slot_of(&slot.storage(), slot.written));
+  }
+  std::vector<graph::Node> nodes = other.program_.nodes;
+  graph::renumber(nodes, slots, static_cast<int>(program_.numbers.size()));
+  const std::vector<ir::Bits>& numbers = other.program_.numbers;
+  program_.numbers.insert(program_.numbers.end(), numbers.begin(), numbers.end());
+  node_count_ += other.node_count_;
+  may_fail_ |= other.may_fail_;
+  return nodes;
+}
+
+void Recording::add_inline(const Recording& other) {
+  std::ranges::move(import(other), std::back_inserter(program_.nodes));
+}
+
+void Recording::add_control(graph::Repetition repetition, Storage* condition, Storage* passes,
+                            const Recording& body) {
+  if (condition) repetition.condition = slot_of(condition, false);
+  if (passes) repetition.passes = slot_of(passes, true);
+  // What outlives a body that does not run holds zero, whatever an earlier pass or launch left.
+  for (const Slot& slot : body.slots_) {
+    if (!repetition.runs_for_certain() && slot.is_local() && slot.storage().has_handles()) {
+      add_fill(&slot.storage(), slot.whole);
+    }
+  }
+  may_fail_ |= repetition.endless;
+  program_.nodes.emplace_back(graph::Control{std::move(repetition), import(body)});
+  ++node_count_;
+}
+
+void Recording::hold_survivors() {
+  for (Slot& slot : slots_) {
+    if (slot.storage().has_handles()) slot.hold();
+  }
+}
+
+void Recording::describe_buffers() {
+  program_.buffers.clear();
+  bool any_wrapped = false;
+  for (const Slot& slot : slots_) {
+    const Storage& storage = slot.storage();
+    const bool wrapped = storage.kind() == Storage::Kind::Wrapped;
+    program_.buffers.push_back({.label = storage.source().label,
+                                .bytes = storage.bytes(),
+                                .is_array = storage.kind() != Storage::Kind::Value,
+                                .kept = wrapped || storage.has_handles(),
+                                .aligned = !wrapped || address_of(slot) % cache_line_bytes == 0,
+                                .home = static_cast<int>(program_.buffers.size())});
+    any_wrapped |= wrapped;
+  }
+  if (any_wrapped) merge_overlapping_buffers();
+}
+
+void Recording::merge_overlapping_buffers() {
+  std::vector<int> order;
+  for (int k = 0; k < std::ssize(slots_); ++k) {
+    if (address_of(slots_[k]) != 0 && slots_[k].storage().bytes() > 0) order.push_back(k);
+  }
+  std::ranges::sort(order, {}, [&](int k) { return std::pair(address_of(slots_[k]), k); });
+  for (std::size_t k = 1; k < order.size(); ++k) {
+    const int home = program_.buffers[order[k - 1]].home;
+    graph::Buffer& whole = program_.buffers[home];
+    graph::Buffer& part = program_.buffers[order[k]];
+    const std::int64_t offset = address_of(slots_[order[k]]) - address_of(slots_[home]);
+    if (offset >= whole.bytes) continue;
+    part.home = home;
+    part.offset_in_home = offset;
+    whole.bytes = std::max(whole.bytes, offset + part.bytes);
+    whole.kept = part.kept = true;
+  }
+}
+
+std::vector<Slot> Recording::clear() {
+  program_.buffers.clear();
+  program_.numbers.clear();
+  program_.nodes.clear();
+  if (!slot_index_.empty()) slot_index_.clear();
+  node_count_ = 0;
+  may_fail_ = false;
+  std::vector<Slot> released;
+  released.reserve(slots_.size());
+  released.swap(slots_);
+  return released;
+}
+
+}  // namespace sennit::runtime

@@ -1,0 +1,93 @@
+// A program being recorded, with the storage behind each of its slots.
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "graph/program.hpp"
+#include "support/storage.hpp"
+#include "trace/tracer.hpp"
+
+namespace sennit::runtime {
+
+using detail::Storage;
+
+struct Touch {
+  Storage* storage;
+  bool write;
+};
+
+class Slot {
+ public:
+  Slot(Storage* storage, bool made_here) : storage_(storage), made_here_(made_here) {}
+  Slot(Slot&&) noexcept = default;
+  Slot& operator=(Slot&&) = delete;
+  ~Slot() {
+    if (held_ && storage_.get()) storage_->drop_handle();
+  }
+
+  [[nodiscard]] Storage& storage() const { return *storage_; }
+  /// Made by this recording, and not yet known to be wanted outside it.
+  [[nodiscard]] bool is_local() const { return made_here_ && !held_; }
+  /// Counts as a handle from now on: a graph may run, and read the contents, at any time.
+  void hold() {
+    if (!std::exchange(held_, true)) storage_->add_handle();
+  }
+
+  bool written = false;
+  ir::Layout whole;  // of a local: how to zero it
+
+ private:
+  detail::StorageRef storage_;
+  bool made_here_;
+  bool held_ = false;
+};
+
+class Recording {
+ public:
+  /// A body, of a capture or a repetition, holds the storage that it did not make.
+  explicit Recording(bool is_body) : is_body_(is_body) {}
+
+  [[nodiscard]] bool empty() const { return program_.nodes.empty(); }
+  /// Counts those in bodies too.
+  [[nodiscard]] std::size_t node_count() const { return node_count_; }
+  [[nodiscard]] const std::vector<Slot>& slots() const { return slots_; }
+  [[nodiscard]] const graph::Program& program() const { return program_; }
+  /// Whether running it could throw part of the way through.
+  [[nodiscard]] bool may_fail() const { return may_fail_; }
+  [[nodiscard]] bool writes(const Storage& storage) const;
+  [[nodiscard]] bool conflicts_with(Touch touch) const;
+
+  void declare(Storage* storage, const ir::Layout& whole);
+  void add_fill(Storage* storage, const ir::Layout& whole);
+  /// `loop` has no slots yet; `results` have been declared.
+  void add_loop(graph::Loop loop, const trace::Trace& trace,
+                std::span<const detail::Handle> results);
+  /// Appends a copy of `other`.
+  void add_inline(const Recording& other);
+  /// `repetition` has no slots yet; `condition` and `passes` may be null.
+  void add_control(graph::Repetition repetition, Storage* condition, Storage* passes,
+                   const Recording& body);
+
+  /// Ends a body: locals that still have handles are no temporaries.
+  void hold_survivors();
+  /// Works out the program's buffers from the storage as it is now.
+  void describe_buffers();
+  /// Returns the slots, whose release may run a user's destructor.
+  std::vector<Slot> clear();
+
+ private:
+  int slot_of(Storage* storage, bool write, bool made_here = false);
+  std::vector<graph::Node> import(const Recording& other);
+  void merge_overlapping_buffers();
+
+  bool is_body_;
+  bool may_fail_ = false;
+  std::size_t node_count_ = 0;
+  graph::Program program_;
+  std::vector<Slot> slots_;
+  std::unordered_map<const Storage*, int> slot_index_;  // only once there are many
+};
+
+}  // namespace sennit::runtime

@@ -1,0 +1,158 @@
+#include "runtime/window.hpp"
+
+namespace sennit {
+
+std::atomic<std::uint64_t> detail::work_epoch{0};
+
+namespace runtime {
+namespace {
+
+constexpr std::size_t max_pending_nodes = 256;
+constexpr std::int64_t max_dropped_bytes = std::int64_t{256} << 20;
+constexpr std::size_t max_nodes_in_plans = 16384;
+
+std::atomic<Window*> first_window{nullptr};
+std::atomic<int> pending_windows{0};
+
+struct Orphan {
+  std::mutex mutex;
+  Failure failure;
+};
+
+Orphan& orphan() {
+  static auto* const kept = new Orphan;
+  return *kept;
+}
+
+}  // namespace
+
+Window& Window::acquire() {
+  for (Window* window = first_window; window; window = window->next_) {
+    if (!window->in_use_.exchange(true)) return *window;
+  }
+  auto* window = new Window;
+  window->next_ = first_window;
+  while (!first_window.compare_exchange_weak(window->next_, window)) {
+  }
+  return *window;
+}
+
+void Window::release() {
+  flush();
+  if (const Failure failure = take_failure()) {
+    const std::lock_guard lock(orphan().mutex);
+    if (!orphan().failure) orphan().failure = failure;
+  }
+  in_use_ = false;
+}
+
+void Window::add(detail::FunctionRef<void(Recording&)> change) {
+  const std::lock_guard run_lock(run_mutex_);
+  const std::lock_guard slots_lock(slots_mutex_);
+  change(recording_);
+  if (!pending_.load(std::memory_order_relaxed)) {
+    pending_.store(true, std::memory_order_release);
+    ++pending_windows;
+  }
+  ++detail::work_epoch;
+}
+
+void Window::flush_if_full() {
+  bool full = false;
+  {
+    const std::lock_guard lock(slots_mutex_);
+    std::int64_t room = max_dropped_bytes;
+    for (const Slot& slot : recording_.slots()) {
+      if (room >= 0 && !slot.storage().has_handles()) room -= slot.storage().bytes();
+    }
+    full = room < 0 || recording_.node_count() >= max_pending_nodes;
+  }
+  if (full) flush();
+}
+
+Plan& Window::plan_for_recording() {
+  const Hash signature = graph::signature_of(recording_.program(), signature_words_);
+  if (const auto found = plans_.find(signature); found != plans_.end()) return *found->second;
+  if (nodes_in_plans_ > max_nodes_in_plans) {
+    plans_.clear();
+    nodes_in_plans_ = 0;
+  }
+  nodes_in_plans_ += recording_.node_count();
+  return *plans_.emplace(signature, std::make_unique<Plan>(recording_, true)).first->second;
+}
+
+Failure Window::run() {
+  try {
+    recording_.describe_buffers();
+    if (!needs_care(recording_)) {
+      if (Plan& plan = plan_for_recording(); plan.try_bind(recording_)) {
+        plan.run();
+        return nullptr;
+      }
+    }
+    return run_with_care(recording_);
+  } catch (const std::exception& error) {
+    auto failure = std::make_shared<const std::string>(error.what());
+    for (const Slot& slot : recording_.slots()) {
+      if (slot.written) slot.storage().set_failure(failure);
+    }
+    return failure;
+  }
+}
+
+void Window::flush() noexcept {
+  if (!pending_.load(std::memory_order_acquire)) return;
+  std::vector<Slot> released;  // outlives the locks: an owner's destructor may call back in
+  const std::lock_guard run_lock(run_mutex_);
+  if (!pending_.load(std::memory_order_relaxed)) return;
+  const Failure failure = run();
+  const std::lock_guard slots_lock(slots_mutex_);
+  if (failure && !failure_) {
+    failure_ = failure;
+    failed_ = true;
+  }
+  released = recording_.clear();
+  --pending_windows;
+  pending_.store(false, std::memory_order_release);
+}
+
+Failure Window::take_failure() {
+  if (!failed_.load(std::memory_order_acquire)) return nullptr;
+  const std::lock_guard lock(slots_mutex_);
+  failed_ = false;
+  return std::exchange(failure_, nullptr);
+}
+
+void Window::throw_failure() {
+  if (const Failure failure = take_failure()) throw Error(*failure);
+}
+
+bool Window::conflicts_with(Touch touch) const {
+  if (!pending_.load(std::memory_order_acquire)) return false;
+  const std::lock_guard lock(slots_mutex_);
+  return recording_.conflicts_with(touch);
+}
+
+bool Window::any_pending(const Window* except) {
+  if (pending_windows.load(std::memory_order_acquire) == 0) return false;
+  for (const Window* window = first_window; window; window = window->next_) {
+    if (window != except && window->pending_.load(std::memory_order_acquire)) return true;
+  }
+  return false;
+}
+
+void Window::flush_conflicting(Touch touch, const Window* except) {
+  if (pending_windows.load(std::memory_order_acquire) == 0) return;
+  for (Window* window = first_window; window; window = window->next_) {
+    if (window != except && window->conflicts_with(touch)) window->flush();
+  }
+}
+
+Failure Window::flush_all() {
+  for (Window* window = first_window; window; window = window->next_) window->flush();
+  const std::lock_guard lock(orphan().mutex);
+  return std::exchange(orphan().failure, nullptr);
+}
+
+}  // namespace runtime
+}  // namespace sennit

@@ -1,0 +1,59 @@
+// A thread's pending calls. Any thread may run them, to keep its own accesses in order.
+#pragma once
+
+#include <atomic>
+#include <mutex>
+#include <span>
+#include <unordered_map>
+
+#include "runtime/plan.hpp"
+#include "runtime/recording.hpp"
+
+namespace sennit::runtime {
+
+/// Windows are reused but never destroyed, so that other threads can walk them without a lock.
+/// No thread holds one window's lock while it takes another's.
+class Window {
+ public:
+  static Window& acquire();
+  /// Runs what is pending. A failure is left for the next `flush_all`.
+  void release();
+
+  /// Adds work, by calling `change(recording)`.
+  void add(detail::FunctionRef<void(Recording&)> change);
+  /// Runs what is pending. A failure waits for `throw_failure`.
+  void flush() noexcept;
+  /// Flushes if the window holds too many calls, or too much memory that the program has dropped.
+  void flush_if_full();
+  /// Throws the first failure since the last call, if any.
+  void throw_failure();
+
+  /// Whether any window but `except`, which may be null, has pending work.
+  static bool any_pending(const Window* except = nullptr);
+  static void flush_conflicting(Touch touch, const Window* except = nullptr);
+  /// Returns a failure from a thread that has ended, if any.
+  static Failure flush_all();
+
+ private:
+  Window() = default;
+
+  Failure run();
+  Plan& plan_for_recording();
+  Failure take_failure();
+  [[nodiscard]] bool conflicts_with(Touch touch) const;
+
+  Window* next_ = nullptr;
+  std::atomic<bool> in_use_{true};
+  std::atomic<bool> pending_{false};
+  std::atomic<bool> failed_{false};
+  std::mutex run_mutex_;            // held to change the recording, and throughout a flush
+  mutable std::mutex slots_mutex_;  // held briefly, so that others can look during a flush
+  Recording recording_{false};
+  Failure failure_;
+
+  std::unordered_map<Hash, std::unique_ptr<Plan>, Hash::ForTable> plans_;
+  std::size_t nodes_in_plans_ = 0;
+  std::vector<std::int64_t> signature_words_;
+};
+
+}  // namespace sennit::runtime

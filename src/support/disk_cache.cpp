@@ -1,0 +1,84 @@
+#include "support/disk_cache.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <vector>
+
+namespace sennit {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view extension = ".sennit-kernel";
+constexpr std::uint64_t stores_per_trim = 128;
+
+/// Covers the key too, so that a file under another entry's name is refused.
+std::string checksum(const Hash& key, std::string_view contents) {
+  return hash_bytes(key.hex().append(contents)).hex();
+}
+
+}  // namespace
+
+fs::path DiskCache::path_of(const Hash& key) const { return folder_ / key.hex().append(extension); }
+
+std::optional<std::string> DiskCache::load(const Hash& key) const {
+  if (folder_.empty()) return std::nullopt;
+  const fs::path path = path_of(key);
+  const std::size_t header = key.hex().size();
+  std::error_code error;
+  const std::uintmax_t size = fs::file_size(path, error);
+  if (error || size < header || size > capacity_) return std::nullopt;
+  std::string bytes(size, '\0');
+  std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(size));
+  std::string contents = bytes.substr(header);
+  if (!bytes.starts_with(checksum(key, contents))) return std::nullopt;
+  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
+  return contents;
+}
+
+void DiskCache::store(const Hash& key, std::string_view contents) const {
+  if (folder_.empty()) return;
+  std::error_code error;
+  // Entries are run as code, so a folder that we make is private.
+  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
+  const fs::path path = path_of(key);
+  std::string temporary = path.string() + ".XXXXXX";
+  const int file = mkstemp(temporary.data());
+  if (file < 0) return;
+  const std::string bytes = checksum(key, contents).append(contents);
+  const bool written = write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
+  if (close(file) == 0 && written) fs::rename(temporary, path, error);
+  fs::remove(temporary, error);
+  if (key.low % stores_per_trim == 0) trim();
+}
+
+void DiskCache::trim() const {
+  struct Entry {
+    fs::file_time_type used;
+    std::uintmax_t size;
+    fs::path path;
+  };
+  std::vector<Entry> entries;
+  std::uintmax_t total = 0;
+  std::error_code error;
+  for (fs::directory_iterator at(folder_, error), end; !error && at != end; at.increment(error)) {
+    if (at->path().filename().string().find(extension) == std::string::npos) continue;
+    std::error_code gone;
+    const Entry entry{at->last_write_time(gone), at->file_size(gone), at->path()};
+    if (gone) continue;
+    total += entry.size;
+    entries.push_back(entry);
+  }
+  if (total <= capacity_) return;
+  std::ranges::sort(entries, {}, &Entry::used);
+  for (const Entry& entry : entries) {
+    if (total <= capacity_ / 4 * 3) break;
+    fs::remove(entry.path, error);
+    total -= entry.size;
+  }
+}
+
+}  // namespace sennit

@@ -1,0 +1,42 @@
+// Throwing: `fail` for users' mistakes and the machine's refusals, `ensure` for our own bugs.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+#include "sennit/detail/arguments.hpp"
+#include "sennit/error.hpp"
+
+namespace sennit {
+
+/// The call that a message is about.
+struct Source {
+  const char* call = "";
+  std::string label;
+  detail::Location where{nullptr, 0};
+
+  /// `"flux" (heat.cpp:41)`
+  [[nodiscard]] std::string name() const;
+  /// `[parallel_for "flux"] heat.cpp:41`
+  [[nodiscard]] std::string heading() const;
+};
+
+template <class... Args>
+[[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
+  throw Error(fmt::format(format, std::forward<Args>(args)...));
+}
+
+template <class... Args>
+[[noreturn]] void fail(const Source& source, fmt::format_string<Args...> format, Args&&... args) {
+  fail("{}: {}", source.heading(), fmt::format(format, std::forward<Args>(args)...));
+}
+
+[[noreturn]] void internal_error(std::string_view what);
+
+inline void ensure(bool holds, std::string_view what) {
+  if (!holds) internal_error(what);
+}
+
+}  // namespace sennit

@@ -1,0 +1,89 @@
+#include "support/settings.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <filesystem>
+#include <string_view>
+
+#include "support/error.hpp"
+#include "support/topology.hpp"
+
+namespace sennit {
+namespace {
+
+constexpr int max_threads = 4096;
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value ? value : "";
+}
+
+bool read_switch(const char* name, bool fallback) {
+  const std::string_view value = variable(name);
+  if (value.empty()) return fallback;
+  if (value == "1" || value == "on" || value == "true") return true;
+  if (value == "0" || value == "off" || value == "false") return false;
+  fail("{}={}: expected 0 or 1", name, value);
+}
+
+BackendKind read_backend() {
+  const std::string_view value = variable("SENNIT_BACKEND");
+  if (value.empty() || value == "cpu") return BackendKind::Cpu;
+  if (value == "reference") return BackendKind::Reference;
+  if (value == "cuda") fail("SENNIT_BACKEND=cuda: this release has no CUDA backend");
+  fail("SENNIT_BACKEND={}: expected cpu or reference", value);
+}
+
+int read_threads() {
+  const std::string_view value = variable("SENNIT_THREADS");
+  if (value.empty()) return std::min(available_threads(), max_threads);
+  int threads = 0;
+  const char* last = value.data() + value.size();
+  const auto [end, error] = std::from_chars(value.data(), last, threads);
+  if (error != std::errc() || end != last || threads < 1 || threads > max_threads) {
+    fail("SENNIT_THREADS={}: expected a whole number from 1 to {}", value, max_threads);
+  }
+  return threads;
+}
+
+int read_vector_bits() {
+  const std::string_view value = variable("SENNIT_VECTOR_BITS");
+  if (value.empty()) return host_vector_bits();
+  for (const int bits : {128, 256, 512}) {
+    if (value == std::to_string(bits)) return std::min(bits, host_vector_bits());
+  }
+  fail("SENNIT_VECTOR_BITS={}: expected 128, 256 or 512", value);
+}
+
+std::string read_cache_dir() {
+  namespace fs = std::filesystem;
+  if (const std::string_view chosen = variable("SENNIT_CACHE_DIR"); !chosen.empty()) {
+    std::error_code ignored;
+    return fs::absolute(chosen, ignored);  // the program may change directory later
+  }
+  if (const fs::path xdg = variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "sennit";
+  if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".cache/sennit";
+  return {};
+}
+
+Settings read_settings() {
+  return {.backend = read_backend(),
+          .threads = read_threads(),
+          .vector_bits = read_vector_bits(),
+          .fuse = read_switch("SENNIT_FUSE", true),
+          .pipeline = read_switch("SENNIT_PIPELINE", true),
+          .overlap = read_switch("SENNIT_OVERLAP", true),
+          .check = read_switch("SENNIT_CHECK", false),
+          .cache_dir = read_cache_dir()};
+}
+
+}  // namespace
+
+const Settings& settings() {
+  // Never destroyed, like every singleton here: users' static destructors may still call us.
+  static const auto* const in_force = new Settings(read_settings());
+  return *in_force;
+}
+
+}  // namespace sennit

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace sennit {
+
+enum class BackendKind : std::uint8_t { Cpu, Reference };
+
+/// The SENNIT_ environment variables.
+struct Settings {
+  BackendKind backend = BackendKind::Cpu;
+  int threads = 1;
+  int vector_bits = 128;
+  bool fuse = true;
+  bool pipeline = true;
+  bool overlap = true;
+  bool check = false;
+  std::string cache_dir;  // empty: no disk cache
+
+  [[nodiscard]] bool interpreted() const { return check || backend == BackendKind::Reference; }
+};
+
+/// Read on first use. Throws, each time, while a variable has a bad value.
+const Settings& settings();
+
+}  // namespace sennit

@@ -1,0 +1,56 @@
+#include "support/storage.hpp"
+
+namespace sennit::detail {
+namespace {
+
+std::atomic<int> failed_count{0};
+
+}  // namespace
+
+Storage::Storage(Kind kind, Source source, std::int64_t bytes)
+    : kind_(kind), bytes_(bytes), source_(std::move(source)) {
+  if (kind == Kind::Value)
+    data_.store(reinterpret_cast<std::byte*>(&value_), std::memory_order_relaxed);
+}
+
+Storage::Storage(Source source, const void* data, std::int64_t bytes,
+                 std::shared_ptr<const void> owner)
+    : data_(static_cast<std::byte*>(const_cast<void*>(data))),
+      kind_(Kind::Wrapped),
+      bytes_(bytes),
+      source_(std::move(source)),
+      owner_(std::move(owner)) {}
+
+Storage::~Storage() {
+  if (failure_) --failed_count;
+}
+
+std::byte* Storage::allocate() {
+  const std::lock_guard lock(mutex_);
+  if (!address()) data_.store(allocation_.allocate(bytes_), std::memory_order_release);
+  if (!address()) fail(source_, "out of memory: cannot allocate {} bytes", bytes_);
+  return address();
+}
+
+bool Storage::overlaps(const Storage& other) const {
+  if (this == &other) return true;
+  const auto mine = reinterpret_cast<std::intptr_t>(address());
+  const auto theirs = reinterpret_cast<std::intptr_t>(other.address());
+  return mine != 0 && theirs != 0 && mine < theirs + other.bytes_ && theirs < mine + bytes_;
+}
+
+std::shared_ptr<const std::string> Storage::failure() const {
+  if (!any_has_failed()) return nullptr;
+  const std::lock_guard lock(mutex_);
+  return failure_;
+}
+
+void Storage::set_failure(std::shared_ptr<const std::string> failure) {
+  const std::lock_guard lock(mutex_);
+  failed_count += (failure ? 1 : 0) - (failure_ ? 1 : 0);
+  failure_ = std::move(failure);
+}
+
+bool Storage::any_has_failed() { return failed_count.load(std::memory_order_acquire) > 0; }
+
+}  // namespace sennit::detail

@@ -1,0 +1,100 @@
+// The memory behind a View, Scalar or Variable, and who still refers to it.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+
+#include "support/error.hpp"
+#include "support/memory.hpp"
+
+namespace sennit::detail {
+
+/// Counts two kinds of owner. *Handles* can still read the contents, so those must be kept up to
+/// date. *References*, from recorded work, only keep the object alive.
+class Storage {
+ public:
+  enum class Kind : std::uint8_t { Array, Wrapped, Value };
+
+  Storage(Kind kind, Source source, std::int64_t bytes);
+  Storage(Source source, const void* data, std::int64_t bytes, std::shared_ptr<const void> owner);
+  Storage(const Storage&) = delete;
+  Storage& operator=(const Storage&) = delete;
+
+  [[nodiscard]] Kind kind() const { return kind_; }
+  [[nodiscard]] const Source& source() const { return source_; }
+  [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+
+  /// Null until something needs the memory.
+  [[nodiscard]] std::byte* address() const { return data_.load(std::memory_order_acquire); }
+  /// Allocates if need be, or throws.
+  std::byte* materialise() {
+    std::byte* data = address();
+    return data ? data : allocate();
+  }
+  [[nodiscard]] bool overlaps(const Storage& other) const;
+
+  /// Whether the program may look at this memory without asking first.
+  [[nodiscard]] bool exposed() const { return kind_ == Kind::Wrapped || pins_ > 0; }
+  void pin() { ++pins_; }
+  void unpin() { --pins_; }
+
+  /// Why the contents are not what the program asked for; null if they are.
+  [[nodiscard]] std::shared_ptr<const std::string> failure() const;
+  void set_failure(std::shared_ptr<const std::string> failure);
+  static bool any_has_failed();
+
+  [[nodiscard]] bool has_handles() const { return owners_ >= one_handle; }
+  void add_handle() { owners_.fetch_add(one_handle, std::memory_order_relaxed); }
+  void drop_handle() { drop(one_handle); }
+  void add_reference() { owners_.fetch_add(1, std::memory_order_relaxed); }
+  void drop_reference() { drop(1); }
+
+ private:
+  static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;
+
+  ~Storage();
+  std::byte* allocate();
+  void drop(std::uint64_t count) {
+    if (owners_.fetch_sub(count, std::memory_order_acq_rel) == count) delete this;
+  }
+
+  std::atomic<std::uint64_t> owners_{0};
+  std::atomic<std::byte*> data_{nullptr};
+  std::atomic<int> pins_{0};
+  Kind kind_;
+  std::int64_t bytes_;
+  std::uint64_t value_ = 0;  // the memory of Kind::Value
+  Source source_;
+  Allocation allocation_;
+  std::shared_ptr<const void> owner_;
+  mutable std::mutex mutex_;
+  std::shared_ptr<const std::string> failure_;
+};
+
+/// Owns a reference to a Storage.
+class StorageRef {
+ public:
+  explicit StorageRef(Storage* storage) : storage_(storage) { storage_->add_reference(); }
+  StorageRef(StorageRef&& other) noexcept : storage_(std::exchange(other.storage_, nullptr)) {}
+  StorageRef& operator=(StorageRef&& other) noexcept {
+    std::swap(storage_, other.storage_);
+    return *this;
+  }
+  ~StorageRef() {
+    if (storage_) storage_->drop_reference();
+  }
+
+  [[nodiscard]] Storage* get() const { return storage_; }
+  Storage* operator->() const { return storage_; }
+  Storage& operator*() const { return *storage_; }
+
+ private:
+  Storage* storage_;
+};
+
+}  // namespace sennit::detail

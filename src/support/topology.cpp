@@ -1,0 +1,132 @@
+#include "support/topology.hpp"
+
+#include <dlfcn.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <fstream>
+#include <set>
+#include <string>
+
+namespace sennit {
+namespace {
+
+// OMP_PROC_BIND narrows the main thread to one CPU before main() starts. OpenMP's list of places
+// still shows what the process was given.
+void add_openmp_places(std::set<int>& cpus) {
+  const auto places = reinterpret_cast<int (*)()>(dlsym(RTLD_DEFAULT, "omp_get_num_places"));
+  const auto size = reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "omp_get_place_num_procs"));
+  const auto members =
+      reinterpret_cast<void (*)(int, int*)>(dlsym(RTLD_DEFAULT, "omp_get_place_proc_ids"));
+  if (!places || !size || !members) return;
+  for (int place = 0; place < places(); ++place) {
+    std::vector<int> ids(size(place));
+    members(place, ids.data());
+    cpus.insert(ids.begin(), ids.end());
+  }
+}
+
+std::vector<int> read_allowed_cpus() {
+  std::set<int> cpus;
+  cpu_set_t mask;
+  const bool known = sched_getaffinity(getpid(), sizeof mask, &mask) == 0;
+  const long count = known ? CPU_SETSIZE : sysconf(_SC_NPROCESSORS_ONLN);
+  for (int cpu = 0; cpu < count; ++cpu) {
+    if (!known || CPU_ISSET(cpu, &mask)) cpus.insert(cpu);
+  }
+  if (std::getenv("OMP_PROC_BIND") || std::getenv("OMP_PLACES") ||
+      std::getenv("GOMP_CPU_AFFINITY")) {
+    add_openmp_places(cpus);
+  }
+  return {cpus.begin(), cpus.end()};
+}
+
+std::optional<int> quota_of(const std::filesystem::path& folder) {
+  std::int64_t quota = 0;  // stays so for "max"
+  std::int64_t period = 0;
+  if (std::ifstream version2(folder / "cpu.max"); version2) {
+    version2 >> quota >> period;
+  } else {
+    std::ifstream(folder / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(folder / "cpu.cfs_period_us") >> period;
+  }
+  if (quota <= 0 || period <= 0) return std::nullopt;
+  return static_cast<int>((quota + period - 1) / period);
+}
+
+int limit_by_cgroup(int threads) {
+  std::ifstream groups("/proc/self/cgroup");
+  for (std::string line; std::getline(groups, line);) {  // number:controllers:path
+    const auto first = line.find(':');
+    const auto second = line.find(':', first + 1);
+    if (second == std::string::npos) continue;
+    const std::string controllers = line.substr(first + 1, second - first - 1);
+    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
+      continue;
+    }
+    const auto quota = cgroup_cpu_quota("/sys/fs/cgroup/" + controllers, line.substr(second + 1));
+    threads = std::min(threads, quota.value_or(threads));
+  }
+  return threads;
+}
+
+long ranks_on_node() {
+  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
+    if (const char* value = std::getenv(name)) return std::max(1L, std::strtol(value, nullptr, 10));
+  }
+  return 1;
+}
+
+}  // namespace
+
+const std::vector<int>& allowed_cpus() {
+  static const auto* const cpus = new std::vector<int>(read_allowed_cpus());
+  return *cpus;
+}
+
+std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root,
+                                    std::filesystem::path group) {
+  std::optional<int> least;
+  for (group = group.relative_path();; group = group.parent_path()) {
+    if (const auto quota = quota_of(root / group)) least = std::min(*quota, least.value_or(*quota));
+    if (group.empty()) return least;
+  }
+}
+
+int available_threads() {
+  const auto share = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_node());
+  return std::max(1, limit_by_cgroup(std::min(static_cast<int>(allowed_cpus().size()), share)));
+}
+
+int host_vector_bits() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) return 512;
+  if (__builtin_cpu_supports("avx2")) return 256;
+#endif
+  return 128;
+}
+
+bool host_has_fma() {
+#if defined(__x86_64__)
+  __builtin_cpu_init();
+  return __builtin_cpu_supports("fma") && __builtin_cpu_supports("avx2");
+#else
+  return true;
+#endif
+}
+
+std::int64_t last_level_cache_bytes() {
+  // Not sysconf first: it gives a whole AMD socket's total, of which one core sees a fraction.
+  static const std::int64_t bytes = [] {
+    std::int64_t kibibytes = 0;
+    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
+    if (kibibytes > 0) return kibibytes << 10;
+    return std::max<std::int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 8 << 20);
+  }();
+  return bytes;
+}
+
+}  // namespace sennit

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "ir/kernel.hpp"
+#include "support/error.hpp"
+#include "support/hash.hpp"
+
+namespace sennit::trace {
+
+/// A traced loop body, shared by every call that traces to the same instructions.
+struct Body {
+  ir::Kernel kernel;
+  Hash id;
+  std::vector<int> numbers_in_addresses;
+  std::vector<bool> writes;  // by view
+};
+
+std::shared_ptr<const Body> make_body(ir::Kernel kernel);
+
+/// Turns raw traces into bodies, doing the work once for each distinct trace.
+class BodyCache {
+ public:
+  std::shared_ptr<const Body> body_of(const ir::Kernel& raw, const Source& source);
+
+ private:
+  std::unordered_map<Hash, std::shared_ptr<const Body>, Hash::ForTable> bodies_;
+  std::string bytes_;
+};
+
+}  // namespace sennit::trace

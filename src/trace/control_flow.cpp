@@ -1,0 +1,128 @@
+// The tracer's branches and loops.
+#include <algorithm>
+
+#include "trace/tracer.hpp"
+
+namespace sennit::trace {
+
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+using ir::Type;
+
+Id Tracer::open(const Instr& construct) {
+  check_not_abandoned();
+  open_.push_back({static_cast<int>(scope_is_open_.size()), construct.kind});
+  scope_is_open_.push_back(true);
+  return emit(construct);
+}
+
+void Tracer::close(Kind closer) {
+  check_not_abandoned();
+  scope_is_open_[open_.back().scope] = false;
+  open_.pop_back();
+  if (closer == Kind::Else) {
+    open(ir::make(Kind::Else));
+  } else {
+    emit(ir::make(Kind::End));
+  }
+}
+
+void Tracer::check_not_abandoned() const {
+  if (abandoned_) {
+    fail(*source_,
+         "a C++ break or return left a serial loop, whose body runs only once on the host; write "
+         "break_if(cond) or return_if(cond)");
+  }
+}
+
+bool Tracer::has_effect_since(Id construct) const {
+  return std::ranges::any_of(std::span(trace_.raw.body).subspan(construct),
+                             [&](const Instr& instr) {
+                               return instr.kind == Kind::Store || ir::is_exit(instr.kind) ||
+                                      (instr.kind == Kind::Assign && instr.args[0] < construct);
+                             });
+}
+
+void Tracer::branch(Operand condition, detail::FunctionRef<void()> then,
+                    const detail::FunctionRef<void()>* otherwise) {
+  const Id construct = open(ir::make(Kind::If, Type::Bool, {value_of(condition, Type::Bool)}));
+  then();
+  if (otherwise) {
+    close(Kind::Else);
+    (*otherwise)();
+  }
+  close(Kind::End);
+  if (!has_effect_since(construct)) {
+    fail(
+        *source_,
+        "an if_ records nothing: its lambda must assign to an element or to a Val declared outside "
+        "it (capture with [&]). A C++ return there leaves only the lambda; write return_if(cond)");
+  }
+}
+
+/// Whether the loop has a way out besides `test`, or changes something that `test` depends on.
+bool Tracer::can_end(Id loop, Id test) const {
+  const std::span<const Instr> body = trace_.raw.body;
+  const auto changed_in_loop = [&](const Instr& reader) {
+    return std::ranges::any_of(body.subspan(loop), [&](const Instr& writer) {
+      if (writer.kind == Kind::Assign && writer.args[0] < loop) {
+        return std::ranges::count(reader.operands(), writer.args[0]) > 0;
+      }
+      return writer.kind == Kind::Store && reader.kind == Kind::Load &&
+             trace_.views[writer.imm].storage->overlaps(*trace_.views[reader.imm].storage);
+    });
+  };
+  if (std::ranges::any_of(body.subspan(loop, test - loop), changed_in_loop)) return true;
+
+  std::vector<Kind> inside;
+  for (Id id = loop + 1; id < trace_.raw.size(); ++id) {
+    const Kind kind = body[id].kind;
+    if (ir::opens(kind)) inside.push_back(kind);
+    if (kind == Kind::End) inside.pop_back();
+    if (kind == Kind::Return) return true;
+    if (kind == Kind::Break && id != test && std::ranges::none_of(inside, ir::is_loop)) return true;
+  }
+  return false;
+}
+
+void Tracer::loop(detail::FunctionRef<Operand()> condition, detail::FunctionRef<void()> body) {
+  const Id construct = open(ir::make(Kind::Loop));
+  const Operand holds = condition();
+  const auto fails = static_cast<Id>(apply(ir::Op::Not, Type::Bool, {&holds, 1}).id);
+  const Id test = emit(ir::make(Kind::Break, Type::Bool, {fails}));
+  body();
+  check_not_abandoned();
+  const bool ends = can_end(construct, test);
+  close(Kind::End);
+  if (!ends) {
+    fail(*source_,
+         "a while_ can never end: its body changes nothing that its condition reads, and has no "
+         "break_if. Make the counter a Val, and compute the condition inside its lambda");
+  }
+}
+
+void Tracer::exit(detail::Exit exit, Operand condition) {
+  const bool in_loop = std::ranges::any_of(open_, ir::is_loop, &OpenScope::kind);
+  Kind kind = Kind::Return;
+  if (exit != detail::Exit::Return) {
+    kind = exit == detail::Exit::Break ? Kind::Break : Kind::Continue;
+    if (!in_loop) {
+      fail(*source_, "{} is not inside a serial or while_; to end the iteration, write return_if",
+           kind == Kind::Break ? "break_if" : "continue_if");
+    }
+  }
+  emit(ir::make(kind, Type::Bool, {value_of(condition, Type::Bool)}));
+}
+
+Ref Tracer::begin_serial(Operand lo, Operand hi) {
+  return ref_to(
+      open(ir::make(Kind::For, Type::I64, {value_of(lo, Type::I64), value_of(hi, Type::I64)})));
+}
+
+void Tracer::end_serial() {
+  abandoned_ = abandoned_ || open_.back().kind != Kind::For;
+  close(Kind::End);
+}
+
+}  // namespace sennit::trace

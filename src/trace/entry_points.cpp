@@ -1,0 +1,36 @@
+// sennit/detail/tracer.hpp, on the thread's active tracer.
+#include "trace/tracer.hpp"
+
+namespace sennit::detail {
+
+using trace::Tracer;
+
+Ref trace_apply(Op op, Type type, std::initializer_list<Operand> operands) {
+  return Tracer::active().apply(op, type, operands);
+}
+
+void trace_assign(Ref target, Operand value) { Tracer::active().assign(target, value); }
+
+Ref* trace_element(const Handle& view, std::initializer_list<Operand> indices) {
+  return Tracer::active().element(view, indices);
+}
+
+void trace_if(Operand condition, FunctionRef<void()> then, const FunctionRef<void()>* otherwise) {
+  Tracer::active().branch(condition, then, otherwise);
+}
+
+void trace_while(FunctionRef<Operand()> condition, FunctionRef<void()> body) {
+  Tracer::active().loop(condition, body);
+}
+
+void trace_exit(Exit exit, Operand condition) { Tracer::active().exit(exit, condition); }
+
+Ref trace_serial_begin(Operand lo, Operand hi) { return Tracer::active().begin_serial(lo, hi); }
+
+void trace_serial_end() { Tracer::active().end_serial(); }
+
+void trace_serial_abandon() noexcept {
+  if (Tracer::active_source()) Tracer::active().abandon_serial();
+}
+
+}  // namespace sennit::detail
