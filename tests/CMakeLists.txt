@@ -1,0 +1,41 @@
+find_package(GTest REQUIRED)
+find_program(SENNIT_PYTEST NAMES pytest-3 pytest REQUIRED)
+
+# Test bodies only trace, so optimising them would buy nothing but a slower build.
+set(CMAKE_CXX_FLAGS_RELEASE "-O0")
+set(cache SENNIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE sennit_core GTest::gtest_main)
+add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+
+file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
+add_executable(api_tests ${api_sources})
+target_link_libraries(api_tests PRIVATE sennit::sennit GTest::gmock_main Threads::Threads)
+
+function(add_api_test name filter)
+  add_test(NAME api.${name} COMMAND api_tests --gtest_brief=1 --gtest_filter=${filter})
+  set_tests_properties(api.${name} PROPERTIES ENVIRONMENT "${cache};${ARGN}")
+endfunction()
+add_api_test(default -Checked.*)
+add_api_test(five_threads -Checked.* SENNIT_THREADS=5 SENNIT_VECTOR_BITS=256)
+add_api_test(unfused -Checked.*:Large.* SENNIT_FUSE=0 SENNIT_THREADS=1 SENNIT_VECTOR_BITS=128)
+add_api_test(reference -Checked.*:Large.* SENNIT_BACKEND=reference)
+add_api_test(checked -Large.* SENNIT_CHECK=1)
+
+file(GLOB random_sources CONFIGURE_DEPENDS random/*.cpp)
+add_executable(digests ${random_sources})
+target_link_libraries(digests PRIVATE sennit::sennit)
+
+add_executable(probe system/probe.cpp)
+target_link_libraries(probe PRIVATE sennit::sennit)
+
+file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
+foreach(file IN LISTS system_tests)
+  get_filename_component(name ${file} NAME_WE)
+  string(REPLACE test_ system. name ${name})
+  add_test(NAME ${name} COMMAND ${SENNIT_PYTEST} -q -rs -p no:cacheprovider ${file})
+  set_tests_properties(${name} PROPERTIES
+                       ENVIRONMENT "${cache};BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

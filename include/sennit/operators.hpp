@@ -17,6 +17,10 @@ namespace sennit {
   Val<T>& operator compound(Val<T>& a, const B & b) {                       \
     return a = a symbol b;                                                  \
   }                                                                         \
+  template <detail::HostNumber A, detail::Operands B>                       \
+  A& operator compound(A & a, const B & b) {                                \
+    return a = static_cast<A>(b); /* fails to compile, with advice */       \
+  }                                                                         \
   template <class T, detail::Untraced B>                                    \
   const Variable<T>& operator compound(const Variable<T>& a, const B & b) { \
     a.set(a symbol b);                                                      \

@@ -5,7 +5,6 @@
 
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "support/error.hpp"
 #include "support/topology.hpp"
@@ -90,13 +89,10 @@ T call(Op op, T a, T b) {
     return table;
   }();
   void* function = functions.at(static_cast<int>(op) - first_function);
-  const bool unary = arity(op) == 1;
-  const auto limit = static_cast<T>(sleef_limit(op, type));
-  if (!function || std::fabs(a) > limit || (!unary && std::fabs(b) > limit)) {
-    return c_library(op, a, b);
-  }
-  return unary ? reinterpret_cast<T (*)(T)>(function)(a)
-               : reinterpret_cast<T (*)(T, T)>(function)(a, b);
+  if (!function) return c_library(op, a, b);
+  const T result = arity(op) == 1 ? reinterpret_cast<T (*)(T)>(function)(a)
+                                  : reinterpret_cast<T (*)(T, T)>(function)(a, b);
+  return std::isinf(result) && sleef_overflows_early(op) ? c_library(op, a, b) : result;
 }
 
 }  // namespace
@@ -123,16 +119,9 @@ void* sleef_symbol(const std::string& name) {
   return library && !name.empty() ? dlsym(library, name.c_str()) : nullptr;
 }
 
-double sleef_limit(Op op, Type type) {
-  const bool single = type == Type::F32;
-  switch (op) {
-    case Op::Sinh:
-    case Op::Cosh: return single ? 88 : 709;
-    case Op::Asinh:
-    case Op::Acosh: return single ? 0x1p63 : 0x1p511;
-    case Op::Log1p: return single ? 0x1p126 : 0x1p1019;
-    default: return std::numeric_limits<double>::infinity();
-  }
+bool sleef_overflows_early(Op op) {
+  return op == Op::Exp || op == Op::Expm1 || op == Op::Pow || op == Op::Log1p || op == Op::Sinh ||
+         op == Op::Cosh || op == Op::Asinh || op == Op::Acosh;
 }
 
 }  // namespace sennit::ir

@@ -18,7 +18,7 @@ std::string sleef_name(Op op, Type type, int lanes);
 /// Null if SLEEF has no such symbol.
 void* sleef_symbol(const std::string& name);
 
-/// SLEEF is right unless an operand's magnitude exceeds this. Infinity for most functions.
-double sleef_limit(Op op, Type type);
+/// Whether SLEEF gives infinity for some finite results, so that the C library must check each.
+bool sleef_overflows_early(Op op);
 
 }  // namespace sennit::ir

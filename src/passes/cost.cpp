@@ -56,6 +56,14 @@ double trips_of(Id loop, Id end, const Launch& launch, const ir::Analysis& analy
   return trips;
 }
 
+/// Short rows leave lanes empty. A lone short row is too cheap to deserve code of its own.
+double lanes_in_use(const Launch& launch, const Config& config) {
+  const int lanes = vector_lanes(launch.kernel, config);
+  const std::int64_t row = launch.range.extent(launch.range.rank - 1);
+  if (launch.range.rank == 1) return lanes;
+  return static_cast<double>(row) / static_cast<double>(ir::ceil_div(row, lanes));
+}
+
 }  // namespace
 
 int vector_lanes(const ir::Kernel& kernel, const Config& config) {
@@ -74,7 +82,7 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
   const ir::Kernel& kernel = launch.kernel;
   const ir::Nesting nesting(kernel.body);
   const ir::Lanes lanes(kernel, nesting, true);
-  const double width = vector_lanes(kernel, config);
+  const double width = lanes_in_use(launch, config);
 
   Cost total;
   std::vector<Cost> weights{{1, 1}};  // how often the code at each depth runs

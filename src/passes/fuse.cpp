@@ -14,8 +14,9 @@ using Kind = Dependence::Kind;
 
 std::string describe(const Dependence& dependence, const Schedule& schedule) {
   const BufferInfo& buffer = schedule.buffers[dependence.earlier->buffer];
-  if (!buffer.is_array && dependence.earlier->write) {
-    return fmt::format("it needs the final value of \"{}\"", buffer.label);
+  if (!buffer.is_array) {
+    return dependence.earlier->write ? fmt::format("it needs the result of \"{}\"", buffer.label)
+                                     : fmt::format("\"{}\" changes between them", buffer.label);
   }
   return fmt::format("it {} elements of \"{}\" that other iterations {}",
                      dependence.later->write ? "writes" : "reads", buffer.label,
@@ -78,6 +79,9 @@ class Fuser {
                                          const Placed* blocker) const {
     if (earlier.group.range() != group.range()) return "their ranges differ";
     if (earlier.dependence.kind == Kind::Full) return describe(earlier.dependence, schedule_);
+    if (blocker && blocker->group.is_scalar_arithmetic()) {
+      return describe(earlier.group.dependence_of(blocker->group), schedule_);
+    }
     if (blocker) return fmt::format("{} must run between them", blocker->group.source().name());
     const char* loss = earlier.group.why_not_worth_joining(group, schedule_);
     return loss ? loss : "";

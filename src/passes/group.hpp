@@ -23,8 +23,9 @@ class Group {
  public:
   Group(Step step, const Config& config);
 
-  /// Whether it is made of parallel loops and zero-fills, which others could join.
-  [[nodiscard]] bool is_kernel() const { return is_kernel_; }
+  [[nodiscard]] bool is_scalar_arithmetic() const {
+    return !is_kernel_ && std::holds_alternative<Launch>(steps_.front());
+  }
   [[nodiscard]] const ir::Box& range() const { return std::get<Launch>(steps_.front()).range; }
   [[nodiscard]] const std::vector<ir::Footprint>& footprints() const { return footprints_; }
   /// Of its last recorded call.
@@ -44,7 +45,7 @@ class Group {
   [[nodiscard]] bool is_result(const ir::Footprint& footprint) const;
 
   std::vector<Step> steps_;
-  bool is_kernel_ = false;
+  bool is_kernel_ = false;  // made of parallel loops and zero-fills
   std::vector<ir::Footprint> footprints_;
   std::vector<int> results_;
   std::uint64_t buffer_filter_ = 0;  // a bit for each buffer, modulo 64

@@ -58,16 +58,11 @@ Value* emit_library_call(Emitter& emit, Op op, Type type, ArrayRef<Value*> opera
   }
   Value* result = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(emit, parts);
 
-  const double limit = ir::sleef_limit(op, type);
-  if (std::isinf(limit)) return result;
-  Value* beyond = nullptr;
-  for (Value* operand : operands) {
-    Value* large = emit.CreateFCmpOGT(emit.CreateUnaryIntrinsic(intrinsic::fabs, operand),
-                                      llvm::ConstantFP::get(operand->getType(), limit));
-    beyond = beyond ? emit.CreateOr(beyond, large) : large;
-  }
+  if (!ir::sleef_overflows_early(op)) return result;
+  Value* infinite = emit.CreateFCmpOEQ(emit.CreateUnaryIntrinsic(intrinsic::fabs, result),
+                                       llvm::ConstantFP::getInfinity(result->getType()));
   llvm::AllocaInst* checked = emit.variable(result);
-  emit.when(emit.any(beyond),
+  emit.when(emit.any(infinite),
             [&] { emit.CreateStore(call_by_lane(emit, op, type, operands), checked); });
   return emit.read(checked);
 }

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <sennit/sennit.hpp>
+#include <string>
+#include <vector>
+
+using namespace sennit;
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+template <class T, int Rank>
+auto contents(const View<T, Rank>& view) {
+  const auto host = view.host_read();
+  return std::vector<std::remove_const_t<T>>(host.begin(), host.end());
+}
+
+template <class T = double>
+View<T> view_of(const char* label, std::initializer_list<std::type_identity_t<T>> values) {
+  const View<T> view(label, values.size());
+  std::copy(values.begin(), values.end(), view.host().begin());
+  return view;
+}
+
+/// 0, 1, 2, ...
+template <class T = double>
+View<T> iota(const char* label, std::int64_t n) {
+  const View<T> view(label, n);
+  const auto host = view.host();
+  for (std::int64_t k = 0; k < n; ++k) host(k) = static_cast<T>(k);
+  return view;
+}
+
+template <class T>
+Scalar<T> sum_of(const View<T>& view) {
+  return parallel_reduce("sum", view.size(), Sum<T>{},
+                         [=](Index i, Val<T>& sum) { sum += view(i); });
+}
+
+/// What `expression()` gives in a loop body.
+template <class Expression>
+auto traced(Expression expression) {
+  using T = typename decltype(expression())::value_type;
+  const View<T> result("result", 1);
+  parallel_for("traced", 1, [&](Index i) { result(i) = expression(); });
+  return T{result.host_read()(0)};
+}
+
+/// The message of the Error that `action` throws.
+template <class Action>
+std::string error_of(Action action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "(nothing was thrown)";
+}
+
+inline bool fusing() {
+  const SystemInfo info = system_info();
+  return info.fuse && !info.check && info.backend == "cpu";
+}
+
+/// Where fusion is off, each loop must stay a kernel.
+inline void expect_fusion(const Graph& graph, int loops, int kernels, int temporaries_removed = 0) {
+  const GraphStats stats = graph.stats();
+  EXPECT_EQ(stats.loops, loops) << graph.explain();
+  EXPECT_EQ(stats.kernels, fusing() ? kernels : loops) << graph.explain();
+  EXPECT_EQ(stats.temporaries_removed, fusing() ? temporaries_removed : 0) << graph.explain();
+}
+
+/// Captures `body`, checks its counts, and launches it once.
+template <class Body>
+Graph run_expecting(int loops, int kernels, int temporaries_removed, Body body) {
+  const Graph graph = capture(body);
+  expect_fusion(graph, loops, kernels, temporaries_removed);
+  graph.launch();
+  return graph;
+}

@@ -1,0 +1,74 @@
+#include <cmath>
+
+#include "helpers.hpp"
+
+namespace {
+
+TEST(Reduction, AnEmptyRangeGivesTheIdentity) {
+  const auto [sum, product, least, greatest, top] = parallel_reduce(
+      "none", 0, std::tuple{Sum<double>{}, Prod<int>{}, Min<float>{}, Max<double>{}, Max<int>{}},
+      [](Index i, auto& s, auto& p, auto& lo, auto& hi, auto& t) {
+        s += i;
+        p *= i;
+        lo = min(lo, i);
+        hi = max(hi, i);
+        t = max(t, i);
+      });
+  EXPECT_EQ(sum.get(), 0);
+  EXPECT_EQ(product.get(), 1);
+  EXPECT_EQ(least.get(), INFINITY);
+  EXPECT_EQ(greatest.get(), -INFINITY);
+  EXPECT_EQ(top.get(), INT32_MIN);
+}
+
+TEST(Reduction, CountsEveryIterationAtAwkwardSizes) {
+  for (const std::int64_t n : {1, 2, 15, 16, 17, 127, 128, 129, 8191, 8193, 100003}) {
+    EXPECT_EQ(sum_of(iota<std::int64_t>("x", n)).get(), n * (n - 1) / 2) << n;
+  }
+}
+
+TEST(Reduction, OverSeveralDimensions) {
+  const auto total =
+      parallel_reduce("grid", MDRange<3>({1, -2, 5}, {8, 9, 305}), Sum<std::int64_t>{},
+                      [](Index i, Index j, Index k, auto&& sum) { sum += i * j * k; });
+  EXPECT_EQ(total.get(), 28 * 33 * 46350);
+}
+
+TEST(Reduction, SmallTypesWrapAndBoolsAreLogical) {
+  const auto [bytes, any, all] =
+      parallel_reduce("small", 1000, std::tuple{Sum<std::uint8_t>{}, Max<bool>{}, Prod<bool>{}},
+                      [](Index i, auto& count, auto& some, auto& every) {
+                        count += 1;
+                        if_(i == 777, [&] { some = true; });
+                        every *= i != 5;
+                      });
+  EXPECT_EQ(bytes.get(), 1000 % 256);
+  EXPECT_TRUE(any.get());
+  EXPECT_FALSE(all.get());
+}
+
+// Stored results depend on this order, so it is written out here a second time.
+TEST(Reduction, AddsInTheDocumentedOrder) {
+  constexpr int n = 70001;
+  const View<float> x("x", n);
+  const auto host = x.host();
+  for (int k = 0; k < n; ++k) host(k) = std::sin(static_cast<float>(k)) * 1000;
+
+  std::vector<float> level;
+  for (int start = 3; start < n; start += 128) {
+    std::vector<float> lanes(16);
+    for (int k = start; k < std::min(n, start + 128); ++k) lanes[(k - start) % 16] += host(k);
+    for (int half = 8; half > 0; half /= 2) {
+      for (int j = 0; j < half; ++j) lanes[j] += lanes[j + half];
+    }
+    level.push_back(lanes[0]);
+  }
+  for (std::size_t step = 1; step < level.size(); step *= 2) {
+    for (std::size_t k = 0; k + step < level.size(); k += 2 * step) level[k] += level[k + step];
+  }
+  const auto sum =
+      parallel_reduce("sum", Range(3, n), Sum<float>{}, [=](Index i, auto& s) { s += x(i); });
+  EXPECT_EQ(sum.get(), level[0]);
+}
+
+}  // namespace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <sennit/sennit.hpp>
+#include <type_traits>
+
+/// A hash of exact bits, except that every NaN counts as the same.
+class Digest {
+ public:
+  template <class T>
+  void add(T value) {
+    std::uint64_t bits = 0;
+    std::memcpy(&bits, &value, sizeof value);
+    if constexpr (std::is_floating_point_v<T>) bits = std::isnan(value) ? 1 : bits;
+    hash_ = (hash_ ^ bits) * 0x9e3779b97f4a7c15;
+    hash_ ^= hash_ >> 31;
+  }
+
+  template <class T, int Rank>
+  void add(const sennit::View<T, Rank>& view) {
+    for (const T value : view.host_read()) add(value);
+  }
+
+  [[nodiscard]] std::uint64_t value() const { return hash_; }
+
+ private:
+  std::uint64_t hash_ = 1;
+};
+
+struct Outcome {
+  std::uint64_t digest = 0;
+  sennit::GraphStats stats;
+};
+
+Outcome run_random_program(unsigned seed);
+
+/// Prints a digest for each operation, on each type's awkward values.
+void print_operation_digests();

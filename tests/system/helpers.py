@@ -1,0 +1,43 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build/dev"))
+
+
+def run(program, *args, env=None, timeout=600, **options):
+    """Runs a built program with default settings, except for those in `env`."""
+    clean = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("SENNIT_") or name == "SENNIT_CACHE_DIR"
+    }
+    return subprocess.run(
+        [BUILD / "bin" / program, *map(str, args)],
+        env=clean | {name: str(value) for name, value in (env or {}).items()},
+        capture_output=True,
+        text=True,
+        timeout=timeout,
+        check=False,
+        **options,
+    )
+
+
+def output_of(program, *args, **options):
+    result = run(program, *args, **options)
+    assert result.returncode == 0, result.stderr
+    return result.stdout
+
+
+def report_of(*args, **options):
+    return json.loads(output_of("sennit", *args, "--json", **options))
+
+
+def cmake_setting(name):
+    lines = (BUILD / "CMakeCache.txt").read_text().splitlines()
+    return next(line for line in lines if line.startswith(f"{name}:")).split("=", 1)[1]
+
+
+SANITISED = "-fsanitize" in cmake_setting("CMAKE_CXX_FLAGS")

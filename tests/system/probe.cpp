@@ -1,0 +1,108 @@
+// Small programs whose whole process the system tests watch: probe NAME.
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <new>
+#include <sennit/sennit.hpp>
+#include <string>
+
+using namespace sennit;
+
+namespace {
+
+std::atomic<long> allocations{0};
+
+Scalar<double> scaled_sum(const View<double>& x, double scale, double shift) {
+  parallel_for("set", x.size(), [=](Index i) { x(i) = scale * i + shift; });
+  return parallel_reduce("sum", x.size(), Sum<double>{}, [=](Index i, auto& sum) { sum += x(i); });
+}
+
+/// Prints the allocations made by 100 replays.
+void replay() {
+  const View<double> small("small", 100), large("large", 1 << 17);
+  const Variable<double> total("total");
+  const Graph graph = capture([&] {
+    const Variable<bool> running("running", true);
+    repeat_while(running, 2, [&] {
+      const View<double> t("t", large.size());
+      parallel_for("part", 50, [=](Index i) {
+        for (const Index k : serial(0, i)) t(i) += small(k);
+      });
+      run_if(total >= 0, [&] { total += scaled_sum(small, 1, 2) + scaled_sum(large, 1, 2); });
+      total += parallel_reduce("t", t.size(), Max<double>{},
+                               [=](Index i, auto& m) { m = max(m, t(i)); });
+    });
+  });
+  graph.launch();
+  const long before = allocations;
+  for (int k = 0; k < 100; ++k) graph.launch();
+  std::printf("%ld\n", allocations - before);
+}
+
+/// Prints a sum over calls whose sizes, addresses and numbers all change.
+void changing() {
+  double total = 0;
+  for (int k = 1; k <= 60; ++k)
+    total += scaled_sum(View<double>("x", 50 + k), k, k < 30 ? 1 : k).get();
+  std::printf("%.0f\n", total);
+}
+
+/// Prints the peak memory, in MiB, of 60 deferred steps that each drop a 32 MiB view.
+void dropping() {
+  constexpr int n = 1 << 22;
+  View<double> x("x", n);
+  for (int step = 0; step < 60; ++step) {
+    const View<double> next("next", n);
+    parallel_for("mirror", n, [=](Index i) { next(i) = x(n - 1 - i) + 1; });
+    x = next;
+  }
+  fence();
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  std::printf("%ld\n", usage.ru_maxrss >> 10);
+}
+
+/// Prints the same sum from a forked child, which has no workers, and from its parent.
+void forking() {
+  const View<double> x("x", 1 << 18);
+  scaled_sum(x, 1, 0).get();
+  if (fork() != 0) wait(nullptr);
+  std::printf("%.0f\n", scaled_sum(x, 1, 0).get());
+}
+
+/// Leaves work pending at exit, for a static destructor to print.
+void exiting() {
+  struct Printer {
+    Scalar<double> total;
+    ~Printer() { std::printf("%.0f\n", (total + scaled_sum(View<double>("y", 3), 1, 1)).get()); }
+  };
+  static Printer printer;
+  printer.total = scaled_sum(View<double>("x", 4), 1, 0);
+}
+
+}  // namespace
+
+void* operator new(std::size_t bytes) {
+  ++allocations;
+  if (void* block = std::malloc(bytes)) return block;
+  throw std::bad_alloc();
+}
+void operator delete(void* block) noexcept { std::free(block); }
+void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
+
+int main(int argc, char** argv) try {
+  const std::map<std::string, void (*)()> programs{{"replay", replay},
+                                                   {"changing", changing},
+                                                   {"dropping", dropping},
+                                                   {"forking", forking},
+                                                   {"exiting", exiting}};
+  programs.at(argc > 1 ? argv[1] : "")();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

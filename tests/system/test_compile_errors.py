@@ -1,0 +1,79 @@
+"""Misuse that the compiler can see must fail to compile, naming the right spelling."""
+
+import subprocess
+
+import pytest
+from helpers import ROOT, cmake_setting
+
+PROGRAM = """
+#include <algorithm>
+#include <sennit/sennit.hpp>
+using namespace sennit;
+void test(View<double> x, View<const double> fixed, Scalar<double> s, Variable<double> v) { %s; }
+"""
+
+
+def loop(body):
+    return f'parallel_for("l", 4, [=](Index i) {{ {body}; }})'
+
+
+def reduction(parameters, reducer="Sum<double>{}"):
+    return f'parallel_reduce("r", 4, {reducer}, [=]({parameters}) {{ sum += x(i); }})'
+
+
+PAIR = "std::tuple{Sum<double>{}, Sum<int>{}}"
+MISUSES = [
+    (loop("if (x(i) > 0) x(i) = 1"), "write if_(cond, lambda)"),
+    (loop("x(i) = x(i) > 0 ? 1 : 2"), "select(cond, a, b)"),
+    (loop("x(i) = std::min(x(i), x(0))"), "sennit's min and max"),
+    (loop("double sum = 0; sum += x(i)"), "declare the variable as Val<T>"),
+    (loop("x(i) = static_cast<float>(i)"), "cast<T>(v)"),
+    ('parallel_for("l", 4, [=](int i) { x(i) = 1; })', "Val<T> or Index"),
+    (loop("x(i) = i < 3 && x(i) > 0"), "and_then(a, lambda)"),
+    (loop("x(i) = true || x(i) > 0"), "or_else(a, lambda)"),
+    (loop("while_(i < 3, [&] { ++i; })"), "both parts of while_ are lambdas"),
+    (loop("x(i, i) = 1"), "one index for each dimension"),
+    (loop("x(x(i)) = 1"), "an index is an integer"),
+    (reduction("Index i, Val<double> sum"), "write Val<T>& or auto&"),
+    (reduction("Index i, auto sum"), "write Val<T>& or auto&"),
+    (reduction("auto i, auto&, auto sum", PAIR), "write Val<T>& or auto&"),
+    (reduction("Index i, Val<double> sum, Val<int>", PAIR), "write Val<T>& or auto&"),
+    (reduction("Index i, Val<float>& sum"), "a Val<T>& for each reducer"),
+    ("if (s > 0) fence()", "read it with get()"),
+    ("v = 1.0", "write variable.set(value)"),
+]
+
+
+def compile_with(compiler, statement):
+    flags = ["-std=c++20", "-fsyntax-only", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
+    return subprocess.run(
+        [compiler, *flags, "-I", ROOT / "include", "-x", "c++", "-"],
+        input=PROGRAM % statement,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+@pytest.fixture(params=[cmake_setting("CMAKE_CXX_COMPILER"), "clang++-19"])
+def compiler(request):
+    return request.param
+
+
+def test_the_right_spellings_compile(compiler):
+    right = [
+        loop("if_((x(i) > 0) & (i < 3), [&] { x(i) = min(fixed(i), s() * v()); })"),
+        reduction("Index i, Val<double>& sum"),
+        reduction("const auto& i, auto&& sum"),
+        reduction("auto i, auto&, auto& sum", PAIR),
+    ]
+    result = compile_with(compiler, ";".join(right))
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(("statement", "advice"), MISUSES)
+def test_misuse(compiler, statement, advice):
+    errors = [
+        line for line in compile_with(compiler, statement).stderr.split("\n") if "error" in line
+    ]
+    assert any(advice in line for line in errors), errors

@@ -1,0 +1,101 @@
+"""Settings, the code cache, and what shows only in a whole process."""
+
+import os
+
+import pytest
+from helpers import SANITISED, output_of, report_of, run
+
+CHANGING_TOTAL = sum(k * i + (1 if k < 30 else k) for k in range(1, 61) for i in range(50 + k))
+
+
+def run_changing(cache):
+    assert int(output_of("probe", "changing", env={"SENNIT_CACHE_DIR": cache})) == CHANGING_TOTAL
+
+
+def entries(cache):
+    return {path.name: path.stat().st_ino for path in cache.iterdir()}
+
+
+@pytest.mark.parametrize("threads", [1, 5])
+def test_a_replay_allocates_nothing(threads):
+    assert output_of("probe", "replay", env={"SENNIT_THREADS": threads}) == "0\n"
+
+
+def test_changing_sizes_and_numbers_cost_three_compiles_and_then_none(tmp_path):
+    run_changing(tmp_path)
+    compiled = entries(tmp_path)
+    assert len(compiled) == 3
+    run_changing(tmp_path)
+    assert entries(tmp_path) == compiled
+
+
+def test_a_damaged_cache_is_rebuilt(tmp_path):
+    run_changing(tmp_path)
+    whole = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    for damage, (path, data) in enumerate(whole.items()):
+        path.write_bytes([b"", data[:100], data[:200] + b"\xff" * 64 + data[264:]][damage])
+    run_changing(tmp_path)
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == whole
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(tmp_path):
+    (tmp_path / "file").touch()
+    run_changing(tmp_path / "file/cache")
+
+
+@pytest.mark.skipif(SANITISED, reason="sanitizers use memory of their own")
+def test_dropped_views_do_not_pile_up():
+    assert int(output_of("probe", "dropping")) < 500
+
+
+def test_a_forked_child_still_runs_loops():
+    total = (1 << 18) * ((1 << 18) - 1) // 2
+    assert output_of("probe", "forking").split() == [str(total)] * 2
+
+
+def test_static_destructors_may_use_the_library():
+    assert output_of("probe", "exiting") == "12\n"
+
+
+def test_info_shows_the_settings_in_force():
+    env = {"SENNIT_THREADS": 3, "SENNIT_FUSE": 0, "SENNIT_CACHE_DIR": "", "XDG_CACHE_HOME": "/xdg"}
+    info = report_of("info", env=env)
+    assert (info["threads"], info["fuse"], info["cache_dir"]) == (3, False, "/xdg/sennit")
+    assert info["cpu"] in output_of("sennit", "info")
+
+
+def test_threads_follow_affinity_and_the_ranks_share_but_not_openmp_binding():
+    def pin():
+        os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+
+    assert report_of("info", preexec_fn=pin)["threads"] == 1
+    assert report_of("info", env={"OMPI_COMM_WORLD_LOCAL_SIZE": os.cpu_count()})["threads"] == 1
+    assert report_of("info", env={"OMP_PROC_BIND": "true"}) == report_of("info")
+
+
+@pytest.mark.parametrize(
+    "setting",
+    ["THREADS=0", "THREADS=2x", "BACKEND=gpu", "BACKEND=cuda", "FUSE=maybe", "VECTOR_BITS=100"],
+)
+def test_a_bad_setting_is_named(setting):
+    name, value = f"SENNIT_{setting}".split("=")
+    result = run("sennit", "solve", "--problem", "poisson3d:2", env={name: value})
+    assert result.returncode == 2
+    assert f"{name}={value}" in result.stderr
+
+
+@pytest.mark.parametrize("args", [[], ["nothing"], ["bench", "nothing"], ["info", "--nothing"]])
+def test_bad_usage(args):
+    result = run("sennit", *args)
+    assert (result.returncode, result.stdout) == (2, "")
+    assert result.stderr
+
+
+@pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
+def test_every_benchmark_gives_the_same_result_three_ways():
+    rows = report_of("bench")["rows"]
+    assert len(rows) == 15
+    for row in rows:
+        assert row["same_result"], row["name"]
+        assert min(row[f"{way}_seconds"] for way in ("loops", "hand", "sennit")) > 0
+    assert [row["size"] for row in report_of("bench", "launches")["rows"]] == [256]

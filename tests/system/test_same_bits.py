@@ -1,0 +1,54 @@
+"""Every setting gives the reference backend's bits. FIRST_SEED and SEEDS choose other programs."""
+
+import functools
+import os
+
+import pytest
+from helpers import output_of
+
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
+SEEDS = int(os.environ.get("SEEDS", "240"))
+
+
+def table(*args, **settings):
+    env = {f"SENNIT_{name.upper()}": value for name, value in settings.items()}
+    lines = output_of("digests", *args, env=env, timeout=None).splitlines()
+    return {name: rest for name, *rest in map(str.split, lines)}
+
+
+@functools.cache
+def reference(*args):
+    return table(*args, backend="reference")
+
+
+def assert_same_bits(*args, **settings):
+    expected, actual = reference(*args), table(*args, **settings)
+    assert len(actual) == len(expected) > 0
+    assert [name for name in expected if expected[name][0] != actual[name][0]] == []
+    return actual
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+@pytest.mark.parametrize("fuse", [1, 0])
+def test_random_programs(fuse, threads):
+    results = assert_same_bits(FIRST_SEED, SEEDS, fuse=fuse, threads=threads)
+    loops, kernels, removed = (sum(int(row[k]) for row in results.values()) for k in (1, 2, 3))
+    if fuse:
+        assert kernels < 0.7 * loops
+        assert removed > SEEDS / 4
+    else:
+        assert (kernels, removed) == (loops, 0)
+
+
+@pytest.mark.parametrize("bits", [128, 256])
+def test_random_programs_on_narrower_vectors(bits):
+    assert_same_bits(FIRST_SEED + SEEDS + bits, SEEDS // 3, vector_bits=bits)
+
+
+def test_checking_finds_no_fault_in_correct_programs():
+    assert_same_bits(FIRST_SEED, SEEDS, check=1)
+
+
+@pytest.mark.parametrize("bits", [128, 256, 512])
+def test_every_operation(bits):
+    assert_same_bits("operations", vector_bits=bits)

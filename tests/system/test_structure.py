@@ -1,0 +1,73 @@
+"""The layers, the exported symbols, and the installed package."""
+
+import re
+import subprocess
+
+import pytest
+from helpers import BUILD, ROOT, SANITISED, cmake_setting, output_of
+
+LAYERS = ["sennit", "support", "ir", "trace", "graph", "passes", "backend", "runtime"]
+
+
+def includes_under(folder):
+    for path in (ROOT / folder).rglob("*.[ch]pp"):
+        for header in re.findall(r'#include [<"](.+)[>"]', path.read_text()):
+            yield path.relative_to(ROOT), header
+
+
+def layer_of(header):
+    top = header.split("/")[0]
+    return LAYERS.index(top) if top in LAYERS else -1
+
+
+def call(*command):
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def test_a_layer_includes_only_those_above_it():
+    assert {path.name for path in (ROOT / "src").iterdir() if path.is_dir()} == set(LAYERS[1:])
+    for path, header in includes_under("src"):
+        assert layer_of(header) <= LAYERS.index(path.parts[1]), (path, header)
+        assert not header.startswith("llvm/") or path.parts[1:3] == ("backend", "cpu"), path
+        assert not header.endswith("intrin.h"), path
+
+
+def test_public_headers_need_only_the_standard_library():
+    for path, header in includes_under("include"):
+        assert header.startswith("sennit/") or "." not in header, (path, header)
+
+
+@pytest.mark.parametrize("folder", ["apps", "benchmarks", "examples"])
+def test_users_keep_to_the_public_api(folder):
+    for path, header in includes_under(folder):
+        assert layer_of(header) <= 0, (path, header)
+        assert "detail::" not in (ROOT / path).read_text(), path
+
+
+def test_the_library_exports_only_its_own_names():
+    symbols = call("nm", "-DC", "--defined-only", "-j", BUILD / "lib/libsennit.so").splitlines()
+    assert len(symbols) > 20
+    assert [name for name in symbols if "sennit::" not in name or "llvm" in name] == []
+
+
+def test_the_readme_shows_what_its_example_prints():
+    printed = output_of("example_normalise", env={"SENNIT_VECTOR_BITS": 128})
+    readme = (ROOT / "README.md").read_text()
+    for line in printed.splitlines():
+        assert re.sub(r", vectors of.*", "", line) in readme
+
+
+@pytest.mark.skipif(SANITISED, reason="the outside project is not built with sanitizers")
+def test_an_outside_project_builds_against_a_moved_installation(tmp_path):
+    call("cmake", "--install", BUILD, "--prefix", tmp_path / "first")
+    prefix = (tmp_path / "first").rename(tmp_path / "moved")
+    for path in prefix.rglob("*.cmake"):
+        assert str(ROOT) not in path.read_text()
+    settings = [
+        f"-DCMAKE_PREFIX_PATH={prefix}",
+        f"-DCMAKE_CXX_COMPILER={cmake_setting('CMAKE_CXX_COMPILER')}",
+    ]
+    call("cmake", "-GNinja", "-S", ROOT / "tests/system/package", "-B", tmp_path / "b", *settings)
+    call("cmake", "--build", tmp_path / "b")
+    assert "3 loops in 2 kernels" in call(tmp_path / "b/outside")
+    assert "converged" in call(prefix / "bin/sennit", "solve", "--problem", "poisson3d:4")
