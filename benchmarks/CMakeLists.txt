@@ -4,6 +4,8 @@ find_library(SLEEF_LIBRARY sleef REQUIRED)
 # Built for this CPU, so these files use no template that other files might share.
 file(GLOB baselines CONFIGURE_DEPENDS baselines/*.cpp)
 set_source_files_properties(${baselines} PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+# These are vectorised explicitly; the compiler's attempts on the scalar parts only slow them.
+set_property(SOURCE baselines/cg_by_hand.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(sennit_benchmarks STATIC ${sources} ${baselines})

@@ -4,6 +4,8 @@
 namespace sennit::bench {
 namespace {
 
+constexpr Count prefetch_distance = 512;
+
 /// The rest of an iteration, on [lo, hi): a multiple of four packs.
 double update(Team& team, CgVectors v, double pq, Count lo, Count hi) {
   const double alpha = v.rr / team.sum(pq);
@@ -50,18 +52,18 @@ void cg_sparse_by_hand(const CsrArrays& matrix, CgVectors& vectors, bool threade
     const auto term = [&](Count k) { return a.value[k] * v.p[a.column[k]]; };
     double pq = 0;
     for (Count i = lo; i < hi; ++i) {
-      double s0 = 0;  // three sums, which Sennit's fixed order does not allow it
-      double s1 = 0;
-      double s2 = 0;
+      double even = 0;  // two sums, which Sennit's fixed order does not allow it
+      double odd = 0;
       Count k = a.start[i];
       const Count end = a.start[i + 1];
-      for (; k + 3 <= end; k += 3) {
-        s0 += term(k);
-        s1 += term(k + 1);
-        s2 += term(k + 2);
+      for (; k + 8 <= end; k += 8) {
+        __builtin_prefetch(a.value + k + prefetch_distance);
+        __builtin_prefetch(a.column + k + prefetch_distance);
+        even += (term(k) + term(k + 1)) + (term(k + 2) + term(k + 3));
+        odd += (term(k + 4) + term(k + 5)) + (term(k + 6) + term(k + 7));
       }
-      for (; k < end; ++k) s0 += term(k);
-      v.q[i] = s0 + s1 + s2;
+      for (; k < end; ++k) odd += term(k);
+      v.q[i] = even + odd;
       pq += v.p[i] * v.q[i];
     }
     return update(team, v, pq, lo, hi);

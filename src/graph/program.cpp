@@ -35,8 +35,15 @@ const std::shared_ptr<const trace::Body>& fill_body(ir::Type type, int rank) {
 
 class Signer {
  public:
-  Signer(const Program& program, std::vector<std::int64_t>& words)
-      : program_(program), words_(words) {}
+  Signer(std::span<const ir::Bits> numbers, std::vector<std::int64_t>& words)
+      : numbers_(numbers), words_(words) {
+    words_.clear();
+  }
+
+  [[nodiscard]] Hash hash() const {
+    return hash_bytes(
+        {reinterpret_cast<const char*>(words_.data()), words_.size() * sizeof words_[0]});
+  }
 
   void add(const Buffer& buffer) {
     put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.home,
@@ -51,12 +58,6 @@ class Signer {
     }
   }
 
- private:
-  template <class... T>
-  void put(T... values) {
-    (words_.push_back(static_cast<std::int64_t>(values)), ...);
-  }
-
   void add(const Loop& loop) {
     put(loop.role, loop.body->id.low, loop.body->id.high);
     for (int d = 0; d < loop.range.rank; ++d) put(loop.range.lo[d], loop.range.hi[d]);
@@ -64,9 +65,8 @@ class Signer {
       put(buffer, layout.offset);
       for (int d = 0; d < layout.rank; ++d) put(layout.extents[d], layout.strides[d]);
     }
+    for (const int k : loop.body->numbers_in_addresses) put(numbers_[loop.first_number + k]);
     put(loop.first_number);
-    for (const int k : loop.body->numbers_in_addresses)
-      put(program_.numbers[loop.first_number + k]);
     for (const int result : loop.results) put(result);
   }
 
@@ -76,7 +76,13 @@ class Signer {
     add(control.body);
   }
 
-  const Program& program_;
+ private:
+  template <class... T>
+  void put(T... values) {
+    (words_.push_back(static_cast<std::int64_t>(values)), ...);
+  }
+
+  std::span<const ir::Bits> numbers_;
   std::vector<std::int64_t>& words_;
 };
 
@@ -106,12 +112,17 @@ void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int numbe
 }
 
 Hash signature_of(const Program& program, std::vector<std::int64_t>& scratch) {
-  scratch.clear();
-  Signer signer(program, scratch);
+  Signer signer(program.numbers, scratch);
   signer.add(program.nodes);
   for (const Buffer& buffer : program.buffers) signer.add(buffer);
-  return hash_bytes(
-      {reinterpret_cast<const char*>(scratch.data()), scratch.size() * sizeof scratch[0]});
+  return signer.hash();
+}
+
+Hash signature_of(const Loop& loop, std::span<const ir::Bits> numbers,
+                  std::vector<std::int64_t>& scratch) {
+  Signer signer(numbers, scratch);
+  signer.add(loop);
+  return signer.hash();
 }
 
 }  // namespace sennit::graph

@@ -75,4 +75,8 @@ void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int numbe
 /// Equal for programs to which the passes would do the same. `scratch` saves allocating.
 Hash signature_of(const Program& program, std::vector<std::int64_t>& scratch);
 
+/// The same for one loop, whose `first_number` counts in `numbers`.
+Hash signature_of(const Loop& loop, std::span<const ir::Bits> numbers,
+                  std::vector<std::int64_t>& scratch);
+
 }  // namespace sennit::graph

@@ -50,6 +50,18 @@ void mark_streaming(Launch& launch, const ir::Analysis& analysis, const Schedule
   }
 }
 
+/// A scalar loop has few loads in flight, and so waits on memory unless it asks ahead.
+void mark_prefetched(Launch& launch, const Config& config) {
+  for (const ir::Instr& instr : launch.kernel.body) {
+    if (instr.kind != ir::Kind::Load || instr.indices().empty()) continue;
+    const ir::Interval bytes = ir::bytes_of(launch.views[instr.imm].layout);
+    if (launch.kernel.body[instr.indices().back()].kind == ir::Kind::For &&
+        bytes.hi - bytes.lo > config.cache_bytes / 4) {
+      launch.kernel.views[instr.imm].prefetched = true;
+    }
+  }
+}
+
 }  // namespace
 
 void choose_strategy(Launch& launch, const Schedule& schedule) {
@@ -59,9 +71,13 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
   const Cost cost = estimate_cost(launch, analysis, schedule.config);
   launch.strategy = {
       .lanes = cost.as_vector <= cost.as_scalar ? vector_lanes(launch.kernel, schedule.config) : 1,
-      .cycles_per_iteration = cost.best(),
+      .cycles = cost.best() * static_cast<double>(launch.range.size()),
       .cost_depends_on_data = cost.depends_on_data};
-  if (launch.strategy.lanes > 1) mark_streaming(launch, analysis, schedule);
+  if (launch.strategy.lanes > 1) {
+    mark_streaming(launch, analysis, schedule);
+  } else {
+    mark_prefetched(launch, schedule.config);
+  }
 }
 
 }  // namespace sennit::passes

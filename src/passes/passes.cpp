@@ -16,6 +16,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
     choose_strategy(launch, schedule);
     ir::verify(launch.kernel);
   });
+  choose_threads(schedule);
   return schedule;
 }
 

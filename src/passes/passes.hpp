@@ -22,7 +22,10 @@ void fuse(Schedule& schedule);
 /// Replaces each load whose element the iteration has already stored or loaded by that value.
 void forward_stores(Launch& launch);
 
-/// Picks scalar or vector code, and marks the views that are read-only or streamed to.
+/// Picks scalar or vector code, and marks the views that are read-only, streamed or prefetched.
 void choose_strategy(Launch& launch, const Schedule& schedule);
+
+/// Gives each kernel as many threads as it, and the others over its range, have work for.
+void choose_threads(Schedule& schedule);
 
 }  // namespace sennit::passes

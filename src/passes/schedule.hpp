@@ -16,8 +16,9 @@ using graph::Role;
 /// How a kernel should be compiled and run.
 struct Strategy {
   int lanes = 1;
-  double cycles_per_iteration = 0;
-  bool cost_depends_on_data = false;
+  int threads = 1;
+  double cycles = 0;                  // estimated, for the whole range on one thread
+  bool cost_depends_on_data = false;  // so the backend should measure it, and choose threads itself
 };
 
 /// One kernel over one range. Its buffers are all homes (see graph::Buffer).

@@ -21,34 +21,6 @@ struct AtThreadEnd {
   }
 };
 
-void check_range(const Source& source, const ir::Box& range) {
-  constexpr std::int64_t most = std::int64_t{1} << 62;
-  std::int64_t size = 1;
-  bool too_many = false;
-  for (int d = 0; d < range.rank; ++d) {
-    if (range.hi[d] <= range.lo[d]) return;
-    std::int64_t extent = 0;
-    too_many |= __builtin_sub_overflow(range.hi[d], range.lo[d], &extent);
-    too_many |= __builtin_mul_overflow(size, extent, &size);
-  }
-  if (too_many || size > most) fail(source, "the range has more than 2^62 iterations");
-}
-
-void check_bounds(const graph::Loop& loop, const trace::Trace& trace,
-                  std::vector<ir::KnownNumber>& known) {
-  if (loop.range.rank == 0 || loop.range.size() == 0) return;
-  known.assign(trace.numbers.begin(), trace.numbers.end());
-  const ir::Kernel& kernel = loop.body->kernel;
-  const auto overrun = ir::analyse(kernel, loop.range, loop.views, known).overrun;
-  if (!overrun) return;
-  const ir::Instr& access = kernel.body[overrun->instr];
-  const trace::TracedView& view = trace.views[access.imm];
-  fail(loop.source,
-       "the loop {} \"{}\" out of bounds: index {} in dimension {}, whose extent is {}",
-       access.kind == ir::Kind::Store ? "writes" : "reads", view.storage->source().label,
-       overrun->index, overrun->dimension, view.layout.extents[overrun->dimension]);
-}
-
 }  // namespace
 
 Recorder& Recorder::of_this_thread() {
@@ -95,7 +67,7 @@ void Recorder::record(graph::Role role, Source source, const ir::Box& range,
       touches_.push_back({view.storage.get(), loop.body->writes[loop.views.size()]});
       loop.views.push_back({0, view.layout});
     }
-    check_bounds(loop, trace, known_);
+    bounds_.check(loop, trace);
     submit(touches_, [&](Recording& recording) {
       for (const detail::Handle& handle : fresh)
         recording.declare(handle.storage(), handle.layout());

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/bounds.hpp"
 #include "runtime/window.hpp"
 #include "trace/body.hpp"
 #include "trace/tracer.hpp"
@@ -37,7 +38,7 @@ class Recorder {
   trace::Tracer tracer_;
   trace::BodyCache bodies_;
   std::vector<Touch> touches_;
-  std::vector<ir::KnownNumber> known_;
+  BoundsChecker bounds_;
   int deferred_depth_ = 0;
 };
 

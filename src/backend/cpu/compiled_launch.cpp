@@ -39,11 +39,14 @@ class CompiledLaunch final : public Executable {
       results_.push_back(
           {fold_for(reduction), static_cast<std::size_t>(ir::size_of(reduction.type))});
     }
-    const double cycles =
-        launch.strategy.cycles_per_iteration * static_cast<double>(launch.range.size());
+
     // Work of unknown size starts on every thread: too many costs microseconds, too few may cost
     // hours.
-    share_out(timed_ ? cycles_per_task * max_tasks_per_thread * config.threads : cycles);
+    if (timed_) {
+      share_out(config.threads, cycles_per_task * max_tasks_per_thread * config.threads);
+    } else {
+      share_out(launch.strategy.threads, launch.strategy.cycles);
+    }
     task_totals_.resize(results_.size() * tasks_);
     totals_stride_ = tasks_;
   }
@@ -73,7 +76,9 @@ class CompiledLaunch final : public Executable {
     run_once();
     const std::chrono::duration<double, std::nano> elapsed =
         std::chrono::steady_clock::now() - start;
-    share_out(elapsed.count() * cycles_per_nanosecond * threads_);
+    const double cycles = elapsed.count() * cycles_per_nanosecond * threads_;
+    const double worth = cycles / config_.cycles_per_thread;
+    share_out(static_cast<int>(std::clamp<double>(worth, 1, config_.threads)), cycles);
   }
 
  private:
@@ -89,9 +94,7 @@ class CompiledLaunch final : public Executable {
     if (field != value) field = value;  // a store would take the line from every worker's cache
   }
 
-  void share_out(double cycles) {
-    const double most = config_.threads;
-    const int threads = static_cast<int>(std::clamp(cycles / config_.cycles_per_thread, 1.0, most));
+  void share_out(int threads, double cycles) {
     const double least = results_.empty() ? 1 : min_reduction_tasks_per_thread;
     const double each =
         std::clamp<double>(cycles / threads / cycles_per_task, least, max_tasks_per_thread);

@@ -83,4 +83,15 @@ void emit_store(Emitter& emit, const Place& place, Value* value) {
   }
 }
 
+void emit_prefetch(Emitter& emit, const Place& place) {
+  constexpr int elements_ahead = 512;
+  Value* ahead = emit.CreateConstGEP1_32(emit.stored_type(place.view.param.type),
+                                         address_of(emit, place), elements_ahead);
+  Value* for_reading = emit.getInt32(0);
+  Value* into_every_level = emit.getInt32(3);
+  Value* as_data = emit.getInt32(1);
+  emit.CreateIntrinsic(llvm::Intrinsic::prefetch, {emit.getPtrTy()},
+                       {ahead, for_reading, into_every_level, as_data});
+}
+
 }  // namespace sennit::backend::cpu

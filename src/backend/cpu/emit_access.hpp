@@ -28,4 +28,7 @@ Value* emit_load(Emitter& emit, const Place& place);
 /// `value` is a scalar if the place is uniform, else a vector.
 void emit_store(Emitter& emit, const Place& place, Value* value);
 
+/// Asks for the cache line some way beyond a uniform place.
+void emit_prefetch(Emitter& emit, const Place& place);
+
 }  // namespace sennit::backend::cpu

@@ -16,6 +16,8 @@ using llvm::BasicBlock;
 
 /// Shorter masked arms are cheaper to run than to test for being idle.
 constexpr Id longest_unguarded_arm = 16;
+constexpr Id longest_unrolled_loop = 12;
+constexpr int unroll_factor = 8;
 
 class BodyEmitter {
  public:
@@ -83,6 +85,13 @@ class BodyEmitter {
     return place;
   }
 
+  Value* load(const Instr& instr) {
+    const Place place = place_of(instr, context_.analysis.of_address(context_.kernel, instr));
+    if (place.view.param.prefetched && instr.indices().back() == prefetching_for_)
+      emit_prefetch(emit_, place);
+    return emit_load(emit_, place);
+  }
+
   void store(const Instr& instr) {
     Spread address = context_.analysis.of_address(context_.kernel, instr);
     const Id value = instr.args[0];
@@ -115,9 +124,7 @@ class BodyEmitter {
       case Kind::Number: return context_.numbers[instr.imm];
       case Kind::Index: return indices_[instr.imm];
       case Kind::Apply: return apply(id);
-      case Kind::Load:
-        return emit_load(emit_,
-                         place_of(instr, context_.analysis.of_address(context_.kernel, instr)));
+      case Kind::Load: return load(instr);
       case Kind::Var: return emit_.variable(held_like(id, instr.args[0]));
       case Kind::Accumulator: return accumulators_[instr.imm];
       case Kind::Read: return emit_.read(llvm::cast<AllocaInst>(values_[instr.args[0]]));
@@ -177,6 +184,8 @@ class BodyEmitter {
     AllocaInst* counter =
         instr.kind == Kind::For ? emit_.variable(values_[instr.args[0]]) : nullptr;
 
+    if (counter && is_short_scalar_loop(id)) emit_unrolled_passes(id, counter);
+
     BasicBlock* top = emit_.block();
     emit_.flow_into(top);
     if (counter) values_[id] = emit_.read(counter);
@@ -193,6 +202,30 @@ class BodyEmitter {
     }
     emit_.CreateBr(instr.kind == Kind::Block ? frame.after : top);
     emit_.SetInsertPoint(frame.after);
+  }
+
+  [[nodiscard]] bool is_short_scalar_loop(Id loop) const {
+    const Id end = context_.nesting.end[loop];
+    return context_.lanes == 1 && end - loop <= longest_unrolled_loop &&
+           std::all_of(&body_[loop + 1], &body_[end],
+                       [](const Instr& instr) { return instr.kind < Kind::If; });
+  }
+
+  /// Fewer instructions a pass let the CPU reach the next iteration's loop while this one's sum is
+  /// still waiting on itself. Leaves `counter` at the first pass that remains.
+  void emit_unrolled_passes(Id loop, AllocaInst* counter) {
+    Value* lo = emit_.read(counter);
+    Value* hi =
+        emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, values_[body_[loop].args[1]]);
+    Value* rest = emit_.CreateSub(hi, emit_.CreateAnd(emit_.CreateSub(hi, lo), unroll_factor - 1));
+    emit_.count(lo, rest, unroll_factor, [&](Value* first) {
+      for (int pass = 0; pass < unroll_factor; ++pass) {
+        values_[loop] = emit_.CreateNSWAdd(first, emit_.getInt64(pass));
+        prefetching_for_ = pass == 0 ? loop : ir::none;
+        emit_range(loop + 1, context_.nesting.end[loop]);
+      }
+    });
+    emit_.CreateStore(rest, counter);
   }
 
   void emit_pass_test(const Frame& frame) {
@@ -240,6 +273,7 @@ class BodyEmitter {
   Value* mask_;
   std::vector<Value*> values_;
   std::vector<Frame> frames_;
+  Id prefetching_for_ = ir::none;
 };
 
 }  // namespace

@@ -14,6 +14,7 @@ using Variables = llvm::SmallVector<AllocaInst*>;
 
 /// Copies of the body may add up to this many instructions.
 constexpr int unroll_budget = 400;
+constexpr std::size_t max_tail_copies = 2;
 
 class KernelEmitter {
  public:
@@ -139,7 +140,14 @@ class KernelEmitter {
         }
       });
     }
-    emit_.when(emit_.CreateICmpSLT(rest, end), [&] { emit_rolled(rest, end, parts); });
+    if (unrolls() && context_.lanes > 1 && parts.size() <= max_tail_copies) {
+      for (std::size_t p = 0; p < parts.size(); ++p) {
+        Value* column = emit_.CreateAdd(rest, emit_.getInt64(p * lanes));
+        emit_.when(emit_.CreateICmpSLT(column, end), [&] { emit_vector(column, end, parts[p]); });
+      }
+    } else {
+      emit_.when(emit_.CreateICmpSLT(rest, end), [&] { emit_rolled(rest, end, parts); });
+    }
     write_totals(parts);
   }
 

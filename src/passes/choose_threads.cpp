@@ -1,0 +1,42 @@
+// A small kernel that ran on one thread, between two that ran on several, would pull every array
+// into one core's cache and send it back. So kernels over one range decide together.
+#include <algorithm>
+#include <map>
+
+#include "passes/passes.hpp"
+
+namespace sennit::passes {
+namespace {
+
+/// Above this many threads' worth of work, a kernel gains more than moving data can cost.
+constexpr double decides_alone = 8;
+
+struct Peers {
+  double worth = 0;
+  int count = 0;
+};
+
+}  // namespace
+
+void choose_threads(Schedule& schedule) {
+  const Config& config = schedule.config;
+  const auto worth_of = [&](const Launch& launch) {
+    return launch.strategy.cycles / config.cycles_per_thread;
+  };
+  std::map<std::int64_t, Peers> by_size;
+  for_each_launch(schedule.steps, [&](const Launch& launch) {
+    if (launch.role != Role::Loop) return;
+    Peers& peers = by_size[launch.range.size()];
+    peers.worth += std::min(worth_of(launch), decides_alone);
+    ++peers.count;
+  });
+  for_each_launch(schedule.steps, [&](Launch& launch) {
+    if (launch.role != Role::Loop) return;
+    const Peers& peers = by_size[launch.range.size()];
+    const double worth =
+        worth_of(launch) >= decides_alone ? worth_of(launch) : peers.worth / peers.count;
+    launch.strategy.threads = static_cast<int>(std::clamp<double>(worth, 1, config.threads));
+  });
+}
+
+}  // namespace sennit::passes
