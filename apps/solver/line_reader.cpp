@@ -1,8 +1,5 @@
 #include "apps/solver/line_reader.hpp"
 
-#include <zlib.h>
-
-#include <algorithm>
 #include <cerrno>
 #include <cstring>
 #include <string_view>

@@ -1,13 +1,13 @@
 #pragma once
 
+#include <zlib.h>
+
 #include <cstdint>
 #include <memory>
 #include <string>
 #include <vector>
 
 #include "apps/solver/reject.hpp"
-
-struct gzFile_s;
 
 namespace sennit::app {
 

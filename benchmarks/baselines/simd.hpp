@@ -101,8 +101,8 @@ double region(bool threaded, Body body) {
     Team alone(0, 1, nullptr);
     return body(alone);
   }
-  static Team::Cell
-      cells[2 * Team::max_threads];  // NOLINT(modernize-avoid-c-arrays): see CMakeLists.txt
+  // NOLINTNEXTLINE(modernize-avoid-c-arrays): no shared templates; see CMakeLists.txt
+  static Team::Cell cells[2 * Team::max_threads];
   double sum = 0;
 #pragma omp parallel reduction(+ : sum) firstprivate(body)
   {

@@ -7,24 +7,23 @@
 
 namespace sennit {
 
-#define SENNIT_OPERATOR(symbol, compound, name, Accepted, ...)              \
-  template <detail::Accepted A, detail::Accepted B>                         \
-    requires detail::Operands<A, B>                                         \
-  auto operator symbol(const A& a, const B& b) {                            \
-    return detail::apply_op<__VA_ARGS__>(detail::Op::name, a, b);           \
-  }                                                                         \
-  template <class T, detail::Accepted B>                                    \
-  Val<T>& operator compound(Val<T>& a, const B & b) {                       \
-    return a = a symbol b;                                                  \
-  }                                                                         \
-  template <detail::HostNumber A, detail::Operands B>                       \
-  A& operator compound(A & a, const B & b) {                                \
-    return a = static_cast<A>(b); /* fails to compile, with advice */       \
-  }                                                                         \
-  template <class T, detail::Untraced B>                                    \
-  const Variable<T>& operator compound(const Variable<T>& a, const B & b) { \
-    a.set(a symbol b);                                                      \
-    return a;                                                               \
+#define SENNIT_OPERATOR(symbol, compound, name, Accepted, ...)        \
+  template <detail::Accepted A, detail::Accepted B>                   \
+    requires detail::Operands<A, B>                                   \
+  auto operator symbol(const A& a, const B& b) {                      \
+    return detail::apply_op<__VA_ARGS__>(detail::Op::name, a, b);     \
+  }                                                                   \
+  template <class T, detail::Accepted B>                              \
+  Val<T>& operator compound(Val<T>& a, const B & b) {                 \
+    return a = a symbol b;                                            \
+  }                                                                   \
+  template <detail::HostNumber A, detail::Operands B>                 \
+  A& operator compound(A & a, const B & b) {                          \
+    return a = static_cast<A>(b); /* fails to compile, with advice */ \
+  }                                                                   \
+  template <class T, detail::Untraced B>                              \
+  void operator compound(const Variable<T>& a, const B& b) {          \
+    a.set(a symbol b);                                                \
   }
 
 SENNIT_OPERATOR(+, +=, Add, AnyOperand, detail::Promoted<A, B>)

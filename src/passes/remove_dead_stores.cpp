@@ -1,5 +1,6 @@
 // Walks backwards, knowing which bytes something later may read.
 #include <algorithm>
+#include <ranges>
 #include <unordered_map>
 
 #include "ir/dead_code.hpp"
@@ -31,11 +32,11 @@ void add_all(Live& live, const Live& more) {
 /// What a pass of `control`, test included, may read before writing it.
 Live reads_on_entry(const Control& control) {
   Live live;
-  for (auto step = control.body.rbegin(); step != control.body.rend(); ++step) {
-    if (const auto* inner = std::get_if<Control>(&*step)) {
+  for (const Step& step : std::views::reverse(control.body)) {
+    if (const auto* inner = std::get_if<Control>(&step)) {
       add_all(live, reads_on_entry(*inner));
     } else {
-      step_back_over(footprints_of(*step), live);
+      step_back_over(footprints_of(step), live);
     }
   }
   if (control.condition) live[*control.condition].add(ir::Interval{0, 1});
@@ -125,16 +126,16 @@ bool does_nothing(const Step& step) {
 }
 
 void prune(std::vector<Step>& steps, Live& live, Schedule& schedule) {
-  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
-    if (auto* launch = std::get_if<Launch>(&*step)) {
+  for (Step& step : std::views::reverse(steps)) {
+    if (auto* launch = std::get_if<Launch>(&step)) {
       prune_stores(*launch, live);
-      step_back_over(footprints_of(*step), live);
-      if (launch->role == Role::Loop && does_nothing(*step)) {
+      step_back_over(footprints_of(step), live);
+      if (launch->role == Role::Loop && does_nothing(step)) {
         auto& removed = schedule.loops_removed;
         removed.insert(removed.end(), launch->loops.begin(), launch->loops.end());
       }
     } else {
-      prune_control(std::get<Control>(*step), live, schedule);
+      prune_control(std::get<Control>(step), live, schedule);
     }
   }
   std::erase_if(steps, does_nothing);

@@ -20,6 +20,7 @@ void compact(std::vector<ir::Instr>& body, Wanted wanted, std::size_t count, Lis
   }
   const auto pick = [&]<class List>(List& list) {
     List picked;
+    picked.reserve(used.size());
     for (const std::size_t k : used) picked.push_back(list[k]);
     list = std::move(picked);
   };
@@ -84,7 +85,7 @@ std::vector<int> buffers_used(std::span<const Step> steps) {
   std::vector<int> buffers;
   add_buffers(steps, buffers);
   std::ranges::sort(buffers);
-  buffers.erase(std::unique(buffers.begin(), buffers.end()), buffers.end());
+  buffers.erase(std::ranges::unique(buffers).begin(), buffers.end());
   return buffers;
 }
 

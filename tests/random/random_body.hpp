@@ -42,8 +42,8 @@ class RandomBody {
  public:
   using Point = std::array<Index, Rank>;
 
-  RandomBody(Dice& dice, World<T, Rank>& world, const Bounds<Rank>& bounds, const Point& point)
-      : dice_(dice), world_(world), bounds_(bounds), point_(point) {}
+  RandomBody(Dice& dice, World<T, Rank>& world, const Bounds<Rank>& bounds, Point point)
+      : dice_(dice), world_(world), bounds_(bounds), point_(std::move(point)) {}
 
   /// `reduce` adds this body to the loop's accumulators, if it has any.
   void run(const std::function<void(RandomBody&)>& reduce) {

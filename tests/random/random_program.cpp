@@ -14,7 +14,7 @@ class RandomProgram {
     const bool large = dice.one_in(6);  // enough for several threads
     for (std::int64_t& extent : size_) extent = dice.pick({1, 2, 3, 5});
     size_.back() = dice.pick({0, 1, 2, 7, 15, 16, 17, 33, 127, 128, 129, 300});
-    if (large) size_.back() = dice.between(9000, 30000) / (Rank * Rank * Rank);
+    if (large) size_.back() = dice.between(9000, 30000) / Rank / Rank / Rank;
 
     for (int k = 0; k < 4; ++k) world_.reals.push_back(filled(make<T>(k % 2 == 0)));
     if (dice.one_in(3)) add_overlapping_wraps();
