@@ -38,10 +38,6 @@ class Repeater final : public Executable {
     const std::int64_t limit = control_.limit.value_or(std::numeric_limits<std::int64_t>::max());
     std::int64_t passes = 0;
     for (; passes < limit && (!condition_ || *condition_ != std::byte{0}); ++passes) {
-      if (control_.endless) {
-        fail(control_.source,
-             "it can never end: its body never sets its Variable, and it has no limit");
-      }
       body_->run();
     }
     if (passes_) ir::store(passes_, ir::Type::I64, ir::to_bits(passes));

@@ -26,7 +26,7 @@ class Executable {
 
   /// May compile, and may throw; touches no buffer.
   virtual void bind(const Arguments& arguments) = 0;
-  /// Throws only under SENNIT_CHECK, or on starting an endless repetition.
+  /// Throws only under SENNIT_CHECK.
   virtual void run() = 0;
 };
 

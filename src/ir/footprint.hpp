@@ -1,6 +1,7 @@
 // Which bytes each access touches: the one idea behind bounds checks, fusion and liveness.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>
@@ -22,6 +23,11 @@ struct Interval {
   [[nodiscard]] bool empty() const { return hi <= lo; }
   [[nodiscard]] bool overlaps(const Interval& other) const {
     return !empty() && !other.empty() && lo < other.hi && other.lo < hi;
+  }
+  /// The shortest run that holds both.
+  [[nodiscard]] Interval joined(const Interval& other) const {
+    if (empty() || other.empty()) return empty() ? other : *this;
+    return {std::min(lo, other.lo), std::max(hi, other.hi)};
   }
   bool operator==(const Interval&) const = default;
 };

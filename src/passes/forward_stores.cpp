@@ -38,12 +38,22 @@ void keep_common(State& state, const State& other) {
   }
 }
 
+/// A hull stops at the edge of its view, and a cell may be reached through several.
+std::vector<Access> with_shared_hulls(std::vector<Access> accesses) {
+  for (Access& access : accesses) {
+    for (const Access& other : accesses) {
+      if (ir::same_element(access, other)) access.hull = access.hull.joined(other.hull);
+    }
+  }
+  return accesses;
+}
+
 class Forwarder {
  public:
   explicit Forwarder(const Launch& launch)
       : old_(launch.kernel),
         nesting_(old_.body),
-        accesses_(launch.analyse().accesses),
+        accesses_(with_shared_hulls(launch.analyse().accesses)),
         renamed_(old_.body.size(), none),
         result_(old_) {
     result_.body.clear();
@@ -89,13 +99,12 @@ class Forwarder {
   std::size_t cell_of(const Instr& instr, const Access& access) {
     Instr load = ir::make(Kind::Load, instr.type, {}, instr.imm);
     std::ranges::copy(instr.indices(), load.args.begin());
-    const std::size_t index =
-        std::ranges::find_if(cells_,
-                             [&](const Cell& cell) {
-                               return cell.load == load || (cell.load.type == load.type &&
-                                                            ir::same_element(*cell.access, access));
-                             }) -
-        cells_.begin();
+    // One rule for each kind of access, so that no access could belong to two cells.
+    const auto matches = [&](const Cell& cell) {
+      if (!access.exact) return !cell.access->exact && cell.load == load;
+      return cell.load.type == load.type && ir::same_element(*cell.access, access);
+    };
+    const std::size_t index = std::ranges::find_if(cells_, matches) - cells_.begin();
     if (index == cells_.size())
       cells_.push_back({&access, load, vars_[&access - accesses_.data()]});
     state_.resize(cells_.size());

@@ -1,8 +1,44 @@
 #include "runtime/bounds.hpp"
 
+#include "ir/evaluate.hpp"
 #include "ir/footprint.hpp"
 
 namespace sennit::runtime {
+
+namespace {
+
+/// Works out the indices of the first or the last iteration, up to its first branch. This finds
+/// what is not affine: wrapped arithmetic, and `/` and `%`.
+std::optional<ir::Overrun> overrun_at_corner(const graph::Loop& loop,
+                                             std::span<const ir::Bits> numbers, bool last) {
+  const std::vector<ir::Instr>& body = loop.body->kernel.body;
+  std::vector<std::optional<ir::Bits>> values(body.size());
+  for (ir::Id id = 0; id < std::ssize(body) && body[id].kind < ir::Kind::If; ++id) {
+    const ir::Instr& instr = body[id];
+    const auto arg = [&](int k) {
+      return instr.args[k] == ir::none ? 0 : values[instr.args[k]].value_or(0);
+    };
+    const auto known = [&](ir::Id operand) { return values[operand].has_value(); };
+    if (instr.kind == ir::Kind::Const) values[id] = instr.imm;
+    if (instr.kind == ir::Kind::Number) values[id] = numbers[instr.imm];
+    if (instr.kind == ir::Kind::Index) {
+      values[id] = last ? loop.range.hi[instr.imm] - 1 : loop.range.lo[instr.imm];
+    }
+    if (instr.kind == ir::Kind::Apply && std::ranges::all_of(instr.operands(), known)) {
+      values[id] = instr.op == ir::Op::Cast
+                       ? ir::convert(arg(0), instr.operand, instr.type)
+                       : ir::evaluate(instr.op, instr.operand, arg(0), arg(1), arg(2));
+    }
+    for (int d = 0; ir::is_access(instr.kind) && d < std::ssize(instr.indices()); ++d) {
+      const auto index = static_cast<std::int64_t>(values[instr.indices()[d]].value_or(0));
+      if (index < 0 || index >= loop.views[instr.imm].layout.extents[d])
+        return ir::Overrun{id, d, index};
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 void check_range(const Source& source, const ir::Box& range) {
   constexpr std::int64_t most = std::int64_t{1} << 62;
@@ -25,7 +61,11 @@ void BoundsChecker::check(const graph::Loop& loop, const trace::Trace& trace) {
 
   const std::vector<ir::KnownNumber> known(trace.numbers.begin(), trace.numbers.end());
   const ir::Kernel& kernel = loop.body->kernel;
-  if (const auto overrun = ir::analyse(kernel, loop.range, loop.views, known).overrun) {
+  auto overrun = ir::analyse(kernel, loop.range, loop.views, known).overrun;
+  for (const bool last : {false, true}) {
+    if (!overrun) overrun = overrun_at_corner(loop, trace.numbers, last);
+  }
+  if (overrun) {
     const ir::Instr& access = kernel.body[overrun->instr];
     const trace::TracedView& view = trace.views[access.imm];
     fail(loop.source,

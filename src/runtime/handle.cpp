@@ -28,18 +28,6 @@ Layout row_major(const Source& source, Type type, std::span<const Bound> extents
   return layout;
 }
 
-void release(Storage* storage) {
-  if (!storage) return;
-  if (storage->kind() != Storage::Kind::Wrapped) {
-    storage->drop_handle();
-    return;
-  }
-  // Without a handle the caller may free the memory, so nothing may stay pending on it.
-  const StorageRef alive(storage);
-  storage->drop_handle();
-  if (!storage->has_handles()) Window::flush_conflicting({storage, true});
-}
-
 void require_value(const Handle& handle, const Source& source) {
   if (!handle.storage()) fail(source, "the View or Scalar is empty (default-constructed)");
 }
@@ -67,13 +55,13 @@ Handle& Handle::operator=(const Handle& other) {
   BodyScope::note_assignment(*this, born_in_, other);
   if (other.storage_) other.storage_->add_handle();
   layout_ = other.layout_;
-  release(std::exchange(storage_, other.storage_));
+  Window::drop_handle(std::exchange(storage_, other.storage_));
   return *this;
 }
 
 Handle::~Handle() {
   BodyScope::note_destruction(*this);
-  release(storage_);
+  Window::drop_handle(storage_);
 }
 
 Handle Handle::allocate(const Label& label, Type type, std::span<const Bound> extents) {

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/cpu.hpp"
 #include "backend/reference/interpreter.hpp"
+#include "ir/evaluate.hpp"
 #include "passes/passes.hpp"
 #include "support/settings.hpp"
 #include "support/topology.hpp"
@@ -38,6 +39,15 @@ void bind(backend::Executable& executable, const Recording& recording, const std
   executable.bind({addresses, recording.program().numbers});
 }
 
+Failure failure_of(detail::FunctionRef<void()> action) {
+  try {
+    action();
+    return nullptr;
+  } catch (const std::exception& error) {
+    return std::make_shared<const std::string>(error.what());
+  }
+}
+
 class CarefulRun {
  public:
   explicit CarefulRun(const Recording& recording)
@@ -49,20 +59,64 @@ class CarefulRun {
   }
 
   Failure run() {
+    for (const Slot& slot : recording_.slots()) {
+      if (slot.is_local()) slot.storage().set_failure(nullptr);  // left by an earlier launch
+    }
+    return run(schedule_.steps);
+  }
+
+ private:
+  struct Prepared {
+    std::vector<ir::Footprint> footprints;
+    std::unique_ptr<backend::Executable> executable;
+  };
+
+  Failure run(std::span<const passes::Step> steps) {
     Failure first;
-    for (const passes::Step& step : schedule_.steps) {
-      const std::vector<ir::Footprint> footprints = passes::footprints_of(step);
-      Failure failure = inherited_failure(footprints);
-      if (!failure) failure = attempt(step);
-      for (const ir::Footprint& footprint : footprints) {
-        if (footprint.write) mark(footprint, failure);
-      }
+    for (const passes::Step& step : steps) {
+      const auto* control = std::get_if<passes::Control>(&step);
+      const Failure failure = control ? run_control(step, *control) : run_whole(step);
       if (!first) first = failure;
     }
     return first;
   }
 
- private:
+  Failure run_whole(const passes::Step& step) {
+    const auto [entry, is_new] = prepared_.try_emplace(&step);
+    auto& [footprints, executable] = entry->second;
+    if (is_new) footprints = passes::footprints_of(step);
+    Failure failure = inherited_failure(footprints);
+    if (!failure) failure = attempt(step, executable);
+    mark(footprints, failure);
+    return failure;
+  }
+
+  /// A failure ends the repetition, and so spoils all that its other passes might have written.
+  Failure run_control(const passes::Step& step, const passes::Control& control) {
+    const auto storage = [&](int buffer) -> Storage& {
+      return recording_.slots()[buffer].storage();
+    };
+    Failure failure;
+    std::int64_t passes = 0;
+    for (; !failure && passes != control.limit; ++passes) {
+      if (control.condition) {
+        failure = storage(*control.condition).failure();
+        if (failure || *storage(*control.condition).address() == std::byte{0}) break;
+      }
+      failure = control.endless ? failure_of([&] {
+        fail(control.source,
+             "it can never end: its body never sets its Variable, and it has no limit");
+      })
+                                : run(control.body);
+    }
+    if (failure && passes != control.limit) {
+      mark(passes::footprints_of(step), failure);
+    } else if (control.passes) {
+      ir::store(storage(*control.passes).address(), ir::Type::I64, ir::to_bits(passes));
+      storage(*control.passes).set_failure(nullptr);
+    }
+    return failure;
+  }
   /// Calls `visit(storage, whether the footprint covers all of it)` on each one that it reaches.
   template <class Visit>
   void for_each_storage(const ir::Footprint& footprint, const Visit& visit) const {
@@ -89,21 +143,21 @@ class CarefulRun {
     return failure;
   }
 
-  Failure attempt(const passes::Step& step) {
-    try {
-      const auto executable = prepare({&step, 1}, schedule_);
+  Failure attempt(const passes::Step& step, std::unique_ptr<backend::Executable>& executable) {
+    return failure_of([&] {
+      if (!executable) executable = prepare({&step, 1}, schedule_);
       bind(*executable, recording_, passes::buffers_used({&step, 1}), addresses_);
       executable->run();
-      return nullptr;
-    } catch (const std::exception& error) {
-      return std::make_shared<const std::string>(error.what());
-    }
+    });
   }
 
-  void mark(const ir::Footprint& written, const Failure& failure) const {
-    for_each_storage(written, [&](Storage& storage, bool whole) {
-      if (failure || whole) storage.set_failure(failure);
-    });
+  void mark(const std::vector<ir::Footprint>& footprints, const Failure& failure) const {
+    for (const ir::Footprint& footprint : footprints) {
+      if (!footprint.write) continue;
+      for_each_storage(footprint, [&](Storage& storage, bool whole) {
+        if (failure || whole) storage.set_failure(failure);
+      });
+    }
     if (failure) ++detail::work_epoch;
   }
 
@@ -111,6 +165,7 @@ class CarefulRun {
   passes::Schedule schedule_;
   std::vector<std::vector<int>> parts_;  // by home
   std::vector<std::byte*> addresses_;
+  std::unordered_map<const passes::Step*, Prepared> prepared_;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/window.hpp"
+
 namespace sennit::runtime {
 namespace {
 
@@ -12,6 +14,10 @@ std::intptr_t address_of(const Slot& slot) {
 }
 
 }  // namespace
+
+Slot::~Slot() {
+  if (held_) Window::drop_handle(storage_.get());
+}
 
 int Recording::slot_of(Storage* storage, bool write, bool made_here) {
   int index = 0;

@@ -23,9 +23,7 @@ class Slot {
   Slot(Storage* storage, bool made_here) : storage_(storage), made_here_(made_here) {}
   Slot(Slot&&) noexcept = default;
   Slot& operator=(Slot&&) = delete;
-  ~Slot() {
-    if (held_ && storage_.get()) storage_->drop_handle();
-  }
+  ~Slot();
 
   [[nodiscard]] Storage& storage() const { return *storage_; }
   /// Made by this recording, and not yet known to be wanted outside it.

@@ -148,6 +148,18 @@ void Window::flush_conflicting(Touch touch, const Window* except) {
   }
 }
 
+void Window::drop_handle(Storage* storage) {
+  if (!storage) return;
+  if (storage->kind() != Storage::Kind::Wrapped) {
+    storage->drop_handle();
+    return;
+  }
+  // Without a handle the caller may free the memory, so nothing may stay pending on it.
+  const detail::StorageRef alive(storage);
+  storage->drop_handle();
+  if (!storage->has_handles()) flush_conflicting({storage, true});
+}
+
 Failure Window::flush_all() {
   for (Window* window = first_window; window; window = window->next_) window->flush();
   const std::lock_guard lock(orphan().mutex);

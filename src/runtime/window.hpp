@@ -31,6 +31,8 @@ class Window {
   /// Whether any window but `except`, which may be null, has pending work.
   static bool any_pending(const Window* except = nullptr);
   static void flush_conflicting(Touch touch, const Window* except = nullptr);
+  /// `storage` may be null.
+  static void drop_handle(Storage* storage);
   /// Returns a failure from a thread that has ended, if any.
   static Failure flush_all();
 

@@ -1,3 +1,4 @@
+// An accumulator holds one lane's part of one block, so no other use of it means anything.
 #include "trace/check_accumulators.hpp"
 
 #include <algorithm>
@@ -11,24 +12,13 @@ using ir::Instr;
 using ir::Kind;
 using ir::Op;
 
-bool is_foreign(Op op, Combine combine) {
-  switch (op) {
-    case Op::Add:
-    case Op::Sub: return combine != Combine::Sum;
-    case Op::Mul:
-    case Op::Div: return combine != Combine::Prod;
-    case Op::Min: return combine != Combine::Min;
-    case Op::Max: return combine != Combine::Max;
-    default: return false;
-  }
-}
-
-const Instr& without_casts(const ir::Kernel& kernel, Id id) {
-  while (kernel.body[id].kind == Kind::Apply && kernel.body[id].op == Op::Cast) {
-    id = kernel.body[id].args[0];
-  }
-  return kernel.body[id];
-}
+/// How a value depends on the accumulator.
+enum class Taint : std::uint8_t {
+  None,
+  Combined,  // only through the reducer's operation
+  Compared,  // through a test, as in `select(x < m, x, m)`
+  Changed,
+};
 
 std::string_view advice(Combine combine) {
   if (combine == Combine::Sum) return "sum += value";
@@ -36,35 +26,108 @@ std::string_view advice(Combine combine) {
   return combine == Combine::Min ? "m = min(m, value)" : "m = max(m, value)";
 }
 
-void check(const ir::Kernel& kernel, Id accumulator, const Source& source) {
-  const ir::Reduction reduction = kernel.reductions[kernel.body[accumulator].imm];
-  const auto is_old_value = [&](Id id) {
-    const Instr& instr = without_casts(kernel, id);
-    return instr.kind == Kind::Read && instr.args[0] == accumulator;
-  };
-  bool read = false;
-  bool conditional = false;
-  for (const Instr& instr : kernel.body) {
-    read = read || (instr.kind == Kind::Read && instr.args[0] == accumulator);
-    conditional = conditional || instr.kind == Kind::If || ir::is_exit(instr.kind);
-    if (instr.kind != Kind::Assign || instr.args[0] != accumulator) continue;
-    const Instr& value = without_casts(kernel, instr.args[1]);
-    const bool overwritten = !read && !conditional;
-    const bool foreign = reduction.type != ir::Type::Bool && value.kind == Kind::Apply &&
-                         is_foreign(value.op, reduction.combine) &&
-                         std::ranges::any_of(value.operands(), is_old_value);
-    if (overwritten || foreign) {
-      fail(source, "the accumulator of a {} may change only by that operation: write {}",
-           ir::name_of(reduction.combine), advice(reduction.combine));
-    }
+/// Whether `op`, with the running total as operand `position`, is the reducer's own operation.
+bool combines(Op op, std::size_t position, Combine combine) {
+  switch (op) {
+    case Op::Cast: return true;
+    case Op::Add: return combine == Combine::Sum;
+    case Op::Sub: return combine == Combine::Sum && position == 0;
+    case Op::Fma: return combine == Combine::Sum && position == 2;
+    case Op::Mul: return combine == Combine::Prod;
+    case Op::Div: return combine == Combine::Prod && position == 0;
+    case Op::Min: return combine == Combine::Min;
+    case Op::Max: return combine == Combine::Max;
+    default: return false;
   }
 }
+
+class Check {
+ public:
+  Check(const ir::Kernel& kernel, Id accumulator, const Source& source)
+      : body_(kernel.body),
+        accumulator_(accumulator),
+        reduction_(kernel.reductions[body_[accumulator].imm]),
+        selects_(reduction_.combine == Combine::Min || reduction_.combine == Combine::Max ||
+                 reduction_.type == ir::Type::Bool),
+        source_(source),
+        taints_(body_.size()) {}
+
+  void run() {
+    taints_[accumulator_] = Taint::Combined;
+    for (std::vector<Taint> before; before != taints_;) {
+      before = taints_;
+      for (Id id = 0; id < std::ssize(body_); ++id) spread(id);
+    }
+    bool may_be_guarded = false;
+    for (const Instr& instr : body_) {
+      may_be_guarded = may_be_guarded || instr.kind == Kind::If || ir::is_exit(instr.kind);
+      if (!is_allowed(instr, may_be_guarded)) {
+        fail(source_,
+             "the accumulator of a {} holds a partial result, and may only change by that "
+             "operation: write {}",
+             ir::name_of(reduction_.combine), advice(reduction_.combine));
+      }
+    }
+  }
+
+ private:
+  [[nodiscard]] Taint worst_operand(const Instr& instr) const {
+    Taint worst = Taint::None;
+    for (const Id arg : instr.operands()) worst = std::max(worst, taints_[arg]);
+    return worst;
+  }
+
+  [[nodiscard]] Taint of_apply(const Instr& instr) const {
+    const Taint worst = worst_operand(instr);
+    if (worst == Taint::None || worst == Taint::Changed) return worst;
+    if (selects_) {
+      const bool tests = instr.type == ir::Type::Bool || instr.op == Op::Select ||
+                         reduction_.type == ir::Type::Bool;
+      if (tests) return Taint::Compared;
+      return combines(instr.op, 0, reduction_.combine) ? worst : Taint::Changed;
+    }
+    const auto args = instr.operands();
+    const auto tainted = [&](Id arg) { return taints_[arg] != Taint::None; };
+    const auto count = std::ranges::count_if(args, tainted);
+    const std::size_t position = std::ranges::find_if(args, tainted) - args.begin();
+    const bool fine = instr.op == Op::Select
+                          ? count == 2 && position == 1
+                          : count == 1 && combines(instr.op, position, reduction_.combine);
+    return fine ? Taint::Combined : Taint::Changed;
+  }
+
+  void spread(Id id) {
+    const Instr& instr = body_[id];
+    const Id target = instr.kind == Kind::Assign ? instr.args[0] : id;
+    if (body_[target].kind == Kind::Accumulator) return;
+    const Taint taint = instr.kind == Kind::Apply ? of_apply(instr) : worst_operand(instr);
+    taints_[target] = std::max(taints_[target], taint);
+  }
+
+  [[nodiscard]] bool is_allowed(const Instr& instr, bool may_be_guarded) const {
+    if (instr.kind == Kind::Assign && body_[instr.args[0]].kind == Kind::Accumulator) {
+      const Taint value = taints_[instr.args[1]];
+      if (instr.args[0] != accumulator_) return value == Taint::None;
+      return value == Taint::None ? selects_ && may_be_guarded : value != Taint::Changed;
+    }
+    const bool steers = instr.kind == Kind::If || ir::is_exit(instr.kind);
+    const bool reveals = ir::is_access(instr.kind) || instr.kind == Kind::For;
+    return worst_operand(instr) == Taint::None || !(reveals || (steers && !selects_));
+  }
+
+  const std::vector<Instr>& body_;
+  Id accumulator_;
+  ir::Reduction reduction_;
+  bool selects_;  // the result is one of the inputs, so comparing and assigning is the operation
+  const Source& source_;
+  std::vector<Taint> taints_;
+};
 
 }  // namespace
 
 void check_accumulators(const ir::Kernel& kernel, const Source& source) {
   for (Id id = 0; id < kernel.size(); ++id) {
-    if (kernel.body[id].kind == Kind::Accumulator) check(kernel, id, source);
+    if (kernel.body[id].kind == Kind::Accumulator) Check(kernel, id, source).run();
   }
 }
 

@@ -17,6 +17,9 @@ using ir::Type;
 /// Marks the id of a Ref that names an element, not an instruction.
 constexpr std::uint32_t element_flag = 1U << 31;
 
+/// Elements outlive their trace for a while, so that a reference kept by mistake is recognised.
+constexpr std::size_t max_old_elements = 256;
+
 thread_local Tracer* active_tracer = nullptr;
 std::atomic<std::uint32_t> traces_begun{0};
 
@@ -42,7 +45,7 @@ Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reducti
   trace_.raw.views.clear();
   trace_.raw.body.clear();
   trace_.numbers.clear();
-  elements_.clear();
+  if (elements_.size() > max_old_elements) elements_.clear();
   scope_of_.clear();
   scope_is_open_.assign(1, true);
   open_.assign(1, {0, Kind::Block});

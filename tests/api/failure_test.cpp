@@ -95,4 +95,21 @@ TEST(Checked, AGraphWorksAgainOnceItsInputIsMended) {
   EXPECT_THAT(contents(y), ElementsAre(3));
 }
 
+TEST(Failure, ABodyIsSpoiltOnlyIfItRunsAndRecoversWithItsInput) {
+  const View<double> x("x", 2);
+  const Variable<bool> forever("forever", true), wanted("wanted");
+  const Variable<double> total("total", 5);
+  const Graph graph = capture([&] { run_if(wanted, [&] { total.set(sum_of(x)); }); });
+  const auto set_x = [&] { parallel_for("set", 2, [=](Index i) { x(i) = 1; }); };
+  repeat_while(forever, set_x);
+  EXPECT_THROW(fence(), Error);
+  graph.launch();
+  EXPECT_EQ(total.get(), 5);
+  wanted.set(true);
+  EXPECT_THAT(error_of([&] { graph.launch(); }), HasSubstr("can never end"));
+  set_x();
+  graph.launch();
+  EXPECT_EQ(total.get(), 2);
+}
+
 }  // namespace

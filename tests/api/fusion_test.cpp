@@ -233,4 +233,31 @@ TEST_F(Fusion, ExplainsWhatItDidAndWhyNotMore) {
                     HasSubstr("needs the result of \"sum\""), HasSubstr("never allocated: \"t\"")));
 }
 
+TEST(Forwarding, SeesAStoreThroughAnotherSlice) {
+  const View<double> x = iota("x", 4);
+  const auto low = x.slice(0, 2), high = x.slice(2, 4);
+  parallel_for("low", 4, [=](Index i) { if_(i < 2, [&] { low(i) = 7; }); });
+  parallel_for("all", 4, [=](Index i) { x(i) += 1; });
+  parallel_for("high", 4, [=](Index i) {
+    if_(i >= 2, [&] {
+      for (const Index k : serial(0, 5)) high(i - 2) += k;
+    });
+  });
+  EXPECT_THAT(contents(x), ElementsAre(8, 8, 13, 14));
+}
+
+TEST(Forwarding, CopesWithAnIndexThatIsItselfForwarded) {
+  const View<std::int64_t> p("p", 4);
+  const View<double> y("y", 4), before("before", 4), after("after", 4);
+  parallel_for("both names", 4, [=](Index i) {
+    p(i) = i;
+    y(p(i)) = 1;
+    before(i) = y(i + 0);
+    y(i) = 5;
+    after(i) = y(i + 0);
+  });
+  EXPECT_THAT(contents(before), Each(1));
+  EXPECT_THAT(contents(after), Each(5));
+}
+
 }  // namespace

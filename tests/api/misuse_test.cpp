@@ -192,4 +192,41 @@ TEST_F(Misuse, EmptyHandles) {
   EXPECT_THAT(error_of([] { Graph().launch(); }), HasSubstr("empty"));
 }
 
+TEST_F(Misuse, AnyUseOfAPartialSum) {
+  const auto error_in = [](const std::function<void(Index, Val<double>&)>& body) {
+    return error_of([&] { parallel_reduce("s", 4, Sum<double>{}, body); });
+  };
+  const auto advice = HasSubstr("write sum += value");
+  EXPECT_THAT(error_in([](Index, auto& s) { s = s * 2 + 1; }), advice);
+  EXPECT_THAT(error_in([](Index, auto& s) { s = 1 - s; }), advice);
+  EXPECT_THAT(error_in([](Index, auto& s) { s += s; }), advice);
+  EXPECT_THAT(error_in([](Index i, auto& s) { if_(i > 0, [&] { s = 1; }); }), advice);
+  EXPECT_THAT(error_in([](Index, auto& s) { if_(s < 2, [&] { s += 1; }); }), advice);
+  EXPECT_THAT(error_in([&](Index i, auto& s) { x_(i) = s += 1; }), advice);
+  EXPECT_THAT(error_in([](Index i, auto& s) { s = select(i > 0, fma(i, 2.0, s) - 1, s); }),
+              HasSubstr("nothing was thrown"));
+}
+
+TEST_F(Misuse, AnIndexThatWrapsOrIsDivided) {
+  EXPECT_THAT(error_of([&] {
+                parallel_for("wraps", 4, [&](Index i) { x_(cast<std::uint32_t>(i) - 1U) = 1; });
+              }),
+              HasSubstr("index 4294967295"));
+  EXPECT_THAT(error_of([&] { parallel_for("halves", 100, [&](Index i) { x_(i / 2) = 1; }); }),
+              HasSubstr("index 49"));
+}
+
+TEST_F(Misuse, AnElementKeptFromAnotherLoop) {
+  Val<double>* kept = nullptr;
+  const View<double> y("y", 4);
+  parallel_for("keeps", 4, [&](Index i) { kept = &y(i); });
+  EXPECT_THAT(error_of([&] {
+                parallel_for("uses", 4, [&](Index i) {
+                  y(i) = 1;
+                  *kept = 2;
+                });
+              }),
+              HasSubstr("outside its scope"));
+}
+
 }  // namespace

@@ -140,4 +140,22 @@ TEST(Wrap, SeesPendingWorkOnTheViewThatOwnsTheMemory) {
   EXPECT_EQ(sum_of(alias).get(), 10);
 }
 
+TEST(Wrap, PendingWorkRunsWhenABodyOrAGraphDropsTheLastHandle) {
+  std::vector<double> memory(2);
+  deferred([&] {
+    repeat(2, [&] {
+      const auto x = View<double>::wrap(memory.data(), 2);
+      parallel_for("add", 2, [=](Index i) { x(i) += 1; });
+    });
+    EXPECT_THAT(memory, Each(2));
+    {
+      auto x = View<double>::wrap(memory.data(), 2);
+      const Graph holder = capture([&] { sum_of(x); });
+      parallel_for("set", 2, [=](Index i) { x(i) = 7; });
+      x = {};
+    }
+    EXPECT_THAT(memory, Each(7));
+  });
+}
+
 }  // namespace

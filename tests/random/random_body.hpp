@@ -149,7 +149,7 @@ class RandomBody {
   }
 
   template <class E>
-  Val<E>& element(const Place<E>& place) {
+  std::pair<View<E, Rank>, Point> locate(const Place<E>& place) {
     View<E, Rank> view = place.array.view;
     Point point = point_;
     for (int d = 0; d < Rank; ++d) {
@@ -166,13 +166,36 @@ class RandomBody {
       view = view.slice(first, view.extent(0));  // the same element under another name
       point[0] -= first;
     }
+    return {view, point};
+  }
+
+  /// Calls `use` on the element, sometimes through whichever half of its view holds it.
+  template <class E, class Use>
+  void visit(const Place<E>& place, Use use) {
+    auto [view, point] = locate(place);
+    if (!dice_.one_in(6)) return use(at(view, point));
+    const std::int64_t half = view.extent(0) / 2;
+    Point upper = point;
+    upper[0] -= half;
+    const auto low = view.slice(0, half), high = view.slice(half, view.extent(0));
+    const Point& lower = point;
+    if_(lower[0] < half, [&] { use(at(low, lower)); }, [&] { use(at(high, upper)); });
+  }
+
+  template <class E>
+  Val<E>& element(const Place<E>& place) {
+    const auto [view, point] = locate(place);
     return at(view, point);
   }
 
   template <class E>
   Val<E> load(std::vector<Array<E, Rank>>& arrays, const std::vector<Place<E>>& targets) {
     const auto& array = dice_.one_in(3) ? arrays.back() : dice_.from(arrays);
-    if (const Place<E>* owner = owner_of(array, targets)) return element(*owner);
+    if (const Place<E>* owner = owner_of(array, targets)) {
+      Val<E> value;
+      visit(*owner, [&](Val<E>& element) { value = element; });
+      return value;
+    }
     const std::int64_t extent = array.view.extent(Rank - 1);
     if (extent == 0 || !dice_.one_in(6)) return element(place_in(array));
     Point point = point_;
@@ -221,7 +244,7 @@ class RandomBody {
       reduce_(*this);
     } else {
       const Val<T> value = tame(static_cast<int>(dice_.between(0, 2)));
-      element(dice_.from(real_targets_)) = value;
+      visit(dice_.from(real_targets_), [&](Val<T>& element) { element = value; });
     }
   }
 

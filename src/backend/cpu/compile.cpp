@@ -43,6 +43,8 @@ std::unique_ptr<llvm::TargetMachine> make_machine() {
   if (!target) fail("LLVM cannot compile for {}: {}", triple, problem);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.LoopAlignment =
+      32;  // a short loop that straddles two fetch blocks can take twice as long
   return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
       triple, host_cpu_name(), target_features(), options, llvm::Reloc::PIC_,
       llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
@@ -77,7 +79,9 @@ std::string compile_with(llvm::TargetMachine& machine, const CodeSpec& spec) {
   module.setDataLayout(machine.createDataLayout());
 
   llvm::Function* function = emit_kernel(module, spec);
-  const std::string bits = std::to_string(settings().vector_bits);
+  // One 512-bit instruction, even a store of zeros, slows the scalar code around it on Intel's
+  // CPUs.
+  const std::string bits = std::to_string(spec.lanes == 1 ? 128 : settings().vector_bits);
   function->addFnAttr("prefer-vector-width", bits);
   function->addFnAttr("min-legal-vector-width", bits);
   std::string problem;

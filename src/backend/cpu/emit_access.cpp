@@ -1,5 +1,7 @@
 #include "backend/cpu/emit_access.hpp"
 
+#include "support/memory.hpp"
+
 namespace sennit::backend::cpu {
 namespace {
 
@@ -71,7 +73,8 @@ void emit_store(Emitter& emit, const Place& place, Value* value) {
   } else if (!place.mask) {
     llvm::StoreInst* store = emit.CreateAlignedStore(stored, address, align);
     if (view.streaming && place.spread == Spread::Rising) {
-      store->setAlignment(llvm::Align(align.value() * place.lanes));
+      store->setAlignment(
+          llvm::Align(std::min<std::uint64_t>(align.value() * place.lanes, cache_line_bytes)));
       store->setMetadata(
           llvm::LLVMContext::MD_nontemporal,
           llvm::MDNode::get(emit.getContext(), llvm::ConstantAsMetadata::get(emit.getInt32(1))));

@@ -217,15 +217,19 @@ class BodyEmitter {
     Value* lo = emit_.read(counter);
     Value* hi =
         emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, values_[body_[loop].args[1]]);
-    Value* rest = emit_.CreateSub(hi, emit_.CreateAnd(emit_.CreateSub(hi, lo), unroll_factor - 1));
-    emit_.count(lo, rest, unroll_factor, [&](Value* first) {
-      for (int pass = 0; pass < unroll_factor; ++pass) {
+    Value* left = emit_.CreateAnd(emit_.CreateSub(hi, lo), unroll_factor - 1);
+    Value* rest = emit_.CreateSub(hi, left);
+    const auto passes = [&](Value* first, int count) {
+      for (int pass = 0; pass < count; ++pass) {
         values_[loop] = emit_.CreateNSWAdd(first, emit_.getInt64(pass));
         prefetching_for_ = pass == 0 ? loop : ir::none;
         emit_range(loop + 1, context_.nesting.end[loop]);
       }
-    });
-    emit_.CreateStore(rest, counter);
+    };
+    emit_.count(lo, rest, unroll_factor, [&](Value* first) { passes(first, unroll_factor); });
+    Value* half = emit_.CreateAnd(left, unroll_factor / 2);
+    emit_.when(emit_.CreateIsNotNull(half), [&] { passes(rest, unroll_factor / 2); });
+    emit_.CreateStore(emit_.CreateAdd(rest, half), counter);
   }
 
   void emit_pass_test(const Frame& frame) {

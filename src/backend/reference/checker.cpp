@@ -13,8 +13,7 @@ Checker::Checker(const passes::Launch& launch, const passes::Schedule& schedule)
     Shadow shadow{written.buffer, ir::bytes_of(written.layout), ir::size_of(instr.type), {}};
     for (const ir::ViewBinding& view : launch.views) {
       if (view.buffer != shadow.buffer) continue;
-      const ir::Interval bytes = ir::bytes_of(view.layout);
-      shadow.bytes = {std::min(shadow.bytes.lo, bytes.lo), std::max(shadow.bytes.hi, bytes.hi)};
+      shadow.bytes = shadow.bytes.joined(ir::bytes_of(view.layout));
       shadow.cell_bytes = std::min(shadow.cell_bytes, ir::size_of(view.layout.type));
     }
     shadows_.push_back(shadow);
