@@ -8,6 +8,12 @@
 namespace sennit::app {
 namespace {
 
+/// CLI11 would read a leading zero as octal.
+std::string as_decimal(std::string number) {
+  while (number.size() > 1 && number.front() == '0') number.erase(0, 1);
+  return number;
+}
+
 CLI::App* add_solve(CLI::App& app, SolveOptions& options) {
   CLI::App* solve =
       app.add_subcommand("solve", "Solve A x = b by Jacobi-preconditioned conjugate gradients");
@@ -20,7 +26,8 @@ CLI::App* add_solve(CLI::App& app, SolveOptions& options) {
   solve->add_option("--rhs", options.rhs, "b (default: A times ones)")->type_name("FILE");
   solve->add_option("--tol", options.tolerance, "Stop at this relative residual")
       ->capture_default_str();
-  solve->add_option("--max-iterations", options.max_iterations, "Default: ten times the rows");
+  solve->add_option("--max-iterations", options.max_iterations, "Default: ten times the rows")
+      ->transform(as_decimal);
   solve->add_option("--output", options.output, "Write x here")->type_name("FILE");
   solve->add_flag("--explain", options.explain, "Show what was fused");
   return solve;

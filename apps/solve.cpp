@@ -28,7 +28,7 @@ class ProgressLine {
 
   void show(std::int64_t iterations, double residual) {
     if (!on_terminal_ || Clock::now() < next_) return;
-    fmt::print(stderr, "\riteration {}, relative residual {:.2e}\033[K", iterations, residual);
+    fmt::print(stderr, "\riteration {}, residual about {:.1e}\033[K", iterations, residual);
     shown_ = true;
     next_ = Clock::now() + std::chrono::milliseconds(100);
   }

@@ -33,4 +33,5 @@ set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(sennit PROPERTIES LINK_DEPENDS ${exports})
 target_link_options(sennit PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
                     LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id
-                    LINKER:-Bsymbolic-functions LINKER:-z,nodelete)
+                    LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+                    LINKER:--wrap=__cxa_atexit)  # see runtime/no_static_destructors.cpp

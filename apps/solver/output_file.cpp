@@ -20,10 +20,17 @@ namespace fs = std::filesystem;
   reject("{}: cannot write: {}", path, std::strerror(code));
 }
 
-/// A pipe or a device, which renaming would destroy.
+bool is_standard_output(const std::string& path) {
+  struct stat named{};
+  struct stat open{};
+  return stat(path.c_str(), &named) == 0 && fstat(STDOUT_FILENO, &open) == 0 &&
+         named.st_dev == open.st_dev && named.st_ino == open.st_ino;
+}
+
+/// A pipe, a device or our own output, which renaming would destroy.
 bool is_stream(const std::string& path) {
   std::error_code absent;
-  return fs::is_other(path, absent);
+  return fs::is_other(path, absent) || is_standard_output(path);
 }
 
 /// The file that a chain of links leads to, whether or not it exists yet.
@@ -66,8 +73,11 @@ void check_can_write(const std::string& path) {
 void write_whole(const std::string& path, std::string_view text) {
   const bool in_place = is_stream(path);
   const fs::path target = in_place ? fs::path(path) : destination(path);
+  const auto open_stream = [&] {
+    return is_standard_output(path) ? dup(STDOUT_FILENO) : open(path.c_str(), O_WRONLY);
+  };
   std::string temporary = target.parent_path() / ".sennit-XXXXXX";
-  const int file = in_place ? open(path.c_str(), O_WRONLY) : mkstemp(temporary.data());
+  const int file = in_place ? open_stream() : mkstemp(temporary.data());
   if (file < 0) cannot_write(path, errno);
   bool done = write_all(file, text, path.ends_with(".gz"));
   if (done && !in_place) {

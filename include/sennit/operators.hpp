@@ -1,6 +1,8 @@
 // Operators on Val, Scalar and Variable. A result is a Val if any operand is, else a Scalar.
 #pragma once
 
+#include <concepts>
+
 #include "sennit/detail/operands.hpp"
 #include "sennit/scalar.hpp"
 #include "sennit/val.hpp"
@@ -99,11 +101,22 @@ auto cast(const A& a) {
   return detail::apply_op<T>(detail::Op::Cast, a);
 }
 
+/// For templates that serve host numbers too.
+template <std::floating_point T, detail::HostNumber A>
+constexpr T cast(A a) {
+  return static_cast<T>(a);
+}
+
 /// `condition ? a : b`, with both arms evaluated.
 template <class C, class A, class B>
   requires detail::Operands<C, A, B>
 auto select(const C& condition, const A& a, const B& b) {
   return detail::apply_op<detail::Common<A, B>>(detail::Op::Select, condition, a, b);
+}
+
+template <detail::HostNumber A, detail::HostNumber B>
+constexpr auto select(bool condition, A a, B b) {
+  return condition ? a : b;
 }
 
 }  // namespace sennit

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <new>
 
 #include "sennit/detail/operands.hpp"
@@ -49,12 +50,13 @@ class Val {
   template <class U>
     requires std::is_arithmetic_v<U>
   operator U() const {
-    static_assert(!std::is_same_v<U, bool>,
-                  "a Val is not a bool: write if_(cond, lambda), select(cond, a, b) or "
-                  "while_(lambda, lambda), and sennit's min and max in place of std's");
+    static_assert(
+        !std::is_same_v<U, bool>,
+        "a Val is not a bool: write if_(cond, lambda), select(cond, a, b), for (Index k : "
+        "serial(lo, hi)) or while_(lambda, lambda), and sennit's min and max in place of std's");
     static_assert(std::is_same_v<U, bool>,
                   "a Val is not a host number: declare the variable as Val<T> or Index, convert "
-                  "with cast<T>(v), and call maths functions without std::");
+                  "with cast<T>(v), index only Views, and call maths functions without std::");
     return U{};
   }
 
@@ -84,3 +86,7 @@ Val<T>& element(const Handle& view, const I&... indices) {
 
 }  // namespace detail
 }  // namespace sennit
+
+/// Those of T, as host numbers, so that templates written for T work on Val<T>.
+template <class T>
+class std::numeric_limits<sennit::Val<T>> : public std::numeric_limits<T> {};

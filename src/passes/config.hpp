@@ -17,6 +17,7 @@ struct Config {
   int max_kernel_instrs = 1000;  // compile time grows faster than code size
   int max_reductions = 8;        // accumulators live in registers
   int max_streams = 16;          // about what prefetchers follow
+  int max_copies = 1000;         // of one body; a kernel is compiled for each count that occurs
   int lookback = 48;             // how far a loop may move; keeps the pass linear
 
   /// A thread is worth waking for this much work.

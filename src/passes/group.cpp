@@ -106,6 +106,11 @@ Dependence Group::dependence_of(const Group& later) const {
 const char* Group::why_not_worth_joining(const Group& later, const Schedule& schedule) const {
   const Config& config = schedule.config;
   if (instrs_ + later.instrs_ > config.max_kernel_instrs) return "the kernel would be too long";
+  const Hash body = std::get<Launch>(later.steps_.back()).body;
+  const auto is_copy = [&](const Step& step) { return std::get<Launch>(step).body == body; };
+  if (std::ranges::count_if(steps_, is_copy) >= config.max_copies) {
+    return "the kernel holds this loop many times already";
+  }
   const auto reductions = std::ssize(results_) + std::ssize(later.results_);
   if (!results_.empty() && !later.results_.empty() && reductions > config.max_reductions) {
     return "the accumulators would not fit in registers";

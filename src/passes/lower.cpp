@@ -6,6 +6,7 @@ namespace {
 Launch lower_loop(const graph::Program& program, const graph::Loop& loop) {
   Launch launch{.role = loop.role,
                 .loops = {loop.source},
+                .body = loop.body->id,
                 .kernel = loop.body->kernel,
                 .range = loop.range,
                 .views = loop.views,

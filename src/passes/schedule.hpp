@@ -26,6 +26,7 @@ struct Launch {
   Role role = Role::Loop;
   std::vector<Source> loops;  // the recorded calls in it
   std::string why_apart;      // from the kernel before it
+  Hash body;                  // before fusion: equal for calls that traced alike
   ir::Kernel kernel;
   ir::Box range;
   std::vector<ir::ViewBinding> views;

@@ -37,15 +37,28 @@ void BodyScope::note_assignment(const detail::Handle& handle, std::uint64_t born
     std::optional<Rebinding>& before = entry->second;
     if (first && handle.storage())
       before = Rebinding{detail::StorageRef(handle.storage()), handle.layout()};
-    if (!before) continue;
-    before->differs = value.storage() && (value.storage() != before->storage.get() ||
-                                          value.layout() != before->layout);
+    if (before) before->compare_with(value);
   }
 }
 
-void BodyScope::note_destruction(const detail::Handle& handle) {
+void BodyScope::note_destruction(const detail::Handle& handle, std::uint64_t born_in) {
   for (BodyScope* scope = innermost_scope; scope; scope = scope->outer_) {
-    if (!scope->assigned_.empty()) scope->assigned_.erase(&handle);
+    auto assigned = scope->assigned_.extract(&handle);
+    if (assigned) {
+      scope->destroyed_ = {&handle, std::move(assigned.mapped())};
+    } else if (scope->serial_ > born_in && handle.storage()) {
+      scope->destroyed_ = {&handle,
+                           Rebinding{detail::StorageRef(handle.storage()), handle.layout()}};
+    }
+  }
+}
+
+void BodyScope::note_construction(const detail::Handle& handle) {
+  for (BodyScope* scope = innermost_scope; scope; scope = scope->outer_) {
+    auto [address, before] = std::exchange(scope->destroyed_, {});
+    if (address != &handle || !before) continue;
+    before->compare_with(handle);
+    scope->assigned_.emplace(&handle, std::move(before));
   }
 }
 
@@ -56,14 +69,13 @@ void BodyScope::check_rebindings() const {
     if (before->storage->kind() == Storage::Kind::Value) {
       fail(source_,
            "the body leaves the outside Scalar \"{}\" naming another buffer, but it is recorded "
-           "only "
-           "once; carry the value in a Variable and set() it, or record two steps",
+           "only once; carry the value in a Variable and set() it, or record two steps",
            label);
     }
     fail(source_,
          "the body leaves the outside handle to \"{}\" naming another buffer, as one std::swap "
-         "does, "
-         "but it is recorded only once; record two steps, so that each handle ends as it began",
+         "does, but it is recorded only once; record two steps, so that each handle ends as it "
+         "began",
          label);
   }
 }

@@ -20,7 +20,9 @@ class BodyScope {
 
   static void note_assignment(const detail::Handle& handle, std::uint64_t born_in,
                               const detail::Handle& value);
-  static void note_destruction(const detail::Handle& handle);
+  static void note_destruction(const detail::Handle& handle, std::uint64_t born_in);
+  /// One made where an outside handle has just been destroyed, as by `emplace`, is assigned to.
+  static void note_construction(const detail::Handle& handle);
 
   [[nodiscard]] const Source& source() const { return source_; }
   Recording& recording() { return recording_; }
@@ -34,6 +36,10 @@ class BodyScope {
     detail::StorageRef storage;
     ir::Layout layout;
     bool differs = false;
+
+    void compare_with(const detail::Handle& now) {
+      differs = now.storage() && (now.storage() != storage.get() || now.layout() != layout);
+    }
   };
 
   explicit BodyScope(const Source& source);
@@ -46,6 +52,7 @@ class BodyScope {
   Recording recording_{true};
   /// Empty for a handle that was empty.
   std::unordered_map<const detail::Handle*, std::optional<Rebinding>> assigned_;
+  std::pair<const detail::Handle*, std::optional<Rebinding>> destroyed_;
 };
 
 }  // namespace sennit::runtime

@@ -17,7 +17,7 @@ class CapturedGraph {
   CapturedGraph(Recording recording, const CaptureOptions& options)
       : recording_(std::move(recording)),
         touches_(runtime::touches_of(recording_)),
-        plan_(recording_, options.fuse) {}
+        plan_(recording_, runtime::config_for(options)) {}
 
   [[nodiscard]] const passes::Schedule& schedule() const { return plan_.schedule(); }
 

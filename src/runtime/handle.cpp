@@ -46,6 +46,7 @@ Handle::Handle() noexcept : born_in_(BodyScope::current_serial()) {}
 Handle::Handle(Storage* storage, const Layout& layout) noexcept
     : storage_(storage), born_in_(BodyScope::current_serial()), layout_(layout) {
   if (storage_) storage_->add_handle();
+  if (born_in_ != 0) BodyScope::note_construction(*this);
 }
 
 Handle::Handle(const Handle& other) noexcept : Handle(other.storage_, other.layout_) {}
@@ -60,7 +61,7 @@ Handle& Handle::operator=(const Handle& other) {
 }
 
 Handle::~Handle() {
-  BodyScope::note_destruction(*this);
+  BodyScope::note_destruction(*this, born_in_);
   Window::drop_handle(storage_);
 }
 

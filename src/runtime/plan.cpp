@@ -12,15 +12,6 @@
 namespace sennit::runtime {
 namespace {
 
-passes::Schedule schedule_for(const Recording& recording, bool fuse) {
-  const Settings& in_force = settings();
-  return passes::make_schedule(recording.program(),
-                               {.fuse = fuse && in_force.fuse && !in_force.interpreted(),
-                                .threads = in_force.threads,
-                                .vector_bits = in_force.vector_bits,
-                                .cache_bytes = last_level_cache_bytes()});
-}
-
 std::unique_ptr<backend::Executable> prepare(std::span<const passes::Step> steps,
                                              const passes::Schedule& schedule) {
   return backend::make_sequence(steps, [&](const passes::Launch& launch) {
@@ -52,7 +43,7 @@ class CarefulRun {
  public:
   explicit CarefulRun(const Recording& recording)
       : recording_(recording),
-        schedule_(schedule_for(recording, false)),
+        schedule_(passes::make_schedule(recording.program(), config_for({.fuse = false}))),
         parts_(recording.slots().size()) {
     const auto& buffers = recording.program().buffers;
     for (int k = 0; k < std::ssize(buffers); ++k) parts_[buffers[k].home].push_back(k);
@@ -170,8 +161,17 @@ class CarefulRun {
 
 }  // namespace
 
-Plan::Plan(const Recording& recording, bool fuse)
-    : schedule_(schedule_for(recording, fuse)), used_(passes::buffers_used(schedule_.steps)) {}
+passes::Config config_for(const CaptureOptions& options) {
+  const Settings& in_force = settings();
+  return {.fuse = options.fuse && in_force.fuse && !in_force.interpreted(),
+          .threads = in_force.threads,
+          .vector_bits = in_force.vector_bits,
+          .cache_bytes = last_level_cache_bytes()};
+}
+
+Plan::Plan(const Recording& recording, const passes::Config& config)
+    : schedule_(passes::make_schedule(recording.program(), config)),
+      used_(passes::buffers_used(schedule_.steps)) {}
 
 bool Plan::try_bind(const Recording& recording) noexcept {
   try {

@@ -7,17 +7,21 @@
 
 #include "backend/executable.hpp"
 #include "runtime/recording.hpp"
+#include "sennit/graph.hpp"
 
 namespace sennit::runtime {
 
 /// A message, or null for success.
 using Failure = std::shared_ptr<const std::string>;
 
+/// The default knobs for this machine and the settings in force.
+passes::Config config_for(const CaptureOptions& options);
+
 /// A schedule and its executable. It serves every recording with the same signature.
 class Plan {
  public:
   /// The recording's buffers must have been described.
-  Plan(const Recording& recording, bool fuse);
+  Plan(const Recording& recording, const passes::Config& config);
 
   [[nodiscard]] const passes::Schedule& schedule() const { return schedule_; }
 

@@ -10,6 +10,8 @@ namespace {
 constexpr std::size_t max_pending_nodes = 256;
 constexpr std::int64_t max_dropped_bytes = std::int64_t{256} << 20;
 constexpr std::size_t max_nodes_in_plans = 16384;
+/// How often a call is made between looks may vary, and must not cost a compile each time.
+constexpr int max_copies_of_a_body = 8;
 
 std::atomic<Window*> first_window{nullptr};
 std::atomic<int> pending_windows{0};
@@ -78,7 +80,9 @@ Plan& Window::plan_for_recording() {
     nodes_in_plans_ = 0;
   }
   nodes_in_plans_ += recording_.node_count();
-  return *plans_.emplace(signature, std::make_unique<Plan>(recording_, true)).first->second;
+  passes::Config config = config_for({});
+  config.max_copies = max_copies_of_a_body;
+  return *plans_.emplace(signature, std::make_unique<Plan>(recording_, config)).first->second;
 }
 
 Failure Window::run() {

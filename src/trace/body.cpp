@@ -36,6 +36,7 @@ std::shared_ptr<const Body> BodyCache::body_of(const ir::Kernel& raw, const Sour
   const Hash key = hash_bytes(bytes_);
   if (const auto found = bodies_.find(key); found != bodies_.end()) return found->second;
 
+  check_accumulators_assigned(raw, source);
   ir::Kernel kernel = build_ssa(raw);
   check_accumulators(kernel, source);
   if (host_has_fma()) kernel = contract(kernel);

@@ -125,6 +125,24 @@ class Check {
 
 }  // namespace
 
+void check_accumulators_assigned(const ir::Kernel& raw, const Source& source) {
+  for (Id id = 0; id < raw.size(); ++id) {
+    if (raw.body[id].kind != Kind::Accumulator) continue;
+    const auto uses = [&](const Instr& instr) {
+      return std::ranges::count(instr.operands(), id) > 0;
+    };
+    const auto sets = [&](const Instr& instr) {
+      return instr.kind == Kind::Assign && instr.args[0] == id;
+    };
+    if (std::ranges::any_of(raw.body, uses) && std::ranges::none_of(raw.body, sets)) {
+      fail(source,
+           "the accumulator is copied or read, but never changed: take it by reference, in helpers "
+           "and lambdas too, and write {}",
+           advice(raw.reductions[raw.body[id].imm].combine));
+    }
+  }
+}
+
 void check_accumulators(const ir::Kernel& kernel, const Source& source) {
   for (Id id = 0; id < kernel.size(); ++id) {
     if (kernel.body[id].kind == Kind::Accumulator) Check(kernel, id, source).run();

@@ -9,4 +9,7 @@ namespace sennit::trace {
 /// operation: `sum = x(i)`, or `m = min(m, x(i))` under Max. Subtler cases pass.
 void check_accumulators(const ir::Kernel& kernel, const Source& source);
 
+/// Throws if a raw trace uses an accumulator and never assigns to it: it has updated a copy.
+void check_accumulators_assigned(const ir::Kernel& raw, const Source& source);
+
 }  // namespace sennit::trace

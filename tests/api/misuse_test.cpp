@@ -229,4 +229,18 @@ TEST_F(Misuse, AnElementKeptFromAnotherLoop) {
               HasSubstr("outside its scope"));
 }
 
+TEST_F(Misuse, UpdatingACopyOfTheAccumulator) {
+  const auto add = [](Val<double> sum, const Val<double>& term) { sum += term; };
+  EXPECT_THAT(error_of([&] {
+                parallel_reduce("s", 4, Sum<double>{}, [&](Index i, auto& s) { add(s, x_(i)); });
+              }),
+              HasSubstr("take it by reference"));
+}
+
+TEST_F(Misuse, ReplacingAnOutsideHandleInPlace) {
+  std::optional<View<double>> current(x_);
+  EXPECT_THAT(error_of([&] { repeat(2, [&] { current.emplace("next", 4); }); }),
+              HasSubstr("record two steps"));
+}
+
 }  // namespace

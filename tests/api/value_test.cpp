@@ -139,4 +139,12 @@ TEST(Variable, OneIterationMayStoreToIt) {
   EXPECT_THAT(contents(y), Each(77));
 }
 
+TEST(Value, ATemplateServesHostNumbersAndVals) {
+  const auto nudge = []<class T>(const T& x) {
+    return select(x > 0, x + std::numeric_limits<T>::epsilon(), cast<double>(7));
+  };
+  EXPECT_EQ(nudge(1.0), 1 + 0x1p-52);
+  EXPECT_EQ(traced([&] { return nudge(Val<double>(1)); }), nudge(1.0));
+}
+
 }  // namespace

@@ -85,6 +85,16 @@ void exiting() {
   printer.total = scaled_sum(View<double>("x", 4), 1, 0);
 }
 
+/// Leaves the same loop pending 1 to 40 times, and prints the count of all.
+void varying() {
+  const View<double> x("x", 100);
+  for (int count = 1; count <= 40; ++count) {
+    fence();
+    for (int k = 0; k < count; ++k) parallel_for("add", 100, [=](Index i) { x(i) += 1; });
+  }
+  std::printf("%.0f\n", x.host()(7));
+}
+
 }  // namespace
 
 void* operator new(std::size_t bytes) {
@@ -96,11 +106,9 @@ void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, void (*)()> programs{{"replay", replay},
-                                                   {"changing", changing},
-                                                   {"dropping", dropping},
-                                                   {"forking", forking},
-                                                   {"exiting", exiting}};
+  const std::map<std::string, void (*)()> programs{{"replay", replay},     {"changing", changing},
+                                                   {"dropping", dropping}, {"forking", forking},
+                                                   {"varying", varying},   {"exiting", exiting}};
   programs.at(argc > 1 ? argv[1] : "")();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -29,6 +29,17 @@ def test_changing_sizes_and_numbers_cost_three_compiles_and_then_none(tmp_path):
     assert entries(tmp_path) == compiled
 
 
+def test_a_varying_number_of_calls_costs_few_compiles(tmp_path):
+    assert output_of("probe", "varying", env={"SENNIT_CACHE_DIR": tmp_path}) == "820\n"
+    assert len(entries(tmp_path)) <= 8
+
+
+def test_a_static_destructor_may_compile(tmp_path):
+    for attempt in range(5):
+        cold = {"SENNIT_CACHE_DIR": tmp_path / str(attempt)}
+        assert output_of("probe", "exiting", env=cold) == "12\n"
+
+
 def test_a_damaged_cache_is_rebuilt(tmp_path):
     run_changing(tmp_path)
     whole = {path: path.read_bytes() for path in tmp_path.iterdir()}
