@@ -112,7 +112,7 @@ class Check {
     }
     const bool steers = instr.kind == Kind::If || ir::is_exit(instr.kind);
     const bool reveals = ir::is_access(instr.kind) || instr.kind == Kind::For;
-    return worst_operand(instr) == Taint::None || !(reveals || (steers && !selects_));
+    return worst_operand(instr) == Taint::None || (!reveals && (!steers || selects_));
   }
 
   const std::vector<Instr>& body_;
