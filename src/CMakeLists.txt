@@ -1,4 +1,5 @@
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
+find_package(nlohmann_json 3 REQUIRED)
 find_library(SLEEF_LIBRARY sleef REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -11,6 +12,7 @@ file(GLOB core_sources CONFIGURE_DEPENDS support/*.cpp ir/*.cpp trace/*.cpp grap
 add_library(sennit_core OBJECT ${core_sources})
 target_include_directories(sennit_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(sennit_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
+target_link_libraries(sennit_core PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(sennit_core PUBLIC -ffp-contract=off)  # the interpreter rounds as the IR says
 target_link_libraries(sennit_core PUBLIC fmt::fmt Threads::Threads ${SLEEF_LIBRARY} ${CMAKE_DL_LIBS})
 

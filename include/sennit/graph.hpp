@@ -1,4 +1,4 @@
-// Recording many calls as one graph, and control flow between loops.
+// Recording many calls as one graph, and launching it.
 #pragma once
 
 #include <cstdint>
@@ -6,10 +6,13 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "sennit/detail/export.hpp"
 #include "sennit/detail/record.hpp"
-#include "sennit/scalar.hpp"
+#include "sennit/graph_report.hpp"
+#include "sennit/repeat.hpp"
+#include "sennit/view.hpp"
 
 namespace sennit {
 
@@ -20,35 +23,81 @@ struct CaptureOptions {
   bool overlap = true;
 };
 
-/// A body of `repeat`, `repeat_while` or `run_if` counts once.
-struct GraphStats {
-  int loops = 0;    ///< parallel loops recorded
-  int kernels = 0;  ///< what they became after fusion
-  int programmatic_edges = 0;
-  int temporaries_removed = 0;  ///< views made in the capture that are never allocated
-};
-
 namespace detail {
+
 class CapturedGraph;
+struct Flight;
+
 SENNIT_API std::shared_ptr<CapturedGraph> capture_graph(FunctionRef<void()> body,
                                                         const CaptureOptions& options,
                                                         Location where);
+
+/// `{old_view, new_view}`
+struct Retarget {
+  template <class From, class To, int Rank>
+    requires std::is_same_v<const From, const To>
+  Retarget(const View<From, Rank>& old_view, const View<To, Rank>& new_view)
+      : from(Inside::of(old_view)), to(Inside::of(new_view)), writable(!std::is_const_v<To>) {}
+
+  Handle from;
+  Handle to;
+  bool writable;
+};
+
 }  // namespace detail
+
+/// A launch that may still be running. Waiting throws what the launch threw.
+class SENNIT_API PendingLaunch {
+ public:
+  PendingLaunch() = default;
+  PendingLaunch(detail::Adopt, std::shared_ptr<detail::Flight> flight)
+      : flight_(std::move(flight)) {}
+
+  /// Neither waits nor throws.
+  [[nodiscard]] bool done() const;
+  void wait() const;
+  /// False if the launch is still running after `timeout`, a std::chrono::duration.
+  template <class Duration, class Period = typename Duration::period>
+  [[nodiscard]] bool wait_for(Duration timeout) const {
+    return wait_seconds(static_cast<double>(timeout.count()) * Period::num / Period::den);
+  }
+
+ private:
+  [[nodiscard]] bool wait_seconds(double seconds) const;
+
+  std::shared_ptr<detail::Flight> flight_;
+};
 
 /// A handle to recorded work. It keeps its views alive.
 class SENNIT_API Graph {
  public:
   Graph() = default;
-  Graph(detail::Adopt, std::shared_ptr<detail::CapturedGraph> graph) : graph_(std::move(graph)) {}
+  Graph(detail::Adopt, std::shared_ptr<detail::CapturedGraph> graph) : inside_(std::move(graph)) {}
 
   /// Runs pending work, then the graph, and returns when done. Inside a capture, records it.
   void launch() const;
+  /// Runs pending work, then starts the graph. Whatever conflicts with it later waits for it.
+  PendingLaunch launch_async() const;
+  /// Compiles and allocates now, so that the first launch need not.
+  void prepare() const;
+  /// Points the graph at other views of the same shapes: `update({{x, other_x}, {y, other_y}})`.
+  void update(const std::vector<detail::Retarget>& views) const;
+
   [[nodiscard]] GraphStats stats() const;
-  /// What was fused, and why the rest was not. For people: the wording may change.
+  /// What was fused and pipelined, and why the rest was not. For people: the wording may change.
   [[nodiscard]] std::string explain() const;
+  [[nodiscard]] std::vector<GraphNode> nodes() const;
+  /// Leaves out an edge that a path implies.
+  [[nodiscard]] std::vector<GraphEdge> edges() const;
+  /// The nodes and edges, for Graphviz.
+  [[nodiscard]] std::string dot() const;
+  /// Launches the graph once, and times each kernel.
+  [[nodiscard]] GraphProfile profile() const;
 
  private:
-  std::shared_ptr<detail::CapturedGraph> graph_;
+  friend detail::Inside;
+
+  std::shared_ptr<detail::CapturedGraph> inside_;
 };
 
 /// Records the calls that `body` makes, and runs none of them.
@@ -58,51 +107,13 @@ template <class Body>
   return {detail::Adopt{}, detail::capture_graph([&] { body(); }, options, where)};
 }
 
-/// Records `body` once, to run `count` times.
-template <class Body>
-void repeat(detail::Bound count, Body&& body, detail::Location where = detail::Location()) {
-  detail::record_repeat(count.value, [&] { body(); }, where);
-}
-
-/// Records `body` once, to run while `running` is true. Returns the number of passes made.
-template <class Body>
-Scalar<std::int64_t> repeat_while(const Variable<bool>& running, Body&& body,
-                                  detail::Location where = detail::Location()) {
-  return {detail::Adopt{}, detail::record_repeat_while(
-                               detail::Inside::of(running), nullptr, [&] { body(); }, where)};
-}
-
-/// The same, for at most `limit` passes.
-template <class Body>
-  requires std::is_invocable_v<Body&>
-Scalar<std::int64_t> repeat_while(const Variable<bool>& running, Body&& body, detail::Bound limit,
-                                  detail::Location where = detail::Location()) {
-  return {detail::Adopt{},
-          detail::record_repeat_while(detail::Inside::of(running), &limit, [&] { body(); }, where)};
-}
-
-template <class Body>
-  requires std::is_invocable_v<Body&>
-Scalar<std::int64_t> repeat_while(const Variable<bool>& running, detail::Bound limit, Body&& body,
-                                  detail::Location where = detail::Location()) {
-  return repeat_while(running, body, limit, where);
-}
-
-/// Records `body`, to run if `flag`, a Scalar<bool> or Variable<bool>, is true at that point.
-template <detail::Stored Flag, class Body>
-void run_if(const Flag& flag, Body&& body, detail::Location where = detail::Location()) {
-  static_assert(std::is_same_v<detail::ValueOf<Flag>, bool>,
-                "run_if tests a bool: write flag != 0");
-  detail::record_run_if(detail::Inside::of(flag), [&] { body(); }, where);
-}
-
 /// Lets calls on wrapped memory wait, and so fuse, until `body` returns.
 template <class Body>
 void deferred(Body&& body) {
   detail::run_deferred([&] { body(); });
 }
 
-/// Runs every thread's pending work, and waits for it.
+/// Runs every thread's pending work, and waits for it and for every launch in flight.
 SENNIT_API void fence(detail::Location where = detail::Location());
 
 }  // namespace sennit

@@ -19,14 +19,19 @@ class HostView {
   HostView(const detail::Handle& view, detail::Location where)
       : view_(view),
         seen_(detail::work_epoch.load()),
-        data_(static_cast<T*>(view.look(writes, where))) {}
+        data_(static_cast<T*>(view.look(writes, where))),
+        in_callback_(detail::in_callback()) {}
   HostView(const HostView& other)
-      : view_(other.view_), seen_(other.seen_.load()), data_(other.data_) {}
+      : view_(other.view_),
+        seen_(other.seen_.load()),
+        data_(other.data_.load()),
+        in_callback_(other.in_callback_) {}
   HostView& operator=(const HostView& other) {
     if (this == &other) return *this;
     view_ = other.view_;
     seen_ = other.seen_.load();
-    data_ = other.data_;
+    data_ = other.data_.load();
+    in_callback_ = other.in_callback_;
     return *this;
   }
   ~HostView() = default;
@@ -46,12 +51,15 @@ class HostView {
   }
 
   [[nodiscard]] T* data() const {
+    if (in_callback_) return data_.load(std::memory_order_relaxed);
     const std::uint64_t now = detail::work_epoch.load(std::memory_order_relaxed);
     if (now != seen_.load(std::memory_order_acquire)) [[unlikely]] {
-      view_.look_again(writes);
+      T* data = static_cast<T*>(view_.look_again(writes));
+      if (detail::in_callback()) return data;
+      data_.store(data, std::memory_order_relaxed);
       seen_.store(now, std::memory_order_release);
     }
-    return data_;
+    return data_.load(std::memory_order_relaxed);
   }
   [[nodiscard]] T* begin() const { return data(); }
   [[nodiscard]] T* end() const { return data() + size(); }
@@ -63,7 +71,8 @@ class HostView {
 
   detail::Handle view_;
   mutable std::atomic<std::uint64_t> seen_;
-  T* data_;
+  mutable std::atomic<T*> data_;  // `rotate` may move it
+  bool in_callback_;              // made there, and so good until that returns
 };
 
 /// From `View::pin()`: a stable pointer. While a Pin lives, its view behaves as wrapped memory.

@@ -6,14 +6,14 @@
 #include <span>
 
 #include "passes/schedule.hpp"
-#include "sennit/detail/function_ref.hpp"
 
 namespace sennit::backend {
 
-/// What a schedule leaves open.
+/// What a schedule leaves open. It must last until the run ends.
 struct Arguments {
-  std::span<std::byte* const> addresses;  // by buffer
+  std::span<std::byte*> addresses;  // by buffer; a run permutes those that rotate
   std::span<const ir::Bits> numbers;
+  std::span<const std::shared_ptr<const graph::Callback>> callbacks;
 };
 
 /// Steps of a schedule, which must outlive it, made ready to run. For one thread at a time.
@@ -26,13 +26,11 @@ class Executable {
 
   /// May compile, and may throw; touches no buffer.
   virtual void bind(const Arguments& arguments) = 0;
-  /// Throws only under SENNIT_CHECK.
+  /// Throws only what a callback threw, or under SENNIT_CHECK.
   virtual void run() = 0;
+  virtual void repeat(std::int64_t passes) {
+    for (; passes > 0; --passes) run();
+  }
 };
-
-using MakeLaunch = detail::FunctionRef<std::unique_ptr<Executable>(const passes::Launch&)>;
-
-/// Runs `steps` in order, with their control flow on the calling thread.
-std::unique_ptr<Executable> make_sequence(std::span<const passes::Step> steps, MakeLaunch make);
 
 }  // namespace sennit::backend

@@ -46,8 +46,8 @@ class Signer {
   }
 
   void add(const Buffer& buffer) {
-    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.home,
-        buffer.offset_in_home);
+    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.fresh, buffer.exposed,
+        buffer.home, buffer.offset_in_home);
   }
 
   void add(const std::vector<Node>& nodes) {
@@ -59,14 +59,23 @@ class Signer {
   }
 
   void add(const Loop& loop) {
-    put(loop.role, loop.body->id.low, loop.body->id.high);
+    put(loop.role, loop.stream);
+    if (loop.body) {
+      put(loop.body->id.low, loop.body->id.high, loop.first_number);
+      for (const int k : loop.body->numbers_in_addresses) put(numbers_[loop.first_number + k]);
+    } else {
+      const Foreign& foreign = loop.foreign;
+      put(loop.event, loop.range.rank, loop.views.size(), foreign.callback, foreign.has_reach,
+          foreign.programmatic);
+      for (const Foreign::Use& use : foreign.uses) put(use.write, use.reach);
+      for (const ir::ViewBinding& view : loop.views) put(view.layout.type, view.layout.rank);
+    }
     for (int d = 0; d < loop.range.rank; ++d) put(loop.range.lo[d], loop.range.hi[d]);
     for (const auto& [buffer, layout] : loop.views) {
       put(buffer, layout.offset);
       for (int d = 0; d < layout.rank; ++d) put(layout.extents[d], layout.strides[d]);
     }
-    for (const int k : loop.body->numbers_in_addresses) put(numbers_[loop.first_number + k]);
-    put(loop.first_number);
+
     for (const int result : loop.results) put(result);
   }
 
@@ -96,19 +105,22 @@ Loop make_fill(const ir::ViewBinding& view) {
           .views = {view}};
 }
 
-void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int number_shift) {
-  for (Node& node : nodes) {
-    if (auto* loop = std::get_if<Loop>(&node)) {
-      for (ir::ViewBinding& view : loop->views) view.buffer = slots[view.buffer];
-      for (int& result : loop->results) result = slots[result];
-      loop->first_number += number_shift;
-    } else {
-      auto& control = std::get<Control>(node);
-      if (control.condition) control.condition = slots[*control.condition];
-      if (control.passes) control.passes = slots[*control.passes];
-      renumber(control.body, slots, number_shift);
-    }
-  }
+void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int stream,
+              const Program& into) {
+  for_each_node(
+      nodes,
+      [&](Loop& loop) {
+        for (ir::ViewBinding& view : loop.views) view.buffer = slots[view.buffer];
+        for (int& result : loop.results) result = slots[result];
+        if (loop.body) loop.first_number += static_cast<int>(into.numbers.size());
+        if (is_foreign(loop.role)) loop.foreign.callback += static_cast<int>(into.callbacks.size());
+        if (is_marker(loop.role)) loop.event += into.tokens;
+        loop.stream = loop.stream == 0 ? stream : loop.stream + into.tokens;
+      },
+      [&](Control& control) {
+        if (control.condition) control.condition = slots[*control.condition];
+        if (control.passes) control.passes = slots[*control.passes];
+      });
 }
 
 Hash signature_of(const Program& program, std::vector<std::int64_t>& scratch) {

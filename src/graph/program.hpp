@@ -8,18 +8,24 @@
 #include <variant>
 #include <vector>
 
+#include "graph/callback.hpp"
 #include "ir/kernel.hpp"
 #include "support/error.hpp"
 #include "trace/body.hpp"
 
 namespace sennit::graph {
 
-struct Buffer {
-  std::string_view label;  // the recording's, so not for keeping
+struct BufferFacts {
   std::int64_t bytes = 0;
   bool is_array = false;
-  bool kept = true;     // its contents can be seen after the program ends
-  bool aligned = true;  // to a cache line
+  bool kept = true;      // its contents can be seen after the program ends
+  bool aligned = true;   // to a cache line
+  bool fresh = false;    // made by this program, so nothing is in it at the start
+  bool exposed = false;  // the user may hold its address
+};
+
+struct Buffer : BufferFacts {
+  std::string_view label;  // the recording's, so not for keeping
   /// Buffers whose addresses overlap are parts of one of them, their home, which spans them all.
   int home = 0;
   std::int64_t offset_in_home = 0;
@@ -29,16 +35,31 @@ enum class Role : std::uint8_t {
   Loop,    // a parallel_for or parallel_reduce
   Fill,    // zeroes the one view, which is a whole buffer
   Scalar,  // arithmetic on Scalars and Variables
+  Rotate,  // gives each view the contents of the next
+  Host,    // a callback, on the launching thread
+  Native,  // a callback, whole or for each tile
+  Signal,  // marks `event` on its stream
+  Wait,    // makes its stream wait for `event`
 };
+
+constexpr bool is_foreign(Role role) { return role == Role::Host || role == Role::Native; }
+constexpr bool is_marker(Role role) { return role == Role::Signal || role == Role::Wait; }
 
 struct Loop {
   Role role = Role::Loop;
   Source source;
-  std::shared_ptr<const trace::Body> body;
+  std::shared_ptr<const trace::Body> body;  // null for a callback or a marker
   ir::Box range;
   std::vector<ir::ViewBinding> views;
   int first_number = 0;      // in the program's numbers
   std::vector<int> results;  // the buffer that each reduction writes
+  Foreign foreign;
+  int stream = 0;  // streams and events are numbered together, as tokens
+  int event = 0;
+
+  [[nodiscard]] bool writes(std::size_t view) const {
+    return body ? body->writes[view] : foreign.uses[view].write;
+  }
 };
 
 /// `repeat`, `repeat_while` and `run_if`: runs a body while a condition holds, up to a limit.
@@ -62,15 +83,31 @@ struct Control : Repetition {
 struct Program {
   std::vector<Buffer> buffers;
   std::vector<ir::Bits> numbers;
+  std::vector<std::shared_ptr<const Callback>> callbacks;
   std::vector<Node> nodes;
+  int tokens = 0;  // besides the first stream
 };
+
+/// Calls `on_loop` and `on_control` on each node, those in bodies too.
+template <class Nodes, class OnLoop, class OnControl>
+void for_each_node(Nodes& nodes, const OnLoop& on_loop, const OnControl& on_control) {
+  for (auto& node : nodes) {
+    if (auto* loop = std::get_if<Loop>(&node)) {
+      on_loop(*loop);
+    } else {
+      on_control(std::get<Control>(node));
+      for_each_node(std::get<Control>(node).body, on_loop, on_control);
+    }
+  }
+}
 
 /// The loop that zeroes a whole buffer laid out as `view`.
 Loop make_fill(const ir::ViewBinding& view);
 
-/// Makes `nodes`, copied from another program, name the slots `slots[old]`, and numbers that are
-/// `number_shift` further on.
-void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int number_shift);
+/// Makes `nodes`, copied from another program, name the slots `slots[old]` and run on `stream`,
+/// with their numbers, callbacks and tokens after those of `into`.
+void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int stream,
+              const Program& into);
 
 /// Equal for programs to which the passes would do the same. `scratch` saves allocating.
 Hash signature_of(const Program& program, std::vector<std::int64_t>& scratch);

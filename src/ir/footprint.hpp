@@ -29,6 +29,9 @@ struct Interval {
     if (empty() || other.empty()) return empty() ? other : *this;
     return {std::min(lo, other.lo), std::max(hi, other.hi)};
   }
+  [[nodiscard]] Interval within(const Interval& other) const {
+    return {std::max(lo, other.lo), std::min(hi, other.hi)};
+  }
   bool operator==(const Interval&) const = default;
 };
 

@@ -8,6 +8,7 @@
 #include <cstdint>
 
 #include "ir/types.hpp"
+#include "support/rounding.hpp"
 
 namespace sennit::ir {
 
@@ -18,10 +19,6 @@ Bits identity_of(Reduction reduction);
 
 /// Applied as `op(earlier, later)`.
 Op op_of(Reduction reduction);
-
-inline std::int64_t ceil_div(std::int64_t count, std::int64_t step) {
-  return count / step + (count % step != 0 ? 1 : 0);
-}
 
 /// How many runs of at most `length` iterations the rows of `range` are cut into.
 inline std::int64_t count_runs(const Box& range, std::int64_t length) {

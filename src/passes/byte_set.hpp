@@ -42,6 +42,12 @@ class ByteSet {
     return !bytes.empty() && run != runs_.end() && run->second < bytes.hi;
   }
 
+  [[nodiscard]] std::int64_t size() const {
+    std::int64_t bytes = 0;
+    for (const auto& [hi, lo] : runs_) bytes += hi - lo;
+    return bytes;
+  }
+
  private:
   std::map<std::int64_t, std::int64_t> runs_;  // each run's start, by its end
 };

@@ -62,10 +62,24 @@ void mark_prefetched(Launch& launch, const Config& config) {
   }
 }
 
+/// Too many threads cost microseconds, and too few may cost hours.
+void guess_for_native(Launch& launch, const Config& config) {
+  constexpr double cycles_per_element = 4;
+  constexpr double least_cycles = 1e6;
+  std::int64_t elements = launch.range.size();
+  for (const ir::ViewBinding& view : launch.views)
+    elements = std::max(elements, view.layout.size());
+  launch.strategy = {
+      .threads = static_cast<int>(std::min<std::int64_t>(config.threads, launch.range.size())),
+      .cycles = std::max(least_cycles, cycles_per_element * static_cast<double>(elements))};
+}
+
 }  // namespace
 
 void choose_strategy(Launch& launch, const Schedule& schedule) {
-  if (launch.role != Role::Loop || launch.range.size() == 0) return;
+  if (launch.range.size() == 0) return;
+  if (launch.role == Role::Native) guess_for_native(launch, schedule.config);
+  if (!launch.is_compiled()) return;
   const ir::Analysis analysis = launch.analyse();
   mark_read_only(launch, analysis);
   const Cost cost = estimate_cost(launch, analysis, schedule.config);

@@ -25,13 +25,13 @@ void choose_threads(Schedule& schedule) {
   };
   std::map<std::int64_t, Peers> by_size;
   for_each_launch(schedule.steps, [&](const Launch& launch) {
-    if (launch.role != Role::Loop) return;
+    if (!launch.is_compiled()) return;
     Peers& peers = by_size[launch.range.size()];
     peers.worth += std::min(worth_of(launch), decides_alone);
     ++peers.count;
   });
   for_each_launch(schedule.steps, [&](Launch& launch) {
-    if (launch.role != Role::Loop) return;
+    if (!launch.is_compiled()) return;
     const Peers& peers = by_size[launch.range.size()];
     const double worth =
         worth_of(launch) >= decides_alone ? worth_of(launch) : peers.worth / peers.count;

@@ -2,23 +2,31 @@
 
 #include <cstdint>
 
+#include "sennit/detail/tiling.hpp"
+
 namespace sennit::passes {
 
 /// Every knob. None of them changes a result.
 struct Config {
   bool fuse = true;
+  bool pipeline = true;
+  bool overlap = true;
+  bool move_buffers = true;  // `rotate` exchanges addresses, and temporaries share memory
 
   // The machine.
   int threads = 1;
   int vector_bits = 128;
   std::int64_t cache_bytes = 8 << 20;
+  std::int64_t core_cache_bytes = 512 << 10;
 
   // Where fusion stops paying.
   int max_kernel_instrs = 1000;  // compile time grows faster than code size
   int max_reductions = 8;        // accumulators live in registers
   int max_streams = 16;          // about what prefetchers follow
   int max_copies = 1000;         // of one body; a kernel is compiled for each count that occurs
-  int lookback = 48;             // how far a loop may move; keeps the pass linear
+  int lookback = 48;             // how far a step may move; keeps the passes linear
+
+  detail::Tiling tiling;
 
   /// A thread is worth waking for this much work.
   double cycles_per_thread = 2500;

@@ -61,7 +61,7 @@ double lanes_in_use(const Launch& launch, const Config& config) {
   const int lanes = vector_lanes(launch.kernel, config);
   const std::int64_t row = launch.range.extent(launch.range.rank - 1);
   if (launch.range.rank == 1) return lanes;
-  return static_cast<double>(row) / static_cast<double>(ir::ceil_div(row, lanes));
+  return static_cast<double>(row) / static_cast<double>(ceil_div(row, lanes));
 }
 
 }  // namespace

@@ -55,6 +55,10 @@ void append(Launch& fused, const Launch& next) {
   extend(fused.results, next.results);
   extend(fused.kernel.reductions, next.kernel.reductions);
   if (next.role == Role::Loop) extend(fused.loops, next.loops);
+  extend(fused.calls, next.calls);
+  for (const Footprint& token : next.order) {
+    if (std::ranges::count(fused.order, token) == 0) fused.order.push_back(token);
+  }
   fused.kernel.numbers += next.kernel.numbers;
 }
 
@@ -62,7 +66,8 @@ void append(Launch& fused, const Launch& next) {
 
 Group::Group(Step step, const Config& config) : footprints_(footprints_of(step)) {
   for (const Footprint& footprint : footprints_) buffer_filter_ |= 1ULL << (footprint.buffer % 64);
-  if (const auto* launch = std::get_if<Launch>(&step); launch && launch->range.rank > 0) {
+  if (const auto* launch = std::get_if<Launch>(&step);
+      launch && launch->is_open() && launch->range.rank > 0) {
     is_kernel_ = true;
     results_ = launch->results;
     cost_ = estimate_cost(*launch, launch->analyse(), config);

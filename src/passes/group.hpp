@@ -24,7 +24,8 @@ class Group {
   Group(Step step, const Config& config);
 
   [[nodiscard]] bool is_scalar_arithmetic() const {
-    return !is_kernel_ && std::holds_alternative<Launch>(steps_.front());
+    const auto* launch = std::get_if<Launch>(&steps_.front());
+    return launch && launch->is_open() && !is_kernel_;
   }
   [[nodiscard]] const ir::Box& range() const { return std::get<Launch>(steps_.front()).range; }
   [[nodiscard]] const std::vector<ir::Footprint>& footprints() const { return footprints_; }

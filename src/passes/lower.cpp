@@ -1,52 +1,98 @@
+// Streams and events become buffers with no memory, so that every pass keeps their order as it
+// keeps the data's. Each call on a stream reads its *order* buffer, which markers write. Callbacks
+// also write its *effect* buffer, since they may do more than they declare.
+#include <map>
+
 #include "passes/passes.hpp"
 
 namespace sennit::passes {
 namespace {
 
-Launch lower_loop(const graph::Program& program, const graph::Loop& loop) {
-  Launch launch{.role = loop.role,
-                .loops = {loop.source},
-                .body = loop.body->id,
-                .kernel = loop.body->kernel,
-                .range = loop.range,
-                .views = loop.views,
-                .results = loop.results};
-  for (ir::ViewBinding& view : launch.views) {
-    const graph::Buffer& buffer = program.buffers[view.buffer];
-    view.buffer = buffer.home;
-    view.layout.offset += buffer.offset_in_home;
-  }
-  for (int k = 0; k < launch.kernel.numbers; ++k) launch.numbers.push_back(loop.first_number + k);
-  launch.known.resize(launch.numbers.size());
-  for (const int k : loop.body->numbers_in_addresses) {
-    launch.known[k] = program.numbers[launch.numbers[k]];
-  }
-  return launch;
-}
+class Lowerer {
+ public:
+  explicit Lowerer(const graph::Program& program) : program_(program) {}
 
-std::vector<Step> lower_nodes(const graph::Program& program,
-                              const std::vector<graph::Node>& nodes) {
-  std::vector<Step> steps;
-  steps.reserve(nodes.size());
-  for (const graph::Node& node : nodes) {
-    if (const auto* loop = std::get_if<graph::Loop>(&node)) {
-      steps.emplace_back(lower_loop(program, *loop));
-    } else {
-      const auto& control = std::get<graph::Control>(node);
-      steps.emplace_back(Control{control, lower_nodes(program, control.body)});
+  std::vector<Step> lower(const std::vector<graph::Node>& nodes) {
+    std::vector<Step> steps;
+    steps.reserve(nodes.size());
+    std::map<int, int> last_kernel;  // by stream
+    for (const graph::Node& node : nodes) {
+      const auto* loop = std::get_if<graph::Loop>(&node);
+      if (!loop) {
+        const auto& control = std::get<graph::Control>(node);
+        steps.emplace_back(Control{control, lower(control.body)});
+        last_kernel.clear();
+        continue;
+      }
+      Launch launch = lower(*loop);
+      const auto before = last_kernel.find(loop->stream);
+      if (loop->foreign.programmatic && before != last_kernel.end())
+        launch.primary = before->second;
+      if (loop->role == Role::Loop || loop->role == Role::Native)
+        last_kernel[loop->stream] = launch.calls[0];
+      if (loop->role == Role::Host) last_kernel.erase(loop->stream);
+      steps.emplace_back(std::move(launch));
     }
+    return steps;
   }
-  return steps;
-}
+
+ private:
+  [[nodiscard]] ir::Footprint token(int id, bool effect, bool write) const {
+    const int buffer = static_cast<int>(program_.buffers.size()) + 2 * id + (effect ? 1 : 0);
+    return value_footprint(buffer, ir::Type::Bool, write);
+  }
+
+  [[nodiscard]] std::vector<ir::Footprint> order_of(const graph::Loop& loop) const {
+    const int stream = loop.stream;
+    if (graph::is_marker(loop.role)) {
+      return {token(stream, false, true), token(loop.event, false, loop.role == Role::Signal)};
+    }
+    std::vector<ir::Footprint> order;
+    if (program_.tokens > 0 && loop.role != Role::Fill)
+      order.push_back(token(stream, false, false));
+    if (graph::is_foreign(loop.role)) order.push_back(token(stream, true, true));
+    return order;
+  }
+
+  Launch lower(const graph::Loop& loop) {
+    Launch launch{.role = loop.role,
+                  .loops = {loop.source},
+                  .calls = {calls_++},
+                  .range = loop.range,
+                  .views = loop.views,
+                  .results = loop.results,
+                  .order = order_of(loop),
+                  .foreign = loop.foreign};
+    for (ir::ViewBinding& view : launch.views) {
+      const graph::Buffer& buffer = program_.buffers[view.buffer];
+      view.buffer = buffer.home;
+      view.layout.offset += buffer.offset_in_home;
+    }
+    if (!loop.body) return launch;
+    launch.body = loop.body->id;
+    launch.kernel = loop.body->kernel;
+    for (int k = 0; k < launch.kernel.numbers; ++k) launch.numbers.push_back(loop.first_number + k);
+    launch.known.resize(launch.numbers.size());
+    for (const int k : loop.body->numbers_in_addresses) {
+      launch.known[k] = program_.numbers[launch.numbers[k]];
+    }
+    return launch;
+  }
+
+  const graph::Program& program_;
+  int calls_ = 0;
+};
 
 }  // namespace
 
 Schedule lower(const graph::Program& program, const Config& config) {
-  Schedule schedule{.config = config, .steps = lower_nodes(program, program.nodes)};
-  for (const graph::Buffer& buffer : program.buffers) {
-    schedule.buffers.push_back(
-        {std::string(buffer.label), buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned});
-  }
+  Schedule schedule{.config = config, .steps = Lowerer(program).lower(program.nodes)};
+  for (const graph::Buffer& buffer : program.buffers)
+    schedule.buffers.push_back({buffer, std::string(buffer.label)});
+  schedule.buffers.resize(program.buffers.size() +
+                          2 * (static_cast<std::size_t>(program.tokens) + 1));
+  for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer)
+    schedule.buffers[buffer].memory = buffer;
   for_each_launch(schedule.steps, [&](const Launch& launch) {
     if (launch.role == Role::Loop) ++schedule.loops_recorded;
   });

@@ -6,6 +6,7 @@ namespace sennit::passes {
 
 Schedule make_schedule(const graph::Program& program, const Config& config) {
   Schedule schedule = lower(program, config);
+  if (config.move_buffers) rename_rotations(schedule);
   if (config.fuse) {
     remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
     fuse(schedule);
@@ -17,6 +18,13 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
     ir::verify(launch.kernel);
   });
   choose_threads(schedule);
+  if (config.pipeline) {
+    link_dependents(schedule.steps);
+    pipeline(schedule);
+    roll_temporaries(schedule);
+  }
+  if (config.overlap) overlap_branches(schedule.steps, config);
+  if (config.move_buffers) share_memory(schedule);
   return schedule;
 }
 

@@ -12,6 +12,9 @@ Schedule make_schedule(const graph::Program& program, const Config& config);
 /// One step for each node, with overlapping buffers folded into their homes.
 Schedule lower(const graph::Program& program, const Config& config);
 
+/// Makes each `rotate` of whole buffers exchange their addresses instead of their contents.
+void rename_rotations(Schedule& schedule);
+
 /// Removes the stores, reductions, zero-fills and whole launches whose results nothing can see.
 void remove_dead_stores(Schedule& schedule);
 
@@ -27,5 +30,21 @@ void choose_strategy(Launch& launch, const Schedule& schedule);
 
 /// Gives each kernel as many threads as it, and the others over its range, have work for.
 void choose_threads(Schedule& schedule);
+
+/// Puts each native kernel that asked to be a programmatic dependent beside its primary.
+void link_dependents(std::vector<Step>& steps);
+
+/// Makes pipelines of kernels that conflict only within a bounded distance, across the passes of a
+/// `repeat` too.
+void pipeline(Schedule& schedule);
+
+/// Gives a rolling window to each temporary that one stage writes and only its pipeline reads.
+void roll_temporaries(Schedule& schedule);
+
+/// Lets independent steps that each use one thread run at the same time, where that pays.
+void overlap_branches(std::vector<Step>& steps, const Config& config);
+
+/// Lets temporaries whose lifetimes do not overlap use the same memory.
+void share_memory(Schedule& schedule);
 
 }  // namespace sennit::passes

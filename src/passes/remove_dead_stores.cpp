@@ -119,7 +119,7 @@ void prune_control(Control& control, Live& live, Schedule& schedule) {
 
 bool does_nothing(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step)) {
-    return launch->kernel.body.empty() && launch->results.empty();
+    return launch->is_open() && launch->kernel.body.empty() && launch->results.empty();
   }
   const auto& control = std::get<Control>(step);
   return control.body.empty() && !control.passes;
@@ -128,7 +128,7 @@ bool does_nothing(const Step& step) {
 void prune(std::vector<Step>& steps, Live& live, Schedule& schedule) {
   for (Step& step : std::views::reverse(steps)) {
     if (auto* launch = std::get_if<Launch>(&step)) {
-      prune_stores(*launch, live);
+      if (launch->is_open()) prune_stores(*launch, live);
       step_back_over(footprints_of(step), live);
       if (launch->role == Role::Loop && does_nothing(step)) {
         auto& removed = schedule.loops_removed;

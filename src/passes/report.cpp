@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "passes/outline.hpp"
+#include "support/text.hpp"
+
 namespace sennit::passes {
 namespace {
 
@@ -15,18 +18,6 @@ std::vector<const BufferInfo*> temporaries_removed(const Schedule& schedule) {
     }
   }
   return removed;
-}
-
-std::string counted(std::int64_t count, std::string_view one, std::string_view many) {
-  return fmt::format("{} {}", count, count == 1 ? one : many);
-}
-
-std::string describe(const ir::Box& range) {
-  std::string text;
-  for (int d = 0; d < range.rank; ++d) {
-    text += fmt::format("{}[{}, {})", d > 0 ? " x " : "", range.lo[d], range.hi[d]);
-  }
-  return text;
 }
 
 class Explainer {
@@ -65,13 +56,27 @@ class Explainer {
     if (launch.role == Role::Fill && launch.range.rank > 0 && !launch.views.empty()) {
       line(depth, fmt::format("zero-fill \"{}\"", schedule_.buffers[launch.views[0].buffer].label));
     }
-    if (launch.role != Role::Loop) return;
+    if (launch.role == Role::Rotate) {
+      line(depth, launch.loops[0].name() +
+                      (launch.renames ? ", by exchanging addresses" : ", by copying"));
+    }
+    if (graph::is_foreign(launch.role)) {
+      const std::string over = launch.range.rank > 0 ? " over " + describe(launch.range) : "";
+      line(depth, fmt::format("{} {}{}", launch.role == Role::Host ? "host step" : "native kernel",
+                              launch.loops[0].name(), over));
+    }
+    if (launch.role == Role::Loop) add_kernel(launch, depth);
+    if (!launch.why_full_edge.empty()) line(depth + 1, launch.why_full_edge);
+  }
+
+  void add_kernel(const Launch& launch, int depth) {
     const int lanes = launch.strategy.lanes;
     line(depth, fmt::format("kernel {} over {}, {}{}", ++kernels_, describe(launch.range),
                             lanes > 1 ? fmt::format("vectors of {}", lanes) : "scalar code",
                             launch.loops.size() > 1 ? ", fused from:" : ":"));
     for (const Source& loop : launch.loops)
-      line(depth + 1, fmt::format("{} {}", loop.call, loop.name()));
+      line(depth + 1,
+           loop.label.empty() ? loop.name() : fmt::format("{} {}", loop.call, loop.name()));
     if (!launch.why_apart.empty()) line(depth + 1, launch.why_apart);
   }
 
@@ -82,6 +87,34 @@ class Explainer {
     add(control.body, depth + 1);
   }
 
+  void add(const Pipeline& pipeline, int depth) {
+    std::string text = "pipeline";
+    if (pipeline.passes > 1) text += fmt::format(" of {} passes at a time", pipeline.passes);
+    if (pipeline.is_one_tile()) {
+      text += ", small enough to be one tile";
+    } else {
+      text += fmt::format(", in {}, with tiles of {}",
+                          counted(std::ssize(pipeline.seams) + 1, "band", "bands"), pipeline.rows);
+      if (pipeline.has_strips()) text += fmt::format(" x {}", pipeline.columns);
+    }
+    line(depth, text + ":");
+    add(pipeline.body, depth + 1);
+    for (const RollingWindow& window : pipeline.windows) {
+      line(depth + 1, fmt::format("\"{}\" is kept in a rolling window",
+                                  schedule_.buffers[window.buffer].label));
+    }
+  }
+
+  void add(const Dependents& group, int depth) {
+    line(depth, "programmatic dependents, each of the one before:");
+    add(group.body, depth + 1);
+  }
+
+  void add(const Branches& branches, int depth) {
+    line(depth, fmt::format("overlapped where independent, on {} threads:", branches.threads));
+    add(branches.body, depth + 1);
+  }
+
   const Schedule& schedule_;
   std::string text_;
   int kernels_ = 0;
@@ -89,12 +122,27 @@ class Explainer {
 
 }  // namespace
 
+std::string describe(const ir::Box& range) {
+  std::string text;
+  for (int d = 0; d < range.rank; ++d) {
+    text += fmt::format("{}[{}, {})", d > 0 ? " x " : "", range.lo[d], range.hi[d]);
+  }
+  return text;
+}
+
 GraphStats stats_of(const Schedule& schedule) {
   GraphStats stats{.loops = schedule.loops_recorded,
                    .temporaries_removed = static_cast<int>(temporaries_removed(schedule).size())};
   for_each_launch(schedule.steps, [&](const Launch& launch) {
     if (launch.role == Role::Loop) ++stats.kernels;
   });
+  stats.programmatic_edges = static_cast<int>(
+      std::ranges::count(Outline(schedule).edges, EdgeKind::Programmatic, &GraphEdge::kind));
+  for (const int used : buffers_used(schedule.steps)) {
+    const BufferInfo& buffer = schedule.buffers[used];
+    if (buffer.is_array && !buffer.kept && buffer.memory == used)
+      stats.temporary_bytes += buffer.bytes;
+  }
   return stats;
 }
 

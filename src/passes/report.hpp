@@ -1,14 +1,19 @@
-// What the passes did, in numbers and in words.
+// What the passes did: in numbers, in words, and as a picture.
 #pragma once
 
 #include <string>
 
 #include "passes/schedule.hpp"
-#include "sennit/graph.hpp"
+#include "sennit/graph_report.hpp"
 
 namespace sennit::passes {
 
 GraphStats stats_of(const Schedule& schedule);
 std::string explain(const Schedule& schedule);
+/// In Graphviz's language.
+std::string draw(const Schedule& schedule);
+
+/// `[0, 8) x [1, 7)`
+std::string describe(const ir::Box& range);
 
 }  // namespace sennit::passes

@@ -1,59 +1,55 @@
-// What the passes work on, and what backends run.
+// What the passes work on, and what backends run. Whatever else a step with a body says, its result
+// is that of running the body in order.
 #pragma once
 
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "graph/program.hpp"
-#include "ir/footprint.hpp"
 #include "passes/config.hpp"
+#include "passes/launch.hpp"
+#include "passes/wavefront.hpp"
 
 namespace sennit::passes {
 
-using graph::Role;
-
-/// How a kernel should be compiled and run.
-struct Strategy {
-  int lanes = 1;
-  int threads = 1;
-  double cycles = 0;                  // estimated, for the whole range on one thread
-  bool cost_depends_on_data = false;  // so the backend should measure it, and choose threads itself
-};
-
-/// One kernel over one range. Its buffers are all homes (see graph::Buffer).
-struct Launch {
-  Role role = Role::Loop;
-  std::vector<Source> loops;  // the recorded calls in it
-  std::string why_apart;      // from the kernel before it
-  Hash body;                  // before fusion: equal for calls that traced alike
-  ir::Kernel kernel;
-  ir::Box range;
-  std::vector<ir::ViewBinding> views;
-  std::vector<int> numbers;            // where each is, among the program's
-  std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
-  std::vector<int> results;
-  Strategy strategy;
-
-  /// For an empty range, finds nothing.
-  [[nodiscard]] ir::Analysis analyse() const;
-  /// Drops the views and numbers that the body no longer uses.
-  void drop_unused_arguments();
-};
-
 struct Control;
-using Step = std::variant<Launch, Control>;
+struct Pipeline;
+struct Dependents;
+struct Branches;
+using Step = std::variant<Launch, Control, Pipeline, Dependents, Branches>;
 
 struct Control : graph::Repetition {
   std::vector<Step> body;
 };
 
-struct BufferInfo {
+/// Launches that run tile by tile, with no barrier between them.
+struct Pipeline : Wavefront {
+  std::vector<Step> body;
+
+  [[nodiscard]] const Launch& launch_of(const Stage& stage) const;
+};
+
+/// A kernel, then native kernels that each may start when the one before it says so.
+struct Dependents {
+  std::vector<Step> body;
+};
+
+/// Steps that each run on one thread, once those that they depend on have ended.
+struct Branches {
+  std::vector<Step> body;
+  std::vector<std::vector<int>> after;  // by step
+  int threads = 1;
+};
+
+inline const Launch& Pipeline::launch_of(const Stage& stage) const {
+  return stage.part ? *stage.part : std::get<Launch>(body[stage.step]);
+}
+
+struct BufferInfo : graph::BufferFacts {
   std::string label;
-  std::int64_t bytes = 0;
-  bool is_array = false;
-  bool kept = true;
-  bool aligned = true;
+  bool rotates = false;  // its address changes during a run
+  bool rolls = false;    // see RollingWindow
+  int memory = 0;        // the buffer whose memory it uses
 };
 
 struct Schedule {
@@ -64,14 +60,18 @@ struct Schedule {
   std::vector<Source> loops_removed;  // because nothing could see what they did
 };
 
+/// Null for a Launch.
+const std::vector<Step>* body_of(const Step& step);
+std::vector<Step>* body_of(Step& step);
+
 /// Calls `visit` on each Launch, those in bodies too.
 template <class Steps, class Visit>
-void for_each_launch(Steps& steps, const Visit& visit) {
+void for_each_launch(Steps&& steps, const Visit& visit) {
   for (auto& step : steps) {
     if (auto* launch = std::get_if<Launch>(&step)) {
       visit(*launch);
     } else {
-      for_each_launch(std::get<Control>(step).body, visit);
+      for_each_launch(*body_of(step), visit);
     }
   }
 }

@@ -1,6 +1,6 @@
 #include "runtime/body_scope.hpp"
 
-#include <atomic>
+#include "support/text.hpp"
 
 namespace sennit::runtime {
 namespace {
@@ -10,23 +10,55 @@ std::atomic<std::uint64_t> scopes_begun{0};
 
 }  // namespace
 
-BodyScope::BodyScope(const Source& source)
-    : source_(source), outer_(innermost_scope), serial_(++scopes_begun) {
+BodyScope::BodyScope(Source source)
+    : source_(std::move(source)), outer_(innermost_scope), serial_(++scopes_begun) {
   innermost_scope = this;
   ++detail::work_epoch;  // so that a kept host accessor notices
 }
 
-BodyScope::~BodyScope() { innermost_scope = outer_; }
+BodyScope::~BodyScope() {
+  BodyScope** link = &innermost_scope;
+  while (*link != this) link = &(*link)->outer_;
+  *link = outer_;
+}
 
-BodyScope* BodyScope::innermost() { return innermost_scope; }
+BodyScope::Owned BodyScope::open(const Source& source) { return Owned(new BodyScope(source)); }
+
+void BodyScope::Discard::operator()(BodyScope* scope) const {
+  if (scope->is_on_this_thread()) {
+    delete scope;
+  } else {
+    scope->discarded_ = true;
+  }
+}
+
+BodyScope* BodyScope::find(std::uint64_t serial) {
+  BodyScope* scope = innermost_scope;
+  while (scope && scope->serial_ != serial) scope = scope->outer_;
+  return scope;
+}
+
+BodyScope* BodyScope::innermost() {
+  while (innermost_scope && innermost_scope->discarded_) delete innermost_scope;
+  return innermost_scope;
+}
+
+Recording BodyScope::finish() {
+  if (const BodyScope* inner = innermost(); inner != this)
+    fail(source_, "it cannot end while {}, which began inside it, is open", inner->source_.name());
+  if (!forks.empty())
+    fail(source_, "it ends with {} not joined; pass every stream from split() to join()",
+         counted(std::ssize(forks), "fork", "forks"));
+  check_rebindings();
+  return std::move(recording_);
+}
 
 std::uint64_t BodyScope::current_serial() { return innermost_scope ? innermost_scope->serial_ : 0; }
 
 Recording BodyScope::record(const Source& source, detail::FunctionRef<void()> body) {
   BodyScope scope(source);
   body();
-  scope.check_rebindings();
-  return std::move(scope.recording_);
+  return scope.finish();
 }
 
 void BodyScope::note_assignment(const detail::Handle& handle, std::uint64_t born_in,
@@ -75,7 +107,7 @@ void BodyScope::check_rebindings() const {
     fail(source_,
          "the body leaves the outside handle to \"{}\" naming another buffer, as one std::swap "
          "does, but it is recorded only once; record two steps, so that each handle ends as it "
-         "began",
+         "began, or use rotate",
          label);
   }
 }

@@ -1,7 +1,9 @@
-// The body of a capture, repeat, repeat_while or run_if, while it is being called.
+// The body of a capture, repeat, repeat_while or run_if, while it is being recorded.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
+#include <memory>
 #include <unordered_map>
 
 #include "runtime/recording.hpp"
@@ -12,6 +14,19 @@ class BodyScope {
  public:
   /// Calls `body`, and returns what it recorded.
   static Recording record(const Source& source, detail::FunctionRef<void()> body);
+
+  /// Discards an open scope, at once if it is this thread's, or else when its thread next records.
+  struct Discard {
+    void operator()(BodyScope* scope) const;
+  };
+  using Owned = std::unique_ptr<BodyScope, Discard>;
+  static Owned open(const Source& source);
+  /// Throws if the body is incomplete or inconsistent.
+  Recording finish();
+  [[nodiscard]] bool is_on_this_thread() const { return find(serial_) != nullptr; }
+  /// Among this thread's open scopes; null if none has that serial.
+  static BodyScope* find(std::uint64_t serial);
+  [[nodiscard]] std::uint64_t serial() const { return serial_; }
 
   /// On this thread; null outside any body.
   static BodyScope* innermost();
@@ -26,6 +41,9 @@ class BodyScope {
 
   [[nodiscard]] const Source& source() const { return source_; }
   Recording& recording() { return recording_; }
+
+  std::vector<int> forks;      // streams that are yet to be joined
+  std::vector<int> suspended;  // streams that become current again
 
   BodyScope(const BodyScope&) = delete;
   BodyScope& operator=(const BodyScope&) = delete;
@@ -42,11 +60,12 @@ class BodyScope {
     }
   };
 
-  explicit BodyScope(const Source& source);
+  explicit BodyScope(Source source);
   ~BodyScope();
   void check_rebindings() const;
 
-  const Source& source_;
+  Source source_;
+  std::atomic<bool> discarded_{false};
   BodyScope* outer_;
   std::uint64_t serial_;
   Recording recording_{true};

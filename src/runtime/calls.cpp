@@ -1,5 +1,8 @@
 // sennit/detail/record.hpp: loops, Scalar arithmetic and repetition.
+#include "ir/evaluate.hpp"
 #include "runtime/body_scope.hpp"
+#include "runtime/callback.hpp"
+#include "runtime/flights.hpp"
 #include "runtime/recorder.hpp"
 #include "sennit/graph.hpp"
 
@@ -32,7 +35,7 @@ void record_scalar(const char* call, const Handle& target, bool fresh, Op op, Ty
 void record_control(graph::Repetition repetition, const Handle& condition, const Handle& passes,
                     FunctionRef<void()> body) {
   Recorder& recorder = Recorder::of_this_thread();
-  Recorder::forbid_in_loop(repetition.source);
+  Recorder::check_may_record(repetition.source);
   if (repetition.limit.value_or(0) < 0) {
     fail(repetition.source, "the number of passes, {}, is negative", repetition.limit.value_or(0));
   }
@@ -40,10 +43,13 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
   repetition.endless = !repetition.limit && !recorded.writes(*condition.storage());
   std::vector<runtime::Touch> touches = runtime::touches_of(recorded);
   if (condition.storage()) touches.push_back({condition.storage(), false});
-  recorder.submit(touches, [&](Recording& recording) {
-    if (passes.storage()) recording.declare(passes.storage(), passes.layout());
-    recording.add_control(repetition, condition.storage(), passes.storage(), recorded);
-  });
+  recorder.submit(
+      touches,
+      [&](Recording& recording) {
+        if (passes.storage()) recording.declare(passes.storage(), passes.layout());
+        recording.add_control(repetition, condition.storage(), passes.storage(), recorded);
+      },
+      recorded.has_callbacks());
 }
 
 }  // namespace
@@ -71,6 +77,16 @@ Handle record_variable(const Label& label, Type type, Operand initial) {
 }
 
 void record_set(const Handle& variable, Operand value) {
+  if (in_callback()) {
+    const Type type = variable.layout().type;
+    const ir::Bits bits =
+        value.kind == Operand::Kind::Number
+            ? value.bits
+            : ir::load(static_cast<std::byte*>(value.handle->look(false, Location(nullptr, 0))),
+                       value.type);
+    ir::store(runtime::declared_address(variable, true), type, ir::convert(bits, value.type, type));
+    return;
+  }
   record_scalar("Variable::set", variable, false, Op::Cast, variable.layout().type, {value});
 }
 
@@ -93,6 +109,25 @@ void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where)
   record_control({.source = source, .limit = 1}, flag, {}, body);
 }
 
+void record_switch(const char* call, const Handle& choice,
+                   std::initializer_list<std::pair<std::int64_t, FunctionRef<void()>>> cases,
+                   Location where) {
+  const Source source{call, {}, where};
+  Recorder::check_may_record(source);
+  if (!choice.storage()) fail(source, "it chooses by an empty (default-constructed) Scalar");
+  const Recording recorded = BodyScope::record(source, [&] {
+    Operand chosen{Operand::Kind::Stored, choice.layout().type, {}};
+    chosen.handle = &choice;
+    std::vector<Handle> flags;  // all come first, since a case may change the choice
+    for (const auto& [number, body] : cases)
+      flags.push_back(record_apply(Op::Eq, Type::I64, {chosen, operand(number)}));
+    auto flag = flags.begin();
+    for (const auto& [number, body] : cases)
+      record_control({.source = source, .limit = 1}, *flag++, {}, body);
+  });
+  Recorder::of_this_thread().submit_whole(recorded);
+}
+
 void run_deferred(FunctionRef<void()> body) { Recorder::of_this_thread().run_deferred(body); }
 
 }  // namespace detail
@@ -100,9 +135,10 @@ void run_deferred(FunctionRef<void()> body) { Recorder::of_this_thread().run_def
 void fence(detail::Location where) {
   runtime::Recorder& recorder = runtime::Recorder::of_this_thread();
   runtime::Recorder::check_may_look({"fence", {}, where});
-  const runtime::Failure orphaned = runtime::Window::flush_all();
+  runtime::Window::flush_all();
+  runtime::flights::wait_for_all();
   recorder.window().throw_failure();
-  if (orphaned) throw Error(*orphaned);
+  runtime::take_for_fence().throw_if_any();
 }
 
 }  // namespace sennit

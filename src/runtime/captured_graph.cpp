@@ -1,85 +1,69 @@
-#include <mutex>
+#include "runtime/captured_graph.hpp"
 
-#include "passes/report.hpp"
-#include "runtime/body_scope.hpp"
 #include "runtime/recorder.hpp"
-#include "sennit/graph.hpp"
+#include "runtime/retarget.hpp"
 
-namespace sennit {
-namespace detail {
+namespace sennit::detail {
 
-using runtime::Recorder;
 using runtime::Recording;
-using runtime::Window;
 
-class CapturedGraph {
- public:
-  CapturedGraph(Recording recording, const CaptureOptions& options)
-      : recording_(std::move(recording)),
-        touches_(runtime::touches_of(recording_)),
-        plan_(recording_, runtime::config_for(options)) {}
-
-  [[nodiscard]] const passes::Schedule& schedule() const { return plan_.schedule(); }
-
-  void launch() {
-    Recorder& recorder = Recorder::of_this_thread();
-    if (trace::Tracer::active_source()) Recorder::forbid_in_loop({.call = "launch"});
-    if (runtime::BodyScope::innermost()) {
-      recorder.submit(touches_, [&](Recording& parent) { parent.add_inline(recording_); });
-      return;
-    }
-    if (Window::any_pending()) {
-      recorder.window().flush();
-      for (const runtime::Touch& touch : touches_) Window::flush_conflicting(touch);
-    }
-    recorder.window().throw_failure();
-    run();
-  }
-
- private:
-  void run() {
-    const std::lock_guard lock(mutex_);
-    const bool careful = runtime::needs_care(recording_);
-    if (!careful && !bound_) bound_ = plan_.try_bind(recording_);
-    if (!careful && bound_) {
-      plan_.run();
-    } else if (const runtime::Failure failure = runtime::run_with_care(recording_)) {
-      throw Error(*failure);
-    }
-  }
-
-  Recording recording_;
-  std::vector<runtime::Touch> touches_;
-  runtime::Plan plan_;
-  std::mutex mutex_;
-  bool bound_ = false;
-};
-
-std::shared_ptr<CapturedGraph> capture_graph(FunctionRef<void()> body,
-                                             const CaptureOptions& options, Location where) {
-  const Source source{"capture", {}, where};
-  Recorder::forbid_in_loop(source);
-  Recording recording = runtime::BodyScope::record(source, body);
-  recording.hold_survivors();
-  recording.describe_buffers();
-  return std::make_shared<CapturedGraph>(std::move(recording), options);
+CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options)
+    : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
+  body.hold_survivors();
+  body.describe_buffers();
+  take(std::move(body), runtime::config_for(options), false);
 }
 
-}  // namespace detail
-
-namespace {
-
-detail::CapturedGraph& filled(const std::shared_ptr<detail::CapturedGraph>& graph) {
-  if (!graph) fail("the Graph is empty (default-constructed or moved from); assign it a capture");
-  return *graph;
+void CapturedGraph::take(Recording recording, const passes::Config& config, bool same_config) {
+  std::vector<std::int64_t> scratch;
+  const Hash signature = graph::signature_of(recording.program(), scratch);
+  std::vector<runtime::Touch> touches = runtime::touches_of(recording);
+  touches.push_back({identity_.get(), true});
+  auto taken = std::make_unique<Recording>(
+      std::move(recording));  // swapped, so the old one goes after the lock
+  const std::lock_guard lock(mutex_);
+  if (!same_config || signature != signature_)
+    plan_ = std::make_unique<runtime::Plan>(*taken, config);
+  plan_->unbind();
+  recording_.swap(taken);
+  touches_ = std::move(touches);
+  signature_ = signature;
 }
 
-}  // namespace
+void CapturedGraph::embed() {
+  embedded_ = true;
+  runtime::Recorder::of_this_thread().submit_whole(*recording_);
+}
 
-void Graph::launch() const { filled(graph_).launch(); }
+void CapturedGraph::prepare() {
+  const std::lock_guard lock(mutex_);
+  plan_->bind(*recording_);
+  timeline::flush();
+}
 
-GraphStats Graph::stats() const { return passes::stats_of(filled(graph_).schedule()); }
+runtime::Failure CapturedGraph::run(backend::Meters* meters) {
+  const std::lock_guard lock(mutex_);
+  // A new launch is a new try. The last one's failure has been thrown to whoever asked.
+  for (std::size_t k = 0; last_failure_ && k < recording_->slots().size(); ++k) {
+    Storage& storage = recording_->slots()[k].storage();
+    if (storage.failure() == last_failure_) storage.set_failure(nullptr);
+  }
+  runtime::Failure failure =
+      meters ? runtime::Plan(*plan_, *meters).run(*recording_) : plan_->run(*recording_);
+  last_failure_ = failure.original ? failure.message : nullptr;
+  return failure;
+}
 
-std::string Graph::explain() const { return passes::explain(filled(graph_).schedule()); }
+void CapturedGraph::update(std::span<const Retarget> views) {
+  // Another graph that holds a copy of this one may now run at the same time.
+  take(runtime::retarget(*recording_, views, embedded_), schedule().config, true);
+  embedded_ = false;
+}
 
-}  // namespace sennit
+void CapturedGraph::retile(const Tiling& tiling) {
+  passes::Config config = schedule().config;
+  config.tiling = tiling;
+  take(runtime::retarget(*recording_, {}, false), config, false);
+}
+
+}  // namespace sennit::detail

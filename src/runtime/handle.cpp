@@ -2,6 +2,7 @@
 #include "sennit/detail/handle.hpp"
 
 #include "runtime/body_scope.hpp"
+#include "runtime/callback.hpp"
 #include "runtime/recorder.hpp"
 
 namespace sennit::detail {
@@ -67,7 +68,7 @@ Handle::~Handle() {
 
 Handle Handle::allocate(const Label& label, Type type, std::span<const Bound> extents) {
   Recorder& recorder = Recorder::of_this_thread();
-  Recorder::forbid_in_loop({.call = "View's constructor"});
+  Recorder::check_may_record({.call = "View's constructor"});
   Source source{"View", std::string(label.text), label.where};
   const Layout layout = row_major(source, type, extents);
   Handle view(
@@ -113,26 +114,30 @@ std::int64_t Handle::extent(int dimension, int rank) const {
 std::string Handle::label() const { return storage_ ? storage_->source().label : ""; }
 
 void* Handle::look(bool write, Location where) const {
-  Recorder& recorder = Recorder::of_this_thread();
   const char* call = layout_.rank == 0 ? "get" : "host";
   require_value(*this, {call, {}, where});
+  if (in_callback()) return runtime::declared_address(*this);
+  Recorder& recorder = Recorder::of_this_thread();
   if (BodyScope::innermost() || trace::Tracer::active_source()) {
     Recorder::check_may_look({call, label(), where});
   }
   recorder.window().flush();
-  Window::flush_conflicting({storage_, write});
+  runtime::finish_conflicting({{{storage_, write}}});
   recorder.window().throw_failure();
   check_contents(*storage_);
   return storage_->materialise() + layout_.offset;
 }
 
-void Handle::look_again(bool write) const {
+void* Handle::look_again(bool write) const {
+  if (in_callback()) return runtime::declared_address(*this);
   if (BodyScope::innermost()) Recorder::check_may_look({"host", label()});
-  Window::flush_conflicting({storage_, write});
+  runtime::finish_conflicting({{{storage_, write}}});
   check_contents(*storage_);
+  return storage_->address() + layout_.offset;
 }
 
 std::shared_ptr<void> Handle::pin(bool write, Location where) const {
+  if (in_callback()) Recorder::check_may_record({.call = "pin"});
   void* data = look(write, where);
   storage_->pin();
   return {data, [view = *this](void* /*data*/) { view.storage_->unpin(); }};

@@ -2,45 +2,50 @@
 #pragma once
 
 #include <memory>
-#include <string>
 #include <vector>
 
 #include "backend/executable.hpp"
-#include "runtime/recording.hpp"
+#include "backend/probe.hpp"
+#include "runtime/failure.hpp"
 #include "sennit/graph.hpp"
 
 namespace sennit::runtime {
 
-/// A message, or null for success.
-using Failure = std::shared_ptr<const std::string>;
-
 /// The default knobs for this machine and the settings in force.
 passes::Config config_for(const CaptureOptions& options);
 
-/// A schedule and its executable. It serves every recording with the same signature.
+/// A schedule and its executables. It serves every recording with the same signature.
 class Plan {
  public:
   /// The recording's buffers must have been described.
   Plan(const Recording& recording, const passes::Config& config);
+  /// The schedule of `other`, with each launch timed into `meters`.
+  Plan(const Plan& other, backend::Meters& meters);
 
-  [[nodiscard]] const passes::Schedule& schedule() const { return schedule_; }
+  [[nodiscard]] const passes::Schedule& schedule() const { return *schedule_; }
 
-  /// Allocates and compiles what running `recording` needs. False if that fails; nothing has run.
-  [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
-  void run() { executable_->run(); }
+  /// Allocates and compiles what running `recording` needs, or throws. Runs nothing.
+  void bind(const Recording& recording);
+  /// For when the recording is no longer the one that was bound.
+  void unbind() { bound_ = false; }
+  /// Binds if need be. Where this schedule will not do, runs the calls one by one instead.
+  Failure run(const Recording& recording);
 
  private:
-  passes::Schedule schedule_;
+  [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
+  Failure run_bound(const Recording& recording);
+  Failure go_on_after(std::size_t step, const Failure& failure, const Recording& recording);
+  void bring_contents_home(const Recording& recording);
+
+  std::shared_ptr<const passes::Schedule> schedule_;
+  backend::Meters* meters_ = nullptr;
   std::vector<int> used_;
+  std::vector<int> rotating_;
+  std::vector<int> seen_by_callbacks_;  // of those that rotate
   std::vector<std::byte*> addresses_;
-  std::unique_ptr<backend::Executable> executable_;
+  std::vector<std::unique_ptr<backend::Executable>> parts_;  // by step
+  bool bound_ = false;
+  std::uint64_t moves_seen_ = 0;
 };
-
-/// Whether `recording` might fail midway, or touches the results of work that did.
-bool needs_care(const Recording& recording);
-
-/// Runs the calls one by one. Those that fail, or that read what failed, mark what they would have
-/// written; the others run as usual. Returns the first failure.
-Failure run_with_care(const Recording& recording);
 
 }  // namespace sennit::runtime

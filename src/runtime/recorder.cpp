@@ -3,7 +3,10 @@
 #include <algorithm>
 
 #include "runtime/body_scope.hpp"
+#include "runtime/callback.hpp"
+#include "runtime/flights.hpp"
 #include "support/settings.hpp"
+#include "support/timeline.hpp"
 
 namespace sennit::runtime {
 namespace {
@@ -17,6 +20,7 @@ struct AtThreadEnd {
   AtThreadEnd& operator=(const AtThreadEnd&) = delete;
   ~AtThreadEnd() {
     this_threads_recorder->window().release();
+    flights::wait_for_this_threads();
     delete std::exchange(this_threads_recorder, nullptr);
   }
 };
@@ -26,13 +30,20 @@ struct AtThreadEnd {
 Recorder& Recorder::of_this_thread() {
   if (!this_threads_recorder) {
     settings();  // a bad one throws from the first call, not from whenever work runs
+    timeline::enabled();
     this_threads_recorder = new Recorder;
     thread_local const AtThreadEnd at_thread_end;
   }
   return *this_threads_recorder;
 }
 
-void Recorder::forbid_in_loop(const Source& source) {
+void Recorder::check_may_record(const Source& source) {
+  if (const Source* callback = running_callback()) {
+    fail(*callback,
+         "{} cannot be used inside a host step or a native kernel. There, reach what was declared "
+         "with host(), host_read(), get() and set(); record the rest outside",
+         source.call);
+  }
   if (const Source* loop = trace::Tracer::active_source()) {
     fail(*loop,
          "{} cannot be used inside a loop body. There, read a Scalar or Variable as s(), index a "
@@ -42,12 +53,13 @@ void Recorder::forbid_in_loop(const Source& source) {
 }
 
 void Recorder::check_may_look(const Source& source) {
-  forbid_in_loop(source);
+  check_may_record(source);
   if (const BodyScope* scope = BodyScope::innermost()) {
     fail(
         source,
         "the host cannot look during a capture: the body of {} is only being recorded. Look before "
-        "or after it, or keep the value in the graph with Scalar arithmetic and run_if",
+        "or after it, keep the value in the graph with Scalar arithmetic and run_if, or record the "
+        "look with on_host",
         scope->source().name());
   }
 }
@@ -55,7 +67,7 @@ void Recorder::check_may_look(const Source& source) {
 void Recorder::record(graph::Role role, Source source, const ir::Box& range,
                       std::span<const ir::Reduction> reductions, detail::LoopBody body,
                       std::span<const detail::Handle> fresh) {
-  forbid_in_loop(source);
+  check_may_record(source);
   check_range(source, range);
   trace::Trace& trace = tracer_.trace(source, range.rank, reductions, body);
   try {
@@ -80,18 +92,20 @@ void Recorder::record(graph::Role role, Source source, const ir::Box& range,
   trace.views.clear();
 }
 
-void Recorder::submit(std::span<const Touch> touches,
-                      detail::FunctionRef<void(Recording&)> change) {
+void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(Recording&)> change,
+                      bool has_callbacks) {
   if (BodyScope* scope = BodyScope::innermost()) {
     change(scope->recording());
     return;
   }
-  const bool must_finish = std::ranges::any_of(touches, [&](const Touch& touch) {
-    return touch.storage->exposed() && (deferred_depth_ == 0 || !touch.storage->has_handles());
-  });
-  if (Window::any_pending(&window_)) {
-    for (const Touch& touch : touches) Window::flush_conflicting(touch, &window_);
-  }
+  // A callback holds handles, and so would hide that the user has dropped the last one.
+  const bool may_defer = deferred_depth_ > 0 && !has_callbacks;
+  const bool must_finish =
+      (has_callbacks && deferred_depth_ == 0) ||
+      std::ranges::any_of(touches, [&](const Touch& touch) {
+        return touch.storage->exposed() && (!may_defer || !touch.storage->has_handles());
+      });
+  finish_conflicting(touches, &window_);
   window_.add(change);
   if (must_finish) {
     window_.flush();
@@ -101,8 +115,14 @@ void Recorder::submit(std::span<const Touch> touches,
   }
 }
 
+void Recorder::submit_whole(const Recording& body) {
+  submit(
+      touches_of(body), [&](Recording& recording) { recording.add_inline(body); },
+      body.has_callbacks());
+}
+
 void Recorder::run_deferred(detail::FunctionRef<void()> body) {
-  forbid_in_loop({.call = "deferred"});
+  check_may_record({.call = "deferred"});
   const auto leave = [&] {
     const bool outermost = --deferred_depth_ == 0 && !BodyScope::innermost();
     if (outermost) window_.flush();
@@ -116,6 +136,15 @@ void Recorder::run_deferred(detail::FunctionRef<void()> body) {
     throw;
   }
   if (leave()) window_.throw_failure();
+}
+
+void finish_conflicting(std::span<const Touch> touches, const Window* except) {
+  if (Window::any_pending(except)) {
+    for (const Touch& touch : touches) Window::flush_conflicting(touch, except);
+  }
+  if (flights::any()) {
+    for (const Touch& touch : touches) flights::wait_for_conflicting(touch);
+  }
 }
 
 std::vector<Touch> touches_of(const Recording& recording) {

@@ -16,8 +16,8 @@ class Recorder {
   /// Made on first use. Its pending work runs when the thread ends.
   static Recorder& of_this_thread();
 
-  /// Throws if this thread is inside a loop body, where `source` is not allowed.
-  static void forbid_in_loop(const Source& source);
+  /// Throws if this thread is inside a loop body or a callback, where `source` is not allowed.
+  static void check_may_record(const Source& source);
   /// Throws if the host may not look now.
   static void check_may_look(const Source& source);
 
@@ -28,7 +28,11 @@ class Recorder {
 
   /// Applies `change` to the open body or else the window, in order with other threads' pending
   /// work on `touches`.
-  void submit(std::span<const Touch> touches, detail::FunctionRef<void(Recording&)> change);
+  void submit(std::span<const Touch> touches, detail::FunctionRef<void(Recording&)> change,
+              bool has_callbacks = false);
+
+  /// Submits a copy of a body, in line.
+  void submit_whole(const Recording& body);
 
   void run_deferred(detail::FunctionRef<void()> body);
   Window& window() { return window_; }
@@ -41,6 +45,9 @@ class Recorder {
   BoundsChecker bounds_;
   int deferred_depth_ = 0;
 };
+
+/// Runs the windows, but for `except`, and waits for the launches, that conflict with `touches`.
+void finish_conflicting(std::span<const Touch> touches, const Window* except = nullptr);
 
 /// What `recording` reads and writes.
 std::vector<Touch> touches_of(const Recording& recording);

@@ -55,8 +55,7 @@ void Recording::declare(Storage* storage, const ir::Layout& whole) {
 
 void Recording::add_fill(Storage* storage, const ir::Layout& whole) {
   declare(storage, whole);
-  program_.nodes.emplace_back(graph::make_fill({slot_of(storage, true), whole}));
-  ++node_count_;
+  append(graph::make_fill({slot_of(storage, true), whole}));
 }
 
 void Recording::add_loop(graph::Loop loop, const trace::Trace& trace,
@@ -68,6 +67,26 @@ void Recording::add_loop(graph::Loop loop, const trace::Trace& trace,
     loop.results.push_back(slot_of(result.storage(), true));
   loop.first_number = static_cast<int>(program_.numbers.size());
   program_.numbers.insert(program_.numbers.end(), trace.numbers.begin(), trace.numbers.end());
+  append(std::move(loop));
+}
+
+void Recording::add_callback(graph::Loop loop, std::span<const Touch> views,
+                             std::shared_ptr<const graph::Callback> callback) {
+  for (std::size_t v = 0; v < views.size(); ++v)
+    loop.views[v].buffer = slot_of(views[v].storage, views[v].write);
+  loop.foreign.callback = static_cast<int>(program_.callbacks.size());
+  program_.callbacks.push_back(std::move(callback));
+  append(std::move(loop));
+}
+
+void Recording::add_marker(graph::Role role, int on_stream, int event) {
+  program_.nodes.emplace_back(graph::Loop{
+      .role = role, .source = {.call = "an event"}, .stream = on_stream, .event = event});
+  ++node_count_;
+}
+
+void Recording::append(graph::Loop loop) {
+  loop.stream = stream;
   program_.nodes.emplace_back(std::move(loop));
   ++node_count_;
 }
@@ -79,7 +98,10 @@ std::vector<graph::Node> Recording::import(const Recording& other) {
     slots.push_back(slot_of(&slot.storage(), slot.written));
   }
   std::vector<graph::Node> nodes = other.program_.nodes;
-  graph::renumber(nodes, slots, static_cast<int>(program_.numbers.size()));
+  graph::renumber(nodes, slots, stream, program_);
+  const auto& callbacks = other.program_.callbacks;
+  program_.callbacks.insert(program_.callbacks.end(), callbacks.begin(), callbacks.end());
+  program_.tokens += other.program_.tokens;
   const std::vector<ir::Bits>& numbers = other.program_.numbers;
   program_.numbers.insert(program_.numbers.end(), numbers.begin(), numbers.end());
   node_count_ += other.node_count_;
@@ -118,12 +140,14 @@ void Recording::describe_buffers() {
   for (const Slot& slot : slots_) {
     const Storage& storage = slot.storage();
     const bool wrapped = storage.kind() == Storage::Kind::Wrapped;
-    program_.buffers.push_back({.label = storage.source().label,
-                                .bytes = storage.bytes(),
-                                .is_array = storage.kind() != Storage::Kind::Value,
-                                .kept = wrapped || storage.has_handles(),
-                                .aligned = !wrapped || address_of(slot) % cache_line_bytes == 0,
-                                .home = static_cast<int>(program_.buffers.size())});
+    const graph::BufferFacts facts{.bytes = storage.bytes(),
+                                   .is_array = storage.kind() != Storage::Kind::Value,
+                                   .kept = wrapped || storage.has_handles(),
+                                   .aligned = !wrapped || address_of(slot) % cache_line_bytes == 0,
+                                   .fresh = slot.is_local(),
+                                   .exposed = storage.exposed()};
+    program_.buffers.push_back(
+        {facts, storage.source().label, static_cast<int>(program_.buffers.size())});
     any_wrapped |= wrapped;
   }
   if (any_wrapped) merge_overlapping_buffers();
@@ -144,20 +168,57 @@ void Recording::merge_overlapping_buffers() {
     part.home = home;
     part.offset_in_home = offset;
     whole.bytes = std::max(whole.bytes, offset + part.bytes);
-    whole.kept = part.kept = true;
+    whole.kept = part.kept = whole.exposed = true;
   }
 }
 
-std::vector<Slot> Recording::clear() {
+Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&)> move) const {
+  Recording copy(true);
+  copy.program_ = program_;
+  copy.node_count_ = node_count_;
+  copy.may_fail_ = may_fail_;
+  struct Use {
+    int* buffer;
+    Touch touch;
+  };
+  std::vector<Use> uses;
+  const auto add = [&](int& buffer, bool write, ir::Layout* layout = nullptr) {
+    ir::Layout of_value = slots_[buffer].whole;
+    uses.push_back({&buffer, {move(slots_[buffer], layout ? *layout : of_value), write}});
+  };
+  graph::for_each_node(
+      copy.program_.nodes,
+      [&](graph::Loop& loop) {
+        for (std::size_t v = 0; v < loop.views.size(); ++v)
+          add(loop.views[v].buffer, loop.writes(v), &loop.views[v].layout);
+        for (int& result : loop.results) add(result, true);
+      },
+      [&](graph::Control& control) {
+        if (control.condition) add(*control.condition, false);
+        if (control.passes) add(*control.passes, true);
+      });
+  std::ranges::stable_sort(uses, {},
+                           [](const Use& use) { return *use.buffer; });  // keeps the signature
+  for (const auto& [buffer, touch] : uses) {
+    if (slots_[*buffer].is_local()) copy.declare(touch.storage, slots_[*buffer].whole);
+    *buffer = copy.slot_of(touch.storage, touch.write);
+  }
+  copy.describe_buffers();
+  return copy;
+}
+
+Recording::Released Recording::clear() {
   program_.buffers.clear();
   program_.numbers.clear();
   program_.nodes.clear();
   if (!slot_index_.empty()) slot_index_.clear();
   node_count_ = 0;
   may_fail_ = false;
-  std::vector<Slot> released;
-  released.reserve(slots_.size());
-  released.swap(slots_);
+  program_.tokens = 0;
+  Released released;
+  released.slots.reserve(slots_.size());
+  released.slots.swap(slots_);
+  released.callbacks.swap(program_.callbacks);
   return released;
 }
 

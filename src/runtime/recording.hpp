@@ -54,6 +54,7 @@ class Recording {
   [[nodiscard]] const graph::Program& program() const { return program_; }
   /// Whether running it could throw part of the way through.
   [[nodiscard]] bool may_fail() const { return may_fail_; }
+  [[nodiscard]] bool has_callbacks() const { return !program_.callbacks.empty(); }
   [[nodiscard]] bool writes(const Storage& storage) const;
   [[nodiscard]] bool conflicts_with(Touch touch) const;
 
@@ -62,6 +63,12 @@ class Recording {
   /// `loop` has no slots yet; `results` have been declared.
   void add_loop(graph::Loop loop, const trace::Trace& trace,
                 std::span<const detail::Handle> results);
+  /// `loop` has no slots yet; `views` has the storage of each.
+  void add_callback(graph::Loop loop, std::span<const Touch> views,
+                    std::shared_ptr<const graph::Callback> callback);
+  /// A new stream or event.
+  int add_token() { return ++program_.tokens; }
+  void add_marker(graph::Role role, int on_stream, int event);
   /// Appends a copy of `other`.
   void add_inline(const Recording& other);
   /// `repetition` has no slots yet; `condition` and `passes` may be null.
@@ -72,11 +79,22 @@ class Recording {
   void hold_survivors();
   /// Works out the program's buffers from the storage as it is now.
   void describe_buffers();
-  /// Returns the slots, whose release may run a user's destructor.
-  std::vector<Slot> clear();
+  /// Its release may run a user's destructor.
+  struct Released {
+    std::vector<Slot> slots;
+    std::vector<std::shared_ptr<const graph::Callback>> callbacks;
+  };
+  Released clear();
+
+  /// A copy of a body, with each view in the storage that `move` returns and the layout that it
+  /// leaves.
+  [[nodiscard]] Recording moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&)> move) const;
+
+  int stream = 0;  // that calls are recorded on
 
  private:
   int slot_of(Storage* storage, bool write, bool made_here = false);
+  void append(graph::Loop loop);
   std::vector<graph::Node> import(const Recording& other);
   void merge_overlapping_buffers();
 

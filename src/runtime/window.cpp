@@ -16,16 +16,6 @@ constexpr int max_copies_of_a_body = 8;
 std::atomic<Window*> first_window{nullptr};
 std::atomic<int> pending_windows{0};
 
-struct Orphan {
-  std::mutex mutex;
-  Failure failure;
-};
-
-Orphan& orphan() {
-  static auto* const kept = new Orphan;
-  return *kept;
-}
-
 }  // namespace
 
 Window& Window::acquire() {
@@ -41,10 +31,7 @@ Window& Window::acquire() {
 
 void Window::release() {
   flush();
-  if (const Failure failure = take_failure()) {
-    const std::lock_guard lock(orphan().mutex);
-    if (!orphan().failure) orphan().failure = failure;
-  }
+  leave_for_fence(take_failure());
   in_use_ = false;
 }
 
@@ -88,17 +75,14 @@ Plan& Window::plan_for_recording() {
 Failure Window::run() {
   try {
     recording_.describe_buffers();
-    if (!needs_care(recording_)) {
-      if (Plan& plan = plan_for_recording(); plan.try_bind(recording_)) {
-        plan.run();
-        return nullptr;
-      }
-    }
-    return run_with_care(recording_);
-  } catch (const std::exception& error) {
-    auto failure = std::make_shared<const std::string>(error.what());
+
+    Plan& plan = plan_for_recording();
+    plan.unbind();
+    return plan.run(recording_);
+  } catch (const std::exception&) {
+    Failure failure = Failure::current();
     for (const Slot& slot : recording_.slots()) {
-      if (slot.written) slot.storage().set_failure(failure);
+      if (slot.written) slot.storage().set_failure(failure.message);
     }
     return failure;
   }
@@ -106,10 +90,11 @@ Failure Window::run() {
 
 void Window::flush() noexcept {
   if (!pending_.load(std::memory_order_acquire)) return;
-  std::vector<Slot> released;  // outlives the locks: an owner's destructor may call back in
+  Recording::Released released;  // these outlive the locks: a user's destructor may call back in
+  Failure failure;
   const std::lock_guard run_lock(run_mutex_);
   if (!pending_.load(std::memory_order_relaxed)) return;
-  const Failure failure = run();
+  failure = run();
   const std::lock_guard slots_lock(slots_mutex_);
   if (failure && !failure_) {
     failure_ = failure;
@@ -121,15 +106,13 @@ void Window::flush() noexcept {
 }
 
 Failure Window::take_failure() {
-  if (!failed_.load(std::memory_order_acquire)) return nullptr;
+  if (!failed_.load(std::memory_order_acquire)) return {};
   const std::lock_guard lock(slots_mutex_);
   failed_ = false;
-  return std::exchange(failure_, nullptr);
+  return std::exchange(failure_, {});
 }
 
-void Window::throw_failure() {
-  if (const Failure failure = take_failure()) throw Error(*failure);
-}
+void Window::throw_failure() { take_failure().throw_if_any(); }
 
 bool Window::conflicts_with(Touch touch) const {
   if (!pending_.load(std::memory_order_acquire)) return false;
@@ -161,13 +144,11 @@ void Window::drop_handle(Storage* storage) {
   // Without a handle the caller may free the memory, so nothing may stay pending on it.
   const detail::StorageRef alive(storage);
   storage->drop_handle();
-  if (!storage->has_handles()) flush_conflicting({storage, true});
+  if (!storage->has_handles() && !detail::in_callback()) flush_conflicting({storage, true});
 }
 
-Failure Window::flush_all() {
+void Window::flush_all() {
   for (Window* window = first_window; window; window = window->next_) window->flush();
-  const std::lock_guard lock(orphan().mutex);
-  return std::exchange(orphan().failure, nullptr);
 }
 
 }  // namespace runtime

@@ -16,7 +16,7 @@ namespace sennit::runtime {
 class Window {
  public:
   static Window& acquire();
-  /// Runs what is pending. A failure is left for the next `flush_all`.
+  /// Runs what is pending. A failure is left for the next `fence`.
   void release();
 
   /// Adds work, by calling `change(recording)`.
@@ -33,8 +33,7 @@ class Window {
   static void flush_conflicting(Touch touch, const Window* except = nullptr);
   /// `storage` may be null.
   static void drop_handle(Storage* storage);
-  /// Returns a failure from a thread that has ended, if any.
-  static Failure flush_all();
+  static void flush_all();
 
  private:
   Window() = default;

@@ -3,6 +3,7 @@
 
 #include <fmt/core.h>
 
+#include <exception>
 #include <string>
 #include <string_view>
 
@@ -21,6 +22,17 @@ struct Source {
   [[nodiscard]] std::string name() const;
   /// `[parallel_for "flux"] heat.cpp:41`
   [[nodiscard]] std::string heading() const;
+};
+
+/// Carries what a user's callback threw to the launch that caused it.
+class Thrown : public Error {
+ public:
+  Thrown(const std::string& message, std::exception_ptr original)
+      : Error(message), original_(std::move(original)) {}
+  [[nodiscard]] const std::exception_ptr& original() const { return original_; }
+
+ private:
+  std::exception_ptr original_;
 };
 
 template <class... Args>

@@ -6,19 +6,17 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "support/rounding.hpp"
+
 namespace sennit {
 namespace {
 
-constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
-constexpr std::size_t page_bytes = 4096;
-
-std::size_t round_up(std::size_t value, std::size_t step) {
-  return (value + step - 1) / step * step;
-}
+constexpr std::int64_t huge_page_bytes = 2 << 20;
+constexpr std::int64_t page_bytes = 4096;
 
 // Arrays that all began on a huge page would fight for the same cache sets, element by element.
-std::size_t next_stagger() {
-  static std::atomic<std::size_t> count{0};
+std::int64_t next_stagger() {
+  static std::atomic<std::int64_t> count{0};
   return count++ % 32 * (page_bytes + 9 * cache_line_bytes);
 }
 
@@ -33,20 +31,20 @@ Allocation::~Allocation() {
 }
 
 std::byte* Allocation::allocate(std::int64_t bytes) {
-  const std::size_t size = round_up(static_cast<std::size_t>(bytes) + 1, cache_line_bytes);
+  const std::int64_t size = round_up(bytes + 1, cache_line_bytes);
   if (size < huge_page_bytes / 2) {
     block_ = std::aligned_alloc(cache_line_bytes, size);
     if (block_) std::memset(block_, 0, size);
     return static_cast<std::byte*>(block_);
   }
-  const std::size_t stagger = next_stagger();
-  const std::size_t used = round_up(stagger + size, huge_page_bytes);
+  const std::int64_t stagger = next_stagger();
+  const std::int64_t used = round_up(stagger + size, huge_page_bytes);
   void* block = mmap(nullptr, used + huge_page_bytes, PROT_READ | PROT_WRITE,
                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (block == MAP_FAILED) return nullptr;
   block_ = block;
   mapped_bytes_ = used + huge_page_bytes;
-  const auto address = reinterpret_cast<std::uintptr_t>(block);
+  const auto address = reinterpret_cast<std::intptr_t>(block);
   std::byte* aligned =
       static_cast<std::byte*>(block) + (round_up(address, huge_page_bytes) - address);
   madvise(aligned, used, MADV_HUGEPAGE);  // only a hint

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 namespace sennit {
 
@@ -18,6 +19,10 @@ class Allocation {
 
   /// Call once. Returns null if the system refuses.
   std::byte* allocate(std::int64_t bytes);
+  void swap(Allocation& other) noexcept {
+    std::swap(block_, other.block_);
+    std::swap(mapped_bytes_, other.mapped_bytes_);
+  }
 
  private:
   void* block_ = nullptr;

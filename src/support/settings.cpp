@@ -75,7 +75,8 @@ Settings read_settings() {
           .pipeline = read_switch("SENNIT_PIPELINE", true),
           .overlap = read_switch("SENNIT_OVERLAP", true),
           .check = read_switch("SENNIT_CHECK", false),
-          .cache_dir = read_cache_dir()};
+          .cache_dir = read_cache_dir(),
+          .trace_file = std::string(variable("SENNIT_TRACE"))};
 }
 
 }  // namespace

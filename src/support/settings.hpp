@@ -16,7 +16,8 @@ struct Settings {
   bool pipeline = true;
   bool overlap = true;
   bool check = false;
-  std::string cache_dir;  // empty: no disk cache
+  std::string cache_dir;   // empty: no disk cache
+  std::string trace_file;  // empty: no timeline
 
   [[nodiscard]] bool interpreted() const { return check || backend == BackendKind::Reference; }
 };

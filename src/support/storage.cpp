@@ -4,6 +4,7 @@ namespace sennit::detail {
 namespace {
 
 std::atomic<int> failed_count{0};
+std::atomic<std::uint64_t> move_count{0};
 
 }  // namespace
 
@@ -38,6 +39,14 @@ bool Storage::overlaps(const Storage& other) const {
   const auto theirs = reinterpret_cast<std::intptr_t>(other.address());
   return mine != 0 && theirs != 0 && mine < theirs + other.bytes_ && theirs < mine + bytes_;
 }
+
+void Storage::swap_memory(Storage& other) {
+  allocation_.swap(other.allocation_);
+  data_ = other.data_.exchange(address());
+  ++move_count;
+}
+
+std::uint64_t Storage::moves() { return move_count.load(std::memory_order_acquire); }
 
 std::shared_ptr<const std::string> Storage::failure() const {
   if (!any_has_failed()) return nullptr;

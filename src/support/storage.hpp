@@ -37,6 +37,10 @@ class Storage {
     return data ? data : allocate();
   }
   [[nodiscard]] bool overlaps(const Storage& other) const;
+  /// Both are allocated, of one size, and not exposed.
+  void swap_memory(Storage& other);
+  /// Changes whenever some storage's address does.
+  static std::uint64_t moves();
 
   /// Whether the program may look at this memory without asking first.
   [[nodiscard]] bool exposed() const { return kind_ == Kind::Wrapped || pins_ > 0; }

@@ -4,44 +4,15 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <chrono>
 #include <csignal>
 #include <system_error>
 
 #include "support/settings.hpp"
 #include "support/topology.hpp"
+#include "support/waiting.hpp"
 
 namespace sennit {
 namespace {
-
-constexpr auto yield_after = std::chrono::microseconds(20);
-constexpr auto sleep_after = std::chrono::microseconds(500);
-constexpr int polls_per_clock_read = 64;
-
-void relax() {
-#if defined(__x86_64__)
-  asm volatile("pause");
-#elif defined(__aarch64__)
-  asm volatile("yield");
-#endif
-}
-
-/// Returns false when it is time to sleep instead.
-template <class Ready>
-bool spin_until(Ready ready) {
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start;
-  for (bool first = true;; first = false) {
-    for (int poll = 0; poll < polls_per_clock_read; ++poll) {
-      if (ready()) return true;
-      relax();
-    }
-    const auto now = Clock::now();
-    if (first) start = now;
-    if (now - start > sleep_after) return false;
-    if (now - start > yield_after) std::this_thread::yield();
-  }
-}
 
 bool has_task(std::uint64_t span) { return static_cast<std::uint32_t>(span) < (span >> 32); }
 
@@ -49,21 +20,21 @@ int wrapping_add(int a, int b) {
   return static_cast<int>(static_cast<unsigned>(a) + static_cast<unsigned>(b));
 }
 
+}  // namespace
+
 // A new thread inherits its creator's affinity, which may be narrower than the process's.
-void prepare_worker() {
+void prepare_own_thread(const char* name) {
   cpu_set_t cpus;
   CPU_ZERO(&cpus);
   for (const int cpu : allowed_cpus()) CPU_SET(cpu, &cpus);
   pthread_setaffinity_np(pthread_self(), sizeof cpus, &cpus);
-  pthread_setname_np(pthread_self(), "sennit");
+  pthread_setname_np(pthread_self(), name);
 
   sigset_t signals;  // the program's handlers expect its own threads
   sigfillset(&signals);
   for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&signals, fault);
   pthread_sigmask(SIG_SETMASK, &signals, nullptr);
 }
-
-}  // namespace
 
 ThreadPool::ThreadPool(int threads) : queues_(threads) {
   allowed_cpus();
@@ -144,7 +115,7 @@ bool ThreadPool::wait_for_work(Queue& queue) {
 }
 
 void ThreadPool::work(int self) {
-  prepare_worker();
+  prepare_own_thread("sennit");
   while (wait_for_work(queues_[self])) {
     const int finished = run_tasks(self, self + 1);
     if (finished == 0) continue;

@@ -9,6 +9,9 @@
 
 namespace sennit {
 
+/// For each thread that the library starts to call first.
+void prepare_own_thread(const char* name);
+
 /// Persistent workers that spin briefly, then sleep. Each thread starts on its own run of tasks,
 /// which keeps the same data in the same cache from loop to loop, and then takes what others have
 /// left, so that no job waits for a worker that is asleep or descheduled.

@@ -72,6 +72,15 @@ int limit_by_cgroup(int threads) {
   return threads;
 }
 
+// Not sysconf first: it gives a whole AMD socket's total, of which one core sees a fraction.
+std::int64_t cache_bytes(int level, int sysconf_name, std::int64_t least_guess) {
+  std::int64_t kibibytes = 0;
+  std::ifstream("/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(level) + "/size") >>
+      kibibytes;
+  return kibibytes > 0 ? kibibytes << 10
+                       : std::max<std::int64_t>(sysconf(sysconf_name), least_guess);
+}
+
 long ranks_on_node() {
   for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
     if (const char* value = std::getenv(name)) return std::max(1L, std::strtol(value, nullptr, 10));
@@ -119,13 +128,12 @@ bool host_has_fma() {
 }
 
 std::int64_t last_level_cache_bytes() {
-  // Not sysconf first: it gives a whole AMD socket's total, of which one core sees a fraction.
-  static const std::int64_t bytes = [] {
-    std::int64_t kibibytes = 0;
-    std::ifstream("/sys/devices/system/cpu/cpu0/cache/index3/size") >> kibibytes;
-    if (kibibytes > 0) return kibibytes << 10;
-    return std::max<std::int64_t>(sysconf(_SC_LEVEL3_CACHE_SIZE), 8 << 20);
-  }();
+  static const std::int64_t bytes = cache_bytes(3, _SC_LEVEL3_CACHE_SIZE, 8 << 20);
+  return bytes;
+}
+
+std::int64_t core_cache_bytes() {
+  static const std::int64_t bytes = cache_bytes(2, _SC_LEVEL2_CACHE_SIZE, 512 << 10);
   return bytes;
 }
 

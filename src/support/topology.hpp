@@ -20,5 +20,7 @@ std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root, std::file
 int host_vector_bits();
 bool host_has_fma();
 std::int64_t last_level_cache_bytes();
+/// The second level: the largest that a core has to itself.
+std::int64_t core_cache_bytes();
 
 }  // namespace sennit

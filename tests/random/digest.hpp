@@ -35,6 +35,7 @@ struct Outcome {
 };
 
 Outcome run_random_program(unsigned seed);
+Outcome run_random_stencils(unsigned seed);
 
 /// Prints a digest for each operation, on each type's awkward values.
 void print_operation_digests();

@@ -1,22 +1,49 @@
 // Prints digests that must be the same under every setting:
 //   digests operations
-//   digests FIRST_SEED COUNT      each line: seed, digest, loops, kernels, temporaries removed
+//   digests programs|stencils FIRST_SEED COUNT
+// Each line of those: seed, digest, loops, kernels, temporaries removed, programmatic edges.
+#include <sys/time.h>
+
+#include <cerrno>
 #include <cinttypes>
+#include <csignal>
 #include <cstdio>
+#include <ctime>
 #include <string>
 
 #include "digest.hpp"
 
+namespace {
+
+/// Whichever thread is running is stopped for a moment, at points that differ from run to run.
+void delay_threads_at_random() {
+  struct sigaction action{};
+  action.sa_flags = SA_RESTART;
+  action.sa_handler = [](int /*signal*/) {
+    const int saved = errno;
+    const timespec pause{0, 100'000};
+    nanosleep(&pause, nullptr);
+    errno = saved;
+  };
+  sigaction(SIGPROF, &action, nullptr);
+  const itimerval often{{0, 500}, {0, 500}};
+  setitimer(ITIMER_PROF, &often, nullptr);
+}
+
+}  // namespace
+
 int main(int argc, char** argv) try {
-  if (argc < 3) {
+  if (argc < 4) {
     print_operation_digests();
     return 0;
   }
-  const auto first = static_cast<unsigned>(std::stoul(argv[1]));
-  for (unsigned seed = first; seed < first + std::stoul(argv[2]); ++seed) {
-    const auto [digest, stats] = run_random_program(seed);
-    std::printf("%u %016" PRIx64 " %d %d %d\n", seed, digest, stats.loops, stats.kernels,
-                stats.temporaries_removed);
+  const bool stencils = argv[1] == std::string("stencils");
+  if (stencils) delay_threads_at_random();
+  const auto first = static_cast<unsigned>(std::stoul(argv[2]));
+  for (unsigned seed = first; seed < first + std::stoul(argv[3]); ++seed) {
+    const auto [digest, stats] = stencils ? run_random_stencils(seed) : run_random_program(seed);
+    std::printf("%u %016" PRIx64 " %d %d %d %d\n", seed, digest, stats.loops, stats.kernels,
+                stats.temporaries_removed, stats.programmatic_edges);
     std::fflush(stdout);
   }
 } catch (const std::exception& error) {

@@ -1,6 +1,7 @@
 // Random sequences of loops, Scalar arithmetic and repetition, deferred or captured.
 #include <memory>
 #include <numeric>
+#include <sennit/detail/tiling.hpp>
 
 #include "digest.hpp"
 #include "random_body.hpp"
@@ -40,6 +41,9 @@ class RandomProgram {
       outcome.stats = graph.stats();
       graph.launch();
       world_.variables[0].set(dice_.real());
+      detail::retile(
+          graph,
+          {.depth = 6, .rows = dice_.between(1, 40), .columns = dice_.below(20), .bands = 3});
       graph.launch();
     }
     for (const auto& array : world_.reals) digest_.add(array.view);

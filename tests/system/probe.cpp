@@ -24,7 +24,7 @@ Scalar<double> scaled_sum(const View<double>& x, double scale, double shift) {
 
 /// Prints the allocations made by 100 replays.
 void replay() {
-  const View<double> small("small", 100), large("large", 1 << 17);
+  const View<double> small("small", 100), large("large", 1 << 17), other("other", 1 << 17);
   const Variable<double> total("total");
   const Graph graph = capture([&] {
     const Variable<bool> running("running", true);
@@ -37,6 +37,13 @@ void replay() {
       total += parallel_reduce("t", t.size(), Max<double>{},
                                [=](Index i, auto& m) { m = max(m, t(i)); });
     });
+    repeat(3, [&] {
+      parallel_for("smooth", Range(1, large.size() - 1),
+                   [=](Index i) { other(i) = large(i - 1) + large(i + 1); });
+      rotate(large, other);
+    });
+    launch_native("native", 100, {large}, {small},
+                  [=](Tile tile) { small.host()(tile.begin()) = large.host_read()(0); });
   });
   graph.launch();
   const long before = allocations;
@@ -85,6 +92,30 @@ void exiting() {
   printer.total = scaled_sum(View<double>("x", 4), 1, 0);
 }
 
+/// Runs a pipeline and a host step, with labels that need escaping, and prints the graph.
+void labelled() {
+  const View<double> u("u", 1 << 20), v("v", 1 << 20);
+  const Graph graph = capture([&] {
+    parallel_for("say \"hi\"\\N\n<b>&amp;", Range(1, u.size() - 1),
+                 [=](Index i) { v(i) = u(i - 1) + u(i + 1); });
+    parallel_for("caf\xc3\xa9 \xff{|}", Range(1, u.size() - 1),
+                 [=](Index i) { u(i) = v(i - 1) + v(i + 1); });
+    repeat(2, [&] { on_host("ends in \\", {u}, {}, [] {}); });
+  });
+  graph.launch();
+  std::printf("%s", graph.dot().c_str());
+}
+
+/// Ends with a launch in flight, which prints.
+void leaving() {
+  capture([] {
+    on_host({}, {}, [] {
+      usleep(50000);
+      std::printf("landed\n");
+    });
+  }).launch_async();
+}
+
 /// Leaves the same loop pending 1 to 40 times, and prints the count of all.
 void varying() {
   const View<double> x("x", 100);
@@ -102,13 +133,17 @@ void* operator new(std::size_t bytes) {
   if (void* block = std::malloc(bytes)) return block;
   throw std::bad_alloc();
 }
+void* operator new(std::size_t bytes, const std::nothrow_t& /*tag*/) noexcept {
+  ++allocations;
+  return std::malloc(bytes);
+}
 void operator delete(void* block) noexcept { std::free(block); }
 void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(block); }
 
 int main(int argc, char** argv) try {
-  const std::map<std::string, void (*)()> programs{{"replay", replay},     {"changing", changing},
-                                                   {"dropping", dropping}, {"forking", forking},
-                                                   {"varying", varying},   {"exiting", exiting}};
+  const std::map<std::string, void (*)()> programs{
+      {"replay", replay},   {"changing", changing}, {"dropping", dropping}, {"forking", forking},
+      {"varying", varying}, {"exiting", exiting},   {"labelled", labelled}, {"leaving", leaving}};
   programs.at(argc > 1 ? argv[1] : "")();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -64,8 +64,8 @@ def test_a_forked_child_still_runs_loops():
     assert output_of("probe", "forking").split() == [str(total)] * 2
 
 
-def test_static_destructors_may_use_the_library():
-    assert output_of("probe", "exiting") == "12\n"
+def test_a_launch_in_flight_ends_before_the_process():
+    assert output_of("probe", "leaving") == "landed\n"
 
 
 def test_info_shows_the_settings_in_force():

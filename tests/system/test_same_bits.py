@@ -31,7 +31,7 @@ def assert_same_bits(*args, **settings):
 @pytest.mark.parametrize("threads", [1, 2, 5])
 @pytest.mark.parametrize("fuse", [1, 0])
 def test_random_programs(fuse, threads):
-    results = assert_same_bits(FIRST_SEED, SEEDS, fuse=fuse, threads=threads)
+    results = assert_same_bits("programs", FIRST_SEED, SEEDS, fuse=fuse, threads=threads)
     loops, kernels, removed = (sum(int(row[k]) for row in results.values()) for k in (1, 2, 3))
     if fuse:
         assert kernels < 0.7 * loops
@@ -42,11 +42,18 @@ def test_random_programs(fuse, threads):
 
 @pytest.mark.parametrize("bits", [128, 256])
 def test_random_programs_on_narrower_vectors(bits):
-    assert_same_bits(FIRST_SEED + SEEDS + bits, SEEDS // 3, vector_bits=bits)
+    assert_same_bits("programs", FIRST_SEED + SEEDS + bits, SEEDS // 3, vector_bits=bits)
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_random_stencil_chains(threads):
+    results = assert_same_bits("stencils", FIRST_SEED, SEEDS, threads=threads)
+    assert sum(int(row[4]) > 0 for row in results.values()) > 0.8 * SEEDS
 
 
 def test_checking_finds_no_fault_in_correct_programs():
-    assert_same_bits(FIRST_SEED, SEEDS, check=1)
+    assert_same_bits("programs", FIRST_SEED, SEEDS, check=1)
+    assert_same_bits("stencils", FIRST_SEED, SEEDS // 10, check=1)
 
 
 @pytest.mark.parametrize("bits", [128, 256, 512])

@@ -35,7 +35,7 @@ class SENNIT_API Handle {
   /// Runs pending work, and gives the address of the first element.
   [[nodiscard]] void* look(bool write, Location where) const;
   /// Runs only the work that conflicts: for an accessor that has already looked once.
-  void look_again(bool write) const;
+  [[nodiscard]] void* look_again(bool write) const;
   /// Looks, then makes calls on this memory finish before they return while the result lives.
   [[nodiscard]] std::shared_ptr<void> pin(bool write, Location where) const;
   [[noreturn]] void throw_out_of_bounds(int dimension, std::int64_t index) const;
@@ -48,6 +48,9 @@ class SENNIT_API Handle {
   std::uint64_t born_in_;  // the graph body that was being recorded, if any
   Layout layout_;
 };
+
+/// Whether this thread is running a host step or a native kernel.
+SENNIT_API bool in_callback();
 
 /// Changes whenever a host accessor might have become stale.
 extern SENNIT_API std::atomic<std::uint64_t> work_epoch;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <utility>
 
 #include "sennit/detail/arguments.hpp"
 #include "sennit/detail/export.hpp"
@@ -24,11 +25,19 @@ SENNIT_API Handle record_apply(Op op, Type type, std::initializer_list<Operand> 
 SENNIT_API Handle record_variable(const Label& label, Type type, Operand initial);
 SENNIT_API void record_set(const Handle& variable, Operand value);
 
+SENNIT_API void record_copy(const Handle& to, const Handle& from, Location where);
+SENNIT_API void record_fill(const Handle& view, Operand value, Location where);
+SENNIT_API void record_rotate(std::span<const Handle> views, Location where);
+
 SENNIT_API void record_repeat(std::int64_t count, FunctionRef<void()> body, Location where);
 /// `limit` may be null. Returns the Scalar that counts the passes.
 SENNIT_API Handle record_repeat_while(const Handle& running, const Bound* limit,
                                       FunctionRef<void()> body, Location where);
 SENNIT_API void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where);
+/// Runs the case that `choice`, an integer or a bool, names; none if there is no such case.
+SENNIT_API void record_switch(
+    const char* call, const Handle& choice,
+    std::initializer_list<std::pair<std::int64_t, FunctionRef<void()>>> cases, Location where);
 SENNIT_API void run_deferred(FunctionRef<void()> body);
 
 }  // namespace sennit::detail

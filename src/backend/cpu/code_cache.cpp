@@ -7,6 +7,7 @@
 #include "support/build_id.hpp"
 #include "support/disk_cache.hpp"
 #include "support/settings.hpp"
+#include "support/timeline.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
@@ -46,7 +47,7 @@ std::shared_ptr<KernelCode> KernelCode::of(const ir::Kernel& kernel, int lanes) 
   return code;
 }
 
-const Variant& KernelCode::variant_for(std::span<const ir::Bits> numbers) {
+const Variant& KernelCode::variant_for(std::span<const ir::Bits> numbers, std::string_view name) {
   const std::lock_guard lock(mutex_);
   for (const auto& variant : variants_) {
     if (variant->serves(numbers)) return *variant;
@@ -56,6 +57,8 @@ const Variant& KernelCode::variant_for(std::span<const ir::Bits> numbers) {
     if (variants_.empty() || variants_.back()->constants[k] == numbers[k])
       constants[k] = numbers[k];
   }
+  const timeline::Name event("compile", "compile " + std::string(name));
+  const timeline::Span span(event);
   return *variants_.emplace_back(std::make_unique<Variant>(constants, object_for(constants)));
 }
 

@@ -32,8 +32,8 @@ class KernelCode {
   KernelCode(ir::Kernel kernel, int lanes, Hash id)
       : kernel_(std::move(kernel)), lanes_(lanes), id_(id) {}
 
-  /// Lives as long as this does.
-  const Variant& variant_for(std::span<const ir::Bits> numbers);
+  /// Lives as long as this does. `name` is for the timeline.
+  const Variant& variant_for(std::span<const ir::Bits> numbers, std::string_view name);
 
  private:
   [[nodiscard]] std::string object_for(const Constants& constants) const;

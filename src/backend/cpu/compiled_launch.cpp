@@ -4,10 +4,10 @@
 #include <chrono>
 #include <cstring>
 
-#include "backend/cpu/code_cache.hpp"
+#include "backend/cpu/bound_kernel.hpp"
 #include "backend/cpu/fold.hpp"
 #include "backend/cpu/tiles.hpp"
-#include "ir/evaluate.hpp"
+#include "backend/probe.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
@@ -33,7 +33,8 @@ class CompiledLaunch final : public Executable {
       : launch_(launch),
         config_(config),
         runs_(launch.range, run_length(launch, config.threads)),
-        code_(KernelCode::of(launch.kernel, launch.strategy.lanes)),
+        kernel_(launch),
+        tile_probe_("tile", launch, nullptr),
         timed_(launch.strategy.cost_depends_on_data && config.threads > 1) {
     for (const ir::Reduction reduction : launch.kernel.reductions) {
       results_.push_back(
@@ -52,19 +53,10 @@ class CompiledLaunch final : public Executable {
   }
 
   void bind(const Arguments& arguments) override {
-    words_.clear();
-    for (const auto& [buffer, layout] : launch_.views) {
-      words_.push_back(
-          reinterpret_cast<std::uintptr_t>(arguments.addresses[buffer] + layout.offset));
-      for (int d = 0; d < layout.rank; ++d) words_.push_back(layout.strides[d]);
-    }
-    for (const int number : launch_.numbers) words_.push_back(arguments.numbers[number]);
+    kernel_.bind(arguments);
     for (std::size_t r = 0; r < results_.size(); ++r) {
       results_[r].address = arguments.addresses[launch_.results[r]];
     }
-    const auto numbers = std::span(words_).last(launch_.numbers.size());
-    if (!variant_ || !variant_->serves(numbers)) variant_ = &code_->variant_for(numbers);
-    function_ = variant_->code.function();
   }
 
   void run() override {
@@ -100,17 +92,17 @@ class CompiledLaunch final : public Executable {
         std::clamp<double>(cycles / threads / cycles_per_task, least, max_tasks_per_thread);
     const auto tasks =
         threads * static_cast<std::int64_t>(std::bit_floor(static_cast<unsigned>(each)));
-    std::int64_t runs = ir::ceil_div(runs_.count(), threads == 1 ? 1 : tasks);
+    std::int64_t runs = ceil_div(runs_.count(), threads == 1 ? 1 : tasks);
     if (!results_.empty())
       runs = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(runs)));
     update(runs_per_task_, runs);
-    update(tasks_, static_cast<int>(ir::ceil_div(runs_.count(), runs)));
+    update(tasks_, static_cast<int>(ceil_div(runs_.count(), runs)));
     update(threads_, std::min(threads, tasks_));
   }
 
   void run_once() {
     if (threads_ == 1 && results_.empty()) {
-      function_(words_.data(), launch_.range.lo.data(), launch_.range.hi.data(), nullptr);
+      kernel_.call(launch_.range.lo.data(), launch_.range.hi.data(), nullptr);
     } else if (threads_ == 1) {
       Totals totals;
       reduce(0, runs_.count(), totals.data(), 1);
@@ -141,7 +133,7 @@ class CompiledLaunch final : public Executable {
   void call(std::int64_t first, std::int64_t count, std::uint64_t* totals) const {
     runs_.for_each_box(first, count,
                        [&](const std::int64_t* lo, const std::int64_t* hi, std::int64_t before) {
-                         function_(words_.data(), lo, hi, totals ? totals + before : nullptr);
+                         kernel_.call(lo, hi, totals ? totals + before : nullptr);
                        });
   }
 
@@ -177,16 +169,16 @@ class CompiledLaunch final : public Executable {
   /// A member, not a lambda on the stack: workers then find it in their caches.
   struct Task {
     CompiledLaunch* launch;
-    void operator()(int task) const { launch->run_task(task); }
+    void operator()(int task) const {
+      launch->tile_probe_.time([&] { launch->run_task(task); });
+    }
   };
 
   const passes::Launch& launch_;
   const passes::Config& config_;
   Runs runs_;
-  std::shared_ptr<KernelCode> code_;
-  const Variant* variant_ = nullptr;
-  KernelFunction function_ = nullptr;
-  std::vector<std::uint64_t> words_;
+  BoundKernel kernel_;
+  Probe tile_probe_;
   std::vector<Result> results_;
   std::vector<std::uint64_t> task_totals_;  // by reduction, then by task
   std::size_t totals_stride_ = 0;

@@ -14,7 +14,7 @@ class Runs {
   Runs(const ir::Box& range, std::int64_t length)
       : range_(range),
         length_(length),
-        per_row_(ir::ceil_div(range.extent(range.rank - 1), length)),
+        per_row_(ceil_div(range.extent(range.rank - 1), length)),
         count_(ir::count_runs(range, length)) {}
 
   [[nodiscard]] std::int64_t count() const { return count_; }

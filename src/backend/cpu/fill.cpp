@@ -1,12 +1,9 @@
-#include "backend/cpu/cpu.hpp"
+#include "backend/cpu/fill.hpp"
 
 #include <algorithm>
 #include <cstring>
 
-#include "backend/cpu/compiled_launch.hpp"
-#include "backend/reference/interpreter.hpp"
-#include "ir/evaluate.hpp"
-#include "ir/reduction.hpp"
+#include "support/rounding.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
@@ -27,7 +24,7 @@ class Fill final : public Executable {
   void bind(const Arguments& arguments) override { data_ = arguments.addresses[buffer_]; }
 
   void run() override {
-    const std::int64_t share = ir::ceil_div(bytes_.hi - bytes_.lo, threads_);
+    const std::int64_t share = ceil_div(bytes_.hi - bytes_.lo, threads_);
     const auto fill = [&](int part) {
       const std::int64_t start = bytes_.lo + part * share;
       std::memset(data_ + start, 0, std::min(share, bytes_.hi - start));
@@ -48,15 +45,8 @@ class Fill final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare(const passes::Launch& launch,
-                                    const passes::Schedule& schedule) {
-  if (launch.role == passes::Role::Scalar || launch.range.size() == 0) {
-    return reference::interpret(launch, schedule, false);
-  }
-  if (launch.role == passes::Role::Fill) {
-    return std::make_unique<Fill>(launch.views.front(), schedule.config.threads);
-  }
-  return make_compiled_launch(launch, schedule.config);
+std::unique_ptr<Executable> make_zero_fill(const ir::ViewBinding& view, int threads) {
+  return std::make_unique<Fill>(view, threads);
 }
 
 }  // namespace sennit::backend::cpu

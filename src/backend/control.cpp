@@ -1,0 +1,107 @@
+#include "backend/control.hpp"
+
+#include <limits>
+
+#include "ir/evaluate.hpp"
+
+namespace sennit::backend {
+namespace {
+
+class Sequence final : public Executable {
+ public:
+  explicit Sequence(std::vector<std::unique_ptr<Executable>> parts) : parts_(std::move(parts)) {}
+
+  void bind(const Arguments& arguments) override {
+    for (const auto& part : parts_) part->bind(arguments);
+  }
+  void run() override {
+    for (const auto& part : parts_) part->run();
+  }
+
+ private:
+  std::vector<std::unique_ptr<Executable>> parts_;
+};
+
+class Repeater final : public Executable {
+ public:
+  Repeater(const passes::Control& control, std::unique_ptr<Executable> body)
+      : control_(control), body_(std::move(body)) {}
+
+  void bind(const Arguments& arguments) override {
+    if (control_.condition) condition_ = arguments.addresses[*control_.condition];
+    if (control_.passes) passes_ = arguments.addresses[*control_.passes];
+    body_->bind(arguments);
+  }
+
+  void run() override {
+    const std::int64_t limit = control_.limit.value_or(std::numeric_limits<std::int64_t>::max());
+    if (!condition_) {
+      body_->repeat(limit);
+      return;
+    }
+    std::int64_t passes = 0;
+    for (; passes < limit && *condition_ != std::byte{0}; ++passes) body_->run();
+    if (passes_) ir::store(passes_, ir::Type::I64, ir::to_bits(passes));
+  }
+
+ private:
+  const passes::Control& control_;
+  std::unique_ptr<Executable> body_;
+  const std::byte* condition_ = nullptr;
+  std::byte* passes_ = nullptr;
+};
+
+class Renamer final : public Executable {
+ public:
+  explicit Renamer(const passes::Launch& rotation) : views_(rotation.views) {}
+
+  void bind(const Arguments& arguments) override { addresses_ = arguments.addresses; }
+  void run() override {
+    for (std::size_t v = 1; v < views_.size(); ++v)
+      std::swap(addresses_[views_[v - 1].buffer], addresses_[views_[v].buffer]);
+  }
+
+ private:
+  const std::vector<ir::ViewBinding>& views_;
+  std::span<std::byte*> addresses_;
+};
+
+class Rebinder final : public Executable {
+ public:
+  explicit Rebinder(std::unique_ptr<Executable> inner) : inner_(std::move(inner)) {}
+
+  void bind(const Arguments& arguments) override {
+    arguments_ = arguments;
+    inner_->bind(arguments);
+  }
+  void run() override {
+    inner_->bind(arguments_);
+    inner_->run();
+  }
+
+ private:
+  std::unique_ptr<Executable> inner_;
+  Arguments arguments_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> make_sequence(std::vector<std::unique_ptr<Executable>> parts) {
+  if (parts.size() == 1) return std::move(parts.front());
+  return std::make_unique<Sequence>(std::move(parts));
+}
+
+std::unique_ptr<Executable> make_repeater(const passes::Control& control,
+                                          std::unique_ptr<Executable> body) {
+  return std::make_unique<Repeater>(control, std::move(body));
+}
+
+std::unique_ptr<Executable> make_renamer(const passes::Launch& rotation) {
+  return std::make_unique<Renamer>(rotation);
+}
+
+std::unique_ptr<Executable> make_rebinder(std::unique_ptr<Executable> inner) {
+  return std::make_unique<Rebinder>(std::move(inner));
+}
+
+}  // namespace sennit::backend

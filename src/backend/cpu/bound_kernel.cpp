@@ -1,0 +1,38 @@
+#include "backend/cpu/bound_kernel.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+std::byte* address_of(const passes::Launch& launch, std::size_t view, const Arguments& arguments,
+                      std::span<const int> buffers) {
+  const ir::ViewBinding& binding = launch.views[view];
+  return arguments.addresses[buffers.empty() ? binding.buffer : buffers[view]] +
+         binding.layout.offset;
+}
+
+}  // namespace
+
+BoundKernel::BoundKernel(const passes::Launch& launch)
+    : launch_(launch), code_(KernelCode::of(launch.kernel, launch.strategy.lanes)) {}
+
+void BoundKernel::bind(const Arguments& arguments, std::span<const int> buffers) {
+  words_.clear();
+  for (std::size_t v = 0; v < launch_.views.size(); ++v) {
+    const ir::Layout& layout = launch_.views[v].layout;
+    words_.push_back(reinterpret_cast<std::uintptr_t>(address_of(launch_, v, arguments, buffers)));
+    for (int d = 0; d < layout.rank; ++d) words_.push_back(layout.strides[d]);
+  }
+  for (const int number : launch_.numbers) words_.push_back(arguments.numbers[number]);
+  const auto numbers = std::span(words_).last(launch_.numbers.size());
+  if (variant_ && variant_->serves(numbers)) return;
+  variant_ = &code_->variant_for(numbers, launch_.name());
+  function_ = variant_->code.function();
+}
+
+void BoundCallback::bind(const Arguments& arguments, std::span<const int> buffers) {
+  callback_ = arguments.callbacks[launch_.foreign.callback].get();
+  for (std::size_t v = 0; v < views_.size(); ++v)
+    views_[v] = address_of(launch_, v, arguments, buffers);
+}
+
+}  // namespace sennit::backend::cpu

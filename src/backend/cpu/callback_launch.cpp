@@ -1,0 +1,83 @@
+#include "backend/cpu/callback_launch.hpp"
+
+#include <algorithm>
+
+#include "backend/cpu/bound_kernel.hpp"
+#include "backend/probe.hpp"
+#include "support/first_exception.hpp"
+#include "support/thread_pool.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+constexpr std::int64_t tiles_per_thread = 4;
+/// Work that took less than this, summed over its tiles, runs next time on one thread.
+constexpr std::chrono::microseconds worth_threads(5);
+
+class CallbackLaunch final : public Executable {
+ public:
+  CallbackLaunch(const passes::Launch& launch, int threads)
+      : range_(launch.range),
+        callback_(launch),
+        tiles_(launch.range, threads),
+        threads_(threads),
+        probe_("tile", launch, nullptr) {}
+
+  void bind(const Arguments& arguments) override { callback_.bind(arguments); }
+
+  void run() override {
+    if (tiles_.count() <= 1) {
+      if (tiles_.count() == 1) callback_.call(range_);
+      return;
+    }
+    const auto start = std::chrono::steady_clock::now();
+    const int threads = shared_ ? threads_ : 1;
+    if (shared_) {
+      ThreadPool::shared().run(tiles_.count(), threads, [&](int tile) {
+        exception_.attempt([&] { probe_.time([&] { callback_.call(tiles_[tile]); }); });
+      });
+      exception_.rethrow();
+    } else {
+      callback_.call(range_);
+    }
+    shared_ = (std::chrono::steady_clock::now() - start) * threads > worth_threads;
+  }
+
+ private:
+  ir::Box range_;
+  BoundCallback callback_;
+  Slices tiles_;
+  int threads_;
+  bool shared_ = true;
+  Probe probe_;
+  FirstException exception_;
+};
+
+}  // namespace
+
+Slices::Slices(const ir::Box& range, int threads) : range_(range) {
+  if (range.size() == 0) return;
+  for (int d = 1; d < range.rank && range.extent(dimension_) < threads; ++d) {
+    if (range.extent(d) > range.extent(dimension_)) dimension_ = d;
+  }
+  const bool whole = range.rank == 0 || threads == 1;
+  count_ =
+      whole ? 1 : static_cast<int>(std::min(range.extent(dimension_), tiles_per_thread * threads));
+}
+
+ir::Box Slices::operator[](int tile) const {
+  const std::int64_t extent = range_.extent(dimension_);
+  const auto start_of = [&](std::int64_t k) {
+    return range_.lo[dimension_] + extent / count_ * k + std::min(k, extent % count_);
+  };
+  ir::Box box = range_;
+  box.lo[dimension_] = start_of(tile);
+  box.hi[dimension_] = start_of(tile + 1);
+  return box;
+}
+
+std::unique_ptr<Executable> make_callback_launch(const passes::Launch& launch, int threads) {
+  return std::make_unique<CallbackLaunch>(launch, threads);
+}
+
+}  // namespace sennit::backend::cpu

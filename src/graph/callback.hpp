@@ -1,0 +1,48 @@
+// A user's compiled function, as a graph holds it and a backend calls it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "ir/types.hpp"
+
+namespace sennit::graph {
+
+/// One running tile's link to the kernels before and after it.
+class Signals {
+ public:
+  virtual ~Signals() = default;
+  virtual void launch_dependents() = 0;
+  /// Throws if one of them failed.
+  virtual void wait_for_dependencies() = 0;
+};
+
+struct Call {
+  const ir::Box& tile;
+  std::span<std::byte* const> views;  // each declared view's first element
+  Signals* signals = nullptr;         // null if nothing overlaps it
+};
+
+class Callback {
+ public:
+  virtual ~Callback() = default;
+  /// Throws only a Thrown (see support/error.hpp).
+  virtual void call(const Call& call) const = 0;
+};
+
+/// What a host step or a native kernel declared.
+struct Foreign {
+  struct Use {
+    bool write = false;
+    std::int64_t reach = -1;  // beyond a tile's own indices; negative for anywhere
+  };
+
+  int callback = 0;       // among the program's
+  std::vector<Use> uses;  // by view
+  bool has_reach = false;
+  bool programmatic = false;
+};
+
+}  // namespace sennit::graph

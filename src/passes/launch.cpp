@@ -1,0 +1,92 @@
+#include "passes/launch.hpp"
+
+#include <algorithm>
+
+namespace sennit::passes {
+namespace {
+
+/// Keeps the items that instructions of a wanted kind name, in order of first use.
+template <class Wanted, class... Lists>
+void compact(std::vector<ir::Instr>& body, Wanted wanted, std::size_t count, Lists&... lists) {
+  std::vector<int> renamed(count, -1);
+  std::vector<std::size_t> used;
+  for (ir::Instr& instr : body) {
+    if (!wanted(instr.kind)) continue;
+    if (renamed[instr.imm] < 0) {
+      renamed[instr.imm] = static_cast<int>(used.size());
+      used.push_back(instr.imm);
+    }
+    instr.imm = renamed[instr.imm];
+  }
+  const auto pick = [&]<class List>(List& list) {
+    List picked;
+    picked.reserve(used.size());
+    for (const std::size_t k : used) picked.push_back(list[k]);
+    list = std::move(picked);
+  };
+  (pick(lists), ...);
+}
+
+/// A tile's indices name the leading dimensions of a view; the others may be touched anywhere.
+ir::Access declared_access(const ir::ViewBinding& view, const graph::Foreign::Use& use,
+                           const ir::Box& range) {
+  const ir::Layout& layout = view.layout;
+  const ir::Interval whole = ir::bytes_of(layout);
+  ir::Access access{{.buffer = view.buffer, .write = use.write, .first = whole, .hull = whole}};
+  if (use.reach < 0 || range.rank == 0 || layout.rank < range.rank) return access;
+  for (int d = 0; d < range.rank; ++d) {
+    const std::int64_t extent = layout.extents[d];
+    if (use.reach > extent || range.lo[d] < -extent || range.hi[d] > 2 * extent) return access;
+  }
+  const std::int64_t element = ir::size_of(layout.type);
+  access.first = {layout.offset, layout.offset + element};
+  std::int64_t travel = 0;
+  for (int d = 0; d < layout.rank; ++d) {
+    const std::int64_t stride = layout.strides[d] * element;
+    if (d >= range.rank) {
+      access.first.hi += (layout.extents[d] - 1) * stride;
+      continue;
+    }
+    access.first.lo += (range.lo[d] - use.reach) * stride;
+    access.first.hi += (range.lo[d] + use.reach) * stride;
+    access.step[d] = range.extent(d) > 1 ? stride : 0;
+    travel += (range.extent(d) - 1) * stride;
+  }
+  access.hull = {std::max(whole.lo, access.first.lo), std::min(whole.hi, access.first.hi + travel)};
+  return access;
+}
+
+}  // namespace
+
+std::string Launch::name() const {
+  std::string text;
+  for (const Source& loop : loops) {
+    text += text.empty() ? "" : " + ";
+    text += loop.label.empty() ? loop.call : loop.label;
+  }
+  return text;
+}
+
+ir::Analysis Launch::analyse() const {
+  ir::Analysis analysis;
+  if (range.size() == 0) return analysis;
+  if (!graph::is_foreign(role)) return ir::analyse(kernel, range, views, known);
+  for (std::size_t v = 0; v < views.size(); ++v) {
+    ir::Access access = declared_access(views[v], foreign.uses[v], range);
+    if (access.write) {  // it may read what it says it writes
+      analysis.accesses.push_back(access);
+      analysis.accesses.back().write = false;
+    }
+    analysis.accesses.push_back(access);
+  }
+  return analysis;
+}
+
+void Launch::drop_unused_arguments() {
+  compact(kernel.body, ir::is_access, views.size(), views, kernel.views);
+  const auto is_number = [](ir::Kind kind) { return kind == ir::Kind::Number; };
+  compact(kernel.body, is_number, numbers.size(), numbers, known);
+  kernel.numbers = static_cast<int>(numbers.size());
+}
+
+}  // namespace sennit::passes

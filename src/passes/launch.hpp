@@ -1,0 +1,58 @@
+// The leaf of a schedule: one kernel, callback or marker.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "graph/program.hpp"
+#include "ir/footprint.hpp"
+
+namespace sennit::passes {
+
+using graph::Role;
+
+/// How a kernel should be compiled and run.
+struct Strategy {
+  int lanes = 1;
+  int threads = 1;
+  double cycles = 0;                  // estimated, for the whole range on one thread
+  bool cost_depends_on_data = false;  // so the backend should measure it, and choose threads itself
+};
+
+/// One kernel over one range. Its buffers are all homes (see graph::Buffer).
+struct Launch {
+  Role role = Role::Loop;
+  std::vector<Source> loops;  // the recorded calls in it
+  std::vector<int> calls;     // their numbers, in recorded order
+  std::string why_apart;      // from the kernel before it
+  std::string why_full_edge;  // likewise
+  Hash body;                  // before fusion: equal for calls that traced alike
+  ir::Kernel kernel;
+  ir::Box range;
+  std::vector<ir::ViewBinding> views;
+  std::vector<int> numbers;            // where each is, among the program's
+  std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
+  std::vector<int> results;
+  std::vector<ir::Footprint>
+      order;  // on buffers with no memory, which stand for streams and events
+  graph::Foreign foreign;
+  int primary = -1;      // the call of which a native kernel is a programmatic dependent
+  bool renames = false;  // a Rotate that exchanges addresses, and so runs no code
+  Strategy strategy;
+
+  /// Whether the passes may look into its kernel, and change it.
+  [[nodiscard]] bool is_open() const { return role <= Role::Scalar; }
+  /// Whether it runs as machine code of ours.
+  [[nodiscard]] bool is_compiled() const {
+    return role == Role::Loop || (role == Role::Rotate && !renames);
+  }
+  /// The labels of its calls, joined.
+  [[nodiscard]] std::string name() const;
+
+  /// For an empty range, finds nothing. For a callback, finds what it declared.
+  [[nodiscard]] ir::Analysis analyse() const;
+  /// Drops the views and numbers that the body no longer uses.
+  void drop_unused_arguments();
+};
+
+}  // namespace sennit::passes

@@ -1,0 +1,169 @@
+// sennit/native.hpp and sennit/detail/foreign.hpp.
+#include "runtime/callback.hpp"
+
+#include <algorithm>
+
+#include "runtime/place.hpp"
+#include "runtime/recorder.hpp"
+#include "sennit/native.hpp"
+#include "support/settings.hpp"
+
+namespace sennit {
+namespace runtime {
+namespace {
+
+class UserCallback;
+
+struct Running {
+  const UserCallback& callback;
+  const graph::Call& call;
+};
+
+thread_local const Running* running = nullptr;
+
+class UserCallback final : public graph::Callback {
+ public:
+  /// As the function names it. After `Graph::update`, its contents are somewhere else.
+  struct Declared {
+    detail::StorageRef alive;
+    Place place;
+    bool write;
+  };
+
+  UserCallback(Source named, bool native, detail::Closure closure)
+      : source(std::move(named)), is_native(native), closure_(std::move(closure)) {}
+
+  void call(const graph::Call& call) const override {
+    const Running context{*this, call};
+    const Running* const outer = std::exchange(running, &context);
+    try {
+      const std::vector<Hash> before = settings().check ? hash_inputs(call) : std::vector<Hash>();
+      closure_.call(closure_.object.get(), call.tile);
+      if (settings().check) check_inputs(before, call);
+      running = outer;
+    } catch (const std::exception& error) {
+      running = outer;
+      throw Thrown(fmt::format("{} threw: {}", source.heading(), error.what()),
+                   std::current_exception());
+    } catch (...) {
+      running = outer;
+      throw Thrown(source.heading() + " threw", std::current_exception());
+    }
+  }
+
+  Source source;
+  bool is_native;
+  std::vector<Declared> declared;
+
+ private:
+  [[nodiscard]] std::vector<Hash> hash_inputs(const graph::Call& call) const {
+    std::vector<Hash> hashes(declared.size());
+    for (std::size_t v = 0; v < declared.size(); ++v) {
+      bool written = false;
+      for (std::size_t w = 0; w < declared.size(); ++w) {
+        written = written ||
+                  (declared[w].write && call.views[w] < call.views[v] + declared[v].place.size() &&
+                   call.views[v] < call.views[w] + declared[w].place.size());
+      }
+      if (!written)
+        hashes[v] = hash_bytes({reinterpret_cast<const char*>(call.views[v]),
+                                static_cast<std::size_t>(declared[v].place.size())});
+    }
+    return hashes;
+  }
+
+  void check_inputs(const std::vector<Hash>& before, const graph::Call& call) const {
+    const std::size_t changed =
+        std::ranges::mismatch(before, hash_inputs(call)).in1 - before.begin();
+    if (changed == before.size()) return;
+    fail(source, "it changed \"{}\", which is not among its writes",
+         declared[changed].place.storage->source().label);
+  }
+
+  detail::Closure closure_;
+};
+
+void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::Uses& writes,
+                     detail::Closure closure, std::int64_t reach) {
+  Recorder::check_may_record(loop.source);
+  Recorder& recorder = Recorder::of_this_thread();
+  check_range(loop.source, loop.range);
+  const auto callback = std::make_shared<UserCallback>(
+      loop.source, loop.role == graph::Role::Native, std::move(closure));
+  std::vector<Touch> touches;
+  for (const bool write : {true, false}) {
+    for (const detail::Use& use : (write ? writes : reads).list) {
+      Storage* storage = use.handle.storage();
+      if (!storage)
+        fail(loop.source, "one of its {} is an empty (default-constructed) View or Scalar",
+             write ? "writes" : "reads");
+      if (write && !use.writable)
+        fail(loop.source, "\"{}\" is among its writes, but is a Scalar or a read-only View",
+             use.handle.label());
+      const std::int64_t own_reach = reach < 0 || use.anywhere ? -1 : write ? 0 : reach;
+      callback->declared.push_back({detail::StorageRef(storage), Place(use.handle), write});
+      loop.views.push_back({0, use.handle.layout()});
+      loop.foreign.uses.push_back({write, own_reach});
+      touches.push_back({storage, write});
+    }
+  }
+  recorder.submit(
+      touches,
+      [&](Recording& recording) { recording.add_callback(std::move(loop), touches, callback); },
+      true);
+}
+
+graph::Signals* signals_for(const char* call) {
+  if (!running || !running->callback.is_native)
+    fail("{} can be called only inside a native kernel, on the thread that runs it", call);
+  return running->call.signals;
+}
+
+}  // namespace
+
+const Source* running_callback() { return running ? &running->callback.source : nullptr; }
+
+std::byte* declared_address(const detail::Handle& view, bool must_be_written) {
+  const std::vector<UserCallback::Declared>& declared = running->callback.declared;
+  for (std::size_t v = 0; v < declared.size(); ++v) {
+    const auto offset = Place(view).offset_in(declared[v].place);
+    if (offset && (declared[v].write || !must_be_written)) return running->call.views[v] + *offset;
+  }
+  fail(running->callback.source, "it uses \"{}\", which is not among its {}", view.label(),
+       must_be_written ? "writes" : "reads or writes");
+}
+
+}  // namespace runtime
+
+bool detail::in_callback() { return runtime::running != nullptr; }
+
+void detail::record_host(const Label& label, const Uses& reads, const Uses& writes,
+                         Closure closure) {
+  runtime::record_callback(
+      {.role = graph::Role::Host, .source = {"on_host", std::string(label.text), label.where}},
+      reads, writes, std::move(closure), -1);
+}
+
+void detail::record_native(const Label& label, const Box& range, const Uses& reads,
+                           const Uses& writes, Closure closure, std::int64_t reach,
+                           bool programmatic) {
+  graph::Loop loop{.role = graph::Role::Native,
+                   .source = {"launch_native", std::string(label.text), label.where},
+                   .range = range,
+                   .foreign = {.has_reach = reach >= 0, .programmatic = programmatic}};
+  if (reach >= 0 && range.rank == 0)
+    fail(loop.source, "a reach needs a range, and a function of a Tile");
+  runtime::record_callback(std::move(loop), reads, writes, std::move(closure), reach);
+}
+
+void launch_dependents() {
+  if (graph::Signals* signals = runtime::signals_for("launch_dependents"))
+    signals->launch_dependents();
+}
+
+void wait_for_dependencies() {
+  if (graph::Signals* signals = runtime::signals_for("wait_for_dependencies"))
+    signals->wait_for_dependencies();
+}
+
+}  // namespace sennit

@@ -1,0 +1,41 @@
+// What a Graph is a handle to.
+#pragma once
+
+#include <mutex>
+#include <span>
+
+#include "runtime/plan.hpp"
+
+namespace sennit::detail {
+
+class CapturedGraph {
+ public:
+  /// `body` has just been recorded.
+  CapturedGraph(runtime::Recording body, const CaptureOptions& options);
+
+  [[nodiscard]] const passes::Schedule& schedule() const { return plan_->schedule(); }
+  /// Includes something that only this graph's launches write, so that they keep their order.
+  [[nodiscard]] const std::vector<runtime::Touch>& touches() const { return touches_; }
+
+  /// Records a copy in the body that is open.
+  void embed();
+  void prepare();
+  /// What conflicts with it must have finished. `meters` may be null.
+  runtime::Failure run(backend::Meters* meters = nullptr);
+  void update(std::span<const Retarget> views);
+  void retile(const Tiling& tiling);
+
+ private:
+  void take(runtime::Recording recording, const passes::Config& config, bool same_config);
+
+  StorageRef identity_;
+  std::unique_ptr<runtime::Recording> recording_;
+  std::vector<runtime::Touch> touches_;
+  std::unique_ptr<runtime::Plan> plan_;
+  Hash signature_;
+  std::mutex mutex_;
+  std::shared_ptr<const std::string> last_failure_;
+  std::atomic<bool> embedded_{false};
+};
+
+}  // namespace sennit::detail

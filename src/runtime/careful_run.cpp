@@ -1,0 +1,113 @@
+#include "runtime/careful_run.hpp"
+
+#include <algorithm>
+
+#include "backend/prepare.hpp"
+#include "ir/evaluate.hpp"
+#include "passes/passes.hpp"
+#include "runtime/plan.hpp"
+
+namespace sennit::runtime {
+namespace {
+
+passes::Config call_by_call() {
+  passes::Config config = config_for({.fuse = false, .pipeline = false, .overlap = false});
+  config.move_buffers = false;
+  return config;
+}
+
+class CarefulRun {
+ public:
+  explicit CarefulRun(const Recording& recording)
+      : recording_(recording),
+        schedule_(passes::make_schedule(recording.program(), call_by_call())),
+        spoilage_(recording),
+        addresses_(recording.slots().size()) {}
+
+  Failure run() {
+    for (const Slot& slot : recording_.slots()) {
+      if (slot.is_local()) slot.storage().set_failure(nullptr);  // left by an earlier launch
+    }
+    ++detail::work_epoch;
+    return run(schedule_.steps);
+  }
+
+ private:
+  struct Prepared {
+    std::vector<ir::Footprint> footprints;
+    std::unique_ptr<backend::Executable> executable;
+  };
+
+  [[nodiscard]] Storage& storage(int buffer) const { return recording_.slots()[buffer].storage(); }
+
+  Failure run(std::span<const passes::Step> steps) {
+    Failure first;
+    for (const passes::Step& step : steps) {
+      const auto* control = std::get_if<passes::Control>(&step);
+      const Failure failure = control ? run_control(step, *control) : run_whole(step);
+      if (!first) first = failure;
+    }
+    return first;
+  }
+
+  Failure run_whole(const passes::Step& step) {
+    const auto [entry, is_new] = prepared_.try_emplace(&step);
+    Prepared& prepared = entry->second;
+    if (is_new) prepared.footprints = passes::footprints_of(step);
+    return spoilage_.attempt(prepared.footprints, [&] {
+      if (!prepared.executable) prepared.executable = backend::prepare(step, schedule_);
+      for (const int buffer : passes::buffers_used({&step, 1}))
+        addresses_[buffer] = storage(buffer).materialise();
+      prepared.executable->bind(
+          {addresses_, recording_.program().numbers, recording_.program().callbacks});
+      prepared.executable->run();
+    });
+  }
+
+  /// A failure ends the repetition, and so spoils all that its other passes might have written.
+  Failure run_control(const passes::Step& step, const passes::Control& control) {
+    const auto refuse = [&] {
+      fail(control.source,
+           "it can never end: its body never sets its Variable, and it has no limit");
+    };
+    Failure failure;
+    std::int64_t passes = 0;
+    for (; !failure && passes != control.limit; ++passes) {
+      if (control.condition) {
+        failure.message = storage(*control.condition).failure();
+        if (failure || *storage(*control.condition).address() == std::byte{0}) break;
+      }
+      failure = control.endless ? spoilage_.attempt({}, refuse) : run(control.body);
+    }
+    if (failure && passes != control.limit) {
+      spoilage_.mark(passes::footprints_of(step), failure);
+    } else if (control.passes) {
+      ir::store(storage(*control.passes).address(), ir::Type::I64, ir::to_bits(passes));
+      storage(*control.passes).set_failure(nullptr);
+    }
+    return failure;
+  }
+
+  const Recording& recording_;
+  passes::Schedule schedule_;
+  Spoilage spoilage_;
+  std::vector<std::byte*> addresses_;
+  std::unordered_map<const passes::Step*, Prepared> prepared_;
+};
+
+}  // namespace
+
+bool needs_care(const Recording& recording) {
+  if (recording.may_fail()) return true;
+  return Storage::any_has_failed() && std::ranges::any_of(recording.slots(), [](const Slot& slot) {
+           return slot.storage().failure() != nullptr;
+         });
+}
+
+Failure run_with_care(const Recording& recording) {
+  Failure failure = CarefulRun(recording).run();
+  timeline::flush();
+  return failure;
+}
+
+}  // namespace sennit::runtime

@@ -1,0 +1,15 @@
+// Running a recording call by call, so that a failure can be put down to one of them.
+#pragma once
+
+#include "runtime/failure.hpp"
+
+namespace sennit::runtime {
+
+/// Whether `recording` might fail midway of itself, or touches the results of work that failed.
+bool needs_care(const Recording& recording);
+
+/// Calls that fail, or that read what failed, mark what they would have written; the others run as
+/// usual. Returns the first failure.
+Failure run_with_care(const Recording& recording);
+
+}  // namespace sennit::runtime

@@ -1,0 +1,101 @@
+#include "runtime/failure.hpp"
+
+#include <algorithm>
+
+namespace sennit::runtime {
+
+namespace {
+
+struct Orphan {
+  std::mutex mutex;
+  Failure failure;
+};
+
+Orphan& orphan() {
+  static auto* const kept = new Orphan;
+  return *kept;
+}
+
+}  // namespace
+
+void leave_for_fence(const Failure& failure) {
+  const std::lock_guard lock(orphan().mutex);
+  if (!orphan().failure) orphan().failure = failure;
+}
+
+Failure take_for_fence() {
+  const std::lock_guard lock(orphan().mutex);
+  return std::exchange(orphan().failure, {});
+}
+
+Failure Failure::current() {
+  try {
+    throw;
+  } catch (const Thrown& thrown) {
+    return {std::make_shared<const std::string>(thrown.what()), thrown.original()};
+  } catch (const std::exception& error) {
+    return {std::make_shared<const std::string>(error.what())};
+  }
+}
+
+void Failure::throw_if_any() const {
+  if (original) std::rethrow_exception(original);
+  if (message) throw Error(*message);
+}
+
+Spoilage::Spoilage(const Recording& recording)
+    : recording_(recording), parts_(recording.slots().size()) {
+  const auto& buffers = recording.program().buffers;
+  for (int k = 0; k < std::ssize(buffers); ++k) parts_[buffers[k].home].push_back(k);
+}
+
+/// Calls `visit(storage, whether the footprint covers all of it)` on each one that it reaches.
+template <class Visit>
+void Spoilage::for_each_storage(const ir::Footprint& footprint, const Visit& visit) const {
+  if (footprint.buffer >= std::ssize(parts_)) return;  // a stream or an event
+  for (const int part : parts_[footprint.buffer]) {
+    Storage& storage = recording_.slots()[part].storage();
+    const std::int64_t start = recording_.program().buffers[part].offset_in_home;
+    const ir::Interval bytes{start, start + storage.bytes()};
+    if (!bytes.overlaps(footprint.hull)) continue;
+    visit(storage,
+          footprint.dense && footprint.hull.lo <= bytes.lo && footprint.hull.hi >= bytes.hi);
+  }
+}
+
+Failure Spoilage::inherited(const std::vector<ir::Footprint>& footprints) const {
+  Failure failure;
+  std::vector<const Storage*> replaced;
+  for (const ir::Footprint& footprint : footprints) {
+    for_each_storage(footprint, [&](const Storage& storage, bool whole) {
+      if (failure || !storage.failure() || std::ranges::count(replaced, &storage) > 0) return;
+      if (!footprint.write) failure.message = storage.failure();
+      if (whole) replaced.push_back(&storage);
+    });
+  }
+  return failure;
+}
+
+Failure Spoilage::attempt(const std::vector<ir::Footprint>& footprints,
+                          detail::FunctionRef<void()> step) const {
+  Failure failure = inherited(footprints);
+  try {
+    if (!failure) step();
+  } catch (const std::exception&) {
+    failure = Failure::current();
+  }
+  mark(footprints, failure);
+  return failure;
+}
+
+void Spoilage::mark(const std::vector<ir::Footprint>& footprints, const Failure& failure) const {
+  for (const ir::Footprint& footprint : footprints) {
+    if (!footprint.write) continue;
+    for_each_storage(footprint, [&](Storage& storage, bool whole) {
+      if (failure || whole) storage.set_failure(failure.message);
+    });
+  }
+  if (failure) ++detail::work_epoch;
+}
+
+}  // namespace sennit::runtime

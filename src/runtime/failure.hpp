@@ -1,0 +1,49 @@
+// What failed work leaves behind: a failure to throw, and marks on the storage that it spoiled.
+#pragma once
+
+#include <exception>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "ir/footprint.hpp"
+#include "runtime/recording.hpp"
+
+namespace sennit::runtime {
+
+/// Empty for success.
+struct Failure {
+  std::shared_ptr<const std::string> message;
+  std::exception_ptr original;  // if a callback threw it
+
+  /// Of the exception being handled.
+  static Failure current();
+
+  explicit operator bool() const { return message != nullptr; }
+  void throw_if_any() const;
+};
+
+/// Keeps a failure that has no caller left to be thrown to. Only the first is kept.
+void leave_for_fence(const Failure& failure);
+Failure take_for_fence();
+
+/// Follows one run of a recording, step by step.
+class Spoilage {
+ public:
+  explicit Spoilage(const Recording& recording);
+
+  /// Calls `step`, unless it would read what failed, and marks or clears what it writes.
+  Failure attempt(const std::vector<ir::Footprint>& footprints,
+                  detail::FunctionRef<void()> step) const;
+  void mark(const std::vector<ir::Footprint>& footprints, const Failure& failure) const;
+
+ private:
+  template <class Visit>
+  void for_each_storage(const ir::Footprint& footprint, const Visit& visit) const;
+  [[nodiscard]] Failure inherited(const std::vector<ir::Footprint>& footprints) const;
+
+  const Recording& recording_;
+  std::vector<std::vector<int>> parts_;  // by home
+};
+
+}  // namespace sennit::runtime

@@ -1,0 +1,185 @@
+#include "runtime/flights.hpp"
+
+#include <algorithm>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "support/thread_pool.hpp"
+
+namespace sennit::runtime::flights {
+
+struct Record {
+  enum class State : std::uint8_t { Waiting, Running, Releasing, Ended };
+
+  std::vector<Touch> touches;  // empty once it has run
+  std::function<Failure()> work;
+  std::thread::id launcher = std::this_thread::get_id();
+  std::vector<std::shared_ptr<Record>> after;
+  std::atomic<State> state{State::Waiting};
+  Failure failure;
+  bool abandoned = false;
+
+  [[nodiscard]] bool conflicts_with(Touch touch) const {
+    return std::ranges::any_of(touches, [&](const Touch& own) {
+      return (own.write || touch.write) && own.storage->overlaps(*touch.storage);
+    });
+  }
+  [[nodiscard]] bool is_ready() const {
+    return state == State::Waiting && std::ranges::all_of(after, [](const auto& earlier) {
+             return earlier->state >= State::Releasing;
+           });
+  }
+};
+
+namespace {
+
+using State = Record::State;
+using Lock = std::unique_lock<std::mutex>;
+
+constexpr std::size_t max_in_flight = 16;
+constexpr std::chrono::seconds linger(2);
+
+std::atomic<int> count_in_flight{0};
+
+class Board {
+ public:
+  static Board& shared() {
+    static auto* const board = new Board;
+    return *board;
+  }
+
+  void start(const std::shared_ptr<Record>& record) {
+    Lock lock(mutex);
+    ended.wait(lock, [&] { return records_.size() < max_in_flight; });
+    for (const auto& earlier : records_) {
+      if (std::ranges::any_of(record->touches,
+                              [&](Touch touch) { return earlier->conflicts_with(touch); }))
+        record->after.push_back(earlier);
+    }
+    records_.push_back(record);
+    ++count_in_flight;
+    ++detail::work_epoch;
+    find_threads();
+    while (threads_ == 0 && record->state != State::Ended &&
+           run_one(lock)) {  // none could be started
+    }
+  }
+
+  /// Waits for those now in flight that `matters` picks; not for later ones, which might never stop
+  /// coming.
+  template <class Matters>
+  void wait_for(Matters matters) {
+    Lock lock(mutex);
+    std::vector<std::shared_ptr<Record>> awaited;
+    std::ranges::copy_if(records_, std::back_inserter(awaited),
+                         [&](const auto& record) { return matters(*record); });
+    for (const auto& record : awaited)
+      ended.wait(lock, [&] { return record->state == State::Ended; });
+    lock.unlock();  // a failure's destructor may be the user's
+  }
+
+  std::mutex mutex;
+  std::condition_variable ended;
+
+ private:
+  void find_threads() {
+    const auto ready = std::ranges::count_if(records_, &Record::is_ready);
+    try {
+      for (; idle_ < ready; ++idle_, ++threads_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
+    }
+    if (ready > 0) ready_.notify_all();
+  }
+
+  void serve() {
+    prepare_own_thread("sennit launch");
+    Lock lock(mutex);
+    while (ready_.wait_for(lock, linger,
+                           [&] { return std::ranges::any_of(records_, &Record::is_ready); })) {
+      --idle_;
+      run_one(lock);
+      ++idle_;
+      find_threads();
+    }
+    --idle_;
+    --threads_;
+  }
+
+  bool run_one(Lock& lock) {
+    const auto found = std::ranges::find_if(records_, &Record::is_ready);
+    if (found == records_.end()) return false;
+    std::shared_ptr<Record> record = *found;
+    record->state = State::Running;
+    lock.unlock();
+    record->after.clear();
+    try {
+      record->failure = record->work();
+    } catch (const std::exception&) {
+      record->failure = Failure::current();
+    }
+    lock.lock();
+    record->touches.clear();
+    record->state = State::Releasing;
+    lock.unlock();
+    record->work = nullptr;  // may run a user's destructor, which may call back in
+    lock.lock();
+    if (record->abandoned) leave_for_fence(record->failure);
+    record->state = State::Ended;
+    std::erase(records_, record);
+    --count_in_flight;
+    ended.notify_all();
+    return true;
+  }
+
+  std::condition_variable ready_;
+  std::vector<std::shared_ptr<Record>> records_;
+  std::int64_t threads_ = 0;
+  std::int64_t idle_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<Record> start(std::vector<Touch> touches, std::function<Failure()> work) {
+  auto record = std::make_shared<Record>();
+  record->touches = std::move(touches);
+  record->work = std::move(work);
+  Board::shared().start(record);
+  return record;
+}
+
+std::optional<Failure> wait(const Record& record, std::chrono::steady_clock::time_point deadline) {
+  Board& board = Board::shared();
+  Lock lock(board.mutex);
+  if (!board.ended.wait_until(lock, deadline, [&] { return has_ended(record); }))
+    return std::nullopt;
+  return record.failure;
+}
+
+bool has_ended(const Record& record) { return record.state == State::Ended; }
+
+void abandon(Record& record) {
+  const Lock lock(Board::shared().mutex);
+  record.abandoned = true;
+  if (has_ended(record)) leave_for_fence(record.failure);
+}
+
+bool any() { return count_in_flight.load(std::memory_order_acquire) > 0; }
+
+void wait_for_conflicting(Touch touch) {
+  if (any())
+    Board::shared().wait_for([&](const Record& record) { return record.conflicts_with(touch); });
+}
+
+void wait_for_this_threads() {
+  if (any())
+    Board::shared().wait_for(
+        [](const Record& record) { return record.launcher == std::this_thread::get_id(); });
+}
+
+void wait_for_all() {
+  if (any()) Board::shared().wait_for([](const Record& /*record*/) { return true; });
+}
+
+}  // namespace sennit::runtime::flights

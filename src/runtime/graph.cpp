@@ -1,0 +1,163 @@
+// sennit/graph.hpp: capturing, launching and inspecting.
+#include "passes/outline.hpp"
+#include "passes/report.hpp"
+#include "runtime/body_scope.hpp"
+#include "runtime/captured_graph.hpp"
+#include "runtime/flights.hpp"
+#include "runtime/profile.hpp"
+#include "runtime/recorder.hpp"
+
+namespace sennit {
+namespace {
+
+using runtime::BodyScope;
+using runtime::Recorder;
+using runtime::Window;
+namespace flights = runtime::flights;
+
+/// Longer than any program runs, and short enough to add to a clock.
+constexpr double forever_seconds = 1e9;
+
+detail::CapturedGraph& filled(const std::shared_ptr<detail::CapturedGraph>& graph) {
+  if (!graph) fail("the Graph is empty (default-constructed or moved from); assign it a capture");
+  return *graph;
+}
+
+/// For calls that act now, and so cannot be part of a graph.
+void check_not_recording(const char* call) {
+  Recorder::check_may_record({.call = call});
+  if (const BodyScope* scope = BodyScope::innermost()) {
+    fail({.call = call},
+         "it cannot be used while the body of {} is being recorded; there, only launch() is",
+         scope->source().name());
+  }
+}
+
+void run_pending_before(const detail::CapturedGraph& graph) {
+  Window& window = Recorder::of_this_thread().window();
+  if (Window::any_pending()) {
+    window.flush();
+    for (const runtime::Touch& touch : graph.touches()) Window::flush_conflicting(touch);
+  }
+  window.throw_failure();
+}
+
+void run_now(detail::CapturedGraph& graph, backend::Meters* meters) {
+  run_pending_before(graph);
+  runtime::finish_conflicting(graph.touches());
+  graph.run(meters).throw_if_any();
+}
+
+void wait_for_launches_of(const detail::CapturedGraph& graph) {
+  flights::wait_for_conflicting(graph.touches().back());
+}
+
+}  // namespace
+
+namespace detail {
+
+/// Shared by the copies of one PendingLaunch.
+struct Flight {
+  explicit Flight(std::shared_ptr<flights::Record> started) : record(std::move(started)) {}
+  Flight(const Flight&) = delete;
+  Flight& operator=(const Flight&) = delete;
+  ~Flight() {
+    if (!seen) flights::abandon(*record);
+  }
+
+  std::shared_ptr<flights::Record> record;
+  std::atomic<bool> seen{false};
+};
+
+std::shared_ptr<CapturedGraph> capture_graph(FunctionRef<void()> body,
+                                             const CaptureOptions& options, Location where) {
+  const Source source{"capture", {}, where};
+  Recorder::check_may_record(source);
+  return std::make_shared<CapturedGraph>(BodyScope::record(source, body), options);
+}
+
+void retile(const Graph& graph, const Tiling& tiling) {
+  CapturedGraph& inside = filled(Inside::of(graph));
+  wait_for_launches_of(inside);
+  inside.retile(tiling);
+}
+
+}  // namespace detail
+
+bool PendingLaunch::done() const { return !flight_ || flights::has_ended(*flight_->record); }
+
+void PendingLaunch::wait() const {
+  while (!wait_seconds(forever_seconds)) {
+  }
+}
+
+bool PendingLaunch::wait_seconds(double seconds) const {
+  if (detail::in_callback()) Recorder::check_may_record({.call = "PendingLaunch::wait"});
+  if (!flight_) return true;
+  using Clock = std::chrono::steady_clock;
+  const std::chrono::duration<double> timeout(seconds > 0 ? std::min(seconds, forever_seconds) : 0);
+  const auto failure =
+      flights::wait(*flight_->record, Clock::now() + std::chrono::ceil<Clock::duration>(timeout));
+  if (!failure) return false;
+  flight_->seen = true;
+  failure->throw_if_any();
+  return true;
+}
+
+void Graph::launch() const {
+  detail::CapturedGraph& graph = filled(inside_);
+  if (trace::Tracer::active_source() || detail::in_callback())
+    Recorder::check_may_record({.call = "launch"});
+  if (BodyScope::innermost()) {
+    graph.embed();
+  } else {
+    run_now(graph, nullptr);
+  }
+}
+
+PendingLaunch Graph::launch_async() const {
+  check_not_recording("launch_async");
+  run_pending_before(filled(inside_));
+  return {detail::Adopt{}, std::make_shared<detail::Flight>(flights::start(
+                               inside_->touches(), [graph = inside_] { return graph->run(); }))};
+}
+
+void Graph::prepare() const {
+  if (detail::in_callback()) Recorder::check_may_record({.call = "prepare"});
+  filled(inside_).prepare();
+}
+
+void Graph::update(const std::vector<detail::Retarget>& views) const {
+  Recorder::check_may_record({.call = "update"});
+  wait_for_launches_of(filled(inside_));
+  inside_->update(views);
+}
+
+GraphStats Graph::stats() const { return passes::stats_of(filled(inside_).schedule()); }
+
+std::string Graph::explain() const { return passes::explain(filled(inside_).schedule()); }
+
+std::vector<GraphNode> Graph::nodes() const {
+  return passes::Outline(filled(inside_).schedule()).nodes;
+}
+
+std::vector<GraphEdge> Graph::edges() const {
+  return passes::Outline(filled(inside_).schedule()).edges;
+}
+
+std::string Graph::dot() const { return passes::draw(filled(inside_).schedule()); }
+
+GraphProfile Graph::profile() const {
+  check_not_recording("profile");
+  detail::CapturedGraph& graph = filled(inside_);
+  run_pending_before(graph);
+  runtime::finish_conflicting(graph.touches());
+  graph.prepare();
+  backend::Meters meters;
+  const auto start = std::chrono::steady_clock::now();
+  run_now(graph, &meters);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  return runtime::make_profile(graph.schedule(), meters, elapsed.count());
+}
+
+}  // namespace sennit
