@@ -1,2 +1,4 @@
-add_executable(example_normalise normalise.cpp)
-target_link_libraries(example_normalise PRIVATE sennit::sennit)
+foreach(name normalise heat)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE sennit::sennit)
+endforeach()

@@ -17,6 +17,11 @@ bool keeps_affine(Op op) {
          op == Op::Shl;
 }
 
+bool clamps(const Instr& instr) {
+  return instr.kind == Kind::Apply && (instr.op == Op::Min || instr.op == Op::Max) &&
+         is_signed(instr.type);
+}
+
 bool fits(const Extremes& values, Type type) {
   const int bits = 8 * size_of(type);
   if (bits == 64) return true;  // both 64-bit types wrap alike, and an index is read as signed
@@ -61,6 +66,12 @@ class Analyser {
   }
 
  private:
+  /// From `least` to `least + slack`.
+  struct Near {
+    MaybeAffine least;
+    std::int64_t slack;
+  };
+
   struct Construct {
     bool certain_outside;
     bool has_symbol;
@@ -119,6 +130,28 @@ class Analyser {
     return shift < 63 ? add_scaled(Affine{}, std::int64_t{1} << shift, a) : std::nullopt;
   }
 
+  /// An affine value, or one held within constants, as a stencil's index is at the edges.
+  [[nodiscard]] std::optional<Near> near_affine(Id id, int clamps_left = 2) const {
+    const Instr& instr = kernel_.body[id];
+    if (values_[id]) return Near{values_[id], 0};
+    const bool widens = instr.kind == Kind::Apply && instr.op == Op::Cast &&
+                        instr.type == Type::I64 && is_signed(instr.operand);
+    if (widens) return near_affine(instr.args[0], clamps_left);
+    if (!clamps(instr) || clamps_left == 0) return std::nullopt;
+    const auto is_constant = [&](Id arg) { return values_[arg] && values_[arg]->is_constant(); };
+    const int side = is_constant(instr.args[1]) ? 1 : 0;
+    auto near = is_constant(instr.args[side]) ? near_affine(instr.args[1 - side], clamps_left - 1)
+                                              : std::nullopt;
+    const auto beyond =
+        near ? extremes_of(add_scaled(near->least, -1, values_[instr.args[side]]), extents_)
+             : std::nullopt;
+    if (!near || !beyond || beyond->least < -far_away || beyond->greatest > far_away)
+      return std::nullopt;
+    if (instr.op == Op::Max) return Near{near->least, std::max(near->slack, -beyond->least)};
+    const std::int64_t excess = std::max<std::int64_t>(beyond->greatest, 0);
+    return Near{add_scaled(near->least, -1, Affine{excess}), near->slack + excess};
+  }
+
   MaybeAffine enter_for(Id id) {
     const auto& args = kernel_.body[id].args;
     MaybeAffine counter = values_[args[0]];
@@ -170,8 +203,13 @@ class Analyser {
     for (int d = 0; d < layout.rank; ++d) {
       const MaybeAffine& index = values_[instr.indices()[d]];
       check_bounds(id, d, index, layout.extents[d]);
+      // In a later dimension, staying within the row says more.
+      const auto near = d == 0 && !index ? near_affine(instr.indices()[d]) : std::nullopt;
       if (index) {
         address = add_scaled(address, layout.strides[d] * element, index);
+      } else if (near && near->slack < layout.extents[d] / 2) {
+        address = add_scaled(address, layout.strides[d] * element, near->least);
+        slack += near->slack * layout.strides[d] * element;
       } else {
         slack += std::max<std::int64_t>(layout.extents[d] - 1, 0) * layout.strides[d] * element;
       }
@@ -191,6 +229,7 @@ class Analyser {
     result.hull = {std::max(whole.lo, all->least),
                    std::min(whole.hi, all->greatest + slack + element)};
     result.exact = result.first.hi - result.first.lo == element;
+    result.certain = certain_;
     result.dense = certain_ && slack == 0 && leaves_no_gaps(*address, element);
     return result;
   }
@@ -238,8 +277,8 @@ std::vector<int> numbers_in_addresses(const Kernel& kernel) {
     const Instr& instr = kernel.body[id];
     if (is_access(instr.kind)) {
       for (const Id index : instr.indices()) used[index] = true;
-    } else if (instr.kind == Kind::For ||
-               (used[id] && instr.kind == Kind::Apply && keeps_affine(instr.op))) {
+    } else if (instr.kind == Kind::For || (used[id] && instr.kind == Kind::Apply &&
+                                           (keeps_affine(instr.op) || clamps(instr)))) {
       for (const Id arg : instr.operands()) used[arg] = is_integer(kernel.body[arg].type);
     } else if (used[id] && instr.kind == Kind::Number) {
       numbers.push_back(static_cast<int>(instr.imm));

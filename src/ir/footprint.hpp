@@ -53,6 +53,7 @@ struct Footprint {
 
 struct Access : Footprint {
   Id instr = none;
+  bool certain = false;  // every iteration makes it
 };
 
 /// An index that is certain to be out of bounds.

@@ -94,7 +94,8 @@ struct ViewParam {
   bool unit_stride = false;  // in the last dimension
   bool read_only = false;    // no store in the kernel reaches it, through any view
   bool streaming = false;    // its one store is aligned, and should bypass the cache
-  bool prefetched = false;   // serial loops walk it, and it is too large to stay in the cache
+  bool aligning = false;  // a row starts with a short vector, so that the others are aligned in it
+  bool prefetched = false;  // serial loops walk it, and it is too large to stay in the cache
 
   bool operator==(const ViewParam&) const = default;
 };

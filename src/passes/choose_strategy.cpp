@@ -20,14 +20,47 @@ void mark_read_only(Launch& launch, const ir::Analysis& analysis) {
   }
 }
 
-/// Whether `store` is the only access to its buffer, and writes whole cache lines in order.
+bool starts_rows_on_lines(const ir::Access& store, const Launch& launch, const Schedule& schedule) {
+  const auto on_line = [](std::int64_t bytes) { return bytes % cache_line_bytes == 0; };
+  return schedule.buffers[store.buffer].aligned && on_line(store.first.lo) &&
+         std::all_of(store.step.begin(), store.step.begin() + launch.range.rank - 1, on_line);
+}
+
+bool is_at_own_indices(const ir::Access& access, const Launch& launch) {
+  const ir::Kernel& kernel = launch.kernel;
+  const auto indices = kernel.body[access.instr].indices();
+  if (std::ssize(indices) != kernel.rank ||
+      !kernel.views[kernel.body[access.instr].imm].unit_stride)
+    return false;
+  for (std::size_t d = 0; d < indices.size(); ++d) {
+    if (kernel.body[indices[d]].kind != ir::Kind::Index || kernel.body[indices[d]].imm != d)
+      return false;
+  }
+  return true;
+}
+
+/// A vector that straddles two cache lines costs two. A reduction's vectors are fixed by its range.
+void mark_aligning(Launch& launch, const ir::Analysis& analysis, const Schedule& schedule) {
+  constexpr std::int64_t least_vectors = 8;
+  if (!launch.results.empty() ||
+      launch.range.extent(launch.range.rank - 1) < least_vectors * launch.strategy.lanes)
+    return;
+  const auto store = std::ranges::find_if(analysis.accesses, [&](const ir::Access& access) {
+    return access.write && is_at_own_indices(access, launch);
+  });
+  if (store == analysis.accesses.end() || starts_rows_on_lines(*store, launch, schedule)) return;
+  launch.kernel.views[launch.kernel.body[store->instr].imm].aligning = true;
+}
+
+/// Whether `store` is the only access to its buffer, and writes aligned vectors in order.
 bool can_stream(const ir::Access& store, const Launch& launch, const ir::Analysis& analysis,
                 const Schedule& schedule) {
-  const int last = launch.range.rank - 1;
-  const auto on_line = [](std::int64_t bytes) { return bytes % cache_line_bytes == 0; };
-  return store.write && store.exact && store.dense && schedule.buffers[store.buffer].aligned &&
-         store.step[last] == store.first.hi - store.first.lo && on_line(store.first.lo) &&
-         std::all_of(store.step.begin(), store.step.begin() + last, on_line) &&
+  const ir::Kernel& kernel = launch.kernel;
+  const bool aligned = std::ranges::any_of(kernel.views, &ir::ViewParam::aligning)
+                           ? kernel.views[kernel.body[store.instr].imm].aligning
+                           : store.dense && starts_rows_on_lines(store, launch, schedule);
+  return store.write && store.exact && store.certain && aligned &&
+         store.step[launch.range.rank - 1] == store.first.hi - store.first.lo &&
          std::ranges::count(analysis.accesses, store.buffer, &ir::Access::buffer) == 1;
 }
 
@@ -88,6 +121,7 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
       .cycles = cost.best() * static_cast<double>(launch.range.size()),
       .cost_depends_on_data = cost.depends_on_data};
   if (launch.strategy.lanes > 1) {
+    mark_aligning(launch, analysis, schedule);
     mark_streaming(launch, analysis, schedule);
   } else {
     mark_prefetched(launch, schedule.config);

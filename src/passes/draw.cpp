@@ -8,7 +8,7 @@ namespace sennit::passes {
 namespace {
 
 constexpr std::string_view heading = R"(digraph sennit {
-  compound=true; fontname="Helvetica"; fontsize=11; labeljust=l;
+  compound=true; pad=0.15; fontname="Helvetica"; fontsize=11; labeljust=l;
   node [fontname="Helvetica", fontsize=11, shape=box, style="filled,rounded"];
   edge [fontname="Helvetica", fontsize=9];
 )";
@@ -89,7 +89,7 @@ std::string draw(const Schedule& schedule) {
                 : fmt::format(
                       "style=dashed, color=\"#1a7f37\", fontcolor=\"#1a7f37\", label=\" "
                       "programmatic{}\"];\n",
-                      edge.to_next_pass ? ",\\n next pass" : "");
+                      edge.to_next_pass ? "next pass" : "programmatic");
   }
   return text + "}\n";
 }

@@ -1,5 +1,6 @@
 // Takes the steps in order. Each loop looks back for a kernel to join, past what it does not depend
-// on; what it does depend on moves ahead of that kernel, if it can.
+// on; what it does depend on moves ahead of that kernel, if it can. Last, a loop moves on to a
+// later kernel where that saves memory traffic.
 #include <algorithm>
 #include <deque>
 #include <map>
@@ -43,7 +44,14 @@ class Fuser {
     }
     for (auto& [buffer, fill] : waiting_fills_) place(std::move(fill));
     while (!recent_.empty()) retire_oldest();
-    return std::move(done_);
+    std::vector<Step> fused;
+    fused.reserve(done_.size());
+    for (std::size_t at = 0; at < done_.size(); ++at) {
+      while (sink_a_loop_of(at)) {
+      }
+      fused.push_back(std::move(done_[at].group).into_step(std::move(done_[at].why_apart)));
+    }
+    return fused;
   }
 
  private:
@@ -136,15 +144,40 @@ class Fuser {
   }
 
   void retire_oldest() {
-    Placed& oldest = recent_.front();
-    done_.push_back(std::move(oldest.group).into_step(std::move(oldest.why_apart)));
+    done_.push_back(std::move(recent_.front()));
     recent_.pop_front();
+  }
+
+  /// Moves a loop to a later kernel that has its arrays at hand, if that saves a pass over one.
+  bool sink_a_loop_of(std::size_t from) {
+    Group& source = done_[from].group;
+    if (!source.has_loop() || from + 1 == done_.size()) return false;
+    const std::size_t end = std::min(done_.size(), from + schedule_.config.lookback);
+    for (auto& [loop, rest] : source.ways_to_part(schedule_.config)) {
+      const int saved = source.traffic(schedule_) - rest.traffic(schedule_);
+      for (std::size_t to = from + 1; to < end; ++to) {
+        Group& target = done_[to].group;
+        const Dependence dependence = loop.dependence_of(target);
+        if (dependence.shares_data && dependence.kind != Kind::Full && target.has_loop() &&
+            target.range() == loop.range() && !loop.why_not_worth_joining(target, schedule_)) {
+          Group joined = loop;
+          joined.absorb(target);
+          if (joined.traffic(schedule_) - target.traffic(schedule_) < saved) {
+            target = std::move(joined);
+            source = std::move(rest);
+            return true;
+          }
+        }
+        if (dependence.kind != Kind::None) break;
+      }
+    }
+    return false;
   }
 
   const Schedule& schedule_;
   std::map<int, Group> waiting_fills_;
   std::deque<Placed> recent_;
-  std::vector<Step> done_;
+  std::vector<Placed> done_;
   int next_id_ = 0;
 };
 

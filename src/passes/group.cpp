@@ -1,6 +1,7 @@
 #include "passes/group.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "ir/reduction.hpp"
 
@@ -144,6 +145,34 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
     }
   }
   return nullptr;
+}
+
+std::vector<std::pair<Group, Group>> Group::ways_to_part(const Config& config) const {
+  constexpr std::size_t most_loops = 8;  // the work here grows as their square
+  std::vector<std::pair<Group, Group>> ways;
+  for (std::size_t k = 0; steps_.size() > 1 && steps_.size() <= most_loops && k < steps_.size();
+       ++k) {
+    Group one(steps_[k], config);
+    if (!one.has_loop() || !one.results_.empty()) continue;
+    const std::size_t first = k == 0 ? 1 : 0;
+    Group rest(steps_[first], config);
+    for (std::size_t other = first + 1; other < steps_.size(); ++other) {
+      if (other != k) rest.absorb(Group(steps_[other], config));
+    }
+    if (rest.has_loop() && one.dependence_of(rest).kind == Dependence::Kind::None)
+      ways.emplace_back(std::move(one), std::move(rest));
+  }
+  return ways;
+}
+
+int Group::traffic(const Schedule& schedule) const {
+  std::set<std::pair<int, bool>> streams;
+  for (const Footprint& footprint : footprints_) {
+    if (!schedule.buffers[footprint.buffer].is_array) continue;
+    streams.emplace(footprint.buffer, false);  // a store first reads its line
+    streams.emplace(footprint.buffer, footprint.write);
+  }
+  return static_cast<int>(streams.size());
 }
 
 void Group::absorb(Group later) {

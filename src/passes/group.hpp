@@ -39,6 +39,11 @@ class Group {
   [[nodiscard]] const char* why_not_worth_joining(const Group& later,
                                                   const Schedule& schedule) const;
 
+  /// Its loops that reduce nothing and have no dependence with the others, each with the rest.
+  [[nodiscard]] std::vector<std::pair<Group, Group>> ways_to_part(const Config& config) const;
+  /// Arrays read, and arrays written.
+  [[nodiscard]] int traffic(const Schedule& schedule) const;
+
   void absorb(Group later);
   Step into_step(std::string why_apart) &&;
 

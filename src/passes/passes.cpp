@@ -9,6 +9,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   if (config.move_buffers) rename_rotations(schedule);
   if (config.fuse) {
     remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
+    remove_covered_fills(schedule);
     fuse(schedule);
     for_each_launch(schedule.steps, forward_stores);
     remove_dead_stores(schedule);

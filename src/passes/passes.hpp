@@ -18,6 +18,9 @@ void rename_rotations(Schedule& schedule);
 /// Removes the stores, reductions, zero-fills and whole launches whose results nothing can see.
 void remove_dead_stores(Schedule& schedule);
 
+/// Removes a temporary's zero-fill if its first loop writes a box that holds all that is read.
+void remove_covered_fills(Schedule& schedule);
+
 /// Joins loops over one range that conflict only within an iteration, where that pays, moving
 /// independent steps out of the way.
 void fuse(Schedule& schedule);

@@ -16,7 +16,8 @@ ir::Interval first_row(const ir::Access& access, const Stage& stage, const ir::B
   return bytes;
 }
 
-/// Empty unless one store writes `buffer` row by row, and every access moves with it.
+/// Empty unless one store writes `buffer` row by row, and every access moves with it. A zero-fill
+/// would be a second store, so without one nothing is read that was not written.
 std::optional<RollingWindow> window_for(int buffer, const Pipeline& pipeline,
                                         const Config& config) {
   RollingWindow window{.buffer = buffer};
@@ -32,8 +33,7 @@ std::optional<RollingWindow> window_for(int buffer, const Pipeline& pipeline,
       const bool is_first = window.pitch == 0;
       if (pitch <= 0 || access.write != is_first) return std::nullopt;
       if (is_first) window = {.buffer = buffer, .writer = s, .pitch = pitch, .written = row};
-      if (pitch != window.pitch || (is_first && (!access.dense || row.hi - row.lo > pitch)))
-        return std::nullopt;
+      if (pitch != window.pitch || (is_first && row.hi - row.lo > pitch)) return std::nullopt;
       window.needed =
           window.needed.joined({row.lo - pitch * stage.wave.lag, row.hi - pitch * stage.wave.lag});
     }

@@ -12,8 +12,8 @@ using Link = Chain::Link;
 
 constexpr int default_depth = 32;
 constexpr std::size_t max_stages = 256;
-/// Enough work to hide the cost of a call.
-constexpr std::int64_t tile_bytes = 64 << 10;
+/// Enough work to hide the cost of a call, and little enough for a first-level cache.
+constexpr std::int64_t tile_bytes = 32 << 10;
 /// Of each array in a strip: enough for the prefetchers to get going.
 constexpr std::int64_t least_run_bytes = 4096;
 constexpr std::int64_t max_bands_per_thread = 4;

@@ -260,4 +260,18 @@ TEST(Forwarding, CopesWithAnIndexThatIsItselfForwarded) {
   EXPECT_THAT(contents(after), Each(5));
 }
 
+TEST(Sinking, ALoopMovesOnToTheKernelThatHasItsArrays) {
+  const View<double> x("x", 8), p = iota("p", 8), r = iota("r", 8);
+  const Graph graph = run_expecting(3, 2, 0, [&] {
+    parallel_for("x", 8, [=](Index i) { x(i) += p(i); });
+    const Scalar<double> total = sum_of(r);
+    parallel_for("p", 8, [=](Index i) { p(i) += total(); });
+  });
+  if (fusing()) {
+    EXPECT_THAT(graph.nodes().back().labels, ElementsAre("x", "p"));
+  }
+  EXPECT_EQ(sum_of(x).get(), 28);
+  EXPECT_EQ(sum_of(p).get(), 28 + 8 * 28);
+}
+
 }  // namespace

@@ -3,9 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <atomic>
+#include <chrono>
 #include <cstdint>
+#include <memory>
 #include <sennit/sennit.hpp>
 #include <string>
+#include <thread>
 #include <vector>
 
 using namespace sennit;
@@ -13,6 +17,7 @@ using testing::AllOf;
 using testing::Each;
 using testing::ElementsAre;
 using testing::HasSubstr;
+using testing::UnorderedElementsAre;
 
 template <class T, int Rank>
 auto contents(const View<T, Rank>& view) {
@@ -62,10 +67,37 @@ std::string error_of(Action action) {
   return "(nothing was thrown)";
 }
 
-inline bool fusing() {
-  const SystemInfo info = system_info();
-  return info.fuse && !info.check && info.backend == "cpu";
+/// Whether the passes run at all.
+inline bool optimising() { return !system_info().check && system_info().backend == "cpu"; }
+inline bool fusing() { return optimising() && system_info().fuse; }
+inline bool concurrent() { return optimising() && system_info().threads > 1; }
+
+/// Each edge as "from -> to", or "from ~> to" if it is programmatic, by the nodes' first labels.
+inline std::vector<std::string> edges_of(const Graph& graph) {
+  const std::vector<GraphNode> nodes = graph.nodes();
+  std::vector<std::string> edges;
+  for (const GraphEdge& edge : graph.edges()) {
+    edges.push_back(nodes[edge.from].labels[0] + (edge.kind == EdgeKind::Full ? " -> " : " ~> ") +
+                    nodes[edge.to].labels[0] + (edge.to_next_pass ? "'" : ""));
+  }
+  return edges;
 }
+
+/// Something for one callback to raise and another to see.
+class Flag {
+ public:
+  void raise() const { *raised_ = true; }
+  [[nodiscard]] bool is_raised() const { return *raised_; }
+  /// Gives up after `seconds`.
+  bool wait(double seconds = 60) const {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+    while (!*raised_ && std::chrono::steady_clock::now() < deadline) std::this_thread::yield();
+    return *raised_;
+  }
+
+ private:
+  std::shared_ptr<std::atomic<bool>> raised_ = std::make_shared<std::atomic<bool>>(false);
+};
 
 /// Where fusion is off, each loop must stay a kernel.
 inline void expect_fusion(const Graph& graph, int loops, int kernels, int temporaries_removed = 0) {

@@ -106,6 +106,21 @@ void labelled() {
   std::printf("%s", graph.dot().c_str());
 }
 
+/// Points one graph at 20 views in turn, and prints the sum of their results.
+void updating() {
+  View<double> x("x", 1000);
+  Scalar<double> sum;
+  const Graph graph = capture([&] { sum = scaled_sum(x, 1, 0); });
+  double total = 0;
+  for (int k = 0; k < 20; ++k) {
+    const View<double> next("next", 1000);
+    graph.update({{std::exchange(x, next), next}});
+    graph.launch();
+    total += sum.get() + x.host()(1);
+  }
+  std::printf("%.0f\n", total);
+}
+
 /// Ends with a launch in flight, which prints.
 void leaving() {
   capture([] {
@@ -142,8 +157,9 @@ void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(bl
 
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)()> programs{
-      {"replay", replay},   {"changing", changing}, {"dropping", dropping}, {"forking", forking},
-      {"varying", varying}, {"exiting", exiting},   {"labelled", labelled}, {"leaving", leaving}};
+      {"replay", replay},     {"changing", changing}, {"dropping", dropping},
+      {"forking", forking},   {"varying", varying},   {"exiting", exiting},
+      {"labelled", labelled}, {"leaving", leaving},   {"updating", updating}};
   programs.at(argc > 1 ? argv[1] : "")();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

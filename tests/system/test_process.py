@@ -34,6 +34,11 @@ def test_a_varying_number_of_calls_costs_few_compiles(tmp_path):
     assert len(entries(tmp_path)) <= 8
 
 
+def test_an_update_compiles_nothing(tmp_path):
+    total = output_of("probe", "updating", env={"SENNIT_CACHE_DIR": tmp_path})
+    assert (int(total), len(entries(tmp_path))) == (20 * 499501, 1)
+
+
 def test_a_static_destructor_may_compile(tmp_path):
     for attempt in range(5):
         cold = {"SENNIT_CACHE_DIR": tmp_path / str(attempt)}

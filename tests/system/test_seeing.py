@@ -28,7 +28,7 @@ def test_the_timeline_has_compiles_kernels_and_tiles(tmp_path):
         return [span["name"] for span in spans if span["cat"] == category]
 
     assert f"compile {LABELS[0]}" in names("compile")
-    assert names("kernel") == ["pipeline", LABELS[2], LABELS[2]]
+    assert names("kernel") == ["zero-fill", "zero-fill", "pipeline", LABELS[2], LABELS[2]]
     assert set(names("tile")) == set(LABELS[:2])
     whole = next(span for span in spans if span["name"] == "pipeline")
     for span in (span for span in spans if span["cat"] == "tile"):

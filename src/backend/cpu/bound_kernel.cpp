@@ -16,13 +16,19 @@ BoundKernel::BoundKernel(const passes::Launch& launch)
     : launch_(launch), code_(KernelCode::of(launch.kernel, launch.strategy.lanes)) {}
 
 void BoundKernel::bind(const Arguments& arguments, std::span<const int> buffers) {
-  words_.clear();
+  std::size_t next = 0;
+  const auto put = [&](std::uint64_t word) {
+    if (next == words_.size()) words_.push_back(word);
+    if (words_[next] != word)
+      words_[next] = word;  // a store would take the line from every worker's cache
+    ++next;
+  };
   for (std::size_t v = 0; v < launch_.views.size(); ++v) {
     const ir::Layout& layout = launch_.views[v].layout;
-    words_.push_back(reinterpret_cast<std::uintptr_t>(address_of(launch_, v, arguments, buffers)));
-    for (int d = 0; d < layout.rank; ++d) words_.push_back(layout.strides[d]);
+    put(reinterpret_cast<std::uintptr_t>(address_of(launch_, v, arguments, buffers)));
+    for (int d = 0; d < layout.rank; ++d) put(layout.strides[d]);
   }
-  for (const int number : launch_.numbers) words_.push_back(arguments.numbers[number]);
+  for (const int number : launch_.numbers) put(arguments.numbers[number]);
   const auto numbers = std::span(words_).last(launch_.numbers.size());
   if (variant_ && variant_->serves(numbers)) return;
   variant_ = &code_->variant_for(numbers, launch_.name());

@@ -103,7 +103,38 @@ class KernelEmitter {
     return emit_.CreateAnd(count, emit_.getInt64(-step));
   }
 
+  /// The iterations before the first whose own element of `view` starts an aligned vector.
+  Value* before_aligned(const ViewArguments& view, Value* extent) {
+    indices_.back() = lo_.back();
+    Value* element = emit_.CreateUDiv(emit_.CreatePtrToInt(view.base, emit_.getInt64Ty()),
+                                      emit_.getInt64(ir::size_of(view.param.type)));
+    for (int d = 0; d < kernel_.rank; ++d)
+      element = emit_.CreateAdd(element, emit_.CreateMul(indices_[d], view.strides[d]));
+    Value* count = emit_.CreateAnd(emit_.CreateNeg(element), context_.lanes - 1);
+    return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, extent);
+  }
+
+  /// Goes round twice, so that the head and the tail share one masked copy of the body.
+  void emit_aligned_row(const ViewArguments& view, Value* extent) {
+    Value* zero = emit_.getInt64(0);
+    Value* head = before_aligned(view, extent);
+    Value* tail =
+        emit_.CreateAdd(head, rounded_down(emit_.CreateSub(extent, head), context_.lanes));
+    emit_.count(zero, emit_.getInt64(2), 1, [&](Value* round) {
+      Value* is_first = emit_.CreateICmpEQ(round, zero);
+      Value* from = emit_.CreateSelect(is_first, zero, tail);
+      Value* to = emit_.CreateSelect(is_first, head, extent);
+      emit_.when(emit_.CreateICmpSLT(from, to), [&] { emit_vector(from, to); });
+      emit_.count(to, tail, context_.lanes, [&](Value* column) { emit_vector(column, nullptr); });
+    });
+  }
+
   void emit_row(Value* extent) {
+    for (const ViewArguments& view : context_.views) {
+      if (!view.param.aligning) continue;
+      emit_aligned_row(view, extent);
+      return;
+    }
     Value* whole = rounded_down(extent, context_.lanes);
     emit_.count(emit_.getInt64(0), whole, context_.lanes,
                 [&](Value* column) { emit_vector(column, nullptr); });

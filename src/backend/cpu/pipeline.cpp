@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "backend/control.hpp"
 #include "backend/cpu/stage.hpp"
@@ -42,8 +43,9 @@ class Wave final : public Executable {
     renames_ = make_sequence(std::move(renamers));
     for (const passes::Stage& stage : pipeline.stages) {
       stages_.push_back(make_stage(stage, pipeline.launch_of(stage), schedule));
-      for (const int buffer : stage.buffers)
-        rotates_ = rotates_ || schedule.buffers[buffer].rotates;
+      for (const int buffer : stage.buffers) {
+        if (schedule.buffers[buffer].rotates) rotating_[buffer] = nullptr;
+      }
     }
     for (std::size_t band = 0; !pipeline.windows.empty() && band <= pipeline.seams.size(); ++band)
       windows_.emplace_back(pipeline);
@@ -51,6 +53,7 @@ class Wave final : public Executable {
 
   void bind(const Arguments& arguments) override {
     arguments_ = arguments;
+    for (auto& [buffer, address] : rotating_) address = arguments.addresses[buffer];
     renames_->bind(arguments);
     for (const auto& stage : stages_) stage->bind(arguments);
     for (RollingWindows& windows : windows_) windows.bind(arguments);
@@ -73,7 +76,10 @@ class Wave final : public Executable {
 
   void sweep(std::int64_t passes) {
     const timeline::Span span(name_);
-    if (rotates_) bind(arguments_);
+    const auto has_moved = [&](const auto& entry) {
+      return arguments_.addresses[entry.first] != entry.second;
+    };
+    if (std::ranges::any_of(rotating_, has_moved)) bind(arguments_);
     const auto& stages = pipeline_.stages;
     const auto count = static_cast<int>(
         std::ranges::lower_bound(stages, passes, {}, &passes::Stage::pass) - stages.begin());
@@ -149,7 +155,7 @@ class Wave final : public Executable {
   std::vector<std::unique_ptr<StageRunner>> stages_;
   std::vector<Probe> probes_;  // by step
   std::unique_ptr<Executable> renames_;
-  bool rotates_ = false;
+  std::map<int, std::byte*> rotating_;           // each such buffer, and its address when bound
   std::deque<RollingWindows> windows_;           // by band
   std::vector<std::atomic<unsigned>> arrivals_;  // by seam: odd while one neighbour has ended
   FirstException exception_;

@@ -1,0 +1,189 @@
+#include <sennit/detail/tiling.hpp>
+
+#include "helpers.hpp"
+
+namespace {
+
+using Grid = View<double, 2>;
+
+class Pipeline : public testing::Test {
+ protected:
+  static constexpr std::int64_t n = 600;
+
+  void SetUp() override {
+    if (!optimising()) GTEST_SKIP() << "the passes are off";
+  }
+
+  /// Checks that `body`, cut into many tiles, leaves in `x` and `y` what it does unpipelined.
+  template <class Body>
+  Graph checked(Body body) {
+    const auto result_of = [&](const Graph& graph) {
+      parallel_for("start", n, [&](Index i) {
+        x(i) = i * i % 17;
+        y(i) = i % 5;
+      });
+      graph.launch();
+      return std::pair(contents(x), contents(y));
+    };
+    const Graph plain = capture(body, {.pipeline = false});
+    EXPECT_EQ(plain.stats().programmatic_edges, 0);
+    const Graph graph = capture(body);
+    EXPECT_EQ(result_of(graph), result_of(plain));
+    detail::retile(graph, {.rows = 16, .bands = 3});
+    EXPECT_EQ(result_of(graph), result_of(plain));
+    return graph;
+  }
+
+  static void smooth(const char* label, const View<double>& to, const View<double>& from) {
+    parallel_for(label, Range(1, n - 1), [=](Index i) { to(i) = (from(i - 1) + from(i + 1)) / 2; });
+  }
+
+  View<double> x{"x", n};
+  View<double> y{"y", n};
+};
+
+TEST_F(Pipeline, ReadAfterWrite) {
+  const Graph graph = checked([&] {
+    smooth("a", y, x);
+    smooth("b", x, y);
+    smooth("c", y, x);
+  });
+  EXPECT_THAT(edges_of(graph), ElementsAre("a ~> b", "b ~> c"));
+  EXPECT_EQ(graph.stats().programmatic_edges, 2);
+  EXPECT_EQ(graph.stats().kernels, 3);
+  EXPECT_THAT(graph.explain(), HasSubstr("pipeline, in 3 bands"));
+}
+
+TEST_F(Pipeline, WriteAfterRead) {
+  EXPECT_THAT(edges_of(checked([&] {
+                smooth("a", y, x);
+                parallel_for("b", n, [&](Index i) { x(i) = i; });
+              })),
+              ElementsAre("a ~> b"));
+}
+
+TEST_F(Pipeline, ShiftedAndSmallerRanges) {
+  EXPECT_THAT(edges_of(checked([&] {
+                smooth("a", y, x);
+                parallel_for("b", n - 90,
+                             [&, part = x.slice(40, n)](Index i) { part(i) = y(i + 70); });
+              })),
+              ElementsAre("a ~> b"));
+}
+
+TEST_F(Pipeline, IndicesClampedAtTheEdges) {
+  const auto step = [](const char* label, const View<double>& to, const View<double>& from) {
+    parallel_for(label, n, [=](Index i) {
+      to(i) = from(max(i - 2, 0)) - from(min(i + 1, n - 1)) + from(clamp(i + 3, 5, n - 9));
+    });
+  };
+  EXPECT_THAT(edges_of(checked([&] {
+                step("a", y, x);
+                step("b", x, y);
+              })),
+              ElementsAre("a ~> b"));
+}
+
+TEST_F(Pipeline, UnboundedDistancesKeepAFullEdge) {
+  const auto after_smoothing = [&](auto index) {
+    return checked([&] {
+      smooth("a", y, x);
+      parallel_for("b", n, [&](Index i) { x(i) = y(index(i)); });
+    });
+  };
+  const Graph reversed = after_smoothing([](Index i) { return n - 1 - i; });
+  EXPECT_THAT(edges_of(reversed), ElementsAre("a -> b"));
+  EXPECT_THAT(reversed.explain(), HasSubstr("not within a bounded distance"));
+  EXPECT_THAT(edges_of(after_smoothing([](Index i) { return i * 7 % n; })), ElementsAre("a -> b"));
+}
+
+TEST_F(Pipeline, AReductionMayEndTheChain) {
+  const Graph graph = checked([&] {
+    smooth("a", y, x);
+    const Scalar<double> total = parallel_reduce("b", Range(1, n), Sum<double>{},
+                                                 [&](Index i, auto& sum) { sum += y(i - 1) / 3; });
+    parallel_for("c", n, [&](Index i) { x(i) = total(); });
+  });
+  EXPECT_THAT(edges_of(graph), ElementsAre("a ~> b", "b -> c"));
+}
+
+TEST_F(Pipeline, AcrossAnyNumberOfPassesWithBoundaryLoops) {
+  const Variable<double> time("time"), dt("dt", 0.5);
+  for (const int passes : {2, 3, 37, 100}) {
+    time.set(0);
+    const Graph graph = checked([&] {
+      repeat(passes, [&] {
+        const Scalar<double> edge = dt * 4;
+        smooth("sweep", y, x);
+        parallel_for("edges", 1, [&](Index) {
+          y(0) = y(1);
+          y(n - 1) = edge();
+        });
+        rotate(x, y);
+        time += dt;
+      });
+    });
+    EXPECT_THAT(edges_of(graph),
+                ElementsAre("sweep ~> edges", "edges ~> rotate", "rotate ~> sweep'"));
+    EXPECT_EQ(time.get(), 4 * passes * 0.5);
+  }
+}
+
+TEST_F(Pipeline, NotAcrossPassesThatChangeWhatEveryIterationReads) {
+  const Graph graph = checked([&] {
+    const Variable<double> time("time");
+    repeat(5, [&] {
+      parallel_for("a", Range(1, n), [&](Index i) { y(i) = x(i - 1) + time(); });
+      smooth("b", x, y);
+      time += 1;
+    });
+  });
+  EXPECT_THAT(edges_of(graph), ElementsAre("a ~> b"));
+}
+
+TEST_F(Pipeline, ATemporaryRollsAndNeedsNoZeroFill) {
+  constexpr int columns = 20;
+  const Grid from = Grid::wrap(x.pin().data(), n / columns, columns),
+             to = Grid::wrap(y.pin().data(), n / columns, columns);
+  const auto blur = [&](int last_column) {
+    return checked([&] {
+      const Grid across("across", n / columns, columns);
+      parallel_for("a", MDRange<2>({0, 1}, {n / columns, columns - 1}),
+                   [&](Index i, Index j) { across(i, j) = from(i, j - 1) + from(i, j + 1); });
+      parallel_for("b", MDRange<2>({1, 1}, {n / columns - 1, last_column}),
+                   [&](Index i, Index j) { to(i, j) = across(i - 1, j) + across(i + 1, j); });
+    });
+  };
+  EXPECT_EQ(blur(columns - 1).explain().find("\"across\" is kept in a rolling window") !=
+                std::string::npos,
+            fusing());
+  EXPECT_THAT(edges_of(blur(columns)), ElementsAre("zero-fill across -> a", "a ~> b"));
+}
+
+TEST(Large, HeatInThreeDimensionsIsCutForTheCacheByDefault) {
+  constexpr std::int64_t side = 130;
+  const auto run = [](bool pipeline) {
+    const View<double, 3> u("u", side, side, side), v("v", side, side, side);
+    parallel_for("start", MDRange<3>({0, 0, 0}, {side, side, side}),
+                 [=](Index i, Index j, Index k) { u(i, j, k) = (i * j + k) % 11; });
+    const Graph graph = capture(
+        [&] {
+          repeat(7, [&] {
+            parallel_for("sweep", MDRange<3>({1, 1, 1}, {side - 1, side - 1, side - 1}),
+                         [=](Index i, Index j, Index k) {
+                           v(i, j, k) =
+                               0.3 * (u(i - 1, j, k + 1) + u(i + 1, j - 1, k) + u(i, j + 1, k - 1));
+                         });
+            rotate(u, v);
+          });
+        },
+        {.pipeline = pipeline});
+    EXPECT_EQ(graph.explain().find("passes at a time, in") != std::string::npos,
+              pipeline && optimising());
+    graph.launch();
+    return contents(u);
+  };
+  EXPECT_TRUE(run(true) == run(false));
+}
+
+}  // namespace
