@@ -88,7 +88,7 @@ std::string draw(const Schedule& schedule) {
                 ? "style=solid];\n"
                 : fmt::format(
                       "style=dashed, color=\"#1a7f37\", fontcolor=\"#1a7f37\", label=\" "
-                      "programmatic{}\"];\n",
+                      "{}\"];\n",
                       edge.to_next_pass ? "next pass" : "programmatic");
   }
   return text + "}\n";
