@@ -32,7 +32,6 @@ SENNIT_API std::shared_ptr<CapturedGraph> capture_graph(FunctionRef<void()> body
                                                         const CaptureOptions& options,
                                                         Location where);
 
-/// `{old_view, new_view}`
 struct Retarget {
   template <class From, class To, int Rank>
     requires std::is_same_v<const From, const To>
@@ -45,6 +44,9 @@ struct Retarget {
 };
 
 }  // namespace detail
+
+/// `{old_view, new_view}`, for `Graph::update`.
+using Replacement = detail::Retarget;
 
 /// A launch that may still be running. Waiting throws what the launch threw.
 class SENNIT_API PendingLaunch {
@@ -81,7 +83,8 @@ class SENNIT_API Graph {
   /// Compiles and allocates now, so that the first launch need not.
   void prepare() const;
   /// Points the graph at other views of the same shapes: `update({{x, other_x}, {y, other_y}})`.
-  void update(const std::vector<detail::Retarget>& views) const;
+  void update(const std::vector<Replacement>& views,
+              detail::Location where = detail::Location()) const;
 
   [[nodiscard]] GraphStats stats() const;
   /// What was fused and pipelined, and why the rest was not. For people: the wording may change.

@@ -16,14 +16,13 @@ namespace detail {
 class BuilderState;
 
 /// A stream or an event of one body.
-template <class Tag>
 class Token {
  public:
   Token() = default;
+  Token(Adopt, std::uint64_t body, int id) : body_(body), id_(id) {}
 
  private:
   friend GraphBuilder;
-  Token(std::uint64_t body, int id) : body_(body), id_(id) {}
 
   std::uint64_t body_ = 0;
   int id_ = 0;
@@ -32,9 +31,13 @@ class Token {
 }  // namespace detail
 
 /// A line of calls, from `GraphBuilder::split`.
-using Stream = detail::Token<struct StreamTag>;
+class Stream : public detail::Token {
+  using Token::Token;
+};
 /// A point on a stream, from `GraphBuilder::record_event`.
-using Event = detail::Token<struct EventTag>;
+class Event : public detail::Token {
+  using Token::Token;
+};
 
 /// Between `begin` and `end`, this thread's calls are recorded on the builder's current stream.
 class SENNIT_API GraphBuilder {

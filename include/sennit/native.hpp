@@ -10,6 +10,9 @@
 
 namespace sennit {
 
+/// A View, Scalar or Variable in a list of reads or writes; for building a `std::vector` of them.
+using Declared = detail::Use;
+
 /// Records `function()`, to run on the thread that runs the graph.
 template <class Function>
 void on_host(const detail::Label& label, const detail::Uses& reads, const detail::Uses& writes,
@@ -36,10 +39,16 @@ struct NativeOptions {
 class Tile {
  public:
   Tile(detail::Adopt, const detail::Box& box) : box_(box) {}
-  [[nodiscard]] std::int64_t begin(int dimension = 0) const { return box_.lo.at(dimension); }
-  [[nodiscard]] std::int64_t end(int dimension = 0) const { return box_.hi.at(dimension); }
+  [[nodiscard]] std::int64_t begin(int dimension = 0) const { return box_.lo[checked(dimension)]; }
+  [[nodiscard]] std::int64_t end(int dimension = 0) const { return box_.hi[checked(dimension)]; }
 
  private:
+  [[nodiscard]] int checked(int dimension) const {
+    if (dimension < 0 || dimension >= box_.rank)
+      detail::throw_no_such_dimension(dimension, box_.rank);
+    return dimension;
+  }
+
   detail::Box box_;
 };
 
@@ -48,6 +57,8 @@ template <class Function>
 void launch_native(const detail::Label& label, const detail::Uses& reads,
                    const detail::Uses& writes, Function function,
                    const NativeOptions& options = {}) {
+  static_assert(std::is_invocable_v<Function&>,
+                "a kernel that takes a Tile needs a range, after its label");
   auto call = [function = std::move(function)](const detail::Box& /*tile*/) mutable { function(); };
   detail::record_native(label, {}, reads, writes, detail::Closure(std::in_place, std::move(call)),
                         options.reach, options.programmatic);
@@ -71,8 +82,8 @@ void launch_native(const detail::Label& label, const Over& range, const detail::
 
 /// In a list of reads or writes: `reach` does not apply to this view, as for a look-up table.
 template <class T, int Rank>
-detail::Use anywhere(const View<T, Rank>& view) {
-  detail::Use use(view);
+Declared anywhere(const View<T, Rank>& view) {
+  Declared use(view);
   use.anywhere = true;
   return use;
 }

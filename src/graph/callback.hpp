@@ -36,7 +36,7 @@ class Callback {
 struct Foreign {
   struct Use {
     bool write = false;
-    std::int64_t reach = -1;  // beyond a tile's own indices; negative for anywhere
+    std::int64_t reach = -1;  // of its reads, beyond a tile's own indices; negative for anywhere
   };
 
   int callback = 0;       // among the program's

@@ -42,6 +42,10 @@ enum class Role : std::uint8_t {
   Wait,    // makes its stream wait for `event`
 };
 
+/// The Source calls of the loops that the library writes itself.
+inline constexpr const char* copy_call = "deep_copy";
+inline constexpr const char* fill_call = "fill";
+
 constexpr bool is_foreign(Role role) { return role == Role::Host || role == Role::Native; }
 constexpr bool is_marker(Role role) { return role == Role::Signal || role == Role::Wait; }
 

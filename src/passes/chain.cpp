@@ -68,6 +68,9 @@ std::string Chain::place(Link& link) const {
         const auto across = distance_across_rows(a, b);
         if (!along || !across) continue;
         if (along->greatest - along->least > std::max(a.wave.steps, b.wave.steps) / 2) {
+          if (!schedule_.buffers[a.buffer].is_array)
+            return fmt::format("\"{}\" changes between kernels that read it",
+                               schedule_.buffers[a.buffer].label);
           return fmt::format("their accesses to \"{}\" are not within a bounded distance",
                              schedule_.buffers[a.buffer].label);
         }

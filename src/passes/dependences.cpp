@@ -13,30 +13,31 @@ bool conflict(std::span<const ir::Footprint> a, std::span<const ir::Footprint> b
   });
 }
 
+Dependences::Runs::iterator Dependences::split_at(Runs& runs, std::int64_t byte) {
+  const auto next = runs.lower_bound(byte);
+  if (next != runs.end() && next->first == byte) return next;
+  return runs.emplace_hint(next, byte, next == runs.begin() ? History() : std::prev(next)->second);
+}
+
 std::vector<int> Dependences::add(const Step& step) {
   const int self = count_++;
   std::vector<int> after;
   for (const ir::Footprint& footprint : footprints_of(step)) {
-    const ir::Interval bytes = footprint.hull;
-    const auto follow = [&](std::vector<Access>& earlier) {
-      std::erase_if(earlier, [&](const Access& access) {
-        if (!access.bytes.overlaps(bytes)) return false;
-        if (access.step != self) after.push_back(access.step);
-        return footprint.write &&
-               bytes.joined(access.bytes) == bytes;  // this write now stands for it
-      });
-    };
-    if (bytes.empty()) continue;
-    History& history = by_buffer_[footprint.buffer];
-    follow(history.writes);
-    if (footprint.write) follow(history.reads);
-    std::vector<Access>& list = footprint.write ? history.writes : history.reads;
-    if (!list.empty() && list.back().step == self && list.back().bytes.overlaps(bytes)) {
-      list.back().bytes = list.back().bytes.joined(bytes);
-    } else {
-      list.push_back({self, bytes});
+    if (footprint.hull.empty()) continue;
+    Runs& runs = by_buffer_[footprint.buffer];
+    const auto first = split_at(runs, footprint.hull.lo);
+    const auto end = split_at(runs, footprint.hull.hi);
+    for (auto run = first; run != end; ++run) {
+      auto& [writer, readers] = run->second;
+      after.push_back(writer);
+      if (footprint.write) after.insert(after.end(), readers.begin(), readers.end());
+      if (readers.empty() || readers.back() != self) readers.push_back(self);
     }
+    if (!footprint.write) continue;
+    runs.erase(std::next(first), end);
+    first->second = {self, {}};
   }
+  std::erase_if(after, [&](int earlier) { return earlier < 0 || earlier == self; });
   std::ranges::sort(after);
   after.erase(std::ranges::unique(after).begin(), after.end());
   return after;

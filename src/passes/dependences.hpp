@@ -1,6 +1,7 @@
 // Which steps of one body must keep their order.
 #pragma once
 
+#include <map>
 #include <span>
 #include <unordered_map>
 #include <vector>
@@ -19,16 +20,16 @@ class Dependences {
   std::vector<int> add(const Step& step);
 
  private:
-  struct Access {
-    int step;
-    ir::Interval bytes;
-  };
+  /// Of a run of bytes.
   struct History {
-    std::vector<Access> reads;
-    std::vector<Access> writes;
+    int writer = -1;
+    std::vector<int> readers;  // since then
   };
+  using Runs = std::map<std::int64_t, History>;  // by first byte; each ends where the next begins
 
-  std::unordered_map<int, History> by_buffer_;
+  static Runs::iterator split_at(Runs& runs, std::int64_t byte);
+
+  std::unordered_map<int, Runs> by_buffer_;
   int count_ = 0;
 };
 

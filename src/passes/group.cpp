@@ -112,6 +112,10 @@ Dependence Group::dependence_of(const Group& later) const {
 const char* Group::why_not_worth_joining(const Group& later, const Schedule& schedule) const {
   const Config& config = schedule.config;
   if (instrs_ + later.instrs_ > config.max_kernel_instrs) return "the kernel would be too long";
+  const auto& order = std::get<Launch>(steps_.back()).order;
+  const auto& later_order = std::get<Launch>(later.steps_.back()).order;
+  if (!order.empty() && !later_order.empty() && order[0] != later_order[0])
+    return "they are on different streams";
   const Hash body = std::get<Launch>(later.steps_.back()).body;
   const auto is_copy = [&](const Step& step) { return std::get<Launch>(step).body == body; };
   if (std::ranges::count_if(steps_, is_copy) >= config.max_copies) {

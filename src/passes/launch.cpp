@@ -36,6 +36,8 @@ ir::Access declared_access(const ir::ViewBinding& view, const graph::Foreign::Us
   if (use.reach < 0 || range.rank == 0 || layout.rank < range.rank) return access;
   for (int d = 0; d < range.rank; ++d) {
     const std::int64_t extent = layout.extents[d];
+    // A much longer view is likely a grid laid flat, whose indices are not the tile's.
+    if (extent / 2 - use.reach > range.hi[d]) return access;
     if (use.reach > extent || range.lo[d] < -extent || range.hi[d] > 2 * extent) return access;
   }
   const std::int64_t element = ir::size_of(layout.type);
@@ -72,12 +74,12 @@ ir::Analysis Launch::analyse() const {
   if (range.size() == 0) return analysis;
   if (!graph::is_foreign(role)) return ir::analyse(kernel, range, views, known);
   for (std::size_t v = 0; v < views.size(); ++v) {
-    ir::Access access = declared_access(views[v], foreign.uses[v], range);
-    if (access.write) {  // it may read what it says it writes
-      analysis.accesses.push_back(access);
-      analysis.accesses.back().write = false;
-    }
-    analysis.accesses.push_back(access);
+    const auto [write, reach] = foreign.uses[v];
+    analysis.accesses.push_back(
+        declared_access(views[v], {false, reach}, range));  // even if it is written
+    if (write)
+      analysis.accesses.push_back(
+          declared_access(views[v], {true, std::min<std::int64_t>(reach, 0)}, range));
   }
   return analysis;
 }

@@ -38,9 +38,9 @@ std::optional<NodeKind> kind_of(const Step& step) {
   };
   switch (launch.role) {
     case Role::Loop:
-      return all_are("deep_copy") ? NodeKind::Copy
-             : all_are("fill")    ? NodeKind::Fill
-                                  : NodeKind::Kernel;
+      return all_are(graph::copy_call)   ? NodeKind::Copy
+             : all_are(graph::fill_call) ? NodeKind::Fill
+                                         : NodeKind::Kernel;
     case Role::Fill: return launch.range.rank > 0 ? std::optional(NodeKind::Fill) : std::nullopt;
     case Role::Rotate: return NodeKind::Rotate;
     case Role::Host: return NodeKind::Host;
@@ -51,7 +51,10 @@ std::optional<NodeKind> kind_of(const Step& step) {
 
 std::vector<std::string> labels_of(const Step& step, const Schedule& schedule) {
   const auto* launch = std::get_if<Launch>(&step);
-  if (!launch) return {std::get<Control>(step).source.call};
+  if (!launch) {
+    const Source& source = std::get<Control>(step).source;
+    return {source.label.empty() ? source.call : source.label};
+  }
   if (launch->role == Role::Fill)
     return {"zero-fill " + schedule.buffers[launch->views[0].buffer].label};
   std::vector<std::string> labels;

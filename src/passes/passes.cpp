@@ -20,6 +20,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   });
   choose_threads(schedule);
   if (config.pipeline) {
+    hoist_invariants(schedule.steps);
     link_dependents(schedule.steps);
     pipeline(schedule);
     roll_temporaries(schedule);

@@ -34,6 +34,9 @@ void choose_strategy(Launch& launch, const Schedule& schedule);
 /// Gives each kernel as many threads as it, and the others over its range, have work for.
 void choose_threads(Schedule& schedule);
 
+/// Moves out of a `repeat` the Scalar arithmetic that gives the same on every pass.
+void hoist_invariants(std::vector<Step>& steps);
+
 /// Puts each native kernel that asked to be a programmatic dependent beside its primary.
 void link_dependents(std::vector<Step>& steps);
 

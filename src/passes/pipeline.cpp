@@ -11,6 +11,8 @@ namespace {
 
 /// So that places, which add up extents, cannot overflow.
 constexpr std::int64_t max_iterations = std::int64_t{1} << 40;
+/// In a row, before a chain is given up.
+constexpr int max_independent_kernels = 8;
 constexpr std::int64_t max_blocks = 1 << 26;
 
 bool is_kernel(const Launch& launch) { return launch.is_compiled() || launch.role == Role::Native; }
@@ -18,13 +20,14 @@ bool is_kernel(const Launch& launch) { return launch.is_compiled() || launch.rol
 /// Null if it can run tile by tile, in any order that its footprints allow.
 const char* why_not_tiled(const Launch& launch) {
   if (launch.role == Role::Native && !launch.foreign.has_reach)
-    return "a native kernel declares no reach";
+    return launch.range.rank == 0 ? "a native kernel runs whole"
+                                  : "a native kernel declares no reach";
   if (launch.foreign.programmatic) return "a native kernel does its own waiting";
   if (launch.strategy.cost_depends_on_data) return "the cost of an iteration depends on data";
   const std::int64_t size = launch.range.size();
   if (size == 0 || size > max_iterations) return "a range is empty or enormous";
   const std::int64_t blocks = ir::count_runs(launch.range, ir::reduction_block);
-  if (!launch.results.empty() && blocks > std::clamp<std::int64_t>(size / 16, 4096, max_blocks)) {
+  if (!launch.results.empty() && blocks > std::clamp<std::int64_t>(size / 64, 4096, max_blocks)) {
     return "a reduction would keep too many partial results";
   }
   return nullptr;
@@ -42,33 +45,6 @@ void keep_stores_in_cache(Pipeline& pipeline) {
       if (users[stage.buffers[v]] > 1) views[v].streaming = false;
     }
   }
-}
-
-/// Moves to `before` the Scalar arithmetic that gives the same on every pass of `body`.
-void hoist_invariants(std::vector<Step>& body, std::vector<Step>& before) {
-  std::map<int, int> writers;  // by buffer
-  for (const Step& step : body) {
-    for (const ir::Footprint& footprint : footprints_of(step))
-      writers[footprint.buffer] += footprint.write ? 1 : 0;
-  }
-  std::vector<Step> kept;
-  std::map<int, bool> seen;
-  for (Step& step : body) {
-    const auto* launch = std::get_if<Launch>(&step);
-    const std::vector<ir::Footprint> footprints = footprints_of(step);
-    const bool invariant = launch && launch->role == Role::Scalar &&
-                           std::ranges::all_of(footprints, [&](const ir::Footprint& footprint) {
-                             return footprint.write
-                                        ? writers[footprint.buffer] == 1 && !seen[footprint.buffer]
-                                        : writers[footprint.buffer] == 0;
-                           });
-    for (const ir::Footprint& footprint : footprints) {
-      if (invariant) writers[footprint.buffer] = 0;
-      seen[footprint.buffer] = true;
-    }
-    (invariant ? before : kept).push_back(std::move(step));
-  }
-  body = std::move(kept);
 }
 
 class Pipeliner {
@@ -89,10 +65,10 @@ class Pipeliner {
 
  private:
   void enter(Control& control) {
-    if (control.runs_for_certain() && control.limit > 1) {
-      hoist_invariants(control.body, done_);
-      if (Pipeliner(schedule_, sweeps_, control.body).take_passes(control.limit.value_or(0)))
-        return;
+    const std::int64_t passes = control.condition ? 0 : control.limit.value_or(0);
+    if (passes > 1) {
+      control.why_passes_apart = Pipeliner(schedule_, sweeps_, control.body).take_passes(passes);
+      if (control.why_passes_apart.empty()) return;
     }
     Pipeliner(schedule_, sweeps_, control.body).run();
   }
@@ -108,32 +84,34 @@ class Pipeliner {
     return chain.add(sweeps_by_step_[step], place_in_body, pass);
   }
 
-  /// Makes all the steps one pipeline, if that can hold several passes of them.
-  bool take_passes(std::int64_t limit) {
+  /// Makes all the steps one pipeline, if that can hold several passes of them; or says why not.
+  std::string take_passes(std::int64_t limit) {
     const auto can_be_stage = [](const Step& step) {
       const auto* launch = std::get_if<Launch>(&step);
       return launch && launch->role != Role::Host && !graph::is_marker(launch->role);
     };
-    if (!std::ranges::all_of(steps_, can_be_stage)) return false;
+    if (!std::ranges::all_of(steps_, can_be_stage))
+      return "it holds a host step, an event, dependents or a body of its own";
     Chain chain(schedule_);
+    constexpr const char* nothing_carried = "no array is carried from one to the next";
+    std::string why_not;
     const auto add_pass = [&](int pass) {
-      for (int step = 0; step < std::ssize(steps_); ++step) {
-        if (!add(chain, step, step, pass).empty()) return false;
-      }
-      return !chain.links().empty();
+      for (int step = 0; step < std::ssize(steps_) && why_not.empty(); ++step)
+        why_not = add(chain, step, step, pass);
+      return why_not.empty() && !chain.links().empty();
     };
     int passes = 0;
     while (passes < limit && add_pass(passes)) ++passes;
-    if (passes < 2) return false;
+    if (passes < 2) return why_not.empty() ? nothing_carried : why_not;
     const std::int64_t evened = ceil_div(limit, ceil_div(limit, passes));
     const std::span links(chain.links().begin(),
                           std::ranges::lower_bound(chain.links(), evened, {}, &Stage::pass));
-    if (std::ranges::none_of(links, &Chain::Link::depends)) return false;
+    if (std::ranges::none_of(links, &Chain::Link::depends)) return nothing_carried;
     Pipeline pipeline{choose_tiles(links, schedule_.config), std::move(steps_)};
     keep_stores_in_cache(pipeline);
     steps_.clear();
     steps_.emplace_back(std::move(pipeline));
-    return true;
+    return {};
   }
 
   /// The steps of the chain that grows from `first`. Those that it passes over may go before it.
@@ -141,6 +119,7 @@ class Pipeliner {
     std::vector<std::size_t> members;
     std::vector<ir::Footprint> touched;
     int passed_over = 0;
+    int independent = 0;
     for (std::size_t step = first; step < steps_.size() && passed_over < schedule_.config.lookback;
          ++step) {
       auto* launch = std::get_if<Launch>(&steps_[step]);
@@ -153,10 +132,16 @@ class Pipeliner {
       }
       const std::string why_not = add(chain, step, static_cast<int>(members.size()), 0);
       if (!why_not.empty()) {
-        if (launch->why_full_edge.empty() && conflict(touched, footprints))
+        if (step > first && !conflict(touched, footprints)) {
+          ++passed_over;
+          continue;
+        }
+        if (step > first && launch->why_full_edge.empty())
           launch->why_full_edge = "not pipelined: " + why_not;
         break;
       }
+      independent = !chain.links().empty() && chain.links().back().depends ? 0 : independent + 1;
+      if (independent > max_independent_kernels) break;
       members.push_back(step);
       touched.insert(touched.end(), footprints.begin(), footprints.end());
     }
@@ -175,9 +160,9 @@ class Pipeliner {
                           std::ranges::upper_bound(chain.links(), last, {}, &Stage::step));
     Pipeline pipeline{choose_tiles(links, schedule_.config), {}};
     for (std::size_t step = first; step <= members.back(); ++step) {
-      if (step > first) std::get<Launch>(steps_[step]).why_full_edge.clear();
-      (std::ranges::binary_search(members, step) ? pipeline.body : done_)
-          .push_back(std::move(steps_[step]));
+      const bool is_member = std::ranges::binary_search(members, step);
+      if (is_member && step > first) std::get<Launch>(steps_[step]).why_full_edge.clear();
+      (is_member ? pipeline.body : done_).push_back(std::move(steps_[step]));
     }
     keep_stores_in_cache(pipeline);
     done_.emplace_back(std::move(pipeline));

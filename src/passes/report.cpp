@@ -57,8 +57,13 @@ class Explainer {
       line(depth, fmt::format("zero-fill \"{}\"", schedule_.buffers[launch.views[0].buffer].label));
     }
     if (launch.role == Role::Rotate) {
-      line(depth, launch.loops[0].name() +
-                      (launch.renames ? ", by exchanging addresses" : ", by copying"));
+      const auto is_exposed = [&](const ir::ViewBinding& view) {
+        return schedule_.buffers[view.buffer].exposed;
+      };
+      const char* how = std::ranges::any_of(launch.views, is_exposed)
+                            ? ", by exchanging addresses, and contents when the launch ends"
+                            : ", by exchanging addresses";
+      line(depth, launch.loops[0].name() + (launch.renames ? how : ", by copying"));
     }
     if (graph::is_foreign(launch.role)) {
       const std::string over = launch.range.rank > 0 ? " over " + describe(launch.range) : "";
@@ -85,6 +90,8 @@ class Explainer {
     line(depth, fmt::format("{}{}:", control.source.name(),
                             counts ? ", " + counted(*control.limit, "pass", "passes") : ""));
     add(control.body, depth + 1);
+    if (!control.why_passes_apart.empty())
+      line(depth + 1, "its passes are not pipelined: " + control.why_passes_apart);
   }
 
   void add(const Pipeline& pipeline, int depth) {
@@ -94,8 +101,9 @@ class Explainer {
       text += ", small enough to be one tile";
     } else {
       text += fmt::format(", in {}, with tiles of {}",
-                          counted(std::ssize(pipeline.seams) + 1, "band", "bands"), pipeline.rows);
-      if (pipeline.has_strips()) text += fmt::format(" x {}", pipeline.columns);
+                          counted(std::ssize(pipeline.seams) + 1, "band", "bands"),
+                          counted(pipeline.rows, "row", "rows"));
+      if (pipeline.has_strips()) text += fmt::format(" by {} columns", pipeline.columns);
     }
     line(depth, text + ":");
     add(pipeline.body, depth + 1);

@@ -20,6 +20,7 @@ using Step = std::variant<Launch, Control, Pipeline, Dependents, Branches>;
 
 struct Control : graph::Repetition {
   std::vector<Step> body;
+  std::string why_passes_apart;
 };
 
 /// Launches that run tile by tile, with no barrier between them.

@@ -18,22 +18,24 @@ class Lifetimes {
   std::vector<ir::Interval> spans;  // by buffer
 
  private:
+  struct Use {
+    ir::Interval when;
+    bool within_one_body = false;  // whose own visit has said when
+  };
+
   void visit(const std::vector<Step>& steps) {
-    std::map<int, std::pair<int, ir::Interval>>
-        uses;  // by buffer: in how many of the steps, and when
+    std::map<int, Use> uses;  // by buffer
     for (const Step& step : steps) {
       const std::int64_t start = now_++;
       const auto* control = std::get_if<Control>(&step);
       if (control) visit(control->body);
       for (const int buffer : buffers_used({&step, 1})) {
-        auto& [count, when] = uses[buffer];
-        count += control ? 1 : 2;
-        when = when.joined({start, now_});
+        Use& use = uses[buffer];
+        use = {use.when.joined({start, now_}), control && use.when.empty()};
       }
     }
     for (const auto& [buffer, use] : uses) {
-      const bool within_one_body = use.first == 1;
-      if (!within_one_body) spans[buffer] = spans[buffer].joined(use.second);
+      if (!use.within_one_body) spans[buffer] = spans[buffer].joined(use.when);
     }
   }
 

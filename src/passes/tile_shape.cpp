@@ -18,6 +18,9 @@ constexpr std::int64_t tile_bytes = 32 << 10;
 constexpr std::int64_t least_run_bytes = 4096;
 constexpr std::int64_t max_bands_per_thread = 4;
 constexpr double max_share_idle = 0.25;
+constexpr double cycles_per_tile = 60;
+/// With fewer, one more than a neighbour is too much more.
+constexpr std::int64_t least_uneven_rows_per_thread = 8;
 
 std::int64_t width(ir::Interval interval) { return interval.hi - interval.lo; }
 
@@ -64,6 +67,14 @@ struct Measures {
     return row_steps > 1 && pays ? columns : 0;
   }
 
+  [[nodiscard]] std::int64_t strips() const {
+    const std::int64_t fitting = strip_that_fits();
+    return fitting > 0 ? ceil_div(row_steps, fitting) : 1;
+  }
+  [[nodiscard]] std::int64_t rows_in_tile() const {
+    return round_up(std::max<std::int64_t>(tile_bytes * strips() / row_bytes, 1), grain);
+  }
+
   std::int64_t budget;
   ir::Interval places, strip_places;
   ir::Interval work;  // the places where the full-sized stages are
@@ -86,6 +97,17 @@ bool leaves_threads_idle(std::span<const Link> links, const Measures& measures) 
     idle += strategy.cycles * (std::clamp<double>(stretch, 1, strategy.threads) - 1);
   }
   return idle > max_share_idle * total;
+}
+
+/// As when a long loop over particles would advance in step with a grid's rows.
+bool has_tiny_tiles(std::span<const Link> links, const Measures& measures) {
+  double work = 0;
+  double calls = 0;
+  for (const Link& link : links) {
+    work += link.sweep->launch->strategy.cycles;
+    calls += static_cast<double>(ceil_div(link.wave.steps, measures.rows_in_tile()));
+  }
+  return !measures.is_resident() && calls * cycles_per_tile > work / 2;
 }
 
 std::vector<std::int64_t> choose_seams(const Measures& measures, const Config& config) {
@@ -121,6 +143,12 @@ std::string why_not_worth_pipelining(std::span<const Link> links, const Config& 
       measures.spread > width(measures.work) / measures.threads / spreads_per_band) {
     return "the threads' bands would be too narrow";
   }
+  const std::int64_t rows = width(measures.work);
+  if (measures.depth > 0 && rows % measures.threads != 0 &&
+      rows < least_uneven_rows_per_thread * measures.threads) {
+    return "the first dimension is too short to share out among the threads";
+  }
+  if (has_tiny_tiles(links, measures)) return "their shapes differ too much";
   if (leaves_threads_idle(links, measures))
     return "their ranges differ enough to leave threads idle";
   const std::int64_t shared_budget =
@@ -148,10 +176,8 @@ Wavefront choose_tiles(std::span<const Link> links, const Config& config) {
   std::int64_t rows = width(front.places);
   std::int64_t columns = all_columns;
   if (!measures.is_resident()) {
-    const std::int64_t fitting = measures.strip_that_fits();
-    const std::int64_t strips = fitting > 0 ? ceil_div(measures.row_steps, fitting) : 1;
-    columns = ceil_div(all_columns, strips);
-    rows = std::max<std::int64_t>(tile_bytes * strips / measures.row_bytes, 1);
+    columns = ceil_div(all_columns, measures.strips());
+    rows = measures.rows_in_tile();
   }
   if (config.tiling.rows > 0) rows = std::min(config.tiling.rows, width(front.places));
   if (config.tiling.columns > 0) columns = std::min(config.tiling.columns, all_columns);

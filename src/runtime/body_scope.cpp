@@ -22,7 +22,17 @@ BodyScope::~BodyScope() {
   *link = outer_;
 }
 
-BodyScope::Owned BodyScope::open(const Source& source) { return Owned(new BodyScope(source)); }
+BodyScope::Owned BodyScope::open(const Source& source) {
+  Owned scope(new BodyScope(source));
+  scope->opened_ = true;
+  return scope;
+}
+
+BodyScope* BodyScope::innermost_opened() {
+  BodyScope* scope = innermost();
+  while (scope && (!scope->opened_ || scope->discarded_)) scope = scope->outer_;
+  return scope;
+}
 
 void BodyScope::Discard::operator()(BodyScope* scope) const {
   if (scope->is_on_this_thread()) {

@@ -30,6 +30,8 @@ class BodyScope {
 
   /// On this thread; null outside any body.
   static BodyScope* innermost();
+  /// Of those that `open` made.
+  static BodyScope* innermost_opened();
   /// Greater for bodies begun later; 0 outside any.
   static std::uint64_t current_serial();
 
@@ -65,6 +67,7 @@ class BodyScope {
   void check_rebindings() const;
 
   Source source_;
+  bool opened_ = false;
   std::atomic<bool> discarded_{false};
   BodyScope* outer_;
   std::uint64_t serial_;

@@ -2,6 +2,7 @@
 #include "runtime/callback.hpp"
 
 #include <algorithm>
+#include <thread>
 
 #include "runtime/place.hpp"
 #include "runtime/recorder.hpp"
@@ -12,11 +13,22 @@ namespace sennit {
 namespace runtime {
 namespace {
 
+constexpr std::string_view helper_advice =
+    "call host() in the callback itself, and hand the accessor to its threads";
+
 class UserCallback;
 
+/// Makes a call this thread's running one.
 struct Running {
+  Running(const UserCallback& called, const graph::Call& with);
+  Running(const Running&) = delete;
+  Running& operator=(const Running&) = delete;
+  ~Running();
+  void count(int change) const;
+
   const UserCallback& callback;
   const graph::Call& call;
+  const Running* outer;
 };
 
 thread_local const Running* running = nullptr;
@@ -34,19 +46,15 @@ class UserCallback final : public graph::Callback {
       : source(std::move(named)), is_native(native), closure_(std::move(closure)) {}
 
   void call(const graph::Call& call) const override {
-    const Running context{*this, call};
-    const Running* const outer = std::exchange(running, &context);
+    const Running context(*this, call);
     try {
       const std::vector<Hash> before = settings().check ? hash_inputs(call) : std::vector<Hash>();
       closure_.call(closure_.object.get(), call.tile);
       if (settings().check) check_inputs(before, call);
-      running = outer;
     } catch (const std::exception& error) {
-      running = outer;
       throw Thrown(fmt::format("{} threw: {}", source.heading(), error.what()),
                    std::current_exception());
     } catch (...) {
-      running = outer;
       throw Thrown(source.heading() + " threw", std::current_exception());
     }
   }
@@ -83,6 +91,26 @@ class UserCallback final : public graph::Callback {
   detail::Closure closure_;
 };
 
+Running::Running(const UserCallback& called, const graph::Call& with)
+    : callback(called), call(with), outer(std::exchange(running, this)) {
+  count(1);
+}
+
+Running::~Running() {
+  count(-1);
+  running = outer;
+}
+
+/// Anyone may use the rest of a storage that it has a slice of, or a view that an update has
+/// replaced.
+void Running::count(int change) const {
+  for (std::size_t v = 0; v < call.views.size(); ++v) {
+    const auto& [storage, place, write] = callback.declared[v];
+    if (call.views[v] == storage->address() && place.size() == storage->bytes())
+      storage->count_callback(write, change);
+  }
+}
+
 void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::Uses& writes,
                      detail::Closure closure, std::int64_t reach) {
   Recorder::check_may_record(loop.source);
@@ -100,10 +128,10 @@ void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::
       if (write && !use.writable)
         fail(loop.source, "\"{}\" is among its writes, but is a Scalar or a read-only View",
              use.handle.label());
-      const std::int64_t own_reach = reach < 0 || use.anywhere ? -1 : write ? 0 : reach;
+
       callback->declared.push_back({detail::StorageRef(storage), Place(use.handle), write});
       loop.views.push_back({0, use.handle.layout()});
-      loop.foreign.uses.push_back({write, own_reach});
+      loop.foreign.uses.push_back({write, use.anywhere ? -1 : reach});
       touches.push_back({storage, write});
     }
   }
@@ -121,6 +149,29 @@ graph::Signals* signals_for(const char* call) {
 
 }  // namespace
 
+void wait_out_callbacks(const Storage& storage, bool write) {
+  constexpr std::chrono::milliseconds pause(1);
+  constexpr int pauses_before_warning = 5000;
+  for (int pauses = 0; storage.is_busy_in_callback(write);
+       pauses += pauses <= pauses_before_warning ? 1 : 0) {
+    if (pauses == pauses_before_warning) {
+      fmt::print(stderr,
+                 "sennit: a thread is still waiting to look at \"{}\", which a callback is using. "
+                 "If it works for that callback, it will wait for ever: {}\n",
+                 storage.source().label, helper_advice);
+    }
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void check_no_callback_uses(const Storage& storage, bool write) {
+  if (!storage.is_busy_in_callback(write)) return;
+  fail(
+      "\"{}\" is in use by a callback on another thread. If this thread works for that callback, "
+      "{}",
+      storage.source().label, helper_advice);
+}
+
 const Source* running_callback() { return running ? &running->callback.source : nullptr; }
 
 std::byte* declared_address(const detail::Handle& view, bool must_be_written) {
@@ -129,8 +180,8 @@ std::byte* declared_address(const detail::Handle& view, bool must_be_written) {
     const auto offset = Place(view).offset_in(declared[v].place);
     if (offset && (declared[v].write || !must_be_written)) return running->call.views[v] + *offset;
   }
-  fail(running->callback.source, "it uses \"{}\", which is not among its {}", view.label(),
-       must_be_written ? "writes" : "reads or writes");
+  fail(running->callback.source, "it uses \"{}\", which is not among its {}, or is only in part",
+       view.label(), must_be_written ? "writes" : "reads or writes");
 }
 
 }  // namespace runtime
@@ -154,6 +205,10 @@ void detail::record_native(const Label& label, const Box& range, const Uses& rea
   if (reach >= 0 && range.rank == 0)
     fail(loop.source, "a reach needs a range, and a function of a Tile");
   runtime::record_callback(std::move(loop), reads, writes, std::move(closure), reach);
+}
+
+void detail::throw_no_such_dimension(int dimension, int rank) {
+  fail("a Tile of rank {} has no dimension {}", rank, dimension);
 }
 
 void launch_dependents() {

@@ -9,6 +9,12 @@ namespace sennit::runtime {
 /// On this thread; null outside any.
 const Source* running_callback();
 
+/// A thread that a callback starts cannot be told from a stranger. These make that mistake loud:
+/// the first, before a wait that might never end; the second, once all that conflicts should have
+/// ended.
+void wait_out_callbacks(const detail::Storage& storage, bool write);
+void check_no_callback_uses(const detail::Storage& storage, bool write);
+
 /// Where the running callback finds the first element of `view`. Throws if it may not touch it.
 std::byte* declared_address(const detail::Handle& view, bool must_be_written = false);
 

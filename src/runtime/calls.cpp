@@ -122,8 +122,12 @@ void record_switch(const char* call, const Handle& choice,
     for (const auto& [number, body] : cases)
       flags.push_back(record_apply(Op::Eq, Type::I64, {chosen, operand(number)}));
     auto flag = flags.begin();
-    for (const auto& [number, body] : cases)
-      record_control({.source = source, .limit = 1}, *flag++, {}, body);
+    for (const auto& [number, body] : cases) {
+      const std::string arm = choice.layout().type != Type::Bool ? fmt::format("case {}", number)
+                              : number == 1                      ? "if"
+                                                                 : "else";
+      record_control({.source = {call, arm, where}, .limit = 1}, *flag++, {}, body);
+    }
   });
   Recorder::of_this_thread().submit_whole(recorded);
 }

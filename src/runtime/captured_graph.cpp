@@ -18,7 +18,7 @@ void CapturedGraph::take(Recording recording, const passes::Config& config, bool
   std::vector<std::int64_t> scratch;
   const Hash signature = graph::signature_of(recording.program(), scratch);
   std::vector<runtime::Touch> touches = runtime::touches_of(recording);
-  touches.push_back({identity_.get(), true});
+  touches.push_back(identity());
   auto taken = std::make_unique<Recording>(
       std::move(recording));  // swapped, so the old one goes after the lock
   const std::lock_guard lock(mutex_);
@@ -54,16 +54,16 @@ runtime::Failure CapturedGraph::run(backend::Meters* meters) {
   return failure;
 }
 
-void CapturedGraph::update(std::span<const Retarget> views) {
+void CapturedGraph::update(const Source& source, std::span<const Retarget> views) {
   // Another graph that holds a copy of this one may now run at the same time.
-  take(runtime::retarget(*recording_, views, embedded_), schedule().config, true);
+  take(runtime::retarget(source, *recording_, views, embedded_), schedule().config, true);
   embedded_ = false;
 }
 
 void CapturedGraph::retile(const Tiling& tiling) {
   passes::Config config = schedule().config;
   config.tiling = tiling;
-  take(runtime::retarget(*recording_, {}, false), config, false);
+  take(runtime::retarget({}, *recording_, {}, false), config, false);
 }
 
 }  // namespace sennit::detail

@@ -14,7 +14,9 @@ class CapturedGraph {
   CapturedGraph(runtime::Recording body, const CaptureOptions& options);
 
   [[nodiscard]] const passes::Schedule& schedule() const { return plan_->schedule(); }
-  /// Includes something that only this graph's launches write, so that they keep their order.
+  /// Something that only this graph's launches write, so that they keep their order.
+  [[nodiscard]] runtime::Touch identity() const { return {identity_.get(), true}; }
+  /// Includes that.
   [[nodiscard]] const std::vector<runtime::Touch>& touches() const { return touches_; }
 
   /// Records a copy in the body that is open.
@@ -22,7 +24,7 @@ class CapturedGraph {
   void prepare();
   /// What conflicts with it must have finished. `meters` may be null.
   runtime::Failure run(backend::Meters* meters = nullptr);
-  void update(std::span<const Retarget> views);
+  void update(const Source& source, std::span<const Retarget> views);
   void retile(const Tiling& tiling);
 
  private:

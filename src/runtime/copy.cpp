@@ -35,8 +35,7 @@ void check_views(const Source& source, std::span<const Handle> views) {
   Recorder::check_may_record(source);
   for (const Handle& view : views) {
     if (!view.storage()) fail(source, "a View is empty (default-constructed)");
-    if (!Place(view).has_shape_of(Place(views[0])))
-      fail(source, "\"{}\" and \"{}\" differ in shape", views[0].label(), view.label());
+    Place(views[0]).check_has_shape_of(Place(view), source);
   }
 }
 
@@ -49,7 +48,7 @@ void copy_elements(const Source& source, const Handle& to, const Handle& from) {
 }  // namespace
 
 void record_copy(const Handle& to, const Handle& from, Location where) {
-  const Source source{"deep_copy", {}, where};
+  const Source source{graph::copy_call, {}, where};
   check_views(source, std::array{to, from});
   if (!Place(to).overlaps(Place(from))) {
     copy_elements(source, to, from);
@@ -65,7 +64,7 @@ void record_copy(const Handle& to, const Handle& from, Location where) {
 }
 
 void record_fill(const Handle& view, Operand value, Location where) {
-  const Source source{"fill", {}, where};
+  const Source source{graph::fill_call, {}, where};
   check_views(source, {&view, 1});
   record_over(graph::Role::Loop, source, view.layout(),
               [&](ElementOf element) { trace_assign(element(view), value); });

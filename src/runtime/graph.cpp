@@ -49,7 +49,7 @@ void run_now(detail::CapturedGraph& graph, backend::Meters* meters) {
 }
 
 void wait_for_launches_of(const detail::CapturedGraph& graph) {
-  flights::wait_for_conflicting(graph.touches().back());
+  flights::wait_for_conflicting(graph.identity());
 }
 
 }  // namespace
@@ -127,10 +127,11 @@ void Graph::prepare() const {
   filled(inside_).prepare();
 }
 
-void Graph::update(const std::vector<detail::Retarget>& views) const {
-  Recorder::check_may_record({.call = "update"});
+void Graph::update(const std::vector<Replacement>& views, detail::Location where) const {
+  const Source source{"update", {}, where};
+  Recorder::check_may_record(source);
   wait_for_launches_of(filled(inside_));
-  inside_->update(views);
+  inside_->update(source, views);
 }
 
 GraphStats Graph::stats() const { return passes::stats_of(filled(inside_).schedule()); }

@@ -34,6 +34,9 @@ BodyScope& open_body(const std::unique_ptr<detail::BuilderState>& state, const S
   if (!scope) fail(source, "the GraphBuilder is not building; call begin() first");
   if (!scope->is_on_this_thread())
     fail(source, "the GraphBuilder began on another thread, and records only there");
+  if (const BodyScope* other = BodyScope::innermost_opened(); other != scope) {
+    fail(source, "{}, which began inside this one, is still building", other->source().name());
+  }
   return *BodyScope::innermost();
 }
 
@@ -92,11 +95,11 @@ std::vector<Stream> GraphBuilder::split(int count, Location where) {
     fail(source, "it makes from 2 to {} streams, not {}", max_streams_in_split, count);
   runtime::Recording& recording = body.recording();
   const int start = signal(recording, recording.stream);
-  std::vector<Stream> streams{Stream(body.serial(), recording.stream)};
+  std::vector<Stream> streams{Stream(detail::Adopt{}, body.serial(), recording.stream)};
   while (std::ssize(streams) < count) {
     const int fork = body.forks.emplace_back(recording.add_token());
     recording.add_marker(Role::Wait, fork, start);
-    streams.push_back(Stream(body.serial(), fork));
+    streams.emplace_back(detail::Adopt{}, body.serial(), fork);
   }
   return streams;
 }
@@ -144,7 +147,7 @@ void GraphBuilder::record_on(const Stream& stream, detail::FunctionRef<void()> c
 
 Event GraphBuilder::record_event(Location where) {
   BodyScope& body = open_body(state_, {"GraphBuilder::record_event", {}, where});
-  return {body.serial(), signal(body.recording(), body.recording().stream)};
+  return {detail::Adopt{}, body.serial(), signal(body.recording(), body.recording().stream)};
 }
 
 void GraphBuilder::wait(const Event& event, Location where) {

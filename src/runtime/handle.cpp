@@ -3,6 +3,7 @@
 
 #include "runtime/body_scope.hpp"
 #include "runtime/callback.hpp"
+#include "runtime/flights.hpp"
 #include "runtime/recorder.hpp"
 
 namespace sennit::detail {
@@ -31,6 +32,12 @@ Layout row_major(const Source& source, Type type, std::span<const Bound> extents
 
 void require_value(const Handle& handle, const Source& source) {
   if (!handle.storage()) fail(source, "the View or Scalar is empty (default-constructed)");
+}
+
+void make_way(Storage& storage, bool write) {
+  if (Window::any_pending() || runtime::flights::any()) runtime::wait_out_callbacks(storage, write);
+  runtime::finish_conflicting({{{&storage, write}}});
+  runtime::check_no_callback_uses(storage, write);
 }
 
 void check_contents(const Storage& storage) {
@@ -122,7 +129,7 @@ void* Handle::look(bool write, Location where) const {
     Recorder::check_may_look({call, label(), where});
   }
   recorder.window().flush();
-  runtime::finish_conflicting({{{storage_, write}}});
+  make_way(*storage_, write);
   recorder.window().throw_failure();
   check_contents(*storage_);
   return storage_->materialise() + layout_.offset;
@@ -131,7 +138,7 @@ void* Handle::look(bool write, Location where) const {
 void* Handle::look_again(bool write) const {
   if (in_callback()) return runtime::declared_address(*this);
   if (BodyScope::innermost()) Recorder::check_may_look({"host", label()});
-  runtime::finish_conflicting({{{storage_, write}}});
+  make_way(*storage_, write);
   check_contents(*storage_);
   return storage_->address() + layout_.offset;
 }

@@ -24,8 +24,10 @@ struct Place {
     return bytes && bytes->lo >= 0 && bytes->hi <= outer.size() ? std::optional(bytes->lo)
                                                                 : std::nullopt;
   }
-  [[nodiscard]] bool has_shape_of(const Place& other) const {
-    return layout.rank == other.layout.rank && layout.extents == other.layout.extents;
+  void check_has_shape_of(const Place& other, const Source& source) const {
+    if (layout.rank == other.layout.rank && layout.extents == other.layout.extents) return;
+    fail(source, "\"{}\" and \"{}\" differ in shape: {} and {}", storage->source().label,
+         other.storage->source().label, shape(), other.shape());
   }
   [[nodiscard]] std::int64_t size() const { return ir::bytes_of(layout).hi - layout.offset; }
 
@@ -33,6 +35,12 @@ struct Place {
   ir::Layout layout;
 
  private:
+  [[nodiscard]] std::string shape() const {
+    std::string text;
+    for (int d = 0; d < layout.rank; ++d)
+      text += fmt::format("{}{}", d > 0 ? " x " : "", layout.extents[d]);
+    return text;
+  }
   [[nodiscard]] std::optional<ir::Interval> bytes_from(const Place& other) const {
     using Kind = detail::Storage::Kind;
     std::int64_t start = layout.offset - other.layout.offset;

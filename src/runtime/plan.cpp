@@ -113,7 +113,7 @@ void Plan::bring_contents_home(const Recording& recording) {
       storage(buffer).swap_memory(storage(owner));
       ++detail::work_epoch;
     } else {
-      std::swap_ranges(home, home + schedule_->buffers[buffer].bytes, contents);
+      exchange_bytes(home, contents, schedule_->buffers[buffer].bytes);
       std::swap(
           addresses_[buffer],
           addresses_[*std::ranges::find(rotating_, home, [&](int k) { return addresses_[k]; })]);

@@ -41,7 +41,8 @@ void Recorder::check_may_record(const Source& source) {
   if (const Source* callback = running_callback()) {
     fail(*callback,
          "{} cannot be used inside a host step or a native kernel. There, reach what was declared "
-         "with host(), host_read(), get() and set(); record the rest outside",
+         "with host(), host_read(), get() and set(), as in v.set(v.get() + 1); record the rest "
+         "outside",
          source.call);
   }
   if (const Source* loop = trace::Tracer::active_source()) {
@@ -106,6 +107,7 @@ void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(R
         return touch.storage->exposed() && (!may_defer || !touch.storage->has_handles());
       });
   finish_conflicting(touches, &window_);
+  if (has_callbacks && deferred_depth_ == 0) window_.flush();  // out of reach of what it may throw
   window_.add(change);
   if (must_finish) {
     window_.flush();

@@ -12,8 +12,7 @@ void check_pairs(const Source& source, std::span<const detail::Retarget> views) 
   for (std::size_t k = 0; k < views.size(); ++k) {
     const auto& [from, to, writable] = views[k];
     if (!from.storage() || !to.storage()) fail(source, "a View is empty (default-constructed)");
-    if (!Place(from).has_shape_of(Place(to)))
-      fail(source, "\"{}\" and \"{}\" differ in shape", from.label(), to.label());
+    Place(from).check_has_shape_of(Place(to), source);
     for (const detail::Retarget& earlier : views.first(k)) {
       if (Place(from).overlaps(Place(earlier.from)))
         fail(source, "\"{}\" is replaced twice", from.label());
@@ -23,7 +22,8 @@ void check_pairs(const Source& source, std::span<const detail::Retarget> views) 
 
 /// What recording `loop` would have refused, or recorded in another way.
 void check_loop(const Source& source, const graph::Loop& loop, const Recording& recording) {
-  if (loop.role != graph::Role::Rotate && std::string_view(loop.source.call) != "deep_copy") return;
+  if (loop.role != graph::Role::Rotate && std::string_view(loop.source.call) != graph::copy_call)
+    return;
   const auto place = [&](std::size_t v) {
     return Place(recording.slots()[loop.views[v].buffer].storage(), loop.views[v].layout);
   };
@@ -50,9 +50,8 @@ void check_writes(const Source& source, const graph::Loop& loop, const Recording
 
 }  // namespace
 
-Recording retarget(const Recording& recording, std::span<const detail::Retarget> views,
-                   bool new_temporaries) {
-  const Source source{.call = "update"};
+Recording retarget(const Source& source, const Recording& recording,
+                   std::span<const detail::Retarget> views, bool new_temporaries) {
   const auto ignore = [](const graph::Control& /*control*/) {};
   check_pairs(source, views);
   graph::for_each_node(

@@ -2,11 +2,14 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdlib>
 #include <cstring>
 
 #include "support/rounding.hpp"
+#include "support/thread_pool.hpp"
 
 namespace sennit {
 namespace {
@@ -21,6 +24,22 @@ std::int64_t next_stagger() {
 }
 
 }  // namespace
+
+void exchange_bytes(std::byte* a, std::byte* b, std::int64_t bytes) {
+  constexpr std::int64_t bytes_per_task = 256 << 10;
+  const auto tasks = static_cast<int>(ceil_div(bytes, bytes_per_task));
+  const auto exchange = [&](int task) {
+    std::array<std::byte, page_bytes> held;
+    const std::int64_t end = std::min(bytes, (task + 1) * bytes_per_task);
+    for (std::int64_t at = task * bytes_per_task; at < end; at += page_bytes) {
+      const std::int64_t count = std::min(page_bytes, end - at);
+      std::memcpy(held.data(), a + at, count);
+      std::memcpy(a + at, b + at, count);
+      std::memcpy(b + at, held.data(), count);
+    }
+  };
+  ThreadPool::shared().run(tasks, tasks, exchange);
+}
 
 Allocation::~Allocation() {
   if (mapped_bytes_ > 0) {

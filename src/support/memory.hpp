@@ -8,6 +8,9 @@ namespace sennit {
 
 inline constexpr std::int64_t cache_line_bytes = 64;
 
+/// The two runs do not overlap.
+void exchange_bytes(std::byte* a, std::byte* b, std::int64_t bytes);
+
 /// Zeroed memory on a cache line. Large blocks ask for huge pages and are left untouched, so that
 /// each page lands near the thread that first writes it.
 class Allocation {

@@ -47,6 +47,14 @@ class Storage {
   void pin() { ++pins_; }
   void unpin() { --pins_; }
 
+  /// Counts the callbacks that are running on it; `alone` if no other thread may even read it.
+  void count_callback(bool alone, int change) {
+    (alone ? callbacks_alone_ : callbacks_reading_) += change;
+  }
+  [[nodiscard]] bool is_busy_in_callback(bool write) const {
+    return callbacks_alone_ > 0 || (write && callbacks_reading_ > 0);
+  }
+
   /// Why the contents are not what the program asked for; null if they are.
   [[nodiscard]] std::shared_ptr<const std::string> failure() const;
   void set_failure(std::shared_ptr<const std::string> failure);
@@ -70,6 +78,8 @@ class Storage {
   std::atomic<std::uint64_t> owners_{0};
   std::atomic<std::byte*> data_{nullptr};
   std::atomic<int> pins_{0};
+  std::atomic<int> callbacks_reading_{0};
+  std::atomic<int> callbacks_alone_{0};
   Kind kind_;
   std::int64_t bytes_;
   std::uint64_t value_ = 0;  // the memory of Kind::Value

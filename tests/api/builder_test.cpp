@@ -55,6 +55,7 @@ TEST(Builder, AnEventOrdersLoopsThatShareNoData) {
   };
   EXPECT_THAT(edges_of(build(true)), ElementsAre("first -> second"));
   EXPECT_THAT(edges_of(build(false)), ElementsAre());
+  EXPECT_EQ(build(false).stats().kernels, 2);  // one would make each stream wait for the other
 }
 
 TEST(Builder, DataKeepsItsOrderAcrossStreams) {
@@ -162,6 +163,7 @@ TEST(Builder, MayBeDiscardedAnywhere) {
   GraphBuilder outer, inner, elsewhere;
   outer.begin();
   inner.begin();
+  EXPECT_THAT(error_of([&] { (void)outer.split(2); }), HasSubstr("is still building"));
   outer.close();
   inner.on(inner.split(2)[1], [&] { inner.close(); });
   elsewhere.begin();

@@ -235,4 +235,29 @@ TEST(Checked, ACallbackThatWritesWhatItOnlyReads) {
               HasSubstr("it changed \"x\""));
 }
 
+TEST(Callback, ItsOwnThreadsUseItsAccessorsAndMayNotLookThemselves) {
+  const View<double> x("x", 4);
+  std::string refusal;
+  capture([&] {
+    launch_native("spawn", {}, {x}, [&] {
+      std::thread([&, host = x.host()] {
+        host(1) = 5;
+        refusal = error_of([&] { x.host(); });
+      }).join();
+    });
+  }).launch();
+  EXPECT_THAT(refusal, HasSubstr("hand the accessor to its threads"));
+  EXPECT_THAT(contents(x), ElementsAre(0, 5, 0, 0));
+}
+
+TEST(Native, AGridLaidFlatIsNotTakenToHaveTheTilesIndices) {
+  const View<double> flat("flat", 300 * 4), other("other", 300 * 4);
+  const Graph graph = capture([&] {
+    launch_native("a", 300, {flat}, {other}, [](Tile) {}, {.reach = 1});
+    launch_native("b", 300, {other}, {flat}, [](Tile tile) { (void)tile.begin(1); }, {.reach = 1});
+  });
+  EXPECT_THAT(edges_of(graph), ElementsAre("a -> b"));
+  EXPECT_THAT(error_of([&] { graph.launch(); }), HasSubstr("rank 1 has no dimension 1"));
+}
+
 }  // namespace

@@ -138,6 +138,7 @@ TEST_F(Pipeline, NotAcrossPassesThatChangeWhatEveryIterationReads) {
       time += 1;
     });
   });
+  EXPECT_THAT(graph.explain(), HasSubstr("passes are not pipelined: \"time\" changes"));
   EXPECT_THAT(edges_of(graph), ElementsAre("a ~> b"));
 }
 
@@ -184,6 +185,29 @@ TEST(Large, HeatInThreeDimensionsIsCutForTheCacheByDefault) {
     return contents(u);
   };
   EXPECT_TRUE(run(true) == run(false));
+}
+
+TEST(Shapes, AKernelOfAnotherShapeGoesAheadOfTheChain) {
+  constexpr std::int64_t n = 1 << 22;
+  const View<double> u("u", n), v("v", n);
+  const Grid wide("wide", 16, 8192);
+  const Graph graph = capture([&] {
+    parallel_for("a", Range(1, n), [=](Index i) { v(i) = u(i - 1); });
+    parallel_for("wide", MDRange<2>({0, 0}, {16, 8192}), [=](Index i, Index j) { wide(i, j) = 1; });
+    parallel_for("b", Range(1, n), [=](Index i) { u(i) = v(i - 1); });
+  });
+  EXPECT_EQ(graph.nodes()[0].labels[0], optimising() ? "wide" : "a");
+  EXPECT_EQ(graph.stats().programmatic_edges, optimising() ? 1 : 0);
+}
+
+TEST(Shapes, AShortFirstDimensionIsNotSharedOutUnevenly) {
+  const View<double, 3> u("u", 3, 400, 400), v("v", 3, 400, 400);
+  const MDRange<3> interior({0, 1, 1}, {3, 399, 399});
+  const Graph graph = capture([&] {
+    parallel_for("a", interior, [=](Index c, Index i, Index j) { v(c, i, j) = u(c, i - 1, j); });
+    parallel_for("b", interior, [=](Index c, Index i, Index j) { u(c, i, j) = v(c, i - 1, j); });
+  });
+  EXPECT_EQ(graph.stats().programmatic_edges, optimising() && 3 % system_info().threads == 0);
 }
 
 }  // namespace

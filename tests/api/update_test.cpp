@@ -64,7 +64,7 @@ TEST(Update, LeavesAParentsCopyAlone) {
 TEST(Update, ARefusalChangesNothing) {
   const View<double> x = iota("x", 3), y("y", 3), other("other", 3);
   const Graph graph = capture([&] { deep_copy(y, x); });
-  const auto refusal = [&](const std::vector<detail::Retarget>& views) {
+  const auto refusal = [&](const std::vector<Replacement>& views) {
     return error_of([&] { graph.update(views); });
   };
   EXPECT_THAT(refusal({{x, View<double>("long", 4)}}), HasSubstr("differ in shape"));

@@ -172,6 +172,20 @@ class RandomStencils {
                   {.reach = 1});
   }
 
+  /// In place: every other row, from the two beside it.
+  void native_half_sweep(const Grid& grid) {
+    const std::int64_t row = grid.size() / size_[0];
+    const std::int64_t parity = dice_.below(2);
+    launch_native("half", Range(1, size_[0] - 1), {}, {grid},
+                  [=](Tile tile) {
+                    T* data = grid.host().data();
+                    for (std::int64_t k = tile.begin() * row; k < tile.end() * row; ++k) {
+                      if (k / row % 2 == parity) data[k] = (data[k - row] + data[k + row]) / 2;
+                    }
+                  },
+                  {.reach = 1});
+  }
+
   void chain(std::int64_t length) {
     for (; length > 0; --length) {
       const Grid from = grids_[current_];
@@ -183,6 +197,7 @@ class RandomStencils {
         default: sweep(to, from);
       }
       while (dice_.one_in(3)) boundary(to);
+      while (dice_.one_in(8)) native_half_sweep(to);
       if (dice_.one_in(8)) clock_ += 1;
       if (dice_.one_in(5)) rotate(from, to);
       if (dice_.one_in(12)) rotate(grids_);

@@ -48,6 +48,8 @@ struct Closure {
   void (*call)(void*, const Box&);
 };
 
+[[noreturn]] SENNIT_API void throw_no_such_dimension(int dimension, int rank);
+
 SENNIT_API void record_host(const Label& label, const Uses& reads, const Uses& writes,
                             Closure closure);
 /// A range of rank 0 is run whole.
