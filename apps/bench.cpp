@@ -29,6 +29,7 @@ void check_names(const std::vector<std::string>& names) {
 }
 
 std::string describe(const bench::Timing& timing) {
+  if (timing.seconds == 0) return fmt::format("{:>15}", "-");
   const bool brief = timing.seconds < 1e-3;
   return fmt::format("{:7.2f} {} ±{:2.0f}%", timing.seconds * (brief ? 1e6 : 1e3),
                      brief ? "us" : "ms", 50 * timing.spread);
@@ -36,11 +37,13 @@ std::string describe(const bench::Timing& timing) {
 
 void print_row(const Row& row, const Measurement& times) {
   const char* verdict = times.meets_target(row) ? "met" : "missed";
-  fmt::print("{:<11}{:>7} {} {} {} {:8.2f}x {:7.2f}x  {:>6} {}\n", row.name, row.shape,
-             describe(times.loops), describe(times.hand), describe(times.sennit),
-             times.loops.seconds / times.sennit.seconds, times.sennit.seconds / times.hand.seconds,
-             row.target > 0 ? fmt::format("{}x", row.target) : "hand",
-             times.same_result ? verdict : "WRONG RESULT");
+  fmt::print(
+      "{:<13}{:>7} {} {} {} {:8.2f}x {:>8}  {:>6} {}\n", row.name, row.shape, describe(times.loops),
+      describe(times.hand), describe(times.sennit), times.loops.seconds / times.sennit.seconds,
+      row.has_version_by_hand ? fmt::format("{:.2f}x", times.sennit.seconds / times.hand.seconds)
+                              : "-",
+      row.target > 0 ? fmt::format("{}x", row.target) : "hand",
+      times.same_result ? verdict : "WRONG RESULT");
   std::fflush(stdout);
 }
 
@@ -49,10 +52,10 @@ Json to_json(const Row& row, const Measurement& times) {
           {"size", row.size},
           {"shape", row.shape},
           {"loops_seconds", times.loops.seconds},
-          {"hand_seconds", times.hand.seconds},
+          {"hand_seconds", row.has_version_by_hand ? Json(times.hand.seconds) : Json()},
           {"sennit_seconds", times.sennit.seconds},
           {"loops_spread", times.loops.spread},
-          {"hand_spread", times.hand.spread},
+          {"hand_spread", row.has_version_by_hand ? Json(times.hand.spread) : Json()},
           {"sennit_spread", times.sennit.spread},
           {"same_result", times.same_result},
           {"meets_target", times.meets_target(row)}};
@@ -65,7 +68,7 @@ int run_bench(const std::vector<std::string>& names, bool json) {
   const SystemInfo info = system_info();
   if (!json) {
     fmt::print("{}, {}-bit vectors, {} threads\n", info.cpu, info.vector_bits, info.threads);
-    fmt::print("{:<11}{:>7} {:>15} {:>15} {:>15} {:>9} {:>8}  {:>6}\n", "workload", "size", "loops",
+    fmt::print("{:<13}{:>7} {:>15} {:>15} {:>15} {:>9} {:>8}  {:>6}\n", "workload", "size", "loops",
                "by hand", "Sennit", "speed-up", "of hand", "target");
   }
   Json rows = Json::array();

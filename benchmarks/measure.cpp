@@ -76,6 +76,7 @@ class Contender {
   }
 
   [[nodiscard]] Timing timing() const {
+    if (rounds_.empty()) return {};
     const double median = quantile(rounds_, 0.5);
     return {median, (quantile(rounds_, 0.75) - quantile(rounds_, 0.25)) / median};
   }
@@ -120,11 +121,17 @@ Measurement measure(const Row& row) {
   Contender threaded(*workload, false, [&] { workload->run_by_hand(true); });
   Contender sennit(*workload, true, [&] { workload->run_sennit(); });
 
+  std::vector<Contender*> contenders{&loops, &sennit};
+  if (row.has_version_by_hand) contenders.insert(contenders.end(), {&threaded, &serial});
+
   const std::vector<double> expected = loops.result();
-  const bool same = agree(expected, serial.result()) && agree(expected, threaded.result()) &&
-                    agree(expected, sennit.result());
+  workload->reset();
+  workload->run_sennit();
+  bool same = workload->reached_published_values() && agree(expected, sennit.result());
+  if (row.has_version_by_hand)
+    same = same && agree(expected, serial.result()) && agree(expected, threaded.result());
   for (int round = 0; round < rounds; ++round) {
-    for (Contender* contender : {&loops, &sennit, &threaded, &serial}) contender->time_round();
+    for (Contender* contender : contenders) contender->time_round();
   }
   return {.loops = loops.timing(),
           .hand = std::ranges::min({serial.timing(), threaded.timing()}, {}, &Timing::seconds),

@@ -20,13 +20,20 @@ const std::vector<Row>& rows() {
       {"cg-stencil", "4096^2", 1 << 24, 1.4, [] { return make_cg_stencil(4096); }},
       {"cg-sparse", "12^3", 1728, 1.15, [] { return make_cg_sparse(12); }},
       {"cg-sparse", "100^3", 1000000, 1, [] { return make_cg_sparse(100); }},
+      {"histogram", "2^8", 1 << 8, 1, [] { return make_histogram(1 << 20, 1 << 8); }, false},
+      {"scatter-add", "2^24", 1 << 24, 1, [] { return make_scatter_add(1 << 20, 1 << 24); }, false},
+      {"nas-ep", "W", 1 << 25, 1, make_nas_ep, false},
+      {"nas-cg", "W", 7000, 1, make_nas_cg, false},
+      {"nas-mg", "W", 1 << 21, 1, make_nas_mg, false},
+      {"nas-is", "W", 1 << 20, 1, make_nas_is, false},
+      {"lennard-jones", "32000", 32000, 1, [] { return make_lennard_jones(20); }, false},
   };
   return all;
 }
 
 bool Measurement::meets_target(const Row& row) const {
   const bool reaches = row.target > 0 && loops.seconds >= row.target * sennit.seconds;
-  const bool near_hand = sennit.seconds <= 1.15 * hand.seconds + 0.3e-6;
+  const bool near_hand = row.has_version_by_hand && sennit.seconds <= 1.15 * hand.seconds + 0.3e-6;
   return same_result && (reaches || (near_hand && sennit.seconds <= 1.05 * loops.seconds));
 }
 

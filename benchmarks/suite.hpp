@@ -17,6 +17,7 @@ struct Row {
   std::int64_t size;  // in elements
   double target;      // speed-up over the loops; 0 where the goal is the time by hand
   std::function<std::unique_ptr<Workload>()> make;
+  bool has_version_by_hand = true;
 };
 
 const std::vector<Row>& rows();
@@ -28,7 +29,7 @@ struct Timing {
 
 struct Measurement {
   Timing loops;
-  Timing hand;
+  Timing hand;  // zero, if there is no such version
   Timing sennit;
   bool same_result = false;
 

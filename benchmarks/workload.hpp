@@ -29,12 +29,15 @@ class Workload {
   }
 
   virtual void run_loops() = 0;
-  /// Timed both ways, and the faster counts.
-  virtual void run_by_hand(bool threaded) = 0;
+  /// Timed both ways, and the faster counts. Not called unless the row has a version by hand.
+  virtual void run_by_hand(bool /*threaded*/) {}
   void run_sennit() const { graph_.launch(); }
 
   /// Checksums of what the last run wrote.
   [[nodiscard]] virtual std::vector<double> result(bool from_sennit) const = 0;
+
+  /// After a reset and one run of Sennit's; true if there are none.
+  [[nodiscard]] virtual bool reached_published_values() const { return true; }
 
  protected:
   Graph graph_;
@@ -58,7 +61,7 @@ struct Array {
   /// Weighted, so that a misplaced element shows.
   [[nodiscard]] double checksum() const {
     long double sum = 0;
-    for (std::int64_t k = 0; k < pin.size(); ++k) sum += data[k] * data[k] * noise(0, k);
+    for (std::int64_t k = 0; k < pin.size(); ++k) sum += noise(0, k) * data[k] * data[k];
     return static_cast<double>(sum);
   }
 
@@ -80,5 +83,12 @@ std::unique_ptr<Workload> make_stream(std::int64_t n, bool triad_alone);
 std::unique_ptr<Workload> make_heat(std::int64_t side);
 std::unique_ptr<Workload> make_cg_stencil(std::int64_t side);
 std::unique_ptr<Workload> make_cg_sparse(std::int64_t side);
+std::unique_ptr<Workload> make_histogram(std::int64_t n, std::int64_t bins);
+std::unique_ptr<Workload> make_scatter_add(std::int64_t n, std::int64_t bins);
+std::unique_ptr<Workload> make_nas_ep();
+std::unique_ptr<Workload> make_nas_cg();
+std::unique_ptr<Workload> make_nas_mg();
+std::unique_ptr<Workload> make_nas_is();
+std::unique_ptr<Workload> make_lennard_jones(int lattice);
 
 }  // namespace sennit::bench

@@ -3,21 +3,46 @@
 namespace sennit::bench {
 namespace {
 
-/// Stores `value(k)` over [lo, hi), at least a pack long: aligned in the middle, and overlapping at
-/// the ends. `value` must not read `to`.
+/// The pack that starts `By` elements into `first`, and goes on into `second`.
+template <Count By>
+Pack shifted(Pack first, Pack second) {
+#if defined(__AVX512F__)
+  return __builtin_shufflevector(first, second, By, By + 1, By + 2, By + 3, By + 4, By + 5, By + 6,
+                                 By + 7);
+#elif defined(__AVX__)
+  return __builtin_shufflevector(first, second, By, By + 1, By + 2, By + 3);
+#else
+  return __builtin_shufflevector(first, second, By, By + 1);
+#endif
+}
+
+/// Stores `value(k, left, middle, right)` over [lo, hi), at least a pack long, with those three
+/// from around `from + k`. In the middle it is aligned, and loads each pack once; the ends overlap
+/// that.
 template <class Value>
-void store_run(double* to, Count lo, Count hi, Value value) {
-  store(to + lo, value(lo));
-  for (Count k = (lo / width + 1) * width; k + width < hi; k += width) store(to + k, value(k));
-  store(to + hi - width, value(hi - width));
+void store_run(double* to, const double* from, Count lo, Count hi, Value value) {
+  const auto plainly = [&](Count k) {
+    store(to + k, value(k, load(from + k - 1), load(from + k), load(from + k + 1)));
+  };
+  plainly(lo);
+  Count k = (lo / width + 1) * width;
+  for (Pack before = load(from + k - width), here = load(from + k); k + 2 * width <= hi + 1;
+       k += width) {
+    const Pack next = load(from + k + width);
+    store(to + k, value(k, shifted<width - 1>(before, here), here, shifted<1>(here, next)));
+    before = here;
+    here = next;
+  }
+  if (k + width < hi) plainly(k);
+  plainly(hi - width);
 }
 
 void heat_row(Count side, double* u, double* v, int step, Count row) {
   const double* from = step % 2 == 0 ? u : v;
-  store_run(step % 2 == 0 ? v : u, row * side + 1, (row + 1) * side - 1, [=](Count k) {
-    const double* at = from + k;
-    return 0.2 * (load(at) + load(at - side) + load(at + side) + load(at - 1) + load(at + 1));
-  });
+  store_run(step % 2 == 0 ? v : u, from, row * side + 1, (row + 1) * side - 1,
+            [=](Count k, Pack left, Pack middle, Pack right) {
+              return 0.2 * (middle + load(from + k - side) + load(from + k + side) + left + right);
+            });
 }
 
 }  // namespace
@@ -28,8 +53,8 @@ void launches_by_hand(Count n, double* p, double* q, bool threaded) {
     const Count hi = team.end(1, n - 1, width);
     for (int step = 0; step < launch_count; ++step) {
       const double* from = step % 2 == 0 ? p : q;
-      const auto mean = [=](Count i) { return (load(from + i - 1) + load(from + i + 1)) / 2; };
-      if (lo < hi) store_run(step % 2 == 0 ? q : p, lo, hi, mean);
+      const auto mean = [](Count, Pack left, Pack, Pack right) { return (left + right) / 2; };
+      if (lo < hi) store_run(step % 2 == 0 ? q : p, from, lo, hi, mean);
       team.barrier();
     }
     return 0.0;

@@ -19,10 +19,22 @@ void deep_copy(const View<T, Rank>& to, const View<From, Rank>& from,
 }
 
 /// Sets every element to a host number, a Scalar or a Variable.
-template <class T, int Rank, detail::Untraced X>
+template <class T, int Rank, detail::RealOrComplex X>
 void fill(const View<T, Rank>& view, const X& value, detail::Location where = detail::Location()) {
   static_assert(!std::is_const_v<T>, "fill takes a writable view");
-  detail::record_fill(detail::Inside::of(view), detail::operand(value), where);
+  static_assert(detail::Complex<T> || !detail::ComplexOperand<X>,
+                "a real view cannot hold a complex number");
+  detail::record_fill(
+      detail::Inside::of(view),
+      {detail::operand(detail::real_part(value)), detail::operand(detail::imaginary_part(value))},
+      where);
+}
+
+/// Kokkos's spelling of that.
+template <class T, int Rank, detail::RealOrComplex X>
+void deep_copy(const View<T, Rank>& view, const X& value,
+               detail::Location where = detail::Location()) {
+  fill(view, value, where);
 }
 
 /// Gives each view the contents of the next, and the last those of the first. They have one shape,

@@ -61,8 +61,12 @@ class HostView {
     }
     return data_.load(std::memory_order_relaxed);
   }
-  [[nodiscard]] T* begin() const { return data(); }
-  [[nodiscard]] T* end() const { return data() + size(); }
+  /// In the order of memory. These throw if the view has gaps.
+  [[nodiscard]] T* begin() const {
+    view_.require_contiguous();
+    return data();
+  }
+  [[nodiscard]] T* end() const { return begin() + size(); }
   [[nodiscard]] std::int64_t size() const { return view_.layout().size(); }
   [[nodiscard]] std::int64_t extent(int dimension) const { return view_.extent(dimension, Rank); }
 

@@ -75,7 +75,7 @@ void launch_native(const detail::Label& label, const Over& range, const detail::
   auto call = [function = std::move(function)](const detail::Box& tile) {
     function(Tile(detail::Adopt{}, tile));
   };
-  detail::record_native(label, detail::box_of(range), reads, writes,
+  detail::record_native(label, detail::box_of(range, "a native kernel"), reads, writes,
                         detail::Closure(std::in_place, std::move(call)), options.reach,
                         options.programmatic);
 }

@@ -15,7 +15,7 @@ namespace sennit {
   auto operator symbol(const A& a, const B& b) {                      \
     return detail::apply_op<__VA_ARGS__>(detail::Op::name, a, b);     \
   }                                                                   \
-  template <class T, detail::Accepted B>                              \
+  template <detail::Element T, detail::Accepted B>                    \
   Val<T>& operator compound(Val<T>& a, const B & b) {                 \
     return a = a symbol b;                                            \
   }                                                                   \

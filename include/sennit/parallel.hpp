@@ -2,77 +2,84 @@
 #pragma once
 
 #include <array>
-#include <cstddef>
 #include <tuple>
 #include <type_traits>
-#include <utility>
 
-#include "sennit/detail/by_value.hpp"
 #include "sennit/detail/record.hpp"
+#include "sennit/detail/reducer_list.hpp"
 #include "sennit/range.hpp"
-#include "sennit/reducers.hpp"
-#include "sennit/scalar.hpp"
-#include "sennit/val.hpp"
 
 namespace sennit {
 namespace detail {
 
-template <std::size_t>
-using IndexFor = Index;
-
-template <class Body, std::size_t... D, class... T>
-void call_body(Body& body, const Ref* indices, std::index_sequence<D...> /*dimensions*/,
-               Val<T>&&... accumulators) {
-  static_assert(std::is_invocable_v<Body&, IndexFor<D>..., Val<T>&...>,
-                "a loop body takes an Index for each dimension of its range, then a Val<T>& for "
-                "each reducer");
-  static_assert(!copies_accumulator<std::remove_cv_t<Body>, TypeList<IndexFor<D>...>, TypeList<>,
-                                    TypeList<Val<T>...>>,
-                "take the accumulator by reference: write Val<T>& or auto&");
-  body(Index(Adopt{}, indices[D])..., accumulators...);
-}
-
-template <class... R, class Over, class Body, std::size_t... K>
-std::tuple<Scalar<typename R::value_type>...> reduce(const Label& label, const Over& range,
-                                                     Body& body,
-                                                     std::index_sequence<K...> /*reducers*/) {
-  static_assert(sizeof...(R) <= max_reductions, "a loop takes at most 64 reducers");
-  static constexpr std::array<Reduction, sizeof...(R)> reductions{R::reduction...};
-  std::array<Handle, sizeof...(R)> results;
-  record_loop(
-      label, box_of(range), reductions,
-      [&](const Ref* indices, [[maybe_unused]] const Ref* accumulators) {
-        call_body(body, indices, std::make_index_sequence<rank_of<Over>>{},
-                  Val<typename R::value_type>(Adopt{}, accumulators[K])...);
-      },
-      results.data());
-  return {Scalar<typename R::value_type>(Adopt{}, results[K])...};
+template <class... R, class Over, class Body>
+auto reduce(const Label& label, const Over& range, const std::tuple<R...>& reducers, Body& body,
+            decltype(record_loop)* record = record_loop) {
+  using List = ReducerList<R...>;
+  if constexpr (std::is_same_v<Over, InnerRange>) {
+    std::array<Ref, List::count> results{};
+    List::template untyped<1>(reducers, body, [&](const Reducers& parts, LoopBody loop) {
+      trace_inner(operand(range.lo), operand(range.hi), parts, loop, results.data());
+    });
+    return List::results(results.data());
+  } else {
+    std::array<Handle, List::count> results;
+    List::template untyped<rank_of<Over>>(
+        reducers, body, [&](const Reducers& parts, LoopBody loop) {
+          record(label, iterations_of(range), parts, loop, results.data());
+        });
+    return List::results(results.data());
+  }
 }
 
 }  // namespace detail
 
-/// Runs `body(i...)` for each point of `range`: a count, a Range or an MDRange. Iterations may run
-/// in any order, so they must not race.
+/// Runs `body(i...)` for each point of `range`: a count, a Range, an MDRange or, in a body,
+/// `inner(lo, hi)`. Iterations may run in any order, so they must not race.
 template <detail::LoopRange Over, class Body>
 void parallel_for(const detail::Label& label, const Over& range, Body&& body) {
-  detail::reduce<>(label, range, body, std::index_sequence<>{});
+  detail::reduce(label, range, std::tuple{}, body);
 }
 
 /// Runs `body(i..., accumulator)`, and combines the accumulators in an order that depends on the
-/// range alone.
+/// range alone. The result is made of Scalars; for a nested loop, of Vals.
 template <detail::LoopRange Over, detail::Reducer R, class Body>
-Scalar<typename R::value_type> parallel_reduce(const detail::Label& label, const Over& range,
-                                               R /*reducer*/, Body&& body) {
-  return std::get<0>(detail::reduce<R>(label, range, body, std::index_sequence<0>{}));
+auto parallel_reduce(const detail::Label& label, const Over& range, const R& reducer, Body&& body) {
+  return std::get<0>(detail::reduce(label, range, std::tuple<R>(reducer), body));
 }
 
 /// Several reductions in one loop: an accumulator, and a result, for each.
 template <detail::LoopRange Over, detail::Reducer... R, class Body>
-std::tuple<Scalar<typename R::value_type>...> parallel_reduce(const detail::Label& label,
-                                                              const Over& range,
-                                                              const std::tuple<R...>& /*reducers*/,
-                                                              Body&& body) {
-  return detail::reduce<R...>(label, range, body, std::index_sequence_for<R...>{});
+auto parallel_reduce(const detail::Label& label, const Over& range,
+                     const std::tuple<R...>& reducers, Body&& body) {
+  return detail::reduce(label, range, reducers, body);
+}
+
+/// A nested loop needs no label.
+template <class Body>
+void parallel_for(const detail::InnerRange& range, Body&& body) {
+  parallel_for("", range, body);
+}
+
+template <class Reducers, class Body>
+auto parallel_reduce(const detail::InnerRange& range, const Reducers& reducers, Body&& body) {
+  return parallel_reduce("", range, reducers, body);
+}
+
+/// Runs `body(i, partial, final)`, with `final` true. Before its update, `partial` is the result
+/// over the earlier iterations; after it, over this one too. Returns the result over all.
+template <detail::LoopRange Over, detail::Reducer R, class Body>
+auto parallel_scan(const detail::Label& label, const Over& range, const R& reducer, Body&& body) {
+  static_assert(detail::rank_of<Over> == 1 && !std::is_same_v<Over, detail::InnerRange>,
+                "a scan takes a count or a Range; in a body, loop with serial(lo, hi)");
+  static_assert(detail::BuiltIn<R>,
+                "a scan takes Sum, Prod, Min, Max, or a bitwise or logical reducer");
+  using Partial = detail::AccumulatorOf<R>;
+  static_assert(std::is_invocable_v<Body&, Index, Partial&, bool>,
+                "a scan's body takes (Index i, Val<T>& partial, bool final)");
+  const auto once = [&](const Index& i, Partial& partial) { body(Index(i), partial, true); };
+  return std::get<0>(
+      detail::reduce(label, range, std::tuple<R>(reducer), once, detail::record_scan));
 }
 
 }  // namespace sennit

@@ -1,18 +1,56 @@
 #pragma once
 
+#include <optional>
+
 #include "sennit/detail/arguments.hpp"
-#include "sennit/detail/operands.hpp"
+#include "sennit/val.hpp"
 
 namespace sennit {
+namespace detail {
+
+/// A bound of a range: a host integer, or a Scalar or Variable that is read as the loop starts.
+struct Limit {
+  template <HostInteger I>
+  Limit(I number) : value(Bound(number).value) {}
+  template <Stored X>
+    requires IntegerOperand<X>
+  Limit(const X& integer) : stored(Inside::of(integer)) {}
+
+  std::int64_t value = 0;
+  std::optional<Handle> stored;
+};
+
+struct Bounds {
+  Bounds(const Limit* lo, const Limit* hi, int rank)
+      : box{.rank = rank}, begin(lo[0].stored), end(hi[0].stored) {
+    for (int d = 0; d < rank; ++d) {
+      if (d > 0 && (lo[d].stored || hi[d].stored))
+        throw_stored_bound("any dimension of an MDRange but the first");
+      box.lo[d] = lo[d].value;
+      box.hi[d] = hi[d].value;
+    }
+  }
+
+  Box box;
+  std::optional<Handle> begin;
+  std::optional<Handle> end;
+};
+
+struct InnerRange {
+  Index lo;
+  Index hi;
+};
+
+}  // namespace detail
 
 /// The indices from `lo` up to `hi`; none if `hi <= lo`.
 class Range {
  public:
-  Range(detail::Bound lo, detail::Bound hi) : inside_{{lo.value}, {hi.value}, 1} {}
+  Range(const detail::Limit& lo, const detail::Limit& hi) : inside_(&lo, &hi, 1) {}
 
  private:
   friend detail::Inside;
-  detail::Box inside_;
+  detail::Bounds inside_;
 };
 
 /// A Range in each dimension: `MDRange<2>({0, 0}, {rows, cols})`. The last is the vectorised one.
@@ -22,41 +60,55 @@ class MDRange {
 
  public:
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): lets braces deduce the rank
-  MDRange(const detail::Bound (&lo)[Rank], const detail::Bound (&hi)[Rank]) {
-    inside_.rank = Rank;
-    for (int d = 0; d < Rank; ++d) {
-      inside_.lo[d] = lo[d].value;
-      inside_.hi[d] = hi[d].value;
-    }
-  }
+  MDRange(const detail::Limit (&lo)[Rank], const detail::Limit (&hi)[Rank])
+      : inside_(lo, hi, Rank) {}
 
  private:
   friend detail::Inside;
-  detail::Box inside_;
+  detail::Bounds inside_;
 };
+
+/// In a body: the range of a nested loop, whose iterations are what is vectorised.
+template <detail::IntegerOperand Lo, detail::IntegerOperand Hi>
+detail::InnerRange inner(const Lo& lo, const Hi& hi) {
+  return {lo, hi};
+}
 
 namespace detail {
 
 template <class R>
-inline constexpr int rank_of = 0;
-template <HostInteger N>
-inline constexpr int rank_of<N> = 1;
-template <>
-inline constexpr int rank_of<Range> = 1;
+concept Count = HostInteger<R> || (Stored<R> && IntegerOperand<R>);
+
+template <class R>
+inline constexpr int rank_of =
+    Count<R> || std::is_same_v<R, Range> || std::is_same_v<R, InnerRange> ? 1 : 0;
 template <int Rank>
 inline constexpr int rank_of<MDRange<Rank>> = Rank;
 
-/// A count, a Range or an MDRange.
+/// A count, a Range, an MDRange or an inner range.
 template <class R>
 concept LoopRange = rank_of<R> > 0;
 
+/// It points into `range`.
 template <LoopRange R>
-Box box_of(const R& range) {
+Iterations iterations_of(const R& range) {
   if constexpr (HostInteger<R>) {
-    return Inside::of(Range(0, range));
+    return {{.hi = {Bound(range).value}, .rank = 1}};
+  } else if constexpr (Stored<R>) {
+    return {{.rank = 1}, nullptr, &Inside::of(range)};
   } else {
-    return Inside::of(range);
+    const Bounds& bounds = Inside::of(range);
+    return {bounds.box, bounds.begin ? &*bounds.begin : nullptr,
+            bounds.end ? &*bounds.end : nullptr};
   }
+}
+
+/// For a use that takes only host integers.
+template <LoopRange R>
+Box box_of(const R& range, const char* use) {
+  const Iterations iterations = iterations_of(range);
+  if (iterations.begin || iterations.end) throw_stored_bound(use);
+  return iterations.box;
 }
 
 }  // namespace detail

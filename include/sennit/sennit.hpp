@@ -1,6 +1,8 @@
 // All of Sennit's loops and graphs.
 #pragma once
 
+#include "sennit/atomic.hpp"
+#include "sennit/complex.hpp"
 #include "sennit/control.hpp"
 #include "sennit/copy.hpp"
 #include "sennit/error.hpp"
@@ -8,13 +10,19 @@
 #include "sennit/graph_builder.hpp"
 #include "sennit/host_view.hpp"
 #include "sennit/info.hpp"
+#include "sennit/local.hpp"
 #include "sennit/math.hpp"
 #include "sennit/native.hpp"
 #include "sennit/operators.hpp"
 #include "sennit/parallel.hpp"
+#include "sennit/print.hpp"
+#include "sennit/random.hpp"
 #include "sennit/range.hpp"
 #include "sennit/reducers.hpp"
 #include "sennit/repeat.hpp"
 #include "sennit/scalar.hpp"
+#include "sennit/sort.hpp"
+#include "sennit/subview.hpp"
 #include "sennit/val.hpp"
 #include "sennit/view.hpp"
+#include "sennit/wrap.hpp"

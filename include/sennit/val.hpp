@@ -75,13 +75,23 @@ using Index = Val<std::int64_t>;
 
 namespace detail {
 
-/// A Val that stands for an element of `view`, in memory that the trace owns.
+/// A Val that stands for an element, in memory that the trace owns.
+template <class T>
+Val<T>& element_at(Ref* place) {
+  if constexpr (Complex<T>) {
+    static_assert(sizeof(Val<T>) == 2 * sizeof(Ref));
+    const std::array parts{place[0], place[1]};
+    return *::new (static_cast<void*>(place)) Val<T>(Adopt{}, parts[0], parts[1]);
+  } else {
+    static_assert(sizeof(Val<T>) == sizeof(Ref));
+    const Ref ref = *place;
+    return *::new (static_cast<void*>(place)) Val<T>(Adopt{}, ref);
+  }
+}
+
 template <class T, class... I>
 Val<T>& element(const Handle& view, const I&... indices) {
-  static_assert(sizeof(Val<T>) == sizeof(Ref));
-  Ref* place = trace_element(view, {operand(indices)...});
-  const Ref ref = *place;
-  return *::new (static_cast<void*>(place)) Val<T>(Adopt{}, ref);
+  return element_at<T>(trace_element(view, {operand(indices)...}));
 }
 
 }  // namespace detail

@@ -4,23 +4,30 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
-#include "sennit/detail/operands.hpp"
+#include "sennit/complex.hpp"
 #include "sennit/host_view.hpp"
-#include "sennit/val.hpp"
 
 namespace sennit {
 
-/// A handle to a row-major array: copies share the data. `View<const T>` is read-only.
+/// For a View's constructor: the first index is the one that moves by one element.
+struct ColumnMajor {};
+
+/// A handle to an array, row-major unless it says otherwise: copies share the data. `View<const T>`
+/// is read-only.
 template <class T, int Rank = 1>
 class View {
   using Value = std::remove_const_t<T>;
   using Bound = detail::Bound;
   using Location = detail::Location;
   using Owner = std::shared_ptr<const void>;
-  static_assert(detail::Element<Value>, "a View holds bool, an integer type, float or double");
+  static_assert(detail::Element<Value> || detail::Complex<Value>,
+                "a View holds bool, an integer type, float, double or a std::complex");
+  static constexpr detail::ElementType element_type{
+      detail::type_of<typename detail::PartOf<Value>::type>(), detail::Complex<Value> ? 2 : 1};
   static_assert(Rank >= 1 && Rank <= detail::max_rank, "a View has rank 1 to 4");
 
  public:
@@ -32,8 +39,16 @@ class View {
   template <detail::HostInteger... N>
     requires(sizeof...(N) == Rank)
   View(const detail::Label& label, N... extents)
-      : inside_(detail::Handle::allocate(label, detail::type_of<Value>(),
-                                         std::array<Bound, Rank>{extents...})) {}
+      : inside_(
+            detail::Handle::allocate(label, element_type, std::array<Bound, Rank>{extents...})) {}
+
+  template <detail::HostInteger... N>
+    requires(sizeof...(N) == Rank)
+  View(const detail::Label& label, ColumnMajor /*order*/, N... extents)
+      : inside_(detail::Handle::allocate(label, element_type, std::array<Bound, Rank>{extents...},
+                                         true)) {}
+
+  View(detail::Adopt, const detail::Handle& handle) : inside_(handle) {}
 
   template <class U>
     requires(std::is_const_v<T> && std::is_same_v<U, Value>)
@@ -63,6 +78,16 @@ class View {
     return View(data, {n0, n1, n2, n3}, std::move(owner), where);
   }
 
+  /// `strides` count elements, and are not negative.
+  static View wrap_strided(T* data, const std::array<std::int64_t, Rank>& extents,
+                           const std::array<std::int64_t, Rank>& strides, Owner owner = {},
+                           Location where = Location()) {
+    const auto bounds =
+        std::apply([](auto... n) { return std::array<Bound, Rank>{n...}; }, extents);
+    return {detail::Adopt{},
+            detail::Handle::wrap(data, element_type, bounds, strides, std::move(owner), where)};
+  }
+
   /// An element, in a loop body: `auto t = x(i)` loads it, and `auto& r = x(i)` names it.
   template <class... I>
   std::conditional_t<std::is_const_v<T>, const Val<Value>&, Val<Value>&> operator()(
@@ -79,10 +104,21 @@ class View {
   }
 
   [[nodiscard]] std::int64_t extent(int dimension) const { return inside_.extent(dimension, Rank); }
+  /// In elements.
+  [[nodiscard]] std::int64_t stride(int dimension) const { return inside_.stride(dimension, Rank); }
   [[nodiscard]] std::int64_t size() const {
     return inside_.storage() ? inside_.layout().size() : 0;
   }
   [[nodiscard]] std::string label() const { return inside_.label(); }
+
+  /// Moves this handle to new memory, with the elements that still fit, and zeros. Other handles
+  /// keep the
+  /// old memory, and a graph recorded on it throws when launched.
+  template <detail::HostInteger... N>
+    requires(sizeof...(N) == Rank && !std::is_const_v<T>)
+  void resize(N... extents) {
+    inside_.resize(element_type, std::array<Bound, Rank>{extents...});
+  }
 
   /// Each of these runs pending work.
   HostView<T, Rank> host(Location where = Location()) const { return {inside_, where}; }
@@ -91,11 +127,8 @@ class View {
 
  private:
   friend detail::Inside;
-
-  View(detail::Adopt, const detail::Handle& handle) : inside_(handle) {}
   View(T* data, const std::array<Bound, Rank>& extents, Owner owner, Location where)
-      : inside_(detail::Handle::wrap(data, detail::type_of<Value>(), extents, std::move(owner),
-                                     where)) {}
+      : inside_(detail::Handle::wrap(data, element_type, extents, {}, std::move(owner), where)) {}
 
   detail::Handle inside_;
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/atomics_lock.hpp"
 #include "backend/control.hpp"
 #include "backend/cpu/branches.hpp"
 #include "backend/cpu/callback_launch.hpp"
@@ -9,6 +10,7 @@
 #include "backend/cpu/dependents.hpp"
 #include "backend/cpu/fill.hpp"
 #include "backend/cpu/pipeline.hpp"
+#include "backend/cpu/scan_launch.hpp"
 #include "backend/reference/interpreter.hpp"
 #include "support/settings.hpp"
 
@@ -41,7 +43,7 @@ class Preparer {
   Ready operator()(const passes::Launch& launch) const {
     if (launch.renames) return make_renamer(launch);
     if (graph::is_marker(launch.role)) return make_sequence({});
-    Ready ready = follow_rotation(launch, plain(launch));
+    Ready ready = follow_rotation(launch, with_atomics_lock(launch, plain(launch)));
     if (launch.range.rank == 0 && launch.is_open()) return ready;
     Probe probe("kernel", launch, meters_);
     return probe ? std::make_unique<Timed>(std::move(probe), std::move(ready)) : std::move(ready);
@@ -86,6 +88,8 @@ class Preparer {
     if (launch.role == Role::Fill)
       return cpu::make_zero_fill(launch.views.front(), schedule_.config.threads);
     if (interpreted) return reference::interpret(launch, schedule_, settings().check);
+    if (launch.kernel.scan != ir::Scan::None)
+      return cpu::make_scan_launch(launch, schedule_.config);
     return cpu::make_compiled_launch(launch, schedule_.config);
   }
 

@@ -43,6 +43,7 @@ struct Foreign {
   std::vector<Use> uses;  // by view
   bool has_reach = false;
   bool programmatic = false;
+  bool is_ours = false;  // it does only what it declares, and shares its own work out
 };
 
 }  // namespace sennit::graph

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "ir/layout.hpp"
+
 namespace sennit::graph {
 namespace {
 
@@ -59,16 +61,18 @@ class Signer {
   }
 
   void add(const Loop& loop) {
-    put(loop.role, loop.stream);
+    put(loop.role, loop.stream, loop.end.has_value());
+    if (loop.end) put(loop.end->buffer, loop.end->type, loop.end->greatest);
     if (loop.body) {
       put(loop.body->id.low, loop.body->id.high, loop.first_number);
       for (const int k : loop.body->numbers_in_addresses) put(numbers_[loop.first_number + k]);
     } else {
       const Foreign& foreign = loop.foreign;
       put(loop.event, loop.range.rank, loop.views.size(), foreign.callback, foreign.has_reach,
-          foreign.programmatic);
+          foreign.programmatic, foreign.is_ours);
       for (const Foreign::Use& use : foreign.uses) put(use.write, use.reach);
-      for (const ir::ViewBinding& view : loop.views) put(view.layout.type, view.layout.rank);
+      for (const ir::ViewBinding& view : loop.views)
+        put(view.layout.type, view.layout.rank, view.layout.parts);
     }
     for (int d = 0; d < loop.range.rank; ++d) put(loop.range.lo[d], loop.range.hi[d]);
     for (const auto& [buffer, layout] : loop.views) {
@@ -97,7 +101,8 @@ class Signer {
 
 }  // namespace
 
-Loop make_fill(const ir::ViewBinding& view) {
+Loop make_fill(ir::ViewBinding view) {
+  if (view.layout.parts > 1) view.layout = ir::flattened(view.layout);
   return {.role = Role::Fill,
           .source = {.call = "zero-fill"},
           .body = fill_body(view.layout.type, view.layout.rank),
@@ -112,6 +117,7 @@ void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int strea
       [&](Loop& loop) {
         for (ir::ViewBinding& view : loop.views) view.buffer = slots[view.buffer];
         for (int& result : loop.results) result = slots[result];
+        if (loop.end) loop.end->buffer = slots[loop.end->buffer];
         if (loop.body) loop.first_number += static_cast<int>(into.numbers.size());
         if (is_foreign(loop.role)) loop.foreign.callback += static_cast<int>(into.callbacks.size());
         if (is_marker(loop.role)) loop.event += into.tokens;

@@ -49,6 +49,15 @@ inline constexpr const char* fill_call = "fill";
 constexpr bool is_foreign(Role role) { return role == Role::Host || role == Role::Native; }
 constexpr bool is_marker(Role role) { return role == Role::Signal || role == Role::Wait; }
 
+/// A Scalar or Variable that says, as the loop starts, where its first dimension ends. The loop's
+/// own range is then the most that it might be.
+struct End {
+  int buffer = 0;
+  ir::Type type = ir::Type::I64;
+  std::int64_t greatest = 0;  // beyond which an access would be out of bounds
+  bool operator==(const End&) const = default;
+};
+
 struct Loop {
   Role role = Role::Loop;
   Source source;
@@ -57,6 +66,7 @@ struct Loop {
   std::vector<ir::ViewBinding> views;
   int first_number = 0;      // in the program's numbers
   std::vector<int> results;  // the buffer that each reduction writes
+  std::optional<End> end;
   Foreign foreign;
   int stream = 0;  // streams and events are numbered together, as tokens
   int event = 0;
@@ -106,7 +116,7 @@ void for_each_node(Nodes& nodes, const OnLoop& on_loop, const OnControl& on_cont
 }
 
 /// The loop that zeroes a whole buffer laid out as `view`.
-Loop make_fill(const ir::ViewBinding& view);
+Loop make_fill(ir::ViewBinding view);
 
 /// Makes `nodes`, copied from another program, name the slots `slots[old]` and run on `stream`,
 /// with their numbers, callbacks and tokens after those of `into`.

@@ -1,7 +1,6 @@
 #include "ir/dead_code.hpp"
 
 namespace sennit::ir {
-namespace {
 
 std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropped) {
   const Nesting nesting(kernel.body);
@@ -9,7 +8,7 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropp
   std::vector<Id> pending;
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
-    if (instr.kind == Kind::Store || instr.kind == Kind::Accumulator) {
+    if (has_effect(instr.kind) || instr.kind == Kind::Accumulator) {
       if (dropped.empty() || !dropped[id]) pending.push_back(id);
     } else if (instr.kind == Kind::Assign) {
       brings[instr.args[0]].push_back(id);
@@ -31,8 +30,6 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropp
   }
   return live;
 }
-
-}  // namespace
 
 void remove_dead_code(Kernel& kernel, const std::vector<bool>& dropped) {
   const std::vector<bool> live = find_live(kernel, dropped);

@@ -9,4 +9,7 @@ namespace sennit::ir {
 /// places.
 void remove_dead_code(Kernel& kernel, const std::vector<bool>& dropped = {});
 
+/// The instructions that that would keep.
+std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropped);
+
 }  // namespace sennit::ir

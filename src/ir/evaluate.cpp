@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdio>
 #include <cstring>
 #include <limits>
 
 #include "ir/math_library.hpp"
+#include "ir/reduction.hpp"
 #include "support/error.hpp"
 
 namespace sennit::ir {
@@ -105,6 +107,30 @@ Bits convert(Bits value, Type from, Type to) {
     return with_type(
         to, [&]<class To>(To) { return to_bits(saturating_cast<To>(from_bits<From>(value))); });
   });
+}
+
+Bits evaluate(const Instr& instr, Bits a, Bits b, Bits c) {
+  if (instr.kind == Kind::Const) return instr.imm;
+  return instr.op == Op::Cast ? convert(a, instr.operand, instr.type)
+                              : evaluate(instr.op, instr.operand, a, b, c);
+}
+
+Bits evaluate_atomic(const Instr& atomic, Bits old, Bits value, Bits expected) {
+  if (const auto reduction = reduction_like(atomic))
+    return evaluate(op_of(*reduction), atomic.type, old, value);
+  const bool exchanges = atomic.atomic == AtomicOp::Exchange ||
+                         (atomic.atomic == AtomicOp::CompareExchange && old == expected);
+  return exchanges ? value : old;
+}
+
+void print_text(const char* text, Type type, Bits value) noexcept {
+  try {
+    const std::string piece = with_type(
+        type, [&]<class T>(T) { return fmt::format(fmt::runtime(text), from_bits<T>(value)); });
+    std::fwrite(piece.data(), 1, piece.size(), stdout);
+    if (piece.ends_with('\n')) std::fflush(stdout);
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): compiled code cannot unwind
+  }
 }
 
 Bits load(const std::byte* address, Type type) {

@@ -3,13 +3,20 @@
 
 #include <cstddef>
 
-#include "ir/types.hpp"
+#include "ir/kernel.hpp"
 
 namespace sennit::ir {
 
 /// Any operation but Cast, on operands of `type`.
 Bits evaluate(Op op, Type type, Bits a, Bits b = 0, Bits c = 0);
 Bits convert(Bits value, Type from, Type to);
+
+/// Of a Const or an Apply.
+Bits evaluate(const Instr& instr, Bits a, Bits b, Bits c);
+/// What an Atomic leaves in place of `old`.
+Bits evaluate_atomic(const Instr& atomic, Bits old, Bits value, Bits expected);
+/// Writes a Print's text to standard output.
+void print_text(const char* text, Type type, Bits value) noexcept;
 
 Bits load(const std::byte* address, Type type);
 void store(std::byte* address, Type type, Bits value);

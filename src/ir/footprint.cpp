@@ -89,7 +89,7 @@ class Analyser {
     } else if (instr.kind == Kind::End) {
       leave();
     } else if (instr.kind == Kind::Return) {
-      certain_ = false;  // until the Block, which is outermost, ends
+      certain_ = false;  // until the outermost construct ends
       for (std::size_t k = 1; k < open_.size(); ++k) open_[k].certain_outside = false;
     } else if (is_integer(instr.type)) {
       const MaybeAffine value = integer_value(instr);
@@ -217,8 +217,8 @@ class Analyser {
 
     const Interval whole = bytes_of(layout);
     Access result{
-        {.buffer = view.buffer, .write = instr.kind == Kind::Store, .first = whole, .hull = whole},
-        id};
+        {.buffer = view.buffer, .write = writes(instr.kind), .first = whole, .hull = whole}, id};
+    result.atomic = instr.kind == Kind::Atomic;
     const auto all = extremes_of(address, extents_);
     const auto first = extremes_of(address, extents_, max_rank);
     if (!address || !all || !first || all->least < -far_away || all->greatest > far_away) {
@@ -229,8 +229,9 @@ class Analyser {
     result.hull = {std::max(whole.lo, all->least),
                    std::min(whole.hi, all->greatest + slack + element)};
     result.exact = result.first.hi - result.first.lo == element;
-    result.certain = certain_;
-    result.dense = certain_ && slack == 0 && leaves_no_gaps(*address, element);
+    result.affine = slack == 0;
+    result.certain = certain_ && !result.atomic;
+    result.dense = result.certain && slack == 0 && leaves_no_gaps(*address, element);
     return result;
   }
 
@@ -257,13 +258,6 @@ class Analyser {
 };
 
 }  // namespace
-
-Interval bytes_of(const Layout& layout) {
-  if (layout.size() == 0) return {layout.offset, layout.offset};
-  std::int64_t last = 0;
-  for (int d = 0; d < layout.rank; ++d) last += (layout.extents[d] - 1) * layout.strides[d];
-  return {layout.offset, layout.offset + (last + 1) * size_of(layout.type)};
-}
 
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
                  std::span<const KnownNumber> numbers) {

@@ -9,34 +9,12 @@
 #include <vector>
 
 #include "ir/kernel.hpp"
+#include "ir/layout.hpp"
 
 namespace sennit::ir {
 
 /// A host number's value, if the analysis may rely on it.
 using KnownNumber = std::optional<Bits>;
-
-/// A half-open run of bytes.
-struct Interval {
-  std::int64_t lo = 0;
-  std::int64_t hi = 0;
-
-  [[nodiscard]] bool empty() const { return hi <= lo; }
-  [[nodiscard]] bool overlaps(const Interval& other) const {
-    return !empty() && !other.empty() && lo < other.hi && other.lo < hi;
-  }
-  /// The shortest run that holds both.
-  [[nodiscard]] Interval joined(const Interval& other) const {
-    if (empty() || other.empty()) return empty() ? other : *this;
-    return {std::min(lo, other.lo), std::max(hi, other.hi)};
-  }
-  [[nodiscard]] Interval within(const Interval& other) const {
-    return {std::max(lo, other.lo), std::min(hi, other.hi)};
-  }
-  bool operator==(const Interval&) const = default;
-};
-
-/// From a view's first byte to its last, in its buffer.
-Interval bytes_of(const Layout& layout);
 
 /// The iteration t steps from the range's start stays within `first + sum(step[d] * t[d])`.
 struct Footprint {
@@ -54,6 +32,8 @@ struct Footprint {
 struct Access : Footprint {
   Id instr = none;
   bool certain = false;  // every iteration makes it
+  bool affine = false;   // `step` is exact, even if `first` spans a serial loop
+  bool atomic = false;   // a write that also reads
 };
 
 /// An index that is certain to be out of bounds.
@@ -64,7 +44,7 @@ struct Overrun {
 };
 
 struct Analysis {
-  std::vector<Access> accesses;                          // one for each Load and Store, in order
+  std::vector<Access> accesses;                          // one for each access, in order
   std::vector<std::pair<Id, std::int64_t>> trip_counts;  // of each For that has a fixed one
   std::optional<Overrun> overrun;
 };

@@ -5,10 +5,12 @@
 // address, size or host number, so one compiled kernel serves all of them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "ir/types.hpp"
@@ -22,16 +24,20 @@ enum class Kind : std::uint8_t {
   Const,        // imm: the bits
   Number,       // imm: which host number
   Index,        // imm: which dimension of the range
+  Lane,         // args: an inner For; its passes so far, modulo `inner_lanes`
   Apply,        // op on args, which have type `operand`
+  Prefix,       // args: a value; reduction imm over the values that earlier iterations gave here
   Load,         // imm: which view; args: indices
+  Atomic,       // imm: which view; args: the value, the one expected, then indices; gives the old
   Store,        // imm: which view; args: the value, then indices
-  Var,          // args: the first value
+  Var,          // args: the first value. Or, with none, an array of imm zeros
   Accumulator,  // a Var that belongs to a reduction; imm: which
-  Read,         // args: a Var
-  Assign,       // args: a Var, the value
+  Read,         // args: a Var, and an index if it is an array
+  Assign,       // args: a Var, the value, and an index if it is an array
+  Print,        // imm: which text; args: the value for its field, if it has one
   If,           // args: the condition
   Else,
-  For,    // args: lo, hi; its value is the counter
+  For,  // args: lo, hi; its value is the counter. If imm is 1 it is *inner*: its passes do not race
   Loop,   // until a Break
   Block,  // runs once; what Return leaves
   End,
@@ -43,10 +49,12 @@ enum class Kind : std::uint8_t {
 constexpr bool is_loop(Kind kind) { return kind == Kind::For || kind == Kind::Loop; }
 constexpr bool opens(Kind kind) { return kind == Kind::If || kind == Kind::Block || is_loop(kind); }
 constexpr bool is_exit(Kind kind) { return kind >= Kind::Break; }
-constexpr bool is_access(Kind kind) { return kind == Kind::Load || kind == Kind::Store; }
+constexpr bool is_access(Kind kind) { return kind >= Kind::Load && kind <= Kind::Store; }
+constexpr bool writes(Kind kind) { return kind == Kind::Store || kind == Kind::Atomic; }
+constexpr bool has_effect(Kind kind) { return writes(kind) || kind == Kind::Print; }
 constexpr bool is_variable(Kind kind) { return kind == Kind::Var || kind == Kind::Accumulator; }
 constexpr bool has_value(Kind kind) {
-  return kind <= Kind::Load || kind == Kind::Read || kind == Kind::For;
+  return kind <= Kind::Atomic || kind == Kind::Read || kind == Kind::For;
 }
 
 /// Has no padding, so that its bytes can be hashed.
@@ -55,7 +63,13 @@ struct Instr {
   Op op = Op::Cast;
   Type type = Type::Bool;
   Type operand = Type::Bool;
-  std::array<Id, max_rank + 1> args{none, none, none, none, none};
+  AtomicOp atomic = AtomicOp::Add;
+  bool unused = false;  // of an Atomic: nothing reads what it gives
+  /// Of an access, if known: the elements from one iteration's to the next's, along the last
+  /// dimension.
+  std::uint8_t stride = 0;
+  bool chosen = false;  // of an Accumulator: an index that is data chooses it among others
+  std::array<Id, max_rank + 2> args{none, none, none, none, none, none};
   Bits imm = 0;
 
   [[nodiscard]] std::size_t count() const {
@@ -65,10 +79,12 @@ struct Instr {
   }
   [[nodiscard]] std::span<const Id> operands() const { return {args.data(), count()}; }
   [[nodiscard]] std::span<Id> operands() { return {args.data(), count()}; }
-  /// Of a Load or Store.
+  /// Of an access.
   [[nodiscard]] std::span<const Id> indices() const {
-    return operands().subspan(kind == Kind::Store ? 1 : 0);
+    return operands().subspan(kind == Kind::Atomic ? 2 : kind == Kind::Store ? 1 : 0);
   }
+  [[nodiscard]] bool is_array() const { return kind == Kind::Var && imm > 0; }
+  [[nodiscard]] bool is_inner() const { return kind == Kind::For && imm == 1; }
   bool operator==(const Instr&) const = default;
 };
 
@@ -94,10 +110,48 @@ struct ViewParam {
   bool unit_stride = false;  // in the last dimension
   bool read_only = false;    // no store in the kernel reaches it, through any view
   bool streaming = false;    // its one store is aligned, and should bypass the cache
-  bool aligning = false;  // a row starts with a short vector, so that the others are aligned in it
+  bool aligning = false;   // a row starts with a short vector, so that the others are aligned in it
+  bool exclusive = false;  // only one thread touches it, so its atomics need no lock
   bool prefetched = false;  // serial loops walk it, and it is too large to stay in the cache
 
   bool operator==(const ViewParam&) const = default;
+};
+
+inline ViewParam param_for(const Layout& layout) {
+  return {.type = layout.type,
+          .rank = static_cast<std::uint8_t>(layout.rank),
+          .unit_stride = layout.rank > 0 && layout.strides[layout.rank - 1] == 1};
+}
+
+/// How the Custom reductions combine: straight-line Const, Index and Apply. Index 2k is the earlier
+/// value of the k-th of them, and 2k + 1 the later.
+struct Join {
+  std::vector<Instr> body;
+  std::vector<Id> outputs;
+  std::vector<Bits> identities;
+  bool operator==(const Join&) const = default;
+};
+
+/// One of a *bundle*: loads, or stores, of neighbouring elements, that whole vectors serve
+/// together. The loads are all made at the first of them, and the stores at the last.
+struct Bundled {
+  Id instr = none;
+  Id leader = none;         // that one
+  std::int16_t offset = 0;  // in elements, from the leader's
+  std::uint8_t stride = 1;  // from one iteration to the next
+  bool carried =
+      false;  // what the vector before loaded is still good, so each element is loaded once
+  bool operator==(const Bundled&) const = default;
+};
+
+/// In a scan, each iteration's accumulators start as the last one's ended.
+enum class Scan : std::uint8_t {
+  None,
+  Exact,  // so any way of working that out gives the same
+  /// But each block's start as the one before it began, combined with its total. That total is an
+  /// ordinary reduction, in a *shadow* accumulator, numbered after the others.
+  Blocked,
+  Serial,  // and there is no other way to the same bits
 };
 
 struct Kernel {
@@ -106,7 +160,21 @@ struct Kernel {
   std::vector<ViewParam> views;
   std::vector<Reduction> reductions;
   std::vector<Instr> body;
+  Join join;
+  Scan scan = Scan::None;
+  // These two are set only once the body is final.
+  std::vector<Bundled> bundled;
+  std::vector<Id> leading;         // accesses that reach memory first, and should ask ahead for it
+  std::vector<std::string> texts;  // for fmt, with at most one field each
 
+  [[nodiscard]] bool has(Kind kind) const {
+    return std::ranges::find(body, kind, &Instr::kind) != body.end();
+  }
+  [[nodiscard]] bool has_inner_loop() const { return std::ranges::any_of(body, &Instr::is_inner); }
+  /// Of an Accumulator, or its shadow.
+  [[nodiscard]] Reduction reduction_of(const Instr& accumulator) const {
+    return reductions[accumulator.imm % reductions.size()];
+  }
   [[nodiscard]] Id size() const { return static_cast<Id>(body.size()); }
   Id add(const Instr& instr) {
     body.push_back(instr);

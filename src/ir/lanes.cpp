@@ -62,7 +62,7 @@ class Solver {
 
   void visit_assign(Id id) {
     const Id var = kernel_.body[id].args[0];
-    if (!uniform(var)) return;
+    if (!uniform(var) || kernel_.body[var].is_array()) return;
     if (!uniform(kernel_.body[id].args[1]) || diverges_within(id, nesting_.parent[var])) {
       lanes_.spread[var] = Spread::Varying;
       changed_ = true;
@@ -83,17 +83,25 @@ class Solver {
     Spread& spread = lanes_.spread[id];
     switch (instr.kind) {
       case Kind::Index:
-        if (static_cast<int>(instr.imm) == kernel_.rank - 1) spread = Spread::Rising;
+        if (static_cast<int>(instr.imm) == kernel_.rank - 1 && lanes_.wide[0])
+          spread = Spread::Rising;
         break;
+      case Kind::Lane: spread = lanes_.spread[instr.args[0]]; break;
       case Kind::Apply: spread = of_apply(instr); break;
       case Kind::Load:
       case Kind::Read: spread = of_operands(instr); break;
       case Kind::Var:
-        if (!uniform(instr.args[0])) spread = Spread::Varying;
+        if (instr.is_array() ? lanes_.wide[id] : !uniform(instr.args[0])) spread = Spread::Varying;
         break;
-      case Kind::Accumulator: spread = Spread::Varying; break;
+      case Kind::Atomic:
+      case Kind::Prefix:
+      case Kind::Accumulator:
+        if (lanes_.wide[id]) spread = Spread::Varying;
+        break;
       case Kind::Assign: visit_assign(id); break;
-      case Kind::For: spread = lanes_.spread[instr.args[0]]; [[fallthrough]];
+      case Kind::For:
+        spread = lanes_.is_vectorised(id) ? Spread::Rising : lanes_.spread[instr.args[0]];
+        [[fallthrough]];
       case Kind::If:
         if (of_operands(instr) != Spread::Uniform) diverge(id);
         break;
@@ -111,8 +119,17 @@ class Solver {
 }  // namespace
 
 Lanes::Lanes(const Kernel& kernel, const Nesting& nesting, bool vector)
-    : spread(kernel.body.size(), Spread::Uniform), divergent(kernel.body.size()) {
-  if (vector) Solver(kernel, nesting, *this).run();
+    : wide(kernel.body.size(), vector && !kernel.has_inner_loop()),
+      spread(kernel.body.size(), Spread::Uniform),
+      divergent(kernel.body.size()) {
+  if (!vector) return;
+  for (Id id = 0; id < kernel.size(); ++id) {
+    if (!kernel.body[id].is_inner()) continue;
+    const auto inside = std::span(kernel.body).subspan(id + 1, nesting.end[id] - id);
+    if (std::ranges::none_of(inside, &Instr::is_inner))
+      std::fill_n(wide.begin() + id + 1, inside.size(), true);
+  }
+  Solver(kernel, nesting, *this).run();
 }
 
 Spread Lanes::of_address(const Kernel& kernel, const Instr& access) const {

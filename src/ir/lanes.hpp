@@ -1,4 +1,5 @@
-// How each value differs between neighbouring iterations of the last dimension.
+// How each value differs between the lanes of a vector. Those are neighbouring iterations of the
+// last dimension or, in a kernel with inner loops, neighbouring passes of the innermost of them.
 #pragma once
 
 #include <cstdint>
@@ -22,6 +23,10 @@ struct Lanes {
   /// Of the address of a Load or Store, in elements.
   [[nodiscard]] Spread of_address(const Kernel& kernel, const Instr& access) const;
 
+  /// Of an inner For.
+  [[nodiscard]] bool is_vectorised(Id loop) const { return wide[loop + 1] && !wide[loop]; }
+
+  std::vector<bool> wide;  // whether the instruction runs once for each lane
   std::vector<Spread> spread;
   /// Of a construct or an exit: whether lanes may part ways there, so that it needs a mask.
   std::vector<bool> divergent;

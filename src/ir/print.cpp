@@ -23,13 +23,19 @@ std::string describe(const Instr& instr) {
     case Kind::Load: return fmt::format("view{}[{}]", instr.imm, args);
     case Kind::Store:
       return fmt::format("view{}[{}] = %{}", instr.imm, list(instr.indices()), instr.args[0]);
-    case Kind::Var: return "var " + args;
+    case Kind::Atomic:
+      return fmt::format("atomic {} view{}[{}], {}", name_of(instr.atomic), instr.imm,
+                         list(instr.indices()), list(instr.operands().first(2)));
+    case Kind::Lane: return "lane " + args;
+    case Kind::Prefix: return fmt::format("prefix{} {}", instr.imm, args);
+    case Kind::Print: return fmt::format("print text{} {}", instr.imm, args);
+    case Kind::Var: return instr.is_array() ? fmt::format("array[{}]", instr.imm) : "var " + args;
     case Kind::Accumulator: return fmt::format("accumulator{}", instr.imm);
     case Kind::Read: return "read " + args;
     case Kind::Assign: return "assign " + args;
     case Kind::If: return "if " + args;
     case Kind::Else: return "else";
-    case Kind::For: return "for " + args;
+    case Kind::For: return (instr.is_inner() ? "inner for " : "for ") + args;
     case Kind::Loop: return "loop";
     case Kind::Block: return "block";
     case Kind::End: return "end";

@@ -7,7 +7,8 @@ namespace sennit::ir {
 Bits identity_of(Reduction reduction) {
   return with_type(reduction.type, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
-    if (reduction.combine == Combine::Sum) return to_bits(T{0});
+    if (reduction.combine == Combine::And) return to_bits(from_bits<T>(~Bits{0}));
+    if (reduction.combine == Combine::Sum || reduction.combine >= Combine::Or) return to_bits(T{0});
     if (reduction.combine == Combine::Prod) return to_bits(T{1});
     const bool least = reduction.combine == Combine::Min;
     if constexpr (Limits::has_infinity) {
@@ -24,9 +25,27 @@ Op op_of(Reduction reduction) {
     case Combine::Sum: return logical ? Op::Or : Op::Add;
     case Combine::Prod: return logical ? Op::And : Op::Mul;
     case Combine::Min: return Op::Min;
-    case Combine::Max: break;
+    case Combine::Max: return Op::Max;
+    case Combine::And: return Op::And;
+    case Combine::Or: return Op::Or;
+    default: return Op::Xor;
   }
-  return Op::Max;
+}
+
+std::vector<Bits> identities_of(const Kernel& kernel) {
+  std::vector<Bits> identities;
+  identities.reserve(kernel.reductions.size());
+  auto custom = kernel.join.identities.begin();
+  for (const Reduction reduction : kernel.reductions)
+    identities.push_back(reduction.combine == Combine::Custom ? *custom++ : identity_of(reduction));
+  return identities;
+}
+
+std::optional<Reduction> reduction_like(const Instr& atomic) {
+  static constexpr std::array by_op{Combine::Sum, Combine::Min, Combine::Max,
+                                    Combine::And, Combine::Or,  Combine::Xor};
+  if (atomic.atomic >= AtomicOp::Exchange) return std::nullopt;
+  return Reduction{by_op[static_cast<std::size_t>(atomic.atomic)], atomic.type};
 }
 
 }  // namespace sennit::ir

@@ -15,6 +15,12 @@ struct Header {
   std::size_t views;
   std::size_t reductions;
   std::size_t instrs;
+  std::size_t join_instrs;
+  std::size_t joined;
+  std::size_t bundled;
+  std::size_t leading;
+  std::uint32_t scan;
+  std::uint32_t texts;
 };
 
 template <class T>
@@ -29,12 +35,31 @@ std::vector<T> take(std::string_view& bytes, std::size_t count) {
 }  // namespace
 
 void serialise(const Kernel& kernel, std::string& bytes) {
-  const Header header{kernel.rank, kernel.numbers, kernel.views.size(), kernel.reductions.size(),
-                      kernel.body.size()};
+  const Header header{kernel.rank,
+                      kernel.numbers,
+                      kernel.views.size(),
+                      kernel.reductions.size(),
+                      kernel.body.size(),
+                      kernel.join.body.size(),
+                      kernel.join.outputs.size(),
+                      kernel.bundled.size(),
+                      kernel.leading.size(),
+                      static_cast<std::uint32_t>(kernel.scan),
+                      static_cast<std::uint32_t>(kernel.texts.size())};
   append_bytes(bytes, &header);
   append_bytes(bytes, kernel.views.data(), header.views);
   append_bytes(bytes, kernel.reductions.data(), header.reductions);
   append_bytes(bytes, kernel.body.data(), header.instrs);
+  append_bytes(bytes, kernel.join.body.data(), header.join_instrs);
+  append_bytes(bytes, kernel.join.outputs.data(), header.joined);
+  append_bytes(bytes, kernel.join.identities.data(), header.joined);
+  append_bytes(bytes, kernel.bundled.data(), header.bundled);
+  append_bytes(bytes, kernel.leading.data(), header.leading);
+  for (const std::string& text : kernel.texts) {
+    const std::size_t size = text.size();
+    append_bytes(bytes, &size);
+    bytes += text;
+  }
 }
 
 Kernel deserialise(std::string_view bytes) {
@@ -43,7 +68,16 @@ Kernel deserialise(std::string_view bytes) {
                 .numbers = header.numbers,
                 .views = take<ViewParam>(bytes, header.views),
                 .reductions = take<Reduction>(bytes, header.reductions),
-                .body = take<Instr>(bytes, header.instrs)};
+                .body = take<Instr>(bytes, header.instrs),
+                .join = {take<Instr>(bytes, header.join_instrs), take<Id>(bytes, header.joined),
+                         take<Bits>(bytes, header.joined)},
+                .scan = static_cast<Scan>(header.scan),
+                .bundled = take<Bundled>(bytes, header.bundled),
+                .leading = take<Id>(bytes, header.leading)};
+  while (kernel.texts.size() < header.texts) {
+    const std::vector<char> text = take<char>(bytes, take<std::size_t>(bytes, 1).front());
+    kernel.texts.emplace_back(text.begin(), text.end());
+  }
   verify(kernel);
   return kernel;
 }

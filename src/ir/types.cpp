@@ -33,8 +33,15 @@ std::string_view name_of(Type type) {
 }
 
 std::string_view name_of(Combine combine) {
-  static constexpr std::array names{"Sum", "Prod", "Min", "Max"};
+  static constexpr std::array names{"Sum",    "Prod",  "Min",    "Max",
+                                    "BitAnd", "BitOr", "BitXor", "reducer"};
   return names.at(static_cast<std::size_t>(combine));
+}
+
+std::string_view name_of(AtomicOp op) {
+  static constexpr std::array names{
+      "add", "min", "max", "and", "or", "xor", "exchange", "compare_exchange", "load"};
+  return names.at(static_cast<std::size_t>(op));
 }
 
 }  // namespace sennit::ir

@@ -10,8 +10,10 @@
 
 namespace sennit::ir {
 
+using detail::AtomicOp;
 using detail::Box;
 using detail::Combine;
+using detail::inner_lanes;
 using detail::Layout;
 using detail::max_rank;
 using detail::Op;
@@ -32,6 +34,7 @@ int arity(Op op);
 std::string_view name_of(Op op);
 std::string_view name_of(Type type);
 std::string_view name_of(Combine combine);
+std::string_view name_of(AtomicOp op);
 
 /// Calls `function(T{})` for the C++ type that `type` stands for.
 template <class Function>
@@ -54,6 +57,10 @@ constexpr auto with_type(Type type, Function&& function) {
 
 constexpr int size_of(Type type) {
   return with_type(type, [](auto value) { return static_cast<int>(sizeof value); });
+}
+
+constexpr std::int64_t element_bytes(const Layout& layout) {
+  return std::int64_t{size_of(layout.type)} * layout.parts;
 }
 
 template <class T>

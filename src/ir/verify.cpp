@@ -38,6 +38,13 @@ class Verifier {
     return id != none && is_variable(kernel_.body[id].kind) && kernel_.body[id].type == type;
   }
 
+  /// Of a Read or Assign, whose operand `index` is there just if the Var is an array.
+  [[nodiscard]] bool valid_use(const Instr& instr, int index) const {
+    if (!is_var(instr.args[0], instr.type)) return false;
+    return kernel_.body[instr.args[0]].is_array() ? is_value(instr.args[index], Type::I64)
+                                                  : instr.args[index] == none;
+  }
+
   [[nodiscard]] bool valid_apply(const Instr& instr) const {
     if (std::ssize(instr.operands()) != arity(instr.op)) return false;
     for (int k = 0; k < arity(instr.op); ++k) {
@@ -52,7 +59,8 @@ class Verifier {
   [[nodiscard]] bool valid_access(const Instr& instr) const {
     if (instr.imm >= kernel_.views.size()) return false;
     const ViewParam& view = kernel_.views[instr.imm];
-    if (instr.kind == Kind::Store && (view.read_only || !is_value(instr.args[0], view.type))) {
+    if (instr.kind == Kind::Atomic && !is_value(instr.args[1], view.type)) return false;
+    if (writes(instr.kind) && (view.read_only || !is_value(instr.args[0], view.type))) {
       return false;
     }
     return instr.type == view.type && instr.indices().size() == view.rank &&
@@ -65,14 +73,21 @@ class Verifier {
       case Kind::Number: return instr.imm < static_cast<Bits>(kernel_.numbers);
       case Kind::Index: return instr.imm < static_cast<Bits>(kernel_.rank);
       case Kind::Apply: return valid_apply(instr);
+      case Kind::Lane: return args[0] != none && kernel_.body[args[0]].is_inner();
+      case Kind::Prefix:
+        return instr.imm < kernel_.reductions.size() && is_value(args[0], instr.type);
       case Kind::Load:
+      case Kind::Atomic:
       case Kind::Store: return valid_access(instr);
-      case Kind::Var: return is_value(args[0], instr.type);
+      case Kind::Var: return instr.is_array() ? instr.count() == 0 : is_value(args[0], instr.type);
       case Kind::Accumulator:
-        return instr.imm < kernel_.reductions.size() &&
-               kernel_.reductions[instr.imm].type == instr.type;
-      case Kind::Read: return is_var(args[0], instr.type);
-      case Kind::Assign: return is_var(args[0], instr.type) && is_value(args[1], instr.type);
+        return instr.imm < kernel_.reductions.size() * (kernel_.scan == Scan::Blocked ? 2 : 1) &&
+               kernel_.reduction_of(instr).type == instr.type;
+      case Kind::Read: return valid_use(instr, 1);
+      case Kind::Assign: return valid_use(instr, 2) && is_value(args[1], instr.type);
+      case Kind::Print:
+        return instr.imm < kernel_.texts.size() &&
+               (args[0] == none || is_value(args[0], instr.type));
       case Kind::For: return is_value(args[0], Type::I64) && is_value(args[1], Type::I64);
       case Kind::If:
       case Kind::Break:

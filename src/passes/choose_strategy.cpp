@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <map>
 
+#include "ir/lanes.hpp"
 #include "passes/cost.hpp"
 #include "passes/passes.hpp"
 #include "support/memory.hpp"
@@ -41,12 +42,13 @@ bool is_at_own_indices(const ir::Access& access, const Launch& launch) {
 
 /// A vector that straddles two cache lines costs two. A reduction's vectors are fixed by its range.
 void mark_aligning(Launch& launch, const ir::Analysis& analysis, const Schedule& schedule) {
-  constexpr std::int64_t least_vectors = 8;
+  // It costs a masked vector a row, for all the accesses, and spares only the few that are in step.
+  const std::int64_t least_vectors = 4 + 2 * std::ssize(analysis.accesses);
   if (!launch.results.empty() ||
       launch.range.extent(launch.range.rank - 1) < least_vectors * launch.strategy.lanes)
     return;
   const auto store = std::ranges::find_if(analysis.accesses, [&](const ir::Access& access) {
-    return access.write && is_at_own_indices(access, launch);
+    return access.write && !access.atomic && is_at_own_indices(access, launch);
   });
   if (store == analysis.accesses.end() || starts_rows_on_lines(*store, launch, schedule)) return;
   launch.kernel.views[launch.kernel.body[store->instr].imm].aligning = true;
@@ -74,7 +76,9 @@ void mark_streaming(Launch& launch, const ir::Analysis& analysis, const Schedule
   }
   std::int64_t touched = 0;
   for (const auto& [buffer, bytes] : bytes_by_buffer) touched += bytes;
-  if (touched <= 2 * schedule.config.cache_bytes || launch.strategy.cost_depends_on_data) return;
+  if (touched <= 2 * schedule.config.cache_bytes || launch.strategy.cost_depends_on_data ||
+      launch.kernel.scan != ir::Scan::None)
+    return;
   for (const ir::Access& access : analysis.accesses) {
     const bool large = access.hull.hi - access.hull.lo > schedule.config.cache_bytes / 2;
     if (large && can_stream(access, launch, analysis, schedule)) {
@@ -92,6 +96,15 @@ void mark_prefetched(Launch& launch, const Config& config) {
         bytes.hi - bytes.lo > config.cache_bytes / 4) {
       launch.kernel.views[instr.imm].prefetched = true;
     }
+  }
+}
+
+void mark_strides(Launch& launch, const ir::Analysis& analysis) {
+  const ir::Lanes lanes(launch.kernel, ir::Nesting(launch.kernel.body), true);
+  for (const ir::Access& access : analysis.accesses) {
+    ir::Instr& instr = launch.kernel.body[access.instr];
+    const bool gathers = lanes.of_address(launch.kernel, instr) == ir::Spread::Varying;
+    instr.stride = static_cast<std::uint8_t>(gathers ? small_stride(access, launch) : 0);
   }
 }
 
@@ -119,13 +132,16 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
   launch.strategy = {
       .lanes = cost.as_vector <= cost.as_scalar ? vector_lanes(launch.kernel, schedule.config) : 1,
       .cycles = cost.best() * static_cast<double>(launch.range.size()),
-      .cost_depends_on_data = cost.depends_on_data};
-  if (launch.strategy.lanes > 1) {
+      .cost_depends_on_data = cost.depends_on_data,
+      .serial = !launch.kernel.texts.empty()};
+  if (launch.strategy.lanes == 1 || launch.kernel.has_inner_loop()) {
+    mark_prefetched(launch, schedule.config);
+  } else {
+    mark_strides(launch, analysis);
     mark_aligning(launch, analysis, schedule);
     mark_streaming(launch, analysis, schedule);
-  } else {
-    mark_prefetched(launch, schedule.config);
   }
+  if (launch.kernel.scan != ir::Scan::None) plan_scan(launch, schedule.config);
 }
 
 }  // namespace sennit::passes

@@ -35,7 +35,8 @@ void choose_threads(Schedule& schedule) {
     const Peers& peers = by_size[launch.range.size()];
     const double worth =
         worth_of(launch) >= decides_alone ? worth_of(launch) : peers.worth / peers.count;
-    launch.strategy.threads = static_cast<int>(std::clamp<double>(worth, 1, config.threads));
+    launch.strategy.threads =
+        launch.strategy.serial ? 1 : static_cast<int>(std::clamp<double>(worth, 1, config.threads));
   });
 }
 

@@ -11,6 +11,7 @@ struct Config {
   bool fuse = true;
   bool pipeline = true;
   bool overlap = true;
+  bool interchange = true;
   bool move_buffers = true;  // `rotate` exchanges addresses, and temporaries share memory
 
   // The machine.

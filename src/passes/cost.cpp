@@ -31,8 +31,17 @@ Price price_of_apply(const Instr& instr) {
   return ir::is_float(instr.operand) ? Price{0.5, 0.5} : Price{0.25, 0.5};
 }
 
-Price price_of(const Instr& instr, Spread address, bool divergent) {
+/// `stride` is 0 unless it is known and small. An atomic is priced as on one thread.
+Price price_of(const Instr& instr, Spread address, int stride, bool divergent) {
   if (instr.kind == Kind::Apply) return price_of_apply(instr);
+  if (instr.kind == Kind::Atomic) return {2, 2, 3};
+  if (instr.kind == Kind::Prefix) return {0.5, 6};
+  if (instr.kind == Kind::Read && instr.args[1] != ir::none)
+    return address == Spread::Varying ? Price{0.5, 4, 1.2} : Price{0.1, 0.2};
+  if (instr.kind == Kind::Assign && instr.args[2] != ir::none)
+    return address == Spread::Varying ? Price{1, 4, 3} : Price{0.1, 0.2};
+  if (stride > 0)
+    return instr.kind == Kind::Load ? Price{0.5, 1.5 * stride} : Price{1, 3.0 * stride};
   if (instr.kind == Kind::Load)
     return address == Spread::Varying ? Price{0.5, 4, 1.2} : Price{0.5, 1};
   if (instr.kind == Kind::Store) return address == Spread::Varying ? Price{1, 4, 3} : Price{1, 2};
@@ -56,15 +65,41 @@ double trips_of(Id loop, Id end, const Launch& launch, const ir::Analysis& analy
   return trips;
 }
 
+/// Of the place that an instruction touches, or else of its value.
+Spread spread_of(Id id, const ir::Kernel& kernel, const ir::Lanes& lanes) {
+  const Instr& instr = kernel.body[id];
+  if (ir::is_access(instr.kind)) return lanes.of_address(kernel, instr);
+  const bool uses_array = (instr.kind == Kind::Read || instr.kind == Kind::Assign) &&
+                          kernel.body[instr.args[0]].is_array();
+  return lanes.spread[uses_array ? instr.operands().back() : id];
+}
+
 /// Short rows leave lanes empty. A lone short row is too cheap to deserve code of its own.
 double lanes_in_use(const Launch& launch, const Config& config) {
   const int lanes = vector_lanes(launch.kernel, config);
   const std::int64_t row = launch.range.extent(launch.range.rank - 1);
-  if (launch.range.rank == 1) return lanes;
+  if (launch.range.rank == 1 || launch.kernel.has_inner_loop()) return lanes;
   return static_cast<double>(row) / static_cast<double>(ceil_div(row, lanes));
 }
 
+/// Lanes cannot wait for each other's locks, nor print in order.
+bool must_be_scalar(const ir::Kernel& kernel) {
+  return kernel.scan > ir::Scan::Exact || std::ranges::any_of(kernel.body, [](const Instr& instr) {
+           return instr.kind == Kind::Print ||
+                  (instr.kind == Kind::Atomic && instr.atomic >= ir::AtomicOp::Exchange);
+         });
+}
+
 }  // namespace
+
+int small_stride(const ir::Access& access, const Launch& launch) {
+  constexpr std::int64_t greatest = 4;
+  const std::int64_t element = ir::size_of(launch.kernel.body[access.instr].type);
+  const std::int64_t step = access.step[launch.range.rank - 1];
+  const bool small = access.affine && !access.atomic && step > 0 && step % element == 0 &&
+                     step <= greatest * element;
+  return small && !launch.kernel.has_inner_loop() ? static_cast<int>(step / element) : 0;
+}
 
 int vector_lanes(const ir::Kernel& kernel, const Config& config) {
   int widest = 1;
@@ -74,7 +109,8 @@ int vector_lanes(const ir::Kernel& kernel, const Config& config) {
         ir::is_access(instr.kind) || ir::is_variable(instr.kind) || ir::is_float(instr.type);
     if (data) widest = std::max(widest, ir::size_of(instr.type));
   }
-  return std::min(config.vector_bits / 8 / widest, ir::reduction_lanes);
+  return std::min(config.vector_bits / 8 / widest,
+                  kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes);
 }
 
 Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Config& config) {
@@ -85,6 +121,7 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
   const double width = lanes_in_use(launch, config);
 
   Cost total;
+  auto access = analysis.accesses.begin();
   std::vector<Cost> weights{{1, 1}};  // how often the code at each depth runs
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
@@ -98,14 +135,19 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
       total.depends_on_data |=
           std::ranges::count(analysis.trip_counts, id, &std::pair<Id, std::int64_t>::first) == 0;
     }
-    const bool access = ir::is_access(instr.kind);
-    const Spread spread = access ? lanes.of_address(kernel, instr) : lanes.spread[id];
-    Price price = price_of(instr, spread, lanes.divergent[id]);
+    const Spread spread = spread_of(id, kernel, lanes);
+    const int stride = ir::is_access(instr.kind) ? small_stride(*access++, launch) : 0;
+    Price price =
+        price_of(instr, spread, spread == Spread::Varying ? stride : 0, lanes.divergent[id]);
     if (instr.kind == Kind::Apply && spread != Spread::Varying)
       price = {price.scalar, price.scalar};
+    total.atomics += instr.kind == Kind::Atomic ? weight.as_scalar : 0;
     total.as_scalar += weight.as_scalar * price.scalar;
-    total.as_vector += weight.as_vector * (price.vector / width + price.per_lane);
+    total.as_vector +=
+        weight.as_vector * (lanes.wide[id] ? price.vector / width + price.per_lane : price.scalar);
   }
+  if (kernel.has_inner_loop()) total.as_scalar = total.as_vector;  // its author asked for vectors
+  if (must_be_scalar(kernel)) total.as_vector = 2 * total.as_scalar + 1;
   return total;
 }
 

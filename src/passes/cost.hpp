@@ -12,15 +12,20 @@ struct Cost {
   double as_scalar = 0;
   double as_vector = 0;
   bool depends_on_data = false;
+  double atomics = 0;  // how many are made
 
   [[nodiscard]] double best() const { return std::min(as_scalar, as_vector); }
   Cost operator+(const Cost& other) const {
     return {as_scalar + other.as_scalar, as_vector + other.as_vector,
-            depends_on_data || other.depends_on_data};
+            depends_on_data || other.depends_on_data, atomics + other.atomics};
   }
 };
 
 Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Config& config);
+
+/// The elements from one iteration's access to the next's, if whole vectors and a shuffle would do
+/// in place of a gather; otherwise 0.
+int small_stride(const ir::Access& access, const Launch& launch);
 
 /// How many iterations fill a register with the kernel's widest data.
 int vector_lanes(const ir::Kernel& kernel, const Config& config);

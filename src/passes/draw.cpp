@@ -33,7 +33,7 @@ std::string text_of(const GraphNode& node, const Launch& launch) {
   const bool titled = node.kind == NodeKind::Kernel || graph::is_foreign(launch.role);
   std::string text;
   if (titled)
-    text = fmt::format("{}{}{}\\l", kind, launch.range.rank > 0 ? " " : "", describe(launch.range));
+    text = fmt::format("{}{}{}\\l", kind, launch.range.rank > 0 ? " " : "", describe(launch));
   for (const std::string& label : node.labels)
     text += fmt::format("{}{}\\l", titled ? "    " : "", dot_text(label));
   return text;

@@ -70,6 +70,7 @@ class Forwarder {
       } else if (instr.kind == Kind::Store) {
         store(instr, *access++);
       } else {
+        if (instr.kind == Kind::Atomic) pass_atomic(instr, *access++);
         renamed_[id] = result_.add(instr);
         follow_control(id);
       }
@@ -112,7 +113,7 @@ class Forwarder {
   }
 
   void remember(std::size_t cell, Id value) {
-    const Id var = cells_[cell].var;
+    const Id var = inner_loops_ > 0 ? none : cells_[cell].var;  // their passes may share no Var
     if (var != none) result_.add(ir::make(Kind::Assign, cells_[cell].load.type, {var, value}));
     state_[cell] = {value, var != none};
   }
@@ -131,31 +132,42 @@ class Forwarder {
   void store(const Instr& instr, const Access& access) {
     const std::size_t cell = cell_of(instr, access);
     result_.add(instr);
-    forget_what_may_change(access);
+    forget_what_may_change(access, true);
     remember(cell, instr.args[0]);
   }
 
+  /// An exchange may take a lock, under which anything may have changed.
+  void pass_atomic(const Instr& instr, const Access& access) {
+    if (instr.atomic >= ir::AtomicOp::Exchange) state_.assign(state_.size(), {});
+    forget_what_may_change(access, false);
+  }
+
   /// A store to the very same cell keeps the cell's Var up to date.
-  void forget_what_may_change(const Access& store) {
+  void forget_what_may_change(const Access& store, bool sets_var) {
     for (std::size_t c = 0; c < state_.size(); ++c) {
       const Cell& cell = cells_[c];
       if (!ir::meet_within_iteration(*cell.access, store)) continue;
       const bool same =
           ir::same_element(*cell.access, store) && cell.load.type == old_.body[store.instr].type;
-      state_[c] = {none, same && state_[c].in_var};
+      state_[c] = {none, sets_var && same && state_[c].in_var};
     }
   }
 
   void enter_loop(Id loop) {
+    const auto passes = std::span(old_.body).subspan(loop, nesting_.end[loop] - loop);
+    const bool holds_inner = std::ranges::any_of(passes, &Instr::is_inner);
+    inner_loops_ += old_.body[loop].is_inner() ? 1 : 0;
     for (const Access& access : accesses_) {
       const bool inside = access.instr > loop && access.instr < nesting_.end[loop];
-      if (access.write && inside) forget_what_may_change(access);
+      if (access.atomic && inside) pass_atomic(old_.body[access.instr], access);
+      if (access.write && inside) forget_what_may_change(access, !holds_inner && inner_loops_ == 0);
     }
   }
 
   void leave() {
     const Construct construct = std::move(open_.back());
     open_.pop_back();
+    inner_loops_ -= old_.body[construct.id].is_inner() ? 1 : 0;
     if (construct.other_path) keep_common(state_, *construct.other_path);
     for (Contents& contents : state_) {
       if (contents.value >= renamed_[construct.id]) contents.value = none;  // now out of scope
@@ -186,6 +198,7 @@ class Forwarder {
   std::vector<Cell> cells_;
   State state_;
   std::vector<Construct> open_;
+  int inner_loops_ = 0;  // that are open
   ir::Kernel result_;
 };
 

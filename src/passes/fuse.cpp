@@ -72,7 +72,8 @@ class Fuser {
       auto waiting = waiting_fills_.extract(footprint.buffer);
       if (!waiting) continue;
       Group& fill = waiting.mapped();
-      if (group.has_loop() && fill.dependence_of(group).kind == Kind::SameIteration) {
+      if (group.has_loop() && !group.prints() &&
+          fill.dependence_of(group).kind == Kind::SameIteration) {
         fill.absorb(std::move(group));
         group = std::move(fill);
       } else {
@@ -85,7 +86,7 @@ class Fuser {
   /// Empty if `group` may join `earlier`, which `blocker` (if any) has to follow.
   [[nodiscard]] std::string why_not_join(const Placed& earlier, const Group& group,
                                          const Placed* blocker) const {
-    if (earlier.group.range() != group.range()) return "their ranges differ";
+    if (!earlier.group.has_range_of(group)) return "their ranges differ";
     if (earlier.dependence.kind == Kind::Full) return describe(earlier.dependence, schedule_);
     if (blocker && blocker->group.is_scalar_arithmetic()) {
       return describe(earlier.group.dependence_of(blocker->group), schedule_);
@@ -159,7 +160,7 @@ class Fuser {
         Group& target = done_[to].group;
         const Dependence dependence = loop.dependence_of(target);
         if (dependence.shares_data && dependence.kind != Kind::Full && target.has_loop() &&
-            target.range() == loop.range() && !loop.why_not_worth_joining(target, schedule_)) {
+            target.has_range_of(loop) && !loop.why_not_worth_joining(target, schedule_)) {
           Group joined = loop;
           joined.absorb(target);
           if (joined.traffic(schedule_) - target.traffic(schedule_) < saved) {

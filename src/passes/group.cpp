@@ -13,6 +13,7 @@ using ir::Footprint;
 constexpr double launch_cycles = 50;
 constexpr double cycles_per_shared_array = 1;
 constexpr double cost_tolerance = 1.05;
+constexpr double most_cycles_beside_scan = 8;
 /// Shorter loops stay in the first-level cache, where the number of streams does not matter.
 constexpr std::int64_t streaming_iterations = 4096;
 
@@ -32,7 +33,20 @@ int count_streams(const std::vector<Footprint>& earlier, const std::vector<Footp
   return streams;
 }
 
+void append(ir::Join& fused, const ir::Join& next) {
+  const auto shift = static_cast<ir::Id>(fused.body.size());
+  for (ir::Instr instr : next.body) {
+    for (ir::Id& arg : instr.operands()) arg += shift;
+    if (instr.kind == ir::Kind::Index) instr.imm += 2 * fused.outputs.size();
+    fused.body.push_back(instr);
+  }
+  for (const ir::Id output : next.outputs) fused.outputs.push_back(output + shift);
+  fused.identities.insert(fused.identities.end(), next.identities.begin(), next.identities.end());
+}
+
 void append(Launch& fused, const Launch& next) {
+  append(fused.kernel.join, next.kernel.join);
+  fused.kernel.scan = std::max(fused.kernel.scan, next.kernel.scan);
   std::vector<ir::Bits> views;
   for (std::size_t v = 0; v < next.views.size(); ++v) {
     views.push_back(std::ranges::find(fused.views, next.views[v]) - fused.views.begin());
@@ -73,6 +87,9 @@ Group::Group(Step step, const Config& config) : footprints_(footprints_of(step))
     results_ = launch->results;
     cost_ = estimate_cost(*launch, launch->analyse(), config);
     instrs_ = launch->kernel.size();
+    scans_ = launch->kernel.scan != ir::Scan::None;
+    prints_ = !launch->kernel.texts.empty();
+    has_inner_loop_ = launch->kernel.has_inner_loop();
   }
   steps_.push_back(std::move(step));
 }
@@ -93,7 +110,7 @@ bool Group::is_result(const Footprint& footprint) const {
 Dependence Group::dependence_of(const Group& later) const {
   Dependence found;
   if ((buffer_filter_ & later.buffer_filter_) == 0) return found;
-  const bool same_range = is_kernel_ && later.is_kernel_ && range() == later.range();
+  const bool same_range = is_kernel_ && later.is_kernel_ && has_range_of(later);
   for (const Footprint& a : footprints_) {
     for (const Footprint& b : later.footprints_) {
       if (a.buffer != b.buffer || !a.hull.overlaps(b.hull)) continue;
@@ -111,6 +128,14 @@ Dependence Group::dependence_of(const Group& later) const {
 
 const char* Group::why_not_worth_joining(const Group& later, const Schedule& schedule) const {
   const Config& config = schedule.config;
+  if (prints_ || later.prints_) return "a loop that prints runs alone";
+  if ((scans_ && !later.results_.empty()) || (later.scans_ && !results_.empty()))
+    return "a scan shares its kernel with no other reduction";
+  if ((scans_ || later.scans_) && (has_inner_loop_ || later.has_inner_loop_))
+    return "a scan takes in no inner loop";
+  const double beside_scan = scans_ ? later.cost_.best() : later.scans_ ? cost_.best() : 0;
+  if (config.threads > 1 && beside_scan > most_cycles_beside_scan)
+    return "a scan on several threads might do that work twice";
   if (instrs_ + later.instrs_ > config.max_kernel_instrs) return "the kernel would be too long";
   const auto& order = std::get<Launch>(steps_.back()).order;
   const auto& later_order = std::get<Launch>(later.steps_.back()).order;
@@ -136,7 +161,14 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
   const double iterations = std::max(1.0, static_cast<double>(range().size()));
   const double saved =
       launch_cycles / iterations + (dependence_of(later).shares_data ? cycles_per_shared_array : 0);
-  if ((cost_ + later.cost_).best() > cost_tolerance * (cost_.best() + later.cost_.best()) + saved) {
+  // Beside an inner loop, the rest of a kernel is scalar code.
+  const auto beside = [](const Group& group, const Group& other) {
+    return other.has_inner_loop_ && !group.has_inner_loop_
+               ? Cost{group.cost_.as_scalar, group.cost_.as_scalar}
+               : group.cost_;
+  };
+  if ((beside(*this, later) + beside(later, *this)).best() >
+      cost_tolerance * (cost_.best() + later.cost_.best()) + saved) {
     return "one is faster as scalar code and the other as vector code";
   }
 
@@ -188,11 +220,14 @@ void Group::absorb(Group later) {
   buffer_filter_ |= later.buffer_filter_;
   cost_ = cost_ + later.cost_;
   instrs_ += later.instrs_;
+  scans_ |= later.scans_;
+  prints_ |= later.prints_;
+  has_inner_loop_ |= later.has_inner_loop_;
 }
 
 Step Group::into_step(std::string why_apart) && {
   if (steps_.size() > 1) {
-    Launch fused{.range = range()};
+    Launch fused{.range = range(), .end = std::get<Launch>(steps_.front()).end};
     fused.kernel.rank = fused.range.rank;
     for (const Step& step : steps_) append(fused, std::get<Launch>(step));
     steps_.front() = std::move(fused);

@@ -28,6 +28,10 @@ class Group {
     return launch && launch->is_open() && !is_kernel_;
   }
   [[nodiscard]] const ir::Box& range() const { return std::get<Launch>(steps_.front()).range; }
+  [[nodiscard]] bool has_range_of(const Group& other) const {
+    return std::get<Launch>(steps_.front()).has_range_of(std::get<Launch>(other.steps_.front()));
+  }
+  [[nodiscard]] bool prints() const { return prints_; }
   [[nodiscard]] const std::vector<ir::Footprint>& footprints() const { return footprints_; }
   /// Of its last recorded call.
   [[nodiscard]] const Source& source() const;
@@ -57,6 +61,9 @@ class Group {
   std::uint64_t buffer_filter_ = 0;  // a bit for each buffer, modulo 64
   Cost cost_;
   int instrs_ = 0;
+  bool scans_ = false;
+  bool prints_ = false;
+  bool has_inner_loop_ = false;
 };
 
 }  // namespace sennit::passes

@@ -40,7 +40,7 @@ ir::Access declared_access(const ir::ViewBinding& view, const graph::Foreign::Us
     if (extent / 2 - use.reach > range.hi[d]) return access;
     if (use.reach > extent || range.lo[d] < -extent || range.hi[d] > 2 * extent) return access;
   }
-  const std::int64_t element = ir::size_of(layout.type);
+  const std::int64_t element = ir::element_bytes(layout);
   access.first = {layout.offset, layout.offset + element};
   std::int64_t travel = 0;
   for (int d = 0; d < layout.rank; ++d) {
@@ -72,7 +72,13 @@ std::string Launch::name() const {
 ir::Analysis Launch::analyse() const {
   ir::Analysis analysis;
   if (range.size() == 0) return analysis;
-  if (!graph::is_foreign(role)) return ir::analyse(kernel, range, views, known);
+  if (!graph::is_foreign(role)) {
+    analysis = ir::analyse(kernel, range, views, known);
+    for (ir::Access& access : analysis.accesses) {
+      if (end) access.dense = access.certain = false;
+    }
+    return analysis;
+  }
   for (std::size_t v = 0; v < views.size(); ++v) {
     const auto [write, reach] = foreign.uses[v];
     analysis.accesses.push_back(

@@ -1,6 +1,8 @@
 // The leaf of a schedule: one kernel, callback or marker.
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,6 +19,15 @@ struct Strategy {
   int threads = 1;
   double cycles = 0;                  // estimated, for the whole range on one thread
   bool cost_depends_on_data = false;  // so the backend should measure it, and choose threads itself
+  bool serial = false;                // its iterations must run in order, on one thread
+  std::vector<int> privatised;  // views on which each thread's atomics go to a copy of its own
+};
+
+/// How a scan is shared out, and run as vectors. Both kernels take the launch's arguments.
+struct ScanPlan {
+  ir::Kernel totals;  // a reduction that gives each block's total, and does nothing else
+  int totals_lanes = 1;
+  std::optional<ir::Kernel> vectorised;
 };
 
 /// One kernel over one range. Its buffers are all homes (see graph::Buffer).
@@ -29,6 +40,7 @@ struct Launch {
   Hash body;                  // before fusion: equal for calls that traced alike
   ir::Kernel kernel;
   ir::Box range;
+  std::optional<graph::End> end;
   std::vector<ir::ViewBinding> views;
   std::vector<int> numbers;            // where each is, among the program's
   std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
@@ -39,12 +51,16 @@ struct Launch {
   int primary = -1;      // the call of which a native kernel is a programmatic dependent
   bool renames = false;  // a Rotate that exchanges addresses, and so runs no code
   Strategy strategy;
+  std::shared_ptr<const ScanPlan> scan_plan;  // null if it must run in order
 
   /// Whether the passes may look into its kernel, and change it.
   [[nodiscard]] bool is_open() const { return role <= Role::Scalar; }
   /// Whether it runs as machine code of ours.
   [[nodiscard]] bool is_compiled() const {
     return role == Role::Loop || (role == Role::Rotate && !renames);
+  }
+  [[nodiscard]] bool has_range_of(const Launch& other) const {
+    return range == other.range && end == other.end;
   }
   /// The labels of its calls, joined.
   [[nodiscard]] std::string name() const;

@@ -1,6 +1,6 @@
 // Streams and events become buffers with no memory, so that every pass keeps their order as it
 // keeps the data's. Each call on a stream reads its *order* buffer, which markers write. Callbacks
-// also write its *effect* buffer, since they may do more than they declare.
+// and prints also write its *effect* buffer, since they may do more than they declare.
 #include <map>
 
 #include "passes/passes.hpp"
@@ -50,7 +50,8 @@ class Lowerer {
     std::vector<ir::Footprint> order;
     if (program_.tokens > 0 && loop.role != Role::Fill)
       order.push_back(token(stream, false, false));
-    if (graph::is_foreign(loop.role)) order.push_back(token(stream, true, true));
+    if (loop.body ? !loop.body->kernel.texts.empty() : !loop.foreign.is_ours)
+      order.push_back(token(stream, true, true));
     return order;
   }
 
@@ -59,6 +60,7 @@ class Lowerer {
                   .loops = {loop.source},
                   .calls = {calls_++},
                   .range = loop.range,
+                  .end = loop.end,
                   .views = loop.views,
                   .results = loop.results,
                   .order = order_of(loop),
@@ -71,6 +73,7 @@ class Lowerer {
     if (!loop.body) return launch;
     launch.body = loop.body->id;
     launch.kernel = loop.body->kernel;
+    if (loop.role == Role::Fill) launch.kernel.views = {ir::param_for(loop.views[0].layout)};
     for (int k = 0; k < launch.kernel.numbers; ++k) launch.numbers.push_back(loop.first_number + k);
     launch.known.resize(launch.numbers.size());
     for (const int k : loop.body->numbers_in_addresses) {

@@ -16,7 +16,7 @@ constexpr double threads_worth_saved = 4;
 bool is_narrow(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step)) {
     return launch->role != Role::Host && launch->strategy.threads == 1 &&
-           !launch->strategy.cost_depends_on_data;
+           !launch->strategy.cost_depends_on_data && !launch->end && !launch->foreign.is_ours;
   }
   if (const auto* pipeline = std::get_if<Pipeline>(&step)) return pipeline->threads == 1;
   return std::holds_alternative<Control>(step) && std::ranges::all_of(*body_of(step), is_narrow);

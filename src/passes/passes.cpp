@@ -7,6 +7,7 @@ namespace sennit::passes {
 Schedule make_schedule(const graph::Program& program, const Config& config) {
   Schedule schedule = lower(program, config);
   if (config.move_buffers) rename_rotations(schedule);
+  if (config.interchange) for_each_launch(schedule.steps, orient_views);
   if (config.fuse) {
     remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
     remove_covered_fills(schedule);
@@ -15,10 +16,12 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
     remove_dead_stores(schedule);
   }
   for_each_launch(schedule.steps, [&](Launch& launch) {
+    if (config.interchange) interchange(launch);
     choose_strategy(launch, schedule);
     ir::verify(launch.kernel);
   });
   choose_threads(schedule);
+  for_each_launch(schedule.steps, [&](Launch& launch) { choose_atomics(launch, config); });
   if (config.pipeline) {
     hoist_invariants(schedule.steps);
     link_dependents(schedule.steps);
@@ -27,6 +30,10 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   }
   if (config.overlap) overlap_branches(schedule.steps, config);
   if (config.move_buffers) share_memory(schedule);
+  for_each_launch(schedule.steps, [&](Launch& launch) {
+    bundle_accesses(launch);
+    find_leading_accesses(launch, config);
+  });
   return schedule;
 }
 

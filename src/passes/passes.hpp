@@ -15,10 +15,14 @@ Schedule lower(const graph::Program& program, const Config& config);
 /// Makes each `rotate` of whole buffers exchange their addresses instead of their contents.
 void rename_rotations(Schedule& schedule);
 
+/// Reverses the dimensions of each column-major view, and its indices, so that the last is
+/// contiguous.
+void orient_views(Launch& launch);
+
 /// Removes the stores, reductions, zero-fills and whole launches whose results nothing can see.
 void remove_dead_stores(Schedule& schedule);
 
-/// Removes a temporary's zero-fill if its first loop writes a box that holds all that is read.
+/// Removes a temporary's zero-fill if each read lies in a box that an earlier store covers.
 void remove_covered_fills(Schedule& schedule);
 
 /// Joins loops over one range that conflict only within an iteration, where that pays, moving
@@ -28,11 +32,20 @@ void fuse(Schedule& schedule);
 /// Replaces each load whose element the iteration has already stored or loaded by that value.
 void forward_stores(Launch& launch);
 
+/// Reorders the dimensions of a loop that reduces nothing, so that the last walks memory in order.
+void interchange(Launch& launch);
+
 /// Picks scalar or vector code, and marks the views that are read-only, streamed or prefetched.
 void choose_strategy(Launch& launch, const Schedule& schedule);
 
+/// Part of that, for a scan: finds what each iteration contributes, if that can be had beforehand.
+void plan_scan(Launch& launch, const Config& config);
+
 /// Gives each kernel as many threads as it, and the others over its range, have work for.
 void choose_threads(Schedule& schedule);
+
+/// Spares atomics their locks, by giving each thread a copy of their views or by using one thread.
+void choose_atomics(Launch& launch, const Config& config);
 
 /// Moves out of a `repeat` the Scalar arithmetic that gives the same on every pass.
 void hoist_invariants(std::vector<Step>& steps);
@@ -52,5 +65,11 @@ void overlap_branches(std::vector<Step>& steps, const Config& config);
 
 /// Lets temporaries whose lifetimes do not overlap use the same memory.
 void share_memory(Schedule& schedule);
+
+/// Finds the accesses to neighbouring elements that can share their vectors: see ir::Bundled.
+void bundle_accesses(Launch& launch);
+
+/// Has a long vector kernel prefetch its large arrays.
+void find_leading_accesses(Launch& launch, const Config& config);
 
 }  // namespace sennit::passes

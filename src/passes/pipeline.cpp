@@ -23,7 +23,10 @@ const char* why_not_tiled(const Launch& launch) {
     return launch.range.rank == 0 ? "a native kernel runs whole"
                                   : "a native kernel declares no reach";
   if (launch.foreign.programmatic) return "a native kernel does its own waiting";
-  if (launch.strategy.cost_depends_on_data) return "the cost of an iteration depends on data";
+  if (launch.strategy.cost_depends_on_data || launch.end) return "its cost depends on data";
+  const ir::Kernel& kernel = launch.kernel;
+  if (launch.strategy.serial || kernel.scan != ir::Scan::None || kernel.has(ir::Kind::Atomic))
+    return "it scans, prints or uses atomics";
   const std::int64_t size = launch.range.size();
   if (size == 0 || size > max_iterations) return "a range is empty or enormous";
   const std::int64_t blocks = ir::count_runs(launch.range, ir::reduction_block);

@@ -3,40 +3,19 @@
 #include <map>
 #include <utility>
 
+#include "ir/lattice.hpp"
 #include "passes/passes.hpp"
 
 namespace sennit::passes {
 namespace {
 
-/// The elements that an exact access touches.
-struct Lattice {
-  Lattice(const ir::Access& access, const ir::Box& range) : first(access.first) {
-    for (int d = 0; d < range.rank; ++d) {
-      if (access.step[d] != 0) counts[access.step[d]] += range.extent(d) - 1;
-    }
-  }
+constexpr std::size_t most_stores_followed = 16;
 
-  [[nodiscard]] bool holds(const Lattice& inner) const {
-    std::int64_t offset = inner.first.lo - first.lo;
-    std::size_t matched = 0;
-    for (const auto& [step, count] : counts) {
-      const bool shared = inner.counts.contains(step);
-      if (step < 0 || offset < 0 || offset / step + (shared ? inner.counts.at(step) : 0) > count)
-        return false;
-      offset %= step;
-      matched += shared ? 1 : 0;
-    }
-    return offset == 0 && matched == inner.counts.size() &&
-           inner.first.hi - inner.first.lo == first.hi - first.lo;
-  }
-
-  ir::Interval first;
-  std::map<std::int64_t, std::int64_t, std::greater<>> counts;  // of steps, by their size
-};
+using ir::Lattice;
 
 struct Temporary {
   const std::vector<Step>* body = nullptr;  // that holds its fill
-  std::optional<Lattice> written;
+  std::vector<Lattice> written;
   bool needs_fill = false;
 };
 
@@ -54,11 +33,15 @@ void follow(const std::vector<Step>& steps, std::map<int, Temporary>& temporarie
       Temporary& temporary = temporaries[access.buffer];
       if (launch->role == Role::Fill) {
         temporary.needs_fill |= std::exchange(temporary.body, &steps) != nullptr;
-      } else if (!access.write) {
-        temporary.needs_fill |= !access.exact || !temporary.written ||
-                                !temporary.written->holds({access, launch->range});
-      } else if (!temporary.written && access.exact && access.certain && temporary.body == &steps) {
-        temporary.written.emplace(access, launch->range);
+      } else if (!access.write || access.atomic) {
+        const Lattice read(access, launch->range);
+        temporary.needs_fill |=
+            !access.exact || std::ranges::none_of(temporary.written, [&](const Lattice& box) {
+              return box.holds(read);
+            });
+      } else if (temporary.written.size() < most_stores_followed && access.exact &&
+                 access.certain && temporary.body == &steps) {
+        temporary.written.emplace_back(access, launch->range);
       }
     }
   }

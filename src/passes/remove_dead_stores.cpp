@@ -53,7 +53,7 @@ bool is_dead(const Access& store, const Launch& launch, const std::vector<Access
   const Id start = outermost(nesting, store.instr);  // a loop may bring earlier loads round again
   for (const Access& other : accesses) {
     if (other.instr <= start || !ir::meet_within_iteration(store, other)) continue;
-    if (!other.write) return false;
+    if (!other.write || other.atomic) return false;
     const bool always = nesting.parent[other.instr] == ir::none;
     if (always && ir::same_element(store, other)) return true;
   }
@@ -86,20 +86,25 @@ void prune_stores(Launch& launch, Live& live) {
     const ir::Nesting nesting(kernel.body);
     std::vector<bool> dropped(kernel.body.size());
     for (const Access& access : accesses) {
-      dropped[access.instr] = access.write && is_dead(access, launch, accesses, nesting, live);
+      dropped[access.instr] =
+          access.write && !access.atomic && is_dead(access, launch, accesses, nesting, live);
     }
     for (std::size_t r = 0; r < unseen.size(); ++r) {
-      unseen[r] = !live[launch.results[r]].overlaps({0, 1});
+      const bool stands_alone =
+          kernel.scan == ir::Scan::None && kernel.reductions[r].combine != ir::Combine::Custom;
+      unseen[r] = stands_alone && !live[launch.results[r]].overlaps({0, 1});
     }
     for (Id id = 0; id < kernel.size(); ++id) {
-      if (kernel.body[id].kind == Kind::Accumulator) dropped[id] = unseen[kernel.body[id].imm];
+      if (kernel.body[id].kind == Kind::Accumulator)
+        dropped[id] = unseen[kernel.body[id].imm % unseen.size()];
     }
     ir::remove_dead_code(kernel, dropped);
   }
   for (const ir::Instr& instr : kernel.body) {
-    if (instr.kind == Kind::Accumulator) unseen[instr.imm] = false;  // something else reads it
+    if (instr.kind == Kind::Accumulator)
+      unseen[instr.imm % unseen.size()] = false;  // something else reads it
   }
-  drop_reductions(launch, unseen);
+  if (kernel.scan == ir::Scan::None) drop_reductions(launch, unseen);
   launch.drop_unused_arguments();
 }
 

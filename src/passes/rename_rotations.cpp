@@ -17,7 +17,8 @@ void rename_rotations(Schedule& schedule) {
     launch.renames =
         launch.role == Role::Rotate &&
         std::ranges::all_of(launch.views, [&](const ir::ViewBinding& view) {
-          return !must_stay[view.buffer] &&
+          return !must_stay[view.buffer] && ir::is_contiguous(view.layout) &&
+                 view.layout.strides == launch.views[0].layout.strides &&
                  ir::bytes_of(view.layout) == ir::Interval{0, schedule.buffers[view.buffer].bytes};
         });
     if (!launch.renames) return;

@@ -66,7 +66,7 @@ class Explainer {
       line(depth, launch.loops[0].name() + (launch.renames ? how : ", by copying"));
     }
     if (graph::is_foreign(launch.role)) {
-      const std::string over = launch.range.rank > 0 ? " over " + describe(launch.range) : "";
+      const std::string over = launch.range.rank > 0 ? " over " + describe(launch) : "";
       line(depth, fmt::format("{} {}{}", launch.role == Role::Host ? "host step" : "native kernel",
                               launch.loops[0].name(), over));
     }
@@ -76,8 +76,10 @@ class Explainer {
 
   void add_kernel(const Launch& launch, int depth) {
     const int lanes = launch.strategy.lanes;
-    line(depth, fmt::format("kernel {} over {}, {}{}", ++kernels_, describe(launch.range),
-                            lanes > 1 ? fmt::format("vectors of {}", lanes) : "scalar code",
+    std::string how = lanes > 1 ? fmt::format("vectors of {}", lanes) : "scalar code";
+    if (lanes > 1 && launch.kernel.has_inner_loop()) how += " along its inner loops";
+    if (!launch.strategy.privatised.empty()) how += ", with atomics on each thread's own copy";
+    line(depth, fmt::format("kernel {} over {}, {}{}", ++kernels_, describe(launch), how,
                             launch.loops.size() > 1 ? ", fused from:" : ":"));
     for (const Source& loop : launch.loops)
       line(depth + 1,
@@ -130,10 +132,12 @@ class Explainer {
 
 }  // namespace
 
-std::string describe(const ir::Box& range) {
+std::string describe(const Launch& launch) {
+  const ir::Box& range = launch.range;
   std::string text;
   for (int d = 0; d < range.rank; ++d) {
-    text += fmt::format("{}[{}, {})", d > 0 ? " x " : "", range.lo[d], range.hi[d]);
+    text += fmt::format("{}[{}, {})", d > 0 ? " x " : "", range.lo[d],
+                        d == 0 && launch.end ? "a Scalar" : std::to_string(range.hi[d]));
   }
   return text;
 }

@@ -13,7 +13,7 @@ std::string explain(const Schedule& schedule);
 /// In Graphviz's language.
 std::string draw(const Schedule& schedule);
 
-/// `[0, 8) x [1, 7)`
-std::string describe(const ir::Box& range);
+/// Its range: `[0, 8) x [1, 7)`.
+std::string describe(const Launch& launch);
 
 }  // namespace sennit::passes

@@ -11,6 +11,7 @@ void add_buffers(std::span<const Step> steps, std::vector<int>& buffers) {
     if (const auto* launch = std::get_if<Launch>(&step)) {
       for (const ir::ViewBinding& view : launch->views) buffers.push_back(view.buffer);
       buffers.insert(buffers.end(), launch->results.begin(), launch->results.end());
+      if (launch->end) buffers.push_back(launch->end->buffer);
       continue;
     }
     if (const auto* control = std::get_if<Control>(&step)) {
@@ -47,8 +48,11 @@ ir::Footprint value_footprint(int buffer, ir::Type type, bool write) {
 std::vector<ir::Footprint> footprints_of(const Step& step) {
   std::vector<ir::Footprint> all;
   if (const auto* launch = std::get_if<Launch>(&step)) {
-    const std::vector<ir::Access> accesses = launch->analyse().accesses;
-    all.assign(accesses.begin(), accesses.end());
+    if (launch->end) all.push_back(value_footprint(launch->end->buffer, launch->end->type, false));
+    for (const ir::Access& access : launch->analyse().accesses) {
+      if (access.atomic) all.emplace_back(access).write = false;
+      all.push_back(access);
+    }
     for (std::size_t r = 0; r < launch->results.size(); ++r) {
       all.push_back(value_footprint(launch->results[r], launch->kernel.reductions[r].type, true));
     }

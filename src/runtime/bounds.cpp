@@ -1,5 +1,7 @@
 #include "runtime/bounds.hpp"
 
+#include <limits>
+
 #include "ir/evaluate.hpp"
 #include "ir/footprint.hpp"
 
@@ -25,9 +27,7 @@ std::optional<ir::Overrun> overrun_at_corner(const graph::Loop& loop,
       values[id] = last ? loop.range.hi[instr.imm] - 1 : loop.range.lo[instr.imm];
     }
     if (instr.kind == ir::Kind::Apply && std::ranges::all_of(instr.operands(), known)) {
-      values[id] = instr.op == ir::Op::Cast
-                       ? ir::convert(arg(0), instr.operand, instr.type)
-                       : ir::evaluate(instr.op, instr.operand, arg(0), arg(1), arg(2));
+      values[id] = ir::evaluate(instr, arg(0), arg(1), arg(2));
     }
     for (int d = 0; ir::is_access(instr.kind) && d < std::ssize(instr.indices()); ++d) {
       const auto index = static_cast<std::int64_t>(values[instr.indices()[d]].value_or(0));
@@ -53,6 +53,33 @@ void check_range(const Source& source, const ir::Box& range) {
   if (too_many || size > most) fail(source, "the range has more than 2^62 iterations");
 }
 
+std::int64_t BoundsChecker::greatest_end(graph::Loop& loop, const trace::Trace& trace) {
+  constexpr std::int64_t most_iterations = std::int64_t{1} << 40;
+  ir::Box& range = loop.range;
+  const Hash signature = graph::signature_of(loop, trace.numbers, signature_words_);
+  auto& [remembered, good] = counts_[signature.low % counts_.size()];
+  if (remembered != signature) {
+    const std::vector<ir::KnownNumber> known(trace.numbers.begin(), trace.numbers.end());
+    const std::int64_t most =
+        std::min(std::max<std::int64_t>(most_iterations / range.size(), 1),
+                 std::numeric_limits<std::int64_t>::max() - std::max<std::int64_t>(range.lo[0], 0));
+    const auto fits = [&](std::int64_t count) {
+      if (count > most) return false;
+      range.hi[0] = range.lo[0] + count;
+      return !ir::analyse(loop.body->kernel, range, loop.views, known).overrun;
+    };
+    std::int64_t bad = 1;
+    for (good = 0; fits(bad); bad *= 2) good = bad;
+    while (bad - good > 1) {
+      const std::int64_t middle = good + (bad - good) / 2;
+      (fits(middle) ? good : bad) = middle;
+    }
+    remembered = signature;
+  }
+  range.hi[0] = range.lo[0] + std::max<std::int64_t>(good, 1);
+  return range.lo[0] + good;
+}
+
 void BoundsChecker::check(const graph::Loop& loop, const trace::Trace& trace) {
   if (loop.range.rank == 0 || loop.range.size() == 0) return;
   const Hash signature = graph::signature_of(loop, trace.numbers, signature_words_);
@@ -70,8 +97,8 @@ void BoundsChecker::check(const graph::Loop& loop, const trace::Trace& trace) {
     const trace::TracedView& view = trace.views[access.imm];
     fail(loop.source,
          "the loop {} \"{}\" out of bounds: index {} in dimension {}, whose extent is {}",
-         access.kind == ir::Kind::Store ? "writes" : "reads", view.storage->source().label,
-         overrun->index, overrun->dimension, view.layout.extents[overrun->dimension]);
+         ir::writes(access.kind) ? "writes" : "reads", view.storage->source().label, overrun->index,
+         overrun->dimension, view.layout.extents[overrun->dimension]);
   }
   remembered = signature;
 }

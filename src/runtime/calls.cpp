@@ -14,6 +14,7 @@ using graph::Role;
 using runtime::BodyScope;
 using runtime::Recorder;
 using runtime::Recording;
+using trace::operand_of;
 
 Handle make_value(Source source, Type type) {
   return {new Storage(Storage::Kind::Value, std::move(source), ir::size_of(type)), {.type = type}};
@@ -23,12 +24,11 @@ Handle make_value(Source source, Type type) {
 void record_scalar(const char* call, const Handle& target, bool fresh, Op op, Type type,
                    std::initializer_list<Operand> operands) {
   const auto body = [&](const Ref* /*indices*/, const Ref* /*accumulators*/) {
-    Operand value{Operand::Kind::Traced, target.layout().type, {}};
-    value.ref = trace_apply(op, type, operands);
+    const Operand value = operand_of(trace_apply(op, type, operands), target.layout().type);
     trace_assign(*trace_element(target, {}), value);
   };
-  Recorder::of_this_thread().record(Role::Scalar, {.call = call}, {}, {}, body,
-                                    {&target, fresh ? 1U : 0U});
+  Recorder::of_this_thread().record(
+      {.role = Role::Scalar, .source = {.call = call}, .fresh = {&target, fresh ? 1U : 0U}}, body);
 }
 
 /// `condition` and `passes` may be empty.
@@ -52,16 +52,58 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
       recorded.has_callbacks());
 }
 
+/// A range that begins at a Scalar is counted from 0, and that is added to each index.
+void record_over(Source source, const Iterations& range, const Reducers& reducers, bool scans,
+                 LoopBody body, Handle* results) {
+  Recorder::check_may_record(source);
+  for (const Handle* bound : {range.begin, range.end}) {
+    if (bound && !bound->storage())
+      fail(source, "a bound of the range is an empty (default-constructed) Scalar");
+  }
+  const std::span fresh(results, reducers.parts.size());
+  for (std::size_t r = 0; r < fresh.size(); ++r)
+    fresh[r] = make_value(source, reducers.parts[r].type);
+  runtime::LoopCall call{.source = std::move(source),
+                         .range = range.box,
+                         .end = range.end,
+                         .reducers = &reducers,
+                         .scans = scans,
+                         .fresh = fresh};
+  if (!range.begin) {
+    if (range.end)
+      call.range.hi[0] =
+          call.range.lo[0] + (call.range.lo[0] < std::numeric_limits<std::int64_t>::max() ? 1 : 0);
+    Recorder::of_this_thread().record(std::move(call), body);
+    return;
+  }
+  const Handle count = record_apply(
+      Op::Sub, Type::I64,
+      {range.end ? operand_of(*range.end) : operand(range.box.hi[0]), operand_of(*range.begin)});
+  call.end = &count;
+  call.range.hi[0] = 1;
+  Recorder::of_this_thread().record(
+      std::move(call), [&](const Ref* steps, const Ref* accumulators) {
+        std::array<Ref, max_rank> indices{};
+        std::copy_n(steps, range.box.rank, indices.begin());
+        indices[0] = trace_apply(Op::Add, Type::I64,
+                                 {operand_of(*range.begin), operand_of(steps[0], Type::I64)});
+        body(indices.data(), accumulators);
+      });
+}
+
 }  // namespace
 
-void record_loop(const Label& label, const Box& range, std::span<const Reduction> reductions,
+void record_loop(const Label& label, const Iterations& range, const Reducers& reducers,
                  LoopBody body, Handle* results) {
-  Source source{reductions.empty() ? "parallel_for" : "parallel_reduce", std::string(label.text),
-                label.where};
-  for (std::size_t r = 0; r < reductions.size(); ++r)
-    results[r] = make_value(source, reductions[r].type);
-  Recorder::of_this_thread().record(Role::Loop, std::move(source), range, reductions, body,
-                                    {results, reductions.size()});
+  record_over({reducers.parts.empty() ? "parallel_for" : "parallel_reduce", std::string(label.text),
+               label.where},
+              range, reducers, false, body, results);
+}
+
+void record_scan(const Label& label, const Iterations& range, const Reducers& reducers,
+                 LoopBody body, Handle* results) {
+  record_over({"parallel_scan", std::string(label.text), label.where}, range, reducers, true, body,
+              results);
 }
 
 Handle record_apply(Op op, Type type, std::initializer_list<Operand> operands) {
@@ -116,8 +158,7 @@ void record_switch(const char* call, const Handle& choice,
   Recorder::check_may_record(source);
   if (!choice.storage()) fail(source, "it chooses by an empty (default-constructed) Scalar");
   const Recording recorded = BodyScope::record(source, [&] {
-    Operand chosen{Operand::Kind::Stored, choice.layout().type, {}};
-    chosen.handle = &choice;
+    const Operand chosen = operand_of(choice);
     std::vector<Handle> flags;  // all come first, since a case may change the choice
     for (const auto& [number, body] : cases)
       flags.push_back(record_apply(Op::Eq, Type::I64, {chosen, operand(number)}));

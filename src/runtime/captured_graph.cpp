@@ -30,7 +30,19 @@ void CapturedGraph::take(Recording recording, const passes::Config& config, bool
   signature_ = signature;
 }
 
+void CapturedGraph::check_is_current() const {
+  if (Storage::resizes() == resizes_before_) return;
+  for (const runtime::Touch& touch : touches_) {
+    if (touch.storage->last_resize() > resizes_before_) {
+      fail({.call = "launch"},
+           "the graph was recorded on {}, which has been resized since; capture it again",
+           touch.storage->source().name());
+    }
+  }
+}
+
 void CapturedGraph::embed() {
+  check_is_current();
   embedded_ = true;
   runtime::Recorder::of_this_thread().submit_whole(*recording_);
 }

@@ -19,6 +19,8 @@ class CapturedGraph {
   /// Includes that.
   [[nodiscard]] const std::vector<runtime::Touch>& touches() const { return touches_; }
 
+  /// Throws if one of its views has been resized since it was recorded.
+  void check_is_current() const;
   /// Records a copy in the body that is open.
   void embed();
   void prepare();
@@ -35,6 +37,7 @@ class CapturedGraph {
   std::vector<runtime::Touch> touches_;
   std::unique_ptr<runtime::Plan> plan_;
   Hash signature_;
+  std::uint64_t resizes_before_ = Storage::resizes();
   std::mutex mutex_;
   std::shared_ptr<const std::string> last_failure_;
   std::atomic<bool> embedded_{false};

@@ -8,27 +8,29 @@ namespace {
 
 using runtime::Place;
 using runtime::Recorder;
+using trace::operand_of;
 
-Operand traced(Ref ref, Type type) {
-  Operand operand{Operand::Kind::Traced, type, {}};
-  operand.ref = ref;
-  return operand;
-}
+/// Gives one part of the element of a view at the iteration's own indices.
+using PartOfElement = FunctionRef<Ref(const Handle&)>;
 
-/// Gives the element of a view at the iteration's own indices.
-using ElementOf = FunctionRef<Ref(const Handle&)>;
-
+/// Calls `body(element, part)` for each part of an element.
 void record_over(graph::Role role, Source source, const Layout& shape,
-                 FunctionRef<void(ElementOf)> body) {
+                 FunctionRef<void(PartOfElement, int)> body) {
   const auto loop = [&](const Ref* indices, const Ref* /*accumulators*/) {
     std::array<Operand, max_rank> at{};
-    for (int d = 0; d < shape.rank; ++d) at[d] = traced(indices[d], Type::I64);
-    body([&](const Handle& view) {
-      return *trace::Tracer::active().element(view, std::span(at).first(shape.rank));
-    });
+    for (int d = 0; d < shape.rank; ++d) at[d] = operand_of(indices[d], Type::I64);
+    for (int part = 0; part < shape.parts; ++part) {
+      body(
+          [&](const Handle& view) {
+            return trace::Tracer::active().element(view, std::span(at).first(shape.rank))[part];
+          },
+          part);
+    }
   };
-  Recorder::of_this_thread().record(role, std::move(source),
-                                    {.hi = shape.extents, .rank = shape.rank}, {}, loop, {});
+  Recorder::of_this_thread().record({.role = role,
+                                     .source = std::move(source),
+                                     .range = {.hi = shape.extents, .rank = shape.rank}},
+                                    loop);
 }
 
 void check_views(const Source& source, std::span<const Handle> views) {
@@ -40,8 +42,8 @@ void check_views(const Source& source, std::span<const Handle> views) {
 }
 
 void copy_elements(const Source& source, const Handle& to, const Handle& from) {
-  record_over(graph::Role::Loop, source, to.layout(), [&](ElementOf element) {
-    trace_assign(element(to), traced(element(from), to.layout().type));
+  record_over(graph::Role::Loop, source, to.layout(), [&](PartOfElement element, int /*part*/) {
+    trace_assign(element(to), operand_of(element(from), to.layout().type));
   });
 }
 
@@ -57,17 +59,19 @@ void record_copy(const Handle& to, const Handle& from, Location where) {
   const Layout& layout = to.layout();
   const std::vector<Bound> extents(layout.extents.begin(), layout.extents.begin() + layout.rank);
   Recorder::of_this_thread().submit_whole(runtime::BodyScope::record(source, [&] {
-    const Handle between = Handle::allocate({"copy", where.file, where.line}, layout.type, extents);
+    const Handle between =
+        Handle::allocate({"copy", where.file, where.line}, {layout.type, layout.parts}, extents);
     copy_elements(source, between, from);
     copy_elements(source, to, between);
   }));
 }
 
-void record_fill(const Handle& view, Operand value, Location where) {
+void record_fill(const Handle& view, std::initializer_list<Operand> parts, Location where) {
   const Source source{graph::fill_call, {}, where};
   check_views(source, {&view, 1});
-  record_over(graph::Role::Loop, source, view.layout(),
-              [&](ElementOf element) { trace_assign(element(view), value); });
+  record_over(graph::Role::Loop, source, view.layout(), [&](PartOfElement element, int part) {
+    trace_assign(element(view), parts.begin()[part]);
+  });
 }
 
 void record_rotate(std::span<const Handle> views, Location where) {
@@ -76,18 +80,29 @@ void record_rotate(std::span<const Handle> views, Location where) {
   for (std::size_t v = 0; v < views.size(); ++v) {
     for (const Handle& other : views.first(v)) {
       if (Place(views[v]).overlaps(Place(other)))
-        fail(source, "\"{}\" and \"{}\" overlap", other.label(), views[v].label());
+        fail(source, R"("{}" and "{}" overlap)", other.label(), views[v].label());
     }
   }
   if (views.size() < 2 || views[0].layout().size() == 0) return;
-  const Type type = views[0].layout().type;
-  record_over(graph::Role::Rotate, source, views[0].layout(), [&](ElementOf element) {
-    std::vector<Ref> values;  // all are loaded first, which also numbers the views in order
+  const auto is_like_first = [&](const Handle& view) {
+    return ir::is_contiguous(view.layout()) && view.layout().strides == views[0].layout().strides;
+  };
+  if (views[0].layout().parts > 1 && std::ranges::all_of(views, is_like_first)) {
+    std::vector<Handle> flat;  // so that each is one view to the passes, and may be renamed
     for (const Handle& view : views)
-      values.push_back(trace_apply(Op::Cast, type, {traced(element(view), type)}));
-    for (std::size_t v = 0; v < views.size(); ++v)
-      trace_assign(element(views[v]), traced(values[(v + 1) % views.size()], type));
-  });
+      flat.emplace_back(view.storage(), ir::flattened(view.layout()));
+    record_rotate(flat, where);
+    return;
+  }
+  const Type type = views[0].layout().type;
+  record_over(
+      graph::Role::Rotate, source, views[0].layout(), [&](PartOfElement element, int /*part*/) {
+        std::vector<Ref> values;  // all are loaded first, which also numbers the views in order
+        for (const Handle& view : views)
+          values.push_back(trace_apply(Op::Cast, type, {operand_of(element(view), type)}));
+        for (std::size_t v = 0; v < views.size(); ++v)
+          trace_assign(element(views[v]), operand_of(values[(v + 1) % views.size()], type));
+      });
 }
 
 }  // namespace sennit::detail

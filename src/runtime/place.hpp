@@ -3,11 +3,15 @@
 
 #include <optional>
 
-#include "ir/footprint.hpp"
+#include "ir/lattice.hpp"
 #include "sennit/detail/handle.hpp"
 #include "support/storage.hpp"
 
 namespace sennit::runtime {
+
+inline void require_value(const detail::Handle& handle, const Source& source) {
+  if (!handle.storage()) fail(source, "the View or Scalar is empty (default-constructed)");
+}
 
 struct Place {
   Place(detail::Storage& in, const ir::Layout& as) : storage(&in), layout(as) {}
@@ -15,18 +19,22 @@ struct Place {
 
   [[nodiscard]] bool overlaps(const Place& other) const {
     const auto bytes = bytes_from(other);
-    return bytes && bytes->overlaps({0, other.size()});
+    if (!bytes) return false;
+    ir::Layout moved = layout;
+    moved.offset = other.layout.offset + bytes->lo;
+    return ir::may_share_bytes(moved, other.layout);
   }
   /// How far its first byte is from `outer`'s, if all of it is inside.
   [[nodiscard]] std::optional<std::int64_t> offset_in(const Place& outer) const {
     const auto bytes = bytes_from(outer);
-    if (bytes && bytes->empty()) return 0;
-    return bytes && bytes->lo >= 0 && bytes->hi <= outer.size() ? std::optional(bytes->lo)
-                                                                : std::nullopt;
+    if (!bytes || bytes->empty()) return bytes ? std::optional<std::int64_t>(0) : std::nullopt;
+    const bool inside = bytes->lo >= 0 && bytes->hi <= outer.size() &&
+                        (ir::is_contiguous(outer.layout) || follows_strides(outer, bytes->lo));
+    return inside ? std::optional(bytes->lo) : std::nullopt;
   }
   void check_has_shape_of(const Place& other, const Source& source) const {
     if (layout.rank == other.layout.rank && layout.extents == other.layout.extents) return;
-    fail(source, "\"{}\" and \"{}\" differ in shape: {} and {}", storage->source().label,
+    fail(source, R"("{}" and "{}" differ in shape: {} and {})", storage->source().label,
          other.storage->source().label, shape(), other.shape());
   }
   [[nodiscard]] std::int64_t size() const { return ir::bytes_of(layout).hi - layout.offset; }
@@ -35,6 +43,10 @@ struct Place {
   ir::Layout layout;
 
  private:
+  /// Whether it keeps to the elements of `outer`, and off its gaps, from `start` on.
+  [[nodiscard]] bool follows_strides(const Place& outer, std::int64_t start) const {
+    return ir::Lattice(outer.layout, 0).holds(ir::Lattice(layout, start));
+  }
   [[nodiscard]] std::string shape() const {
     std::string text;
     for (int d = 0; d < layout.rank; ++d)

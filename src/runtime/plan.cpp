@@ -16,6 +16,7 @@ passes::Config config_for(const CaptureOptions& options) {
   return {.fuse = options.fuse && in_force.fuse && optimised,
           .pipeline = options.pipeline && in_force.pipeline && optimised,
           .overlap = options.overlap && in_force.overlap && optimised,
+          .interchange = optimised,
           .move_buffers = optimised,
           .threads = in_force.threads,
           .vector_bits = in_force.vector_bits,

@@ -7,6 +7,8 @@
 #include "runtime/flights.hpp"
 #include "support/settings.hpp"
 #include "support/timeline.hpp"
+#include "trace/join.hpp"
+#include "trace/scan.hpp"
 
 namespace sennit::runtime {
 namespace {
@@ -48,7 +50,7 @@ void Recorder::check_may_record(const Source& source) {
   if (const Source* loop = trace::Tracer::active_source()) {
     fail(*loop,
          "{} cannot be used inside a loop body. There, read a Scalar or Variable as s(), index a "
-         "View as x(i), and loop with serial(lo, hi); do the rest before the loop",
+         "View as x(i), and loop over serial(lo, hi) or inner(lo, hi); do the rest before the loop",
          source.call);
   }
 }
@@ -65,26 +67,38 @@ void Recorder::check_may_look(const Source& source) {
   }
 }
 
-void Recorder::record(graph::Role role, Source source, const ir::Box& range,
-                      std::span<const ir::Reduction> reductions, detail::LoopBody body,
-                      std::span<const detail::Handle> fresh) {
-  check_may_record(source);
-  check_range(source, range);
-  trace::Trace& trace = tracer_.trace(source, range.rank, reductions, body);
+void Recorder::record(LoopCall call, detail::LoopBody body) {
+  check_may_record(call.source);
+  check_range(call.source, call.range);
+  const auto reductions = call.reducers ? call.reducers->parts : std::span<const ir::Reduction>();
+  const bool has_join =
+      std::ranges::count(reductions, ir::Combine::Custom, &ir::Reduction::combine) > 0;
+  ir::Join join = has_join ? trace::trace_join(tracer_, call.source, *call.reducers) : ir::Join();
+  trace::Trace& trace = tracer_.trace(call.source, call.range.rank, reductions, body);
   try {
-    graph::Loop loop{.role = role, .body = bodies_.body_of(trace.raw, source), .range = range};
-    loop.source = std::move(source);
+    trace.raw.join = std::move(join);
+    if (call.scans) trace.raw.scan = trace::scan_for(reductions);
+    graph::Loop loop{
+        .role = call.role, .body = bodies_.body_of(trace.raw, call.source), .range = call.range};
+    loop.source = std::move(call.source);
     loop.views.reserve(trace.views.size());
     touches_.clear();
     for (const trace::TracedView& view : trace.views) {
       touches_.push_back({view.storage.get(), loop.body->writes[loop.views.size()]});
       loop.views.push_back({0, view.layout});
     }
-    bounds_.check(loop, trace);
+    if (call.end && call.range.size() > 0) {
+      loop.end = graph::End{.type = call.end->layout().type,
+                            .greatest = bounds_.greatest_end(loop, trace)};
+      touches_.push_back({call.end->storage(), false});
+    } else {
+      bounds_.check(loop, trace);
+    }
     submit(touches_, [&](Recording& recording) {
-      for (const detail::Handle& handle : fresh)
+      for (const detail::Handle& handle : call.fresh)
         recording.declare(handle.storage(), handle.layout());
-      recording.add_loop(std::move(loop), trace, fresh.first(reductions.size()));
+      recording.add_loop(std::move(loop), trace, call.fresh.first(reductions.size()),
+                         call.end ? call.end->storage() : nullptr);
     });
   } catch (...) {
     trace.views.clear();

@@ -11,6 +11,17 @@
 
 namespace sennit::runtime {
 
+/// A loop to trace.
+struct LoopCall {
+  graph::Role role = graph::Role::Loop;
+  Source source;
+  ir::Box range;
+  const detail::Handle* end = nullptr;  // if so, the first dimension has one step for now
+  const detail::Reducers* reducers = nullptr;
+  bool scans = false;
+  std::span<const detail::Handle> fresh;  // what it makes: one for each reduction, if it reduces
+};
+
 class Recorder {
  public:
   /// Made on first use. Its pending work runs when the thread ends.
@@ -21,10 +32,8 @@ class Recorder {
   /// Throws if the host may not look now.
   static void check_may_look(const Source& source);
 
-  /// Traces `body` and records it. `fresh` is what it makes: one for each reduction, if it reduces.
-  void record(graph::Role role, Source source, const ir::Box& range,
-              std::span<const ir::Reduction> reductions, detail::LoopBody body,
-              std::span<const detail::Handle> fresh);
+  /// Traces `body` and records it.
+  void record(LoopCall call, detail::LoopBody body);
 
   /// Applies `change` to the open body or else the window, in order with other threads' pending
   /// work on `touches`.

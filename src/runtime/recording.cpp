@@ -59,7 +59,8 @@ void Recording::add_fill(Storage* storage, const ir::Layout& whole) {
 }
 
 void Recording::add_loop(graph::Loop loop, const trace::Trace& trace,
-                         std::span<const detail::Handle> results) {
+                         std::span<const detail::Handle> results, Storage* end) {
+  if (loop.end) loop.end->buffer = slot_of(end, false);
   for (std::size_t v = 0; v < loop.views.size(); ++v) {
     loop.views[v].buffer = slot_of(trace.views[v].storage.get(), loop.body->writes[v]);
   }
@@ -76,6 +77,7 @@ void Recording::add_callback(graph::Loop loop, std::span<const Touch> views,
     loop.views[v].buffer = slot_of(views[v].storage, views[v].write);
   loop.foreign.callback = static_cast<int>(program_.callbacks.size());
   program_.callbacks.push_back(std::move(callback));
+  has_callbacks_ |= !loop.foreign.is_ours;
   append(std::move(loop));
 }
 
@@ -106,6 +108,7 @@ std::vector<graph::Node> Recording::import(const Recording& other) {
   program_.numbers.insert(program_.numbers.end(), numbers.begin(), numbers.end());
   node_count_ += other.node_count_;
   may_fail_ |= other.may_fail_;
+  has_callbacks_ |= other.has_callbacks_;
   return nodes;
 }
 
@@ -177,6 +180,7 @@ Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&
   copy.program_ = program_;
   copy.node_count_ = node_count_;
   copy.may_fail_ = may_fail_;
+  copy.has_callbacks_ = has_callbacks_;
   struct Use {
     int* buffer;
     Touch touch;
@@ -192,6 +196,7 @@ Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&
         for (std::size_t v = 0; v < loop.views.size(); ++v)
           add(loop.views[v].buffer, loop.writes(v), &loop.views[v].layout);
         for (int& result : loop.results) add(result, true);
+        if (loop.end) add(loop.end->buffer, false);
       },
       [&](graph::Control& control) {
         if (control.condition) add(*control.condition, false);
@@ -213,7 +218,7 @@ Recording::Released Recording::clear() {
   program_.nodes.clear();
   if (!slot_index_.empty()) slot_index_.clear();
   node_count_ = 0;
-  may_fail_ = false;
+  may_fail_ = has_callbacks_ = false;
   program_.tokens = 0;
   Released released;
   released.slots.reserve(slots_.size());

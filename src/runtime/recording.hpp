@@ -54,15 +54,16 @@ class Recording {
   [[nodiscard]] const graph::Program& program() const { return program_; }
   /// Whether running it could throw part of the way through.
   [[nodiscard]] bool may_fail() const { return may_fail_; }
-  [[nodiscard]] bool has_callbacks() const { return !program_.callbacks.empty(); }
+  /// Of the user's.
+  [[nodiscard]] bool has_callbacks() const { return has_callbacks_; }
   [[nodiscard]] bool writes(const Storage& storage) const;
   [[nodiscard]] bool conflicts_with(Touch touch) const;
 
   void declare(Storage* storage, const ir::Layout& whole);
   void add_fill(Storage* storage, const ir::Layout& whole);
-  /// `loop` has no slots yet; `results` have been declared.
+  /// `loop` has no slots yet; `results` have been declared. `end` is for a loop that has one.
   void add_loop(graph::Loop loop, const trace::Trace& trace,
-                std::span<const detail::Handle> results);
+                std::span<const detail::Handle> results, Storage* end);
   /// `loop` has no slots yet; `views` has the storage of each.
   void add_callback(graph::Loop loop, std::span<const Touch> views,
                     std::shared_ptr<const graph::Callback> callback);
@@ -100,6 +101,7 @@ class Recording {
 
   bool is_body_;
   bool may_fail_ = false;
+  bool has_callbacks_ = false;
   std::size_t node_count_ = 0;
   graph::Program program_;
   std::vector<Slot> slots_;

@@ -13,6 +13,9 @@ void check_pairs(const Source& source, std::span<const detail::Retarget> views) 
     const auto& [from, to, writable] = views[k];
     if (!from.storage() || !to.storage()) fail(source, "a View is empty (default-constructed)");
     Place(from).check_has_shape_of(Place(to), source);
+    if (from.layout().strides != to.layout().strides)
+      fail(source, R"("{}" and "{}" differ in their strides; capture again)", from.label(),
+           to.label());
     for (const detail::Retarget& earlier : views.first(k)) {
       if (Place(from).overlaps(Place(earlier.from)))
         fail(source, "\"{}\" is replaced twice", from.label());

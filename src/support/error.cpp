@@ -25,6 +25,10 @@ void internal_error(std::string_view what) {
   fail("internal error in Sennit; please report it: {}", what);
 }
 
+void detail::throw_stored_bound(const char* what) {
+  fail("a Scalar or Variable cannot bound {}; use a host integer", what);
+}
+
 void detail::throw_bound_too_large(std::uint64_t value) {
   fail("the bound or extent {} does not fit in int64_t; did an unsigned subtraction wrap?", value);
 }

@@ -5,6 +5,7 @@ namespace {
 
 std::atomic<int> failed_count{0};
 std::atomic<std::uint64_t> move_count{0};
+std::atomic<std::uint64_t> resize_count{0};
 
 }  // namespace
 
@@ -45,6 +46,10 @@ void Storage::swap_memory(Storage& other) {
   data_ = other.data_.exchange(address());
   ++move_count;
 }
+
+void Storage::note_resize() { last_resize_ = ++resize_count; }
+
+std::uint64_t Storage::resizes() { return resize_count.load(std::memory_order_acquire); }
 
 std::uint64_t Storage::moves() { return move_count.load(std::memory_order_acquire); }
 

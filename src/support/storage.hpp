@@ -42,6 +42,11 @@ class Storage {
   /// Changes whenever some storage's address does.
   static std::uint64_t moves();
 
+  /// A handle has left it for memory of another size. Resizes are numbered from 1.
+  void note_resize();
+  [[nodiscard]] std::uint64_t last_resize() const { return last_resize_; }
+  static std::uint64_t resizes();
+
   /// Whether the program may look at this memory without asking first.
   [[nodiscard]] bool exposed() const { return kind_ == Kind::Wrapped || pins_ > 0; }
   void pin() { ++pins_; }
@@ -80,6 +85,7 @@ class Storage {
   std::atomic<int> pins_{0};
   std::atomic<int> callbacks_reading_{0};
   std::atomic<int> callbacks_alone_{0};
+  std::atomic<std::uint64_t> last_resize_{0};
   Kind kind_;
   std::int64_t bytes_;
   std::uint64_t value_ = 0;  // the memory of Kind::Value

@@ -7,6 +7,7 @@
 #include "trace/build_ssa.hpp"
 #include "trace/check_accumulators.hpp"
 #include "trace/contract.hpp"
+#include "trace/scan.hpp"
 
 namespace sennit::trace {
 namespace {
@@ -24,7 +25,7 @@ std::shared_ptr<const Body> make_body(ir::Kernel kernel) {
   body->numbers_in_addresses = ir::numbers_in_addresses(kernel);
   body->writes.resize(kernel.views.size());
   for (const ir::Instr& instr : kernel.body) {
-    if (instr.kind == ir::Kind::Store) body->writes[instr.imm] = true;
+    if (ir::writes(instr.kind)) body->writes[instr.imm] = true;
   }
   body->kernel = std::move(kernel);
   return body;
@@ -38,8 +39,9 @@ std::shared_ptr<const Body> BodyCache::body_of(const ir::Kernel& raw, const Sour
 
   check_accumulators_assigned(raw, source);
   ir::Kernel kernel = build_ssa(raw);
-  check_accumulators(kernel, source);
+  check_accumulators(kernel.scan == ir::Scan::None ? kernel : without_effects(kernel), source);
   if (host_has_fma()) kernel = contract(kernel);
+  if (kernel.scan == ir::Scan::Blocked) kernel = with_shadows(kernel);
   if (bodies_.size() >= max_cached_bodies) bodies_.clear();
   return bodies_[key] = make_body(std::move(kernel));
 }

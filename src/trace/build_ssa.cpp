@@ -17,7 +17,9 @@ std::vector<bool> find_variables(const std::vector<Instr>& body) {
   for (const Instr& instr : body) {
     depth += (ir::opens(instr.kind) ? 1 : 0) - (instr.kind == Kind::End ? 1 : 0);
     depths.push_back(depth);
-    if (instr.kind == Kind::Assign && depth > depths[instr.args[0]]) variable[instr.args[0]] = true;
+    if (instr.kind == Kind::Assign && !body[instr.args[0]].is_array() &&
+        depth > depths[instr.args[0]])
+      variable[instr.args[0]] = true;
   }
   return variable;
 }
@@ -63,7 +65,7 @@ class Builder {
 
   void visit(Id id) {
     Instr instr = raw_.body[id];
-    if (instr.kind == Kind::Assign) {
+    if (instr.kind == Kind::Assign && !raw_.body[instr.args[0]].is_array()) {
       assign(instr);
       return;
     }

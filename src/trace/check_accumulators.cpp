@@ -23,7 +23,11 @@ enum class Taint : std::uint8_t {
 std::string_view advice(Combine combine) {
   if (combine == Combine::Sum) return "sum += value";
   if (combine == Combine::Prod) return "product *= value";
-  return combine == Combine::Min ? "m = min(m, value)" : "m = max(m, value)";
+  if (combine == Combine::Min) return "m = min(m, value)";
+  if (combine == Combine::Max) return "m = max(m, value)";
+  if (combine == Combine::And) return "bits &= value";
+  if (combine == Combine::Or) return "bits |= value";
+  return combine == Combine::Xor ? "bits ^= value" : "to it as its join does";
 }
 
 /// Whether `op`, with the running total as operand `position`, is the reducer's own operation.
@@ -37,22 +41,24 @@ bool combines(Op op, std::size_t position, Combine combine) {
     case Op::Div: return combine == Combine::Prod && position == 0;
     case Op::Min: return combine == Combine::Min;
     case Op::Max: return combine == Combine::Max;
+    case Op::And: return combine == Combine::And;
+    case Op::Or: return combine == Combine::Or;
+    case Op::Xor: return combine == Combine::Xor;
     default: return false;
   }
 }
 
 class Check {
  public:
-  Check(const ir::Kernel& kernel, Id accumulator, const Source& source)
+  Check(const ir::Kernel& kernel, Id accumulator)
       : body_(kernel.body),
         accumulator_(accumulator),
-        reduction_(kernel.reductions[body_[accumulator].imm]),
+        reduction_(kernel.reduction_of(body_[accumulator])),
         selects_(reduction_.combine == Combine::Min || reduction_.combine == Combine::Max ||
                  reduction_.type == ir::Type::Bool),
-        source_(source),
         taints_(body_.size()) {}
 
-  void run() {
+  bool passes() {
     taints_[accumulator_] = Taint::Combined;
     for (std::vector<Taint> before; before != taints_;) {
       before = taints_;
@@ -61,13 +67,9 @@ class Check {
     bool may_be_guarded = false;
     for (const Instr& instr : body_) {
       may_be_guarded = may_be_guarded || instr.kind == Kind::If || ir::is_exit(instr.kind);
-      if (!is_allowed(instr, may_be_guarded)) {
-        fail(source_,
-             "the accumulator of a {} holds a partial result, and may only change by that "
-             "operation: write {}",
-             ir::name_of(reduction_.combine), advice(reduction_.combine));
-      }
+      if (!is_allowed(instr, may_be_guarded)) return false;
     }
+    return true;
   }
 
  private:
@@ -119,7 +121,7 @@ class Check {
   Id accumulator_;
   ir::Reduction reduction_;
   bool selects_;  // the result is one of the inputs, so comparing and assigning is the operation
-  const Source& source_;
+
   std::vector<Taint> taints_;
 };
 
@@ -127,7 +129,9 @@ class Check {
 
 void check_accumulators_assigned(const ir::Kernel& raw, const Source& source) {
   for (Id id = 0; id < raw.size(); ++id) {
-    if (raw.body[id].kind != Kind::Accumulator) continue;
+    if (raw.body[id].kind != Kind::Accumulator ||
+        raw.reduction_of(raw.body[id]).combine == Combine::Custom)
+      continue;
     const auto uses = [&](const Instr& instr) {
       return std::ranges::count(instr.operands(), id) > 0;
     };
@@ -143,9 +147,23 @@ void check_accumulators_assigned(const ir::Kernel& raw, const Source& source) {
   }
 }
 
-void check_accumulators(const ir::Kernel& kernel, const Source& source) {
+std::optional<ir::Reduction> misused_accumulator(const ir::Kernel& kernel) {
   for (Id id = 0; id < kernel.size(); ++id) {
-    if (kernel.body[id].kind == Kind::Accumulator) Check(kernel, id, source).run();
+    if (kernel.body[id].kind != Kind::Accumulator) continue;
+    const ir::Reduction reduction = kernel.reduction_of(kernel.body[id]);
+    if (reduction.combine != Combine::Custom && !kernel.body[id].chosen &&
+        !Check(kernel, id).passes())
+      return reduction;
+  }
+  return std::nullopt;
+}
+
+void check_accumulators(const ir::Kernel& kernel, const Source& source) {
+  if (const auto reduction = misused_accumulator(kernel)) {
+    fail(source,
+         "the accumulator of a {} holds a partial result, and may only change by that operation: "
+         "write {}",
+         ir::name_of(reduction->combine), advice(reduction->combine));
   }
 }
 

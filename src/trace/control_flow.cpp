@@ -39,7 +39,7 @@ void Tracer::check_not_abandoned() const {
 bool Tracer::has_effect_since(Id construct) const {
   return std::ranges::any_of(std::span(trace_.raw.body).subspan(construct),
                              [&](const Instr& instr) {
-                               return instr.kind == Kind::Store || ir::is_exit(instr.kind) ||
+                               return ir::has_effect(instr.kind) || ir::is_exit(instr.kind) ||
                                       (instr.kind == Kind::Assign && instr.args[0] < construct);
                              });
 }
@@ -65,11 +65,12 @@ void Tracer::branch(Operand condition, detail::FunctionRef<void()> then,
 bool Tracer::can_end(Id loop, Id test) const {
   const std::span<const Instr> body = trace_.raw.body;
   const auto changed_in_loop = [&](const Instr& reader) {
+    if (reader.kind == Kind::Atomic) return true;
     return std::ranges::any_of(body.subspan(loop), [&](const Instr& writer) {
       if (writer.kind == Kind::Assign && writer.args[0] < loop) {
         return std::ranges::count(reader.operands(), writer.args[0]) > 0;
       }
-      return writer.kind == Kind::Store && reader.kind == Kind::Load &&
+      return ir::writes(writer.kind) && reader.kind == Kind::Load &&
              trace_.views[writer.imm].storage->overlaps(*trace_.views[reader.imm].storage);
     });
   };
@@ -80,7 +81,7 @@ bool Tracer::can_end(Id loop, Id test) const {
     const Kind kind = body[id].kind;
     if (ir::opens(kind)) inside.push_back(kind);
     if (kind == Kind::End) inside.pop_back();
-    if (kind == Kind::Return) return true;
+    if (kind == Kind::Return && std::ranges::count(inside, Kind::Block) == 0) return true;
     if (kind == Kind::Break && id != test && std::ranges::none_of(inside, ir::is_loop)) return true;
   }
   return false;
@@ -102,15 +103,30 @@ void Tracer::loop(detail::FunctionRef<Operand()> condition, detail::FunctionRef<
   }
 }
 
+/// Its body is a Block, which is what an exit there leaves.
+void Tracer::inner_loop(Operand lo, Operand hi, detail::FunctionRef<void(Ref, Ref)> body) {
+  const Id loop =
+      open(ir::make(Kind::For, Type::I64, {value_of(lo, Type::I64), value_of(hi, Type::I64)}, 1));
+  const Id outer = std::exchange(inner_loop_, loop);
+  const Id lane = emit(ir::make(Kind::Lane, Type::I64, {loop}));
+  open(ir::make(Kind::Block));
+  body(ref_to(emit(ir::make_apply(ir::Op::Cast, Type::I64, Type::I64, {loop}))), ref_to(lane));
+  close(Kind::End);
+  close(Kind::End);
+  inner_loop_ = outer;
+}
+
 void Tracer::exit(detail::Exit exit, Operand condition) {
-  const bool in_loop = std::ranges::any_of(open_, ir::is_loop, &OpenScope::kind);
+  const auto around = std::ranges::find_if(open_.rbegin(), open_.rend(), [](const OpenScope& open) {
+    return ir::is_loop(open.kind) || open.kind == Kind::Block;
+  });
   Kind kind = Kind::Return;
-  if (exit != detail::Exit::Return) {
+  if (exit != detail::Exit::Return && ir::is_loop(around->kind)) {
     kind = exit == detail::Exit::Break ? Kind::Break : Kind::Continue;
-    if (!in_loop) {
-      fail(*source_, "{} is not inside a serial or while_; to end the iteration, write return_if",
-           kind == Kind::Break ? "break_if" : "continue_if");
-    }
+  } else if (exit == detail::Exit::Break ||
+             (exit == detail::Exit::Continue && inner_loop_ == ir::none)) {
+    fail(*source_, "{} is not inside a serial or while_; to end the iteration, write return_if",
+         exit == detail::Exit::Break ? "break_if" : "continue_if");
   }
   emit(ir::make(kind, Type::Bool, {value_of(condition, Type::Bool)}));
 }

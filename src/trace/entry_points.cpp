@@ -15,6 +15,24 @@ Ref* trace_element(const Handle& view, std::initializer_list<Operand> indices) {
   return Tracer::active().element(view, indices);
 }
 
+Ref* trace_array_element(Ref array, Operand index) {
+  return Tracer::active().array_element(array, index);
+}
+
+Ref* trace_choice(std::span<const Ref> choices, Operand index) {
+  return Tracer::active().choice(choices, index);
+}
+
+Ref trace_array(Type type, std::int64_t length) { return Tracer::active().array(type, length); }
+
+Ref trace_atomic(AtomicOp op, Ref element, Operand value, Operand expected) {
+  return Tracer::active().atomic(op, element, value, expected);
+}
+
+void trace_print(std::string_view format, std::initializer_list<Operand> values) {
+  Tracer::active().print(format, values);
+}
+
 void trace_if(Operand condition, FunctionRef<void()> then, const FunctionRef<void()>* otherwise) {
   Tracer::active().branch(condition, then, otherwise);
 }

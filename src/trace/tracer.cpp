@@ -14,9 +14,6 @@ using ir::Kind;
 using ir::Op;
 using ir::Type;
 
-/// Marks the id of a Ref that names an element, not an instruction.
-constexpr std::uint32_t element_flag = 1U << 31;
-
 /// Elements outlive their trace for a while, so that a reference kept by mistake is recognised.
 constexpr std::size_t max_old_elements = 256;
 
@@ -44,6 +41,10 @@ Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reducti
   trace_.raw.reductions.assign(reductions.begin(), reductions.end());
   trace_.raw.views.clear();
   trace_.raw.body.clear();
+  trace_.raw.join = {};
+  trace_.raw.scan = ir::Scan::None;
+  trace_.raw.texts.clear();
+  inner_loop_ = ir::none;
   trace_.numbers.clear();
   if (elements_.size() > max_old_elements) elements_.clear();
   scope_of_.clear();
@@ -52,7 +53,7 @@ Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reducti
   abandoned_ = false;
 
   std::array<Ref, ir::max_rank> indices{};
-  std::array<Ref, detail::max_reductions> accumulators;
+  std::array<Ref, std::size_t{2} * detail::max_reductions> accumulators;  // a join has two of each
   for (int d = 0; d < rank; ++d) indices[d] = ref_to(emit(ir::make(Kind::Index, Type::I64, {}, d)));
   for (std::size_t r = 0; r < reductions.size(); ++r) {
     accumulators[r] = ref_to(emit(ir::make(Kind::Accumulator, reductions[r].type, {}, r)));
@@ -95,23 +96,10 @@ void Tracer::check_visible(Ref ref) const {
   }
 }
 
-Instr Tracer::load_from(const detail::Handle& view) {
-  if (!view.storage()) {
-    fail(*source_, "an empty (default-constructed) View or Scalar is used; give it a value first");
-  }
-  const ir::Layout& layout = view.layout();
-  const auto found = std::ranges::find_if(trace_.views, [&](const TracedView& known) {
-    return known.storage.get() == view.storage() && known.layout == layout;
-  });
-  const auto index = found - trace_.views.begin();
-  if (found == trace_.views.end()) {
-    trace_.views.push_back({detail::StorageRef(view.storage()), layout});
-    trace_.raw.views.push_back(
-        {.type = layout.type,
-         .rank = static_cast<std::uint8_t>(layout.rank),
-         .unit_stride = layout.rank > 0 && layout.strides[layout.rank - 1] == 1});
-  }
-  return ir::make(Kind::Load, layout.type, {}, index);
+Id Tracer::value_of(Ref ref) {
+  check_visible(ref);
+  return ref.id & element_flag ? load_element(elements_[ref.id ^ element_flag])
+                               : static_cast<Id>(ref.id);
 }
 
 Id Tracer::value_of(Operand operand, Type type, bool copy) {
@@ -119,14 +107,8 @@ Id Tracer::value_of(Operand operand, Type type, bool copy) {
     trace_.numbers.push_back(ir::convert(operand.bits, operand.type, type));
     return emit(ir::make(Kind::Number, type, {}, trace_.numbers.size() - 1));
   }
-  Id id = ir::none;
-  if (operand.kind == Operand::Kind::Stored) {
-    id = emit(load_from(*operand.handle));
-  } else {
-    check_visible(operand.ref);
-    const std::uint32_t name = operand.ref.id;
-    id = name & element_flag ? emit(elements_[name ^ element_flag].load) : static_cast<Id>(name);
-  }
+  const Id id = operand.kind == Operand::Kind::Stored ? emit(load_from(*operand.handle))
+                                                      : value_of(operand.ref);
   return copy || operand.type != type ? emit(ir::make_apply(Op::Cast, type, operand.type, {id}))
                                       : id;
 }
@@ -140,26 +122,27 @@ Ref Tracer::apply(Op op, Type type, std::span<const Operand> operands) {
   return ref_to(emit(instr));
 }
 
-void Tracer::assign(Ref target, Operand value) {
-  check_visible(target);
-  if (target.id & element_flag) {
-    const Instr load = elements_[target.id ^ element_flag].load;
-    Instr store = ir::make(Kind::Store, load.type, {value_of(value, load.type)}, load.imm);
-    std::ranges::copy(load.operands(), store.args.begin() + 1);
-    emit(store);
-  } else {
-    const Type type = trace_.raw.body[target.id].type;
-    emit(ir::make(Kind::Assign, type, {static_cast<Id>(target.id), value_of(value, type)}));
-  }
+Type Tracer::type_of(Ref ref) const {
+  return ref.id & element_flag ? elements_[ref.id ^ element_flag].load.type
+                               : trace_.raw.body[ref.id].type;
 }
 
-Ref* Tracer::element(const detail::Handle& view, std::span<const Operand> indices) {
-  Instr load = load_from(view);
-  // Copies, so that the element stays put if its index variable changes later.
-  for (std::size_t d = 0; d < indices.size(); ++d)
-    load.args[d] = value_of(indices[d], Type::I64, true);
-  const Ref ref{static_cast<std::uint32_t>(elements_.size()) | element_flag, serial_};
-  return &elements_.emplace_back(Element{ref, load, open_.back().scope}).self;
+void Tracer::assign(Ref target, Operand value) {
+  check_visible(target);
+  assign(target, value_of(value, type_of(target)));
+}
+
+void Tracer::assign(Ref target, Id value) {
+  if (target.id & element_flag) {
+    store_element(elements_[target.id ^ element_flag], value);
+    return;
+  }
+  if (static_cast<Id>(target.id) < inner_loop_) {
+    fail(*source_,
+         "an inner loop assigns to a Val from outside it, so its passes would race; use the result "
+         "of parallel_reduce(inner(lo, hi), ...), or serial(lo, hi)");
+  }
+  emit(ir::make(Kind::Assign, type_of(target), {static_cast<Id>(target.id), value}));
 }
 
 }  // namespace sennit::trace

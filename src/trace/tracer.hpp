@@ -15,6 +15,22 @@ namespace sennit::trace {
 using detail::Operand;
 using detail::Ref;
 
+inline Operand operand_of(Ref ref, ir::Type type) {
+  Operand operand{Operand::Kind::Traced, type, {}};
+  operand.ref = ref;
+  return operand;
+}
+
+inline Operand operand_of(ir::Bits number, ir::Type type) {
+  return {Operand::Kind::Number, type, {number}};
+}
+
+inline Operand operand_of(const detail::Handle& stored) {
+  Operand operand{Operand::Kind::Stored, stored.layout().type, {}};
+  operand.handle = &stored;
+  return operand;
+}
+
 struct TracedView {
   detail::StorageRef storage;
   ir::Layout layout;
@@ -41,28 +57,49 @@ class Tracer {
 
   Ref apply(ir::Op op, ir::Type type, std::span<const Operand> operands);
   void assign(Ref target, Operand value);
+  void print(std::string_view format, std::span<const Operand> values);
+
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
+  Ref array(ir::Type type, std::int64_t length);
+  Ref* array_element(Ref array, Operand index);
+  Ref* choice(std::span<const Ref> choices, Operand index);
+  Ref atomic(ir::AtomicOp op, Ref element, Operand value, Operand expected);
 
   void branch(Operand condition, detail::FunctionRef<void()> then,
               const detail::FunctionRef<void()>* otherwise);
   void loop(detail::FunctionRef<Operand()> condition, detail::FunctionRef<void()> body);
+  /// `body` takes the counter, and which of a nested reduction's partial results the pass goes to.
+  void inner_loop(Operand lo, Operand hi, detail::FunctionRef<void(Ref, Ref)> body);
   void exit(detail::Exit exit, Operand condition);
   Ref begin_serial(Operand lo, Operand hi);
   void end_serial();
   void abandon_serial() { abandoned_ = true; }
 
  private:
+  /// Marks the id of a Ref that names an element, not an instruction.
+  static constexpr std::uint32_t element_flag = 1U << 31;
+
   struct Element {
-    Ref self;  // the memory of the Val that names it
-    ir::Instr load;
+    std::array<Ref, 2>
+        self;        // the memory of the Val that names it; the second is for an imaginary part
+    ir::Instr load;  // a Load or a Read; for a choice, only its type and its index
     int scope;
+    std::vector<Ref> choices;
   };
 
   Ref ref_to(ir::Id id) const { return {static_cast<std::uint32_t>(id), serial_}; }
   ir::Id emit(const ir::Instr& instr);
   void check_visible(Ref ref) const;
   ir::Id value_of(Operand operand, ir::Type type, bool copy = false);
-  ir::Instr load_from(const detail::Handle& view);
+  ir::Id value_of(Ref ref);
+  [[nodiscard]] ir::Type type_of(Ref ref) const;
+  void assign(Ref target, ir::Id value);
+  ir::Instr load_from(const detail::Handle& view, int part = 0);
+  Ref* add_element(const ir::Instr& load);
+  ir::Id load_element(const Element& element);
+  void store_element(const Element& element, ir::Id value);
+  ir::Id is_choice(const Element& element, std::size_t choice);
+  void check_local_index(std::int64_t length, Operand index) const;
 
   ir::Id open(const ir::Instr& construct);
   void close(ir::Kind closer);
@@ -81,6 +118,7 @@ class Tracer {
     ir::Kind kind;
   };
   std::vector<OpenScope> open_;
+  ir::Id inner_loop_ = ir::none;  // the innermost that is open
   bool abandoned_ = false;
 };
 

@@ -1,10 +1,20 @@
 #pragma once
 
 #include <cmath>
+#include <complex>
 #include <cstdint>
 #include <cstring>
 #include <sennit/sennit.hpp>
 #include <type_traits>
+
+/// Of the k-th element, row by row.
+template <class T, int Rank>
+std::int64_t offset_of(const sennit::View<T, Rank>& view, std::int64_t k) {
+  std::int64_t offset = 0;
+  for (int d = Rank - 1; d >= 0; k /= view.extent(d--))
+    offset += k % view.extent(d) * view.stride(d);
+  return offset;
+}
 
 /// A hash of exact bits, except that every NaN counts as the same.
 class Digest {
@@ -18,9 +28,16 @@ class Digest {
     hash_ ^= hash_ >> 31;
   }
 
+  template <class T>
+  void add(std::complex<T> value) {
+    add(value.real());
+    add(value.imag());
+  }
+
   template <class T, int Rank>
   void add(const sennit::View<T, Rank>& view) {
-    for (const T value : view.host_read()) add(value);
+    const T* data = view.host_read().data();
+    for (std::int64_t k = 0; k < view.size(); ++k) add(data[offset_of(view, k)]);
   }
 
   [[nodiscard]] std::uint64_t value() const { return hash_; }

@@ -26,9 +26,12 @@ struct World {
   std::vector<Array<T, Rank>> reals;
   std::vector<Array<std::int32_t, Rank>> integers;
   std::vector<Array<bool, Rank>> flags;
-  View<std::int32_t> permutation;  // of the last dimension's indices
+  View<std::int32_t> permutation;     // of the last dimension's indices
+  View<std::int32_t> tallies;         // changed only by atomics that commute
+  View<std::complex<T>, Rank> waves;  // touched only at the iteration's own indices
   std::vector<Scalar<T>> scalars;
   std::vector<Variable<T>> variables;
+  bool is_plain = false;  // it keeps to what fuses and pipelines most
 };
 
 template <int Rank>
@@ -62,7 +65,8 @@ class RandomBody {
     if (depth == 0) return real_leaf();
     const Val<T> a = real(depth - 1);
     const Val<T> b = real(static_cast<int>(dice_.below(depth)));
-    switch (dice_.below(12)) {
+    switch (dice_.below(world_.is_plain ? 12 : 13)) {
+      case 12: return unusual(a, b);
       case 0: return a - b;
       case 1: return a * b;
       case 2: return a / (abs(b) + 1);
@@ -209,6 +213,68 @@ class RandomBody {
     return at(array.view, point);
   }
 
+  Val<T> unusual(const Val<T>& a, const Val<T>& b) {
+    switch (dice_.below(8)) {
+      case 0:
+        return dice_.one_in(3) ? a + Random(dice_.below(9), integer(0)).template normal<T>() : a;
+      case 1:
+      case 2: return (Val<std::complex<T>>(a, b) * at(world_.waves, point_)).real();
+      case 3:
+      case 4: return through_local(a, b);
+      default: return nested(a);
+    }
+  }
+
+  Val<T> through_local(const Val<T>& a, const Val<T>& b) {
+    Local<T, 5> local{a, b};
+    const auto place = [&] {
+      return dice_.one_in(3) ? Index(dice_.below(5)) : abs(integer(0) % 5);
+    };
+    local(place()) += real(0);
+    if_(condition(0), [&] { local(place()) = b; });
+    return local(place()) - local(1);
+  }
+
+  Val<T> nested(const Val<T>& a) {
+    const Index lo = integer(0) % 1000, count = abs(integer(0) % 21);
+    const auto pass = [&](const Index& k, auto update) {
+      counters_.push_back(k);
+      if (dice_.one_in(3)) return_if(condition(0));
+      update(real(dice_.one_in(5) ? 1 : 0) + cast<T>(k));
+      counters_.pop_back();
+    };
+    if (dice_.one_in(4)) {
+      const auto best = parallel_reduce(inner(lo, lo + count), MaxLoc<T>{}, [&](Index k, auto& m) {
+        pass(k, [&](const Val<T>& x) { m = max(m, {x, k}); });
+      });
+      return cast<T>(best.loc % 9) + a;
+    }
+    Local<T, 20> shared;
+    if (dice_.one_in(2))
+      parallel_for(inner(0, count),
+                   [&](Index k) { pass(k, [&](const Val<T>& x) { shared(k) = x; }); });
+    return parallel_reduce(inner(lo, lo + count), Sum<T>{}, [&](Index k, auto& sum) {
+      pass(k, [&](const Val<T>& x) { sum += x * a + shared(count - 1 - (k - lo)); });
+    });
+  }
+
+  void unusual_effect() {
+    if (dice_.one_in(2)) {
+      auto& wave = at(world_.waves, point_);
+      wave =
+          dice_.one_in(2) ? conj(wave) * tame(0) / 50 : Val<std::complex<T>>(wave.imag(), tame(0));
+    } else if (!integer_targets_.empty() && dice_.one_in(2)) {
+      auto& own = element(integer_targets_[0]);
+      const Val<int> old =
+          dice_.one_in(2) ? atomic_fetch_add(own, 3) : atomic_compare_exchange(own, 1, 7);
+      own += old;
+    } else if (const Index bin = abs(integer(0) % 6); tally_is_sum_) {
+      atomic_add(world_.tallies(bin), integer(0));
+    } else {
+      atomic_max(world_.tallies(bin), integer(0));
+    }
+  }
+
   Val<T> real_leaf() {
     switch (dice_.below(9)) {
       case 0: return dice_.real();
@@ -238,6 +304,7 @@ class RandomBody {
   Val<T> tame(int depth) { return clamp(real(depth), -50, 50); }
 
   void effect() {
+    if (!world_.is_plain && dice_.one_in(8)) unusual_effect();
     if (!integer_targets_.empty() && dice_.one_in(2)) element(integer_targets_[0]) = integer(1);
     if (!flag_targets_.empty() && dice_.one_in(2)) element(flag_targets_[0]) = condition(1);
     if (real_targets_.empty()) {
@@ -320,4 +387,5 @@ class RandomBody {
   std::deque<Val<T>> locals_;
   std::deque<Index> counters_;
   const Index* pair_counter_ = nullptr;
+  bool tally_is_sum_ = dice_.one_in(2);
 };

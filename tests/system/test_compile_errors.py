@@ -8,6 +8,7 @@ from helpers import ROOT, cmake_setting
 PROGRAM = """
 #include <algorithm>
 #include <sennit/sennit.hpp>
+#include <vector>
 using namespace sennit;
 void test(View<double> x, View<const double> fixed, Scalar<double> s, Variable<double> v) { %s; }
 """
@@ -41,6 +42,9 @@ MISUSES = [
     (reduction("Index i, Val<float>& sum"), "a Val<T>& for each reducer"),
     ("if (s > 0) fence()", "read it with get()"),
     ("v = 1.0", "write variable.set(value)"),
+    ('parallel_scan("s", 4, Sum<int>{}, [](Index, Val<int>&) {})', "Val<T>& partial, bool final"),
+    ('parallel_scan("s", 4, MinLoc<int>{}, [](Index, auto&, bool) {})', "a scan takes Sum"),
+    ("wrap(std::vector<int>(3))", "about to be destroyed"),
 ]
 
 

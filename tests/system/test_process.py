@@ -108,10 +108,11 @@ def test_bad_usage(args):
 
 
 @pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
-def test_every_benchmark_gives_the_same_result_three_ways():
+def test_every_benchmark_gives_the_same_result_each_way():
     rows = report_of("bench")["rows"]
-    assert len(rows) == 15
+    assert len(rows) == 22
     for row in rows:
         assert row["same_result"], row["name"]
-        assert min(row[f"{way}_seconds"] for way in ("loops", "hand", "sennit")) > 0
+        assert min(row["loops_seconds"], row["sennit_seconds"]) > 0
+    assert [row["hand_seconds"] is not None for row in rows] == [True] * 15 + [False] * 7
     assert [row["size"] for row in report_of("bench", "launches")["rows"]] == [256]

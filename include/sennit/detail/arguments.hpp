@@ -29,6 +29,7 @@ struct Label {
 };
 
 [[noreturn]] SENNIT_API void throw_bound_too_large(std::uint64_t value);
+[[noreturn]] SENNIT_API void throw_stored_bound(const char* what);
 
 /// An integer of any type, so that `{0, v.size()}` is no narrowing error.
 struct Bound {

@@ -15,6 +15,19 @@ namespace sennit::detail {
 
 class Storage;
 
+struct ElementType {
+  Type type;
+  int parts = 1;
+};
+
+/// Some indices of one dimension, or just `lo` if it `drops` the dimension.
+struct Selection {
+  std::int64_t lo = 0;
+  std::int64_t hi = 0;
+  std::int64_t step = 1;
+  bool drops = false;
+};
+
 /// Moving copies, so that a handle never turns empty behind its owner's back.
 class SENNIT_API Handle {
  public:
@@ -24,12 +37,21 @@ class SENNIT_API Handle {
   Handle& operator=(const Handle& other);
   ~Handle();
 
-  static Handle allocate(const Label& label, Type type, std::span<const Bound> extents);
-  static Handle wrap(const void* data, Type type, std::span<const Bound> extents,
-                     std::shared_ptr<const void> owner, Location where);
+  static Handle allocate(const Label& label, ElementType element, std::span<const Bound> extents,
+                         bool column_major = false);
+  /// With no `strides`, it is row-major.
+  static Handle wrap(const void* data, ElementType element, std::span<const Bound> extents,
+                     std::span<const std::int64_t> strides, std::shared_ptr<const void> owner,
+                     Location where);
 
   [[nodiscard]] Handle slice(std::int64_t lo, std::int64_t hi, Location where) const;
+  [[nodiscard]] Handle select(std::span<const Selection> selections) const;
+  [[nodiscard]] Handle transposed() const;
+  void resize(ElementType element, std::span<const Bound> extents);
+
   [[nodiscard]] std::int64_t extent(int dimension, int rank) const;
+  [[nodiscard]] std::int64_t stride(int dimension, int rank) const;
+  void require_contiguous() const;
   [[nodiscard]] std::string label() const;
 
   /// Runs pending work, and gives the address of the first element.

@@ -29,6 +29,10 @@ struct Inside {
   static const auto& of(const X& x) {
     return x.inside_;
   }
+  template <class X>
+  static auto& to_change(X& x) {
+    return x.inside_;
+  }
 };
 
 template <class X>
@@ -48,9 +52,9 @@ struct HostValue<X> : std::type_identity<decltype(+X{})> {};
 
 template <HostNumber X>
 struct OperandTraits<X> : OperandOf<typename HostValue<X>::type, Operand::Kind::Number> {};
-template <class T>
+template <Element T>
 struct OperandTraits<Val<T>> : OperandOf<T, Operand::Kind::Traced> {};
-template <class T>
+template <Element T>
 struct OperandTraits<Scalar<T>> : OperandOf<T, Operand::Kind::Stored> {};
 template <class T>
 struct OperandTraits<Variable<T>> : OperandOf<T, Operand::Kind::Stored> {};

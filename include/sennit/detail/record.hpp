@@ -14,11 +14,18 @@
 
 namespace sennit::detail {
 
-using LoopBody = FunctionRef<void(const Ref* indices, const Ref* accumulators)>;
+/// Each handle that is not null is an integer that stands in for a bound of the first dimension.
+struct Iterations {
+  Box box;
+  const Handle* begin = nullptr;
+  const Handle* end = nullptr;
+};
 
-/// Fills one of `results` for each reduction.
-SENNIT_API void record_loop(const Label& label, const Box& range,
-                            std::span<const Reduction> reductions, LoopBody body, Handle* results);
+/// Fills one of `results` for each of the reducers' parts.
+SENNIT_API void record_loop(const Label& label, const Iterations& range, const Reducers& reducers,
+                            LoopBody body, Handle* results);
+SENNIT_API void record_scan(const Label& label, const Iterations& range, const Reducers& reducers,
+                            LoopBody body, Handle* results);
 
 /// Scalar arithmetic: as `trace_apply`, with a new Scalar for the result.
 SENNIT_API Handle record_apply(Op op, Type type, std::initializer_list<Operand> operands);
@@ -26,7 +33,11 @@ SENNIT_API Handle record_variable(const Label& label, Type type, Operand initial
 SENNIT_API void record_set(const Handle& variable, Operand value);
 
 SENNIT_API void record_copy(const Handle& to, const Handle& from, Location where);
-SENNIT_API void record_fill(const Handle& view, Operand value, Location where);
+/// `parts` has a value for each part of an element.
+SENNIT_API void record_fill(const Handle& view, std::initializer_list<Operand> parts,
+                            Location where);
+SENNIT_API void record_sort(const Handle& keys, std::initializer_list<Handle> values,
+                            Location where);
 SENNIT_API void record_rotate(std::span<const Handle> views, Location where);
 
 SENNIT_API void record_repeat(std::int64_t count, FunctionRef<void()> body, Location where);

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <span>
+#include <string_view>
 
 #include "sennit/detail/export.hpp"
 #include "sennit/detail/function_ref.hpp"
@@ -30,14 +31,36 @@ struct Operand {
   };
 };
 
+using LoopBody = FunctionRef<void(const Ref* indices, const Ref* accumulators)>;
+
+/// A loop's reducers, as a list of single values. The functions act on the Custom ones among them.
+struct Reducers {
+  std::span<const Reduction> parts;
+  FunctionRef<void(const Ref* into)> init;
+  FunctionRef<void(const Ref* into, const Ref* from)> join;
+};
+
 enum class Exit : std::uint8_t { Break, Continue, Return };
 
 /// Converts the operands to `type` (but Select's first to bool) and applies `op`. The result is a
 /// new variable; `Op::Cast` alone converts or copies.
 SENNIT_API Ref trace_apply(Op op, Type type, std::initializer_list<Operand> operands);
 SENNIT_API void trace_assign(Ref target, Operand value);
-/// The result lives until the trace ends.
+/// These three give an element, or for a complex one its two parts, that live until the trace ends.
 SENNIT_API Ref* trace_element(const Handle& view, std::initializer_list<Operand> indices);
+
+SENNIT_API Ref* trace_array_element(Ref array, Operand index);
+/// Whichever of `choices` that `index` counts to.
+SENNIT_API Ref* trace_choice(std::span<const Ref> choices, Operand index);
+
+/// An array of zeros, private to the iteration.
+SENNIT_API Ref trace_array(Type type, std::int64_t length);
+/// Returns what the element held.
+SENNIT_API Ref trace_atomic(AtomicOp op, Ref element, Operand value, Operand expected);
+SENNIT_API void trace_print(std::string_view format, std::initializer_list<Operand> values);
+/// A nested loop. Fills one of `results` for each of the reducers' parts.
+SENNIT_API void trace_inner(Operand lo, Operand hi, const Reducers& reducers, LoopBody body,
+                            Ref* results);
 
 SENNIT_API void trace_if(Operand condition, FunctionRef<void()> then,
                          const FunctionRef<void()>* otherwise);

@@ -9,6 +9,8 @@ namespace sennit::detail {
 
 inline constexpr int max_rank = 4;
 inline constexpr int max_reductions = 64;
+/// A nested reduction keeps this many partial results.
+inline constexpr int inner_lanes = 8;
 
 enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
 
@@ -26,7 +28,11 @@ enum class Op : std::uint8_t {
 };
 // clang-format on
 
-enum class Combine : std::uint8_t { Sum, Prod, Min, Max };
+/// `Custom` parts combine together, by a traced function.
+enum class Combine : std::uint8_t { Sum, Prod, Min, Max, And, Or, Xor, Custom };
+
+/// `Load` changes nothing. `CompareExchange` compares bits.
+enum class AtomicOp : std::uint8_t { Add, Min, Max, And, Or, Xor, Exchange, CompareExchange, Load };
 
 struct Reduction {
   Combine combine;
@@ -41,6 +47,7 @@ struct Layout {
   std::array<std::int64_t, max_rank> strides{};  // elements
   int rank = 0;
   Type type = Type::Bool;
+  std::uint8_t parts = 1;  // of `type`, side by side in an element: 2 for a complex number
 
   [[nodiscard]] std::int64_t size() const {
     std::int64_t count = 1;
@@ -67,6 +74,19 @@ struct Box {
 
 template <class T>
 concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8 && !std::is_same_v<T, long double>;
+
+/// std::complex, or anything laid out like it.
+template <class C>
+concept Complex =
+    std::is_floating_point_v<typename C::value_type> && Element<typename C::value_type> &&
+    sizeof(C) == 2 * sizeof(typename C::value_type) &&
+    requires(const C& number) { C(number.real(), number.imag()); };
+
+/// The type of an element's parts.
+template <class T>
+struct PartOf : std::type_identity<T> {};
+template <Complex C>
+struct PartOf<C> : std::type_identity<typename C::value_type> {};
 
 template <class T>
 concept HostNumber =

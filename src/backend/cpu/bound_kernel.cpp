@@ -1,5 +1,7 @@
 #include "backend/cpu/bound_kernel.hpp"
 
+#include <cstring>
+
 namespace sennit::backend::cpu {
 namespace {
 
@@ -12,8 +14,22 @@ std::byte* address_of(const passes::Launch& launch, std::size_t view, const Argu
 
 }  // namespace
 
-BoundKernel::BoundKernel(const passes::Launch& launch)
-    : launch_(launch), code_(KernelCode::of(launch.kernel, launch.strategy.lanes)) {}
+BoundKernel::BoundKernel(const passes::Launch& launch, const ir::Kernel& kernel, int lanes)
+    : launch_(launch), code_(KernelCode::of(kernel, lanes)), folder_(kernel) {
+  for (const ir::Reduction reduction : kernel.reductions)
+    results_.emplace_back(nullptr, ir::size_of(reduction.type));
+}
+
+void BoundKernel::deliver(const std::uint64_t* totals, std::size_t stride) const {
+  for (std::size_t r = 0; r < results_.size(); ++r)
+    std::memcpy(results_[r].first, totals + r * stride, results_[r].second);
+}
+
+std::size_t BoundKernel::word_of(std::size_t view) const {
+  std::size_t word = 0;
+  for (std::size_t v = 0; v < view; ++v) word += 1 + launch_.views[v].layout.rank;
+  return word;
+}
 
 void BoundKernel::bind(const Arguments& arguments, std::span<const int> buffers) {
   std::size_t next = 0;
@@ -29,6 +45,8 @@ void BoundKernel::bind(const Arguments& arguments, std::span<const int> buffers)
     for (int d = 0; d < layout.rank; ++d) put(layout.strides[d]);
   }
   for (const int number : launch_.numbers) put(arguments.numbers[number]);
+  for (std::size_t r = 0; r < results_.size(); ++r)
+    results_[r].first = arguments.addresses[launch_.results[r]];
   const auto numbers = std::span(words_).last(launch_.numbers.size());
   if (variant_ && variant_->serves(numbers)) return;
   variant_ = &code_->variant_for(numbers, launch_.name());

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/cpu/code_cache.hpp"
+#include "backend/cpu/fold.hpp"
 #include "backend/executable.hpp"
 
 namespace sennit::backend::cpu {
@@ -11,11 +12,22 @@ namespace sennit::backend::cpu {
 /// In both, `buffers` is empty, or names a buffer for each view in place of the launch's own.
 class BoundKernel {
  public:
-  explicit BoundKernel(const passes::Launch& launch);
+  explicit BoundKernel(const passes::Launch& launch)
+      : BoundKernel(launch, launch.kernel, launch.strategy.lanes) {}
+  /// Another kernel, with the launch's arguments.
+  BoundKernel(const passes::Launch& launch, const ir::Kernel& kernel, int lanes);
 
   void bind(const Arguments& arguments, std::span<const int> buffers = {});
 
   [[nodiscard]] KernelFunction function() const { return function_; }
+  /// See Folder.
+  void fold(std::uint64_t* totals, int count, std::size_t stride) const {
+    folder_.fold(totals, count, stride, variant_->code.join());
+  }
+  /// Stores `totals[r * stride]` as the result of each reduction r.
+  void deliver(const std::uint64_t* totals, std::size_t stride) const;
+  /// Which of `words()` holds a view's address.
+  [[nodiscard]] std::size_t word_of(std::size_t view) const;
   [[nodiscard]] const std::vector<std::uint64_t>& words() const { return words_; }
   void call(const std::int64_t* lo, const std::int64_t* hi, std::uint64_t* totals) const {
     function_(words_.data(), lo, hi, totals);
@@ -27,6 +39,8 @@ class BoundKernel {
   const Variant* variant_ = nullptr;
   KernelFunction function_ = nullptr;
   std::vector<std::uint64_t> words_;
+  Folder folder_;
+  std::vector<std::pair<std::byte*, int>> results_;  // with their sizes
 };
 
 class BoundCallback {

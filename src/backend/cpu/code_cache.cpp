@@ -59,7 +59,8 @@ const Variant& KernelCode::variant_for(std::span<const ir::Bits> numbers, std::s
   }
   const timeline::Name event("compile", "compile " + std::string(name));
   const timeline::Span span(event);
-  return *variants_.emplace_back(std::make_unique<Variant>(constants, object_for(constants)));
+  return *variants_.emplace_back(
+      std::make_unique<Variant>(constants, object_for(constants), !kernel_.join.outputs.empty()));
 }
 
 std::string KernelCode::object_for(const Constants& constants) const {

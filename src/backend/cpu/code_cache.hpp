@@ -14,8 +14,8 @@ namespace sennit::backend::cpu {
 
 /// A kernel compiled with some of its host numbers as constants.
 struct Variant {
-  Variant(Constants compiled_in, std::string_view object)
-      : constants(std::move(compiled_in)), code(object) {}
+  Variant(Constants compiled_in, std::string_view object, bool has_join)
+      : constants(std::move(compiled_in)), code(object, has_join) {}
 
   [[nodiscard]] bool serves(std::span<const ir::Bits> numbers) const;
 

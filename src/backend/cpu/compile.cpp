@@ -13,6 +13,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "backend/cpu/emit_combine.hpp"
 #include "backend/cpu/emit_kernel.hpp"
 #include "backend/cpu/optimise.hpp"
 #include "support/error.hpp"
@@ -88,6 +89,7 @@ std::string compile_with(llvm::TargetMachine& machine, const CodeSpec& spec) {
   llvm::raw_string_ostream report(problem);
   if (llvm::verifyFunction(*function, &report)) internal_error("bad LLVM IR: " + problem);
   optimise(*function, machine);
+  if (!spec.kernel.join.outputs.empty()) optimise(*emit_join(module, spec.kernel), machine);
 
   llvm::SmallString<0> object;
   llvm::raw_svector_ostream stream(object);

@@ -1,99 +1,86 @@
 #include "backend/cpu/compiled_launch.hpp"
 
 #include <bit>
-#include <chrono>
-#include <cstring>
 
-#include "backend/cpu/bound_kernel.hpp"
-#include "backend/cpu/fold.hpp"
+#include "backend/cpu/pace.hpp"
+#include "backend/cpu/private_copies.hpp"
 #include "backend/cpu/tiles.hpp"
+#include "backend/current_range.hpp"
 #include "backend/probe.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
 
-constexpr double cycles_per_nanosecond = 3;
 constexpr double cycles_per_task = 20000;
 constexpr int max_tasks_per_thread = 64;
 /// A reduction's tasks hold 2^k blocks each, so it takes several to share work out evenly.
 constexpr int min_reduction_tasks_per_thread = 8;
 
-/// A loop that does not reduce may be cut anywhere, and is cut finely when it has few iterations.
-std::int64_t run_length(const passes::Launch& launch, int threads) {
-  if (!launch.results.empty()) return ir::reduction_block;
-  const std::int64_t share = launch.range.size() / (std::int64_t{threads} * max_tasks_per_thread);
-  const std::int64_t lanes = launch.strategy.lanes;
-  return std::clamp(share / lanes * lanes, lanes, ir::reduction_block);
-}
-
 class CompiledLaunch final : public Executable {
  public:
   CompiledLaunch(const passes::Launch& launch, const passes::Config& config)
       : launch_(launch),
-        config_(config),
-        runs_(launch.range, run_length(launch, config.threads)),
+        current_range_(launch),
+        pace_(launch, config),
+        runs_(launch.range, run_length(launch.range)),
         kernel_(launch),
+        copies_(launch, pace_.most_threads()),
         tile_probe_("tile", launch, nullptr),
-        timed_(launch.strategy.cost_depends_on_data && config.threads > 1) {
-    for (const ir::Reduction reduction : launch.kernel.reductions) {
-      results_.push_back(
-          {fold_for(reduction), static_cast<std::size_t>(ir::size_of(reduction.type))});
-    }
-
-    // Work of unknown size starts on every thread: too many costs microseconds, too few may cost
-    // hours.
-    if (timed_) {
-      share_out(config.threads, cycles_per_task * max_tasks_per_thread * config.threads);
-    } else {
-      share_out(launch.strategy.threads, launch.strategy.cycles);
-    }
-    task_totals_.resize(results_.size() * tasks_);
-    totals_stride_ = tasks_;
+        reductions_(launch.results.size()),
+        identities_(ir::identities_of(launch.kernel)) {
+    share_out();
+    totals_stride_ = pace_.varies() ? pace_.most_threads() * max_tasks_per_thread : tasks_;
+    task_totals_.resize(reductions_ * totals_stride_);
   }
 
   void bind(const Arguments& arguments) override {
+    current_range_.bind(arguments);
     kernel_.bind(arguments);
-    for (std::size_t r = 0; r < results_.size(); ++r) {
-      results_[r].address = arguments.addresses[launch_.results[r]];
-    }
+    copies_.bind(kernel_);
   }
 
   void run() override {
-    if (!timed_) {
+    if (!pace_.varies()) {
       run_once();
       return;
     }
-    const auto start = std::chrono::steady_clock::now();
-    run_once();
-    const std::chrono::duration<double, std::nano> elapsed =
-        std::chrono::steady_clock::now() - start;
-    const double cycles = elapsed.count() * cycles_per_nanosecond * threads_;
-    const double worth = cycles / config_.cycles_per_thread;
-    share_out(static_cast<int>(std::clamp<double>(worth, 1, config_.threads)), cycles);
+    const ir::Box range = current_range_.read();
+    if (range.size() == 0) {
+      kernel_.deliver(identities_.data(), 1);
+      return;
+    }
+    if (range != runs_.range()) runs_ = Runs(range, run_length(range));
+    share_out();
+    pace_.follow(range, threads_, [&] { run_once(); });
   }
 
  private:
-  struct Result {
-    Fold fold;
-    std::size_t bytes;
-    std::byte* address = nullptr;
-  };
-  using Totals = std::array<std::uint64_t, detail::max_reductions>;
+  using Words = const std::uint64_t*;
 
   template <class T>
   static void update(T& field, T value) {
     if (field != value) field = value;  // a store would take the line from every worker's cache
   }
 
-  void share_out(int threads, double cycles) {
-    const double least = results_.empty() ? 1 : min_reduction_tasks_per_thread;
-    const double each =
-        std::clamp<double>(cycles / threads / cycles_per_task, least, max_tasks_per_thread);
+  /// A loop that does not reduce may be cut anywhere, and is cut finely when it has few iterations.
+  [[nodiscard]] std::int64_t run_length(const ir::Box& range) const {
+    if (!launch_.results.empty()) return ir::reduction_block;
+    const std::int64_t share =
+        range.size() / (std::int64_t{pace_.most_threads()} * max_tasks_per_thread);
+    const std::int64_t lanes = launch_.kernel.has_inner_loop() ? 1 : launch_.strategy.lanes;
+    return std::clamp(share / lanes * lanes, lanes, ir::reduction_block);
+  }
+
+  void share_out() {
+    const int threads = pace_.threads(runs_.range());
+    const double least = reductions_ == 0 ? 1 : min_reduction_tasks_per_thread;
+    const double each = std::clamp<double>(pace_.cycles(runs_.range()) / threads / cycles_per_task,
+                                           least, max_tasks_per_thread);
     const auto tasks =
         threads * static_cast<std::int64_t>(std::bit_floor(static_cast<unsigned>(each)));
     std::int64_t runs = ceil_div(runs_.count(), threads == 1 ? 1 : tasks);
-    if (!results_.empty())
+    if (reductions_ > 0)
       runs = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(runs)));
     update(runs_per_task_, runs);
     update(tasks_, static_cast<int>(ceil_div(runs_.count(), runs)));
@@ -101,89 +88,94 @@ class CompiledLaunch final : public Executable {
   }
 
   void run_once() {
-    if (threads_ == 1 && results_.empty()) {
-      kernel_.call(launch_.range.lo.data(), launch_.range.hi.data(), nullptr);
+    if (threads_ == 1 && reductions_ == 0) {
+      kernel_.call(runs_.range().lo.data(), runs_.range().hi.data(), nullptr);
     } else if (threads_ == 1) {
-      Totals totals;
-      reduce(0, runs_.count(), totals.data(), 1);
-      for (std::size_t r = 0; r < results_.size(); ++r) deliver(r, &totals[r]);
+      std::array<std::uint64_t, detail::max_reductions> totals;
+      reduce(kernel_.words().data(), 0, runs_.count(), totals.data(), 1);
+      kernel_.deliver(totals.data(), 1);
     } else {
-      ThreadPool::shared().run(tasks_, threads_, task_);
-      for (std::size_t r = 0; r < results_.size(); ++r) {
-        results_[r].fold(&task_totals_[r * totals_stride_], tasks_);
-        deliver(r, &task_totals_[r * totals_stride_]);
-      }
+      run_tasks();
+      if (reductions_ == 0) return;
+      kernel_.fold(task_totals_.data(), tasks_, totals_stride_);
+      kernel_.deliver(task_totals_.data(), totals_stride_);
     }
   }
 
-  void deliver(std::size_t r, const std::uint64_t* total) {
-    std::memcpy(results_[r].address, total, results_[r].bytes);
+  void run_tasks() {
+    if (copies_.empty()) {
+      ThreadPool::shared().run(tasks_, threads_, task_);
+      return;
+    }
+    std::atomic<int> next{0};
+    ThreadPool::shared().run(threads_, threads_, [&](int thread) {
+      for (int task = next++; task < tasks_; task = next++) run_task(copies_.words(thread), task);
+    });
+    copies_.merge(threads_);
   }
 
-  void run_task(int task) {
+  void run_task(Words words, int task) {
     const std::int64_t first = task * runs_per_task_;
     const std::int64_t count = std::min(runs_per_task_, runs_.count() - first);
-    if (results_.empty()) {
-      call(first, count, nullptr);
-    } else {
-      reduce(first, count, &task_totals_[task], totals_stride_);
-    }
+    tile_probe_.time([&] {
+      if (reductions_ == 0) {
+        call(words, first, count, nullptr);
+      } else {
+        reduce(words, first, count, &task_totals_[task], totals_stride_);
+      }
+    });
   }
 
-  void call(std::int64_t first, std::int64_t count, std::uint64_t* totals) const {
+  void call(Words words, std::int64_t first, std::int64_t count, std::uint64_t* totals) const {
     runs_.for_each_box(first, count,
                        [&](const std::int64_t* lo, const std::int64_t* hi, std::int64_t before) {
-                         kernel_.call(lo, hi, totals ? totals + before : nullptr);
+                         kernel_.function()(words, lo, hi, totals ? totals + before : nullptr);
                        });
   }
 
   /// Runs a subtree of blocks, and leaves reduction r's total in `totals[r * stride]`.
-  void reduce(std::int64_t first, std::int64_t count, std::uint64_t* totals,
+  void reduce(Words words, std::int64_t first, std::int64_t count, std::uint64_t* totals,
               std::size_t stride) const {
     if (count <= blocks_per_call) {
-      reduce_batch(first, static_cast<int>(count), totals, stride);
+      reduce_batch(words, first, static_cast<int>(count), totals, stride);
       return;
     }
     const auto half =
         static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(count - 1)));
     std::array<std::uint64_t, std::size_t{2} * detail::max_reductions> pairs;
-    reduce(first, half, pairs.data(), 2);
-    reduce(first + half, count - half, pairs.data() + 1, 2);
-    for (std::size_t r = 0; r < results_.size(); ++r) {
-      results_[r].fold(&pairs[2 * r], 2);
-      totals[r * stride] = pairs[2 * r];
-    }
+    reduce(words, first, half, pairs.data(), 2);
+    reduce(words, first + half, count - half, pairs.data() + 1, 2);
+    kernel_.fold(pairs.data(), 2, 2);
+    for (std::size_t r = 0; r < reductions_; ++r) totals[r * stride] = pairs[2 * r];
   }
 
   // Not inlined, to keep its large array out of the recursion's frames.
-  [[gnu::noinline]] void reduce_batch(std::int64_t first, int count, std::uint64_t* totals,
-                                      std::size_t stride) const {
+  [[gnu::noinline]] void reduce_batch(Words words, std::int64_t first, int count,
+                                      std::uint64_t* totals, std::size_t stride) const {
     std::array<std::uint64_t, std::size_t{blocks_per_call} * detail::max_reductions> blocks;
-    call(first, count, blocks.data());
-    for (std::size_t r = 0; r < results_.size(); ++r) {
-      results_[r].fold(&blocks[r * blocks_per_call], count);
-      totals[r * stride] = blocks[r * blocks_per_call];
-    }
+    call(words, first, count, blocks.data());
+    kernel_.fold(blocks.data(), count, blocks_per_call);
+    for (std::size_t r = 0; r < reductions_; ++r) totals[r * stride] = blocks[r * blocks_per_call];
   }
 
   /// A member, not a lambda on the stack: workers then find it in their caches.
   struct Task {
     CompiledLaunch* launch;
-    void operator()(int task) const {
-      launch->tile_probe_.time([&] { launch->run_task(task); });
-    }
+    void operator()(int task) const { launch->run_task(launch->kernel_.words().data(), task); }
   };
 
   const passes::Launch& launch_;
-  const passes::Config& config_;
+  CurrentRange current_range_;
+  Pace pace_;
   Runs runs_;
   BoundKernel kernel_;
+  PrivateCopies copies_;
   Probe tile_probe_;
-  std::vector<Result> results_;
+  std::size_t reductions_;
+  std::vector<ir::Bits> identities_;
   std::vector<std::uint64_t> task_totals_;  // by reduction, then by task
   std::size_t totals_stride_ = 0;
   Task task_{this};
-  bool timed_;
   int threads_ = 1;
   int tasks_ = 1;
   std::int64_t runs_per_task_ = 0;

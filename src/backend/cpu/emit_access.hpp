@@ -16,11 +16,16 @@ struct ViewArguments {
 struct Place {
   const ViewArguments& view;
   ir::Spread spread;
-  /// Vectors where the spread is varying; otherwise those of the first lane.
+  /// Vectors where the spread is varying and the stride unknown; otherwise those of the first lane.
   llvm::SmallVector<Value*, ir::max_rank> indices;
   int lanes;
-  Value* mask;  // null for every lane
+  Value* mask;     // null for every lane
+  int stride = 0;  // if it is varying, but known to be this many elements from lane to lane
 };
+
+/// A vector of addresses if the place is varying, with no known stride; else that of the lowest
+/// lane.
+Value* emit_address(Emitter& emit, const Place& place);
 
 /// A scalar if the place is uniform, else a vector. Lanes that are off read zero.
 Value* emit_load(Emitter& emit, const Place& place);
@@ -28,7 +33,7 @@ Value* emit_load(Emitter& emit, const Place& place);
 /// `value` is a scalar if the place is uniform, else a vector.
 void emit_store(Emitter& emit, const Place& place, Value* value);
 
-/// Asks for the cache line some way beyond a uniform place.
+/// Asks for the cache line some way beyond a place that has one address.
 void emit_prefetch(Emitter& emit, const Place& place);
 
 }  // namespace sennit::backend::cpu

@@ -2,7 +2,12 @@
 
 #include <algorithm>
 
+#include "backend/cpu/emit_array.hpp"
+#include "backend/cpu/emit_atomic.hpp"
+#include "backend/cpu/emit_combine.hpp"
 #include "backend/cpu/emit_operation.hpp"
+#include "backend/cpu/kernel_abi.hpp"
+#include "ir/reduction.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
@@ -21,8 +26,8 @@ constexpr int unroll_factor = 8;
 
 class BodyEmitter {
  public:
-  BodyEmitter(Emitter& emit, const BodyContext& context, llvm::ArrayRef<Value*> indices,
-              Value* mask, llvm::ArrayRef<AllocaInst*> accumulators)
+  BodyEmitter(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices, Value* mask,
+              llvm::ArrayRef<AllocaInst*> accumulators)
       : emit_(emit),
         context_(context),
         body_(context.kernel.body),
@@ -40,8 +45,24 @@ class BodyEmitter {
         emit_construct(id);
         id = context_.nesting.end[id];
       } else {
-        values_[id] = emit_simple(id);
+        if (!mask_ && std::ranges::count(context_.kernel.leading, id) > 0)
+          emit_prefetch(emit_, place_of(body_[id]));
+        if (mask_ || !emit_bundled(id)) values_[id] = emit_simple(id);
       }
+    }
+  }
+
+  /// Works out only the addresses, which for bundles depend on no load and no branch.
+  void prime_bundles() {
+    for (Id id = 0; id < std::ssize(body_); ++id) {
+      const Instr& instr = body_[id];
+      const bool is_pure =
+          instr.kind <= Kind::Apply &&
+          std::ranges::all_of(instr.operands(), [&](Id arg) { return values_[arg]; });
+      if (is_pure && ir::is_integer(instr.type)) values_[id] = emit_simple(id);
+      const auto bundle = context_.bundles.find(id);
+      if (bundle != context_.bundles.end() && bundle->second.is_carried())
+        bundle->second.prime(emit_, emit_address(emit_, place_of(instr)));
     }
   }
 
@@ -78,16 +99,43 @@ class BodyEmitter {
 
   Place place_of(const Instr& access, Spread address) {
     Place place{context_.views[access.imm], address, {}, context_.lanes, mask_};
+    const int stride = address == Spread::Varying ? access.stride : 0;
     for (const Id index : access.indices()) {
-      const bool whole = address == Spread::Varying && spread(index) != Spread::Uniform;
-      place.indices.push_back(whole ? vector(index) : values_[index]);
+      const bool whole =
+          address == Spread::Varying && stride == 0 && spread(index) != Spread::Uniform;
+      place.indices.push_back(whole ? vector(index)
+                              : stride > 0 && spread(index) == Spread::Varying
+                                  ? emit_.lanes_from(values_[index], 0, 1)
+                                  : values_[index]);
     }
+    if (stride == 1) place.spread = Spread::Rising;
+    if (stride > 1) place.stride = stride;
     return place;
   }
 
+  Place place_of(const Instr& access) {
+    return place_of(access, context_.analysis.of_address(context_.kernel, access));
+  }
+
+  /// False if it is in no bundle.
+  bool emit_bundled(Id id) {
+    if (std::ranges::count(context_.kernel.bundled, id, &ir::Bundled::instr) == 0) return false;
+    const Instr& instr = body_[id];
+    const auto bundle = context_.bundles.find(id);
+    if (instr.kind == Kind::Store) values_[id] = vector(instr.args[0]);
+    if (bundle == context_.bundles.end()) return true;
+    if (instr.kind == Kind::Store) {
+      bundle->second.store(emit_, emit_address(emit_, place_of(instr)), values_);
+    } else {
+      bundle->second.load(emit_, emit_address(emit_, place_of(instr)), values_);
+    }
+    return true;
+  }
+
   Value* load(const Instr& instr) {
-    const Place place = place_of(instr, context_.analysis.of_address(context_.kernel, instr));
-    if (place.view.param.prefetched && instr.indices().back() == prefetching_for_)
+    const Place place = place_of(instr);
+    if (place.view.param.prefetched && place.spread != Spread::Varying &&
+        instr.indices().back() == prefetching_for_)
       emit_prefetch(emit_, place);
     return emit_load(emit_, place);
   }
@@ -100,7 +148,66 @@ class BodyEmitter {
                address == Spread::Uniform ? values_[value] : vector(value));
   }
 
-  void assign(Id var, Id value) {
+  Value* atomic(Id id) {
+    const Instr& instr = body_[id];
+    Place place = place_of(instr, spread(id));
+    if (spread(id) == Spread::Uniform) place.lanes = 1;
+    return emit_atomic(emit_, instr, place, held_like(id, instr.args[0]),
+                       held_like(id, instr.args[1]));
+  }
+
+  LocalArray array(Id var) {
+    return {emit_, body_[var], spread(var) == Spread::Varying ? context_.lanes : 1,
+            context_.arrays[var]};
+  }
+
+  LocalArray::Index array_index(const Instr& use) {
+    const Id index = use.operands().back();
+    if (spread(use.args[0]) == Spread::Varying && spread(index) != Spread::Uniform)
+      return {vector(index), Spread::Varying, false};
+    return {values_[index], spread(index), body_[index].kind == Kind::Lane};
+  }
+
+  Value* declare(Id id) {
+    if (!body_[id].is_array()) return emit_.variable(held_like(id, body_[id].args[0]));
+    array(id).clear();
+    return nullptr;
+  }
+
+  Value* read(const Instr& instr) {
+    const Id var = instr.args[0];
+    if (body_[var].is_array()) return array(var).read(array_index(instr), context_.lanes, mask_);
+    return emit_.read(llvm::cast<AllocaInst>(values_[var]));
+  }
+
+  Value* prefix(const Instr& instr) {
+    const ir::Reduction reduction = context_.kernel.reductions[instr.imm];
+    Value* given = vector(instr.args[0]);
+    if (mask_)
+      given = emit_.CreateSelect(
+          mask_, given,
+          emit_.splat(emit_.constant(ir::identity_of(reduction), instr.type), context_.lanes));
+    return emit_prefix(emit_, reduction, given, context_.running[instr.imm]);
+  }
+
+  void print(const Instr& instr) {
+    const auto helper = emit_.module().getOrInsertFunction(
+        print_symbol, emit_.getVoidTy(), emit_.getPtrTy(), emit_.getInt32Ty(), emit_.getInt64Ty());
+    Value* bits =
+        instr.args[0] == ir::none ? emit_.getInt64(0) : emit_.to_bits(values_[instr.args[0]]);
+    emit_.CreateCall(helper, {emit_.CreateGlobalString(context_.kernel.texts[instr.imm]),
+                              emit_.getInt32(static_cast<int>(instr.type)), bits});
+  }
+
+  void assign(const Instr& instr) {
+    const Id var = instr.args[0];
+    const Id value = instr.args[1];
+    if (body_[var].is_array()) {
+      const bool alike = std::ranges::all_of(
+          instr.operands(), [&](Id arg) { return spread(arg) == Spread::Uniform; });
+      array(var).assign(array_index(instr), alike ? values_[value] : vector(value), mask_);
+      return;
+    }
     auto* slot = llvm::cast<AllocaInst>(values_[var]);
     Value* next = held_like(var, value);
     if (mask_ && spread(var) == Spread::Varying)
@@ -112,9 +219,7 @@ class BodyEmitter {
     const Instr& instr = body_[id];
     llvm::SmallVector<Value*> operands;
     for (const Id arg : instr.operands()) operands.push_back(held_like(id, arg));
-    if (instr.op == ir::Op::Cast)
-      return emit_conversion(emit_, operands[0], instr.operand, instr.type);
-    return emit_operation(emit_, instr.op, instr.operand, operands);
+    return emit_apply(emit_, instr, operands);
   }
 
   Value* emit_simple(Id id) {
@@ -125,11 +230,18 @@ class BodyEmitter {
       case Kind::Index: return indices_[instr.imm];
       case Kind::Apply: return apply(id);
       case Kind::Load: return load(instr);
-      case Kind::Var: return emit_.variable(held_like(id, instr.args[0]));
-      case Kind::Accumulator: return accumulators_[instr.imm];
-      case Kind::Read: return emit_.read(llvm::cast<AllocaInst>(values_[instr.args[0]]));
+      case Kind::Lane: return lane(instr.args[0]);
+      case Kind::Prefix: return prefix(instr);
+      case Kind::Atomic: return atomic(id);
+      case Kind::Print: print(instr); break;
+      case Kind::Var: return declare(id);
+      case Kind::Accumulator:
+        return instr.imm < context_.running.size()
+                   ? context_.running[instr.imm]
+                   : accumulators_[instr.imm - context_.running.size()];
+      case Kind::Read: return read(instr);
       case Kind::Store: store(instr); break;
-      case Kind::Assign: assign(instr.args[0], instr.args[1]); break;
+      case Kind::Assign: assign(instr); break;
       default: break;
     }
     return nullptr;
@@ -137,7 +249,9 @@ class BodyEmitter {
 
   void emit_construct(Id id) {
     Value* outside = mask_;
-    if (body_[id].kind != Kind::If) {
+    if (body_[id].is_inner() && context_.analysis.is_vectorised(id)) {
+      emit_inner_loop(id);
+    } else if (body_[id].kind != Kind::If) {
       emit_frame(id);
     } else {
       const Id condition = body_[id].args[0];
@@ -162,6 +276,7 @@ class BodyEmitter {
     mask_ = both(mask_, condition);
     const bool costly = std::any_of(&body_[from], &body_[to], [&](const Instr& instr) {
       if (instr.kind == Kind::Apply) return ir::is_library_call(instr.op);
+      if (instr.kind == Kind::Atomic) return true;
       return ir::is_access(instr.kind) &&
              context_.analysis.of_address(context_.kernel, instr) == Spread::Varying;
     });
@@ -204,9 +319,40 @@ class BodyEmitter {
     emit_.SetInsertPoint(frame.after);
   }
 
+  Value* lane(Id loop) {
+    if (context_.analysis.is_vectorised(loop)) return first_lane_;
+    return emit_.CreateAnd(emit_.CreateSub(values_[loop], values_[body_[loop].args[0]]),
+                           ir::inner_lanes - 1);
+  }
+
+  /// A copy of the body for each vector of the partial results, so that those stay in registers.
+  void emit_inner_loop(Id loop) {
+    Value* lo = values_[body_[loop].args[0]];
+    Value* hi =
+        emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, values_[body_[loop].args[1]]);
+    Value* left = emit_.CreateAnd(emit_.CreateSub(hi, lo), ir::inner_lanes - 1);
+    Value* rest = emit_.CreateSub(hi, left);
+    const auto passes = [&](Value* first, int offset, Value* mask) {
+      first_lane_ = emit_.getInt64(offset);
+      values_[loop] = emit_.CreateAdd(first, first_lane_);
+      mask_ = mask;
+      prefetching_for_ = offset == 0 && !mask ? loop : ir::none;
+      emit_range(loop + 1, context_.nesting.end[loop]);
+    };
+    emit_.count(lo, rest, ir::inner_lanes, [&](Value* first) {
+      for (int offset = 0; offset < ir::inner_lanes; offset += context_.lanes)
+        passes(first, offset, nullptr);
+    });
+    for (int offset = 0; offset < ir::inner_lanes; offset += context_.lanes) {
+      Value* count = emit_.CreateSub(left, emit_.getInt64(offset));
+      emit_.when(emit_.CreateICmpSGT(count, emit_.getInt64(0)),
+                 [&] { passes(rest, offset, emit_.first_lanes(count, context_.lanes)); });
+    }
+  }
+
   [[nodiscard]] bool is_short_scalar_loop(Id loop) const {
     const Id end = context_.nesting.end[loop];
-    return context_.lanes == 1 && end - loop <= longest_unrolled_loop &&
+    return !context_.analysis.wide[loop] && end - loop <= longest_unrolled_loop &&
            std::all_of(&body_[loop + 1], &body_[end],
                        [](const Instr& instr) { return instr.kind < Kind::If; });
   }
@@ -270,7 +416,7 @@ class BodyEmitter {
   }
 
   Emitter& emit_;
-  const BodyContext& context_;
+  BodyContext& context_;
   const std::vector<Instr>& body_;
   llvm::ArrayRef<Value*> indices_;
   llvm::ArrayRef<AllocaInst*> accumulators_;
@@ -278,12 +424,17 @@ class BodyEmitter {
   std::vector<Value*> values_;
   std::vector<Frame> frames_;
   Id prefetching_for_ = ir::none;
+  Value* first_lane_ = nullptr;  // of the inner loop that is vectorised
 };
 
 }  // namespace
 
-void emit_body(Emitter& emit, const BodyContext& context, llvm::ArrayRef<Value*> indices,
-               Value* mask, llvm::ArrayRef<AllocaInst*> accumulators) {
+void prime_bundles(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices) {
+  if (!context.bundles.empty()) BodyEmitter(emit, context, indices, nullptr, {}).prime_bundles();
+}
+
+void emit_body(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices, Value* mask,
+               llvm::ArrayRef<AllocaInst*> accumulators) {
   BodyEmitter(emit, context, indices, mask, accumulators).emit_range(0, context.kernel.size());
 }
 

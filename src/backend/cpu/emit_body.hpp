@@ -1,10 +1,11 @@
 // One vector's worth of iterations. Uniform control flow becomes branches; the rest, masks.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "backend/cpu/emit_access.hpp"
-#include "backend/cpu/emitter.hpp"
+#include "backend/cpu/emit_bundle.hpp"
 #include "ir/lanes.hpp"
 
 namespace sennit::backend::cpu {
@@ -12,19 +13,29 @@ namespace sennit::backend::cpu {
 /// What every copy of a kernel's body shares.
 struct BodyContext {
   BodyContext(const ir::Kernel& source, int width)
-      : kernel(source), lanes(width), nesting(source.body), analysis(source, nesting, width > 1) {}
+      : kernel(source),
+        lanes(width),
+        nesting(source.body),
+        analysis(source, nesting, width > 1),
+        bundles(bundles_of(source, width)) {}
 
   const ir::Kernel& kernel;
   int lanes;
   ir::Nesting nesting;
   ir::Lanes analysis;
+  std::map<ir::Id, Bundle> bundles;
   std::vector<ViewArguments> views;
   std::vector<Value*> numbers;
+  std::vector<llvm::AllocaInst*> running;  // of a scan: a scalar for each reduction
+  std::map<ir::Id, llvm::AllocaInst*> arrays;
 };
 
+/// Call before each run of unmasked vectors, with the indices of its first lane.
+void prime_bundles(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices);
+
 /// `indices` are those of the first lane, and `mask` is null for every lane. Each accumulator is a
-/// variable with a value for each lane.
-void emit_body(Emitter& emit, const BodyContext& context, llvm::ArrayRef<Value*> indices,
-               Value* mask, llvm::ArrayRef<llvm::AllocaInst*> accumulators);
+/// variable with a value for each lane; in a scan, they are the shadows.
+void emit_body(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices, Value* mask,
+               llvm::ArrayRef<llvm::AllocaInst*> accumulators);
 
 }  // namespace sennit::backend::cpu

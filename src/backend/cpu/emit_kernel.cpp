@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backend/cpu/emit_body.hpp"
-#include "backend/cpu/emit_operation.hpp"
+#include "backend/cpu/emit_combine.hpp"
 #include "ir/reduction.hpp"
 
 namespace sennit::backend::cpu {
@@ -22,7 +22,8 @@ class KernelEmitter {
       : emit_(function),
         function_(function),
         kernel_(spec.kernel),
-        context_(spec.kernel, spec.lanes) {
+        context_(spec.kernel, spec.lanes),
+        lanes_(spec.kernel.has_inner_loop() ? 1 : spec.lanes) {
     load_arguments(spec.constants);
   }
 
@@ -33,7 +34,9 @@ class KernelEmitter {
       extents_.push_back(emit_.CreateSub(word(function_->getArg(2), d), lo_.back()));
     }
     indices_.resize(kernel_.rank);
+    if (kernel_.scan != ir::Scan::None) begin_scan();
     emit_dimension(0);
+    if (kernel_.scan != ir::Scan::None) end_scan();
     if (std::ranges::any_of(kernel_.views, &ir::ViewParam::streaming)) {
       emit_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);  // they are weakly ordered
     }
@@ -68,6 +71,28 @@ class KernelEmitter {
     }
   }
 
+  Value* carry_word(std::size_t index) {
+    return emit_.CreateConstGEP1_64(emit_.getInt64Ty(), function_->getArg(3), index);
+  }
+
+  void begin_scan() {
+    for (std::size_t r = 0; r < kernel_.reductions.size(); ++r) {
+      Value* start = emit_.load_value(carry_word(r), kernel_.reductions[r].type);
+      context_.running.push_back(emit_.variable(start));
+      before_block_.push_back(kernel_.scan == ir::Scan::Blocked ? emit_.variable(start)
+                                                                : context_.running.back());
+    }
+  }
+
+  void end_scan() {
+    const std::size_t count = kernel_.reductions.size();
+    for (std::size_t r = 0; r < count; ++r) {
+      emit_.store_value(emit_.read(before_block_[r]), carry_word(r), kernel_.reductions[r].type);
+      emit_.store_value(emit_.read(context_.running[r]), carry_word(count + r),
+                        kernel_.reductions[r].type);
+    }
+  }
+
   // Loops count from 0, so that a range that ends near the greatest integer cannot overflow them.
   void emit_dimension(int d) {
     Value* zero = emit_.getInt64(0);
@@ -77,7 +102,8 @@ class KernelEmitter {
         indices_[d] = emit_.CreateAdd(lo_[d], step);
         emit_dimension(d + 1);
       });
-    } else if (kernel_.reductions.empty()) {
+    } else if (kernel_.reductions.empty() || kernel_.scan == ir::Scan::Exact ||
+               kernel_.scan == ir::Scan::Serial) {
       emit_row(extent);
     } else {
       emit_.count(zero, extent, ir::reduction_block, [&](Value* start) {
@@ -89,14 +115,20 @@ class KernelEmitter {
 
   /// One vector of iterations from `column`; masked if `end` is given.
   void emit_vector(Value* column, Value* end, llvm::ArrayRef<AllocaInst*> accumulators = {}) {
-    Value* mask = nullptr;
-    if (end && context_.lanes > 1) {
-      Value* left = emit_.CreateTrunc(emit_.CreateSub(end, column), emit_.getInt32Ty());
-      Value* counts = emit_.splat(left, context_.lanes);
-      mask = emit_.CreateICmpSLT(emit_.CreateStepVector(counts->getType()), counts);
-    }
+    Value* mask =
+        end && lanes_ > 1 ? emit_.first_lanes(emit_.CreateSub(end, column), lanes_) : nullptr;
     indices_.back() = emit_.CreateAdd(lo_.back(), column);
     emit_body(emit_, context_, indices_, mask, accumulators);
+  }
+
+  /// As Emitter::count, for a `body` that runs unmasked vectors, each just after the last.
+  template <class Body>
+  void emit_run(Value* from, Value* to, int step, const Body& body) {
+    emit_.when(emit_.CreateICmpSLT(from, to), [&] {
+      indices_.back() = emit_.CreateAdd(lo_.back(), from);
+      prime_bundles(emit_, context_, indices_);
+      emit_.count(from, to, step, body);
+    });
   }
 
   Value* rounded_down(Value* count, int step) {
@@ -110,7 +142,7 @@ class KernelEmitter {
                                       emit_.getInt64(ir::size_of(view.param.type)));
     for (int d = 0; d < kernel_.rank; ++d)
       element = emit_.CreateAdd(element, emit_.CreateMul(indices_[d], view.strides[d]));
-    Value* count = emit_.CreateAnd(emit_.CreateNeg(element), context_.lanes - 1);
+    Value* count = emit_.CreateAnd(emit_.CreateNeg(element), lanes_ - 1);
     return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, extent);
   }
 
@@ -118,14 +150,13 @@ class KernelEmitter {
   void emit_aligned_row(const ViewArguments& view, Value* extent) {
     Value* zero = emit_.getInt64(0);
     Value* head = before_aligned(view, extent);
-    Value* tail =
-        emit_.CreateAdd(head, rounded_down(emit_.CreateSub(extent, head), context_.lanes));
+    Value* tail = emit_.CreateAdd(head, rounded_down(emit_.CreateSub(extent, head), lanes_));
     emit_.count(zero, emit_.getInt64(2), 1, [&](Value* round) {
       Value* is_first = emit_.CreateICmpEQ(round, zero);
       Value* from = emit_.CreateSelect(is_first, zero, tail);
       Value* to = emit_.CreateSelect(is_first, head, extent);
       emit_.when(emit_.CreateICmpSLT(from, to), [&] { emit_vector(from, to); });
-      emit_.count(to, tail, context_.lanes, [&](Value* column) { emit_vector(column, nullptr); });
+      emit_run(to, tail, lanes_, [&](Value* column) { emit_vector(column, nullptr); });
     });
   }
 
@@ -135,17 +166,17 @@ class KernelEmitter {
       emit_aligned_row(view, extent);
       return;
     }
-    Value* whole = rounded_down(extent, context_.lanes);
-    emit_.count(emit_.getInt64(0), whole, context_.lanes,
-                [&](Value* column) { emit_vector(column, nullptr); });
-    if (context_.lanes > 1)
+    Value* whole = rounded_down(extent, lanes_);
+    emit_run(emit_.getInt64(0), whole, lanes_,
+             [&](Value* column) { emit_vector(column, nullptr); });
+    if (lanes_ > 1)
       emit_.when(emit_.CreateICmpSLT(whole, extent), [&] { emit_vector(whole, extent); });
   }
 
   /// Whether to keep all virtual lanes in registers, which takes a copy of the body for each
   /// vector.
   [[nodiscard]] bool unrolls() const {
-    const int copies = ir::reduction_lanes / context_.lanes;
+    const int copies = ir::reduction_lanes / lanes_;
     const bool slow = std::ranges::any_of(kernel_.body, [](const ir::Instr& instr) {
       return ir::is_loop(instr.kind) ||
              (instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op));
@@ -154,24 +185,26 @@ class KernelEmitter {
   }
 
   void emit_block(Value* start, Value* end) {
-    const int lanes = context_.lanes;
+    const int lanes = lanes_;
     std::vector<Variables> parts(ir::reduction_lanes / lanes);  // by vector, then by reduction
+    const std::vector<ir::Bits> identities = ir::identities_of(kernel_);
     for (Variables& part : parts) {
-      for (const ir::Reduction reduction : kernel_.reductions) {
-        Value* identity = emit_.constant(ir::identity_of(reduction), reduction.type);
-        part.push_back(emit_.variable(emit_.splat(identity, lanes)));
-      }
+      for (std::size_t r = 0; r < identities.size(); ++r)
+        part.push_back(emit_.variable(
+            emit_.splat(emit_.constant(identities[r], kernel_.reductions[r].type), lanes)));
     }
+    for (std::size_t r = 0; r < before_block_.size(); ++r)
+      emit_.CreateStore(emit_.read(before_block_[r]), context_.running[r]);
     Value* rest = start;
     if (unrolls()) {
       rest = rounded_down(end, ir::reduction_lanes);
-      emit_.count(start, rest, ir::reduction_lanes, [&](Value* column) {
+      emit_run(start, rest, ir::reduction_lanes, [&](Value* column) {
         for (std::size_t p = 0; p < parts.size(); ++p) {
           emit_vector(emit_.CreateAdd(column, emit_.getInt64(p * lanes)), nullptr, parts[p]);
         }
       });
     }
-    if (unrolls() && context_.lanes > 1 && parts.size() <= max_tail_copies) {
+    if (unrolls() && lanes_ > 1 && parts.size() <= max_tail_copies) {
       for (std::size_t p = 0; p < parts.size(); ++p) {
         Value* column = emit_.CreateAdd(rest, emit_.getInt64(p * lanes));
         emit_.when(emit_.CreateICmpSLT(column, end), [&] { emit_vector(column, end, parts[p]); });
@@ -202,7 +235,7 @@ class KernelEmitter {
     };
     const auto step = [&](Value* column, Value* masked_end) {
       Value* part = emit_.CreateUDiv(emit_.CreateAnd(column, ir::reduction_lanes - 1),
-                                     emit_.getInt64(context_.lanes));
+                                     emit_.getInt64(lanes_));
       exchange(part, parts.front(), false);
       emit_vector(column, masked_end, parts.front());
       exchange(part, parts.front(), true);
@@ -210,12 +243,11 @@ class KernelEmitter {
 
     for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], true);
     if (unrolls()) {
-      emit_.count(from, end, context_.lanes, [&](Value* column) { step(column, end); });
+      emit_.count(from, end, lanes_, [&](Value* column) { step(column, end); });
     } else {
-      Value* whole = rounded_down(end, context_.lanes);
-      emit_.count(from, whole, context_.lanes, [&](Value* column) { step(column, nullptr); });
-      if (context_.lanes > 1)
-        emit_.when(emit_.CreateICmpSLT(whole, end), [&] { step(whole, end); });
+      Value* whole = rounded_down(end, lanes_);
+      emit_run(from, whole, lanes_, [&](Value* column) { step(column, nullptr); });
+      if (lanes_ > 1) emit_.when(emit_.CreateICmpSLT(whole, end), [&] { step(whole, end); });
     }
     for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], false);
   }
@@ -225,25 +257,29 @@ class KernelEmitter {
     return type->isIntOrIntVectorTy(1) ? type->getWithNewBitWidth(8) : type;
   }
 
+  Partials read_all(const Variables& variables) {
+    Partials values;
+    for (AllocaInst* variable : variables) values.push_back(emit_.read(variable));
+    return values;
+  }
+
   void write_totals(const std::vector<Variables>& parts) {
+    std::vector<Partials> vectors;
+    vectors.reserve(parts.size());
+    for (const Variables& part : parts) vectors.push_back(read_all(part));
+    const Partials total = emit_block_total(emit_, kernel_, std::move(vectors));
+    if (kernel_.scan != ir::Scan::None) {
+      Partials before = read_all(before_block_);
+      emit_combine(emit_, kernel_, before, total);
+      for (std::size_t r = 0; r < before.size(); ++r)
+        emit_.CreateStore(before[r], before_block_[r]);
+      return;
+    }
     Value* totals = emit_.read(totals_);
-    for (std::size_t r = 0; r < kernel_.reductions.size(); ++r) {
-      const ir::Reduction reduction = kernel_.reductions[r];
-      const auto combine = [&](Value* a, Value* b) {
-        return emit_operation(emit_, ir::op_of(reduction), reduction.type, {a, b});
-      };
-      llvm::SmallVector<Value*> values;
-      for (const Variables& part : parts) values.push_back(emit_.read(part[r]));
-      for (std::size_t half = values.size() / 2; half > 0; half /= 2) {
-        for (std::size_t p = 0; p < half; ++p) values[p] = combine(values[p], values[p + half]);
-      }
-      Value* total = values.front();
-      for (int half = context_.lanes / 2; half > 0; half /= 2) {
-        Value* low = emit_.lanes_from(total, 0, half);
-        total = combine(low, emit_.lanes_from(total, half, half));
-      }
-      emit_.CreateStore(emit_.to_stored(total, reduction.type),
-                        emit_.CreateConstGEP1_64(emit_.getInt64Ty(), totals, r * blocks_per_call));
+    for (std::size_t r = 0; r < total.size(); ++r) {
+      emit_.store_value(total[r],
+                        emit_.CreateConstGEP1_64(emit_.getInt64Ty(), totals, r * blocks_per_call),
+                        kernel_.reductions[r].type);
     }
     emit_.CreateStore(emit_.CreateConstGEP1_64(emit_.getInt64Ty(), totals, 1), totals_);
   }
@@ -252,6 +288,8 @@ class KernelEmitter {
   llvm::Function* function_;
   const ir::Kernel& kernel_;
   BodyContext context_;
+  int lanes_;               // along the last dimension
+  Variables before_block_;  // of a scan
   llvm::SmallVector<Value*> lo_;
   llvm::SmallVector<Value*> extents_;
   llvm::SmallVector<Value*> indices_;

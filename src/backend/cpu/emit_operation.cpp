@@ -173,6 +173,11 @@ Value* emit_operation(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands
                             : emit_integer(emit, op, type, a, b);
 }
 
+Value* emit_apply(Emitter& emit, const ir::Instr& instr, ArrayRef<Value*> operands) {
+  if (instr.op == Op::Cast) return emit_conversion(emit, operands[0], instr.operand, instr.type);
+  return emit_operation(emit, instr.op, instr.operand, operands);
+}
+
 Value* emit_conversion(Emitter& emit, Value* value, Type from, Type to) {
   llvm::Type* target = value->getType()->getWithNewType(emit.type_of(to));
   if (to == Type::Bool) {

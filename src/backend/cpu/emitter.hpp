@@ -37,6 +37,13 @@ class Emitter : public llvm::IRBuilder<> {
     return type == ir::Type::Bool ? CreateIsNotNull(value) : value;
   }
 
+  Value* load_value(Value* address, ir::Type type) {
+    return from_stored(CreateLoad(stored_type(type), address), type);
+  }
+  void store_value(Value* value, Value* address, ir::Type type) {
+    CreateStore(to_stored(value, type), address);
+  }
+
   static llvm::Type* widened(llvm::Type* scalar, int lanes) {
     return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
   }
@@ -58,6 +65,11 @@ class Emitter : public llvm::IRBuilder<> {
   Value* from_bits(Value* bits, ir::Type type) {
     llvm::Type* target = type_of(type);
     return CreateBitCast(CreateTrunc(bits, getIntNTy(target->getScalarSizeInBits())), target);
+  }
+  /// The other way, but that a signed value is not extended by its sign.
+  Value* to_bits(Value* value) {
+    return CreateZExt(CreateBitCast(value, getIntNTy(value->getType()->getScalarSizeInBits())),
+                      getInt64Ty());
   }
   Value* constant(ir::Bits bits, ir::Type type) { return from_bits(getInt64(bits), type); }
 
@@ -84,6 +96,11 @@ class Emitter : public llvm::IRBuilder<> {
     SetInsertPoint(next);
   }
 
+  /// A mask of the first `count` lanes. That is an i64 that fits 32 bits.
+  Value* first_lanes(Value* count, int lanes) {
+    Value* counts = splat(CreateTrunc(count, getInt32Ty()), lanes);
+    return CreateICmpSLT(CreateStepVector(counts->getType()), counts);
+  }
   Value* any(Value* mask) { return lanes_of(mask) == 1 ? mask : CreateOrReduce(mask); }
 
   template <class Body>
@@ -92,6 +109,22 @@ class Emitter : public llvm::IRBuilder<> {
     jump_if(CreateNot(condition), after);
     body();
     flow_into(after);
+  }
+
+  /// Calls `body(lane)` in a loop, for each lane that is on.
+  template <class Body>
+  void for_each_lane(Value* mask, const Body& body) {
+    llvm::AllocaInst* left =
+        variable(CreateZExt(CreateBitCast(mask, getIntNTy(lanes_of(mask))), getInt32Ty()));
+    llvm::BasicBlock* top = block();
+    llvm::BasicBlock* after = block();
+    flow_into(top);
+    Value* bits = read(left);
+    jump_if(CreateIsNull(bits), after);
+    body(CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, getTrue()));
+    CreateStore(CreateAnd(bits, CreateSub(bits, getInt32(1))), left);
+    CreateBr(top);
+    SetInsertPoint(after);
   }
 
   /// Calls `body(k)` for k = from, from + step, ... below `to`.

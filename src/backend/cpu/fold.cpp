@@ -1,27 +1,13 @@
 #include "backend/cpu/fold.hpp"
 
-#include <algorithm>
 #include <cstring>
+
+#include "backend/cpu/combine.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
 
 using ir::Combine;
-
-template <class T, Combine How>
-T combine(T a, T b) {
-  if constexpr (How == Combine::Min) {
-    return std::min(a, b);
-  } else if constexpr (How == Combine::Max) {
-    return std::max(a, b);
-  } else if constexpr (std::is_floating_point_v<T>) {
-    return How == Combine::Sum ? a + b : a * b;
-  } else {
-    const ir::Bits x = ir::to_bits(a);
-    const ir::Bits y = ir::to_bits(b);
-    return ir::from_bits<T>(How == Combine::Sum ? x + y : x * y);
-  }
-}
 
 /// Folds each run of `Run` totals, a power of two, in registers.
 template <class T, Combine How, int Run>
@@ -39,7 +25,7 @@ T fold_run(const std::uint64_t* totals, int count) {
 }
 
 template <class T, Combine How>
-void fold(std::uint64_t* totals, int count) {
+void fold_all(std::uint64_t* totals, int count) {
   constexpr int run = 8;
   while (count > 1) {
     int kept = 0;
@@ -53,16 +39,21 @@ void fold(std::uint64_t* totals, int count) {
 
 }  // namespace
 
-Fold fold_for(ir::Reduction reduction) {
-  return ir::with_type(reduction.type, [&]<class T>(T) -> Fold {
-    switch (reduction.combine) {
-      case Combine::Sum: return fold<T, Combine::Sum>;
-      case Combine::Prod: return fold<T, Combine::Prod>;
-      case Combine::Min: return fold<T, Combine::Min>;
-      case Combine::Max: break;
-    }
-    return fold<T, Combine::Max>;
-  });
+Folder::Folder(const ir::Kernel& kernel) {
+  for (const ir::Reduction reduction : kernel.reductions) {
+    folds_.push_back(nullptr);
+    with_combiner(reduction, [&]<class T, Combine How>() { folds_.back() = fold_all<T, How>; });
+  }
+}
+
+void Folder::fold(std::uint64_t* totals, int count, std::size_t stride, JoinFunction join) const {
+  for (std::size_t r = 0; r < folds_.size(); ++r) {
+    if (folds_[r]) folds_[r](totals + r * stride, count);
+  }
+  for (std::int64_t apart = 1; join && apart < count; apart *= 2) {
+    for (std::int64_t k = 0; k + apart < count; k += 2 * apart)
+      join(totals + k, totals + k + apart, stride);
+  }
 }
 
 }  // namespace sennit::backend::cpu

@@ -6,6 +6,7 @@
 
 #include <atomic>
 
+#include "ir/evaluate.hpp"
 #include "ir/math_library.hpp"
 #include "support/error.hpp"
 
@@ -29,7 +30,12 @@ void math_by_lane(int op, int type, int lanes, void* a, const void* b) noexcept 
   }
 }
 
+void print(const char* text, int type, ir::Bits value) noexcept {
+  ir::print_text(text, static_cast<ir::Type>(type), value);
+}
+
 void* address_of(const std::string& symbol) {
+  if (symbol == print_symbol) return reinterpret_cast<void*>(&print);
   if (symbol == math_helper_symbol) return reinterpret_cast<void*>(&math_by_lane);
   if (symbol.starts_with("Sleef_")) return ir::sleef_symbol(symbol);
   return dlsym(RTLD_DEFAULT,
@@ -83,7 +89,7 @@ struct Linker {
 
 }  // namespace
 
-LoadedCode::LoadedCode(std::string_view object) {
+LoadedCode::LoadedCode(std::string_view object, bool has_join) {
   Linker& linker = Linker::shared();
   const std::lock_guard lock(linker.mutex);
   library_ = &linker.session.createBareJITDylib(std::to_string(linker.libraries_made++));
@@ -93,6 +99,8 @@ LoadedCode::LoadedCode(std::string_view object) {
                       : linker.session.lookup({library_}, kernel_symbol);
   if (!symbol) llvm::consumeError(linker.session.removeJITDylib(*library_));
   function_ = take(std::move(symbol)).getAddress().toPtr<KernelFunction>();
+  if (has_join)
+    join_ = take(linker.session.lookup({library_}, join_symbol)).getAddress().toPtr<JoinFunction>();
 }
 
 LoadedCode::~LoadedCode() {

@@ -13,14 +13,17 @@ namespace sennit::backend::cpu {
 /// An object file linked into this process, for as long as this lives.
 class LoadedCode {
  public:
-  explicit LoadedCode(std::string_view object);
+  LoadedCode(std::string_view object, bool has_join);
   LoadedCode(const LoadedCode&) = delete;
   LoadedCode& operator=(const LoadedCode&) = delete;
   ~LoadedCode();
 
   [[nodiscard]] KernelFunction function() const { return function_; }
 
+  [[nodiscard]] JoinFunction join() const { return join_; }
+
  private:
+  JoinFunction join_ = nullptr;
   llvm::orc::JITDylib* library_;
   KernelFunction function_ = nullptr;
 };

@@ -49,15 +49,14 @@ void RollingWindows::advance(std::int64_t place) {
 }
 
 const std::uint64_t* RollingWindows::redirect(const passes::Launch& launch,
-                                              const std::vector<std::uint64_t>& words) {
-  words_.assign(words.begin(), words.end());
-  std::size_t word = 0;
-  for (const auto& [buffer, layout] : launch.views) {
+                                              const BoundKernel& kernel) {
+  words_.assign(kernel.words().begin(), kernel.words().end());
+  for (std::size_t v = 0; v < launch.views.size(); ++v) {
+    const auto& [buffer, layout] = launch.views[v];
     const auto window = std::ranges::find(windows_, buffer, &Window::buffer);
     if (window != windows_.end())
-      words_[word] =
+      words_[kernel.word_of(v)] =
           reinterpret_cast<std::uintptr_t>(window->memory) + (layout.offset - window->origin);
-    word += 1 + layout.rank;
   }
   return words_.data();
 }

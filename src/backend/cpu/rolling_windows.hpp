@@ -4,7 +4,7 @@
 #include <deque>
 #include <vector>
 
-#include "backend/executable.hpp"
+#include "backend/cpu/bound_kernel.hpp"
 #include "support/memory.hpp"
 
 namespace sennit::backend::cpu {
@@ -19,8 +19,7 @@ class RollingWindows {
   /// Makes room for a tile's rows from `place` on.
   void advance(std::int64_t place);
   /// A kernel's arguments, with the windows in place of their buffers. Lasts until the next call.
-  const std::uint64_t* redirect(const passes::Launch& launch,
-                                const std::vector<std::uint64_t>& words);
+  const std::uint64_t* redirect(const passes::Launch& launch, const BoundKernel& kernel);
   /// Copies what `steps` of `stage` wrote in a window to the buffer itself, where a wedge will
   /// look.
   void publish(int stage, ir::Interval steps) const;

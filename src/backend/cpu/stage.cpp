@@ -1,10 +1,8 @@
 #include "backend/cpu/stage.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "backend/cpu/bound_kernel.hpp"
-#include "backend/cpu/fold.hpp"
 #include "backend/reference/interpreter.hpp"
 #include "ir/reduction.hpp"
 
@@ -19,19 +17,14 @@ class CompiledStage final : public StageRunner {
         launch_(launch),
         kernel_(launch),
         blocks_(ir::count_runs(launch.range, ir::reduction_block)),
-        totals_(launch.results.size() * blocks_),
-        results_(launch.results.size()) {}
+        totals_(launch.results.size() * blocks_) {}
 
-  void bind(const Arguments& arguments) override {
-    kernel_.bind(arguments, stage_.buffers);
-    for (std::size_t r = 0; r < results_.size(); ++r)
-      results_[r] = arguments.addresses[launch_.results[r]];
-  }
+  void bind(const Arguments& arguments) override { kernel_.bind(arguments, stage_.buffers); }
 
   void run(const ir::Box& tile, RollingWindows* windows) override {
     const std::uint64_t* words =
-        windows ? windows->redirect(launch_, kernel_.words()) : kernel_.words().data();
-    if (results_.empty()) {
+        windows ? windows->redirect(launch_, kernel_) : kernel_.words().data();
+    if (launch_.results.empty()) {
       kernel_.function()(words, tile.lo.data(), tile.hi.data(), nullptr);
     } else {
       reduce_rows(words, tile, 0, 0);
@@ -39,11 +32,9 @@ class CompiledStage final : public StageRunner {
   }
 
   void deliver_results() override {
-    for (std::size_t r = 0; r < results_.size(); ++r) {
-      const ir::Reduction reduction = launch_.kernel.reductions[r];
-      fold_for(reduction)(&totals_[r * blocks_], static_cast<int>(blocks_));
-      std::memcpy(results_[r], &totals_[r * blocks_], ir::size_of(reduction.type));
-    }
+    if (launch_.results.empty()) return;
+    kernel_.fold(totals_.data(), static_cast<int>(blocks_), blocks_);
+    kernel_.deliver(totals_.data(), blocks_);
   }
 
  private:
@@ -70,7 +61,7 @@ class CompiledStage final : public StageRunner {
       kernel_.function()(words, tile.lo.data(), tile.hi.data(), totals.data());
       const std::int64_t first =
           blocks_before + (tile.lo[last] - launch_.range.lo[last]) / ir::reduction_block;
-      for (std::size_t r = 0; r < results_.size(); ++r) {
+      for (std::size_t r = 0; r < launch_.results.size(); ++r) {
         std::copy_n(&totals[r * blocks_per_call], ceil_div(tile.extent(last), ir::reduction_block),
                     &totals_[r * blocks_ + first]);
       }
@@ -82,7 +73,6 @@ class CompiledStage final : public StageRunner {
   BoundKernel kernel_;
   std::size_t blocks_;
   std::vector<std::uint64_t> totals_;  // by reduction, then by block
-  std::vector<std::byte*> results_;
 };
 
 class NativeStage final : public StageRunner {

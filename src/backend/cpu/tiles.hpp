@@ -17,6 +17,7 @@ class Runs {
         per_row_(ceil_div(range.extent(range.rank - 1), length)),
         count_(ir::count_runs(range, length)) {}
 
+  [[nodiscard]] const ir::Box& range() const { return range_; }
   [[nodiscard]] std::int64_t count() const { return count_; }
 
   /// Covers `count` runs from `first` with boxes, in order: `visit(lo, hi, runs before this box)`.

@@ -7,7 +7,7 @@ namespace sennit::backend::reference {
 Checker::Checker(const passes::Launch& launch, const passes::Schedule& schedule)
     : launch_(launch), schedule_(schedule) {
   for (const ir::Instr& instr : launch.kernel.body) {
-    if (instr.kind != ir::Kind::Store) continue;
+    if (!ir::writes(instr.kind)) continue;
     const ir::ViewBinding& written = launch.views[instr.imm];
     if (std::ranges::count(shadows_, written.buffer, &Shadow::buffer) > 0) continue;
     Shadow shadow{written.buffer, ir::bytes_of(written.layout), ir::size_of(instr.type), {}};
@@ -20,7 +20,8 @@ Checker::Checker(const passes::Launch& launch, const passes::Schedule& schedule)
   }
 }
 
-void Checker::start() {
+void Checker::start(const ir::Box& range) {
+  range_ = range;
   for (Shadow& shadow : shadows_) {
     shadow.cells.assign((shadow.bytes.hi - shadow.bytes.lo) / shadow.cell_bytes, Touch{});
   }
@@ -31,7 +32,7 @@ void Checker::finish() {
 }
 
 std::string Checker::describe(std::int64_t iteration) const {
-  const ir::Box& range = launch_.range;
+  const ir::Box& range = range_;
   std::string text;
   for (int d = range.rank - 1; d >= 0; --d) {
     text =
@@ -51,24 +52,36 @@ void Checker::check_index(const ir::Instr& access, int dimension, std::int64_t i
   if (index >= 0 && index < extent) return;
   fail(launch_.loops.front(),
        "iteration {} {} \"{}\" out of bounds: index {} in dimension {}, whose extent is {}",
-       describe(iteration), access.kind == ir::Kind::Store ? "writes" : "reads", label(access),
-       index, dimension, extent);
+       describe(iteration), ir::writes(access.kind) ? "writes" : "reads", label(access), index,
+       dimension, extent);
+}
+
+void Checker::check_local_index(const ir::Instr& array, std::int64_t index,
+                                std::int64_t iteration) const {
+  if (static_cast<ir::Bits>(index) < array.imm) return;
+  fail(launch_.loops.front(),
+       "iteration {} uses a Local out of bounds: index {}, where it has {} elements",
+       describe(iteration), index, array.imm);
 }
 
 void Checker::check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration) {
   const auto shadow =
       std::ranges::find(shadows_, launch_.views[access.imm].buffer, &Shadow::buffer);
   if (shadow == shadows_.end()) return;
-  const bool writes = access.kind == ir::Kind::Store;
+  const bool loads = access.kind == ir::Kind::Load;
+  const bool atomic = access.kind == ir::Kind::Atomic;
   for (int byte = 0; byte < ir::size_of(access.type); byte += shadow->cell_bytes) {
     Touch& first = shadow->cells[(offset + byte - shadow->bytes.lo) / shadow->cell_bytes];
     if (first.iteration < 0 || first.iteration == iteration) {
-      first = {iteration, first.wrote || writes};
-    } else if (writes || first.wrote) {
+      first = {iteration, first.loaded || loads, first.stored || (!loads && !atomic),
+               first.atomic || atomic};
+    } else if (first.stored || (first.loaded && !loads) || (first.atomic && !atomic)) {
       fail(launch_.loops.front(),
-           "iterations race on \"{}\": iteration {} {} an element that iteration {} {}",
-           label(access), describe(iteration), writes ? "writes" : "reads",
-           describe(first.iteration), first.wrote ? "writes" : "reads");
+           "iterations race on \"{}\": iteration {} {} an element that iteration {} {}{}",
+           label(access), describe(iteration), loads ? "reads" : "writes",
+           describe(first.iteration),
+           first.stored || (first.atomic && !atomic) ? "writes" : "reads",
+           atomic || first.atomic ? ", and only one of them is atomic" : "");
     }
   }
 }

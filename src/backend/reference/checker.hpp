@@ -13,7 +13,8 @@ class Checker {
  public:
   Checker(const passes::Launch& launch, const passes::Schedule& schedule);
 
-  void start();
+  void start(const ir::Box& range);
+  void check_local_index(const ir::Instr& array, std::int64_t index, std::int64_t iteration) const;
   void check_index(const ir::Instr& access, int dimension, std::int64_t index,
                    std::int64_t iteration) const;
   /// `offset` is in bytes from the start of the buffer.
@@ -21,11 +22,14 @@ class Checker {
   void finish();
 
  private:
-  /// The first iteration to touch a cell, and whether it wrote: iterations run in order, so any
-  /// race is with that one or has been reported.
+  /// The first iteration to touch a cell, and how. Iterations run in order, and any number may
+  /// follow
+  /// it only if all read or all use atomics; so any race is with that one, or has been reported.
   struct Touch {
-    std::int64_t iteration : 63 = -1;
-    bool wrote : 1 = false;
+    std::int64_t iteration : 61 = -1;
+    bool loaded : 1 = false;
+    bool stored : 1 = false;
+    bool atomic : 1 = false;
   };
 
   /// For a buffer that the launch writes.
@@ -41,6 +45,7 @@ class Checker {
 
   const passes::Launch& launch_;
   const passes::Schedule& schedule_;
+  ir::Box range_;
   std::vector<Shadow> shadows_;
 };
 

@@ -1,7 +1,7 @@
 #include "backend/reference/interpreter.hpp"
 
-#include <optional>
-
+#include "backend/current_range.hpp"
+#include "backend/reference/accumulators.hpp"
 #include "backend/reference/checker.hpp"
 #include "ir/evaluate.hpp"
 #include "ir/reduction.hpp"
@@ -14,51 +14,15 @@ using ir::Id;
 using ir::Instr;
 using ir::Kind;
 
-Bits combine(ir::Reduction reduction, Bits earlier, Bits later) {
-  return ir::evaluate(ir::op_of(reduction), reduction.type, earlier, later);
-}
-
-class Accumulator {
- public:
-  explicit Accumulator(ir::Reduction reduction) : reduction_(reduction) {
-    lanes_.fill(ir::identity_of(reduction));
-  }
-
-  Bits& lane(std::int64_t column) { return lanes_[column % ir::reduction_lanes]; }
-
-  void end_block() {
-    for (int half = ir::reduction_lanes / 2; half > 0; half /= 2) {
-      for (int j = 0; j < half; ++j) lanes_[j] = combine(reduction_, lanes_[j], lanes_[j + half]);
-    }
-    blocks_.push_back(lanes_[0]);
-    lanes_.fill(ir::identity_of(reduction_));
-  }
-
-  Bits total() {
-    while (blocks_.size() > 1) {
-      std::size_t kept = 0;
-      for (std::size_t k = 0; k < blocks_.size(); k += 2) {
-        const bool paired = k + 1 < blocks_.size();
-        blocks_[kept++] = paired ? combine(reduction_, blocks_[k], blocks_[k + 1]) : blocks_[k];
-      }
-      blocks_.resize(kept);
-    }
-    return blocks_.empty() ? ir::identity_of(reduction_) : blocks_.front();
-  }
-
- private:
-  ir::Reduction reduction_;
-  std::array<Bits, ir::reduction_lanes> lanes_{};
-  std::vector<Bits> blocks_;
-};
-
 class Interpreter final : public Executable {
  public:
   Interpreter(const passes::Launch& launch, const passes::Schedule& schedule, bool check)
       : launch_(launch),
         body_(launch.kernel.body),
         nesting_(body_),
+        current_range_(launch),
         values_(body_.size()),
+        arrays_(body_.size()),
         views_(launch.views.size()),
         numbers_(launch.numbers.size()),
         results_(launch.results.size()) {
@@ -67,6 +31,7 @@ class Interpreter final : public Executable {
   }
 
   void bind(const Arguments& arguments) override {
+    current_range_.bind(arguments);
     for (std::size_t v = 0; v < views_.size(); ++v) {
       views_[v] = arguments.addresses[launch_.views[v].buffer];
     }
@@ -81,33 +46,31 @@ class Interpreter final : public Executable {
       run_iteration();
       return;
     }
-    accumulators_.clear();
-    for (const ir::Reduction reduction : launch_.kernel.reductions)
-      accumulators_.emplace_back(reduction);
-    if (checker_) checker_->start();
+    range_ = current_range_.read();
+    accumulators_ = std::make_unique<Accumulators>(launch_.kernel);
+    if (checker_) checker_->start(range_);
     iteration_ = 0;
-    if (launch_.range.size() > 0) run_dimension(0);
+    if (range_.size() > 0) run_dimension(0);
     if (checker_) checker_->finish();
-    for (std::size_t r = 0; r < results_.size(); ++r) {
-      ir::store(results_[r], launch_.kernel.reductions[r].type, accumulators_[r].total());
-    }
+    const std::vector<Bits> totals = accumulators_->results();
+    for (std::size_t r = 0; r < results_.size(); ++r)
+      ir::store(results_[r], launch_.kernel.reductions[r].type, totals[r]);
   }
 
  private:
   void run_dimension(int d) {
-    const std::int64_t extent = launch_.range.extent(d);
+    const std::int64_t extent = range_.extent(d);
     for (std::int64_t step = 0; step < extent; ++step) {
-      index_[d] = launch_.range.lo[d] + step;
-      if (d + 1 < launch_.range.rank) {
+      index_[d] = range_.lo[d] + step;
+      if (d + 1 < range_.rank) {
         run_dimension(d + 1);
         continue;
       }
       column_ = step;
+      if (step % ir::reduction_block == 0) accumulators_->begin_block();
       run_iteration();
       ++iteration_;
-      if ((step + 1) % ir::reduction_block == 0 || step + 1 == extent) {
-        for (Accumulator& accumulator : accumulators_) accumulator.end_block();
-      }
+      if ((step + 1) % ir::reduction_block == 0 || step + 1 == extent) accumulators_->end_block();
     }
   }
 
@@ -121,9 +84,23 @@ class Interpreter final : public Executable {
     }
   }
 
-  Bits& variable(Id id) {
-    const Instr& instr = body_[id];
-    return instr.kind == Kind::Accumulator ? accumulators_[instr.imm].lane(column_) : values_[id];
+  /// What a Read or an Assign names.
+  Bits& variable(const Instr& use) {
+    const Id id = use.args[0];
+    if (body_[id].kind == Kind::Accumulator) return accumulators_->at(body_[id].imm, column_);
+    if (!body_[id].is_array()) return values_[id];
+    const Bits index = values_[use.operands().back()];
+    if (checker_)
+      checker_->check_local_index(body_[id], static_cast<std::int64_t>(index), iteration_);
+    return arrays_[id][std::min(index, body_[id].imm - 1)];
+  }
+
+  Bits atomic(const Instr& instr) {
+    std::byte* element = address(instr);
+    const Bits old = ir::load(element, instr.type);
+    ir::store(element, instr.type,
+              ir::evaluate_atomic(instr, old, values_[instr.args[0]], values_[instr.args[1]]));
+    return old;
   }
 
   [[nodiscard]] std::int64_t integer(Id id) const { return static_cast<std::int64_t>(values_[id]); }
@@ -148,16 +125,22 @@ class Interpreter final : public Executable {
       case Kind::Const: value = instr.imm; break;
       case Kind::Number: value = numbers_[instr.imm]; break;
       case Kind::Index: value = ir::to_bits(index_[instr.imm]); break;
-      case Kind::Apply:
-        value = instr.op == ir::Op::Cast
-                    ? ir::convert(arg(0), instr.operand, instr.type)
-                    : ir::evaluate(instr.op, instr.operand, arg(0), arg(1), arg(2));
+      case Kind::Lane:
+        value = (arg(0) - values_[body_[instr.args[0]].args[0]]) % ir::inner_lanes;
+        break;
+      case Kind::Apply: value = ir::evaluate(instr, arg(0), arg(1), arg(2)); break;
+      case Kind::Atomic: value = atomic(instr); break;
+      case Kind::Print:
+        ir::print_text(launch_.kernel.texts[instr.imm].c_str(), instr.type, arg(0));
         break;
       case Kind::Load: value = ir::load(address(instr), instr.type); break;
       case Kind::Store: ir::store(address(instr), instr.type, arg(0)); break;
-      case Kind::Var: value = arg(0); break;
-      case Kind::Read: value = variable(instr.args[0]); break;
-      case Kind::Assign: variable(instr.args[0]) = arg(1); break;
+      case Kind::Var:
+        value = arg(0);
+        arrays_[id].assign(instr.imm, 0);
+        break;
+      case Kind::Read: value = variable(instr); break;
+      case Kind::Assign: variable(instr) = arg(1); break;
       default: break;
     }
   }
@@ -193,11 +176,14 @@ class Interpreter final : public Executable {
   const std::vector<Instr>& body_;
   ir::Nesting nesting_;
   std::unique_ptr<Checker> checker_;
+  CurrentRange current_range_;
+  ir::Box range_;
   std::vector<Bits> values_;
+  std::vector<std::vector<Bits>> arrays_;
   std::vector<std::byte*> views_;  // the start of each one's buffer
   std::vector<Bits> numbers_;
   std::vector<std::byte*> results_;
-  std::vector<Accumulator> accumulators_;
+  std::unique_ptr<Accumulators> accumulators_;
   std::array<std::int64_t, ir::max_rank> index_{};
   std::int64_t column_ = 0;
   std::int64_t iteration_ = 0;

@@ -1,0 +1,60 @@
+#include "ir/layout.hpp"
+
+#include <utility>
+
+#include "support/rounding.hpp"
+
+namespace sennit::ir {
+namespace {
+
+/// The bytes that it may touch, counted from the last multiple of `pitch` before its first.
+Interval residues(Layout layout, std::int64_t pitch) {
+  for (int d = 0; d < layout.rank; ++d) {
+    if (layout.strides[d] * element_bytes(layout) % pitch == 0) layout.extents[d] = 1;
+  }
+  layout.offset -= round_down(layout.offset, pitch);
+  return bytes_of(layout);
+}
+
+}  // namespace
+
+Interval bytes_of(const Layout& layout) {
+  if (layout.size() == 0) return {layout.offset, layout.offset};
+  std::int64_t last = 0;
+  for (int d = 0; d < layout.rank; ++d) last += (layout.extents[d] - 1) * layout.strides[d];
+  return {layout.offset, layout.offset + (last + 1) * element_bytes(layout)};
+}
+
+bool is_contiguous(const Layout& layout) {
+  if (layout.size() == 0) return true;
+  std::array<std::pair<std::int64_t, std::int64_t>, max_rank> axes{};
+  for (int d = 0; d < layout.rank; ++d) axes[d] = {layout.strides[d], layout.extents[d]};
+  std::ranges::sort(axes);
+  std::int64_t covered = 1;
+  for (const auto& [stride, extent] : axes) {
+    if (extent > 1 && stride != std::exchange(covered, covered * extent)) return false;
+  }
+  return true;
+}
+
+Layout flattened(const Layout& layout) {
+  return {.offset = layout.offset,
+          .extents = {layout.size() * layout.parts},
+          .strides = {1},
+          .rank = 1,
+          .type = layout.type};
+}
+
+bool may_share_bytes(const Layout& a, const Layout& b) {
+  if (!bytes_of(a).overlaps(bytes_of(b))) return false;
+  for (int d = 0; d < a.rank; ++d) {
+    const std::int64_t pitch = a.strides[d] * element_bytes(a);
+    if (pitch == 0) continue;
+    const Interval mine = residues(a, pitch);
+    const Interval theirs = residues(b, pitch);
+    if (mine.hi <= pitch && theirs.hi <= pitch && !mine.overlaps(theirs)) return false;
+  }
+  return true;
+}
+
+}  // namespace sennit::ir

@@ -1,0 +1,105 @@
+// Most of a stencil's vectors straddle two cache lines, and a strided one needs several; a shuffle
+// costs less than either.
+#include <algorithm>
+
+#include "passes/cost.hpp"
+#include "passes/passes.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using ir::Access;
+using Members = std::vector<const Access*>;
+
+constexpr std::int64_t least_vectors_in_row = 2;
+
+class Bundler {
+ public:
+  explicit Bundler(Launch& launch)
+      : launch_(launch),
+        kernel_(launch.kernel),
+        accesses_(launch.analyse().accesses),
+        nesting_(kernel_.body) {}
+
+  void run() {
+    std::vector<Members> bundles;
+    for (const Access& access : accesses_) {
+      if (!is_candidate(access)) continue;
+      const auto bundle = std::ranges::find_if(
+          bundles, [&](const Members& members) { return can_join(access, members); });
+      (bundle == bundles.end() ? bundles.emplace_back() : *bundle).push_back(&access);
+    }
+    for (const Members& members : bundles) {
+      if (members.size() > 1) add(members);
+    }
+  }
+
+ private:
+  [[nodiscard]] ir::Type type_of(const Access& access) const {
+    return kernel_.body[access.instr].type;
+  }
+  [[nodiscard]] const ir::ViewParam& view_of(const Access& access) const {
+    return kernel_.views[kernel_.body[access.instr].imm];
+  }
+  [[nodiscard]] std::int64_t elements_between(const Access& a, const Access& b) const {
+    return (b.first.lo - a.first.lo) / ir::size_of(type_of(a));
+  }
+
+  [[nodiscard]] bool is_candidate(const Access& access) const {
+    const int stride = small_stride(access, launch_);
+    return access.exact && nesting_.parent[access.instr] == ir::none &&
+           (stride > 1 || (stride == 1 && !access.write && view_of(access).read_only));
+  }
+
+  /// Whether `moved` may be made at the other's place in the body.
+  [[nodiscard]] bool can_move(const Access& moved, const Access& to) const {
+    const auto [lo, hi] = std::minmax(moved.instr, to.instr);
+    return std::ranges::none_of(accesses_, [&, lo = lo, hi = hi](const Access& other) {
+      return other.instr > lo && other.instr < hi &&
+             (other.atomic ||
+              ((other.write || moved.write) && ir::meet_within_iteration(moved, other)));
+    });
+  }
+
+  [[nodiscard]] bool can_join(const Access& access, const Members& members) const {
+    const Access& first = *members.front();
+    if (access.buffer != first.buffer || access.write != first.write || access.step != first.step ||
+        type_of(access) != type_of(first))
+      return false;
+    const int stride = small_stride(access, launch_);
+    const std::int64_t reach = access.write ? stride : std::max(stride, launch_.strategy.lanes);
+    return (access.write || can_move(access, first)) &&
+           std::ranges::all_of(members, [&](const Access* member) {
+             const std::int64_t apart = std::abs(elements_between(*member, access));
+             return apart < reach && (!access.write || (apart > 0 && can_move(*member, access)));
+           });
+  }
+
+  void add(const Members& members) {
+    const bool stores = members.front()->write;
+    const Access& leader = stores ? *members.back() : *members.front();
+    const int stride = small_stride(leader, launch_);
+    if (stores && std::ssize(members) != stride) return;  // it would leave gaps
+    for (const Access* member : members) {
+      kernel_.bundled.push_back({member->instr, leader.instr,
+                                 static_cast<std::int16_t>(elements_between(leader, *member)),
+                                 static_cast<std::uint8_t>(stride), stride == 1});
+    }
+  }
+
+  const Launch& launch_;
+  ir::Kernel& kernel_;
+  std::vector<Access> accesses_;
+  ir::Nesting nesting_;
+};
+
+}  // namespace
+
+void bundle_accesses(Launch& launch) {
+  const int lanes = launch.strategy.lanes;
+  const bool is_plain = launch.is_compiled() && lanes > 1 && launch.kernel.scan == ir::Scan::None;
+  if (is_plain && launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * lanes)
+    Bundler(launch).run();
+}
+
+}  // namespace sennit::passes

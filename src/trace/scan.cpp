@@ -1,0 +1,66 @@
+#include "trace/scan.hpp"
+
+#include "ir/dead_code.hpp"
+
+namespace sennit::trace {
+namespace {
+
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+
+/// The values and Vars that depend on an accumulator, but not through memory or a branch.
+std::vector<bool> find_running(const ir::Kernel& kernel) {
+  std::vector<bool> running(kernel.body.size());
+  for (std::vector<bool> before(1, true); before != running;) {
+    before = running;
+    for (Id id = 0; id < kernel.size(); ++id) {
+      const Instr& instr = kernel.body[id];
+      const bool carries =
+          instr.kind == Kind::Apply || (instr.kind >= Kind::Var && instr.kind <= Kind::Assign);
+      running[id] =
+          running[id] || instr.kind == Kind::Accumulator ||
+          (carries && std::ranges::any_of(instr.operands(), [&](Id arg) { return running[arg]; }));
+      if (instr.kind == Kind::Assign && running[id]) running[instr.args[0]] = true;
+    }
+  }
+  return running;
+}
+
+}  // namespace
+
+ir::Scan scan_for(std::span<const ir::Reduction> reductions) {
+  if (!ir::is_float(reductions[0].type)) return ir::Scan::Exact;
+  // Which zero or NaN a minimum keeps depends on the order.
+  return reductions[0].combine <= ir::Combine::Prod ? ir::Scan::Blocked : ir::Scan::Serial;
+}
+
+ir::Kernel with_shadows(const ir::Kernel& kernel) {
+  const std::vector<bool> running = find_running(kernel);
+  std::vector<Id> renamed(kernel.body.size());
+  std::vector<Id> shadow(kernel.body.size());
+  ir::Kernel result = kernel;
+  result.body.clear();
+  const auto copy = [&](Id id, const std::vector<Id>& names) {
+    Instr instr = kernel.body[id];
+    for (Id& arg : instr.operands()) arg = names[arg];
+    return result.add(instr);
+  };
+  for (Id id = 0; id < kernel.size(); ++id) {
+    renamed[id] = copy(id, renamed);
+    shadow[id] = running[id] ? copy(id, shadow) : renamed[id];
+    if (kernel.body[id].kind == Kind::Accumulator)
+      result.body.back().imm += kernel.reductions.size();
+  }
+  ir::remove_dead_code(result);
+  return result;
+}
+
+ir::Kernel without_effects(ir::Kernel kernel) {
+  std::vector<bool> dropped(kernel.body.size());
+  for (Id id = 0; id < kernel.size(); ++id) dropped[id] = ir::has_effect(kernel.body[id].kind);
+  ir::remove_dead_code(kernel, dropped);
+  return kernel;
+}
+
+}  // namespace sennit::trace

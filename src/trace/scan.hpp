@@ -1,0 +1,17 @@
+// What sets a scan's body apart from a reduction's. See ir::Scan.
+#pragma once
+
+#include "ir/kernel.hpp"
+
+namespace sennit::trace {
+
+/// How `reductions` are scanned.
+ir::Scan scan_for(std::span<const ir::Reduction> reductions);
+
+/// Repeats on a shadow each change to an accumulator.
+ir::Kernel with_shadows(const ir::Kernel& kernel);
+
+/// The reduction that is left of a scan without its stores: what each iteration contributes.
+ir::Kernel without_effects(ir::Kernel kernel);
+
+}  // namespace sennit::trace
