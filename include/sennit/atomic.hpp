@@ -11,7 +11,11 @@ template <Element T>
 Val<T>& target_of(Val<T>& element) {
   return element;
 }
-template <class T>
+template <Element T>
+Val<T>& target_of(Val<T>* element) {
+  return *element;
+}
+template <Element T>
 Val<T>& target_of(const Variable<T>& variable) {
   return variable();
 }
@@ -31,11 +35,11 @@ Val<T> atomic(Val<T>& element, const X& value, const Expected& expected) {
 // Each `atomic_fetch_` form returns what the element held before.
 #define SENNIT_ATOMIC(name, op)                                                           \
   template <detail::AtomicTarget Target, detail::AnyOperand X>                            \
-  auto atomic_fetch_##name(Target& target, const X& value) {                              \
+  auto atomic_fetch_##name(Target&& target, const X& value) {                             \
     return detail::atomic<detail::AtomicOp::op>(detail::target_of(target), value, value); \
   }                                                                                       \
   template <detail::AtomicTarget Target, detail::AnyOperand X>                            \
-  void atomic_##name(Target& target, const X& value) {                                    \
+  void atomic_##name(Target&& target, const X& value) {                                   \
     atomic_fetch_##name(target, value);                                                   \
   }
 
@@ -48,12 +52,12 @@ SENNIT_ATOMIC(xor, Xor)
 #undef SENNIT_ATOMIC
 
 template <detail::AtomicTarget Target, detail::AnyOperand X>
-auto atomic_fetch_sub(Target& target, const X& value) {
-  return atomic_fetch_add(target, -Val<typename Target::value_type>(value));
+auto atomic_fetch_sub(Target&& target, const X& value) {
+  return atomic_fetch_add(target, -decltype(atomic_fetch_add(target, value))(value));
 }
 
 template <detail::AtomicTarget Target, detail::AnyOperand X>
-void atomic_sub(Target& target, const X& value) {
+void atomic_sub(Target&& target, const X& value) {
   atomic_fetch_sub(target, value);
 }
 
@@ -65,19 +69,24 @@ void atomic_add(Val<C>& element, const X& value) {
 }
 
 template <detail::AtomicTarget Target, detail::AnyOperand X>
-auto atomic_exchange(Target& target, const X& value) {
+auto atomic_exchange(Target&& target, const X& value) {
   return detail::atomic<detail::AtomicOp::Exchange>(detail::target_of(target), value, value);
+}
+
+template <detail::AtomicTarget Target, detail::AnyOperand X>
+void atomic_store(Target&& target, const X& value) {
+  atomic_exchange(target, value);
 }
 
 /// Stores `desired` if the element has the bits of `expected`. Returns what it held before.
 template <detail::AtomicTarget Target, detail::AnyOperand Expected, detail::AnyOperand X>
-auto atomic_compare_exchange(Target& target, const Expected& expected, const X& desired) {
+auto atomic_compare_exchange(Target&& target, const Expected& expected, const X& desired) {
   return detail::atomic<detail::AtomicOp::CompareExchange>(detail::target_of(target), desired,
                                                            expected);
 }
 
 template <detail::AtomicTarget Target>
-auto atomic_load(Target& target) {
+auto atomic_load(Target&& target) {
   return detail::atomic<detail::AtomicOp::Load>(detail::target_of(target), 0, 0);
 }
 

@@ -17,9 +17,12 @@ struct ComplexTraits<Val<C>> : std::type_identity<C> {};
 template <Complex C>
 struct ComplexTraits<Scalar<C>> : std::type_identity<C> {};
 
+template <Complex C>
+struct ComplexTraits<Variable<C>> : std::type_identity<C> {};
+
 template <class X>
 concept ComplexOperand = requires { typename ComplexTraits<X>::type; };
-/// One that is ours: a Val or a Scalar.
+/// One that is ours, and not the host's.
 template <class X>
 concept ComplexValue = ComplexOperand<X> && !Complex<X>;
 template <class X>
@@ -47,20 +50,16 @@ decltype(auto) imaginary_part(const X& x) {
   }
 }
 
-/// As with real numbers, a host number takes the type of the value beside it.
-template <class X>
-constexpr int complex_rank() {
-  if constexpr (ComplexOperand<X>) {
-    return Complex<X> ? 1 : static_cast<int>(sizeof(typename ComplexTraits<X>::type));
-  } else {
-    return 0;
-  }
-}
+template <class C, class Part>
+struct WithPart : std::type_identity<C> {};
+template <template <class> class Pair, class T, class Part>
+struct WithPart<Pair<T>, Part> : std::type_identity<Pair<Part>> {};
 
+/// The kind of complex number that A or B is, with parts as wide as the values.
 template <class A, class B = A, class Re, class Im>
 auto make_complex(const Re& re, const Im& im) {
-  using C = typename ComplexTraits<
-      std::conditional_t<(complex_rank<A>() >= complex_rank<B>()), A, B>>::type;
+  using Given = typename ComplexTraits<std::conditional_t<ComplexOperand<A>, A, B>>::type;
+  using C = typename WithPart<Given, Real<Re, Im>>::type;
   return std::conditional_t < Traced<Re> || Traced<Im>, Val<C>, Scalar < C >> (re, im);
 }
 
@@ -111,11 +110,41 @@ class Scalar<C> {
   template <detail::RealOrComplex X>
   Scalar(const X& value) : real_(detail::real_part(value)), imag_(detail::imaginary_part(value)) {}
   template <detail::Untraced Re, detail::Untraced Im>
+  // NOLINTNEXTLINE(modernize-pass-by-value): the parts are converted, not kept
   Scalar(const Re& re, const Im& im) : real_(re), imag_(im) {}
 
   C get(detail::Location where = detail::Location()) const {
     return C(real_.get(where), imag_.get(where));
   }
+  Val<C> operator()() const { return *this; }
+  [[nodiscard]] const Part& real() const { return real_; }
+  [[nodiscard]] const Part& imag() const { return imag_; }
+
+ private:
+  Part real_;
+  Part imag_;
+};
+
+template <detail::Complex C>
+class Variable<C> {
+  using Part = Variable<typename C::value_type>;
+
+ public:
+  using value_type = C;
+
+  template <detail::RealOrComplex X = C>
+  explicit Variable(const detail::Label& label, const X& initial = X{})
+      : real_(label, detail::real_part(initial)), imag_(label, detail::imaginary_part(initial)) {}
+
+  template <detail::RealOrComplex X>
+  void set(const X& value) const {
+    real_.set(detail::real_part(value));
+    imag_.set(detail::imaginary_part(value));
+  }
+  C get(detail::Location where = detail::Location()) const {
+    return C(real_.get(where), imag_.get(where));
+  }
+  /// A copy; store through `real()()` and `imag()()`.
   Val<C> operator()() const { return *this; }
   [[nodiscard]] const Part& real() const { return real_; }
   [[nodiscard]] const Part& imag() const { return imag_; }
@@ -176,8 +205,10 @@ template <class A, class B>
 auto operator/(const A& a, const B& b) {
   using namespace detail;
   if constexpr (Complex<B>) {
-    using Part = typename B::value_type;
-    return a * (B(Part{1}, Part{0}) / b);
+    const auto re = b.real() < 0 ? -b.real() : b.real(), im = b.imag() < 0 ? -b.imag() : b.imag();
+    const auto scale = re < im ? im : re;
+    const B unit(b.real() / scale, -b.imag() / scale);
+    return a / scale * unit / (unit.real() * unit.real() + unit.imag() * unit.imag());
   } else if constexpr (ComplexOperand<B>) {
     const auto scale = max(abs(b.real()), abs(b.imag()));
     const auto unit = make_complex<B>(b.real() / scale, -b.imag() / scale);
@@ -187,10 +218,14 @@ auto operator/(const A& a, const B& b) {
   }
 }
 
-#define SENNIT_COMPLEX_COMPOUND(symbol, compound)       \
-  template <detail::Complex C, detail::RealOrComplex B> \
-  Val<C>& operator compound(Val<C>& a, const B & b) {   \
-    return a = a symbol b;                              \
+#define SENNIT_COMPLEX_COMPOUND(symbol, compound)            \
+  template <detail::Complex C, detail::RealOrComplex B>      \
+  Val<C>& operator compound(Val<C>& a, const B & b) {        \
+    return a = a symbol b;                                   \
+  }                                                          \
+  template <detail::Complex C, detail::RealOrComplex B>      \
+  void operator compound(const Variable<C>& a, const B& b) { \
+    a.set(a symbol b);                                       \
   }
 
 SENNIT_COMPLEX_COMPOUND(+, +=)
@@ -258,6 +293,23 @@ auto exp(const A& a) {
 template <detail::ComplexValue A>
 auto log(const A& a) {
   return detail::make_complex<A>(log(abs(a)), arg(a));
+}
+
+template <detail::ComplexValue A, detail::RealOrComplex B>
+auto pow(const A& a, const B& exponent) {
+  return select(a == 0,
+                detail::make_complex<A>(0 * a.real() + (detail::real_part(exponent) == 0), 0),
+                exp(log(a) * exponent));
+}
+
+template <detail::ComplexValue A>
+auto sin(const A& a) {
+  return detail::make_complex<A>(sin(a.real()) * cosh(a.imag()), cos(a.real()) * sinh(a.imag()));
+}
+
+template <detail::ComplexValue A>
+auto cos(const A& a) {
+  return detail::make_complex<A>(cos(a.real()) * cosh(a.imag()), -sin(a.real()) * sinh(a.imag()));
 }
 
 template <detail::ComplexValue A>

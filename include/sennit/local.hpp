@@ -5,15 +5,20 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "sennit/complex.hpp"
 #include "sennit/control.hpp"
 
 namespace sennit {
+
+/// For a large Local, to spare each iteration the zeroing. Write an element before reading it.
+struct Uninitialised {};
 
 /// An array of `N...` zeros, row-major, which an index that is data can reach: `a(k)`, `a(j, k)`.
 template <class T, std::int64_t... N>
 class Local {
   static constexpr std::int64_t length = (N * ...);
-  static_assert(detail::Element<T>, "a Local holds bool, an integer type, float or double");
+  static_assert(detail::Element<T> || detail::Complex<T>,
+                "a Local holds bool, an integer type, float, double or a std::complex");
   static_assert(((N > 0) && ...) && length * sizeof(T) <= 16384,
                 "a Local holds from one element to 16 KiB; for more, use a row of a View");
 
@@ -21,14 +26,15 @@ class Local {
   using value_type = T;
 
   Local() = default;
+  explicit Local(Uninitialised /*tag*/) : arrays_(declare(false)) {}
   /// Its first elements.
-  template <detail::AnyOperand... X>
+  template <detail::RealOrComplex... X>
     requires(sizeof...(X) > 0 && sizeof...(X) <= length)
   explicit(sizeof...(X) == 1) Local(const X&... values) {
     std::int64_t k = 0;
     ((at(k++) = values), ...);
   }
-  Local(const Local& other) { *this = other; }
+  Local(const Local& other) : arrays_(declare(false)) { *this = other; }
   ~Local() = default;
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): storing a value to itself is harmless
@@ -40,6 +46,7 @@ class Local {
   template <detail::IntegerOperand... I>
   Val<T>& operator()(const I&... indices) {
     static_assert(sizeof...(I) == sizeof...(N), "a Local takes one index for each dimension");
+    (detail::trace_check_index(N, detail::operand(indices)), ...);
     return at(flat_index<N...>(indices...));
   }
   template <detail::IntegerOperand... I>
@@ -67,10 +74,23 @@ class Local {
 
   template <class I>
   Val<T>& at(const I& index) const {
-    return detail::element_at<T>(detail::trace_array_element(array_, detail::operand(index)));
+    detail::Ref* parts = detail::trace_array_element(arrays_[0], detail::operand(index));
+    if constexpr (detail::Complex<T>)
+      parts[1] = *detail::trace_array_element(arrays_[1], detail::operand(index));
+    return detail::element_at<T>(parts);
   }
 
-  detail::Ref array_ = detail::trace_array(detail::type_of<T>(), length);
+  using Arrays = std::array<detail::Ref, detail::Complex<T> ? 2 : 1>;
+
+  static Arrays declare(bool zeroed) {
+    Arrays arrays{};
+    for (detail::Ref& array : arrays)
+      array =
+          detail::trace_array(detail::type_of<typename detail::PartOf<T>::type>(), length, zeroed);
+    return arrays;
+  }
+
+  Arrays arrays_ = declare(true);
 };
 
 /// The accumulator of a reducer over `std::array<T, N>`, and the result of a nested one. An index

@@ -23,7 +23,7 @@ namespace sennit {
   A& operator compound(A & a, const B & b) {                          \
     return a = static_cast<A>(b); /* fails to compile, with advice */ \
   }                                                                   \
-  template <class T, detail::Untraced B>                              \
+  template <detail::Element T, detail::Untraced B>                    \
   void operator compound(const Variable<T>& a, const B& b) {          \
     a.set(a symbol b);                                                \
   }
@@ -81,8 +81,8 @@ template <class A, class B>
   requires detail::Operands<A, B>
 auto operator&&(const A& a, const B& b) {
   static_assert(!detail::Traced<A> && !detail::Traced<B>,
-                "&& cannot short-circuit on a Val: write a & b, or and_then(a, lambda) to guard "
-                "an access");
+                "&& cannot short-circuit on a Val: write a & b, or and_then(a, lambda) to guard an "
+                "access. Compare an integer with 0 first");
   return detail::apply_op<bool>(detail::Op::And, a, b);
 }
 

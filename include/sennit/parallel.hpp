@@ -17,6 +17,9 @@ auto reduce(const Label& label, const Over& range, const std::tuple<R...>& reduc
             decltype(record_loop)* record = record_loop) {
   using List = ReducerList<R...>;
   if constexpr (std::is_same_v<Over, InnerRange>) {
+    static_assert(std::is_invocable_v<const Body&, Index, AccumulatorOf<R>&...>,
+                  "a nested loop's body takes an Index and its accumulators, and is not mutable: "
+                  "capture with [&], since [=] copies each Val and Local");
     std::array<Ref, List::count> results{};
     List::template untyped<1>(reducers, body, [&](const Reducers& parts, LoopBody loop) {
       trace_inner(operand(range.lo), operand(range.hi), parts, loop, results.data());

@@ -74,6 +74,11 @@ detail::InnerRange inner(const Lo& lo, const Hi& hi) {
   return {lo, hi};
 }
 
+template <detail::IntegerOperand N>
+detail::InnerRange inner(const N& count) {
+  return {0, count};
+}
+
 namespace detail {
 
 template <class R>

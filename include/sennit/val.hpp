@@ -99,4 +99,5 @@ Val<T>& element(const Handle& view, const I&... indices) {
 
 /// Those of T, as host numbers, so that templates written for T work on Val<T>.
 template <class T>
+// NOLINTNEXTLINE(bugprone-std-namespace-modification): a permitted specialisation
 class std::numeric_limits<sennit::Val<T>> : public std::numeric_limits<T> {};

@@ -112,8 +112,7 @@ class View {
   [[nodiscard]] std::string label() const { return inside_.label(); }
 
   /// Moves this handle to new memory, with the elements that still fit, and zeros. Other handles
-  /// keep the
-  /// old memory, and a graph recorded on it throws when launched.
+  /// keep the old memory, and a graph recorded on it throws when launched.
   template <detail::HostInteger... N>
     requires(sizeof...(N) == Rank && !std::is_const_v<T>)
   void resize(N... extents) {

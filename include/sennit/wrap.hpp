@@ -30,7 +30,9 @@ constexpr int rank_of_array() {
 
 template <class A>
 auto* first_element(A& array) {
-  if constexpr (requires { array.data_handle(); }) {
+  if constexpr (std::is_array_v<A>) {
+    return &array[0];
+  } else if constexpr (requires { array.data_handle(); }) {
     return array.data_handle();
   } else {
     return array.data();
@@ -63,7 +65,7 @@ auto wrap(Array&& array, detail::Location where = detail::Location()) {
     if constexpr (borrows && requires { array.use_count(); }) owner = std::make_shared<A>(array);
     return View<T, rank>::wrap_strided(data, extents, strides, std::move(owner), where);
   } else {
-    return View<T>::wrap(data, array.size(), {}, where);
+    return View<T>::wrap(data, std::size(array), {}, where);
   }
 }
 

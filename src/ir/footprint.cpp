@@ -200,9 +200,11 @@ class Analyser {
 
     MaybeAffine address = Affine{layout.offset};
     std::int64_t slack = 0;  // what the indices that are not affine may add
+    bool all_affine = true;
     for (int d = 0; d < layout.rank; ++d) {
       const MaybeAffine& index = values_[instr.indices()[d]];
       check_bounds(id, d, index, layout.extents[d]);
+      all_affine = all_affine && index;
       // In a later dimension, staying within the row says more.
       const auto near = d == 0 && !index ? near_affine(instr.indices()[d]) : std::nullopt;
       if (index) {
@@ -229,7 +231,7 @@ class Analyser {
     result.hull = {std::max(whole.lo, all->least),
                    std::min(whole.hi, all->greatest + slack + element)};
     result.exact = result.first.hi - result.first.lo == element;
-    result.affine = slack == 0;
+    result.affine = all_affine;
     result.certain = certain_ && !result.atomic;
     result.dense = result.certain && slack == 0 && leaves_no_gaps(*address, element);
     return result;

@@ -32,7 +32,7 @@ struct Footprint {
 struct Access : Footprint {
   Id instr = none;
   bool certain = false;  // every iteration makes it
-  bool affine = false;   // `step` is exact, even if `first` spans a serial loop
+  bool affine = false;   // every index is, so even a lane that is off keeps to `step`
   bool atomic = false;   // a write that also reads
 };
 

@@ -37,7 +37,7 @@ enum class Kind : std::uint8_t {
   Print,        // imm: which text; args: the value for its field, if it has one
   If,           // args: the condition
   Else,
-  For,  // args: lo, hi; its value is the counter. If imm is 1 it is *inner*: its passes do not race
+  For,    // args: lo, hi; its value is the counter. imm: 0, or one of the two below
   Loop,   // until a Break
   Block,  // runs once; what Return leaves
   End,
@@ -45,6 +45,10 @@ enum class Kind : std::uint8_t {
   Continue,  // likewise, for its next pass
   Return,    // args: the condition; leaves the innermost Block
 };
+
+/// An *inner* loop's passes do not race, but for those of the second kind on local arrays.
+inline constexpr Bits inner_in_any_order = 1;
+inline constexpr Bits inner_in_order = 2;
 
 constexpr bool is_loop(Kind kind) { return kind == Kind::For || kind == Kind::Loop; }
 constexpr bool opens(Kind kind) { return kind == Kind::If || kind == Kind::Block || is_loop(kind); }
@@ -64,7 +68,7 @@ struct Instr {
   Type type = Type::Bool;
   Type operand = Type::Bool;
   AtomicOp atomic = AtomicOp::Add;
-  bool unused = false;  // of an Atomic: nothing reads what it gives
+  bool unused = false;  // of what an Atomic gives, or the zeros that an array starts with
   /// Of an access, if known: the elements from one iteration's to the next's, along the last
   /// dimension.
   std::uint8_t stride = 0;
@@ -84,7 +88,7 @@ struct Instr {
     return operands().subspan(kind == Kind::Atomic ? 2 : kind == Kind::Store ? 1 : 0);
   }
   [[nodiscard]] bool is_array() const { return kind == Kind::Var && imm > 0; }
-  [[nodiscard]] bool is_inner() const { return kind == Kind::For && imm == 1; }
+  [[nodiscard]] bool is_inner() const { return kind == Kind::For && imm != 0; }
   bool operator==(const Instr&) const = default;
 };
 

@@ -124,7 +124,7 @@ Lanes::Lanes(const Kernel& kernel, const Nesting& nesting, bool vector)
       divergent(kernel.body.size()) {
   if (!vector) return;
   for (Id id = 0; id < kernel.size(); ++id) {
-    if (!kernel.body[id].is_inner()) continue;
+    if (!kernel.body[id].is_inner() || kernel.body[id].imm == ir::inner_in_order) continue;
     const auto inside = std::span(kernel.body).subspan(id + 1, nesting.end[id] - id);
     if (std::ranges::none_of(inside, &Instr::is_inner))
       std::fill_n(wide.begin() + id + 1, inside.size(), true);

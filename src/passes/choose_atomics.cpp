@@ -16,9 +16,10 @@ constexpr double cycles_per_merge = 2;
 constexpr std::int64_t max_private_bytes = std::int64_t{256} << 20;
 
 void mark_unused(ir::Kernel& kernel) {
-  for (Instr& instr : kernel.body) instr.unused = instr.kind == Kind::Atomic;
+  for (Instr& instr : kernel.body) instr.unused |= instr.kind == Kind::Atomic;
   for (ir::Id id = 0; id < kernel.size(); ++id) {
-    for (const ir::Id arg : kernel.body[id].operands()) kernel.body[arg].unused = false;
+    for (const ir::Id arg : kernel.body[id].operands())
+      kernel.body[arg].unused &= kernel.body[arg].is_array();
   }
 }
 

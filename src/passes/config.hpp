@@ -21,11 +21,12 @@ struct Config {
   std::int64_t core_cache_bytes = 512 << 10;
 
   // Where fusion stops paying.
-  int max_kernel_instrs = 1000;  // compile time grows faster than code size
-  int max_reductions = 8;        // accumulators live in registers
-  int max_streams = 16;          // about what prefetchers follow
-  int max_copies = 1000;         // of one body; a kernel is compiled for each count that occurs
-  int lookback = 48;             // how far a step may move; keeps the passes linear
+  int max_kernel_instrs = 1000;    // compile time grows faster than code size
+  int max_reductions = 8;          // accumulators live in registers
+  int max_streams = 16;            // about what prefetchers follow
+  int max_local_bytes = 32 << 10;  // for each lane, on a thread's stack
+  int max_copies = 1000;           // of one body; a kernel is compiled for each count that occurs
+  int lookback = 48;               // how far a step may move; keeps the passes linear
 
   detail::Tiling tiling;
 

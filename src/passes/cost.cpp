@@ -14,6 +14,8 @@ using ir::Spread;
 
 constexpr double least_unknown_trips = 16;
 constexpr double idle_lane_penalty = 1.3;
+/// Low, since copies that prove needless cost more than locks that prove frequent.
+constexpr double share_of_guarded_atomics = 0.1;
 
 /// Cycles for one scalar instruction, for one on a whole vector, and more for each of its lanes.
 struct Price {
@@ -82,15 +84,43 @@ double lanes_in_use(const Launch& launch, const Config& config) {
   return static_cast<double>(row) / static_cast<double>(ceil_div(row, lanes));
 }
 
-/// Lanes cannot wait for each other's locks, nor print in order.
-bool must_be_scalar(const ir::Kernel& kernel) {
-  return kernel.scan > ir::Scan::Exact || std::ranges::any_of(kernel.body, [](const Instr& instr) {
-           return instr.kind == Kind::Print ||
-                  (instr.kind == Kind::Atomic && instr.atomic >= ir::AtomicOp::Exchange);
-         });
+/// Lanes cannot wait for each other's locks, nor print in order; and each has its own local arrays.
+bool must_be_scalar(const ir::Kernel& kernel, const ir::Nesting& nesting, const Config& config) {
+  for (Id id = 0; id < kernel.size(); ++id) {
+    if (kernel.body[id].kind != Kind::Atomic) continue;
+    if (kernel.body[id].atomic >= ir::AtomicOp::Exchange) return true;
+    for (Id around = id; around != ir::none; around = nesting.parent[around]) {
+      if (kernel.body[around].kind == Kind::Loop) return true;
+    }
+  }
+  return kernel.scan > ir::Scan::Exact || kernel.has(Kind::Print) ||
+         local_bytes(kernel) > config.max_local_bytes;
 }
 
 }  // namespace
+
+std::int64_t local_bytes(const ir::Kernel& kernel) {
+  std::int64_t bytes = 0;
+  for (const Instr& instr : kernel.body)
+    bytes += instr.is_array() ? static_cast<std::int64_t>(instr.imm) * ir::size_of(instr.type) : 0;
+  return bytes;
+}
+
+int best_last_dimension(const Launch& launch, const ir::Analysis& analysis) {
+  constexpr std::int64_t least_row = 8;
+  const int last = launch.range.rank - 1;
+  const bool order_shows = !launch.results.empty() || !launch.kernel.texts.empty() || launch.end;
+  if (order_shows || launch.kernel.has_inner_loop()) return last;
+  // By dimension: the accesses that it moves by an element.
+  std::array<int, ir::max_rank> in_order{};
+  for (const ir::Access& access : analysis.accesses) {
+    const std::int64_t element = ir::size_of(launch.kernel.body[access.instr].type);
+    for (int d = 0; d <= last; ++d)
+      in_order[d] += access.step[d] != 0 && std::abs(access.step[d]) <= 2 * element ? 1 : 0;
+  }
+  const auto best = static_cast<int>(std::ranges::max_element(in_order) - in_order.begin());
+  return in_order[best] > in_order[last] && launch.range.extent(best) >= least_row ? best : last;
+}
 
 int small_stride(const ir::Access& access, const Launch& launch) {
   constexpr std::int64_t greatest = 4;
@@ -122,12 +152,14 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
 
   Cost total;
   auto access = analysis.accesses.begin();
-  std::vector<Cost> weights{{1, 1}};  // how often the code at each depth runs
+  std::vector<Cost> weights{{1, 1, false, 1}};  // how often the code at each depth runs
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
     if (ir::opens(instr.kind)) weights.push_back(weights.back());
     if (instr.kind == Kind::End) weights.pop_back();
     Cost& weight = weights.back();
+    if (instr.kind == Kind::If || ir::is_exit(instr.kind))
+      weight.atomics *= share_of_guarded_atomics;
     if (ir::is_loop(instr.kind)) {
       const double trips = trips_of(id, nesting.end[id], launch, analysis);
       weight.as_scalar *= trips;
@@ -141,13 +173,13 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
         price_of(instr, spread, spread == Spread::Varying ? stride : 0, lanes.divergent[id]);
     if (instr.kind == Kind::Apply && spread != Spread::Varying)
       price = {price.scalar, price.scalar};
-    total.atomics += instr.kind == Kind::Atomic ? weight.as_scalar : 0;
+    total.atomics += instr.kind == Kind::Atomic ? weight.as_scalar * weight.atomics : 0;
     total.as_scalar += weight.as_scalar * price.scalar;
     total.as_vector +=
         weight.as_vector * (lanes.wide[id] ? price.vector / width + price.per_lane : price.scalar);
   }
   if (kernel.has_inner_loop()) total.as_scalar = total.as_vector;  // its author asked for vectors
-  if (must_be_scalar(kernel)) total.as_vector = 2 * total.as_scalar + 1;
+  if (must_be_scalar(kernel, nesting, config)) total.as_vector = 2 * total.as_scalar + 1;
   return total;
 }
 

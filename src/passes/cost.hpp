@@ -27,6 +27,12 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
 /// in place of a gather; otherwise 0.
 int small_stride(const ir::Access& access, const Launch& launch);
 
+/// Of one iteration's local arrays.
+std::int64_t local_bytes(const ir::Kernel& kernel);
+
+/// The dimension that the loop had best walk last.
+int best_last_dimension(const Launch& launch, const ir::Analysis& analysis);
+
 /// How many iterations fill a register with the kernel's widest data.
 int vector_lanes(const ir::Kernel& kernel, const Config& config);
 

@@ -136,9 +136,9 @@ class Forwarder {
     remember(cell, instr.args[0]);
   }
 
-  /// An exchange may take a lock, under which anything may have changed.
+  /// All but an add, a minimum or a maximum may take a lock, under which anything may have changed.
   void pass_atomic(const Instr& instr, const Access& access) {
-    if (instr.atomic >= ir::AtomicOp::Exchange) state_.assign(state_.size(), {});
+    if (instr.atomic >= ir::AtomicOp::And) state_.assign(state_.size(), {});
     forget_what_may_change(access, false);
   }
 

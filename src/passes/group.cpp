@@ -85,7 +85,10 @@ Group::Group(Step step, const Config& config) : footprints_(footprints_of(step))
       launch && launch->is_open() && launch->range.rank > 0) {
     is_kernel_ = true;
     results_ = launch->results;
-    cost_ = estimate_cost(*launch, launch->analyse(), config);
+    const ir::Analysis analysis = launch->analyse();
+    cost_ = estimate_cost(*launch, analysis, config);
+    last_dimension_ = best_last_dimension(*launch, analysis);
+    local_bytes_ = local_bytes(launch->kernel);
     instrs_ = launch->kernel.size();
     scans_ = launch->kernel.scan != ir::Scan::None;
     prints_ = !launch->kernel.texts.empty();
@@ -128,6 +131,10 @@ Dependence Group::dependence_of(const Group& later) const {
 
 const char* Group::why_not_worth_joining(const Group& later, const Schedule& schedule) const {
   const Config& config = schedule.config;
+  if (local_bytes_ + later.local_bytes_ > config.max_local_bytes)
+    return "their local arrays would be too large";
+  if (last_dimension_ != later.last_dimension_ && range().size() > streaming_iterations)
+    return "they walk memory in different orders";
   if (prints_ || later.prints_) return "a loop that prints runs alone";
   if ((scans_ && !later.results_.empty()) || (later.scans_ && !results_.empty()))
     return "a scan shares its kernel with no other reduction";
@@ -220,6 +227,8 @@ void Group::absorb(Group later) {
   buffer_filter_ |= later.buffer_filter_;
   cost_ = cost_ + later.cost_;
   instrs_ += later.instrs_;
+  last_dimension_ = later.last_dimension_;
+  local_bytes_ += later.local_bytes_;
   scans_ |= later.scans_;
   prints_ |= later.prints_;
   has_inner_loop_ |= later.has_inner_loop_;

@@ -61,6 +61,8 @@ class Group {
   std::uint64_t buffer_filter_ = 0;  // a bit for each buffer, modulo 64
   Cost cost_;
   int instrs_ = 0;
+  int last_dimension_ = 0;
+  std::int64_t local_bytes_ = 0;
   bool scans_ = false;
   bool prints_ = false;
   bool has_inner_loop_ = false;

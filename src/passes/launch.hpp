@@ -27,7 +27,7 @@ struct Strategy {
 struct ScanPlan {
   ir::Kernel totals;  // a reduction that gives each block's total, and does nothing else
   int totals_lanes = 1;
-  std::optional<ir::Kernel> vectorised;
+  ir::Kernel body;  // the launch's own, or a form of it for vectors
 };
 
 /// One kernel over one range. Its buffers are all homes (see graph::Buffer).

@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <utility>
 
 #include "ir/dead_code.hpp"
 #include "ir/reduction.hpp"
 #include "passes/cost.hpp"
 #include "passes/passes.hpp"
 #include "trace/check_accumulators.hpp"
+#include "trace/scan.hpp"
 
 namespace sennit::passes {
 namespace {
@@ -52,8 +54,8 @@ std::optional<ir::Kernel> contributions_of(Launch launch) {
   for (Instr& instr : kernel.body) {
     if (instr.kind == Kind::Accumulator) instr.imm %= scanned;
   }
-  kernel.scan = ir::Scan::None;
-  if (std::ranges::any_of(kernel.body, &Instr::chosen) || trace::misused_accumulator(kernel))
+  const bool is_exact = std::exchange(kernel.scan, ir::Scan::None) == ir::Scan::Exact;
+  if (trace::misused_accumulator(kernel) || (is_exact && !trace::can_regroup(kernel)))
     return std::nullopt;
   return kernel;
 }
@@ -119,13 +121,14 @@ void plan_scan(Launch& launch, const Config& config) {
   }
   const Cost first_pass = cost_of(*totals);
   ScanPlan plan{*totals,
-                first_pass.as_vector <= first_pass.as_scalar ? vector_lanes(*totals, config) : 1};
+                first_pass.as_vector <= first_pass.as_scalar ? vector_lanes(*totals, config) : 1,
+                launch.kernel};
   if (launch.kernel.scan == ir::Scan::Exact && !has_inner_loop) {
     ir::Kernel vectorised = vector_form(launch.kernel, *totals);
     if (const double as_vector = cost_of(vectorised).as_vector; as_vector < each) {
       each = as_vector;
       strategy.lanes = vector_lanes(vectorised, config);
-      plan.vectorised = std::move(vectorised);
+      plan.body = std::move(vectorised);
     }
   }
   strategy.cycles = each * iterations;

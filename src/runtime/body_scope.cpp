@@ -6,6 +6,8 @@ namespace sennit::runtime {
 namespace {
 
 thread_local BodyScope* innermost_scope = nullptr;
+// While both live.
+thread_local std::pair<const detail::Handle*, const detail::Handle*> last_copy{nullptr, nullptr};
 std::atomic<std::uint64_t> scopes_begun{0};
 
 }  // namespace
@@ -83,10 +85,22 @@ void BodyScope::note_assignment(const detail::Handle& handle, std::uint64_t born
   }
 }
 
+void BodyScope::note_copy(const detail::Handle& from, const detail::Handle& to) {
+  constexpr std::uintptr_t stack_reach = 1 << 20;
+  const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+  const bool is_local = reinterpret_cast<std::uintptr_t>(&to) - here < stack_reach;
+  last_copy = {is_local ? nullptr : &from, &to};
+}
+
 void BodyScope::note_destruction(const detail::Handle& handle, std::uint64_t born_in) {
+  if (!innermost_scope) return;
+  const bool has_moved = last_copy.first == &handle;
+  if (has_moved || last_copy.second == &handle) last_copy = {};
   for (BodyScope* scope = innermost_scope; scope; scope = scope->outer_) {
     auto assigned = scope->assigned_.extract(&handle);
-    if (assigned) {
+    if (has_moved) {
+      scope->destroyed_ = {};
+    } else if (assigned) {
       scope->destroyed_ = {&handle, std::move(assigned.mapped())};
     } else if (scope->serial_ > born_in && handle.storage()) {
       scope->destroyed_ = {&handle,

@@ -41,6 +41,10 @@ class BodyScope {
   /// One made where an outside handle has just been destroyed, as by `emplace`, is assigned to.
   static void note_construction(const detail::Handle& handle);
 
+  /// But one that has just been copied to the heap and then destroyed has moved, as in a growing
+  /// vector, and what is later made in its place is a stranger.
+  static void note_copy(const detail::Handle& from, const detail::Handle& to);
+
   [[nodiscard]] const Source& source() const { return source_; }
   Recording& recording() { return recording_; }
 

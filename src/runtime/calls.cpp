@@ -76,17 +76,19 @@ void record_over(Source source, const Iterations& range, const Reducers& reducer
     Recorder::of_this_thread().record(std::move(call), body);
     return;
   }
+  const Handle begin =
+      record_apply(Op::Cast, Type::I64, {operand_of(*range.begin)});  // the loop may change it
   const Handle count = record_apply(
       Op::Sub, Type::I64,
-      {range.end ? operand_of(*range.end) : operand(range.box.hi[0]), operand_of(*range.begin)});
+      {range.end ? operand_of(*range.end) : operand(range.box.hi[0]), operand_of(begin)});
   call.end = &count;
   call.range.hi[0] = 1;
   Recorder::of_this_thread().record(
       std::move(call), [&](const Ref* steps, const Ref* accumulators) {
         std::array<Ref, max_rank> indices{};
         std::copy_n(steps, range.box.rank, indices.begin());
-        indices[0] = trace_apply(Op::Add, Type::I64,
-                                 {operand_of(*range.begin), operand_of(steps[0], Type::I64)});
+        indices[0] =
+            trace_apply(Op::Add, Type::I64, {operand_of(begin), operand_of(steps[0], Type::I64)});
         body(indices.data(), accumulators);
       });
 }

@@ -110,8 +110,8 @@ class Board {
   bool run_one(Lock& lock) {
     const auto found = std::ranges::find_if(records_, &Record::is_ready);
     if (found == records_.end()) return false;
-    const std::shared_ptr<Record> record(
-        *found);  // NOLINT(performance-unnecessary-copy-initialization): the list changes
+    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the list changes
+    const std::shared_ptr<Record> record = *found;
     record->state = State::Running;
     lock.unlock();
     record->after.clear();

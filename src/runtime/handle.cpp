@@ -37,7 +37,9 @@ Handle::Handle(Storage* storage, const Layout& layout) noexcept
   if (born_in_ != 0) BodyScope::note_construction(*this);
 }
 
-Handle::Handle(const Handle& other) noexcept : Handle(other.storage_, other.layout_) {}
+Handle::Handle(const Handle& other) noexcept : Handle(other.storage_, other.layout_) {
+  if (born_in_ != 0) BodyScope::note_copy(other, *this);
+}
 
 Handle& Handle::operator=(const Handle& other) {
   if (this == &other) return *this;

@@ -72,6 +72,7 @@ Handle Handle::allocate(const Label& label, ElementType element, std::span<const
   const Layout layout = packed(source, element, extents, column_major);
   Handle view(new Storage(Storage::Kind::Array, std::move(source), ir::bytes_of(layout).hi),
               layout);
+  view.storage_->made_column_major = column_major;
   recorder.submit(
       {}, [&](runtime::Recording& recording) { recording.add_fill(view.storage_, layout); });
   return view;
@@ -137,8 +138,9 @@ void Handle::resize(ElementType element, std::span<const Bound> extents) {
                          &Bound::value))
     return;
   const Location made = storage_->source().where;
+  const std::int64_t first = layout_.strides[0], last = layout_.strides[layout_.rank - 1];
   const Handle larger = allocate({source.label, made.file, made.line}, element, extents,
-                                 layout_.strides[0] < layout_.strides[layout_.rank - 1]);
+                                 first == last ? storage_->made_column_major : first < last);
   std::vector<Selection> common;
   common.reserve(extents.size());
   for (int d = 0; d < layout_.rank; ++d)

@@ -42,6 +42,8 @@ class Storage {
   /// Changes whenever some storage's address does.
   static std::uint64_t moves();
 
+  bool made_column_major = false;  // which the strides of a single row do not show
+
   /// A handle has left it for memory of another size. Resizes are numbered from 1.
   void note_resize();
   [[nodiscard]] std::uint64_t last_resize() const { return last_resize_; }

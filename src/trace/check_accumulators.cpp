@@ -107,6 +107,8 @@ class Check {
   }
 
   [[nodiscard]] bool is_allowed(const Instr& instr, bool may_be_guarded) const {
+    if (reduction_.combine == Combine::Custom)
+      return !ir::is_access(instr.kind) || worst_operand(instr) == Taint::None;
     if (instr.kind == Kind::Assign && body_[instr.args[0]].kind == Kind::Accumulator) {
       const Taint value = taints_[instr.args[1]];
       if (instr.args[0] != accumulator_) return value == Taint::None;
@@ -129,14 +131,17 @@ class Check {
 
 void check_accumulators_assigned(const ir::Kernel& raw, const Source& source) {
   for (Id id = 0; id < raw.size(); ++id) {
-    if (raw.body[id].kind != Kind::Accumulator ||
-        raw.reduction_of(raw.body[id]).combine == Combine::Custom)
-      continue;
+    if (raw.body[id].kind != Kind::Accumulator) continue;
+    const auto is_custom = [&](Id other) {
+      return raw.body[other].kind == Kind::Accumulator &&
+             raw.reduction_of(raw.body[other]).combine == Combine::Custom;
+    };
     const auto uses = [&](const Instr& instr) {
       return std::ranges::count(instr.operands(), id) > 0;
     };
     const auto sets = [&](const Instr& instr) {
-      return instr.kind == Kind::Assign && instr.args[0] == id;
+      return instr.kind == Kind::Assign &&
+             (instr.args[0] == id || (is_custom(id) && is_custom(instr.args[0])));
     };
     if (std::ranges::any_of(raw.body, uses) && std::ranges::none_of(raw.body, sets)) {
       fail(source,
@@ -151,9 +156,7 @@ std::optional<ir::Reduction> misused_accumulator(const ir::Kernel& kernel) {
   for (Id id = 0; id < kernel.size(); ++id) {
     if (kernel.body[id].kind != Kind::Accumulator) continue;
     const ir::Reduction reduction = kernel.reduction_of(kernel.body[id]);
-    if (reduction.combine != Combine::Custom && !kernel.body[id].chosen &&
-        !Check(kernel, id).passes())
-      return reduction;
+    if (!kernel.body[id].chosen && !Check(kernel, id).passes()) return reduction;
   }
   return std::nullopt;
 }
@@ -162,8 +165,11 @@ void check_accumulators(const ir::Kernel& kernel, const Source& source) {
   if (const auto reduction = misused_accumulator(kernel)) {
     fail(source,
          "the accumulator of a {} holds a partial result, and may only change by that operation: "
-         "write {}",
-         ir::name_of(reduction->combine), advice(reduction->combine));
+         "write {}{}",
+         ir::name_of(reduction->combine), advice(reduction->combine),
+         kernel.scan == ir::Scan::None
+             ? ""
+             : ", where neither the value nor the decision to add it depends on the result so far");
   }
 }
 

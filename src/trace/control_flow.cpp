@@ -12,7 +12,7 @@ using ir::Type;
 
 Id Tracer::open(const Instr& construct) {
   check_not_abandoned();
-  open_.push_back({static_cast<int>(scope_is_open_.size()), construct.kind});
+  open_.push_back({static_cast<int>(scope_is_open_.size()), construct.kind, trace_.raw.size()});
   scope_is_open_.push_back(true);
   return emit(construct);
 }
@@ -106,7 +106,8 @@ void Tracer::loop(detail::FunctionRef<Operand()> condition, detail::FunctionRef<
 /// Its body is a Block, which is what an exit there leaves.
 void Tracer::inner_loop(Operand lo, Operand hi, detail::FunctionRef<void(Ref, Ref)> body) {
   const Id loop =
-      open(ir::make(Kind::For, Type::I64, {value_of(lo, Type::I64), value_of(hi, Type::I64)}, 1));
+      open(ir::make(Kind::For, Type::I64, {value_of(lo, Type::I64), value_of(hi, Type::I64)},
+                    ir::inner_in_any_order));
   const Id outer = std::exchange(inner_loop_, loop);
   const Id lane = emit(ir::make(Kind::Lane, Type::I64, {loop}));
   open(ir::make(Kind::Block));

@@ -1,6 +1,7 @@
 // The tracer's elements: of views, of local arrays, and of arrays of accumulators.
 #include <algorithm>
 
+#include "ir/reduction.hpp"
 #include "trace/tracer.hpp"
 
 namespace sennit::trace {
@@ -50,8 +51,10 @@ Ref* Tracer::element(const detail::Handle& view, std::span<const Operand> indice
   return parts;
 }
 
-Ref Tracer::array(Type type, std::int64_t length) {
-  return ref_to(emit(ir::make(Kind::Var, type, {}, length)));
+Ref Tracer::array(Type type, std::int64_t length, bool zeroed) {
+  Instr declaration = ir::make(Kind::Var, type, {}, length);
+  declaration.unused = !zeroed;
+  return ref_to(emit(declaration));
 }
 
 void Tracer::check_local_index(std::int64_t length, Operand index) const {
@@ -72,6 +75,21 @@ Ref* Tracer::array_element(Ref array, Operand index) {
   return add_element(ir::make(Kind::Read, declared.type, {static_cast<Id>(array.id), at}));
 }
 
+void Tracer::check_updated(Ref array, Id since, bool selects) const {
+  const auto does = [&](Kind kind) {
+    return std::ranges::any_of(std::span(trace_.raw.body).subspan(since), [&](const Instr& instr) {
+      return instr.kind == kind && instr.args[0] == static_cast<Id>(array.id);
+    });
+  };
+  if (does(Kind::Read) && !does(Kind::Assign))
+    fail(*source_,
+         "a nested accumulator is copied or read, but never changed: take it by reference");
+  if (does(Kind::Assign) && !does(Kind::Read) && !selects)
+    fail(*source_,
+         "a nested accumulator holds a partial result, and may only change by its reducer's "
+         "operation, as in sum += value");
+}
+
 Ref* Tracer::choice(std::span<const Ref> choices, Operand index) {
   check_local_index(std::ssize(choices), index);
   for (const Ref choice : choices) check_visible(choice);
@@ -79,6 +97,11 @@ Ref* Tracer::choice(std::span<const Ref> choices, Operand index) {
   Ref* ref = add_element(ir::make(Kind::Read, type_of(choices[0]),
                                   {known ? ir::none : value_of(index, Type::I64, true)}));
   if (known) *ref = choices[index.bits];
+  // A read that nothing uses, for SENNIT_CHECK to bound.
+  if (!known)
+    emit(ir::make(Kind::Read, Type::Bool,
+                  {static_cast<Id>(array(Type::Bool, std::ssize(choices)).id),
+                   elements_.back().load.args[0]}));
   for (const Ref choice : choices) {
     if (!known && !(choice.id & element_flag))
       trace_.raw.body[choice.id].chosen = trace_.raw.body[choice.id].kind == Kind::Accumulator;
@@ -122,14 +145,38 @@ void Tracer::store_element(const Element& element, Id value) {
   }
 }
 
+/// Only inner loops can share a Local, so this is a plain update, and those run in order.
+Ref Tracer::update_local(ir::AtomicOp op, Ref element, Operand value, Operand expected) {
+  const Id array = elements_[element.id ^ element_flag].load.args[0];
+  for (const OpenScope& open : open_) {
+    if (open.construct > array && trace_.raw.body[open.construct].is_inner())
+      trace_.raw.body[open.construct].imm = ir::inner_in_order;
+  }
+  const Type type = type_of(element);
+  const Id old = value_of(element);
+  Id next = op == ir::AtomicOp::Load ? old : value_of(value, type);
+  if (const auto reduction = ir::reduction_like({.type = type, .atomic = op}))
+    next = emit(ir::make_apply(ir::op_of(*reduction), type, type, {old, next}));
+  if (op == ir::AtomicOp::CompareExchange) {
+    const Id matches =
+        emit(ir::make_apply(Op::Eq, Type::Bool, type, {old, value_of(expected, type)}));
+    next = emit(ir::make_apply(Op::Select, type, type, {matches, next, old}));
+  }
+  assign(element, next);
+  return ref_to(old);
+}
+
 Ref Tracer::atomic(ir::AtomicOp op, Ref element, Operand value, Operand expected) {
   check_visible(element);
   const Instr load =
       element.id & element_flag ? elements_[element.id ^ element_flag].load : Instr();
+  if (load.kind == Kind::Read && load.count() == 2)
+    return update_local(op, element, value, expected);
   if (load.kind != Kind::Load) {
     fail(*source_,
-         "an atomic acts on an element of a View or on a Variable, as in atomic_add(a(k), v), and "
-         "not on a Val or a Local. `auto t = a(k)` is a copy; `auto& t` is the element");
+         "an atomic acts on an element of a View or a Local, or on a Variable, as in "
+         "atomic_add(a(k), v), and not on a Val. `auto t = a(k)` is a copy; `auto& t` is the "
+         "element");
   }
   const Id given = value_of(value, load.type);
   Instr instr =

@@ -23,7 +23,13 @@ Ref* trace_choice(std::span<const Ref> choices, Operand index) {
   return Tracer::active().choice(choices, index);
 }
 
-Ref trace_array(Type type, std::int64_t length) { return Tracer::active().array(type, length); }
+void trace_check_index(std::int64_t extent, Operand index) {
+  Tracer::active().check_local_index(extent, index);
+}
+
+Ref trace_array(Type type, std::int64_t length, bool zeroed) {
+  return Tracer::active().array(type, length, zeroed);
+}
 
 Ref trace_atomic(AtomicOp op, Ref element, Operand value, Operand expected) {
   return Tracer::active().atomic(op, element, value, expected);

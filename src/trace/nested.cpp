@@ -29,9 +29,15 @@ void trace_inner(Operand lo, Operand hi, const Reducers& reducers, LoopBody body
       if (identity != 0) tracer.assign(into[r], operand_of(identity, parts[r].type));
     }
   }
+  const ir::Id start = tracer.position();
   tracer.inner_loop(lo, hi, [&](Ref counter, Ref lane) {
     body(&counter, partial(operand_of(lane, Type::I64)).data());
   });
+
+  for (std::size_t r = 0; r < parts.size(); ++r) {
+    if (parts[r].combine != Combine::Custom)
+      tracer.check_updated(arrays[r], start, parts[r].type == Type::Bool);
+  }
 
   std::vector<std::vector<Ref>> totals;
   for (int lane = 0; lane < inner_lanes; ++lane) {

@@ -1,6 +1,7 @@
 #include "trace/scan.hpp"
 
 #include "ir/dead_code.hpp"
+#include "ir/reduction.hpp"
 
 namespace sennit::trace {
 namespace {
@@ -27,7 +28,40 @@ std::vector<bool> find_running(const ir::Kernel& kernel) {
   return running;
 }
 
+/// Whether `instr`, which depends on the accumulator, leaves its updates free to be regrouped.
+bool keeps_regroupable(const Instr& instr, const std::vector<bool>& running,
+                       ir::Reduction reduction) {
+  using ir::Op;
+  const auto is_running = [&](Id arg) { return running[arg]; };
+  if (instr.kind == Kind::Var || instr.kind == Kind::Assign)
+    return instr.count() > 0 && is_running(instr.args[instr.kind == Kind::Assign ? 1 : 0]);
+  if (instr.kind != Kind::Apply) return true;
+  const bool wraps = reduction.combine != ir::Combine::Min &&
+                     reduction.combine != ir::Combine::Max && reduction.type != ir::Type::Bool;
+  const bool is_wider =
+      ir::is_integer(instr.type) && ir::size_of(instr.type) >= ir::size_of(reduction.type);
+  if (instr.type != reduction.type && !(wraps && is_wider)) return false;
+  const auto count = std::ranges::count_if(instr.operands(), is_running);
+  if (instr.op == Op::Select) return count == 2 && !is_running(instr.args[0]);
+  const bool subtracts =
+      instr.op == Op::Sub && reduction.combine == ir::Combine::Sum && is_running(instr.args[0]);
+  return count == 1 && (instr.op == Op::Cast || instr.op == ir::op_of(reduction) || subtracts);
+}
+
 }  // namespace
+
+bool can_regroup(const ir::Kernel& kernel) {
+  const std::vector<bool> running = find_running(kernel);
+  for (Id id = 0; id < kernel.size(); ++id) {
+    const Instr& instr = kernel.body[id];
+    const bool shows =
+        !running[id] && std::ranges::any_of(instr.operands(), [&](Id arg) { return running[arg]; });
+    if (shows || instr.chosen ||
+        (running[id] && !keeps_regroupable(instr, running, kernel.reductions[0])))
+      return false;
+  }
+  return true;
+}
 
 ir::Scan scan_for(std::span<const ir::Reduction> reductions) {
   if (!ir::is_float(reductions[0].type)) return ir::Scan::Exact;

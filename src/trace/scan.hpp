@@ -8,6 +8,10 @@ namespace sennit::trace {
 /// How `reductions` are scanned.
 ir::Scan scan_for(std::span<const ir::Reduction> reductions);
 
+/// Of an exact scan without its effects: whether its updates give the same however they are
+/// grouped.
+bool can_regroup(const ir::Kernel& kernel);
+
 /// Repeats on a shadow each change to an accumulator.
 ir::Kernel with_shadows(const ir::Kernel& kernel);
 

@@ -140,7 +140,8 @@ void Tracer::assign(Ref target, Id value) {
   if (static_cast<Id>(target.id) < inner_loop_) {
     fail(*source_,
          "an inner loop assigns to a Val from outside it, so its passes would race; use the result "
-         "of parallel_reduce(inner(lo, hi), ...), or serial(lo, hi)");
+         "of parallel_reduce(inner(lo, hi), ...), or serial(lo, hi). Make a Random inside the "
+         "inner loop");
   }
   emit(ir::make(Kind::Assign, type_of(target), {static_cast<Id>(target.id), value}));
 }

@@ -60,8 +60,13 @@ class Tracer {
   void print(std::string_view format, std::span<const Operand> values);
 
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
-  Ref array(ir::Type type, std::int64_t length);
+  Ref array(ir::Type type, std::int64_t length, bool zeroed = true);
   Ref* array_element(Ref array, Operand index);
+  /// Of a nested reduction's partial results, from instruction `since` on. `selects` if they may be
+  /// replaced.
+  void check_updated(Ref array, ir::Id since, bool selects) const;
+  [[nodiscard]] ir::Id position() const { return trace_.raw.size(); }
+  void check_local_index(std::int64_t length, Operand index) const;
   Ref* choice(std::span<const Ref> choices, Operand index);
   Ref atomic(ir::AtomicOp op, Ref element, Operand value, Operand expected);
 
@@ -98,8 +103,8 @@ class Tracer {
   Ref* add_element(const ir::Instr& load);
   ir::Id load_element(const Element& element);
   void store_element(const Element& element, ir::Id value);
+  Ref update_local(ir::AtomicOp op, Ref element, Operand value, Operand expected);
   ir::Id is_choice(const Element& element, std::size_t choice);
-  void check_local_index(std::int64_t length, Operand index) const;
 
   ir::Id open(const ir::Instr& construct);
   void close(ir::Kind closer);
@@ -116,6 +121,7 @@ class Tracer {
   struct OpenScope {
     int scope;
     ir::Kind kind;
+    ir::Id construct = ir::none;
   };
   std::vector<OpenScope> open_;
   ir::Id inner_loop_ = ir::none;  // the innermost that is open

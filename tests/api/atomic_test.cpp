@@ -118,4 +118,14 @@ TEST(Checked, AnAtomicRacesWithAPlainAccess) {
   EXPECT_THAT(error_of([] { fence(); }), HasSubstr("only one of them is atomic"));
 }
 
+TEST(Atomic, LanesDoNotWaitOnEachOthersLocks) {
+  const Variable<int> lock("lock"), count("count");
+  parallel_for("locked", 5000, [=](Index) {
+    while_([&] { return atomic_fetch_or(lock, 1) == 1; }, [] {});
+    atomic_add(count, 1);
+    atomic_and(lock, 0);
+  });
+  EXPECT_EQ(count.get(), 5000);
+}
+
 }  // namespace

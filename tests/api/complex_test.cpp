@@ -26,6 +26,7 @@ TEST(Complex, ArithmeticAndFunctions) {
   expect_as_on_host([](auto a, auto) { return 2.0 / a; });
   expect_as_on_host([](auto a, auto) { return sqrt(a); });
   expect_as_on_host([](auto a, auto b) { return log(a) + exp(b); });
+  expect_as_on_host([](auto, auto b) { return sin(b) + 2.0 * cos(b) + pow(b, 0.5); });
   expect_as_on_host([](auto a, auto b) {
     return (a *= a) * 0.0 + abs(b) + arg(b) * norm(b) + real(b) * Complex(0, 1);
   });
@@ -56,6 +57,20 @@ TEST(Complex, ATemporaryFusesAway) {
     sum = parallel_reduce("sum", 100, Sum<Complex>{}, [=](Index i, auto& s) { s += t(i); });
   });
   EXPECT_EQ(sum.get(), Complex(4950, 100));
+}
+
+TEST(Complex, LocalsVariablesAndWidths) {
+  const Variable<Complex> turn("turn", Complex(0, 1));
+  repeat(2, [&] { turn *= Complex(0, 2); });
+  const View<Complex> out("out", 3);
+  parallel_for("use", 1, [=](Index i) {
+    Local<Complex, 2> a{1, turn()};
+    a(i) += a(i + 1);
+    out(0) = a(0);
+    out(1) = Val<double>(0.1) * std::complex<float>(0, 1);
+    out(2) = Val<Complex>(49) / Complex(49, 0);
+  });
+  EXPECT_THAT(contents(out), ElementsAre(Complex(1, -4), Complex(0, 0.1), Complex(1, 0)));
 }
 
 }  // namespace

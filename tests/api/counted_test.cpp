@@ -62,8 +62,7 @@ TEST(Sort, IsStableOnEveryThreadCount) {
 
 TEST(Sort, FloatsRowsAndStrides) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
-  const View<double> all =
-      view_of("all", {0.0, 0, infinity - infinity, 1, -0.0, 2, -infinity, 3, -2, 4});
+  const View<double> all = view_of("all", {0.0, 0, std::nan(""), 1, -0.0, 2, -infinity, 3, -2, 4});
   const View<double> keys = subview(all, Strided(0, 10, 2));
   const View<int, 2> rows("rows", ColumnMajor{}, 5, 2);
   parallel_for("rows", 5, [=](Index i) { rows(i, 1) = i; });
@@ -72,6 +71,18 @@ TEST(Sort, FloatsRowsAndStrides) {
   EXPECT_THAT(contents(subview(rows, All{}, 1)), ElementsAre(3, 4, 0, 2, 1));
   EXPECT_THAT(error_of([&] { sort_by_key(keys, all); }), HasSubstr("5 keys"));
   EXPECT_THAT(error_of([&] { sort_by_key(keys, keys); }), HasSubstr("overlap"));
+}
+
+TEST(Counted, ALoopMayChangeItsOwnBounds) {
+  const View<int> x("x", 100);
+  const Variable<int> lo("lo", 10), hi("hi", 60);
+  parallel_for("move on", Range(lo, hi), [=](Index i) {
+    x(i) += 1;
+    atomic_add(lo, 1);
+    atomic_sub(hi, 1);
+  });
+  EXPECT_THAT(contents(x.slice(10, 60)), Each(1));
+  EXPECT_EQ(sum_of(x).get(), 50);
 }
 
 }  // namespace

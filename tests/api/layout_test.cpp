@@ -130,7 +130,37 @@ TEST(Resize, KeepsWhatFitsAndOutdatesGraphs) {
   EXPECT_THAT(error_of([&] { repeat(1, [&] { a.resize(1, 1); }); }),
               HasSubstr("cannot change size while"));
   EXPECT_THAT(error_of([&] { a.slice(0, 1).resize(1, 1); }), HasSubstr("only a whole view"));
+  Grid empty("empty", ColumnMajor{}, 0, 3);
+  empty.resize(9, 3);
+  EXPECT_EQ(empty.stride(0), 1);
   EXPECT_THAT(error_of([&] { a.resize(-1, 1); }), HasSubstr("negative"));
+}
+
+TEST(Layout, AnIndexThatIsDataMayPickTheOnlyRow) {
+  const Grid u = numbered(Grid("u", 1, 100));
+  const View<double> y("y", 99);
+  const Variable<int> row("row");
+  parallel_for("pairs", 99, [=](Index j) { y(j) = u(row(), j) + u(row(), j + 1); });
+  EXPECT_EQ(sum_of(y).get(), 99 * 99);
+  parallel_for("guarded", 99, [=](Index j) {
+    const Index r = select((j & 3) == 0, -1'000'000, 0);
+    if_(r >= 0, [&] { y(j) -= 2 * u(r, j) + 1; });
+  });
+  EXPECT_EQ(sum_of(y).get(), 25 * 97);
+}
+
+TEST(Layout, AReductionDoesNotDragALoopOutOfItsOrder) {
+  const Grid a("a", ColumnMajor{}, 100, 100);
+  Scalar<int> count;
+  run_expecting(2, 2, 0, [&] {
+    numbered(a);
+    count = parallel_reduce("count", MDRange<2>({0, 0}, {100, 100}), Sum<int>{},
+                            [=](Index i, Index j, auto& n) {
+                              n += 1;
+                              a(i, j) += 1;
+                            });
+  });
+  EXPECT_EQ(count.get(), 100 * 100);
 }
 
 }  // namespace

@@ -237,6 +237,15 @@ TEST_F(Misuse, UpdatingACopyOfTheAccumulator) {
               HasSubstr("take it by reference"));
 }
 
+TEST_F(Misuse, ButNotGrowingTwoOutsideVectors) {
+  std::vector<View<double>> first{x_}, second;
+  EXPECT_NO_THROW((void)capture([&] {
+    const View<double> made("made", 1);
+    first.push_back(made);
+    second.push_back(made);  // likely into the memory that `first` has just left
+  }));
+}
+
 TEST_F(Misuse, ReplacingAnOutsideHandleInPlace) {
   std::optional<View<double>> current(x_);
   EXPECT_THAT(error_of([&] { repeat(2, [&] { current.emplace("next", 4); }); }),

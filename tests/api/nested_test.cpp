@@ -59,6 +59,19 @@ TEST(Nested, MisuseIsNamed) {
               HasSubstr("its passes would race"));
   EXPECT_THAT(refusal([](Index) { parallel_for(inner(0, 3), [](Index k) { break_if(k > 1); }); }),
               HasSubstr("break_if is not inside"));
+  EXPECT_THAT(refusal([](Index) {
+                parallel_reduce(inner(0, 3), Sum<int>{}, [](Index k, auto& sum) { sum = k; });
+              }),
+              HasSubstr("sum += value"));
+  EXPECT_THAT(refusal([](Index) {
+                parallel_reduce(inner(0, 3), Sum<int>{}, [](Index, auto& sum) {
+                  auto copy = sum;
+                  copy += 1;
+                });
+              }),
+              HasSubstr("never changed"));
+  EXPECT_THAT(refusal([](Index) { Local<int, 2, 3>()(0, 4) = 1; }),
+              HasSubstr("index 4 is out of bounds"));
   EXPECT_THAT(refusal([](Index) { parallel_for("plain", 3, [](Index) {}); }),
               HasSubstr("inner(lo, hi)"));
   EXPECT_THAT(error_of([] { parallel_for(inner(0, 3), [](Index) {}); }),
@@ -116,7 +129,64 @@ TEST(Locals, StructsOfValsAreValues) {
 TEST(Checked, ALocalOutOfBounds) {
   const View<int> x("x", 4);
   parallel_for("over", 4, [=](Index i) { x(i) = Local<int, 3>()(i); });
-  EXPECT_THAT(error_of([] { fence(); }), HasSubstr("iteration 3 uses a Local out of bounds"));
+  EXPECT_THAT(error_of([] { fence(); }), HasSubstr("iteration 3 uses a Local"));
+}
+
+TEST(Locals, FusionDoesNotPileThemOnTheStack) {
+  const View<double> x("x", 16);
+  const Graph graph = capture([&] {
+    for (int k = 0; k < 70; ++k) {
+      parallel_for("large", 16, [=](Index i) {
+        Local<double, 2048> a;
+        a(i) = 1;
+        x(i) += a(i * i / max(i, 1));
+      });
+    }
+  });
+  graph.launch();
+  EXPECT_GE(graph.stats().kernels, 35);
+  EXPECT_THAT(contents(x), Each(70));
+}
+
+TEST(Nested, ATeamKeepsAHistogramOfItsOwnRow) {
+  const View<int, 3> data("data", 2, 4, 30);
+  const View<int, 2> counts("counts", 4, 3);
+  parallel_for("set", MDRange<2>({0, 0}, {4, 30}),
+               [=](Index i, Index j) { data(1, i, j) = select(j < 5 * i, 0, 2); });
+  parallel_for("teams", 4, [=](Index i) {
+    const auto row = subview(data, 1, i, Range(1, 30));
+    Local<int, 3> bins;
+    parallel_for(inner(row.extent(0)), [&](Index j) { atomic_add(&bins(row(j)), 1); });
+    for (int b = 0; b < 3; ++b) subview(counts, i, All{})(b) = bins(b);
+  });
+  EXPECT_THAT(contents(counts), ElementsAre(0, 0, 29, 4, 0, 25, 9, 0, 20, 14, 0, 15));
+}
+
+TEST(Locals, MayBeLeftUninitialised) {
+  EXPECT_EQ(traced([] {
+              Local<int, 4000> a{Uninitialised{}};
+              for (Index k : serial(0, 5)) a(k) = k * k;
+              return a(a(2));
+            }),
+            16);
+}
+
+TEST(Checked, PassesThatRaceAndAnAccumulatorOutOfBounds) {
+  const auto refusal = [](auto body) {
+    parallel_for("outer", 2, body);
+    return error_of([] { fence(); });
+  };
+  EXPECT_THAT(refusal([y = View<int>("y", 2)](Index i) {
+                parallel_for(inner(9), [&](Index) { y(i) += 1; });
+              }),
+              HasSubstr("inner loop race on \"y\""));
+  EXPECT_THAT(refusal([](Index) {
+                Local<int, 4> a;
+                parallel_for(inner(9), [&](Index k) { a(k % 4) += 1; });
+              }),
+              HasSubstr("race on a Local"));
+  parallel_reduce("bins", 5, Sum<std::array<int, 4>>{}, [](Index i, auto& bins) { bins(i) += 1; });
+  EXPECT_THAT(error_of([] { fence(); }), HasSubstr("index 4, where it has 4 elements"));
 }
 
 }  // namespace

@@ -139,4 +139,21 @@ TEST(Reducers, ComplexSumAndProduct) {
   EXPECT_EQ((product * 2 + 1).get(), Complex(1, 2));
 }
 
+TEST(Locating, ItsAccumulatorMayNotBeCopiedOrShown) {
+  const View<double> x = iota("x", 4);
+  const auto refusal = [](auto body) {
+    return error_of([&] { parallel_reduce("least", 4, MinLoc<double>{}, body); });
+  };
+  EXPECT_THAT(refusal([=](Index i, auto& m) {
+                auto copy = m;
+                copy = min(copy, {x(i), i});
+              }),
+              HasSubstr("never changed"));
+  EXPECT_THAT(refusal([=](Index i, auto& m) {
+                m = min(m, {x(i), i});
+                x(i) = m.val;
+              }),
+              HasSubstr("partial result"));
+}
+
 }  // namespace

@@ -110,4 +110,23 @@ TEST(Scan, ThePartialResultMayChangeOnlyByItsOperation) {
               HasSubstr("sum += value"));
 }
 
+TEST(Scan, UpdatesThatCannotBeRegroupedGiveWhatOneLoopWould) {
+  constexpr int n = 100'000;
+  const auto total = [=](auto reducer, auto update) {
+    return parallel_scan("scan", n, reducer,
+                         [=](Index i, auto& partial, bool) { update(i, partial); })
+        .get();
+  };
+  EXPECT_EQ(total(Sum<int>{}, [](Index i, auto& p) { p += select((i & 1) == 0, 2.5, -0.5); }),
+            n / 2);
+  EXPECT_EQ(total(Max<int>{},
+                  [=](Index i, auto& p) {
+                    if_(i == 70'000, [&] { p = 0; }, [&] { p = max(p, cast<int>(n - i)); });
+                  }),
+            n - 70'001);
+  EXPECT_EQ(total(Prod<int>{},
+                  [](Index i, auto& p) { if_((i & 1) == 0, [&] { p *= 3; }, [&] { p /= 3; }); }),
+            1);
+}
+
 }  // namespace

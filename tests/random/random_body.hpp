@@ -203,6 +203,13 @@ class RandomBody {
     const std::int64_t extent = array.view.extent(Rank - 1);
     if (extent == 0 || !dice_.one_in(6)) return element(place_in(array));
     Point point = point_;
+    if (Rank > 1 && dice_.one_in(3)) {
+      point[0] = integer(0) % 3;  // rubbish in the lanes that are off
+      Val<E> in_row = 1;
+      if_((point[0] >= 0) & (point[0] < array.view.extent(0)),
+          [&] { in_row = at(array.view, point); });
+      return in_row;
+    }
     if (dice_.one_in(3)) {
       point.back() += 1;
       Val<E> next = 1;

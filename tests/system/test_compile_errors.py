@@ -44,6 +44,7 @@ MISUSES = [
     ("v = 1.0", "write variable.set(value)"),
     ('parallel_scan("s", 4, Sum<int>{}, [](Index, Val<int>&) {})', "Val<T>& partial, bool final"),
     ('parallel_scan("s", 4, MinLoc<int>{}, [](Index, auto&, bool) {})', "a scan takes Sum"),
+    (loop("parallel_for(inner(3), [=](Index) mutable {})"), "capture with [&]"),
     ("wrap(std::vector<int>(3))", "about to be destroyed"),
 ]
 

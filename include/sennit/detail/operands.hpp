@@ -56,7 +56,7 @@ template <Element T>
 struct OperandTraits<Val<T>> : OperandOf<T, Operand::Kind::Traced> {};
 template <Element T>
 struct OperandTraits<Scalar<T>> : OperandOf<T, Operand::Kind::Stored> {};
-template <class T>
+template <Element T>
 struct OperandTraits<Variable<T>> : OperandOf<T, Operand::Kind::Stored> {};
 
 template <class X>

@@ -53,8 +53,10 @@ SENNIT_API Ref* trace_array_element(Ref array, Operand index);
 /// Whichever of `choices` that `index` counts to.
 SENNIT_API Ref* trace_choice(std::span<const Ref> choices, Operand index);
 
-/// An array of zeros, private to the iteration.
-SENNIT_API Ref trace_array(Type type, std::int64_t length);
+/// Throws if it is a host number, and out of bounds.
+SENNIT_API void trace_check_index(std::int64_t extent, Operand index);
+/// An array, private to the iteration.
+SENNIT_API Ref trace_array(Type type, std::int64_t length, bool zeroed);
 /// Returns what the element held.
 SENNIT_API Ref trace_atomic(AtomicOp op, Ref element, Operand value, Operand expected);
 SENNIT_API void trace_print(std::string_view format, std::initializer_list<Operand> values);

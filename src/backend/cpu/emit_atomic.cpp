@@ -32,9 +32,9 @@ class OneAtomic {
     const bool is_float = ir::is_float(instr_.type);
     switch (instr_.atomic) {
       case AtomicOp::Add: return is_float ? by_retrying() : native(Native::Add, relaxed);
-      case AtomicOp::And: return native(Native::And, relaxed);
-      case AtomicOp::Or: return native(Native::Or, relaxed);
-      case AtomicOp::Xor: return native(Native::Xor, relaxed);
+      case AtomicOp::And: return native(Native::And, ordered);
+      case AtomicOp::Or: return native(Native::Or, ordered);
+      case AtomicOp::Xor: return native(Native::Xor, ordered);
       case AtomicOp::Exchange: return native(Native::Xchg, ordered);
       case AtomicOp::CompareExchange:
         return of_bits(compare_exchange(bits_of(expected_), bits_of(value_), ordered));

@@ -170,7 +170,7 @@ class BodyEmitter {
 
   Value* declare(Id id) {
     if (!body_[id].is_array()) return emit_.variable(held_like(id, body_[id].args[0]));
-    array(id).clear();
+    if (!body_[id].unused) array(id).clear();
     return nullptr;
   }
 

@@ -103,6 +103,7 @@ LoadedCode::LoadedCode(std::string_view object, bool has_join) {
     join_ = take(linker.session.lookup({library_}, join_symbol)).getAddress().toPtr<JoinFunction>();
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the linker exists, since it loaded this code
 LoadedCode::~LoadedCode() {
   Linker& linker = Linker::shared();
   const std::lock_guard lock(linker.mutex);

@@ -30,9 +30,7 @@ class ScanLaunch final : public Executable {
         current_range_(launch),
         pace_(launch, config),
         identities_(ir::identities_of(launch.kernel)),
-        kernel_(launch,
-                launch.scan_plan && launch.scan_plan->vectorised ? *launch.scan_plan->vectorised
-                                                                 : launch.kernel,
+        kernel_(launch, launch.scan_plan ? launch.scan_plan->body : launch.kernel,
                 launch.strategy.lanes) {
     if (pace_.most_threads() > 1)
       totals_kernel_ = std::make_unique<BoundKernel>(launch, launch.scan_plan->totals,

@@ -60,8 +60,25 @@ void Checker::check_local_index(const ir::Instr& array, std::int64_t index,
                                 std::int64_t iteration) const {
   if (static_cast<ir::Bits>(index) < array.imm) return;
   fail(launch_.loops.front(),
-       "iteration {} uses a Local out of bounds: index {}, where it has {} elements",
+       "iteration {} uses a Local, or an array of accumulators, out of bounds: index {}, where it "
+       "has {} elements",
        describe(iteration), index, array.imm);
+}
+
+bool Checker::Touch::admit(ir::Kind kind, std::int64_t by) {
+  if (iteration >= 0 && iteration != by)
+    return !stored && (!loaded || kind == ir::Kind::Load) && (!atomic || kind == ir::Kind::Atomic);
+  *this = {by, loaded || kind == ir::Kind::Load, stored || kind == ir::Kind::Store,
+           atomic || kind == ir::Kind::Atomic};
+  return true;
+}
+
+void Checker::check_pass(ir::Id loop, std::int64_t pass, ir::Kind kind, const void* address,
+                         const ir::Instr* access) {
+  if (by_pass_[loop][address].admit(kind, pass)) return;
+  fail(launch_.loops.front(),
+       "the passes of an inner loop race on {}; use a nested reduction, or an atomic",
+       access ? '"' + label(*access) + '"' : "a Local");
 }
 
 void Checker::check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration) {
@@ -72,10 +89,7 @@ void Checker::check_race(const ir::Instr& access, std::int64_t offset, std::int6
   const bool atomic = access.kind == ir::Kind::Atomic;
   for (int byte = 0; byte < ir::size_of(access.type); byte += shadow->cell_bytes) {
     Touch& first = shadow->cells[(offset + byte - shadow->bytes.lo) / shadow->cell_bytes];
-    if (first.iteration < 0 || first.iteration == iteration) {
-      first = {iteration, first.loaded || loads, first.stored || (!loads && !atomic),
-               first.atomic || atomic};
-    } else if (first.stored || (first.loaded && !loads) || (first.atomic && !atomic)) {
+    if (!first.admit(access.kind, iteration)) {
       fail(launch_.loops.front(),
            "iterations race on \"{}\": iteration {} {} an element that iteration {} {}{}",
            label(access), describe(iteration), loads ? "reads" : "writes",

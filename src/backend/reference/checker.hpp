@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -19,17 +20,24 @@ class Checker {
                    std::int64_t iteration) const;
   /// `offset` is in bytes from the start of the buffer.
   void check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration);
+  void begin_inner_loop(ir::Id loop) { by_pass_[loop].clear(); }
+  /// `kind` is Load, Store or Atomic. `access` is null for a Local.
+  void check_pass(ir::Id loop, std::int64_t pass, ir::Kind kind, const void* address,
+                  const ir::Instr* access);
   void finish();
 
  private:
   /// The first iteration to touch a cell, and how. Iterations run in order, and any number may
-  /// follow
-  /// it only if all read or all use atomics; so any race is with that one, or has been reported.
+  /// follow it only if all read or all use atomics; so any race is with that one, or has been
+  /// reported.
   struct Touch {
     std::int64_t iteration : 61 = -1;
     bool loaded : 1 = false;
     bool stored : 1 = false;
     bool atomic : 1 = false;
+
+    /// Takes in an access; false if that races with this.
+    bool admit(ir::Kind kind, std::int64_t by);
   };
 
   /// For a buffer that the launch writes.
@@ -47,6 +55,7 @@ class Checker {
   const passes::Schedule& schedule_;
   ir::Box range_;
   std::vector<Shadow> shadows_;
+  std::map<ir::Id, std::map<const void*, Touch>> by_pass_;  // by inner loop
 };
 
 }  // namespace sennit::backend::reference

@@ -84,6 +84,18 @@ class Interpreter final : public Executable {
     }
   }
 
+  /// In each inner loop around `use` that began after `declared`.
+  void check_passes(const Instr& use, const void* address, Id declared = ir::none) {
+    const bool is_local = !ir::is_access(use.kind);
+    const Kind kind = !is_local ? use.kind : use.kind == Kind::Read ? Kind::Load : Kind::Store;
+    for (Id loop = nesting_.parent[&use - body_.data()]; loop > declared;
+         loop = nesting_.parent[loop]) {
+      if (!body_[loop].is_inner() || (is_local && body_[loop].imm == ir::inner_in_order)) continue;
+      checker_->check_pass(loop, integer(loop) - integer(body_[loop].args[0]), kind, address,
+                           is_local ? nullptr : &use);
+    }
+  }
+
   /// What a Read or an Assign names.
   Bits& variable(const Instr& use) {
     const Id id = use.args[0];
@@ -92,7 +104,10 @@ class Interpreter final : public Executable {
     const Bits index = values_[use.operands().back()];
     if (checker_)
       checker_->check_local_index(body_[id], static_cast<std::int64_t>(index), iteration_);
-    return arrays_[id][std::min(index, body_[id].imm - 1)];
+    Bits& element = arrays_[id][std::min(index, body_[id].imm - 1)];
+    if (checker_ && body_[use.operands().back()].kind != Kind::Lane)
+      check_passes(use, &element, id);
+    return element;
   }
 
   Bits atomic(const Instr& instr) {
@@ -114,6 +129,7 @@ class Interpreter final : public Executable {
       offset += index * layout.strides[d] * ir::size_of(layout.type);
     }
     if (checker_) checker_->check_race(access, offset, iteration_);
+    if (checker_) check_passes(access, views_[access.imm] + offset);
     return views_[access.imm] + offset;
   }
 
@@ -156,6 +172,7 @@ class Interpreter final : public Executable {
         return target == ir::none ? nesting_.end[id] : target;
       case Kind::Else: return nesting_.end[id];
       case Kind::For:
+        if (checker_) checker_->begin_inner_loop(id);
         values_[id] = values_[instr.args[0]];
         return integer(id) < integer(instr.args[1]) ? id : nesting_.end[id];
       case Kind::End: return another_pass(nesting_.parent[id]) ? nesting_.parent[id] : id;
