@@ -4,6 +4,7 @@
 #include <iostream>
 
 #include "apps/commands.hpp"
+#include "apps/plan/commands.hpp"
 
 namespace sennit::app {
 namespace {
@@ -33,6 +34,42 @@ CLI::App* add_solve(CLI::App& app, SolveOptions& options) {
   return solve;
 }
 
+using PlanCommands = std::vector<std::pair<CLI::App*, int (*)(const PlanOptions&)>>;
+
+PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
+  const auto number = [](CLI::App* command, const char* name, auto& value, const char* help) {
+    return command->add_option(name, value, help)->transform(as_decimal);
+  };
+  CLI::App* list = plan.add_subcommand("list", "Name the built-in algorithms");
+  CLI::App* build = plan.add_subcommand("build", "Write a built-in algorithm as MSCCL++ JSON");
+  CLI::App* verify = plan.add_subcommand("verify", "Prove a plan right, or say what is wrong");
+  CLI::App* show = plan.add_subcommand("show", "Print a plan's steps and traffic");
+  CLI::App* convert = plan.add_subcommand("convert", "Write a plan as today's MSCCL++ JSON");
+  CLI::App* run = plan.add_subcommand("run", "Run all ranks in this process, and check the result");
+  build->add_option("name", options.algorithm, "See sennit plan list")->required();
+  number(build, "--ranks", options.ranks, "How many ranks take part")->required();
+  auto& [instances, root, ranks_per_node] = options.algorithm_options;
+  number(build, "--instances", instances, "Copies that run side by side")->capture_default_str();
+  number(build, "--root", root, "Of a broadcast")->capture_default_str();
+  number(build, "--ranks-per-node", ranks_per_node, "Of the two-level all-reduce");
+  for (CLI::App* command : {verify, show, convert, run})
+    command->add_option("file", options.file, "MSCCL++ JSON or MSCCL XML, plain or .gz")
+        ->required();
+  for (CLI::App* command : {build, convert})
+    command->add_option("--output", options.output, "Write it here")->type_name("FILE")->required();
+  convert->add_flag("--ignore-limits", options.ignore_limits,
+                    "Write it even if MSCCL++ cannot run it");
+  number(show, "--bytes", options.bytes, "The size of a rank's input")->capture_default_str();
+  show->add_flag("--dot", options.dot, "Print only a Graphviz picture of the steps");
+  number(run, "--count", options.count, "Elements on a rank, or for each rank")
+      ->capture_default_str();
+  number(run, "--seed", options.seed, "Take the steps one at a time, in a random order");
+  for (CLI::App* command : {list, build, verify, show, convert, run})
+    command->add_flag("--json", options.json, "Print one JSON object");
+  return {{list, list_plans}, {build, build_plan},     {verify, verify_plan},
+          {show, show_plan},  {convert, convert_plan}, {run, run_plan}};
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Sennit: plain parallel loops, fused and compiled", "sennit");
   SolveOptions options;
@@ -45,6 +82,10 @@ int run(int argc, char** argv) {
   CLI::App* info = app.add_subcommand("info", "Show the CPU, and the settings in force");
   for (CLI::App* command : {solve, bench, info})
     command->add_flag("--json", json, "Print one JSON object");
+  PlanOptions plan_options;
+  CLI::App* plan = app.add_subcommand("plan", "Build, verify, convert and run collective plans");
+  const PlanCommands plan_commands = add_plan_commands(*plan, plan_options);
+  plan->require_subcommand(0, 1);
   app.require_subcommand(0, 1);
   try {
     app.parse(argc, argv);
@@ -54,6 +95,9 @@ int run(int argc, char** argv) {
   if (*solve) return run_solve(options, json);
   if (*bench) return run_bench(names, json);
   if (*info) return run_info(json);
+  for (const auto& [command, action] : plan_commands) {
+    if (*command) return action(plan_options);
+  }
   std::cerr << app.help();
   return exit_bad_input;
 }

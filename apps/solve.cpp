@@ -7,9 +7,9 @@
 
 #include "apps/commands.hpp"
 #include "apps/json.hpp"
+#include "apps/output_file.hpp"
 #include "apps/solver/conjugate_gradients.hpp"
 #include "apps/solver/matrix_market.hpp"
-#include "apps/solver/output_file.hpp"
 
 namespace sennit::app {
 namespace {

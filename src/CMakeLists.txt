@@ -1,5 +1,7 @@
 find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
 find_package(nlohmann_json 3 REQUIRED)
+find_package(pugixml REQUIRED)
+find_package(ZLIB REQUIRED)
 find_library(SLEEF_LIBRARY sleef REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
@@ -8,13 +10,15 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 
 # The layers that need no LLVM; the unit tests link them directly.
-file(GLOB core_sources CONFIGURE_DEPENDS support/*.cpp ir/*.cpp trace/*.cpp graph/*.cpp passes/*.cpp)
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS support/*.cpp ir/*.cpp trace/*.cpp graph/*.cpp
+     collective/*.cpp rehearsal/*.cpp passes/*.cpp)
 add_library(sennit_core OBJECT ${core_sources})
 target_include_directories(sennit_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_include_directories(sennit_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(sennit_core PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(sennit_core PUBLIC -ffp-contract=off)  # the interpreter rounds as the IR says
-target_link_libraries(sennit_core PUBLIC fmt::fmt Threads::Threads ${SLEEF_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(sennit_core PUBLIC fmt::fmt pugixml::pugixml Threads::Threads ZLIB::ZLIB
+                      ${SLEEF_LIBRARY} ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp runtime/*.cpp)
 add_library(sennit SHARED ${sources})

@@ -10,6 +10,12 @@ add_executable(unit_tests ${unit_sources})
 target_link_libraries(unit_tests PRIVATE sennit_core GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
+file(GLOB collective_sources CONFIGURE_DEPENDS collective/*.cpp)
+add_executable(collective_tests ${collective_sources})
+target_link_libraries(collective_tests PRIVATE sennit_core GTest::gmock_main)
+target_compile_definitions(collective_tests PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_test(NAME collective COMMAND collective_tests --gtest_brief=1)
+
 file(GLOB api_sources CONFIGURE_DEPENDS api/*.cpp)
 add_executable(api_tests ${api_sources})
 target_link_libraries(api_tests PRIVATE sennit::sennit GTest::gmock_main Threads::Threads)

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/solver/reject.hpp"
+#include "apps/reject.hpp"
 
 namespace sennit::app {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "apps/solver/reject.hpp"
+#include "apps/reject.hpp"
 #include "apps/solver/sparse_matrix.hpp"
 
 namespace sennit::app {

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "apps/solver/reject.hpp"
+#include "apps/reject.hpp"
 
 namespace sennit::app {
 

@@ -6,7 +6,18 @@ import subprocess
 import pytest
 from helpers import BUILD, ROOT, SANITISED, cmake_setting, output_of
 
-LAYERS = ["sennit", "support", "ir", "trace", "graph", "passes", "backend", "runtime"]
+LAYERS = [
+    "sennit",
+    "support",
+    "ir",
+    "trace",
+    "graph",
+    "collective",
+    "rehearsal",
+    "passes",
+    "backend",
+    "runtime",
+]
 
 
 def includes_under(folder):

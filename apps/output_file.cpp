@@ -1,4 +1,4 @@
-#include "apps/solver/output_file.hpp"
+#include "apps/output_file.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -9,7 +9,7 @@
 #include <cstring>
 #include <filesystem>
 
-#include "apps/solver/reject.hpp"
+#include "apps/reject.hpp"
 
 namespace sennit::app {
 namespace {

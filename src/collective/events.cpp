@@ -1,0 +1,70 @@
+#include "collective/events.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "collective/limits.hpp"
+#include "collective/names.hpp"
+#include "collective/unroll.hpp"
+
+namespace sennit::collective {
+
+Events::Events(const Ir& plan_to_unroll, const Geometry& size)
+    : plan(plan_to_unroll), geometry(size) {
+  const int packets = uses_packets(plan) ? plan.scratch_chunks : 0;
+  const std::array chunks{plan.input_chunks, plan.output_chunks, plan.scratch_chunks, packets};
+  for (std::size_t k = 0; k < chunks.size(); ++k) {
+    const std::int64_t end = starts_[k] + std::int64_t{chunks[k]} * geometry.cells;
+    if (end * plan.size() > most::cells) too_large("cells", most::cells);
+    starts_[k + 1] = static_cast<int>(end);
+  }
+  unroll(*this);
+}
+
+int Events::first_cell(const Ref& ref) const {
+  Ref at = geometry.aliased ? plan.resolved(ref) : ref;
+  if (geometry.aliased && plan.collective == Collective::Custom && at.buffer != Buffer::Scratch)
+    at.buffer = plan.output_chunks > plan.input_chunks ? Buffer::Output : Buffer::Input;
+  const int space = at.packets ? 3 : static_cast<int>(at.buffer);
+  return at.rank * starts_.back() + starts_[space] + at.index * geometry.cells;
+}
+
+Cell Events::locate(int cell) const {
+  const int within = cell % starts_.back();
+  const auto space = std::ranges::upper_bound(starts_, within) - starts_.begin() - 1;
+  const int offset = within - starts_[space];
+  return {{.rank = cell / starts_.back(),
+           .buffer = space == 3 ? Buffer::Scratch : static_cast<Buffer>(space),
+           .index = offset / geometry.cells,
+           .packets = space == 3},
+          offset % geometry.cells};
+}
+
+std::string Events::describe_cell(int cell) const {
+  const auto [ref, offset] = locate(cell);
+  const std::string chunk = describe(plan, ref, 1);
+  return geometry.cells == 1 ? chunk
+                             : fmt::format("{} (part {} of {})", chunk, offset + 1, geometry.cells);
+}
+
+std::string Events::describe_counter(int id) const {
+  const Counter& counter = counters[id];
+  if (counter.channel < 0 && plan.from_xml) return "a step that it depends on";
+  if (counter.channel < 0)
+    return fmt::format("semaphore {} of rank {}", counter.semaphore, counter.owner);
+  const ChannelEnds& ends = plan.channels[counter.channel];
+  const std::string what = ends.queue ? "a message" : fmt::format("a {} signal", name_of(ends.via));
+  return fmt::format("{} from rank {} to rank {}", what, ends.peer_of(counter.owner),
+                     counter.owner);
+}
+
+std::string Events::place(int id) const {
+  const Event& event = events[id];
+  const Thread& thread = threads[event.thread];
+  if (event.op == nullptr) return fmt::format("rank {} block {}", thread.rank, thread.block);
+  const std::string op = place_of(plan, thread.rank, thread.block, *event.op);
+  return event.round < 0 ? op : fmt::format("{} in round {}", op, event.round);
+}
+
+}  // namespace sennit::collective

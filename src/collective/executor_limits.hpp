@@ -1,0 +1,36 @@
+// Whether a plan fits MSCCL++'s executor.
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "collective/ir.hpp"
+
+namespace sennit::collective {
+
+/// A peer's buffer, as one kind of channel reaches it.
+struct RemoteBuffer {
+  int rank;
+  Buffer buffer;
+  Via via;
+
+  bool operator==(const RemoteBuffer&) const = default;
+};
+
+/// What a block's ops name, in the order that they first do. The arrays are by Via.
+struct Tables {
+  std::array<std::vector<int>, 3> channels;
+  std::array<std::vector<RemoteBuffer>, 2> buffers;
+
+  void add(const Ir& plan, int rank, const Op& op);
+  [[nodiscard]] bool fit() const;
+};
+
+/// Its ops, and one more for each pipeline.
+int length_of(const Block& block);
+
+/// What is too large, a sentence each.
+std::vector<std::string> excesses_of(const Ir& plan);
+
+}  // namespace sennit::collective

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "collective/ir.hpp"
+
+namespace sennit::detail {
+
+struct PlanState {
+  explicit PlanState(collective::Ir plan, std::optional<collective::Report> report = {})
+      : ir(std::move(plan)), report_(std::move(report)) {}
+
+  /// Verifies it, once.
+  const collective::Report& report() const;
+  /// Throws, saying that it cannot be `done`, if it is wrong.
+  void require_right(const char* done) const;
+
+  const collective::Ir ir;
+
+ private:
+  mutable std::mutex mutex_;
+  mutable std::optional<collective::Report> report_;
+};
+
+}  // namespace sennit::detail
