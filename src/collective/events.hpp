@@ -64,7 +64,7 @@ struct Cell {
 
 class Events {
  public:
-  Events(const Ir& plan, const Geometry& geometry);
+  Events(const Ir& plan_to_unroll, const Geometry& size);
 
   const Ir& plan;
   Geometry geometry;
@@ -82,8 +82,8 @@ class Events {
   [[nodiscard]] bool is_packet(int cell) const { return cell % starts_.back() >= starts_[3]; }
 
   [[nodiscard]] std::string describe_cell(int cell) const;
-  [[nodiscard]] std::string describe_counter(int counter) const;
-  [[nodiscard]] std::string place(int event) const;
+  [[nodiscard]] std::string describe_counter(int id) const;
+  [[nodiscard]] std::string place(int id) const;
 
  private:
   std::array<int, 5> starts_{};  // within a rank: input, output, scratch, packets, and their end

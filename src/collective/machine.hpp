@@ -15,11 +15,11 @@ class Machine {
 
   /// The thread's next event, or -1 at its end.
   [[nodiscard]] int next(int thread) const;
-  [[nodiscard]] bool is_ready(int event) const;
+  [[nodiscard]] bool is_ready(int id) const;
   /// Takes what a thread's next event waits for, if it is there.
-  bool try_begin(int event);
+  bool try_begin(int id);
   /// Publishes what it did.
-  void end(int event);
+  void end(int id);
 
   [[nodiscard]] bool is_done(int event) const;
   /// Its first value, and the posts so far.

@@ -126,8 +126,7 @@ std::optional<Buffer> buffer_named(std::string_view letter) {
 
 std::string describe(const Ir& plan, const Ref& ref, int size, int seen_from) {
   const std::string_view buffer = ref.packets ? "packets" : name_of(ref.buffer);
-  const std::string chunks = size == 1
-                                 ? fmt::format("{}[{}]", buffer, ref.index)
+  std::string chunks = size == 1 ? fmt::format("{}[{}]", buffer, ref.index)
                                  : fmt::format("{}[{}..{})", buffer, ref.index, ref.index + size);
   if (ref.via == Via::Switch)
     return fmt::format("{} of ranks {}", chunks, fmt::join(plan.holders(ref), ","));

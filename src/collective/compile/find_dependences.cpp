@@ -11,7 +11,7 @@ namespace {
 /// And sorts them, latest first.
 void keep_each_once(std::vector<int>& statements) {
   std::ranges::sort(statements, std::greater());
-  statements.erase(std::unique(statements.begin(), statements.end()), statements.end());
+  statements.erase(std::ranges::unique(statements).begin(), statements.end());
 }
 
 struct History {
@@ -56,7 +56,8 @@ Dag find_dependences(const Ir& plan, const std::vector<Statement>& statements) {
       for (const int holder : plan.holders(ref)) {
         ref.rank = holder;
         const Ref first = plan.resolved(ref);
-        if ((work += size) > most::cells) too_large("chunk accesses", most::cells);
+        work += size;
+        if (work > most::cells) too_large("chunk accesses", most::cells);
         for (int index = first.index; index < first.index + size; ++index) {
           History& history = chunks[{holder, first.buffer, first.packets, index}].part(
               first.index, size, op.slice);

@@ -19,7 +19,7 @@ class JsonReader {
   std::vector<Node> gpus;
 
   /// A rank's k-th channel of a kind to a peer is that peer's k-th to it.
-  int declare_channel(Via via, int rank, const Node& peer);
+  int declare_channel(Via via, int rank, const Node& node);
   int declare_switch(Buffer buffer, int rank, const Node& members);
   [[nodiscard]] int peer(int rank, const Node& node) const;
   [[nodiscard]] std::vector<Node> blocks_of(int rank) const;

@@ -120,7 +120,7 @@ void Order::propagate(Clocks& clocks, bool published_only) {
       if (!shares) {
         entries += std::ssize(clocks.all[now].stamps());
         if (entries > most::clock_entries) too_large("clock entries", most::clock_entries);
-        clocks.all.push_back(Clock(clocks.all[now]));
+        clocks.all.push_back(clocks.all[now]);
         now = static_cast<int>(clocks.all.size()) - 1;
       }
       maker = id;

@@ -36,11 +36,11 @@ class Order {
   using ByThread = std::vector<std::vector<int>>;
 
   [[nodiscard]] bool holds(const Clocks& clocks, int a, int b) const;
-  [[nodiscard]] int previous(int event) const;
+  [[nodiscard]] int previous(int id) const;
   [[nodiscard]] ByThread by_thread(const std::vector<int>& events) const;
   void match_as_run();
   void propagate(Clocks& clocks, bool published_only);
-  void follow_port_queue(int event);
+  void follow_port_queue(int id);
   bool weaken_shared_counters();
   [[nodiscard]] std::vector<int> certain_posts(const ByThread& posts, int take, int needed) const;
   void check_barriers(Report& report) const;

@@ -36,7 +36,7 @@ class Values {
   };
 
   [[nodiscard]] int count_of(int value) const;
-  void move(int event, Report& report);
+  void move(int id, Report& report);
 
   const Events& events_;
   int input_cells_;
