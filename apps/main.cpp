@@ -57,6 +57,7 @@ PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
         ->required();
   for (CLI::App* command : {build, convert})
     command->add_option("--output", options.output, "Write it here")->type_name("FILE")->required();
+  verify->add_flag("--strict", options.strict, "Exit 1 on any verdict but ok");
   convert->add_flag("--ignore-limits", options.ignore_limits,
                     "Write it even if MSCCL++ cannot run it");
   number(show, "--bytes", options.bytes, "The size of a rank's input")->capture_default_str();

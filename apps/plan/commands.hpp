@@ -17,6 +17,7 @@ struct PlanOptions {
   std::int64_t count = 1000;
   std::int64_t bytes = 1 << 20;
   std::optional<std::uint64_t> seed;
+  bool strict = false;
   bool dot = false;
   bool ignore_limits = false;
   bool json = false;

@@ -108,6 +108,7 @@ int run_plan(const PlanOptions& options) {
                 {"ranks", plan.ranks()},
                 {"count", options.count},
                 {"correct", wrong == 0},
+                {"verdict", plan.verify().verdict()},
                 {"checked", checked},
                 {"wrong", wrong},
                 {"seconds", time.count()}});

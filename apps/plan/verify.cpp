@@ -66,7 +66,8 @@ int verify_plan(const PlanOptions& options) {
     if (report.right() && !report.senders.empty())
       fmt::print("the ranks receive from: {}\n", fmt::join(report.senders, " "));
   }
-  return report.right() ? exit_success : exit_answer_is_no;
+  const bool passes = options.strict ? report.verdict() == "ok" : report.right();
+  return passes ? exit_success : exit_answer_is_no;
 }
 
 }  // namespace sennit::app

@@ -11,11 +11,14 @@ using namespace collective;
 
 void write(const Plan& plan, const std::string& text, bool fits, const PlanOptions& options) {
   write_whole(options.output, text);
+  const Report report = Plan::parse(text).verify();
+  if (report.verdict() != "ok" && fits) fmt::print(stderr, "{}", report.text());
   if (options.json) {
     print_json({{"name", plan.name()},
                 {"collective", name_of(plan.collective())},
                 {"ranks", plan.ranks()},
                 {"output", options.output},
+                {"verdict", report.verdict()},
                 {"fits_executor", fits}});
   } else {
     fmt::print(stderr, "wrote {} ({})\n", options.output, heading_of(plan));

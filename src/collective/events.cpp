@@ -23,9 +23,7 @@ Events::Events(const Ir& plan_to_unroll, const Geometry& size)
 }
 
 int Events::first_cell(const Ref& ref) const {
-  Ref at = geometry.aliased ? plan.resolved(ref) : ref;
-  if (geometry.aliased && plan.collective == Collective::Custom && at.buffer != Buffer::Scratch)
-    at.buffer = plan.output_chunks > plan.input_chunks ? Buffer::Output : Buffer::Input;
+  const Ref at = geometry.aliased ? plan.aliased(ref) : ref;
   const int space = at.packets ? 3 : static_cast<int>(at.buffer);
   return at.rank * starts_.back() + starts_[space] + at.index * geometry.cells;
 }

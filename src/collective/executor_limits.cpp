@@ -33,7 +33,38 @@ std::string excess_of(const Op& op) {
   return {};
 }
 
+/// What the executor would run wrongly, or not at all, however it were recast. Or null.
+const char* obstacle_in(const Ir& plan, const Op& op, int rank) {
+  if (op.kind != OpKind::Data) return nullptr;
+  const std::string_view name = name_of(op, rank);
+  if (name == "glre") return "the executor loads from a switch only to store to one";
+  if (op.pipeline >= 0 && (writes_packets(op) || awaits_packets(op)))
+    return "the executor would move all its packets in every round of the pipeline";
+  for (const Move& move : op.moves) {
+    if (name == "get" && move.sources[0].index != move.targets[0].index)
+      return "the executor exchanges a get's two indices, so they must be equal; have the peer "
+             "put, or name a local term of a sum first";
+    if (op.pipeline >= 0 && move.size < plan.pipelines[op.pipeline].chunks * op.slice.members)
+      return "the executor's pipelines cover whole chunks, so it would overrun this operand: each "
+             "block's share of one must be as many chunks as the longest";
+  }
+  return nullptr;
+}
+
 }  // namespace
+
+std::string first_obstacle(const Ir& plan) {
+  if (plan.reduction != Reduction::Sum) return "the executor always sums, whatever reduce_op says";
+  for (int rank = 0; rank < plan.size(); ++rank) {
+    for (int block = 0; block < std::ssize(plan.ranks[rank].blocks); ++block) {
+      for (const Op& op : plan.ranks[rank].blocks[block]) {
+        if (const char* why = obstacle_in(plan, op, rank))
+          return fmt::format("{}: {}", place_of(plan, rank, block, op), why);
+      }
+    }
+  }
+  return {};
+}
 
 void Tables::add(const Ir& plan, int rank, const Op& op) {
   for (const int channel : channels_of(op))
@@ -62,8 +93,8 @@ std::vector<std::string> excesses_of(const Ir& plan) {
   for (int rank = 0; rank < plan.size() && found.empty(); ++rank) {
     const auto& [blocks, semaphores] = plan.ranks[rank];
     if (semaphores.size() > executor::semaphores) {
-      found.push_back(fmt::format("rank {} has {} semaphores; MSCCL++ has {}", rank,
-                                  semaphores.size(), executor::semaphores));
+      found.push_back(fmt::format("rank {} needs more than the {} semaphores that MSCCL++ has",
+                                  rank, executor::semaphores));
     }
     for (int block = 0; block < std::ssize(blocks); ++block) {
       if (length_of(blocks[block]) > executor::ops) {

@@ -33,4 +33,7 @@ int length_of(const Block& block);
 /// What is too large, a sentence each.
 std::vector<std::string> excesses_of(const Ir& plan);
 
+/// What it would run wrongly however the plan were recast; or empty.
+std::string first_obstacle(const Ir& plan);
+
 }  // namespace sennit::collective

@@ -1,17 +1,18 @@
 #include "collective/geometry.hpp"
 
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <set>
 
 #include "collective/limits.hpp"
 #include "support/error.hpp"
+#include "support/rounding.hpp"
 
 namespace sennit::collective {
 namespace {
 
 constexpr int most_uneven_sizes = 32;
-constexpr int most_rounds = 130;
 
 /// Slices of different shapes may meet at one size, and miss at another.
 bool has_mixed_slices(const Ir& plan) {
@@ -33,6 +34,30 @@ std::pair<std::int64_t, std::int64_t> units_of(const Ir& plan) {
   }
   common = std::max<std::int64_t>(common, 1);
   return {common, longest / common};
+}
+
+/// The most rounds that a pipeline might run on what was given outside one, before it runs dry.
+int credits_of(const Ir& plan) {
+  using Key = std::tuple<int, bool, int>;  // the taker, whether it is a semaphore, and which
+  std::map<Key, std::int64_t> given;
+  std::set<Key> taken_in_rounds;
+  for_each_op(plan, [&](int rank, const Op& op) {
+    const bool piped = op.pipeline >= 0;
+    const bool semaphores = op.kind == OpKind::Acquire || op.kind == OpKind::Release;
+    for (const int id : semaphores ? op.ids : channels_of(op)) {
+      if (piped && (op.kind == OpKind::Acquire || op.kind == OpKind::Wait))
+        taken_in_rounds.insert({rank, semaphores, id});
+      if (!piped && op.kind == OpKind::Release) ++given[{rank, true, id}];
+      if (!piped && (op.kind == OpKind::Signal || op.then_signal))
+        ++given[{plan.channels[id].peer_of(rank), false, id}];
+    }
+  });
+  std::int64_t credits = 0;
+  for (const Key& key : taken_in_rounds) {
+    const auto& [rank, is_semaphore, id] = key;
+    credits = std::max(credits, given[key] + (is_semaphore ? plan.ranks[rank].semaphores[id] : 0));
+  }
+  return static_cast<int>(std::min<std::int64_t>(credits, most_rounds));
 }
 
 int checked(std::int64_t cells) {
@@ -68,12 +93,8 @@ std::vector<Geometry> geometries_of(const Ir& plan) {
       sizes.insert(cells);
   }
   if (!plan.pipelines.empty()) {
-    int tokens = 0;  // a semaphore may run dry only after so many rounds
-    for (const Rank& rank : plan.ranks) {
-      for (const int initial : rank.semaphores) tokens = std::max(tokens, initial);
-    }
     sizes.insert(1);
-    for (const int rounds : {1, 2, 3, std::min(tokens + 2, most_rounds)})
+    for (const int rounds : {1, 2, 3, std::min(credits_of(plan) + 2, most_rounds)})
       sizes.insert(checked(std::int64_t{checked(even * round_cells)} * rounds));
   }
   sizes.erase(even);
@@ -85,16 +106,23 @@ std::vector<Geometry> geometries_of(const Ir& plan) {
   return all;
 }
 
+bool has_unchecked_rounds(const Ir& plan) { return credits_of(plan) + 2 > most_rounds; }
+
+std::int64_t ring_bytes_of(const Ir& plan) {
+  return executor::shared_scratch_bytes / (plan.double_scratch ? 2 : 1) / plan.scratch_chunks;
+}
+
 std::optional<Geometry> ring_geometry_of(const Ir& plan) {
   if (!plan.hints.reuse_resources || plan.pipelines.empty() || plan.scratch_chunks == 0) return {};
   Geometry geometry = geometries_of(plan).front();
-  const std::int64_t ring_bytes =
-      executor::shared_scratch_bytes / (plan.double_scratch ? 2 : 1) / plan.scratch_chunks;
-  const std::int64_t ring = ring_bytes / geometry.cell_bytes;
+  const std::int64_t ring_bytes = ring_bytes_of(plan);
+  // A shorter ring of whole rounds wraps in the same way.
+  const std::int64_t ring =
+      std::min(ring_bytes / geometry.cell_bytes, round_up(most_rounds, units_of(plan).second));
   const int chunks =
       plan.collective == Collective::AllGather ? plan.output_chunks : plan.input_chunks;
   const bool reached = plan.hints.max_bytes / chunks > static_cast<std::uint64_t>(ring_bytes);
-  if (!reached || ring == 0 || ring > most_rounds) return {};
+  if (!reached || ring == 0) return {};
   geometry.ring = static_cast<int>(ring);
   geometry.cells = checked(ring + 2 * units_of(plan).second);
   return geometry;

@@ -17,6 +17,8 @@ struct Geometry {
   bool aliased = false;         // input and output are one
 };
 
+inline constexpr int most_rounds = 130;
+
 /// The least cells in a chunk for which every group's slices are even.
 int even_cells(const Ir& plan);
 /// The first cell, and the count, of a member's slice of so many.
@@ -24,6 +26,10 @@ std::pair<std::int64_t, std::int64_t> slice_of(std::int64_t cells, Slice slice);
 
 /// Those that a plan must be right at: the even one first, then uneven slices, and more rounds.
 std::vector<Geometry> geometries_of(const Ir& plan);
+/// Whether a pipeline could run dry only after more rounds than those have.
+bool has_unchecked_rounds(const Ir& plan);
+/// Of a chunk of shared scratch.
+std::int64_t ring_bytes_of(const Ir& plan);
 /// A message so large that MSCCL++ turns shared scratch into a ring, if the plan allows one.
 std::optional<Geometry> ring_geometry_of(const Ir& plan);
 

@@ -30,6 +30,13 @@ Ref Ir::resolved(Ref ref) const {
   return ref;
 }
 
+Ref Ir::aliased(Ref ref) const {
+  if (!in_place || collective != Collective::Custom || ref.buffer == Buffer::Scratch)
+    return resolved(ref);
+  ref.buffer = output_chunks > input_chunks ? Buffer::Output : Buffer::Input;
+  return ref;
+}
+
 std::vector<int> Ir::holders(const Ref& ref) const {
   return ref.via == Via::Switch ? switches[ref.channel].ranks : std::vector{ref.rank};
 }
@@ -59,8 +66,8 @@ std::vector<int> channels_of(const Op& op) {
 bool overlap(const Ir& plan, const Ref& a, int a_size, const Ref& b, int b_size) {
   const auto meet = [&](Ref x, Ref y, int rank) {
     x.rank = y.rank = rank;
-    x = plan.resolved(x);
-    y = plan.resolved(y);
+    x = plan.aliased(x);
+    y = plan.aliased(y);
     return x.buffer == y.buffer && x.index < y.index + b_size && y.index < x.index + a_size;
   };
   if (a.packets != b.packets) return false;

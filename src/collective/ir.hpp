@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <limits>
 #include <string>
 #include <utility>
 #include <vector>
@@ -92,15 +91,6 @@ struct SwitchGroup {
 
 enum class Reduction : std::uint8_t { Sum, Min, Max };
 
-/// What only MSCCL++'s executor heeds.
-struct LaunchHints {
-  bool reuse_resources = false;
-  int alignment = 16;
-  int threads = 1024;
-  std::uint64_t min_bytes = 0;
-  std::uint64_t max_bytes = std::numeric_limits<std::uint64_t>::max();
-};
-
 struct Ir {
   std::string name;
   Collective collective = Collective::Custom;
@@ -128,6 +118,8 @@ struct Ir {
   [[nodiscard]] int output_shares() const;
   /// In place, names the chunk by the buffer that holds the other.
   [[nodiscard]] Ref resolved(Ref ref) const;
+  /// The same, for a custom plan too, which may be run either way.
+  [[nodiscard]] Ref aliased(Ref ref) const;
   /// The ranks whose memory it names.
   [[nodiscard]] std::vector<int> holders(const Ref& ref) const;
 };

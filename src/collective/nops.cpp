@@ -34,23 +34,58 @@ bool cross_in_a_queue(const Op& earlier, const Op& later) {
   return false;
 }
 
-bool must_part(const Ir& plan, const Op& earlier, const Op& later) {
-  if (uses_all_threads(earlier)) {
-    if (tells(later)) return true;
-    // Data that has come back as packets has plainly been read.
-    const bool came_back =
-        writes_packets(earlier) && earlier.moves[0].targets[0].packets && awaits_packets(later);
-    return uses_all_threads(later) && !came_back && conflict(plan, earlier, later);
-  }
-  if (waits(earlier) && uses_all_threads(later)) return true;
-  if (waits(earlier) && tells(later)) return width_of(earlier) > 1 || width_of(later) > 1;
-  return uses_port(earlier) && later.kind != OpKind::Wait && cross_in_a_queue(earlier, later);
+bool uses_queue(const Ir& plan, const Op& op) {
+  return uses_port(op) || (op.kind == OpKind::Signal && plan.channels[op.ids[0]].via == Via::Port);
 }
+
+/// Where they overlap, the same threads take the same bytes.
+bool are_cut_alike(const Ir& plan, const Op& a, const Op& b) {
+  bool alike = a.slice == b.slice;
+  for_each_ref(a, [&](const Ref& x, int x_size, bool) {
+    for_each_ref(b, [&](const Ref& y, int y_size, bool) {
+      alike = alike && (!overlap(plan, x, x_size, y, y_size) ||
+                        (plan.aliased(x).index == plan.aliased(y).index && x_size == y_size));
+    });
+  });
+  return alike;
+}
+
+class Rules {
+ public:
+  explicit Rules(const Ir& plan) : plan_(plan) {
+    for_each_op(plan, [&](int rank, const Op& op) {
+      for_each_ref(op, [&](const Ref& ref, int, bool) {
+        packets_signal_ |= !ref.packets && (ref.rank != rank || ref.via == Via::Switch);
+      });
+    });
+  }
+
+  [[nodiscard]] bool must_part(const Op& earlier, const Op& later) const {
+    if (uses_all_threads(earlier)) {
+      if (tells(later)) return true;
+      if (!uses_all_threads(later)) return false;
+      if (packets_signal_ && (awaits_packets(earlier) || writes_packets(later))) return true;
+      const bool same_threads = writes_packets(earlier) && earlier.moves[0].targets[0].packets &&
+                                awaits_packets(later) && are_cut_alike(plan_, earlier, later);
+      return !same_threads && conflict(plan_, earlier, later);
+    }
+    if (waits(earlier) && uses_all_threads(later)) return true;
+    if ((waits(earlier) && tells(later)) ||
+        (uses_queue(plan_, earlier) && later.kind == OpKind::Release))
+      return width_of(earlier) > 1 || width_of(later) > 1;
+    return uses_port(earlier) && later.kind != OpKind::Wait && cross_in_a_queue(earlier, later);
+  }
+
+ private:
+  const Ir& plan_;
+  /// Ranks reach each other's plain chunks too, in an order that may rest on a packet.
+  bool packets_signal_ = false;
+};
 
 /// Calls `missing(k, certain)` for each op that needs a nop before it, and goes on as if it had
 /// one.
 template <class Missing>
-void find_gaps(const Ir& plan, const Block& block, Missing missing) {
+void find_gaps(const Rules& rules, const Block& block, Missing missing) {
   constexpr std::size_t most_pending = 256;  // bounds the search; a spare nop does no harm
   std::vector<const Op*> pending;            // since the threads last met
   std::vector<bool> parted(block.size());
@@ -58,7 +93,7 @@ void find_gaps(const Ir& plan, const Block& block, Missing missing) {
     const Op& op = block[k];
     const bool meets = op.kind == OpKind::Nop || op.kind == OpKind::Barrier ||
                        (uses_port(op) && awaits_packets(op));  // which has its own
-    const auto needs = [&](const Op* earlier) { return must_part(plan, *earlier, op); };
+    const auto needs = [&](const Op* earlier) { return rules.must_part(*earlier, op); };
     if (!meets && !parted[k] && std::ranges::any_of(pending, needs)) {
       parted[k] = true;
       missing(k, true);
@@ -80,7 +115,7 @@ void find_gaps(const Ir& plan, const Block& block, Missing missing) {
       if (parted[k] || op.kind == OpKind::Nop || op.kind == OpKind::Barrier) break;
       if (std::ranges::none_of(pending, [&](const Op* earlier) {
             return !(uses_all_threads(*earlier) && uses_all_threads(op)) &&
-                   must_part(plan, *earlier, op);
+                   rules.must_part(*earlier, op);
           }))
         continue;
       missing(k, true);
@@ -89,12 +124,10 @@ void find_gaps(const Ir& plan, const Block& block, Missing missing) {
   }
 }
 
-}  // namespace
-
-void place_nops(const Ir& plan, Block& block) {
+void place_nops(const Rules& rules, Block& block) {
   std::erase_if(block, [](const Op& op) { return op.kind == OpKind::Nop; });
   std::vector<bool> needed(block.size());
-  find_gaps(plan, block, [&](std::size_t k, bool) { needed[k] = true; });
+  find_gaps(rules, block, [&](std::size_t k, bool) { needed[k] = true; });
   Block fenced;
   for (std::size_t k = 0; k < block.size(); ++k) {
     if (needed[k]) fenced.push_back({.pipeline = block[k].pipeline, .origin = block[k].origin});
@@ -103,15 +136,19 @@ void place_nops(const Ir& plan, Block& block) {
   block = std::move(fenced);
 }
 
+}  // namespace
+
 void place_nops(Ir& plan) {
-  for_each_block(plan, [&](int, Block& block) { place_nops(plan, block); });
+  const Rules rules(plan);
+  for_each_block(plan, [&](int, Block& block) { place_nops(rules, block); });
 }
 
 std::string first_missing_nop(const Ir& plan) {
+  const Rules rules(plan);
   std::string place;
   for_each_block(plan, [&](int rank, const Block& block) {
     const auto number = static_cast<int>(&block - plan.ranks[rank].blocks.data());
-    find_gaps(plan, block, [&](std::size_t k, bool certain) {
+    find_gaps(rules, block, [&](std::size_t k, bool certain) {
       if (certain && place.empty()) place = place_of(plan, rank, number, block[k]);
     });
   });

@@ -10,7 +10,6 @@ namespace sennit::collective {
 
 /// Leaves each block with the nops that it needs, and no others.
 void place_nops(Ir& plan);
-void place_nops(const Ir& plan, Block& block);
 
 /// The place of an op that needs one before it; or empty.
 std::string first_missing_nop(const Ir& plan);

@@ -28,13 +28,9 @@ void PlanState::require_right(const char* done) const {
 
 namespace sennit::collective {
 
-Plan Plan::load(const std::string& path) {
-  return Plan(std::make_shared<detail::PlanState>(read_plan_file(path)));
-}
+Plan Plan::load(const std::string& path) { return detail::PlanState::make(read_plan_file(path)); }
 
-Plan Plan::parse(std::string_view text) {
-  return Plan(std::make_shared<detail::PlanState>(read_plan(text)));
-}
+Plan Plan::parse(std::string_view text) { return detail::PlanState::make(read_plan(text)); }
 
 const std::string& Plan::name() const { return state_->ir.name; }
 Collective Plan::collective() const { return state_->ir.collective; }

@@ -11,6 +11,11 @@ struct PlanState {
   explicit PlanState(collective::Ir plan, std::optional<collective::Report> report = {})
       : ir(std::move(plan)), report_(std::move(report)) {}
 
+  static const PlanState& of(const collective::Plan& plan) { return *plan.state_; }
+  static collective::Plan make(collective::Ir plan, std::optional<collective::Report> report = {}) {
+    return collective::Plan(std::make_shared<PlanState>(std::move(plan), std::move(report)));
+  }
+
   /// Verifies it, once.
   const collective::Report& report() const;
   /// Throws, saying that it cannot be `done`, if it is wrong.

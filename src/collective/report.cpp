@@ -26,7 +26,8 @@ std::string_view Report::verdict() const {
   if (has(Finding::Kind::Suspect)) return "suspect";
   if (has(Finding::Kind::Handshake)) return "hazard";
   if (has(Finding::Kind::Limit)) return "over-limit";
-  return has(Finding::Kind::Stale) ? "stale" : "ok";
+  if (has(Finding::Kind::Stale)) return "stale";
+  return has(Finding::Kind::NoPostcondition) ? "unchecked" : "ok";
 }
 
 std::string Report::text() const {

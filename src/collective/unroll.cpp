@@ -4,6 +4,7 @@
 #include <map>
 
 #include "collective/limits.hpp"
+#include "collective/rivalry.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::collective {
@@ -61,25 +62,52 @@ class Unroller {
 
   void unroll(const Op& op) {
     op_ = &op;
+    // A list's entries go side by side, so only a channel's last signal is sure to follow its puts.
+    std::vector<int> signalled;
+    for (const int channel : op.then_signal ? channels_of(op) : std::vector<int>()) {
+      if (std::ranges::count(signalled, channel) > 0)
+        signal(channel);
+      else
+        signalled.push_back(channel);
+    }
     for (const Move& move : op.moves) unroll(move);
+    if (op.ids.size() > 1 && rivalry_.is_contested(rank_, op)) return fork_takes(op);
     for (const int id : op.ids) {
       switch (op.kind) {
         case OpKind::Signal: signal(id); break;
         case OpKind::Wait: wait(id); break;
         case OpKind::Flush: flush(id); break;
-        case OpKind::Acquire:
-          add(main_, {.kind = EventKind::Take, .id = first_semaphore_ + id});
-          break;
+        case OpKind::Acquire: acquire(id); break;
         case OpKind::Release:
           add(main_, {.kind = EventKind::Post, .id = first_semaphore_ + id});
           break;
         default: barrier(id);
       }
     }
-    if (!op.then_signal) return;
-    for (const int channel : channels_of(op)) signal(channel);
+    for (const int channel : signalled) signal(channel);
     if (!op.then_flush) return;
     for (const int channel : channels_of(op)) flush(channel);
+  }
+
+  /// Each is a thread's, so rivals may each win some of them.
+  void fork_takes(const Op& op) {
+    const int block = main_;
+    const int fork = add(block, {});
+    std::vector<int> taken;
+    for (const int id : op.ids) {
+      main_ = new_thread(-1);
+      op_ = nullptr;
+      add(main_, {.after = fork});
+      op_ = &op;
+      op.kind == OpKind::Wait ? wait(id) : acquire(id);
+      taken.push_back(static_cast<int>(out_.events.size()) - 1);
+    }
+    main_ = block;
+    for (const int take : taken) add(main_, {.after = take});
+  }
+
+  void acquire(int semaphore) {
+    add(main_, {.kind = EventKind::Take, .id = first_semaphore_ + semaphore});
   }
 
   [[nodiscard]] int counter_of(int channel, int owner) const {
@@ -198,6 +226,7 @@ class Unroller {
 
   Events& out_;
   const Ir& plan_;
+  Rivalry rivalry_{plan_};
   int rank_ = 0;
   int block_ = 0;
   int main_ = 0;

@@ -16,16 +16,20 @@ namespace sennit::collective {
 namespace {
 
 std::int64_t cells_in_share(const Events& events) {
-  return events.plan.input_chunks / events.plan.input_shares() *
+  return events.plan.input_chunks / shares_in_input(events.plan) *
          std::int64_t{events.geometry.cells};
 }
 
 }  // namespace
 
+int shares_in_input(const Ir& plan) {
+  return plan.collective == Collective::Custom ? plan.input_chunks : plan.input_shares();
+}
+
 Rehearsal::Rehearsal(const Ir& plan, const Geometry& geometry, const RankData& inputs)
     : events_(plan, geometry),
       machine_(events_),
-      count_(std::ssize(inputs[0]) / plan.input_shares()),
+      count_(std::ssize(inputs[0]) / shares_in_input(plan)),
       cell_length_(ceil_div(count_, cells_in_share(events_))) {
   const double bytes = static_cast<double>(cell_length_) * events_.cell_count() * sizeof(double);
   if (bytes > 0.5 * static_cast<double>(sysconf(_SC_PHYS_PAGES)) *
@@ -34,7 +38,7 @@ Rehearsal::Rehearsal(const Ir& plan, const Geometry& geometry, const RankData& i
          bytes / (1 << 30));
   memory_.assign(cell_length_ * events_.cell_count(), std::numeric_limits<double>::quiet_NaN());
   for (int rank = 0; rank < plan.size(); ++rank) {
-    for (int share = 0; share < plan.input_shares(); ++share) {
+    for (int share = 0; share < shares_in_input(plan); ++share) {
       std::copy_n(inputs[rank].begin() + share * count_, count_,
                   memory_.begin() + start_of(rank, Buffer::Input, share));
     }
@@ -47,16 +51,12 @@ std::int64_t Rehearsal::start_of(int rank, Buffer buffer, int share) const {
 
 RankData Rehearsal::outputs() const {
   const Ir& plan = events_.plan;
-  // A custom plan's output need not be made of its input's shares.
-  const bool in_shares = plan.output_chunks % (plan.input_chunks / plan.input_shares()) == 0;
-  const int shares = in_shares ? plan.output_chunks / (plan.input_chunks / plan.input_shares()) : 1;
-  const std::int64_t length =
-      in_shares ? count_ : cell_length_ * events_.geometry.cells * plan.output_chunks;
+  const int shares = plan.output_chunks / (plan.input_chunks / shares_in_input(plan));
   RankData all(plan.size());
   for (int rank = 0; rank < plan.size(); ++rank) {
     for (int share = 0; share < shares; ++share) {
       const auto first = memory_.begin() + start_of(rank, Buffer::Output, share);
-      all[rank].insert(all[rank].end(), first, first + length);
+      all[rank].insert(all[rank].end(), first, first + count_);
     }
   }
   return all;

@@ -11,6 +11,9 @@ namespace sennit::collective {
 
 using RankData = std::vector<std::vector<double>>;
 
+/// A custom plan may move any chunk anywhere, so each of its chunks is a share.
+int shares_in_input(const Ir& plan);
+
 /// It asks nothing of the plan, so a wrong one gives wrong outputs, or gets stuck.
 class Rehearsal {
  public:

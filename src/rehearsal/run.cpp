@@ -3,6 +3,7 @@
 #include "collective/plan_state.hpp"
 #include "rehearsal/rehearsal.hpp"
 #include "support/error.hpp"
+#include "support/rounding.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::collective {
@@ -27,7 +28,8 @@ std::int64_t Plan::input_size(std::int64_t count) const {
   constexpr std::int64_t most_count = 1LL << 40;
   if (count < 0 || count > most_count)
     fail("the count must be from 0 to {}, not {}", most_count, count);
-  return count * state_->ir.input_shares();
+  return collective() == Collective::Custom ? round_up(count, state_->ir.input_chunks)
+                                            : count * state_->ir.input_shares();
 }
 
 RankData Plan::run(const RankData& inputs, std::optional<std::uint64_t> seed) const {
@@ -40,8 +42,9 @@ RankData Plan::run(const RankData& inputs, std::optional<std::uint64_t> seed) co
     if (std::ssize(input) != size)
       fail("the inputs have {} and {} elements; they must be equal", size, input.size());
   }
-  if (size % plan.input_shares() != 0)
-    fail("an input of {} elements cannot be shared evenly among {} ranks", size, ranks());
+  if (size % shares_in_input(plan) != 0)
+    fail("an input of {} elements cannot be shared evenly among {} {}", size, shares_in_input(plan),
+         collective() == Collective::Custom ? "chunks" : "ranks");
 
   Rehearsal rehearsal(plan, geometry_for(plan, size, seed), inputs);
   if (seed) {

@@ -65,7 +65,7 @@ TEST_F(Fusion, Lists) {
   for (const int q : {1, 2}) w.get(out[q], p.input(q)[q]);
   for (const int q : {1, 2}) w.put(p.packets(q, 1), in[q]);
   for (const int q : {1, 2}) w.put(p.packets(q, 1), arrived);
-  EXPECT_EQ(fused(), "put get ppkt rppkt");
+  EXPECT_EQ(fused(), "put get nop ppkt nop rppkt");
 }
 
 TEST_F(Fusion, PutsFromTwoBuffersStayApart) {

@@ -14,9 +14,9 @@ TEST(Language, MistakesNameTheLineAndRecordNothing) {
   expect_error("there is no rank 2", [&] { p.on(2); });
   expect_error("have 1 and 2 chunks", [&] { w.copy(p.output(0)[0], in); });
   expect_error("its source is on rank 1", [&] { w.copy(in, p.input(1)); });
-  expect_error("on rank 0 itself; use copy", [&] { w.put(p.output(0), in); });
+  expect_error("on rank 0 itself; the target comes first", [&] { w.put(p.output(0), in); });
   expect_error("unpack them with copy", [&] { w.put(p.output(1), packets); });
-  expect_error("has no 2 chunks of scratch", [&] { w.copy({0, Buffer::Scratch, 0, 2}, in); });
+  expect_error("has no scratch[0..2)", [&] { w.copy({0, Buffer::Scratch, 0, 2}, in); });
   expect_error("set sync_by_hand", [&] { w.signal(1); });
   expect_error("is not among its ranks", [&] { w.store(in, in, {1}); });
   expect_error("listed twice", [&] { p.group(0, {1, 1}); });
@@ -29,7 +29,7 @@ TEST(Language, MistakesNameTheLineAndRecordNothing) {
     });
   });
   expect_error("do not nest", [&] { p.pipeline(16, [&] { p.pipeline(16, [] {}); }); });
-  EXPECT_THAT(error_of([&] { return in[2]; }), HasSubstr("no chunk 2 among 2"));
+  EXPECT_THAT(error_of([&] { return in[2]; }), HasSubstr("no chunk 2 in input[0..2) of rank 0"));
   EXPECT_EQ(instructions_of(p.compile()), "");
 }
 

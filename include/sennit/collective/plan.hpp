@@ -53,7 +53,6 @@ class SENNIT_API Plan {
   static Plan load(const std::string& path);
   static Plan parse(std::string_view text);
 
-  explicit Plan(std::shared_ptr<const detail::PlanState> state) : state_(std::move(state)) {}
   Plan(const Plan&) = default;  // and no move, so that none is ever empty
   Plan& operator=(const Plan&) = default;
 
@@ -81,6 +80,7 @@ class SENNIT_API Plan {
   [[nodiscard]] std::vector<Link> links(std::int64_t input_bytes) const;
 
   /// A rank's input, where `count` is the elements that it holds for each rank, or else in all.
+  /// For a custom plan, that is rounded up to a multiple of its chunks.
   [[nodiscard]] std::int64_t input_size(std::int64_t count) const;
   /// Runs every rank in this process, and returns their outputs, with NaN where nothing was
   /// written. Throws if the plan is wrong. A seed picks one interleaving, on this thread.
@@ -88,6 +88,9 @@ class SENNIT_API Plan {
                                                      std::optional<std::uint64_t> seed = {}) const;
 
  private:
+  friend detail::PlanState;
+  explicit Plan(std::shared_ptr<const detail::PlanState> state) : state_(std::move(state)) {}
+
   std::shared_ptr<const detail::PlanState> state_;
 };
 

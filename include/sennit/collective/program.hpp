@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <vector>
 
@@ -45,6 +46,15 @@ struct Semaphore {
 /// Which chunks each instance takes: every n-th, or a run of its own.
 enum class Replication : std::uint8_t { Interleaved, Duplicated };
 
+/// What only MSCCL++'s executor heeds.
+struct LaunchHints {
+  bool reuse_resources = false;
+  int alignment = 16;
+  int threads = 1024;           // in a block
+  std::uint64_t min_bytes = 0;  // of the messages that it is chosen for
+  std::uint64_t max_bytes = std::numeric_limits<std::uint64_t>::max();
+};
+
 struct Options {
   /// In a rank's buffer, or in its share of a buffer that holds a share for each rank.
   int chunks = 1;
@@ -58,6 +68,9 @@ struct Options {
   /// For each rank and instance, where the compiler places them.
   int max_blocks = 8;
   bool optimise = true;
+  /// Of a custom collective. 0: as many as its input.
+  int output_chunks = 0;
+  LaunchHints launch = {};
 };
 
 /// Where instructions run: a rank, one of its thread blocks, or a group that shares each move.

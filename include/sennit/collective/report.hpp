@@ -18,7 +18,7 @@ struct Finding {
     Race,
     UnsetRead,
     WrongValue,
-    // The rest are warnings.
+    // These are warnings. Later releases may add kinds of both sorts.
     Handshake,
     Limit,
     Stale,
@@ -52,7 +52,8 @@ struct SENNIT_API Report {
 
   [[nodiscard]] bool right() const { return errors.empty(); }
   [[nodiscard]] bool has(Finding::Kind kind) const;
-  /// The first that applies of "wrong", "suspect", "hazard", "over-limit", "stale" and "ok".
+  /// The first that applies of "wrong", "suspect", "hazard", "over-limit", "stale", "unchecked" and
+  /// "ok".
   [[nodiscard]] std::string_view verdict() const;
   /// Every finding, errors first.
   [[nodiscard]] std::string text() const;

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "collective/algorithms/algorithms.hpp"
+#include "collective/limits.hpp"
 #include "support/error.hpp"
 
 namespace sennit::collective {
@@ -31,10 +32,14 @@ constexpr auto catalogue = std::to_array<Entry>({
      allreduce_ring},
     {{"allreduce_halving_doubling", AllReduce, "logarithmic steps; sums in the fixed tree"},
      allreduce_halving_doubling},
+    {{"allreduce_doubling", AllReduce, "half as many steps, on whole messages; in the fixed tree"},
+     allreduce_doubling},
     {{"allreduce_two_level", AllReduce, "memory within nodes, and ports between them"},
      allreduce_two_level},
     {{"allgather", AllGather, "each rank puts its share to all"}, allgather},
     {{"reducescatter", ReduceScatter, "each rank sums its share from all"}, reducescatter},
+    {{"reducescatter_tree", ReduceScatter, "the same out of place, and in the fixed tree"},
+     reducescatter_tree},
     {{"alltoall", AllToAll, "each rank puts a share to each"}, alltoall},
     {{"broadcast", Broadcast, "a binomial tree from the root"}, broadcast},
     {{"sendrecv", SendRecv, "each rank puts to the next, through a port"}, sendrecv},
@@ -55,6 +60,11 @@ Plan build(std::string_view algorithm, int ranks, const AlgorithmOptions& option
     names.push_back(known.name);
     if (known.name != algorithm) continue;
     if (options.ranks_per_node < 0) fail("the ranks per node cannot be {}", options.ranks_per_node);
+    if (ranks < 1 || ranks > most::ranks)
+      fail("the ranks must be from 1 to {}, not {}", most::ranks, ranks);
+    if (options.root != 0 && known.collective != Broadcast) fail("{} has no root", algorithm);
+    if (options.ranks_per_node != 0 && write != allreduce_two_level)
+      fail("{} knows nothing of nodes", algorithm);
     // MSCCL++ caches a plan by its name, so each variant needs its own.
     std::string name = fmt::format("{}_{}x{}", algorithm, ranks, options.instances);
     if (options.root != 0) name += fmt::format("_root{}", options.root);

@@ -4,6 +4,7 @@
 #include "collective/compile/passes.hpp"
 #include "collective/geometry.hpp"
 #include "collective/limits.hpp"
+#include "support/error.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -12,6 +13,10 @@ namespace {
 void keep_each_once(std::vector<int>& statements) {
   std::ranges::sort(statements, std::greater());
   statements.erase(std::ranges::unique(statements).begin(), statements.end());
+}
+
+[[noreturn]] void reject(const Ir& plan, const Op& op, const char* why) {
+  fail({"Program", plan.name, op.origin.source}, "{}", why);
 }
 
 struct History {
@@ -38,7 +43,23 @@ class ChunkHistory {
     return parts_[slice.member];
   }
 
+  /// Whether the op's pipeline, if any, reaches this chunk's bytes in the same rounds every time.
+  bool keeps_step(const Op& op, int first, int size, bool written) {
+    const std::tuple cut(first, op.slice.members, op.slice.members > 1 ? size : 0);
+    if (std::exchange(pipeline_, op.pipeline) != op.pipeline) {
+      cut_ = cut;
+      is_written_ = is_mixed_ = false;
+    }
+    is_written_ |= written;
+    is_mixed_ |= cut != cut_;
+    return op.pipeline < 0 || !is_written_ || !is_mixed_;
+  }
+
  private:
+  int pipeline_ = -1;
+  std::tuple<int, int, int> cut_;  // by that pipeline
+  bool is_written_ = false;
+  bool is_mixed_ = false;
   std::tuple<int, int, int> shape_;
   std::vector<History> parts_;
 };
@@ -55,12 +76,21 @@ Dag find_dependences(const Ir& plan, const std::vector<Statement>& statements) {
     for_each_ref(op, [&](Ref ref, int size, bool written) {
       for (const int holder : plan.holders(ref)) {
         ref.rank = holder;
-        const Ref first = plan.resolved(ref);
+        const Ref first = plan.aliased(ref);
         work += size;
         if (work > most::cells) too_large("chunk accesses", most::cells);
         for (int index = first.index; index < first.index + size; ++index) {
-          History& history = chunks[{holder, first.buffer, first.packets, index}].part(
-              first.index, size, op.slice);
+          ChunkHistory& chunk = chunks[{holder, first.buffer, first.packets, index}];
+          if (!chunk.keeps_step(op, first.index, size, written))
+            reject(plan, op,
+                   "in a pipeline, each round takes the next bytes of every operand, so operands "
+                   "that overlap one that is written must start at the same chunk, and be shared "
+                   "out alike");
+          History& history = chunk.part(first.index, size, op.slice);
+          if (first.packets && !written && history.writers.empty())
+            reject(plan, op,
+                   "it reads packets that no earlier move writes; a program means its moves in the "
+                   "order written, so write every rank's puts first");
           before.insert(before.end(), history.writers.begin(), history.writers.end());
           if (written) before.insert(before.end(), history.readers.begin(), history.readers.end());
           if (written) history = {{id}, {}};

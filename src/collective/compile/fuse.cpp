@@ -5,6 +5,7 @@
 
 #include "collective/compile/passes.hpp"
 #include "collective/names.hpp"
+#include "collective/rivalry.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -17,7 +18,8 @@ bool shares_any(const std::vector<int>& a, const std::vector<int>& b) {
 
 class Fuser {
  public:
-  Fuser(const Ir& plan, int rank, Sums sums) : plan_(plan), rank_(rank), sums_(sums) {}
+  Fuser(const Ir& plan, const Rivalry& rivalry, int rank, Sums sums)
+      : plan_(plan), rivalry_(rivalry), rank_(rank), sums_(sums) {}
 
   /// Reductions take in more terms, and the moves that pass their results on.
   [[nodiscard]] Block fuse_chains(Block block) const {
@@ -56,7 +58,9 @@ class Fuser {
       if (const std::optional<Move> both = chained(earlier, op)) {
         const bool blocks =
             both->sources.size() > earlier.moves[0].sources.size() && awaits_packets(op);
-        const bool can_rise = !past_wait && !(blocks && past_signal);
+        // A packet also tells its reader that the moves before it are over.
+        const bool can_rise =
+            !past_wait && !(blocks && past_signal) && !(past_move && writes_packets(op));
         const bool can_sink =
             !past_signal && !past_move && !writes_packets(earlier) && !uses_port(earlier);
         if (!can_rise && !can_sink) return false;
@@ -142,6 +146,8 @@ class Fuser {
     if (first.kind != second.kind || first.kind == OpKind::Barrier ||
         first.relaxed != second.relaxed)
       return false;
+    // Their order may be what keeps rivals from a deadlock.
+    if (rivalry_.is_contested(rank_, first) || rivalry_.is_contested(rank_, second)) return false;
     const std::vector<int> channels = channels_of(first);
     const std::vector<int> more = channels_of(second);
     if (shares_any(first.ids, second.ids) || shares_any(channels, more) ||
@@ -174,6 +180,7 @@ class Fuser {
   }
 
   const Ir& plan_;
+  const Rivalry& rivalry_;
   int rank_;
   Sums sums_;
 };
@@ -182,8 +189,9 @@ class Fuser {
 
 void fuse(Ir& plan, Sums sums) {
   const Ir original = plan;
+  const Rivalry rivalry(original);
   for_each_block(plan, [&](int rank, Block& block) {
-    const Fuser fuser(original, rank, sums);
+    const Fuser fuser(original, rivalry, rank, sums);
     block = fuser.fuse_neighbours(fuser.fuse_chains(std::move(block)));
   });
 }

@@ -5,6 +5,7 @@
 #include "collective/compile/compile.hpp"
 #include "collective/compile/program_state.hpp"
 #include "collective/limits.hpp"
+#include "collective/names.hpp"
 #include "collective/plan_state.hpp"
 #include "support/rounding.hpp"
 
@@ -15,6 +16,13 @@ void check_between(const Source& source, const char* what, std::int64_t value, s
                    std::int64_t most) {
   if (value < least || value > most)
     fail(source, "{} must be from {} to {}, not {}", what, least, most, value);
+}
+
+std::string describe(const Chunks& chunks) {
+  return fmt::format(
+      "{}[{}..{}) of rank {}{}", chunks.packets ? "packets" : name_of(chunks.buffer), chunks.index,
+      chunks.index + chunks.size, chunks.rank,
+      chunks.buffer == Buffer::Scratch ? "" : "; the option `chunks` says how many a buffer has");
 }
 
 Chunks take(detail::ProgramState& state, int rank, int size, bool packets, detail::Location where) {
@@ -29,12 +37,12 @@ Chunks take(detail::ProgramState& state, int rank, int size, bool packets, detai
 
 Chunks Chunks::slice(int lo, int hi) const {
   if (lo < 0 || hi <= lo || hi > size)
-    fail("chunks [{}, {}) are not some of the {} that there are", lo, hi, size);
+    fail("there are no chunks [{}, {}) in {}", lo, hi, describe(*this));
   return {rank, buffer, index + lo, hi - lo, packets};
 }
 
 Chunks Chunks::operator[](int k) const {
-  if (k < 0 || k >= size) fail("there is no chunk {} among {}", k, size);
+  if (k < 0 || k >= size) fail("there is no chunk {} in {}", k, describe(*this));
   return slice(k, k + 1);
 }
 
@@ -56,6 +64,21 @@ Program::Program(detail::Label name, Collective collective, int ranks, const Opt
                 std::int64_t{options.chunks} * shares * options.instances, 1, most::chunks);
   plan.input_chunks = options.chunks * plan.input_shares();
   plan.output_chunks = options.chunks * plan.output_shares();
+  if (options.output_chunks != 0) {
+    if (collective != Collective::Custom)
+      fail(source, "only a custom collective takes output_chunks");
+    check_between(source, "output_chunks, over all instances,",
+                  std::int64_t{options.output_chunks} * options.instances, 1, most::chunks);
+    if (options.replication == Replication::Duplicated &&
+        options.output_chunks % options.chunks != 0)
+      fail(source, "to be duplicated, output_chunks must be a multiple of chunks");
+    plan.output_chunks = options.output_chunks;
+  }
+  plan.hints = options.launch;
+  check_between(source, "launch.threads", plan.hints.threads, 1, most::threads);
+  check_between(source, "launch.alignment", plan.hints.alignment, 1, most::alignment);
+  if (plan.hints.min_bytes > plan.hints.max_bytes)
+    fail(source, "launch.min_bytes is over launch.max_bytes");
   state_->scratch.resize(ranks);
   state_->packets.resize(ranks);
 }
@@ -135,7 +158,7 @@ void Program::pipeline(std::int64_t unit_bytes, detail::FunctionRef<void()> body
 
 Plan Program::compile() const {
   auto [plan, report] = collective::compile(*state_);
-  return Plan(std::make_shared<detail::PlanState>(std::move(plan), std::move(report)));
+  return detail::PlanState::make(std::move(plan), std::move(report));
 }
 
 }  // namespace sennit::collective

@@ -33,8 +33,9 @@ class Call {
     const Ref ref{chunks.rank, chunks.buffer, chunks.index, chunks.packets};
     require(chunks.index >= 0 && size > 0 && size <= limit - chunks.index &&
                 (!chunks.packets || chunks.buffer == Buffer::Scratch),
-            "rank {} has no {} chunks of {} from {} on", chunks.rank, size,
-            chunks.packets ? "packets" : name_of(chunks.buffer), chunks.index);
+            "rank {} has no {}[{}..{})", chunks.rank,
+            chunks.packets ? "packets" : name_of(chunks.buffer), chunks.index,
+            std::int64_t{chunks.index} + size);
     return ref;
   }
 
@@ -45,7 +46,9 @@ class Call {
   }
 
   Ref remote(const Chunks& chunks, int size, const char* role) const {
-    require(chunks.rank != rank_, "its {} is on rank {} itself; use copy", role, rank_);
+    require(chunks.rank != rank_,
+            "its {} is on rank {} itself; the target comes first, and copy moves within a rank",
+            role, rank_);
     return plan_.resolved(anywhere(chunks, size));
   }
 
@@ -79,6 +82,7 @@ class Call {
   void move(const Move& move, Channel port = {}) {
     const bool packets = move.sources.back().packets || move.targets.back().packets;
     require(!packets || state_.pipeline < 0, "packets cannot be in a pipeline");
+    if (port.number >= 0) require_by_hand();
     const auto members = std::max(static_cast<int>(blocks_.size()), 1);
     for (int member = 0; member < members; ++member) {
       Op op = data_op(move);

@@ -6,42 +6,12 @@
 #include "collective/compile/passes.hpp"
 #include "collective/executor_limits.hpp"
 #include "collective/limits.hpp"
-#include "collective/names.hpp"
 #include "collective/nops.hpp"
 #include "collective/verify/verify.hpp"
 #include "support/error.hpp"
 
 namespace sennit::collective {
 namespace {
-
-/// What the executor would run wrongly, or not at all, however it were recast. Or null.
-const char* obstacle_in(const Ir& plan, const Op& op, int rank) {
-  if (op.kind != OpKind::Data) return nullptr;
-  const std::string_view name = name_of(op, rank);
-  if (name == "glre") return "the executor loads from a switch only to store to one";
-  if (op.pipeline >= 0 && (writes_packets(op) || awaits_packets(op)))
-    return "the executor would move all its packets in every round of the pipeline";
-  for (const Move& move : op.moves) {
-    if (name == "get" && move.sources[0].index != move.targets[0].index)
-      return "the executor exchanges a get's two indices, so they must be equal; have the peer put";
-    if (op.pipeline >= 0 && move.size < plan.pipelines[op.pipeline].chunks * op.slice.members)
-      return "the executor overruns an operand that ends before its pipeline's last round";
-  }
-  return nullptr;
-}
-
-std::string first_obstacle(const Ir& plan) {
-  if (plan.reduction != Reduction::Sum) return "the executor always sums, whatever reduce_op says";
-  for (int rank = 0; rank < plan.size(); ++rank) {
-    for (int block = 0; block < std::ssize(plan.ranks[rank].blocks); ++block) {
-      for (const Op& op : plan.ranks[rank].blocks[block]) {
-        if (const char* why = obstacle_in(plan, op, rank))
-          return fmt::format("{}: {}", place_of(plan, rank, block, op), why);
-      }
-    }
-  }
-  return {};
-}
 
 void renumber_barriers(Ir& plan) {
   std::vector<std::map<int, int>> numbers(plan.size());

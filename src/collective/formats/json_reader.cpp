@@ -10,14 +10,16 @@ namespace sennit::collective {
 namespace {
 
 LaunchHints hints_of(const Node& root) {
-  constexpr int most_alignment = 1 << 20;
   LaunchHints hints;
   if (const auto node = root.find("reuse_resources")) hints.reuse_resources = node->flag();
   if (const auto node = root.find("buffer_alignment"))
-    hints.alignment = node->integer(1, most_alignment);
-  if (const auto node = root.find("num_threads_per_block")) hints.threads = node->integer(1, 1024);
+    hints.alignment = node->integer(1, most::alignment);
+  if (const auto node = root.find("num_threads_per_block"))
+    hints.threads = node->integer(1, most::threads);
   if (const auto node = root.find("min_message_size")) hints.min_bytes = node->bytes();
   if (const auto node = root.find("max_message_size")) hints.max_bytes = node->bytes();
+  if (hints.min_bytes > hints.max_bytes)
+    root["min_message_size"].reject("it is over max_message_size, so the plan is never chosen");
   return hints;
 }
 
@@ -60,10 +62,11 @@ void JsonReader::read_chunk_counts(const char* input_key, const char* output_key
       if (here != 0 && *count != 0 && here != *count && !custom)
         gpus[rank][key].reject("{} chunks, but an earlier rank has {}", here, *count);
       *count = std::max(*count, here);
+      declared_chunks_[count == &input ? 0 : 1].push_back(here);
     }
-    scratch_.push_back(gpus[rank][scratch_key].integer(0, most::chunks));
+    declared_chunks_[2].push_back(gpus[rank][scratch_key].integer(0, most::chunks));
   }
-  plan.scratch_chunks = std::ranges::max(scratch_);
+  plan.scratch_chunks = std::ranges::max(declared_chunks_[2]);
   if (input == 0 && output == 0) gpus[0].reject("it has neither input nor output chunks");
   // In place, a count is often left as 0.
   const int share = input != 0 ? input / plan.input_shares() : output / plan.output_shares();
@@ -123,7 +126,9 @@ Ref JsonReader::locate(Ref ref, const Node& index, int size) const {
   if (ref.packets && ref.buffer != Buffer::Scratch) index.reject("packets must lie in scratch");
   if (ref.packets && !packets_allowed_) index.reject(R"(packets need the protocol "LL")");
   for (const int rank : plan.holders(ref)) {
-    const int chunks = ref.buffer == Buffer::Scratch ? scratch_[rank] : plan.chunks_of(ref.buffer);
+    const int declared = declared_chunks_[static_cast<int>(ref.buffer)][rank];
+    const int chunks =
+        declared > 0 || ref.buffer == Buffer::Scratch ? declared : plan.chunks_of(ref.buffer);
     if (ref.index + size <= chunks) continue;
     index.reject("chunks [{}, {}) are out of range: the {} of rank {} has {}", ref.index,
                  ref.index + size, name_of(ref.buffer), rank, chunks);

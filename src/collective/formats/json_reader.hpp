@@ -1,6 +1,7 @@
 // What the two generations of MSCCL++ JSON have in common.
 #pragma once
 
+#include <array>
 #include <map>
 #include <tuple>
 
@@ -37,7 +38,7 @@ class JsonReader {
   void read_chunk_counts(const char* input_key, const char* output_key, const char* scratch_key);
 
   bool packets_allowed_ = false;
-  std::vector<int> scratch_;                              // by rank
+  std::array<std::vector<int>, 3> declared_chunks_;       // by buffer, then by rank
   std::map<std::tuple<Via, int, int>, int> declared_;     // by kind, rank and peer
   std::map<std::tuple<Via, int, int, int>, int> paired_;  // by kind, both ends and number
   std::map<std::tuple<Buffer, std::vector<int>, int>, int> switches_declared_;

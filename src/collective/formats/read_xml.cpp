@@ -156,6 +156,7 @@ class Reader {
     if (plan_.collective == Collective::Custom) {
       plan_.input_chunks = std::max(plan_.input_chunks, inputs);
       plan_.output_chunks = std::max(plan_.output_chunks, outputs);
+      own_chunks_ = {inputs, outputs};
     }
     const std::vector<Element> elements = numbered(gpu, "tb", "id", most::blocks);
     over_limit(elements.size() > msccl_blocks, gpu, "blocks on a rank", msccl_blocks);
@@ -203,7 +204,8 @@ class Reader {
     if (!buffer)
       reject(at,
              fmt::format(R"({}="{}": expected "i", "o" or "s")", buffer_key, text(at, buffer_key)));
-    const int chunks = *buffer == Buffer::Scratch ? scratch_ : plan_.chunks_of(*buffer);
+    const int own = *buffer == Buffer::Scratch ? scratch_ : own_chunks_[static_cast<int>(*buffer)];
+    const int chunks = own > 0 || *buffer == Buffer::Scratch ? own : plan_.chunks_of(*buffer);
     const int index = number(at, offset_key, 0, most::chunks);
     if (index + size > chunks) {
       reject(at, fmt::format("{}: chunks [{}, {}) are out of range: the {} has {}", offset_key,
@@ -217,6 +219,7 @@ class Reader {
   Ir plan_;
   int rank_ = 0;
   int scratch_ = 0;
+  std::array<int, 2> own_chunks_{};  // of input and output, where ranks may differ
   bool warned_ = false;
 };
 

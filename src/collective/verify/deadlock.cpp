@@ -52,6 +52,24 @@ std::string what_it_wants(const Events& events, const Event& event) {
   }
 }
 
+/// One from the same peer that nobody takes.
+std::string stray_signal(const Events& events, const Event& wait) {
+  if (wait.kind != EventKind::Take || events.counters[wait.id].channel < 0) return {};
+  const auto sender = [&](const Counter& counter) {
+    return events.plan.channels[counter.channel].peer_of(counter.owner);
+  };
+  const Counter& wanted = events.counters[wait.id];
+  for (const Counter& other : events.counters) {
+    if (other.channel < 0 || other.owner != wanted.owner || sender(other) != sender(wanted) ||
+        other.posts.size() <= other.takes.size())
+      continue;
+    return fmt::format(
+        "; {} uses another channel, of a different kind or number, on which nobody waits for it",
+        events.place(other.posts.back()));
+  }
+  return {};
+}
+
 }  // namespace
 
 std::string explain_deadlock(const Events& events, const Machine& machine,
@@ -64,8 +82,8 @@ std::string explain_deadlock(const Events& events, const Machine& machine,
     const int id = machine.next(thread);
     const int rescuer = rescuer_of(events, machine, id);
     if (rescuer < 0) {
-      return fmt::format("{} waits for {}, which never comes", events.place(id),
-                         what_it_wants(events, events[id]));
+      return fmt::format("{} waits for {}, which never comes{}", events.place(id),
+                         what_it_wants(events, events[id]), stray_signal(events, events[id]));
     }
     if (rescuer != events[id].after) {  // a hand-over within a block is no wait of the author's
       lines.push_back(fmt::format("\n    {} waits for {}, due from {}", events.place(id),

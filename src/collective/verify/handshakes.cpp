@@ -10,9 +10,14 @@ namespace {
 class Handshakes {
  public:
   Handshakes(const Events& events, const Order& order, Report& report)
-      : events_(events), order_(order), report_(report), returned_(events.plan.size()) {
+      : events_(events),
+        order_(order),
+        report_(report),
+        returned_(events.plan.size()),
+        ends_(events.plan.size()) {
     for (const Thread& thread : events.threads) {
       if (!thread.is_block) continue;
+      ends_[thread.rank].push_back(thread.events.back());
       const Event& last = events[thread.events.back()];
       returned_[thread.rank].join(order.clock_of(thread.events.back()));
       returned_[thread.rank].raise({last.thread, last.position});
@@ -46,6 +51,10 @@ class Handshakes {
     return events_[id].position <= returned_[rank].position_of(events_[id].thread);
   }
 
+  [[nodiscard]] bool is_seen_by(int id, int rank) const {
+    return std::ranges::any_of(ends_[rank], [&](int end) { return order_.publishes(id, end); });
+  }
+
   [[nodiscard]] bool returns_after_start(int rank, int starter) const {
     return returned_[rank].knows_any(events_.first_thread[starter],
                                      events_.first_thread[starter + 1]);
@@ -68,7 +77,17 @@ class Handshakes {
       warn_once(opening_, Kind::Handshake, access, cell,
                 " before that rank is known to have started: there is no opening handshake");
     }
-    if (precedes_return(id, ref.rank)) return;
+    if (precedes_return(id, ref.rank)) {
+      // Upstream's own plans close a store through a switch with a relaxed signal.
+      const bool multicast = events_[id].op->moves[0].targets[0].via == Via::Switch;
+      if (access.written && !multicast && ref.rank != events_.rank_of(id) &&
+          !is_seen_by(id, ref.rank)) {
+        warn_once(closing_, Kind::Handshake, access, cell,
+                  ", and only a relaxed signal or a packet tells that rank, which may return "
+                  "without seeing it");
+      }
+      return;
+    }
     if (ref.rank == events_.rank_of(id)) {
       warn_once(unflushed_, Kind::Unflushed, access, cell,
                 " through a port, and the rank may return first: flush the channel");
@@ -115,7 +134,8 @@ class Handshakes {
   const Events& events_;
   const Order& order_;
   Report& report_;
-  std::vector<Clock> returned_;  // by rank: what has run once all its blocks have
+  std::vector<Clock> returned_;         // by rank: what has run once all its blocks have
+  std::vector<std::vector<int>> ends_;  // by rank: each block's last event
   bool opening_ = false;
   bool closing_ = false;
   bool unflushed_ = false;

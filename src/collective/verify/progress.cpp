@@ -13,7 +13,8 @@
 namespace sennit::collective {
 namespace {
 
-constexpr int messages_in_flight = 2;
+constexpr int slots_in_connection = 8;
+constexpr int large_messages_in_connection = 2;
 
 /// Runs what `allowed` lets it until nothing can, and returns the unfinished threads.
 template <class Allowed, class Ran>
@@ -110,12 +111,16 @@ void check_balance(const Events& events, Report& report) {
 }
 
 void check_queues(const Events& events, Report& report) {
-  Machine machine(events, messages_in_flight);
-  std::int64_t work = 0;
-  const std::vector<int> stuck = advance(events, machine, work, always, ignore);
-  if (stuck.empty()) return;
-  note(report, Kind::LargeMessages, "MSCCL may hang when only {} messages fit in a connection: {}",
-       messages_in_flight, explain_deadlock(events, machine, stuck));
+  for (const int room : {slots_in_connection, large_messages_in_connection}) {
+    Machine machine(events, room);
+    std::int64_t work = 0;
+    const std::vector<int> stuck = advance(events, machine, work, always, ignore);
+    if (stuck.empty()) continue;
+    const bool certain = room == slots_in_connection;
+    return note(report, certain ? Kind::Deadlock : Kind::LargeMessages,
+                "MSCCL {} when only {} messages fit in a connection: {}",
+                certain ? "hangs" : "may hang", room, explain_deadlock(events, machine, stuck));
+  }
 }
 
 }  // namespace sennit::collective

@@ -26,7 +26,7 @@ void check_contests(const Events& events, const Order& order, Report& report);
 /// Each counter ends as it began.
 void check_balance(const Events& events, Report& report);
 
-/// MSCCL's connections hold only two messages.
+/// MSCCL's connections hold only eight messages, or two large ones.
 void check_queues(const Events& events, Report& report);
 
 }  // namespace sennit::collective

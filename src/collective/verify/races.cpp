@@ -1,6 +1,7 @@
 #include "collective/verify/races.hpp"
 
 #include <cstdlib>
+#include <map>
 
 #include "collective/verify/findings.hpp"
 
@@ -14,11 +15,14 @@ class RaceFinder {
 
   void visit(int id) {
     check_operands(id);
+    if (events_[id].kind == EventKind::Await) awaits_.emplace(events_[id].id, id);
     for_each_cell(events_[id], [&](int cell, bool written) {
       History& history = history_[cell];
       const bool packet = events_.is_packet(cell);
       if (const int writer = history.writer; writer >= 0 && writer != id) {
-        if (!(packet ? order_.precedes(writer, id) : order_.publishes(writer, id)))
+        const bool needs_only_order =
+            packet && (written || !events_[id].op->raw || is_awaited(cell, id));
+        if (!(needs_only_order ? order_.precedes(writer, id) : order_.publishes(writer, id)))
           report(writer, true, id, written, cell);
       }
       if (!written) {
@@ -56,6 +60,13 @@ class RaceFinder {
     int writer = -1;
     std::vector<int> readers;  // since
   };
+
+  /// By the rank that then has its port forward it, which does not wait.
+  [[nodiscard]] bool is_awaited(int cell, int forward) const {
+    const auto [first, last] = awaits_.equal_range(cell);
+    return std::any_of(first, last,
+                       [&](const auto& await) { return order_.precedes(await.second, forward); });
+  }
 
   /// A move's elements go in no order, so it may overwrite an operand only in place.
   void check_operands(int id) {
@@ -99,6 +110,7 @@ class RaceFinder {
   Report& report_;
   bool uses_packets_ = uses_packets(events_.plan);
   std::vector<History> history_;
+  std::multimap<int, int> awaits_;  // by cell
   std::pair<int, int> last_{-1, -1};
 };
 

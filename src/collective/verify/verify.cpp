@@ -94,10 +94,18 @@ Report verify(const Ir& plan) {
   if (const std::optional<Geometry> ring = ring_geometry_of(plan)) {
     const std::string when =
         fmt::format("MSCCL++ reuses scratch as a ring once a chunk is over {} bytes, and then",
-                    ring->ring * ring->cell_bytes);
+                    ring_bytes_of(plan));
     warn_if_wrong_at(plan, *ring, Kind::LargeMessages, when, report);
   }
+  if (has_unchecked_rounds(plan)) {
+    note(report, Kind::Suspect,
+         "a pipeline has credit for more than the {} rounds that were checked, and may hang when "
+         "that runs out",
+         most_rounds);
+  }
   if (plan.from_xml) return report;
+  if (const std::string obstacle = first_obstacle(plan); !obstacle.empty())
+    note(report, {Kind::Limit, obstacle});
   for (const std::string& excess : excesses_of(plan)) note(report, {Kind::Limit, excess});
   if (const std::string place = first_missing_nop(plan); !place.empty())
     note(report, Kind::MissingNop, "on a GPU, a block's threads may reach {} too early", place);
