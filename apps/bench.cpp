@@ -4,6 +4,7 @@
 
 #include "apps/commands.hpp"
 #include "apps/json.hpp"
+#include "apps/rank_bench.hpp"
 #include "benchmarks/suite.hpp"
 
 namespace sennit::app {
@@ -23,8 +24,9 @@ void check_names(const std::vector<std::string>& names) {
     for (const Row& row : bench::rows()) {
       if (!known.ends_with(" " + row.name)) known += " " + row.name;
     }
-    throw std::runtime_error(
-        fmt::format("no workload is called \"{}\"; there are:{}", name, known));
+    throw std::runtime_error(fmt::format(
+        "no workload is called \"{}\"; there are:{}; and under mpirun: allreduce overlap", name,
+        known));
   }
 }
 
@@ -64,6 +66,7 @@ Json to_json(const Row& row, const Measurement& times) {
 }  // namespace
 
 int run_bench(const std::vector<std::string>& names, bool json) {
+  if (std::ranges::any_of(names, needs_ranks)) return run_rank_bench(names, json);
   check_names(names);
   const SystemInfo info = system_info();
   if (!json) {

@@ -7,11 +7,17 @@ namespace sennit::app {
 
 int run_info(bool json) {
   const SystemInfo info = system_info();
-  const Json fields{{"version", info.version}, {"backend", info.backend},
-                    {"cpu", info.cpu},         {"vector_bits", info.vector_bits},
-                    {"threads", info.threads}, {"cache_dir", info.cache_dir},
-                    {"fuse", info.fuse},       {"pipeline", info.pipeline},
-                    {"overlap", info.overlap}, {"check", info.check}};
+  const Json fields{{"version", info.version},
+                    {"backend", info.backend},
+                    {"cpu", info.cpu},
+                    {"vector_bits", info.vector_bits},
+                    {"threads", info.threads},
+                    {"cache_dir", info.cache_dir},
+                    {"fuse", info.fuse},
+                    {"pipeline", info.pipeline},
+                    {"overlap", info.overlap},
+                    {"check", info.check},
+                    {"transport", info.transport}};
   if (json) {
     print_json(fields);
     return exit_success;

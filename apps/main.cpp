@@ -5,6 +5,7 @@
 
 #include "apps/commands.hpp"
 #include "apps/plan/commands.hpp"
+#include "apps/ranks.hpp"
 
 namespace sennit::app {
 namespace {
@@ -46,6 +47,12 @@ PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
   CLI::App* show = plan.add_subcommand("show", "Print a plan's steps and traffic");
   CLI::App* convert = plan.add_subcommand("convert", "Write a plan as today's MSCCL++ JSON");
   CLI::App* run = plan.add_subcommand("run", "Run all ranks in this process, and check the result");
+  CLI::App* bench =
+      plan.add_subcommand("bench", "Under mpirun: time a collective beside MPI's own");
+  bench->add_option("what", options.algorithm,
+                    "A collective (default: allreduce), a built-in algorithm, or a plan file");
+  number(bench, "--min-bytes", options.min_bytes, "The first size")->capture_default_str();
+  number(bench, "--max-bytes", options.max_bytes, "It doubles up to this")->capture_default_str();
   build->add_option("name", options.algorithm, "See sennit plan list")->required();
   number(build, "--ranks", options.ranks, "How many ranks take part")->required();
   auto& [instances, root, ranks_per_node] = options.algorithm_options;
@@ -65,10 +72,10 @@ PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
   number(run, "--count", options.count, "Elements on a rank, or for each rank")
       ->capture_default_str();
   number(run, "--seed", options.seed, "Take the steps one at a time, in a random order");
-  for (CLI::App* command : {list, build, verify, show, convert, run})
+  for (CLI::App* command : {list, build, verify, show, convert, run, bench})
     command->add_flag("--json", options.json, "Print one JSON object");
-  return {{list, list_plans}, {build, build_plan},     {verify, verify_plan},
-          {show, show_plan},  {convert, convert_plan}, {run, run_plan}};
+  return {{list, list_plans},      {build, build_plan}, {verify, verify_plan}, {show, show_plan},
+          {convert, convert_plan}, {run, run_plan},     {bench, bench_plan}};
 }
 
 int run(int argc, char** argv) {
@@ -79,7 +86,8 @@ int run(int argc, char** argv) {
   CLI::App* solve = add_solve(app, options);
   CLI::App* bench =
       app.add_subcommand("bench", "Time Sennit beside OpenMP loops and code fused by hand");
-  bench->add_option("names", names, "Workloads (default: all)");
+  bench->add_option("names", names,
+                    "Workloads (default: all but allreduce and overlap, which need mpirun)");
   CLI::App* info = app.add_subcommand("info", "Show the CPU, and the settings in force");
   for (CLI::App* command : {solve, bench, info})
     command->add_flag("--json", json, "Print one JSON object");
@@ -110,8 +118,10 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // a write past the limit then fails like any other
   try {
     const int status = sennit::app::run(argc, argv);
-    if (std::fflush(stdout) == 0) return status;
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return status;
     std::perror("sennit: standard output");
+  } catch (const sennit::app::FailedElsewhere&) {
+    return sennit::app::exit_bad_input;
   } catch (const std::bad_alloc&) {
     std::fputs("sennit: out of memory\n", stderr);
   } catch (const std::exception& error) {

@@ -8,6 +8,7 @@
 #include "apps/commands.hpp"
 #include "apps/json.hpp"
 #include "apps/output_file.hpp"
+#include "apps/ranks.hpp"
 #include "apps/solver/conjugate_gradients.hpp"
 #include "apps/solver/matrix_market.hpp"
 
@@ -39,7 +40,7 @@ class ProgressLine {
   Clock::time_point next_ = Clock::now() + std::chrono::milliseconds(500);
 };
 
-SparseMatrix generate(std::string_view problem) {
+SparseMatrix generate(std::string_view problem, const Communicator& ranks) {
   constexpr std::string_view prefix = "poisson3d:";
   constexpr int largest_side = 1290;  // its cube fits in 31 bits
   int side = 0;
@@ -49,7 +50,7 @@ SparseMatrix generate(std::string_view problem) {
   if (!parsed || side < 1 || side > largest_side) {
     reject("--problem {}: expected poisson3d:N, with N from 1 to {}", problem, largest_side);
   }
-  return poisson_3d(side);
+  return poisson_3d(side, ranks.rank(), ranks.size());
 }
 
 void check(const SolveOptions& options) {
@@ -69,12 +70,22 @@ void check(const SolveOptions& options) {
   }
 }
 
-void print_report(const Solution& solution, double seconds, bool explain, bool json) {
+/// Onto the first rank.
+std::vector<double> collect(const Communicator& ranks, std::vector<double> part) {
+  if (ranks.rank() > 0) send(ranks, View<double>::wrap(part.data(), part.size()), 0);
+  for (int rank = 1; ranks.rank() == 0 && rank < ranks.size(); ++rank)
+    std::ranges::copy(recv_new<double>(ranks, "x", rank).host_read(), std::back_inserter(part));
+  return part;
+}
+
+void print_report(const Solution& solution, std::int64_t rows, int ranks, double seconds,
+                  bool explain, bool json) {
   if (json) {
     Json report{{"converged", solution.converged()},
                 {"iterations", solution.iterations},
                 {"relative_residual", solution.relative_residual},
-                {"rows", solution.x.size()},
+                {"rows", rows},
+                {"ranks", ranks},
                 {"loops", solution.stats.loops},
                 {"kernels", solution.stats.kernels},
                 {"seconds", seconds}};
@@ -86,36 +97,50 @@ void print_report(const Solution& solution, double seconds, bool explain, bool j
   fmt::print("{} after {} iterations: relative residual {:.2e}\n",
              solution.converged() ? "converged" : "not converged", solution.iterations,
              solution.relative_residual);
-  fmt::print("{} rows; {} loops in {} kernels; {:.3f} s\n", solution.x.size(), solution.stats.loops,
+  fmt::print("{} rows{}; {} loops in {} kernels; {:.3f} s\n", rows,
+             ranks > 1 ? fmt::format(" on {} ranks", ranks) : "", solution.stats.loops,
              solution.stats.kernels, seconds);
 }
 
 }  // namespace
 
 int run_solve(const SolveOptions& options, bool json) {
-  check(options);
-  SparseMatrix matrix =
-      options.problem ? generate(*options.problem) : read_matrix(options.matrix.value_or(""));
-  std::vector<double> b = options.rhs ? read_vector(*options.rhs, matrix.rows()) : row_sums(matrix);
-  const Limits limits{options.tolerance, options.max_iterations.value_or(10 * matrix.rows())};
+  const Communicator world = Communicator::world();
+  const bool is_first = world.rank() == 0;
+  SparseMatrix matrix{Share(0, 0, 1)};
+  std::vector<double> b;
+  together(world, [&] {
+    if (is_first) check(options);
+  });
+  together(world, [&] {
+    matrix = options.problem ? generate(*options.problem, world)
+                             : read_matrix(options.matrix.value_or(""), world.rank(), world.size());
+    b = options.rhs ? read_vector(*options.rhs, matrix.share) : row_sums(matrix);
+  });
+  const std::int64_t rows = matrix.share.all;
+  const Limits limits{options.tolerance, options.max_iterations.value_or(10 * rows)};
 
   const auto start = Clock::now();
   const Solution solution = [&] {
     ProgressLine progress;
-    return solve(
-        std::move(matrix), std::move(b), limits,
-        [&](std::int64_t iterations, double residual) { progress.show(iterations, residual); });
+    return solve(world, std::move(matrix), std::move(b), limits,
+                 [&](std::int64_t iterations, double residual) {
+                   if (is_first) progress.show(iterations, residual);
+                 });
   }();
   const std::chrono::duration<double> elapsed = Clock::now() - start;
 
-  if (options.output && std::isfinite(solution.relative_residual)) {
-    write_whole(*options.output, format_vector(solution.x));
-  }
-  print_report(solution, elapsed.count(), options.explain, json);
-  if (solution.converged()) return exit_success;
-  std::fflush(stdout);
-  fmt::print(stderr, "sennit: {}\n", solution.problem);
-  return exit_answer_is_no;
+  together(world, [&] {
+    if (options.output && std::isfinite(solution.relative_residual)) {
+      const std::vector<double> x = collect(world, solution.x);
+      if (is_first) write_whole(*options.output, format_vector(x));
+    }
+    if (!is_first) return;
+    print_report(solution, rows, world.size(), elapsed.count(), options.explain, json);
+    std::fflush(stdout);
+    if (!solution.converged()) fmt::print(stderr, "sennit: {}\n", solution.problem);
+  });
+  return solution.converged() ? exit_success : exit_answer_is_no;
 }
 
 }  // namespace sennit::app

@@ -11,3 +11,12 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(sennit_benchmarks STATIC ${sources} ${baselines})
 target_include_directories(sennit_benchmarks PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX ${SLEEF_LIBRARY})
+
+# These call MPI, so the command loads them only when they are asked for.
+if(SENNIT_MPI_FAMILIES)
+  file(GLOB rank_sources CONFIGURE_DEPENDS ranks/*.cpp)
+  add_library(sennit_rank_bench MODULE ${rank_sources})
+  set_target_properties(sennit_rank_bench PROPERTIES INSTALL_RPATH $ORIGIN)
+  target_include_directories(sennit_rank_bench PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(sennit_rank_bench PRIVATE sennit::comm)
+endif()

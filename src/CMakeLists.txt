@@ -41,3 +41,5 @@ target_link_options(sennit PRIVATE LINKER:--version-script=${exports} LINKER:--e
                     LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete
                     LINKER:--wrap=__cxa_atexit)  # see runtime/no_static_destructors.cpp
+
+add_subdirectory(comm)

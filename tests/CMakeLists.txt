@@ -37,6 +37,12 @@ target_link_libraries(digests PRIVATE sennit::sennit)
 add_executable(probe system/probe.cpp)
 target_link_libraries(probe PRIVATE sennit::sennit)
 
+# These link no MPI, so that they run under any launcher. tests/system starts them.
+file(GLOB comm_sources CONFIGURE_DEPENDS comm/*.cpp)
+add_executable(comm_tests ${comm_sources})
+target_link_libraries(comm_tests PRIVATE sennit_comm GTest::gmock)
+target_compile_definitions(comm_tests PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
   get_filename_component(name ${file} NAME_WE)

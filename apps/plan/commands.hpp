@@ -16,6 +16,8 @@ struct PlanOptions {
   collective::AlgorithmOptions algorithm_options;
   std::int64_t count = 1000;
   std::int64_t bytes = 1 << 20;
+  std::int64_t min_bytes = 8;
+  std::int64_t max_bytes = 16 << 20;
   std::optional<std::uint64_t> seed;
   bool strict = false;
   bool dot = false;
@@ -29,6 +31,7 @@ int verify_plan(const PlanOptions& options);
 int convert_plan(const PlanOptions& options);
 int show_plan(const PlanOptions& options);
 int run_plan(const PlanOptions& options);
+int bench_plan(const PlanOptions& options);
 
 /// "ring: allreduce on 4 ranks, in place"
 std::string heading_of(const collective::Plan& plan);

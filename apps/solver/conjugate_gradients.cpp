@@ -4,7 +4,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <sennit/sennit.hpp>
+
+#include "apps/solver/distributed_matrix.hpp"
 
 namespace sennit::app {
 namespace {
@@ -14,38 +15,31 @@ using Vector = View<double>;
 /// The graph comes back to the host, for the progress line, after about this many matrix entries.
 constexpr std::int64_t entries_per_launch = 100'000'000;
 
-template <class T>
-View<T> copy_in(const char* label, std::vector<T> values) {
-  const View<T> view(label, values.size());
-  std::ranges::copy(values, view.host().data());
-  return view;
-}
-
-Scalar<double> dot(const char* label, const Vector& a, const Vector& b) {
-  return parallel_reduce(label, a.size(), Sum<double>{},
-                         [=](Index i, Val<double>& sum) { sum += a(i) * b(i); });
+/// Of a host number on each rank.
+template <class T, class Reducer>
+T over(const Communicator& ranks, Reducer reducer, T own) {
+  return all_reduce(ranks, Scalar<T>(own), reducer).get();
 }
 
 class Solver {
  public:
-  Solver(SparseMatrix matrix, std::vector<double> inverse_diagonal, std::vector<double> b,
-         const Limits& limits)
-      : n_(matrix.rows()),
+  Solver(const Communicator& ranks, SparseMatrix matrix, std::vector<double> inverse_diagonal,
+         std::vector<double> b, const Limits& limits)
+      : ranks_(ranks),
+        n_(matrix.rows()),
         limits_(limits),
-        start_(copy_in("start", std::move(matrix.start))),
-        column_(copy_in("column", std::move(matrix.column))),
-        value_(copy_in("value", std::move(matrix.value))),
+        most_entries_(over(ranks, Max<std::int64_t>{}, std::ssize(matrix.value) + n_)),
+        matrix_(ranks, std::move(matrix)),
         inverse_diagonal_(copy_in("1 / diagonal", std::move(inverse_diagonal))),
         b_(copy_in("b", std::move(b))),
         norm_of_b_(std::sqrt(dot("b.b", b_, b_).get())),
         iterate_(capture([&] {
-          repeat_while(
-              running_, [&] { iteration(); }, 1 + entries_per_launch / (value_.size() + n_));
+          repeat_while(running_, [&] { iteration(); }, 1 + entries_per_launch / most_entries_);
         })) {}
 
   /// Sets r to b - A x, which the iteration's own r drifts from, and returns its relative norm.
   double restart() {
-    multiply(x_, q_);
+    matrix_.multiply(x_, q_);
     parallel_for("r = b - q", n_, [&](Index i) { r_(i) = b_(i) - q_(i); });
     parallel_for("p = r / diagonal", n_, [&](Index i) { p_(i) = r_(i) * inverse_diagonal_(i); });
     rz_.set(dot("r.p", r_, p_));
@@ -67,16 +61,14 @@ class Solver {
   [[nodiscard]] const Vector& x() const { return x_; }
 
  private:
-  void multiply(const Vector& in, const Vector& out) const {
-    parallel_for("q = A p", n_, [&](Index i) {
-      Val<double> sum = 0;
-      for (Index k : serial(start_(i), start_(i + 1))) sum += value_(k) * in(column_(k));
-      out(i) = sum;
-    });
+  [[nodiscard]] Scalar<double> dot(const char* label, const Vector& a, const Vector& b) const {
+    return all_reduce(ranks_,
+                      parallel_reduce(label, n_, Sum<double>{},
+                                      [=](Index i, Val<double>& sum) { sum += a(i) * b(i); }));
   }
 
   void iteration() const {
-    multiply(p_, q_);
+    matrix_.multiply(p_, q_);
     const Scalar<double> pq = dot("p.q", p_, q_);
     positive_.set(pq > 0);
     const Scalar<double> alpha = select(positive_, rz_ / pq, 0);
@@ -94,11 +86,12 @@ class Solver {
     running_.set(positive_ & (residual_ > goal) & (iterations_ < limits_.iterations));
   }
 
+  Communicator ranks_;
   std::int64_t n_;
   Limits limits_;
-  View<std::int64_t> start_;
-  View<std::int32_t> column_;
-  Vector value_, inverse_diagonal_, b_;
+  std::int64_t most_entries_;  // on a rank
+  DistributedMatrix matrix_;
+  Vector inverse_diagonal_, b_;
   double norm_of_b_;
   Vector x_{"x", n_}, r_{"r", n_}, z_{"z", n_}, p_{"p", n_}, q_{"q", n_};
   Variable<double> rz_{"r.z"}, residual_{"residual"};
@@ -109,9 +102,10 @@ class Solver {
 
 /// Scales by a power of two, which changes no digit, so that squares neither overflow nor vanish.
 /// Returns the exponent taken out.
-int normalise(std::vector<double>& values) {
+int normalise(const Communicator& ranks, std::vector<double>& values) {
   double largest = 0;
   for (const double value : values) largest = std::max(largest, std::abs(value));
+  largest = over(ranks, Max<double>{}, largest);
   const int exponent = largest > 0 ? std::ilogb(largest) : 0;
   constexpr int harmless = 100;
   if (std::abs(exponent) < harmless) return 0;
@@ -143,30 +137,45 @@ std::string converge(Solver& solver, double& residual, const Limits& limits,
   return {};
 }
 
+/// Says in `problem` if some rank's is not positive.
+std::vector<double> invert_diagonal(const Communicator& ranks, const SparseMatrix& matrix,
+                                    std::string& problem) {
+  const Share& share = matrix.share;
+  std::vector<double> inverse;
+  std::int64_t first_fault = 2 * share.all;  // twice the row, and one more if it is negative
+  for (std::int64_t row = share.first; row < share.end; ++row) {
+    const double diagonal = matrix.at(row, row);
+    inverse.push_back(diagonal > 0 ? 1 / diagonal : 0);
+    if (diagonal <= 0) first_fault = std::min(first_fault, 2 * row + (diagonal < 0 ? 1 : 0));
+  }
+  first_fault = over(ranks, Min<std::int64_t>{}, first_fault);
+  if (first_fault < 2 * share.all) {
+    problem =
+        fmt::format("breakdown: the matrix is not positive definite, as diagonal entry {} is {}",
+                    first_fault / 2 + 1, first_fault % 2 == 1 ? "negative" : "zero");
+  }
+  return inverse;
+}
+
 }  // namespace
 
-Solution solve(SparseMatrix matrix, std::vector<double> b, const Limits& limits,
-               const Progress& progress) {
+Solution solve(const Communicator& ranks, SparseMatrix matrix, std::vector<double> b,
+               const Limits& limits, const Progress& progress) {
   Solution solution;
-  const int x_exponent = normalise(b) - normalise(matrix.value);
-  std::vector<double> inverse_diagonal;
-  for (std::int64_t row = 0; row < matrix.rows(); ++row) {
-    const double diagonal = matrix.at(row, row);
-    inverse_diagonal.push_back(diagonal > 0 ? 1 / diagonal : 0);
-    if (diagonal > 0 || !solution.problem.empty()) continue;
-    solution.problem =
-        fmt::format("breakdown: the matrix is not positive definite, as diagonal entry {} is {}",
-                    row + 1, diagonal < 0 ? "negative" : "zero");
-  }
+  const int b_exponent = normalise(ranks, b);
+  const int x_exponent = b_exponent - normalise(ranks, matrix.value);
+  std::vector<double> inverse_diagonal = invert_diagonal(ranks, matrix, solution.problem);
 
-  Solver solver(std::move(matrix), std::move(inverse_diagonal), std::move(b), limits);
+  Solver solver(ranks, std::move(matrix), std::move(inverse_diagonal), std::move(b), limits);
   solution.relative_residual = solver.restart();
   if (solution.problem.empty())
     solution.problem = converge(solver, solution.relative_residual, limits, progress);
+  bool lost = false;
   for (const double scaled : solver.x().host_read()) {
     solution.x.push_back(std::ldexp(scaled, x_exponent));
-    const bool lost = std::abs(std::ldexp(solution.x.back(), -x_exponent) - scaled) > 1e-30;
-    if (!lost) continue;
+    lost |= std::abs(std::ldexp(solution.x.back(), -x_exponent) - scaled) > 1e-30;
+  }
+  if (over(ranks, LogicalOr{}, lost)) {
     solution.problem = "the solution lies outside the range of a double";
     solution.relative_residual = std::nan("");
   }

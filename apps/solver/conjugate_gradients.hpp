@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <sennit/graph.hpp>
+#include <sennit/comm.hpp>
 #include <string>
 #include <vector>
 
@@ -16,7 +16,7 @@ struct Limits {
 };
 
 struct Solution {
-  std::vector<double> x;
+  std::vector<double> x;  // this rank's share
   std::int64_t iterations = 0;
   double relative_residual = 0;  // recomputed from x
   std::string problem;           // why it did not converge
@@ -29,7 +29,7 @@ struct Solution {
 using Progress = std::function<void(std::int64_t iterations, double relative_residual)>;
 
 /// Jacobi-preconditioned conjugate gradients, from x = 0.
-Solution solve(SparseMatrix matrix, std::vector<double> b, const Limits& limits,
-               const Progress& progress);
+Solution solve(const Communicator& ranks, SparseMatrix matrix, std::vector<double> b,
+               const Limits& limits, const Progress& progress);
 
 }  // namespace sennit::app

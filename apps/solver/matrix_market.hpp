@@ -9,11 +9,11 @@
 
 namespace sennit::app {
 
-/// Rejects a matrix that is not real, square and symmetric.
-SparseMatrix read_matrix(const std::string& path);
+/// A rank's share. Rejects a matrix that is not real, square and symmetric.
+SparseMatrix read_matrix(const std::string& path, int rank, int ranks);
 
-/// One column, or one row, of `length` values.
-std::vector<double> read_vector(const std::string& path, std::int64_t length);
+/// That share of one column, or one row.
+std::vector<double> read_vector(const std::string& path, const Share& share);
 
 /// With the digits to read each value back exactly.
 std::string format_vector(const std::vector<double>& values);

@@ -197,8 +197,7 @@ Entry MatrixMarketReader::coordinate_entry() {
           pattern_ ? 1 : real(words_[2])};
 }
 
-std::vector<Entry> MatrixMarketReader::read_array() {
-  std::vector<Entry> entries;
+void MatrixMarketReader::read_array(const Take& take) {
   Entry next{0, 0, 0};
   std::int64_t found = 0;
   while (next_data_line()) {
@@ -208,26 +207,24 @@ std::vector<Entry> MatrixMarketReader::read_array() {
     for (const std::string_view word : words_) {
       if (found++ == declared_) fail_surplus();
       next.value = real(word);
-      if (next.value != 0) entries.push_back(next);
+      if (next.value != 0) take(next);
       if (++next.row < rows_) continue;
       ++next.column;
       next.row = symmetric_ ? next.column : 0;
     }
   }
   if (found < declared_) fail_truncated(found);
-  return entries;
 }
 
-std::vector<Entry> MatrixMarketReader::read_entries() {
-  if (array_) return read_array();
-  std::vector<Entry> entries;
+void MatrixMarketReader::read_entries(const Take& take) {
+  if (array_) return read_array(take);
+  std::int64_t found = 0;
   while (next_data_line()) {
     const Entry entry = coordinate_entry();
-    if (std::ssize(entries) == declared_) fail_surplus();
-    entries.push_back(entry);
+    if (found++ == declared_) fail_surplus();
+    take(entry);
   }
-  if (std::ssize(entries) < declared_) fail_truncated(std::ssize(entries));
-  return entries;
+  if (found < declared_) fail_truncated(found);
 }
 
 }  // namespace sennit::app

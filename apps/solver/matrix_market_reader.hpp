@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,6 +14,8 @@ namespace sennit::app {
 
 class MatrixMarketReader {
  public:
+  using Take = std::function<void(const Entry&)>;
+
   /// Reads as far as the size line.
   explicit MatrixMarketReader(const std::string& path);
 
@@ -22,8 +25,8 @@ class MatrixMarketReader {
   [[nodiscard]] bool symmetric() const { return symmetric_; }
   [[nodiscard]] const LineReader& lines() const { return lines_; }
 
-  /// As stored, less an array's zeros. Memory grows with what the file holds, not what it claims.
-  std::vector<Entry> read_entries();
+  /// As stored, less an array's zeros.
+  void read_entries(const Take& take);
 
  private:
   void read_banner();
@@ -31,7 +34,7 @@ class MatrixMarketReader {
   bool next_data_line();
   void split(std::string_view text);
   Entry coordinate_entry();
-  std::vector<Entry> read_array();
+  void read_array(const Take& take);
   [[noreturn]] void fail_truncated(std::int64_t found) const;
   [[noreturn]] void fail_surplus() const;
   [[nodiscard]] std::int64_t integer(std::string_view word, std::string_view what) const;

@@ -11,19 +11,25 @@
 namespace sennit::app {
 
 const double* SparseMatrix::find(std::int64_t row, std::int64_t at_column) const {
+  row -= share.first;
   const auto last = column.begin() + start[row + 1];
   const auto found = std::lower_bound(column.begin() + start[row], last, at_column);
   return found != last && *found == at_column ? &value[found - column.begin()] : nullptr;
 }
 
-SparseMatrix assemble(std::int64_t rows, const std::vector<Entry>& entries) {
+SparseMatrix assemble(const Share& share, const std::vector<Entry>& entries) {
+  const std::int64_t rows = share.end - share.first;
   std::vector<std::int64_t> next(rows + 1);
-  for (const Entry& entry : entries) ++next[entry.row + 1];
+  for (const Entry& entry : entries) {
+    if (share.holds(entry.row)) ++next[entry.row - share.first + 1];
+  }
   std::partial_sum(next.begin(), next.end(), next.begin());
-  std::vector<Entry> by_row(entries.size());
-  for (const Entry& entry : entries) by_row[next[entry.row]++] = entry;
+  std::vector<Entry> by_row(next.back());
+  for (const Entry& entry : entries) {
+    if (share.holds(entry.row)) by_row[next[entry.row - share.first]++] = entry;
+  }
 
-  SparseMatrix matrix;
+  SparseMatrix matrix{share};
   auto first = by_row.begin();
   for (std::int64_t row = 0; row < rows; ++row) {
     const auto last = by_row.begin() + next[row];
@@ -42,18 +48,19 @@ SparseMatrix assemble(std::int64_t rows, const std::vector<Entry>& entries) {
   return matrix;
 }
 
-SparseMatrix poisson_3d(std::int64_t side) {
+SparseMatrix poisson_3d(std::int64_t side, int rank, int ranks) {
   constexpr std::int64_t bytes_per_row = 160;  // the matrix and the solver's vectors
-  const std::int64_t rows = side * side * side;
+  const Share share(side * side * side, rank, ranks);
+  const std::int64_t rows = share.end - share.first;
   if (rows * bytes_per_row / sysconf(_SC_PAGESIZE) > sysconf(_SC_PHYS_PAGES)) {
     reject("poisson3d:{} needs about {} GiB, which is more memory than this machine has", side,
            rows * bytes_per_row >> 30);
   }
-  SparseMatrix matrix;
+  SparseMatrix matrix{share};
   matrix.start.reserve(rows + 1);
   matrix.column.reserve(7 * rows);
   matrix.value.reserve(7 * rows);
-  for (std::int64_t row = 0; row < rows; ++row) {
+  for (std::int64_t row = share.first; row < share.end; ++row) {
     const auto add = [&](std::int64_t column, double value) {
       matrix.column.push_back(static_cast<std::int32_t>(column));
       matrix.value.push_back(value);
@@ -77,7 +84,8 @@ std::vector<double> row_sums(const SparseMatrix& matrix) {
     sums.push_back(
         std::accumulate(values + matrix.start[row], values + matrix.start[row + 1], 0.0));
     if (!std::isfinite(sums.back()))
-      reject("the sum of row {} overflows; give a right-hand side with --rhs", row + 1);
+      reject("the sum of row {} overflows; give a right-hand side with --rhs",
+             matrix.share.first + row + 1);
   }
   return sums;
 }

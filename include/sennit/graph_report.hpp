@@ -17,13 +17,25 @@ struct GraphStats {
 };
 
 /// Later releases may add kinds.
-enum class NodeKind : std::uint8_t { Kernel, Native, Host, Copy, Fill, Rotate, Repeat, While, If };
+enum class NodeKind : std::uint8_t {
+  Kernel,
+  Native,
+  Host,
+  Copy,
+  Fill,
+  Rotate,
+  Repeat,
+  While,
+  If,
+  Transfer
+};
 
 /// A step of the graph, after fusion.
 struct GraphNode {
   NodeKind kind = NodeKind::Kernel;
-  std::vector<std::string> labels;  ///< of the calls in it
-  int parent = -1;                  ///< the Repeat, While or If whose body holds it
+  std::vector<std::string>
+      labels;       ///< of the calls in it; of a Transfer, its call, its data and how it travels
+  int parent = -1;  ///< the Repeat, While or If whose body holds it
 };
 
 enum class EdgeKind : std::uint8_t {

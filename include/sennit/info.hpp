@@ -18,6 +18,7 @@ struct SystemInfo {
   bool pipeline = true;
   bool overlap = true;
   bool check = false;
+  std::string transport;
 };
 
 /// Throws `Error` if a SENNIT_ variable has a bad value.

@@ -14,6 +14,7 @@ struct Arguments {
   std::span<std::byte*> addresses;  // by buffer; a run permutes those that rotate
   std::span<const ir::Bits> numbers;
   std::span<const std::shared_ptr<const graph::Callback>> callbacks;
+  std::span<const std::shared_ptr<graph::Transfer>> transfers;
 };
 
 /// Steps of a schedule, which must outlive it, made ready to run. For one thread at a time.
@@ -26,7 +27,7 @@ class Executable {
 
   /// May compile, and may throw; touches no buffer.
   virtual void bind(const Arguments& arguments) = 0;
-  /// Throws only what a callback threw, or under SENNIT_CHECK.
+  /// Throws only what a callback or a transfer threw, or under SENNIT_CHECK.
   virtual void run() = 0;
   virtual void repeat(std::int64_t passes) {
     for (; passes > 0; --passes) run();

@@ -11,7 +11,9 @@
 #include "backend/cpu/fill.hpp"
 #include "backend/cpu/pipeline.hpp"
 #include "backend/cpu/scan_launch.hpp"
+#include "backend/cpu/split.hpp"
 #include "backend/reference/interpreter.hpp"
+#include "backend/transfer_launch.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::backend {
@@ -42,6 +44,7 @@ class Preparer {
 
   Ready operator()(const passes::Launch& launch) const {
     if (launch.renames) return make_renamer(launch);
+    if (launch.transfer) return std::make_unique<TransferLaunch>(launch, meters_);
     if (graph::is_marker(launch.role)) return make_sequence({});
     Ready ready = follow_rotation(launch, with_atomics_lock(launch, plain(launch)));
     if (launch.range.rank == 0 && launch.is_open()) return ready;
@@ -69,6 +72,10 @@ class Preparer {
 
   Ready operator()(const passes::Branches& branches) const {
     return cpu::make_branches(branches, each(branches.body));
+  }
+
+  Ready operator()(const passes::Split& split) const {
+    return follow_rotation(split.kernel(), cpu::make_split(split, schedule_, meters_));
   }
 
  private:

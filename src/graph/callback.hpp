@@ -32,14 +32,15 @@ class Callback {
   virtual void call(const Call& call) const = 0;
 };
 
-/// What a host step or a native kernel declared.
+/// What a host step, a native kernel or a transfer declared.
 struct Foreign {
   struct Use {
     bool write = false;
     std::int64_t reach = -1;  // of its reads, beyond a tile's own indices; negative for anywhere
+    bool overwrites = false;  // it writes every element, and reads none
   };
 
-  int callback = 0;       // among the program's
+  int callback = 0;       // among the program's callbacks, or its transfers
   std::vector<Use> uses;  // by view
   bool has_reach = false;
   bool programmatic = false;

@@ -70,7 +70,9 @@ class Signer {
       const Foreign& foreign = loop.foreign;
       put(loop.event, loop.range.rank, loop.views.size(), foreign.callback, foreign.has_reach,
           foreign.programmatic, foreign.is_ours);
-      for (const Foreign::Use& use : foreign.uses) put(use.write, use.reach);
+      for (const Foreign::Use& use : foreign.uses) put(use.write, use.reach, use.overwrites);
+      if (const auto& facts = loop.transfer)
+        put(facts->kind, facts->lane, facts->cycles, facts->piece_bytes, facts->merges);
       for (const ir::ViewBinding& view : loop.views)
         put(view.layout.type, view.layout.rank, view.layout.parts);
     }
@@ -120,6 +122,7 @@ void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int strea
         if (loop.end) loop.end->buffer = slots[loop.end->buffer];
         if (loop.body) loop.first_number += static_cast<int>(into.numbers.size());
         if (is_foreign(loop.role)) loop.foreign.callback += static_cast<int>(into.callbacks.size());
+        if (loop.transfer) loop.foreign.callback += static_cast<int>(into.transfers.size());
         if (is_marker(loop.role)) loop.event += into.tokens;
         loop.stream = loop.stream == 0 ? stream : loop.stream + into.tokens;
       },

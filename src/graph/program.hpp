@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "graph/callback.hpp"
+#include "graph/transfer.hpp"
 #include "ir/kernel.hpp"
 #include "support/error.hpp"
 #include "trace/body.hpp"
@@ -32,14 +33,15 @@ struct Buffer : BufferFacts {
 };
 
 enum class Role : std::uint8_t {
-  Loop,    // a parallel_for or parallel_reduce
-  Fill,    // zeroes the one view, which is a whole buffer
-  Scalar,  // arithmetic on Scalars and Variables
-  Rotate,  // gives each view the contents of the next
-  Host,    // a callback, on the launching thread
-  Native,  // a callback, whole or for each tile
-  Signal,  // marks `event` on its stream
-  Wait,    // makes its stream wait for `event`
+  Loop,      // a parallel_for or parallel_reduce
+  Fill,      // zeroes the one view, which is a whole buffer
+  Scalar,    // arithmetic on Scalars and Variables
+  Rotate,    // gives each view the contents of the next
+  Host,      // a callback, on the launching thread
+  Native,    // a callback, whole or for each tile
+  Transfer,  // its last view stands for its communicator
+  Signal,    // marks `event` on its stream
+  Wait,      // makes its stream wait for `event`
 };
 
 /// The Source calls of the loops that the library writes itself.
@@ -61,13 +63,14 @@ struct End {
 struct Loop {
   Role role = Role::Loop;
   Source source;
-  std::shared_ptr<const trace::Body> body;  // null for a callback or a marker
+  std::shared_ptr<const trace::Body> body;  // null for a callback, a transfer or a marker
   ir::Box range;
   std::vector<ir::ViewBinding> views;
   int first_number = 0;      // in the program's numbers
   std::vector<int> results;  // the buffer that each reduction writes
   std::optional<End> end;
   Foreign foreign;
+  std::shared_ptr<const TransferFacts> transfer;
   int stream = 0;  // streams and events are numbered together, as tokens
   int event = 0;
 
@@ -98,6 +101,7 @@ struct Program {
   std::vector<Buffer> buffers;
   std::vector<ir::Bits> numbers;
   std::vector<std::shared_ptr<const Callback>> callbacks;
+  std::vector<std::shared_ptr<Transfer>> transfers;
   std::vector<Node> nodes;
   int tokens = 0;  // besides the first stream
 };
@@ -119,7 +123,7 @@ void for_each_node(Nodes& nodes, const OnLoop& on_loop, const OnControl& on_cont
 Loop make_fill(ir::ViewBinding view);
 
 /// Makes `nodes`, copied from another program, name the slots `slots[old]` and run on `stream`,
-/// with their numbers, callbacks and tokens after those of `into`.
+/// with their numbers, callbacks, transfers and tokens after those of `into`.
 void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int stream,
               const Program& into);
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "ir/types.hpp"
+#include "sennit/detail/export.hpp"
 
 namespace sennit::ir {
 
@@ -29,7 +30,7 @@ struct Interval {
 };
 
 /// From a view's first byte to its last, in its buffer.
-Interval bytes_of(const Layout& layout);
+SENNIT_API Interval bytes_of(const Layout& layout);
 
 /// Whether its elements fill those bytes.
 bool is_contiguous(const Layout& layout);

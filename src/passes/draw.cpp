@@ -22,6 +22,7 @@ const char* colour_of(NodeKind kind) {
     case NodeKind::Kernel: return "#dbe9f6";
     case NodeKind::Native: return "#fde3c8";
     case NodeKind::Host: return "#fff6bf";
+    case NodeKind::Transfer: return "#dff2d8";
     default: return "#eeeeee";
   }
 }

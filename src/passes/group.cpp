@@ -12,6 +12,7 @@ using ir::Footprint;
 
 constexpr double launch_cycles = 50;
 constexpr double cycles_per_shared_array = 1;
+constexpr double least_cycles_hidden = 2000;
 constexpr double cost_tolerance = 1.05;
 constexpr double most_cycles_beside_scan = 8;
 /// Shorter loops stay in the first-level cache, where the number of streams does not matter.
@@ -85,6 +86,7 @@ Group::Group(Step step, const Config& config) : footprints_(footprints_of(step))
       launch && launch->is_open() && launch->range.rank > 0) {
     is_kernel_ = true;
     results_ = launch->results;
+    if (launch->role == Role::Loop) ties_ = launch->ties;
     const ir::Analysis analysis = launch->analyse();
     cost_ = estimate_cost(*launch, analysis, config);
     last_dimension_ = best_last_dimension(*launch, analysis);
@@ -108,6 +110,17 @@ bool Group::has_loop() const {
 
 bool Group::is_result(const Footprint& footprint) const {
   return std::ranges::count(results_, footprint.buffer) > 0;
+}
+
+double Group::cycles_hidden_apart_from(const Group& other, const Schedule& schedule) const {
+  const std::uint64_t unrelated = ~(ties_.needs | ties_.feeds);
+  if (((other.ties_.needs | other.ties_.feeds) & unrelated) == 0) return 0;
+  double cycles = 0;
+  for (std::size_t bit = 0; bit < schedule.hideable.size(); ++bit) {
+    if (((other.ties_.needs & unrelated) >> bit & 1) != 0) cycles += schedule.hideable[bit].first;
+    if (((other.ties_.feeds & unrelated) >> bit & 1) != 0) cycles += schedule.hideable[bit].second;
+  }
+  return std::min(cycles, cost_.best() * static_cast<double>(range().size()));
 }
 
 Dependence Group::dependence_of(const Group& later) const {
@@ -168,6 +181,10 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
   const double iterations = std::max(1.0, static_cast<double>(range().size()));
   const double saved =
       launch_cycles / iterations + (dependence_of(later).shares_data ? cycles_per_shared_array : 0);
+  const double hidden = std::max(cycles_hidden_apart_from(later, schedule),
+                                 later.cycles_hidden_apart_from(*this, schedule));
+  if (hidden > saved * iterations + least_cycles_hidden)
+    return "apart, one of them hides a transfer";
   // Beside an inner loop, the rest of a kernel is scalar code.
   const auto beside = [](const Group& group, const Group& other) {
     return other.has_inner_loop_ && !group.has_inner_loop_
@@ -226,6 +243,7 @@ void Group::absorb(Group later) {
   results_.insert(results_.end(), later.results_.begin(), later.results_.end());
   buffer_filter_ |= later.buffer_filter_;
   cost_ = cost_ + later.cost_;
+  ties_ = {ties_.needs | later.ties_.needs, ties_.feeds | later.ties_.feeds};
   instrs_ += later.instrs_;
   last_dimension_ = later.last_dimension_;
   local_bytes_ += later.local_bytes_;

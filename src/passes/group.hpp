@@ -53,6 +53,8 @@ class Group {
 
  private:
   [[nodiscard]] bool is_result(const ir::Footprint& footprint) const;
+  /// The cycles of communication that it could hide, and could not once fused with `other`.
+  [[nodiscard]] double cycles_hidden_apart_from(const Group& other, const Schedule& schedule) const;
 
   std::vector<Step> steps_;
   bool is_kernel_ = false;  // made of parallel loops and zero-fills
@@ -60,6 +62,7 @@ class Group {
   std::vector<int> results_;
   std::uint64_t buffer_filter_ = 0;  // a bit for each buffer, modulo 64
   Cost cost_;
+  Ties ties_;
   int instrs_ = 0;
   int last_dimension_ = 0;
   std::int64_t local_bytes_ = 0;

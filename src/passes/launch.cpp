@@ -72,7 +72,7 @@ std::string Launch::name() const {
 ir::Analysis Launch::analyse() const {
   ir::Analysis analysis;
   if (range.size() == 0) return analysis;
-  if (!graph::is_foreign(role)) {
+  if (!graph::is_foreign(role) && !transfer) {
     analysis = ir::analyse(kernel, range, views, known);
     for (ir::Access& access : analysis.accesses) {
       if (end) access.dense = access.certain = false;
@@ -80,7 +80,12 @@ ir::Analysis Launch::analyse() const {
     return analysis;
   }
   for (std::size_t v = 0; v < views.size(); ++v) {
-    const auto [write, reach] = foreign.uses[v];
+    const auto [write, reach, overwrites] = foreign.uses[v];
+    if (overwrites && ir::is_contiguous(views[v].layout)) {
+      analysis.accesses.push_back(declared_access(views[v], {true}, range));
+      analysis.accesses.back().dense = true;
+      continue;
+    }
     analysis.accesses.push_back(
         declared_access(views[v], {false, reach}, range));  // even if it is written
     if (write)

@@ -1,4 +1,4 @@
-// The leaf of a schedule: one kernel, callback or marker.
+// The leaf of a schedule: one kernel, callback, transfer or marker.
 #pragma once
 
 #include <memory>
@@ -30,6 +30,15 @@ struct ScanPlan {
   ir::Kernel body;  // the launch's own, or a form of it for vectors
 };
 
+/// Which part of a transfer a launch is.
+enum class Phase : std::uint8_t { Whole, Start, Wait };
+
+/// A bit for each transfer that a step comes after, and for each that comes after it.
+struct Ties {
+  std::uint64_t needs = 0;
+  std::uint64_t feeds = 0;
+};
+
 /// One kernel over one range. Its buffers are all homes (see graph::Buffer).
 struct Launch {
   Role role = Role::Loop;
@@ -48,6 +57,10 @@ struct Launch {
   std::vector<ir::Footprint>
       order;  // on buffers with no memory, which stand for streams and events
   graph::Foreign foreign;
+  std::shared_ptr<const graph::TransferFacts> transfer;
+  Phase phase = Phase::Whole;
+  bool joins_next = false;  // see graph::Transfer::Starting
+  Ties ties;
   int primary = -1;      // the call of which a native kernel is a programmatic dependent
   bool renames = false;  // a Rotate that exchanges addresses, and so runs no code
   Strategy strategy;
@@ -65,7 +78,7 @@ struct Launch {
   /// The labels of its calls, joined.
   [[nodiscard]] std::string name() const;
 
-  /// For an empty range, finds nothing. For a callback, finds what it declared.
+  /// For an empty range, finds nothing. For a callback or a transfer, finds what it declared.
   [[nodiscard]] ir::Analysis analyse() const;
   /// Drops the views and numbers that the body no longer uses.
   void drop_unused_arguments();

@@ -1,6 +1,7 @@
 // Streams and events become buffers with no memory, so that every pass keeps their order as it
 // keeps the data's. Each call on a stream reads its *order* buffer, which markers write. Callbacks
-// and prints also write its *effect* buffer, since they may do more than they declare.
+// and prints also write its *effect* buffer, since they may do more than they declare. So do
+// transfers, which also all write one more buffer: out of order, they could deadlock.
 #include <map>
 
 #include "passes/passes.hpp"
@@ -30,7 +31,7 @@ class Lowerer {
         launch.primary = before->second;
       if (loop->role == Role::Loop || loop->role == Role::Native)
         last_kernel[loop->stream] = launch.calls[0];
-      if (loop->role == Role::Host) last_kernel.erase(loop->stream);
+      if (loop->role == Role::Host || loop->transfer) last_kernel.erase(loop->stream);
       steps.emplace_back(std::move(launch));
     }
     return steps;
@@ -50,8 +51,9 @@ class Lowerer {
     std::vector<ir::Footprint> order;
     if (program_.tokens > 0 && loop.role != Role::Fill)
       order.push_back(token(stream, false, false));
-    if (loop.body ? !loop.body->kernel.texts.empty() : !loop.foreign.is_ours)
+    if (loop.body ? !loop.body->kernel.texts.empty() : !loop.foreign.is_ours || loop.transfer)
       order.push_back(token(stream, true, true));
+    if (loop.transfer) order.push_back(token(program_.tokens + 1, true, true));
     return order;
   }
 
@@ -64,7 +66,8 @@ class Lowerer {
                   .views = loop.views,
                   .results = loop.results,
                   .order = order_of(loop),
-                  .foreign = loop.foreign};
+                  .foreign = loop.foreign,
+                  .transfer = loop.transfer};
     for (ir::ViewBinding& view : launch.views) {
       const graph::Buffer& buffer = program_.buffers[view.buffer];
       view.buffer = buffer.home;
@@ -93,11 +96,12 @@ Schedule lower(const graph::Program& program, const Config& config) {
   for (const graph::Buffer& buffer : program.buffers)
     schedule.buffers.push_back({buffer, std::string(buffer.label)});
   schedule.buffers.resize(program.buffers.size() +
-                          2 * (static_cast<std::size_t>(program.tokens) + 1));
+                          2 * (static_cast<std::size_t>(program.tokens) + 2));
   for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer)
     schedule.buffers[buffer].memory = buffer;
   for_each_launch(schedule.steps, [&](const Launch& launch) {
     if (launch.role == Role::Loop) ++schedule.loops_recorded;
+    schedule.has_transfers |= launch.role == Role::Transfer;
   });
   return schedule;
 }

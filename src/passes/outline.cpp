@@ -13,7 +13,7 @@ constexpr int hidden = -1;
 /// A Launch or a Control of one body.
 struct Member {
   const Step* step;
-  const Step* group;  // the Pipeline or Dependents that holds it, if any
+  const Step* group;  // the Pipeline, Dependents or Split that holds it, if any
   int node = hidden;
 };
 
@@ -45,6 +45,8 @@ std::optional<NodeKind> kind_of(const Step& step) {
     case Role::Rotate: return NodeKind::Rotate;
     case Role::Host: return NodeKind::Host;
     case Role::Native: return NodeKind::Native;
+    case Role::Transfer:
+      return launch.phase == Phase::Wait ? std::nullopt : std::optional(NodeKind::Transfer);
     default: return std::nullopt;
   }
 }
@@ -57,6 +59,7 @@ std::vector<std::string> labels_of(const Step& step, const Schedule& schedule) {
   }
   if (launch->role == Role::Fill)
     return {"zero-fill " + schedule.buffers[launch->views[0].buffer].label};
+  if (const auto& facts = launch->transfer) return {launch->loops[0].call, facts->what, facts->how};
   std::vector<std::string> labels;
   labels.reserve(launch->loops.size());
   for (const Source& loop : launch->loops)

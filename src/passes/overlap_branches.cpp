@@ -80,6 +80,7 @@ class Overlapper {
         return taken_[earlier] || std::ranges::binary_search(members, earlier);
       };
       if (taken_[step]) continue;
+      if (holds_transfer(steps_[step])) break;  // what follows may be there to hide it
       if (narrow_[step] && std::ranges::all_of(after_[step], is_ready)) {
         members.push_back(step);
       } else {

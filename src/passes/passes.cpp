@@ -6,11 +6,13 @@ namespace sennit::passes {
 
 Schedule make_schedule(const graph::Program& program, const Config& config) {
   Schedule schedule = lower(program, config);
+  const bool overlaps = config.overlap && schedule.has_transfers;
   if (config.move_buffers) rename_rotations(schedule);
   if (config.interchange) for_each_launch(schedule.steps, orient_views);
   if (config.fuse) {
     remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
     remove_covered_fills(schedule);
+    if (overlaps) tie_to_transfers(schedule);
     fuse(schedule);
     for_each_launch(schedule.steps, forward_stores);
     remove_dead_stores(schedule);
@@ -22,6 +24,10 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   });
   choose_threads(schedule);
   for_each_launch(schedule.steps, [&](Launch& launch) { choose_atomics(launch, config); });
+  if (overlaps) {
+    overlap_transfers(schedule);
+    split_producers(schedule.steps);
+  }
   if (config.pipeline) {
     hoist_invariants(schedule.steps);
     link_dependents(schedule.steps);

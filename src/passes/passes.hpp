@@ -25,6 +25,9 @@ void remove_dead_stores(Schedule& schedule);
 /// Removes a temporary's zero-fill if each read lies in a box that an earlier store covers.
 void remove_covered_fills(Schedule& schedule);
 
+/// Notes which transfers each step needs or feeds, so that fusion can spare what would hide one.
+void tie_to_transfers(Schedule& schedule);
+
 /// Joins loops over one range that conflict only within an iteration, where that pays, moving
 /// independent steps out of the way.
 void fuse(Schedule& schedule);
@@ -46,6 +49,13 @@ void choose_threads(Schedule& schedule);
 
 /// Spares atomics their locks, by giving each thread a copy of their views or by using one thread.
 void choose_atomics(Launch& launch, const Config& config);
+
+/// Starts each transfer as early as it can and waits for it as late, in the next pass of a body if
+/// need be. A kernel that needs one only at its rim runs its interior first.
+void overlap_transfers(Schedule& schedule);
+
+/// Lets a transfer start while the kernel that feeds it is still running.
+void split_producers(std::vector<Step>& steps);
 
 /// Moves out of a `repeat` the Scalar arithmetic that gives the same on every pass.
 void hoist_invariants(std::vector<Step>& steps);

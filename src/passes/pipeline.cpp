@@ -1,40 +1,19 @@
 // From each kernel, grows a chain as far as it will go, and keeps it up to its last dependence.
 #include <algorithm>
 
-#include "ir/reduction.hpp"
 #include "passes/dependences.hpp"
 #include "passes/passes.hpp"
 #include "passes/tile_shape.hpp"
+#include "passes/tiles.hpp"
+#include "support/rounding.hpp"
 
 namespace sennit::passes {
 namespace {
 
-/// So that places, which add up extents, cannot overflow.
-constexpr std::int64_t max_iterations = std::int64_t{1} << 40;
 /// In a row, before a chain is given up.
 constexpr int max_independent_kernels = 8;
-constexpr std::int64_t max_blocks = 1 << 26;
 
 bool is_kernel(const Launch& launch) { return launch.is_compiled() || launch.role == Role::Native; }
-
-/// Null if it can run tile by tile, in any order that its footprints allow.
-const char* why_not_tiled(const Launch& launch) {
-  if (launch.role == Role::Native && !launch.foreign.has_reach)
-    return launch.range.rank == 0 ? "a native kernel runs whole"
-                                  : "a native kernel declares no reach";
-  if (launch.foreign.programmatic) return "a native kernel does its own waiting";
-  if (launch.strategy.cost_depends_on_data || launch.end) return "its cost depends on data";
-  const ir::Kernel& kernel = launch.kernel;
-  if (launch.strategy.serial || kernel.scan != ir::Scan::None || kernel.has(ir::Kind::Atomic))
-    return "it scans, prints or uses atomics";
-  const std::int64_t size = launch.range.size();
-  if (size == 0 || size > max_iterations) return "a range is empty or enormous";
-  const std::int64_t blocks = ir::count_runs(launch.range, ir::reduction_block);
-  if (!launch.results.empty() && blocks > std::clamp<std::int64_t>(size / 64, 4096, max_blocks)) {
-    return "a reduction would keep too many partial results";
-  }
-  return nullptr;
-}
 
 /// A store that bypasses the cache would take from the other stages what they came for.
 void keep_stores_in_cache(Pipeline& pipeline) {
@@ -83,6 +62,7 @@ class Pipeliner {
       return {};
     }
     if (const char* why_not = why_not_tiled(launch)) return why_not;
+    if (launch.strategy.cost_depends_on_data) return "its cost depends on data";
     if (sweeps_by_step_[step].empty()) sweeps_by_step_[step] = sweeps_.of(launch);
     return chain.add(sweeps_by_step_[step], place_in_body, pass);
   }
@@ -91,10 +71,11 @@ class Pipeliner {
   std::string take_passes(std::int64_t limit) {
     const auto can_be_stage = [](const Step& step) {
       const auto* launch = std::get_if<Launch>(&step);
-      return launch && launch->role != Role::Host && !graph::is_marker(launch->role);
+      return launch && launch->role != Role::Host && !launch->transfer &&
+             !graph::is_marker(launch->role);
     };
     if (!std::ranges::all_of(steps_, can_be_stage))
-      return "it holds a host step, an event, dependents or a body of its own";
+      return "it holds a host step, a transfer, an event, dependents or a body of its own";
     Chain chain(schedule_);
     constexpr const char* nothing_carried = "no array is carried from one to the next";
     std::string why_not;

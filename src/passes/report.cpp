@@ -20,6 +20,15 @@ std::vector<const BufferInfo*> temporaries_removed(const Schedule& schedule) {
   return removed;
 }
 
+std::string describe_box(const ir::Box& range, bool ends_at_scalar = false) {
+  std::string text;
+  for (int d = 0; d < range.rank; ++d) {
+    text += fmt::format("{}[{}, {})", d > 0 ? " x " : "", range.lo[d],
+                        d == 0 && ends_at_scalar ? "a Scalar" : std::to_string(range.hi[d]));
+  }
+  return text;
+}
+
 class Explainer {
  public:
   explicit Explainer(const Schedule& schedule) : schedule_(schedule) {}
@@ -29,7 +38,12 @@ class Explainer {
     line(0, fmt::format("{} in {}{}", counted(stats.loops, "loop", "loops"),
                         counted(stats.kernels, "kernel", "kernels"),
                         schedule_.config.fuse ? "" : " (fusion is off)"));
-    add(schedule_.steps, 0);
+    if (!schedule_.before_overlap.empty()) {
+      line(0, "before overlap:");
+      list(schedule_.before_overlap, 1);
+      line(0, "after overlap:");
+    }
+    add(schedule_.steps, schedule_.before_overlap.empty() ? 0 : 1);
     std::string names;
     for (const BufferInfo* buffer : temporaries_removed(schedule_)) {
       names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", buffer->label);
@@ -46,7 +60,21 @@ class Explainer {
     text_ += fmt::format("{:{}}{}\n", "", 2 * depth, text);
   }
 
-  void add(const std::vector<Step>& steps, int depth) {
+  /// Only their names.
+  void list(const std::vector<Step>& steps, int depth) {
+    for (const Step& step : steps) {
+      if (const auto* control = std::get_if<Control>(&step)) {
+        line(depth, control->source.name() + ":");
+        list(control->body, depth + 1);
+      } else if (const auto& launch = std::get<Launch>(step); launch.transfer) {
+        line(depth, fmt::format("{} of {}", launch.loops[0].call, launch.transfer->what));
+      } else if (launch.role == Role::Loop || graph::is_foreign(launch.role)) {
+        line(depth, launch.name());
+      }
+    }
+  }
+
+  void add(std::span<const Step> steps, int depth) {
     for (const Step& step : steps) {
       std::visit([&](const auto& alternative) { this->add(alternative, depth); }, step);
     }
@@ -70,8 +98,22 @@ class Explainer {
       line(depth, fmt::format("{} {}{}", launch.role == Role::Host ? "host step" : "native kernel",
                               launch.loops[0].name(), over));
     }
+    if (launch.transfer) add_transfer(launch, depth);
     if (launch.role == Role::Loop) add_kernel(launch, depth);
     if (!launch.why_full_edge.empty()) line(depth + 1, launch.why_full_edge);
+  }
+
+  void add_transfer(const Launch& launch, int depth) {
+    const Source& source = launch.loops[0];
+    const std::string name = Source{source.call, {}, source.where}.name();
+    if (launch.phase == Phase::Wait) {
+      line(depth, fmt::format("wait for {} of {}", name, launch.transfer->what));
+      return;
+    }
+    line(depth,
+         fmt::format("{}{} of {}{}", launch.phase == Phase::Start ? "start " : "", name,
+                     launch.transfer->what, launch.joins_next ? ", merged with the next" : ""));
+    if (!launch.transfer->how.empty()) line(depth + 1, launch.transfer->how);
   }
 
   void add_kernel(const Launch& launch, int depth) {
@@ -125,6 +167,20 @@ class Explainer {
     add(branches.body, depth + 1);
   }
 
+  void add(const Split& split, int depth) {
+    if (split.kind == Split::Kind::Chunks) {
+      line(depth, fmt::format("in {} chunks, each travelling while the next is computed:",
+                              split.parts.size()));
+    } else if (split.kind == Split::Kind::RimLast) {
+      line(depth, fmt::format("the interior {} first, and the rim after waiting:",
+                              describe_box(split.parts[0].boxes[0])));
+    } else {
+      line(depth, fmt::format("the rim first, and the interior {} after sending:",
+                              describe_box(split.parts[1].boxes[0])));
+    }
+    add(split.body, depth + 1);
+  }
+
   const Schedule& schedule_;
   std::string text_;
   int kernels_ = 0;
@@ -133,13 +189,7 @@ class Explainer {
 }  // namespace
 
 std::string describe(const Launch& launch) {
-  const ir::Box& range = launch.range;
-  std::string text;
-  for (int d = 0; d < range.rank; ++d) {
-    text += fmt::format("{}[{}, {})", d > 0 ? " x " : "", range.lo[d],
-                        d == 0 && launch.end ? "a Scalar" : std::to_string(range.hi[d]));
-  }
-  return text;
+  return describe_box(launch.range, launch.end.has_value());
 }
 
 GraphStats stats_of(const Schedule& schedule) {

@@ -40,6 +40,16 @@ std::vector<Step>* body_of(Step& step) {
   return const_cast<std::vector<Step>*>(body_of(std::as_const(step)));
 }
 
+const Launch* as_transfer(const Step& step) {
+  const auto* launch = std::get_if<Launch>(&step);
+  return launch && launch->transfer ? launch : nullptr;
+}
+
+bool holds_transfer(const Step& step) {
+  const std::vector<Step>* body = body_of(step);
+  return body ? std::ranges::any_of(*body, holds_transfer) : as_transfer(step) != nullptr;
+}
+
 ir::Footprint value_footprint(int buffer, ir::Type type, bool write) {
   const ir::Interval bytes{0, ir::size_of(type)};
   return {.buffer = buffer, .write = write, .dense = true, .first = bytes, .hull = bytes};

@@ -2,6 +2,7 @@
 // is that of running the body in order.
 #pragma once
 
+#include <array>
 #include <string>
 #include <variant>
 #include <vector>
@@ -16,7 +17,8 @@ struct Control;
 struct Pipeline;
 struct Dependents;
 struct Branches;
-using Step = std::variant<Launch, Control, Pipeline, Dependents, Branches>;
+struct Split;
+using Step = std::variant<Launch, Control, Pipeline, Dependents, Branches, Split>;
 
 struct Control : graph::Repetition {
   std::vector<Step> body;
@@ -42,6 +44,34 @@ struct Branches {
   int threads = 1;
 };
 
+/// A kernel that runs in parts, with transfers started or awaited between them.
+struct Split {
+  enum class Kind : std::uint8_t {
+    RimLast,   // waits, and the kernel: they come between its interior and its rim
+    RimFirst,  // the kernel, and sends: they come between its rim and its interior
+    Chunks,    // the kernel, and a start: each part releases more of the transfer's view
+  };
+  struct Part {
+    std::vector<ir::Box> boxes;
+    std::int64_t ready_bytes = graph::Transfer::everything;
+  };
+
+  Kind kind = Kind::RimLast;
+  std::vector<Step> body;
+  std::vector<Part> parts;
+
+  [[nodiscard]] const Launch& kernel() const;
+  [[nodiscard]] std::span<const Step> transfers() const;
+};
+
+inline const Launch& Split::kernel() const {
+  return std::get<Launch>(kind == Kind::RimLast ? body.back() : body.front());
+}
+
+inline std::span<const Step> Split::transfers() const {
+  return std::span(body).subspan(kind == Kind::RimLast ? 0 : 1, body.size() - 1);
+}
+
 inline const Launch& Pipeline::launch_of(const Stage& stage) const {
   return stage.part ? *stage.part : std::get<Launch>(body[stage.step]);
 }
@@ -59,6 +89,11 @@ struct Schedule {
   std::vector<Step> steps;
   int loops_recorded = 0;
   std::vector<Source> loops_removed;  // because nothing could see what they did
+  bool has_transfers = false;
+  std::vector<Step> before_overlap;
+  /// By bit of Ties: the cycles that a transfer could hide, behind what does not need it and behind
+  /// what does not feed it.
+  std::array<std::pair<double, double>, 64> hideable{};
 };
 
 /// Null for a Launch.
@@ -76,6 +111,11 @@ void for_each_launch(Steps&& steps, const Visit& visit) {
     }
   }
 }
+
+/// Null for any other step.
+const Launch* as_transfer(const Step& step);
+/// In its body too.
+bool holds_transfer(const Step& step);
 
 /// All that a step may touch. `dense` marks only what it is certain to.
 std::vector<ir::Footprint> footprints_of(const Step& step);

@@ -4,6 +4,7 @@
 #include "runtime/callback.hpp"
 #include "runtime/flights.hpp"
 #include "runtime/recorder.hpp"
+#include "runtime/transfers.hpp"
 #include "sennit/graph.hpp"
 
 namespace sennit {
@@ -48,8 +49,10 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
       [&](Recording& recording) {
         if (passes.storage()) recording.declare(passes.storage(), passes.layout());
         recording.add_control(repetition, condition.storage(), passes.storage(), recorded);
+        if (passes.storage())
+          runtime::add_checks_of_passes(recording, recorded, repetition.source, passes);
       },
-      recorded.has_callbacks());
+      recorded.has_effects());
 }
 
 /// A range that begins at a Scalar is counted from 0, and that is added to each index.

@@ -1,5 +1,7 @@
 #include "runtime/captured_graph.hpp"
 
+#include <algorithm>
+
 #include "runtime/recorder.hpp"
 #include "runtime/retarget.hpp"
 
@@ -25,9 +27,16 @@ void CapturedGraph::take(Recording recording, const passes::Config& config, bool
   if (!same_config || signature != signature_)
     plan_ = std::make_unique<runtime::Plan>(*taken, config);
   plan_->unbind();
+  agreements_ = runtime::Agreements(taken->program(), plan_->schedule());
   recording_.swap(taken);
   touches_ = std::move(touches);
   signature_ = signature;
+}
+
+bool CapturedGraph::needs_main_thread() const {
+  return std::ranges::any_of(recording_->program().transfers, [](const auto& transfer) {
+    return transfer->party().needs_main_thread();
+  });
 }
 
 void CapturedGraph::check_is_current() const {
@@ -60,8 +69,8 @@ runtime::Failure CapturedGraph::run(backend::Meters* meters) {
     Storage& storage = recording_->slots()[k].storage();
     if (storage.failure() == last_failure_) storage.set_failure(nullptr);
   }
-  runtime::Failure failure =
-      meters ? runtime::Plan(*plan_, *meters).run(*recording_) : plan_->run(*recording_);
+  runtime::Failure failure = meters ? runtime::Plan(*plan_, *meters).run(*recording_, &agreements_)
+                                    : plan_->run(*recording_, &agreements_);
   last_failure_ = failure.original ? failure.message : nullptr;
   return failure;
 }

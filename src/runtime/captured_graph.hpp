@@ -19,6 +19,9 @@ class CapturedGraph {
   /// Includes that.
   [[nodiscard]] const std::vector<runtime::Touch>& touches() const { return touches_; }
 
+  /// Whether it holds a transfer that only the program's main thread may make.
+  [[nodiscard]] bool needs_main_thread() const;
+
   /// Throws if one of its views has been resized since it was recorded.
   void check_is_current() const;
   /// Records a copy in the body that is open.
@@ -36,6 +39,7 @@ class CapturedGraph {
   std::unique_ptr<runtime::Recording> recording_;
   std::vector<runtime::Touch> touches_;
   std::unique_ptr<runtime::Plan> plan_;
+  runtime::Agreements agreements_;
   Hash signature_;
   std::uint64_t resizes_before_ = Storage::resizes();
   std::mutex mutex_;

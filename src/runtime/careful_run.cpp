@@ -45,6 +45,7 @@ class CarefulRun {
     for (const passes::Step& step : steps) {
       const auto* control = std::get_if<passes::Control>(&step);
       const Failure failure = control ? run_control(step, *control) : run_whole(step);
+      if (failure) abandon_transfers(step, recording_.program(), failure);
       if (!first) first = failure;
     }
     return first;
@@ -58,8 +59,7 @@ class CarefulRun {
       if (!prepared.executable) prepared.executable = backend::prepare(step, schedule_);
       for (const int buffer : passes::buffers_used({&step, 1}))
         addresses_[buffer] = storage(buffer).materialise();
-      prepared.executable->bind(
-          {addresses_, recording_.program().numbers, recording_.program().callbacks});
+      prepared.executable->bind(arguments_of(recording_, addresses_));
       prepared.executable->run();
     });
   }

@@ -33,6 +33,8 @@ Failure Failure::current() {
     throw;
   } catch (const Thrown& thrown) {
     return {std::make_shared<const std::string>(thrown.what()), thrown.original()};
+  } catch (const Contained& error) {
+    return {std::make_shared<const std::string>(error.what()), nullptr, true};
   } catch (const std::exception& error) {
     return {std::make_shared<const std::string>(error.what())};
   }

@@ -15,6 +15,7 @@ namespace sennit::runtime {
 struct Failure {
   std::shared_ptr<const std::string> message;
   std::exception_ptr original;  // if a callback threw it
+  bool is_contained = false;    // see Contained
 
   /// Of the exception being handled.
   static Failure current();

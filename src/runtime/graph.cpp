@@ -119,8 +119,13 @@ void Graph::launch() const {
 PendingLaunch Graph::launch_async() const {
   check_not_recording("launch_async");
   run_pending_before(filled(inside_));
-  return {detail::Adopt{}, std::make_shared<detail::Flight>(flights::start(
-                               inside_->touches(), [graph = inside_] { return graph->run(); }))};
+  std::function<runtime::Failure()> work = [graph = inside_] { return graph->run(); };
+  if (inside_->needs_main_thread()) {
+    runtime::finish_conflicting(inside_->touches());
+    work = [failure = inside_->run()] { return failure; };
+  }
+  return {detail::Adopt{},
+          std::make_shared<detail::Flight>(flights::start(inside_->touches(), std::move(work)))};
 }
 
 void Graph::prepare() const {

@@ -16,7 +16,8 @@ SystemInfo system_info() {
           .fuse = in_force.fuse,
           .pipeline = in_force.pipeline,
           .overlap = in_force.overlap,
-          .check = in_force.check};
+          .check = in_force.check,
+          .transport = in_force.shared_memory ? "auto" : "mpi"};
 }
 
 }  // namespace sennit

@@ -24,6 +24,11 @@ passes::Config config_for(const CaptureOptions& options) {
           .core_cache_bytes = core_cache_bytes()};
 }
 
+backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses) {
+  const graph::Program& program = recording.program();
+  return {addresses, program.numbers, program.callbacks, program.transfers};
+}
+
 Plan::Plan(const Recording& recording, const passes::Config& config)
     : schedule_(
           std::make_shared<passes::Schedule>(passes::make_schedule(recording.program(), config))),
@@ -54,8 +59,7 @@ void Plan::bind(const Recording& recording) {
   for (const int buffer : used_)
     addresses_[buffer] =
         recording.slots()[schedule_->buffers[buffer].memory].storage().materialise();
-  for (const auto& part : parts_)
-    part->bind({addresses_, recording.program().numbers, recording.program().callbacks});
+  for (const auto& part : parts_) part->bind(arguments_of(recording, addresses_));
   bound_ = true;
 }
 
@@ -68,12 +72,19 @@ bool Plan::try_bind(const Recording& recording) noexcept {
   }
 }
 
-Failure Plan::run(const Recording& recording) {
+Failure Plan::run(const Recording& recording, Agreements* agreements) {
   const bool pinned_since = std::ranges::any_of(seen_by_callbacks_, [&](int buffer) {
     return recording.slots()[buffer].storage().exposed();
   });
   const bool careful = needs_care(recording) || (settings().check && !meters_);
-  if (pinned_since || careful || !try_bind(recording)) return run_with_care(recording);
+  const bool as_scheduled = !pinned_since && !careful && try_bind(recording);
+  const auto launch = [&] {
+    return as_scheduled ? run_as_scheduled(recording) : run_with_care(recording);
+  };
+  return agreements && !agreements->empty() ? agreements->around(as_scheduled, launch) : launch();
+}
+
+Failure Plan::run_as_scheduled(const Recording& recording) {
   if (recording.has_callbacks()) ++detail::work_epoch;  // so that kept accessors ask
   Failure failure = run_bound(recording);
   bring_contents_home(recording);
@@ -94,8 +105,13 @@ Failure Plan::run_bound(const Recording& recording) {
 Failure Plan::go_on_after(std::size_t step, const Failure& failure, const Recording& recording) {
   const Spoilage spoilage(recording);
   spoilage.mark(passes::footprints_of(schedule_->steps[step]), failure);
-  while (++step < parts_.size())
-    spoilage.attempt(passes::footprints_of(schedule_->steps[step]), [&] { parts_[step]->run(); });
+  abandon_transfers(schedule_->steps[step], recording.program(), failure);
+  while (++step < parts_.size()) {
+    const passes::Step& next = schedule_->steps[step];
+    if (const Failure again =
+            spoilage.attempt(passes::footprints_of(next), [&] { parts_[step]->run(); }))
+      abandon_transfers(next, recording.program(), again);
+  }
   return failure;
 }
 

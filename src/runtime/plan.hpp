@@ -6,6 +6,7 @@
 
 #include "backend/executable.hpp"
 #include "backend/probe.hpp"
+#include "runtime/agreements.hpp"
 #include "runtime/failure.hpp"
 #include "sennit/graph.hpp"
 
@@ -13,6 +14,8 @@ namespace sennit::runtime {
 
 /// The default knobs for this machine and the settings in force.
 passes::Config config_for(const CaptureOptions& options);
+
+backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses);
 
 /// A schedule and its executables. It serves every recording with the same signature.
 class Plan {
@@ -29,10 +32,12 @@ class Plan {
   /// For when the recording is no longer the one that was bound.
   void unbind() { bound_ = false; }
   /// Binds if need be. Where this schedule will not do, runs the calls one by one instead.
-  Failure run(const Recording& recording);
+  /// `agreements` may be null.
+  Failure run(const Recording& recording, Agreements* agreements = nullptr);
 
  private:
   [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
+  Failure run_as_scheduled(const Recording& recording);
   Failure run_bound(const Recording& recording);
   Failure go_on_after(std::size_t step, const Failure& failure, const Recording& recording);
   void bring_contents_home(const Recording& recording);

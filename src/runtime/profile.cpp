@@ -18,8 +18,8 @@ double bytes_moved(const passes::Launch& launch, const passes::Schedule& schedul
   const std::vector<ir::Access> accesses = launch.analyse().accesses;
   for (std::size_t k = 0; k < accesses.size(); ++k) {
     const ir::Access& access = accesses[k];
-    const bool only_might_read =
-        graph::is_foreign(launch.role) && k + 1 < accesses.size() && accesses[k + 1].write;
+    const bool only_might_read = (graph::is_foreign(launch.role) || launch.transfer) &&
+                                 k + 1 < accesses.size() && accesses[k + 1].write;
     if (!schedule.buffers[access.buffer].is_array || only_might_read) continue;
     Traffic& traffic = by_direction[{access.buffer, access.write}];
     traffic.spanned.add(access.hull);
@@ -30,6 +30,15 @@ double bytes_moved(const passes::Launch& launch, const passes::Schedule& schedul
   for (const auto& [direction, traffic] : by_direction)
     bytes += std::min(traffic.touched, static_cast<double>(traffic.spanned.size()));
   return bytes;
+}
+
+double seconds_waiting_for(const passes::Launch& start, const backend::Meters& meters) {
+  std::int64_t nanoseconds = 0;
+  for (const auto& [launch, meter] : meters) {
+    if (launch->phase == passes::Phase::Wait && launch->calls == start.calls)
+      nanoseconds += meter.nanoseconds;
+  }
+  return static_cast<double>(nanoseconds) / 1e9;
 }
 
 }  // namespace
@@ -51,6 +60,7 @@ GraphProfile make_profile(const passes::Schedule& schedule, const backend::Meter
       kernel.seconds = static_cast<double>(meter->second.nanoseconds) / 1e9;
       kernel.bytes = bytes_moved(*launch, schedule) * static_cast<double>(kernel.runs);
     }
+    if (launch->transfer) kernel.seconds += seconds_waiting_for(*launch, meters);
     profile.table += fmt::format("{:>5} {:>9} {:>12.6f} {:>8.2f}  {}\n", node, kernel.runs,
                                  kernel.seconds, kernel.gigabytes_per_second(), kernel.name);
     profile.kernels.push_back(std::move(kernel));

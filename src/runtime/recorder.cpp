@@ -108,20 +108,20 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
 }
 
 void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(Recording&)> change,
-                      bool has_callbacks) {
+                      bool has_effects) {
   if (BodyScope* scope = BodyScope::innermost()) {
     change(scope->recording());
     return;
   }
   // A callback holds handles, and so would hide that the user has dropped the last one.
-  const bool may_defer = deferred_depth_ > 0 && !has_callbacks;
+  const bool may_defer = deferred_depth_ > 0 && !has_effects;
   const bool must_finish =
-      (has_callbacks && deferred_depth_ == 0) ||
+      (has_effects && deferred_depth_ == 0) ||
       std::ranges::any_of(touches, [&](const Touch& touch) {
         return touch.storage->exposed() && (!may_defer || !touch.storage->has_handles());
       });
   finish_conflicting(touches, &window_);
-  if (has_callbacks && deferred_depth_ == 0) window_.flush();  // out of reach of what it may throw
+  if (has_effects && deferred_depth_ == 0) window_.flush();  // out of reach of what it may throw
   window_.add(change);
   if (must_finish) {
     window_.flush();
@@ -134,7 +134,7 @@ void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(R
 void Recorder::submit_whole(const Recording& body) {
   submit(
       touches_of(body), [&](Recording& recording) { recording.add_inline(body); },
-      body.has_callbacks());
+      body.has_effects());
 }
 
 void Recorder::run_deferred(detail::FunctionRef<void()> body) {

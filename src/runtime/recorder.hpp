@@ -38,12 +38,13 @@ class Recorder {
   /// Applies `change` to the open body or else the window, in order with other threads' pending
   /// work on `touches`.
   void submit(std::span<const Touch> touches, detail::FunctionRef<void(Recording&)> change,
-              bool has_callbacks = false);
+              bool has_effects = false);
 
   /// Submits a copy of a body, in line.
   void submit_whole(const Recording& body);
 
   void run_deferred(detail::FunctionRef<void()> body);
+  [[nodiscard]] bool is_deferring() const { return deferred_depth_ > 0; }
   Window& window() { return window_; }
 
  private:

@@ -81,6 +81,15 @@ void Recording::add_callback(graph::Loop loop, std::span<const Touch> views,
   append(std::move(loop));
 }
 
+void Recording::add_transfer(graph::Loop loop, std::span<const Touch> views,
+                             std::shared_ptr<graph::Transfer> transfer) {
+  for (std::size_t v = 0; v < views.size(); ++v)
+    loop.views[v].buffer = slot_of(views[v].storage, views[v].write);
+  loop.foreign.callback = static_cast<int>(program_.transfers.size());
+  program_.transfers.push_back(std::move(transfer));
+  append(std::move(loop));
+}
+
 void Recording::add_marker(graph::Role role, int on_stream, int event) {
   program_.nodes.emplace_back(graph::Loop{
       .role = role, .source = {.call = "an event"}, .stream = on_stream, .event = event});
@@ -103,6 +112,8 @@ std::vector<graph::Node> Recording::import(const Recording& other) {
   graph::renumber(nodes, slots, stream, program_);
   const auto& callbacks = other.program_.callbacks;
   program_.callbacks.insert(program_.callbacks.end(), callbacks.begin(), callbacks.end());
+  for (const auto& transfer : other.program_.transfers)
+    program_.transfers.push_back(transfer->clone());
   program_.tokens += other.program_.tokens;
   const std::vector<ir::Bits>& numbers = other.program_.numbers;
   program_.numbers.insert(program_.numbers.end(), numbers.begin(), numbers.end());
@@ -224,6 +235,7 @@ Recording::Released Recording::clear() {
   released.slots.reserve(slots_.size());
   released.slots.swap(slots_);
   released.callbacks.swap(program_.callbacks);
+  released.transfers.swap(program_.transfers);
   return released;
 }
 

@@ -56,6 +56,8 @@ class Recording {
   [[nodiscard]] bool may_fail() const { return may_fail_; }
   /// Of the user's.
   [[nodiscard]] bool has_callbacks() const { return has_callbacks_; }
+  /// Other code may be waiting for what it does, so outside `deferred` it cannot be left pending.
+  [[nodiscard]] bool has_effects() const { return has_callbacks_ || !program_.transfers.empty(); }
   [[nodiscard]] bool writes(const Storage& storage) const;
   [[nodiscard]] bool conflicts_with(Touch touch) const;
 
@@ -67,6 +69,9 @@ class Recording {
   /// `loop` has no slots yet; `views` has the storage of each.
   void add_callback(graph::Loop loop, std::span<const Touch> views,
                     std::shared_ptr<const graph::Callback> callback);
+  /// Likewise.
+  void add_transfer(graph::Loop loop, std::span<const Touch> views,
+                    std::shared_ptr<graph::Transfer> transfer);
   /// A new stream or event.
   int add_token() { return ++program_.tokens; }
   void add_marker(graph::Role role, int on_stream, int event);
@@ -84,6 +89,7 @@ class Recording {
   struct Released {
     std::vector<Slot> slots;
     std::vector<std::shared_ptr<const graph::Callback>> callbacks;
+    std::vector<std::shared_ptr<graph::Transfer>> transfers;
   };
   Released clear();
 

@@ -1,4 +1,6 @@
 // Making views, and views of views.
+#include "runtime/views.hpp"
+
 #include <algorithm>
 
 #include "runtime/body_scope.hpp"
@@ -13,25 +15,6 @@ using runtime::Recorder;
 using runtime::require_value;
 
 constexpr std::int64_t max_bytes = std::int64_t{1} << 56;
-
-Layout packed(const Source& source, ElementType element, std::span<const Bound> extents,
-              bool column_major) {
-  Layout layout{.rank = static_cast<int>(extents.size()),
-                .type = element.type,
-                .parts = static_cast<std::uint8_t>(element.parts)};
-  std::int64_t stride = 1;
-  for (int k = 0; k < layout.rank; ++k) {
-    const int d = column_major ? k : layout.rank - 1 - k;
-    const std::int64_t extent = extents[d].value;
-    if (extent < 0) fail(source, "the extent {} of dimension {} is negative", extent, d);
-    if (extent > max_bytes / ir::element_bytes(layout) / stride)
-      fail(source, "the view is too large to address");
-    layout.extents[d] = extent;
-    layout.strides[d] = stride;
-    stride *= std::max<std::int64_t>(extent, 1);
-  }
-  return layout;
-}
 
 void check_dimension(const Handle& view, const char* call, int dimension, int rank) {
   if (dimension < 0 || dimension >= rank)
@@ -69,7 +52,7 @@ Handle Handle::allocate(const Label& label, ElementType element, std::span<const
   Recorder::check_may_record({.call = "View's constructor"});
   Recorder& recorder = Recorder::of_this_thread();
   Source source{"View", std::string(label.text), label.where};
-  const Layout layout = packed(source, element, extents, column_major);
+  const Layout layout = runtime::packed_layout(source, element, extents, column_major);
   Handle view(new Storage(Storage::Kind::Array, std::move(source), ir::bytes_of(layout).hi),
               layout);
   view.storage_->made_column_major = column_major;
@@ -82,7 +65,7 @@ Handle Handle::wrap(const void* data, ElementType element, std::span<const Bound
                     std::span<const std::int64_t> strides, std::shared_ptr<const void> owner,
                     Location where) {
   Source source{"wrap", {}, where};
-  Layout layout = packed(source, element, extents, false);
+  Layout layout = runtime::packed_layout(source, element, extents, false);
   for (int d = 0; d < std::ssize(strides); ++d) {
     if (strides[d] < 0) fail(source, "the stride {} of dimension {} is negative", strides[d], d);
     if (strides[d] >
@@ -168,3 +151,26 @@ void Handle::require_contiguous() const {
 }
 
 }  // namespace sennit::detail
+
+namespace sennit::runtime {
+
+ir::Layout packed_layout(const Source& source, detail::ElementType element,
+                         std::span<const detail::Bound> extents, bool column_major) {
+  ir::Layout layout{.rank = static_cast<int>(extents.size()),
+                    .type = element.type,
+                    .parts = static_cast<std::uint8_t>(element.parts)};
+  std::int64_t stride = 1;
+  for (int k = 0; k < layout.rank; ++k) {
+    const int d = column_major ? k : layout.rank - 1 - k;
+    const std::int64_t extent = extents[d].value;
+    if (extent < 0) fail(source, "the extent {} of dimension {} is negative", extent, d);
+    if (extent > detail::max_bytes / ir::element_bytes(layout) / stride)
+      fail(source, "the view is too large to address");
+    layout.extents[d] = extent;
+    layout.strides[d] = stride;
+    stride *= std::max<std::int64_t>(extent, 1);
+  }
+  return layout;
+}
+
+}  // namespace sennit::runtime

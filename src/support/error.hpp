@@ -13,7 +13,7 @@
 namespace sennit {
 
 /// The call that a message is about.
-struct Source {
+struct SENNIT_API Source {
   const char* call = "";
   std::string label;
   detail::Location where{nullptr, 0};
@@ -35,6 +35,12 @@ class Thrown : public Error {
   std::exception_ptr original_;
 };
 
+/// A transfer's failure that leaves no other rank waiting.
+class SENNIT_API Contained : public Error {
+ public:
+  using Error::Error;
+};
+
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));
@@ -45,7 +51,7 @@ template <class... Args>
   fail("{}: {}", source.heading(), fmt::format(format, std::forward<Args>(args)...));
 }
 
-[[noreturn]] void internal_error(std::string_view what);
+[[noreturn]] SENNIT_API void internal_error(std::string_view what);
 
 inline void ensure(bool holds, std::string_view what) {
   if (!holds) internal_error(what);

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <type_traits>
 
+#include "sennit/detail/export.hpp"
+
 namespace sennit {
 
 /// 128 bits: wide enough that equal hashes are taken for equal contents.
@@ -21,7 +23,7 @@ struct Hash {
   };
 };
 
-Hash hash_bytes(std::string_view bytes);
+SENNIT_API Hash hash_bytes(std::string_view bytes);
 
 template <class T>
   requires std::has_unique_object_representations_v<T>

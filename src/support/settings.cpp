@@ -56,6 +56,32 @@ int read_vector_bits() {
   fail("SENNIT_VECTOR_BITS={}: expected 128, 256 or 512", value);
 }
 
+bool read_shared_memory() {
+  const std::string_view value = variable("SENNIT_TRANSPORT");
+  if (!value.empty() && value != "auto" && value != "mpi")
+    fail("SENNIT_TRANSPORT={}: expected auto or mpi", value);
+  return value != "mpi";
+}
+
+double read_timeout() {
+  const std::string_view value = variable("SENNIT_TIMEOUT");
+  double seconds = 0;
+  const char* last = value.data() + value.size();
+  const auto [end, error] = std::from_chars(value.data(), last, seconds);
+  if (!value.empty() && (error != std::errc() || end != last || !(seconds >= 0)))
+    fail("SENNIT_TIMEOUT={}: expected a number of seconds, or 0 for none", value);
+  return seconds;
+}
+
+/// Each rank of a job but the first adds its number: "trace.1.json".
+std::string read_trace_file() {
+  std::filesystem::path path = variable("SENNIT_TRACE");
+  const int rank = launched_job().rank;
+  if (!path.empty() && rank > 0)
+    path.replace_extension(fmt::format(".{}{}", rank, path.extension().string()));
+  return path;
+}
+
 std::string read_cache_dir() {
   namespace fs = std::filesystem;
   if (const std::string_view chosen = variable("SENNIT_CACHE_DIR"); !chosen.empty()) {
@@ -75,8 +101,10 @@ Settings read_settings() {
           .pipeline = read_switch("SENNIT_PIPELINE", true),
           .overlap = read_switch("SENNIT_OVERLAP", true),
           .check = read_switch("SENNIT_CHECK", false),
+          .shared_memory = read_shared_memory(),
+          .timeout_seconds = read_timeout(),
           .cache_dir = read_cache_dir(),
-          .trace_file = std::string(variable("SENNIT_TRACE"))};
+          .trace_file = read_trace_file()};
 }
 
 }  // namespace

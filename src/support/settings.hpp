@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <string>
 
+#include "sennit/detail/export.hpp"
+
 namespace sennit {
 
 enum class BackendKind : std::uint8_t { Cpu, Reference };
@@ -16,13 +18,15 @@ struct Settings {
   bool pipeline = true;
   bool overlap = true;
   bool check = false;
-  std::string cache_dir;   // empty: no disk cache
-  std::string trace_file;  // empty: no timeline
+  bool shared_memory = true;   // between the ranks of a node
+  double timeout_seconds = 0;  // of a wait for another rank; 0: none
+  std::string cache_dir;       // empty: no disk cache
+  std::string trace_file;      // empty: no timeline
 
   [[nodiscard]] bool interpreted() const { return check || backend == BackendKind::Reference; }
 };
 
 /// Read on first use. Throws, each time, while a variable has a bad value.
-const Settings& settings();
+SENNIT_API const Settings& settings();
 
 }  // namespace sennit

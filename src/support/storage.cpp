@@ -16,9 +16,9 @@ Storage::Storage(Kind kind, Source source, std::int64_t bytes)
 }
 
 Storage::Storage(Source source, const void* data, std::int64_t bytes,
-                 std::shared_ptr<const void> owner)
+                 std::shared_ptr<const void> owner, Kind kind)
     : data_(static_cast<std::byte*>(const_cast<void*>(data))),
-      kind_(Kind::Wrapped),
+      kind_(kind),
       bytes_(bytes),
       source_(std::move(source)),
       owner_(std::move(owner)) {}
@@ -43,6 +43,7 @@ bool Storage::overlaps(const Storage& other) const {
 
 void Storage::swap_memory(Storage& other) {
   allocation_.swap(other.allocation_);
+  owner_.swap(other.owner_);
   data_ = other.data_.exchange(address());
   ++move_count;
 }

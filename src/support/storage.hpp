@@ -21,7 +21,8 @@ class Storage {
   enum class Kind : std::uint8_t { Array, Wrapped, Value };
 
   Storage(Kind kind, Source source, std::int64_t bytes);
-  Storage(Source source, const void* data, std::int64_t bytes, std::shared_ptr<const void> owner);
+  Storage(Source source, const void* data, std::int64_t bytes, std::shared_ptr<const void> owner,
+          Kind kind = Kind::Wrapped);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 

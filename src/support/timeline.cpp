@@ -5,9 +5,11 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
 #include <mutex>
+#include <vector>
 
 #include "support/error.hpp"
 #include "support/settings.hpp"
@@ -19,6 +21,7 @@ namespace {
 constexpr std::size_t buffer_bytes = 1 << 20;
 /// About what Perfetto opens. A long run must not fill the disk.
 constexpr off_t max_file_bytes = off_t{256} << 20;
+constexpr int first_own_track = 1 << 23;  // beyond any thread's id
 constexpr std::string_view ending = "\n]}\n";
 
 class File {
@@ -35,23 +38,28 @@ class File {
   }
 
   void add(std::string_view name, Clock::time_point start, Clock::time_point end) {
-    using Microseconds = std::chrono::duration<double, std::micro>;
     thread_local pid_t thread = 0;
     const std::lock_guard lock(mutex_);
-    if (written_ > max_file_bytes) return;
-    const auto out = std::back_inserter(pending_);
     if (thread == 0) {
       thread = gettid();
       std::array<char, 16> thread_name{};
       pthread_getname_np(pthread_self(), thread_name.data(), thread_name.size());
-      fmt::format_to(
-          out, R"(,{}{{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
-          '\n', process_, thread, json_string(thread_name.data()));
+      name_track(thread, thread_name.data());
     }
-    fmt::format_to(out, R"(,{}{{"ph":"X",{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}}})", '\n',
-                   name, process_, thread, Microseconds(start - origin_).count(),
-                   Microseconds(end - start).count());
-    if (pending_.size() > buffer_bytes) write_pending();
+    add_to_track(thread, name, start, end);
+  }
+
+  /// On the first track of its own that is free.
+  void add_apart(std::string_view name, Clock::time_point start, Clock::time_point end) {
+    const std::lock_guard lock(mutex_);
+    const auto free = std::ranges::find_if(busy_until_, [&](auto until) { return until <= start; });
+    const auto track = static_cast<int>(free - busy_until_.begin());
+    if (free == busy_until_.end()) {
+      busy_until_.emplace_back();
+      name_track(first_own_track + track, "transfers");
+    }
+    busy_until_[track] = end;
+    add_to_track(first_own_track + track, name, start, end);
   }
 
   void flush() {
@@ -60,6 +68,23 @@ class File {
   }
 
  private:
+  void name_track(int track, std::string_view name) {
+    fmt::format_to(std::back_inserter(pending_),
+                   R"(,{}{{"ph":"M","name":"thread_name","pid":{},"tid":{},"args":{{"name":{}}}}})",
+                   '\n', process_, track, json_string(name));
+  }
+
+  void add_to_track(int track, std::string_view name, Clock::time_point start,
+                    Clock::time_point end) {
+    using Microseconds = std::chrono::duration<double, std::micro>;
+    if (written_ > max_file_bytes) return;
+    fmt::format_to(std::back_inserter(pending_),
+                   R"(,{}{{"ph":"X",{},"pid":{},"tid":{},"ts":{:.3f},"dur":{:.3f}}})", '\n', name,
+                   process_, track, Microseconds(start - origin_).count(),
+                   Microseconds(end - start).count());
+    if (pending_.size() > buffer_bytes) write_pending();
+  }
+
   /// Each write replaces the last one's ending.
   bool write_pending() {
     pending_ += ending;
@@ -77,7 +102,12 @@ class File {
   std::mutex mutex_;
   std::string pending_;
   off_t written_ = 0;
+  std::vector<Clock::time_point> busy_until_;  // by track of its own
 };
+
+std::string name_as_json(const char* category, std::string_view text) {
+  return fmt::format(R"("cat":"{}","name":{})", category, json_string(text));
+}
 
 File* file() {
   static File* const opened =
@@ -90,7 +120,7 @@ File* file() {
 bool enabled() { return file() != nullptr; }
 
 Name::Name(const char* category, std::string_view text) {
-  if (enabled()) json_ = fmt::format(R"("cat":"{}","name":{})", category, json_string(text));
+  if (enabled()) json_ = name_as_json(category, text);
 }
 
 void Span::write() const noexcept {
@@ -98,6 +128,10 @@ void Span::write() const noexcept {
     file()->add(name_.json_, start_, Clock::now());
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): a lost span spoils no result
   }
+}
+
+void add_apart(const char* category, std::string_view text, Clock::time_point start) {
+  if (File* opened = file()) opened->add_apart(name_as_json(category, text), start, Clock::now());
 }
 
 void flush() {

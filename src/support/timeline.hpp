@@ -5,12 +5,14 @@
 #include <string>
 #include <string_view>
 
+#include "sennit/detail/export.hpp"
+
 namespace sennit::timeline {
 
 using Clock = std::chrono::steady_clock;
 
 /// Throws, each time, while the file cannot be made.
-bool enabled();
+SENNIT_API bool enabled();
 
 /// What a span is called, ready to be written often.
 class Name {
@@ -43,7 +45,10 @@ class Span {
   Clock::time_point start_;
 };
 
+/// A span that has just ended and belongs to no thread, such as a transfer's. These may overlap.
+SENNIT_API void add_apart(const char* category, std::string_view text, Clock::time_point start);
+
 /// Leaves a complete file, with every span that has ended.
-void flush();
+SENNIT_API void flush();
 
 }  // namespace sennit::timeline

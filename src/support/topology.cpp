@@ -109,6 +109,24 @@ int available_threads() {
   return std::max(1, limit_by_cgroup(std::min(static_cast<int>(allowed_cpus().size()), share)));
 }
 
+Job launched_job() {
+  const auto number = [](const char* name, int fallback) {
+    const char* value = std::getenv(name);
+    return value ? static_cast<int>(std::strtol(value, nullptr, 10)) : fallback;
+  };
+  for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
+                                   {"PMI_RANK", "PMI_SIZE"},
+                                   {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
+                                   {"PALS_RANKID", "PMI_SIZE"}}) {
+    if (std::getenv(rank)) return {rank, number(rank, 0), number(size, 1)};
+  }
+  return {};
+}
+
+bool is_oversubscribed() {
+  return ranks_on_node() > limit_by_cgroup(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)));
+}
+
 int host_vector_bits() {
 #if defined(__x86_64__)
   __builtin_cpu_init();

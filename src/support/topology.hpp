@@ -6,6 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "sennit/detail/export.hpp"
+
 namespace sennit {
 
 /// The CPUs that this process was given.
@@ -22,5 +24,16 @@ bool host_has_fma();
 std::int64_t last_level_cache_bytes();
 /// The second level: the largest that a core has to itself.
 std::int64_t core_cache_bytes();
+
+/// What a launcher such as mpirun has told this process.
+struct Job {
+  const char* launcher = nullptr;  // the variable that shows it; null if there is none
+  int rank = 0;
+  int size = 1;  // if it is known
+};
+SENNIT_API Job launched_job();
+
+/// Whether this node's ranks outnumber its CPUs.
+SENNIT_API bool is_oversubscribed();
 
 }  // namespace sennit

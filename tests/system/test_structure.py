@@ -17,6 +17,7 @@ LAYERS = [
     "passes",
     "backend",
     "runtime",
+    "comm",
 ]
 
 

@@ -5,12 +5,15 @@
 #include "backend/cpu/bound_kernel.hpp"
 #include "backend/probe.hpp"
 #include "support/first_exception.hpp"
+#include "support/polling.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
 
 constexpr std::int64_t tiles_per_thread = 4;
+/// While a transfer is in flight, work is cut as if for at least so many.
+constexpr int threads_worth_polling = 16;
 /// Work that took less than this, summed over its tiles, runs next time on one thread.
 constexpr std::chrono::microseconds worth_threads(5);
 
@@ -20,21 +23,25 @@ class CallbackLaunch final : public Executable {
       : range_(launch.range),
         callback_(launch),
         tiles_(launch.range, threads),
+        polled_tiles_(launch.range, std::max(threads, threads_worth_polling)),
+        may_poll_(!launch.foreign.is_ours),
         threads_(threads),
         probe_("tile", launch, nullptr) {}
 
   void bind(const Arguments& arguments) override { callback_.bind(arguments); }
 
   void run() override {
-    if (tiles_.count() <= 1) {
-      if (tiles_.count() == 1) callback_.call(range_);
+    const Slices& tiles = polling::is_wanted() && may_poll_ ? polled_tiles_ : tiles_;
+    if (tiles.count() <= 1) {
+      if (tiles.count() == 1) callback_.call(range_);
       return;
     }
     const auto start = std::chrono::steady_clock::now();
     const int threads = shared_ ? threads_ : 1;
     if (shared_) {
-      ThreadPool::shared().run(tiles_.count(), threads, [&](int tile) {
-        exception_.attempt([&] { probe_.time([&] { callback_.call(tiles_[tile]); }); });
+      ThreadPool::shared().run(tiles.count(), threads, [&](int tile) {
+        exception_.attempt([&] { probe_.time([&] { callback_.call(tiles[tile]); }); });
+        polling::poll();
       });
       exception_.rethrow();
     } else {
@@ -47,6 +54,8 @@ class CallbackLaunch final : public Executable {
   ir::Box range_;
   BoundCallback callback_;
   Slices tiles_;
+  Slices polled_tiles_;
+  bool may_poll_;
   int threads_;
   bool shared_ = true;
   Probe probe_;

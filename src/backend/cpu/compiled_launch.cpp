@@ -7,6 +7,7 @@
 #include "backend/cpu/tiles.hpp"
 #include "backend/current_range.hpp"
 #include "backend/probe.hpp"
+#include "support/polling.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
@@ -87,9 +88,17 @@ class CompiledLaunch final : public Executable {
     update(threads_, std::min(threads, tasks_));
   }
 
+  [[nodiscard]] std::int64_t runs_worth(double cycles) const {
+    const double share = cycles / std::max(pace_.cycles(runs_.range()), cycles);
+    return 1 + static_cast<std::int64_t>(share * static_cast<double>(runs_.count()));
+  }
+
   void run_once() {
-    if (threads_ == 1 && reductions_ == 0) {
+    update(runs_per_poll_, polling::is_wanted() ? runs_worth(polling::cycles_apart) : 0);
+    if (threads_ == 1 && reductions_ == 0 && runs_per_poll_ == 0) {
       kernel_.call(runs_.range().lo.data(), runs_.range().hi.data(), nullptr);
+    } else if (threads_ == 1 && reductions_ == 0) {
+      call(kernel_.words().data(), 0, runs_.count(), nullptr);
     } else if (threads_ == 1) {
       std::array<std::uint64_t, detail::max_reductions> totals;
       reduce(kernel_.words().data(), 0, runs_.count(), totals.data(), 1);
@@ -127,6 +136,16 @@ class CompiledLaunch final : public Executable {
   }
 
   void call(Words words, std::int64_t first, std::int64_t count, std::uint64_t* totals) const {
+    if (runs_per_poll_ == 0) return call_at_once(words, first, count, totals);
+    for (std::int64_t done = 0; done < count; done += runs_per_poll_) {
+      call_at_once(words, first + done, std::min(runs_per_poll_, count - done),
+                   totals ? totals + done : nullptr);
+      polling::poll();
+    }
+  }
+
+  void call_at_once(Words words, std::int64_t first, std::int64_t count,
+                    std::uint64_t* totals) const {
     runs_.for_each_box(first, count,
                        [&](const std::int64_t* lo, const std::int64_t* hi, std::int64_t before) {
                          kernel_.function()(words, lo, hi, totals ? totals + before : nullptr);
@@ -179,6 +198,7 @@ class CompiledLaunch final : public Executable {
   int threads_ = 1;
   int tasks_ = 1;
   std::int64_t runs_per_task_ = 0;
+  std::int64_t runs_per_poll_ = 0;  // 0 while no transfer is in flight
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include "backend/control.hpp"
 #include "backend/cpu/stage.hpp"
 #include "support/first_exception.hpp"
+#include "support/polling.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
@@ -140,6 +141,7 @@ class Wave final : public Executable {
                 shifted(columns, -stage.strip.lag).within({0, stage.strip.steps})))
       return;
     probes_[stage.step].time([&] { stages_[s]->run(tile, region.windows); });
+    polling::poll();
     if (!region.windows) return;
     const auto publish = [&](ir::Interval near_seam) {
       region.windows->publish(s, steps.within(shifted(near_seam, -wave.lag)));

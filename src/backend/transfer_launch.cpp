@@ -1,0 +1,29 @@
+#include "backend/transfer_launch.hpp"
+
+namespace sennit::backend {
+
+using passes::Phase;
+
+TransferLaunch::TransferLaunch(const passes::Launch& launch, Meters* meters)
+    : launch_(launch),
+      probe_(launch.phase == Phase::Start ? "start" : "wait", launch, meters),
+      views_(launch.views.size()) {}
+
+void TransferLaunch::bind(const Arguments& arguments) {
+  transfer_ = arguments.transfers[launch_.foreign.callback].get();
+  addresses_ = arguments.addresses;
+}
+
+void TransferLaunch::run(std::int64_t ready_bytes) {
+  probe_.time([&] {
+    if (launch_.phase != Phase::Wait) {
+      probe_.count(1);
+      for (std::size_t v = 0; v < views_.size(); ++v)
+        views_[v] = addresses_[launch_.views[v].buffer] + launch_.views[v].layout.offset;
+      transfer_->start(views_, {ready_bytes, launch_.joins_next});
+    }
+    if (launch_.phase != Phase::Start) transfer_->wait();
+  });
+}
+
+}  // namespace sennit::backend

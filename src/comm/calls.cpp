@@ -1,0 +1,221 @@
+// sennit/detail/transfer.hpp: each call is checked, and then recorded or run at once.
+#include "comm/calls.hpp"
+
+#include "comm/collective.hpp"
+#include "comm/message.hpp"
+#include "comm/session.hpp"
+#include "comm/tags.hpp"
+#include "runtime/transfers.hpp"
+#include "sennit/comm.hpp"
+
+namespace sennit {
+namespace comm {
+namespace {
+
+using detail::GroupRef;
+using detail::Handle;
+using runtime::TransferUse;
+using Kind = TransferUse::Kind;
+
+/// A call's views, and then its communicator.
+class CallViews {
+ public:
+  CallViews(const Source& source, const Group& group, std::initializer_list<TransferUse> views) {
+    for (const TransferUse& use : views) {
+      if (!use.view) continue;
+      if (!use.view->storage()) fail(source, "a View or Scalar is empty (default-constructed)");
+      all_[count_++] = use;
+    }
+    all_[count_++] = {&group.token, Kind::Change};
+  }
+
+  [[nodiscard]] std::span<const TransferUse> all() const { return {all_.data(), count_}; }
+  [[nodiscard]] std::span<const TransferUse> views() const { return all().first(count_ - 1); }
+
+  /// Calls `transfer(addresses)` once pending work has run.
+  template <class Transfer>
+  void run_now(const Source& source, const Transfer& transfer) const {
+    std::array<std::byte*, most> addresses{};
+    runtime::look_for_transfer(source, all(), addresses.data());
+    try {
+      transfer(addresses);
+    } catch (const std::exception& error) {
+      runtime::spoil(views(), error.what());
+      throw;
+    }
+    if (timeline::enabled()) timeline::flush();
+  }
+
+ private:
+  static constexpr std::size_t most = 5;
+
+  std::array<TransferUse, most> all_;
+  std::size_t count_ = 0;
+};
+
+void submit(const GroupRef& group, Request request, const CallViews& uses) {
+  for (std::size_t v = 0; v < uses.views().size(); ++v)
+    request.views[v] = &uses.views()[v].view->layout();
+  const bool records = runtime::records_transfers(request.source);
+  const bool does_nothing = group->wiring.size == 1 && uses.views().size() < 2;
+  if (does_nothing && !request.plan) return;
+  if (records) {
+    Lock lock(Session::get().mutex);
+    const auto collective = std::make_shared<Collective>(group, request);
+    lock.unlock();
+    if (!does_nothing)
+      runtime::record_transfer(request.source, uses.all(), {collective, collective->facts()});
+    return;
+  }
+  if (request.plan) {  // one that will not do must spoil no view
+    const Lock lock(Session::get().mutex);
+    group->chooser.choose(request.source, request.spec, request.plan);
+  }
+  uses.run_now(request.source, [&](std::span<std::byte* const> addresses) {
+    Lock lock = group->enter(request.source);
+    Collective(group, request).run(lock, addresses);
+  });
+}
+
+void check_rank(const Source& source, const Group& group, const char* role, int rank) {
+  if (rank < 0 || rank >= group.wiring.size)
+    fail(source, "the {} is {}, but the ranks are 0 to {}", role, rank, group.wiring.size - 1);
+}
+
+void check_tag(const Source& source, int tag) {
+  if (tag < 0 || tag >= tags::users)
+    fail(source, "the tag {} is not from 0 to {}", tag, tags::users - 1);
+}
+
+/// The elements in one rank's share.
+std::int64_t share_of(const Source& source, const detail::CollectiveCall& call, int ranks) {
+  using enum detail::CollectiveKind;
+  const std::int64_t in = call.in.layout().size();
+  const std::int64_t out = call.out.layout().size();
+  const int in_shares = call.kind == ReduceScatter || call.kind == AllToAll ? ranks : 1;
+  const int out_shares = call.kind == AllGather || call.kind == AllToAll ? ranks : 1;
+  if (&call.in == &call.out && in_shares == 1 && out_shares == 1) return in;
+  if (in % in_shares == 0 && out == in / in_shares * out_shares) return in / in_shares;
+  fail(source, "the input has {} elements and the output {}; on {} ranks, {}", in, out, ranks,
+       call.kind == AllToAll    ? "they must be equal, and a multiple of that"
+       : call.kind == AllGather ? "the output must have so many times the input's"
+                                : "the input must have so many times the output's");
+}
+
+}  // namespace
+
+void submit_message(const GroupRef& group, const Source& source, const detail::MessageCall& call) {
+  const bool records = runtime::records_transfers(source);
+  const Kind written = call.count ? Kind::Change : Kind::Overwrite;
+  const CallViews uses(source, *group,
+                       {{&call.view, call.sends ? Kind::Read : written},
+                        {call.count, call.sends ? Kind::Read : Kind::Overwrite}});
+  if (call.peer == no_rank) return;
+  check_rank(source, *group, "peer", call.peer);
+  Message::Call what{group,     source,   call.sends,        call.count != nullptr,
+                     call.peer, call.tag, call.view.layout()};
+  if (records) {
+    const auto message = std::make_shared<Message>(std::move(what));
+    runtime::record_transfer(source, uses.all(), {message, message->facts()});
+    return;
+  }
+  uses.run_now(source, [&](std::span<std::byte* const> addresses) {
+    Message message(std::move(what));
+    message.start(addresses, {});
+    message.wait();
+  });
+}
+
+}  // namespace comm
+
+using comm::CallViews;
+using comm::Kind;
+using comm::Spec;
+
+Communicator Communicator::world() { return Communicator(comm::Session::get().world()); }
+int Communicator::rank() const { return inside_->wiring.rank; }
+int Communicator::size() const { return inside_->wiring.size; }
+
+void Communicator::set_timeout_seconds(double seconds) const {
+  if (!(seconds >= 0)) fail({.call = "set_timeout"}, "the timeout cannot be {} s", seconds);
+  const comm::Lock lock(comm::Session::get().mutex);
+  inside_->timeout_seconds = seconds;
+}
+
+detail::GroupRef detail::group_of(const void* mpi_communicator) {
+  return comm::Session::get().group_of(mpi_communicator);
+}
+
+void detail::submit_collective(const GroupRef& group, const CollectiveCall& call) {
+  constexpr std::array names{"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
+                             "broadcast"};
+  comm::Request request{.source = {names.at(static_cast<int>(call.kind)), {}, call.where},
+                        .plan = call.plan};
+  const bool in_place =
+      call.kind == CollectiveKind::AllReduce || call.kind == CollectiveKind::Broadcast;
+  const bool only_listens =
+      call.kind == CollectiveKind::Broadcast && call.root != group->wiring.rank;
+  const CallViews uses(request.source, *group,
+                       {{in_place ? nullptr : &call.in, Kind::Read},
+                        {&call.out, in_place && !only_listens ? Kind::Change : Kind::Overwrite}});
+  comm::check_rank(request.source, *group, "root", call.root);
+  const Layout& layout = call.in.layout();
+  request.spec = {
+      static_cast<Spec::Call>(call.kind),
+      {layout.type, layout.parts, comm::share_of(request.source, call, group->wiring.size)},
+      call.combine,
+      false,
+      call.root};
+  request.spec.any_order = call.any_order && request.spec.reduces();
+  comm::submit(group, std::move(request), uses);
+}
+
+void detail::submit_uneven(const GroupRef& group, const Handle& in, const Handle& counts_sent,
+                           const Handle& out, const Handle& counts_received, Location where) {
+  const Source source{"all_to_all", {}, where};
+  const CallViews uses(source, *group,
+                       {{&in, Kind::Read},
+                        {&out, Kind::Change},
+                        {&counts_sent, Kind::Read},
+                        {&counts_received, Kind::Overwrite}});
+  for (const Handle* counts : {&counts_sent, &counts_received}) {
+    if (counts->layout().size() != group->wiring.size)
+      fail(source, "\"{}\" has {} counts, but there are {} ranks", counts->label(),
+           counts->layout().size(), group->wiring.size);
+  }
+  comm::submit(group, {source, {Spec::Call::Uneven, {in.layout().type, in.layout().parts}}}, uses);
+}
+
+void detail::submit_barrier(const GroupRef& group, Location where) {
+  const Source source{"barrier", {}, where};
+  comm::submit(group, {source}, CallViews(source, *group, {}));
+}
+
+void detail::submit_message(const GroupRef& group, const MessageCall& call) {
+  const char* name =
+      call.sends ? (call.count ? "send_first" : "send") : (call.count ? "recv_up_to" : "recv");
+  const Source source{name, {}, call.where};
+  comm::check_tag(source, call.tag);
+  comm::submit_message(group, source, call);
+}
+
+detail::Handle detail::receive_new(const GroupRef& group, const Label& label, ElementType element,
+                                   int peer, int tag) {
+  const Source source{"recv_new", std::string(label.text), label.where};
+  comm::check_tag(source, tag);
+  runtime::check_may_look(source);
+  Handle view = Handle::allocate(label, element, {{Bound(0)}});
+  if (peer == no_rank) return view;
+  comm::check_rank(source, *group, "peer", peer);
+  CallViews(source, *group, {}).run_now(source, [&](std::span<std::byte* const> /*addresses*/) {
+    comm::Message message({group, source, false, false, peer, tag, view.layout()});
+    message.start_when_announced([&](std::int64_t count) {
+      view = Handle::allocate(label, element, {{Bound(count)}});
+      return comm::Elements{static_cast<std::byte*>(view.look(true, label.where)), &view.layout()};
+    });
+    message.wait();
+  });
+  return view;
+}
+
+}  // namespace sennit

@@ -1,0 +1,105 @@
+// One collective call. A group's run in the order that they were started, each in pieces whose
+// size all ranks agree on: a rank that starts early, on what is ready, needs nobody's consent.
+#pragma once
+
+#include <memory>
+
+#include "comm/group.hpp"
+#include "comm/opening.hpp"
+#include "comm/staging.hpp"
+#include "comm/uneven.hpp"
+
+namespace sennit::comm {
+
+struct Request {
+  Source source;
+  Spec spec;
+  /// One view if it is in place; or the input, the output, and any counts.
+  std::array<const ir::Layout*, 4> views{};
+  const collective::Plan* plan = nullptr;
+};
+
+/// It is made under the session's lock.
+class Collective final : public graph::Transfer {
+ public:
+  Collective(std::shared_ptr<Group> group, const Request& request);
+
+  [[nodiscard]] std::shared_ptr<const graph::TransferFacts> facts() const;
+  [[nodiscard]] std::shared_ptr<Transfer> clone() const override;
+  [[nodiscard]] graph::Party& party() const override { return *call_.group; }
+  void start(std::span<std::byte* const> views, Starting how) override;
+  void release(std::int64_t ready_bytes) override;
+  void wait() override;
+
+  /// Both, for a holder of the lock.
+  void run(Lock& lock, std::span<std::byte* const> views);
+  /// For the first in its group's line. True once it has ended.
+  bool advance(bool& moved);
+  /// False if MPI is still using its memory after `patience`.
+  bool stop(std::chrono::milliseconds patience);
+
+  [[nodiscard]] bool is_moving() const {
+    return stage_ == Stage::Running && !choice_->may_share && offset_ > 0;
+  }
+  [[nodiscard]] Unfinished unfinished() const;
+  /// What must be equal on all ranks, and the same for people.
+  [[nodiscard]] std::uint64_t digest() const { return call_.digest; }
+  [[nodiscard]] std::string describe() const;
+  [[nodiscard]] const Source& source() const { return call_.source; }
+
+ private:
+  enum class Stage : std::uint8_t { Ended, Queued, Meeting, Opening, Running };
+
+  struct Call {
+    std::shared_ptr<Group> group;
+    Source source;
+    Spec spec;
+    std::array<ir::Layout, 4> layouts;
+    int view_count = 0;
+    Choice choice;
+    CombineFunction combine = nullptr;
+    std::uint64_t digest = 0;
+  };
+
+  explicit Collective(Call call) : call_(std::move(call)) {}
+
+  [[nodiscard]] bool merges() const;
+  [[nodiscard]] Elements view(int k) const { return {addresses_[k], &call_.layouts[k]}; }
+  void start(Lock& lock, std::span<std::byte* const> views, Starting how);
+  void join_line(std::vector<Collective*> followers);
+  void wait(Lock& lock);
+  void begin();
+  void begin_merged();
+  bool advance_pieces(bool& moved);
+  void begin_piece(std::int64_t bytes);
+  Driver::Request ask_mpi(std::int64_t bytes);
+  void end();
+
+  Call call_;
+  Stage stage_ = Stage::Ended;
+  std::array<std::byte*, 4> addresses_{};
+  std::int64_t ready_bytes_ = everything;
+  std::int64_t number_ = 0;
+  std::uint64_t fingerprint_ = 0;
+  timeline::Clock::time_point start_;
+
+  const Choice* choice_ = nullptr;
+  Staging staging_;
+  Opening opening_;
+  Buffers buffers_{};
+  std::int64_t share_bytes_ = 0;
+  std::int64_t offset_ = 0;     // of the piece
+  std::int64_t piece_end_ = 0;  // of the last one begun
+  bool is_in_piece_ = false;
+  std::optional<Driver::Request> request_;
+  std::unique_ptr<Uneven> uneven_;
+  std::string shortfall_;
+
+  // Of the first of several that are merged.
+  std::vector<Collective*> followers_;
+  std::vector<Segment> segments_;
+  Choice merged_choice_;
+  Bytes merged_;
+};
+
+}  // namespace sennit::comm

@@ -1,0 +1,143 @@
+#include "sennit/grid.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "comm/calls.hpp"
+#include "comm/tags.hpp"
+#include "runtime/transfers.hpp"
+
+namespace sennit::detail {
+namespace {
+
+using Axes = std::array<Blocks::Axis, max_grid_rank>;
+using Steps = std::array<int, max_grid_rank>;
+
+/// A face across the last dimension is not in one piece, and cuts every row short.
+constexpr double cost_of_cutting_rows = 4;
+
+/// The cells on the faces between blocks; infinite if a block would be thinner than the halo.
+double cost_of(const Axes& axes, const Steps& ranks, int rank, int halo) {
+  double cost = 0;
+  for (int d = 0; d < rank; ++d) {
+    const Blocks::Axis& axis = axes[d];
+    if ((ranks[d] > 1 || axis.periodic) && axis.cells / ranks[d] < std::max(halo, 1))
+      return std::numeric_limits<double>::infinity();
+    cost += (ranks[d] - 1) / static_cast<double>(axis.cells) *
+            (d + 1 == rank ? cost_of_cutting_rows : 1);
+  }
+  return cost;
+}
+
+Steps choose_ranks(const Source& source, const Axes& axes, std::span<const int> asked, int size,
+                   int halo) {
+  const auto rank = static_cast<int>(asked.size());
+  const auto is_allowed = [&](const Steps& ranks) {
+    for (int d = 0; d < max_grid_rank; ++d) {
+      if (d < rank ? asked[d] != 0 && asked[d] != ranks[d] : ranks[d] != 1) return false;
+    }
+    return true;
+  };
+  std::optional<Steps> best;
+  for (int first = size; first >= 1; --first) {
+    for (int second = size / first; size % first == 0 && second >= 1; --second) {
+      const Steps ranks{first, second, size / first / second};
+      if (first * second * ranks[2] == size && is_allowed(ranks) &&
+          (!best || cost_of(axes, ranks, rank, halo) < cost_of(axes, *best, rank, halo)))
+        best = ranks;
+    }
+  }
+  if (!best)
+    fail(source,
+         "the ranks asked for along the dimensions cannot multiply to the {} that there are", size);
+  if (cost_of(axes, *best, rank, halo) == std::numeric_limits<double>::infinity())
+    fail(source, "on {} ranks, a block would be empty, or thinner than the halo of {}", size, halo);
+  return *best;
+}
+
+}  // namespace
+
+Blocks::Blocks(const Communicator& among, std::span<const Bound> cells, int width,
+               std::span<const bool> wraps, std::span<const int> asked, Location where)
+    : communicator(among), rank(static_cast<int>(cells.size())), halo(width) {
+  const Source source{"Grid", {}, where};
+  if (halo < 0) fail(source, "the halo cannot be {} cells wide", halo);
+  for (int d = 0; d < rank; ++d) {
+    if (cells[d].value < 1) fail(source, "the extent of dimension {} is {}", d, cells[d].value);
+    axes[d] = {.cells = cells[d].value, .periodic = wraps[d]};
+  }
+  const Steps ranks = choose_ranks(source, axes, asked, among.size(), halo);
+  for (int d = rank - 1, rest = among.rank(); d >= 0; rest /= ranks[d--]) {
+    Axis& along = axes[d];
+    const auto start_of = [&](std::int64_t place) {
+      return along.cells / ranks[d] * place + std::min(place, along.cells % ranks[d]);
+    };
+    along.ranks = ranks[d];
+    along.place = rest % ranks[d];
+    along.lo = start_of(along.place);
+    along.hi = start_of(along.place + 1);
+  }
+}
+
+const Blocks::Axis& Blocks::axis(int dimension) const {
+  if (dimension < 0 || dimension >= rank)
+    fail("a Grid of rank {} has no dimension {}", rank, dimension);
+  return axes[dimension];
+}
+
+int Blocks::neighbour(std::span<const int> steps) const {
+  int found = 0;
+  for (int d = 0; d < rank; ++d) {
+    const Axis& along = axes[d];
+    const std::int64_t place = std::int64_t{along.place} + steps[d];
+    if (!along.periodic && (place < 0 || place >= along.ranks)) return no_rank;
+    found =
+        found * along.ranks + static_cast<int>((place % along.ranks + along.ranks) % along.ranks);
+  }
+  return found;
+}
+
+void Blocks::exchange(const Handle& view, const HaloOptions& options, Location where) const {
+  const Source source{"exchange_halo", {}, where};
+  runtime::records_transfers(source);
+  for (int d = 0; d < rank; ++d) {
+    const std::int64_t extent = axes[d].hi - axes[d].lo + 2 * std::int64_t{halo};
+    if (view.layout().extents[d] != extent)
+      fail(source, "\"{}\" has the extent {} in dimension {}, but the block with its halo has {}",
+           view.label(), view.layout().extents[d], d, extent);
+  }
+  /// The halo on that side, or else the cells of the block that are next to it.
+  const auto part = [&](const Steps& side, bool outside) {
+    std::array<Selection, max_grid_rank> selections;
+    for (int d = 0; d < rank; ++d) {
+      const std::int64_t end = view.layout().extents[d] - halo;
+      const std::int64_t lo = side[d] < 0 ? (outside ? 0 : halo) : (outside ? end : end - halo);
+      selections[d] = side[d] == 0 ? Selection{halo, end} : Selection{lo, lo + halo};
+    }
+    return view.select(std::span(selections).first(rank));
+  };
+  const auto each_direction = [&](const auto& visit) {
+    for (int code = 0; code < 27 && halo > 0; ++code) {
+      const Steps to{code / 9 - 1, code / 3 % 3 - 1, code % 3 - 1};
+      const auto moves = std::ranges::count_if(to, [](int step) { return step != 0; });
+      const bool exists =
+          std::all_of(to.begin() + rank, to.end(), [](int step) { return step == 0; });
+      if (exists && (moves == 1 || (moves > 1 && options.corners)))
+        visit(to, Steps{-to[0], -to[1], -to[2]}, comm::tags::first_of_halo + code);
+    }
+  };
+  const GroupRef& group = Inside::of(communicator);
+  const int self = communicator.rank();
+  run_deferred([&] {
+    each_direction([&](const Steps& to, const Steps& /*from*/, int tag) {
+      if (neighbour(to) != self)
+        comm::submit_message(group, source, {true, part(to, false), neighbour(to), tag, where});
+    });
+    each_direction([&](const Steps& to, const Steps& from, int tag) {
+      if (neighbour(from) == self) return record_copy(part(from, true), part(to, false), where);
+      comm::submit_message(group, source, {false, part(from, true), neighbour(from), tag, where});
+    });
+  });
+}
+
+}  // namespace sennit::detail

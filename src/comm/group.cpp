@@ -1,0 +1,176 @@
+#include "comm/group.hpp"
+
+#include <atomic>
+
+#include "comm/backoff.hpp"
+#include "comm/collective.hpp"
+#include "comm/launch_check.hpp"
+#include "comm/session.hpp"
+#include "runtime/transfers.hpp"
+#include "support/settings.hpp"
+
+namespace sennit::comm {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto stalled_after = 100ms;
+constexpr auto patience_after_failure = 3000ms;
+/// Of a ten-gigabit network.
+constexpr std::int64_t cycles_of_latency = 30000;
+constexpr std::int64_t cycles_per_byte = 2;
+
+std::atomic<std::int64_t> groups_made{0};
+
+}  // namespace
+
+Group::Group()
+    : token(runtime::make_communicator_token()),
+      identity(++groups_made),
+      timeout_seconds(settings().timeout_seconds) {}
+
+Group::Group(Driver& driver, Driver::Comm comm)
+    : wiring(driver, comm),
+      token(runtime::make_communicator_token()),
+      identity(++groups_made),
+      timeout_seconds(settings().timeout_seconds),
+      threads_(driver.threads()) {}
+
+Lock Group::enter(const Source& source) const {
+  Lock lock(Session::get().mutex);
+  if (wiring.driver && Session::get().has_ended()) fail(source, "MPI has been finalised");
+  if (threads_ == Driver::Threads::OnlyMain && !wiring.driver->is_main_thread())
+    fail(source,
+         "only the thread that initialised MPI may communicate; ask MPI_Init_thread for "
+         "MPI_THREAD_SERIALIZED or more");
+  throw_if_failed(source);
+  return lock;
+}
+
+void Group::throw_if_failed(const Source& source) const {
+  if (has_failed()) fail(source, "{}", failure_);
+}
+
+bool Group::is_checking() const { return check && !check->has_verdict(); }
+
+bool Group::is_moving() const {
+  return !wiring.outbox.empty() || post.is_moving() ||
+         (!collectives.empty() && collectives.front()->is_moving());
+}
+
+bool Group::advance() noexcept {
+  bool moved = false;
+  try {
+    if (!wiring.outbox.empty()) moved |= wiring.outbox.advance();
+    if (!post.is_idle()) moved |= post.advance();
+    while (!collectives.empty() && collectives.front()->advance(moved)) collectives.pop_front();
+    if (check) check->advance();
+  } catch (const std::exception& error) {
+    fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
+  }
+  return moved;
+}
+
+void Group::wait(Lock& lock, const Source& source, const Awaited& awaited) {
+  for (int spins = Backoff::spins(); spins > 0 && !awaited.is_over() && !has_failed(); --spins) {
+    if (advance()) spins = Backoff::spins() + 1;
+  }
+  if (!awaited.is_over()) wait_slowly(lock, awaited);
+  Session::get().keep_moving();
+  throw_if_failed(source);
+}
+
+void Group::wait_slowly(Lock& lock, const Awaited& awaited) {
+  Session& session = Session::get();
+  const Backoff since_start;
+  for (Backoff backoff; !has_failed();) {
+    if (session.advance()) backoff = {};
+    if (awaited.is_over()) return;
+    try {
+      if (const auto cause = watch_.listen()) stop(*cause, false);
+      const std::chrono::duration<double> waited = since_start.waited();
+      if (timeout_seconds > 0 && waited.count() > timeout_seconds)
+        fail_all(fmt::format("rank {} timed out after {} s in {}", wiring.rank, timeout_seconds,
+                             awaited.describe()));
+      if (backoff.waited() > stalled_after) {
+        const bool is_silent =
+            awaited.message && awaited.message->state == Incoming::State::Expected;
+        watch_over({.awaited_collective = awaited.collective,
+                    .awaited_message = is_silent ? awaited.message : nullptr,
+                    .text = awaited.describe()});
+      }
+    } catch (const std::exception& error) {
+      fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
+    }
+    const bool moving = session.is_moving();
+    lock.unlock();
+    backoff.pause(moving);
+    lock.lock();
+  }
+}
+
+void Group::watch_over(Stall stall) {
+  if (has_failed()) return;
+  stall.collectives_begun = collectives_begun;
+  if (is_checking()) stall.unfinished.push_back(check->unfinished());
+  if (!collectives.empty()) stall.unfinished.push_back(collectives.front()->unfinished());
+  if (const auto cause = watch_.examine(stall)) fail_all(*cause);
+}
+
+void Group::linger() noexcept {
+  try {
+    if (const auto cause = watch_.listen()) stop(*cause, false);
+    watch_over({.has_left = true});
+  } catch (const std::exception& error) {
+    fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
+  }
+}
+
+void Group::stop(const std::string& cause, bool tells_others) noexcept {
+  if (has_failed()) return;
+  bool has_let_go = false;
+  try {
+    failure_ = cause;
+    if (tells_others) watch_.announce_failure(cause);
+    wiring.stop_links();
+    if (check) std::exchange(check, nullptr)->stop();
+    has_let_go = post.stop(patience_after_failure);
+    for (Collective* collective : collectives)
+      has_let_go &= collective->stop(patience_after_failure);
+    for (Collective* collective : merging) collective->stop({});
+  } catch (const std::exception&) {
+    has_let_go = false;
+  }
+  collectives.clear();
+  merging.clear();
+  // An exception would free memory that MPI is still writing to.
+  if (!has_let_go) Session::get().end_job(cause, 1);
+}
+
+void Group::abandon(const std::string& cause) noexcept {
+  const Lock lock(Session::get().mutex);
+  if (wiring.driver && Session::get().has_ended()) return;
+  // Alone, it leaves nobody waiting.
+  if (wiring.size > 1 || !is_idle())
+    fail_all(fmt::format("rank {} failed: {}", wiring.rank, cause));
+}
+
+std::unique_ptr<graph::Agreement> Group::agree_on(std::span<const graph::Listed> listing) {
+  return std::make_unique<LaunchCheck>(shared_from_this(), listing);
+}
+
+graph::Party::Made Group::agree_on_passes(const Source& loop) {
+  const Lock lock(Session::get().mutex);
+  const auto collective = std::make_shared<Collective>(
+      shared_from_this(), Request{.source = loop, .spec = {.call = Spec::Call::Passes}});
+  return {collective, collective->facts()};
+}
+
+std::int64_t Group::cycles_on_wire(std::int64_t bytes, std::optional<int> peer) const {
+  // Within a node it is this core that copies, so there is nothing to hide.
+  const bool is_near =
+      peer ? *peer == wiring.rank || wiring.shares_memory_with(*peer) : wiring.is_one_node();
+  return is_near ? 0 : cycles_of_latency + bytes * cycles_per_byte;
+}
+
+}  // namespace sennit::comm

@@ -1,0 +1,56 @@
+// The ranks sum a few words that stand for their graphs, apart from the line of collectives so that
+// none waits behind it. Only if those sums look wrong do they exchange whole listings.
+#pragma once
+
+#include "comm/group.hpp"
+#include "comm/listing.hpp"
+
+namespace sennit::comm {
+
+class LaunchCheck final : public graph::Agreement {
+ public:
+  LaunchCheck(std::shared_ptr<Group> group, std::span<const graph::Listed> lines)
+      : group_(std::move(group)), listing_(lines, group_->wiring.rank) {}
+
+  void propose(bool may_merge, bool awaits) override;
+  void await() override;
+  void close() noexcept override;
+
+  // For holders of the session's lock.
+  void advance();
+  void stop();
+  [[nodiscard]] bool has_verdict() const { return stage_ == Stage::Judged; }
+  /// Waits for the verdict.
+  bool allows_merging(Lock& lock);
+  [[nodiscard]] Unfinished unfinished() const;
+
+ private:
+  enum class Stage : std::uint8_t { Judged, Summing, Measuring, Gathering };
+  using Words = std::array<std::uint64_t, 3>;  // see Listing
+
+  struct Posted;
+
+  [[nodiscard]] Posted& posted_by(int rank) const;
+  bool has_sums();
+  bool has_gathered();
+  void gather(const void* own, std::int64_t bytes_each);
+  void judge_sums();
+  void judge_listings();
+  void await(Lock& lock);
+
+  std::shared_ptr<Group> group_;
+  Listing listing_;
+  Stage stage_ = Stage::Judged;
+  std::int64_t number_ = 0;
+  bool awaits_ = false;
+  bool merges_ = false;
+  Words own_{};
+  Words sums_{};
+  int next_to_hear_ = 0;
+  Bytes exchanged_;  // what MPI works on
+  std::optional<Driver::Request> request_;
+  std::vector<std::int64_t> lengths_;  // of the listings; negative for a rank that has not waited
+  std::string difference_;
+};
+
+}  // namespace sennit::comm

@@ -1,0 +1,46 @@
+#include "comm/load_driver.hpp"
+
+#include <dlfcn.h>
+
+#include <filesystem>
+#include <string_view>
+
+#include "support/error.hpp"
+#include "support/topology.hpp"
+
+namespace sennit::comm {
+namespace {
+
+bool holds_mpi() { return dlsym(RTLD_DEFAULT, "MPI_Initialized") != nullptr; }
+
+/// Most other MPIs keep to MPICH's binary interface.
+std::string_view family_of_mpi() {
+  if (holds_mpi()) return dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") ? "openmpi" : "mpich";
+  const std::string_view launcher = launched_job().launcher ? launched_job().launcher : "";
+  if (launcher.starts_with("OMPI_")) return "openmpi";
+  return launcher == "PMI_RANK" && SENNIT_HAS_MPICH ? "mpich" : SENNIT_FIRST_MPI;
+}
+
+}  // namespace
+
+bool is_mpi_wanted() { return holds_mpi() || launched_job().launcher; }
+
+Driver& load_driver() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void*>(&load_driver), &self);
+  const std::string_view family = family_of_mpi();
+  const std::filesystem::path path = std::filesystem::path(self.dli_fname)
+                                         .replace_filename(fmt::format("libsennit_{}.so", family));
+  // Open MPI's own plug-ins look for it among the global symbols.
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* entry = library ? dlsym(library, driver_entry) : nullptr;
+  if (!entry) {
+    fail(
+        "this program runs under {0}, which Sennit cannot load: {1}. Build Sennit where {0} is "
+        "installed",
+        family == "openmpi" ? "Open MPI" : "MPICH", dlerror());
+  }
+  return *reinterpret_cast<Driver* (*)()>(entry)();
+}
+
+}  // namespace sennit::comm

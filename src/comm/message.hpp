@@ -1,0 +1,50 @@
+// A send or a receive.
+#pragma once
+
+#include "comm/group.hpp"
+
+namespace sennit::comm {
+
+/// Its views are the data and then, if it is `counted`, an int64_t: how many elements to send, or
+/// how many came.
+class Message final : public graph::Transfer {
+ public:
+  struct Call {
+    std::shared_ptr<Group> group;
+    Source source;
+    bool sends = false;
+    bool counted = false;
+    int peer = 0;
+    int tag = 0;
+    ir::Layout layout;
+  };
+
+  explicit Message(Call call) : call_(std::move(call)) {}
+
+  [[nodiscard]] std::shared_ptr<const graph::TransferFacts> facts() const;
+  [[nodiscard]] std::shared_ptr<Transfer> clone() const override {
+    return std::make_shared<Message>(call_);
+  }
+  [[nodiscard]] graph::Party& party() const override { return *call_.group; }
+  void start(std::span<std::byte* const> views, Starting how) override;
+  void release(std::int64_t /*ready_bytes*/) override {}
+  void wait() override;
+
+  /// In place of `start`: waits to hear how many elements are coming, and asks `make` for a place.
+  void start_when_announced(detail::FunctionRef<Elements(std::int64_t)> make);
+
+  [[nodiscard]] const Call& call() const { return call_; }
+  /// "100 double to rank 1, tag 7"
+  [[nodiscard]] std::string describe() const;
+
+ private:
+  void expect(std::optional<Elements> to);
+  void wait_for(Lock& lock, Incoming::State state);
+
+  Call call_;
+  Incoming incoming_;
+  std::byte* count_ = nullptr;
+  bool is_in_flight_ = false;
+};
+
+}  // namespace sennit::comm

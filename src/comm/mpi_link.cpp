@@ -1,0 +1,77 @@
+#include <cstring>
+
+#include "comm/link.hpp"
+#include "comm/tags.hpp"
+#include "support/error.hpp"
+
+namespace sennit::comm {
+namespace {
+
+/// The fingerprint follows the contents, which thus stay aligned.
+class MpiLink final : public Link {
+ public:
+  MpiLink(Driver& driver, Driver::Comm comm, int peer, Outbox& outbox)
+      : driver_(driver), comm_(comm), peer_(peer), outbox_(outbox) {}
+
+  std::byte* try_reserve(std::int64_t bytes) override {
+    bytes_out_ = bytes;
+    return outgoing_.at_least(bytes + trailer);
+  }
+
+  void post(std::uint64_t fingerprint) override {
+    std::memcpy(outgoing_.data() + bytes_out_, &fingerprint, trailer);
+    const Driver::Request request =
+        driver_.send(comm_, outgoing_.data(), static_cast<int>(bytes_out_ + trailer), peer_,
+                     tag_of(fingerprint));
+    outbox_.add(request, std::move(outgoing_));
+  }
+
+  const std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) override {
+    if (!request_) {
+      request_ = driver_.receive(comm_, incoming_.at_least(bytes + trailer),
+                                 static_cast<int>(bytes + trailer), peer_, tag_of(fingerprint));
+    }
+    const Driver::Request request = *request_;
+    request_.reset();  // a test that throws ends it too
+    if (!driver_.test(request)) {
+      request_ = request;
+      return nullptr;
+    }
+    if (std::memcmp(incoming_.data() + bytes, &fingerprint, trailer) != 0)
+      fail("rank {} has called another collective", peer_);
+    return incoming_.data();
+  }
+
+  void release() override { incoming_ = {}; }
+
+  void stop() override {
+    if (!request_) return;
+    driver_.cancel(*request_);
+    outbox_.add(*request_, std::move(incoming_));
+    request_.reset();
+  }
+
+ private:
+  static constexpr std::int64_t trailer = sizeof(std::uint64_t);
+
+  static int tag_of(std::uint64_t fingerprint) {
+    return tags::first_of_collectives + static_cast<int>(fingerprint % tags::first_of_collectives);
+  }
+
+  Driver& driver_;
+  Driver::Comm comm_;
+  int peer_;
+  Outbox& outbox_;
+  Bytes outgoing_;
+  std::int64_t bytes_out_ = 0;
+  Bytes incoming_;
+  std::optional<Driver::Request> request_;
+};
+
+}  // namespace
+
+std::unique_ptr<Link> make_mpi_link(Driver& driver, Driver::Comm comm, int peer, Outbox& outbox) {
+  return std::make_unique<MpiLink>(driver, comm, peer, outbox);
+}
+
+}  // namespace sennit::comm

@@ -1,0 +1,196 @@
+#include "comm/session.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include "comm/backoff.hpp"
+#include "comm/load_driver.hpp"
+#include "comm/tags.hpp"
+#include "sennit/detail/comm_hooks.hpp"
+#include "support/polling.hpp"
+
+namespace sennit {
+
+detail::CommHooks& detail::comm_hooks() {
+  static CommHooks hooks;
+  return hooks;
+}
+
+namespace comm {
+namespace {
+
+/// For the others to fail as well, and say why.
+constexpr std::chrono::seconds grace(2);
+
+/// The driver knows nothing of Error.
+template <class Make>
+std::shared_ptr<Group> as_error(const Make& make) {
+  try {
+    return make();
+  } catch (const std::runtime_error& error) {
+    fail({.call = "Communicator"}, "{}", error.what());
+  }
+}
+
+}  // namespace
+
+void Session::start_mpi(bool may_initialise) {
+  Driver& driver = driver_ ? *driver_ : load_driver();
+  if (has_ended_ || driver.state() == Driver::State::Finished) fail("MPI has been finalised");
+  if (driver_) return;
+  if (driver.state() == Driver::State::NotStarted) {
+    if (!may_initialise) fail("MPI has not been initialised");
+    driver.start();
+    on_exit(at_exit, nullptr);
+  }
+  driver_ = &driver;
+  process_ = getpid();
+  driver.before_finish([] { get().close(0); });
+}
+
+std::shared_ptr<Group> Session::join(Driver::Comm comm) {
+  if (const void* member = driver_->attached(comm))
+    return static_cast<const Member*>(member)->group;
+  if (driver_->greatest_tag() < tags::count - 1)
+    fail("this MPI has {} tags, and Sennit needs {}", driver_->greatest_tag(), tags::count);
+  free_orphans();
+  auto member = std::make_unique<Member>(std::make_shared<Group>(*driver_, comm));
+  driver_->attach(comm, member.get(),
+                  [](void* freed) { static_cast<Member*>(freed)->is_orphan = true; });
+  if (const std::uint64_t seed = detail::comm_hooks().delay_seed; seed != 0)
+    dice_.emplace(seed * 1000 + member->group->wiring.rank);
+  return members_.emplace_back(std::move(member))->group;
+}
+
+void Session::free_orphans() {
+  std::erase_if(members_, [&](const auto& member) {
+    Group& group = *member->group;
+    if (!member->is_orphan || member->group.use_count() > 1) return false;
+    group.advance();
+    if (!group.is_idle() || group.has_failed()) return false;
+    driver_->free(group.wiring.data);
+    driver_->free(group.wiring.checks);
+    return true;
+  });
+}
+
+std::shared_ptr<Group> Session::world() {
+  const Lock lock(mutex);
+  if (world_) return world_;
+  if (!is_mpi_wanted())
+    return world_ =
+               members_.emplace_back(std::make_unique<Member>(std::make_shared<Group>()))->group;
+  return world_ = as_error([&] {
+           start_mpi(true);
+           if (const Job job = launched_job();
+               job.size > 1 && driver_->size(driver_->world()) == 1) {
+             fail(
+                 "the launcher started {} ranks, but MPI finds this one alone: they are of "
+                 "different MPIs. Use the mpirun of the MPI that the program is linked with",
+                 job.size);
+           }
+           return join(driver_->world());
+         });
+}
+
+std::shared_ptr<Group> Session::group_of(const void* handle) {
+  const Lock lock(mutex);
+  return as_error([&] {
+    start_mpi(false);
+    return join(driver_->from_user(handle));
+  });
+}
+
+bool Session::advance() {
+  maybe_pause();
+  bool moved = false;
+  for (const auto& member : members_) moved |= member->group->advance();
+  return moved;
+}
+
+bool Session::is_moving() const {
+  return std::ranges::any_of(members_,
+                             [](const auto& member) { return member->group->is_moving(); });
+}
+
+bool Session::is_idle() const {
+  return std::ranges::all_of(members_, [](const auto& member) { return member->group->is_idle(); });
+}
+
+void Session::keep_moving() {
+  const auto advance_between_tiles = []() noexcept {
+    Session& session = get();
+    const Lock lock(session.mutex, std::try_to_lock);
+    if (!lock) return true;
+    if (session.has_ended_) return false;
+    session.advance();
+    return !session.is_idle();
+  };
+  if (!is_idle()) {
+    polling::ask(advance_between_tiles);
+  } else if (polling::is_wanted()) {
+    polling::ask(nullptr);
+  }
+}
+
+void Session::pause_at_random() {
+  constexpr unsigned one_in = 16;
+  constexpr unsigned most_microseconds = 300;
+  if (dice_ && (*dice_)() % one_in == 0)
+    std::this_thread::sleep_for(std::chrono::microseconds((*dice_)() % most_microseconds));
+}
+
+void Session::end_job(const std::string& cause, int status) noexcept {
+  std::fprintf(stderr, "sennit: %s; ending the job\n", cause.c_str());
+  std::fflush(nullptr);
+  if (driver_) driver_->abort(status);
+  std::_Exit(status);
+}
+
+void Session::close(int status) {
+  const Lock lock(mutex);
+  if (std::exchange(has_ended_, true)) return;
+  try {
+    std::vector<Driver::Request> barriers;
+    for (const auto& member : members_) {
+      const Wiring& wiring = member->group->wiring;
+      if (wiring.driver && !member->is_orphan) barriers.push_back(driver_->barrier(wiring.data));
+    }
+    // Without a barrier, nothing says that a message will not yet be received.
+    const auto is_sending = [](const auto& member) {
+      return member->is_orphan && !member->group->has_failed() &&
+             !member->group->wiring.outbox.empty();
+    };
+    for (Backoff backoff; !barriers.empty() || std::ranges::any_of(members_, is_sending);
+         backoff.pause(is_moving())) {
+      advance();
+      for (const auto& member : members_) member->group->linger();
+      std::erase_if(barriers, [&](Driver::Request barrier) { return driver_->test(barrier); });
+      if (status != 0 && backoff.waited() > grace)
+        end_job(fmt::format("rank {} exited with status {} while others were running",
+                            driver_->rank(driver_->world()), status),
+                status);
+    }
+    for (const auto& member : members_) {
+      member->group->linger();
+      member->group->wiring.outbox.forget_all();
+    }
+    timeline::flush();
+  } catch (const std::exception& error) {
+    end_job(error.what(), 1);
+  }
+}
+
+void Session::at_exit(int status, void* /*unused*/) {
+  Session& session = get();
+  if (getpid() != session.process_ || session.driver_->state() == Driver::State::Finished) return;
+  std::fflush(nullptr);  // a launcher may end this process once another has gone
+  session.close(status);
+  session.driver_->finish();
+}
+
+}  // namespace comm
+}  // namespace sennit

@@ -1,0 +1,63 @@
+// This process's use of MPI, from the first communicator to the end.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <random>
+#include <vector>
+
+#include "comm/group.hpp"
+
+namespace sennit::comm {
+
+class Session {
+ public:
+  static Session& get() {
+    static auto* const session = new Session;
+    return *session;
+  }
+
+  /// These two take the lock, and the first call for a communicator waits for its ranks.
+  std::shared_ptr<Group> world();
+  std::shared_ptr<Group> group_of(const void* handle);
+
+  /// Held to touch any group, or MPI. The rest need it.
+  std::mutex mutex;
+
+  [[nodiscard]] bool has_ended() const { return has_ended_; }
+  /// A rank that waits moves everything: its peers may be waiting in another order.
+  bool advance();
+  [[nodiscard]] bool is_moving() const;
+  /// Has this thread's kernels call `advance`, while anything is in flight.
+  void keep_moving();
+  /// For tests.
+  void maybe_pause() {
+    if (dice_) pause_at_random();
+  }
+  [[noreturn]] void end_job(const std::string& cause, int status) noexcept;
+
+ private:
+  struct Member {
+    std::shared_ptr<Group> group;
+    std::atomic<bool> is_orphan{false};  // the program has freed the MPI_Comm that it came from
+  };
+
+  Session() = default;
+  void start_mpi(bool may_initialise);
+  std::shared_ptr<Group> join(Driver::Comm comm);
+  void free_orphans();
+  void pause_at_random();
+  [[nodiscard]] bool is_idle() const;
+  /// Waits for the other ranks to end too, unless this one has failed.
+  void close(int status);
+  static void at_exit(int status, void* unused);
+
+  Driver* driver_ = nullptr;
+  int process_ = 0;
+  bool has_ended_ = false;
+  std::shared_ptr<Group> world_;
+  std::vector<std::unique_ptr<Member>> members_;
+  std::optional<std::minstd_rand> dice_;
+};
+
+}  // namespace sennit::comm

@@ -1,0 +1,37 @@
+#include "comm/spec.hpp"
+
+#include <array>
+
+#include "ir/types.hpp"
+
+namespace sennit::comm {
+
+std::int64_t Payload::element_bytes() const { return std::int64_t{ir::size_of(type)} * parts; }
+
+std::string Payload::describe() const {
+  constexpr std::array names{"bool",     "int8_t",   "int16_t",  "int32_t", "int64_t", "uint8_t",
+                             "uint16_t", "uint32_t", "uint64_t", "float",   "double"};
+  return fmt::format("{} {}{}", count, parts > 1 ? "complex " : "",
+                     names.at(static_cast<int>(type)));
+}
+
+std::string Spec::describe() const {
+  constexpr std::array operations{"sum", "product", "min", "max", "and", "or", "xor"};
+  const std::string how = fmt::format(", {}{}", operations.at(static_cast<int>(combine)),
+                                      any_order ? " in any order" : "");
+  switch (call) {
+    case Call::AllReduce: return share.describe() + how;
+    case Call::ReduceScatter: return share.describe() + " a rank" + how;
+    case Call::Broadcast: return fmt::format("{} from rank {}", share.describe(), root);
+    case Call::Uneven: return "varying counts of" + share.describe().substr(1);
+    case Call::Barrier: return "all ranks";
+    case Call::Passes: return "the passes made";
+    default: return share.describe() + " a rank";
+  }
+}
+
+std::string describe_call(const Source& source, const std::string& what) {
+  return Source{fmt::format("{} of {}", source.call, what).c_str(), {}, source.where}.name();
+}
+
+}  // namespace sennit::comm

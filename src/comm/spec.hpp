@@ -1,0 +1,71 @@
+// What the ranks of a collective, or the two ends of a message, must agree on.
+#pragma once
+
+#include <cstdint>
+#include <initializer_list>
+#include <string>
+
+#include "support/error.hpp"
+
+namespace sennit::comm {
+
+/// A complex number is two of its `type`.
+struct Payload {
+  detail::Type type = detail::Type::Bool;
+  std::uint8_t parts = 1;
+  std::int64_t count = 0;
+
+  [[nodiscard]] std::int64_t element_bytes() const;
+  [[nodiscard]] std::int64_t bytes() const { return count * element_bytes(); }
+  /// "100 double"
+  [[nodiscard]] std::string describe() const;
+  bool operator==(const Payload&) const = default;
+};
+
+inline Payload payload_of(const detail::Layout& view) {
+  return {view.type, view.parts, view.size()};
+}
+
+struct Spec {
+  enum class Call : std::uint8_t {
+    AllReduce,
+    AllGather,
+    ReduceScatter,
+    AllToAll,
+    Broadcast,
+    Uneven,  // an all-to-all with counts, which are no part of this
+    Barrier,
+    Passes,  // of a repeat_while that has ended, as `share.count`
+  };
+
+  Call call = Call::Barrier;
+  Payload share;
+  detail::Combine combine = detail::Combine::Sum;
+  bool any_order = false;
+  int root = 0;
+
+  [[nodiscard]] bool reduces() const {
+    return call == Call::AllReduce || call == Call::ReduceScatter;
+  }
+  [[nodiscard]] std::int64_t share_bytes() const {
+    return call <= Call::Broadcast ? share.bytes() : 0;
+  }
+  /// "100 double (max)"
+  [[nodiscard]] std::string describe() const;
+};
+
+/// Quick, and good enough that an accident will not make two equal.
+inline std::uint64_t mix(std::initializer_list<std::uint64_t> words) {
+  std::uint64_t state = 0x9e3779b97f4a7c15;
+  for (const std::uint64_t word : words) {
+    state = (state ^ word) * 0xbf58476d1ce4e5b9;
+    state = (state ^ state >> 29) * 0x94d049bb133111eb;
+    state ^= state >> 32;
+  }
+  return state;
+}
+
+/// "all_reduce of 100 double (sum) (cg.cpp:41)"
+std::string describe_call(const Source& source, const std::string& what);
+
+}  // namespace sennit::comm

@@ -1,0 +1,66 @@
+// Turns hangs into errors. A rank that has waited a while tells one other what for, and that one
+// can see whether it will ever come. Being slow is never an error.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "comm/post.hpp"
+
+namespace sennit::comm {
+
+/// A collective, or a launch's check, that has begun and not ended.
+struct Unfinished {
+  std::int64_t number = 0;  // among a communicator's, from 1
+  std::uint64_t fingerprint = 0;
+  std::string text;
+};
+
+/// Where this rank is.
+struct Stall {
+  std::int64_t collectives_begun = 0;
+  std::vector<Unfinished> unfinished;  // in order
+  std::int64_t awaited_collective = 0;
+  const Incoming* awaited_message = nullptr;  // of which nothing has come
+  bool has_left = false;
+  std::string text;
+};
+
+class Watch {
+ public:
+  Watch(Wiring& wiring, Post& post) : wiring_(wiring), post_(post) {}
+
+  /// Takes in notices. Returns the failure that another rank has announced, if any.
+  std::optional<std::string> listen();
+  /// Tells of the stall, once. Returns why it will never end, if that is certain.
+  std::optional<std::string> examine(const Stall& stall);
+  void announce_failure(const std::string& cause);
+
+ private:
+  struct Notice {
+    enum class Kind : std::uint8_t { Failure, InCollective, AwaitingMessage };
+
+    Kind kind = Kind::Failure;
+    std::int64_t number = 0;  // of that collective, or that message
+    std::uint64_t fingerprint = 0;
+    int tag = 0;
+    std::int64_t collectives_begun = 0;
+    Post::Counts sent;  // to its reader
+    std::string text;
+  };
+
+  void tell(int peer, const Notice& notice);
+  [[nodiscard]] std::optional<std::string> judge_collective(int peer, const Notice& theirs,
+                                                            const Stall& stall) const;
+  [[nodiscard]] std::optional<std::string> judge_message(int peer, const Notice& theirs,
+                                                         const Stall& stall) const;
+
+  Wiring& wiring_;
+  Post& post_;
+  std::map<std::pair<int, Notice::Kind>, Notice> heard_;  // the latest, by peer
+  std::int64_t told_of_collective_ = 0;
+  std::tuple<int, int, std::int64_t> told_of_message_;
+};
+
+}  // namespace sennit::comm

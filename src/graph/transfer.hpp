@@ -1,0 +1,95 @@
+// Communication, as a graph holds it and a backend drives it. src/comm implements these.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <span>
+#include <string>
+
+#include "support/error.hpp"
+
+namespace sennit::graph {
+
+/// What the passes know of a transfer.
+struct TransferFacts {
+  enum class Kind : std::uint8_t {
+    Send,  // takes its data as it starts, and so is never waited for
+    Receive,
+    Collective,
+  };
+
+  Kind kind = Kind::Collective;
+  std::int64_t lane = 0;         // transfers of one lane start in program order
+  std::int64_t cycles = 0;       // on the wire, which computation could hide
+  std::int64_t piece_bytes = 0;  // if not 0, it can start on so much of its first view
+  bool merges = false;           // it can share its messages with its neighbours in the lane
+  std::string what;              // "100 double to rank 1"
+  std::string how;               // the algorithm, and why
+};
+
+class Party;
+
+/// One place in one program: at most one run of it is in flight.
+class Transfer {
+ public:
+  static constexpr std::int64_t everything = std::numeric_limits<std::int64_t>::max();
+
+  struct Starting {
+    std::int64_t ready_bytes = everything;
+    bool joins_next = false;  // the next start follows at once, and may be merged with this
+  };
+
+  virtual ~Transfer() = default;
+  [[nodiscard]] virtual std::shared_ptr<Transfer> clone() const = 0;
+  [[nodiscard]] virtual Party& party() const = 0;
+
+  /// `views` has each one's first element. Never waits for a peer to reach its own transfer.
+  virtual void start(std::span<std::byte* const> views, Starting how) = 0;
+  /// More of the first view is ready.
+  virtual void release(std::int64_t ready_bytes) = 0;
+  /// Returns at once if it is not in flight.
+  virtual void wait() = 0;
+};
+
+/// Whether the ranks are launching graphs whose communication matches.
+class Agreement {
+ public:
+  virtual ~Agreement() = default;
+  /// With `may_merge` false, no start of this launch will join the next. With `awaits`, it
+  /// will run nothing until it has the verdict.
+  virtual void propose(bool may_merge, bool awaits) = 0;
+  /// Throws, on every rank, if they differ.
+  virtual void await() = 0;
+  /// The launch is over.
+  virtual void close() noexcept = 0;
+};
+
+struct Repetition;
+
+/// A line of a program's communication: a transfer, or the start or end of a body.
+struct Listed {
+  const Transfer* transfer = nullptr;
+  bool joins_next = false;
+  const Repetition* opens = nullptr;
+};
+
+/// The ranks of a communicator.
+class Party {
+ public:
+  struct Made {
+    std::shared_ptr<Transfer> transfer;
+    std::shared_ptr<const TransferFacts> facts;
+  };
+
+  virtual ~Party() = default;
+  [[nodiscard]] virtual bool needs_main_thread() const = 0;
+  virtual std::unique_ptr<Agreement> agree_on(std::span<const Listed> listing) = 0;
+  /// A collective that fails unless its one view, an int64_t, is equal on all ranks.
+  virtual Made agree_on_passes(const Source& loop) = 0;
+  /// This rank will not do its part. Stops what is in flight, and tells the others why.
+  virtual void abandon(const std::string& cause) noexcept = 0;
+};
+
+}  // namespace sennit::graph

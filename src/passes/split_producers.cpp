@@ -1,0 +1,94 @@
+#include <algorithm>
+
+#include "passes/passes.hpp"
+#include "passes/tiles.hpp"
+#include "support/rounding.hpp"
+
+namespace sennit::passes {
+namespace {
+
+constexpr std::int64_t most_chunks = 32;
+
+/// Empty unless the kernel finishes the transfer's view from its start onwards.
+std::vector<Split::Part> chunks_for(const Launch& kernel, const Launch& transfer) {
+  const ir::ViewBinding& view = transfer.views[0];
+  const ir::Interval bytes = ir::bytes_of(view.layout);
+  const std::int64_t count =
+      std::min((bytes.hi - bytes.lo) / transfer.transfer->piece_bytes, most_chunks);
+  const Tiler tiler(kernel);
+  if (count < 2 || !tiler.conflicts(kernel.range, transfer)) return {};
+  const std::int64_t rows = round_up(ceil_div(kernel.range.extent(0), count), grain_of(kernel, 0));
+  std::vector<Split::Part> parts;
+  for (ir::Box rest = kernel.range; rest.size() > 0;) {
+    ir::Box chunk = rest;
+    rest.lo[0] = chunk.hi[0] = std::min(rest.lo[0] + rows, rest.hi[0]);
+    parts.push_back({{chunk}});
+    if (rest.size() > 0) parts.back().ready_bytes = tiler.bytes_before(rest, view);
+  }
+  if (parts.size() < 2 || parts[parts.size() - 2].ready_bytes < transfer.transfer->piece_bytes)
+    return {};
+  return parts;
+}
+
+/// How many of the sends at the front of `later` can go before the kernel's `interior`.
+std::size_t sends_of_rim(const Launch& kernel, std::span<const Step> later, ir::Box& interior) {
+  const Tiler tiler(kernel);
+  std::size_t count = 0;
+  std::int64_t cycles = 0;
+  for (; count < later.size(); ++count) {
+    const Launch* send = as_transfer(later[count]);
+    if (!send || send->transfer->kind != graph::TransferFacts::Kind::Send) break;
+    const auto is_result = [&](const ir::ViewBinding& view) {
+      return std::ranges::count(kernel.results, view.buffer) > 0;
+    };
+    const auto rest = tiler.trimmed(interior, *send);
+    if (!rest || std::ranges::any_of(send->views, is_result)) break;
+    interior = *rest;
+    cycles += send->transfer->cycles;
+  }
+  return cycles > 0 && is_worth_splitting(kernel, interior, cycles) ? count : 0;
+}
+
+/// Whether a kernel runs before the next wait.
+bool is_hidden_anyway(std::span<const Step> later) {
+  for (const Step& step : later) {
+    const auto* launch = std::get_if<Launch>(&step);
+    if (!launch || launch->role == Role::Loop || launch->role == Role::Native) return true;
+    if (launch->phase == Phase::Wait) break;
+  }
+  return false;
+}
+
+/// With a body of the right length, which is yet to be filled; or of none.
+Split split_of(const Launch& kernel, std::span<const Step> later) {
+  const Launch* next = later.empty() ? nullptr : as_transfer(later.front());
+  if (!next || next->phase != Phase::Start || why_not_tiled(kernel)) return {};
+  if (next->transfer->piece_bytes > 0) {
+    Split split{.kind = Split::Kind::Chunks, .parts = chunks_for(kernel, *next)};
+    split.body.resize(split.parts.empty() ? 0 : 2);
+    return split;
+  }
+  ir::Box interior = kernel.range;
+  const std::size_t sends = is_hidden_anyway(later) ? 0 : sends_of_rim(kernel, later, interior);
+  return {.kind = Split::Kind::RimFirst,
+          .body = std::vector<Step>(sends == 0 ? 0 : 1 + sends),
+          .parts = {{rim_of(kernel.range, interior)}, {{interior}}}};
+}
+
+}  // namespace
+
+void split_producers(std::vector<Step>& steps) {
+  std::vector<Step> done;
+  for (std::size_t k = 0; k < steps.size();) {
+    if (auto* control = std::get_if<Control>(&steps[k])) split_producers(control->body);
+    const auto* kernel = std::get_if<Launch>(&steps[k]);
+    Split split;
+    if (kernel && (kernel->role == Role::Loop || kernel->role == Role::Native))
+      split = split_of(*kernel, std::span(steps).subspan(k + 1));
+    for (Step& member : split.body) member = std::move(steps[k++]);
+    done.push_back(split.body.empty() ? std::move(steps[k++]) : Step(std::move(split)));
+  }
+  steps = std::move(done);
+}
+
+}  // namespace sennit::passes

@@ -1,0 +1,32 @@
+// A graph that holds collectives is launched, and checked, by all ranks together.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "passes/schedule.hpp"
+#include "runtime/failure.hpp"
+
+namespace sennit::runtime {
+
+/// Every launch is checked, since a rank cannot know that the others have not captured anew. Only
+/// the first waits for the verdict before it runs.
+class Agreements {
+ public:
+  Agreements() = default;
+  Agreements(const graph::Program& program, const passes::Schedule& schedule);
+
+  [[nodiscard]] bool empty() const { return by_party_.empty(); }
+  /// Calls `launch`, unless the ranks are known to differ.
+  Failure around(bool as_scheduled, detail::FunctionRef<Failure()> launch);
+
+ private:
+  std::vector<std::unique_ptr<graph::Agreement>> by_party_;
+  bool held_last_time_ = false;
+};
+
+/// If `step` holds transfers, tells their ranks that this one has failed.
+void abandon_transfers(const passes::Step& step, const graph::Program& program,
+                       const Failure& failure);
+
+}  // namespace sennit::runtime

@@ -1,0 +1,113 @@
+#include "runtime/transfers.hpp"
+
+#include <algorithm>
+
+#include "runtime/body_scope.hpp"
+#include "runtime/recorder.hpp"
+
+namespace sennit::runtime {
+namespace {
+
+using Kind = TransferUse::Kind;
+
+void add_transfer(Recording& recording, const Source& source, std::span<const TransferUse> uses,
+                  graph::Party::Made made) {
+  graph::Loop loop{.role = graph::Role::Transfer,
+                   .source = source,
+                   .foreign = {.is_ours = true},
+                   .transfer = std::move(made.facts)};
+  std::vector<Touch> touches;
+  for (const auto& [view, kind] : uses) {
+    loop.views.push_back({0, view->layout()});
+    loop.foreign.uses.push_back(
+        {.write = kind != Kind::Read, .overwrites = kind == Kind::Overwrite});
+    touches.push_back({view->storage(), kind != Kind::Read});
+  }
+  recording.add_transfer(std::move(loop), touches, std::move(made.transfer));
+}
+
+bool covers_its_storage(const detail::Handle& view) {
+  return ir::is_contiguous(view.layout()) &&
+         ir::bytes_of(view.layout()) == ir::Interval{0, view.storage()->bytes()};
+}
+
+}  // namespace
+
+bool records_transfers(const Source& source) {
+  Recorder::check_may_record(source);
+  return BodyScope::innermost() || Recorder::of_this_thread().is_deferring();
+}
+
+void check_may_look(const Source& source) {
+  Recorder::check_may_record(source);
+  if (const BodyScope* scope = BodyScope::innermost())
+    fail(source, "it acts at once, so it cannot be used while the body of {} is being recorded",
+         scope->source().name());
+}
+
+void record_transfer(const Source& source, std::span<const TransferUse> uses,
+                     graph::Party::Made made) {
+  std::vector<Touch> touches;
+  for (const auto& [view, kind] : uses) touches.push_back({view->storage(), kind != Kind::Read});
+  Recorder::of_this_thread().submit(touches, [&](Recording& recording) {
+    add_transfer(recording, source, uses, std::move(made));
+  });
+}
+
+void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
+                       std::byte** addresses) {
+  Window& window = Recorder::of_this_thread().window();
+  window.flush();
+  for (const auto& [view, kind] : uses)
+    finish_conflicting({{{view->storage(), kind != Kind::Read}}});
+  window.throw_failure();
+  for (const auto& [view, kind] : uses) {
+    Storage& storage = *view->storage();
+    if (const auto failure = storage.failure()) {
+      if (kind != Kind::Overwrite) {
+        fail(source, "\"{}\" holds no result, because the work that writes it failed: {}",
+             storage.source().label, *failure);
+      }
+      if (covers_its_storage(*view)) storage.set_failure(nullptr);
+    }
+    *addresses++ = storage.materialise() + view->layout().offset;
+  }
+}
+
+void spoil(std::span<const TransferUse> uses, const std::string& cause) {
+  for (const auto& [view, kind] : uses) {
+    if (kind != Kind::Read)
+      view->storage()->set_failure(std::make_shared<const std::string>(cause));
+  }
+  ++detail::work_epoch;
+}
+
+void add_checks_of_passes(Recording& recording, const Recording& body, const Source& source,
+                          const detail::Handle& passes) {
+  std::vector<const graph::Party*> checked;
+  const auto check = [&](const graph::Loop& loop) {
+    if (!loop.transfer || loop.transfer->kind != graph::TransferFacts::Kind::Collective) return;
+    graph::Party& party = body.program().transfers[loop.foreign.callback]->party();
+    if (std::ranges::count(checked, &party) > 0) return;
+    checked.push_back(&party);
+    const ir::ViewBinding& view = loop.views.back();
+    const detail::Handle token(&body.slots()[view.buffer].storage(), view.layout);
+    add_transfer(recording, source, {{{&passes, Kind::Read}, {&token, Kind::Change}}},
+                 party.agree_on_passes(source));
+  };
+  graph::for_each_node(body.program().nodes, check, [](const graph::Control& /*control*/) {});
+}
+
+detail::Handle adopt_memory(const detail::Label& label, const ir::Layout& layout, std::byte* memory,
+                            std::shared_ptr<const void> owner) {
+  return {new Storage({"View", std::string(label.text), label.where}, memory,
+                      ir::bytes_of(layout).hi, std::move(owner), Storage::Kind::Array),
+          layout};
+}
+
+detail::Handle make_communicator_token() {
+  // It has no bytes to spoil: a communicator keeps its own failures.
+  return {new Storage(Storage::Kind::Value, {"Communicator", "Communicator"}, 0), {}};
+}
+
+}  // namespace sennit::runtime

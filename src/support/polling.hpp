@@ -1,0 +1,28 @@
+// Messages move only while someone asks after them, so kernels do that between tiles.
+#pragma once
+
+#include <atomic>
+
+#include "sennit/detail/export.hpp"
+
+namespace sennit::polling {
+
+/// About the most work to do between two calls of `poll`.
+inline constexpr double cycles_apart = 20000;
+
+extern SENNIT_API std::atomic<int> threads_asked;
+
+/// Has this thread call `advance` now and then, until that returns false. Null ends it now.
+SENNIT_API void ask(bool (*advance)() noexcept);
+
+/// Whether any thread has been asked.
+inline bool is_wanted() { return threads_asked.load(std::memory_order_relaxed) > 0; }
+
+void advance_if_due() noexcept;
+
+/// Does nothing on a thread that has not been asked.
+inline void poll() noexcept {
+  if (is_wanted()) advance_if_due();
+}
+
+}  // namespace sennit::polling
