@@ -35,7 +35,8 @@ bool cross_in_a_queue(const Op& earlier, const Op& later) {
 }
 
 bool uses_queue(const Ir& plan, const Op& op) {
-  return uses_port(op) || (op.kind == OpKind::Signal && plan.channels[op.ids[0]].via == Via::Port);
+  const auto is_port = [&](int channel) { return plan.channels[channel].via == Via::Port; };
+  return uses_port(op) || (op.kind == OpKind::Signal && std::ranges::any_of(op.ids, is_port));
 }
 
 /// Where they overlap, the same threads take the same bytes.

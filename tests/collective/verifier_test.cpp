@@ -179,7 +179,7 @@ TEST(Verifier, WarnsOfEachMissingHandshake) {
               (handshakes & 1) != 0);
     EXPECT_EQ(report.text().find("no closing handshake") == std::string::npos,
               (handshakes & 2) != 0);
-    EXPECT_EQ(report.verdict(), handshakes == 3 ? "ok" : "hazard");
+    EXPECT_EQ(report.verdict(), handshakes == 3 ? "unchecked" : "hazard");
   }
 }
 
