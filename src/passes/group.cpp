@@ -1,6 +1,7 @@
 #include "passes/group.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "ir/reduction.hpp"
@@ -32,6 +33,22 @@ int count_streams(const std::vector<Footprint>& earlier, const std::vector<Footp
     }
   }
   return streams;
+}
+
+/// What every row of the range walks anew, as a matrix product does its right operand.
+std::int64_t bytes_reread(const std::vector<Footprint>& earlier,
+                          const std::vector<Footprint>& later) {
+  std::map<int, std::int64_t> by_buffer;
+  for (const auto* footprints : {&earlier, &later}) {
+    for (const Footprint& footprint : *footprints) {
+      if (footprint.step[0] != 0 || footprint.step == Footprint().step) continue;
+      std::int64_t& bytes = by_buffer[footprint.buffer];
+      bytes = std::max(bytes, footprint.hull.hi - footprint.hull.lo);
+    }
+  }
+  std::int64_t total = 0;
+  for (const auto& [buffer, bytes] : by_buffer) total += bytes;
+  return total;
 }
 
 void append(ir::Join& fused, const ir::Join& next) {
@@ -176,6 +193,11 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
         std::max(before, config.max_streams)) {
       return "the kernel would stream through too many arrays at once";
     }
+    const std::int64_t apart =
+        std::max(bytes_reread(footprints_, {}), bytes_reread(later.footprints_, {}));
+    if (apart <= config.core_cache_bytes &&
+        bytes_reread(footprints_, later.footprints_) > config.core_cache_bytes)
+      return "what their rows read again would no longer fit the cache";
   }
 
   const double iterations = std::max(1.0, static_cast<double>(range().size()));

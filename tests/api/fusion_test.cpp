@@ -197,6 +197,22 @@ TEST_F(Fusion, DoesNotContractAcrossLoops) {
   EXPECT_EQ(out.host()(0), 0);  // one rounding would leave -2^-54
 }
 
+TEST_F(Fusion, KeepsMatrixProductsWithinTheCache) {
+  if (!fusing()) GTEST_SKIP() << "fusion is off";
+  constexpr int n = 180;  // 250 KiB each
+  const View<double, 2> sum("sum", n, n);
+  std::vector<View<double, 2>> matrices(12);
+  for (auto& matrix : matrices) matrix = View<double, 2>("matrix", n, n);
+  const Graph squares = capture([&] {
+    for (const auto& m : matrices) {
+      parallel_for("square", MDRange<2>({0, 0}, {n, n}), [&](Index i, Index j) {
+        for (Index k : serial(0, n)) sum(i, j) += m(i, k) * m(k, j);
+      });
+    }
+  });
+  EXPECT_THAT(squares.explain(), HasSubstr("no longer fit the cache"));
+}
+
 TEST_F(Fusion, StopsWhereItWouldNotPay) {
   if (!fusing()) GTEST_SKIP() << "fusion is off";
   const View<double> wide("wide", 10000);
