@@ -43,6 +43,13 @@ add_executable(comm_tests ${comm_sources})
 target_link_libraries(comm_tests PRIVATE sennit_comm GTest::gmock)
 target_compile_definitions(comm_tests PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
+add_executable(rank_probe system/rank_probe.cpp)
+target_link_libraries(rank_probe PRIVATE sennit_comm Threads::Threads)
+foreach(family IN LISTS SENNIT_MPI_FAMILIES)
+  add_executable(mpi_probe_${family} system/mpi_probe.cpp)
+  target_link_libraries(mpi_probe_${family} PRIVATE sennit_comm sennit_uses_${family} Threads::Threads)
+endforeach()
+
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
   get_filename_component(name ${file} NAME_WE)

@@ -2,7 +2,6 @@
 // its data already in a peer's cache; the time of the rewrite alone is then taken off.
 #include <mpi.h>
 
-#include <cstring>
 #include <sennit/comm.hpp>
 
 #include "benchmarks/ranks/timing.hpp"
@@ -32,21 +31,22 @@ class Contest {
     share_ =
         static_cast<int>(std::max<std::int64_t>(bytes / std::int64_t{sizeof(float)} / shares, 1));
     count = std::int64_t{share_} * shares;
-    fresh_.resize(collective == AllGather ? share_ : count);
-    // Sums of these are exact, so every order must agree.
-    for (std::size_t k = 0; k < fresh_.size(); ++k)
-      fresh_[k] = static_cast<float>((k * 31 + world_.rank() * 7UL) % 1021);
+    inputs_ = static_cast<int>(collective == AllGather ? share_ : count);
     for (const bool shared : {false, true, false}) {
       const auto make = [&](std::int64_t n) {
         return shared ? world_.allocate<float>("data", n) : View<float>("data", n);
       };
-      const View<float> in = make(std::ssize(fresh_));
+      const View<float> in = make(inputs_);
       buffers.emplace_back(in, in_place ? in : make(collective == ReduceScatter ? share_ : count));
     }
   }
 
+  /// By plain stores, as a loop of the user's would. Sums of these are exact in any order.
   void rewrite(const Buffers& data) const {
-    std::memcpy(data.in_pin.data(), fresh_.data(), fresh_.size() * sizeof(float));
+    float* const to = data.in_pin.data();
+    const int offset = 7 * rank_;
+#pragma omp simd
+    for (int k = 0; k < inputs_; ++k) to[k] = static_cast<float>((k + offset) & 1023);
   }
 
   void by_mpi(const Buffers& data) const {
@@ -88,7 +88,8 @@ class Contest {
   CollectiveOptions options_;
   int root_ = options_.plan ? std::max(options_.plan->verify().root, 0) : 0;
   int share_ = 0;
-  std::vector<float> fresh_;
+  int inputs_ = 0;
+  int rank_ = world_.rank();
 };
 
 }  // namespace
@@ -109,13 +110,19 @@ CollectiveTimes time_collective(collective::Collective collective, std::int64_t 
     });
   };
   std::vector<Timing> times = time_together(
-      {after_rewriting(mpis, [] {}), after_rewriting(mpis, [&] { contest.by_mpi(mpis); }),
+      {after_rewriting(mpis, [&] { contest.by_mpi(mpis); }),
        after_rewriting(shared, [&] { on_shared.launch(); }),
        after_rewriting(ordinary, [&] { on_ordinary.launch(); }),
-       after_rewriting(shared, [&] { contest.by_sennit(shared); })},
+       after_rewriting(shared, [&] { contest.by_sennit(shared); }), after_rewriting(mpis, [] {}),
+       after_rewriting(shared, [] {}), after_rewriting(ordinary, [] {})},
       seconds_each, rounds);
-  for (std::size_t k = 1; k < times.size(); ++k) times[k].seconds -= times[0].seconds;
-  CollectiveTimes result{contest.count, {}, times[1], times[2], times[3], times[4]};
+  for (const auto& [call, rewrite] : {std::pair(0, 4), {1, 5}, {2, 6}, {3, 5}})
+    times[call].seconds -= times[rewrite].seconds;
+  CollectiveTimes result{contest.count, {}, times[0], times[1], times[2], times[3]};
+  for (const Buffers& data : contest.buffers) contest.rewrite(data);
+  contest.by_mpi(mpis);
+  on_shared.launch();
+  on_ordinary.launch();
   for (const GraphNode& node : on_shared.nodes()) result.algorithm = node.labels.back();
   for (std::int64_t k = 0; k < mpis.out.size(); ++k) {
     const float right = mpis.out_pin.data()[k];

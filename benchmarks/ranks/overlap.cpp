@@ -25,7 +25,7 @@ Val<float> scrambled(const Index& k, int rank) {
 
 /// Four seven-point steps, on blocks with faces of 1 MB.
 Case halo(const Communicator& world) {
-  const Grid<3> grid(world, {96 * world.size(), 512, 512}, {.ranks = {0, 1, 1}});
+  const Grid<3> grid(world, {40 * world.size(), 512, 512}, {.ranks = {0, 1, 1}});
   const View<float, 3> u = grid.view<float>("u"), next = grid.view<float>("next");
   const View<float> line = subview(u, All{}, 9, 9);
   const View<float> result("result", line.size());
@@ -52,10 +52,10 @@ Case halo(const Communicator& world) {
   return {"halo", reset, record, result};
 }
 
-/// Eight senders, which the other ranks play in turn, each have rank 0 square a matrix of 1 MiB.
+/// Eight senders, which the other ranks play in turn, each have rank 0 square a matrix of 280 kB.
 Case ray(const Communicator& world) {
   constexpr int senders = 8;
-  constexpr int n = 512;
+  constexpr int n = 264;
   const MDRange<2> square({0, 0}, {n, n});
   const View<float> corners("corners", senders);
   const View<float, 2> product("product", n, n);
@@ -131,7 +131,7 @@ Case chain(const Communicator& world) {
 
 OverlapTimes time_case(const Communicator& world, const Case& timed) {
   constexpr double seconds_each = 0.02;
-  constexpr int rounds = 15;
+  constexpr int rounds = 21;
   std::vector<Graph> graphs;
   std::vector<std::function<void()>> launches;
   for (const auto& [halves, overlap] : {std::pair(Halves{true, false}, true),

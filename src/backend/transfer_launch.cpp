@@ -15,15 +15,17 @@ void TransferLaunch::bind(const Arguments& arguments) {
 }
 
 void TransferLaunch::run(std::int64_t ready_bytes) {
-  probe_.time([&] {
-    if (launch_.phase != Phase::Wait) {
-      probe_.count(1);
-      for (std::size_t v = 0; v < views_.size(); ++v)
-        views_[v] = addresses_[launch_.views[v].buffer] + launch_.views[v].layout.offset;
-      transfer_->start(views_, {ready_bytes, launch_.joins_next});
-    }
-    if (launch_.phase != Phase::Start) transfer_->wait();
-  });
+  if (!probe_) return drive(ready_bytes);
+  probe_.count(launch_.phase == Phase::Wait ? 0 : 1);
+  probe_.time([&] { drive(ready_bytes); });
+}
+
+void TransferLaunch::drive(std::int64_t ready_bytes) {
+  if (launch_.phase == Phase::Wait) return transfer_->wait();
+  for (std::size_t v = 0; v < views_.size(); ++v)
+    views_[v] = addresses_[launch_.views[v].buffer] + launch_.views[v].layout.offset;
+  if (launch_.phase == Phase::Whole) return transfer_->start_and_wait(views_);
+  transfer_->start(views_, {ready_bytes, launch_.joins_next});
 }
 
 }  // namespace sennit::backend

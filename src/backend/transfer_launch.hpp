@@ -16,6 +16,8 @@ class TransferLaunch final : public Executable {
   void release(std::int64_t ready_bytes) const { transfer_->release(ready_bytes); }
 
  private:
+  void drive(std::int64_t ready_bytes);
+
   const passes::Launch& launch_;
   Probe probe_;
   graph::Transfer* transfer_ = nullptr;

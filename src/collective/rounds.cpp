@@ -10,6 +10,14 @@
 namespace sennit::collective {
 namespace {
 
+bool are_same_cells(const std::vector<Span>& a, const std::vector<Span>& b) {
+  const auto key = [](const Span& span) {
+    return std::tuple(span.at.buffer, span.at.share, span.at.cell, span.extent.first,
+                      span.extent.cells);
+  };
+  return std::ranges::equal(a, b, {}, key, key);
+}
+
 class Leveller {
  public:
   Leveller(const Events& events, int rank)
@@ -32,6 +40,12 @@ class Leveller {
     out_.digest = hash_bytes(all_sums_).low;
     for (const auto& [message, cells] : message_cells_)
       out_.most_cells_in_message = std::max(out_.most_cells_in_message, cells);
+    for (Round& round : out_.rounds) {
+      for (Contact& contact : round.contacts) {
+        contact.edits_ours = are_same_cells(contact.offered, contact.delivered);
+        contact.edits_its = are_same_cells(contact.read, contact.written);
+      }
+    }
     return std::move(out_);
   }
 

@@ -44,6 +44,8 @@ struct Contact {
   std::vector<Span> delivered;  // of ours, which it writes
   std::vector<Span> read;       // of its
   std::vector<Span> written;
+  bool edits_ours = false;  // it writes just what it reads
+  bool edits_its = false;
 };
 
 struct Round {

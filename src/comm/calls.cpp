@@ -53,7 +53,7 @@ class CallViews {
   std::size_t count_ = 0;
 };
 
-void submit(const GroupRef& group, Request request, const CallViews& uses) {
+void submit(const GroupRef& group, Request&& request, const CallViews& uses) {
   for (std::size_t v = 0; v < uses.views().size(); ++v)
     request.views[v] = &uses.views()[v].view->layout();
   const bool records = runtime::records_transfers(request.source);
@@ -72,6 +72,14 @@ void submit(const GroupRef& group, Request request, const CallViews& uses) {
     group->chooser.choose(request.source, request.spec, request.plan);
   }
   uses.run_now(request.source, [&](std::span<std::byte* const> addresses) {
+    const Spec& spec = request.spec;
+    if (spec.call == Spec::Call::AllReduce && !request.plan && group->is_quick() &&
+        group->chooser.is_small(spec.share_bytes()) && is_packed(*request.views[0])) {
+      const CombineFunction combine = combine_function({spec.combine, spec.share.type});
+      if (!group->all_reduce_quickly(addresses[0], spec.share_bytes(), combine, spec.digest()))
+        Collective(group, request).go_on_slowly(addresses);
+      return;
+    }
     Lock lock = group->enter(request.source);
     Collective(group, request).run(lock, addresses);
   });

@@ -15,12 +15,10 @@ using Call = Spec::Call;
 using collective::Collective;
 using detail::Combine;
 
-constexpr std::int64_t small_on_node = 1024;
-constexpr std::int64_t small_on_network = 16 << 10;
 /// A plan between all pairs takes too long to build for more.
 constexpr int most_ranks_in_pairs = 64;
-constexpr std::int64_t pieces_on_network = 16;
-constexpr std::int64_t least_piece_on_network = 256 << 10;
+constexpr std::int64_t pieces_on_network = 32;
+constexpr std::int64_t least_piece_on_network = 128 << 10;
 constexpr std::int64_t most_piece_on_network = 4 << 20;
 constexpr std::int64_t most_scratch = 64 << 20;
 constexpr std::size_t most_users_plans = 64;
@@ -64,10 +62,6 @@ const collective::Rounds& Chooser::built_in(BuiltIn which, int root) {
   return *built_[index];
 }
 
-bool Chooser::is_small(std::int64_t bytes) const {
-  return bytes <= (wiring_.is_one_node() ? small_on_node : small_on_network);
-}
-
 Choice Chooser::cut(Choice choice, std::int64_t share_bytes) const {
   const auto cell_within = [](std::int64_t bytes, int cells) {
     return round_down(bytes / std::max(cells, 1), cache_line_bytes);
@@ -97,14 +91,6 @@ Choice Chooser::cut(Choice choice, std::int64_t share_bytes) const {
                          cell_within(most_scratch, plan->scratch_cells)}),
                cache_line_bytes);
   choice.piece_bytes = choice.cell_bytes * plan->cells;
-  return choice;
-}
-
-Choice Chooser::for_small(std::int64_t bytes) {
-  Choice choice{.plan = &built_in(BuiltIn::Doubling),
-                .why = "it is small, and this takes the fewest steps"};
-  choice.cell_bytes = choice.piece_bytes = bytes;
-  choice.may_share = bytes <= wiring_.shared_message_bytes;
   return choice;
 }
 
@@ -159,8 +145,12 @@ Choice Chooser::users(const Source& source, const Spec& spec, const collective::
 
 Choice Chooser::choose(const Source& source, const Spec& spec, const collective::Plan* plan) {
   const std::int64_t bytes = spec.share_bytes();
-  if (spec.call > Call::Broadcast || (spec.call == Call::AllReduce && !plan && is_small(bytes)))
-    return for_small(bytes);
+  if (spec.call > Call::Broadcast || (spec.call == Call::AllReduce && !plan && is_small(bytes))) {
+    return {.plan = &plan_for_packets(),
+            .why = "it is small, and this takes the fewest steps",
+            .in_packets = true,
+            .may_share = bytes <= wiring_.shared_message_bytes};
+  }
   Choice choice;
   if (plan) {
     choice = users(source, spec, *plan);

@@ -15,6 +15,7 @@ struct Choice {
   const collective::Rounds* plan = nullptr;              // null for MPI's own collective
   std::shared_ptr<const collective::Rounds> users_plan;  // keeps that alive
   const char* why = "";
+  bool in_packets = false;       // see PacketRun
   bool meets_first = false;      // the ranks check each other before any data moves
   bool may_share = true;         // see Piece
   bool may_reach = false;        // each other's views, if all of those were allocated together
@@ -35,10 +36,15 @@ class Chooser {
 
   /// `plan` may be null. Throws if it will not do.
   Choice choose(const Source& source, const Spec& spec, const collective::Plan* plan);
-  /// For a barrier, and for all-reduces that have been merged.
-  Choice for_small(std::int64_t bytes);
+  const collective::Rounds& plan_for_packets() { return built_in(BuiltIn::Doubling); }
+  [[nodiscard]] bool is_small(std::int64_t bytes) const {
+    return bytes <= (wiring_.is_one_node() ? small_on_node : small_on_network);
+  }
 
  private:
+  static constexpr std::int64_t small_on_node = 8 << 10;
+  static constexpr std::int64_t small_on_network = 16 << 10;
+
   enum class BuiltIn : std::uint8_t {
     Doubling,
     HalvingDoubling,
@@ -53,7 +59,6 @@ class Chooser {
   Choice users(const Source& source, const Spec& spec, const collective::Plan& plan);
   Choice all_reduce(const Spec& spec);
   [[nodiscard]] bool suits_mpi(const Spec& spec) const;
-  [[nodiscard]] bool is_small(std::int64_t bytes) const;
   [[nodiscard]] Choice cut(Choice choice, std::int64_t share_bytes) const;
 
   const Wiring& wiring_;

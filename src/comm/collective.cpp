@@ -18,11 +18,6 @@ constexpr std::int64_t segment_alignment = 8;
 /// Ranks that reach each other need no room for messages.
 constexpr std::int64_t reached_cell_bytes = 512 << 10;
 
-template <class T>
-std::uint64_t word(T value) {
-  return static_cast<std::uint64_t>(value);
-}
-
 }  // namespace
 
 Collective::Collective(std::shared_ptr<Group> group, const Request& request)
@@ -33,10 +28,9 @@ Collective::Collective(std::shared_ptr<Group> group, const Request& request)
   }
   call_.choice = call_.group->chooser.choose(request.source, spec, request.plan);
   if (spec.reduces()) call_.combine = combine_function({spec.combine, spec.share.type});
-  const std::uint64_t kind = word(spec.call) | word(spec.share.type) << 8 |
-                             word(spec.share.parts) << 16 | word(spec.combine) << 24 |
-                             word(spec.any_order) << 31 | word(spec.root) << 32;
-  call_.digest = mix({kind, word(spec.share.count), request.plan ? call_.choice.plan->digest : 0});
+  call_.digest = spec.digest() + (request.plan ? call_.choice.plan->digest : 0);
+  if (call_.choice.in_packets && spec.call == Kind::AllReduce && is_packed(call_.layouts[0]))
+    call_.quick_bytes = spec.share_bytes();
 }
 
 std::shared_ptr<graph::Transfer> Collective::clone() const {
@@ -111,8 +105,8 @@ void Collective::start(Lock& lock, std::span<std::byte* const> views, Starting h
 void Collective::join_line(std::vector<Collective*> followers) {
   Group& group = *call_.group;
   followers_ = std::move(followers);
-  number_ = ++group.collectives_begun;
-  fingerprint_ = mix({call_.digest + word(number_)});
+  fingerprint_ = group.begin_collective(call_.digest);
+  number_ = group.collectives_begun;
   if (call_.spec.call == Kind::Passes)
     fingerprint_ = mix({fingerprint_, *reinterpret_cast<const std::uint64_t*>(addresses_[0])});
   for (Collective* follower : followers_) {
@@ -120,6 +114,7 @@ void Collective::join_line(std::vector<Collective*> followers) {
     follower->number_ = number_;
   }
   group.collectives.push_back(this);
+  ++group.in_line;
 }
 
 void Collective::release(std::int64_t ready_bytes) {
@@ -140,7 +135,8 @@ void Collective::wait(Lock& lock) {
     const Collective& first = group.collectives.empty() ? *this : *group.collectives.front();
     const int peer = first.uneven_                    ? first.uneven_->awaited()
                      : first.stage_ == Stage::Opening ? first.opening_.awaited()
-                                                      : group.plan_run.awaited();
+                     : first.stage_ == Stage::Running ? group.plan_run.awaited()
+                                                      : group.packets.awaited();
     return fmt::format("{}, for {}, with {} bytes", first.unfinished().text,
                        first.request_ ? "MPI" : fmt::format("rank {}", peer),
                        first.view(0).bytes());
@@ -155,34 +151,59 @@ void Collective::run(Lock& lock, std::span<std::byte* const> views) {
   wait(lock);
 }
 
-void Collective::begin_merged() {
-  std::byte* const merged = merged_.at_least(most_merged_bytes);
+void Collective::go_on_slowly(std::span<std::byte* const> views) {
+  Group& group = *call_.group;
+  Lock lock = group.enter(call_.source);
+  addresses_[0] = views[0];
+  number_ = group.collectives_begun;
+  fingerprint_ = group.packets.fingerprint();
+  followers_.clear();
   segments_.clear();
-  share_bytes_ = 0;
-  for (std::size_t k = 0; k <= followers_.size(); ++k) {
+  stage_ = Stage::InPackets;
+  group.collectives.push_back(this);
+  ++group.in_line;
+  wait(lock);
+}
+
+void Collective::start_and_wait(std::span<std::byte* const> views) {
+  Group& group = *call_.group;
+  if (call_.quick_bytes < 0 || !group.is_quick()) {
+    Lock lock = group.enter(call_.source);
+    return run(lock, views);
+  }
+  Session::get().maybe_pause();
+  if (!group.all_reduce_quickly(views[0], call_.quick_bytes, call_.combine, call_.digest))
+    go_on_slowly(views);
+}
+
+void Collective::begin_packets() {
+  PacketRun& packets = call_.group->packets;
+  segments_.clear();
+  stage_ = Stage::InPackets;
+  if (followers_.empty() && is_packed(call_.layouts[0]))
+    return packets.begin(addresses_[0], view(0).bytes(), call_.combine, fingerprint_);
+  std::byte* const packed = packed_.at_least(std::max(most_merged_bytes, view(0).bytes()));
+  for (std::int64_t k = 0, offset = 0; k <= std::ssize(followers_); ++k) {
     const Collective& member = k == 0 ? *this : *followers_[k - 1];
     const std::int64_t bytes = member.view(0).bytes();
-    member.view(0).pack(merged + share_bytes_, 0, bytes);
-    segments_.push_back({share_bytes_, bytes, member.call_.combine});
-    share_bytes_ += round_up(bytes, segment_alignment);
+    member.view(0).pack(packed + offset, 0, bytes);
+    segments_.push_back({offset, bytes, member.call_.combine});
+    offset += round_up(bytes, segment_alignment);
   }
-  merged_choice_ = call_.group->chooser.for_small(share_bytes_);
-  choice_ = &merged_choice_;
-  buffers_ = {merged, merged};
+  packets.begin(packed, segments_, fingerprint_);
 }
 
 void Collective::begin() {
   Group& group = *call_.group;
   const Spec& spec = call_.spec;
-  choice_ = &call_.choice;
+  const Choice& choice = call_.choice;
+  if (choice.in_packets && spec.call == Kind::AllReduce) return begin_packets();
   offset_ = piece_end_ = 0;
   is_in_piece_ = false;
   group.peers_buffers.clear();
   share_bytes_ = spec.share_bytes();
-  const collective::Rounds* plan = choice_->plan;
-  if (!followers_.empty()) {
-    begin_merged();
-  } else if (spec.call <= Kind::Broadcast) {
+  const collective::Rounds* plan = choice.plan;
+  if (spec.call <= Kind::Broadcast) {
     if (plan && plan->needs_even_cells)
       share_bytes_ = round_up(share_bytes_, plan->cells * spec.share.element_bytes());
     const bool in_place =
@@ -190,11 +211,11 @@ void Collective::begin() {
     buffers_ = staging_.begin(spec, view(0), view(call_.view_count - 1), group.wiring,
                               {in_place, plan && plan->writes_input, share_bytes_});
   }
-  if (choice_->may_reach) {
+  if (choice.may_reach) {
     opening_.begin(group.wiring, *plan, buffers_, fingerprint_);
     stage_ = Stage::Opening;
-  } else if (choice_->meets_first || spec.call > Kind::Broadcast) {
-    group.plan_run.begin({.plan = group.chooser.for_small(0).plan, .fingerprint = fingerprint_});
+  } else if (choice.meets_first || choice.in_packets) {
+    group.packets.begin(nullptr, {}, fingerprint_);
     stage_ = Stage::Meeting;
   } else {
     stage_ = Stage::Running;
@@ -220,7 +241,7 @@ Driver::Request Collective::ask_mpi(std::int64_t bytes) {
 
 void Collective::begin_piece(std::int64_t bytes) {
   Group& group = *call_.group;
-  const collective::Rounds* plan = choice_->plan;
+  const collective::Rounds* plan = call_.choice.plan;
   if (!plan) {
     request_ = ask_mpi(bytes);
     return;
@@ -231,15 +252,14 @@ void Collective::begin_piece(std::int64_t bytes) {
     cell_bytes = round_up(ceil_div(bytes, plan->cells),
                           on_lines ? cache_line_bytes : call_.spec.share.element_bytes());
   }
-  group.plan_run.begin({plan, fingerprint_, buffers_, group.peers_buffers, choice_->may_share,
-                        share_bytes_, offset_, bytes, cell_bytes, call_.combine,
-                        std::span(segments_).first(followers_.empty() ? 0 : segments_.size())});
+  group.plan_run.begin({plan, fingerprint_, buffers_, group.peers_buffers, call_.choice.may_share,
+                        share_bytes_, offset_, bytes, cell_bytes, call_.combine});
 }
 
 bool Collective::advance_pieces(bool& moved) {
   Group& group = *call_.group;
-  const collective::Rounds* plan = choice_->plan;
-  std::int64_t piece_bytes = choice_->piece_bytes;
+  const collective::Rounds* plan = call_.choice.plan;
+  std::int64_t piece_bytes = call_.choice.piece_bytes;
   if (!plan && call_.view_count > 1) piece_bytes = share_bytes_;  // MPI cannot step over the shares
   if (!group.peers_buffers.empty() && plan->scratch_cells == 0)
     piece_bytes = reached_cell_bytes * plan->cells;
@@ -263,7 +283,12 @@ bool Collective::advance_pieces(bool& moved) {
 bool Collective::advance(bool& moved) {
   Group& group = *call_.group;
   if (stage_ == Stage::Queued) begin();
-  if (stage_ == Stage::Meeting && !group.plan_run.advance(moved)) return false;
+  if ((stage_ == Stage::InPackets || stage_ == Stage::Meeting) && !group.packets.advance())
+    return false;
+  if (stage_ == Stage::InPackets) {
+    end();
+    return moved = true;
+  }
   if (stage_ == Stage::Opening && !opening_.advance(group.wiring, group.peers_buffers))
     return false;
   if (std::exchange(stage_, Stage::Running) != Stage::Running && call_.spec.call == Kind::Uneven) {
@@ -282,11 +307,12 @@ bool Collective::advance(bool& moved) {
 
 void Collective::end() {
   if (uneven_) shortfall_ = std::exchange(uneven_, nullptr)->shortfall();
-  if (followers_.empty() && call_.spec.call <= Kind::Broadcast) staging_.finish();
+  if (!call_.choice.in_packets) staging_.finish();
+  call_.group->has_met_in_launch = true;
   for (std::size_t k = 0; k <= followers_.size(); ++k) {
     Collective& member = k == 0 ? *this : *followers_[k - 1];
-    if (!followers_.empty())
-      member.view(0).unpack(merged_.data() + segments_[k].offset, 0, segments_[k].bytes);
+    if (!segments_.empty())
+      member.view(0).unpack(packed_.data() + segments_[k].offset, 0, segments_[k].bytes);
     member.stage_ = Stage::Ended;
     if (timeline::enabled())
       timeline::add_apart("transfer", member.unfinished().text, member.start_);

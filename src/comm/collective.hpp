@@ -30,16 +30,19 @@ class Collective final : public graph::Transfer {
   void start(std::span<std::byte* const> views, Starting how) override;
   void release(std::int64_t ready_bytes) override;
   void wait() override;
+  void start_and_wait(std::span<std::byte* const> views) override;
 
-  /// Both, for a holder of the lock.
+  /// For a holder of the lock.
   void run(Lock& lock, std::span<std::byte* const> views);
+  /// Takes over from `Group::all_reduce_quickly`.
+  void go_on_slowly(std::span<std::byte* const> views);
   /// For the first in its group's line. True once it has ended.
   bool advance(bool& moved);
   /// False if MPI is still using its memory after `patience`.
   bool stop(std::chrono::milliseconds patience);
 
   [[nodiscard]] bool is_moving() const {
-    return stage_ == Stage::Running && !choice_->may_share && offset_ > 0;
+    return stage_ == Stage::Running && !call_.choice.may_share && offset_ > 0;
   }
   [[nodiscard]] Unfinished unfinished() const;
   /// What must be equal on all ranks, and the same for people.
@@ -48,7 +51,7 @@ class Collective final : public graph::Transfer {
   [[nodiscard]] const Source& source() const { return call_.source; }
 
  private:
-  enum class Stage : std::uint8_t { Ended, Queued, Meeting, Opening, Running };
+  enum class Stage : std::uint8_t { Ended, Queued, InPackets, Meeting, Opening, Running };
 
   struct Call {
     std::shared_ptr<Group> group;
@@ -59,6 +62,7 @@ class Collective final : public graph::Transfer {
     Choice choice;
     CombineFunction combine = nullptr;
     std::uint64_t digest = 0;
+    std::int64_t quick_bytes = -1;  // see Group::all_reduce_quickly; -1 if that will not do
   };
 
   explicit Collective(Call call) : call_(std::move(call)) {}
@@ -69,7 +73,7 @@ class Collective final : public graph::Transfer {
   void join_line(std::vector<Collective*> followers);
   void wait(Lock& lock);
   void begin();
-  void begin_merged();
+  void begin_packets();
   bool advance_pieces(bool& moved);
   void begin_piece(std::int64_t bytes);
   Driver::Request ask_mpi(std::int64_t bytes);
@@ -83,7 +87,6 @@ class Collective final : public graph::Transfer {
   std::uint64_t fingerprint_ = 0;
   timeline::Clock::time_point start_;
 
-  const Choice* choice_ = nullptr;
   Staging staging_;
   Opening opening_;
   Buffers buffers_{};
@@ -95,11 +98,9 @@ class Collective final : public graph::Transfer {
   std::unique_ptr<Uneven> uneven_;
   std::string shortfall_;
 
-  // Of the first of several that are merged.
-  std::vector<Collective*> followers_;
+  std::vector<Collective*> followers_;  // of the first of several that are merged
   std::vector<Segment> segments_;
-  Choice merged_choice_;
-  Bytes merged_;
+  Bytes packed_;
 };
 
 }  // namespace sennit::comm

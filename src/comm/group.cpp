@@ -27,14 +27,25 @@ std::atomic<std::int64_t> groups_made{0};
 Group::Group()
     : token(runtime::make_communicator_token()),
       identity(++groups_made),
-      timeout_seconds(settings().timeout_seconds) {}
+      timeout_seconds(settings().timeout_seconds) {
+  prepare();
+}
 
 Group::Group(Driver& driver, Driver::Comm comm)
     : wiring(driver, comm),
       token(runtime::make_communicator_token()),
       identity(++groups_made),
       timeout_seconds(settings().timeout_seconds),
-      threads_(driver.threads()) {}
+      threads_(driver.threads()) {
+  prepare();
+}
+
+void Group::prepare() {
+  constexpr int looks_in_ten_microseconds = 5000;
+  packets.prepare(chooser.plan_for_packets(), wiring);
+  quick_patience_ = is_oversubscribed() ? 1 : looks_in_ten_microseconds;
+  is_quick_ = wiring.size > 1 && wiring.is_one_node() && !timeline::enabled();
+}
 
 Lock Group::enter(const Source& source) const {
   Lock lock(Session::get().mutex);
@@ -51,7 +62,10 @@ void Group::throw_if_failed(const Source& source) const {
   if (has_failed()) fail(source, "{}", failure_);
 }
 
-bool Group::is_checking() const { return check && !check->has_verdict(); }
+bool Group::is_checking() const {
+  return launcher.load(std::memory_order_relaxed) == std::this_thread::get_id() &&
+         !check->has_verdict();
+}
 
 bool Group::is_moving() const {
   return !wiring.outbox.empty() || post.is_moving() ||
@@ -63,8 +77,9 @@ bool Group::advance() noexcept {
   try {
     if (!wiring.outbox.empty()) moved |= wiring.outbox.advance();
     if (!post.is_idle()) moved |= post.advance();
-    while (!collectives.empty() && collectives.front()->advance(moved)) collectives.pop_front();
-    if (check) check->advance();
+    for (; !collectives.empty() && collectives.front()->advance(moved); --in_line)
+      collectives.pop_front();
+    if (!has_failed() && is_checking()) check->advance();
   } catch (const std::exception& error) {
     fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
   }
@@ -131,9 +146,10 @@ void Group::stop(const std::string& cause, bool tells_others) noexcept {
   bool has_let_go = false;
   try {
     failure_ = cause;
+    has_failed_ = true;
+    stop_being_quick();
     if (tells_others) watch_.announce_failure(cause);
     wiring.stop_links();
-    if (check) std::exchange(check, nullptr)->stop();
     has_let_go = post.stop(patience_after_failure);
     for (Collective* collective : collectives)
       has_let_go &= collective->stop(patience_after_failure);

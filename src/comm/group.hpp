@@ -1,11 +1,15 @@
-// What a Communicator is a handle to. Its members are for holders of the session's lock.
+// What a Communicator is a handle to. It is for holders of the session's lock, but for what a small
+// all-reduce or a launch's check needs within a node: there, a lock would double the time.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "comm/choice.hpp"
+#include "comm/packet_run.hpp"
 #include "comm/plan_run.hpp"
 #include "comm/watch.hpp"
 #include "graph/transfer.hpp"
@@ -41,14 +45,32 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   /// Once it has ended: answers those who wait for it.
   void linger() noexcept;
   [[nodiscard]] bool is_idle() const {
-    return collectives.empty() && post.is_idle() && wiring.outbox.empty() && !is_checking();
+    return collectives.empty() && post.is_idle() && wiring.outbox.empty() &&
+           (wiring.is_one_node() || !is_checking());
   }
   [[nodiscard]] bool is_moving() const;
+
+  /// Whether this thread may use `packets`, or the boards, without the lock.
+  [[nodiscard]] bool is_quick() const {
+    return is_quick_.load(std::memory_order_acquire) &&
+           in_line.load(std::memory_order_acquire) == 0 && merging.empty();
+  }
+  void stop_being_quick() { is_quick_ = false; }
+  /// Numbers a collective, and gives its fingerprint.
+  std::uint64_t begin_collective(std::uint64_t digest) {
+    return mix({digest + launch_digest + static_cast<std::uint64_t>(++collectives_begun)});
+  }
+  /// False if a peer is late: the caller then takes the lock, and goes on with `packets`.
+  bool all_reduce_quickly(std::byte* data, std::int64_t bytes, CombineFunction combine,
+                          std::uint64_t digest) {
+    packets.begin(data, bytes, combine, begin_collective(digest));
+    return has_met_in_launch = packets.advance(quick_patience_);
+  }
 
   /// For good, and for all ranks: they could no longer tell which calls belong together.
   void fail_all(const std::string& cause) noexcept { stop(cause, true); }
   void throw_if_failed(const Source& source) const;
-  [[nodiscard]] bool has_failed() const { return !failure_.empty(); }
+  [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_acquire); }
 
   [[nodiscard]] bool needs_main_thread() const override { return threads_ != Driver::Threads::Any; }
   std::unique_ptr<graph::Agreement> agree_on(std::span<const graph::Listed> listing) override;
@@ -62,20 +84,27 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   Post post{wiring};
   Chooser chooser{wiring};
   PlanRun plan_run{wiring};
+  PacketRun packets;
   const detail::Handle token;
   const std::int64_t identity;  // within this process
   double timeout_seconds;
 
   std::int64_t collectives_begun = 0;
   std::deque<Collective*> collectives;  // in flight, in order; only the first moves
+  std::atomic<int> in_line{0};          // how many
   std::vector<Collective*> merging;     // started, and waiting for the last of them
   std::vector<Buffers> peers_buffers;   // for the first
 
-  LaunchCheck* check = nullptr;  // of the launch under way
+  // Of the launch under way, and for its thread alone.
+  std::atomic<std::thread::id> launcher;
+  LaunchCheck* check = nullptr;
+  std::uint64_t launch_digest = 0;  // in each fingerprint
+  bool has_met_in_launch = false;   // so every rank has that digest
   std::int64_t checks_begun = 0;
   std::vector<std::array<std::uint64_t, 2>> sums_found_harmless;
 
  private:
+  void prepare();
   [[nodiscard]] bool is_checking() const;
   void wait_slowly(Lock& lock, const Awaited& awaited);
   void watch_over(Stall stall);
@@ -84,6 +113,9 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   Watch watch_{wiring, post};
   Driver::Threads threads_ = Driver::Threads::Any;
   std::string failure_;
+  std::atomic<bool> has_failed_{false};
+  std::atomic<bool> is_quick_{false};
+  int quick_patience_ = 0;
 };
 
 }  // namespace sennit::comm

@@ -34,13 +34,17 @@ LaunchCheck::Posted& LaunchCheck::posted_by(int rank) const {
 }
 
 void LaunchCheck::propose(bool may_merge, bool awaits) {
+  const Lock lock = group_->is_quick() ? Lock() : group_->enter(launch_source());
+  if (group_->check)
+    fail(launch_source(), "another thread is launching a graph on the same communicator");
+  begin(may_merge, awaits);
+}
+
+void LaunchCheck::begin(bool may_merge, bool awaits) {
   Group& group = *group_;
   const Wiring& wiring = group.wiring;
-  const Lock lock = group.enter(launch_source());
-  if (group.check)
-    fail(launch_source(), "another thread is launching a graph on the same communicator");
   sums_ = own_ = {listing_.collectives_digest(), listing_.balance(),
-                  may_merge ? listing_.merges_digest() : 1};
+                  may_merge ? listing_.merges_digest() : 1, awaits ? 1U : 0U};
   awaits_ = awaits;
   number_ = ++group.collectives_begun;
   ++group.checks_begun;
@@ -58,6 +62,9 @@ void LaunchCheck::propose(bool may_merge, bool awaits) {
   }
   stage_ = Stage::Summing;
   group.check = this;
+  group.launcher.store(std::this_thread::get_id(), std::memory_order_relaxed);
+  group.launch_digest = listing_.collectives_digest();
+  group.has_met_in_launch = false;
 }
 
 bool LaunchCheck::has_gathered() {
@@ -94,7 +101,8 @@ void LaunchCheck::gather(const void* own, std::int64_t bytes_each) {
 void LaunchCheck::judge_sums() {
   const auto ranks = static_cast<std::uint64_t>(group_->wiring.size);
   merges_ = sums_[2] == ranks * own_[2];
-  const bool is_plainly_right = sums_[0] == ranks * own_[0] && sums_[1] == 0;
+  // If all have started, their messages are left to be checked as they meet.
+  const bool is_plainly_right = sums_[0] == ranks * own_[0] && (sums_[1] == 0 || sums_[3] == 0);
   if (is_plainly_right ||
       std::ranges::count(group_->sums_found_harmless, std::array{sums_[0], sums_[1]}) > 0) {
     stage_ = Stage::Judged;
@@ -137,12 +145,6 @@ void LaunchCheck::advance() {
   if (stage_ == Stage::Gathering && has_gathered()) judge_listings();
 }
 
-void LaunchCheck::stop() {
-  if (request_) exchanged_.leak();
-  request_.reset();
-  stage_ = Stage::Judged;
-}
-
 Unfinished LaunchCheck::unfinished() const {
   return {number_, fingerprint_of_checks, "the launch of a graph that holds collectives"};
 }
@@ -158,6 +160,8 @@ void LaunchCheck::await(Lock& lock) {
 }
 
 void LaunchCheck::await() {
+  // A collective that has ended shows that the digests are equal, and that nobody awaits more.
+  if (group_->has_met_in_launch && group_->is_quick()) return;
   Lock lock = group_->enter(launch_source());
   await(lock);
 }
@@ -168,8 +172,12 @@ bool LaunchCheck::allows_merging(Lock& lock) {
 }
 
 void LaunchCheck::close() noexcept {
-  const Lock lock(Session::get().mutex);
-  if (group_->check == this) group_->check = nullptr;
+  if (request_) exchanged_.leak();  // the group has failed
+  request_.reset();
+  if (group_->check != this) return;
+  group_->launcher.store({}, std::memory_order_relaxed);
+  group_->check = nullptr;
+  group_->launch_digest = 0;
 }
 
 }  // namespace sennit::comm

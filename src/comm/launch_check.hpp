@@ -18,7 +18,6 @@ class LaunchCheck final : public graph::Agreement {
 
   // For holders of the session's lock.
   void advance();
-  void stop();
   [[nodiscard]] bool has_verdict() const { return stage_ == Stage::Judged; }
   /// Waits for the verdict.
   bool allows_merging(Lock& lock);
@@ -26,11 +25,12 @@ class LaunchCheck final : public graph::Agreement {
 
  private:
   enum class Stage : std::uint8_t { Judged, Summing, Measuring, Gathering };
-  using Words = std::array<std::uint64_t, 3>;  // see Listing
+  using Words = std::array<std::uint64_t, 4>;  // the three of Listing, and whether it awaits
 
   struct Posted;
 
   [[nodiscard]] Posted& posted_by(int rank) const;
+  void begin(bool may_merge, bool awaits);
   bool has_sums();
   bool has_gathered();
   void gather(const void* own, std::int64_t bytes_each);

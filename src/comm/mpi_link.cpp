@@ -26,7 +26,7 @@ class MpiLink final : public Link {
     outbox_.add(request, std::move(outgoing_));
   }
 
-  const std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) override {
+  std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) override {
     if (!request_) {
       request_ = driver_.receive(comm_, incoming_.at_least(bytes + trailer),
                                  static_cast<int>(bytes + trailer), peer_, tag_of(fingerprint));

@@ -55,12 +55,14 @@ bool PlanRun::offer(const Contact& contact, Exchange& exchange) {
   if (!is_due) return true;
   std::byte* to = exchange.link->try_reserve(bytes_of(contact.offered));
   if (!to) return false;
+  exchange.offered = to;
   for (const Span& span : contact.offered) {
     const std::int64_t bytes = is_direct() ? 0 : bytes_of(span.extent);
     if (bytes > 0) std::memcpy(to, address_of(span.at), bytes);
     to += bytes;
   }
   exchange.link->post(piece_.fingerprint);
+  exchange.offer_number = exchange.link->posted();
   return true;
 }
 
@@ -71,7 +73,9 @@ bool PlanRun::gather(const Contact& contact, Exchange& exchange) {
     if (!exchange.incoming) return false;
   }
   if (is_direct() ? !touches : contact.written.empty()) return true;
-  exchange.outgoing = exchange.link->try_reserve(bytes_of(contact.written));
+  exchange.edits = contact.edits_its && may_edit(exchange);
+  exchange.outgoing =
+      exchange.edits ? exchange.incoming : exchange.link->try_reserve(bytes_of(contact.written));
   return exchange.outgoing != nullptr;
 }
 
@@ -81,10 +85,6 @@ void PlanRun::combine(std::int64_t bytes) {
   std::size_t written = 2;
   if (sources_.size() == 1) {
     if (first != sources_[0]) std::memcpy(first, sources_[0], bytes);
-    written = 1;
-  } else if (!piece_.segments.empty()) {
-    for (const auto& [offset, length, function] : piece_.segments)
-      function(first + offset, nullptr, sources_[0] + offset, sources_[1] + offset, length);
     written = 1;
   } else if (sources_.size() == 2) {
     piece_.combine(first, second, sources_[0], sources_[1], bytes);
@@ -128,21 +128,25 @@ void PlanRun::compute(const collective::Round& round) {
   for (const collective::Sum& sum : round.sums) compute(sum);
   for (const Exchange& exchange : exchanges_) {
     if (exchange.incoming) exchange.link->release();
-    if (exchange.outgoing) exchange.link->post(piece_.fingerprint);
+    if (exchange.outgoing && !exchange.edits) exchange.link->post(piece_.fingerprint);
   }
   computed_ = true;
 }
 
 bool PlanRun::collect(const Contact& contact, Exchange& exchange) {
   if (contact.delivered.empty() && (!is_direct() || contact.offered.empty())) return true;
-  const std::byte* from = exchange.link->try_take(bytes_of(contact.delivered), piece_.fingerprint);
+  const bool is_edited = contact.edits_ours && may_edit(exchange);
+  if (is_edited && !exchange.link->has_released(exchange.offer_number)) return false;
+  const std::byte* from =
+      is_edited ? exchange.offered
+                : exchange.link->try_take(bytes_of(contact.delivered), piece_.fingerprint);
   if (!from) return false;
   for (const Span& span : contact.delivered) {
     const std::int64_t bytes = is_direct() ? 0 : bytes_of(span.extent);
     if (bytes > 0) std::memcpy(address_of(span.at), from, bytes);
     from += bytes;
   }
-  exchange.link->release();
+  if (!is_edited) exchange.link->release();
   return true;
 }
 

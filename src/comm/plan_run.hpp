@@ -11,13 +11,6 @@
 
 namespace sennit::comm {
 
-/// Part of a message that several all-reduces share.
-struct Segment {
-  std::int64_t offset;
-  std::int64_t bytes;
-  CombineFunction combine;
-};
-
 /// A rank's input and output.
 using Buffers = std::array<std::byte*, 2>;
 
@@ -32,7 +25,6 @@ struct Piece {
   std::int64_t bytes = 0;
   std::int64_t cell_bytes = 0;
   CombineFunction combine = nullptr;
-  std::span<const Segment> segments;  // in its place
 };
 
 class PlanRun {
@@ -52,11 +44,17 @@ class PlanRun {
   struct Exchange {
     Link* link = nullptr;
     Phase phase = Phase::Offer;  // that it has yet to finish
-    const std::byte* incoming = nullptr;
+    const std::byte* offered = nullptr;
+    std::uint32_t offer_number = 0;
+    std::byte* incoming = nullptr;
     std::byte* outgoing = nullptr;
+    bool edits = false;  // `incoming`, in place of sending
   };
 
   [[nodiscard]] bool is_direct() const { return !piece_.of_peers.empty(); }
+  [[nodiscard]] bool may_edit(const Exchange& exchange) const {
+    return !is_direct() && exchange.link->shows_edits();
+  }
   [[nodiscard]] std::int64_t bytes_of(collective::Extent extent) const;
   [[nodiscard]] std::int64_t bytes_of(const std::vector<collective::Span>& spans) const;
   [[nodiscard]] std::byte* address_of(const collective::Operand& operand) const;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <random>
 
 #include "comm/backoff.hpp"
 #include "comm/load_driver.hpp"
@@ -61,7 +62,7 @@ std::shared_ptr<Group> Session::join(Driver::Comm comm) {
   driver_->attach(comm, member.get(),
                   [](void* freed) { static_cast<Member*>(freed)->is_orphan = true; });
   if (const std::uint64_t seed = detail::comm_hooks().delay_seed; seed != 0)
-    dice_.emplace(seed * 1000 + member->group->wiring.rank);
+    delay_seed_ = seed * 1000 + member->group->wiring.rank;
   return members_.emplace_back(std::move(member))->group;
 }
 
@@ -136,11 +137,12 @@ void Session::keep_moving() {
   }
 }
 
-void Session::pause_at_random() {
+void Session::pause_at_random() const {
   constexpr unsigned one_in = 16;
   constexpr unsigned most_microseconds = 300;
-  if (dice_ && (*dice_)() % one_in == 0)
-    std::this_thread::sleep_for(std::chrono::microseconds((*dice_)() % most_microseconds));
+  thread_local std::minstd_rand dice(delay_seed_);
+  if (dice() % one_in == 0)
+    std::this_thread::sleep_for(std::chrono::microseconds(dice() % most_microseconds));
 }
 
 void Session::end_job(const std::string& cause, int status) noexcept {
@@ -157,6 +159,7 @@ void Session::close(int status) {
     std::vector<Driver::Request> barriers;
     for (const auto& member : members_) {
       const Wiring& wiring = member->group->wiring;
+      member->group->stop_being_quick();
       if (wiring.driver && !member->is_orphan) barriers.push_back(driver_->barrier(wiring.data));
     }
     // Without a barrier, nothing says that a message will not yet be received.

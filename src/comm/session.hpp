@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <mutex>
-#include <random>
 #include <vector>
 
 #include "comm/group.hpp"
@@ -30,9 +29,9 @@ class Session {
   [[nodiscard]] bool is_moving() const;
   /// Has this thread's kernels call `advance`, while anything is in flight.
   void keep_moving();
-  /// For tests.
-  void maybe_pause() {
-    if (dice_) pause_at_random();
+  /// For tests. It needs no lock.
+  void maybe_pause() const {
+    if (delay_seed_ != 0) pause_at_random();
   }
   [[noreturn]] void end_job(const std::string& cause, int status) noexcept;
 
@@ -46,7 +45,7 @@ class Session {
   void start_mpi(bool may_initialise);
   std::shared_ptr<Group> join(Driver::Comm comm);
   void free_orphans();
-  void pause_at_random();
+  void pause_at_random() const;
   [[nodiscard]] bool is_idle() const;
   /// Waits for the other ranks to end too, unless this one has failed.
   void close(int status);
@@ -57,7 +56,7 @@ class Session {
   bool has_ended_ = false;
   std::shared_ptr<Group> world_;
   std::vector<std::unique_ptr<Member>> members_;
-  std::optional<std::minstd_rand> dice_;
+  std::atomic<std::uint64_t> delay_seed_{0};
 };
 
 }  // namespace sennit::comm

@@ -1,22 +1,12 @@
-// A message is a packet: its flag shares a cache line with its first bytes, so a small one costs
-// one miss. It also says how many its sender has taken, so ranks that both send never ask.
-#include <atomic>
-
+// Each message says how many its sender has taken, so ranks that both send never ask.
 #include "comm/link.hpp"
+#include "comm/slot.hpp"
 
 namespace sennit::comm {
 namespace {
 
 /// With two, each of two ranks could hold one of the other's while it needs room for its answer.
 constexpr std::uint32_t slots = 4;
-constexpr std::int64_t line_pair = 128;
-constexpr std::int64_t most_bytes_beside_flag = 1000;
-
-struct Head {
-  std::atomic<std::uint32_t> number;  // from 1
-  std::uint32_t taken;
-  std::uint64_t fingerprint;
-};
 
 class Inbox {
  public:
@@ -26,12 +16,8 @@ class Inbox {
   [[nodiscard]] std::atomic<std::uint32_t>& taken() const {
     return *reinterpret_cast<std::atomic<std::uint32_t>*>(memory_);
   }
-  [[nodiscard]] Head& head(std::uint32_t message) const {
-    return *reinterpret_cast<Head*>(memory_ + line_pair + message % slots * slot_bytes_);
-  }
-  [[nodiscard]] std::byte* contents(std::uint32_t message, std::int64_t bytes) const {
-    return reinterpret_cast<std::byte*>(&head(message)) +
-           (bytes <= most_bytes_beside_flag ? sizeof(Head) : line_pair);
+  [[nodiscard]] Slot slot(std::uint32_t message) const {
+    return Slot(memory_ + line_pair + message % slots * slot_bytes_);
   }
 
  private:
@@ -44,28 +30,33 @@ class SharedLink final : public Link {
   SharedLink(Inbox own, Inbox peers) : own_(own), peers_(peers) {}
 
   std::byte* try_reserve(std::int64_t bytes) override {
-    if (sent_ - taken_by_peer_ >= slots)
-      taken_by_peer_ = peers_.taken().load(std::memory_order_acquire);
-    return sent_ - taken_by_peer_ < slots ? peers_.contents(sent_, bytes) : nullptr;
+    return has_released(sent_ - slots + 1) ? peers_.slot(sent_).contents(bytes) : nullptr;
   }
 
   void post(std::uint64_t fingerprint) override {
-    Head& head = peers_.head(sent_);
-    head.taken = taken_;
-    head.fingerprint = fingerprint;
-    head.number.store(++sent_, std::memory_order_release);
+    const Slot slot = peers_.slot(sent_);
+    slot.head().taken = taken_;
+    slot.post(++sent_, fingerprint);
   }
 
-  const std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) override {
-    const Head& head = own_.head(taken_);
-    if (head.number.load(std::memory_order_acquire) != taken_ + 1 ||
-        head.fingerprint != fingerprint)
-      return nullptr;
-    if (sent_ - head.taken < sent_ - taken_by_peer_) taken_by_peer_ = head.taken;
-    return own_.contents(taken_, bytes);
+  std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) override {
+    const Slot slot = own_.slot(taken_);
+    std::byte* const contents = slot.try_take(taken_ + 1, bytes, fingerprint);
+    if (contents && sent_ - slot.head().taken < sent_ - taken_by_peer_)
+      taken_by_peer_ = slot.head().taken;
+    return contents;
   }
 
   void release() override { own_.taken().store(++taken_, std::memory_order_release); }
+
+  [[nodiscard]] bool shows_edits() const override { return true; }
+  [[nodiscard]] std::uint32_t posted() const override { return sent_; }
+
+  bool has_released(std::uint32_t count) override {
+    if (sent_ - taken_by_peer_ > sent_ - count)
+      taken_by_peer_ = peers_.taken().load(std::memory_order_acquire);
+    return sent_ - taken_by_peer_ <= sent_ - count;
+  }
 
  private:
   Inbox own_;

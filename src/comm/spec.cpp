@@ -2,11 +2,7 @@
 
 #include <array>
 
-#include "ir/types.hpp"
-
 namespace sennit::comm {
-
-std::int64_t Payload::element_bytes() const { return std::int64_t{ir::size_of(type)} * parts; }
 
 std::string Payload::describe() const {
   constexpr std::array names{"bool",     "int8_t",   "int16_t",  "int32_t", "int64_t", "uint8_t",

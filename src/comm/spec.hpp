@@ -5,9 +5,21 @@
 #include <initializer_list>
 #include <string>
 
+#include "ir/types.hpp"
 #include "support/error.hpp"
 
 namespace sennit::comm {
+
+/// Quick, and good enough that an accident will not make two equal.
+inline std::uint64_t mix(std::initializer_list<std::uint64_t> words) {
+  std::uint64_t state = 0x9e3779b97f4a7c15;
+  for (const std::uint64_t word : words) {
+    state = (state ^ word) * 0xbf58476d1ce4e5b9;
+    state = (state ^ state >> 29) * 0x94d049bb133111eb;
+    state ^= state >> 32;
+  }
+  return state;
+}
 
 /// A complex number is two of its `type`.
 struct Payload {
@@ -15,7 +27,9 @@ struct Payload {
   std::uint8_t parts = 1;
   std::int64_t count = 0;
 
-  [[nodiscard]] std::int64_t element_bytes() const;
+  [[nodiscard]] std::int64_t element_bytes() const {
+    return std::int64_t{ir::size_of(type)} * parts;
+  }
   [[nodiscard]] std::int64_t bytes() const { return count * element_bytes(); }
   /// "100 double"
   [[nodiscard]] std::string describe() const;
@@ -50,22 +64,17 @@ struct Spec {
   [[nodiscard]] std::int64_t share_bytes() const {
     return call <= Call::Broadcast ? share.bytes() : 0;
   }
-  /// "100 double (max)"
+  [[nodiscard]] std::uint64_t digest() const {
+    const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
+    const std::uint64_t kind = word(call) | word(share.type) << 8 | word(share.parts) << 16 |
+                               word(combine) << 24 | word(any_order) << 31 | word(root) << 32;
+    return mix({kind, word(share.count)});
+  }
+  /// "100 double, max"
   [[nodiscard]] std::string describe() const;
 };
 
-/// Quick, and good enough that an accident will not make two equal.
-inline std::uint64_t mix(std::initializer_list<std::uint64_t> words) {
-  std::uint64_t state = 0x9e3779b97f4a7c15;
-  for (const std::uint64_t word : words) {
-    state = (state ^ word) * 0xbf58476d1ce4e5b9;
-    state = (state ^ state >> 29) * 0x94d049bb133111eb;
-    state ^= state >> 32;
-  }
-  return state;
-}
-
-/// "all_reduce of 100 double (sum) (cg.cpp:41)"
+/// "all_reduce of 100 double, sum (cg.cpp:41)"
 std::string describe_call(const Source& source, const std::string& what);
 
 }  // namespace sennit::comm

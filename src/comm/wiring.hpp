@@ -28,6 +28,10 @@ class Wiring {
   Link& link(int peer, bool may_share) {
     return may_share && shares_memory_with(peer) ? *shared_[peer] : mpi_link(peer);
   }
+  /// See `make_swapping_link`.
+  Link& link_for_swaps(int peer) {
+    return shares_memory_with(peer) ? *swapping_[peer] : mpi_link(peer);
+  }
   /// Cache lines of a rank's, which the others of its node may read. They are zero at first.
   [[nodiscard]] std::byte* board_of(int peer) const { return inboxes_[peer].data(); }
   static constexpr std::int64_t board_bytes = 256;
@@ -55,6 +59,7 @@ class Wiring {
   bool is_one_node_ = true;
   std::vector<Mapping> inboxes_;  // by rank
   std::vector<std::unique_ptr<Link>> shared_;
+  std::vector<std::unique_ptr<Link>> swapping_;
   std::map<int, std::unique_ptr<Link>> over_mpi_;
 };
 

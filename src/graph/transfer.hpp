@@ -51,6 +51,11 @@ class Transfer {
   virtual void release(std::int64_t ready_bytes) = 0;
   /// Returns at once if it is not in flight.
   virtual void wait() = 0;
+  /// With nothing between the two.
+  virtual void start_and_wait(std::span<std::byte* const> views) {
+    start(views, {});
+    wait();
+  }
 };
 
 /// Whether the ranks are launching graphs whose communication matches.

@@ -200,6 +200,12 @@ class Scheduler {
     auto* last = done_.empty() ? nullptr : std::get_if<Launch>(&done_.back());
     if (items_[k].merges() && last && last->phase == Phase::Start && last->transfer->merges)
       last->joins_next = last->transfer->lane == items_[k].launch().transfer->lane;
+    if (items_[k].kind == Item::Kind::Wait && last && last->phase == Phase::Start &&
+        last->calls == items_[k].launch().calls && last->transfer->piece_bytes == 0) {
+      last->phase = Phase::Whole;
+      items_[k].done = true;
+      return;
+    }
     done_.push_back(take(k));
   }
 

@@ -54,7 +54,7 @@ bool is_hidden_anyway(std::span<const Step> later) {
   for (const Step& step : later) {
     const auto* launch = std::get_if<Launch>(&step);
     if (!launch || launch->role == Role::Loop || launch->role == Role::Native) return true;
-    if (launch->phase == Phase::Wait) break;
+    if (launch->transfer && launch->phase != Phase::Start) break;
   }
   return false;
 }

@@ -5,7 +5,6 @@
 namespace sennit::runtime {
 namespace {
 
-thread_local BodyScope* innermost_scope = nullptr;
 // While both live.
 thread_local std::pair<const detail::Handle*, const detail::Handle*> last_copy{nullptr, nullptr};
 std::atomic<std::uint64_t> scopes_begun{0};
@@ -50,7 +49,7 @@ BodyScope* BodyScope::find(std::uint64_t serial) {
   return scope;
 }
 
-BodyScope* BodyScope::innermost() {
+BodyScope* BodyScope::innermost_alive() {
   while (innermost_scope && innermost_scope->discarded_) delete innermost_scope;
   return innermost_scope;
 }

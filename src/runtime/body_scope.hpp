@@ -29,7 +29,7 @@ class BodyScope {
   [[nodiscard]] std::uint64_t serial() const { return serial_; }
 
   /// On this thread; null outside any body.
-  static BodyScope* innermost();
+  static BodyScope* innermost() { return innermost_scope ? innermost_alive() : nullptr; }
   /// Of those that `open` made.
   static BodyScope* innermost_opened();
   /// Greater for bodies begun later; 0 outside any.
@@ -66,6 +66,9 @@ class BodyScope {
     }
   };
 
+  static inline thread_local BodyScope* innermost_scope = nullptr;
+
+  static BodyScope* innermost_alive();
   explicit BodyScope(Source source);
   ~BodyScope();
   void check_rebindings() const;

@@ -39,8 +39,7 @@ bool CapturedGraph::needs_main_thread() const {
   });
 }
 
-void CapturedGraph::check_is_current() const {
-  if (Storage::resizes() == resizes_before_) return;
+void CapturedGraph::check_for_resizes() const {
   for (const runtime::Touch& touch : touches_) {
     if (touch.storage->last_resize() > resizes_before_) {
       fail({.call = "launch"},

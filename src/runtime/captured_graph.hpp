@@ -23,7 +23,9 @@ class CapturedGraph {
   [[nodiscard]] bool needs_main_thread() const;
 
   /// Throws if one of its views has been resized since it was recorded.
-  void check_is_current() const;
+  void check_is_current() const {
+    if (Storage::resizes() != resizes_before_) check_for_resizes();
+  }
   /// Records a copy in the body that is open.
   void embed();
   void prepare();
@@ -33,6 +35,7 @@ class CapturedGraph {
   void retile(const Tiling& tiling);
 
  private:
+  void check_for_resizes() const;
   void take(runtime::Recording recording, const passes::Config& config, bool same_config);
 
   StorageRef identity_;

@@ -97,13 +97,6 @@ class CarefulRun {
 
 }  // namespace
 
-bool needs_care(const Recording& recording) {
-  if (recording.may_fail()) return true;
-  return Storage::any_has_failed() && std::ranges::any_of(recording.slots(), [](const Slot& slot) {
-           return slot.storage().failure() != nullptr;
-         });
-}
-
 Failure run_with_care(const Recording& recording) {
   Failure failure = CarefulRun(recording).run();
   timeline::flush();

@@ -40,9 +40,9 @@ Failure Failure::current() {
   }
 }
 
-void Failure::throw_if_any() const {
+void Failure::throw_it() const {
   if (original) std::rethrow_exception(original);
-  if (message) throw Error(*message);
+  throw Error(*message);
 }
 
 Spoilage::Spoilage(const Recording& recording)

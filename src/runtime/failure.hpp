@@ -21,7 +21,10 @@ struct Failure {
   static Failure current();
 
   explicit operator bool() const { return message != nullptr; }
-  void throw_if_any() const;
+  void throw_if_any() const {
+    if (message) throw_it();
+  }
+  [[noreturn]] void throw_it() const;
 };
 
 /// Keeps a failure that has no caller left to be thrown to. Only the first is kept.

@@ -41,8 +41,6 @@ using Lock = std::unique_lock<std::mutex>;
 constexpr std::size_t max_in_flight = 16;
 constexpr std::chrono::seconds linger(2);
 
-std::atomic<int> count_in_flight{0};
-
 class Board {
  public:
   static Board& shared() {
@@ -165,8 +163,6 @@ void abandon(Record& record) {
   record.abandoned = true;
   if (has_ended(record)) leave_for_fence(record.failure);
 }
-
-bool any() { return count_in_flight.load(std::memory_order_acquire) > 0; }
 
 void wait_for_conflicting(Touch touch) {
   if (any())

@@ -13,6 +13,8 @@ namespace sennit::runtime::flights {
 
 struct Record;
 
+inline std::atomic<int> count_in_flight{0};
+
 /// Waits first, while too many are in flight. `work` must keep what it touches alive.
 std::shared_ptr<Record> start(std::vector<Touch> touches, std::function<Failure()> work);
 
@@ -22,7 +24,7 @@ bool has_ended(const Record& record);
 /// Nobody will wait for it now. If it fails, the next `fence` says so.
 void abandon(Record& record);
 
-bool any();
+inline bool any() { return count_in_flight.load(std::memory_order_acquire) > 0; }
 void wait_for_conflicting(Touch touch);
 void wait_for_this_threads();
 void wait_for_all();

@@ -35,6 +35,7 @@ void check_not_recording(const char* call) {
 
 void run_pending_before(const detail::CapturedGraph& graph) {
   graph.check_is_current();
+  if (!Window::any_pending() && !Window::any_failed()) return;
   Window& window = Recorder::of_this_thread().window();
   if (Window::any_pending()) {
     window.flush();

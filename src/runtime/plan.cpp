@@ -65,7 +65,7 @@ void Plan::bind(const Recording& recording) {
 
 bool Plan::try_bind(const Recording& recording) noexcept {
   try {
-    if (!bound_ || moves_seen_ != Storage::moves()) bind(recording);
+    bind(recording);
     return true;
   } catch (const std::exception&) {
     return false;  // run_with_care meets it again, and knows which call to blame
@@ -76,8 +76,9 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
   const bool pinned_since = std::ranges::any_of(seen_by_callbacks_, [&](int buffer) {
     return recording.slots()[buffer].storage().exposed();
   });
-  const bool careful = needs_care(recording) || (settings().check && !meters_);
-  const bool as_scheduled = !pinned_since && !careful && try_bind(recording);
+  const bool careful = needs_care(recording) || (checks_ && !meters_);
+  const bool as_scheduled = !pinned_since && !careful &&
+                            ((bound_ && moves_seen_ == Storage::moves()) || try_bind(recording));
   const auto launch = [&] {
     return as_scheduled ? run_as_scheduled(recording) : run_with_care(recording);
   };
@@ -87,8 +88,8 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
 Failure Plan::run_as_scheduled(const Recording& recording) {
   if (recording.has_callbacks()) ++detail::work_epoch;  // so that kept accessors ask
   Failure failure = run_bound(recording);
-  bring_contents_home(recording);
-  timeline::flush();
+  if (!rotating_.empty()) bring_contents_home(recording);
+  if (traces_) timeline::flush();
   return failure;
 }
 

@@ -9,6 +9,7 @@
 #include "runtime/agreements.hpp"
 #include "runtime/failure.hpp"
 #include "sennit/graph.hpp"
+#include "support/settings.hpp"
 
 namespace sennit::runtime {
 
@@ -49,6 +50,8 @@ class Plan {
   std::vector<int> seen_by_callbacks_;  // of those that rotate
   std::vector<std::byte*> addresses_;
   std::vector<std::unique_ptr<backend::Executable>> parts_;  // by step
+  bool checks_ = settings().check;
+  bool traces_ = timeline::enabled();
   bool bound_ = false;
   std::uint64_t moves_seen_ = 0;
 };

@@ -154,7 +154,7 @@ void Recorder::run_deferred(detail::FunctionRef<void()> body) {
   if (leave()) window_.throw_failure();
 }
 
-void finish_conflicting(std::span<const Touch> touches, const Window* except) {
+void finish_conflicting_slowly(std::span<const Touch> touches, const Window* except) {
   if (Window::any_pending(except)) {
     for (const Touch& touch : touches) Window::flush_conflicting(touch, except);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/bounds.hpp"
+#include "runtime/flights.hpp"
 #include "runtime/window.hpp"
 #include "trace/body.hpp"
 #include "trace/tracer.hpp"
@@ -57,7 +58,10 @@ class Recorder {
 };
 
 /// Runs the windows, but for `except`, and waits for the launches, that conflict with `touches`.
-void finish_conflicting(std::span<const Touch> touches, const Window* except = nullptr);
+void finish_conflicting_slowly(std::span<const Touch> touches, const Window* except);
+inline void finish_conflicting(std::span<const Touch> touches, const Window* except = nullptr) {
+  if (Window::any_pending(except) || flights::any()) finish_conflicting_slowly(touches, except);
+}
 
 /// What `recording` reads and writes.
 std::vector<Touch> touches_of(const Recording& recording);

@@ -56,11 +56,13 @@ void record_transfer(const Source& source, std::span<const TransferUse> uses,
 
 void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
                        std::byte** addresses) {
-  Window& window = Recorder::of_this_thread().window();
-  window.flush();
-  for (const auto& [view, kind] : uses)
-    finish_conflicting({{{view->storage(), kind != Kind::Read}}});
-  window.throw_failure();
+  if (Window::any_pending() || Window::any_failed() || flights::any()) {
+    Window& window = Recorder::of_this_thread().window();
+    window.flush();
+    for (const auto& [view, kind] : uses)
+      finish_conflicting({{{view->storage(), kind != Kind::Read}}});
+    window.throw_failure();
+  }
   for (const auto& [view, kind] : uses) {
     Storage& storage = *view->storage();
     if (const auto failure = storage.failure()) {

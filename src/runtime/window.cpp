@@ -14,7 +14,6 @@ constexpr std::size_t max_nodes_in_plans = 16384;
 constexpr int max_copies_of_a_body = 8;
 
 std::atomic<Window*> first_window{nullptr};
-std::atomic<int> pending_windows{0};
 
 }  // namespace
 
@@ -88,8 +87,7 @@ Failure Window::run() {
   }
 }
 
-void Window::flush() noexcept {
-  if (!pending_.load(std::memory_order_acquire)) return;
+void Window::run_pending() noexcept {
   Recording::Released released;  // these outlive the locks: a user's destructor may call back in
   Failure failure;
   const std::lock_guard run_lock(run_mutex_);
@@ -99,6 +97,7 @@ void Window::flush() noexcept {
   if (failure && !failure_) {
     failure_ = failure;
     failed_ = true;
+    ++failed_windows;
   }
   released = recording_.clear();
   --pending_windows;
@@ -109,10 +108,9 @@ Failure Window::take_failure() {
   if (!failed_.load(std::memory_order_acquire)) return {};
   const std::lock_guard lock(slots_mutex_);
   failed_ = false;
+  --failed_windows;
   return std::exchange(failure_, {});
 }
-
-void Window::throw_failure() { take_failure().throw_if_any(); }
 
 bool Window::conflicts_with(Touch touch) const {
   if (!pending_.load(std::memory_order_acquire)) return false;
@@ -120,8 +118,7 @@ bool Window::conflicts_with(Touch touch) const {
   return recording_.conflicts_with(touch);
 }
 
-bool Window::any_pending(const Window* except) {
-  if (pending_windows.load(std::memory_order_acquire) == 0) return false;
+bool Window::find_pending(const Window* except) {
   for (const Window* window = first_window; window; window = window->next_) {
     if (window != except && window->pending_.load(std::memory_order_acquire)) return true;
   }

@@ -22,14 +22,22 @@ class Window {
   /// Adds work, by calling `change(recording)`.
   void add(detail::FunctionRef<void(Recording&)> change);
   /// Runs what is pending. A failure waits for `throw_failure`.
-  void flush() noexcept;
+  void flush() noexcept {
+    if (pending_.load(std::memory_order_acquire)) run_pending();
+  }
   /// Flushes if the window holds too many calls, or too much memory that the program has dropped.
   void flush_if_full();
   /// Throws the first failure since the last call, if any.
-  void throw_failure();
+  void throw_failure() {
+    if (failed_.load(std::memory_order_acquire)) take_failure().throw_if_any();
+  }
 
   /// Whether any window but `except`, which may be null, has pending work.
-  static bool any_pending(const Window* except = nullptr);
+  static bool any_pending(const Window* except = nullptr) {
+    return pending_windows.load(std::memory_order_acquire) > 0 && find_pending(except);
+  }
+  /// Whether any has a failure to throw.
+  static bool any_failed() { return failed_windows.load(std::memory_order_acquire) > 0; }
   static void flush_conflicting(Touch touch, const Window* except = nullptr);
   /// `storage` may be null.
   static void drop_handle(Storage* storage);
@@ -38,6 +46,11 @@ class Window {
  private:
   Window() = default;
 
+  static inline std::atomic<int> pending_windows{0};
+  static inline std::atomic<int> failed_windows{0};
+
+  static bool find_pending(const Window* except);
+  void run_pending() noexcept;
   Failure run();
   Plan& plan_for_recording();
   Failure take_failure();

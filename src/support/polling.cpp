@@ -1,5 +1,6 @@
 #include "support/polling.hpp"
 
+#include <algorithm>
 #include <chrono>
 
 namespace sennit::polling {
@@ -7,8 +8,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Asking a socket costs about a microsecond.
-constexpr std::chrono::microseconds interval(50);
+/// Asking an idle socket costs about a microsecond. A busy one costs far more, and less for each
+/// byte if it is asked less often.
+constexpr Clock::duration least_interval = std::chrono::microseconds(50);
+constexpr Clock::duration most_interval = std::chrono::microseconds(400);
+constexpr int work_for_each_poll = 32;
 
 struct Duty {
   Duty() = default;
@@ -38,9 +42,12 @@ void ask(bool (*advance)() noexcept) {
 }
 
 void advance_if_due() noexcept {
-  if (!duty.advance || Clock::now() < duty.due) return;
+  if (!duty.advance) return;
+  const Clock::time_point start = Clock::now();
+  if (start < duty.due) return;
   if (!duty.advance()) duty.end();
-  duty.due = Clock::now() + interval;
+  const Clock::time_point end = Clock::now();
+  duty.due = end + std::clamp((end - start) * work_for_each_poll, least_interval, most_interval);
 }
 
 }  // namespace sennit::polling

@@ -1,13 +1,6 @@
 #include "support/storage.hpp"
 
 namespace sennit::detail {
-namespace {
-
-std::atomic<int> failed_count{0};
-std::atomic<std::uint64_t> move_count{0};
-std::atomic<std::uint64_t> resize_count{0};
-
-}  // namespace
 
 Storage::Storage(Kind kind, Source source, std::int64_t bytes)
     : kind_(kind), bytes_(bytes), source_(std::move(source)) {
@@ -50,12 +43,7 @@ void Storage::swap_memory(Storage& other) {
 
 void Storage::note_resize() { last_resize_ = ++resize_count; }
 
-std::uint64_t Storage::resizes() { return resize_count.load(std::memory_order_acquire); }
-
-std::uint64_t Storage::moves() { return move_count.load(std::memory_order_acquire); }
-
-std::shared_ptr<const std::string> Storage::failure() const {
-  if (!any_has_failed()) return nullptr;
+std::shared_ptr<const std::string> Storage::locked_failure() const {
   const std::lock_guard lock(mutex_);
   return failure_;
 }
@@ -65,7 +53,5 @@ void Storage::set_failure(std::shared_ptr<const std::string> failure) {
   failed_count += (failure ? 1 : 0) - (failure_ ? 1 : 0);
   failure_ = std::move(failure);
 }
-
-bool Storage::any_has_failed() { return failed_count.load(std::memory_order_acquire) > 0; }
 
 }  // namespace sennit::detail

@@ -41,14 +41,14 @@ class Storage {
   /// Both are allocated, of one size, and not exposed.
   void swap_memory(Storage& other);
   /// Changes whenever some storage's address does.
-  static std::uint64_t moves();
+  static std::uint64_t moves() { return move_count.load(std::memory_order_acquire); }
 
   bool made_column_major = false;  // which the strides of a single row do not show
 
   /// A handle has left it for memory of another size. Resizes are numbered from 1.
   void note_resize();
   [[nodiscard]] std::uint64_t last_resize() const { return last_resize_; }
-  static std::uint64_t resizes();
+  static std::uint64_t resizes() { return resize_count.load(std::memory_order_acquire); }
 
   /// Whether the program may look at this memory without asking first.
   [[nodiscard]] bool exposed() const { return kind_ == Kind::Wrapped || pins_ > 0; }
@@ -64,9 +64,11 @@ class Storage {
   }
 
   /// Why the contents are not what the program asked for; null if they are.
-  [[nodiscard]] std::shared_ptr<const std::string> failure() const;
+  [[nodiscard]] std::shared_ptr<const std::string> failure() const {
+    return any_has_failed() ? locked_failure() : nullptr;
+  }
   void set_failure(std::shared_ptr<const std::string> failure);
-  static bool any_has_failed();
+  static bool any_has_failed() { return failed_count.load(std::memory_order_acquire) > 0; }
 
   [[nodiscard]] bool has_handles() const { return owners_ >= one_handle; }
   void add_handle() { owners_.fetch_add(one_handle, std::memory_order_relaxed); }
@@ -77,7 +79,12 @@ class Storage {
  private:
   static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;
 
+  static inline std::atomic<int> failed_count{0};
+  static inline std::atomic<std::uint64_t> move_count{0};
+  static inline std::atomic<std::uint64_t> resize_count{0};
+
   ~Storage();
+  [[nodiscard]] std::shared_ptr<const std::string> locked_failure() const;
   std::byte* allocate();
   void drop(std::uint64_t count) {
     if (owners_.fetch_sub(count, std::memory_order_acq_rel) == count) delete this;

@@ -17,7 +17,6 @@ using ir::Type;
 /// Elements outlive their trace for a while, so that a reference kept by mistake is recognised.
 constexpr std::size_t max_old_elements = 256;
 
-thread_local Tracer* active_tracer = nullptr;
 std::atomic<std::uint32_t> traces_begun{0};
 
 }  // namespace
@@ -30,8 +29,6 @@ Tracer& Tracer::active() {
   }
   return *active_tracer;
 }
-
-const Source* Tracer::active_source() { return active_tracer ? active_tracer->source_ : nullptr; }
 
 Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reduction> reductions,
                      detail::LoopBody body) {

@@ -53,7 +53,7 @@ class Tracer {
   /// Throws if this thread is not inside a loop body.
   static Tracer& active();
   /// The loop whose body this thread is in, or null.
-  static const Source* active_source();
+  static const Source* active_source() { return active_tracer ? active_tracer->source_ : nullptr; }
 
   Ref apply(ir::Op op, ir::Type type, std::span<const Operand> operands);
   void assign(Ref target, Operand value);
@@ -81,6 +81,8 @@ class Tracer {
   void abandon_serial() { abandoned_ = true; }
 
  private:
+  static inline thread_local Tracer* active_tracer = nullptr;
+
   /// Marks the id of a Ref that names an element, not an instruction.
   static constexpr std::uint32_t element_flag = 1U << 31;
 

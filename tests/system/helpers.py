@@ -7,16 +7,20 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build/dev"))
 
 
-def run(program, *args, env=None, timeout=600, **options):
-    """Runs a built program with default settings, except for those in `env`."""
+def clean_environment(env):
+    """Default settings, except for those in `env`."""
     clean = {
         name: value
         for name, value in os.environ.items()
         if not name.startswith("SENNIT_") or name == "SENNIT_CACHE_DIR"
     }
+    return clean | {name: str(value) for name, value in (env or {}).items()}
+
+
+def run(program, *args, env=None, timeout=600, **options):
     return subprocess.run(
         [BUILD / "bin" / program, *map(str, args)],
-        env=clean | {name: str(value) for name, value in (env or {}).items()},
+        env=clean_environment(env),
         capture_output=True,
         text=True,
         timeout=timeout,

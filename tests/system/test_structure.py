@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 from helpers import BUILD, ROOT, SANITISED, cmake_setting, output_of
+from jobs import launcher_of, start
 
 LAYERS = [
     "sennit",
@@ -41,12 +42,14 @@ def test_a_layer_includes_only_those_above_it():
     for path, header in includes_under("src"):
         assert layer_of(header) <= LAYERS.index(path.parts[1]), (path, header)
         assert not header.startswith("llvm/") or path.parts[1:3] == ("backend", "cpu"), path
+        assert header != "mpi.h" or path.parts[1:3] == ("comm", "mpi"), path
         assert not header.endswith("intrin.h"), path
 
 
 def test_public_headers_need_only_the_standard_library():
     for path, header in includes_under("include"):
-        assert header.startswith("sennit/") or "." not in header, (path, header)
+        is_for_mpi = (path.name, header) == ("mpi.hpp", "mpi.h")
+        assert header.startswith("sennit/") or "." not in header or is_for_mpi, (path, header)
 
 
 @pytest.mark.parametrize("folder", ["apps", "benchmarks", "examples"])
@@ -56,9 +59,10 @@ def test_users_keep_to_the_public_api(folder):
         assert "detail::" not in (ROOT / path).read_text(), path
 
 
-def test_the_library_exports_only_its_own_names():
-    symbols = call("nm", "-DC", "--defined-only", "-j", BUILD / "lib/libsennit.so").splitlines()
-    assert len(symbols) > 20
+@pytest.mark.parametrize("library", ["libsennit.so", "libsennit_comm.so"])
+def test_a_library_exports_only_its_own_names(library):
+    symbols = call("nm", "-DC", "--defined-only", "-j", BUILD / "lib" / library).splitlines()
+    assert len(symbols) > 10
     assert [name for name in symbols if "sennit::" not in name or "llvm" in name] == []
 
 
@@ -83,3 +87,5 @@ def test_an_outside_project_builds_against_a_moved_installation(tmp_path):
     call("cmake", "--build", tmp_path / "b")
     assert "3 loops in 2 kernels" in call(tmp_path / "b/outside")
     assert "converged" in call(prefix / "bin/sennit", "solve", "--problem", "poisson3d:4")
+    on_ranks = start([launcher_of("openmpi"), "-n", 2, tmp_path / "b/outside_on_ranks"])
+    assert on_ranks.stdout == "90000\n", on_ranks.stderr

@@ -1,0 +1,181 @@
+// rank_probe SCENARIO: one rank of a job in which something goes wrong. Each prints what it caught.
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <sennit/comm.hpp>
+#include <thread>
+
+using namespace sennit;
+using namespace std::chrono_literals;
+
+namespace {
+
+Communicator world() { return Communicator::world(); }
+bool is_last() { return world().rank() == world().size() - 1; }
+int next_rank() { return (world().rank() + 1) % world().size(); }
+int previous_rank() { return (world().rank() + world().size() - 1) % world().size(); }
+View<double> data(std::int64_t n = 8) { return {"data", n}; }
+
+void leave_loop_apart(bool sends_first) {
+  const Variable<bool> running("running", true);
+  const Variable<int> passes("passes");
+  const View<double> x = data();
+  capture([&] {
+    repeat_while(running, [&] {
+      send(world(), x, sends_first ? next_rank() : no_rank);
+      recv(world(), x, sends_first ? previous_rank() : no_rank);
+      all_reduce(world(), x);
+      passes += 1;
+      running.set(passes < (is_last() ? 3 : 5));
+    });
+  }).launch();
+}
+
+void fail_before_sending(const std::function<void(const View<double>&)>& record) {
+  const View<double> out = data(100000), in = data(100000);
+  capture([&] {
+    send(world(), in, next_rank(), 1);
+    record(out);
+    recv(world(), in, previous_rank(), 1);
+    all_reduce(world(), out);
+  }).launch();
+}
+
+void relaunch_different_graphs() {
+  const View<double> x = data(), y = data(9);
+  const Graph a = capture([&] { all_reduce(world(), x); }),
+              b = capture([&] { all_reduce(world(), y); });
+  for (const Graph& graph : {a, b, is_last() ? a : b}) graph.launch();
+}
+
+void wait_idly() {
+  const auto cpu_seconds = [] { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; };
+  barrier(world());
+  const double before = cpu_seconds();
+  if (is_last()) std::this_thread::sleep_for(2s);
+  barrier(world());
+  std::printf("cpu %.3f threads %d\n", cpu_seconds() - before, system_info().threads);
+}
+
+void fork_a_child() {
+  const View<double> shared = world().allocate<double>("shared", 5000);
+  all_reduce(world(), shared);
+  const pid_t child = fork();
+  if (child == 0) std::exit(0);
+  waitpid(child, nullptr, 0);
+  all_reduce(world(), shared);
+}
+
+void stay_flat() {
+  const auto descriptors = [] {
+    return std::distance(std::filesystem::directory_iterator("/proc/self/fd"), {});
+  };
+  const auto peak_kibibytes = [] {
+    rusage usage{};
+    getrusage(RUSAGE_SELF, &usage);
+    return usage.ru_maxrss;
+  };
+  const View<double> x = data();
+  const Graph graph = capture([&] {
+    send(world(), x, next_rank());
+    recv(world(), x, previous_rank());
+    all_reduce(world(), x);
+  });
+  const auto work = [&](int rounds) {
+    for (; rounds > 0; --rounds) {
+      all_reduce(world(), world().allocate<double>("shared", 100000));
+      for (int launch = 0; launch < 500; ++launch) graph.launch();
+    }
+    return std::pair(descriptors(), peak_kibibytes());
+  };
+  const auto before = work(10), after = work(100);
+  std::printf("grew %ld %ld\n", after.first - before.first, after.second - before.second);
+}
+
+void move_more_than_an_int_counts() {
+  const std::int64_t n = (std::int64_t{1} << 31) + 77;
+  const View<std::uint8_t> big("big", n);
+  parallel_for("set", n, [=](Index k) { big(k) = cast<std::uint8_t>(k >> 23 ^ k); });
+  all_reduce(world(), big);
+  is_last() ? send(world(), big, 0) : (fill(big, 0), recv(world(), big, 1));
+  const auto wrong = parallel_reduce("check", n, LogicalOr{}, [=](Index k, Val<bool>& any) {
+    any |= big(k) != cast<std::uint8_t>(2 * (k >> 23 ^ k));
+  });
+  if (wrong.get()) throw Error("wrong elements");
+}
+
+const std::map<std::string, std::function<void()>>& scenarios() {
+  static const std::map<std::string, std::function<void()>> all{
+      {"sizes", [] { all_reduce(world(), data(is_last() ? 9 : 8)); }},
+      {"small-and-large", [] { all_reduce(world(), data(is_last() ? 100000 : 8)); }},
+      {"roots", [] { broadcast(world(), data(), is_last() ? 1 : 0); }},
+      {"graph-and-call",
+       [] { is_last() ? barrier(world()) : capture([] { barrier(world()); }).launch(); }},
+      {"relaunch", relaunch_different_graphs},
+      {"loop", [] { leave_loop_apart(false); }},
+      {"loop-with-halo", [] { leave_loop_apart(true); }},
+      {"tags",
+       [] { send(world(), data(), next_rank(), 1), recv(world(), data(), previous_rank(), 2); }},
+      {"counts",
+       [] {
+         const View<std::int64_t> counts("counts", world().size());
+         fill(counts, is_last() ? 100 : 1);
+         all_to_all(world(), data(), counts, data(), counts);
+       }},
+      {"callback",
+       [] {
+         fail_before_sending([](const View<double>& out) {
+           on_host({}, {out}, [fails = is_last()] {
+             if (fails) throw std::runtime_error("the disk is full");
+           });
+         });
+       }},
+      {"no-memory",
+       [] {
+         fail_before_sending([](const View<double>& out) {
+           const View<double> room = data(is_last() ? std::int64_t{1} << 50 : 8);
+           launch_native("use", {room}, {out}, [] {});
+         });
+       }},
+      {"returns", [] { is_last() ? void() : barrier(world()); }},
+      {"never-sends", [] { is_last() ? void() : recv(world(), data(), world().size() - 1); }},
+      {"unreceived", [] { send(world(), data(100000), next_rank()); }},
+      {"stopped",
+       [] {
+         is_last() ? std::this_thread::sleep_for(1500ms)
+                   : recv(world(), data(), world().size() - 1, 7);
+       }},
+      {"uncaught",
+       [] {
+         is_last() ? std::thread([] { throw std::runtime_error("the disk is full"); }).join()
+                   : barrier(world());
+       }},
+      {"killed", [] { is_last() ? static_cast<void>(std::raise(SIGKILL)) : barrier(world()); }},
+      {"exits", [] { is_last() ? std::exit(3) : std::this_thread::sleep_for(100s); }},
+      {"idle", wait_idly},
+      {"fork", fork_a_child},
+      {"flat", stay_flat},
+      {"huge", move_more_than_an_int_counts},
+  };
+  return all;
+}
+
+}  // namespace
+
+int main(int /*argc*/, char** argv) {
+  try {
+    static const Communicator outlives_mpi = world();
+    barrier(outlives_mpi);
+    scenarios().at(argv[1])();
+    std::fputs("done\n", stdout);  // in one write, even if MPI has turned buffering off
+  } catch (const std::exception& error) {
+    std::printf("caught %s\n", error.what());
+  }
+}
