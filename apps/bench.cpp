@@ -1,41 +1,16 @@
 #include <algorithm>
 #include <sennit/info.hpp>
-#include <stdexcept>
 
 #include "apps/commands.hpp"
 #include "apps/json.hpp"
 #include "apps/rank_bench.hpp"
-#include "benchmarks/suite.hpp"
+#include "apps/workloads.hpp"
 
 namespace sennit::app {
 namespace {
 
 using bench::Measurement;
 using bench::Row;
-
-bool is_named(const Row& row, const std::string& name) {
-  return row.name == name || (name == "stream" && row.name == "triad");
-}
-
-void check_names(const std::vector<std::string>& names) {
-  for (const std::string& name : names) {
-    if (std::ranges::count(bench::rows(), name, &Row::name) > 0) continue;
-    std::string known;
-    for (const Row& row : bench::rows()) {
-      if (!known.ends_with(" " + row.name)) known += " " + row.name;
-    }
-    throw std::runtime_error(fmt::format(
-        "no workload is called \"{}\"; there are:{}; and under mpirun: allreduce overlap", name,
-        known));
-  }
-}
-
-std::string describe(const bench::Timing& timing) {
-  if (timing.seconds == 0) return fmt::format("{:>15}", "-");
-  const bool brief = timing.seconds < 1e-3;
-  return fmt::format("{:7.2f} {} ±{:2.0f}%", timing.seconds * (brief ? 1e6 : 1e3),
-                     brief ? "us" : "ms", 50 * timing.spread);
-}
 
 void print_row(const Row& row, const Measurement& times) {
   const char* verdict = times.meets_target(row) ? "met" : "missed";
@@ -65,9 +40,10 @@ Json to_json(const Row& row, const Measurement& times) {
 
 }  // namespace
 
-int run_bench(const std::vector<std::string>& names, bool json) {
-  if (std::ranges::any_of(names, needs_ranks)) return run_rank_bench(names, json);
-  check_names(names);
+int run_bench(const BenchOptions& options, bool json) {
+  if (options.tuned) return run_tuned_bench(options, json);
+  if (std::ranges::any_of(options.names, needs_ranks)) return run_rank_bench(options.names, json);
+  const std::vector<Row> chosen = rows_named(options.names, options.size);
   const SystemInfo info = system_info();
   if (!json) {
     fmt::print("{}, {}-bit vectors, {} threads\n", info.cpu, info.vector_bits, info.threads);
@@ -76,9 +52,7 @@ int run_bench(const std::vector<std::string>& names, bool json) {
   }
   Json rows = Json::array();
   int status = exit_success;
-  for (const Row& row : bench::rows()) {
-    const auto chosen = [&](const std::string& name) { return is_named(row, name); };
-    if (!names.empty() && std::ranges::none_of(names, chosen)) continue;
+  for (const Row& row : chosen) {
     const Measurement times = bench::measure(row);
     rows.push_back(to_json(row, times));
     if (!json) print_row(row, times);

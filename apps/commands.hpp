@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <sennit/tune.hpp>
 #include <string>
 #include <vector>
 
@@ -22,8 +23,26 @@ struct SolveOptions {
   bool explain = false;
 };
 
+struct TuneCommand {
+  std::string what;  // a workload, a matrix file, or what to do with the records
+  std::optional<std::string> file;
+  std::optional<std::string> problem;
+  std::optional<std::string> size;
+  TuneOptions options;
+};
+
+struct BenchOptions {
+  std::vector<std::string> names;
+  std::optional<std::string> size;
+  bool tuned = false;
+  std::optional<double> budget_seconds;
+  double random_seconds = 0;
+};
+
 int run_solve(const SolveOptions& options, bool json);
-int run_bench(const std::vector<std::string>& names, bool json);
+int run_bench(const BenchOptions& options, bool json);
+int run_tuned_bench(const BenchOptions& options, bool json);
+int run_tune(const TuneCommand& command, bool json);
 int run_info(bool json);
 
 }  // namespace sennit::app

@@ -17,7 +17,8 @@ int run_info(bool json) {
                     {"pipeline", info.pipeline},
                     {"overlap", info.overlap},
                     {"check", info.check},
-                    {"transport", info.transport}};
+                    {"transport", info.transport},
+                    {"tune", info.tune}};
   if (json) {
     print_json(fields);
     return exit_success;

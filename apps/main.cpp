@@ -1,4 +1,5 @@
 #include <CLI/CLI.hpp>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 #include <iostream>
@@ -33,6 +34,60 @@ CLI::App* add_solve(CLI::App& app, SolveOptions& options) {
   solve->add_option("--output", options.output, "Write x here")->type_name("FILE");
   solve->add_flag("--explain", options.explain, "Show what was fused");
   return solve;
+}
+
+std::string check_seconds(const std::string& text) {
+  char* end = nullptr;
+  const double seconds = std::strtod(text.c_str(), &end);
+  return !text.empty() && *end == '\0' && seconds >= 0 && std::isfinite(seconds)
+             ? ""
+             : "expected a number of seconds";
+}
+
+CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
+  CLI::App* bench =
+      app.add_subcommand("bench", "Time Sennit beside OpenMP loops and code fused by hand");
+  bench->add_option("names", options.names,
+                    "Workloads (default: all but allreduce and overlap, which need mpirun)");
+  bench->add_option("--size", options.size, "Only this one, such as 4096^2");
+  CLI::Option* tuned =
+      bench->add_flag("--tuned", options.tuned, "Tune each, and time that beside the default");
+  bench->add_option("--budget", options.budget_seconds, "For each search (default: 10)")
+      ->type_name("SECONDS")
+      ->check(check_seconds)
+      ->needs(tuned);
+  bench->add_option("--random", options.random_seconds, "Also search at random for so long")
+      ->type_name("SECONDS")
+      ->check(check_seconds)
+      ->needs(tuned);
+  return bench;
+}
+
+CLI::App* add_tune(CLI::App& app, TuneCommand& command) {
+  CLI::App* tune = app.add_subcommand("tune", "Search for faster knobs, or manage what was found");
+  CLI::Option* what = tune->add_option(
+      "what", command.what,
+      "A workload of bench, or a matrix for solve; or list, clear, export or import");
+  tune->add_option("file", command.file, "To export to, or import from");
+  tune->add_option("--problem", command.problem, "Generate the matrix instead")
+      ->type_name("poisson3d:N")
+      ->excludes(what);
+  tune->add_option("--size", command.size, "Only this one of the workload's, such as 4096^2");
+  TuneOptions& options = command.options;
+  tune->add_option("--budget", options.budget_seconds,
+                   "In all (default: 10 for each size, or 60 if full)")
+      ->type_name("SECONDS")
+      ->check(check_seconds);
+  tune->add_option_function<std::string>(
+          "--effort",
+          [&](const std::string& name) {
+            options.effort = name == "full" ? Effort::Full : Effort::Quick;
+          },
+          "A quick search may end early")
+      ->check(CLI::IsMember({"quick", "full"}));
+  tune->add_option("--seed", options.seed, "Of its random choices")->transform(as_decimal);
+  tune->add_option("--log", options.log, "Write every trial here, as CSV")->type_name("FILE");
+  return tune;
 }
 
 using PlanCommands = std::vector<std::pair<CLI::App*, int (*)(const PlanOptions&)>>;
@@ -81,15 +136,14 @@ PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
 int run(int argc, char** argv) {
   CLI::App app("Sennit: plain parallel loops, fused and compiled", "sennit");
   SolveOptions options;
-  std::vector<std::string> names;
+  BenchOptions bench_options;
+  TuneCommand tune_command;
   bool json = false;
   CLI::App* solve = add_solve(app, options);
-  CLI::App* bench =
-      app.add_subcommand("bench", "Time Sennit beside OpenMP loops and code fused by hand");
-  bench->add_option("names", names,
-                    "Workloads (default: all but allreduce and overlap, which need mpirun)");
+  CLI::App* bench = add_bench(app, bench_options);
+  CLI::App* tune = add_tune(app, tune_command);
   CLI::App* info = app.add_subcommand("info", "Show the CPU, and the settings in force");
-  for (CLI::App* command : {solve, bench, info})
+  for (CLI::App* command : {solve, bench, tune, info})
     command->add_flag("--json", json, "Print one JSON object");
   PlanOptions plan_options;
   CLI::App* plan = app.add_subcommand("plan", "Build, verify, convert and run collective plans");
@@ -102,7 +156,8 @@ int run(int argc, char** argv) {
     return app.exit(error) == 0 ? exit_success : exit_bad_input;
   }
   if (*solve) return run_solve(options, json);
-  if (*bench) return run_bench(names, json);
+  if (*bench) return run_bench(bench_options, json);
+  if (*tune) return run_tune(tune_command, json);
   if (*info) return run_info(json);
   for (const auto& [command, action] : plan_commands) {
     if (*command) return action(plan_options);

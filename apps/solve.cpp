@@ -1,6 +1,5 @@
 #include <unistd.h>
 
-#include <charconv>
 #include <chrono>
 #include <cmath>
 #include <filesystem>
@@ -11,6 +10,7 @@
 #include "apps/ranks.hpp"
 #include "apps/solver/conjugate_gradients.hpp"
 #include "apps/solver/matrix_market.hpp"
+#include "apps/solver/problem.hpp"
 
 namespace sennit::app {
 namespace {
@@ -39,19 +39,6 @@ class ProgressLine {
   bool shown_ = false;
   Clock::time_point next_ = Clock::now() + std::chrono::milliseconds(500);
 };
-
-SparseMatrix generate(std::string_view problem, const Communicator& ranks) {
-  constexpr std::string_view prefix = "poisson3d:";
-  constexpr int largest_side = 1290;  // its cube fits in 31 bits
-  int side = 0;
-  const char* end = problem.data() + problem.size();
-  const bool parsed = problem.starts_with(prefix) &&
-                      std::from_chars(problem.data() + prefix.size(), end, side).ptr == end;
-  if (!parsed || side < 1 || side > largest_side) {
-    reject("--problem {}: expected poisson3d:N, with N from 1 to {}", problem, largest_side);
-  }
-  return poisson_3d(side, ranks.rank(), ranks.size());
-}
 
 void check(const SolveOptions& options) {
   if (!options.matrix && !options.problem)
@@ -113,7 +100,7 @@ int run_solve(const SolveOptions& options, bool json) {
     if (is_first) check(options);
   });
   together(world, [&] {
-    matrix = options.problem ? generate(*options.problem, world)
+    matrix = options.problem ? generate_problem(*options.problem, world)
                              : read_matrix(options.matrix.value_or(""), world.rank(), world.size());
     b = options.rhs ? read_vector(*options.rhs, matrix.share) : row_sums(matrix);
   });

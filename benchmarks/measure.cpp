@@ -1,121 +1,12 @@
-#include <omp.h>
-#include <sched.h>
-
 #include <algorithm>
-#include <chrono>
-#include <cmath>
-#include <thread>
 
-#include "benchmarks/suite.hpp"
-#include "benchmarks/workload.hpp"
+#include "benchmarks/contender.hpp"
 
 namespace sennit::bench {
-namespace {
-
-using Clock = std::chrono::steady_clock;
-
-constexpr int rounds = 9;
-constexpr double warm_up_seconds = 0.004;
-constexpr double round_seconds = 0.02;
-constexpr double batch_seconds = 0.0005;
-constexpr double tolerance = 1e-9;
-/// Long enough for the other runtime's threads to stop spinning.
-constexpr auto settling_time = std::chrono::milliseconds(15);
-
-/// Binds OpenMP's threads, this one included, each to a CPU; afterwards frees this one for Sennit.
-class BoundThreads {
- public:
-  BoundThreads() {
-    sched_getaffinity(0, sizeof before_, &before_);
-    omp_set_num_threads(system_info().threads);
-    if (omp_get_proc_bind() != omp_proc_bind_false) return;  // OpenMP has done it
-    std::vector<int> cpus;
-    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-      if (CPU_ISSET(cpu, &before_)) cpus.push_back(cpu);
-    }
-#pragma omp parallel
-    {
-      cpu_set_t one;
-      CPU_ZERO(&one);
-      CPU_SET(cpus[omp_get_thread_num() % cpus.size()], &one);
-      sched_setaffinity(0, sizeof one, &one);
-    }
-  }
-  BoundThreads(const BoundThreads&) = delete;
-  BoundThreads& operator=(const BoundThreads&) = delete;
-  ~BoundThreads() { sched_setaffinity(0, sizeof before_, &before_); }
-
- private:
-  cpu_set_t before_{};
-};
-
-double quantile(std::vector<double> values, double fraction) {
-  std::ranges::sort(values);
-  return values[std::lround(fraction * static_cast<double>(values.size() - 1))];
-}
-
-class Contender {
- public:
-  Contender(Workload& workload, bool is_sennit, std::function<void()> run)
-      : workload_(workload), is_sennit_(is_sennit), run_(std::move(run)) {}
-
-  /// Two runs, so that state carried from one to the next is checked too.
-  std::vector<double> result() {
-    const auto bound = is_sennit_ ? nullptr : std::make_unique<BoundThreads>();
-    workload_.reset();
-    run_();
-    run_();
-    return workload_.result(is_sennit_);
-  }
-
-  void time_round() {
-    std::this_thread::sleep_for(settling_time);
-    const auto bound = is_sennit_ ? nullptr : std::make_unique<BoundThreads>();
-    time_batches(warm_up_seconds);
-    rounds_.push_back(time_batches(round_seconds));
-  }
-
-  [[nodiscard]] Timing timing() const {
-    if (rounds_.empty()) return {};
-    const double median = quantile(rounds_, 0.5);
-    return {median, (quantile(rounds_, 0.75) - quantile(rounds_, 0.25)) / median};
-  }
-
- private:
-  /// The median time of one run.
-  double time_batches(double seconds) {
-    const int limit = workload_.runs_per_reset();
-    std::vector<double> times;
-    for (double spent = 0; spent < seconds;) {
-      workload_.prepare_for(batch_);
-      const auto start = Clock::now();
-      for (int k = 0; k < batch_; ++k) run_();
-      const double elapsed = std::chrono::duration<double>(Clock::now() - start).count();
-      spent += elapsed;
-      times.push_back(elapsed / batch_);
-      batch_ =
-          static_cast<int>(std::clamp(batch_seconds / times.back(), 1.0, limit > 0 ? limit : 1e6));
-    }
-    return quantile(times, 0.5);
-  }
-
-  Workload& workload_;
-  bool is_sennit_;
-  std::function<void()> run_;
-  int batch_ = 1;
-  std::vector<double> rounds_;
-};
-
-bool agree(const std::vector<double>& expected, const std::vector<double>& actual) {
-  return std::ranges::equal(expected, actual, [](double a, double b) {
-    return std::abs(a - b) <= tolerance * std::abs(a);
-  });
-}
-
-}  // namespace
 
 Measurement measure(const Row& row) {
   const std::unique_ptr<Workload> workload = row.make();
+  workload->graph().configure("");
   Contender loops(*workload, false, [&] { workload->run_loops(); });
   Contender serial(*workload, false, [&] { workload->run_by_hand(false); });
   Contender threaded(*workload, false, [&] { workload->run_by_hand(true); });

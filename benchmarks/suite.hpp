@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <sennit/tune.hpp>
 #include <string>
 #include <vector>
 
@@ -36,6 +37,23 @@ struct Measurement {
   [[nodiscard]] bool meets_target(const Row& row) const;
 };
 
+/// With the default config, whatever has been stored.
 Measurement measure(const Row& row);
+
+TuneReport tune(const Row& row, const TuneOptions& options);
+
+struct TunedMeasurement {
+  TuneReport report;
+  Timing untuned;
+  Timing tuned;
+  bool same_result = false;
+  // Of a random search, if there was one.
+  int random_trials = 0;
+  std::string random_config;
+  Timing random;
+};
+
+/// Tunes, searches at random in this process for `random_seconds`, and times what each found.
+TunedMeasurement measure_tuned(const Row& row, const TuneOptions& options, double random_seconds);
 
 }  // namespace sennit::bench

@@ -32,6 +32,7 @@ class Workload {
   /// Timed both ways, and the faster counts. Not called unless the row has a version by hand.
   virtual void run_by_hand(bool /*threaded*/) {}
   void run_sennit() const { graph_.launch(); }
+  [[nodiscard]] const Graph& graph() const { return graph_; }
 
   /// Checksums of what the last run wrote.
   [[nodiscard]] virtual std::vector<double> result(bool from_sennit) const = 0;

@@ -2,6 +2,7 @@ include(CMakePackageConfigHelpers)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/sennit)
 install(TARGETS sennit sennit_comm sennit_comm_with_mpi EXPORT sennit)
+install(TARGETS sennit-tune-worker RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR})
 foreach(family IN LISTS SENNIT_MPI_FAMILIES)
   install(TARGETS sennit_${family} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endforeach()

@@ -21,7 +21,8 @@ target_compile_options(sennit_core PUBLIC -ffp-contract=off)  # the interpreter 
 target_link_libraries(sennit_core PUBLIC fmt::fmt pugixml::pugixml Threads::Threads ZLIB::ZLIB
                       ${SLEEF_LIBRARY} ${CMAKE_DL_LIBS})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp runtime/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp records/*.cpp runtime/*.cpp tune/*.cpp)
+list(FILTER sources EXCLUDE REGEX /tune/main/)
 add_library(sennit SHARED ${sources})
 add_library(sennit::sennit ALIAS sennit)
 set_target_properties(sennit PROPERTIES VERSION ${PROJECT_VERSION}
@@ -35,12 +36,20 @@ target_include_directories(sennit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 # LLVM is static and hidden, so that it cannot meet another copy in the process.
 llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen)
-target_link_libraries(sennit PRIVATE $<BUILD_INTERFACE:sennit_core> ${llvm_libraries})
+target_link_libraries(sennit PRIVATE $<BUILD_INTERFACE:sennit_core>
+                      $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${llvm_libraries})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(sennit PROPERTIES LINK_DEPENDS ${exports})
 target_link_options(sennit PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
                     LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id
                     LINKER:-Bsymbolic-functions LINKER:-z,nodelete
                     LINKER:--wrap=__cxa_atexit)  # see runtime/no_static_destructors.cpp
+
+# The library looks for it beside itself.
+add_executable(sennit-tune-worker tune/main/worker.cpp)
+set_target_properties(sennit-tune-worker PROPERTIES INSTALL_RPATH $ORIGIN
+                      RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+target_include_directories(sennit-tune-worker PRIVATE .)
+target_link_libraries(sennit-tune-worker PRIVATE sennit fmt::fmt)
 
 add_subdirectory(comm)

@@ -30,7 +30,9 @@ Subject subject_named(const std::string& name, int ranks) {
   }
   const Plan plan = std::filesystem::exists(name) ? Plan::load(name) : build(name, ranks);
   if (std::ranges::count(timed, plan.collective()) == 0)
-    reject("{} is no collective that can be timed", name_of(plan.collective()));
+    reject(
+        "{} cannot be timed: only allreduce, allgather, reducescatter, alltoall and broadcast can",
+        name_of(plan.collective()));
   if (plan.ranks() != ranks)
     reject("{} is for {} ranks, but there are {}", name, plan.ranks(), ranks);
   return {plan.collective(), plan};
@@ -72,6 +74,7 @@ int bench_plan(const PlanOptions& options) {
     const bench::CollectiveTimes times =
         suite.time_collective(subject.collective, asked, subject.plan);
     const std::int64_t bytes = times.count * std::int64_t{sizeof(float)};
+    if (!rows.empty() && rows.back()["size"] == bytes) continue;  // too small to share out
     const double ours = static_cast<double>(bytes) / times.allocated.seconds / 1e9;
     const double mpis = static_cast<double>(bytes) / times.mpi.seconds / 1e9;
     wrong += times.wrong;

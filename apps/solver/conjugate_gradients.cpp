@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "apps/ranks.hpp"
+#include "apps/reject.hpp"
 #include "apps/solver/distributed_matrix.hpp"
 
 namespace sennit::app {
@@ -44,6 +46,12 @@ class Solver {
     parallel_for("p = r / diagonal", n_, [&](Index i) { p_(i) = r_(i) * inverse_diagonal_(i); });
     rz_.set(dot("r.p", r_, p_));
     return norm_of_b_ == 0 ? 0 : std::sqrt(dot("r.r", r_, r_).get()) / norm_of_b_;
+  }
+
+  TuneReport tune(const TuneOptions& options) {
+    restart();
+    running_.set(true);
+    return iterate_.tune(options);
   }
 
   /// Returns false if it broke down.
@@ -183,6 +191,19 @@ Solution solve(const Communicator& ranks, SparseMatrix matrix, std::vector<doubl
   solution.stats = solver.graph().stats();
   solution.explanation = solver.graph().explain();
   return solution;
+}
+
+TuneReport tune_solver(const Communicator& ranks, SparseMatrix matrix, const TuneOptions& options) {
+  normalise(ranks, matrix.value);
+  std::string problem;
+  std::vector<double> inverse_diagonal = invert_diagonal(ranks, matrix, problem);
+  together(ranks, [&] {
+    if (!problem.empty()) reject("{}", problem);
+  });
+  std::vector<double> b(matrix.rows(), 1.0);
+  const Limits limits{0, std::numeric_limits<std::int64_t>::max()};
+  return Solver(ranks, std::move(matrix), std::move(inverse_diagonal), std::move(b), limits)
+      .tune(options);
 }
 
 }  // namespace sennit::app

@@ -32,4 +32,7 @@ using Progress = std::function<void(std::int64_t iterations, double relative_res
 Solution solve(const Communicator& ranks, SparseMatrix matrix, std::vector<double> b,
                const Limits& limits, const Progress& progress);
 
+/// Tunes the graph that `solve` runs for this matrix. Rejects one that it would break down on.
+TuneReport tune_solver(const Communicator& ranks, SparseMatrix matrix, const TuneOptions& options);
+
 }  // namespace sennit::app

@@ -12,8 +12,9 @@
 
 namespace sennit {
 
-/// A peer with whom a send or a receive does nothing.
-inline constexpr int no_rank = -1;
+/// A peer with whom a send or a receive does nothing. No slip, nor any constant of MPI's, equals
+/// it.
+inline constexpr int no_rank = INT32_MIN;
 
 namespace detail {
 

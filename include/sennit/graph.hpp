@@ -12,6 +12,7 @@
 #include "sennit/detail/record.hpp"
 #include "sennit/graph_report.hpp"
 #include "sennit/repeat.hpp"
+#include "sennit/tune.hpp"
 #include "sennit/view.hpp"
 
 namespace sennit {
@@ -85,6 +86,14 @@ class SENNIT_API Graph {
   /// Points the graph at other views of the same shapes: `update({{x, other_x}, {y, other_y}})`.
   void update(const std::vector<Replacement>& views,
               detail::Location where = detail::Location()) const;
+
+  /// Searches for faster knobs on copies of the data, adopts the best, and stores it for later
+  /// runs. If the graph holds collectives, all their ranks call it together.
+  TuneReport tune(const TuneOptions& options = {}) const;
+  /// Pins the knobs: `configure("k0.depth=8 k0.lanes=4")`. The empty config is the default.
+  void configure(std::string_view config) const;
+  /// The knobs that are not at their defaults.
+  [[nodiscard]] std::string config() const;
 
   [[nodiscard]] GraphStats stats() const;
   /// What was fused and pipelined, and why the rest was not. For people: the wording may change.

@@ -67,7 +67,7 @@ class Grid {
   [[nodiscard]] std::int64_t hi(int dimension) const { return inside_.axis(dimension).hi; }
   [[nodiscard]] std::int64_t offset(int dimension) const { return lo(dimension) - inside_.halo; }
   /// Of a view, with its halo.
-  [[nodiscard]] std::int64_t extent(int dimension) const {
+  [[nodiscard]] std::int64_t view_extent(int dimension) const {
     return hi(dimension) + inside_.halo - offset(dimension);
   }
   [[nodiscard]] int ranks(int dimension) const { return inside_.axis(dimension).ranks; }
@@ -78,17 +78,17 @@ class Grid {
 
   template <class T>
   [[nodiscard]] View<T, Rank> view(const detail::Label& label) const {
-    return with_dimensions([&](auto... d) { return View<T, Rank>(label, extent(d)...); });
+    return with_dimensions([&](auto... d) { return View<T, Rank>(label, view_extent(d)...); });
   }
 
   /// The block, in a view's indices: a Range or an MDRange.
   [[nodiscard]] auto block() const {
     const std::int64_t halo = inside_.halo;
     if constexpr (Rank == 1) {
-      return Range(halo, extent(0) - halo);
+      return Range(halo, view_extent(0) - halo);
     } else {
       return with_dimensions([&](auto... d) {
-        return MDRange<Rank>({(lo(d) - offset(d))...}, {(extent(d) - halo)...});
+        return MDRange<Rank>({(lo(d) - offset(d))...}, {(view_extent(d) - halo)...});
       });
     }
   }

@@ -19,6 +19,7 @@ struct SystemInfo {
   bool overlap = true;
   bool check = false;
   std::string transport;
+  std::string tune;  ///< "off", "stored", "quick" or "full"
 };
 
 /// Throws `Error` if a SENNIT_ variable has a bad value.

@@ -23,6 +23,7 @@
 #include "sennit/scalar.hpp"
 #include "sennit/sort.hpp"
 #include "sennit/subview.hpp"
+#include "sennit/tune.hpp"
 #include "sennit/val.hpp"
 #include "sennit/view.hpp"
 #include "sennit/wrap.hpp"

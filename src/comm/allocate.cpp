@@ -1,32 +1,15 @@
 // Communicator::allocate
 #include <algorithm>
 
-#include "comm/collective.hpp"
+#include "comm/gather.hpp"
 #include "runtime/transfers.hpp"
 #include "runtime/views.hpp"
 #include "sennit/detail/transfer.hpp"
 #include "support/memory.hpp"
 
 namespace sennit::detail {
-namespace {
 
 using comm::Mapping;
-
-template <class T>
-std::vector<T> gather(const GroupRef& group, const Source& source, const T& own) {
-  std::vector<T> all(group->wiring.size, own);
-  const Layout part{.extents = {sizeof own}, .strides = {1}, .rank = 1, .type = Type::U8};
-  Layout whole = part;
-  whole.extents[0] *= group->wiring.size;
-  auto* const bytes = reinterpret_cast<std::byte*>(all.data());
-  comm::Lock lock = group->enter(source);
-  comm::Collective(group,
-                   {source, {comm::Spec::Call::AllGather, comm::payload_of(part)}, {&part, &whole}})
-      .run(lock, std::array{bytes + group->wiring.rank * sizeof own, bytes});
-  return all;
-}
-
-}  // namespace
 
 Handle allocate_shared(const GroupRef& group, const Label& label, ElementType element,
                        std::span<const Bound> extents) {
@@ -34,10 +17,16 @@ Handle allocate_shared(const GroupRef& group, const Label& label, ElementType el
   runtime::check_may_look(source);
   comm::Wiring& wiring = group->wiring;
   if (wiring.size == 1 || !wiring.is_one_node()) return Handle::allocate(label, element, extents);
-  const Layout layout = runtime::packed_layout(source, element, extents);
-  std::byte* unused = nullptr;
-  runtime::look_for_transfer(source, {{{&group->token, runtime::TransferUse::Kind::Change}}},
-                             &unused);
+  Layout layout;
+  try {
+    layout = runtime::packed_layout(source, element, extents);
+    std::byte* unused = nullptr;
+    runtime::look_for_transfer(source, {{{&group->token, runtime::TransferUse::Kind::Change}}},
+                               &unused);
+  } catch (const std::exception& error) {
+    group->refuse(error.what());
+    throw;
+  }
 
   const auto array = std::make_shared<comm::SharedArray>();
   array->by_rank.resize(wiring.size);

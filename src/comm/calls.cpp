@@ -85,6 +85,19 @@ void submit(const GroupRef& group, Request&& request, const CallViews& uses) {
   });
 }
 
+/// The other ranks may well go on to make a collective that throws here.
+template <class Submit>
+void submit_or_refuse(Group& group, const Submit& submit) {
+  try {
+    submit();
+  } catch (const Contained&) {
+    throw;
+  } catch (const std::exception& error) {
+    if (!runtime::is_in_body()) group.refuse(error.what());
+    throw;
+  }
+}
+
 void check_rank(const Source& source, const Group& group, const char* role, int rank) {
   if (rank < 0 || rank >= group.wiring.size)
     fail(source, "the {} is {}, but the ranks are 0 to {}", role, rank, group.wiring.size - 1);
@@ -105,9 +118,49 @@ std::int64_t share_of(const Source& source, const detail::CollectiveCall& call, 
   if (&call.in == &call.out && in_shares == 1 && out_shares == 1) return in;
   if (in % in_shares == 0 && out == in / in_shares * out_shares) return in / in_shares;
   fail(source, "the input has {} elements and the output {}; on {} ranks, {}", in, out, ranks,
-       call.kind == AllToAll    ? "they must be equal, and a multiple of that"
-       : call.kind == AllGather ? "the output must have so many times the input's"
-                                : "the input must have so many times the output's");
+       call.kind == AllToAll    ? fmt::format("they must be equal, and a multiple of {}", ranks)
+       : call.kind == AllGather ? fmt::format("the output must have {}", in * ranks)
+                                : fmt::format("the input must have {}", out * ranks));
+}
+
+void check_and_submit(const GroupRef& group, const detail::CollectiveCall& call) {
+  using detail::CollectiveKind;
+  constexpr std::array names{"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
+                             "broadcast"};
+  Request request{.source = {names.at(static_cast<int>(call.kind)), {}, call.where},
+                  .plan = call.plan};
+  const bool in_place =
+      call.kind == CollectiveKind::AllReduce || call.kind == CollectiveKind::Broadcast;
+  const bool only_listens =
+      call.kind == CollectiveKind::Broadcast && call.root != group->wiring.rank;
+  const CallViews uses(request.source, *group,
+                       {{in_place ? nullptr : &call.in, Kind::Read},
+                        {&call.out, in_place && !only_listens ? Kind::Change : Kind::Overwrite}});
+  check_rank(request.source, *group, "root", call.root);
+  const ir::Layout& layout = call.in.layout();
+  request.spec = {static_cast<Spec::Call>(call.kind),
+                  {layout.type, layout.parts, share_of(request.source, call, group->wiring.size)},
+                  call.combine,
+                  false,
+                  call.root};
+  request.spec.any_order = call.any_order && request.spec.reduces();
+  submit(group, std::move(request), uses);
+}
+
+void check_and_submit(const GroupRef& group, const Handle& in, const Handle& counts_sent,
+                      const Handle& out, const Handle& counts_received, detail::Location where) {
+  const Source source{"all_to_all", {}, where};
+  const CallViews uses(source, *group,
+                       {{&in, Kind::Read},
+                        {&out, Kind::Change},
+                        {&counts_sent, Kind::Read},
+                        {&counts_received, Kind::Overwrite}});
+  for (const Handle* counts : {&counts_sent, &counts_received}) {
+    if (counts->layout().size() != group->wiring.size)
+      fail(source, "\"{}\" has {} counts, but there are {} ranks", counts->label(),
+           counts->layout().size(), group->wiring.size);
+  }
+  submit(group, {source, {Spec::Call::Uneven, {in.layout().type, in.layout().parts}}}, uses);
 }
 
 }  // namespace
@@ -137,8 +190,6 @@ void submit_message(const GroupRef& group, const Source& source, const detail::M
 }  // namespace comm
 
 using comm::CallViews;
-using comm::Kind;
-using comm::Spec;
 
 Communicator Communicator::world() { return Communicator(comm::Session::get().world()); }
 int Communicator::rank() const { return inside_->wiring.rank; }
@@ -155,48 +206,19 @@ detail::GroupRef detail::group_of(const void* mpi_communicator) {
 }
 
 void detail::submit_collective(const GroupRef& group, const CollectiveCall& call) {
-  constexpr std::array names{"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
-                             "broadcast"};
-  comm::Request request{.source = {names.at(static_cast<int>(call.kind)), {}, call.where},
-                        .plan = call.plan};
-  const bool in_place =
-      call.kind == CollectiveKind::AllReduce || call.kind == CollectiveKind::Broadcast;
-  const bool only_listens =
-      call.kind == CollectiveKind::Broadcast && call.root != group->wiring.rank;
-  const CallViews uses(request.source, *group,
-                       {{in_place ? nullptr : &call.in, Kind::Read},
-                        {&call.out, in_place && !only_listens ? Kind::Change : Kind::Overwrite}});
-  comm::check_rank(request.source, *group, "root", call.root);
-  const Layout& layout = call.in.layout();
-  request.spec = {
-      static_cast<Spec::Call>(call.kind),
-      {layout.type, layout.parts, comm::share_of(request.source, call, group->wiring.size)},
-      call.combine,
-      false,
-      call.root};
-  request.spec.any_order = call.any_order && request.spec.reduces();
-  comm::submit(group, std::move(request), uses);
+  comm::submit_or_refuse(*group, [&] { comm::check_and_submit(group, call); });
 }
 
 void detail::submit_uneven(const GroupRef& group, const Handle& in, const Handle& counts_sent,
                            const Handle& out, const Handle& counts_received, Location where) {
-  const Source source{"all_to_all", {}, where};
-  const CallViews uses(source, *group,
-                       {{&in, Kind::Read},
-                        {&out, Kind::Change},
-                        {&counts_sent, Kind::Read},
-                        {&counts_received, Kind::Overwrite}});
-  for (const Handle* counts : {&counts_sent, &counts_received}) {
-    if (counts->layout().size() != group->wiring.size)
-      fail(source, "\"{}\" has {} counts, but there are {} ranks", counts->label(),
-           counts->layout().size(), group->wiring.size);
-  }
-  comm::submit(group, {source, {Spec::Call::Uneven, {in.layout().type, in.layout().parts}}}, uses);
+  comm::submit_or_refuse(
+      *group, [&] { comm::check_and_submit(group, in, counts_sent, out, counts_received, where); });
 }
 
 void detail::submit_barrier(const GroupRef& group, Location where) {
   const Source source{"barrier", {}, where};
-  comm::submit(group, {source}, CallViews(source, *group, {}));
+  comm::submit_or_refuse(*group,
+                         [&] { comm::submit(group, {source}, CallViews(source, *group, {})); });
 }
 
 void detail::submit_message(const GroupRef& group, const MessageCall& call) {

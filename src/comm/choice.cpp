@@ -11,6 +11,7 @@
 namespace sennit::comm {
 namespace {
 
+using Algorithm = graph::Way::Algorithm;
 using Call = Spec::Call;
 using collective::Collective;
 using detail::Combine;
@@ -25,6 +26,14 @@ constexpr std::size_t most_users_plans = 64;
 
 bool order_matters(const Spec& spec) {
   return spec.reduces() && ir::is_float(spec.share.type) && spec.combine <= Combine::Prod;
+}
+
+bool order_is_free(const Spec& spec, int ranks) {
+  return spec.any_order || !order_matters(spec) || ranks == 2;
+}
+
+bool is_in_pairs(const Spec& spec) {
+  return spec.call != Call::AllReduce && spec.call != Call::Broadcast;
 }
 
 Collective collective_of(Call call) {
@@ -62,15 +71,19 @@ const collective::Rounds& Chooser::built_in(BuiltIn which, int root) {
   return *built_[index];
 }
 
-Choice Chooser::cut(Choice choice, std::int64_t share_bytes) const {
+Choice Chooser::cut(Choice choice, std::int64_t share_bytes, int instances) const {
   const auto cell_within = [](std::int64_t bytes, int cells) {
     return round_down(bytes / std::max(cells, 1), cache_line_bytes);
   };
   const collective::Rounds* plan = choice.plan;
+  const std::int64_t grain = cache_line_bytes * (plan ? plan->cells : 1);
+  const std::int64_t asked =
+      round_up(std::max<std::int64_t>(ceil_div(share_bytes, std::max(instances, 1)), 1), grain);
   if (plan && wiring_.shared_message_bytes > 0) {
     choice.cell_bytes =
-        std::min(cell_within(wiring_.shared_message_bytes, plan->most_cells_in_message),
-                 cell_within(most_scratch, plan->scratch_cells));
+        std::min({cell_within(wiring_.shared_message_bytes, plan->most_cells_in_message),
+                  cell_within(most_scratch, plan->scratch_cells),
+                  instances > 0 ? cell_within(asked, plan->cells) : most_scratch});
     choice.piece_bytes = choice.cell_bytes * plan->cells;
     // Between nodes, pieces of that size would each wait out the network.
     if (choice.cell_bytes > 0 && (wiring_.is_one_node() || share_bytes <= choice.piece_bytes)) {
@@ -82,8 +95,9 @@ Choice Chooser::cut(Choice choice, std::int64_t share_bytes) const {
   choice.may_share = false;
   const auto share = static_cast<std::int64_t>(
       std::bit_floor(static_cast<std::uint64_t>(share_bytes / pieces_on_network)));
-  choice.piece_bytes = std::min(std::clamp(share, least_piece_on_network, most_piece_on_network),
-                                wiring_.mpi_message_bytes);
+  choice.piece_bytes = std::min(
+      instances > 0 ? asked : std::clamp(share, least_piece_on_network, most_piece_on_network),
+      wiring_.mpi_message_bytes);
   if (!plan) return choice;
   choice.cell_bytes =
       std::max(std::min({cell_within(choice.piece_bytes, plan->cells),
@@ -96,11 +110,8 @@ Choice Chooser::cut(Choice choice, std::int64_t share_bytes) const {
 
 /// MPI promises no order, and says nothing of NaN. Releases in use saturate narrow sums, and
 /// compare unsigned numbers as signed.
-bool Chooser::suits_mpi(const Spec& spec) const {
-  const bool in_pairs = spec.call != Call::AllReduce && spec.call != Call::Broadcast;
-  if (in_pairs && spec.share_bytes() > wiring_.mpi_message_bytes) return false;
-  const bool has_edge = !wiring_.is_one_node() && wiring_.size > 2 && !is_small(spec.share_bytes());
-  if (!has_edge && !(in_pairs && wiring_.size > most_ranks_in_pairs)) return false;
+bool Chooser::mpi_can_do(const Spec& spec) const {
+  if (is_in_pairs(spec) && spec.share_bytes() > wiring_.mpi_message_bytes) return false;
   if (!spec.reduces()) return true;
   const detail::Type type = spec.share.type;
   if (spec.combine == Combine::Min || spec.combine == Combine::Max)
@@ -108,15 +119,50 @@ bool Chooser::suits_mpi(const Spec& spec) const {
   return ir::size_of(type) >= 4 && (spec.any_order || !order_matters(spec));
 }
 
+bool Chooser::mpi_has_edge(const Spec& spec) const {
+  return (!wiring_.is_one_node() && wiring_.size > 2 && !is_small(spec.share_bytes())) ||
+         (is_in_pairs(spec) && wiring_.size > most_ranks_in_pairs);
+}
+
+std::optional<Choice> Chooser::by(Algorithm algorithm, const Spec& spec) {
+  constexpr const char* why = "it was tuned";
+  if (algorithm == Algorithm::Mpi && wiring_.driver && mpi_can_do(spec)) return Choice{.why = why};
+  if (spec.call != Call::AllReduce) return {};
+  if (algorithm == Algorithm::Doubling)
+    return Choice{.plan = &built_in(BuiltIn::Doubling), .why = why};
+  if (algorithm == Algorithm::HalvingDoubling)
+    return Choice{.plan = &built_in(BuiltIn::HalvingDoubling), .why = why};
+  if (algorithm == Algorithm::AllPairs && order_is_free(spec, wiring_.size) &&
+      wiring_.size <= most_ranks_in_pairs)
+    return Choice{.plan = &built_in(BuiltIn::AllPairs), .why = why};
+  return {};
+}
+
+std::vector<graph::Way> Chooser::ways_for(const Spec& spec, const Choice& usual) {
+  constexpr std::int64_t least_piece_bytes = 8 << 10;
+  std::vector<graph::Way> ways;
+  for (const Algorithm algorithm :
+       {Algorithm::Doubling, Algorithm::AllPairs, Algorithm::HalvingDoubling, Algorithm::Mpi}) {
+    if (const auto choice = by(algorithm, spec); choice && choice->plan != usual.plan)
+      ways.push_back({algorithm});
+  }
+  const std::int64_t bytes = spec.share_bytes();
+  for (const int instances : {4, 16, 64, 1}) {
+    const bool differs = cut(usual, bytes, instances).piece_bytes != usual.piece_bytes;
+    if (differs && bytes / instances >= least_piece_bytes) ways.push_back({.instances = instances});
+  }
+  return ways;
+}
+
 Choice Chooser::all_reduce(const Spec& spec) {
-  const bool order_is_free = spec.any_order || !order_matters(spec) || wiring_.size == 2;
-  if (order_is_free && wiring_.size <= most_ranks_in_pairs &&
+  const bool is_free = order_is_free(spec, wiring_.size);
+  if (is_free && wiring_.size <= most_ranks_in_pairs &&
       (wiring_.is_one_node() || wiring_.size == 2))
     return {.plan = &built_in(BuiltIn::AllPairs),
             .why = "it is large, and this passes over it once"};
   return {.plan = &built_in(BuiltIn::HalvingDoubling),
-          .why = order_is_free ? "it is large, and this sends the least"
-                               : "it is large, and must be summed in the fixed tree"};
+          .why = is_free ? "it is large, and this sends the least"
+                         : "it is large, and must be summed in the fixed tree"};
 }
 
 Choice Chooser::users(const Source& source, const Spec& spec, const collective::Plan& plan) {
@@ -143,7 +189,8 @@ Choice Chooser::users(const Source& source, const Spec& spec, const collective::
   return {.plan = rounds.get(), .users_plan = rounds, .why = "it was asked for"};
 }
 
-Choice Chooser::choose(const Source& source, const Spec& spec, const collective::Plan* plan) {
+Choice Chooser::choose(const Source& source, const Spec& spec, const collective::Plan* plan,
+                       graph::Way way) {
   const std::int64_t bytes = spec.share_bytes();
   if (spec.call > Call::Broadcast || (spec.call == Call::AllReduce && !plan && is_small(bytes))) {
     return {.plan = &plan_for_packets(),
@@ -154,7 +201,9 @@ Choice Chooser::choose(const Source& source, const Spec& spec, const collective:
   Choice choice;
   if (plan) {
     choice = users(source, spec, *plan);
-  } else if (suits_mpi(spec)) {
+  } else if (const auto asked = by(way.algorithm, spec)) {
+    choice = *asked;
+  } else if (mpi_has_edge(spec) && mpi_can_do(spec)) {
     choice.why = "it is large or crosses many ranks, and its result depends on no order";
   } else if (spec.call == Call::AllReduce) {
     choice = all_reduce(spec);
@@ -168,7 +217,7 @@ Choice Chooser::choose(const Source& source, const Spec& spec, const collective:
   }
   // A root hears from nobody, and MPI's messages carry no fingerprint.
   choice.meets_first = !choice.plan || spec.call == Call::Broadcast;
-  return cut(std::move(choice), bytes);
+  return cut(std::move(choice), bytes, way.instances);
 }
 
 }  // namespace sennit::comm

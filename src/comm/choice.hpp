@@ -8,6 +8,7 @@
 #include "collective/rounds.hpp"
 #include "comm/spec.hpp"
 #include "comm/wiring.hpp"
+#include "graph/transfer.hpp"
 
 namespace sennit::comm {
 
@@ -35,7 +36,10 @@ class Chooser {
   explicit Chooser(const Wiring& wiring) : wiring_(wiring) {}
 
   /// `plan` may be null. Throws if it will not do.
-  Choice choose(const Source& source, const Spec& spec, const collective::Plan* plan);
+  Choice choose(const Source& source, const Spec& spec, const collective::Plan* plan,
+                graph::Way way = {});
+  /// The most promising first.
+  std::vector<graph::Way> ways_for(const Spec& spec, const Choice& usual);
   const collective::Rounds& plan_for_packets() { return built_in(BuiltIn::Doubling); }
   [[nodiscard]] bool is_small(std::int64_t bytes) const {
     return bytes <= (wiring_.is_one_node() ? small_on_node : small_on_network);
@@ -58,8 +62,11 @@ class Chooser {
   const collective::Rounds& built_in(BuiltIn which, int root = 0);
   Choice users(const Source& source, const Spec& spec, const collective::Plan& plan);
   Choice all_reduce(const Spec& spec);
-  [[nodiscard]] bool suits_mpi(const Spec& spec) const;
-  [[nodiscard]] Choice cut(Choice choice, std::int64_t share_bytes) const;
+  /// Empty if it would break a promise, or is for another collective.
+  std::optional<Choice> by(graph::Way::Algorithm algorithm, const Spec& spec);
+  [[nodiscard]] bool mpi_can_do(const Spec& spec) const;
+  [[nodiscard]] bool mpi_has_edge(const Spec& spec) const;
+  [[nodiscard]] Choice cut(Choice choice, std::int64_t share_bytes, int instances) const;
 
   const Wiring& wiring_;
   std::vector<std::unique_ptr<const collective::Rounds>> built_;  // by BuiltIn, plus the root

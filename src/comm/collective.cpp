@@ -21,7 +21,10 @@ constexpr std::int64_t reached_cell_bytes = 512 << 10;
 }  // namespace
 
 Collective::Collective(std::shared_ptr<Group> group, const Request& request)
-    : call_{.group = std::move(group), .source = request.source, .spec = request.spec} {
+    : call_{.group = std::move(group),
+            .source = request.source,
+            .spec = request.spec,
+            .is_ours = request.is_ours} {
   const Spec& spec = call_.spec;
   for (const ir::Layout* layout : request.views) {
     if (layout) call_.layouts[call_.view_count++] = *layout;
@@ -35,6 +38,29 @@ Collective::Collective(std::shared_ptr<Group> group, const Request& request)
 
 std::shared_ptr<graph::Transfer> Collective::clone() const {
   return std::shared_ptr<Collective>(new Collective(call_));
+}
+
+std::vector<graph::Way> Collective::ways(std::span<std::byte* const> views) const {
+  Group& group = *call_.group;
+  const Lock lock(Session::get().mutex);
+  const Choice& usual = call_.preference ? call_.preference->usual : call_.choice;
+  // Scratch memory could not stand for views that the ranks reach directly.
+  const auto is_shared = [&](const std::byte* view) {
+    return group.wiring.array_at(view).array != nullptr;
+  };
+  if (usual.users_plan || usual.in_packets ||
+      (usual.may_reach && std::ranges::any_of(views, is_shared)))
+    return {};
+  return group.chooser.ways_for(call_.spec, usual);
+}
+
+void Collective::prefer(graph::Way way, bool agreed) {
+  if (call_.preference) call_.choice = std::exchange(call_.preference, nullptr)->usual;
+  if (way == graph::Way() || call_.choice.users_plan || call_.choice.in_packets) return;
+  const Lock lock(Session::get().mutex);
+  call_.preference = std::make_shared<Call::Preference>(Call::Preference{
+      way, call_.choice, call_.group->chooser.choose(call_.source, call_.spec, nullptr, way),
+      agreed});
 }
 
 bool Collective::merges() const {
@@ -69,11 +95,12 @@ Unfinished Collective::unfinished() const {
   if (call_.spec.call == Kind::Passes) {
     std::int64_t passes = 0;
     std::memcpy(&passes, addresses_[0], sizeof passes);
-    return {number_, fingerprint_,
-            fmt::format("the end of {}, which it left after {} pass{}", call_.source.name(), passes,
-                        passes == 1 ? "" : "es")};
+    return {number_, fingerprint_, describe_end(call_.source, passes)};
   }
-  return {number_, fingerprint_, describe_call(call_.source, describe())};
+  const Group& group = *call_.group;
+  return {number_, fingerprint_,
+          (call_.is_ours ? call_.source.name() : describe_call(call_.source, describe())) +
+              (group.launcher.load() == std::thread::id() ? "" : " in a graph")};
 }
 
 void Collective::start(std::span<std::byte* const> views, Starting how) {
@@ -86,7 +113,13 @@ void Collective::start(std::span<std::byte* const> views, Starting how) {
 void Collective::start(Lock& lock, std::span<std::byte* const> views, Starting how) {
   Group& group = *call_.group;
   Session::get().maybe_pause();
-  const bool waits_for_next = how.joins_next && group.check && group.check->allows_merging(lock);
+  const bool waits_for_next =
+      how.joins_next && group.check && group.check->finds_schedules_alike(lock);
+  if (const auto& preference = call_.preference) {
+    const bool holds =
+        preference->agreed || (group.check && group.check->finds_schedules_alike(lock));
+    call_.choice = holds ? preference->preferred : preference->usual;
+  }
   std::copy_n(views.begin(), std::min(views.size(), addresses_.size()), addresses_.begin());
   ready_bytes_ = how.ready_bytes;
   if (timeline::enabled()) start_ = timeline::Clock::now();
@@ -285,10 +318,7 @@ bool Collective::advance(bool& moved) {
   if (stage_ == Stage::Queued) begin();
   if ((stage_ == Stage::InPackets || stage_ == Stage::Meeting) && !group.packets.advance())
     return false;
-  if (stage_ == Stage::InPackets) {
-    end();
-    return moved = true;
-  }
+  if (stage_ == Stage::InPackets || stage_ == Stage::Sending) return end_once_sent(moved);
   if (stage_ == Stage::Opening && !opening_.advance(group.wiring, group.peers_buffers))
     return false;
   if (std::exchange(stage_, Stage::Running) != Stage::Running && call_.spec.call == Kind::Uneven) {
@@ -301,6 +331,13 @@ bool Collective::advance(bool& moved) {
   }
   if (uneven_ ? !uneven_->advance() : call_.spec.call <= Kind::Broadcast && !advance_pieces(moved))
     return false;
+  return end_once_sent(moved);
+}
+
+/// MPI moves nothing once this rank has gone back to its own code, and its peers would wait.
+bool Collective::end_once_sent(bool& moved) {
+  stage_ = Stage::Sending;
+  if (call_.group->wiring.outbox.holds_collective()) return false;
   end();
   return moved = true;
 }

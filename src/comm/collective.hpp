@@ -17,6 +17,7 @@ struct Request {
   /// One view if it is in place; or the input, the output, and any counts.
   std::array<const ir::Layout*, 4> views{};
   const collective::Plan* plan = nullptr;
+  bool is_ours = false;  // so its size would mean nothing to the user
 };
 
 /// It is made under the session's lock.
@@ -32,6 +33,9 @@ class Collective final : public graph::Transfer {
   void wait() override;
   void start_and_wait(std::span<std::byte* const> views) override;
 
+  [[nodiscard]] std::vector<graph::Way> ways(std::span<std::byte* const> views) const override;
+  void prefer(graph::Way way, bool agreed) override;
+
   /// For a holder of the lock.
   void run(Lock& lock, std::span<std::byte* const> views);
   /// Takes over from `Group::all_reduce_quickly`.
@@ -42,16 +46,19 @@ class Collective final : public graph::Transfer {
   bool stop(std::chrono::milliseconds patience);
 
   [[nodiscard]] bool is_moving() const {
-    return stage_ == Stage::Running && !call_.choice.may_share && offset_ > 0;
+    return stage_ >= Stage::Running && !call_.choice.may_share && offset_ > 0;
   }
   [[nodiscard]] Unfinished unfinished() const;
   /// What must be equal on all ranks, and the same for people.
   [[nodiscard]] std::uint64_t digest() const { return call_.digest; }
+  [[nodiscard]] graph::Way way() const {
+    return call_.preference ? call_.preference->way : graph::Way();
+  }
   [[nodiscard]] std::string describe() const;
   [[nodiscard]] const Source& source() const { return call_.source; }
 
  private:
-  enum class Stage : std::uint8_t { Ended, Queued, InPackets, Meeting, Opening, Running };
+  enum class Stage : std::uint8_t { Ended, Queued, InPackets, Meeting, Opening, Running, Sending };
 
   struct Call {
     std::shared_ptr<Group> group;
@@ -60,6 +67,14 @@ class Collective final : public graph::Transfer {
     std::array<ir::Layout, 4> layouts;
     int view_count = 0;
     Choice choice;
+    struct Preference {
+      graph::Way way;
+      Choice usual;
+      Choice preferred;
+      bool agreed = false;
+    };
+    std::shared_ptr<const Preference> preference;
+    bool is_ours = false;
     CombineFunction combine = nullptr;
     std::uint64_t digest = 0;
     std::int64_t quick_bytes = -1;  // see Group::all_reduce_quickly; -1 if that will not do
@@ -77,6 +92,7 @@ class Collective final : public graph::Transfer {
   bool advance_pieces(bool& moved);
   void begin_piece(std::int64_t bytes);
   Driver::Request ask_mpi(std::int64_t bytes);
+  bool end_once_sent(bool& moved);
   void end();
 
   Call call_;

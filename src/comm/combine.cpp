@@ -1,6 +1,7 @@
 #include "comm/combine.hpp"
 
 #include <bit>
+#include <cmath>
 #include <type_traits>
 
 #include "support/settings.hpp"
@@ -23,9 +24,9 @@ template <class T, Combine How>
     using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
     const auto x = std::bit_cast<Bits>(a), y = std::bit_cast<Bits>(b);
     const Bits if_alike = How == Combine::Min ? x | y : x & y;
-    const bool a_wins = (How == Combine::Min ? a < b : a > b) | (b != b);
-    const bool alike = (a == b) | ((a != a) & (b != b));
-    const Bits of_two_nans = (a != a) ? x | y : if_alike;
+    const bool a_wins = (How == Combine::Min ? a < b : a > b) | std::isnan(b);
+    const bool alike = (a == b) | (std::isnan(a) & std::isnan(b));
+    const Bits of_two_nans = std::isnan(a) ? x | y : if_alike;
     return std::bit_cast<T>(alike ? of_two_nans : a_wins ? x : y);
   } else if constexpr (How == Combine::Min || How == Combine::Max) {
     return (How == Combine::Min ? b < a : a < b) ? b : a;
@@ -40,7 +41,7 @@ template <class T, Combine How>
   const std::int64_t count = bytes / std::int64_t{sizeof(T)};
   const auto *x = reinterpret_cast<const T*>(a), *y = reinterpret_cast<const T*>(b);
   auto *first = reinterpret_cast<T*>(to), *second = reinterpret_cast<T*>(also);
-  if (second) {
+  if (second) {  // NOLINT(bugprone-branch-clone): it cannot see past the pragmas
 #pragma omp simd
     for (std::int64_t k = 0; k < count; ++k) second[k] = first[k] = apply<T, How>(x[k], y[k]);
   } else {

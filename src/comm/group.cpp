@@ -4,7 +4,10 @@
 
 #include "comm/backoff.hpp"
 #include "comm/collective.hpp"
+#include "comm/gather.hpp"
 #include "comm/launch_check.hpp"
+#include "comm/loop_end.hpp"
+#include "comm/message.hpp"
 #include "comm/session.hpp"
 #include "runtime/transfers.hpp"
 #include "support/settings.hpp"
@@ -48,6 +51,7 @@ void Group::prepare() {
 }
 
 Lock Group::enter(const Source& source) const {
+  if (wiring.driver && Session::is_forked()) fail(source, "a forked child cannot communicate");
   Lock lock(Session::get().mutex);
   if (wiring.driver && Session::get().has_ended()) fail(source, "MPI has been finalised");
   if (threads_ == Driver::Threads::OnlyMain && !wiring.driver->is_main_thread())
@@ -102,7 +106,7 @@ void Group::wait_slowly(Lock& lock, const Awaited& awaited) {
     if (session.advance()) backoff = {};
     if (awaited.is_over()) return;
     try {
-      if (const auto cause = watch_.listen()) stop(*cause, false);
+      listen();
       const std::chrono::duration<double> waited = since_start.waited();
       if (timeout_seconds > 0 && waited.count() > timeout_seconds)
         fail_all(fmt::format("rank {} timed out after {} s in {}", wiring.rank, timeout_seconds,
@@ -129,12 +133,24 @@ void Group::watch_over(Stall stall) {
   stall.collectives_begun = collectives_begun;
   if (is_checking()) stall.unfinished.push_back(check->unfinished());
   if (!collectives.empty()) stall.unfinished.push_back(collectives.front()->unfinished());
-  if (const auto cause = watch_.examine(stall)) fail_all(*cause);
+  for (Unfinished& call : stall.unfinished) {
+    if (refusals_ > 0)
+      call.text += fmt::format(", after a collective that it could not make ({})", last_refusal_);
+  }
+  if (const auto cause = watch.examine(stall)) fail_all(*cause);
+}
+
+void Group::listen() noexcept {
+  try {
+    if (const auto cause = watch.listen()) stop(*cause, false);
+  } catch (const std::exception& error) {
+    fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
+  }
 }
 
 void Group::linger() noexcept {
   try {
-    if (const auto cause = watch_.listen()) stop(*cause, false);
+    listen();
     watch_over({.has_left = true});
   } catch (const std::exception& error) {
     fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
@@ -148,7 +164,7 @@ void Group::stop(const std::string& cause, bool tells_others) noexcept {
     failure_ = cause;
     has_failed_ = true;
     stop_being_quick();
-    if (tells_others) watch_.announce_failure(cause);
+    if (tells_others) watch.announce_failure(cause);
     wiring.stop_links();
     has_let_go = post.stop(patience_after_failure);
     for (Collective* collective : collectives)
@@ -164,6 +180,7 @@ void Group::stop(const std::string& cause, bool tells_others) noexcept {
 }
 
 void Group::abandon(const std::string& cause) noexcept {
+  if (Session::is_forked()) return;
   const Lock lock(Session::get().mutex);
   if (wiring.driver && Session::get().has_ended()) return;
   // Alone, it leaves nobody waiting.
@@ -180,6 +197,38 @@ graph::Party::Made Group::agree_on_passes(const Source& loop) {
   const auto collective = std::make_shared<Collective>(
       shared_from_this(), Request{.source = loop, .spec = {.call = Spec::Call::Passes}});
   return {collective, collective->facts()};
+}
+
+graph::Party::Made Group::follow_passes(const Source& loop,
+                                        std::span<graph::Transfer* const> messages) {
+  std::set<Line> lines;
+  for (graph::Transfer* transfer : messages) {
+    auto& message = dynamic_cast<Message&>(*transfer);
+    message.place_in_loop();
+    lines.insert(message.line());
+  }
+  return {std::make_shared<LoopEnd>(shared_from_this(), loop, std::move(lines)),
+          std::make_shared<graph::TransferFacts>(graph::TransferFacts{
+              .kind = graph::TransferFacts::Kind::LoopEnd, .what = "its passes, with its peers'"})};
+}
+
+void Group::refuse(std::string_view cause) noexcept {
+  if (Session::is_forked()) return;
+  const Lock lock(Session::get().mutex);
+  ++refusals_;
+  last_refusal_ = cause.substr(0, 500);
+}
+
+std::vector<std::string> Group::exchange(const Source& source, std::string_view own) {
+  const std::vector<std::size_t> lengths = gather(shared_from_this(), source, own.size());
+  const std::size_t longest = std::ranges::max(lengths) + 1;
+  std::string all(longest * wiring.size, '\0');
+  all.replace(longest * wiring.rank, own.size(), own);
+  gather_in_place(shared_from_this(), source, all.data(), static_cast<std::int64_t>(longest));
+  std::vector<std::string> texts(wiring.size);
+  for (int rank = 0; rank < wiring.size; ++rank)
+    texts[rank] = all.substr(longest * rank, lengths[rank]);
+  return texts;
 }
 
 std::int64_t Group::cycles_on_wire(std::int64_t bytes, std::optional<int> peer) const {

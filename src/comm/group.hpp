@@ -42,6 +42,8 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   void wait(Lock& lock, const Source& source, const Awaited& awaited);
   /// Whether anything moved.
   bool advance() noexcept;
+  /// Takes in other ranks' notices.
+  void listen() noexcept;
   /// Once it has ended: answers those who wait for it.
   void linger() noexcept;
   [[nodiscard]] bool is_idle() const {
@@ -58,7 +60,8 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   void stop_being_quick() { is_quick_ = false; }
   /// Numbers a collective, and gives its fingerprint.
   std::uint64_t begin_collective(std::uint64_t digest) {
-    return mix({digest + launch_digest + static_cast<std::uint64_t>(++collectives_begun)});
+    return mix({digest + launch_digest +
+                static_cast<std::uint64_t>(++collectives_begun + (refusals_ << 40))});
   }
   /// False if a peer is late: the caller then takes the lock, and goes on with `packets`.
   bool all_reduce_quickly(std::byte* data, std::int64_t bytes, CombineFunction combine,
@@ -75,6 +78,10 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   [[nodiscard]] bool needs_main_thread() const override { return threads_ != Driver::Threads::Any; }
   std::unique_ptr<graph::Agreement> agree_on(std::span<const graph::Listed> listing) override;
   Made agree_on_passes(const Source& loop) override;
+  Made follow_passes(const Source& loop, std::span<graph::Transfer* const> messages) override;
+  void refuse(std::string_view cause) noexcept override;
+  [[nodiscard]] int size() const override { return wiring.size; }
+  std::vector<std::string> exchange(const Source& source, std::string_view own) override;
   void abandon(const std::string& cause) noexcept override;
 
   /// What a transfer of this size costs in cycles on the wire, if it must go to `peer`; or to all.
@@ -82,6 +89,7 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
 
   Wiring wiring;
   Post post{wiring};
+  Watch watch{wiring, post};
   Chooser chooser{wiring};
   PlanRun plan_run{wiring};
   PacketRun packets;
@@ -110,9 +118,10 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   void watch_over(Stall stall);
   void stop(const std::string& cause, bool tells_others) noexcept;
 
-  Watch watch_{wiring, post};
   Driver::Threads threads_ = Driver::Threads::Any;
   std::string failure_;
+  std::int64_t refusals_ = 0;  // in each fingerprint, so that later calls never pair wrongly
+  std::string last_refusal_;
   std::atomic<bool> has_failed_{false};
   std::atomic<bool> is_quick_{false};
   int quick_patience_ = 0;

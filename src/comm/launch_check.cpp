@@ -44,7 +44,8 @@ void LaunchCheck::begin(bool may_merge, bool awaits) {
   Group& group = *group_;
   const Wiring& wiring = group.wiring;
   sums_ = own_ = {listing_.collectives_digest(), listing_.balance(),
-                  may_merge ? listing_.merges_digest() : 1, awaits ? 1U : 0U};
+                  listing_.ways_digest() + (may_merge ? listing_.merges_digest() : 1),
+                  awaits ? 1U : 0U};
   awaits_ = awaits;
   number_ = ++group.collectives_begun;
   ++group.checks_begun;
@@ -116,6 +117,7 @@ void LaunchCheck::judge_sums() {
 void LaunchCheck::judge_listings() {
   constexpr std::size_t most_remembered = 256;
   std::vector<std::string> texts;
+  texts.reserve(lengths_.size());
   for (const char* text = reinterpret_cast<const char*>(exchanged_.data());
        const std::int64_t length : lengths_)
     texts.emplace_back(std::exchange(text, text + longest_of(lengths_)), std::abs(length));
@@ -166,7 +168,7 @@ void LaunchCheck::await() {
   await(lock);
 }
 
-bool LaunchCheck::allows_merging(Lock& lock) {
+bool LaunchCheck::finds_schedules_alike(Lock& lock) {
   await(lock);
   return merges_;
 }

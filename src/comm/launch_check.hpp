@@ -19,8 +19,9 @@ class LaunchCheck final : public graph::Agreement {
   // For holders of the session's lock.
   void advance();
   [[nodiscard]] bool has_verdict() const { return stage_ == Stage::Judged; }
-  /// Waits for the verdict.
-  bool allows_merging(Lock& lock);
+  /// Whether all ranks would merge the same all-reduces, and prefer the same ways. Waits for the
+  /// verdict.
+  bool finds_schedules_alike(Lock& lock);
   [[nodiscard]] Unfinished unfinished() const;
 
  private:

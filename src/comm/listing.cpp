@@ -15,7 +15,7 @@ namespace {
 
 constexpr std::int64_t unknown = -1;
 
-struct Line {
+struct Entry {
   std::uint64_t digest = 0;
   std::int64_t times = 0;
   int type = 0;
@@ -38,12 +38,12 @@ std::string describe(const graph::Repetition& body) {
              : describe_call(body.source, fmt::format("{} passes", body.limit.value_or(0)));
 }
 
-std::optional<std::string> compare_collectives(const std::vector<std::vector<Line>>& by_rank) {
+std::optional<std::string> compare_collectives(const std::vector<std::vector<Entry>>& by_rank) {
   for (std::size_t step = 0;; ++step) {
-    const auto digest = [&](const std::vector<Line>& lines) {
+    const auto digest = [&](const std::vector<Entry>& lines) {
       return step < lines.size() ? lines[step].digest : 0;
     };
-    const auto has = [&](const std::vector<Line>& lines) {
+    const auto has = [&](const std::vector<Entry>& lines) {
       return step < lines.size() ? lines[step].description : "nothing more";
     };
     const auto other = std::ranges::find_if(
@@ -56,16 +56,16 @@ std::optional<std::string> compare_collectives(const std::vector<std::vector<Lin
 }
 
 /// Of one sender, receiver and tag. It stops at the first that runs an unknown number of times.
-std::optional<std::string> compare_messages(std::array<std::vector<Line>, 2> ends,
+std::optional<std::string> compare_messages(std::array<std::vector<Entry>, 2> ends,
                                             std::array<int, 2> ranks) {
   std::array<std::size_t, 2> at{};
   // Bodies with several messages interleave them, so only their totals can be compared.
-  const auto repeats_several = [](const std::vector<Line>& lines) {
-    return std::ranges::count_if(lines, [](const Line& line) { return line.times > 1; }) > 1;
+  const auto repeats_several = [](const std::vector<Entry>& lines) {
+    return std::ranges::count_if(lines, [](const Entry& line) { return line.times > 1; }) > 1;
   };
   const bool in_order = std::ranges::none_of(ends, repeats_several);
   while (true) {
-    std::array<Line*, 2> next{};
+    std::array<Entry*, 2> next{};
     for (const int end : {0, 1}) {
       while (at[end] < ends[end].size() && ends[end][at[end]].times == 0) ++at[end];
       if (at[end] < ends[end].size()) next[end] = &ends[end][at[end]];
@@ -83,7 +83,7 @@ std::optional<std::string> compare_messages(std::array<std::vector<Line>, 2> end
       return fmt::format("rank {} has {}, but rank {} has {}", ranks[0], next[0]->description,
                          ranks[1], next[1]->description);
     const std::int64_t matched = std::min(next[0]->times, next[1]->times);
-    for (Line* line : next) line->times -= matched;
+    for (Entry* line : next) line->times -= matched;
   }
 }
 
@@ -117,14 +117,16 @@ Listing::Listing(std::span<const graph::Listed> lines, int rank) {
       add_collective_line(collective->digest(),
                           describe_call(collective->source(), collective->describe()));
       merges_digest_ = mix({merges_digest_, joins_next});
-    } else {
-      const auto& message = dynamic_cast<const Message&>(*transfer);
-      const Message::Call& call = message.call();
+      const graph::Way way = collective->way();
+      ways_digest_ = mix({ways_digest_, static_cast<std::uint64_t>(way.algorithm),
+                          static_cast<std::uint64_t>(way.instances)});
+    } else if (const auto* message = dynamic_cast<const Message*>(transfer)) {
+      const Message::Call& call = message->call();
       const std::int64_t times = times_through(bodies);
       const int type = static_cast<int>(call.layout.type) * 2 + call.layout.parts - 1;
       const std::int64_t count = call.counted ? unknown : call.layout.size();
       text_ += fmt::format("M {:d} {} {} {} {} {} {}", call.sends, call.peer, call.tag, times, type,
-                           count, describe_call(call.source, message.describe())) +
+                           count, describe_call(call.source, message->describe())) +
                '\0';
       const auto word = [](std::int64_t number) { return static_cast<std::uint64_t>(number); };
       const std::uint64_t weight =
@@ -137,17 +139,17 @@ Listing::Listing(std::span<const graph::Listed> lines, int rank) {
 }
 
 std::optional<std::string> Listing::first_difference(const std::vector<std::string>& texts) {
-  std::vector<std::vector<Line>> collectives(texts.size());
-  std::map<std::array<int, 3>, std::array<std::vector<Line>, 2>>
+  std::vector<std::vector<Entry>> collectives(texts.size());
+  std::map<std::array<int, 3>, std::array<std::vector<Entry>, 2>>
       messages;  // by sender, receiver and tag
   for (int rank = 0; rank < std::ssize(texts); ++rank) {
     std::istringstream text(texts[rank]);
-    const auto rest_of = [&](Line& line) {
+    const auto rest_of = [&](Entry& line) {
       std::getline(text >> std::ws, line.description, '\0');
       return line;
     };
     for (char kind = 0; text >> kind;) {
-      Line line;
+      Entry line;
       if (kind == 'C') {
         text >> line.digest;
         collectives[rank].push_back(rest_of(line));

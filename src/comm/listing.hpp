@@ -21,6 +21,7 @@ class Listing {
   [[nodiscard]] std::uint64_t balance() const { return balance_; }
   /// Equal on ranks that would merge the same all-reduces.
   [[nodiscard]] std::uint64_t merges_digest() const { return merges_digest_; }
+  [[nodiscard]] std::uint64_t ways_digest() const { return ways_digest_; }
   [[nodiscard]] const std::string& text() const { return text_; }
 
   /// Of each rank's `text`.
@@ -32,6 +33,7 @@ class Listing {
   std::uint64_t collectives_digest_ = 0;
   std::uint64_t balance_ = 0;
   std::uint64_t merges_digest_ = 0;
+  std::uint64_t ways_digest_ = 0;
   std::string text_;
 };
 

@@ -32,6 +32,7 @@ void Message::expect(std::optional<Elements> to) {
   incoming_.peer = call_.peer;
   incoming_.tag = call_.tag;
   incoming_.to = to;
+  incoming_.lap = call_.group->post.laps.now(line(), call_.in_loop);
   if (timeline::enabled()) incoming_.name = describe_call(call_.source, describe());
   call_.group->post.expect(incoming_);
   is_in_flight_ = true;
@@ -50,7 +51,8 @@ void Message::start(std::span<std::byte* const> views, Starting /*how*/) {
       fail(call_.source, "the count is {}, but the view has {} elements", count,
            call_.layout.size());
     group.post.send(data, 0, count, call_.peer, call_.tag,
-                    timeline::enabled() ? describe_call(call_.source, describe()) : "");
+                    timeline::enabled() ? describe_call(call_.source, describe()) : "",
+                    group.post.laps.now(line(), call_.in_loop));
     group.wiring.outbox.advance();
   } else {
     expect(data);
@@ -97,6 +99,8 @@ void Message::wait() {
   Lock lock = call_.group->enter(call_.source);
   if (!std::exchange(is_in_flight_, false)) return;
   wait_for(lock, State::Done);
+  if (incoming_.senders_lap.in_loop && !call_.in_loop)
+    call_.group->listen();  // or notices would pile up
   const Payload& came = incoming_.payload;
   if (count_) std::memcpy(count_, &came.count, sizeof came.count);
   if (call_.counted ? incoming_.fits() : came == payload_of(call_.layout)) return;

@@ -17,6 +17,7 @@ class Message final : public graph::Transfer {
     int peer = 0;
     int tag = 0;
     ir::Layout layout;
+    bool in_loop = false;  // see Lap
   };
 
   explicit Message(Call call) : call_(std::move(call)) {}
@@ -34,6 +35,8 @@ class Message final : public graph::Transfer {
   void start_when_announced(detail::FunctionRef<Elements(std::int64_t)> make);
 
   [[nodiscard]] const Call& call() const { return call_; }
+  [[nodiscard]] Line line() const { return {call_.sends, call_.peer, call_.tag}; }
+  void place_in_loop() { call_.in_loop = true; }
   /// "100 double to rank 1, tag 7"
   [[nodiscard]] std::string describe() const;
 

@@ -23,7 +23,7 @@ class MpiLink final : public Link {
     const Driver::Request request =
         driver_.send(comm_, outgoing_.data(), static_cast<int>(bytes_out_ + trailer), peer_,
                      tag_of(fingerprint));
-    outbox_.add(request, std::move(outgoing_));
+    outbox_.add_for_collective(request, std::move(outgoing_));
   }
 
   std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) override {

@@ -11,11 +11,9 @@ void Opening::begin(Wiring& wiring, const collective::Rounds& plan, Buffers own,
   all_reach_ = true;
   for (const int b : {0, 1}) {
     if (!plan.reaches(static_cast<collective::Buffer>(b))) continue;
-    const auto found = wiring.arrays.lower_bound(own[b]);
-    const auto array = found == wiring.arrays.end() ? nullptr : found->second.lock();
-    if (array && own[b] - found->first < array->by_rank[wiring.rank].address().bytes) {
+    if (const auto [array, offset] = wiring.array_at(own[b]); array) {
       arrays_[b] = array;
-      places_[b] = {array->number, own[b] - found->first};
+      places_[b] = {array->number, offset};
     } else {
       all_reach_ = false;
     }

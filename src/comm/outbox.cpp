@@ -7,11 +7,18 @@ void Outbox::add(Driver::Request request, Bytes memory, std::string name) {
   pending_.push_back({request, std::move(memory), std::move(name), start});
 }
 
+void Outbox::add_for_collective(Driver::Request request, Bytes memory) {
+  Pending pending{.request = request, .memory = std::move(memory), .is_for_collective = true};
+  ++for_collectives_;
+  if (!has_ended(pending)) pending_.push_back(std::move(pending));
+}
+
 bool Outbox::has_ended(Pending& pending) {
   try {
     if (!driver_->test(pending.request)) return false;
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): its receiver will find out
   }
+  for_collectives_ -= pending.is_for_collective ? 1 : 0;
   if (!pending.name.empty()) timeline::add_apart("transfer", pending.name, pending.start);
   return true;
 }

@@ -17,6 +17,8 @@ class Outbox {
 
   /// With a `name`, the timeline shows it.
   void add(Driver::Request request, Bytes memory, std::string name = {});
+  void add_for_collective(Driver::Request request, Bytes memory);
+  [[nodiscard]] bool holds_collective() const { return for_collectives_ > 0; }
   [[nodiscard]] bool empty() const { return pending_.empty(); }
   /// Whether any has ended.
   bool advance();
@@ -29,12 +31,14 @@ class Outbox {
     Bytes memory;
     std::string name;
     timeline::Clock::time_point start;
+    bool is_for_collective = false;
   };
 
   bool has_ended(Pending& pending);
 
   Driver* driver_;
   std::deque<Pending> pending_;
+  int for_collectives_ = 0;
   std::size_t calls_since_sweep_ = 0;
 };
 

@@ -11,7 +11,12 @@ namespace {
 
 using State = Incoming::State;
 
-constexpr std::int64_t contents_at = sizeof(Payload);
+struct alignas(16) Heading {
+  Payload payload;
+  Lap lap;
+};
+
+constexpr std::int64_t contents_at = sizeof(Heading);
 constexpr std::int64_t most_in_head = 32 << 10;
 /// Larger bodies come one at a time: side by side, the one that is needed first would be last.
 constexpr std::int64_t most_beside_another = 256 << 10;
@@ -26,7 +31,7 @@ bool Incoming::fits() const {
 }
 
 void Post::send(const Elements& from, std::int64_t first, std::int64_t count, int peer, int tag,
-                std::string name) {
+                std::string name, Lap lap) {
   const Payload payload{from.layout->type, from.layout->parts, count};
   const std::int64_t bytes = payload.bytes();
   const std::int64_t start = first * payload.element_bytes();
@@ -39,7 +44,8 @@ void Post::send(const Elements& from, std::int64_t first, std::int64_t count, in
   }
   const std::int64_t head_bytes = contents_at + (has_body ? 0 : bytes);
   Bytes head(head_bytes);
-  std::memcpy(head.data(), &payload, contents_at);
+  const Heading heading{payload, lap};
+  std::memcpy(head.data(), &heading, contents_at);
   from.pack(head.data() + contents_at, start, head_bytes - contents_at);
   ++sent_[peer][tag];
   if (peer == wiring_.rank) {
@@ -92,7 +98,12 @@ bool Post::take_head(Incoming& message) {
   } else if (!has_arrived(message)) {
     return false;
   }
-  std::memcpy(&message.payload, message.head.data(), contents_at);
+  Heading heading;
+  std::memcpy(&heading, message.head.data(), contents_at);
+  message.payload = heading.payload;
+  message.senders_lap = heading.lap;
+  if (!laps.hear({false, message.peer, message.tag}, message.number, message.lap, heading.lap))
+    fail("it and rank {} left a repeat_while on different passes", message.peer);
   message.state = State::Announced;
   return true;
 }

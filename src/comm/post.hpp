@@ -8,6 +8,7 @@
 #include <optional>
 #include <vector>
 
+#include "comm/laps.hpp"
 #include "comm/spec.hpp"
 #include "comm/wiring.hpp"
 
@@ -23,10 +24,12 @@ struct Incoming {
   /// is of another type, is dropped.
   std::optional<Elements> to;
   bool is_awaited = false;
+  Lap lap;
 
   State state = State::Done;
   std::int64_t number = 0;  // among those from that peer with that tag, from 1
   Payload payload;          // once announced
+  Lap senders_lap;          // likewise
   Bytes head;
   Bytes staged;
   std::vector<Driver::Request> requests;
@@ -45,7 +48,7 @@ class Post {
 
   /// Of `from`'s elements, `count` from `first`. `name` is for the timeline.
   void send(const Elements& from, std::int64_t first, std::int64_t count, int peer, int tag,
-            std::string name = {});
+            std::string name = {}, Lap lap = {});
   void expect(Incoming& message);
   bool advance();
   /// False if MPI is still writing to some receiver's memory after `patience`.
@@ -54,6 +57,8 @@ class Post {
   [[nodiscard]] bool is_idle() const { return incoming_.empty(); }
   [[nodiscard]] bool is_moving() const;
   [[nodiscard]] const Counts& sent_to(int peer) { return sent_[peer]; }
+
+  Laps laps;
 
  private:
   bool take_head(Incoming& message);

@@ -1,6 +1,6 @@
 #include "comm/session.hpp"
 
-#include <unistd.h>
+#include <pthread.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -48,22 +48,32 @@ void Session::start_mpi(bool may_initialise) {
     on_exit(at_exit, nullptr);
   }
   driver_ = &driver;
-  process_ = getpid();
+  pthread_atfork(nullptr, nullptr, in_child);
   driver.before_finish([] { get().close(0); });
 }
 
-std::shared_ptr<Group> Session::join(Driver::Comm comm) {
+std::shared_ptr<Group> Session::join(Lock& lock, Driver::Comm comm) {
   if (const void* member = driver_->attached(comm))
     return static_cast<const Member*>(member)->group;
   if (driver_->greatest_tag() < tags::count - 1)
     fail("this MPI has {} tags, and Sennit needs {}", driver_->greatest_tag(), tags::count);
   free_orphans();
+  // Its ranks may first need this one's other threads to communicate.
+  if (driver_->threads() == Driver::Threads::Any) lock.unlock();
   auto member = std::make_unique<Member>(std::make_shared<Group>(*driver_, comm));
+  if (!lock) lock.lock();
   driver_->attach(comm, member.get(),
                   [](void* freed) { static_cast<Member*>(freed)->is_orphan = true; });
   if (const std::uint64_t seed = detail::comm_hooks().delay_seed; seed != 0)
     delay_seed_ = seed * 1000 + member->group->wiring.rank;
   return members_.emplace_back(std::move(member))->group;
+}
+
+/// It shares its parent's sockets and memory, and would take its messages.
+void Session::in_child() noexcept {
+  forked = true;
+  polling::ask(nullptr);
+  for (const auto& member : get().members_) member->group->stop_being_quick();
 }
 
 void Session::free_orphans() {
@@ -79,7 +89,8 @@ void Session::free_orphans() {
 }
 
 std::shared_ptr<Group> Session::world() {
-  const Lock lock(mutex);
+  const Lock once(world_mutex_);
+  Lock lock(mutex);
   if (world_) return world_;
   if (!is_mpi_wanted())
     return world_ =
@@ -93,15 +104,15 @@ std::shared_ptr<Group> Session::world() {
                  "different MPIs. Use the mpirun of the MPI that the program is linked with",
                  job.size);
            }
-           return join(driver_->world());
+           return join(lock, driver_->world());
          });
 }
 
 std::shared_ptr<Group> Session::group_of(const void* handle) {
-  const Lock lock(mutex);
+  Lock lock(mutex);
   return as_error([&] {
     start_mpi(false);
-    return join(driver_->from_user(handle));
+    return join(lock, driver_->from_user(handle));
   });
 }
 
@@ -152,6 +163,14 @@ void Session::end_job(const std::string& cause, int status) noexcept {
   std::_Exit(status);
 }
 
+void Session::warn_of_unreceived(Group& group) {
+  if (!group.wiring.driver || group.has_failed()) return;
+  const auto arrival = driver_->probe(group.wiring.data, std::nullopt);
+  if (!arrival || arrival->tag >= tags::users) return;
+  std::fprintf(stderr, "sennit: rank %d never received a message from rank %d, with the tag %d\n",
+               group.wiring.rank, arrival->source, arrival->tag);
+}
+
 void Session::close(int status) {
   const Lock lock(mutex);
   if (std::exchange(has_ended_, true)) return;
@@ -179,6 +198,7 @@ void Session::close(int status) {
     }
     for (const auto& member : members_) {
       member->group->linger();
+      if (status == 0) warn_of_unreceived(*member->group);
       member->group->wiring.outbox.forget_all();
     }
     timeline::flush();
@@ -189,7 +209,7 @@ void Session::close(int status) {
 
 void Session::at_exit(int status, void* /*unused*/) {
   Session& session = get();
-  if (getpid() != session.process_ || session.driver_->state() == Driver::State::Finished) return;
+  if (is_forked() || session.driver_->state() == Driver::State::Finished) return;
   std::fflush(nullptr);  // a launcher may end this process once another has gone
   session.close(status);
   session.driver_->finish();

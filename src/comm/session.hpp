@@ -23,6 +23,8 @@ class Session {
   /// Held to touch any group, or MPI. The rest need it.
   std::mutex mutex;
 
+  /// Needs no lock, which a child may have been left with.
+  static bool is_forked() { return forked; }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
   /// A rank that waits moves everything: its peers may be waiting in another order.
   bool advance();
@@ -43,7 +45,9 @@ class Session {
 
   Session() = default;
   void start_mpi(bool may_initialise);
-  std::shared_ptr<Group> join(Driver::Comm comm);
+  std::shared_ptr<Group> join(Lock& lock, Driver::Comm comm);
+  void warn_of_unreceived(Group& group);
+  static void in_child() noexcept;
   void free_orphans();
   void pause_at_random() const;
   [[nodiscard]] bool is_idle() const;
@@ -51,8 +55,10 @@ class Session {
   void close(int status);
   static void at_exit(int status, void* unused);
 
+  static inline bool forked = false;
+
+  std::mutex world_mutex_;
   Driver* driver_ = nullptr;
-  int process_ = 0;
   bool has_ended_ = false;
   std::shared_ptr<Group> world_;
   std::vector<std::unique_ptr<Member>> members_;

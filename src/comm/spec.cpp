@@ -30,4 +30,9 @@ std::string describe_call(const Source& source, const std::string& what) {
   return Source{fmt::format("{} of {}", source.call, what).c_str(), {}, source.where}.name();
 }
 
+std::string describe_end(const Source& loop, std::int64_t passes) {
+  return fmt::format("the end of {}, which it left after {} pass{}", loop.name(), passes,
+                     passes == 1 ? "" : "es");
+}
+
 }  // namespace sennit::comm

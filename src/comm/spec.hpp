@@ -74,6 +74,8 @@ struct Spec {
   [[nodiscard]] std::string describe() const;
 };
 
+/// Of a `repeat_while`.
+std::string describe_end(const Source& loop, std::int64_t passes);
 /// "all_reduce of 100 double, sum (cg.cpp:41)"
 std::string describe_call(const Source& source, const std::string& what);
 

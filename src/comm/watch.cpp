@@ -21,10 +21,12 @@ std::int64_t count_of(const Post::Counts& counts, int tag) {
 }  // namespace
 
 void Watch::tell(int peer, const Notice& notice) {
-  std::string text =
-      fmt::format("{} {} {} {} {} {}", static_cast<int>(notice.kind), notice.number,
-                  notice.fingerprint, notice.tag, notice.collectives_begun, notice.sent.size());
-  for (const auto& [tag, count] : notice.sent) text += fmt::format(" {} {}", tag, count);
+  std::string text = fmt::format("{} {} {} {} {}", static_cast<int>(notice.kind), notice.number,
+                                 notice.fingerprint, notice.tag, notice.collectives_begun);
+  for (const Post::Counts* counts : {&notice.sent, &notice.loops_ended}) {
+    text += fmt::format(" {}", counts->size());
+    for (const auto& [tag, count] : *counts) text += fmt::format(" {} {}", tag, count);
+  }
   text += " " + notice.text;
   Bytes bytes(std::ssize(text));
   std::memcpy(bytes.data(), text.data(), text.size());
@@ -43,10 +45,12 @@ std::optional<std::string> Watch::listen() {
     std::istringstream fields(text);
     Notice notice;
     int kind = 0;
-    std::size_t counts = 0;
-    fields >> kind >> notice.number >> notice.fingerprint >> notice.tag >>
-        notice.collectives_begun >> counts;
-    for (int tag = 0; counts > 0 && fields >> tag; --counts) fields >> notice.sent[tag];
+    fields >> kind >> notice.number >> notice.fingerprint >> notice.tag >> notice.collectives_begun;
+    for (Post::Counts* counts : {&notice.sent, &notice.loops_ended}) {
+      std::size_t size = 0;
+      fields >> size;
+      for (int tag = 0; size > 0 && fields >> tag; --size) fields >> (*counts)[tag];
+    }
     notice.kind = static_cast<Notice::Kind>(kind);
     notice.text = text.substr(static_cast<std::size_t>(fields.tellg()) + 1);
     if (notice.kind == Notice::Kind::Failure) return notice.text;
@@ -60,6 +64,32 @@ void Watch::announce_failure(const std::string& cause) {
   for (int peer = 0; peer < wiring_.size; ++peer) {
     if (peer != wiring_.rank) tell(peer, {.text = cause.substr(0, longest)});
   }
+}
+
+void Watch::tell_of_loop_end(int peer, Post::Counts loops_ended, const std::string& text) {
+  tell(peer, {.kind = Notice::Kind::LeftLoop,
+              .sent = post_.sent_to(peer),
+              .text = text,
+              .loops_ended = std::move(loops_ended)});
+}
+
+Watch::LoopEnded Watch::last_loop_end(const Line& line) const {
+  const auto found = heard_.find({line.peer, Notice::Kind::LeftLoop});
+  if (found == heard_.end()) return {};
+  const Notice& notice = found->second;
+  return {count_of(notice.loops_ended, line.tag), count_of(notice.sent, line.tag), notice.text};
+}
+
+std::optional<std::string> Watch::judge_loop_end(int peer, const Notice& theirs,
+                                                 const Stall& stall) const {
+  const Incoming* own = stall.awaited_message;
+  const auto last =
+      own && own->peer == peer ? post_.laps.last_in_step({false, peer, own->tag}) : std::nullopt;
+  if (!last || last->number != own->number - 1 || count_of(theirs.sent, own->tag) != last->number)
+    return {};
+  return fmt::format(
+      "the ranks left a loop on different passes: rank {} is past {}, but rank {} is in {}", peer,
+      theirs.text, wiring_.rank, stall.text);
 }
 
 std::optional<std::string> Watch::judge_collective(int peer, const Notice& theirs,
@@ -107,9 +137,10 @@ std::optional<std::string> Watch::examine(const Stall& stall) {
     }
   }
   for (const auto& [from, notice] : heard_) {
-    auto verdict = notice.kind == Notice::Kind::InCollective
-                       ? judge_collective(from.first, notice, stall)
-                       : judge_message(from.first, notice, stall);
+    auto verdict =
+        notice.kind == Notice::Kind::InCollective ? judge_collective(from.first, notice, stall)
+        : notice.kind == Notice::Kind::LeftLoop   ? judge_loop_end(from.first, notice, stall)
+                                                  : judge_message(from.first, notice, stall);
     if (verdict) return verdict;
   }
   return {};

@@ -36,10 +36,20 @@ class Watch {
   /// Tells of the stall, once. Returns why it will never end, if that is certain.
   std::optional<std::string> examine(const Stall& stall);
   void announce_failure(const std::string& cause);
+  /// `loops_ended` is by tag: see Laps.
+  void tell_of_loop_end(int peer, Post::Counts loops_ended, const std::string& text);
+
+  struct LoopEnded {
+    std::int64_t loops = 0;
+    std::int64_t messages = 0;
+    std::string text;
+  };
+  /// What its peer had done on it, when that last left a loop.
+  [[nodiscard]] LoopEnded last_loop_end(const Line& line) const;
 
  private:
   struct Notice {
-    enum class Kind : std::uint8_t { Failure, InCollective, AwaitingMessage };
+    enum class Kind : std::uint8_t { Failure, InCollective, AwaitingMessage, LeftLoop };
 
     Kind kind = Kind::Failure;
     std::int64_t number = 0;  // of that collective, or that message
@@ -48,6 +58,7 @@ class Watch {
     std::int64_t collectives_begun = 0;
     Post::Counts sent;  // to its reader
     std::string text;
+    Post::Counts loops_ended;
   };
 
   void tell(int peer, const Notice& notice);
@@ -55,6 +66,9 @@ class Watch {
                                                             const Stall& stall) const;
   [[nodiscard]] std::optional<std::string> judge_message(int peer, const Notice& theirs,
                                                          const Stall& stall) const;
+
+  [[nodiscard]] std::optional<std::string> judge_loop_end(int peer, const Notice& theirs,
+                                                          const Stall& stall) const;
 
   Wiring& wiring_;
   Post& post_;

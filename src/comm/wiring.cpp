@@ -86,6 +86,13 @@ Link& Wiring::mpi_link(int peer) {
   return *link;
 }
 
+Wiring::Place Wiring::array_at(const std::byte* address) const {
+  const auto found = arrays.lower_bound(address);
+  auto array = found == arrays.end() ? nullptr : found->second.lock();
+  if (!array || address - found->first >= array->by_rank[rank].address().bytes) return {};
+  return {std::move(array), address - found->first};
+}
+
 void Wiring::stop_links() {
   for (const auto& [peer, link] : over_mpi_) link->stop();
 }

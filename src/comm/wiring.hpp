@@ -36,6 +36,12 @@ class Wiring {
   [[nodiscard]] std::byte* board_of(int peer) const { return inboxes_[peer].data(); }
   static constexpr std::int64_t board_bytes = 256;
 
+  struct Place {
+    std::shared_ptr<const SharedArray> array;  // null if it is in none
+    std::int64_t offset = 0;
+  };
+  [[nodiscard]] Place array_at(const std::byte* address) const;
+
   void stop_links();
 
   Driver* driver = nullptr;

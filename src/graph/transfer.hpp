@@ -1,12 +1,15 @@
 // Communication, as a graph holds it and a backend drives it. src/comm implements these.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "support/error.hpp"
 
@@ -18,6 +21,7 @@ struct TransferFacts {
     Send,  // takes its data as it starts, and so is never waited for
     Receive,
     Collective,
+    LoopEnd,  // no other transfer may cross it
   };
 
   Kind kind = Kind::Collective;
@@ -27,6 +31,18 @@ struct TransferFacts {
   bool merges = false;           // it can share its messages with its neighbours in the lane
   std::string what;              // "100 double to rank 1"
   std::string how;               // the algorithm, and why
+};
+
+/// How a collective travels, where that is not left to its communicator.
+struct Way {
+  enum class Algorithm : std::uint8_t { Usual, Doubling, HalvingDoubling, AllPairs, Mpi };
+  static constexpr std::array<std::string_view, 5> algorithm_names{
+      "usual", "doubling", "halving_doubling", "allpairs", "mpi"};
+
+  Algorithm algorithm = Algorithm::Usual;
+  int instances = 0;  // of the plan, each on its own piece of the data; 0 for the usual
+
+  bool operator==(const Way&) const = default;
 };
 
 class Party;
@@ -56,6 +72,14 @@ class Transfer {
     start(views, {});
     wait();
   }
+
+  /// Those besides the usual that are worth timing, for these views.
+  [[nodiscard]] virtual std::vector<Way> ways(std::span<std::byte* const> /*views*/) const {
+    return {};
+  }
+  /// Unless the ranks are known to have `agreed`, it holds only in launches in which all prefer
+  /// alike.
+  virtual void prefer(Way /*way*/, bool /*agreed*/) {}
 };
 
 /// Whether the ranks are launching graphs whose communication matches.
@@ -89,10 +113,17 @@ class Party {
   };
 
   virtual ~Party() = default;
+  [[nodiscard]] virtual int size() const = 0;
+  /// Collective. Gives each rank's text.
+  virtual std::vector<std::string> exchange(const Source& source, std::string_view own) = 0;
   [[nodiscard]] virtual bool needs_main_thread() const = 0;
   virtual std::unique_ptr<Agreement> agree_on(std::span<const Listed> listing) = 0;
   /// A collective that fails unless its one view, an int64_t, is equal on all ranks.
   virtual Made agree_on_passes(const Source& loop) = 0;
+  /// The like for a loop that holds only messages, and makes these on every pass.
+  virtual Made follow_passes(const Source& loop, std::span<Transfer* const> messages) = 0;
+  /// A collective has thrown before it began. Unless it did on all ranks, their next will fail.
+  virtual void refuse(std::string_view cause) noexcept = 0;
   /// This rank will not do its part. Stops what is in flight, and tells the others why.
   virtual void abandon(const std::string& cause) noexcept = 0;
 };

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "ir/lanes.hpp"
+#include "ir/reduction.hpp"
 #include "passes/cost.hpp"
 #include "passes/passes.hpp"
 #include "support/memory.hpp"
@@ -76,12 +77,13 @@ void mark_streaming(Launch& launch, const ir::Analysis& analysis, const Schedule
   }
   std::int64_t touched = 0;
   for (const auto& [buffer, bytes] : bytes_by_buffer) touched += bytes;
-  if (touched <= 2 * schedule.config.cache_bytes || launch.strategy.cost_depends_on_data ||
-      launch.kernel.scan != ir::Scan::None)
-    return;
+  const auto asked = schedule.config.knobs.get(launch.site, Knob::Streaming);
+  const bool pays =
+      touched > 2 * schedule.config.cache_bytes && !launch.strategy.cost_depends_on_data;
+  if (asked.value_or(pays) == 0 || launch.kernel.scan != ir::Scan::None) return;
   for (const ir::Access& access : analysis.accesses) {
     const bool large = access.hull.hi - access.hull.lo > schedule.config.cache_bytes / 2;
-    if (large && can_stream(access, launch, analysis, schedule)) {
+    if ((large || asked) && can_stream(access, launch, analysis, schedule)) {
       launch.kernel.views[launch.kernel.body[access.instr].imm].streaming = true;
     }
   }
@@ -92,8 +94,9 @@ void mark_prefetched(Launch& launch, const Config& config) {
   for (const ir::Instr& instr : launch.kernel.body) {
     if (instr.kind != ir::Kind::Load || instr.indices().empty()) continue;
     const ir::Interval bytes = ir::bytes_of(launch.views[instr.imm].layout);
+    const bool is_large = bytes.hi - bytes.lo > config.cache_bytes / 4;
     if (launch.kernel.body[instr.indices().back()].kind == ir::Kind::For &&
-        bytes.hi - bytes.lo > config.cache_bytes / 4) {
+        config.knobs.get(launch.site, Knob::Prefetch).value_or(is_large) != 0) {
       launch.kernel.views[instr.imm].prefetched = true;
     }
   }
@@ -106,6 +109,16 @@ void mark_strides(Launch& launch, const ir::Analysis& analysis) {
     const bool gathers = lanes.of_address(launch.kernel, instr) == ir::Spread::Varying;
     instr.stride = static_cast<std::uint8_t>(gathers ? small_stride(access, launch) : 0);
   }
+}
+
+/// More than a register holds unrolls the loop.
+int choose_lanes(const Launch& launch, const Cost& cost, const Config& config) {
+  const ir::Kernel& kernel = launch.kernel;
+  const auto asked = config.knobs.get(launch.site, Knob::Lanes);
+  if (asked && !cost.must_be_scalar && kernel.scan == ir::Scan::None)
+    return std::min(static_cast<int>(*asked),
+                    kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes);
+  return cost.as_vector <= cost.as_scalar ? vector_lanes(kernel, config) : 1;
 }
 
 /// Too many threads cost microseconds, and too few may cost hours.
@@ -129,11 +142,12 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
   const ir::Analysis analysis = launch.analyse();
   mark_read_only(launch, analysis);
   const Cost cost = estimate_cost(launch, analysis, schedule.config);
-  launch.strategy = {
-      .lanes = cost.as_vector <= cost.as_scalar ? vector_lanes(launch.kernel, schedule.config) : 1,
-      .cycles = cost.best() * static_cast<double>(launch.range.size()),
-      .cost_depends_on_data = cost.depends_on_data,
-      .serial = !launch.kernel.texts.empty()};
+  launch.strategy = {.lanes = choose_lanes(launch, cost, schedule.config),
+                     .tasks_per_thread = static_cast<int>(
+                         schedule.config.knobs.get(launch.site, Knob::Grain).value_or(0)),
+                     .cycles = cost.best() * static_cast<double>(launch.range.size()),
+                     .cost_depends_on_data = cost.depends_on_data,
+                     .serial = !launch.kernel.texts.empty()};
   if (launch.strategy.lanes == 1 || launch.kernel.has_inner_loop()) {
     mark_prefetched(launch, schedule.config);
   } else {

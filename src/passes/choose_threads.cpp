@@ -33,8 +33,9 @@ void choose_threads(Schedule& schedule) {
   for_each_launch(schedule.steps, [&](Launch& launch) {
     if (!launch.is_compiled()) return;
     const Peers& peers = by_size[launch.range.size()];
-    const double worth =
-        worth_of(launch) >= decides_alone ? worth_of(launch) : peers.worth / peers.count;
+    double worth = worth_of(launch) >= decides_alone ? worth_of(launch) : peers.worth / peers.count;
+    if (const auto asked = config.knobs.get(launch.site, Knob::Threads))
+      worth = static_cast<double>(*asked);
     launch.strategy.threads =
         launch.strategy.serial ? 1 : static_cast<int>(std::clamp<double>(worth, 1, config.threads));
   });

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-#include "sennit/detail/tiling.hpp"
+#include "passes/knobs.hpp"
 
 namespace sennit::passes {
 
-/// Every knob. None of them changes a result.
-struct Config {
+/// What the passes make their choices from.
+struct Defaults {
   bool fuse = true;
   bool pipeline = true;
   bool overlap = true;
@@ -28,10 +28,14 @@ struct Config {
   int max_copies = 1000;           // of one body; a kernel is compiled for each count that occurs
   int lookback = 48;               // how far a step may move; keeps the passes linear
 
-  detail::Tiling tiling;
-
   /// A thread is worth waking for this much work.
   double cycles_per_thread = 2500;
+};
+
+/// Every knob. None of them changes a result.
+struct Config : Defaults {
+  Knobs knobs;
+  std::string origin;  // of those, for `explain`
 };
 
 }  // namespace sennit::passes

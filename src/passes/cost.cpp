@@ -99,6 +99,20 @@ bool must_be_scalar(const ir::Kernel& kernel, const ir::Nesting& nesting, const 
 
 }  // namespace
 
+double estimate_cycles(const std::vector<Step>& steps, const Passes& passes) {
+  double cycles = 0;
+  for (const Step& step : steps) {
+    if (const auto* launch = std::get_if<Launch>(&step)) {
+      if (launch->role == Role::Loop) cycles += launch->strategy.cycles / launch->strategy.threads;
+      continue;
+    }
+    const auto* control = std::get_if<Control>(&step);
+    cycles += static_cast<double>(control ? passes.of(*control) : 1) *
+              estimate_cycles(*body_of(step), passes);
+  }
+  return cycles;
+}
+
 std::int64_t local_bytes(const ir::Kernel& kernel) {
   std::int64_t bytes = 0;
   for (const Instr& instr : kernel.body)
@@ -179,7 +193,8 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
         weight.as_vector * (lanes.wide[id] ? price.vector / width + price.per_lane : price.scalar);
   }
   if (kernel.has_inner_loop()) total.as_scalar = total.as_vector;  // its author asked for vectors
-  if (must_be_scalar(kernel, nesting, config)) total.as_vector = 2 * total.as_scalar + 1;
+  total.must_be_scalar = must_be_scalar(kernel, nesting, config);
+  if (total.must_be_scalar) total.as_vector = 2 * total.as_scalar + 1;
   return total;
 }
 

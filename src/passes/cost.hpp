@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 
 #include "passes/schedule.hpp"
 
@@ -13,6 +14,7 @@ struct Cost {
   double as_vector = 0;
   bool depends_on_data = false;
   double atomics = 0;  // how many are made
+  bool must_be_scalar = false;
 
   [[nodiscard]] double best() const { return std::min(as_scalar, as_vector); }
   Cost operator+(const Cost& other) const {
@@ -22,6 +24,20 @@ struct Cost {
 };
 
 Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Config& config);
+
+/// The most passes to count.
+struct Passes {
+  std::int64_t of_repeat = std::numeric_limits<std::int64_t>::max();
+  std::int64_t of_while = 1;
+
+  [[nodiscard]] std::int64_t of(const graph::Repetition& repetition) const {
+    const std::int64_t most = repetition.condition ? of_while : of_repeat;
+    return std::min(repetition.limit.value_or(most), most);
+  }
+};
+
+/// Of the traced kernels among finished steps, on their threads.
+double estimate_cycles(const std::vector<Step>& steps, const Passes& passes);
 
 /// The elements from one iteration's access to the next's, if whole vectors and a shuffle would do
 /// in place of a gather; otherwise 0.

@@ -87,7 +87,9 @@ void append(Launch& fused, const Launch& next) {
   extend(fused.known, next.known);
   extend(fused.results, next.results);
   extend(fused.kernel.reductions, next.kernel.reductions);
+  if (fused.site == every_site) fused.site = next.site;
   if (next.role == Role::Loop) extend(fused.loops, next.loops);
+  extend(fused.sites, next.sites);
   extend(fused.calls, next.calls);
   for (const Footprint& token : next.order) {
     if (std::ranges::count(fused.order, token) == 0) fused.order.push_back(token);
@@ -161,6 +163,11 @@ Dependence Group::dependence_of(const Group& later) const {
 
 const char* Group::why_not_worth_joining(const Group& later, const Schedule& schedule) const {
   const Config& config = schedule.config;
+  const auto is_cut = [&](const Step& step) {
+    const auto& launch = std::get<Launch>(step);
+    return launch.role == Role::Loop && config.knobs.get(launch.site, Knob::Cut) == 1;
+  };
+  if (std::ranges::any_of(later.steps_, is_cut)) return "the config cuts here";
   if (local_bytes_ + later.local_bytes_ > config.max_local_bytes)
     return "their local arrays would be too large";
   if (last_dimension_ != later.last_dimension_ && range().size() > streaming_iterations)

@@ -8,6 +8,7 @@
 
 #include "graph/program.hpp"
 #include "ir/footprint.hpp"
+#include "passes/knobs.hpp"
 
 namespace sennit::passes {
 
@@ -17,6 +18,7 @@ using graph::Role;
 struct Strategy {
   int lanes = 1;
   int threads = 1;
+  int tasks_per_thread = 0;           // 0 leaves it to the backend
   double cycles = 0;                  // estimated, for the whole range on one thread
   bool cost_depends_on_data = false;  // so the backend should measure it, and choose threads itself
   bool serial = false;                // its iterations must run in order, on one thread
@@ -47,6 +49,8 @@ struct Launch {
   std::string why_apart;      // from the kernel before it
   std::string why_full_edge;  // likewise
   Hash body;                  // before fusion: equal for calls that traced alike
+  int site = every_site;      // of its first loop, or of a collective
+  std::vector<int> sites;     // by loop
   ir::Kernel kernel;
   ir::Box range;
   std::optional<graph::End> end;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "passes/passes.hpp"
+#include "passes/sites.hpp"
 
 namespace sennit::passes {
 namespace {
@@ -61,6 +62,7 @@ class Lowerer {
     Launch launch{.role = loop.role,
                   .loops = {loop.source},
                   .calls = {calls_++},
+                  .site = sites_.of(loop),
                   .range = loop.range,
                   .end = loop.end,
                   .views = loop.views,
@@ -73,6 +75,7 @@ class Lowerer {
       view.buffer = buffer.home;
       view.layout.offset += buffer.offset_in_home;
     }
+    if (loop.role == Role::Loop) launch.sites = {launch.site};
     if (!loop.body) return launch;
     launch.body = loop.body->id;
     launch.kernel = loop.body->kernel;
@@ -86,6 +89,7 @@ class Lowerer {
   }
 
   const graph::Program& program_;
+  Sites sites_;
   int calls_ = 0;
 };
 

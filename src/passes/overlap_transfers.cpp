@@ -29,13 +29,17 @@ bool is_send(const Launch& launch) {
   return launch.transfer->kind == graph::TransferFacts::Kind::Send;
 }
 
+bool is_loop_end(const Launch& launch) {
+  return launch.transfer->kind == graph::TransferFacts::Kind::LoopEnd;
+}
+
 struct Item {
   enum class Kind : std::uint8_t { Work, Fence, Start, Wait };
 
   explicit Item(Step from) : step(std::move(from)), footprints(footprints_of(step)) {
     const Launch* launch = as_transfer(step);
-    if (!launch) {
-      kind = is_fence(step) ? Kind::Fence : Kind::Work;
+    if (!launch || is_loop_end(*launch)) {
+      kind = launch || is_fence(step) ? Kind::Fence : Kind::Work;
       return;
     }
     kind = launch->phase == Phase::Wait ? Kind::Wait : Kind::Start;
@@ -93,7 +97,8 @@ class Scheduler {
   explicit Scheduler(std::vector<Step> steps) {
     for (Step& step : steps) {
       auto* launch = std::get_if<Launch>(&step);
-      const bool is_whole = launch && launch->transfer && launch->phase == Phase::Whole;
+      const bool is_whole =
+          launch && launch->transfer && launch->phase == Phase::Whole && !is_loop_end(*launch);
       if (is_whole) launch->phase = Phase::Start;
       if (is_whole && !is_send(*launch)) {
         items_.emplace_back(*launch);

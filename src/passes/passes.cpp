@@ -26,7 +26,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   for_each_launch(schedule.steps, [&](Launch& launch) { choose_atomics(launch, config); });
   if (overlaps) {
     overlap_transfers(schedule);
-    split_producers(schedule.steps);
+    split_producers(schedule.steps, config.knobs);
   }
   if (config.pipeline) {
     hoist_invariants(schedule.steps);

@@ -55,7 +55,7 @@ void choose_atomics(Launch& launch, const Config& config);
 void overlap_transfers(Schedule& schedule);
 
 /// Lets a transfer start while the kernel that feeds it is still running.
-void split_producers(std::vector<Step>& steps);
+void split_producers(std::vector<Step>& steps, const Knobs& knobs);
 
 /// Moves out of a `repeat` the Scalar arithmetic that gives the same on every pass.
 void hoist_invariants(std::vector<Step>& steps);

@@ -38,6 +38,7 @@ class Explainer {
     line(0, fmt::format("{} in {}{}", counted(stats.loops, "loop", "loops"),
                         counted(stats.kernels, "kernel", "kernels"),
                         schedule_.config.fuse ? "" : " (fusion is off)"));
+    if (!schedule_.config.origin.empty()) line(0, schedule_.config.origin);
     if (!schedule_.before_overlap.empty()) {
       line(0, "before overlap:");
       list(schedule_.before_overlap, 1);

@@ -10,11 +10,13 @@ namespace {
 constexpr std::int64_t most_chunks = 32;
 
 /// Empty unless the kernel finishes the transfer's view from its start onwards.
-std::vector<Split::Part> chunks_for(const Launch& kernel, const Launch& transfer) {
+std::vector<Split::Part> chunks_for(const Launch& kernel, const Launch& transfer,
+                                    const Knobs& knobs) {
   const ir::ViewBinding& view = transfer.views[0];
   const ir::Interval bytes = ir::bytes_of(view.layout);
   const std::int64_t count =
-      std::min((bytes.hi - bytes.lo) / transfer.transfer->piece_bytes, most_chunks);
+      knobs.get(transfer.site, Knob::Instances)
+          .value_or(std::min((bytes.hi - bytes.lo) / transfer.transfer->piece_bytes, most_chunks));
   const Tiler tiler(kernel);
   if (count < 2 || !tiler.conflicts(kernel.range, transfer)) return {};
   const std::int64_t rows = round_up(ceil_div(kernel.range.extent(0), count), grain_of(kernel, 0));
@@ -60,11 +62,11 @@ bool is_hidden_anyway(std::span<const Step> later) {
 }
 
 /// With a body of the right length, which is yet to be filled; or of none.
-Split split_of(const Launch& kernel, std::span<const Step> later) {
+Split split_of(const Launch& kernel, std::span<const Step> later, const Knobs& knobs) {
   const Launch* next = later.empty() ? nullptr : as_transfer(later.front());
   if (!next || next->phase != Phase::Start || why_not_tiled(kernel)) return {};
   if (next->transfer->piece_bytes > 0) {
-    Split split{.kind = Split::Kind::Chunks, .parts = chunks_for(kernel, *next)};
+    Split split{.kind = Split::Kind::Chunks, .parts = chunks_for(kernel, *next, knobs)};
     split.body.resize(split.parts.empty() ? 0 : 2);
     return split;
   }
@@ -77,14 +79,14 @@ Split split_of(const Launch& kernel, std::span<const Step> later) {
 
 }  // namespace
 
-void split_producers(std::vector<Step>& steps) {
+void split_producers(std::vector<Step>& steps, const Knobs& knobs) {
   std::vector<Step> done;
   for (std::size_t k = 0; k < steps.size();) {
-    if (auto* control = std::get_if<Control>(&steps[k])) split_producers(control->body);
+    if (auto* control = std::get_if<Control>(&steps[k])) split_producers(control->body, knobs);
     const auto* kernel = std::get_if<Launch>(&steps[k]);
     Split split;
     if (kernel && (kernel->role == Role::Loop || kernel->role == Role::Native))
-      split = split_of(*kernel, std::span(steps).subspan(k + 1));
+      split = split_of(*kernel, std::span(steps).subspan(k + 1), knobs);
     for (Step& member : split.body) member = std::move(steps[k++]);
     done.push_back(split.body.empty() ? std::move(steps[k++]) : Step(std::move(split)));
   }

@@ -14,7 +14,8 @@ constexpr int default_depth = 32;
 constexpr std::size_t max_stages = 256;
 /// Enough work to hide the cost of a call, and little enough for a first-level cache.
 constexpr std::int64_t tile_bytes = 32 << 10;
-/// Of each array in a strip: enough for the prefetchers to get going.
+/// Of each array in a strip: enough for the prefetchers to get going. To beat whole rows in the
+/// shared cache takes twice that.
 constexpr std::int64_t least_run_bytes = 4096;
 constexpr std::int64_t max_bands_per_thread = 4;
 constexpr double max_share_idle = 0.25;
@@ -27,7 +28,9 @@ std::int64_t width(ir::Interval interval) { return interval.hi - interval.lo; }
 /// What the choices below depend on.
 struct Measures {
   Measures(std::span<const Link> links, const Config& config)
-      : budget(config.core_cache_bytes / 2) {
+      : site(links.empty() ? every_site : links.front().sweep->launch->site),
+        budget(config.core_cache_bytes / 2),
+        shared_cache_bytes(config.cache_bytes) {
     std::map<int, std::int64_t> pitches;  // by buffer
     for (const Link& link : links) {
       places = places.joined({link.wave.lag, link.wave.lag + link.wave.steps});
@@ -59,11 +62,17 @@ struct Measures {
   /// Whole rows that are in use at one place of the wave.
   [[nodiscard]] std::int64_t rows_in_use() const { return width(lags) + 2; }
 
+  [[nodiscard]] bool whole_rows_fit_some_cache() const {
+    return rows_in_use() <= std::max(budget, shared_cache_bytes / 4 / threads) / row_bytes;
+  }
+
   /// The widest strip whose part of those rows fits the cache; 0 if it would be too narrow to pay.
   [[nodiscard]] std::int64_t strip_that_fits() const {
     const std::int64_t column_bytes = std::max<std::int64_t>(row_bytes / row_steps, 1);
     const std::int64_t columns = budget / rows_in_use() / column_bytes;
-    const bool pays = columns >= width(skews) && columns * column_bytes >= least_run_bytes * arrays;
+    const std::int64_t least_run =
+        whole_rows_fit_some_cache() ? 2 * least_run_bytes : least_run_bytes;
+    const bool pays = columns >= width(skews) && columns * column_bytes >= least_run * arrays;
     return row_steps > 1 && pays ? columns : 0;
   }
 
@@ -75,7 +84,9 @@ struct Measures {
     return round_up(std::max<std::int64_t>(tile_bytes * strips() / row_bytes, 1), grain);
   }
 
+  int site;
   std::int64_t budget;
+  std::int64_t shared_cache_bytes;
   ir::Interval places, strip_places;
   ir::Interval work;  // the places where the full-sized stages are
   ir::Interval lags, skews;
@@ -118,7 +129,7 @@ std::vector<std::int64_t> choose_seams(const Measures& measures, const Config& c
   if (measures.threads > 1 && !measures.is_resident()) {
     bands *= std::clamp<std::int64_t>(room / measures.threads / 8, 1, max_bands_per_thread);
   }
-  bands = std::min(config.tiling.bands > 0 ? config.tiling.bands : bands, room);
+  bands = std::min(config.knobs.get(measures.site, Knob::Bands).value_or(bands), room);
   std::vector<std::int64_t> seams;
   for (std::int64_t k = 1; k < bands; ++k) {
     seams.push_back(
@@ -131,12 +142,11 @@ std::vector<std::int64_t> choose_seams(const Measures& measures, const Config& c
 
 std::string why_not_worth_pipelining(std::span<const Link> links, const Config& config) {
   const Measures measures(links, config);
-  const bool depth_is_given = config.tiling.depth > 0;
-  if (measures.depth > (depth_is_given ? config.tiling.depth : default_depth) ||
-      links.size() > max_stages) {
+  const auto depth = config.knobs.get(measures.site, Knob::Depth);
+  if (measures.depth > depth.value_or(default_depth) || links.size() > max_stages) {
     return "the pipeline is as deep as it may be";
   }
-  if (depth_is_given) return {};
+  if (depth) return {};
   // A wedge runs on one thread, and in the cache it must pay for itself by saving barriers alone.
   const std::int64_t spreads_per_band = measures.depth <= 2 ? 2 : measures.is_resident() ? 16 : 4;
   if (measures.threads > 1 &&
@@ -151,10 +161,7 @@ std::string why_not_worth_pipelining(std::span<const Link> links, const Config& 
   if (has_tiny_tiles(links, measures)) return "their shapes differ too much";
   if (leaves_threads_idle(links, measures))
     return "their ranges differ enough to leave threads idle";
-  const std::int64_t shared_budget =
-      std::max(measures.budget, config.cache_bytes / 4 / measures.threads);
-  const bool fits = measures.rows_in_use() <= shared_budget / measures.row_bytes ||
-                    measures.strip_that_fits() > 0;
+  const bool fits = measures.whole_rows_fit_some_cache() || measures.strip_that_fits() > 0;
   return fits || measures.is_resident() || measures.depth <= 2
              ? ""
              : "more of them at once would not fit in the cache";
@@ -169,7 +176,8 @@ Wavefront choose_tiles(std::span<const Link> links, const Config& config) {
                                    measures.strip_places.hi},
                   .spread = measures.spread,
                   .seams = choose_seams(measures, config)};
-  front.threads = std::min(config.tiling.bands > 0 ? config.threads : measures.threads,
+  const auto asked = [&](Knob knob) { return config.knobs.get(measures.site, knob); };
+  front.threads = std::min(asked(Knob::Bands) ? config.threads : measures.threads,
                            static_cast<int>(front.seams.size()) + 1);
 
   const std::int64_t all_columns = width(front.strip_places);
@@ -179,8 +187,8 @@ Wavefront choose_tiles(std::span<const Link> links, const Config& config) {
     columns = ceil_div(all_columns, measures.strips());
     rows = measures.rows_in_tile();
   }
-  if (config.tiling.rows > 0) rows = std::min(config.tiling.rows, width(front.places));
-  if (config.tiling.columns > 0) columns = std::min(config.tiling.columns, all_columns);
+  if (const auto given = asked(Knob::Rows)) rows = std::min(*given, width(front.places));
+  if (const auto given = asked(Knob::Columns)) columns = std::min(*given, all_columns);
   front.rows = round_up(rows, measures.grain);
   front.columns = round_up(columns, measures.strip_grain);
   return front;

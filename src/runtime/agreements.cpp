@@ -44,11 +44,16 @@ class Lister {
 
 Agreements::Agreements(const graph::Program& program, const passes::Schedule& schedule) {
   const Lister lister(program, schedule);
-  for (graph::Party* party : lister.parties) {
+  parties_ = lister.parties;
+  for (graph::Party* party : parties_) {
     std::vector<graph::Listed> lines;
     lister.list(program.nodes, *party, lines);
     by_party_.push_back(party->agree_on(lines));
   }
+}
+
+void Agreements::refuse(std::string_view cause) const {
+  for (graph::Party* party : parties_) party->refuse(cause);
 }
 
 Failure Agreements::around(bool as_scheduled, detail::FunctionRef<Failure()> launch) {

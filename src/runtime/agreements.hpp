@@ -17,11 +17,14 @@ class Agreements {
   Agreements(const graph::Program& program, const passes::Schedule& schedule);
 
   [[nodiscard]] bool empty() const { return by_party_.empty(); }
+  /// A launch has thrown before it began.
+  void refuse(std::string_view cause) const;
   /// Calls `launch`, unless the ranks are known to differ.
   Failure around(bool as_scheduled, detail::FunctionRef<Failure()> launch);
 
  private:
   std::vector<std::unique_ptr<graph::Agreement>> by_party_;
+  std::vector<graph::Party*> parties_;
   bool held_last_time_ = false;
 };
 

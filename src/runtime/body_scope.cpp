@@ -11,8 +11,7 @@ std::atomic<std::uint64_t> scopes_begun{0};
 
 }  // namespace
 
-BodyScope::BodyScope(Source source)
-    : source_(std::move(source)), outer_(innermost_scope), serial_(++scopes_begun) {
+BodyScope::BodyScope(Source source) : source_(std::move(source)), serial_(++scopes_begun) {
   innermost_scope = this;
   ++detail::work_epoch;  // so that a kept host accessor notices
 }

@@ -76,7 +76,7 @@ class BodyScope {
   Source source_;
   bool opened_ = false;
   std::atomic<bool> discarded_{false};
-  BodyScope* outer_;
+  BodyScope* outer_ = innermost_scope;
   std::uint64_t serial_;
   Recording recording_{true};
   /// Empty for a handle that was empty.

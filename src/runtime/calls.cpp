@@ -49,8 +49,7 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
       [&](Recording& recording) {
         if (passes.storage()) recording.declare(passes.storage(), passes.layout());
         recording.add_control(repetition, condition.storage(), passes.storage(), recorded);
-        if (passes.storage())
-          runtime::add_checks_of_passes(recording, recorded, repetition.source, passes);
+        if (passes.storage()) runtime::add_checks_of_passes(recording, repetition.source, passes);
       },
       recorded.has_effects());
 }

@@ -13,10 +13,12 @@ CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options)
     : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
   body.hold_survivors();
   body.describe_buffers();
-  take(std::move(body), runtime::config_for(options), false);
+  passes::Config config = runtime::config_for(options);
+  heat_ = runtime::apply_stored_knobs(body, config);
+  take(std::move(body), config);
 }
 
-void CapturedGraph::take(Recording recording, const passes::Config& config, bool same_config) {
+void CapturedGraph::take(Recording recording, const passes::Config& config) {
   std::vector<std::int64_t> scratch;
   const Hash signature = graph::signature_of(recording.program(), scratch);
   std::vector<runtime::Touch> touches = runtime::touches_of(recording);
@@ -24,13 +26,33 @@ void CapturedGraph::take(Recording recording, const passes::Config& config, bool
   auto taken = std::make_unique<Recording>(
       std::move(recording));  // swapped, so the old one goes after the lock
   const std::lock_guard lock(mutex_);
-  if (!same_config || signature != signature_)
-    plan_ = std::make_unique<runtime::Plan>(*taken, config);
-  plan_->unbind();
-  agreements_ = runtime::Agreements(taken->program(), plan_->schedule());
+  auto plan =
+      !plan_ || signature != signature_ ? std::make_unique<runtime::Plan>(*taken, config) : nullptr;
   recording_.swap(taken);
   touches_ = std::move(touches);
   signature_ = signature;
+  adopt(std::move(plan));
+}
+
+/// Null keeps the plan that it has.
+void CapturedGraph::adopt(std::unique_ptr<runtime::Plan> plan) {
+  if (plan) {
+    const std::lock_guard lock(plan_mutex_);
+    plan_.swap(plan);
+  }
+  plan_->unbind();
+  runtime::tell_transfers(recording_->program(), plan_->schedule().config.knobs);
+  agreements_ = runtime::Agreements(recording_->program(), plan_->schedule());
+}
+
+void CapturedGraph::reconfigure(const passes::Config& config) {
+  heat_ = {};
+  adopt(std::make_unique<runtime::Plan>(*recording_, config));
+}
+
+std::shared_ptr<const passes::Schedule> CapturedGraph::schedule() const {
+  const std::lock_guard lock(plan_mutex_);
+  return plan_->shared_schedule();
 }
 
 bool CapturedGraph::needs_main_thread() const {
@@ -47,6 +69,11 @@ void CapturedGraph::check_for_resizes() const {
            touch.storage->source().name());
     }
   }
+}
+
+void CapturedGraph::refuse_launch(std::string_view cause) {
+  const std::lock_guard lock(mutex_);
+  agreements_.refuse(cause);
 }
 
 void CapturedGraph::embed() {
@@ -69,21 +96,35 @@ runtime::Failure CapturedGraph::run(backend::Meters* meters) {
     if (storage.failure() == last_failure_) storage.set_failure(nullptr);
   }
   runtime::Failure failure = meters ? runtime::Plan(*plan_, *meters).run(*recording_, &agreements_)
-                                    : plan_->run(*recording_, &agreements_);
+                             : heat_.is_followed() ? run_and_tune_if_hot()
+                                                   : plan_->run(*recording_, &agreements_);
   last_failure_ = failure.original ? failure.message : nullptr;
   return failure;
 }
 
 void CapturedGraph::update(const Source& source, std::span<const Retarget> views) {
   // Another graph that holds a copy of this one may now run at the same time.
-  take(runtime::retarget(source, *recording_, views, embedded_), schedule().config, true);
+  take(runtime::retarget(source, *recording_, views, embedded_), schedule()->config);
   embedded_ = false;
 }
 
-void CapturedGraph::retile(const Tiling& tiling) {
-  passes::Config config = schedule().config;
-  config.tiling = tiling;
-  take(runtime::retarget({}, *recording_, {}, false), config, false);
+runtime::Failure CapturedGraph::run_and_tune_if_hot() {
+  if (const auto config = heat_.search_if_hot(*recording_, plan_->schedule())) reconfigure(*config);
+  return heat_.follow([&] { return plan_->run(*recording_, &agreements_); });
+}
+
+void CapturedGraph::pin(passes::Knobs knobs) {
+  const std::lock_guard lock(mutex_);
+  reconfigure(runtime::with_knobs(plan_->schedule().config, std::move(knobs), "pinned"));
+}
+
+TuneReport CapturedGraph::tune(const TuneOptions& options) {
+  const std::lock_guard lock(mutex_);
+  TuneReport report = runtime::search(*recording_, plan_->schedule(), options, true);
+  if (report.finished)
+    reconfigure(runtime::with_knobs(plan_->schedule().config, passes::Knobs::parse(report.config),
+                                    "tuned"));
+  return report;
 }
 
 }  // namespace sennit::detail

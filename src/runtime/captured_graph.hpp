@@ -5,6 +5,7 @@
 #include <span>
 
 #include "runtime/plan.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sennit::detail {
 
@@ -13,7 +14,8 @@ class CapturedGraph {
   /// `body` has just been recorded.
   CapturedGraph(runtime::Recording body, const CaptureOptions& options);
 
-  [[nodiscard]] const passes::Schedule& schedule() const { return plan_->schedule(); }
+  /// Shared, since a launch in flight may tune, and so replace it.
+  [[nodiscard]] std::shared_ptr<const passes::Schedule> schedule() const;
   /// Something that only this graph's launches write, so that they keep their order.
   [[nodiscard]] runtime::Touch identity() const { return {identity_.get(), true}; }
   /// Includes that.
@@ -26,17 +28,25 @@ class CapturedGraph {
   void check_is_current() const {
     if (Storage::resizes() != resizes_before_) check_for_resizes();
   }
+  /// See graph::Party::refuse.
+  void refuse_launch(std::string_view cause);
   /// Records a copy in the body that is open.
   void embed();
   void prepare();
   /// What conflicts with it must have finished. `meters` may be null.
   runtime::Failure run(backend::Meters* meters = nullptr);
   void update(const Source& source, std::span<const Retarget> views);
-  void retile(const Tiling& tiling);
+  void pin(passes::Knobs knobs);
+  /// What conflicts with it must have finished.
+  TuneReport tune(const TuneOptions& options);
 
  private:
   void check_for_resizes() const;
-  void take(runtime::Recording recording, const passes::Config& config, bool same_config);
+  void take(runtime::Recording recording, const passes::Config& config);
+  /// These need `mutex_`.
+  void adopt(std::unique_ptr<runtime::Plan> plan);
+  void reconfigure(const passes::Config& config);
+  runtime::Failure run_and_tune_if_hot();
 
   StorageRef identity_;
   std::unique_ptr<runtime::Recording> recording_;
@@ -45,7 +55,9 @@ class CapturedGraph {
   runtime::Agreements agreements_;
   Hash signature_;
   std::uint64_t resizes_before_ = Storage::resizes();
+  runtime::Heat heat_;
   std::mutex mutex_;
+  mutable std::mutex plan_mutex_;  // held briefly, to replace the plan or to look at it
   std::shared_ptr<const std::string> last_failure_;
   std::atomic<bool> embedded_{false};
 };

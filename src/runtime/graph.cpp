@@ -33,7 +33,7 @@ void check_not_recording(const char* call) {
   }
 }
 
-void run_pending_before(const detail::CapturedGraph& graph) {
+void run_pending_before(detail::CapturedGraph& graph) try {
   graph.check_is_current();
   if (!Window::any_pending() && !Window::any_failed()) return;
   Window& window = Recorder::of_this_thread().window();
@@ -42,6 +42,9 @@ void run_pending_before(const detail::CapturedGraph& graph) {
     for (const runtime::Touch& touch : graph.touches()) Window::flush_conflicting(touch);
   }
   window.throw_failure();
+} catch (const std::exception& error) {
+  graph.refuse_launch(error.what());
+  throw;
 }
 
 void run_now(detail::CapturedGraph& graph, backend::Meters* meters) {
@@ -76,12 +79,6 @@ std::shared_ptr<CapturedGraph> capture_graph(FunctionRef<void()> body,
   const Source source{"capture", {}, where};
   Recorder::check_may_record(source);
   return std::make_shared<CapturedGraph>(BodyScope::record(source, body), options);
-}
-
-void retile(const Graph& graph, const Tiling& tiling) {
-  CapturedGraph& inside = filled(Inside::of(graph));
-  wait_for_launches_of(inside);
-  inside.retile(tiling);
 }
 
 }  // namespace detail
@@ -141,19 +138,44 @@ void Graph::update(const std::vector<Replacement>& views, detail::Location where
   inside_->update(source, views);
 }
 
-GraphStats Graph::stats() const { return passes::stats_of(filled(inside_).schedule()); }
+TuneReport Graph::tune(const TuneOptions& options) const {
+  check_not_recording("tune");
+  if (!(options.budget_seconds.value_or(0) >= 0))
+    fail({.call = "tune"}, "the budget cannot be {} s", options.budget_seconds.value_or(0));
+  detail::CapturedGraph& graph = filled(inside_);
+  run_pending_before(graph);
+  runtime::finish_conflicting(graph.touches());
+  return graph.tune(options);
+}
 
-std::string Graph::explain() const { return passes::explain(filled(inside_).schedule()); }
+void Graph::configure(std::string_view config) const {
+  const Source source{.call = "configure"};
+  Recorder::check_may_record(source);
+  passes::Knobs knobs;
+  try {
+    knobs = passes::Knobs::parse(config);
+  } catch (const Error& error) {
+    fail(source, "{}", error.what());
+  }
+  wait_for_launches_of(filled(inside_));
+  inside_->pin(std::move(knobs));
+}
+
+std::string Graph::config() const { return filled(inside_).schedule()->config.knobs.text(); }
+
+GraphStats Graph::stats() const { return passes::stats_of(*filled(inside_).schedule()); }
+
+std::string Graph::explain() const { return passes::explain(*filled(inside_).schedule()); }
 
 std::vector<GraphNode> Graph::nodes() const {
-  return passes::Outline(filled(inside_).schedule()).nodes;
+  return passes::Outline(*filled(inside_).schedule()).nodes;
 }
 
 std::vector<GraphEdge> Graph::edges() const {
-  return passes::Outline(filled(inside_).schedule()).edges;
+  return passes::Outline(*filled(inside_).schedule()).edges;
 }
 
-std::string Graph::dot() const { return passes::draw(filled(inside_).schedule()); }
+std::string Graph::dot() const { return passes::draw(*filled(inside_).schedule()); }
 
 GraphProfile Graph::profile() const {
   check_not_recording("profile");
@@ -165,7 +187,7 @@ GraphProfile Graph::profile() const {
   const auto start = std::chrono::steady_clock::now();
   run_now(graph, &meters);
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-  return runtime::make_profile(graph.schedule(), meters, elapsed.count());
+  return runtime::make_profile(*graph.schedule(), meters, elapsed.count());
 }
 
 }  // namespace sennit

@@ -17,7 +17,8 @@ SystemInfo system_info() {
           .pipeline = in_force.pipeline,
           .overlap = in_force.overlap,
           .check = in_force.check,
-          .transport = in_force.shared_memory ? "auto" : "mpi"};
+          .transport = in_force.shared_memory ? "auto" : "mpi",
+          .tune = tuning_names.at(static_cast<int>(in_force.tuning))};
 }
 
 }  // namespace sennit

@@ -13,15 +13,15 @@ namespace sennit::runtime {
 passes::Config config_for(const CaptureOptions& options) {
   const Settings& in_force = settings();
   const bool optimised = !in_force.interpreted();
-  return {.fuse = options.fuse && in_force.fuse && optimised,
-          .pipeline = options.pipeline && in_force.pipeline && optimised,
-          .overlap = options.overlap && in_force.overlap && optimised,
-          .interchange = optimised,
-          .move_buffers = optimised,
-          .threads = in_force.threads,
-          .vector_bits = in_force.vector_bits,
-          .cache_bytes = last_level_cache_bytes(),
-          .core_cache_bytes = core_cache_bytes()};
+  return {{.fuse = options.fuse && in_force.fuse && optimised,
+           .pipeline = options.pipeline && in_force.pipeline && optimised,
+           .overlap = options.overlap && in_force.overlap && optimised,
+           .interchange = optimised,
+           .move_buffers = optimised,
+           .threads = in_force.threads,
+           .vector_bits = in_force.vector_bits,
+           .cache_bytes = last_level_cache_bytes(),
+           .core_cache_bytes = core_cache_bytes()}};
 }
 
 backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses) {

@@ -28,6 +28,10 @@ class Plan {
 
   [[nodiscard]] const passes::Schedule& schedule() const { return *schedule_; }
 
+  [[nodiscard]] const std::shared_ptr<const passes::Schedule>& shared_schedule() const {
+    return schedule_;
+  }
+
   /// Allocates and compiles what running `recording` needs, or throws. Runs nothing.
   void bind(const Recording& recording);
   /// For when the recording is no longer the one that was bound.

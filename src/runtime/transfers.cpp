@@ -31,12 +31,41 @@ bool covers_its_storage(const detail::Handle& view) {
          ir::bytes_of(view.layout()) == ir::Interval{0, view.storage()->bytes()};
 }
 
+/// A body's dealings with one communicator.
+struct InLoop {
+  graph::Party* party;
+  ir::ViewBinding token;
+  bool has_collective = false;
+  std::vector<graph::Transfer*> messages;  // that every pass makes
+};
+
+void survey(const std::vector<graph::Node>& nodes, const graph::Program& program, bool is_certain,
+            std::vector<InLoop>& by_party) {
+  using enum graph::TransferFacts::Kind;
+  for (const graph::Node& node : nodes) {
+    if (const auto* control = std::get_if<graph::Control>(&node)) {
+      survey(control->body, program, is_certain && control->runs_for_certain(), by_party);
+      continue;
+    }
+    const auto& loop = std::get<graph::Loop>(node);
+    if (!loop.transfer || loop.transfer->kind == LoopEnd) continue;
+    graph::Transfer& transfer = *program.transfers[loop.foreign.callback];
+    auto found = std::ranges::find(by_party, &transfer.party(), &InLoop::party);
+    if (found == by_party.end())
+      found = by_party.insert(found, {&transfer.party(), loop.views.back()});
+    found->has_collective |= loop.transfer->kind == Collective;
+    if (is_certain && loop.transfer->kind != Collective) found->messages.push_back(&transfer);
+  }
+}
+
 }  // namespace
 
 bool records_transfers(const Source& source) {
   Recorder::check_may_record(source);
   return BodyScope::innermost() || Recorder::of_this_thread().is_deferring();
 }
+
+bool is_in_body() { return BodyScope::innermost() != nullptr; }
 
 void check_may_look(const Source& source) {
   Recorder::check_may_record(source);
@@ -84,20 +113,18 @@ void spoil(std::span<const TransferUse> uses, const std::string& cause) {
   ++detail::work_epoch;
 }
 
-void add_checks_of_passes(Recording& recording, const Recording& body, const Source& source,
+void add_checks_of_passes(Recording& recording, const Source& source,
                           const detail::Handle& passes) {
-  std::vector<const graph::Party*> checked;
-  const auto check = [&](const graph::Loop& loop) {
-    if (!loop.transfer || loop.transfer->kind != graph::TransferFacts::Kind::Collective) return;
-    graph::Party& party = body.program().transfers[loop.foreign.callback]->party();
-    if (std::ranges::count(checked, &party) > 0) return;
-    checked.push_back(&party);
-    const ir::ViewBinding& view = loop.views.back();
-    const detail::Handle token(&body.slots()[view.buffer].storage(), view.layout);
-    add_transfer(recording, source, {{{&passes, Kind::Read}, {&token, Kind::Change}}},
-                 party.agree_on_passes(source));
-  };
-  graph::for_each_node(body.program().nodes, check, [](const graph::Control& /*control*/) {});
+  std::vector<InLoop> by_party;
+  survey(std::get<graph::Control>(recording.program().nodes.back()).body, recording.program(), true,
+         by_party);
+  for (const auto& [party, view, has_collective, messages] : by_party) {
+    if (!has_collective && messages.empty()) continue;
+    const detail::Handle token(&recording.slots()[view.buffer].storage(), view.layout);
+    add_transfer(
+        recording, source, {{{&passes, Kind::Read}, {&token, Kind::Change}}},
+        has_collective ? party->agree_on_passes(source) : party->follow_passes(source, messages));
+  }
 }
 
 detail::Handle adopt_memory(const detail::Label& label, const ir::Layout& layout, std::byte* memory,

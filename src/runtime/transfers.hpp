@@ -19,6 +19,9 @@ struct TransferUse {
 /// Whether a transfer made now is recorded. Throws where none may be made.
 SENNIT_API bool records_transfers(const Source& source);
 
+/// Of a capture or a repetition.
+SENNIT_API bool is_in_body();
+
 /// For a call that cannot be recorded.
 SENNIT_API void check_may_look(const Source& source);
 
@@ -32,10 +35,9 @@ SENNIT_API void look_for_transfer(const Source& source, std::span<const Transfer
 /// After that transfer: what it should have written holds no result.
 SENNIT_API void spoil(std::span<const TransferUse> uses, const std::string& cause);
 
-/// Has the ranks of each collective in `body`, which has just been added to `recording` as a
-/// repetition, check that they made the same number of `passes`.
-void add_checks_of_passes(Recording& recording, const Recording& body, const Source& source,
-                          const detail::Handle& passes);
+/// Has the ranks that communicate in the repetition that has just been added check that they made
+/// the same number of `passes`.
+void add_checks_of_passes(Recording& recording, const Source& source, const detail::Handle& passes);
 
 /// A view of `bytes` at `memory`, which `owner` keeps alive. It is not wrapped: nobody else looks.
 SENNIT_API detail::Handle adopt_memory(const detail::Label& label, const ir::Layout& layout,

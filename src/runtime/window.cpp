@@ -58,9 +58,9 @@ void Window::flush_if_full() {
   if (full) flush();
 }
 
-Plan& Window::plan_for_recording() {
+Window::Planned& Window::plan_for_recording() {
   const Hash signature = graph::signature_of(recording_.program(), signature_words_);
-  if (const auto found = plans_.find(signature); found != plans_.end()) return *found->second;
+  if (const auto found = plans_.find(signature); found != plans_.end()) return found->second;
   if (nodes_in_plans_ > max_nodes_in_plans) {
     plans_.clear();
     nodes_in_plans_ = 0;
@@ -68,16 +68,21 @@ Plan& Window::plan_for_recording() {
   nodes_in_plans_ += recording_.node_count();
   passes::Config config = config_for({});
   config.max_copies = max_copies_of_a_body;
-  return *plans_.emplace(signature, std::make_unique<Plan>(recording_, config)).first->second;
+  const Heat heat = apply_stored_knobs(recording_, config);
+  return plans_.emplace(signature, Planned{std::make_unique<Plan>(recording_, config), heat})
+      .first->second;
 }
 
 Failure Window::run() {
   try {
     recording_.describe_buffers();
 
-    Plan& plan = plan_for_recording();
-    plan.unbind();
-    return plan.run(recording_);
+    Planned& planned = plan_for_recording();
+    planned.plan->unbind();
+    if (!planned.heat.is_followed()) return planned.plan->run(recording_);
+    if (const auto config = planned.heat.search_if_hot(recording_, planned.plan->schedule()))
+      planned.plan = std::make_unique<Plan>(recording_, *config);
+    return planned.heat.follow([&] { return planned.plan->run(recording_); });
   } catch (const std::exception&) {
     Failure failure = Failure::current();
     for (const Slot& slot : recording_.slots()) {

@@ -8,6 +8,7 @@
 
 #include "runtime/plan.hpp"
 #include "runtime/recording.hpp"
+#include "runtime/tuning.hpp"
 
 namespace sennit::runtime {
 
@@ -44,6 +45,11 @@ class Window {
   static void flush_all();
 
  private:
+  struct Planned {
+    std::unique_ptr<Plan> plan;
+    Heat heat;
+  };
+
   Window() = default;
 
   static inline std::atomic<int> pending_windows{0};
@@ -52,7 +58,7 @@ class Window {
   static bool find_pending(const Window* except);
   void run_pending() noexcept;
   Failure run();
-  Plan& plan_for_recording();
+  Planned& plan_for_recording();
   Failure take_failure();
   [[nodiscard]] bool conflicts_with(Touch touch) const;
 
@@ -65,7 +71,7 @@ class Window {
   Recording recording_{false};
   Failure failure_;
 
-  std::unordered_map<Hash, std::unique_ptr<Plan>, Hash::ForTable> plans_;
+  std::unordered_map<Hash, Planned, Hash::ForTable> plans_;
   std::size_t nodes_in_plans_ = 0;
   std::vector<std::int64_t> signature_words_;
 };

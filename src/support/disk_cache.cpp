@@ -1,11 +1,15 @@
 #include "support/disk_cache.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
-#include <fstream>
 #include <vector>
+
+#include "support/descriptor.hpp"
+#include "support/replace_file.hpp"
 
 namespace sennit {
 namespace {
@@ -20,6 +24,12 @@ std::string checksum(const Hash& key, std::string_view contents) {
   return hash_bytes(key.hex().append(contents)).hex();
 }
 
+/// Entries are run as code.
+bool others_could_write(const struct stat& facts) {
+  return (facts.st_uid != geteuid() && facts.st_uid != 0) ||
+         (facts.st_mode & (S_IWGRP | S_IWOTH)) != 0;
+}
+
 }  // namespace
 
 fs::path DiskCache::path_of(const Hash& key) const { return folder_ / key.hex().append(extension); }
@@ -28,14 +38,16 @@ std::optional<std::string> DiskCache::load(const Hash& key) const {
   if (folder_.empty()) return std::nullopt;
   const fs::path path = path_of(key);
   const std::size_t header = key.hex().size();
-  std::error_code error;
-  const std::uintmax_t size = fs::file_size(path, error);
-  if (error || size < header || size > capacity_) return std::nullopt;
+  const Descriptor file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  struct stat facts{};
+  if (!file || fstat(file.get(), &facts) != 0 || others_could_write(facts)) return std::nullopt;
+  const auto size = static_cast<std::size_t>(facts.st_size);
+  if (size < header || size > capacity_) return std::nullopt;
   std::string bytes(size, '\0');
-  std::ifstream(path, std::ios::binary).read(bytes.data(), static_cast<std::streamsize>(size));
+  if (read(file.get(), bytes.data(), size) != facts.st_size) return std::nullopt;
   std::string contents = bytes.substr(header);
   if (!bytes.starts_with(checksum(key, contents))) return std::nullopt;
-  fs::last_write_time(path, fs::file_time_type::clock::now(), error);
+  futimens(file.get(), nullptr);
   return contents;
 }
 
@@ -44,14 +56,7 @@ void DiskCache::store(const Hash& key, std::string_view contents) const {
   std::error_code error;
   // Entries are run as code, so a folder that we make is private.
   if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
-  const fs::path path = path_of(key);
-  std::string temporary = path.string() + ".XXXXXX";
-  const int file = mkstemp(temporary.data());
-  if (file < 0) return;
-  const std::string bytes = checksum(key, contents).append(contents);
-  const bool written = write(file, bytes.data(), bytes.size()) == std::ssize(bytes);
-  if (close(file) == 0 && written) fs::rename(temporary, path, error);
-  fs::remove(temporary, error);
+  replace_file(path_of(key), checksum(key, contents).append(contents), false);
   if (key.low % stores_per_trim == 0) trim();
 }
 

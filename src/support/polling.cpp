@@ -15,7 +15,7 @@ constexpr Clock::duration most_interval = std::chrono::microseconds(400);
 constexpr int work_for_each_poll = 32;
 
 struct Duty {
-  Duty() = default;
+  Duty() noexcept = default;
   Duty(const Duty&) = delete;
   Duty& operator=(const Duty&) = delete;
   ~Duty() { end(); }
@@ -26,7 +26,7 @@ struct Duty {
   }
 
   bool (*advance)() noexcept = nullptr;
-  Clock::time_point due;
+  Clock::time_point due{};
 };
 
 thread_local Duty duty;

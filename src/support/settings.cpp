@@ -63,6 +63,16 @@ bool read_shared_memory() {
   return value != "mpi";
 }
 
+Tuning read_tuning() {
+  const std::string_view value = variable("SENNIT_TUNE");
+  if (value.empty()) return Tuning::Stored;
+  if (value == "0") return Tuning::Off;
+  const auto* const found = std::ranges::find(tuning_names, value);
+  if (found == tuning_names.end())
+    fail("SENNIT_TUNE={}: expected off, stored, quick or full", value);
+  return static_cast<Tuning>(found - tuning_names.begin());
+}
+
 double read_timeout() {
   const std::string_view value = variable("SENNIT_TIMEOUT");
   double seconds = 0;
@@ -101,6 +111,7 @@ Settings read_settings() {
           .pipeline = read_switch("SENNIT_PIPELINE", true),
           .overlap = read_switch("SENNIT_OVERLAP", true),
           .check = read_switch("SENNIT_CHECK", false),
+          .tuning = read_tuning(),
           .shared_memory = read_shared_memory(),
           .timeout_seconds = read_timeout(),
           .cache_dir = read_cache_dir(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 
@@ -8,6 +9,9 @@
 namespace sennit {
 
 enum class BackendKind : std::uint8_t { Cpu, Reference };
+
+enum class Tuning : std::uint8_t { Off, Stored, Quick, Full };
+inline constexpr std::array tuning_names{"off", "stored", "quick", "full"};
 
 /// The SENNIT_ environment variables.
 struct Settings {
@@ -18,6 +22,7 @@ struct Settings {
   bool pipeline = true;
   bool overlap = true;
   bool check = false;
+  Tuning tuning = Tuning::Stored;
   bool shared_memory = true;   // between the ranks of a node
   double timeout_seconds = 0;  // of a wait for another rank; 0: none
   std::string cache_dir;       // empty: no disk cache

@@ -56,20 +56,40 @@ std::optional<int> quota_of(const std::filesystem::path& folder) {
   return static_cast<int>((quota + period - 1) / period);
 }
 
-int limit_by_cgroup(int threads) {
+struct Cgroup {
+  std::filesystem::path root;
+  std::filesystem::path path;
+};
+
+std::vector<Cgroup> cgroups_of(const std::string& controller) {
+  std::vector<Cgroup> found;
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {  // number:controllers:path
     const auto first = line.find(':');
     const auto second = line.find(':', first + 1);
     if (second == std::string::npos) continue;
     const std::string controllers = line.substr(first + 1, second - first - 1);
-    if (!controllers.empty() && ("," + controllers + ",").find(",cpu,") == std::string::npos) {
-      continue;
-    }
-    const auto quota = cgroup_cpu_quota("/sys/fs/cgroup/" + controllers, line.substr(second + 1));
-    threads = std::min(threads, quota.value_or(threads));
+    if (controllers.empty() ||
+        ("," + controllers + ",").find("," + controller + ",") != std::string::npos)
+      found.push_back({"/sys/fs/cgroup/" + controllers, line.substr(second + 1)});
   }
+  return found;
+}
+
+int limit_by_cgroup(int threads) {
+  for (const auto& [root, path] : cgroups_of("cpu"))
+    threads = std::min(threads, cgroup_cpu_quota(root, path).value_or(threads));
   return threads;
+}
+
+/// 0 if the word is not in the file.
+std::int64_t number_after(const std::filesystem::path& path, std::string_view wanted) {
+  std::ifstream file(path);
+  for (std::string word; file >> word && word != wanted;) {
+  }
+  std::int64_t number = 0;
+  file >> number;
+  return number;
 }
 
 // Not sysconf first: it gives a whole AMD socket's total, of which one core sees a fraction.
@@ -107,6 +127,24 @@ std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root,
 int available_threads() {
   const auto share = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_node());
   return std::max(1, limit_by_cgroup(std::min(static_cast<int>(allowed_cpus().size()), share)));
+}
+
+std::int64_t available_memory_bytes() {
+  std::int64_t bytes = number_after("/proc/meminfo", "MemAvailable:") << 10;
+  if (bytes == 0) bytes = std::int64_t{sysconf(_SC_AVPHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  for (const auto& [root, own] : cgroups_of("memory")) {
+    for (std::filesystem::path group = own.relative_path();; group = group.parent_path()) {
+      std::int64_t limit = 0;  // stays so for "max"
+      std::ifstream(root / group / "memory.max") >> limit;
+      if (limit == 0) std::ifstream(root / group / "memory.limit_in_bytes") >> limit;
+      std::int64_t used = 0;  // the rest is cache, which can be dropped
+      for (const char* kind : {"anon", "shmem", "total_rss"})
+        used += limit > 0 ? number_after(root / group / "memory.stat", kind) : 0;
+      if (limit > 0) bytes = std::clamp<std::int64_t>(limit - used, 0, bytes);
+      if (group.empty()) break;
+    }
+  }
+  return bytes / ranks_on_node();
 }
 
 Job launched_job() {

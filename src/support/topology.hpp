@@ -25,6 +25,9 @@ std::int64_t last_level_cache_bytes();
 /// The second level: the largest that a core has to itself.
 std::int64_t core_cache_bytes();
 
+/// This rank's share of what the machine, and its cgroups, have free.
+std::int64_t available_memory_bytes();
+
 /// What a launcher such as mpirun has told this process.
 struct Job {
   const char* launcher = nullptr;  // the variable that shows it; null if there is none

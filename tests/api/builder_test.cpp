@@ -1,4 +1,3 @@
-#include <sennit/detail/tiling.hpp>
 
 #include "helpers.hpp"
 
@@ -226,8 +225,8 @@ TEST(Listing, AProfileCountsRunsAndBytes) {
       parallel_for("back", 1000, [=](Index i) { x(i) = y(i); });
     });
   });
-  for (const int bands : {0, 3}) {
-    detail::retile(graph, {.bands = bands});
+  for (const char* config : {"", "bands=3"}) {
+    graph.configure(config);
     const GraphProfile profile = graph.profile();
     ASSERT_EQ(profile.kernels.size(), 2);
     EXPECT_EQ(profile.kernels[0].name, "sweep");

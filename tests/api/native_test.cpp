@@ -1,5 +1,4 @@
 #include <numeric>
-#include <sennit/detail/tiling.hpp>
 
 #include "helpers.hpp"
 
@@ -48,7 +47,7 @@ TEST(Native, AReachLetsItPipeline) {
           options);
       parallel_for("after", Range(2, n - 1), [=](Index i) { x(i) = y(i) - y(i - 1); });
     });
-    detail::retile(graph, {.rows = 50, .bands = 4});
+    graph.configure("rows=50 bands=4");
     graph.launch();
     EXPECT_THAT(contents(x.slice(2, n - 1)), Each(4));
     return graph.stats().programmatic_edges;

@@ -1,4 +1,3 @@
-#include <sennit/detail/tiling.hpp>
 
 #include "helpers.hpp"
 
@@ -29,7 +28,7 @@ class Pipeline : public testing::Test {
     EXPECT_EQ(plain.stats().programmatic_edges, 0);
     const Graph graph = capture(body);
     EXPECT_EQ(result_of(graph), result_of(plain));
-    detail::retile(graph, {.rows = 16, .bands = 3});
+    graph.configure("rows=16 bands=3");
     EXPECT_EQ(result_of(graph), result_of(plain));
     return graph;
   }

@@ -41,6 +41,26 @@ TEST(Collectives, SumsKeepToTheFixedTreeAtEverySize) {
   }
 }
 
+TEST(Collectives, NoPinnedWayChangesABitEvenIfTheRanksDisagree) {
+  const View<float> view("view", 70001), part("part", 9001), whole("whole", 9001L * ranks());
+  const Graph graph = capture([&] {
+    all_reduce(world(), view);
+    all_gather(world(), part, whole);
+  });
+  for (const std::string config :
+       {"algorithm=doubling", "algorithm=allpairs instances=7", "algorithm=mpi instances=1",
+        "algorithm=halving_doubling", "c0.instances=1024"}) {
+    for (const bool all_agree : {true, false}) {
+      graph.configure(all_agree || me() > 0 ? config : "");
+      filled(view, [](std::int64_t k) { return awkward(me(), k); });
+      fill(part, me());
+      graph.launch();
+      EXPECT_EQ(wrong_in(view, in_fixed_tree<float>), 0) << config;
+      EXPECT_EQ(wrong_in(whole, [](std::int64_t k) { return k / 9001; }), 0) << config;
+    }
+  }
+}
+
 template <class T, class R, class Apply>
 void expect_reduces(R reducer, const Apply& apply) {
   const auto value = [](int rank, std::int64_t k) {
@@ -193,7 +213,7 @@ TEST(Collectives, AnAllocatedViewOutlivesItsPeersAndRotates) {
 
 TEST(Collectives, VaryingCounts) {
   const auto count = [](int from, int to) -> std::int64_t {
-    return (from * 3 + to * 5) % 4 * (from == 1 ? 9001 : 2);
+    return (from * 3 + to * 5) % 4 * (from == 1 ? 9001L : 2L);
   };
   const View<std::int64_t> sent = made<std::int64_t>(
       ranks(), [&](std::int64_t to) { return count(me(), static_cast<int>(to)); });

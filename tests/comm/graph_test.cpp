@@ -199,7 +199,7 @@ TEST(Launches, MismatchedGraphsFailOnEveryRankBeforeAnythingRuns) {
       barrier(world());
       body();
     });
-    const std::string first = error_of([&] { graph.launch(); });
+    std::string first = error_of([&] { graph.launch(); });
     EXPECT_EQ(error_of([&] { graph.launch(); }), first);
     return first;
   };

@@ -21,7 +21,7 @@ inline bool is_one_node() {
 inline bool is_networked() { return ranks() > 1 && system_info().transport == "mpi"; }
 
 template <class T, class Value>
-const View<T>& filled(const View<T>& view, const Value& value) {
+View<T> filled(const View<T>& view, const Value& value) {
   const auto host = view.host();
   for (std::int64_t k = 0; k < view.size(); ++k) host(k) = static_cast<T>(value(k));
   return view;

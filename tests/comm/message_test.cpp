@@ -128,9 +128,9 @@ void expect_halo(const std::array<std::int64_t, Rank>& cells, const GridOptions<
     for (std::int64_t k = 0; k < view.size(); ++k) {
       std::int64_t place = 0, outside = 0;
       for (std::int64_t d = Rank - 1, rest = k, stride = 1; d >= 0;
-           rest /= grid.extent(static_cast<int>(d)), stride *= cells[d--]) {
+           rest /= grid.view_extent(static_cast<int>(d)), stride *= cells[d--]) {
         const auto dimension = static_cast<int>(d);
-        const std::int64_t at = rest % grid.extent(dimension) + grid.offset(dimension);
+        const std::int64_t at = rest % grid.view_extent(dimension) + grid.offset(dimension);
         outside += at >= grid.lo(dimension) && at < grid.hi(dimension) ? 0
                    : options.periodic[d] || (at >= 0 && at < cells[d]) ? 1
                                                                        : Rank + 1;

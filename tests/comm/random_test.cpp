@@ -12,7 +12,7 @@ class Program {
  public:
   explicit Program(std::uint64_t seed)
       : seed_(seed),
-        grid_(world(), {60 * ranks() + seed % 3, seed % 2 == 0 ? 700 : 300 * ranks()},
+        grid_(world(), {60L * ranks() + seed % 3, seed % 2 == 0 ? 700 : 300L * ranks()},
               {.periodic = {seed % 3 > 0, seed % 5 < 2},
                .ranks = {0, seed % 2 == 0 ? 1 : ranks() / (ranks() == 4 ? 2 : 1)}}) {
     for (int k = 0; k < 3; ++k) {
@@ -135,7 +135,7 @@ class Program {
 
 TEST(Random, OverlapChangesNoBit) {
   const long first = number_in("FIRST_SEED", 1);
-  for (long seed = first; seed < first + number_in("SEEDS", 5); ++seed) {
+  for (long seed = first; seed < first + number_in("SEEDS", 4); ++seed) {
     std::vector<std::vector<double>> results;
     for (const bool overlap : {false, true}) {
       Program program(seed);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <initializer_list>
 #include <random>
+#include <string>
 
 class Dice {
  public:
@@ -27,3 +28,20 @@ class Dice {
  private:
   std::mt19937_64 engine_;
 };
+
+/// Knobs for all kernels, and for some on their own.
+inline std::string random_config(Dice& dice) {
+  std::string config;
+  for (const std::string site : {" ", " k0.", " k1.", " k2.", " k3.", " k5."}) {
+    const auto maybe = [&](const char* knob, std::int64_t value) {
+      if (dice.one_in(site == " " ? 2 : 4)) config += site + knob + "=" + std::to_string(value);
+    };
+    maybe("cut", site == " " ? 0 : 1);
+    maybe("lanes", dice.pick({1, 2, 4, 8, 16}));
+    maybe("streaming", dice.pick({0, 1, 1}));
+    maybe("prefetch", dice.below(2));
+    maybe("threads", dice.between(1, 5));
+    maybe("grain", dice.pick({1, 4, 64}));
+  }
+  return config;
+}

@@ -1,7 +1,6 @@
 // Random sequences of loops, Scalar arithmetic and repetition, deferred or captured.
 #include <memory>
 #include <numeric>
-#include <sennit/detail/tiling.hpp>
 
 #include "digest.hpp"
 #include "random_body.hpp"
@@ -47,9 +46,9 @@ class RandomProgram {
       outcome.stats = graph.stats();
       graph.launch();
       world_.variables[0].set(dice_.real());
-      detail::retile(
-          graph,
-          {.depth = 6, .rows = dice_.between(1, 40), .columns = dice_.below(20), .bands = 3});
+      graph.configure(random_config(dice_) +
+                      " depth=6 bands=3 rows=" + std::to_string(dice_.between(1, 40)) +
+                      " columns=" + std::to_string(dice_.between(1, 20)));
       graph.launch();
     }
     for (const auto& array : world_.reals) digest_.add(array.view);

@@ -2,7 +2,6 @@
 // random tiles. Native kernels in the chains sleep at random.
 #include <chrono>
 #include <functional>
-#include <sennit/detail/tiling.hpp>
 #include <thread>
 #include <vector>
 
@@ -45,7 +44,7 @@ class RandomStencils {
         {.fuse = !dice_.one_in(5)});
     Outcome outcome;
     for (int launch = 0; launch < 3; ++launch) {
-      detail::retile(graph, tiling());
+      graph.configure(tiling() + (launch > 0 ? random_config(dice_) : ""));
       outcome.stats.programmatic_edges += graph.stats().programmatic_edges;
       graph.launch();
       for (const Grid& grid : grids_) digest_.add(grid);
@@ -68,12 +67,12 @@ class RandomStencils {
     return make(shift).slice(shift, shift + size_[0]);
   }
 
-  detail::Tiling tiling() {
+  std::string tiling() {
     if (dice_.one_in(8)) return {};
-    return {.depth = static_cast<int>(dice_.between(2, 12)),
-            .rows = dice_.pick({1, 1, 2, 3, 7, 100}),
-            .columns = dice_.pick({0, 0, 1, 5, 16, 128}),
-            .bands = static_cast<int>(dice_.between(1, 7))};
+    std::string config = "depth=" + std::to_string(dice_.between(2, 12));
+    config += " rows=" + std::to_string(dice_.pick({1, 1, 2, 3, 7, 100}));
+    if (!dice_.one_in(3)) config += " columns=" + std::to_string(dice_.pick({1, 5, 16, 128}));
+    return config + " bands=" + std::to_string(dice_.between(1, 7));
   }
 
   template <class Body>

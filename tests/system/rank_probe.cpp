@@ -38,6 +38,47 @@ void leave_loop_apart(bool sends_first) {
   }).launch();
 }
 
+/// With no collective. The rank that is ahead `goes_on` to more messages, or else calls nothing.
+void leave_halo_loop_apart(bool goes_on) {
+  const Variable<bool> running("running", true);
+  const Variable<int> passes("passes");
+  const View<double> x = data(), y = data();
+  capture([&] {
+    repeat_while(running, [&] {
+      send(world(), x, next_rank());
+      recv(world(), y, previous_rank());
+      passes += 1;
+      running.set(passes < (is_last() ? 3 : 5));
+    });
+    if (goes_on) send(world(), x, next_rank()), recv(world(), y, previous_rank());
+  }).launch();
+}
+
+void outstay_the_receiver() {
+  const Variable<bool> running("running", true);
+  const View<double> x = data();
+  const auto pass_on = [&] {
+    is_last() ? send(world(), x, 0)
+              : recv(world(), x, world().rank() == 0 ? world().size() - 1 : no_rank);
+  };
+  repeat_while(running, pass_on, is_last() ? 4 : 3);
+  pass_on();
+  barrier(world());
+}
+
+void skip_a_collective(bool in_graph) {
+  const View<double> x = data(), y = data();
+  const Graph first = capture([&] { all_reduce(world(), x); }),
+              second = capture([&] { all_reduce(world(), y); });
+  parallel_for("overrun", Scalar<int>(is_last() ? 9 : 8), [=](Index i) { x(i) = 1; });
+  try {
+    in_graph ? first.launch() : all_reduce(world(), x);
+  } catch (const Error&) {
+    if (!is_last()) throw;
+  }
+  in_graph ? second.launch() : all_reduce(world(), y);
+}
+
 void fail_before_sending(const std::function<void(const View<double>&)>& record) {
   const View<double> out = data(100000), in = data(100000);
   capture([&] {
@@ -68,8 +109,17 @@ void fork_a_child() {
   const View<double> shared = world().allocate<double>("shared", 5000);
   all_reduce(world(), shared);
   const pid_t child = fork();
-  if (child == 0) std::exit(0);
-  waitpid(child, nullptr, 0);
+  if (child == 0) {
+    try {
+      all_reduce(world(), data());
+    } catch (const Error&) {
+      std::exit(0);
+    }
+    std::_Exit(1);
+  }
+  int status = 1;
+  waitpid(child, &status, 0);
+  if (status != 0) throw Error("the child communicated");
   all_reduce(world(), shared);
 }
 
@@ -121,6 +171,17 @@ const std::map<std::string, std::function<void()>>& scenarios() {
       {"relaunch", relaunch_different_graphs},
       {"loop", [] { leave_loop_apart(false); }},
       {"loop-with-halo", [] { leave_loop_apart(true); }},
+      {"halo-loop", [] { leave_halo_loop_apart(false); }},
+      {"halo-loop-and-more", [] { leave_halo_loop_apart(true); }},
+      {"one-way-loop", outstay_the_receiver},
+      {"skipped-call", [] { skip_a_collective(false); }},
+      {"skipped-launch", [] { skip_a_collective(true); }},
+      {"root-leaves",
+       [] {
+         world().set_timeout(1s);
+         broadcast(world(), data(2000000), 0);
+         if (world().rank() == 0) std::this_thread::sleep_for(2s);
+       }},
       {"tags",
        [] { send(world(), data(), next_rank(), 1), recv(world(), data(), previous_rank(), 2); }},
       {"counts",

@@ -50,9 +50,8 @@ MISUSES = [
 
 
 def compile_with(compiler, statement):
-    flags = ["-std=c++20", "-fsyntax-only", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
     return subprocess.run(
-        [compiler, *flags, "-I", ROOT / "include", "-x", "c++", "-"],
+        [*compiler, "-fsyntax-only", "-x", "c++", "-"],
         input=PROGRAM % statement,
         capture_output=True,
         text=True,
@@ -60,9 +59,15 @@ def compile_with(compiler, statement):
     )
 
 
-@pytest.fixture(params=[cmake_setting("CMAKE_CXX_COMPILER"), "clang++-19"])
-def compiler(request):
-    return request.param
+@pytest.fixture(scope="module", params=[cmake_setting("CMAKE_CXX_COMPILER"), "clang++-19"])
+def compiler(request, tmp_path_factory):
+    """With the headers precompiled, which is most of the time."""
+    flags = ["-std=c++20", "-Wall", "-Wextra", "-Wno-unused-parameter", "-Werror"]
+    command = [request.param, *flags, "-I", ROOT / "include"]
+    header = tmp_path_factory.mktemp("header") / "all.hpp"
+    header.write_text("#include <sennit/sennit.hpp>\n")
+    subprocess.run([*command, "-x", "c++-header", header, "-o", f"{header}.gch"], check=True)
+    return [*command, "-include", header]
 
 
 def test_the_right_spellings_compile(compiler):

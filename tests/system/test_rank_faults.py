@@ -27,6 +27,11 @@ def lines_of(ranks, scenario, mpi="openmpi", transport="auto", timeout=60, **env
         ("relaunch", "graphs differ.*rank 2 has all_reduce of 8 double"),
         ("loop", r"repeat_while \(rank_probe.cpp:\d+\), which it left after 3 passes"),
         ("loop-with-halo", "left after 3 passes"),
+        ("halo-loop", "different passes.*left after 3 passes"),
+        ("halo-loop-and-more", "different passes"),
+        ("one-way-loop", "different passes"),
+        ("skipped-call", "collectives differ.*could not make.*overrun"),
+        ("skipped-launch", "collectives differ.*could not make.*overrun"),
         ("counts", "rank 2 failed.*the count for rank 0 is 100"),
         ("callback", "the disk is full"),
         ("no-memory", "out of memory"),
@@ -75,9 +80,20 @@ def test_a_slow_rank_is_no_error_and_the_others_sleep(transport):
 
 
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
-@pytest.mark.parametrize("scenario", ["fork", "unreceived"])
-def test_what_does_no_harm(scenario, mpi):
-    assert lines_of(2, scenario, mpi) == ["done"] * 2
+def test_a_forked_child_is_refused_and_does_no_harm(mpi):
+    assert lines_of(2, "fork", mpi) == ["done"] * 2
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_a_message_that_nobody_receives_is_a_warning(mpi):
+    result = job(2, "rank_probe", "unreceived", mpi=mpi)
+    assert (result.returncode, result.stdout.count("done")) == (0, 2)
+    assert "rank 0 never received a message from rank 1" in result.stderr
+
+
+def test_a_collective_has_finished_when_it_returns():
+    tcp = {"OMPI_MCA_btl": "tcp,self", "OMPI_MCA_btl_tcp_if_include": "lo", "OMPI_MCA_pml": "ob1"}
+    assert lines_of(2, "root-leaves", transport="mpi", **tcp) == ["done"] * 2
 
 
 @pytest.mark.skipif(SANITISED, reason="a sanitizer holds on to freed memory")

@@ -17,8 +17,10 @@ LAYERS = [
     "rehearsal",
     "passes",
     "backend",
+    "records",
     "runtime",
     "comm",
+    "tune",
 ]
 
 
@@ -89,3 +91,15 @@ def test_an_outside_project_builds_against_a_moved_installation(tmp_path):
     assert "converged" in call(prefix / "bin/sennit", "solve", "--problem", "poisson3d:4")
     on_ranks = start([launcher_of("openmpi"), "-n", 2, tmp_path / "b/outside_on_ranks"])
     assert on_ranks.stdout == "90000\n", on_ranks.stderr
+    tuned = call(
+        "env",
+        f"SENNIT_CACHE_DIR={tmp_path}",
+        prefix / "bin/sennit",
+        "tune",
+        "chain",
+        "--size",
+        "2^10",
+        "--budget",
+        "3",
+    )
+    assert "candidates tried" in tuned

@@ -76,8 +76,11 @@ class CompiledLaunch final : public Executable {
   void share_out() {
     const int threads = pace_.threads(runs_.range());
     const double least = reductions_ == 0 ? 1 : min_reduction_tasks_per_thread;
-    const double each = std::clamp<double>(pace_.cycles(runs_.range()) / threads / cycles_per_task,
-                                           least, max_tasks_per_thread);
+    const double each =
+        launch_.strategy.tasks_per_thread > 0
+            ? launch_.strategy.tasks_per_thread
+            : std::clamp<double>(pace_.cycles(runs_.range()) / threads / cycles_per_task, least,
+                                 max_tasks_per_thread);
     const auto tasks =
         threads * static_cast<std::int64_t>(std::bit_floor(static_cast<unsigned>(each)));
     std::int64_t runs = ceil_div(runs_.count(), threads == 1 ? 1 : tasks);

@@ -138,12 +138,12 @@ class Mpi final : public Driver {
   Request receive(Comm comm, void* data, int bytes, int peer, int tag) override {
     return begin(MPI_Irecv, data, bytes, MPI_BYTE, peer, tag, native(comm));
   }
-  std::optional<Arrival> probe(Comm comm, int tag) override {
+  std::optional<Arrival> probe(Comm comm, std::optional<int> tag) override {
     int found = 0;
     MPI_Status status;
-    check(MPI_Iprobe(MPI_ANY_SOURCE, tag, native(comm), &found, &status));
+    check(MPI_Iprobe(MPI_ANY_SOURCE, tag.value_or(MPI_ANY_TAG), native(comm), &found, &status));
     if (found == 0) return std::nullopt;
-    return Arrival{status.MPI_SOURCE, ask(MPI_Get_count, &status, MPI_BYTE)};
+    return Arrival{status.MPI_SOURCE, ask(MPI_Get_count, &status, MPI_BYTE), status.MPI_TAG};
   }
   bool test(Request request) override {
     MPI_Request handle = native(request);

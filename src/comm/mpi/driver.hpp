@@ -19,6 +19,7 @@ class Driver {
   struct Arrival {
     int source;
     int bytes;
+    int tag;
   };
 
   virtual ~Driver() = default;
@@ -48,7 +49,7 @@ class Driver {
 
   virtual Request send(Comm comm, const void* data, int bytes, int peer, int tag) = 0;
   virtual Request receive(Comm comm, void* data, int bytes, int peer, int tag) = 0;
-  virtual std::optional<Arrival> probe(Comm comm, int tag) = 0;
+  virtual std::optional<Arrival> probe(Comm comm, std::optional<int> tag) = 0;
   /// Once this is true, the request is gone.
   virtual bool test(Request request) = 0;
   /// A receive's. It must still be tested.

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <set>
+
+#include "comm/group.hpp"
+
+namespace sennit::comm {
+
+/// Follows a `repeat_while` that holds messages and no collective: see Laps. It tells those that it
+/// sent to, and waits until those that it kept step with have left too. Its view is the passes
+/// made.
+class LoopEnd final : public graph::Transfer {
+ public:
+  LoopEnd(std::shared_ptr<Group> group, Source loop, std::set<Line> lines)
+      : group_(std::move(group)), loop_(std::move(loop)), lines_(std::move(lines)) {}
+
+  [[nodiscard]] std::shared_ptr<Transfer> clone() const override {
+    return std::make_shared<LoopEnd>(group_, loop_, lines_);
+  }
+  [[nodiscard]] graph::Party& party() const override { return *group_; }
+  void start(std::span<std::byte* const> views, Starting how) override;
+  void release(std::int64_t /*ready_bytes*/) override {}
+  void wait() override;
+
+ private:
+  [[nodiscard]] std::string describe() const;
+
+  std::shared_ptr<Group> group_;
+  Source loop_;
+  std::set<Line> lines_;
+  std::int64_t passes_ = 0;
+  std::vector<std::pair<Line, Laps::InStep>> awaited_;
+};
+
+}  // namespace sennit::comm

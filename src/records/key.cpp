@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <bit>
+
+#include "backend/cpu/compile.hpp"
+#include "records/record.hpp"
+
+namespace sennit::records {
+namespace {
+
+std::string short_hash(std::string_view text) { return hash_bytes(text).hex().substr(0, 16); }
+
+void describe(const std::vector<graph::Node>& nodes, std::string& text) {
+  for (const graph::Node& node : nodes) {
+    if (const auto* control = std::get_if<graph::Control>(&node)) {
+      text += control->condition ? "while{" : "repeat{";
+      describe(control->body, text);
+      text += '}';
+      continue;
+    }
+    const auto& loop = std::get<graph::Loop>(node);
+    text += fmt::format("{} {} {}", static_cast<int>(loop.role), loop.stream,
+                        loop.body ? loop.body->id.hex() : "");
+    for (const ir::ViewBinding& view : loop.views) text += fmt::format(" {}", view.buffer);
+    text += ';';
+  }
+}
+
+}  // namespace
+
+Key key_of(const graph::Program& program, const passes::Defaults& defaults) {
+  std::string text = fmt::format("{} {} {} {};", defaults.fuse, defaults.pipeline, defaults.overlap,
+                                 defaults.max_copies);
+  describe(program.nodes, text);
+  std::uint64_t bytes = 0;
+  for (const graph::Buffer& buffer : program.buffers) {
+    text += fmt::format(" {}{}", buffer.home, buffer.kept ? "k" : "");
+    if (buffer.is_array && &buffer == &program.buffers[buffer.home]) bytes += buffer.bytes;
+  }
+  int ranks = 1;
+  for (const auto& transfer : program.transfers) ranks = std::max(ranks, transfer->party().size());
+  return {.graph = short_hash(text),
+          .size_class = static_cast<int>(std::bit_width(bytes)),
+          .cpu = backend::cpu::host_cpu_name(),
+          .features = short_hash(backend::cpu::target_identity()),
+          .threads = defaults.threads,
+          .ranks = ranks};
+}
+
+std::string name_of(const graph::Program& program) {
+  constexpr std::size_t most_labels = 3;
+  constexpr std::size_t longest_label = 40;
+  std::vector<std::string> labels;
+  graph::for_each_node(
+      program.nodes,
+      [&](const graph::Loop& loop) {
+        const std::string label = loop.source.label.substr(0, longest_label);
+        if (loop.role == graph::Role::Loop && labels.size() <= most_labels && !label.empty() &&
+            std::ranges::count(labels, label) == 0)
+          labels.push_back(label);
+      },
+      [](const graph::Control& /*control*/) {});
+  if (labels.size() > most_labels) labels.back() = "...";
+  std::string name;
+  for (const std::string& label : labels) name += (name.empty() ? "" : ", ") + label;
+  return name;
+}
+
+}  // namespace sennit::records

@@ -1,0 +1,28 @@
+// One file for each record, replaced at once, so that any number of processes need no lock.
+#pragma once
+
+#include <filesystem>
+
+#include "records/record.hpp"
+
+namespace sennit::records {
+
+struct Found {
+  std::filesystem::path path;  // empty if there is no folder for records
+  std::optional<Record> record;
+  std::string problem;  // empty if there is simply none
+  bool is_from_later_release = false;
+};
+
+/// Returns why not, or nothing.
+std::string make_folder();
+/// False is certain, and quick.
+bool may_have_any();
+Found find(const Key& key);
+/// Those that differ only in size, nearest first.
+std::vector<Record> find_similar(const Key& key);
+/// A record with no result keeps the one that is there. Returns why it is only kept in this
+/// process, or nothing.
+std::string store(Record record);
+
+}  // namespace sennit::records

@@ -1,0 +1,42 @@
+// The last word: finalists take turns with the default, and the slowest rank's times count.
+#pragma once
+
+#include <limits>
+
+#include "tune/pool.hpp"
+
+namespace sennit::tune {
+
+/// Gives each rank's value. With no party, just this one's.
+template <class T>
+std::vector<T> from_all(graph::Party* party, const T& own) {
+  if (!party) return {own};
+  std::vector<T> all;
+  for (const std::string& bytes : party->exchange({.call = "tune"}, encode(own)))
+    all.push_back(decode<T>(bytes));
+  return all;
+}
+
+/// Infinite for one that has failed.
+struct Standing {
+  double seconds = std::numeric_limits<double>::infinity();
+  double at_worst = std::numeric_limits<double>::infinity();  // that its rounds make likely
+};
+
+/// By contender, then by round. The first is the default; one that failed has none.
+std::vector<Standing> standings_of(const std::vector<std::vector<double>>& samples);
+
+/// The default, and then each of `configs`, in one worker, until the journal's clock reads `until`.
+std::vector<Standing> retime(Pool& pool, Journal& journal, const std::vector<std::string>& configs,
+                             double until);
+
+struct Verdict {
+  std::size_t winner = 0;  // the default, unless that is clearly beaten
+  double default_seconds = 0;
+  double best_seconds = 0;
+};
+
+/// Collective.
+Verdict judge(graph::Party* party, const std::vector<Standing>& own);
+
+}  // namespace sennit::tune

@@ -1,0 +1,3 @@
+#include "tune/trials.hpp"
+
+int main() { sennit::tune::Trials().serve(); }

@@ -1,0 +1,21 @@
+// The one place where the tuner looks at the user's data.
+#pragma once
+
+#include "runtime/recording.hpp"
+#include "support/descriptor.hpp"
+#include "tune/job.hpp"
+
+namespace sennit::tune {
+
+/// A sealed file with no name. Each buffer lies as far into a page as the original does.
+struct Snapshot {
+  /// Fills in the job's `in_snapshot`. Throws if it and one worker would not fit in memory.
+  Snapshot(const runtime::Recording& recording, Job& job);
+
+  Descriptor file;
+  std::int64_t bytes = 0;
+  std::int64_t bytes_for_worker = 0;  // at most, besides those
+  int workers_that_fit = 0;
+};
+
+}  // namespace sennit::tune

@@ -1,0 +1,166 @@
+#include "tune/space.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/reduction.hpp"
+#include "ir/serialise.hpp"
+#include "passes/cost.hpp"
+#include "passes/tiles.hpp"
+#include "support/rounding.hpp"
+#include "tune/wire.hpp"
+
+namespace sennit::tune {
+namespace {
+
+using passes::Knob;
+using passes::Launch;
+using passes::Step;
+using Choices = std::vector<std::int64_t>;
+
+Choices doubling(std::int64_t first, std::int64_t last, int factor = 2) {
+  Choices choices;
+  for (; first < last; first *= factor) choices.push_back(first);
+  choices.push_back(last);
+  return choices;
+}
+
+class Surveyor {
+ public:
+  Surveyor(const passes::Config& config, std::span<const int> frozen)
+      : config_(config), frozen_(frozen) {}
+
+  void visit(const std::vector<Step>& steps, bool repeats) {
+    const auto kernels = std::ranges::count_if(steps, [](const Step& step) {
+      const auto* launch = std::get_if<Launch>(&step);
+      return launch && launch->role == graph::Role::Loop;
+    });
+    for (const Step& step : steps) {
+      if (const auto* pipeline = std::get_if<passes::Pipeline>(&step)) {
+        add_pipeline(*pipeline);
+      } else if (const auto* launch = std::get_if<Launch>(&step)) {
+        add_kernel(*launch, true);
+        if (config_.pipeline && is_free(*launch) && (repeats || kernels > 1) &&
+            !why_not_tiled(*launch))
+          add(*launch, Knob::Depth, 1, {1, 2, 4, 16});
+      } else {
+        const auto* control = std::get_if<passes::Control>(&step);
+        visit(*body_of(step), control && !control->condition);
+      }
+    }
+  }
+
+  std::vector<Axis> axes;
+
+ private:
+  [[nodiscard]] bool is_free(const Launch& launch) const {
+    return launch.role == graph::Role::Loop && launch.range.size() > 0 &&
+           std::ranges::none_of(launch.sites,
+                                [&](int site) { return std::ranges::count(frozen_, site) > 0; });
+  }
+
+  void add(Axis axis) {
+    axis.value = config_.knobs.get(axis.dial.site, axis.dial.knob).value_or(axis.value);
+    std::ranges::sort(axis.choices);
+    axis.choices.erase(std::ranges::unique(axis.choices).begin(), axis.choices.end());
+    if (axis.choices.size() > 1 && std::ranges::count(axes, axis.dial, &Axis::dial) == 0)
+      axes.push_back(std::move(axis));
+  }
+
+  void add(const Launch& launch, Knob knob, std::int64_t value, Choices choices) {
+    add({{launch.site, knob}, value, std::move(choices), launch.sites, launch.name()});
+  }
+
+  void add_kernel(const Launch& launch, bool shares_itself_out) {
+    if (!is_free(launch)) return;
+    const ir::Kernel& kernel = launch.kernel;
+    const passes::Strategy& strategy = launch.strategy;
+    for (std::size_t k = 0; k < launch.sites.size(); ++k) {
+      if (k > 0 || config_.knobs.get(launch.site, Knob::Cut))
+        add({{launch.sites[k], Knob::Cut}, 0, {0, 1}, launch.sites, launch.loops[k].label});
+    }
+    const bool scans = kernel.scan != ir::Scan::None;
+    if (!scans && !estimate_cost(launch, launch.analyse(), config_).must_be_scalar) {
+      add(launch, Knob::Lanes, strategy.lanes,
+          doubling(1, kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes));
+    }
+    if (!scans && strategy.lanes > 1 && kernel.has(ir::Kind::Store))
+      add(launch, Knob::Streaming, std::ranges::any_of(kernel.views, &ir::ViewParam::streaming),
+          {0, 1});
+    add(launch, Knob::Prefetch,
+        !kernel.leading.empty() || std::ranges::any_of(kernel.views, &ir::ViewParam::prefetched),
+        {0, 1});
+    if (!shares_itself_out || strategy.serial || config_.threads == 1) return;
+    if (!strategy.cost_depends_on_data && !launch.end)
+      add(launch, Knob::Threads, strategy.threads, doubling(1, config_.threads));
+    if (!scans && (strategy.threads > 1 || strategy.cost_depends_on_data))
+      add(launch, Knob::Grain, 0, doubling(1, 64, 4));
+  }
+
+  void add_pipeline(const passes::Pipeline& pipeline) {
+    std::vector<int> sites;
+    bool all_free = true;
+    passes::for_each_launch(pipeline.body, [&](const Launch& launch) {
+      add_kernel(launch, pipeline.is_one_tile());
+      all_free &= launch.role != graph::Role::Loop || is_free(launch);
+      all_free &= launch.role != graph::Role::Native;  // a worker cannot time it
+      sites.insert(sites.end(), launch.sites.begin(), launch.sites.end());
+    });
+    const Launch& first = pipeline.launch_of(pipeline.stages.front());
+    if (!all_free || first.site == passes::every_site) return;
+    const auto add_axis = [&](Knob knob, std::int64_t value, Choices choices) {
+      add({{first.site, knob}, value, std::move(choices), sites, first.name()});
+    };
+    const std::int64_t rows = pipeline.places.hi - pipeline.places.lo;
+    const std::int64_t all_columns = pipeline.strip_places.hi - pipeline.strip_places.lo;
+    const auto whole_rows =
+        static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(all_columns)));
+    Choices columns{whole_rows};
+    for (const int strips : {2, 3, 4, 6, 8, 16}) {
+      if (all_columns / strips >= 64) columns.push_back(ceil_div(all_columns, strips));
+    }
+    add_axis(Knob::Depth, std::ssize(pipeline.stages), {1, 2, 4, 6, 8, 12, 16, 24, 32, 64});
+    add_axis(Knob::Rows, pipeline.rows,
+             doubling(std::max<std::int64_t>(rows >> 12, 1), rows, rows > 16 ? 4 : 2));
+    add_axis(Knob::Columns, pipeline.has_strips() ? pipeline.columns : whole_rows,
+             std::move(columns));
+    Choices bands = doubling(config_.threads, config_.threads == 1 ? 1 : 8L * config_.threads);
+    bands.push_back(1);
+    add_axis(Knob::Bands, std::ssize(pipeline.seams) + 1, std::move(bands));
+  }
+
+  const passes::Config& config_;
+  std::span<const int> frozen_;
+};
+
+void describe(const std::vector<Step>& steps, Writer& writer) {
+  writer(steps.size());
+  for (const Step& step : steps) {
+    writer(step.index());
+    if (const auto* launch = std::get_if<Launch>(&step)) {
+      const passes::Strategy& strategy = launch->strategy;
+      writer(launch->calls, strategy.lanes, strategy.threads, strategy.tasks_per_thread);
+      ir::serialise(launch->kernel, writer.bytes);
+      continue;
+    }
+    if (const auto* front = std::get_if<passes::Pipeline>(&step))
+      writer(front->passes, front->rows, front->columns, front->seams, front->threads);
+    describe(*body_of(step), writer);
+  }
+}
+
+}  // namespace
+
+std::vector<Axis> space_of(const passes::Schedule& schedule, std::span<const int> frozen_sites) {
+  Surveyor surveyor(schedule.config, frozen_sites);
+  surveyor.visit(schedule.steps, false);
+  return std::move(surveyor.axes);
+}
+
+Hash code_of(const passes::Schedule& schedule) {
+  Writer writer;
+  describe(schedule.steps, writer);
+  return hash_bytes(writer.bytes);
+}
+
+}  // namespace sennit::tune

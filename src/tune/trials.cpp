@@ -1,0 +1,145 @@
+#include "tune/trials.hpp"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <chrono>
+
+#include "passes/passes.hpp"
+#include "support/descriptor.hpp"
+#include "tune/wire.hpp"
+
+namespace sennit::tune {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using Restoring = Scratch::Restoring;
+
+constexpr std::size_t most_candidates_kept = 16;
+
+template <class Action>
+double seconds_for(const Action& action) {
+  const Clock::time_point start = Clock::now();
+  action();
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
+}  // namespace
+
+struct Trials::Candidate {
+  std::string config;
+  passes::Schedule schedule;
+  std::vector<std::byte*> addresses;
+  std::vector<std::unique_ptr<backend::Executable>> parts;
+};
+
+Trials::Trials() = default;
+Trials::~Trials() = default;
+
+void Trials::load(std::string_view job) {
+  job_ = decode_job(job);
+  const void* snapshot = mmap(nullptr, lseek(worker_snapshot, 0, SEEK_END), PROT_READ, MAP_PRIVATE,
+                              worker_snapshot, 0);
+  if (snapshot == MAP_FAILED) fail("the snapshot cannot be mapped: {}", last_system_error());
+  scratch_ = std::make_unique<Scratch>(job_, static_cast<const std::byte*>(snapshot));
+  scratch_->restore(Restoring::Inputs);
+  graph::for_each_node(
+      job_.program.nodes,
+      [&](const graph::Loop& loop) { depends_on_values_ |= loop.end.has_value(); },
+      [&](const graph::Control& control) { depends_on_values_ |= control.condition.has_value(); });
+}
+
+Trials::Candidate& Trials::find(const std::string& config, backend::Meters* meters) {
+  const auto known = std::ranges::find(candidates_, config, &Candidate::config);
+  if (known != candidates_.end() && !meters) {
+    candidates_.splice(candidates_.begin(), candidates_, known);
+    return *known;
+  }
+  if (candidates_.size() == most_candidates_kept) candidates_.pop_back();
+  Candidate& made = candidates_.emplace_front(Candidate{
+      config, passes::make_schedule(job_.program, {job_.defaults, passes::Knobs::parse(config)})});
+  for (const passes::Step& step : made.schedule.steps)
+    made.parts.push_back(backend::prepare(step, made.schedule, meters));
+  begin(made, Restoring::Values);
+  return made;
+}
+
+void Trials::begin(Candidate& candidate, Restoring what) {
+  const graph::Program& program = job_.program;
+  candidate.addresses.resize(program.buffers.size());
+  for (const int buffer : buffers_used(candidate.schedule.steps))
+    candidate.addresses[buffer] = scratch_->home_of(candidate.schedule.buffers[buffer].memory);
+  for (const auto& part : candidate.parts)
+    part->bind({candidate.addresses, program.numbers, program.callbacks, program.transfers});
+  scratch_->restore(what);
+}
+
+void Trials::run(const std::string& /*config*/, std::span<std::byte*> /*addresses*/) {
+  for (const auto& part : candidates_.front().parts) part->run();
+}
+
+Compiled Trials::compile(const std::string& config) {
+  const passes::Schedule& schedule = find(config).schedule;
+  return {code_of(schedule), space_of(schedule, job_.frozen_sites)};
+}
+
+Checked Trials::check(const std::string& config) {
+  Candidate& candidate = find(config);
+  begin(candidate, Restoring::Poisoning);
+  const double seconds = seconds_for([&] { run(config, candidate.addresses); });
+  return {scratch_->digest(candidate.addresses), seconds};
+}
+
+double Trials::time(const Timing& timing) {
+  Candidate& candidate = find(timing.config);
+  begin(candidate, Restoring::Inputs);
+  const auto once = [&] { run(timing.config, candidate.addresses); };
+  if (timing.runs > 1) once();
+  if (!depends_on_values_)
+    return seconds_for([&] {
+             for (int k = 0; k < timing.runs; ++k) once();
+           }) /
+           timing.runs;
+  // A loop that has ended would not run again.
+  double seconds = 0;
+  for (int k = 0; k < timing.runs; ++k) {
+    if (timing.runs > 1) begin(candidate, Restoring::Inputs);
+    seconds += seconds_for(once);
+  }
+  return seconds / timing.runs;
+}
+
+std::vector<double> Trials::profile() {
+  backend::Meters meters;
+  Candidate& candidate = find("", &meters);
+  begin(candidate, Restoring::Inputs);
+  run("", candidate.addresses);
+  std::vector<double> by_site;
+  for (const auto& [launch, meter] : meters) {
+    for (const int site : launch->sites) {
+      if (site >= std::ssize(by_site)) by_site.resize(site + 1);
+      by_site[site] +=
+          static_cast<double>(meter.nanoseconds) / static_cast<double>(launch->sites.size());
+    }
+  }
+  candidates_.pop_front();
+  return by_site;
+}
+
+std::string Trials::answer(Word word, std::string_view request) {
+  std::string reply;
+  try {
+    if (word == Word::Load) load(request);
+    if (word == Word::Compile) reply = encode(compile(std::string(request)));
+    if (word == Word::Check) reply = encode(check(std::string(request)));
+    if (word == Word::Time) reply = encode(time(decode<Timing>(request)));
+    if (word == Word::Profile) reply = encode(profile());
+  } catch (const std::bad_alloc&) {
+    return framed(Word::NoMemory, {});
+  } catch (const std::exception& error) {
+    return framed(Word::Threw, error.what());
+  }
+  return scratch_->guards_hold() ? framed(Word::Done, reply) : framed(Word::Overran, {});
+}
+
+}  // namespace sennit::tune
