@@ -1,8 +1,7 @@
 #include <algorithm>
-#include <sennit/info.hpp>
 
 #include "apps/commands.hpp"
-#include "apps/json.hpp"
+#include "apps/machine.hpp"
 #include "apps/rank_bench.hpp"
 #include "apps/workloads.hpp"
 
@@ -44,9 +43,8 @@ int run_bench(const BenchOptions& options, bool json) {
   if (options.tuned) return run_tuned_bench(options, json);
   if (std::ranges::any_of(options.names, needs_ranks)) return run_rank_bench(options.names, json);
   const std::vector<Row> chosen = rows_named(options.names, options.size);
-  const SystemInfo info = system_info();
   if (!json) {
-    fmt::print("{}, {}-bit vectors, {} threads\n", info.cpu, info.vector_bits, info.threads);
+    print_machine();
     fmt::print("{:<13}{:>7} {:>15} {:>15} {:>15} {:>9} {:>8}  {:>6}\n", "workload", "size", "loops",
                "by hand", "Sennit", "speed-up", "of hand", "target");
   }
@@ -60,12 +58,7 @@ int run_bench(const BenchOptions& options, bool json) {
     fmt::print(stderr, "sennit: {} at {}: the results differ\n", row.name, row.shape);
     status = exit_answer_is_no;
   }
-  if (json) {
-    print_json({{"cpu", info.cpu},
-                {"vector_bits", info.vector_bits},
-                {"threads", info.threads},
-                {"rows", rows}});
-  }
+  if (json) print_json(with_machine(rows));
   return status;
 }
 

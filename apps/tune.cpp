@@ -54,6 +54,10 @@ int report_count(const char* done, int count, bool json) {
 }
 
 int export_records(const std::optional<std::string>& path, bool json) {
+  for (const TuningRecord& record : tuning_records()) {
+    if (!record.problem.empty())
+      fmt::print(stderr, "sennit: {} is left out, since {}\n", record.path, record.problem);
+  }
   const std::string text = export_tuning_records();
   if (!path) {
     std::fputs(text.c_str(), stdout);
@@ -110,11 +114,9 @@ bool names_a_file(const std::string& what) {
 int search(const TuneCommand& command, bool json) {
   const Communicator world = Communicator::world();
   Json rows = Json::array();
-  int status = exit_success;
   const auto add = [&](const std::string& name, const std::string& shape,
                        const TuneReport& report) {
     rows.push_back(to_json(name, shape, report));
-    if (!report.finished) status = exit_answer_is_no;
     if (!json && world.rank() == 0) fmt::print("{}, {}: {}", name, shape, report.text);
     std::fflush(stdout);
   };
@@ -133,11 +135,17 @@ int search(const TuneCommand& command, bool json) {
     TuneOptions options = command.options;
     if (chosen.size() > 1 && !options.log.empty())
       reject("--log is for one search, so give --size too");
-    if (options.budget_seconds) *options.budget_seconds /= static_cast<double>(chosen.size());
-    for (const bench::Row& row : chosen) add(row.name, row.shape, bench::tune(row, options));
+    std::optional<double> left = options.budget_seconds;
+    for (std::size_t k = 0; k < chosen.size(); ++k) {
+      if (left)
+        options.budget_seconds = std::max(*left, 0.0) / static_cast<double>(chosen.size() - k);
+      const TuneReport report = bench::tune(chosen[k], options);
+      if (left) *left -= report.seconds;
+      add(chosen[k].name, chosen[k].shape, report);
+    }
   }
   if (json && world.rank() == 0) print_json({{"rows", rows}});
-  return status;
+  return exit_success;
 }
 
 }  // namespace

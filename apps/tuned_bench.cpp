@@ -1,7 +1,6 @@
-#include <sennit/info.hpp>
 
 #include "apps/commands.hpp"
-#include "apps/json.hpp"
+#include "apps/machine.hpp"
 #include "apps/workloads.hpp"
 
 namespace sennit::app {
@@ -10,9 +9,8 @@ int run_tuned_bench(const BenchOptions& options, bool json) {
   constexpr double noise = 1.05;
   const std::vector<bench::Row> chosen = rows_named(options.names, options.size);
   const bool has_random = options.random_seconds > 0;
-  const SystemInfo info = system_info();
   if (!json) {
-    fmt::print("{}, {}-bit vectors, {} threads\n", info.cpu, info.vector_bits, info.threads);
+    print_machine();
     fmt::print("{:<13}{:>7} {:>15} {:>15} {:>7} {:>6} {:>8}  {}\n", "workload", "size", "untuned",
                "tuned", "gain", "tried", "", "config");
   }
@@ -51,12 +49,7 @@ int run_tuned_bench(const BenchOptions& options, bool json) {
       print("  at random", times.random, times.random_trials, "", times.random_config);
     std::fflush(stdout);
   }
-  if (json) {
-    print_json({{"cpu", info.cpu},
-                {"vector_bits", info.vector_bits},
-                {"threads", info.threads},
-                {"rows", rows}});
-  }
+  if (json) print_json(with_machine(rows));
   return status;
 }
 

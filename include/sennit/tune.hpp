@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,8 +26,9 @@ struct TuneOptions {
   std::string log = {};
   /// Shows a bar, if standard error is a terminal.
   bool progress = true;
-  /// Asked many times a second. True ends the search, which a later one resumes.
-  bool (*should_stop)() = nullptr;
+  /// Asked many times a second. True ends the search, which a later one resumes. It must not use
+  /// the graph.
+  std::function<bool()> should_stop = {};
 };
 
 /// The candidates that each cause cost.
@@ -49,13 +51,13 @@ struct TuneKnob {
 struct TuneReport {
   /// The winner, for `Graph::configure`. Empty if that is the default.
   std::string config;
-  /// Of a run in a worker, where repetitions are cut short. Zero if nothing was timed.
+  /// Of its loops alone, in a worker, where repetitions are cut short. Zero if nothing was timed.
   double default_seconds = 0;
   double best_seconds = 0;
   int tried = 0;
   int skipped = 0;  ///< since they came to the same code as another
   TuneFailures failures;
-  bool finished = false;  ///< and so stored
+  bool finished = false;  ///< and so adopted
   double seconds = 0;
   std::vector<TuneKnob> space;
   std::string log;   ///< its path, if there is one

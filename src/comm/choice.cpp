@@ -32,6 +32,11 @@ bool order_is_free(const Spec& spec, int ranks) {
   return spec.any_order || !order_matters(spec) || ranks == 2;
 }
 
+/// Any order will do, but it must not depend on what has been tuned.
+bool way_would_show(const Spec& spec, int ranks) {
+  return spec.any_order && order_matters(spec) && ranks > 2;
+}
+
 bool is_in_pairs(const Spec& spec) {
   return spec.call != Call::AllReduce && spec.call != Call::Broadcast;
 }
@@ -141,6 +146,7 @@ std::optional<Choice> Chooser::by(Algorithm algorithm, const Spec& spec) {
 std::vector<graph::Way> Chooser::ways_for(const Spec& spec, const Choice& usual) {
   constexpr std::int64_t least_piece_bytes = 8 << 10;
   std::vector<graph::Way> ways;
+  if (way_would_show(spec, wiring_.size)) return ways;
   for (const Algorithm algorithm :
        {Algorithm::Doubling, Algorithm::AllPairs, Algorithm::HalvingDoubling, Algorithm::Mpi}) {
     if (const auto choice = by(algorithm, spec); choice && choice->plan != usual.plan)
@@ -191,6 +197,7 @@ Choice Chooser::users(const Source& source, const Spec& spec, const collective::
 
 Choice Chooser::choose(const Source& source, const Spec& spec, const collective::Plan* plan,
                        graph::Way way) {
+  if (way_would_show(spec, wiring_.size)) way = {};
   const std::int64_t bytes = spec.share_bytes();
   if (spec.call > Call::Broadcast || (spec.call == Call::AllReduce && !plan && is_small(bytes))) {
     return {.plan = &plan_for_packets(),

@@ -24,9 +24,10 @@ template <class T, Combine How>
     using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
     const auto x = std::bit_cast<Bits>(a), y = std::bit_cast<Bits>(b);
     const Bits if_alike = How == Combine::Min ? x | y : x & y;
-    const bool a_wins = (How == Combine::Min ? a < b : a > b) | std::isnan(b);
-    const bool alike = (a == b) | (std::isnan(a) & std::isnan(b));
-    const Bits of_two_nans = std::isnan(a) ? x | y : if_alike;
+    const bool a_is_nan = std::isnan(a), b_is_nan = std::isnan(b);
+    const bool a_wins = (How == Combine::Min ? a < b : a > b) | b_is_nan;
+    const bool alike = (a == b) | (a_is_nan & b_is_nan);
+    const Bits of_two_nans = a_is_nan ? x | y : if_alike;
     return std::bit_cast<T>(alike ? of_two_nans : a_wins ? x : y);
   } else if constexpr (How == Combine::Min || How == Combine::Max) {
     return (How == Combine::Min ? b < a : a < b) ? b : a;

@@ -9,6 +9,7 @@
 #include "comm/loop_end.hpp"
 #include "comm/message.hpp"
 #include "comm/session.hpp"
+#include "comm/tags.hpp"
 #include "runtime/transfers.hpp"
 #include "support/settings.hpp"
 
@@ -204,9 +205,11 @@ graph::Party::Made Group::follow_passes(const Source& loop,
   std::set<Line> lines;
   for (graph::Transfer* transfer : messages) {
     auto& message = dynamic_cast<Message&>(*transfer);
+    if (message.call().tag < tags::users) continue;
     message.place_in_loop();
     lines.insert(message.line());
   }
+  if (lines.empty()) return {};
   return {std::make_shared<LoopEnd>(shared_from_this(), loop, std::move(lines)),
           std::make_shared<graph::TransferFacts>(graph::TransferFacts{
               .kind = graph::TransferFacts::Kind::LoopEnd, .what = "its passes, with its peers'"})};

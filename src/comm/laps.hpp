@@ -1,6 +1,7 @@
-// Two ranks that pass messages in a `repeat_while` with no collective must leave it together. Each
-// end counts the loops that have ended on a line, and a message carries its sender's count: it must
-// change when, and only when, the receiver's does.
+// Ranks that exchange halos in a `repeat_while` must leave it together. Each end counts the loops
+// that have ended on a line, and a message carries its sender's count: it must change when, and
+// only when, the receiver's does. That is not so of a user's own messages, which may well be sent
+// in a loop and received after it.
 #pragma once
 
 #include <cstdint>

@@ -6,9 +6,9 @@
 
 namespace sennit::comm {
 
-/// Follows a `repeat_while` that holds messages and no collective: see Laps. It tells those that it
-/// sent to, and waits until those that it kept step with have left too. Its view is the passes
-/// made.
+/// Follows a `repeat_while` that holds a halo exchange and no collective: see Laps. It tells those
+/// that it sent to, and waits until those that it kept step with have left too. Its view is the
+/// passes made.
 class LoopEnd final : public graph::Transfer {
  public:
   LoopEnd(std::shared_ptr<Group> group, Source loop, std::set<Line> lines)

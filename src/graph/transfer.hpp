@@ -120,7 +120,7 @@ class Party {
   virtual std::unique_ptr<Agreement> agree_on(std::span<const Listed> listing) = 0;
   /// A collective that fails unless its one view, an int64_t, is equal on all ranks.
   virtual Made agree_on_passes(const Source& loop) = 0;
-  /// The like for a loop that holds only messages, and makes these on every pass.
+  /// The like for a loop that holds only messages, and makes these on every pass. It may be empty.
   virtual Made follow_passes(const Source& loop, std::span<Transfer* const> messages) = 0;
   /// A collective has thrown before it began. Unless it did on all ranks, their next will fail.
   virtual void refuse(std::string_view cause) noexcept = 0;

@@ -89,7 +89,7 @@ std::string Dial::text_of(std::int64_t value) const {
 }
 
 Knobs Knobs::parse(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
+  constexpr std::string_view spaces = " \t\r\n,";
   Knobs knobs;
   for (std::size_t at = text.find_first_not_of(spaces); at != std::string_view::npos;) {
     const std::string_view word = text.substr(at, text.find_first_of(spaces, at) - at);

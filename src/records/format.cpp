@@ -54,8 +54,13 @@ void check_heading(const Json& json, const char* format) {
   if (found != version) fail("there is no version {} of the format", found.dump());
 }
 
+/// Its checksum holds, so this is no damage.
 std::string config_in(const Json& text) {
-  return passes::Knobs::parse(text.get<std::string>()).text();
+  try {
+    return passes::Knobs::parse(text.get<std::string>()).text();
+  } catch (const Error& error) {
+    throw FromLaterRelease(fmt::format("it is from a later release: {}", error.what()));
+  }
 }
 
 Record read(const Json& json) {

@@ -17,6 +17,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t hash_digits = 16;
 constexpr std::uintmax_t largest_file = 16 << 20;
 
 /// Those that could not be written.
@@ -38,7 +39,7 @@ fs::path folder() {
 std::string file_name(const Key& key) {
   const Hash hash = hash_bytes(
       fmt::format("{} {} {} {} {}", key.graph, key.cpu, key.features, key.threads, key.ranks));
-  return fmt::format("{}-{}.json", hash.hex().substr(0, 16), key.size_class);
+  return fmt::format("{}-{}.json", hash.hex().substr(0, hash_digits), key.size_class);
 }
 
 Found read(const fs::path& path) {
@@ -72,8 +73,12 @@ void write(const fs::path& path, std::string_view text) {
 std::vector<fs::path> files() {
   std::vector<fs::path> paths;
   std::error_code error;
-  for (fs::directory_iterator at(folder(), error), end; !error && at != end; at.increment(error))
-    paths.push_back(at->path());
+  for (fs::directory_iterator at(folder(), error), end; !error && at != end; at.increment(error)) {
+    const std::string name = at->path().filename();
+    const bool is_ours =
+        name.find_first_not_of("0123456789abcdef") == hash_digits && name[hash_digits] == '-';
+    if (is_ours) paths.push_back(at->path());
+  }
   std::ranges::sort(paths);
   return paths;
 }
@@ -123,6 +128,12 @@ std::vector<Record> find_similar(const Key& key) {
 std::string store(Record record) {
   const Found there = find(record.key);
   if (!record.result && there.record) record.result = there.record->result;
+  const std::vector<std::string> barred = there.record.value_or(Record()).barred;
+  for (const std::string& config : barred) {
+    if (std::ranges::count(record.barred, config) == 0) record.barred.push_back(config);
+  }
+  if (record.result && std::ranges::count(record.barred, record.result->config) > 0)
+    record.result.reset();
   const std::lock_guard lock(unstored().mutex);
   try {
     if (there.is_from_later_release)

@@ -21,8 +21,8 @@ bool may_have_any();
 Found find(const Key& key);
 /// Those that differ only in size, nearest first.
 std::vector<Record> find_similar(const Key& key);
-/// A record with no result keeps the one that is there. Returns why it is only kept in this
-/// process, or nothing.
+/// A record with no result keeps the one that is there, and what that bars stays barred. Returns
+/// why it is only kept in this process, or nothing.
 std::string store(Record record);
 
 }  // namespace sennit::records

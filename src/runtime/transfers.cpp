@@ -119,11 +119,12 @@ void add_checks_of_passes(Recording& recording, const Source& source,
   survey(std::get<graph::Control>(recording.program().nodes.back()).body, recording.program(), true,
          by_party);
   for (const auto& [party, view, has_collective, messages] : by_party) {
-    if (!has_collective && messages.empty()) continue;
+    graph::Party::Made check =
+        has_collective ? party->agree_on_passes(source) : party->follow_passes(source, messages);
+    if (!check.transfer) continue;
     const detail::Handle token(&recording.slots()[view.buffer].storage(), view.layout);
-    add_transfer(
-        recording, source, {{{&passes, Kind::Read}, {&token, Kind::Change}}},
-        has_collective ? party->agree_on_passes(source) : party->follow_passes(source, messages));
+    add_transfer(recording, source, {{{&passes, Kind::Read}, {&token, Kind::Change}}},
+                 std::move(check));
   }
 }
 

@@ -4,6 +4,7 @@
 #include "passes/sites.hpp"
 #include "records/store.hpp"
 #include "support/settings.hpp"
+#include "support/topology.hpp"
 
 namespace sennit::runtime {
 namespace {
@@ -23,8 +24,9 @@ Effort effort_in_force() {
 std::optional<passes::Config> Heat::search_if_hot(const Recording& recording,
                                                   const passes::Schedule& schedule) {
   if (++runs_ == 2) spent_ = {};  // the first compiled
+  // What callbacks and transfers write is not known before a run.
   const bool is_long =
-      runs_ == 1 &&
+      runs_ == (recording.has_effects() ? 2 : 1) &&
       passes::estimate_cycles(schedule.steps, {.of_while = most_passes_expected}) > hot_cycles;
   if (!is_long && runs_ < hot_runs && spent_.count() < hot_seconds) return {};
   wants_search_ = false;
@@ -35,7 +37,9 @@ std::optional<passes::Config> Heat::search_if_hot(const Recording& recording,
 
 Heat apply_stored_knobs(const Recording& recording, passes::Config& config) {
   if (settings().tuning == Tuning::Off || settings().interpreted()) return {};
-  const bool searches = settings().tuning >= Tuning::Quick;
+  // Its peers would time out meanwhile.
+  const bool is_awaited = settings().timeout_seconds > 0 && launched_job().size > 1;
+  const bool searches = settings().tuning >= Tuning::Quick && !is_awaited;
   if (!records::may_have_any()) return Heat(searches);
   const records::Found found = records::find(records::key_of(recording.program(), config));
   if (!found.record && !found.problem.empty())

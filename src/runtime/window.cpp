@@ -1,5 +1,7 @@
 #include "runtime/window.hpp"
 
+#include "records/record.hpp"
+
 namespace sennit {
 
 std::atomic<std::uint64_t> detail::work_epoch{0};
@@ -68,7 +70,15 @@ Window::Planned& Window::plan_for_recording() {
   nodes_in_plans_ += recording_.node_count();
   passes::Config config = config_for({});
   config.max_copies = max_copies_of_a_body;
-  const Heat heat = apply_stored_knobs(recording_, config);
+  std::shared_ptr<Heat> heat;
+  if (const Heat fresh = apply_stored_knobs(recording_, config); fresh.is_followed()) {
+    if (heats_.size() > max_nodes_in_plans) heats_.clear();
+    const records::Key key = records::key_of(recording_.program(), config);
+    heat =
+        heats_
+            .try_emplace(key.graph + std::to_string(key.size_class), std::make_shared<Heat>(fresh))
+            .first->second;
+  }
   return plans_.emplace(signature, Planned{std::make_unique<Plan>(recording_, config), heat})
       .first->second;
 }
@@ -79,10 +89,10 @@ Failure Window::run() {
 
     Planned& planned = plan_for_recording();
     planned.plan->unbind();
-    if (!planned.heat.is_followed()) return planned.plan->run(recording_);
-    if (const auto config = planned.heat.search_if_hot(recording_, planned.plan->schedule()))
+    if (!planned.heat || !planned.heat->is_followed()) return planned.plan->run(recording_);
+    if (const auto config = planned.heat->search_if_hot(recording_, planned.plan->schedule()))
       planned.plan = std::make_unique<Plan>(recording_, *config);
-    return planned.heat.follow([&] { return planned.plan->run(recording_); });
+    return planned.heat->follow([&] { return planned.plan->run(recording_); });
   } catch (const std::exception&) {
     Failure failure = Failure::current();
     for (const Slot& slot : recording_.slots()) {

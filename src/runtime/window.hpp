@@ -47,7 +47,7 @@ class Window {
  private:
   struct Planned {
     std::unique_ptr<Plan> plan;
-    Heat heat;
+    std::shared_ptr<Heat> heat;  // null unless it is followed
   };
 
   Window() = default;
@@ -72,6 +72,8 @@ class Window {
   Failure failure_;
 
   std::unordered_map<Hash, Planned, Hash::ForTable> plans_;
+  /// By record: a loop whose range changes on every step has a new plan each time.
+  std::unordered_map<std::string, std::shared_ptr<Heat>> heats_;
   std::size_t nodes_in_plans_ = 0;
   std::vector<std::int64_t> signature_words_;
 };

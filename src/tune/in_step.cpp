@@ -111,9 +111,11 @@ std::vector<Way> ways_of(const graph::Loop& loop, const runtime::Recording& reco
   return recording.program().transfers[loop.foreign.callback]->ways(views);
 }
 
-/// The first of `ways` is the usual one.
-Way race(Rehearsal& rehearsal, graph::Party& party, std::vector<Way> ways, const Subject& subject,
-         double seconds, Journal& journal) {
+/// The first of `ways` is the usual one. Empty if that won, but some were not timed.
+std::optional<Way> race(Rehearsal& rehearsal, graph::Party& party, std::vector<Way> ways,
+                        const Subject& subject, double seconds, Journal& journal,
+                        const TuneOptions& options) {
+  const std::size_t all_ways = ways.size();
   rehearsal.sample({}, 1);
   const double usual = std::ranges::max(from_all(&party, rehearsal.sample({}, 1)));
   const int runs = static_cast<int>(std::clamp<double>(seconds_for_a_batch / usual, 1, 100));
@@ -125,6 +127,8 @@ Way race(Rehearsal& rehearsal, graph::Party& party, std::vector<Way> ways, const
   std::vector<std::vector<double>> samples(ways.size());
   for (int round = 0; ways.size() > 1 && round <= rounds; ++round) {
     for (std::size_t k = 0; k < ways.size(); ++k) {
+      if (std::ranges::max(from_all(&party, int{options.should_stop && options.should_stop()})) > 0)
+        return {};
       if (round == 0 && k > 0) journal.started(knobs_for(ways[k], subject.sites).text());
       const double taken = std::ranges::max(from_all(&party, rehearsal.sample(ways[k], runs)));
       if (round > 0) samples[k].push_back(taken);  // the first builds its plan
@@ -142,6 +146,7 @@ Way race(Rehearsal& rehearsal, graph::Party& party, std::vector<Way> ways, const
                              subject.loop->transfer->what,
                              verdict.default_seconds / verdict.best_seconds));
   }
+  if (verdict.winner == 0 && ways.size() < all_ways) return {};
   return ways[verdict.winner];
 }
 
@@ -161,7 +166,8 @@ std::vector<graph::Party*> parties_of(const graph::Program& program) {
 }
 
 void tune_in_step(const runtime::Recording& recording, const passes::Schedule& schedule,
-                  graph::Party& party, double seconds, Journal& journal, passes::Knobs& knobs) {
+                  graph::Party& party, double seconds, Journal& journal, const TuneOptions& options,
+                  passes::Knobs& knobs) {
   const graph::Program& program = recording.program();
   std::map<std::string, Subject> subjects;  // by what all ranks call them
   passes::Sites sites;
@@ -189,9 +195,14 @@ void tune_in_step(const runtime::Recording& recording, const passes::Schedule& s
       continue;
     std::vector<Way> ways = ways_of(loop, recording);
     ways.insert(ways.begin(), Way());
-    const Way way = race(rehearsal, party, std::move(ways), subject,
-                         seconds / static_cast<double>(subjects.size()), journal);
-    knobs.values.merge(knobs_for(way, subject.sites).values);
+    const std::optional<Way> way =
+        race(rehearsal, party, std::move(ways), subject,
+             seconds / static_cast<double>(subjects.size()), journal, options);
+    if (!way) continue;
+    for (const int site : subject.sites) {
+      for (const Knob knob : {Knob::Algorithm, Knob::Instances}) knobs.values.erase({site, knob});
+    }
+    knobs.values.merge(knobs_for(*way, subject.sites).values);
   }
 }
 

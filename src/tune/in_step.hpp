@@ -12,6 +12,7 @@ std::vector<graph::Party*> parties_of(const graph::Program& program);
 /// the winners to `knobs`. No kernel runs: a loop that is cut into chunks is stood in for by a
 /// wait.
 void tune_in_step(const runtime::Recording& recording, const passes::Schedule& schedule,
-                  graph::Party& party, double seconds, Journal& journal, passes::Knobs& knobs);
+                  graph::Party& party, double seconds, Journal& journal, const TuneOptions& options,
+                  passes::Knobs& knobs);
 
 }  // namespace sennit::tune

@@ -78,10 +78,55 @@ class Taint {
   const graph::Program& program_;
 };
 
+/// The buffers that the graph makes, and that a callback or a transfer then fills.
+std::set<int> filled_by_others(const graph::Program& program) {
+  std::set<int> buffers;
+  graph::for_each_node(
+      program.nodes,
+      [&](const graph::Loop& loop) {
+        for (std::size_t v = 0; !loop.body && v < loop.views.size(); ++v) {
+          if (loop.writes(v) && program.buffers[loop.views[v].buffer].fresh)
+            buffers.insert(loop.views[v].buffer);
+        }
+      },
+      [](const graph::Control& /*control*/) {});
+  return buffers;
+}
+
+/// Of each of `buffers`, the first write, if that is its initialisation.
+void remove_initialisations(std::vector<graph::Node>& nodes, std::set<int>& buffers) {
+  std::vector<graph::Node> kept;
+  for (graph::Node& node : nodes) {
+    bool initialises = false;
+    if (auto* control = std::get_if<graph::Control>(&node))
+      remove_initialisations(control->body, buffers);
+    const auto* loop = std::get_if<graph::Loop>(&node);
+    for (std::size_t v = 0; loop && v < loop->views.size(); ++v) {
+      if (loop->writes(v) && buffers.erase(loop->views[v].buffer) > 0)
+        initialises = loop->role == graph::Role::Fill || loop->role == graph::Role::Scalar;
+    }
+    if (!initialises) kept.push_back(std::move(node));
+  }
+  nodes = std::move(kept);
+}
+
+/// Loops would otherwise meet zeros where they expect indices or counts.
+void keep_last_launchs_values(graph::Program& program, const passes::Schedule& schedule) {
+  std::set<int> buffers = filled_by_others(program);
+  std::erase_if(buffers, [&](int buffer) {
+    const passes::BufferInfo& info = schedule.buffers[buffer];
+    return info.rolls ||
+           std::ranges::count(schedule.buffers, info.memory, &passes::BufferInfo::memory) > 1;
+  });
+  for (const int buffer : buffers) program.buffers[buffer].fresh = false;
+  remove_initialisations(program.nodes, buffers);
+}
+
 }  // namespace
 
 Job make_job(const graph::Program& program, const passes::Schedule& schedule) {
   Job job{program, schedule.config, std::vector<BufferUse>(program.buffers.size())};
+  keep_last_launchs_values(job.program, schedule);
   const passes::Passes passes = passes_to_run(schedule);
   const Taint taint(program);
   const auto note_write = [&](int buffer) {

@@ -14,6 +14,7 @@ namespace {
 
 constexpr double quick_seconds = 10;
 constexpr double full_seconds = 60;
+constexpr double endless_seconds = 1e9;
 constexpr double seconds_between_saves = 0.25;
 constexpr double seconds_between_frames = 0.1;
 
@@ -55,8 +56,9 @@ void warn_once(std::atomic<bool>& warned, const std::string& text) {
 }  // namespace
 
 Journal::Journal(const records::Key& key, std::string name, const TuneOptions& options)
-    : budget(options.budget_seconds.value_or(options.effort == Effort::Full ? full_seconds
-                                                                            : quick_seconds)),
+    : budget(std::min(options.budget_seconds.value_or(
+                          options.effort == Effort::Full ? full_seconds : quick_seconds),
+                      endless_seconds)),
       record{key, std::move(name)},
       shows_progress_(options.progress && launched_job().rank == 0 && isatty(STDERR_FILENO) != 0) {
   const records::Found found = records::find(key);
@@ -76,7 +78,7 @@ Journal::Journal(const records::Key& key, std::string name, const TuneOptions& o
   const int mode = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (resumes ? 0 : O_TRUNC);
   log_ = Descriptor(open(path.c_str(), mode, 0666)).raised();
   if (!log_ && !options.log.empty())
-    fail({.call = "tune"}, "{} cannot be written: {}", path.string(), last_system_error());
+    why_no_log = fmt::format("{} cannot be written: {}", path.string(), last_system_error());
   if (log_ && (lseek(log_.get(), 0, SEEK_END) > 0 ||
                log_.write_all("elapsed,config,event,ratio,seconds,detail\n")))
     report.log = path;
@@ -140,7 +142,8 @@ void Journal::failed(const std::string& config, const Mishap& mishap) {
   const auto is_it = [&](const records::Timed& timed) { return timed.config == config; };
   report.tried += std::erase_if(record.unfinished, is_it) == 0 && !config.empty() ? 1 : 0;
   // The rest may be the machine's doing, and pass.
-  if (!config.empty() && (mishap.cause == Cause::Crashed || mishap.cause == Cause::Wrong))
+  if (blames_configs && !config.empty() &&
+      (mishap.cause == Cause::Crashed || mishap.cause == Cause::Wrong))
     record.barred.push_back(config);
   if (record.result && is_barred(record.result->config)) record.result->config.clear();
   log(config, name, ",," + csv_field(mishap.what()));
@@ -163,20 +166,25 @@ TuneReport Journal::close(const std::optional<records::Result>& result,
     report.config = result->config;
     report.default_seconds = result->default_seconds;
     report.best_seconds = result->best_seconds;
-    text +=
-        result->config.empty()
-            ? fmt::format("none clearly beats the default, {}\n",
-                          describe_seconds(report.default_seconds))
-            : fmt::format("default {}, best {}: {:.2f}x\ngraph.configure(\"{}\");\n",
-                          describe_seconds(report.default_seconds),
-                          describe_seconds(report.best_seconds), report.speed_up(), report.config);
+    if (report.space.empty()) {
+      text += "it has no loop to tune\n";
+    } else if (report.best_seconds < report.default_seconds) {
+      text +=
+          fmt::format("default {}, best {}: {:.2f}x\n", describe_seconds(report.default_seconds),
+                      describe_seconds(report.best_seconds), report.speed_up());
+    } else {
+      text += fmt::format("for its loops, none clearly beats the default, {}\n",
+                          describe_seconds(report.default_seconds));
+    }
+    if (!report.config.empty()) text += fmt::format("graph.configure(\"{}\");\n", report.config);
   } else {
     text += fmt::format("not tuned: {}\n", why_not);
   }
   if (result || !record.unfinished.empty() || !record.barred.empty()) save();
   if (!result) {
-    warn_once(warned_of_failure, fmt::format("a graph was not tuned: {}{}", why_not,
-                                             failures.empty() ? "" : " (" + failures + ")"));
+    warn_once(warned_of_failure,
+              fmt::format("the graph of \"{}\" was not tuned: {}{}", record.name, why_not,
+                          failures.empty() ? "" : " (" + failures + ")"));
   }
   if (!why_not_stored_.empty()) {
     note("tuning results last only as long as this process: " + why_not_stored_);

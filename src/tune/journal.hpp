@@ -8,7 +8,6 @@ namespace sennit::tune {
 
 class Journal {
  public:
-  /// Throws if the log that was asked for cannot be written.
   Journal(const records::Key& key, std::string name, const TuneOptions& options);
   Journal(const Journal&) = delete;
   Journal& operator=(const Journal&) = delete;
@@ -31,6 +30,8 @@ class Journal {
   const double budget;
   records::Record record;
   TuneReport report;
+  bool blames_configs = true;  // false if a failure may come of the steps that a worker skips
+  std::string why_no_log;      // if one was asked for
 
  private:
   void log(const std::string& config, std::string_view event, std::string_view rest = ",,");

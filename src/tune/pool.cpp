@@ -13,6 +13,8 @@ constexpr int checks_until_stale = 4;
 constexpr double patience = 20;
 constexpr double least_seconds_to_compile = 2;
 constexpr double least_seconds_to_run = 1;
+constexpr double usual_limit_to_compile = 30;
+constexpr double most_seconds_for_default = 600;
 constexpr double seconds_to_start = 10;
 constexpr double bytes_per_second_at_start = 1e8;
 constexpr double seconds_for_a_batch = 0.001;
@@ -30,14 +32,17 @@ double quantile(std::vector<double> values, double fraction) {
                    place - static_cast<double>(below));
 }
 
-Pool::Pool(const Job& job, const Snapshot& snapshot, Journal& journal, bool (*should_stop)())
+Pool::Pool(const Job& job, const Snapshot& snapshot, Journal& journal,
+           const std::function<bool()>& should_stop)
     : job_(encode_job(job)),
       snapshot_(snapshot),
       journal_(journal),
       should_stop_(should_stop),
       seats_(1),
-      seconds_to_compile_(std::max(journal.budget, 2 * least_seconds_to_compile)),
-      seconds_to_run_(std::max(journal.budget, 2 * least_seconds_to_run)) {
+      seconds_to_compile_(
+          std::clamp(journal.budget, 2 * least_seconds_to_compile, most_seconds_for_default)),
+      seconds_to_run_(
+          std::clamp(journal.budget, 2 * least_seconds_to_run, most_seconds_for_default)) {
   measure_default();
   const bool copying_outweighs_compiling =
       runs_are_long() &&
@@ -70,6 +75,8 @@ auto Pool::attempt(const std::string& config, const Action& action)
   try {
     return action();
   } catch (const Mishap& mishap) {
+    if (config.empty() && mishap.cause == Cause::Hung && usual_seconds == 0)
+      fail("one run of it outlasts the budget: {}", mishap.what());
     failed_.insert(config);
     journal_.failed(config, mishap);
     if (config.empty()) fail("the default failed in a worker: {}", mishap.what());
@@ -88,6 +95,10 @@ T Pool::call(int worker, const std::string& config, Word word, std::string_view 
   return process.answer<T>();
 }
 
+void Pool::fail_for_lack_of_time() const {
+  fail("the budget left time for no candidate; try {:.0f} s", 1 + 8 * journal_.elapsed());
+}
+
 void Pool::measure_default() {
   const std::string config;
   fill_seats(0, 1);
@@ -98,6 +109,7 @@ void Pool::measure_default() {
     start = Clock::now();
     results_ = call<Checked>(0, config, Word::Check, config).results;
     seconds_to_run_ = std::max(least_seconds_to_run, patience * seconds_since(start));
+    if (journal_.elapsed() + 4 * seconds_since(start) > journal_.budget) fail_for_lack_of_time();
     const auto again = call<Checked>(0, config, Word::Check, config);
     if (again.results != results_)
       fail("two runs of it gave different bits; SENNIT_CHECK=1 finds races");
@@ -116,8 +128,8 @@ void Pool::measure_default() {
     usual_seconds = sample(0, config).value_or(0);
     sample_cost = seconds_since(start);
   }
-  seconds_to_compile_ =
-      std::max({least_seconds_to_compile, patience * compiling, journal_.budget / 4});
+  seconds_to_compile_ = std::max({least_seconds_to_compile, patience * compiling,
+                                  std::min(journal_.budget / 4, usual_limit_to_compile)});
   seconds_to_run_ = std::max(seconds_to_run_, patience * sample_cost);
   journal_.timed(config, 1, usual_seconds);
 }

@@ -15,7 +15,8 @@ namespace sennit::tune {
 class Pool {
  public:
   /// Measures the default.
-  Pool(const Job& job, const Snapshot& snapshot, Journal& journal, bool (*should_stop)());
+  Pool(const Job& job, const Snapshot& snapshot, Journal& journal,
+       const std::function<bool()>& should_stop);
 
   [[nodiscard]] int size() const { return static_cast<int>(seats_.size()); }
   [[nodiscard]] bool has_failed(const std::string& config) const {
@@ -32,6 +33,8 @@ class Pool {
   std::optional<double> sample(int worker, const std::string& config);
   /// From its last samples there, unless the machine has had time to change since.
   [[nodiscard]] std::optional<double> recent(int worker, const std::string& config) const;
+
+  [[noreturn]] void fail_for_lack_of_time() const;
 
   // Of the default.
   Compiled usual;
@@ -62,7 +65,7 @@ class Pool {
   std::string job_;
   const Snapshot& snapshot_;
   Journal& journal_;
-  bool (*should_stop_)();
+  const std::function<bool()>& should_stop_;
   std::vector<Seat> seats_;
   std::set<std::string> failed_;
   Hash results_;

@@ -33,6 +33,8 @@ class Search {
   TuneReport run(const std::vector<graph::Party*>& parties) {
     graph::Party* const party = parties.empty() ? nullptr : parties.front();
     const double until = journal_.budget * (party ? 1 - share_for_collectives : 1);
+    if (!journal_.why_no_log.empty() && !party) fail({.call = "tune"}, "{}", journal_.why_no_log);
+    why_stopped_ = journal_.why_no_log;
     Configs own;
     unless_stopped([&] { own = screen(until); });
     const Configs finalists = merged(from_all(party, own));
@@ -47,14 +49,18 @@ class Search {
     }
     passes::Knobs knobs =
         passes::Knobs::parse(verdict.winner > 0 ? finalists[verdict.winner - 1] : "");
+    for (const auto& [dial, value] : passes::Knobs::parse(stored_config()).values) {
+      if (dial.knob >= passes::Knob::Algorithm) knobs.values[dial] = value;  // unless timed anew
+    }
     const double seconds = why_stopped_.empty() ? journal_.budget - until : 0;
     for (graph::Party* each : parties)
       tune_in_step(recording_, schedule_, *each, seconds / static_cast<double>(parties.size()),
-                   journal_, knobs);
+                   journal_, options_, knobs);
     if (!why_stopped_.empty()) return journal_.close({}, why_stopped_);
-    return journal_.close(records::Result{knobs.text(), options_.effort, verdict.default_seconds,
-                                          verdict.best_seconds},
-                          {});
+    const Effort effort =
+        std::max(options_.effort, journal_.record.result.value_or(records::Result()).effort);
+    return journal_.close(
+        records::Result{knobs.text(), effort, verdict.default_seconds, verdict.best_seconds}, {});
   }
 
  private:
@@ -65,6 +71,10 @@ class Search {
     } catch (const std::exception& error) {
       why_stopped_ = error.what();
     }
+  }
+
+  [[nodiscard]] std::string stored_config() const {
+    return journal_.record.result.value_or(records::Result()).config;
   }
 
   /// Only its knobs that this rank's workers can check.
@@ -96,7 +106,12 @@ class Search {
     job_ = make_job(recording_.program(), schedule_);
     if (!job_.frozen_sites.empty())
       journal_.note("loops whose results rest on the order of atomics are left as they are");
-    snapshot_ = std::make_unique<Snapshot>(recording_, job_);
+    journal_.blames_configs = !recording_.has_effects() && recording_.program().callbacks.empty();
+    if (!journal_.blames_configs)
+      journal_.note(
+          "workers skip host steps, native kernels, sorts and transfers, and take what those write "
+          "as the last launch left it");
+    snapshot_ = std::make_unique<Snapshot>(recording_, job_, until);
     pool_ = std::make_unique<Pool>(job_, *snapshot_, journal_, options_.should_stop);
     // Long runs leave time for fewer finalists.
     const double each = samples_for_a_finalist * pool_->sample_cost;
@@ -109,8 +124,12 @@ class Search {
     if (journal_.record.unfinished.empty() && report.failures.total() > 0)
       fail("every candidate failed");
     if (journal_.record.unfinished.empty() && journal_.elapsed() >= until - reserve)
-      fail("the budget left time for no candidate");
+      pool_->fail_for_lack_of_time();
     better.resize(std::min(better.size(), count));
+    // A short search must not lose what a long one found.
+    const std::string stored = checkable(stored_config());
+    if (!stored.empty() && std::ranges::count(better, stored) == 0)
+      better.insert(better.begin(), stored);
     return better;
   }
 

@@ -62,7 +62,7 @@ void Trials::serve() {
     std::signal(number, report_signal);
   std::thread(watch_program, getppid()).detach();
   for (;;) {
-    Heading heading{};
+    Heading heading;
     receive(&heading, sizeof heading);
     std::string request(heading.bytes, '\0');
     receive(request.data(), request.size());

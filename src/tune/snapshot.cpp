@@ -11,11 +11,12 @@ namespace sennit::tune {
 namespace {
 
 constexpr std::int64_t page_bytes = 4096;
+constexpr double bytes_per_second = 5e8;  // into fresh pages
 constexpr std::int64_t bytes_for_compiler = 64 << 20;
 
 }  // namespace
 
-Snapshot::Snapshot(const runtime::Recording& recording, Job& job)
+Snapshot::Snapshot(const runtime::Recording& recording, Job& job, double seconds)
     : bytes_for_worker(bytes_for_compiler) {
   const auto address_of = [&](std::size_t k) { return recording.slots()[k].storage().address(); };
   for (std::size_t k = 0; k < job.buffers.size(); ++k) {
@@ -33,6 +34,10 @@ Snapshot::Snapshot(const runtime::Recording& recording, Job& job)
     fail("copies of its data need {} MiB, and only {} MiB can be spared",
          (bytes + bytes_for_worker) >> 20, room >> 20);
   }
+  const double to_copy =
+      static_cast<double>(bytes + bytes_for_worker - bytes_for_compiler) / bytes_per_second;
+  if (to_copy > seconds)
+    fail("copying its data would use up the budget; try {:.0f} s", 1 + 8 * to_copy);
   workers_that_fit = static_cast<int>((room - bytes) / bytes_for_worker);
 
   file = Descriptor(memfd_create("sennit-snapshot", MFD_CLOEXEC | MFD_ALLOW_SEALING)).raised();

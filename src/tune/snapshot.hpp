@@ -9,8 +9,9 @@ namespace sennit::tune {
 
 /// A sealed file with no name. Each buffer lies as far into a page as the original does.
 struct Snapshot {
-  /// Fills in the job's `in_snapshot`. Throws if it and one worker would not fit in memory.
-  Snapshot(const runtime::Recording& recording, Job& job);
+  /// Fills in the job's `in_snapshot`. Throws if it and one worker would not fit in memory, or
+  /// could not be made in `seconds`.
+  Snapshot(const runtime::Recording& recording, Job& job, double seconds);
 
   Descriptor file;
   std::int64_t bytes = 0;

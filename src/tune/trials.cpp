@@ -16,6 +16,7 @@ using Clock = std::chrono::steady_clock;
 using Restoring = Scratch::Restoring;
 
 constexpr std::size_t most_candidates_kept = 16;
+constexpr std::chrono::milliseconds longest_batch(5);
 
 template <class Action>
 double seconds_for(const Action& action) {
@@ -102,11 +103,13 @@ double Trials::time(const Timing& timing) {
            timing.runs;
   // A loop that has ended would not run again.
   double seconds = 0;
-  for (int k = 0; k < timing.runs; ++k) {
+  int runs = 0;
+  for (const auto end = Clock::now() + longest_batch;
+       runs == 0 || (runs < timing.runs && Clock::now() < end); ++runs) {
     if (timing.runs > 1) begin(candidate, Restoring::Inputs);
     seconds += seconds_for(once);
   }
-  return seconds / timing.runs;
+  return seconds / runs;
 }
 
 std::vector<double> Trials::profile() {

@@ -28,8 +28,8 @@ enum class Word : std::uint32_t {
 };
 
 struct Heading {
-  Word word;
-  std::uint32_t bytes;
+  Word word = Word::Done;
+  std::uint32_t bytes = 0;
 };
 
 /// A type that is not plain bytes lists its members in `fields(self, archive)`.

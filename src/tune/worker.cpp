@@ -31,7 +31,7 @@ std::string describe_signal(int number) {
 
 }  // namespace
 
-Worker::Worker(const Snapshot& snapshot, bool (*should_stop)())
+Worker::Worker(const Snapshot& snapshot, const std::function<bool()>& should_stop)
     : most_bytes_(snapshot.bytes + 2 * snapshot.bytes_for_worker + spare_bytes),
       should_stop_(should_stop) {
   std::array<int, 2> ends{-1, -1};
@@ -104,7 +104,7 @@ void Worker::receive(void* to, std::size_t bytes) {
 }
 
 std::string Worker::answer_bytes() {
-  Heading heading{};
+  Heading heading;
   receive(&heading, sizeof heading);
   if (heading.word == Word::Signalled)
     give_up(Cause::Crashed, describe_signal(static_cast<int>(heading.bytes)));

@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include <chrono>
+#include <functional>
 
 #include "tune/snapshot.hpp"
 #include "tune/wire.hpp"
@@ -33,7 +34,7 @@ struct Interrupted : Error {
 class Worker {
  public:
   /// Throws an Error, and no Mishap, if there is no such program to start.
-  Worker(const Snapshot& snapshot, bool (*should_stop)());
+  Worker(const Snapshot& snapshot, const std::function<bool()>& should_stop);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() { end(); }
@@ -64,7 +65,7 @@ class Worker {
   Descriptor socket_;
   pid_t process_ = 0;
   std::int64_t most_bytes_;
-  bool (*should_stop_)();
+  const std::function<bool()>& should_stop_;
   Clock::time_point asked_;
   double seconds_allowed_ = 0;
 };

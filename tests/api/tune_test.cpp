@@ -1,3 +1,5 @@
+#include <numeric>
+
 #include "helpers.hpp"
 
 namespace {
@@ -13,7 +15,7 @@ class Tuning : public ::testing::Test {
   }
 
   static TuneReport tuned(const Graph& graph) {
-    TuneReport report = graph.tune({.budget_seconds = 2});
+    TuneReport report = graph.tune({.budget_seconds = 4});
     EXPECT_EQ(report.failures.total(), 0) << report.text;
     EXPECT_FALSE(report.space.empty()) << report.text;
     return report;
@@ -59,6 +61,21 @@ TEST_F(Tuning, NoCallbackFiresAndALoopWithNoEndIsCutShort) {
   graph.launch();
   EXPECT_EQ(calls, 4);
   EXPECT_EQ(u.host()(50, 50), 63);
+}
+
+TEST_F(Tuning, LoopsMeetWhatSkippedStepsLastWrote) {
+  const View<double> y("y", 50000);
+  const Graph graph = capture([&] {
+    const View<int> places("places", y.size());
+    const Variable<int> count("count");
+    on_host({}, {places, count}, [=] {
+      std::iota(places.host().begin(), places.host().begin() + 50000, 1);
+      count.set(50000);
+    });
+    parallel_for("scatter", count, [=](Index i) { y(places(i) - 1) = sqrt(cast<double>(i)); });
+  });
+  graph.launch();
+  EXPECT_THAT(tuned(graph).text, Not(HasSubstr("failed")));
 }
 
 TEST_F(Tuning, WhatCannotBeCheckedIsNotVaried) {

@@ -61,6 +61,21 @@ TEST(Collectives, NoPinnedWayChangesABitEvenIfTheRanksDisagree) {
   }
 }
 
+TEST(Collectives, NorOfASumInAnyOrder) {
+  const View<float> view("view", 70001);
+  const Graph graph = capture([&] { all_reduce(world(), view, {.any_order = true}); });
+  const auto result_with = [&](const char* config) {
+    graph.configure(config);
+    filled(view, [](std::int64_t k) { return awkward(me(), k); });
+    graph.launch();
+    const auto host = view.host_read();
+    return std::vector<float>(host.begin(), host.end());
+  };
+  const std::vector<float> usual = result_with("");
+  EXPECT_TRUE(result_with("algorithm=doubling") == usual);
+  EXPECT_TRUE(result_with("instances=16") == usual);
+}
+
 template <class T, class R, class Apply>
 void expect_reduces(R reducer, const Apply& apply) {
   const auto value = [](int rank, std::int64_t k) {

@@ -169,4 +169,42 @@ TEST(Halos, Mistakes) {
               HasSubstr("the block with its halo has"));
 }
 
+TEST(Messages, NeedNotKeepToTheBoundsOfALoop) {
+  const Variable<bool> running("running", true);
+  const Variable<int> out("out"), in("in"), total("total");
+  const auto pass_on = [&] {
+    out += 1;
+    send(world(), out, next_rank());
+  };
+  const auto take = [&] {
+    recv(world(), in, previous_rank());
+    total += in;
+  };
+  capture([&] {
+    pass_on();
+    repeat_while(running, [&] { take(), pass_on(); }, 5);
+    take();
+    repeat_while(running, pass_on, 8);
+    for (int half = 0; half < 2; ++half) repeat_while(running, take, 4);
+  }).launch();
+  EXPECT_EQ(total.get(), 14 * 15 / 2);
+}
+
+TEST(Messages, HaloLoopsThatEndTogetherMayFollowEachOther) {
+  const Grid<1> grid(world(), {4 * ranks()}, {.periodic = {true}});
+  const View<int> x = grid.view<int>("x");
+  const Variable<bool> running("running", true);
+  const auto shift = [&] {
+    exchange_halo(grid, x);
+    parallel_for("count", 1, [=](Index) { x(4) = x(0) + 1; });
+  };
+  const Graph graph = capture([&] {
+    repeat_while(running, [&] { shift(), repeat_while(running, shift, 2); }, 3);
+    repeat_while(running, shift, 0);
+    shift();
+  });
+  for (int launch = 0; launch < 3; ++launch) graph.launch();
+  EXPECT_EQ(x.host()(4), 30);
+}
+
 }  // namespace

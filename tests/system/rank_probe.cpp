@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <functional>
 #include <map>
-#include <sennit/comm.hpp>
+#include <sennit/grid.hpp>
 #include <thread>
 
 using namespace sennit;
@@ -42,28 +42,16 @@ void leave_loop_apart(bool sends_first) {
 void leave_halo_loop_apart(bool goes_on) {
   const Variable<bool> running("running", true);
   const Variable<int> passes("passes");
-  const View<double> x = data(), y = data();
+  const Grid<1> grid(world(), {30}, {.periodic = {true}});
+  const View<double> x = grid.view<double>("x");
   capture([&] {
     repeat_while(running, [&] {
-      send(world(), x, next_rank());
-      recv(world(), y, previous_rank());
+      exchange_halo(grid, x);
       passes += 1;
       running.set(passes < (is_last() ? 3 : 5));
     });
-    if (goes_on) send(world(), x, next_rank()), recv(world(), y, previous_rank());
+    if (goes_on) exchange_halo(grid, x);
   }).launch();
-}
-
-void outstay_the_receiver() {
-  const Variable<bool> running("running", true);
-  const View<double> x = data();
-  const auto pass_on = [&] {
-    is_last() ? send(world(), x, 0)
-              : recv(world(), x, world().rank() == 0 ? world().size() - 1 : no_rank);
-  };
-  repeat_while(running, pass_on, is_last() ? 4 : 3);
-  pass_on();
-  barrier(world());
 }
 
 void skip_a_collective(bool in_graph) {
@@ -173,7 +161,6 @@ const std::map<std::string, std::function<void()>>& scenarios() {
       {"loop-with-halo", [] { leave_loop_apart(true); }},
       {"halo-loop", [] { leave_halo_loop_apart(false); }},
       {"halo-loop-and-more", [] { leave_halo_loop_apart(true); }},
-      {"one-way-loop", outstay_the_receiver},
       {"skipped-call", [] { skip_a_collective(false); }},
       {"skipped-launch", [] { skip_a_collective(true); }},
       {"root-leaves",

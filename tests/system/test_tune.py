@@ -78,6 +78,14 @@ def test_a_later_releases_record_is_left_alone(site):
     assert record.read_text() == later
 
 
+def test_a_stored_winner_that_crashes_is_dropped_and_no_effort_is_lost(site):
+    site.probe("launch-often", SENNIT_TUNE="full", SENNIT_THREADS=1)
+    site.probe("tune", "inf", SENNIT_THREADS=1)
+    assert json.loads(site.records()[0].read_text())["result"]["effort"] == "full"
+    site.probe("tune", FAULT="segfault", SENNIT_THREADS=1)
+    assert site.probe("launch", SENNIT_THREADS=1)["config"] == ""
+
+
 def test_version_1_still_opens(site):
     sample = Path(__file__).with_name("tuning_records_v1.json")
     assert site.command("import", sample).stdout == "imported 2 records\n"

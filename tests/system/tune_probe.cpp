@@ -89,7 +89,10 @@ int main(int argc, char** argv) try {
     std::fputs(graph.explain().c_str(), stderr);
     print({}, graph.config(), program.is_right());
   } else if (mode == "call-often") {
-    for (int k = 0; k < 1000; ++k) program.record(), fence();
+    for (int k = 999; k >= 0; --k) {
+      parallel_for("double", 1000 - k % 200, [](Index i) { program.y(i) = 2 * program.x(i); });
+      fence();
+    }
     print({}, "", program.is_right());
   } else if (mode == "on-thread") {
     std::thread([] {
