@@ -42,7 +42,8 @@ class Contest {
   }
 
   /// By plain stores, as a loop of the user's would. Sums of these are exact in any order.
-  void rewrite(const Buffers& data) const {
+  /// One copy serves all, since its time is taken off theirs.
+  [[gnu::noinline]] void rewrite(const Buffers& data) const {
     float* const to = data.in_pin.data();
     const int offset = 7 * rank_;
 #pragma omp simd

@@ -24,6 +24,9 @@ constexpr std::int64_t most_piece_on_network = 4 << 20;
 constexpr std::int64_t most_scratch = 64 << 20;
 constexpr std::size_t most_users_plans = 64;
 
+/// MPIs send up to some power of two, with their own header, without first asking the receiver.
+std::int64_t just_under(std::int64_t bytes) { return bytes - bytes / 16; }
+
 bool order_matters(const Spec& spec) {
   return spec.reduces() && ir::is_float(spec.share.type) && spec.combine <= Combine::Prod;
 }
@@ -101,7 +104,8 @@ Choice Chooser::cut(Choice choice, std::int64_t share_bytes, int instances) cons
   const auto share = static_cast<std::int64_t>(
       std::bit_floor(static_cast<std::uint64_t>(share_bytes / pieces_on_network)));
   choice.piece_bytes = std::min(
-      instances > 0 ? asked : std::clamp(share, least_piece_on_network, most_piece_on_network),
+      instances > 0 ? asked
+                    : just_under(std::clamp(share, least_piece_on_network, most_piece_on_network)),
       wiring_.mpi_message_bytes);
   if (!plan) return choice;
   choice.cell_bytes =

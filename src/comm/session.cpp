@@ -136,10 +136,15 @@ void Session::keep_moving() {
   const auto advance_between_tiles = []() noexcept {
     Session& session = get();
     const Lock lock(session.mutex, std::try_to_lock);
-    if (!lock) return true;
-    if (session.has_ended_) return false;
+    if (!lock) return polling::Need::Answering;
+    if (session.has_ended_) return polling::Need::None;
     session.advance();
-    return !session.is_idle();
+    if (session.is_idle()) return polling::Need::None;
+    const auto is_in_collective = [](const auto& member) {
+      return !member->group->collectives.empty();
+    };
+    return std::ranges::any_of(session.members_, is_in_collective) ? polling::Need::Answering
+                                                                   : polling::Need::Draining;
   };
   if (!is_idle()) {
     polling::ask(advance_between_tiles);

@@ -15,7 +15,7 @@ struct Line {
   std::atomic<std::uint64_t> flag;
 };
 
-constexpr std::int64_t most_lines = 10;
+constexpr std::int64_t most_lines = 6;
 constexpr std::int64_t line_contents = sizeof(Line::contents);
 constexpr std::int64_t most_in_lines = most_lines * line_contents;
 

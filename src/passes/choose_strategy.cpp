@@ -111,14 +111,37 @@ void mark_strides(Launch& launch, const ir::Analysis& analysis) {
   }
 }
 
+/// Each pass of a long serial loop needs the one before, so a second vector would run in its
+/// shadow.
+bool waits_on_itself(const Launch& launch, const ir::Analysis& analysis, int lanes) {
+  constexpr std::int64_t least_trips = 16;
+  constexpr std::int64_t least_vectors_in_row = 32;
+  constexpr std::int64_t most_local_bytes = 256;
+  const ir::Kernel& kernel = launch.kernel;
+  const auto is_long_and_innermost = [&](const std::pair<ir::Id, std::int64_t>& loop) {
+    const auto start = kernel.body.begin();
+    return loop.second >= least_trips &&
+           std::none_of(start + loop.first + 1, start + ir::Nesting(kernel.body).end[loop.first],
+                        [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
+  };
+  return !kernel.has_inner_loop() && kernel.scan == ir::Scan::None &&
+         local_bytes(kernel) <= most_local_bytes &&
+         launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * lanes &&
+         std::ranges::any_of(analysis.trip_counts, is_long_and_innermost);
+}
+
 /// More than a register holds unrolls the loop.
-int choose_lanes(const Launch& launch, const Cost& cost, const Config& config) {
+int choose_lanes(const Launch& launch, const ir::Analysis& analysis, const Cost& cost,
+                 const Config& config) {
   const ir::Kernel& kernel = launch.kernel;
   const auto asked = config.knobs.get(launch.site, Knob::Lanes);
   if (asked && !cost.must_be_scalar && kernel.scan == ir::Scan::None)
     return std::min(static_cast<int>(*asked),
                     kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes);
-  return cost.as_vector <= cost.as_scalar ? vector_lanes(kernel, config) : 1;
+  if (cost.as_vector > cost.as_scalar) return 1;
+  const int lanes = vector_lanes(kernel, config);
+  return waits_on_itself(launch, analysis, lanes) ? std::min(2 * lanes, ir::reduction_lanes)
+                                                  : lanes;
 }
 
 /// Too many threads cost microseconds, and too few may cost hours.
@@ -142,7 +165,7 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
   const ir::Analysis analysis = launch.analyse();
   mark_read_only(launch, analysis);
   const Cost cost = estimate_cost(launch, analysis, schedule.config);
-  launch.strategy = {.lanes = choose_lanes(launch, cost, schedule.config),
+  launch.strategy = {.lanes = choose_lanes(launch, analysis, cost, schedule.config),
                      .tasks_per_thread = static_cast<int>(
                          schedule.config.knobs.get(launch.site, Knob::Grain).value_or(0)),
                      .cycles = cost.best() * static_cast<double>(launch.range.size()),

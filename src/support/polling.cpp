@@ -11,7 +11,8 @@ using Clock = std::chrono::steady_clock;
 /// Asking an idle socket costs about a microsecond. A busy one costs far more, and less for each
 /// byte if it is asked less often.
 constexpr Clock::duration least_interval = std::chrono::microseconds(50);
-constexpr Clock::duration most_interval = std::chrono::microseconds(400);
+constexpr Clock::duration most_interval_to_answer = std::chrono::microseconds(500);
+constexpr Clock::duration most_interval_to_drain = std::chrono::microseconds(1500);
 constexpr int work_for_each_poll = 32;
 
 struct Duty {
@@ -25,7 +26,7 @@ struct Duty {
     advance = nullptr;
   }
 
-  bool (*advance)() noexcept = nullptr;
+  Advance advance = nullptr;
   Clock::time_point due{};
 };
 
@@ -35,7 +36,7 @@ thread_local Duty duty;
 
 std::atomic<int> threads_asked{0};
 
-void ask(bool (*advance)() noexcept) {
+void ask(Advance advance) {
   if (!advance) return duty.end();
   if (!duty.advance) ++threads_asked;
   duty.advance = advance;
@@ -45,9 +46,12 @@ void advance_if_due() noexcept {
   if (!duty.advance) return;
   const Clock::time_point start = Clock::now();
   if (start < duty.due) return;
-  if (!duty.advance()) duty.end();
+  const Need need = duty.advance();
+  if (need == Need::None) duty.end();
   const Clock::time_point end = Clock::now();
-  duty.due = end + std::clamp((end - start) * work_for_each_poll, least_interval, most_interval);
+  duty.due =
+      end + std::clamp((end - start) * work_for_each_poll, least_interval,
+                       need == Need::Draining ? most_interval_to_drain : most_interval_to_answer);
 }
 
 }  // namespace sennit::polling

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <cstdint>
 
 #include "sennit/detail/export.hpp"
 
@@ -12,8 +13,15 @@ inline constexpr double cycles_apart = 20000;
 
 extern SENNIT_API std::atomic<int> threads_asked;
 
-/// Has this thread call `advance` now and then, until that returns false. Null ends it now.
-SENNIT_API void ask(bool (*advance)() noexcept);
+enum class Need : std::uint8_t {
+  None,
+  Draining,   // what has arrived; it can wait in the system's buffers
+  Answering,  // a peer, who sends no more until then
+};
+using Advance = Need (*)() noexcept;
+
+/// Has this thread call `advance` now and then, until that needs no more. Null ends it now.
+SENNIT_API void ask(Advance advance);
 
 /// Whether any thread has been asked.
 inline bool is_wanted() { return threads_asked.load(std::memory_order_relaxed) > 0; }

@@ -78,15 +78,14 @@ class Taint {
   const graph::Program& program_;
 };
 
-/// The buffers that the graph makes, and that a callback or a transfer then fills.
+/// The buffers that a callback or a transfer writes.
 std::set<int> filled_by_others(const graph::Program& program) {
   std::set<int> buffers;
   graph::for_each_node(
       program.nodes,
       [&](const graph::Loop& loop) {
         for (std::size_t v = 0; !loop.body && v < loop.views.size(); ++v) {
-          if (loop.writes(v) && program.buffers[loop.views[v].buffer].fresh)
-            buffers.insert(loop.views[v].buffer);
+          if (loop.writes(v)) buffers.insert(loop.views[v].buffer);
         }
       },
       [](const graph::Control& /*control*/) {});
@@ -103,7 +102,8 @@ void remove_initialisations(std::vector<graph::Node>& nodes, std::set<int>& buff
     const auto* loop = std::get_if<graph::Loop>(&node);
     for (std::size_t v = 0; loop && v < loop->views.size(); ++v) {
       if (loop->writes(v) && buffers.erase(loop->views[v].buffer) > 0)
-        initialises = loop->role == graph::Role::Fill || loop->role == graph::Role::Scalar;
+        initialises = loop->role == graph::Role::Fill ||
+                      (loop->role == graph::Role::Scalar && loop->views.size() == 1);
     }
     if (!initialises) kept.push_back(std::move(node));
   }

@@ -72,7 +72,8 @@ TEST_F(Tuning, LoopsMeetWhatSkippedStepsLastWrote) {
       std::iota(places.host().begin(), places.host().begin() + 50000, 1);
       count.set(50000);
     });
-    parallel_for("scatter", count, [=](Index i) { y(places(i) - 1) = sqrt(cast<double>(i)); });
+    parallel_for("scatter", 50000, [=](Index i) { y(places(i) - 1) = sqrt(cast<double>(i)); });
+    parallel_for("shift", 1, [=](Index) { y(count() - 1) += 1; });
   });
   graph.launch();
   EXPECT_THAT(tuned(graph).text, Not(HasSubstr("failed")));
