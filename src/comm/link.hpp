@@ -34,10 +34,6 @@ std::int64_t inbox_bytes(std::int64_t message_bytes);
 std::unique_ptr<Link> make_shared_link(std::byte* own_inbox, std::byte* peers_inbox,
                                        std::int64_t message_bytes);
 
-/// For two ranks that each send one message, and take one, before either sends again.
-std::int64_t swapping_side_bytes(std::int64_t message_bytes);
-std::unique_ptr<Link> make_swapping_link(std::byte* own_side, std::byte* peers_side);
-
 /// It only ever hands MPI memory of its own, so that a failure need not wait for the peer.
 std::unique_ptr<Link> make_mpi_link(Driver& driver, Driver::Comm comm, int peer, Outbox& outbox);
 

@@ -33,9 +33,28 @@ void PacketRun::prepare(const collective::Rounds& plan, Wiring& wiring) {
         return other.peer == step.peer && other.sends == sends;
       });
     };
-    if (count(true) == 1 && count(false) == 1) step.link = &wiring.link_for_swaps(step.peer);
+    if (count(true) == 1 && count(false) == 1) step.swapping = wiring.swapping_link(step.peer);
   }
   most_shared_bytes_ = wiring.shared_message_bytes;
+}
+
+bool PacketRun::pass(const Step& step, int patience) {
+  Link& link = *(bytes_ <= most_shared_bytes_ ? step.link : step.mpi_link);
+  if (step.sends) {
+    std::byte* const to = link.try_reserve(bytes_);
+    if (!to) return false;
+    if (bytes_ > 0) std::memcpy(to, data_, bytes_);
+    link.post(fingerprint_);
+    return true;
+  }
+  for (; patience > 0; --patience) {
+    const std::byte* const from = link.try_take(bytes_, fingerprint_);
+    if (!from) continue;
+    add(0, from, bytes_);
+    link.release();
+    return true;
+  }
+  return false;
 }
 
 }  // namespace sennit::comm

@@ -2,7 +2,6 @@
 // down to two kinds of step, and a packet is summed where it lands.
 #pragma once
 
-#include <cstring>
 #include <span>
 #include <vector>
 
@@ -41,21 +40,8 @@ class PacketRun {
   bool advance(int patience = 1) {
     for (; next_ < steps_.size(); ++next_) {
       const Step& step = steps_[next_];
-      Link& link = *(bytes_ <= most_shared_bytes_ ? step.link : step.mpi_link);
-      if (step.sends) {
-        std::byte* const to = link.try_reserve(bytes_);
-        if (!to) return false;
-        if (bytes_ > 0) std::memcpy(to, data_, bytes_);
-        link.post(fingerprint_);
-        continue;
-      }
-      const std::byte* from = nullptr;
-      for (int looks = patience; !from; from = link.try_take(bytes_, fingerprint_)) {
-        if (looks-- == 0) return false;
-      }
-      for (const auto& [offset, bytes, combine] : segments_)
-        combine(data_ + offset, nullptr, data_ + offset, from + offset, bytes);
-      link.release();
+      const bool swaps = step.swapping && bytes_ <= most_shared_bytes_;
+      if (!(swaps ? swap(step, patience) : pass(step, patience))) return false;
     }
     return true;
   }
@@ -69,7 +55,30 @@ class PacketRun {
     int peer;
     Link* link;
     Link* mpi_link;
+    SwappingLink* swapping = nullptr;  // in place of `link`
   };
+
+  /// Of a packet's bytes from `at` on.
+  void add(std::int64_t at, const std::byte* from, std::int64_t count) const {
+    for (const auto& [offset, bytes, combine] : segments_) {
+      const std::int64_t lo = std::max(at, offset);
+      const std::int64_t hi = std::min(at + count, offset + bytes);
+      if (lo < hi) combine(data_ + lo, nullptr, data_ + lo, from + (lo - at), hi - lo);
+    }
+  }
+
+  bool swap(const Step& step, int patience) {
+    if (step.sends) step.swapping->send(data_, bytes_, fingerprint_);
+    const auto use = [&](std::int64_t at, const std::byte* from, std::int64_t count) {
+      add(at, from, count);
+    };
+    while (!step.sends && !step.swapping->try_take(bytes_, fingerprint_, use)) {
+      if (--patience <= 0) return false;
+    }
+    return true;
+  }
+
+  bool pass(const Step& step, int patience);
 
   std::vector<Step> steps_;
   std::int64_t most_shared_bytes_ = 0;

@@ -50,7 +50,8 @@ void Wiring::share_memory(const std::vector<std::uint64_t>& nodes) {
       std::clamp(bytes_for_messages / largest, least_message_bytes, most_message_bytes))));
   const auto offset_of = [&](int sender) {
     const auto place = std::count(nodes.begin(), nodes.begin() + sender, nodes[rank]);
-    return board_bytes + place * (inbox_bytes(message_bytes) + swapping_side_bytes(message_bytes));
+    return board_bytes +
+           place * (inbox_bytes(message_bytes) + SwappingLink::side_bytes(message_bytes));
   };
 
   std::vector<Mapping> inboxes(size);
@@ -73,8 +74,8 @@ void Wiring::share_memory(const std::vector<std::uint64_t>& nodes) {
     std::byte* const own = inboxes_[rank].data() + offset_of(peer);
     std::byte* const peers = inboxes_[peer].data() + offset_of(rank);
     shared_[peer] = make_shared_link(own, peers, message_bytes);
-    swapping_[peer] =
-        make_swapping_link(own + inbox_bytes(message_bytes), peers + inbox_bytes(message_bytes));
+    swapping_[peer] = std::make_unique<SwappingLink>(own + inbox_bytes(message_bytes),
+                                                     peers + inbox_bytes(message_bytes));
   }
   shared_message_bytes = message_bytes;
   is_one_node_ = sizes.size() == 1;

@@ -7,6 +7,7 @@
 
 #include "comm/link.hpp"
 #include "comm/shared_memory.hpp"
+#include "comm/swapping_link.hpp"
 
 namespace sennit::comm {
 
@@ -28,9 +29,9 @@ class Wiring {
   Link& link(int peer, bool may_share) {
     return may_share && shares_memory_with(peer) ? *shared_[peer] : mpi_link(peer);
   }
-  /// See `make_swapping_link`.
-  Link& link_for_swaps(int peer) {
-    return shares_memory_with(peer) ? *swapping_[peer] : mpi_link(peer);
+  /// Null unless they share memory.
+  SwappingLink* swapping_link(int peer) {
+    return shares_memory_with(peer) ? swapping_[peer].get() : nullptr;
   }
   /// Cache lines of a rank's, which the others of its node may read. They are zero at first.
   [[nodiscard]] std::byte* board_of(int peer) const { return inboxes_[peer].data(); }
@@ -65,7 +66,7 @@ class Wiring {
   bool is_one_node_ = true;
   std::vector<Mapping> inboxes_;  // by rank
   std::vector<std::unique_ptr<Link>> shared_;
-  std::vector<std::unique_ptr<Link>> swapping_;
+  std::vector<std::unique_ptr<SwappingLink>> swapping_;
   std::map<int, std::unique_ptr<Link>> over_mpi_;
 };
 
