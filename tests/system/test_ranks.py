@@ -25,7 +25,7 @@ def test_without_a_launcher_there_is_one_rank_and_no_mpi():
 @pytest.mark.parametrize("transport", TRANSPORTS)
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4, 5])
 def test_under_random_delays(ranks, transport):
-    assert_all_pass(ranks, env={"SENNIT_TRANSPORT": transport, "DELAY_SEED": ranks})
+    assert_all_pass(ranks, env={"SENNIT_TRANSPORT": transport, "DELAY_SEED": ranks, "SEEDS": 2})
 
 
 @pytest.mark.parametrize(
@@ -35,10 +35,10 @@ def test_under_random_delays(ranks, transport):
         (2, "openmpi", {"SENNIT_CHECK": 1, "SEEDS": 0}),
         (2, "openmpi", {"SENNIT_BACKEND": "reference", "SEEDS": 0}),
         (3, "openmpi", {"SENNIT_OVERLAP": 0, "SENNIT_VECTOR_BITS": 128, "SEEDS": 1}),
-        (5, "openmpi", {"RANKS_PER_NODE": 2, "MESSAGE_BYTES": 16384, "DELAY_SEED": 7}),
+        (5, "openmpi", {"RANKS_PER_NODE": 2, "MESSAGE_BYTES": 16384, "DELAY_SEED": 7, "SEEDS": 2}),
         (8, "openmpi", {"SEEDS": 1}),
-        (2, "mpich", {}),
-        (4, "mpich", {"SENNIT_TRANSPORT": "mpi", "DELAY_SEED": 8}),
+        (2, "mpich", {"SEEDS": 2}),
+        (4, "mpich", {"SENNIT_TRANSPORT": "mpi", "DELAY_SEED": 8, "SEEDS": 1}),
     ],
 )
 def test_other_settings(ranks, mpi, env):

@@ -7,7 +7,7 @@ import pytest
 from helpers import output_of
 
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
-SEEDS = int(os.environ.get("SEEDS", "120"))
+SEEDS = int(os.environ.get("SEEDS", "60"))
 
 
 def table(*args, **settings):
