@@ -20,14 +20,17 @@ math(EXPR major "${version} / 1000")
 math(EXPR minor "${version} % 1000 / 10")
 
 add_library(stand_in_support OBJECT support.cpp)
-add_library(stand_in_cuda SHARED driver.cpp graphs.cpp grid.cpp intrinsics.cpp memory.cpp
-            modules.cpp races.cpp sharing.cpp streams.cpp work.cpp)
+set(driver_sources driver.cpp graphs.cpp grid.cpp intrinsics.cpp memory.cpp modules.cpp races.cpp
+    sharing.cpp streams.cpp work.cpp)
+add_library(stand_in_cuda SHARED ${driver_sources})
+# A unity build lists no compile command for each file, and clang-tidy needs them.
+add_library(stand_in_by_file OBJECT EXCLUDE_FROM_ALL ${driver_sources})
 add_library(stand_in_nvrtc SHARED nvrtc.cpp)
 set_target_properties(stand_in_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_target_properties(stand_in_nvrtc PROPERTIES OUTPUT_NAME nvrtc SOVERSION ${major})
 
-foreach(target stand_in_support stand_in_cuda stand_in_nvrtc)
+foreach(target stand_in_support stand_in_by_file stand_in_cuda stand_in_nvrtc)
   set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
                         CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/stand_in)
@@ -38,9 +41,11 @@ foreach(target stand_in_cuda stand_in_nvrtc)
   target_link_libraries(${target} PRIVATE stand_in_support Threads::Threads ${CMAKE_DL_LIBS})
   target_link_options(${target} PRIVATE LINKER:-z,nodelete LINKER:-z,defs LINKER:-Bsymbolic)
 endforeach()
-target_compile_definitions(stand_in_cuda PRIVATE STAND_IN_COMPILER="${STAND_IN_COMPILER}"
-                           STAND_IN_SHIM="${CMAKE_CURRENT_SOURCE_DIR}/shim.cuh"
-                           STAND_IN_SLEEF="${SLEEF_LIBRARY}")
+foreach(target stand_in_cuda stand_in_by_file)
+  target_compile_definitions(${target} PRIVATE STAND_IN_COMPILER="${STAND_IN_COMPILER}"
+                             STAND_IN_SHIM="${CMAKE_CURRENT_SOURCE_DIR}/shim.cuh"
+                             STAND_IN_SLEEF="${SLEEF_LIBRARY}")
+endforeach()
 target_compile_definitions(stand_in_nvrtc PRIVATE
     STAND_IN_NVRTC="${SENNIT_CUDA_TOOLKIT}/lib64/libnvrtc.so.${major}"
     STAND_IN_BUILTINS="${SENNIT_CUDA_TOOLKIT}/lib64/libnvrtc-builtins.so.${major}.${minor}")

@@ -17,6 +17,7 @@
   X(cuMemcpyHtoDAsync, 3020) X(cuMemcpyDtoHAsync, 3020) X(cuMemcpyDtoDAsync, 3020) \
   X(cuMemcpyAsync, 4000) X(cuMemcpy2DAsync, 3020) X(cuMemcpyHtoD, 3020) X(cuMemcpyDtoH, 3020) \
   X(cuMemsetD8Async, 3020) X(cuMemsetD32Async, 3020) \
+  X(cuCtxGetStreamPriorityRange, 5050) X(cuStreamCreateWithPriority, 5050) \
   X(cuStreamCreate, 2000) X(cuStreamDestroy, 4000) X(cuStreamSynchronize, 2000) \
   X(cuStreamQuery, 2000) X(cuStreamWaitEvent, 3020) X(cuLaunchHostFunc, 10000) \
   X(cuEventCreate, 2000) X(cuEventDestroy, 4000) X(cuEventRecord, 2000) \

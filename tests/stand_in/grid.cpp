@@ -121,7 +121,7 @@ void give_stack(Thread& thread) {
   auto* top = reinterpret_cast<void**>(thread.stack);
   top[-1] = nullptr;
   top[-2] = reinterpret_cast<void*>(run_thread);
-  thread.stack_pointer = top - 8;
+  thread.stack_pointer = thread.stack - 8 * sizeof(void*);  // below six saved registers
 }
 
 void retire(Block& block, Thread& thread) {
@@ -281,6 +281,7 @@ void give_way() {
 
 void sleep_thread() {
   this_thread->polls = 0;
+  this_thread->has_slept = true;
   this_block->sleeping.push_back(this_thread);
   suspend();
 }

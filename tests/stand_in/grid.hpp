@@ -17,6 +17,7 @@ struct Thread {
   unsigned index = 0;
   bool has_exited = false;
   bool has_waited = false;
+  bool has_slept = false;
   bool knows_lanes = false;  // whether its row of `Block::known_times` counts
 
   // What it brought to a warp's meeting. The value becomes the result.
@@ -58,7 +59,8 @@ struct Block {
   /// For each thread and each lane of its warp: the accesses before this time are ordered.
   std::vector<std::array<std::uint32_t, warp_size>> known_times;
 
-  std::uint32_t tick() { return time += time < (1U << 21) - 1; }
+  /// Later than every access so far. Once the time has run out, it is later than all to come too.
+  std::uint32_t tick() { return time < (1U << 21) - 1 ? ++time : time + 1; }
 };
 
 class Grid {

@@ -66,7 +66,7 @@ T combine(char operation, T old, T value, T expected) {
 void note_swap(CUdeviceptr address, std::size_t bytes, Bits changed) {
   if (changed == 0) return;
   const int first = std::countr_zero(changed) / 8;
-  const int last = (std::bit_width(changed) - 1) / 8;
+  const int last = (63 - std::countl_zero(changed)) / 8;
   if (bytes != 4 || first / 2 != last / 2) return note_atomic_write(address, bytes);
   note_atomic_write(address + first, last - first + 1);
 }

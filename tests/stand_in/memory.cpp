@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <bit>
 #include <csignal>
 #include <cstring>
 
@@ -157,7 +158,9 @@ Allocation& add_allocation(CUdeviceptr address, std::size_t bytes, Kind kind) {
 void remove_allocation(Allocation& allocation) {
   char* start = bytes_at(allocation.address);
   if (allocation.file) {
-    (void)mmap(start, allocation.bytes, PROT_NONE, unreserved | MAP_FIXED, -1, 0);
+    if (mmap(start, allocation.bytes, PROT_NONE, unreserved | MAP_FIXED, -1, 0) != start) {
+      report("T6", "cannot unmap shared memory");
+    }
   } else {
     madvise(start, allocation.bytes, MADV_DONTNEED);
     mprotect(start, allocation.bytes, PROT_NONE);
@@ -180,13 +183,16 @@ void open_allocation(Allocation& allocation) {
 }
 
 void hide_device_memory() {
-  for (const CUdeviceptr address : memory().opened) {
+  constexpr std::size_t cheap_bytes = 256 << 10;
+  std::erase_if(memory().opened, [](CUdeviceptr address) {
     Allocation* allocation = allocation_at(address);
-    if (!allocation) continue;
+    if (!allocation) return true;
+    // Protection costs time for each page, so a large block is hidden ever more rarely.
+    if (allocation->bytes > cheap_bytes && !std::has_single_bit(++allocation->pauses)) return false;
     mprotect(bytes_at(allocation->address), allocation->bytes, PROT_NONE);
     allocation->is_open = false;
-  }
-  memory().opened.clear();
+    return true;
+  });
 }
 
 bool is_pageable(CUdeviceptr address) { return !page_at(address); }

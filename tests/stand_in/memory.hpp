@@ -36,6 +36,7 @@ struct Allocation {
   CUdevice device = 0;
   bool is_open = false;
   bool is_accessible = true;
+  std::uint64_t pauses = 0;  // how often the device has gone idle while it was open
   std::shared_ptr<SharedFile> file;
 };
 

@@ -31,26 +31,15 @@ std::deque<Kernel> parse_kernels(const std::string& lines) {
 /// Null, with the reason in `log`, if it fails.
 void* compile_for_host(const std::vector<std::string>& cubin, long architecture, std::string& log) {
   // -Og keeps wide accesses whole and barriers in one place, and compiles as fast as -O0.
-  std::vector<std::string> command{STAND_IN_COMPILER,
-                                   "-std=c++20",
-                                   "-Og",
-                                   "-w",
-                                   "-pipe",
-                                   "-c",
-                                   "-fPIC",
-                                   "-nostdinc",
-                                   "-fno-plt",
-                                   "-fno-builtin",
-                                   "-fno-exceptions",
-                                   "-fno-rtti",
-                                   "-fno-asynchronous-unwind-tables",
-                                   "-fno-stack-protector",
-                                   "-fno-strict-aliasing",
-                                   "-ffp-contract=off",
-                                   "-fsanitize=thread",
-                                   "--param=tsan-distinguish-volatile=1",
-                                   "--param=tsan-instrument-func-entry-exit=0",
-                                   text("-D__CUDA_ARCH__=%ld0", architecture)};
+  // clang-format off
+  std::vector<std::string> command{
+      STAND_IN_COMPILER, "-std=c++20", "-Og", "-w", "-pipe", "-c", "-fPIC", "-nostdinc", "-fno-plt",
+      "-fno-builtin", "-fno-exceptions", "-fno-rtti", "-fno-asynchronous-unwind-tables",
+      "-fno-stack-protector", "-fno-strict-aliasing", "-ffp-contract=off",
+      "-fsanitize=thread,alignment", "-fno-sanitize-recover=alignment",
+      "--param=tsan-distinguish-volatile=1", "--param=tsan-instrument-func-entry-exit=0",
+      text("-D__CUDA_ARCH__=%ld0", architecture)};
+  // clang-format on
   std::string source = read_file(STAND_IN_SHIM) + "#line 1 \"module.cu\"\n" + cubin[Source] + '\n';
   const std::string path = cache_path(pack({pack(command), pack(cubin), source}), "so");
   if (access(path.c_str(), R_OK) != 0) {

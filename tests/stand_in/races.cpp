@@ -79,7 +79,7 @@ bool is_ordered_within_grid(Access earlier, bool was_write) {
            earlier.time < (was_write ? actor.writes_published : actor.reads_published);
   }
   const Thread& thread = *this_thread;
-  if (earlier.time < block.barrier_time || block.time == (1U << 21) - 1) return true;
+  if (earlier.time < block.barrier_time) return true;
   if (thread.knows_lanes && earlier.thread / warp_size == thread.index / warp_size &&
       earlier.time < block.known_times[thread.index][earlier.thread % warp_size]) {
     return true;
@@ -160,8 +160,10 @@ inline void track(Page& page, CUdeviceptr address, std::size_t bytes, bool may_b
       cell->write = mine;
       if (!is_strong(use)) cell->reads = {};
     } else {
-      if (cell->write.actor == 0 && page.allocation->kind < Kind::Exported &&
-          !(may_be_padding && cell != first)) {
+      // The later bytes of a struct may be padding.
+      const bool must_be_set =
+          page.allocation->kind < Kind::Exported && (cell == first || !may_be_padding);
+      if (cell->write.actor == 0 && must_be_set) {
         report_unset(at);
       }
       if (conflicts(cell->write, true)) report_race(at, false, cell->write, true);
@@ -192,9 +194,9 @@ __attribute__((noinline)) void open_or_fault(CUdeviceptr address, std::size_t by
   open_allocation(*allocation);
 }
 
-[[noreturn]] void report_misaligned(CUdeviceptr address, std::size_t bytes) {
+[[noreturn]] void report_misaligned(CUdeviceptr address, std::size_t alignment) {
   thread_fault(CUDA_ERROR_MISALIGNED_ADDRESS, "T5",
-               text("misaligned: %zu bytes from %s", bytes, describe(address).c_str()));
+               text("misaligned: %s is not on %zu bytes", describe(address).c_str(), alignment));
 }
 
 inline bool is_local(CUdeviceptr address) {
@@ -222,8 +224,8 @@ void before_strong_read(CUdeviceptr address) {
   thread.polls += std::exchange(thread.polled, address) == address ? 256 : 1;
   if (thread.polls >= 16384) {
     sleep_thread();
-  } else if (this_block->grid->work.schedule == Schedule::Random && thread.polls < 256 &&
-             random_below(4) == 0) {
+  } else if (this_block->grid->work.schedule == Schedule::Random && !thread.has_slept &&
+             thread.polls < 256 && random_below(4) == 0) {
     ++progress;
     give_way();
   }
@@ -239,25 +241,28 @@ void publish() {
 }
 
 template <Use use>
+void check_range(CUdeviceptr address, std::size_t bytes) {
+  if (writes(use)) settle_writes();
+  const Page* page = bytes > 0 ? admit_access(address, bytes, false) : nullptr;
+  if (!page || page->allocation->kind == Kind::Pinned) return;
+  if ((address | bytes) % 16 == 0) counts.wide_accesses += bytes / 16;
+  for_each_page(address, bytes,
+                [](CUdeviceptr at, std::size_t part) { track<use>(*page_at(at), at, part, true); });
+}
+
+template <Use use>
 inline void check_access(CUdeviceptr address, std::size_t bytes) {
   if (writes(use) && doubtful_count > 0) settle_writes();
   if (is_local(address)) return;
   if (use == Use::StrongRead) before_strong_read(address);
   Page* page = admit_access(address, bytes, is_strong(use) && bytes == 4);
   if (!page) return;
-  if ((address & (bytes - 1)) != 0) report_misaligned(address, bytes);
+  const std::size_t alignment = std::min<std::size_t>(bytes, 8);  // 16 bytes may be two doubles
+  if (address % alignment != 0) report_misaligned(address, alignment);
+  if (address % bytes != 0) return check_range<use>(address, bytes);
   if (bytes == 16) ++counts.wide_accesses;
   if (page->allocation->kind != Kind::Pinned) track<use>(*page, address, bytes, false);
   if (use == Use::StrongWrite) publish();
-}
-
-template <Use use>
-void check_range(CUdeviceptr address, std::size_t bytes) {
-  if (writes(use)) settle_writes();
-  const Page* page = bytes > 0 ? admit_access(address, bytes, false) : nullptr;
-  if (!page || page->allocation->kind == Kind::Pinned) return;
-  for_each_page(address, bytes,
-                [](CUdeviceptr at, std::size_t part) { track<use>(*page_at(at), at, part, true); });
 }
 
 }  // namespace
@@ -364,4 +369,11 @@ STAND_IN_EXPORT void __tsan_write_range(CUdeviceptr address, std::size_t bytes) 
   check_range<Use::Write>(address, bytes);
 }
 STAND_IN_EXPORT void __tsan_init() {}
+
+/// What -fsanitize=alignment calls. Unlike the hooks above, it knows the type.
+STAND_IN_EXPORT void __ubsan_handle_type_mismatch_v1_abort(const unsigned char* site,
+                                                           CUdeviceptr address) {
+  constexpr int log_alignment_offset = 24;
+  report_misaligned(address, std::size_t{1} << site[log_alignment_offset]);
+}
 // NOLINTEND(readability-identifier-naming)

@@ -85,10 +85,14 @@ TEST(StandIn, OnlyAKernelThatWaitsPassesOrderOn) {
 TEST(StandIn, FindsBadAccesses) {
   fails("T5: .*out of bounds", [](Gpu& gpu) { gpu.launch("sennit_fill", false, blocks + 1); });
   fails("T5: .*unset read", [](Gpu& gpu) { gpu.launch("sennit_add_one"); });
-  fails("T5: .*misaligned: 16 bytes", [](Gpu& gpu) {
+  fails("T5: .*misaligned: .* 16 bytes", [](Gpu& gpu) {
     ok(cuMemAlloc(&gpu.b, 8 * bytes));
     gpu.b += 8;
     gpu.launch("wide_copy", false, 1);
+  });
+  passes([](Gpu& gpu) {
+    gpu.b += 8;
+    gpu.launch("store_pair", false, 1);
   });
   fails("T5: .*no live allocation", [](Gpu& gpu) {
     ok(cuMemFree(gpu.a));

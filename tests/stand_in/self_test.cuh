@@ -34,6 +34,14 @@ struct alignas(16) Wide {
 };
 KERNEL(wide_copy) { reinterpret_cast<Wide*>(b)[ME] = reinterpret_cast<Wide*>(a)[ME]; }
 
+struct Pair {
+  double first, second;
+};
+KERNEL(store_pair) {
+  const Pair pair{1, 2};
+  if (ME < 8) reinterpret_cast<Pair*>(b)[ME] = pair;
+}
+
 KERNEL(divergent_barrier) {
   if (threadIdx.x % 2) {
     __syncthreads();

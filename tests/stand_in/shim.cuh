@@ -1,6 +1,6 @@
 // CUDA's built-in names and those of sennit_ptx.cuh, for a host compiler. It is read for every
 // module, so it includes nothing, and leaves the work to the driver (intrinsics.cpp).
-#define __global__
+#define __global__ __attribute__((flatten))  // -Og inlines no lambda by itself
 #define __device__
 #define __host__
 #define __constant__

@@ -33,6 +33,12 @@ void forbid_capture(const std::shared_ptr<Capture>& capture) {
   invalidate(*capture, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "this is illegal during capture");
 }
 
+CUstream create_stream(unsigned flags) {
+  require(flags <= CU_STREAM_NON_BLOCKING, "T1", "the flags are unknown");
+  return reinterpret_cast<CUstream>(
+      Handles<Stream>::add(std::make_shared<Stream>(Stream{current_context(), flags == 0})));
+}
+
 bool is_legacy(const Stream& stream) {
   return reinterpret_cast<const Stream*>(stream.context->legacy_stream) == &stream;
 }
@@ -204,10 +210,16 @@ void forbid_during_strict_capture() {
 
 using namespace stand_in;
 
-DRIVER_API(Context, cuStreamCreate, (CUstream * stream, unsigned flags), {
-  require(flags <= CU_STREAM_NON_BLOCKING, "T1", "the flags are unknown");
-  *stream = reinterpret_cast<CUstream>(
-      Handles<Stream>::add(std::make_shared<Stream>(Stream{current_context(), flags == 0})));
+DRIVER_API(Context, cuStreamCreate, (CUstream * stream, unsigned flags),
+           { *stream = create_stream(flags); })
+
+// A priority is only a hint.
+DRIVER_API(Context, cuStreamCreateWithPriority, (CUstream * stream, unsigned flags, int),
+           { *stream = create_stream(flags); })
+
+DRIVER_API(Context, cuCtxGetStreamPriorityRange, (int* least, int* greatest), {
+  if (least) *least = 0;
+  if (greatest) *greatest = -5;
 })
 
 DRIVER_API(Health, cuStreamDestroy, (CUstream handle), {

@@ -249,7 +249,10 @@ void* take_care(void* /*unused*/) {
 
 WorkPointer make_work(std::shared_ptr<const Action> action, std::shared_ptr<Queue> queue) {
   Scheduler& state = scheduler();
-  if (!std::exchange(state.has_caretaker, true)) start_thread(take_care, nullptr);
+  if (!std::exchange(state.has_caretaker, true)) {
+    pthread_atfork(lock_driver, unlock_driver, unlock_driver);  // or a child could inherit its lock
+    start_thread(take_care, nullptr);
+  }
   if (state.queues.empty()) state.last_attended = nanoseconds();
   Schedule schedule = settings().schedule;
   if (schedule == Schedule::Any) {
