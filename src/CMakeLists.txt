@@ -34,6 +34,20 @@ target_include_directories(sennit PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}
                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(sennit SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
+# NVRTC is handed the headers that GPU code includes.
+file(GLOB cuda_headers CONFIGURE_DEPENDS backend/cuda/headers/*.cuh)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${cuda_headers})
+foreach(header IN LISTS cuda_headers)
+  file(READ ${header} text)
+  get_filename_component(name ${header} NAME)
+  string(APPEND header_names "\"${name}\", ")
+  string(APPEND header_texts "R\"cuda(${text})cuda\",\n")
+endforeach()
+file(CONFIGURE OUTPUT generated/cuda_headers.inc @ONLY CONTENT
+     "constexpr std::array header_names{@header_names@};\nconstexpr std::array header_texts{@header_texts@};\n")
+set_source_files_properties(backend/cuda/nvrtc.cpp PROPERTIES
+                            INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # LLVM is static and hidden, so that it cannot meet another copy in the process.
 llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen)
 target_link_libraries(sennit PRIVATE $<BUILD_INTERFACE:sennit_core>

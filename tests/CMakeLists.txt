@@ -57,6 +57,18 @@ foreach(family IN LISTS SENNIT_MPI_FAMILIES)
   target_link_libraries(mpi_probe_${family} PRIVATE sennit_comm sennit_uses_${family} Threads::Threads)
 endforeach()
 
+# The CUDA tests need the toolkit's headers and NVRTC, but no GPU. Without them, they skip.
+find_path(SENNIT_CUDA_TOOLKIT include/nvrtc.h NO_DEFAULT_PATH
+          PATHS ENV CUDA_HOME /usr/local/cuda ${PROJECT_SOURCE_DIR}/build/cuda)
+if(SENNIT_CUDA_TOOLKIT)
+  add_subdirectory(stand_in)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
+  add_executable(cuda_tests ${cuda_sources})
+  target_include_directories(cuda_tests PRIVATE ../src)
+  target_include_directories(cuda_tests SYSTEM PRIVATE ${SENNIT_CUDA_TOOLKIT}/include)
+  target_link_libraries(cuda_tests PRIVATE sennit::sennit GTest::gmock_main ${CMAKE_DL_LIBS})
+endif()
+
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
   get_filename_component(name ${file} NAME_WE)

@@ -20,9 +20,10 @@ struct SystemInfo {
   bool check = false;
   std::string transport;
   std::string tune;  ///< "off", "stored", "quick" or "full"
+  std::string gpu;   ///< empty unless loops run on one
 };
 
-/// Throws `Error` if a SENNIT_ variable has a bad value.
+/// Throws `Error` if a SENNIT_ variable has a bad value, or asks for a GPU that is not there.
 SENNIT_API SystemInfo system_info();
 
 }  // namespace sennit

@@ -5,6 +5,14 @@
 
 namespace sennit::backend {
 
+[[noreturn]] inline void fail_for_overrun(const passes::Launch& launch, ir::Bits bits) {
+  const graph::End end = launch.end.value_or(graph::End());
+  fail(launch.loops.front(), "the range ends at {}, but past {} the loop would go out of bounds",
+       end.type == ir::Type::U64 ? std::to_string(bits)
+                                 : std::to_string(static_cast<std::int64_t>(bits)),
+       end.greatest);
+}
+
 /// A launch's range, which may end where a Scalar says.
 class CurrentRange {
  public:
@@ -21,11 +29,7 @@ class CurrentRange {
     const ir::Bits bits = ir::load(end_, launch_.end->type);
     range.hi[0] = static_cast<std::int64_t>(bits);
     const bool huge = launch_.end->type == ir::Type::U64 && range.hi[0] < 0;
-    if (huge || range.hi[0] > launch_.end->greatest) {
-      fail(launch_.loops.front(),
-           "the range ends at {}, but past {} the loop would go out of bounds",
-           huge ? std::to_string(bits) : std::to_string(range.hi[0]), launch_.end->greatest);
-    }
+    if (huge || range.hi[0] > launch_.end->greatest) fail_for_overrun(launch_, bits);
     return range;
   }
 

@@ -12,6 +12,7 @@
 #include "backend/cpu/pipeline.hpp"
 #include "backend/cpu/scan_launch.hpp"
 #include "backend/cpu/split.hpp"
+#include "backend/cuda/prepare.hpp"
 #include "backend/reference/interpreter.hpp"
 #include "backend/transfer_launch.hpp"
 #include "support/settings.hpp"
@@ -46,10 +47,8 @@ class Preparer {
     if (launch.renames) return make_renamer(launch);
     if (launch.transfer) return std::make_unique<TransferLaunch>(launch, meters_);
     if (graph::is_marker(launch.role)) return make_sequence({});
-    Ready ready = follow_rotation(launch, with_atomics_lock(launch, plain(launch)));
-    if (launch.range.rank == 0 && launch.is_open()) return ready;
-    Probe probe("kernel", launch, meters_);
-    return probe ? std::make_unique<Timed>(std::move(probe), std::move(ready)) : std::move(ready);
+    return with_probe(launch, meters_,
+                      follow_rotation(launch, with_atomics_lock(launch, plain(launch))));
   }
 
   Ready operator()(const passes::Control& control) const {
@@ -114,9 +113,19 @@ class Preparer {
 
 }  // namespace
 
-std::unique_ptr<Executable> prepare(const passes::Step& step, const passes::Schedule& schedule,
-                                    Meters* meters) {
-  return std::visit(Preparer(schedule, meters), step);
+Ready with_probe(const passes::Launch& launch, Meters* meters, Ready inner) {
+  if (launch.range.rank == 0 && launch.is_open()) return inner;
+  Probe probe("kernel", launch, meters);
+  return probe ? std::make_unique<Timed>(std::move(probe), std::move(inner)) : std::move(inner);
+}
+
+std::vector<Part> prepare(std::span<const passes::Step> steps, const passes::Schedule& schedule,
+                          Meters* meters) {
+  const Preparer preparer(schedule, meters);
+  if (schedule.config.gpu) return cuda::prepare(steps, schedule, meters, preparer);
+  std::vector<Part> parts;
+  for (const passes::Step& step : steps) parts.push_back({{&step, 1}, std::visit(preparer, step)});
+  return parts;
 }
 
 }  // namespace sennit::backend

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,7 @@ struct Call {
   const ir::Box& tile;
   std::span<std::byte* const> views;  // each declared view's first element
   Signals* signals = nullptr;         // null if nothing overlaps it
+  std::optional<void*> stream;        // if so, `views` are on the GPU, and it enqueues on this
 };
 
 class Callback {
@@ -40,11 +42,18 @@ struct Foreign {
     bool overwrites = false;  // it writes every element, and reads none
   };
 
+  enum class Place : std::uint8_t {
+    Host,
+    GpuKernel,  // its callback is a backend::cuda::UserKernel
+    GpuStream,  // see Call::stream
+  };
+
   int callback = 0;       // among the program's callbacks, or its transfers
   std::vector<Use> uses;  // by view
   bool has_reach = false;
   bool programmatic = false;
   bool is_ours = false;  // it does only what it declares, and shares its own work out
+  Place place = Place::Host;
 };
 
 }  // namespace sennit::graph

@@ -69,10 +69,11 @@ class Signer {
     } else {
       const Foreign& foreign = loop.foreign;
       put(loop.event, loop.range.rank, loop.views.size(), foreign.callback, foreign.has_reach,
-          foreign.programmatic, foreign.is_ours);
+          foreign.programmatic, foreign.is_ours, foreign.place);
       for (const Foreign::Use& use : foreign.uses) put(use.write, use.reach, use.overwrites);
       if (const auto& facts = loop.transfer)
-        put(facts->kind, facts->lane, facts->cycles, facts->piece_bytes, facts->merges);
+        put(facts->kind, facts->lane, facts->cycles, facts->piece_bytes, facts->merges,
+            facts->on_gpu);
       for (const ir::ViewBinding& view : loop.views)
         put(view.layout.type, view.layout.rank, view.layout.parts);
     }

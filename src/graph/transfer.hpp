@@ -29,8 +29,13 @@ struct TransferFacts {
   std::int64_t cycles = 0;       // on the wire, which computation could hide
   std::int64_t piece_bytes = 0;  // if not 0, it can start on so much of its first view
   bool merges = false;           // it can share its messages with its neighbours in the lane
-  std::string what;              // "100 double to rank 1"
-  std::string how;               // the algorithm, and why
+  /// Its views are addresses on the GPU. `start` puts it after what is on this thread's stream, and
+  /// `wait` puts what follows there after it; neither waits for the GPU.
+  bool on_gpu = false;
+  std::string what;  // "100 double to rank 1"
+  std::string how;   // the algorithm, and why
+
+  [[nodiscard]] bool is_collective() const { return kind == Kind::Collective; }
 };
 
 /// How a collective travels, where that is not left to its communicator.

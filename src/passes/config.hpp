@@ -6,6 +6,15 @@
 
 namespace sennit::passes {
 
+/// All zero for the CPU.
+struct Gpu {
+  int architecture = 0;  // 90 for sm_90
+  int multiprocessors = 0;
+
+  explicit operator bool() const { return architecture > 0; }
+  [[nodiscard]] bool has_programmatic_edges() const { return architecture >= 90; }
+};
+
 /// What the passes make their choices from.
 struct Defaults {
   bool fuse = true;
@@ -14,7 +23,10 @@ struct Defaults {
   bool interchange = true;
   bool move_buffers = true;  // `rotate` exchanges addresses, and temporaries share memory
 
+  bool replays = true;  // it may run many times on the same memory
+
   // The machine.
+  Gpu gpu;
   int threads = 1;
   int vector_bits = 128;
   std::int64_t cache_bytes = 8 << 20;

@@ -19,10 +19,10 @@ Dependences::Runs::iterator Dependences::split_at(Runs& runs, std::int64_t byte)
   return runs.emplace_hint(next, byte, next == runs.begin() ? History() : std::prev(next)->second);
 }
 
-std::vector<int> Dependences::add(const Step& step) {
+std::vector<int> Dependences::add(std::span<const ir::Footprint> footprints) {
   const int self = count_++;
   std::vector<int> after;
-  for (const ir::Footprint& footprint : footprints_of(step)) {
+  for (const ir::Footprint& footprint : footprints) {
     if (footprint.hull.empty()) continue;
     Runs& runs = by_buffer_[footprint.buffer];
     const auto first = split_at(runs, footprint.hull.lo);

@@ -17,7 +17,8 @@ bool conflict(std::span<const ir::Footprint> a, std::span<const ir::Footprint> b
 class Dependences {
  public:
   /// The earlier steps that this one must follow, in order. It follows any others through those.
-  std::vector<int> add(const Step& step);
+  std::vector<int> add(const Step& step) { return add(footprints_of(step)); }
+  std::vector<int> add(std::span<const ir::Footprint> footprints);
 
  private:
   /// Of a run of bytes.

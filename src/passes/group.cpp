@@ -220,6 +220,7 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
                ? Cost{group.cost_.as_scalar, group.cost_.as_scalar}
                : group.cost_;
   };
+  if (config.gpu && !has_inner_loop_ && !later.has_inner_loop_) return nullptr;
   if ((beside(*this, later) + beside(later, *this)).best() >
       cost_tolerance * (cost_.best() + later.cost_.best()) + saved) {
     return "one is faster as scalar code and the other as vector code";

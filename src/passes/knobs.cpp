@@ -24,6 +24,9 @@ constexpr std::array specs{Spec{"cut", 0, 1},
                            Spec{"prefetch", 0, 1},
                            Spec{"threads", 1, 4096},
                            Spec{"grain", 1, 64},
+                           Spec{"block", 32, 1024},
+                           Spec{"items", 1, 8},
+                           Spec{"trigger", 0, trigger_names.size() - 1},
                            Spec{"depth", 1, 256},
                            Spec{"rows", 1, any_extent},
                            Spec{"columns", 1, any_extent},
@@ -32,6 +35,13 @@ constexpr std::array specs{Spec{"cut", 0, 1},
                            Spec{"instances", 1, 1024}};
 
 const Spec& spec_of(Knob knob) { return specs.at(static_cast<int>(knob)); }
+/// Empty for a knob whose values are numbers.
+std::span<const std::string_view> value_names(Knob knob) {
+  if (knob == Knob::Trigger) return trigger_names;
+  if (knob == Knob::Algorithm) return graph::Way::algorithm_names;
+  return {};
+}
+
 char letter_of(Knob knob) { return knob >= Knob::Algorithm ? 'c' : 'k'; }
 
 template <class T>
@@ -57,16 +67,16 @@ Dial parse_dial(std::string_view name) {
 }
 
 std::int64_t parse_value(const Dial& dial, std::string_view text) {
-  if (dial.knob == Knob::Algorithm) {
-    const auto& names = graph::Way::algorithm_names;
-    const auto* const found = std::ranges::find(names, text);
+  if (const auto names = value_names(dial.knob); !names.empty()) {
+    const auto found = std::ranges::find(names, text);
     if (found != names.end()) return found - names.begin();
     std::string known;
     for (const std::string_view name : names) known += fmt::format(" {}", name);
     fail("{}={}: expected one of:{}", dial.name(), text, known);
   }
   const Spec& spec = spec_of(dial.knob);
-  const bool doubles = dial.knob == Knob::Lanes || dial.knob == Knob::Grain;
+  const bool doubles =
+      dial.knob == Knob::Lanes || (dial.knob >= Knob::Grain && dial.knob <= Knob::Items);
   std::int64_t value = 0;
   if (!read_number(text, value) || value < spec.least || value > spec.greatest ||
       (doubles && !std::has_single_bit(static_cast<std::uint64_t>(value)))) {
@@ -84,8 +94,8 @@ std::string Dial::name() const {
 }
 
 std::string Dial::text_of(std::int64_t value) const {
-  return knob == Knob::Algorithm ? std::string(graph::Way::algorithm_names.at(value))
-                                 : std::to_string(value);
+  const auto names = value_names(knob);
+  return names.empty() ? std::to_string(value) : std::string(names[value]);
 }
 
 Knobs Knobs::parse(std::string_view text) {

@@ -2,6 +2,7 @@
 // is ignored, and none changes a result.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -19,6 +20,10 @@ enum class Knob : std::uint8_t {
   Prefetch,
   Threads,
   Grain,
+  // Of that kernel on a GPU.
+  Block,
+  Items,
+  Trigger,
   // Of the pipeline that it begins.
   Depth,
   Rows,
@@ -28,6 +33,10 @@ enum class Knob : std::uint8_t {
   Algorithm,
   Instances,
 };
+
+/// Where a GPU kernel lets its programmatic dependents start.
+enum class Trigger : std::uint8_t { AtExit, Early, Late };
+inline constexpr std::array<std::string_view, 3> trigger_names{"exit", "early", "late"};
 
 /// Loops that trace alike, over ranges of one size, are one *site*. Sites are numbered as they
 /// first appear; so are collectives, apart from them.

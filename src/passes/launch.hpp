@@ -41,6 +41,9 @@ struct Ties {
   std::uint64_t feeds = 0;
 };
 
+/// Steps of one body that have the same *batch* are one CUDA graph.
+inline constexpr int no_batch = -1;
+
 /// One kernel over one range. Its buffers are all homes (see graph::Buffer).
 struct Launch {
   Role role = Role::Loop;
@@ -67,6 +70,8 @@ struct Launch {
   Ties ties;
   int primary = -1;      // the call of which a native kernel is a programmatic dependent
   bool renames = false;  // a Rotate that exchanges addresses, and so runs no code
+  int batch = no_batch;
+  bool starts_early = false;  // on a GPU: its edges from kernels of its batch are programmatic
   Strategy strategy;
   std::shared_ptr<const ScanPlan> scan_plan;  // null if it must run in order
 
@@ -75,6 +80,16 @@ struct Launch {
   /// Whether it runs as machine code of ours.
   [[nodiscard]] bool is_compiled() const {
     return role == Role::Loop || (role == Role::Rotate && !renames);
+  }
+  /// Whether it is a kernel in a batch: ours, or the user's.
+  [[nodiscard]] bool is_gpu_kernel() const {
+    return batch != no_batch &&
+           (is_open() || is_compiled() || foreign.place == graph::Foreign::Place::GpuKernel);
+  }
+  /// Whether its range may turn out to end beyond its views.
+  [[nodiscard]] bool may_overrun() const {
+    return end &&
+           (end->type == ir::Type::U64 || end->greatest < std::numeric_limits<std::int64_t>::max());
   }
   [[nodiscard]] bool has_range_of(const Launch& other) const {
     return range == other.range && end == other.end;

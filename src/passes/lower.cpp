@@ -99,6 +99,11 @@ Schedule lower(const graph::Program& program, const Config& config) {
   Schedule schedule{.config = config, .steps = Lowerer(program).lower(program.nodes)};
   for (const graph::Buffer& buffer : program.buffers)
     schedule.buffers.push_back({buffer, std::string(buffer.label)});
+  for (int buffer = 0; buffer < std::ssize(program.buffers); ++buffer) {
+    const int home = program.buffers[buffer].home;
+    if (home != buffer)
+      schedule.buffers[home].is_merged = schedule.buffers[buffer].is_merged = true;
+  }
   schedule.buffers.resize(program.buffers.size() +
                           2 * (static_cast<std::size_t>(program.tokens) + 2));
   for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer)

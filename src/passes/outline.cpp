@@ -98,6 +98,23 @@ std::vector<std::vector<int>> direct_predecessors(const std::vector<Member>& mem
   return direct;
 }
 
+bool is_programmatic(const Member& from, const Member& to) {
+  const auto* first = std::get_if<Launch>(from.step);
+  const auto* second = std::get_if<Launch>(to.step);
+  if (batch_of(*to.step) == no_batch) return to.group && to.group == from.group;
+  return first && second && second->starts_early && first->is_gpu_kernel() &&
+         first->batch == second->batch;
+}
+
+/// Whether one pass of the body may overlap the next.
+bool joins_passes(const Step& step) {
+  const auto& control = std::get<Control>(step);
+  if (control.is_unrolled) return control.limit > 1;
+  const auto* pipeline =
+      control.body.size() == 1 ? std::get_if<Pipeline>(control.body.data()) : nullptr;
+  return pipeline && pipeline->passes > 1;
+}
+
 void add_body(const std::vector<Step>& steps, int parent, const Schedule& schedule,
               Outline& outline) {
   std::vector<Member> members;
@@ -111,14 +128,13 @@ void add_body(const std::vector<Step>& steps, int parent, const Schedule& schedu
     if (const auto* body = body_of(*member.step)) add_body(*body, member.node, schedule, outline);
   }
   const auto count = static_cast<int>(members.size());
-  const auto* pipeline = steps.size() == 1 ? std::get_if<Pipeline>(steps.data()) : nullptr;
-  for (int k = 0; pipeline && pipeline->passes > 1 && k < count; ++k)
-    members.push_back(members[k]);  // the next pass
+  const bool wraps = parent >= 0 && joins_passes(*outline.steps[parent]);
+  for (int k = 0; wraps && k < count; ++k) members.push_back(members[k]);  // the next pass
   const std::vector<std::vector<int>> direct = direct_predecessors(members);
   for (int to = 0; to < std::ssize(members); ++to) {
     for (const int from : direct[to]) {
       if (members[to].node == hidden || from >= count) continue;
-      const bool together = members[to].group && members[to].group == members[from].group;
+      const bool together = is_programmatic(members[from], members[to]);
       outline.edges.push_back({members[from].node, members[to].node,
                                together ? EdgeKind::Programmatic : EdgeKind::Full, to >= count});
     }

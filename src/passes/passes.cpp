@@ -23,6 +23,13 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
     ir::verify(launch.kernel);
   });
   choose_threads(schedule);
+  if (config.gpu) {
+    if (overlaps) overlap_transfers(schedule);
+    if (config.pipeline) hoist_invariants(schedule.steps);
+    if (config.move_buffers) share_memory(schedule);
+    batch_for_gpu(schedule);
+    return schedule;
+  }
   for_each_launch(schedule.steps, [&](Launch& launch) { choose_atomics(launch, config); });
   if (overlaps) {
     overlap_transfers(schedule);

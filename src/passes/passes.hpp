@@ -76,6 +76,10 @@ void overlap_branches(std::vector<Step>& steps, const Config& config);
 /// Lets temporaries whose lifetimes do not overlap use the same memory.
 void share_memory(Schedule& schedule);
 
+/// Finds the longest runs of steps that a GPU can do without the host, and their programmatic
+/// edges.
+void batch_for_gpu(Schedule& schedule);
+
 /// Finds the accesses to neighbouring elements that can share their vectors: see ir::Bundled.
 void bundle_accesses(Launch& launch);
 

@@ -4,6 +4,26 @@
 
 namespace sennit::passes {
 
+namespace {
+
+/// A CUDA graph's addresses are fixed when it is built, so the number of exchanges must be too.
+void hold_conditional_rotations(const Schedule& schedule, const std::vector<Step>& steps,
+                                bool is_conditional, std::vector<bool>& must_stay) {
+  for (const Step& step : steps) {
+    if (const auto* control = std::get_if<Control>(&step)) {
+      hold_conditional_rotations(schedule, control->body, is_conditional || control->condition,
+                                 must_stay);
+    } else if (const auto& launch = std::get<Launch>(step); launch.role == Role::Rotate) {
+      for (const ir::ViewBinding& view : launch.views) {
+        if (is_conditional || schedule.buffers[view.buffer].is_merged)
+          must_stay[view.buffer] = true;
+      }
+    }
+  }
+}
+
+}  // namespace
+
 void rename_rotations(Schedule& schedule) {
   std::vector<bool> must_stay(
       schedule.buffers.size());  // a callback may use the user's own pointer
@@ -12,6 +32,7 @@ void rename_rotations(Schedule& schedule) {
     for (const ir::ViewBinding& view : launch.views)
       must_stay[view.buffer] = schedule.buffers[view.buffer].exposed;
   });
+  if (schedule.config.gpu) hold_conditional_rotations(schedule, schedule.steps, false, must_stay);
   bool all_aligned = true;
   for_each_launch(schedule.steps, [&](Launch& launch) {
     launch.renames =

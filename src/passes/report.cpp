@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "passes/gpu_shape.hpp"
 #include "passes/outline.hpp"
 #include "support/text.hpp"
 
@@ -27,6 +28,12 @@ std::string describe_box(const ir::Box& range, bool ends_at_scalar = false) {
                         d == 0 && ends_at_scalar ? "a Scalar" : std::to_string(range.hi[d]));
   }
   return text;
+}
+
+const char* kind_of_callback(const Launch& launch) {
+  constexpr std::array by_place{"native kernel", "CUDA kernel", "calls on a stream"};
+  return launch.role == Role::Host ? "host step"
+                                   : by_place.at(static_cast<int>(launch.foreign.place));
 }
 
 class Explainer {
@@ -96,8 +103,7 @@ class Explainer {
     }
     if (graph::is_foreign(launch.role)) {
       const std::string over = launch.range.rank > 0 ? " over " + describe(launch) : "";
-      line(depth, fmt::format("{} {}{}", launch.role == Role::Host ? "host step" : "native kernel",
-                              launch.loops[0].name(), over));
+      line(depth, fmt::format("{} {}{}", kind_of_callback(launch), launch.loops[0].name(), over));
     }
     if (launch.transfer) add_transfer(launch, depth);
     if (launch.role == Role::Loop) add_kernel(launch, depth);
@@ -121,6 +127,7 @@ class Explainer {
     const int lanes = launch.strategy.lanes;
     std::string how = lanes > 1 ? fmt::format("vectors of {}", lanes) : "scalar code";
     if (lanes > 1 && launch.kernel.has_inner_loop()) how += " along its inner loops";
+    if (schedule_.config.gpu) how = shape_for_gpu(launch, schedule_).describe();
     if (!launch.strategy.privatised.empty()) how += ", with atomics on each thread's own copy";
     line(depth, fmt::format("kernel {} over {}, {}{}", ++kernels_, describe(launch), how,
                             launch.loops.size() > 1 ? ", fused from:" : ":"));
@@ -135,6 +142,10 @@ class Explainer {
     line(depth, fmt::format("{}{}:", control.source.name(),
                             counts ? ", " + counted(*control.limit, "pass", "passes") : ""));
     add(control.body, depth + 1);
+    if (control.why_on_host)
+      line(depth + 1, fmt::format("the host drives it, since {}", control.why_on_host));
+    if (control.batch != no_batch && !control.is_unrolled)
+      line(depth + 1, "it is a conditional node, inside which every edge is full");
     if (!control.why_passes_apart.empty())
       line(depth + 1, "its passes are not pipelined: " + control.why_passes_apart);
   }

@@ -40,6 +40,12 @@ std::vector<Step>* body_of(Step& step) {
   return const_cast<std::vector<Step>*>(body_of(std::as_const(step)));
 }
 
+int batch_of(const Step& step) {
+  if (const auto* control = std::get_if<Control>(&step)) return control->batch;
+  const auto* launch = std::get_if<Launch>(&step);
+  return launch ? launch->batch : no_batch;
+}
+
 const Launch* as_transfer(const Step& step) {
   const auto* launch = std::get_if<Launch>(&step);
   return launch && launch->transfer ? launch : nullptr;

@@ -23,6 +23,10 @@ using Step = std::variant<Launch, Control, Pipeline, Dependents, Branches, Split
 struct Control : graph::Repetition {
   std::vector<Step> body;
   std::string why_passes_apart;
+  // On a GPU.
+  int batch = no_batch;
+  bool is_unrolled = false;           // or else, in a batch, it is a conditional node
+  const char* why_on_host = nullptr;  // if it is in none
 };
 
 /// Launches that run tile by tile, with no barrier between them.
@@ -78,9 +82,10 @@ inline const Launch& Pipeline::launch_of(const Stage& stage) const {
 
 struct BufferInfo : graph::BufferFacts {
   std::string label;
-  bool rotates = false;  // its address changes during a run
-  bool rolls = false;    // see RollingWindow
-  int memory = 0;        // the buffer whose memory it uses
+  bool rotates = false;    // its address changes during a run
+  bool rolls = false;      // see RollingWindow
+  bool is_merged = false;  // it is the home of others, or a part of one
+  int memory = 0;          // the buffer whose memory it uses
 };
 
 struct Schedule {
@@ -111,6 +116,9 @@ void for_each_launch(Steps&& steps, const Visit& visit) {
     }
   }
 }
+
+/// Of a Launch or a Control.
+int batch_of(const Step& step);
 
 /// Null for any other step.
 const Launch* as_transfer(const Step& step);

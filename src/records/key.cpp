@@ -2,6 +2,8 @@
 #include <bit>
 
 #include "backend/cpu/compile.hpp"
+#include "backend/cuda/device.hpp"
+#include "backend/cuda/nvrtc.hpp"
 #include "records/record.hpp"
 
 namespace sennit::records {
@@ -38,11 +40,13 @@ Key key_of(const graph::Program& program, const passes::Defaults& defaults) {
   }
   int ranks = 1;
   for (const auto& transfer : program.transfers) ranks = std::max(ranks, transfer->party().size());
+  const bool on_gpu = static_cast<bool>(defaults.gpu);
   return {.graph = short_hash(text),
           .size_class = static_cast<int>(std::bit_width(bytes)),
-          .cpu = backend::cpu::host_cpu_name(),
-          .features = short_hash(backend::cpu::target_identity()),
-          .threads = defaults.threads,
+          .cpu = on_gpu ? backend::cuda::Device::get().name : backend::cpu::host_cpu_name(),
+          .features = short_hash(on_gpu ? backend::cuda::compiler_identity()
+                                        : backend::cpu::target_identity()),
+          .threads = on_gpu ? defaults.gpu.multiprocessors : defaults.threads,
           .ranks = ranks};
 }
 

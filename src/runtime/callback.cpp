@@ -6,6 +6,7 @@
 
 #include "runtime/place.hpp"
 #include "runtime/recorder.hpp"
+#include "sennit/cuda.hpp"
 #include "sennit/native.hpp"
 #include "support/settings.hpp"
 
@@ -117,7 +118,9 @@ void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::
   Recorder& recorder = Recorder::of_this_thread();
   check_range(loop.source, loop.range);
   const auto callback = std::make_shared<UserCallback>(
-      loop.source, loop.role == graph::Role::Native, std::move(closure));
+      loop.source,
+      loop.role == graph::Role::Native && loop.foreign.place == graph::Foreign::Place::Host,
+      std::move(closure));
   std::vector<Touch> touches;
   for (const bool write : {true, false}) {
     for (const detail::Use& use : (write ? writes : reads).list) {
@@ -139,6 +142,16 @@ void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::
       touches,
       [&](Recording& recording) { recording.add_callback(std::move(loop), touches, callback); },
       true);
+}
+
+std::byte* find_declared(const detail::Handle& view, bool must_be_written) {
+  const std::vector<UserCallback::Declared>& declared = running->callback.declared;
+  for (std::size_t v = 0; v < declared.size(); ++v) {
+    const auto offset = Place(view).offset_in(declared[v].place);
+    if (offset && (declared[v].write || !must_be_written)) return running->call.views[v] + *offset;
+  }
+  fail(running->callback.source, "it uses \"{}\", which is not among its {}, or is only in part",
+       view.label(), must_be_written ? "writes" : "reads or writes");
 }
 
 graph::Signals* signals_for(const char* call) {
@@ -175,13 +188,14 @@ void check_no_callback_uses(const Storage& storage, bool write) {
 const Source* running_callback() { return running ? &running->callback.source : nullptr; }
 
 std::byte* declared_address(const detail::Handle& view, bool must_be_written) {
-  const std::vector<UserCallback::Declared>& declared = running->callback.declared;
-  for (std::size_t v = 0; v < declared.size(); ++v) {
-    const auto offset = Place(view).offset_in(declared[v].place);
-    if (offset && (declared[v].write || !must_be_written)) return running->call.views[v] + *offset;
-  }
-  fail(running->callback.source, "it uses \"{}\", which is not among its {}, or is only in part",
-       view.label(), must_be_written ? "writes" : "reads or writes");
+  if (running->call.stream)
+    fail(running->callback.source,
+         "there, \"{}\" is on the GPU; pass cuda::address() of it to the calls", view.label());
+  return find_declared(view, must_be_written);
+}
+
+void require_gpu(const Source& source) {
+  if (!settings().on_gpu()) fail(source, "it needs SENNIT_BACKEND=cuda, without SENNIT_CHECK");
 }
 
 }  // namespace runtime
@@ -205,6 +219,27 @@ void detail::record_native(const Label& label, const Box& range, const Uses& rea
   if (reach >= 0 && range.rank == 0)
     fail(loop.source, "a reach needs a range, and a function of a Tile");
   runtime::record_callback(std::move(loop), reads, writes, std::move(closure), reach);
+}
+
+void detail::record_on_stream(const Label& label, const Uses& reads, const Uses& writes,
+                              Closure closure) {
+  graph::Loop loop{.role = graph::Role::Native,
+                   .source = {"cuda::on_stream", std::string(label.text), label.where},
+                   .foreign = {.place = graph::Foreign::Place::GpuStream}};
+  runtime::require_gpu(loop.source);
+  runtime::record_callback(std::move(loop), reads, writes, std::move(closure), -1);
+}
+
+CUstream_st* detail::callbacks_stream() {
+  return static_cast<CUstream_st*>(runtime::running->call.stream.value_or(nullptr));
+}
+
+void* detail::device_address(const Handle& view) {
+  const Source source{.call = "cuda::address"};
+  if (!runtime::running || !runtime::running->call.stream)
+    fail(source, "it can be used only inside cuda::on_stream");
+  runtime::require_value(view, source);
+  return runtime::find_declared(view, false);
 }
 
 void detail::throw_no_such_dimension(int dimension, int rank) {

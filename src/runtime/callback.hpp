@@ -15,6 +15,9 @@ const Source* running_callback();
 void wait_out_callbacks(const detail::Storage& storage, bool write);
 void check_no_callback_uses(const detail::Storage& storage, bool write);
 
+/// For a step that only a GPU could run.
+void require_gpu(const Source& source);
+
 /// Where the running callback finds the first element of `view`. Throws if it may not touch it.
 std::byte* declared_address(const detail::Handle& view, bool must_be_written = false);
 

@@ -82,9 +82,9 @@ void CapturedGraph::embed() {
   runtime::Recorder::of_this_thread().submit_whole(*recording_);
 }
 
-void CapturedGraph::prepare() {
+void CapturedGraph::prepare(backend::cuda::Inspection* inspection) {
   const std::lock_guard lock(mutex_);
-  plan_->bind(*recording_);
+  plan_->bind(*recording_, inspection);
   timeline::flush();
 }
 

@@ -32,7 +32,7 @@ class CapturedGraph {
   void refuse_launch(std::string_view cause);
   /// Records a copy in the body that is open.
   void embed();
-  void prepare();
+  void prepare(backend::cuda::Inspection* inspection = nullptr);
   /// What conflicts with it must have finished. `meters` may be null.
   runtime::Failure run(backend::Meters* meters = nullptr);
   void update(const Source& source, std::span<const Retarget> views);

@@ -12,7 +12,7 @@ namespace {
 
 passes::Config call_by_call() {
   passes::Config config = config_for({.fuse = false, .pipeline = false, .overlap = false});
-  config.move_buffers = false;
+  config.move_buffers = config.replays = false;
   return config;
 }
 
@@ -29,7 +29,9 @@ class CarefulRun {
       if (slot.is_local()) slot.storage().set_failure(nullptr);  // left by an earlier launch
     }
     ++detail::work_epoch;
-    return run(schedule_.steps);
+    if (!residency_) return run(schedule_.steps);
+    bind_residency(*residency_, recording_);
+    return run_on_gpu(*residency_, recording_, [&] { return run(schedule_.steps); });
   }
 
  private:
@@ -59,7 +61,7 @@ class CarefulRun {
       if (!prepared.executable) prepared.executable = backend::prepare(step, schedule_);
       for (const int buffer : passes::buffers_used({&step, 1}))
         addresses_[buffer] = storage(buffer).materialise();
-      prepared.executable->bind(arguments_of(recording_, addresses_));
+      prepared.executable->bind(arguments_of(recording_, addresses_, residency_.get()));
       prepared.executable->run();
     });
   }
@@ -75,14 +77,14 @@ class CarefulRun {
     for (; !failure && passes != control.limit; ++passes) {
       if (control.condition) {
         failure.message = storage(*control.condition).failure();
-        if (failure || *storage(*control.condition).address() == std::byte{0}) break;
+        if (failure || *storage(*control.condition).for_host(false) == std::byte{0}) break;
       }
       failure = control.endless ? spoilage_.attempt({}, refuse) : run(control.body);
     }
     if (failure && passes != control.limit) {
       spoilage_.mark(passes::footprints_of(step), failure);
     } else if (control.passes) {
-      ir::store(storage(*control.passes).address(), ir::Type::I64, ir::to_bits(passes));
+      ir::store(storage(*control.passes).for_host(true), ir::Type::I64, ir::to_bits(passes));
       storage(*control.passes).set_failure(nullptr);
     }
     return failure;
@@ -90,6 +92,7 @@ class CarefulRun {
 
   const Recording& recording_;
   passes::Schedule schedule_;
+  std::unique_ptr<backend::cuda::Residency> residency_ = make_residency(schedule_);
   Spoilage spoilage_;
   std::vector<std::byte*> addresses_;
   std::unordered_map<const passes::Step*, Prepared> prepared_;

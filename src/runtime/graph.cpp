@@ -1,4 +1,5 @@
 // sennit/graph.hpp: capturing, launching and inspecting.
+#include "backend/cuda/stream.hpp"
 #include "passes/outline.hpp"
 #include "passes/report.hpp"
 #include "runtime/body_scope.hpp"
@@ -117,7 +118,13 @@ void Graph::launch() const {
 PendingLaunch Graph::launch_async() const {
   check_not_recording("launch_async");
   run_pending_before(filled(inside_));
-  std::function<runtime::Failure()> work = [graph = inside_] { return graph->run(); };
+  std::function<runtime::Failure()> work = [graph = inside_,
+                                            stream = backend::cuda::lent_stream()] {
+    backend::cuda::lend_stream(stream);
+    runtime::Failure failure = graph->run();
+    backend::cuda::lend_stream({});
+    return failure;
+  };
   if (inside_->needs_main_thread()) {
     runtime::finish_conflicting(inside_->touches());
     work = [failure = inside_->run()] { return failure; };

@@ -69,7 +69,7 @@ void* Handle::look(bool write, Location where) const {
   make_way(*storage_, write);
   recorder.window().throw_failure();
   check_contents(*storage_);
-  return storage_->materialise() + layout_.offset;
+  return storage_->for_host(write) + layout_.offset;
 }
 
 void* Handle::look_again(bool write) const {
@@ -77,7 +77,7 @@ void* Handle::look_again(bool write) const {
   if (BodyScope::innermost()) Recorder::check_may_look({"host", label()});
   make_way(*storage_, write);
   check_contents(*storage_);
-  return storage_->address() + layout_.offset;
+  return storage_->for_host(write) + layout_.offset;
 }
 
 std::shared_ptr<void> Handle::pin(bool write, Location where) const {

@@ -2,13 +2,23 @@
 
 #include <algorithm>
 
-#include "backend/prepare.hpp"
+#include "backend/cuda/stream.hpp"
 #include "passes/passes.hpp"
 #include "runtime/careful_run.hpp"
 #include "support/settings.hpp"
 #include "support/topology.hpp"
 
 namespace sennit::runtime {
+
+namespace {
+
+passes::Gpu gpu_in_force() {
+  if (!settings().on_gpu()) return {};
+  const backend::cuda::Device& device = backend::cuda::Device::get();
+  return {device.architecture, device.multiprocessors};
+}
+
+}  // namespace
 
 passes::Config config_for(const CaptureOptions& options) {
   const Settings& in_force = settings();
@@ -18,15 +28,43 @@ passes::Config config_for(const CaptureOptions& options) {
            .overlap = options.overlap && in_force.overlap && optimised,
            .interchange = optimised,
            .move_buffers = optimised,
+           .gpu = gpu_in_force(),
            .threads = in_force.threads,
            .vector_bits = in_force.vector_bits,
            .cache_bytes = last_level_cache_bytes(),
            .core_cache_bytes = core_cache_bytes()}};
 }
 
-backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses) {
+backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses,
+                                backend::cuda::Residency* residency) {
   const graph::Program& program = recording.program();
-  return {addresses, program.numbers, program.callbacks, program.transfers};
+  return {addresses, program.numbers, program.callbacks, program.transfers, residency};
+}
+
+std::unique_ptr<backend::cuda::Residency> make_residency(const passes::Schedule& schedule) {
+  return schedule.config.gpu ? std::make_unique<backend::cuda::Residency>(schedule) : nullptr;
+}
+
+void bind_residency(backend::cuda::Residency& residency, const Recording& recording) {
+  std::vector<Storage*> storages;
+  for (const Slot& slot : recording.slots()) storages.push_back(&slot.storage());
+  residency.bind(std::move(storages));
+}
+
+Failure run_on_gpu(backend::cuda::Residency& residency, const Recording& recording,
+                   detail::FunctionRef<Failure()> run) {
+  Failure failure;
+  try {
+    residency.begin();
+    failure = run();
+    residency.finish();
+  } catch (const std::exception&) {
+    if (!failure) failure = Failure::current();
+    for (const Slot& slot : recording.slots()) {
+      if (slot.written) slot.storage().set_failure(failure.message);
+    }
+  }
+  return failure;
 }
 
 Plan::Plan(const Recording& recording, const passes::Config& config)
@@ -50,16 +88,18 @@ Plan::Plan(const Plan& other, backend::Meters& meters)
       rotating_(other.rotating_),
       seen_by_callbacks_(other.seen_by_callbacks_) {}
 
-void Plan::bind(const Recording& recording) {
+void Plan::bind(const Recording& recording, backend::cuda::Inspection* inspection) {
   bound_ = false;
   moves_seen_ = Storage::moves();
-  while (parts_.size() < schedule_->steps.size())
-    parts_.push_back(backend::prepare(schedule_->steps[parts_.size()], *schedule_, meters_));
+  if (parts_.empty()) parts_ = backend::prepare(schedule_->steps, *schedule_, meters_);
   addresses_.resize(recording.slots().size());
   for (const int buffer : used_)
     addresses_[buffer] =
         recording.slots()[schedule_->buffers[buffer].memory].storage().materialise();
-  for (const auto& part : parts_) part->bind(arguments_of(recording, addresses_));
+  if (residency_) bind_residency(*residency_, recording);
+  backend::Arguments arguments = arguments_of(recording, addresses_, residency_.get());
+  arguments.inspection = inspection;
+  for (const backend::Part& part : parts_) part.executable->bind(arguments);
   bound_ = true;
 }
 
@@ -68,6 +108,7 @@ bool Plan::try_bind(const Recording& recording) noexcept {
     bind(recording);
     return true;
   } catch (const std::exception&) {
+    if (residency_) residency_->bind({});
     return false;  // run_with_care meets it again, and knows which call to blame
   }
 }
@@ -87,31 +128,44 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
 
 Failure Plan::run_as_scheduled(const Recording& recording) {
   if (recording.has_callbacks()) ++detail::work_epoch;  // so that kept accessors ask
-  Failure failure = run_bound(recording);
+  Failure failure = residency_
+                        ? run_on_gpu(*residency_, recording, [&] { return run_bound(recording); })
+                        : run_bound(recording);
   if (!rotating_.empty()) bring_contents_home(recording);
   if (traces_) timeline::flush();
   return failure;
 }
 
 Failure Plan::run_bound(const Recording& recording) {
-  std::size_t step = 0;
+  std::size_t part = 0;
   try {
-    for (; step < parts_.size(); ++step) parts_[step]->run();
+    for (; part < parts_.size(); ++part) parts_[part].executable->run();
     return {};
   } catch (const std::exception&) {
-    return go_on_after(step, Failure::current(), recording);
+    return go_on_after(part, Failure::current(), recording);
   }
 }
 
-Failure Plan::go_on_after(std::size_t step, const Failure& failure, const Recording& recording) {
+/// From here on, each step runs alone, so that one that reads what was spoiled can be left out.
+Failure Plan::go_on_after(std::size_t part, const Failure& failure, const Recording& recording) {
   const Spoilage spoilage(recording);
-  spoilage.mark(passes::footprints_of(schedule_->steps[step]), failure);
-  abandon_transfers(schedule_->steps[step], recording.program(), failure);
-  while (++step < parts_.size()) {
-    const passes::Step& next = schedule_->steps[step];
-    if (const Failure again =
-            spoilage.attempt(passes::footprints_of(next), [&] { parts_[step]->run(); }))
-      abandon_transfers(next, recording.program(), again);
+  const passes::Step& failed = parts_[part].steps[parts_[part].executable->steps_before_failure()];
+  spoilage.mark(passes::footprints_of(failed), failure);
+  abandon_transfers(failed, recording.program(), failure);
+  for (; part < parts_.size(); ++part) {
+    const backend::Part& whole = parts_[part];
+    for (const passes::Step& step : whole.steps) {
+      if (&step <= &failed) continue;
+      const auto run = [&] {
+        if (whole.steps.size() == 1) return whole.executable->run();
+        const auto alone = backend::prepare(step, *schedule_);
+        alone->bind(arguments_of(recording, addresses_, residency_.get()));
+        alone->run();
+        backend::cuda::synchronise();  // before its scratch goes
+      };
+      if (const Failure again = spoilage.attempt(passes::footprints_of(step), run))
+        abandon_transfers(step, recording.program(), again);
+    }
   }
   return failure;
 }

@@ -4,8 +4,8 @@
 #include <memory>
 #include <vector>
 
-#include "backend/executable.hpp"
-#include "backend/probe.hpp"
+#include "backend/cuda/residency.hpp"
+#include "backend/prepare.hpp"
 #include "runtime/agreements.hpp"
 #include "runtime/failure.hpp"
 #include "sennit/graph.hpp"
@@ -16,7 +16,17 @@ namespace sennit::runtime {
 /// The default knobs for this machine and the settings in force.
 passes::Config config_for(const CaptureOptions& options);
 
-backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses);
+/// `residency` is null on the CPU.
+backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses,
+                                backend::cuda::Residency* residency);
+
+/// Null on the CPU.
+std::unique_ptr<backend::cuda::Residency> make_residency(const passes::Schedule& schedule);
+void bind_residency(backend::cuda::Residency& residency, const Recording& recording);
+
+/// Calls `run`, and then waits for the GPU. What that reports spoils all that the run wrote.
+Failure run_on_gpu(backend::cuda::Residency& residency, const Recording& recording,
+                   detail::FunctionRef<Failure()> run);
 
 /// A schedule and its executables. It serves every recording with the same signature.
 class Plan {
@@ -33,7 +43,7 @@ class Plan {
   }
 
   /// Allocates and compiles what running `recording` needs, or throws. Runs nothing.
-  void bind(const Recording& recording);
+  void bind(const Recording& recording, backend::cuda::Inspection* inspection = nullptr);
   /// For when the recording is no longer the one that was bound.
   void unbind() { bound_ = false; }
   /// Binds if need be. Where this schedule will not do, runs the calls one by one instead.
@@ -44,7 +54,7 @@ class Plan {
   [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
   Failure run_as_scheduled(const Recording& recording);
   Failure run_bound(const Recording& recording);
-  Failure go_on_after(std::size_t step, const Failure& failure, const Recording& recording);
+  Failure go_on_after(std::size_t part, const Failure& failure, const Recording& recording);
   void bring_contents_home(const Recording& recording);
 
   std::shared_ptr<const passes::Schedule> schedule_;
@@ -53,7 +63,8 @@ class Plan {
   std::vector<int> rotating_;
   std::vector<int> seen_by_callbacks_;  // of those that rotate
   std::vector<std::byte*> addresses_;
-  std::vector<std::unique_ptr<backend::Executable>> parts_;  // by step
+  std::unique_ptr<backend::cuda::Residency> residency_ = make_residency(*schedule_);
+  std::vector<backend::Part> parts_;
   bool checks_ = settings().check;
   bool traces_ = timeline::enabled();
   bool bound_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/cuda/nvrtc.hpp"
 #include "runtime/body_scope.hpp"
 #include "runtime/callback.hpp"
 #include "runtime/flights.hpp"
@@ -33,6 +34,7 @@ Recorder& Recorder::of_this_thread() {
   if (!this_threads_recorder) {
     settings();  // a bad one throws from the first call, not from whenever work runs
     timeline::enabled();
+    if (settings().on_gpu()) backend::cuda::compiler_identity();
     this_threads_recorder = new Recorder;
     thread_local const AtThreadEnd at_thread_end;
   }

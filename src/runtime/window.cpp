@@ -70,6 +70,7 @@ Window::Planned& Window::plan_for_recording() {
   nodes_in_plans_ += recording_.node_count();
   passes::Config config = config_for({});
   config.max_copies = max_copies_of_a_body;
+  config.replays = false;
   std::shared_ptr<Heat> heat;
   if (const Heat fresh = apply_stored_knobs(recording_, config); fresh.is_followed()) {
     if (heats_.size() > max_nodes_in_plans) heats_.clear();

@@ -31,8 +31,8 @@ BackendKind read_backend() {
   const std::string_view value = variable("SENNIT_BACKEND");
   if (value.empty() || value == "cpu") return BackendKind::Cpu;
   if (value == "reference") return BackendKind::Reference;
-  if (value == "cuda") fail("SENNIT_BACKEND=cuda: this release has no CUDA backend");
-  fail("SENNIT_BACKEND={}: expected cpu or reference", value);
+  if (value == "cuda") return BackendKind::Cuda;
+  fail("SENNIT_BACKEND={}: expected cpu, cuda or reference", value);
 }
 
 int read_threads() {

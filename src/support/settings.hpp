@@ -8,7 +8,8 @@
 
 namespace sennit {
 
-enum class BackendKind : std::uint8_t { Cpu, Reference };
+enum class BackendKind : std::uint8_t { Cpu, Reference, Cuda };
+inline constexpr std::array backend_names{"cpu", "reference", "cuda"};
 
 enum class Tuning : std::uint8_t { Off, Stored, Quick, Full };
 inline constexpr std::array tuning_names{"off", "stored", "quick", "full"};
@@ -29,6 +30,7 @@ struct Settings {
   std::string trace_file;      // empty: no timeline
 
   [[nodiscard]] bool interpreted() const { return check || backend == BackendKind::Reference; }
+  [[nodiscard]] bool on_gpu() const { return !check && backend == BackendKind::Cuda; }
 };
 
 /// Read on first use. Throws, each time, while a variable has a bad value.

@@ -18,6 +18,14 @@ Storage::Storage(Source source, const void* data, std::int64_t bytes,
 
 Storage::~Storage() {
   if (failure_) --failed_count;
+  delete mirror_.load();
+}
+
+Mirror& Storage::mirror(FunctionRef<std::unique_ptr<Mirror>()> make) {
+  if (Mirror* made = mirror_.load(std::memory_order_acquire)) return *made;
+  std::unique_ptr<Mirror> made = make();
+  Mirror* first = nullptr;
+  return mirror_.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
 }
 
 std::byte* Storage::allocate() {

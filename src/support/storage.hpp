@@ -9,10 +9,19 @@
 #include <string>
 #include <utility>
 
+#include "sennit/detail/function_ref.hpp"
 #include "support/error.hpp"
 #include "support/memory.hpp"
 
 namespace sennit::detail {
+
+/// A copy of a Storage's contents on a GPU, which may be newer than the host's.
+class Mirror {
+ public:
+  virtual ~Mirror() = default;
+  /// Brings the host's copy up to date. After a `write`, that is the only good one.
+  virtual void give_to_host(bool write) = 0;
+};
 
 /// Counts two kinds of owner. *Handles* can still read the contents, so those must be kept up to
 /// date. *References*, from recorded work, only keep the object alive.
@@ -37,6 +46,14 @@ class Storage {
     std::byte* data = address();
     return data ? data : allocate();
   }
+  /// That, with the latest contents in it.
+  std::byte* for_host(bool write) {
+    std::byte* data = materialise();
+    if (Mirror* copy = mirror_.load(std::memory_order_acquire)) copy->give_to_host(write);
+    return data;
+  }
+  /// Calls `make` for one, the first time.
+  Mirror& mirror(FunctionRef<std::unique_ptr<Mirror>()> make);
   [[nodiscard]] bool overlaps(const Storage& other) const;
   /// Both are allocated, of one size, and not exposed.
   void swap_memory(Storage& other);
@@ -92,6 +109,7 @@ class Storage {
 
   std::atomic<std::uint64_t> owners_{0};
   std::atomic<std::byte*> data_{nullptr};
+  std::atomic<Mirror*> mirror_{nullptr};  // owned
   std::atomic<int> pins_{0};
   std::atomic<int> callbacks_reading_{0};
   std::atomic<int> callbacks_alone_{0};

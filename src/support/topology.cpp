@@ -152,11 +152,14 @@ Job launched_job() {
     const char* value = std::getenv(name);
     return value ? static_cast<int>(std::strtol(value, nullptr, 10)) : fallback;
   };
+  const int on_node =
+      number("OMPI_COMM_WORLD_LOCAL_RANK",
+             number("MPI_LOCALRANKID", number("PALS_LOCAL_RANKID", number("SLURM_LOCALID", 0))));
   for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
                                    {"PMI_RANK", "PMI_SIZE"},
                                    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
                                    {"PALS_RANKID", "PMI_SIZE"}}) {
-    if (std::getenv(rank)) return {rank, number(rank, 0), number(size, 1)};
+    if (std::getenv(rank)) return {rank, number(rank, 0), number(size, 1), on_node};
   }
   return {};
 }

@@ -33,6 +33,7 @@ struct Job {
   const char* launcher = nullptr;  // the variable that shows it; null if there is none
   int rank = 0;
   int size = 1;  // if it is known
+  int rank_on_node = 0;
 };
 SENNIT_API Job launched_job();
 

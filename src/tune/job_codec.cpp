@@ -26,7 +26,7 @@ void loop_fields(auto& loop, auto& archive) {
   auto& foreign = loop.foreign;
   archive(loop.role, loop.source.label, loop.range, loop.views, loop.first_number, loop.results,
           loop.end, loop.stream, loop.event, foreign.callback, foreign.uses, foreign.has_reach,
-          foreign.programmatic, foreign.is_ours);
+          foreign.programmatic, foreign.is_ours, foreign.place);
 }
 
 void control_fields(auto& control, auto& archive) {
@@ -34,7 +34,7 @@ void control_fields(auto& control, auto& archive) {
 }
 
 void transfer_fields(auto& facts, auto& archive) {
-  archive(facts.kind, facts.lane, facts.cycles, facts.piece_bytes, facts.merges);
+  archive(facts.kind, facts.lane, facts.cycles, facts.piece_bytes, facts.merges, facts.on_gpu);
 }
 
 void job_fields(auto& job, auto& archive) {
@@ -66,6 +66,9 @@ graph::Loop read_loop(Reader& reader, graph::Program& program) {
   loop_fields(loop, reader);
   reader(kernel);
   if (!kernel.empty()) loop.body = trace::make_body(ir::deserialise(kernel));
+  if (loop.foreign.place == graph::Foreign::Place::GpuKernel)
+    loop.foreign.place =
+        graph::Foreign::Place::GpuStream;  // so that an idle callback stands for it
   const std::size_t needed = static_cast<std::size_t>(loop.foreign.callback) + 1;
   if (graph::is_foreign(loop.role) && program.callbacks.size() < needed)
     program.callbacks.resize(needed, std::make_shared<IdleCallback>());

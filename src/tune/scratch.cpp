@@ -75,6 +75,19 @@ std::byte* Scratch::home_of(int buffer) {
   return block.data;
 }
 
+std::vector<detail::Storage*> Scratch::storages() {
+  using detail::Storage;
+  std::vector<Storage*> all;
+  for (Block& block : blocks_) {
+    const graph::Buffer& buffer = job_.program.buffers[all.size()];
+    if (block.data && !block.storage)
+      block.storage.emplace(
+          new Storage({.call = "View"}, block.data, buffer.bytes, {}, Storage::Kind::Array));
+    all.push_back(block.storage ? block.storage->get() : nullptr);
+  }
+  return all;
+}
+
 void Scratch::restore(Restoring what) {
   for (int k = 0; k < std::ssize(blocks_); ++k) {
     const graph::Buffer& buffer = job_.program.buffers[k];
@@ -82,6 +95,7 @@ void Scratch::restore(Restoring what) {
     const bool is_temporary = buffer.fresh && !buffer.kept;
     if (!use.written || is_temporary || (what == Restoring::Values && buffer.is_array)) continue;
     std::byte* const to = home_of(k);
+    if (const auto& storage = blocks_[k].storage) (*storage)->for_host(true);
     if (!blocks_[k].is_all_output) {
       if (use.in_snapshot < 0) fill(to, buffer.bytes, 0);
       in_parts(use.in_snapshot < 0 ? 0 : buffer.bytes, [&](std::int64_t at, std::int64_t count) {
@@ -110,6 +124,7 @@ Hash Scratch::digest(std::span<std::byte* const> addresses) {
   std::vector<Hash> hashes;
   for (int k = 0; k < std::ssize(blocks_); ++k) {
     if (!job_.buffers[k].compared) continue;
+    if (const auto& storage = blocks_[k].storage) (*storage)->for_host(false);
     const auto* data = reinterpret_cast<const char*>(addresses[k] ? addresses[k] : home_of(k));
     const std::int64_t bytes = job_.program.buffers[k].bytes;
     const std::size_t first = hashes.size();

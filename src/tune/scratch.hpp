@@ -6,6 +6,7 @@
 #include <span>
 
 #include "support/memory.hpp"
+#include "support/storage.hpp"
 #include "tune/job.hpp"
 
 namespace sennit::tune {
@@ -17,6 +18,9 @@ class Scratch {
 
   /// Allocates if need be. Guard zones lie on both sides of a buffer that is written.
   std::byte* home_of(int buffer);
+
+  /// By buffer, of those that have a home so far. They keep track of copies on a GPU.
+  [[nodiscard]] std::vector<detail::Storage*> storages();
 
   enum class Restoring : std::uint8_t {
     Values,    // only Scalars and Variables
@@ -35,6 +39,7 @@ class Scratch {
     bool is_copy = false;
     std::vector<ir::Interval> outputs;  // written before anything reads them
     bool is_all_output = false;
+    std::optional<detail::StorageRef> storage;
   };
 
   const Job& job_;

@@ -19,6 +19,9 @@ constexpr std::int64_t bytes_for_compiler = 64 << 20;
 Snapshot::Snapshot(const runtime::Recording& recording, Job& job, double seconds)
     : bytes_for_worker(bytes_for_compiler) {
   const auto address_of = [&](std::size_t k) { return recording.slots()[k].storage().address(); };
+  for (const runtime::Slot& slot : recording.slots()) {
+    if (slot.storage().address()) slot.storage().for_host(false);
+  }
   for (std::size_t k = 0; k < job.buffers.size(); ++k) {
     const graph::Buffer& buffer = job.program.buffers[k];
     if (std::cmp_not_equal(buffer.home, k)) continue;

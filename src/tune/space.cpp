@@ -6,6 +6,7 @@
 #include "ir/reduction.hpp"
 #include "ir/serialise.hpp"
 #include "passes/cost.hpp"
+#include "passes/gpu_shape.hpp"
 #include "passes/tiles.hpp"
 #include "support/rounding.hpp"
 #include "tune/wire.hpp"
@@ -27,8 +28,8 @@ Choices doubling(std::int64_t first, std::int64_t last, int factor = 2) {
 
 class Surveyor {
  public:
-  Surveyor(const passes::Config& config, std::span<const int> frozen)
-      : config_(config), frozen_(frozen) {}
+  Surveyor(const passes::Schedule& schedule, std::span<const int> frozen)
+      : schedule_(schedule), config_(schedule.config), frozen_(frozen) {}
 
   void visit(const std::vector<Step>& steps, bool repeats) {
     const auto kernels = std::ranges::count_if(steps, [](const Step& step) {
@@ -40,7 +41,7 @@ class Surveyor {
         add_pipeline(*pipeline);
       } else if (const auto* launch = std::get_if<Launch>(&step)) {
         add_kernel(*launch, true);
-        if (config_.pipeline && is_free(*launch) && (repeats || kernels > 1) &&
+        if (config_.pipeline && !config_.gpu && is_free(*launch) && (repeats || kernels > 1) &&
             !why_not_tiled(*launch))
           add(*launch, Knob::Depth, 1, {1, 2, 4, 16});
       } else {
@@ -79,6 +80,7 @@ class Surveyor {
       if (k > 0 || config_.knobs.get(launch.site, Knob::Cut))
         add({{launch.sites[k], Knob::Cut}, 0, {0, 1}, launch.sites, launch.loops[k].label});
     }
+    if (config_.gpu) return add_shape(launch);
     const bool scans = kernel.scan != ir::Scan::None;
     if (!scans && !estimate_cost(launch, launch.analyse(), config_).must_be_scalar) {
       add(launch, Knob::Lanes, strategy.lanes,
@@ -95,6 +97,14 @@ class Surveyor {
       add(launch, Knob::Threads, strategy.threads, doubling(1, config_.threads));
     if (!scans && (strategy.threads > 1 || strategy.cost_depends_on_data))
       add(launch, Knob::Grain, 0, doubling(1, 64, 4));
+  }
+
+  void add_shape(const Launch& launch) {
+    const passes::GpuShape shape = shape_for_gpu(launch, schedule_);
+    if (shape.form == passes::GpuShape::Form::InOrder) return;
+    add(launch, Knob::Block, shape.block, doubling(32, 1024));
+    if (shape.team == 1) add(launch, Knob::Items, shape.items, doubling(1, 8));
+    if (launch.starts_early) add(launch, Knob::Trigger, static_cast<int>(shape.trigger), {0, 1, 2});
   }
 
   void add_pipeline(const passes::Pipeline& pipeline) {
@@ -129,11 +139,12 @@ class Surveyor {
     add_axis(Knob::Bands, std::ssize(pipeline.seams) + 1, std::move(bands));
   }
 
+  const passes::Schedule& schedule_;
   const passes::Config& config_;
   std::span<const int> frozen_;
 };
 
-void describe(const std::vector<Step>& steps, Writer& writer) {
+void describe(const std::vector<Step>& steps, const passes::Schedule& schedule, Writer& writer) {
   writer(steps.size());
   for (const Step& step : steps) {
     writer(step.index());
@@ -141,25 +152,29 @@ void describe(const std::vector<Step>& steps, Writer& writer) {
       const passes::Strategy& strategy = launch->strategy;
       writer(launch->calls, strategy.lanes, strategy.threads, strategy.tasks_per_thread);
       ir::serialise(launch->kernel, writer.bytes);
+      if (schedule.config.gpu && launch->role == graph::Role::Loop) {
+        const passes::GpuShape shape = shape_for_gpu(*launch, schedule);
+        writer(shape.block, shape.items, shape.trigger);
+      }
       continue;
     }
     if (const auto* front = std::get_if<passes::Pipeline>(&step))
       writer(front->passes, front->rows, front->columns, front->seams, front->threads);
-    describe(*body_of(step), writer);
+    describe(*body_of(step), schedule, writer);
   }
 }
 
 }  // namespace
 
 std::vector<Axis> space_of(const passes::Schedule& schedule, std::span<const int> frozen_sites) {
-  Surveyor surveyor(schedule.config, frozen_sites);
+  Surveyor surveyor(schedule, frozen_sites);
   surveyor.visit(schedule.steps, false);
   return std::move(surveyor.axes);
 }
 
 Hash code_of(const passes::Schedule& schedule) {
   Writer writer;
-  describe(schedule.steps, writer);
+  describe(schedule.steps, schedule, writer);
   return hash_bytes(writer.bytes);
 }
 

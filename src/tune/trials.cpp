@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "backend/cuda/residency.hpp"
 #include "passes/passes.hpp"
 #include "support/descriptor.hpp"
 #include "tune/wire.hpp"
@@ -31,7 +32,8 @@ struct Trials::Candidate {
   std::string config;
   passes::Schedule schedule;
   std::vector<std::byte*> addresses;
-  std::vector<std::unique_ptr<backend::Executable>> parts;
+  std::vector<backend::Part> parts;
+  std::unique_ptr<backend::cuda::Residency> residency;  // on a GPU
 };
 
 Trials::Trials() = default;
@@ -59,8 +61,8 @@ Trials::Candidate& Trials::find(const std::string& config, backend::Meters* mete
   if (candidates_.size() == most_candidates_kept) candidates_.pop_back();
   Candidate& made = candidates_.emplace_front(Candidate{
       config, passes::make_schedule(job_.program, {job_.defaults, passes::Knobs::parse(config)})});
-  for (const passes::Step& step : made.schedule.steps)
-    made.parts.push_back(backend::prepare(step, made.schedule, meters));
+  made.parts = backend::prepare(made.schedule.steps, made.schedule, meters);
+  if (job_.defaults.gpu) made.residency = std::make_unique<backend::cuda::Residency>(made.schedule);
   begin(made, Restoring::Values);
   return made;
 }
@@ -70,13 +72,22 @@ void Trials::begin(Candidate& candidate, Restoring what) {
   candidate.addresses.resize(program.buffers.size());
   for (const int buffer : buffers_used(candidate.schedule.steps))
     candidate.addresses[buffer] = scratch_->home_of(candidate.schedule.buffers[buffer].memory);
-  for (const auto& part : candidate.parts)
-    part->bind({candidate.addresses, program.numbers, program.callbacks, program.transfers});
+  if (candidate.residency) candidate.residency->bind(scratch_->storages());
+  for (const backend::Part& part : candidate.parts)
+    part.executable->bind({candidate.addresses, program.numbers, program.callbacks,
+                           program.transfers, candidate.residency.get()});
   scratch_->restore(what);
+  if (!candidate.residency || what == Restoring::Values) return;
+  for (const int buffer :
+       buffers_used(candidate.schedule.steps))  // so that no run is timed with a copy
+    (*candidate.residency)[buffer].give_to_device(backend::cuda::Intent::Read);
 }
 
 void Trials::run(const std::string& /*config*/, std::span<std::byte*> /*addresses*/) {
-  for (const auto& part : candidates_.front().parts) part->run();
+  const Candidate& candidate = candidates_.front();
+  if (candidate.residency) candidate.residency->begin();
+  for (const backend::Part& part : candidate.parts) part.executable->run();
+  if (candidate.residency) candidate.residency->finish();
 }
 
 Compiled Trials::compile(const std::string& config) {

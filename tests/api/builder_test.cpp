@@ -52,7 +52,8 @@ TEST(Builder, AnEventOrdersLoopsThatShareNoData) {
     builder.join(streams);
     return builder.end();
   };
-  EXPECT_THAT(edges_of(build(true)), ElementsAre("first -> second"));
+  EXPECT_THAT(edges_of(build(true)),
+              ElementsAre(gpu_joins_kernels() ? "first ~> second" : "first -> second"));
   EXPECT_THAT(edges_of(build(false)), ElementsAre());
   EXPECT_EQ(build(false).stats().kernels, 2);  // one would make each stream wait for the other
 }
@@ -254,7 +255,7 @@ TEST(Temporaries, ShareMemoryWhenLifetimesAllow) {
   });
   graph.launch();
   EXPECT_EQ(sum_of(x).get(), 4950 + 10 * n);
-  EXPECT_EQ(graph.stats().temporary_bytes, 8 * (optimising() ? 2 * n + 7 : 5 * n + 10));
+  EXPECT_EQ(graph.stats().temporary_bytes, 8 * (optimising() || on_gpu() ? 2 * n + 7 : 5 * n + 10));
 }
 
 TEST(Temporaries, OneCarriedBetweenPassesKeepsItsMemory) {

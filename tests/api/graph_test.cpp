@@ -158,6 +158,7 @@ TEST(Deferred, ALongRunOfCallsStaysRight) {
 }
 
 TEST(Deferred, AFullWindowRunsWithoutALook) {
+  if (on_gpu()) GTEST_SKIP() << "it watches the memory that loops use";
   const View<double> x("x", 1), other("other", 1);
   const volatile double* watched = x.host().data();
   add(x, 1);
@@ -167,6 +168,7 @@ TEST(Deferred, AFullWindowRunsWithoutALook) {
 }
 
 TEST(Threads, PendingWorkRunsWhenItsThreadEnds) {
+  if (on_gpu()) GTEST_SKIP() << "it watches the memory that loops use";
   const View<double> x("x", 1);
   const double* watched = x.host().data();
   std::thread([&] { add(x, 1); }).join();

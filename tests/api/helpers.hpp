@@ -67,9 +67,15 @@ std::string error_of(Action action) {
   return "(nothing was thrown)";
 }
 
-/// Whether the passes run at all.
+inline bool on_gpu() { return !system_info().gpu.empty(); }
+/// Whether the CPU's passes run.
 inline bool optimising() { return !system_info().check && system_info().backend == "cpu"; }
-inline bool fusing() { return optimising() && system_info().fuse; }
+inline bool fusing() { return (optimising() || on_gpu()) && system_info().fuse; }
+/// Whether every edge between two traced kernels is programmatic.
+inline bool gpu_joins_kernels() {
+  const std::string gpu = system_info().gpu;
+  return on_gpu() && system_info().pipeline && std::stoi(gpu.substr(gpu.rfind('_') + 1)) >= 90;
+}
 inline bool concurrent() { return optimising() && system_info().threads > 1; }
 
 /// Each edge as "from -> to", or "from ~> to" if it is programmatic, by the nodes' first labels.

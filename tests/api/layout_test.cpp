@@ -35,8 +35,9 @@ TEST(Layout, ColumnMajorAndTransposed) {
 
 TEST(Layout, ALoopOverColumnMajorViewsWalksThemInOrder) {
   const Graph graph = capture([a = Grid("a", ColumnMajor{}, 500, 30)] { numbered(a); });
-  EXPECT_THAT(graph.explain(),
-              HasSubstr(optimising() ? "[0, 30) x [0, 500), vectors" : "[0, 500) x [0, 30)"));
+  EXPECT_THAT(graph.explain(), HasSubstr(optimising() ? "[0, 30) x [0, 500), vectors"
+                                         : on_gpu()   ? "[0, 30) x [0, 500)"
+                                                      : "[0, 500) x [0, 30)"));
 }
 
 TEST(Layout, SubviewsInAnyDimension) {

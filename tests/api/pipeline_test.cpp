@@ -10,7 +10,7 @@ class Pipeline : public testing::Test {
   static constexpr std::int64_t n = 600;
 
   void SetUp() override {
-    if (!optimising()) GTEST_SKIP() << "the passes are off";
+    if (!optimising()) GTEST_SKIP() << "only the CPU's passes make tiles";
   }
 
   /// Checks that `body`, cut into many tiles, leaves in `x` and `y` what it does unpipelined.
@@ -196,7 +196,7 @@ TEST(Shapes, AKernelOfAnotherShapeGoesAheadOfTheChain) {
     parallel_for("b", Range(1, n), [=](Index i) { u(i) = v(i - 1); });
   });
   EXPECT_EQ(graph.nodes()[0].labels[0], optimising() ? "wide" : "a");
-  EXPECT_EQ(graph.stats().programmatic_edges, optimising() ? 1 : 0);
+  EXPECT_EQ(graph.stats().programmatic_edges, optimising() || gpu_joins_kernels() ? 1 : 0);
 }
 
 TEST(Shapes, AShortFirstDimensionIsNotSharedOutUnevenly) {
@@ -206,7 +206,8 @@ TEST(Shapes, AShortFirstDimensionIsNotSharedOutUnevenly) {
     parallel_for("a", interior, [=](Index c, Index i, Index j) { v(c, i, j) = u(c, i - 1, j); });
     parallel_for("b", interior, [=](Index c, Index i, Index j) { u(c, i, j) = v(c, i - 1, j); });
   });
-  EXPECT_EQ(graph.stats().programmatic_edges, optimising() && 3 % system_info().threads == 0);
+  EXPECT_EQ(graph.stats().programmatic_edges,
+            gpu_joins_kernels() || (optimising() && 3 % system_info().threads == 0));
 }
 
 }  // namespace

@@ -42,6 +42,9 @@ inline std::string random_config(Dice& dice) {
     maybe("prefetch", dice.below(2));
     maybe("threads", dice.between(1, 5));
     maybe("grain", dice.pick({1, 4, 64}));
+    maybe("block", dice.pick({32, 64, 128}));
+    maybe("items", dice.pick({1, 2, 4, 8}));
+    if (dice.one_in(3)) config += site + "trigger=" + dice.pick({"exit", "early", "late"});
   }
   return config;
 }

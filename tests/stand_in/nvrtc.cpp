@@ -3,6 +3,7 @@
 #include <nvrtc.h>
 #pragma GCC visibility pop
 
+#include <algorithm>
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -113,9 +114,31 @@ std::string list_kernels(const std::string& ptx) {
   return lines;
 }
 
+/// Whether such a load may be of anything but the maths library's own tables, which nothing writes.
+bool loads_data_past_the_cache(const std::string& entry) {
+  Words tables{"__cudart_"};  // and the registers that point into them
+  const auto mentions_table = [&](const std::string& operands) {
+    return std::ranges::any_of(tables, [&](const std::string& name) {
+      for (std::size_t at = operands.find(name); at != nowhere; at = operands.find(name, at + 1)) {
+        if (std::isdigit(operands[at + name.size()]) == 0) return true;
+      }
+      return false;
+    });
+  };
+  for (const std::string& line : split(entry, "\n")) {
+    const std::size_t comma = line.find(',');
+    const bool is_of_table = comma != nowhere && mentions_table(line.substr(comma));
+    if (line.find("ld.global.nc") != nowhere && !is_of_table) return true;
+    const std::size_t target = line.find('%');
+    if (is_of_table && target < comma && line.find("ld.") == nowhere)
+      tables.push_back(line.substr(target, comma - target));
+  }
+  return false;
+}
+
 std::string find_hoistable_load(const std::string& ptx) {
   for (const std::string& entry : entries(ptx)) {
-    if (entry.find("griddepcontrol.wait") != nowhere && entry.find("ld.global.nc") != nowhere) {
+    if (entry.find("griddepcontrol.wait") != nowhere && loads_data_past_the_cache(entry)) {
       return name_of(entry) +
              " waits, but has an ld.global.nc, which may rise above the wait (P13)";
     }

@@ -48,7 +48,7 @@ void BoundKernel::bind(const Arguments& arguments, std::span<const int> buffers)
   for (std::size_t r = 0; r < results_.size(); ++r)
     results_[r].first = arguments.addresses[launch_.results[r]];
   const auto numbers = std::span(words_).last(launch_.numbers.size());
-  if (variant_ && variant_->serves(numbers)) return;
+  if (variant_ && serves(variant_->constants, numbers)) return;
   variant_ = &code_->variant_for(numbers, launch_.name());
   function_ = variant_->code.function();
 }

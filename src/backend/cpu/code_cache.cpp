@@ -12,7 +12,6 @@
 namespace sennit::backend::cpu {
 namespace {
 
-constexpr std::size_t max_variants = 3;
 constexpr std::size_t max_idle_kernels = 1024;
 
 struct Registry {
@@ -22,13 +21,6 @@ struct Registry {
 };
 
 }  // namespace
-
-bool Variant::serves(std::span<const ir::Bits> numbers) const {
-  for (std::size_t k = 0; k < numbers.size(); ++k) {
-    if (constants[k].value_or(numbers[k]) != numbers[k]) return false;
-  }
-  return true;
-}
 
 std::shared_ptr<KernelCode> KernelCode::of(const ir::Kernel& kernel, int lanes) {
   std::string bytes = std::to_string(lanes);
@@ -50,13 +42,9 @@ std::shared_ptr<KernelCode> KernelCode::of(const ir::Kernel& kernel, int lanes) 
 const Variant& KernelCode::variant_for(std::span<const ir::Bits> numbers, std::string_view name) {
   const std::lock_guard lock(mutex_);
   for (const auto& variant : variants_) {
-    if (variant->serves(numbers)) return *variant;
+    if (serves(variant->constants, numbers)) return *variant;
   }
-  Constants constants(numbers.size());
-  for (std::size_t k = 0; k < numbers.size() && variants_.size() + 1 < max_variants; ++k) {
-    if (variants_.empty() || variants_.back()->constants[k] == numbers[k])
-      constants[k] = numbers[k];
-  }
+  const Constants constants = constants_after(variants_, numbers);
   const timeline::Name event("compile", "compile " + std::string(name));
   const timeline::Span span(event);
   return *variants_.emplace_back(

@@ -17,14 +17,11 @@ struct Variant {
   Variant(Constants compiled_in, std::string_view object, bool has_join)
       : constants(std::move(compiled_in)), code(object, has_join) {}
 
-  [[nodiscard]] bool serves(std::span<const ir::Bits> numbers) const;
-
   Constants constants;
   LoadedCode code;
 };
 
-/// The variants of one kernel. A number is a constant until it is seen to change; the last variant
-/// has no constants, so that none is ever needed after it.
+/// The variants of one kernel.
 class KernelCode {
  public:
   static std::shared_ptr<KernelCode> of(const ir::Kernel& kernel, int lanes);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <vector>
 
+#include "backend/constants.hpp"
 #include "ir/kernel.hpp"
 
 namespace sennit::backend::cpu {
@@ -34,9 +34,6 @@ inline constexpr const char* kernel_symbol = "sennit_kernel";
 
 /// `void(int op, int type, int lanes, T* a, const T* b)`: replaces each `a[k]` by `op(a[k], b[k])`.
 inline constexpr const char* math_helper_symbol = "sennit_math_by_lane";
-
-/// By host number: its value, if that is compiled in.
-using Constants = std::vector<std::optional<ir::Bits>>;
 
 struct CodeSpec {
   const ir::Kernel& kernel;

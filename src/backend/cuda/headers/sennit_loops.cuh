@@ -1,0 +1,187 @@
+// How threads share a range out. Each takes *groups* of consecutive iterations of one row.
+#pragma once
+
+#include "sennit_values.cuh"
+
+namespace sennit {
+
+constexpr int warp_threads = 32;
+constexpr u32 whole_warp = ~0u;
+
+SENNIT_INLINE int lane() { return threadIdx.x % warp_threads; }
+SENNIT_INLINE int warp() { return threadIdx.x / warp_threads; }
+SENNIT_INLINE int warps() { return blockDim.x / warp_threads; }
+SENNIT_INLINE i64 ceil_div(i64 count, i64 step) { return (u64(count) + step - 1) / u64(step); }
+
+/// `exchange` moves one word.
+template <class T, class Exchange>
+SENNIT_INLINE T by_words(const T& value, Exchange exchange) {
+  struct Words {
+    Word<T> each[(sizeof(T) + sizeof(Word<T>) - 1) / sizeof(Word<T>)];
+  };
+  Words words = same_bits<Words>(value);
+#pragma unroll
+  for (auto& word : words.each) word = exchange(word);
+  return same_bits<T>(words);
+}
+
+template <class T>
+SENNIT_INLINE T from_lane(const T& value, int source, u32 among = whole_warp) {
+  return by_words(value, [&](Word<T> word) { return __shfl_sync(among, word, source); });
+}
+
+template <class T>
+SENNIT_INLINE T from_lane_above(const T& value, int distance) {
+  return by_words(value,
+                  [&](Word<T> word) { return __shfl_down_sync(whole_warp, word, distance); });
+}
+
+template <class T>
+SENNIT_INLINE T from_lane_below(const T& value, int distance) {
+  return by_words(value, [&](Word<T> word) { return __shfl_up_sync(whole_warp, word, distance); });
+}
+
+template <int Rank>
+struct Group {
+  i64 step[Rank];  // of its first iteration, from the range's start
+  int count;
+};
+
+template <int Rank>
+struct Range {
+  i64 lo[Rank];
+  i64 extent[Rank];
+
+  SENNIT_INLINE i64 columns() const { return extent[Rank - 1]; }
+  SENNIT_INLINE i64 rows() const {
+    i64 count = 1;
+#pragma unroll
+    for (int d = 0; d < Rank - 1; ++d) count *= extent[d];
+    return count;
+  }
+
+  /// How many runs of `Length` the rows are cut into.
+  template <int Length>
+  SENNIT_INLINE i64 runs() const {
+    return rows() * ceil_div(columns(), Length);
+  }
+
+  /// Where one of them starts.
+  template <int Length>
+  SENNIT_INLINE Group<Rank> start_of(u64 run) const {
+    Group<Rank> at;
+#pragma unroll
+    for (int d = Rank - 1; d >= 0; --d) {
+      const u64 count = d == Rank - 1 ? ceil_div(columns(), Length) : extent[d];
+      const u64 rest = d > 0 ? run / count : 0;
+      at.step[d] = (run - rest * count) * (d == Rank - 1 ? Length : 1);
+      run = rest;
+    }
+    return at;
+  }
+
+  /// The group that lies `columns` on from there. Its count is 0 or less past the row's end.
+  template <int Items>
+  SENNIT_INLINE Group<Rank> group(Group<Rank> start, int skipped = 0) const {
+    start.step[Rank - 1] += skipped;
+    start.count = int(least<i64>(Items, columns() - start.step[Rank - 1]));
+    return start;
+  }
+};
+
+template <class T, int Items>
+struct alignas(sizeof(T) * Items < 16 ? sizeof(T) * Items : 16) Pack {
+  T item[Items];
+};
+
+/// An access whose elements lie side by side and aligned, so that a group's take one instruction.
+template <class T, int Rank, int Items>
+struct Packed {
+  T* first;
+  i64 strides[Rank];
+
+  SENNIT_INLINE T* address(const Group<Rank>& at) const {
+    i64 offset = at.step[Rank - 1];
+#pragma unroll
+    for (int d = 0; d < Rank - 1; ++d) offset += at.step[d] * strides[d];
+    return first + offset;
+  }
+
+  SENNIT_INLINE Pack<T, Items> load(const Group<Rank>& at) const {
+    if (at.count == Items) return *reinterpret_cast<const Pack<T, Items>*>(address(at));
+    Pack<T, Items> pack{};
+#pragma unroll
+    for (int k = 0; k < Items - 1; ++k) {
+      if (k < at.count) pack.item[k] = address(at)[k];
+    }
+    return pack;
+  }
+
+  SENNIT_INLINE void store(const Group<Rank>& at, const Pack<T, Items>& pack) const {
+    if (at.count == Items) {
+      *reinterpret_cast<Pack<T, Items>*>(address(at)) = pack;
+      return;
+    }
+#pragma unroll
+    for (int k = 0; k < Items - 1; ++k) {
+      if (k < at.count) address(at)[k] = pack.item[k];
+    }
+  }
+};
+
+/// Threads of a warp that run one iteration together. They share its inner loops' passes out, and
+/// all compute the rest, which only the first one stores.
+template <int Size>
+struct Team {
+  SENNIT_INLINE static int member() { return lane() % Size; }
+  SENNIT_INLINE static u32 mask() {
+    return whole_warp >> (warp_threads - Size) << (lane() - member());
+  }
+  SENNIT_INLINE static void sync() { __syncwarp(mask()); }
+
+  template <class T>
+  SENNIT_INLINE static T from(int other, T value) {
+    return from_lane(value, lane() - member() + other, mask());
+  }
+
+  template <class Effect>
+  SENNIT_INLINE static void once(Effect effect) {
+    sync();
+    if (member() == 0) effect();
+    sync();
+  }
+
+  template <class T, class Effect>
+  SENNIT_INLINE static T once_for_all(Effect effect) {
+    T value{};
+    once([&] { value = effect(); });
+    return from(0, value);
+  }
+
+  /// A nested reduction has a partial result for each member. Constant indices keep them all in
+  /// registers.
+  template <class T>
+  SENNIT_INLINE static T own(const T (&partials)[Size]) {
+    T value = partials[0];
+#pragma unroll
+    for (int k = 1; k < Size; ++k) value = k == member() ? partials[k] : value;
+    return value;
+  }
+
+  template <class T>
+  SENNIT_INLINE static void gather(T (&partials)[Size], T own) {
+#pragma unroll
+    for (int k = 0; k < Size; ++k) partials[k] = from(k, own);
+  }
+};
+
+/// A grid-stride loop, in which neighbouring threads take neighbouring groups.
+template <int Items, int TeamSize, int Rank, class Body>
+SENNIT_INLINE void for_each_group(const Range<Rank>& range, Body body) {
+  const i64 groups = range.template runs<Items>();
+  const i64 stride = i64(gridDim.x) * blockDim.x / TeamSize;
+  for (i64 k = (i64(blockIdx.x) * blockDim.x + threadIdx.x) / TeamSize; k < groups; k += stride)
+    body(range.template group<Items>(range.template start_of<Items>(k)));
+}
+
+}  // namespace sennit

@@ -1,0 +1,62 @@
+// All that needs PTX, or a declaration that NVRTC lacks. Nothing else that Sennit emits does, so a
+// CPU can run the rest as it stands.
+#pragma once
+
+extern "C" __device__ void cudaGraphSetConditional(unsigned long long handle, unsigned value);
+
+namespace sennit {
+
+/// Holds this thread until the kernels before this one have ended, and their writes are visible.
+__device__ __forceinline__ void wait_for_dependencies() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+/// Programmatic dependents may start once every block has said so, or ended. It publishes no data.
+__device__ __forceinline__ void launch_dependents() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+/// The block's dynamic shared memory.
+__device__ __forceinline__ unsigned char* shared_memory() {
+  extern __shared__ __align__(16) unsigned char dynamic_shared_memory[];
+  return dynamic_shared_memory;
+}
+
+/// Nanoseconds.
+__device__ __forceinline__ unsigned long long global_time() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+#if __CUDA_ARCH__ >= 900
+// Only these may touch a multicast address. The first is the sum over all its members.
+#define SENNIT_MULTIMEM(Type, suffix, constraint)                                      \
+  __device__ __forceinline__ Type multimem_sum(const Type* address) {                  \
+    Type sum;                                                                          \
+    asm volatile("multimem.ld_reduce.relaxed.sys.global.add." suffix " %0, [%1];"      \
+                 : "=" constraint(sum)                                                 \
+                 : "l"(address)                                                        \
+                 : "memory");                                                          \
+    return sum;                                                                        \
+  }                                                                                    \
+  __device__ __forceinline__ void multimem_store(Type* address, Type value) {          \
+    asm volatile("multimem.st.relaxed.sys.global." suffix " [%0], %1;" ::"l"(address), \
+                 constraint(value)                                                     \
+                 : "memory");                                                          \
+  }
+SENNIT_MULTIMEM(float, "f32", "f")
+SENNIT_MULTIMEM(double, "f64", "d")
+SENNIT_MULTIMEM(unsigned, "u32", "r")
+SENNIT_MULTIMEM(unsigned long long, "u64", "l")
+#undef SENNIT_MULTIMEM
+
+/// Orders accesses through a multicast address with those through an ordinary one.
+__device__ __forceinline__ void fence_aliases() { asm volatile("fence.proxy.alias;" ::: "memory"); }
+#endif
+
+}  // namespace sennit

@@ -1,0 +1,157 @@
+// The loop language's operations and views, where C++ would mean something else or nothing.
+#pragma once
+
+#include "sennit_ptx.cuh"
+
+#define SENNIT_INLINE __device__ __forceinline__
+
+namespace sennit {
+
+using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+
+template <int Bytes>
+struct WordFor {
+  using Type = u32;
+};
+template <>
+struct WordFor<8> {
+  using Type = u64;
+};
+/// Unsigned arithmetic wraps, and its low bits are right for every narrower type.
+template <class T>
+using Word = typename WordFor<sizeof(T)>::Type;
+template <class T>
+constexpr bool is_signed = T(-1) < T(1);
+
+template <class To, class From>
+SENNIT_INLINE To same_bits(From from) {
+  To to{};
+  memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
+  return to;
+}
+
+template <class T>
+SENNIT_INLINE T plus(T a, T b) {
+  return T(Word<T>(a) + Word<T>(b));
+}
+template <class T>
+SENNIT_INLINE T minus(T a, T b) {
+  return T(Word<T>(a) - Word<T>(b));
+}
+template <class T>
+SENNIT_INLINE T times(T a, T b) {
+  return T(Word<T>(a) * Word<T>(b));
+}
+template <class T>
+SENNIT_INLINE T negated(T a) {
+  return T(0 - Word<T>(a));
+}
+template <class T>
+SENNIT_INLINE T magnitude(T a) {
+  return is_signed<T> && i64(a) < 0 ? negated(a) : a;
+}
+template <class T>
+SENNIT_INLINE T shifted_left(T a, T b) {
+  return T(Word<T>(a) << (b & (8 * sizeof(T) - 1)));
+}
+template <class T>
+SENNIT_INLINE T shifted_right(T a, T b) {
+  return T(a >> (b & (8 * sizeof(T) - 1)));
+}
+template <class T>
+SENNIT_INLINE T least(T a, T b) {
+  return b < a ? b : a;
+}
+template <class T>
+SENNIT_INLINE T greatest(T a, T b) {
+  return a < b ? b : a;
+}
+
+template <class T>
+SENNIT_INLINE T quotient(T a, T b) {
+  return b == T(0) ? T(0) : is_signed<T> && b == T(-1) ? negated(a) : T(a / b);
+}
+
+template <class T>
+SENNIT_INLINE T modulo(T a, T b) {
+  return b == T(0) || (is_signed<T> && b == T(-1)) ? T(0) : T(a % b);
+}
+
+template <class To, class From>
+SENNIT_INLINE To saturated(From value) {
+  constexpr To lowest = is_signed<To> ? To(u64(1) << (8 * sizeof(To) - 1)) : To(0);
+  constexpr To highest = To(~lowest);
+  return value != value           ? To(0)
+         : value <= From(lowest)  ? lowest
+         : value >= From(highest) ? highest
+                                  : To(value);
+}
+
+template <class T>
+SENNIT_INLINE int exponent(T value) {
+  return value < T(100000) ? (value > T(-100000) ? int(value) : -100000) : 100000;
+}
+
+/// An index of a local array, kept inside it.
+template <int Size>
+SENNIT_INLINE int within(i64 index) {
+  return u64(index) < Size ? int(index) : Size - 1;
+}
+
+/// Makes an element `change(old)` atomically, and gives the old value. One narrower than a word
+/// goes through the word that holds it.
+template <class T, class Change>
+SENNIT_INLINE T atomic_update(T* element, Change change) {
+  using W = Word<T>;
+  W* const word = reinterpret_cast<W*>(u64(element) & ~u64(sizeof(W) - 1));
+  const int shift = 8 * int(u64(element) - u64(word));
+  const W mask = W(~W(0)) >> (8 * (sizeof(W) - sizeof(T))) << shift;
+  for (W seen = atomicOr(word, W(0));;) {
+    const T old = same_bits<T>(W(seen >> shift));
+    const W wanted = (seen & ~mask) | same_bits<W>(T(change(old))) << shift;
+    const W found = wanted == seen ? seen : atomicCAS(word, seen, wanted);
+    if (found == seen) return old;
+    seen = found;
+  }
+}
+
+template <class T, int Rank, bool UnitStride>
+struct View {
+  T* data;
+  i64 strides[Rank];
+
+  template <class... Indices>
+  SENNIT_INLINE T& operator()(Indices... indices) const {
+    const i64 at[] = {i64(indices)...};
+    i64 offset = UnitStride ? at[Rank - 1] : at[Rank - 1] * strides[Rank - 1];
+#pragma unroll
+    for (int d = 0; d < Rank - 1; ++d) offset += at[d] * strides[d];
+    return data[offset];
+  }
+};
+
+/// What a graph's kernels print, for the host to write out.
+template <u64 Capacity>
+struct Log {
+  u64 count;
+  struct {
+    u64 text, bits;
+  } lines[Capacity];
+
+  template <class T>
+  SENNIT_INLINE void print(u64 text, T value) {
+    const u64 place = count++;  // a kernel that prints has one thread, and runs alone
+    if (place < Capacity) lines[place] = {text, same_bits<u64>(value)};
+  }
+};
+
+}  // namespace sennit

@@ -1,0 +1,22 @@
+#include "backend/cuda/module.hpp"
+
+#include "backend/cuda/nvrtc.hpp"
+#include "support/error.hpp"
+
+namespace sennit::backend::cuda {
+
+Module::Module(const std::string& source, Rounding rounding) {
+  const std::string image = compile(source, rounding == Rounding::MayFuse);
+  const InContext device;
+  device->check(device->load_module(module_.out(), image.c_str()), "load code onto the GPU");
+}
+
+api::Function Module::function(const std::string& name) const {
+  const InContext device;
+  api::Function function = nullptr;
+  device->check(device->get_function(&function, module_.get(), name.c_str()),
+                fmt::format(R"(find an extern "C" __global__ function called "{}")", name));
+  return function;
+}
+
+}  // namespace sennit::backend::cuda

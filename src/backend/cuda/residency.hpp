@@ -1,0 +1,50 @@
+// Where one schedule's buffers are, during its runs.
+//
+// A buffer stays on the GPU between runs, in its storage's Mirror. But the program may look at
+// wrapped or pinned memory without asking, so that gets a *shadow*, which lasts for one run.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/cuda/mirror.hpp"
+#include "passes/schedule.hpp"
+
+namespace sennit::backend::cuda {
+
+class Residency {
+ public:
+  explicit Residency(const passes::Schedule& schedule);
+
+  /// By buffer; null for one that is not used. They must last until the runs end.
+  void bind(std::vector<detail::Storage*> storages);
+
+  /// Around each run. `finish` waits for the GPU, and throws what that reports.
+  void begin();
+  void finish();
+
+  /// Allocates if need be.
+  api::Address address(int buffer);
+  Mirror& operator[](int buffer);
+  [[nodiscard]] bool is_shadowed(int buffer) const;
+
+  /// Each buffer takes the memory that buffer `from[buffer]` has.
+  void permute(std::vector<int> from);
+
+ private:
+  struct Entry {
+    Mirror* mirror = nullptr;  // found on first use
+    std::unique_ptr<Mirror> shadow;
+    std::vector<ir::Layout> written;  // on the GPU; what lies between these is not ours to write
+  };
+
+  void note_writes(const passes::Launch& launch);
+  void drop_shadows() noexcept;
+
+  const passes::Schedule& schedule_;
+  std::vector<int> memories_;  // the buffers whose memory is used
+  std::vector<detail::Storage*> storages_;
+  std::vector<Entry> entries_;
+};
+
+}  // namespace sennit::backend::cuda

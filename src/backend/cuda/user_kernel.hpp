@@ -1,0 +1,25 @@
+// A kernel of the user's, with its arguments, as a graph holds it.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/cuda/api.hpp"
+#include "graph/callback.hpp"
+#include "support/error.hpp"
+
+namespace sennit::backend::cuda {
+
+struct UserKernel final : graph::Callback {
+  void call(const graph::Call& /*call*/) const override {
+    internal_error("a CUDA kernel was called on the host");
+  }
+
+  api::Function function = nullptr;
+  std::shared_ptr<const void> owner;
+  api::Dimensions dimensions;
+  /// Each one's bytes; empty for the address of the launch's next view.
+  std::vector<std::vector<unsigned char>> arguments;
+};
+
+}  // namespace sennit::backend::cuda

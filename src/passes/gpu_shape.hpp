@@ -1,0 +1,46 @@
+// How a kernel's iterations are laid over a GPU's threads. No choice here changes a result.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "passes/schedule.hpp"
+
+namespace sennit::passes {
+
+struct GpuShape {
+  enum class Form : std::uint8_t {
+    InOrder,  // one thread does it all
+    Each,
+    Reduce,
+    ExactScan,
+    BlockedScan,
+  };
+
+  Form form = Form::InOrder;
+  int blocks = 1;
+  int block = 1;  // threads in one
+  int items = 1;  // consecutive iterations that a thread takes at a time
+  int team = 1;   // threads that share one iteration's inner loops
+  Trigger trigger = Trigger::Early;
+
+  [[nodiscard]] std::string describe() const;
+};
+
+GpuShape shape_for_gpu(const Launch& launch, const Schedule& schedule);
+
+/// The accesses of `kernel`, which takes the launch's arguments, that can be made for all the items
+/// at once: the loads before them, and the stores after.
+std::vector<ir::Access> packed_accesses(const Launch& launch, const ir::Kernel& kernel, int items,
+                                        const Schedule& schedule);
+
+/// An inner loop whose passes a team can share out.
+struct TeamLoop {
+  ir::Id loop = ir::none;
+  std::vector<ir::Id> partials;  // its nested reductions' arrays, which it indexes only by Lane
+};
+
+/// None is inside another.
+std::vector<TeamLoop> team_loops(const ir::Kernel& kernel);
+
+}  // namespace sennit::passes

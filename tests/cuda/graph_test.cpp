@@ -1,0 +1,190 @@
+// What a schedule becomes on a GPU. test_cuda.py also counts the driver's calls in some of these.
+#include <numeric>
+
+#include "helpers.hpp"
+
+namespace {
+
+using CudaGraph = GpuTest;
+
+void smooth(const View<double>& to, const View<double>& from) {
+  parallel_for("smooth", Range(1, from.size() - 1),
+               [=](Index i) { to(i) = from(i - 1) + from(i + 1); });
+}
+
+TEST_F(CudaGraph, KernelsThatCannotFuseAreJoinedByProgrammaticEdges) {
+  for (const bool pipeline : {true, false}) {
+    const View<double> u = iota("u", 600), v("v", 600);
+    const Graph graph = capture(
+        [&] {
+          repeat(3, [&] {
+            smooth(v, u);
+            smooth(u, v);
+          });
+        },
+        {.pipeline = pipeline});
+    const Built built(graph);
+    const bool is_programmatic = pipeline && has_programmatic_edges();
+    EXPECT_EQ(built.nodes.size(), 6U);
+    EXPECT_EQ(built.programmatic_edges(), is_programmatic ? std::ssize(built.edges) : 0);
+    EXPECT_EQ(graph.stats().programmatic_edges, is_programmatic ? 2 : 0);
+    graph.launch();
+    EXPECT_EQ(u.host_read()(300), 300 * 64);
+  }
+}
+
+TEST_F(CudaGraph, IndependentKernelsAreParallelBranches) {
+  const View<double> a = iota("a", 70), b("b", 70), c("c", 50), d("d", 50);
+  const Graph graph = capture([&] {
+    smooth(b, a);
+    smooth(c, a.slice(0, 50));
+    parallel_for("join", 50, [=](Index i) { d(i) = b(49 - i) + c(49 - i); });
+  });
+  const Built built(graph);
+  EXPECT_EQ(built.nodes.size(), 3U);
+  EXPECT_EQ(built.edges.size(), 2U);
+  graph.launch();
+  EXPECT_EQ(d.host_read()(9), 160);
+}
+
+TEST_F(CudaGraph, NestedLoopsAndBranchesAreOneLaunch) {
+  const Variable<int> total("total", 0), outer("outer", 0);
+  const Variable<bool> running("running", true);
+  Scalar<std::int64_t> passes;
+  const Graph graph = capture([&] {
+    outer.set(0);
+    running.set(true);
+    passes = repeat_while(running, [&] {
+      const Variable<int> inner("inner", 0);
+      const Variable<bool> again("again", true);
+      repeat_while(again, [&] {
+        inner += 1;
+        run_if(inner == 2, [&] { total += 100; });
+        total += 1;
+        again.set(inner <= outer);
+      });
+      outer += 1;
+      running.set(outer < 4);
+    });
+  });
+  EXPECT_THAT(Built(graph).nodes, testing::Contains(CU_GRAPH_NODE_TYPE_CONDITIONAL));
+  for (int launch = 1; launch <= 2; ++launch) {
+    graph.launch();
+    EXPECT_EQ(total.get(), launch * 310);
+    EXPECT_EQ(passes.get(), 4);
+  }
+}
+
+TEST_F(CudaGraph, ALongRepeatIsAConditionalNodeAndStillRotatesByAddress) {
+  const View<int> a = view_of<int>("a", {0}), b = view_of<int>("b", {10000}),
+                  c = view_of<int>("c", {20000});
+  const Graph graph = capture([&] {
+    repeat(700, [&] {
+      parallel_for("count", 1, [=](Index i) { a(i) += 1; });
+      rotate(a, b, c);
+    });
+  });
+  EXPECT_LT(Built(graph).nodes.size(), 40U);
+  EXPECT_THAT(graph.explain(),
+              AllOf(HasSubstr("by exchanging addresses"), HasSubstr("conditional node")));
+  std::array expected{0, 10000, 20000};
+  for (int launch = 0; launch < 4; ++launch) {
+    graph.launch();
+    for (int pass = 0; pass < 700; ++pass) expected = {expected[1], expected[2], expected[0] + 1};
+    EXPECT_THAT((std::array{contents(a)[0], contents(b)[0], contents(c)[0]}), expected);
+  }
+}
+
+TEST_F(CudaGraph, AHostStepCutsItInTwo) {
+  const View<double> x = iota("x", 4);
+  const Graph graph = capture([&] {
+    parallel_for("before", 4, [=](Index i) { x(i) *= 2; });
+    on_host({}, {x.slice(1, 2)}, [=] { x.slice(1, 2).host()(0) += 100; });
+    parallel_for("after", 4, [=](Index i) { x(i) += 1; });
+  });
+  EXPECT_EQ(cuda::graphs_of(graph).size(), 2U);
+  EXPECT_EQ(graph.stats().programmatic_edges, 0);
+  graph.launch();
+  EXPECT_THAT(contents(x), ElementsAre(1, 103, 5, 7));
+}
+
+TEST_F(CudaGraph, AnOverrunStopsOnlyWhatReadsItsResults) {
+  const View<int> a = iota<int>("a", 4), b("b", 4), lost("lost", 4), after("after", 4),
+                  spare("spare", 4);
+  const Variable<int> count("count", 5);
+  const Graph graph = capture([&] {
+    rotate(a, b);
+    parallel_for("counted", count, [=](Index i) { lost(i) = b(i); });
+    parallel_for("after", 4, [=](Index i) { after(i) = b(3 - i); });
+    rotate(after, spare);
+  });
+  EXPECT_THAT(error_of([&] { graph.launch(); }), HasSubstr("the range ends at 5, but past 4"));
+  EXPECT_THAT(contents(spare), ElementsAre(3, 2, 1, 0));
+  EXPECT_THAT(contents(b), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(error_of([&] { contents(lost); }), HasSubstr("holds no result"));
+}
+
+TEST_F(CudaGraph, TheSourceIsReadableAndWaitsFirst) {
+  const View<float> x("x", 1000), y("y", 1000);
+  const Graph graph =
+      capture([&] { parallel_for("axpy", 1000, [=](Index i) { y(i) += 2.0F * x(i); }); });
+  EXPECT_THAT(cuda::source_of(graph),
+              AllOf(HasSubstr("axpy"), HasSubstr(") {\n  wait_for_dependencies();\n"),
+                    HasSubstr("Packed<f32, 1, 4>"), HasSubstr("fmaf(")));
+  EXPECT_THAT(graph.explain(), HasSubstr("1 block of 256 threads, 4 items at a time"));
+}
+
+using Residency = GpuTest;
+
+TEST_F(Residency, ViewsMoveOnlyWhenTheHostLooks) {
+  const View<double> x = iota("x", 8192), y("y", 8192);
+  const Graph graph = capture([&] { parallel_for("add", 8192, [=](Index i) { y(i) += x(i); }); });
+  for (int launch = 0; launch < 5; ++launch) graph.launch();
+  for (int look = 0; look < 2; ++look) EXPECT_EQ(y.host_read()(3), 15);
+  EXPECT_EQ(x.host_read()(3), 3);
+  graph.launch();
+}
+
+TEST_F(Residency, AnUpdateChangesTheExecutableInPlace) {
+  const View<double> first = iota("first", 8), sum("sum", 8);
+  const Graph graph = capture([&] {
+    const Variable<bool> flag("flag", true);
+    smooth(sum, first);
+    parallel_for("mirror", 4, [=](Index i) { sum(i) += sum(7 - i); });
+    run_if(flag, [&] { parallel_for("add", 8, [=](Index i) { sum(i) += first(i); }); });
+  });
+  graph.launch();
+  View<double> last = first;
+  for (int k = 1; k <= 3; ++k) {
+    const View<double> next("next", 8);
+    fill(next, k);
+    graph.update({{std::exchange(last, next), next}});
+    graph.launch();
+    EXPECT_EQ(sum.host_read()(2), 5 * k);
+  }
+}
+
+TEST_F(Residency, WhatLiesBetweenAWrappedViewsElementsIsNeverWritten) {
+  std::vector<double> memory(12);
+  std::iota(memory.begin(), memory.end(), 0);
+  const auto corner = subview(View<double, 2>::wrap(memory.data(), 3, 4), Range(0, 3), Range(1, 3));
+  const Graph graph = capture([&] {
+    parallel_for("negate", MDRange<2>({0, 0}, {3, 2}),
+                 [=](Index i, Index j) { corner(i, j) = -corner(i, j); });
+    on_host({}, {}, [&] { memory[4] = 44; });
+  });
+  graph.launch();
+  EXPECT_THAT(memory, ElementsAre(0, -1, -2, 3, 44, -5, -6, 7, 8, -9, -10, 11));
+}
+
+/// It needs a GPU of under a gibibyte.
+TEST_F(Residency, DISABLED_RunningOutOfMemoryIsAnErrorThatLosesNothingElse) {
+  const View<double> small = iota("small", 4), huge("huge", 1 << 27);
+  parallel_for("touch", 4, [=](Index i) { huge(i) = small(i); });
+  parallel_for("double", 3, [=](Index i) { small(i) *= 2; });
+  EXPECT_THAT(error_of([] { fence(); }),
+              AllOf(HasSubstr("\"huge\""), HasSubstr("out of memory"), HasSubstr("on the GPU")));
+  EXPECT_THAT(contents(small), ElementsAre(0, 2, 4, 3));
+}
+
+}  // namespace
