@@ -40,7 +40,7 @@ foreach(family IN LISTS families)
   target_link_libraries(sennit_${family} PRIVATE sennit_uses_${family})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp gpu/*.cpp)
 add_library(sennit_comm SHARED ${sources})
 set_target_properties(sennit_comm PROPERTIES VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} EXPORT_NAME comm_library)

@@ -16,7 +16,8 @@ Handle allocate_shared(const GroupRef& group, const Label& label, ElementType el
   const Source source{"allocate", std::string(label.text), label.where};
   runtime::check_may_look(source);
   comm::Wiring& wiring = group->wiring;
-  if (wiring.size == 1 || !wiring.is_one_node()) return Handle::allocate(label, element, extents);
+  if (wiring.size == 1 || !wiring.is_one_node() || group->gpu)
+    return Handle::allocate(label, element, extents);
   Layout layout;
   try {
     layout = runtime::packed_layout(source, element, extents);

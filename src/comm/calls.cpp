@@ -1,8 +1,7 @@
 // sennit/detail/transfer.hpp: each call is checked, and then recorded or run at once.
 #include "comm/calls.hpp"
 
-#include "comm/collective.hpp"
-#include "comm/message.hpp"
+#include "comm/gpu/transfers.hpp"
 #include "comm/session.hpp"
 #include "comm/tags.hpp"
 #include "runtime/transfers.hpp"
@@ -53,12 +52,29 @@ class CallViews {
   std::size_t count_ = 0;
 };
 
+/// On the GPU even a call that runs at once is recorded, so that its views can stay there.
+void submit_to_gpu(const Group& group, const Source& source, const CallViews& uses, bool records,
+                   graph::Party::Made made) {
+  if (records) return runtime::record_transfer(source, uses.all(), std::move(made));
+  // From within a run, a thread that may not communicate would fail the whole group.
+  if (!group.has_failed()) static_cast<void>(group.enter(source));
+  runtime::run_transfer(source, uses.all(), std::move(made));
+}
+
 void submit(const GroupRef& group, Request&& request, const CallViews& uses) {
   for (std::size_t v = 0; v < uses.views().size(); ++v)
     request.views[v] = &uses.views()[v].view->layout();
   const bool records = runtime::records_transfers(request.source);
   const bool does_nothing = group->wiring.size == 1 && uses.views().size() < 2;
   if (does_nothing && !request.plan) return;
+  // A recorded run would hide that an uneven all-to-all's shortfall leaves the ranks in step.
+  if (group->is_on_gpu && (records || request.spec.call != Spec::Call::Uneven)) {
+    Lock lock(Session::get().mutex);
+    graph::Party::Made made = gpu::make_collective(group, request);
+    lock.unlock();
+    if (!does_nothing) submit_to_gpu(*group, request.source, uses, records, std::move(made));
+    return;
+  }
   if (records) {
     Lock lock(Session::get().mutex);
     const auto collective = std::make_shared<Collective>(group, request);
@@ -175,6 +191,8 @@ void submit_message(const GroupRef& group, const Source& source, const detail::M
   check_rank(source, *group, "peer", call.peer);
   Message::Call what{group,     source,   call.sends,        call.count != nullptr,
                      call.peer, call.tag, call.view.layout()};
+  if (group->is_on_gpu)
+    return submit_to_gpu(*group, source, uses, records, gpu::make_message(std::move(what)));
   if (records) {
     const auto message = std::make_shared<Message>(std::move(what));
     runtime::record_transfer(source, uses.all(), {message, message->facts()});

@@ -24,12 +24,22 @@ Collective::Collective(std::shared_ptr<Group> group, const Request& request)
     : call_{.group = std::move(group),
             .source = request.source,
             .spec = request.spec,
-            .is_ours = request.is_ours} {
+            .is_ours = request.is_ours,
+            .only_meets = request.only_meets} {
   const Spec& spec = call_.spec;
   for (const ir::Layout* layout : request.views) {
     if (layout) call_.layouts[call_.view_count++] = *layout;
   }
-  call_.choice = call_.group->chooser.choose(request.source, spec, request.plan);
+  Chooser& chooser = call_.group->chooser;
+  if (request.only_meets) {
+    call_.choice = chooser.choose(request.source, {}, nullptr);
+    if (request.plan)
+      call_.choice.users_plan = chooser.choose(request.source, spec, request.plan).users_plan;
+    call_.digest = spec.digest() + request.kernel_digest;
+    call_.quick_bytes = 0;
+    return;
+  }
+  call_.choice = chooser.choose(request.source, spec, request.plan);
   if (spec.reduces()) call_.combine = combine_function({spec.combine, spec.share.type});
   call_.digest = spec.digest() + (request.plan ? call_.choice.plan->digest : 0);
   if (call_.choice.in_packets && spec.call == Kind::AllReduce && is_packed(call_.layouts[0]))
@@ -213,6 +223,7 @@ void Collective::begin_packets() {
   PacketRun& packets = call_.group->packets;
   segments_.clear();
   stage_ = Stage::InPackets;
+  if (call_.only_meets) return packets.begin(nullptr, {}, fingerprint_);
   if (followers_.empty() && is_packed(call_.layouts[0]))
     return packets.begin(addresses_[0], view(0).bytes(), call_.combine, fingerprint_);
   std::byte* const packed = packed_.at_least(std::max(most_merged_bytes, view(0).bytes()));
@@ -230,7 +241,8 @@ void Collective::begin() {
   Group& group = *call_.group;
   const Spec& spec = call_.spec;
   const Choice& choice = call_.choice;
-  if (choice.in_packets && spec.call == Kind::AllReduce) return begin_packets();
+  if (call_.only_meets || (choice.in_packets && spec.call == Kind::AllReduce))
+    return begin_packets();
   offset_ = piece_end_ = 0;
   is_in_piece_ = false;
   group.peers_buffers.clear();

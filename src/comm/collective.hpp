@@ -18,6 +18,9 @@ struct Request {
   std::array<const ir::Layout*, 4> views{};
   const collective::Plan* plan = nullptr;
   bool is_ours = false;  // so its size would mean nothing to the user
+  /// The ranks check that they are in the same call, and no more: the GPU moves its data.
+  bool only_meets = false;
+  std::uint64_t kernel_digest = 0;  // of a plan, which the GPU synchronises as it is written
 };
 
 /// It is made under the session's lock.
@@ -75,6 +78,7 @@ class Collective final : public graph::Transfer {
     };
     std::shared_ptr<const Preference> preference;
     bool is_ours = false;
+    bool only_meets = false;
     CombineFunction combine = nullptr;
     std::uint64_t digest = 0;
     std::int64_t quick_bytes = -1;  // see Group::all_reduce_quickly; -1 if that will not do

@@ -5,6 +5,8 @@
 #include "comm/backoff.hpp"
 #include "comm/collective.hpp"
 #include "comm/gather.hpp"
+#include "comm/gpu/connection.hpp"
+#include "comm/gpu/transfers.hpp"
 #include "comm/launch_check.hpp"
 #include "comm/loop_end.hpp"
 #include "comm/message.hpp"
@@ -26,6 +28,11 @@ constexpr std::int64_t cycles_per_byte = 2;
 
 std::atomic<std::int64_t> groups_made{0};
 
+/// Of a transfer that moves none of the user's data.
+graph::Party::Made for_backend(const graph::Party::Made& made) {
+  return settings().on_gpu() ? gpu::staged(made, {}) : made;
+}
+
 }  // namespace
 
 Group::Group()
@@ -42,6 +49,7 @@ Group::Group(Driver& driver, Driver::Comm comm)
       timeout_seconds(settings().timeout_seconds),
       threads_(driver.threads()) {
   prepare();
+  gpu::Connection::agree_on(*this);
 }
 
 void Group::prepare() {
@@ -144,6 +152,7 @@ void Group::watch_over(Stall stall) {
 void Group::listen() noexcept {
   try {
     if (const auto cause = watch.listen()) stop(*cause, false);
+    if (const auto cause = gpu ? gpu->listen() : std::nullopt) fail_all(*cause);
   } catch (const std::exception& error) {
     fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
   }
@@ -167,6 +176,7 @@ void Group::stop(const std::string& cause, bool tells_others) noexcept {
     stop_being_quick();
     if (tells_others) watch.announce_failure(cause);
     wiring.stop_links();
+    if (gpu) gpu->stop();
     has_let_go = post.stop(patience_after_failure);
     for (Collective* collective : collectives)
       has_let_go &= collective->stop(patience_after_failure);
@@ -197,22 +207,23 @@ graph::Party::Made Group::agree_on_passes(const Source& loop) {
   const Lock lock(Session::get().mutex);
   const auto collective = std::make_shared<Collective>(
       shared_from_this(), Request{.source = loop, .spec = {.call = Spec::Call::Passes}});
-  return {collective, collective->facts()};
+  return for_backend({collective, collective->facts()});
 }
 
 graph::Party::Made Group::follow_passes(const Source& loop,
                                         std::span<graph::Transfer* const> messages) {
   std::set<Line> lines;
   for (graph::Transfer* transfer : messages) {
-    auto& message = dynamic_cast<Message&>(*transfer);
+    auto& message = *gpu::as<Message>(transfer);
     if (message.call().tag < tags::users) continue;
     message.place_in_loop();
     lines.insert(message.line());
   }
   if (lines.empty()) return {};
-  return {std::make_shared<LoopEnd>(shared_from_this(), loop, std::move(lines)),
-          std::make_shared<graph::TransferFacts>(graph::TransferFacts{
-              .kind = graph::TransferFacts::Kind::LoopEnd, .what = "its passes, with its peers'"})};
+  return for_backend(
+      {std::make_shared<LoopEnd>(shared_from_this(), loop, std::move(lines)),
+       std::make_shared<graph::TransferFacts>(graph::TransferFacts{
+           .kind = graph::TransferFacts::Kind::LoopEnd, .what = "its passes, with its peers'"})});
 }
 
 void Group::refuse(std::string_view cause) noexcept {

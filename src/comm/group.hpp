@@ -15,9 +15,13 @@
 #include "graph/transfer.hpp"
 #include "sennit/detail/function_ref.hpp"
 #include "sennit/detail/handle.hpp"
+#include "support/settings.hpp"
 
 namespace sennit::comm {
 
+namespace gpu {
+class Connection;
+}
 class Collective;
 class LaunchCheck;
 using Lock = std::unique_lock<std::mutex>;
@@ -110,6 +114,10 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   bool has_met_in_launch = false;   // so every rank has that digest
   std::int64_t checks_begun = 0;
   std::vector<std::array<std::uint64_t, 2>> sums_found_harmless;
+
+  const bool is_on_gpu = settings().on_gpu();  // this rank
+  std::shared_ptr<gpu::Connection> gpu;        // null on all ranks, or on none
+  std::string why_staged = "there is one rank, and no launcher";
 
  private:
   void prepare();

@@ -6,8 +6,7 @@
 #include <map>
 #include <sstream>
 
-#include "comm/collective.hpp"
-#include "comm/message.hpp"
+#include "comm/gpu/transfers.hpp"
 #include "graph/program.hpp"
 
 namespace sennit::comm {
@@ -105,7 +104,7 @@ Listing::Listing(std::span<const graph::Listed> lines, int rank) {
       if (bodies_listed == bodies.size())
         add_collective_line(mix({--bodies_listed}), "the end of " + describe(*bodies.back()));
       bodies.pop_back();
-    } else if (const auto* collective = dynamic_cast<const Collective*>(transfer)) {
+    } else if (const auto* collective = gpu::as<const Collective>(transfer)) {
       for (; bodies_listed < bodies.size(); ++bodies_listed) {
         const graph::Repetition& body = *bodies[bodies_listed];
         add_collective_line(
@@ -120,7 +119,7 @@ Listing::Listing(std::span<const graph::Listed> lines, int rank) {
       const graph::Way way = collective->way();
       ways_digest_ = mix({ways_digest_, static_cast<std::uint64_t>(way.algorithm),
                           static_cast<std::uint64_t>(way.instances)});
-    } else if (const auto* message = dynamic_cast<const Message*>(transfer)) {
+    } else if (const auto* message = gpu::as<const Message>(transfer)) {
       const Message::Call& call = message->call();
       const std::int64_t times = times_through(bodies);
       const int type = static_cast<int>(call.layout.type) * 2 + call.layout.parts - 1;

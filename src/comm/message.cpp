@@ -45,7 +45,7 @@ void Message::start(std::span<std::byte* const> views, Starting /*how*/) {
   const Elements data{views[0], &call_.layout};
   count_ = call_.counted ? views[1] : nullptr;
   if (call_.sends) {
-    std::int64_t count = call_.layout.size();
+    std::int64_t count = carries_data_ ? call_.layout.size() : 0;
     if (count_) std::memcpy(&count, count_, sizeof count);
     if (count < 0 || count > call_.layout.size())
       fail(call_.source, "the count is {}, but the view has {} elements", count,
@@ -101,6 +101,7 @@ void Message::wait() {
   wait_for(lock, State::Done);
   if (incoming_.senders_lap.in_loop && !call_.in_loop)
     call_.group->listen();  // or notices would pile up
+  if (!carries_data_) return;
   const Payload& came = incoming_.payload;
   if (count_) std::memcpy(count_, &came.count, sizeof came.count);
   if (call_.counted ? incoming_.fits() : came == payload_of(call_.layout)) return;

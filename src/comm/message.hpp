@@ -37,6 +37,12 @@ class Message final : public graph::Transfer {
   [[nodiscard]] const Call& call() const { return call_; }
   [[nodiscard]] Line line() const { return {call_.sends, call_.peer, call_.tag}; }
   void place_in_loop() { call_.in_loop = true; }
+  /// Its data travels by other means. For a receive, that may be said after it has started.
+  void carry_no_data() { carries_data_ = false; }
+  /// Of a receive that has started.
+  [[nodiscard]] bool has_been_announced() const {
+    return incoming_.state != Incoming::State::Expected;
+  }
   /// "100 double to rank 1, tag 7"
   [[nodiscard]] std::string describe() const;
 
@@ -48,6 +54,7 @@ class Message final : public graph::Transfer {
   Incoming incoming_;
   std::byte* count_ = nullptr;
   bool is_in_flight_ = false;
+  bool carries_data_ = true;
 };
 
 }  // namespace sennit::comm

@@ -172,6 +172,12 @@ bool Post::is_moving() const {
   return std::ranges::count(incoming_, State::Arriving, &Incoming::state) > 0;
 }
 
+bool Post::awaits_word_from(int peer) const {
+  return std::ranges::any_of(incoming_, [&](const Incoming* message) {
+    return message->peer == peer && message->state == State::Expected;
+  });
+}
+
 bool Post::stop(std::chrono::milliseconds patience) {
   Backoff backoff;
   for (Incoming* message : std::exchange(incoming_, {})) {

@@ -57,6 +57,12 @@ class Post {
   [[nodiscard]] bool is_idle() const { return incoming_.empty(); }
   [[nodiscard]] bool is_moving() const;
   [[nodiscard]] const Counts& sent_to(int peer) { return sent_[peer]; }
+  /// How many messages have been sent on it, or expected.
+  [[nodiscard]] std::int64_t begun_on(const Line& line) {
+    return (line.sends ? sent_ : expected_)[line.peer][line.tag];
+  }
+  /// Whether one is expected from `peer`, of which nothing has come.
+  [[nodiscard]] bool awaits_word_from(int peer) const;
 
   Laps laps;
 

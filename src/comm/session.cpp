@@ -8,6 +8,7 @@
 #include <random>
 
 #include "comm/backoff.hpp"
+#include "comm/gpu/connection.hpp"
 #include "comm/load_driver.hpp"
 #include "comm/tags.hpp"
 #include "sennit/detail/comm_hooks.hpp"
@@ -176,7 +177,16 @@ void Session::warn_of_unreceived(Group& group) {
                group.wiring.rank, arrival->source, arrival->tag);
 }
 
+void Session::close_gpus() {
+  if (is_forked()) return;
+  const Lock lock(mutex);
+  for (const auto& member : members_) {
+    if (member->group->gpu) member->group->gpu->close(true);
+  }
+}
+
 void Session::close(int status) {
+  close_gpus();
   const Lock lock(mutex);
   if (std::exchange(has_ended_, true)) return;
   try {

@@ -35,6 +35,8 @@ class Session {
   void maybe_pause() const {
     if (delay_seed_ != 0) pause_at_random();
   }
+  /// Takes the lock.
+  void close_gpus();
   [[noreturn]] void end_job(const std::string& cause, int status) noexcept;
 
  private:

@@ -7,6 +7,7 @@ inline constexpr int users = 1 << 15;  // how many
 inline constexpr int first_of_halo = users;
 inline constexpr int uneven = first_of_halo + 64;
 inline constexpr int notice = uneven + 1;
+inline constexpr int offer = notice + 1;
 /// Added to a message's tag, for what follows its head.
 inline constexpr int body = 1 << 16;
 /// And so many from there on. A fingerprint picks one.

@@ -17,12 +17,9 @@ constexpr std::int64_t most_message_bytes = 128 << 10;
 
 }  // namespace
 
-template <class T>
-std::vector<T> Wiring::gather(const T& own) {
-  std::vector<T> all(size, own);
-  const Driver::Request request = driver->all_gather(checks, all.data(), sizeof(T));
+void Wiring::gather_in_place(void* all, int bytes_each) const {
+  const Driver::Request request = driver->all_gather(checks, all, bytes_each);
   for (Backoff backoff; !driver->test(request);) backoff.pause(true);
-  return all;
 }
 
 Wiring::Wiring(Driver& mpi, Driver::Comm comm)

@@ -44,6 +44,13 @@ class Wiring {
   [[nodiscard]] Place array_at(const std::byte* address) const;
 
   void stop_links();
+  /// Waits for all ranks, and moves nothing meanwhile: it is for a group that is being made.
+  template <class T>
+  std::vector<T> gather(const T& own) {
+    std::vector<T> all(size, own);
+    gather_in_place(all.data(), sizeof own);
+    return all;
+  }
 
   Driver* driver = nullptr;
   Driver::Comm data{};
@@ -59,8 +66,7 @@ class Wiring {
 
  private:
   Link& mpi_link(int peer);
-  template <class T>
-  std::vector<T> gather(const T& own);
+  void gather_in_place(void* all, int bytes_each) const;
   void share_memory(const std::vector<std::uint64_t>& nodes);
 
   bool is_one_node_ = true;

@@ -13,8 +13,7 @@ class Sites {
  public:
   /// `every_site` for what has no knobs of its own.
   int of(const graph::Loop& loop) {
-    if (loop.transfer && loop.transfer->kind == graph::TransferFacts::Kind::Collective)
-      return collectives_++;
+    if (loop.transfer && loop.transfer->is_collective()) return collectives_++;
     if (loop.role != graph::Role::Loop) return every_site;
     const std::tuple key(loop.body->id.low, loop.body->id.high, loop.range.size());
     return loops_.try_emplace(key, static_cast<int>(loops_.size())).first->second;

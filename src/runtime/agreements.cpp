@@ -11,8 +11,7 @@ class Lister {
       : program_(program), joins_next_(program.transfers.size()) {
     passes::for_each_launch(schedule.steps, [&](const passes::Launch& launch) {
       if (launch.joins_next) joins_next_[launch.foreign.callback] = true;
-      if (!launch.transfer || launch.transfer->kind != graph::TransferFacts::Kind::Collective)
-        return;
+      if (!launch.transfer || !launch.transfer->is_collective()) return;
       graph::Party* party = &program.transfers[launch.foreign.callback]->party();
       if (std::ranges::count(parties, party) == 0) parties.push_back(party);
     });

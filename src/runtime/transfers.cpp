@@ -39,6 +39,38 @@ struct InLoop {
   std::vector<graph::Transfer*> messages;  // that every pass makes
 };
 
+/// Runs pending work, and throws if a view that the transfer reads holds no result.
+[[gnu::always_inline]] inline void finish_before(const Source& source,
+                                                 std::span<const TransferUse> uses) {
+  if (Window::any_pending() || Window::any_failed() || flights::any()) {
+    Window& window = Recorder::of_this_thread().window();
+    window.flush();
+    for (const auto& [view, kind] : uses)
+      finish_conflicting({{{view->storage(), kind != Kind::Read}}});
+    window.throw_failure();
+  }
+  for (const auto& [view, kind] : uses) {
+    Storage& storage = *view->storage();
+    const auto failure = storage.failure();
+    if (!failure) continue;
+    if (kind != Kind::Overwrite) {
+      fail(source, "\"{}\" holds no result, because the work that writes it failed: {}",
+           storage.source().label, *failure);
+    }
+    if (covers_its_storage(*view)) storage.set_failure(nullptr);
+  }
+}
+
+void submit(const Source& source, std::span<const TransferUse> uses, graph::Party::Made made,
+            bool at_once) {
+  std::vector<Touch> touches;
+  for (const auto& [view, kind] : uses) touches.push_back({view->storage(), kind != Kind::Read});
+  Recorder::of_this_thread().submit(
+      touches,
+      [&](Recording& recording) { add_transfer(recording, source, uses, std::move(made)); },
+      at_once);
+}
+
 void survey(const std::vector<graph::Node>& nodes, const graph::Program& program, bool is_certain,
             std::vector<InLoop>& by_party) {
   using enum graph::TransferFacts::Kind;
@@ -53,8 +85,8 @@ void survey(const std::vector<graph::Node>& nodes, const graph::Program& program
     auto found = std::ranges::find(by_party, &transfer.party(), &InLoop::party);
     if (found == by_party.end())
       found = by_party.insert(found, {&transfer.party(), loop.views.back()});
-    found->has_collective |= loop.transfer->kind == Collective;
-    if (is_certain && loop.transfer->kind != Collective) found->messages.push_back(&transfer);
+    found->has_collective |= loop.transfer->is_collective();
+    if (is_certain && !loop.transfer->is_collective()) found->messages.push_back(&transfer);
   }
 }
 
@@ -76,33 +108,20 @@ void check_may_look(const Source& source) {
 
 void record_transfer(const Source& source, std::span<const TransferUse> uses,
                      graph::Party::Made made) {
-  std::vector<Touch> touches;
-  for (const auto& [view, kind] : uses) touches.push_back({view->storage(), kind != Kind::Read});
-  Recorder::of_this_thread().submit(touches, [&](Recording& recording) {
-    add_transfer(recording, source, uses, std::move(made));
-  });
+  submit(source, uses, std::move(made), false);
+}
+
+void run_transfer(const Source& source, std::span<const TransferUse> uses,
+                  graph::Party::Made made) {
+  finish_before(source, uses);
+  submit(source, uses, std::move(made), true);
 }
 
 void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
                        std::byte** addresses) {
-  if (Window::any_pending() || Window::any_failed() || flights::any()) {
-    Window& window = Recorder::of_this_thread().window();
-    window.flush();
-    for (const auto& [view, kind] : uses)
-      finish_conflicting({{{view->storage(), kind != Kind::Read}}});
-    window.throw_failure();
-  }
-  for (const auto& [view, kind] : uses) {
-    Storage& storage = *view->storage();
-    if (const auto failure = storage.failure()) {
-      if (kind != Kind::Overwrite) {
-        fail(source, "\"{}\" holds no result, because the work that writes it failed: {}",
-             storage.source().label, *failure);
-      }
-      if (covers_its_storage(*view)) storage.set_failure(nullptr);
-    }
-    *addresses++ = storage.materialise() + view->layout().offset;
-  }
+  finish_before(source, uses);
+  for (const auto& [view, kind] : uses)
+    *addresses++ = view->storage()->for_host(kind != Kind::Read) + view->layout().offset;
 }
 
 void spoil(std::span<const TransferUse> uses, const std::string& cause) {

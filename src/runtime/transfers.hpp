@@ -29,6 +29,10 @@ SENNIT_API void check_may_look(const Source& source);
 SENNIT_API void record_transfer(const Source& source, std::span<const TransferUse> uses,
                                 graph::Party::Made made);
 
+/// The same, but it has run when this returns. Its views stay wherever the backend keeps them.
+SENNIT_API void run_transfer(const Source& source, std::span<const TransferUse> uses,
+                             graph::Party::Made made);
+
 /// Runs pending work, and gives each use's first element.
 SENNIT_API void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
                                   std::byte** addresses);

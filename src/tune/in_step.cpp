@@ -22,7 +22,7 @@ constexpr int least_rounds = 3;
 constexpr int most_rounds = 9;
 
 bool is_collective(const graph::Loop& loop) {
-  return loop.transfer && loop.transfer->kind == graph::TransferFacts::Kind::Collective;
+  return loop.transfer && loop.transfer->is_collective();
 }
 
 /// Collectives that are alike.

@@ -1,0 +1,97 @@
+#include "comm/gpu/offers.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "comm/backoff.hpp"
+#include "comm/tags.hpp"
+
+namespace sennit::comm::gpu {
+namespace {
+
+constexpr std::chrono::milliseconds least_patience(4);
+
+}  // namespace
+
+void Offers::tell(int peer, Note note) const {
+  Wiring& wiring = group_.wiring;
+  Bytes bytes(sizeof note);
+  std::memcpy(bytes.data(), &note, sizeof note);
+  const Driver::Request request =
+      wiring.driver->send(wiring.data, bytes.data(), sizeof note, peer, tags::offer);
+  wiring.outbox.add(request, std::move(bytes));
+}
+
+void Offers::take_notes() {
+  const Wiring& wiring = group_.wiring;
+  while (const auto arrival = wiring.driver->probe(wiring.data, tags::offer)) {
+    Note note;
+    const Driver::Request request =
+        wiring.driver->receive(wiring.data, &note, sizeof note, arrival->source, tags::offer);
+    for (Backoff backoff; !wiring.driver->test(request);) backoff.pause(true);
+    Heard& heard = heard_[arrival->source];
+    if (note.word == Word::For) heard.voted_for = note.digest;
+    if (note.word == Word::Decline) {
+      heard.declined = note.digest;
+    } else {
+      heard.last = note;
+    }
+  }
+}
+
+void Offers::listen() {
+  take_notes();
+  for (auto& [peer, heard] : heard_) {
+    const bool is_in_vain = heard.last.word == Word::Offer && !offered_.contains(peer) &&
+                            group_.post.awaits_word_from(peer);
+    if (is_in_vain && std::exchange(heard.answered, heard.last.digest) != heard.last.digest)
+      tell(peer, {Word::Decline, heard.last.digest});
+  }
+}
+
+std::set<int> Offers::settle(const Source& source, const std::map<int, std::uint64_t>& digests,
+                             detail::FunctionRef<bool(int)> has_sent) {
+  if (digests.empty()) return {};
+  Lock lock = group_.enter(source);
+  offered_ = digests;
+  for (const auto& [peer, digest] : digests) tell(peer, {Word::Offer, digest});
+  const auto matches = [&](int peer) {
+    const Note& last = heard_[peer].last;
+    return last.digest == digests.at(peer) && last.word != Word::Against;
+  };
+  const auto has_answered = [&](const auto& offer) {
+    const auto& [peer, digest] = offer;
+    const Heard& heard = heard_[peer];
+    return heard.last.digest == digest || heard.last.word == Word::Offer ||
+           heard.declined == digest || has_sent(peer);
+  };
+  std::set<int> agreed;
+  const auto what = [&] { return source.name() + ", to agree with its peers on NCCL"; };
+
+  const Backoff since_offers;
+  const auto have_all_answered = [&] {
+    take_notes();
+    return std::ranges::all_of(digests, has_answered) || since_offers.waited() > patience_;
+  };
+  group_.wait(lock, source, {have_all_answered, what});
+  // A program whose ranks keep waiting for each other in this way must not keep paying for it.
+  patience_ = std::ranges::all_of(digests, has_answered) ? std::min(2 * patience_, most_patience)
+                                                         : std::max(patience_ / 4, least_patience);
+  for (const auto& [peer, digest] : digests) {
+    if (matches(peer)) agreed.insert(peer);
+    tell(peer, {matches(peer) ? Word::For : Word::Against, digest});
+  }
+
+  const auto have_all_voted = [&] {
+    take_notes();
+    return std::ranges::all_of(agreed, [&](int peer) {
+      return heard_[peer].voted_for == digests.at(peer) || !matches(peer);
+    });
+  };
+  group_.wait(lock, source, {have_all_voted, what});
+  offered_.clear();
+  std::erase_if(agreed, [&](int peer) { return heard_[peer].voted_for != digests.at(peer); });
+  return agreed;
+}
+
+}  // namespace sennit::comm::gpu

@@ -1,0 +1,40 @@
+// Transfers as the CUDA backend records them. All share one lane, so they start in program order:
+// a start may then wait for other ranks' hosts, as it would with no overlap at all.
+#pragma once
+
+#include "comm/collective.hpp"
+#include "comm/message.hpp"
+
+namespace sennit::comm::gpu {
+
+/// Each holds a transfer that does the host's part, and is what the ranks compare.
+class Wrapper : public graph::Transfer {
+ public:
+  explicit Wrapper(std::shared_ptr<Transfer> on_host) : on_host_(std::move(on_host)) {}
+
+  [[nodiscard]] graph::Party& party() const override { return on_host_->party(); }
+  void release(std::int64_t /*ready_bytes*/) override {}
+  [[nodiscard]] Transfer& on_host() const { return *on_host_; }
+
+ private:
+  std::shared_ptr<Transfer> on_host_;
+};
+
+/// Null unless `transfer`, or what it wraps, is a `T`.
+template <class T, class AnyTransfer>
+T* as(AnyTransfer* transfer) {
+  const auto* wrapper = dynamic_cast<const Wrapper*>(transfer);
+  return dynamic_cast<T*>(wrapper ? &wrapper->on_host() : transfer);
+}
+
+/// Of work on a connection's stream.
+std::shared_ptr<const graph::TransferFacts> facts_on_gpu(graph::TransferFacts facts,
+                                                         std::int64_t bytes);
+
+/// Runs `made` on the host's copies of its views. `why` may be empty if it moves no data.
+graph::Party::Made staged(const graph::Party::Made& made, std::string_view why);
+/// For a holder of the lock.
+graph::Party::Made make_collective(const std::shared_ptr<Group>& group, const Request& request);
+graph::Party::Made make_message(Message::Call call);
+
+}  // namespace sennit::comm::gpu
