@@ -20,6 +20,14 @@ inline bool is_one_node() {
 /// Whether all messages cross what Sennit takes for a network.
 inline bool is_networked() { return ranks() > 1 && system_info().transport == "mpi"; }
 
+inline bool is_on_gpu() { return system_info().backend == "cuda" && !system_info().check; }
+/// It sums in an order of its own.
+inline bool uses_nccl() {
+  if (!is_on_gpu()) return false;
+  const View<float> x("x", 1);
+  return capture([&] { all_reduce(world(), x); }).explain().find("NCCL's") != std::string::npos;
+}
+
 template <class T, class Value>
 View<T> filled(const View<T>& view, const Value& value) {
   const auto host = view.host();

@@ -1,0 +1,205 @@
+// What the CUDA backend does in ways of its own. The other tests here run on it too.
+#include <cmath>
+#include <complex>
+#include <thread>
+
+#include "helpers.hpp"
+
+namespace {
+
+class Gpu : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (!is_on_gpu()) GTEST_SKIP();
+  }
+};
+
+template <class T>
+View<T> strided(std::int64_t n) {
+  return subview(View<T>("strided", 3 * n), Strided(1, 3 * n, 3));
+}
+
+auto from(int rank) {
+  return [rank](std::int64_t k) { return tagged(rank, k); };
+}
+
+/// tests/system reads what this prints.
+TEST_F(Gpu, EachKindOfTransferSaysHowItTravels) {
+  const View<double> x = mine(100), y = mine(100), z = mine(100), in("in", 100);
+  const View<double> most = mine(9), first("first", 100);
+  const Graph graph = capture([&] {
+    all_reduce(world(), x);
+    all_reduce(world(), most, Max<double>{});
+    all_reduce(world(), y, {.plan = collective::build("allreduce_allpairs_packet", ranks())});
+    all_reduce(world(), z, {.plan = collective::build("allreduce_nvls", ranks())});
+    send(world(), x, next_rank());
+    recv(world(), in, previous_rank());
+    send_first(world(), x, Scalar<int>(7), next_rank());
+    static_cast<void>(recv_up_to(world(), first, previous_rank()));
+  });
+  graph.launch();
+  for (const View<double>& sums : {x, y, z, in, first.slice(0, 7)})
+    EXPECT_EQ(wrong_in(sums, sum_of_tagged), 0);
+  EXPECT_EQ(wrong_in(most, from(ranks() - 1)), 0);
+  if (me() == 0) std::puts(graph.explain().c_str());
+}
+
+TEST_F(Gpu, CollectivesLieBetweenTheKernelsThatFeedAndUseThem) {
+  const View<double> x = mine(500), a("a", 500), b("b", 300);
+  capture([&] {
+    parallel_for("a", 500, [=](Index i) { a(i) = 2 * x(i); });
+    parallel_for("b", 300, [=](Index i) { b(i) = 3 * x(i); });
+    all_reduce(world(), a);
+    all_reduce(world(), b);
+    parallel_for("both", 300, [=](Index i) { x(i) = b(i) - a(i); });
+  }).launch();
+  EXPECT_EQ(wrong_in(x.slice(0, 300), sum_of_tagged), 0);
+}
+
+TEST_F(Gpu, AllRanksGetTheSameBits) {
+  const auto awkward = [](std::int64_t k) { return std::sin(k * 7 + me()) * (1 << 5 * me() % 20); };
+  const View<float> sums = made<float>(5000, awkward), roots("root's", 5000);
+  all_reduce(world(), sums);
+  deep_copy(roots, sums);
+  broadcast(world(), roots, 0);
+  EXPECT_TRUE(contents(sums) == contents(roots));
+}
+
+TEST_F(Gpu, ReductionsThatNcclLacksOnStridedViews) {
+  const std::int64_t n = 3001;
+  const auto own = [](std::int64_t k) { return k * (me() + 1); };
+  const View<std::int16_t> whole = filled(strided<std::int16_t>(n * ranks()), own);
+  const View<std::int16_t> part = strided<std::int16_t>(n);
+  reduce_scatter(world(), whole, part);
+  const int factor = ranks() * (ranks() + 1) / 2;
+  EXPECT_EQ(wrong_in(part, [&](std::int64_t k) { return (me() * n + k) * factor; }), 0);
+  all_reduce(world(), whole);
+  EXPECT_EQ(wrong_in(whole, [&](std::int64_t k) { return k * factor; }), 0);
+  using Complex = std::complex<float>;
+  const View<Complex> z = filled(strided<Complex>(n), [](std::int64_t k) {
+    return Complex(static_cast<float>(k), static_cast<float>(me() + 1));
+  });
+  all_reduce(world(), z);
+  EXPECT_EQ(wrong_in(z,
+                     [&](std::int64_t k) {
+                       return Complex(static_cast<float>(k * ranks()), static_cast<float>(factor));
+                     }),
+            0);
+}
+
+/// Each pass sends what the pass before received, and the tags come in another order.
+TEST_F(Gpu, NeighboursSwapMessages) {
+  const std::int64_t n = 5000;
+  const int passes = 12;
+  const View<double> rightward = mine(n), leftward = filled(strided<double>(n), from(me()));
+  const View<double> none("none", 0), small = mine(3);
+  const Graph graph = capture([&] {
+    repeat(passes, [&] {
+      send(world(), rightward, next_rank(), 2);
+      send(world(), leftward, previous_rank(), 1);
+      send(world(), none, next_rank());
+      send(world(), small, next_rank());
+      recv(world(), none, previous_rank());
+      recv(world(), small, previous_rank());
+      recv(world(), leftward, next_rank(), 1);
+      recv(world(), rightward, previous_rank(), 2);
+      parallel_for("age", n, [=](Index i) { rightward(i) += 1, leftward(i) -= 1; });
+    });
+  });
+  for (const int launches : {1, 2}) {
+    // The second time, one rank is too late for its neighbours' offers.
+    if (launches == 2 && me() == 0) std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    graph.launch();
+    const int steps = launches * passes;
+    const int left = (me() + steps * (ranks() - 1)) % ranks(), right = (me() + steps) % ranks();
+    EXPECT_EQ(wrong_in(rightward, [&](std::int64_t k) { return tagged(left, k) + steps; }), 0);
+    EXPECT_EQ(wrong_in(leftward, [&](std::int64_t k) { return tagged(right, k) - steps; }), 0);
+    EXPECT_EQ(wrong_in(small, from(left)), 0);
+  }
+}
+
+TEST_F(Gpu, ASendThatIsHeldNeverMakesAnyoneWaitForEver) {
+  if (ranks() < 3) GTEST_SKIP();
+  const View<double> x = mine(9000), a("a", 9000), b("b", 9000);
+  // Ranks 0 and 1 swap, but 0 also waits for what 1 can send only afterwards.
+  const Graph round_about = capture([&] {
+    if (me() == 0)
+      send(world(), x, 1), send(world(), x, 2), recv(world(), a, 1), recv(world(), b, 2);
+    if (me() == 1) send(world(), x, 0), recv(world(), b, 0), send(world(), b, 2);
+    if (me() == 2) recv(world(), b, 1), send(world(), b, 0), recv(world(), a, 0);
+  });
+  const Graph question_and_answer = capture([&] {
+    if (me() == 0) send(world(), x, 1), recv(world(), b, 1);
+    if (me() == 1) recv(world(), b, 0), send(world(), b, 0);
+  });
+  for (const Graph& graph : {round_about, round_about, question_and_answer}) {
+    fill(b, me() < 3 ? 0 : 1);
+    graph.launch();
+    if (me() < 2) {
+      EXPECT_EQ(wrong_in(b, from(0)), 0);
+    }
+  }
+}
+
+TEST_F(Gpu, AMismatchWithinASwapIsItsReceiversError) {
+  if (ranks() % 2 != 0) GTEST_SKIP();
+  const View<double> out = mine(50), in("in", me() == 0 ? 49 : 50);
+  const Graph graph = capture([&] { send(world(), out, me() ^ 1), recv(world(), in, me() ^ 1); });
+  if (me() == 0) {
+    EXPECT_THAT(error_of([&] { graph.launch(); }), HasSubstr("the message holds 50 double"));
+  } else {
+    graph.launch();
+    EXPECT_EQ(wrong_in(in, from(me() ^ 1)), 0);
+  }
+  barrier(world());
+}
+
+/// Launches follow each other with no wait, and sizes and plans change between them.
+TEST_F(Gpu, PlansOnOtherTypesAndViews) {
+  const auto packets = collective::build("allreduce_allpairs_packet", ranks());
+  const auto nvls = collective::build("allreduce_nvls", ranks());
+  const auto own = [](std::int64_t k) { return k % 7 - me(); };
+  const View<std::int8_t> bytes = filled(strided<std::int8_t>(3001), own);
+  const View<std::int32_t> words = made<std::int32_t>(2500, own), few = made<std::int32_t>(2, own);
+  const View<float> least = made<float>(777, own);
+  capture([&] {
+    repeat(2, [&] {
+      all_reduce(world(), bytes, {.plan = packets});
+      all_reduce(world(), words, {.plan = nvls});
+      all_reduce(world(), bytes.slice(0, 0), {.plan = packets});
+      all_reduce(world(), least, Min<float>{}, {.plan = nvls});
+      all_reduce(world(), few, {.plan = nvls});
+    });
+  }).launch();
+  const auto twice = [](std::int64_t k) {
+    return (k % 7 * ranks() - ranks() * (ranks() - 1) / 2) * ranks();
+  };
+  EXPECT_EQ(wrong_in(bytes, twice) + wrong_in(words, twice) + wrong_in(few, twice), 0);
+  EXPECT_EQ(wrong_in(least, [](std::int64_t k) { return k % 7 - ranks() + 1; }), 0);
+
+  const std::int64_t n = 3000;
+  const View<double> both = mine(n * ranks() + 2500);
+  const View<double> out = both.slice(2500, both.size());
+  all_to_all(world(), both.slice(0, n * ranks()), out,
+             {.plan = collective::build("alltoall", ranks())});
+  EXPECT_EQ(
+      wrong_in(out,
+               [&](std::int64_t k) { return tagged(static_cast<int>(k / n), me() * n + k % n); }),
+      0);
+}
+
+TEST_F(Gpu, APlanWithGroupsAndAPipeline) {
+  collective::Program p("chained", collective::Collective::AllReduce, ranks(),
+                        {.chunks = 2, .in_place = true});
+  const int last = ranks() - 1;
+  p.pipeline(64, [&] {
+    for (int r = 1; r <= last; ++r) p.group(r, {0, 1, 2}).add(p.input(r)[0], p.input(r - 1)[0]);
+  });
+  for (int r = 1; r <= last; ++r) p.group(r, {3, 4}).add(p.input(r)[1], p.input(r - 1)[1]);
+  for (int r = 0; r < last; ++r) p.group(last, {0, 1}).put(p.input(r), p.input(last));
+  const View<double> x = mine(4001);
+  all_reduce(world(), x, {.plan = p.compile()});
+  EXPECT_EQ(wrong_in(x, sum_of_tagged), 0);
+}
+
+}  // namespace

@@ -1,0 +1,185 @@
+"""Several ranks on the CUDA backend: NCCL, plans as kernels, what stands in for them, and faults."""
+
+import json
+import re
+
+import pytest
+from gpu import GPU, gpu_count, needs_cuda, needs_stand_in
+from helpers import BUILD, output_of, report_of
+from jobs import job, launcher_of, start
+
+BRIEF = ["--gtest_brief=1", "--gtest_color=no", "--gtest_fail_fast"]
+COUNTED = {"STAND_IN_NCCL_COUNTS": 1}
+EXPLAINS = "Gpu.EachKind*"
+BETWEEN_KERNELS = "Gpu.CollectivesLieBetween*"
+
+
+def on_gpus(ranks, program, *args, env=None, **options):
+    if gpu_count() < ranks:
+        pytest.skip(f"it needs {ranks} GPUs")
+    return job(ranks, program, *args, env=GPU | (env or {}), **options)
+
+
+def run_tests(ranks, chosen, env=None, **options):
+    return on_gpus(ranks, "comm_tests", *BRIEF, f"--gtest_filter={chosen}", env=env, **options)
+
+
+def assert_pass(ranks, chosen, env=None, **options):
+    result = run_tests(ranks, chosen, env, **options)
+    passed = len(re.findall(r"PASSED  \] [1-9]", result.stdout))
+    assert (result.returncode, passed) == (0, ranks), result.stdout + result.stderr
+    return result
+
+
+def calls_of(result, name):
+    """On each rank that made any."""
+    return [int(count) for count in re.findall(rf"NCCL on rank.* {name}=(\d+)", result.stderr)]
+
+
+def test_plans_are_lowered_rightly_for_any_order_of_their_blocks():
+    printed = output_of("comm_tests", "--gtest_filter=KernelPlans.*", env={"KERNEL_PLANS": 1})
+    assert "OK ] KernelPlans.EveryBuiltIn" in printed
+
+
+@needs_cuda
+@pytest.mark.parametrize(
+    ("ranks", "chosen", "env"),
+    [
+        (1, "Gpu.*:Collectives.Exchanges*", {}),
+        (2, "*", {"SEEDS": 1}),
+        (3, "Gpu.*:Messages.*:Launches.*", {"MESSAGE_BYTES": 4096, "DELAY_SEED": 3}),
+        (4, "Halos.*:Gpu.Neigh*:Gpu.APlan*", {}),
+        (2, "Gpu.Neigh*:Messages.*", {"SENNIT_OVERLAP": 0}),
+    ],
+)
+def test_the_suite(ranks, chosen, env):
+    assert_pass(ranks, chosen, env)
+
+
+@needs_cuda
+def test_a_program_with_several_communicators_and_mpi_of_its_own():
+    result = on_gpus(3, "mpi_probe_mpich", mpi="mpich")
+    assert (result.returncode, result.stdout) == (0, "done\n" * 3), result.stderr
+
+
+@needs_cuda
+@pytest.mark.parametrize("ranks", [2, 3, 4])
+def test_solve(ranks, tmp_path):
+    def solution_in(name):
+        return [float(line) for line in (tmp_path / name).read_text().splitlines()[2:]]
+
+    problem = ["solve", "--problem", "poisson3d:9", "--output"]
+    alone = report_of(*problem, tmp_path / "cpu.mtx")
+    result = on_gpus(ranks, "sennit", *problem, tmp_path / "gpu.mtx", "--json", env=COUNTED)
+    assert result.returncode == 0, result.stderr
+    report = json.loads(result.stdout)
+    assert report["converged"]
+    assert abs(report["iterations"] - alone["iterations"]) <= 1
+    assert solution_in("gpu.mtx") == pytest.approx(solution_in("cpu.mtx"), abs=1e-7)
+    if "NCCL on rank" in result.stderr:
+        assert min(calls_of(result, "all_reduce")) > 3 * report["iterations"]
+        assert len(calls_of(result, "send")) == result.stderr.count("was destroyed") == ranks
+
+
+@needs_stand_in
+def test_explain_says_what_carries_each_transfer():
+    result = assert_pass(2, EXPLAINS, COUNTED)
+    for how in [
+        "NCCL's all-reduce",
+        "NCCL gathers the terms and a kernel combines them",
+        "allreduce_allpairs_packet_2x1 as a kernel over peers' memory, with packets",
+        "allreduce_nvls_2x1 as a kernel over peers' memory, through the switch",
+        "by NCCL if the two ranks swap messages here",
+        "through the host, since the host must learn its length",
+    ]:
+        assert how in result.stdout
+    assert calls_of(result, "all_reduce") == [1, 1]
+
+
+@needs_stand_in
+@pytest.mark.parametrize(
+    ("env", "said", "all_reduces"),
+    [
+        ({"SENNIT_TRANSPORT": "mpi"}, "through the host, since rank 0 has SENNIT_TRANSPORT=mpi", []),
+        ({"STAND_IN_DEVICES": 1}, "through the host, since ranks 0 and 1 share a GPU", []),
+        ({"STAND_IN_NCCL_VERSION": 21304}, "since rank 0 has an NCCL older than 2.14", []),
+        ({"STAND_IN_NCCL_MUTATE": "refuse"}, "sennit: rank 1 cannot start NCCL", []),
+        ({"STAND_IN_MULTICAST": 0}, 'plan "allreduce_nvls_2x1", since it needs a switch', [2, 2]),
+        ({"RANKS_PER_NODE": 1}, "since GPUs on different nodes cannot map", [3, 3]),
+        ({"STAND_IN_PEER_ACCESS": 0, "STAND_IN_MULTICAST": 0}, "cannot map a peer's", [3, 3]),
+        ({"STAND_IN_FAIL": "cuMulticastBindMem:1:801"}, "NCCL stands in for the plan", [2, 2]),
+    ],
+)
+def test_what_stands_in_is_right_and_is_named(env, said, all_reduces):
+    result = assert_pass(2, EXPLAINS, COUNTED | env)
+    assert said in result.stdout + result.stderr
+    assert calls_of(result, "all_reduce") == all_reduces
+
+
+@needs_cuda
+def test_a_rank_on_a_gpu_and_one_on_the_cpu():
+    tests = [BUILD / "bin/comm_tests", *BRIEF, "--gtest_filter=Collectives.Sums*:Launches.*"]
+    command = [launcher_of("openmpi"), "-n", 1, *tests, ":", "-n", 1]
+    result = start([*command, "env", "SENNIT_BACKEND=cpu", *tests], env=GPU)
+    assert (result.returncode, result.stdout.count("PASSED")) == (0, 2), result.stdout
+
+
+@needs_stand_in
+@pytest.mark.parametrize(
+    ("env", "chosen", "said"),
+    [
+        ({"STAND_IN_MUTATE": "drop_event"}, BETWEEN_KERNELS, "stand-in: .*(race|unset)"),
+        ({"STAND_IN_MUTATE": "drop_event"}, "Gpu.Neigh*", "stand-in: .*(race|unset)"),
+        ({"STAND_IN_NCCL_MUTATE": "reorder"}, BETWEEN_KERNELS, "stand-in: .*is in all-reduce"),
+    ],
+)
+def test_a_mutation_fails(env, chosen, said):
+    result = run_tests(2, chosen, env, timeout=60)
+    assert result.returncode != 0
+    assert re.search(said, result.stderr), result.stdout + result.stderr
+
+
+def assert_all_catch(ranks, scenario, cause, env=None):
+    result = on_gpus(ranks, "rank_probe", scenario, env=env, timeout=60)
+    caught = re.findall(f"^caught .*{cause}", result.stdout, re.MULTILINE)
+    assert (result.returncode, len(caught)) == (0, ranks), result.stdout + result.stderr
+
+
+@needs_cuda
+@pytest.mark.parametrize(
+    ("scenario", "cause"),
+    [
+        ("sizes", r"collectives differ.*all_reduce of 9 double, sum \(rank_probe.cpp"),
+        ("roots", "collectives differ.*8 double from rank 1"),
+        ("relaunch", "graphs differ.*rank 1 has all_reduce of 8 double"),
+        ("loop-with-halo", "left after 3 passes"),
+        ("halo-loop", "different passes"),
+        ("halo-loop-and-more", "different passes"),
+        ("skipped-call", "collectives differ.*could not make.*overrun"),
+        ("counts", "rank 1 failed.*the count for rank 0 is 100"),
+        ("callback", "the disk is full"),
+        ("tags", "wait for each other"),
+    ],
+)
+def test_every_rank_gets_the_cause(scenario, cause):
+    assert_all_catch(2, scenario, cause)
+
+
+@needs_stand_in
+@pytest.mark.parametrize(
+    ("env", "chosen", "cause"),
+    [
+        (
+            {"STAND_IN_NCCL_MUTATE": "stall", "SENNIT_TIMEOUT": 2},
+            BETWEEN_KERNELS,
+            "timed out after 2 s in all_reduce of 500 double.*on the GPU",
+        ),
+        ({"STAND_IN_NCCL_MUTATE": "break"}, BETWEEN_KERNELS, "NCCL failed: unhandled system error"),
+        # The other rank's plan kernel is left spinning.
+        ({"STAND_IN_NCCL_MUTATE": "break"}, EXPLAINS, "NCCL failed: unhandled system error"),
+    ],
+)
+def test_a_transfer_that_cannot_end_is_an_error_on_all_ranks(env, chosen, cause):
+    result = run_tests(2, chosen, env, timeout=60)
+    assert len(re.findall(cause, result.stdout)) == 2, result.stdout + result.stderr
+    assert "stand-in: " not in result.stderr
