@@ -1,9 +1,12 @@
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "apps/commands.hpp"
 #include "apps/machine.hpp"
 #include "apps/rank_bench.hpp"
 #include "apps/workloads.hpp"
+#include "benchmarks/cuda/suite.hpp"
 
 namespace sennit::app {
 namespace {
@@ -37,11 +40,73 @@ Json to_json(const Row& row, const Measurement& times) {
           {"meets_target", times.meets_target(row)}};
 }
 
+void print_row(std::FILE* table, const Row& row, const bench::gpu::Measurement& times) {
+  const double sennit = times.sennit.seconds;
+  fmt::print(table, "{:<13}{:>7} {} {} {} {} {:8.2f}x {:8.2f}x {:7.2f}x{}\n", row.name, row.shape,
+             describe(times.loops), describe(times.graph), describe(times.hand),
+             describe(times.sennit), times.loops.seconds / sennit, times.graph.seconds / sennit,
+             sennit / times.hand.seconds, times.disagreeing.empty() ? "" : "  WRONG RESULT");
+  std::fflush(table);
+}
+
+Json to_json(const Row& row, const bench::gpu::Measurement& times) {
+  return {{"name", row.name},
+          {"size", row.size},
+          {"shape", row.shape},
+          {"loops_seconds", times.loops.seconds},
+          {"graph_seconds", times.graph.seconds},
+          {"hand_seconds", times.hand.seconds},
+          {"sennit_seconds", times.sennit.seconds},
+          {"loops_spread", times.loops.spread},
+          {"graph_spread", times.graph.spread},
+          {"hand_spread", times.hand.spread},
+          {"sennit_spread", times.sennit.spread},
+          {"hand_version", times.hand_version},
+          {"same_result", times.disagreeing.empty()}};
+}
+
+int run_gpu_bench(const BenchOptions& options, bool json) {
+  const bool is_tiny = options.size == bench::gpu::tiny;
+  const auto [chosen, left_out] =
+      bench::gpu::choose(rows_named(options.names, is_tiny ? std::nullopt : options.size),
+                         !options.names.empty(), is_tiny);
+  const bench::gpu::Gpu gpu;
+  const std::string name = system_info().gpu;
+  const std::string caveat = bench::gpu::caveat_for(name);
+  // Even with --json, so that a run that is cut short leaves what it had measured.
+  std::FILE* table = json ? stderr : stdout;
+  fmt::print(table, "{}\n", name);
+  if (!caveat.empty()) fmt::print(table, "{}\n", caveat);
+  fmt::print(table, "{:<13}{:>7} {:>15} {:>15} {:>15} {:>15} {:>9} {:>9} {:>8}\n", "workload",
+             "size", "loops", "graph", "by hand", "Sennit", "vs loops", "vs graph", "of hand");
+  Json rows = Json::array();
+  int status = exit_success;
+  for (const Row& row : chosen) {
+    const bench::gpu::Measurement times = bench::gpu::measure(gpu, row);
+    rows.push_back(to_json(row, times));
+    print_row(table, row, times);
+    if (times.disagreeing.empty()) continue;
+    fmt::print(stderr, "sennit: {} at {}: the result differs from that of: {}\n", row.name,
+               row.shape, fmt::join(times.disagreeing, "; "));
+    status = exit_answer_is_no;
+  }
+  if (!left_out.empty())
+    fmt::print(table, "Left out, with no CUDA baseline: {}\n", fmt::join(left_out, " "));
+  if (json) {
+    print_json({{"gpu", name},
+                {"caveat", caveat.empty() ? Json() : Json(caveat)},
+                {"left_out", left_out},
+                {"rows", rows}});
+  }
+  return status;
+}
+
 }  // namespace
 
 int run_bench(const BenchOptions& options, bool json) {
   if (options.tuned) return run_tuned_bench(options, json);
   if (std::ranges::any_of(options.names, needs_ranks)) return run_rank_bench(options.names, json);
+  if (!system_info().gpu.empty()) return run_gpu_bench(options, json);
   const std::vector<Row> chosen = rows_named(options.names, options.size);
   if (!json) {
     print_machine();

@@ -1,16 +1,40 @@
+#include <algorithm>
 
 #include "apps/commands.hpp"
 #include "apps/machine.hpp"
 #include "apps/workloads.hpp"
+#include "benchmarks/cuda/suite.hpp"
 
 namespace sennit::app {
+namespace {
+
+std::vector<bench::Row> gpu_rows(const BenchOptions& options) {
+  const bool is_tiny = options.size == bench::gpu::tiny;
+  std::vector<bench::Row> rows =
+      bench::gpu::choose(rows_named(options.names, is_tiny ? std::nullopt : options.size),
+                         !options.names.empty(), is_tiny)
+          .rows;
+  std::ranges::transform(rows, rows.begin(), bench::gpu::resident);
+  return rows;
+}
+
+}  // namespace
 
 int run_tuned_bench(const BenchOptions& options, bool json) {
   constexpr double noise = 1.05;
-  const std::vector<bench::Row> chosen = rows_named(options.names, options.size);
+  const SystemInfo info = system_info();
+  const bool on_gpu = !info.gpu.empty();
+  const std::string caveat = bench::gpu::caveat_for(info.gpu);
+  const std::vector<bench::Row> chosen =
+      on_gpu ? gpu_rows(options) : rows_named(options.names, options.size);
   const bool has_random = options.random_seconds > 0;
   if (!json) {
-    print_machine();
+    if (on_gpu) {
+      fmt::print("{}\n", info.gpu);
+    } else {
+      print_machine();
+    }
+    if (!caveat.empty()) fmt::print("{}\n", caveat);
     fmt::print("{:<13}{:>7} {:>15} {:>15} {:>7} {:>6} {:>8}  {}\n", "workload", "size", "untuned",
                "tuned", "gain", "tried", "", "config");
   }
@@ -49,7 +73,12 @@ int run_tuned_bench(const BenchOptions& options, bool json) {
       print("  at random", times.random, times.random_trials, "", times.random_config);
     std::fflush(stdout);
   }
-  if (json) print_json(with_machine(rows));
+  if (json && on_gpu) {
+    print_json(
+        {{"gpu", info.gpu}, {"caveat", caveat.empty() ? Json() : Json(caveat)}, {"rows", rows}});
+  } else if (json) {
+    print_json(with_machine(rows));
+  }
   return status;
 }
 

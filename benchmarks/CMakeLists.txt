@@ -7,10 +7,23 @@ set_source_files_properties(${baselines} PROPERTIES COMPILE_OPTIONS "-O3;-march=
 # These are vectorised explicitly; the compiler's attempts on the scalar parts only slow them.
 set_property(SOURCE baselines/cg_by_hand.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+# The CUDA baselines are compiled at run time, as one program.
+set(ptx_header_file ${PROJECT_SOURCE_DIR}/src/backend/cuda/headers/sennit_ptx.cuh)
+file(READ ${ptx_header_file} ptx_header)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${ptx_header_file})
+foreach(name common loops elementwise_by_hand stencils_by_hand cg_by_hand)
+  file(READ cuda/kernels/${name}.cu text)
+  string(APPEND kernel_source "#line 1 \"${name}.cu\"\n${text}")
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS cuda/kernels/${name}.cu)
+endforeach()
+configure_file(cuda/sources.hpp.in embedded/benchmarks/cuda/sources.hpp @ONLY)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp cuda/*.cpp)
 add_library(sennit_benchmarks STATIC ${sources} ${baselines})
-target_include_directories(sennit_benchmarks PUBLIC ${PROJECT_SOURCE_DIR})
-target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX ${SLEEF_LIBRARY})
+target_include_directories(sennit_benchmarks PUBLIC ${PROJECT_SOURCE_DIR}
+                           PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX ${SLEEF_LIBRARY}
+                      ${CMAKE_DL_LIBS})
 
 # These call MPI, so the command loads them only when they are asked for.
 if(SENNIT_MPI_FAMILIES)

@@ -18,13 +18,16 @@ class Cg : public Workload {
     r_.scramble(1);
     clear_border(r_.data);
     vectors_.rr = 0;
-    for (Count k = 0; k < r_.pin.size(); ++k) {
+    for (Count k = 0; k < r_.size; ++k) {
       p_.data[k] = r_.data[k];
       x_.data[k] = q_.data[k] = 0;
       vectors_.rr += r_.data[k] * r_.data[k];
     }
     rr_.set(vectors_.rr);
     fence();
+  }
+  void set_pinned(bool pinned) override {
+    for (auto* array : {&x_, &r_, &p_, &q_}) array->set_pinned(pinned);
   }
   /// Few enough that the residual is still far from underflow.
   [[nodiscard]] int runs_per_reset() const override { return 100; }
@@ -70,6 +73,9 @@ class CgStencil final : public Cg<2> {
 
   void run_loops() override { cg_stencil_loops(side_, vectors_); }
   void run_by_hand(bool threaded) override { cg_stencil_by_hand(side_, vectors_, threaded); }
+  gpu::Versions in_cuda(gpu::Mirror& mirror) override {
+    return gpu::cg_stencil(mirror, side_, vectors_);
+  }
 
  private:
   void clear_border(double* values) const override {
@@ -88,7 +94,7 @@ class CgSparse final : public Cg<1> {
       : Cg(side * side * side),
         start_("start", side * side * side + 1),
         column_("column", (3 * side - 2) * (3 * side - 2) * (3 * side - 2)),
-        value_("value", column_.pin.size()),
+        value_("value", column_.size),
         matrix_{side * side * side, start_.data, column_.data, value_.data} {
     for (Count row = 0; row < matrix_.rows; ++row) add_row(row, side);
     capture_iteration<Index>(
@@ -102,6 +108,16 @@ class CgSparse final : public Cg<1> {
 
   void run_loops() override { cg_sparse_loops(matrix_, vectors_); }
   void run_by_hand(bool threaded) override { cg_sparse_by_hand(matrix_, vectors_, threaded); }
+  gpu::Versions in_cuda(gpu::Mirror& mirror) override {
+    return gpu::cg_sparse(mirror, matrix_, vectors_);
+  }
+  void set_pinned(bool pinned) override {
+    Cg::set_pinned(pinned);
+    if (pinned) return;  // the matrix is neither reset nor checked, and need not move again
+    start_.set_pinned(false);
+    column_.set_pinned(false);
+    value_.set_pinned(false);
+  }
 
  private:
   /// HPCCG's matrix: 27 on the diagonal, and -1 for each neighbour in the box.

@@ -55,18 +55,25 @@ double quantile(std::vector<double> values, double fraction) {
 }  // namespace
 
 std::vector<double> Contender::result() {
-  const auto bound = is_sennit_ ? nullptr : std::make_unique<BoundThreads>();
+  const auto bound = runner_ == Runner::OpenMp ? std::make_unique<BoundThreads>() : nullptr;
   workload_.reset();
   run_();
   run_();
-  return workload_.result(is_sennit_);
+  return workload_.result(runner_ == Runner::Sennit);
 }
 
 void Contender::time_round() {
   std::this_thread::sleep_for(settling_time);
-  const auto bound = is_sennit_ ? nullptr : std::make_unique<BoundThreads>();
+  const auto bound = runner_ == Runner::OpenMp ? std::make_unique<BoundThreads>() : nullptr;
   time_batches(warm_up_seconds);
   rounds_.push_back(time_batches(round_seconds));
+}
+
+void Contender::time_once() {
+  workload_.reset_for_timing();
+  const auto start = Clock::now();
+  run_();
+  rounds_.push_back(std::chrono::duration<double>(Clock::now() - start).count());
 }
 
 Timing Contender::timing() const {

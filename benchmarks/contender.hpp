@@ -10,21 +10,25 @@ namespace sennit::bench {
 
 inline constexpr int rounds = 9;
 
+enum class Runner : std::uint8_t { Sennit, OpenMp, Cuda };
+
 class Contender {
  public:
-  Contender(Workload& workload, bool is_sennit, std::function<void()> run)
-      : workload_(workload), is_sennit_(is_sennit), run_(std::move(run)) {}
+  Contender(Workload& workload, Runner runner, std::function<void()> run)
+      : workload_(workload), runner_(runner), run_(std::move(run)) {}
 
   /// Two runs, so that state carried from one to the next is checked too.
   std::vector<double> result();
   void time_round();
+  /// A round of one run, which shows only that it can be timed.
+  void time_once();
   /// The median time of one run, over at least so long.
   double time_batches(double seconds);
   [[nodiscard]] Timing timing() const;
 
  private:
   Workload& workload_;
-  bool is_sennit_;
+  Runner runner_;
   std::function<void()> run_;
   int batch_ = 1;
   std::vector<double> rounds_;

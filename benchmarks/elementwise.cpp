@@ -36,6 +36,12 @@ class Chain final : public Workload {
     baseline_sum_ =
         kept_ ? chain_kept_by_hand(arrays_, threaded) : chain_by_hand(arrays_, threaded);
   }
+  gpu::Versions in_cuda(gpu::Mirror& mirror) override {
+    return gpu::chain(mirror, arrays_, kept_, baseline_sum_);
+  }
+  void set_pinned(bool pinned) override {
+    for (auto* array : {&x_, &y_, &a_, &b_, &c_, &d_}) array->set_pinned(pinned);
+  }
   [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
     const double sum = from_sennit ? sum_.get() : baseline_sum_;
     if (!kept_) return {sum};
@@ -66,6 +72,12 @@ class Maths final : public Workload {
   }
   void run_loops() override { maths_loops(n_, x_.data, y_.data); }
   void run_by_hand(bool threaded) override { maths_by_hand(n_, x_.data, y_.data, threaded); }
+  gpu::Versions in_cuda(gpu::Mirror& mirror) override {
+    return gpu::maths(mirror, n_, x_.data, y_.data);
+  }
+  void set_pinned(bool pinned) override {
+    for (auto* array : {&x_, &y_}) array->set_pinned(pinned);
+  }
   [[nodiscard]] std::vector<double> result(bool /*from_sennit*/) const override {
     return {y_.checksum()};
   }
@@ -109,6 +121,13 @@ class Stream final : public Workload {
     } else {
       baseline_dot_ = stream_by_hand(n_, a_.data, b_.data, c_.data, threaded);
     }
+  }
+  gpu::Versions in_cuda(gpu::Mirror& mirror) override {
+    return triad_alone_ ? gpu::triad(mirror, n_, a_.data, b_.data, c_.data)
+                        : gpu::stream(mirror, n_, a_.data, b_.data, c_.data, baseline_dot_);
+  }
+  void set_pinned(bool pinned) override {
+    for (auto* array : {&a_, &b_, &c_}) array->set_pinned(pinned);
   }
   [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
     const double dot = from_sennit && !triad_alone_ ? dot_.get() : baseline_dot_;

@@ -7,10 +7,10 @@ namespace sennit::bench {
 Measurement measure(const Row& row) {
   const std::unique_ptr<Workload> workload = row.make();
   workload->graph().configure("");
-  Contender loops(*workload, false, [&] { workload->run_loops(); });
-  Contender serial(*workload, false, [&] { workload->run_by_hand(false); });
-  Contender threaded(*workload, false, [&] { workload->run_by_hand(true); });
-  Contender sennit(*workload, true, [&] { workload->run_sennit(); });
+  Contender loops(*workload, Runner::OpenMp, [&] { workload->run_loops(); });
+  Contender serial(*workload, Runner::OpenMp, [&] { workload->run_by_hand(false); });
+  Contender threaded(*workload, Runner::OpenMp, [&] { workload->run_by_hand(true); });
+  Contender sennit(*workload, Runner::Sennit, [&] { workload->run_sennit(); });
 
   std::vector<Contender*> contenders{&loops, &sennit};
   if (row.has_version_by_hand) contenders.insert(contenders.end(), {&threaded, &serial});

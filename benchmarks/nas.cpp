@@ -40,13 +40,13 @@ class Ep final : public Nas<nas::Ep> {
   EpSums sums_{};
 };
 
-class Cg final : public Nas<nas::Cg> {
+class NasCg final : public Nas<nas::NasCg> {
  public:
   void run_loops() override {
     const CsrArrays matrix{example_.problem.n, example_.row_starts.data(), example_.columns.data(),
                            example_.values.data()};
     zeta_ =
-        nas_cg_loops(matrix, example_.problem.shift, nas::Cg::rounds, nas::Cg::steps, work_.data);
+        nas_cg_loops(matrix, example_.problem.shift, nas::NasCg::rounds, nas::NasCg::steps, work_.data);
   }
   [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
     return {from_sennit ? example_.zeta.get() : zeta_};
@@ -107,7 +107,7 @@ class Is final : public Nas<nas::Is> {
 }  // namespace
 
 std::unique_ptr<Workload> make_nas_ep() { return std::make_unique<Ep>(); }
-std::unique_ptr<Workload> make_nas_cg() { return std::make_unique<Cg>(); }
+std::unique_ptr<Workload> make_nas_cg() { return std::make_unique<NasCg>(); }
 std::unique_ptr<Workload> make_nas_mg() { return std::make_unique<Mg>(); }
 std::unique_ptr<Workload> make_nas_is() { return std::make_unique<Is>(); }
 

@@ -67,9 +67,9 @@ class Scatter final : public Workload {
   [[nodiscard]] int runs_per_reset() const override { return 1000; }
   void run_loops() override {
     if constexpr (counts) {
-      histogram_loops(where_.pin.size(), where_.data, sums_.data);
+      histogram_loops(where_.size, where_.data, sums_.data);
     } else {
-      scatter_add_loops(where_.pin.size(), where_.data, values_.data, sums_.data);
+      scatter_add_loops(where_.size, where_.data, values_.data, sums_.data);
     }
   }
   [[nodiscard]] std::vector<double> result(bool /*from_sennit*/) const override {

@@ -15,6 +15,9 @@ class PingPong : public Workload {
     u_.scramble(1);
     v_.scramble(2);
   }
+  void set_pinned(bool pinned) override {
+    for (auto* array : {&u_, &v_}) array->set_pinned(pinned);
+  }
   [[nodiscard]] std::vector<double> result(bool /*from_sennit*/) const override {
     return {u_.checksum(), v_.checksum()};
   }
@@ -44,6 +47,9 @@ class Launches final : public PingPong<1> {
 
   void run_loops() override { launches_loops(n_, u_.data, v_.data); }
   void run_by_hand(bool threaded) override { launches_by_hand(n_, u_.data, v_.data, threaded); }
+  gpu::Versions in_cuda(gpu::Mirror& mirror) override {
+    return gpu::launches(mirror, n_, u_.data, v_.data);
+  }
 
  private:
   Count n_;
@@ -62,6 +68,9 @@ class Heat final : public PingPong<2> {
 
   void run_loops() override { heat_loops(side_, u_.data, v_.data); }
   void run_by_hand(bool threaded) override { heat_by_hand(side_, u_.data, v_.data, threaded); }
+  gpu::Versions in_cuda(gpu::Mirror& mirror) override {
+    return gpu::heat(mirror, side_, u_.data, v_.data);
+  }
 
  private:
   Count side_;

@@ -19,7 +19,7 @@ std::map<std::string, Timing> time_in_turn(Workload& workload, const std::set<st
                                            int count) {
   std::map<std::string, Contender> contenders;
   for (const std::string& config : configs)
-    contenders.try_emplace(config, workload, true, [&] { workload.run_sennit(); });
+    contenders.try_emplace(config, workload, Runner::Sennit, [&] { workload.run_sennit(); });
   for (int round = 0; round < count; ++round) {
     for (auto& [config, contender] : contenders) {
       workload.graph().configure(config);
@@ -50,7 +50,7 @@ void search_at_random(Workload& workload, double seconds, std::uint64_t seed,
   const auto time = [&](const std::string& config) {
     workload.graph().configure(config);
     workload.graph().prepare();
-    Contender contender(workload, true, [&] { workload.run_sennit(); });
+    Contender contender(workload, Runner::Sennit, [&] { workload.run_sennit(); });
     const double first = contender.time_batches(seconds_for_a_trial);
     return first > seconds_for_a_trial ? first : contender.time_batches(seconds_for_a_trial);
   };
@@ -84,7 +84,7 @@ TuneReport tune(const Row& row, const TuneOptions& options) {
 TunedMeasurement measure_tuned(const Row& row, const TuneOptions& options, double random_seconds) {
   const std::unique_ptr<Workload> workload = row.make();
   const Graph& graph = workload->graph();
-  Contender checker(*workload, true, [&] { workload->run_sennit(); });
+  Contender checker(*workload, Runner::Sennit, [&] { workload->run_sennit(); });
   graph.configure("");
   const std::vector<double> expected = checker.result();
   workload->reset();

@@ -2,8 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <sennit/sennit.hpp>
 #include <vector>
+
+#include "benchmarks/cuda/baselines.hpp"
 
 namespace sennit::bench {
 
@@ -17,20 +20,26 @@ class Workload {
 
   /// Restores the inputs, and spoils the outputs.
   virtual void reset() = 0;
+  /// The same, leaving nothing for the next run to do first.
+  virtual void reset_for_timing() { reset(); }
   /// How many runs may follow one reset; 0 for any number.
   [[nodiscard]] virtual int runs_per_reset() const { return 0; }
   void prepare_for(int runs) {
     if (runs_per_reset() == 0) return;
     if (runs > runs_left_) {
-      reset();
+      reset_for_timing();
       runs_left_ = runs_per_reset();
     }
     runs_left_ -= runs;
   }
 
-  virtual void run_loops() = 0;
+  virtual void run_loops() {}
   /// Timed both ways, and the faster counts. Not called unless the row has a version by hand.
   virtual void run_by_hand(bool /*threaded*/) {}
+  // Nor are these two.
+  virtual gpu::Versions in_cuda(gpu::Mirror& /*mirror*/) { return {}; }
+  /// The arrays start pinned. Once they have not been, no baseline may run on them.
+  virtual void set_pinned(bool /*pinned*/) {}
   void run_sennit() const { graph_.launch(); }
   [[nodiscard]] const Graph& graph() const { return graph_; }
 
@@ -51,18 +60,24 @@ class Workload {
 template <class T, int Rank = 1>
 struct Array {
   template <class... N>
-  explicit Array(const char* label, N... extents)
-      : view(label, extents...), pin(view.pin()), data(pin.data()) {}
+  explicit Array(const char* label, N... extents) : view(label, extents...), size(view.size()) {
+    set_pinned(true);
+  }
+
+  void set_pinned(bool pinned) {
+    pin = pinned ? std::optional(view.pin()) : std::nullopt;
+    data = pin ? pin->data() : nullptr;
+  }
 
   /// With values from 0.5 to 1.5 that follow no pattern.
   void scramble(std::uint64_t seed) const {
-    for (std::int64_t k = 0; k < pin.size(); ++k) data[k] = noise(seed, k);
+    for (std::int64_t k = 0; k < size; ++k) data[k] = noise(seed, k);
   }
 
   /// Weighted, so that a misplaced element shows.
   [[nodiscard]] double checksum() const {
     long double sum = 0;
-    for (std::int64_t k = 0; k < pin.size(); ++k) sum += noise(0, k) * data[k] * data[k];
+    for (std::int64_t k = 0; k < size; ++k) sum += noise(0, k) * data[k] * data[k];
     return static_cast<double>(sum);
   }
 
@@ -73,8 +88,9 @@ struct Array {
   }
 
   View<T, Rank> view;
-  Pin<T> pin;
-  T* data;
+  std::int64_t size;
+  std::optional<Pin<T>> pin;
+  T* data = nullptr;
 };
 
 std::unique_ptr<Workload> make_chain(std::int64_t n, bool kept);

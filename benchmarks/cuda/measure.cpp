@@ -1,0 +1,166 @@
+#include <algorithm>
+#include <cctype>
+#include <span>
+#include <stdexcept>
+
+#include "benchmarks/contender.hpp"
+#include "benchmarks/cuda/suite.hpp"
+
+namespace sennit::bench::gpu {
+namespace {
+
+/// Sennit's side. Pinned memory would be copied at every launch, so the arrays are pinned only to
+/// be reset or read.
+class Resident final : public Workload {
+ public:
+  explicit Resident(std::unique_ptr<Workload> workload) : workload_(std::move(workload)) {
+    graph_ = workload_->graph();
+    workload_->set_pinned(false);
+  }
+
+  void reset() override {
+    workload_->set_pinned(true);
+    workload_->reset();
+    workload_->set_pinned(false);
+  }
+  void reset_for_timing() override {
+    reset();
+    run_sennit();  // this one uploads the arrays
+  }
+  [[nodiscard]] int runs_per_reset() const override { return workload_->runs_per_reset(); }
+  [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
+    workload_->set_pinned(true);
+    std::vector<double> checksums = workload_->result(from_sennit);
+    workload_->set_pinned(false);
+    return checksums;
+  }
+
+ private:
+  std::unique_ptr<Workload> workload_;
+};
+
+/// The baselines' side. Its workload only makes inputs and checksums, on the host.
+class Mirrored final : public Workload {
+ public:
+  Mirrored(const Gpu& gpu, std::unique_ptr<Workload> workload)
+      : workload_(std::move(workload)), mirror_(gpu) {}
+
+  Versions versions() { return workload_->in_cuda(mirror_); }
+
+  void reset() override {
+    workload_->reset();
+    mirror_.upload();
+  }
+  [[nodiscard]] int runs_per_reset() const override { return workload_->runs_per_reset(); }
+  [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
+    mirror_.download();
+    return workload_->result(from_sennit);
+  }
+
+ private:
+  std::unique_ptr<Workload> workload_;
+  Mirror mirror_;
+};
+
+struct Baseline {
+  std::string description;
+  Contender contender;
+};
+
+/// The loops on a stream, the loops as a graph, and then those by hand.
+std::vector<Baseline> baselines_of(const Gpu& gpu, Mirrored& workload) {
+  const Versions versions = workload.versions();
+  std::vector<Baseline> all;
+  const auto add = [&](const std::string& description, std::function<void()> run) {
+    all.push_back({description, {workload, Runner::Cuda, std::move(run)}});
+  };
+  add("loops", gpu.on_stream(versions.loops));
+  add("graph", gpu.as_graph(versions.loops));
+  for (const auto& [description, launches] : versions.by_hand) {
+    add(description, gpu.as_graph(launches));
+    // A graph of one kernel may cost more than it saves.
+    if (launches.size() == 1) add(description + ", without a graph", gpu.on_stream(launches));
+  }
+  return all;
+}
+
+// These sizes leave partial warps, blocks, tiles and strips.
+const std::vector<Row>& tiny_rows() {
+  static const std::vector<Row> all{
+      {"chain", tiny, 20002, 0, [] { return make_chain(20002, false); }},
+      {"chain-kept", tiny, 20002, 0, [] { return make_chain(20002, true); }},
+      {"launches", tiny, 250, 0, [] { return make_launches(250); }},
+      {"maths", tiny, 20002, 0, [] { return make_maths(20002); }},
+      {"stream", tiny, 20002, 0, [] { return make_stream(20002, false); }},
+      {"triad", tiny, 20002, 0, [] { return make_stream(20002, true); }},
+      {"heat", tiny, 106 * 106, 0, [] { return make_heat(106); }},
+      {"cg-stencil", tiny, 72 * 72, 0, [] { return make_cg_stencil(72); }},
+      {"cg-sparse", tiny, 6 * 6 * 6, 0, [] { return make_cg_sparse(6); }},
+  };
+  return all;
+}
+
+}  // namespace
+
+Choice choose(const std::vector<Row>& wanted, bool was_named, bool is_tiny) {
+  Choice choice;
+  for (const Row& row : wanted) {
+    if (!row.has_version_by_hand) {
+      choice.left_out.push_back(row.name);
+    } else if (!is_tiny) {
+      choice.rows.push_back(row);
+    } else if (choice.rows.empty() || choice.rows.back().name != row.name) {
+      choice.rows.push_back(*std::ranges::find(tiny_rows(), row.name, &Row::name));
+    }
+  }
+  if (!choice.left_out.empty() && (was_named || choice.rows.empty()))
+    throw std::runtime_error(choice.left_out.front() +
+                             " has no CUDA baseline, so it is not timed with SENNIT_BACKEND=cuda");
+  return choice;
+}
+
+std::string caveat_for(std::string gpu_name) {
+  for (char& letter : gpu_name)
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  if (gpu_name.find("stand-in") == std::string::npos) return "";
+  return "This is a stand-in for a GPU, so the times mean nothing.";
+}
+
+Row resident(Row row) {
+  row.make = [make = std::move(row.make)] { return std::make_unique<Resident>(make()); };
+  return row;
+}
+
+Measurement measure(const Gpu& gpu, const Row& row) {
+  Resident workload(row.make());
+  workload.graph().configure("");
+  Contender sennit(workload, Runner::Sennit, [&] { workload.run_sennit(); });
+  Mirrored mirrored(gpu, row.make());
+  std::vector<Baseline> baselines = baselines_of(gpu, mirrored);
+
+  Measurement measured;
+  std::vector<Contender*> contenders{&sennit};
+  const std::vector<double> expected = sennit.result();
+  for (auto& [description, contender] : baselines) {
+    if (!agree(expected, contender.result())) measured.disagreeing.push_back(description);
+    contenders.push_back(&contender);
+  }
+  if (row.shape == tiny) {
+    for (Contender* contender : contenders) contender->time_once();
+  } else {
+    for (int round = 0; round < rounds; ++round) {
+      for (Contender* contender : contenders) contender->time_round();
+    }
+  }
+  const Baseline& fastest = *std::ranges::min_element(
+      std::span(baselines).subspan(2), {},
+      [](const Baseline& baseline) { return baseline.contender.timing().seconds; });
+  measured.loops = baselines[0].contender.timing();
+  measured.graph = baselines[1].contender.timing();
+  measured.hand = fastest.contender.timing();
+  measured.hand_version = fastest.description;
+  measured.sennit = sennit.timing();
+  return measured;
+}
+
+}  // namespace sennit::bench::gpu
