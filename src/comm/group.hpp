@@ -77,7 +77,9 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   /// For good, and for all ranks: they could no longer tell which calls belong together.
   void fail_all(const std::string& cause) noexcept { stop(cause, true); }
   void throw_if_failed(const Source& source) const;
-  [[nodiscard]] bool has_failed() const { return has_failed_.load(std::memory_order_acquire); }
+  [[nodiscard]] bool has_failed() const override {
+    return has_failed_.load(std::memory_order_acquire);
+  }
 
   [[nodiscard]] bool needs_main_thread() const override { return threads_ != Driver::Threads::Any; }
   std::unique_ptr<graph::Agreement> agree_on(std::span<const graph::Listed> listing) override;

@@ -122,6 +122,7 @@ class Party {
   /// Collective. Gives each rank's text.
   virtual std::vector<std::string> exchange(const Source& source, std::string_view own) = 0;
   [[nodiscard]] virtual bool needs_main_thread() const = 0;
+  [[nodiscard]] virtual bool has_failed() const = 0;
   virtual std::unique_ptr<Agreement> agree_on(std::span<const Listed> listing) = 0;
   /// A collective that fails unless its one view, an int64_t, is equal on all ranks.
   virtual Made agree_on_passes(const Source& loop) = 0;

@@ -18,11 +18,15 @@ constexpr double most_cycles_before_merging = 10000;
 constexpr int nothing = std::numeric_limits<int>::max();
 
 /// Compiled code that is not told its tile may use MPI itself, or rely on what has been received.
-bool is_fence(const Step& step) {
-  if (const auto* body = body_of(step))
-    return holds_transfer(step) || std::ranges::any_of(*body, is_fence);
+/// Beside a GPU, even code that is told its tile is lent copies of its whole views.
+bool is_fence(const Step& step, bool on_gpu) {
+  if (const auto* body = body_of(step)) {
+    return holds_transfer(step) ||
+           std::ranges::any_of(*body, [&](const Step& inner) { return is_fence(inner, on_gpu); });
+  }
   const auto& launch = std::get<Launch>(step);
-  return graph::is_foreign(launch.role) && !launch.foreign.is_ours && launch.range.rank == 0;
+  return graph::is_foreign(launch.role) && !launch.foreign.is_ours &&
+         (launch.range.rank == 0 || on_gpu);
 }
 
 bool is_send(const Launch& launch) {
@@ -36,10 +40,10 @@ bool is_loop_end(const Launch& launch) {
 struct Item {
   enum class Kind : std::uint8_t { Work, Fence, Start, Wait };
 
-  explicit Item(Step from) : step(std::move(from)), footprints(footprints_of(step)) {
+  Item(Step from, bool on_gpu) : step(std::move(from)), footprints(footprints_of(step)) {
     const Launch* launch = as_transfer(step);
     if (!launch || is_loop_end(*launch)) {
-      kind = launch || is_fence(step) ? Kind::Fence : Kind::Work;
+      kind = launch || is_fence(step, on_gpu) ? Kind::Fence : Kind::Work;
       return;
     }
     kind = launch->phase == Phase::Wait ? Kind::Wait : Kind::Start;
@@ -94,17 +98,17 @@ bool must_precede(const Item& earlier, const Item& later) {
 
 class Scheduler {
  public:
-  explicit Scheduler(std::vector<Step> steps) {
+  Scheduler(std::vector<Step> steps, bool on_gpu) {
     for (Step& step : steps) {
       auto* launch = std::get_if<Launch>(&step);
       const bool is_whole =
           launch && launch->transfer && launch->phase == Phase::Whole && !is_loop_end(*launch);
       if (is_whole) launch->phase = Phase::Start;
       if (is_whole && !is_send(*launch)) {
-        items_.emplace_back(*launch);
+        items_.emplace_back(*launch, on_gpu);
         launch->phase = Phase::Wait;
       }
-      items_.emplace_back(std::move(step));
+      items_.emplace_back(std::move(step), on_gpu);
     }
     link();
   }
@@ -226,7 +230,8 @@ class Scheduler {
     std::vector<int> waits = items_[blocked].after;
     std::erase_if(waits, [&](int k) { return items_[k].done; });
     const auto* kernel = std::get_if<Launch>(&items_[blocked].step);
-    const bool can_split = kernel && (kernel->role == Role::Loop || kernel->role == Role::Native) &&
+    const bool can_split = kernel && items_[blocked].kind == Item::Kind::Work &&
+                           (kernel->role == Role::Loop || kernel->role == Role::Native) &&
                            !why_not_tiled(*kernel);
     if (!can_split || !split(blocked, waits)) emit(waits.front());
   }
@@ -263,15 +268,15 @@ class Scheduler {
 };
 
 /// `control`, which may be null, holds `steps`. Returns the waits that must follow it.
-std::vector<Step> overlap(std::vector<Step>& steps, const Control* control) {
+std::vector<Step> overlap(std::vector<Step>& steps, const Control* control, bool on_gpu) {
   std::vector<Step> flat;
   for (Step& step : steps) {
     auto* inner = holds_transfer(step) ? std::get_if<Control>(&step) : nullptr;
-    std::vector<Step> waits = inner ? overlap(inner->body, inner) : std::vector<Step>();
+    std::vector<Step> waits = inner ? overlap(inner->body, inner, on_gpu) : std::vector<Step>();
     flat.push_back(std::move(step));
     std::ranges::move(waits, std::back_inserter(flat));
   }
-  Scheduler scheduler(std::move(flat));
+  Scheduler scheduler(std::move(flat), on_gpu);
   std::vector<Step> carried;
   if (control && control->limit.value_or(2) > 1) carried = scheduler.carry_waits(*control);
   steps = std::move(scheduler).run();
@@ -282,7 +287,7 @@ std::vector<Step> overlap(std::vector<Step>& steps, const Control* control) {
 
 void overlap_transfers(Schedule& schedule) {
   schedule.before_overlap = schedule.steps;
-  overlap(schedule.steps, nullptr);
+  overlap(schedule.steps, nullptr, static_cast<bool>(schedule.config.gpu));
 }
 
 }  // namespace sennit::passes

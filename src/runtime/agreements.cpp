@@ -77,6 +77,11 @@ Failure Agreements::around(bool as_scheduled, detail::FunctionRef<Failure()> lau
   return failure;
 }
 
+bool may_have_lost_transfers(const graph::Program& program) {
+  return std::ranges::any_of(program.transfers,
+                             [](const auto& transfer) { return transfer->party().has_failed(); });
+}
+
 void abandon_transfers(const passes::Step& step, const graph::Program& program,
                        const Failure& failure) {
   // A receive of the wrong message has done its part; anything else may leave a peer waiting.

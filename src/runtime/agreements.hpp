@@ -28,6 +28,9 @@ class Agreements {
   bool held_last_time_ = false;
 };
 
+/// Whether one on the GPU may have been cut short, after its wait had returned.
+bool may_have_lost_transfers(const graph::Program& program);
+
 /// If `step` holds transfers, tells their ranks that this one has failed.
 void abandon_transfers(const passes::Step& step, const graph::Program& program,
                        const Failure& failure);

@@ -58,6 +58,7 @@ Failure run_on_gpu(backend::cuda::Residency& residency, const Recording& recordi
     residency.begin();
     failure = run();
     residency.finish();
+    if (failure && may_have_lost_transfers(recording.program())) failure.throw_it();
   } catch (const std::exception&) {
     if (!failure) failure = Failure::current();
     for (const Slot& slot : recording.slots()) {

@@ -56,6 +56,19 @@ TEST_F(Gpu, CollectivesLieBetweenTheKernelsThatFeedAndUseThem) {
   EXPECT_EQ(wrong_in(x.slice(0, 300), sum_of_tagged), 0);
 }
 
+/// tests/system has NCCL fail. The host learns of it only at a later step, which needs nothing of
+/// it.
+TEST_F(Gpu, AnAbortedCollectiveLeavesNoResult) {
+  if (number_in("NCCL_FAILS") == 0) GTEST_SKIP();
+  const View<double> x = mine(500);
+  const Graph graph = capture([&] {
+    all_reduce(world(), x);
+    on_host({}, {}, [] {});
+  });
+  std::puts(error_of([&] { graph.launch(); }).c_str());
+  EXPECT_THAT(error_of([&] { x.host_read(); }), HasSubstr("holds no result"));
+}
+
 TEST_F(Gpu, AllRanksGetTheSameBits) {
   const auto awkward = [](std::int64_t k) { return std::sin(k * 7 + me()) * (1 << 5 * me() % 20); };
   const View<float> sums = made<float>(5000, awkward), roots("root's", 5000);
@@ -115,6 +128,47 @@ TEST_F(Gpu, NeighboursSwapMessages) {
     EXPECT_EQ(wrong_in(rightward, [&](std::int64_t k) { return tagged(left, k) + steps; }), 0);
     EXPECT_EQ(wrong_in(leftward, [&](std::int64_t k) { return tagged(right, k) - steps; }), 0);
     EXPECT_EQ(wrong_in(small, from(left)), 0);
+  }
+}
+
+TEST_F(Gpu, AStencilsInteriorRunsWhileItsHaloTravels) {
+  const Grid<2> grid(world(), {100 * ranks(), 400}, {.periodic = {true, false}, .ranks = {0, 1}});
+  const auto u = grid.view<int>("u"), v = grid.view<int>("v");
+  const Graph graph = capture([&] {
+    parallel_for("set", grid.block(), [=](Index i, Index j) { u(i, j) = me() + 1; });
+    exchange_halo(grid, u);
+    parallel_for("step", grid.block(),
+                 [=](Index i, Index j) { v(i, j) = u(i - 1, j) * 10 + u(i + 1, j); });
+  });
+  graph.launch();
+  EXPECT_EQ(v.host()(1, 7), (previous_rank() + 1) * 10 + me() + 1);
+  EXPECT_EQ(v.host()(50, 7), (me() + 1) * 11);
+  EXPECT_EQ(v.host()(100, 7), (me() + 1) * 10 + next_rank() + 1);
+  if (ranks() > 1 && uses_nccl() && system_info().overlap) {
+    EXPECT_THAT(graph.explain(), HasSubstr("the interior [2, 100) x [1, 401) first"));
+  }
+}
+
+/// The host is lent whole views, whatever part of them the kernel reaches.
+TEST_F(Gpu, ANativeKernelNeverLooksAtAViewThatIsArriving) {
+  const std::int64_t n = 70001;
+  for (const std::int64_t unread : {0, 5}) {
+    const View<double> a("a", n), b("b", n), out = mine(1);
+    capture([&] {
+      parallel_for("set", n, [=](Index i) { a(i) = -1; });
+      send(world(), out, next_rank());
+      recv(world(), a.slice(n - 1, n), previous_rank());
+      launch_native("native", n - 1 - unread, {a}, {b},
+                    [=](Tile tile) {
+                      const auto in = a.host_read();
+                      const auto to = b.host();
+                      for (std::int64_t i = tile.begin(); i < tile.end(); ++i)
+                        to.data()[i] = in.data()[i + 1];
+                    },
+                    {.reach = 1});
+    }).launch();
+    EXPECT_EQ(a.host_read()(n - 1), previous_rank());
+    EXPECT_EQ(b.host_read()(n - 2 - unread), unread == 0 ? previous_rank() : -1);
   }
 }
 

@@ -139,12 +139,6 @@ def test_a_mutation_fails(env, chosen, said):
     assert re.search(said, result.stderr), result.stdout + result.stderr
 
 
-def assert_all_catch(ranks, scenario, cause, env=None):
-    result = on_gpus(ranks, "rank_probe", scenario, env=env, timeout=60)
-    caught = re.findall(f"^caught .*{cause}", result.stdout, re.MULTILINE)
-    assert (result.returncode, len(caught)) == (0, ranks), result.stdout + result.stderr
-
-
 @needs_cuda
 @pytest.mark.parametrize(
     ("scenario", "cause"),
@@ -162,24 +156,32 @@ def assert_all_catch(ranks, scenario, cause, env=None):
     ],
 )
 def test_every_rank_gets_the_cause(scenario, cause):
-    assert_all_catch(2, scenario, cause)
+    result = on_gpus(2, "rank_probe", scenario, timeout=60)
+    caught = re.findall(f"^caught .*{cause}", result.stdout, re.MULTILINE)
+    assert (result.returncode, len(caught)) == (0, 2), result.stdout + result.stderr
 
 
 @needs_stand_in
 @pytest.mark.parametrize(
-    ("env", "chosen", "cause"),
+    ("env", "cause"),
     [
         (
             {"STAND_IN_NCCL_MUTATE": "stall", "SENNIT_TIMEOUT": 2},
-            BETWEEN_KERNELS,
             "timed out after 2 s in all_reduce of 500 double.*on the GPU",
         ),
-        ({"STAND_IN_NCCL_MUTATE": "break"}, BETWEEN_KERNELS, "NCCL failed: unhandled system error"),
-        # The other rank's plan kernel is left spinning.
-        ({"STAND_IN_NCCL_MUTATE": "break"}, EXPLAINS, "NCCL failed: unhandled system error"),
+        ({"STAND_IN_NCCL_MUTATE": "break"}, "NCCL failed: unhandled system error"),
     ],
 )
-def test_a_transfer_that_cannot_end_is_an_error_on_all_ranks(env, chosen, cause):
-    result = run_tests(2, chosen, env, timeout=60)
-    assert len(re.findall(cause, result.stdout)) == 2, result.stdout + result.stderr
+def test_a_collective_that_cannot_end_is_an_error_on_all_ranks(env, cause):
+    result = assert_pass(2, "Gpu.AnAborted*", env | {"NCCL_FAILS": 1}, timeout=60)
+    assert len(re.findall(cause, result.stdout)) == 2, result.stdout
+
+
+@needs_stand_in
+def test_a_plan_kernel_whose_peer_never_comes_is_stopped():
+    tests = [BUILD / "bin/comm_tests", "--gtest_filter=Gpu.APlanWith*"]
+    command = [launcher_of("openmpi"), "-n", 1, *tests, ":", "-n", 1]
+    fails = "STAND_IN_FAIL=cuLaunchKernelEx:1:701"
+    result = start([*command, "env", fails, *tests], env=GPU, timeout=60)
+    assert result.stdout.count("cannot launch a transfer's kernel") == 2, result.stdout
     assert "stand-in: " not in result.stderr

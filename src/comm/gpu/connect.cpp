@@ -30,8 +30,11 @@ struct Standing {
 
 Standing own_standing(const Nccl*& nccl) {
   Standing own;
+  if (!settings().on_gpu()) {
+    own.refuse("is not on a GPU");
+    return own;
+  }
   try {
-    if (!settings().on_gpu()) fail("is not on a GPU");
     if (!settings().shared_memory) fail("has SENNIT_TRANSPORT=mpi");
     std::string why_not;
     nccl = Nccl::open(why_not);
@@ -178,7 +181,7 @@ void Connection::stop() noexcept {
   const cuda::InContext device;
   // A kernel that is aborted may pass on rubbish, so the others must first have heard why.
   for (Backoff backoff; is_busy() && backoff.waited() < 1s;) backoff.pause(false);
-  if (is_busy()) plans.stop();
+  plans.stop();
   nccl.abort(std::exchange(comm_, nullptr));
 }
 

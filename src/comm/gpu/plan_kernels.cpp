@@ -2,7 +2,6 @@
 
 #include <cstdio>
 
-#include "backend/cuda/stream.hpp"
 #include "comm/gpu/connection.hpp"
 #include "comm/gpu/plan_source.hpp"
 #include "support/rounding.hpp"
@@ -100,6 +99,7 @@ void PlanKernels::run(const KernelPlan& plan, Window& window, const Spec& spec, 
 
   const double patience = std::clamp(2 * group.timeout_seconds, least_patience_seconds, 1e9);
   PlanLaunch arguments{.multicast = window.multicast,
+                       .alarm = window.alarm_on_device,
                        .units = cell_bytes / unit_bytes,
                        .patience = static_cast<std::uint64_t>(patience * 1e9)};
   std::ranges::copy(window.by_rank, arguments.windows.begin());
@@ -124,15 +124,8 @@ void PlanKernels::run(const KernelPlan& plan, Window& window, const Spec& spec, 
 }
 
 void PlanKernels::stop() noexcept {
-  static constexpr std::uint64_t raised = 1;
-  const cuda::InContext device;
-  for (const auto& [window, why_not] : shared_) {
-    cuda::OwnedStream apart;
-    if (!window || device->create_stream(apart.out(), api::stream_non_blocking) != api::success)
-      continue;
-    device->upload(window->by_rank[connection_.group.wiring.rank] + flags::stop * sizeof raised,
-                   &raised, sizeof raised, apart.get());
-    device->synchronise(apart.get());
+  for (const Shared& shared : shared_) {
+    if (shared.window) *shared.window->alarm = 1;
   }
 }
 

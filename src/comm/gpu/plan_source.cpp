@@ -18,6 +18,7 @@ using Flag = volatile unsigned long long;
 struct Launch {
   unsigned char* windows[most_ranks];
   unsigned char* multicast;
+  Flag* alarm;
   long long units;
   unsigned long long epoch, patience;
   unsigned packet_flag;
@@ -75,9 +76,10 @@ __device__ __noinline__ void move(long long units, Operands... operands) {
   __syncthreads();
 }
 
-// Once the host has said stop, waits end and nothing is posted: so no rank's kernel can finish.
+// Once the host's alarm is heard, waits end and nothing is posted: so no other rank can finish.
 struct Signals {
   Flag* own;
+  Flag* alarm;
   unsigned long long epoch, patience;
 };
 
@@ -92,8 +94,11 @@ __device__ void spin(Signals signals, Flag* word, HasCome has_come) {
   if (has_come(*word)) return;
   const unsigned long long since = sennit::global_time();
   while (!has_come(*word) && signals.own[stop] == 0) {
-    if (sennit::global_time() - since > signals.patience) __trap();
-    __nanosleep(20);
+    const unsigned long long waited = sennit::global_time() - since;
+    const bool is_long = waited > 1000000;  // the alarm is slow to read
+    if (is_long && *signals.alarm != 0) signals.own[stop] = 1;
+    if (waited > signals.patience) __trap();
+    __nanosleep(is_long ? 10000 : 20);
   }
 }
 
@@ -147,7 +152,7 @@ extern "C" __global__ void __launch_bounds__(threads) plan_run(Launch launch) {
     return Packets{reinterpret_cast<Flag*>(launch.windows[rank] + packets_at) + 4 * cell * units,
                    launch.packet_flag};
   };
-  const Signals signals{flags(self), launch.epoch, launch.patience};
+  const Signals signals{flags(self), launch.alarm, launch.epoch, launch.patience};
   const auto meet = [&](int first, bool posts) {
 #pragma unroll
     for (int rank = 0; rank < ranks; ++rank) {

@@ -10,7 +10,8 @@ namespace sennit::comm::gpu {
 inline constexpr int most_ranks_in_kernel = 64;
 inline constexpr std::int64_t unit_bytes = 16;
 
-/// A window's flags. Each holds the epoch in which it was last raised; the host raises the first.
+/// A window's flags. Each holds the epoch in which it was last raised; the first says that the
+/// alarm was heard.
 namespace flags {
 inline constexpr int stop = 0;
 inline constexpr int started = 1;  // by rank
@@ -21,6 +22,7 @@ inline constexpr int of_plan = finished + most_ranks_in_kernel;  // and then one
 struct PlanLaunch {
   std::array<Address, most_ranks_in_kernel> windows{};
   Address multicast = 0;
+  Address alarm = 0;
   std::int64_t units = 0;  // in a cell
   std::uint64_t epoch = 0;
   std::uint64_t patience = 0;  // nanoseconds, for any one wait

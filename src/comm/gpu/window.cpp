@@ -104,6 +104,18 @@ class Window::Maker {
     window.by_rank.resize(ranks_);
   }
 
+  void make_alarm() {
+    attempt([&] {
+      void* memory = nullptr;
+      device_->check(
+          driver_.allocate_on_host(&memory, sizeof *window_.alarm, Peering::mapped_for_device),
+          "allocate a flag");
+      window_.undo_.emplace_back([memory] { Peering::get().free_on_host(memory); });
+      window_.alarm = new (memory) std::uint64_t(0);
+      device_->check(driver_.device_address_of(&window_.alarm_on_device, memory, 0), "map a flag");
+    });
+  }
+
   void share_by_ipc() {
     Peering::IpcHandle own{};
     step([&] {
@@ -237,6 +249,7 @@ std::unique_ptr<Window> Window::make(Group& group, const Source& source, bool wi
                                      std::string& why_not) {
   std::unique_ptr<Window> window(new Window);
   Maker maker(group, source, *window);
+  maker.make_alarm();
   with_multicast ? maker.share_through_switch() : maker.share_by_ipc();
   why_not = maker.problem;
   return why_not.empty() ? std::move(window) : nullptr;
