@@ -40,13 +40,13 @@ class Ep final : public Nas<nas::Ep> {
   EpSums sums_{};
 };
 
-class NasCg final : public Nas<nas::NasCg> {
+class NasCg final : public Nas<nas::Cg> {
  public:
   void run_loops() override {
     const CsrArrays matrix{example_.problem.n, example_.row_starts.data(), example_.columns.data(),
                            example_.values.data()};
     zeta_ =
-        nas_cg_loops(matrix, example_.problem.shift, nas::NasCg::rounds, nas::NasCg::steps, work_.data);
+        nas_cg_loops(matrix, example_.problem.shift, nas::Cg::rounds, nas::Cg::steps, work_.data);
   }
   [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
     return {from_sennit ? example_.zeta.get() : zeta_};
