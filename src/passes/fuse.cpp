@@ -11,7 +11,7 @@
 namespace sennit::passes {
 namespace {
 
-using Kind = Dependence::Kind;
+using Meeting = Dependence::Kind;
 
 std::string describe(const Dependence& dependence, const Schedule& schedule) {
   const BufferInfo& buffer = schedule.buffers[dependence.earlier->buffer];
@@ -73,7 +73,7 @@ class Fuser {
       if (!waiting) continue;
       Group& fill = waiting.mapped();
       if (group.has_loop() && !group.prints() &&
-          fill.dependence_of(group).kind == Kind::SameIteration) {
+          fill.dependence_of(group).kind == Meeting::SameIteration) {
         fill.absorb(std::move(group));
         group = std::move(fill);
       } else {
@@ -87,7 +87,7 @@ class Fuser {
   [[nodiscard]] std::string why_not_join(const Placed& earlier, const Group& group,
                                          const Placed* blocker) const {
     if (!earlier.group.has_range_of(group)) return "their ranges differ";
-    if (earlier.dependence.kind == Kind::Full) return describe(earlier.dependence, schedule_);
+    if (earlier.dependence.kind == Meeting::Full) return describe(earlier.dependence, schedule_);
     if (blocker && blocker->group.is_scalar_arithmetic()) {
       return describe(earlier.group.dependence_of(blocker->group), schedule_);
     }
@@ -103,18 +103,18 @@ class Fuser {
     for (std::size_t at = recent_.size(); at-- > 0;) {
       Placed& earlier = recent_[at];
       const Placed* blocker = blocked_by.contains(earlier.id) ? blocked_by[earlier.id] : nullptr;
-      const bool hopeless = blocker || earlier.dependence.kind == Kind::Full;
+      const bool hopeless = blocker || earlier.dependence.kind == Meeting::Full;
       const bool wanted = !host || earlier.dependence.shares_data;
       if (earlier.group.has_loop() && wanted && (!hopeless || why_apart.empty())) {
         const std::string why = why_not_join(earlier, group, blocker);
         if (why.empty()) {
           host = at;
-          if (earlier.dependence.shares_data || earlier.dependence.kind != Kind::None) break;
+          if (earlier.dependence.shares_data || earlier.dependence.kind != Meeting::None) break;
         } else if (why_apart.empty()) {
           why_apart = fmt::format("not fused with {}: {}", earlier.group.source().name(), why);
         }
       }
-      earlier.comes_first = blocker || earlier.dependence.kind != Kind::None;
+      earlier.comes_first = blocker || earlier.dependence.kind != Meeting::None;
       if (!earlier.comes_first) continue;
       for (const int id : earlier.after) blocked_by.emplace(id, &earlier);
     }
@@ -125,7 +125,7 @@ class Fuser {
     std::vector<int> after;
     for (Placed& earlier : recent_) {
       earlier.dependence = earlier.group.dependence_of(group);
-      if (earlier.dependence.kind != Kind::None) after.push_back(earlier.id);
+      if (earlier.dependence.kind != Meeting::None) after.push_back(earlier.id);
     }
     std::string why_apart;
     const auto host = group.has_loop() ? find_host(group, why_apart) : std::nullopt;
@@ -159,7 +159,7 @@ class Fuser {
       for (std::size_t to = from + 1; to < end; ++to) {
         Group& target = done_[to].group;
         const Dependence dependence = loop.dependence_of(target);
-        if (dependence.shares_data && dependence.kind != Kind::Full && target.has_loop() &&
+        if (dependence.shares_data && dependence.kind != Meeting::Full && target.has_loop() &&
             target.has_range_of(loop) && !loop.why_not_worth_joining(target, schedule_)) {
           Group joined = loop;
           joined.absorb(target);
@@ -169,7 +169,7 @@ class Fuser {
             return true;
           }
         }
-        if (dependence.kind != Kind::None) break;
+        if (dependence.kind != Meeting::None) break;
       }
     }
     return false;

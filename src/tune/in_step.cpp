@@ -17,9 +17,9 @@ using graph::Way;
 using passes::Knob;
 
 constexpr double cycles_per_second = 3e9;
-constexpr double seconds_for_a_batch = 0.001;
-constexpr int least_rounds = 3;
-constexpr int most_rounds = 9;
+constexpr double seconds_for_a_sample = 0.001;
+constexpr int least_laps = 3;
+constexpr int most_laps = 9;
 
 bool is_collective(const graph::Loop& loop) {
   return loop.transfer && loop.transfer->is_collective();
@@ -118,12 +118,12 @@ std::optional<Way> race(Rehearsal& rehearsal, graph::Party& party, std::vector<W
   const std::size_t all_ways = ways.size();
   rehearsal.sample({}, 1);
   const double usual = std::ranges::max(from_all(&party, rehearsal.sample({}, 1)));
-  const int runs = static_cast<int>(std::clamp<double>(seconds_for_a_batch / usual, 1, 100));
+  const int runs = static_cast<int>(std::clamp<double>(seconds_for_a_sample / usual, 1, 100));
   const double samples_in_budget = seconds / (usual * runs);
   ways.resize(static_cast<std::size_t>(
-      std::clamp(samples_in_budget / (least_rounds + 1), 1.0, static_cast<double>(ways.size()))));
+      std::clamp(samples_in_budget / (least_laps + 1), 1.0, static_cast<double>(ways.size()))));
   const auto rounds = static_cast<int>(std::clamp<double>(
-      samples_in_budget / static_cast<double>(ways.size()) - 1, least_rounds, most_rounds));
+      samples_in_budget / static_cast<double>(ways.size()) - 1, least_laps, most_laps));
   std::vector<std::vector<double>> samples(ways.size());
   for (int round = 0; ways.size() > 1 && round <= rounds; ++round) {
     for (std::size_t k = 0; k < ways.size(); ++k) {

@@ -10,9 +10,9 @@
 namespace sennit::collective {
 namespace {
 
-class Reader : JsonReader {
+class TodaysReader : JsonReader {
  public:
-  explicit Reader(const Node& root)
+  explicit TodaysReader(const Node& root)
       : JsonReader(root, "input_chunks", "output_chunks", "scratch_chunks") {
     if (const auto node = root.find("use_double_scratch_buffer"))
       plan.double_scratch = node->flag();
@@ -224,6 +224,6 @@ class Reader : JsonReader {
 
 }  // namespace
 
-Ir read_json_of_today(const Node& root) { return Reader(root).read(); }
+Ir read_json_of_today(const Node& root) { return TodaysReader(root).read(); }
 
 }  // namespace sennit::collective

@@ -41,9 +41,9 @@ constexpr auto step_types = std::to_array<StepType>({
     {"nop", false, false, false, false},
 });
 
-class Reader {
+class XmlReader {
  public:
-  explicit Reader(std::string_view text) : text_(text) {}
+  explicit XmlReader(std::string_view text) : text_(text) {}
 
   Ir read() {
     const pugi::xml_parse_result parsed =
@@ -225,6 +225,6 @@ class Reader {
 
 }  // namespace
 
-Ir read_xml(std::string_view text) { return Reader(text).read(); }
+Ir read_xml(std::string_view text) { return XmlReader(text).read(); }
 
 }  // namespace sennit::collective
