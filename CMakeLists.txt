@@ -3,6 +3,7 @@ project(sennit VERSION 0.1.0 LANGUAGES C CXX)  # LLVM's package needs C
 
 option(SENNIT_BUILD_APPS "Build the sennit command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SENNIT_BUILD_TESTS "Build the tests" OFF)
+option(SENNIT_BY_FOLDER "Compile each folder as one unit: quicker from cold, slower after one edit" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -28,5 +29,9 @@ endif()
 if(SENNIT_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
+endif()
+if(SENNIT_BY_FOLDER)
+  include(cmake/by_folder.cmake)
+  sennit_compile_by_folder(${PROJECT_SOURCE_DIR})
 endif()
 include(cmake/install.cmake)

@@ -13,6 +13,7 @@ namespace sennit {
 namespace {
 
 constexpr int max_threads = 4096;
+constexpr int max_gpus = 1024;
 
 std::string_view variable(const char* name) {
   const char* value = std::getenv(name);
@@ -35,16 +36,20 @@ BackendKind read_backend() {
   fail("SENNIT_BACKEND={}: expected cpu, cuda or reference", value);
 }
 
-int read_threads() {
-  const std::string_view value = variable("SENNIT_THREADS");
-  if (value.empty()) return std::min(available_threads(), max_threads);
-  int threads = 0;
+std::optional<int> read_number(const char* name, int least, int most) {
+  const std::string_view value = variable(name);
+  if (value.empty()) return {};
+  int number = 0;
   const char* last = value.data() + value.size();
-  const auto [end, error] = std::from_chars(value.data(), last, threads);
-  if (error != std::errc() || end != last || threads < 1 || threads > max_threads) {
-    fail("SENNIT_THREADS={}: expected a whole number from 1 to {}", value, max_threads);
-  }
-  return threads;
+  const auto [end, error] = std::from_chars(value.data(), last, number);
+  if (error != std::errc() || end != last || number < least || number > most)
+    fail("{}={}: expected a whole number from {} to {}", name, value, least, most);
+  return number;
+}
+
+int read_threads() {
+  const std::optional<int> threads = read_number("SENNIT_THREADS", 1, max_threads);
+  return threads ? *threads : std::min(available_threads(), max_threads);
 }
 
 int read_vector_bits() {
@@ -105,6 +110,7 @@ std::string read_cache_dir() {
 
 Settings read_settings() {
   return {.backend = read_backend(),
+          .gpu = read_number("SENNIT_GPU", 0, max_gpus - 1),
           .threads = read_threads(),
           .vector_bits = read_vector_bits(),
           .fuse = read_switch("SENNIT_FUSE", true),

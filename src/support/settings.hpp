@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "sennit/detail/export.hpp"
@@ -17,6 +18,7 @@ inline constexpr std::array tuning_names{"off", "stored", "quick", "full"};
 /// The SENNIT_ environment variables.
 struct Settings {
   BackendKind backend = BackendKind::Cpu;
+  std::optional<int> gpu;
   int threads = 1;
   int vector_bits = 128;
   bool fuse = true;

@@ -13,6 +13,9 @@ namespace {
 constexpr std::int64_t page_bytes = 4096;
 constexpr double bytes_per_second = 5e8;  // into fresh pages
 constexpr std::int64_t bytes_for_compiler = 64 << 20;
+constexpr std::int64_t bytes_for_gpu_driver = 1 << 30;
+/// There, each worker has a copy even of what is only read.
+constexpr std::int64_t most_bytes_for_several_on_gpu = 256 << 20;
 
 }  // namespace
 
@@ -42,6 +45,10 @@ Snapshot::Snapshot(const runtime::Recording& recording, Job& job, double seconds
   if (to_copy > seconds)
     fail("copying its data would use up the budget; try {:.0f} s", 1 + 8 * to_copy);
   workers_that_fit = static_cast<int>((room - bytes) / bytes_for_worker);
+  if (job.defaults.gpu) {
+    if (bytes + bytes_for_worker > most_bytes_for_several_on_gpu) workers_that_fit = 1;
+    bytes_for_driver = bytes_for_gpu_driver;
+  }
 
   file = Descriptor(memfd_create("sennit-snapshot", MFD_CLOEXEC | MFD_ALLOW_SEALING)).raised();
   bool is_whole = static_cast<bool>(file);

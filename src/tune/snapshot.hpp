@@ -16,6 +16,7 @@ struct Snapshot {
   Descriptor file;
   std::int64_t bytes = 0;
   std::int64_t bytes_for_worker = 0;  // at most, besides those
+  std::int64_t bytes_for_driver = 0;  // a GPU's, in each worker
   int workers_that_fit = 0;
 };
 

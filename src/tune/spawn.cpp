@@ -10,6 +10,7 @@
 #include <csignal>
 #include <filesystem>
 
+#include "backend/cuda/device.hpp"
 #include "support/settings.hpp"
 #include "support/topology.hpp"
 #include "tune/wire.hpp"
@@ -36,6 +37,10 @@ std::vector<std::string> environment() {
   std::vector<std::string> variables{fmt::format("SENNIT_THREADS={}", in_force.threads),
                                      fmt::format("SENNIT_VECTOR_BITS={}", in_force.vector_bits),
                                      "SENNIT_CACHE_DIR=" + in_force.cache_dir};
+  if (in_force.on_gpu()) {
+    variables.emplace_back("SENNIT_BACKEND=cuda");
+    variables.push_back(fmt::format("SENNIT_GPU={}", backend::cuda::Device::get().ordinal));
+  }
   for (char** entry = environ; entry && *entry; ++entry) {
     const std::string_view variable = *entry;
     if (std::ranges::none_of(dropped,

@@ -5,6 +5,7 @@
 
 #include <chrono>
 
+#include "backend/cuda/device.hpp"
 #include "backend/cuda/residency.hpp"
 #include "passes/passes.hpp"
 #include "support/descriptor.hpp"
@@ -151,7 +152,8 @@ std::string Trials::answer(Word word, std::string_view request) {
   } catch (const std::bad_alloc&) {
     return framed(Word::NoMemory, {});
   } catch (const std::exception& error) {
-    return framed(Word::Threw, error.what());
+    const bool is_sticky = job_.defaults.gpu && backend::cuda::Device::get().is_broken();
+    return framed(is_sticky ? Word::BrokeGpu : Word::Threw, error.what());
   }
   return scratch_->guards_hold() ? framed(Word::Done, reply) : framed(Word::Overran, {});
 }

@@ -22,6 +22,7 @@ enum class Word : std::uint32_t {
   Profile,
   Done,
   Threw,
+  BrokeGpu,  // with a sticky error
   NoMemory,
   Overran,
   Signalled,  // `bytes` is its number, and nothing follows

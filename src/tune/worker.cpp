@@ -32,7 +32,8 @@ std::string describe_signal(int number) {
 }  // namespace
 
 Worker::Worker(const Snapshot& snapshot, const std::function<bool()>& should_stop)
-    : most_bytes_(snapshot.bytes + 2 * snapshot.bytes_for_worker + spare_bytes),
+    : most_bytes_(snapshot.bytes + 2 * snapshot.bytes_for_worker + snapshot.bytes_for_driver +
+                  spare_bytes),
       should_stop_(should_stop) {
   std::array<int, 2> ends{-1, -1};
   socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data());
@@ -110,11 +111,12 @@ std::string Worker::answer_bytes() {
     give_up(Cause::Crashed, describe_signal(static_cast<int>(heading.bytes)));
   if (heading.word == Word::NoMemory) give_up(Cause::OutOfMemory, "an allocation failed");
   if (heading.word == Word::Overran) give_up(Cause::Wrong, "it wrote outside a buffer");
-  if ((heading.word != Word::Done && heading.word != Word::Threw) || heading.bytes > longest_answer)
+  if (heading.word < Word::Done || heading.word > Word::BrokeGpu || heading.bytes > longest_answer)
     give_up(Cause::Other, "its worker answered with junk");
   std::string bytes(heading.bytes, '\0');
   receive(bytes.data(), bytes.size());
-  if (heading.word == Word::Threw) give_up(Cause::Other, bytes);
+  if (heading.word != Word::Done)
+    give_up(heading.word == Word::Threw ? Cause::Other : Cause::Crashed, bytes);
   return bytes;
 }
 

@@ -154,11 +154,12 @@ TEST_F(Residency, AnUpdateChangesTheExecutableInPlace) {
     run_if(flag, [&] { parallel_for("add", 8, [=](Index i) { sum(i) += first(i); }); });
   });
   graph.launch();
-  View<double> last = first;
+  std::vector all{first};  // kept, or the next would have the same address
   for (int k = 1; k <= 3; ++k) {
     const View<double> next("next", 8);
     fill(next, k);
-    graph.update({{std::exchange(last, next), next}});
+    graph.update({{all.back(), next}});
+    all.push_back(next);
     graph.launch();
     EXPECT_EQ(sum.host_read()(2), 5 * k);
   }

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <fstream>
 #include <map>
+#include <sennit/cuda.hpp>
 #include <thread>
 
 #include "tune/trials.hpp"
@@ -72,6 +73,11 @@ class FaultyTrials final : public Trials {
     if (suffers(config, "segfault")) std::raise(SIGSEGV);
     if (suffers(config, "late-segfault") && ++runs_[config] == 10) std::raise(SIGSEGV);
     if (suffers(config, "loops")) hang();
+    if (suffers(config, "gpu-traps")) {
+      sennit::cuda::launch("trap", {R"(extern "C" __global__ void trap() { __trap(); })", "trap"},
+                           {});
+      sennit::fence();
+    }
     if (!suffers(config, "no-writes")) Trials::run(config, addresses);
     if (suffers(config, "nan")) out[500] = std::nan("");
     if (suffers(config, "skipped-tail")) out[999] = last;

@@ -91,7 +91,7 @@ def test_threads_follow_affinity_and_the_ranks_share_but_not_openmp_binding():
 
 @pytest.mark.parametrize(
     "setting",
-    ["THREADS=0", "THREADS=2x", "BACKEND=gpu", "BACKEND=cuda", "FUSE=maybe", "VECTOR_BITS=100"],
+    ["THREADS=0", "THREADS=2x", "BACKEND=gpu", "GPU=first", "FUSE=maybe", "VECTOR_BITS=100"],
 )
 def test_a_bad_setting_is_named(setting):
     name, value = f"SENNIT_{setting}".split("=")

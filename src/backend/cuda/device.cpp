@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "support/error.hpp"
+#include "support/settings.hpp"
 #include "support/topology.hpp"
 
 namespace sennit::backend::cuda {
@@ -61,7 +62,9 @@ Device::Device() {
   int count = 0;
   check(device_count(&count), "count the GPUs");
   if (count == 0) no_gpu("the driver finds none");
-  check(get_device(&handle, std::max(launched_job().rank_on_node, 0) % count), "open the GPU");
+  ordinal = settings().gpu.value_or(std::max(launched_job().rank_on_node, 0) % count);
+  if (ordinal >= count) fail("SENNIT_GPU={}: the GPUs are 0 to {}", ordinal, count - 1);
+  check(get_device(&handle, ordinal), "open the GPU");
   std::array<char, 256> text{};
   check(device_name(text.data(), text.size() - 1, handle), "open the GPU");
   name = text.data();
@@ -88,7 +91,7 @@ void* Device::find(const char* function, int signature_version) const {
 }
 
 void Device::check_usable() const {
-  if (!is_broken_.load(std::memory_order_acquire)) return;
+  if (!is_broken()) return;
   fail("the GPU is of no more use to this process, after an earlier failure: {}", sticky_error_);
 }
 

@@ -25,7 +25,9 @@ class SENNIT_API Device : public api::Functions {
   }
   /// Throws if a sticky error has been seen: only a new process can use the GPU then.
   void check_usable() const;
+  [[nodiscard]] bool is_broken() const { return is_broken_.load(std::memory_order_acquire); }
 
+  int ordinal = 0;
   int handle = 0;
   api::Context context = nullptr;
   std::string name;

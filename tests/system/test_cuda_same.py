@@ -1,0 +1,42 @@
+"""The tests that suit any backend, on the CUDA one. FIRST_SEED and GPU_SEEDS choose other programs."""
+
+import os
+
+import pytest
+from gpu import GPU, REAL, needs_cuda
+from helpers import output_of
+
+pytestmark = needs_cuda
+
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
+SEEDS = int(os.environ.get("GPU_SEEDS", "60" if REAL else "10"))
+REFERENCE = {"SENNIT_BACKEND": "reference"}
+# A real GPU has a maths library of its own, which the stand-in replaces by the CPU's.
+LOOP_BY_LOOP = GPU | {"SENNIT_FUSE": 0, "SENNIT_PIPELINE": 0}
+
+
+def digests(*args, env):
+    lines = output_of("digests", *args, env=env, timeout=None).splitlines()
+    return {name: digest for name, digest, *_ in map(str.split, lines)}
+
+
+def differences(expected, actual):
+    assert len(actual) == len(expected) > 0
+    return [name for name in expected if expected[name] != actual[name]]
+
+
+def test_the_public_api():
+    left_out = "-Checked.*:Tuning.*" + (":Maths/?.*Ulp*:Maths/?.*CLibrary" if REAL else ":Large.*")
+    output_of("api_tests", "--gtest_brief=1", f"--gtest_filter={left_out}", env=GPU, timeout=None)
+
+
+@pytest.mark.parametrize(("kind", "count"), [("programs", SEEDS), ("stencils", SEEDS // 2)])
+def test_random_programs(kind, count):
+    args = (kind, FIRST_SEED, count)
+    expected = digests(*args, env=LOOP_BY_LOOP if REAL else REFERENCE)
+    assert differences(expected, digests(*args, env=GPU)) == []
+
+
+def test_every_operation():
+    different = differences(digests("operations", env=REFERENCE), digests("operations", env=GPU))
+    assert [name for name in different if not (REAL and name.startswith("maths/"))] == []
