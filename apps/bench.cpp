@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "apps/commands.hpp"
 #include "apps/machine.hpp"
@@ -70,7 +71,8 @@ int run_gpu_bench(const BenchOptions& options, bool json) {
   const auto [chosen, left_out] =
       bench::gpu::choose(rows_named(options.names, is_tiny ? std::nullopt : options.size),
                          !options.names.empty(), is_tiny);
-  const bench::gpu::Gpu gpu;
+  const char* ordinal = std::getenv("SENNIT_GPU");  // Sennit has checked it
+  const bench::gpu::Gpu gpu(ordinal && *ordinal ? std::stoi(ordinal) : 0);
   const std::string name = system_info().gpu;
   const std::string caveat = bench::gpu::caveat_for(name);
   // Even with --json, so that a run that is cut short leaves what it had measured.

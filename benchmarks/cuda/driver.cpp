@@ -187,9 +187,9 @@ class Sequence {
 }  // namespace
 
 struct Gpu::Session {
-  Session() {
+  explicit Session(int ordinal) {
     driver.init(0);
-    driver.get_device(&device, 0);
+    driver.get_device(&device, ordinal);
     architecture = 10 * attribute(compute_capability_major) + attribute(compute_capability_minor);
     Handle context = nullptr;
     driver.retain_context(&context, device);  // for good: the last release would reset it
@@ -218,7 +218,7 @@ struct Gpu::Session {
   std::shared_ptr<void> stream;
 };
 
-Gpu::Gpu() : session_(std::make_unique<Session>()) {}
+Gpu::Gpu(int ordinal) : session_(std::make_unique<Session>(ordinal)) {}
 Gpu::~Gpu() = default;
 
 int Gpu::multiprocessors() const { return session_->attribute(multiprocessor_count); }

@@ -38,11 +38,11 @@ struct Launch {
 
 using Launches = std::vector<Launch>;
 
-/// The first GPU, with the kernels loaded and a stream. It belongs to the thread that made it, and
+/// A GPU, with the kernels loaded and a stream. It belongs to the thread that made it, and
 /// outlives what it gives out. Every call throws if the driver fails.
 class Gpu {
  public:
-  Gpu();
+  explicit Gpu(int ordinal);
   Gpu(const Gpu&) = delete;
   Gpu& operator=(const Gpu&) = delete;
   ~Gpu();
