@@ -131,6 +131,30 @@ TEST_F(Gpu, NeighboursSwapMessages) {
   }
 }
 
+TEST_F(Gpu, AShiftRoundARing) {
+  const View<double> x = mine(3000);
+  const int passes = 20 * ranks() + 1;
+  capture([&] {
+    repeat(passes, [&] { send(world(), x, next_rank()), recv(world(), x, previous_rank()); });
+  }).launch();
+  EXPECT_EQ(wrong_in(x, from(previous_rank())), 0);
+}
+
+/// Each rank's next receive ends only after what it holds has gone right round.
+TEST_F(Gpu, ATokenRoundARing) {
+  const Variable<int> token("token");
+  const int laps = 100;
+  capture([&] {
+    repeat(laps, [&] {
+      if (me() > 0) recv(world(), token, previous_rank());
+      token += 1;
+      send(world(), token, next_rank());
+      if (me() == 0) recv(world(), token, previous_rank());
+    });
+  }).launch();
+  EXPECT_EQ(token.get(), me() == 0 ? laps * ranks() : (laps - 1) * ranks() + me() + 1);
+}
+
 TEST_F(Gpu, AStencilsInteriorRunsWhileItsHaloTravels) {
   const Grid<2> grid(world(), {100 * ranks(), 400}, {.periodic = {true, false}, .ranks = {0, 1}});
   const auto u = grid.view<int>("u"), v = grid.view<int>("v");

@@ -157,4 +157,84 @@ TEST(Random, OverlapChangesNoBit) {
   }
 }
 
+/// Each rank does its part of one sequence, so as written it cannot deadlock. Every rank also works
+/// out what all should hold.
+class Traffic {
+ public:
+  explicit Traffic(std::uint64_t seed) : dice_(seed), values_(ranks()) {
+    for (int k = 0; k < views; ++k) {
+      for (int rank = 0; rank < ranks(); ++rank) values_[rank][k] = rank * views + k;
+      const View<int> room("room", 2 * length_);
+      own_[k] = roll(2) == 0 ? room.slice(0, length_) : subview(room, Strided(0, 2 * length_, 2));
+      filled(own_[k], [&](std::int64_t) { return values_[me()][k]; });
+    }
+  }
+
+  void record() {
+    for (int round = 0; round < 12; ++round) {
+      for (int count = roll(3L * ranks()); count > 0; --count) post();
+      if (roll(4) == 0) take_greatest(roll(views));
+      const int left = round == 11 || roll(3) > 0 ? 0 : roll(3);
+      while (std::ssize(posted_) > left) deliver();
+    }
+  }
+
+  [[nodiscard]] std::int64_t wrong() const {
+    std::int64_t count = 0;
+    for (int k = 0; k < views; ++k)
+      count += wrong_in(own_[k], [&](std::int64_t) { return values_[me()][k]; });
+    return count;
+  }
+
+ private:
+  static constexpr int views = 6;
+
+  struct Posted {
+    std::array<int, 3> line;  // from, to, and the tag
+    int value;
+  };
+
+  int roll(std::int64_t sides) { return static_cast<int>(dice_() % sides); }
+
+  void post() {
+    const int from = roll(ranks()), to = roll(ranks()), tag = roll(2), k = roll(views);
+    if (from == me()) send(world(), own_[k], to, tag);
+    posted_.push_back({{from, to, tag}, values_[from][k]});
+  }
+
+  void deliver() {
+    const auto line = posted_[roll(std::ssize(posted_))].line;
+    const auto first = std::ranges::find(posted_, line, &Posted::line);
+    const auto [from, to, tag] = line;
+    const int k = roll(views);
+    const bool counts = roll(12) == 0;
+    if (to == me() && counts) static_cast<void>(recv_up_to(world(), own_[k], from, tag));
+    if (to == me() && !counts) recv(world(), own_[k], from, tag);
+    values_[to][k] = first->value;
+    posted_.erase(first);
+  }
+
+  void take_greatest(int k) {
+    all_reduce(world(), own_[k], Max<int>{});
+    const int most = std::ranges::max(values_, {}, [&](const auto& held) { return held[k]; })[k];
+    for (auto& held : values_) held[k] = most;
+  }
+
+  std::mt19937_64 dice_;
+  std::int64_t length_ = roll(2) == 0 ? 3 : 9000;
+  std::vector<std::array<int, views>> values_;  // by rank
+  std::array<View<int>, views> own_;
+  std::vector<Posted> posted_;
+};
+
+TEST(Random, MessagesInAnyOrderThatCannotDeadlock) {
+  const long first = number_in("FIRST_SEED", 1);
+  for (long seed = first; seed < first + 3 * number_in("SEEDS", 4); ++seed) {
+    Traffic traffic(seed);
+    deferred([&] { traffic.record(); });
+    capture([&] { traffic.record(); }).launch();
+    EXPECT_EQ(traffic.wrong(), 0) << "seed " << seed;
+  }
+}
+
 }  // namespace

@@ -1,4 +1,4 @@
-"""Several ranks on the CUDA backend: NCCL, plans as kernels, what stands in for them, and faults."""
+"""Several ranks on the CUDA backend: NCCL, plans as kernels, their fallbacks, and faults."""
 
 import json
 import re
@@ -47,7 +47,11 @@ def test_plans_are_lowered_rightly_for_any_order_of_their_blocks():
     [
         (1, "Gpu.*:Collectives.Exchanges*", {}),
         (2, "*", {"SEEDS": 1}),
-        (3, "Gpu.*:Messages.*:Launches.*", {"MESSAGE_BYTES": 4096, "DELAY_SEED": 3}),
+        (
+            3,
+            "Gpu.*:Messages.*:Launches.*:Random.Mess*",
+            {"MESSAGE_BYTES": 4096, "DELAY_SEED": 3, "SEEDS": 2},
+        ),
         (4, "Halos.*:Gpu.Neigh*:Gpu.APlan*", {}),
         (2, "Gpu.Neigh*:Messages.*", {"SENNIT_OVERLAP": 0}),
     ],
@@ -82,6 +86,19 @@ def test_solve(ranks, tmp_path):
 
 
 @needs_stand_in
+def test_nccl_carries_a_shift_round_a_ring():
+    result = assert_pass(3, "Gpu.AShift*", COUNTED)
+    assert len(calls_of(result, "send")) == 3
+
+
+@needs_stand_in
+def test_every_kind_of_kernel_compiles_for_each_architecture():
+    chosen = "Gpu.PlansOnOther*:Gpu.ReductionsThat*"
+    assert_pass(2, chosen, {"STAND_IN_ALL_ARCHS": 1, "STAND_IN_ARCH": 80})
+    assert "through the switch" in assert_pass(2, EXPLAINS, {"STAND_IN_ARCH": 100}).stdout
+
+
+@needs_stand_in
 def test_explain_says_what_carries_each_transfer():
     result = assert_pass(2, EXPLAINS, COUNTED)
     for how in [
@@ -89,7 +106,7 @@ def test_explain_says_what_carries_each_transfer():
         "NCCL gathers the terms and a kernel combines them",
         "allreduce_allpairs_packet_2x1 as a kernel over peers' memory, with packets",
         "allreduce_nvls_2x1 as a kernel over peers' memory, through the switch",
-        "by NCCL if the two ranks swap messages here",
+        "by NCCL if both ranks send and receive here",
         "through the host, since the host must learn its length",
     ]:
         assert how in result.stdout
@@ -100,7 +117,11 @@ def test_explain_says_what_carries_each_transfer():
 @pytest.mark.parametrize(
     ("env", "said", "all_reduces"),
     [
-        ({"SENNIT_TRANSPORT": "mpi"}, "through the host, since rank 0 has SENNIT_TRANSPORT=mpi", []),
+        (
+            {"SENNIT_TRANSPORT": "mpi"},
+            "through the host, since rank 0 has SENNIT_TRANSPORT=mpi",
+            [],
+        ),
         ({"STAND_IN_DEVICES": 1}, "through the host, since ranks 0 and 1 share a GPU", []),
         ({"STAND_IN_NCCL_VERSION": 21304}, "since rank 0 has an NCCL older than 2.14", []),
         ({"STAND_IN_NCCL_MUTATE": "refuse"}, "sennit: rank 1 cannot start NCCL", []),
@@ -114,6 +135,14 @@ def test_what_stands_in_is_right_and_is_named(env, said, all_reduces):
     result = assert_pass(2, EXPLAINS, COUNTED | env)
     assert said in result.stdout + result.stderr
     assert calls_of(result, "all_reduce") == all_reduces
+
+
+@needs_cuda
+def test_through_the_host_ranks_may_share_a_gpu_and_keep_the_fixed_tree():
+    chosen = "--gtest_filter=Collectives.Sums*:Collectives.Exch*:Messages.Strided*:Halos.*:Gpu.AS*"
+    result = job(3, "comm_tests", *BRIEF, chosen, env=GPU | {"SENNIT_TRANSPORT": "mpi"})
+    assert (result.returncode, result.stdout.count("PASSED")) == (0, 3), result.stdout
+    assert "SKIPPED" not in result.stdout
 
 
 @needs_cuda

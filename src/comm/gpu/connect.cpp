@@ -8,6 +8,7 @@
 #include "comm/backoff.hpp"
 #include "comm/gpu/connection.hpp"
 #include "comm/session.hpp"
+#include "support/hash.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::comm::gpu {
@@ -145,6 +146,7 @@ Connection::Connection(Group& owner, const Nccl& library, Hardware least)
     : group(owner), nccl(library), hardware(least) {}
 
 std::string Connection::initialise(const Nccl::Id& id) {
+  identity = hash_bytes({id.data(), id.size()}).low;
   Nccl::Config config;
   Nccl::Result result = nccl.initialise(&comm_, group.wiring.size, id, group.wiring.rank, &config);
   if (result == Nccl::in_progress || result == Nccl::success) result = settle(patience_to_start);

@@ -81,6 +81,7 @@ class Connection {
   Group& group;
   const Nccl& nccl;
   const Hardware hardware;
+  std::uint64_t identity = 0;  // the same on all ranks
   Exchange exchange{*this};
   PlanKernels plans{*this};
   Source last_source;

@@ -64,26 +64,27 @@ void Exchange::close() {
   }
 }
 
-std::map<int, std::uint64_t> Exchange::offers_for(const Parts& parts) const {
+std::map<int, std::uint64_t> Exchange::offers_for(const Parts& parts) {
   Group& group = connection_.group;
   const Lock lock = group.enter(parts.front()->call().source);
   const int self = group.wiring.rank;
   std::map<Line, std::int64_t> numbers;
   std::map<int, std::uint64_t> digests;
-  std::map<int, unsigned> directions;
+  std::set<int> receivers, senders;
   for (const auto& part : parts) {
     const Message::Call& call = part->call();
+    if (call.peer == self) continue;
     const Line line = part->head.line();
     part->number = ++numbers.try_emplace(line, group.post.begun_on(line)).first->second;
     const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
-    digests[call.peer] +=
-        mix({word(call.sends ? self : call.peer), word(call.tag), word(part->number),
-             word(call.layout.type), call.layout.parts, word(call.layout.size())});
-    directions[call.peer] |= call.sends ? 1U : 2U;
+    digests[call.peer] += mix({connection_.identity, word(call.sends ? self : call.peer),
+                               word(call.tag), word(part->number), word(call.layout.type),
+                               call.layout.parts, word(call.layout.size())});
+    (call.sends ? receivers : senders).insert(call.peer);
   }
-  std::erase_if(digests, [&](const auto& entry) {
-    return entry.first == self || directions[entry.first] != 3;
-  });
+  if (receivers.empty() || senders.empty()) return {};
+  if (!offers_.may_hold_one_way())
+    std::erase_if(digests, [&](const auto& entry) { return !senders.contains(entry.first); });
   return digests;
 }
 

@@ -1,8 +1,7 @@
 // Messages to and from the GPU. NCCL's send waits for its receiver, and Sennit's must not. So a
-// send only copies its data, and is held with the receives that start after it until this rank has
-// to wait. With a peer that it both sends to and waits for, it can then afford to agree on one
-// group of NCCL's. All else goes through the host. Either way each message's head does, for the
-// checks.
+// send only copies its data, and is held with the receives round it until this rank has to wait. If
+// it is to wait for a message anyway, it can afford to agree with its peers on one group of NCCL's.
+// All else goes through the host. Either way each message's head does, for the checks.
 #pragma once
 
 #include "comm/gpu/kernels.hpp"
@@ -36,7 +35,7 @@ class Exchange {
 
   void run(const Parts& parts, const std::shared_ptr<Operation>& operation);
   /// By peer: a digest that is equal on both if they hold the two ends of the same messages.
-  [[nodiscard]] std::map<int, std::uint64_t> offers_for(const Parts& parts) const;
+  std::map<int, std::uint64_t> offers_for(const Parts& parts);
   void send_through_host(Part& part, const Operation& operation) const;
   void enqueue(Parts carried, const std::shared_ptr<Operation>& operation) const;
 

@@ -131,9 +131,10 @@ struct Peering {
   X(unbind, cuMulticastUnbind, 12010, (Handle, int, std::size_t, std::size_t))
   // clang-format on
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define SENNIT_PEERING_MEMBER(member, name, version, parameters) \
   api::Result(*member) parameters = nullptr;
+  // NOLINTEND(bugprone-macro-parentheses)
   SENNIT_PEERING_FUNCTIONS(SENNIT_PEERING_MEMBER)
 };
 

@@ -9,7 +9,8 @@
 namespace sennit::comm::gpu {
 namespace {
 
-constexpr std::chrono::milliseconds least_patience(4);
+constexpr std::chrono::microseconds least_patience(4000);
+constexpr std::chrono::microseconds patience_regained(50);
 
 }  // namespace
 
@@ -49,6 +50,18 @@ void Offers::listen() {
   }
 }
 
+/// A program whose ranks keep waiting for each other must not keep paying for it.
+void Offers::learn(bool were_answered) {
+  constexpr int most_to_skip = 4096;
+  if (!were_answered) {
+    patience_ = std::max(patience_ / 4, least_patience);
+    exchanges_to_skip_ = std::exchange(next_skip_, std::clamp(4 * next_skip_, 4, most_to_skip));
+  } else if (exchanges_to_skip_ == 0) {
+    patience_ = std::min(patience_ + patience_regained, most_patience);
+    next_skip_ /= 2;
+  }
+}
+
 std::set<int> Offers::settle(const Source& source, const std::map<int, std::uint64_t>& digests,
                              detail::FunctionRef<bool(int)> has_sent) {
   if (digests.empty()) return {};
@@ -74,9 +87,7 @@ std::set<int> Offers::settle(const Source& source, const std::map<int, std::uint
     return std::ranges::all_of(digests, has_answered) || since_offers.waited() > patience_;
   };
   group_.wait(lock, source, {have_all_answered, what});
-  // A program whose ranks keep waiting for each other in this way must not keep paying for it.
-  patience_ = std::ranges::all_of(digests, has_answered) ? std::min(2 * patience_, most_patience)
-                                                         : std::max(patience_ / 4, least_patience);
+  learn(std::ranges::all_of(digests, has_answered));
   for (const auto& [peer, digest] : digests) {
     if (matches(peer)) agreed.insert(peer);
     tell(peer, {matches(peer) ? Word::For : Word::Against, digest});

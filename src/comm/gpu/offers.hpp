@@ -19,16 +19,17 @@ class Offers {
   /// takes the lock.
   std::set<int> settle(const Source& source, const std::map<int, std::uint64_t>& digests,
                        detail::FunctionRef<bool(int)> has_sent);
+  /// Asked once for each exchange. Not for a while after long waits: round a ring, the next message
+  /// may well come only once the last has been passed on.
+  bool may_hold_one_way() {
+    if (exchanges_to_skip_ > 0) --exchanges_to_skip_;
+    return exchanges_to_skip_ == 0;
+  }
   /// Takes in notes, and declines offers from peers whose messages this rank is waiting for.
   void listen();
 
  private:
-  enum class Word : std::uint64_t {
-    Offer,
-    For,
-    Against,
-    Decline
-  };  // NOLINT(performance-enum-size)
+  enum class Word : std::uint8_t { Offer, For, Against, Decline };
 
   struct Note {
     Word word = Word::Against;
@@ -42,14 +43,17 @@ class Offers {
     std::uint64_t answered = 0;  // of its own
   };
 
-  static constexpr std::chrono::milliseconds most_patience{250};
+  static constexpr std::chrono::microseconds most_patience{250000};
 
   void tell(int peer, Note note) const;
   void take_notes();
+  void learn(bool were_answered);
 
   Group& group_;
   std::map<int, Heard> heard_;
-  std::chrono::milliseconds patience_ = most_patience;
+  std::chrono::microseconds patience_ = most_patience;
+  int exchanges_to_skip_ = 0;
+  int next_skip_ = 0;
   std::map<int, std::uint64_t> offered_;  // while it settles
 };
 

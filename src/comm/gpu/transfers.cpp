@@ -89,7 +89,7 @@ graph::Party::Made make_message(Message::Call call) {
   const auto flat = std::make_shared<Message>(std::move(call));
   graph::TransferFacts facts = *flat->facts();
   facts.how = is_to_self ? "through the host, since its peer is this rank"
-                         : "by NCCL if the two ranks swap messages here, and else through the host";
+                         : "by NCCL if both ranks send and receive here, and else through the host";
   return {std::make_shared<GpuMessage>(flat, layout),
           facts_on_gpu(std::move(facts), payload_of(layout).bytes())};
 }

@@ -64,7 +64,8 @@ ncclResult_t submit(Operation operation) {
     return ncclSuccess;
   }
   comm.deferred.push_back(std::move(operation));
-  if (comm.held_back) comm.deferred.push_back(*std::exchange(comm.held_back, {}));
+  if (auto earlier = std::exchange(comm.held_back, {}))
+    comm.deferred.push_back(std::move(*earlier));
   if (!comm.blocks && number % 5 == 0) {
     comm.polls_to_go = 3;
     return ncclInProgress;
@@ -171,7 +172,8 @@ ncclResult_t ncclCommInitRankConfig(ncclComm_t* comm, int ranks, ncclUniqueId id
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t* state) {
   if (comm->is_aborted) return refuse("N8", "the communicator has ended");
-  if (comm->polls_to_go > 0 && --comm->polls_to_go == 0) {
+  if (comm->polls_to_go > 0) --comm->polls_to_go;
+  if (comm->polls_to_go == 0) {
     for (Operation& next : std::exchange(comm->deferred, {})) enqueue(std::move(next));
   }
   *state = comm->polls_to_go > 0 ? ncclInProgress : comm->error.load();
