@@ -59,7 +59,7 @@ endforeach()
 
 # The CUDA tests need the toolkit's headers and NVRTC, but no GPU. Without them, they skip.
 find_path(SENNIT_CUDA_TOOLKIT include/nvrtc.h NO_DEFAULT_PATH
-          PATHS ENV CUDA_HOME /usr/local/cuda ${PROJECT_SOURCE_DIR}/build/cuda)
+          PATHS ${PROJECT_SOURCE_DIR}/build/cuda ENV CUDA_HOME /usr/local/cuda)
 if(SENNIT_CUDA_TOOLKIT)
   add_subdirectory(stand_in)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)

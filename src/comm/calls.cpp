@@ -14,7 +14,7 @@ namespace {
 using detail::GroupRef;
 using detail::Handle;
 using runtime::TransferUse;
-using Kind = TransferUse::Kind;
+using Usage = TransferUse::Kind;
 
 /// A call's views, and then its communicator.
 class CallViews {
@@ -25,7 +25,7 @@ class CallViews {
       if (!use.view->storage()) fail(source, "a View or Scalar is empty (default-constructed)");
       all_[count_++] = use;
     }
-    all_[count_++] = {&group.token, Kind::Change};
+    all_[count_++] = {&group.token, Usage::Change};
   }
 
   [[nodiscard]] std::span<const TransferUse> all() const { return {all_.data(), count_}; }
@@ -150,8 +150,8 @@ void check_and_submit(const GroupRef& group, const detail::CollectiveCall& call)
   const bool only_listens =
       call.kind == CollectiveKind::Broadcast && call.root != group->wiring.rank;
   const CallViews uses(request.source, *group,
-                       {{in_place ? nullptr : &call.in, Kind::Read},
-                        {&call.out, in_place && !only_listens ? Kind::Change : Kind::Overwrite}});
+                       {{in_place ? nullptr : &call.in, Usage::Read},
+                        {&call.out, in_place && !only_listens ? Usage::Change : Usage::Overwrite}});
   check_rank(request.source, *group, "root", call.root);
   const ir::Layout& layout = call.in.layout();
   request.spec = {static_cast<Spec::Call>(call.kind),
@@ -167,10 +167,10 @@ void check_and_submit(const GroupRef& group, const Handle& in, const Handle& cou
                       const Handle& out, const Handle& counts_received, detail::Location where) {
   const Source source{"all_to_all", {}, where};
   const CallViews uses(source, *group,
-                       {{&in, Kind::Read},
-                        {&out, Kind::Change},
-                        {&counts_sent, Kind::Read},
-                        {&counts_received, Kind::Overwrite}});
+                       {{&in, Usage::Read},
+                        {&out, Usage::Change},
+                        {&counts_sent, Usage::Read},
+                        {&counts_received, Usage::Overwrite}});
   for (const Handle* counts : {&counts_sent, &counts_received}) {
     if (counts->layout().size() != group->wiring.size)
       fail(source, "\"{}\" has {} counts, but there are {} ranks", counts->label(),
@@ -183,10 +183,10 @@ void check_and_submit(const GroupRef& group, const Handle& in, const Handle& cou
 
 void submit_message(const GroupRef& group, const Source& source, const detail::MessageCall& call) {
   const bool records = runtime::records_transfers(source);
-  const Kind written = call.count ? Kind::Change : Kind::Overwrite;
+  const Usage written = call.count ? Usage::Change : Usage::Overwrite;
   const CallViews uses(source, *group,
-                       {{&call.view, call.sends ? Kind::Read : written},
-                        {call.count, call.sends ? Kind::Read : Kind::Overwrite}});
+                       {{&call.view, call.sends ? Usage::Read : written},
+                        {call.count, call.sends ? Usage::Read : Usage::Overwrite}});
   if (call.peer == no_rank) return;
   check_rank(source, *group, "peer", call.peer);
   Message::Call what{group,     source,   call.sends,        call.count != nullptr,

@@ -13,7 +13,6 @@ namespace {
 
 using Algorithm = graph::Way::Algorithm;
 using Call = Spec::Call;
-using collective::Collective;
 using detail::Combine;
 
 /// A plan between all pairs takes too long to build for more.
@@ -44,10 +43,10 @@ bool is_in_pairs(const Spec& spec) {
   return spec.call != Call::AllReduce && spec.call != Call::Broadcast;
 }
 
-Collective collective_of(Call call) {
-  constexpr std::array by_call{Collective::AllReduce, Collective::AllGather,
-                               Collective::ReduceScatter, Collective::AllToAll,
-                               Collective::Broadcast};
+collective::Collective collective_of(Call call) {
+  constexpr std::array by_call{collective::Collective::AllReduce, collective::Collective::AllGather,
+                               collective::Collective::ReduceScatter,
+                               collective::Collective::AllToAll, collective::Collective::Broadcast};
   return by_call.at(static_cast<int>(call));
 }
 

@@ -118,10 +118,11 @@ bool waits_on_itself(const Launch& launch, const ir::Analysis& analysis, int lan
   constexpr std::int64_t least_vectors_in_row = 32;
   constexpr std::int64_t most_local_bytes = 256;
   const ir::Kernel& kernel = launch.kernel;
+  const ir::Nesting nesting(kernel.body);
   const auto is_long_and_innermost = [&](const std::pair<ir::Id, std::int64_t>& loop) {
     const auto start = kernel.body.begin();
     return loop.second >= least_trips &&
-           std::none_of(start + loop.first + 1, start + ir::Nesting(kernel.body).end[loop.first],
+           std::none_of(start + loop.first + 1, start + nesting.end[loop.first],
                         [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
   };
   return !kernel.has_inner_loop() && kernel.scan == ir::Scan::None &&

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "support/descriptor.hpp"
+#include "support/disk_cache.hpp"
 #include "support/replace_file.hpp"
 #include "support/settings.hpp"
 
@@ -97,9 +98,7 @@ std::vector<Found> all() {
 std::string make_folder() {
   if (folder().empty()) return "there is no cache folder; set SENNIT_CACHE_DIR or HOME";
   std::error_code error;
-  // Compiled code goes there too.
-  if (fs::create_directories(settings().cache_dir, error))
-    fs::permissions(settings().cache_dir, fs::perms::owner_all, error);
+  DiskCache(settings().cache_dir).make_folder();
   fs::create_directories(folder(), error);
   return error ? fmt::format("{} cannot be made: {}", folder().string(), error.message()) : "";
 }

@@ -51,11 +51,14 @@ std::optional<std::string> DiskCache::load(const Hash& key) const {
   return contents;
 }
 
+void DiskCache::make_folder() const {
+  std::error_code error;
+  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
+}
+
 void DiskCache::store(const Hash& key, std::string_view contents) const {
   if (folder_.empty()) return;
-  std::error_code error;
-  // Entries are run as code, so a folder that we make is private.
-  if (fs::create_directories(folder_, error)) fs::permissions(folder_, fs::perms::owner_all, error);
+  make_folder();
   replace_file(path_of(key), checksum(key, contents).append(contents), false);
   if (key.low % stores_per_trim == 0) trim();
 }

@@ -21,6 +21,8 @@ class DiskCache {
       : folder_(std::move(folder)), capacity_(capacity) {}
 
   [[nodiscard]] std::optional<std::string> load(const Hash& key) const;
+  /// Entries are run as code, so a folder that it makes is private.
+  void make_folder() const;
   void store(const Hash& key, std::string_view contents) const;
   /// If the entries exceed the capacity, removes those longest unused.
   void trim() const;

@@ -88,15 +88,6 @@ double read_timeout() {
   return seconds;
 }
 
-/// Each rank of a job but the first adds its number: "trace.1.json".
-std::string read_trace_file() {
-  std::filesystem::path path = variable("SENNIT_TRACE");
-  const int rank = launched_job().rank;
-  if (!path.empty() && rank > 0)
-    path.replace_extension(fmt::format(".{}{}", rank, path.extension().string()));
-  return path;
-}
-
 std::string read_cache_dir() {
   namespace fs = std::filesystem;
   if (const std::string_view chosen = variable("SENNIT_CACHE_DIR"); !chosen.empty()) {
@@ -121,7 +112,7 @@ Settings read_settings() {
           .shared_memory = read_shared_memory(),
           .timeout_seconds = read_timeout(),
           .cache_dir = read_cache_dir(),
-          .trace_file = read_trace_file()};
+          .trace_file = path_for_this_rank(variable("SENNIT_TRACE"))};
 }
 
 }  // namespace

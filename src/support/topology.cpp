@@ -164,6 +164,12 @@ Job launched_job() {
   return {};
 }
 
+std::filesystem::path path_for_this_rank(std::filesystem::path path) {
+  if (const int rank = launched_job().rank; rank > 0 && !path.empty())
+    path.replace_extension('.' + std::to_string(rank) + path.extension().string());
+  return path;
+}
+
 bool is_oversubscribed() {
   return ranks_on_node() > limit_by_cgroup(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)));
 }

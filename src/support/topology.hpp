@@ -37,6 +37,9 @@ struct Job {
 };
 SENNIT_API Job launched_job();
 
+/// Each rank of a job but the first adds its number: "trace.1.json".
+std::filesystem::path path_for_this_rank(std::filesystem::path path);
+
 /// Whether this node's ranks outnumber its CPUs.
 SENNIT_API bool is_oversubscribed();
 

@@ -187,12 +187,12 @@ void tune_in_step(const runtime::Recording& recording, const passes::Schedule& s
   if (std::ranges::count(from_all(&party, listing), listing) < party.size()) return;
 
   seconds = std::ranges::min(from_all(&party, seconds));
+  if (seconds <= 0) return;
   for (const auto& [name, subject] : subjects) {
     const graph::Loop& loop = *subject.loop;
     Rehearsal rehearsal(loop, *program.transfers[loop.foreign.callback],
                         producer_of(subject.sites[0], schedule.steps));
-    if (seconds <= 0 || std::ranges::count(from_all(&party, int{rehearsal.has_memory()}), 0) > 0)
-      continue;
+    if (std::ranges::count(from_all(&party, int{rehearsal.has_memory()}), 0) > 0) continue;
     std::vector<Way> ways = ways_of(loop, recording);
     ways.insert(ways.begin(), Way());
     const std::optional<Way> way =

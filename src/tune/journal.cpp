@@ -73,8 +73,7 @@ Journal::Journal(const records::Key& key, std::string name, const TuneOptions& o
   if (path.empty() && !found.path.empty() && records::make_folder().empty())
     path = std::filesystem::path(found.path).replace_extension(".csv");
   if (path.empty()) return;
-  if (const int rank = launched_job().rank; rank > 0)
-    path.replace_extension(fmt::format(".{}{}", rank, path.extension().string()));
+  path = path_for_this_rank(path);
   const int mode = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | (resumes ? 0 : O_TRUNC);
   log_ = Descriptor(open(path.c_str(), mode, 0666)).raised();
   if (!log_ && !options.log.empty())

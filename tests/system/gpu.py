@@ -4,7 +4,7 @@ import ctypes
 import os
 
 import pytest
-from helpers import BUILD
+from helpers import BUILD, ROOT
 
 REAL = os.environ.get("REAL_GPU") == "1"
 STAND_IN = BUILD / "stand_in"
@@ -15,6 +15,9 @@ if not REAL:
     GPU["LD_LIBRARY_PATH"] = os.pathsep.join(
         filter(None, [str(STAND_IN), os.environ.get("LD_LIBRARY_PATH")])
     )
+    GPU["STAND_IN_ALL_ARCHS"] = 1
+
+DISASSEMBLER = ROOT / "build/cuda/nvdisasm"
 
 # In CI, these tests run, and so fail, if the toolkit is missing.
 needs_cuda = pytest.mark.skipif(

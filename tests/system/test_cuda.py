@@ -4,8 +4,9 @@ import json
 import os
 
 import pytest
-from gpu import GPU, needs_cuda, needs_stand_in
+from gpu import DISASSEMBLER, GPU, needs_cuda, needs_stand_in
 from helpers import ROOT, output_of, report_of, run
+from jobs import require
 from tuning import log_of
 
 pytestmark = needs_cuda
@@ -43,7 +44,14 @@ def test_dependent_launch():
 
 
 def test_the_rest_of_its_own_tests():
-    passed("-DependentLaunch.*", **stand_in(all_archs=1))
+    passed("-DependentLaunch.*")
+
+
+@needs_stand_in
+def test_no_access_rises_above_the_wait_in_machine_code(tmp_path):
+    require(DISASSEMBLER.exists(), "there is no disassembler")
+    every_form = "CudaGraph.AnOverrun*:CudaGraph.NestedLoops*:Order.OfANested*:Order.OfAScan*"
+    passed(every_form, SENNIT_CACHE_DIR=tmp_path, **stand_in(disassembler=DISASSEMBLER, all_archs=0))
 
 
 @needs_stand_in

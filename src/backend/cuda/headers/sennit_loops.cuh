@@ -158,14 +158,15 @@ struct Team {
     return from(0, value);
   }
 
-  /// A nested reduction has a partial result for each member. Constant indices keep them all in
-  /// registers.
+  /// A nested reduction has a partial result for each member. Masks keep them all in registers,
+  /// where a choice would be made an index.
   template <class T>
   SENNIT_INLINE static T own(const T (&partials)[Size]) {
-    T value = partials[0];
+    Word<T> bits = 0;
 #pragma unroll
-    for (int k = 1; k < Size; ++k) value = k == member() ? partials[k] : value;
-    return value;
+    for (int k = 0; k < Size; ++k)
+      bits |= same_bits<Word<T>>(partials[k]) & -Word<T>(k == member());
+    return same_bits<T>(bits);
   }
 
   template <class T>
@@ -175,13 +176,22 @@ struct Team {
   }
 };
 
+/// Calls `body` on a group that is not empty. A whole one has code of its own, with no branch
+/// between its loads.
+template <int Items, int Rank, class Body, class... Rest>
+SENNIT_INLINE void run_group(Group<Rank> at, Body& body, Rest&... rest) {
+  if (Items > 1 && at.count < Items) return body(at, rest...);
+  at.count = Items;
+  body(at, rest...);
+}
+
 /// A grid-stride loop, in which neighbouring threads take neighbouring groups.
 template <int Items, int TeamSize, int Rank, class Body>
 SENNIT_INLINE void for_each_group(const Range<Rank>& range, Body body) {
   const i64 groups = range.template runs<Items>();
   const i64 stride = i64(gridDim.x) * blockDim.x / TeamSize;
   for (i64 k = (i64(blockIdx.x) * blockDim.x + threadIdx.x) / TeamSize; k < groups; k += stride)
-    body(range.template group<Items>(range.template start_of<Items>(k)));
+    run_group<Items>(range.template group<Items>(range.template start_of<Items>(k)), body);
 }
 
 }  // namespace sennit

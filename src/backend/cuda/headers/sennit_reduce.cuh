@@ -38,11 +38,20 @@ SENNIT_INLINE Totals total_of_run(const Range<Rank>& range, i64 run, bool exists
   if (exists) {
     const Group<Rank> start = range.template start_of<run_length>(run);
     const int first_lane = lane() % run_width<Items, TeamSize> / TeamSize * Items;
+    if (Items > 1 && TeamSize == 1 && range.template group<run_length>(start).count == run_length) {
+#pragma unroll 4
+      for (int step = 0; step < run_length / run_lanes; ++step) {
+        Group<Rank> at = range.template group<Items>(start, first_lane + step * run_lanes);
+        at.count = Items;
+        body(at, lanes);
+      }
+    } else {
 #pragma unroll 1
-    for (int column = first_lane; column < run_length; column += run_lanes) {
-      const Group<Rank> at = range.template group<Items>(start, column);
-      if (at.count <= 0) break;
-      body(at, lanes);
+      for (int column = first_lane; column < run_length; column += run_lanes) {
+        const Group<Rank> at = range.template group<Items>(start, column);
+        if (at.count <= 0) break;
+        body(at, lanes);
+      }
     }
   }
 #pragma unroll

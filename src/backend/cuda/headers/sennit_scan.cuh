@@ -47,7 +47,7 @@ SENNIT_INLINE Totals total_of_group(const Group<1>& at, Add& add) {
   Totals lanes[Items];
 #pragma unroll
   for (Totals& totals : lanes) totals = Totals::identity();
-  if (at.count > 0) add(at, lanes);
+  if (at.count > 0) run_group<Items>(at, add, lanes);
 #pragma unroll
   for (int k = 1; k < Items; ++k) lanes[0] = Totals::join(lanes[0], lanes[k]);
   return lanes[0];
@@ -96,7 +96,7 @@ SENNIT_INLINE bool scan_stretches(const Range<1>& range, u64* scratch, Totals& r
     result = lane() > 0 ? Totals::join(before, earlier) : before;
     before = Totals::join(before, from_lane(through, warp_threads - 1));
     Totals shadow = Totals::identity();
-    if (at.count > 0) body(at, result, shadow);
+    if (at.count > 0) run_group<Items>(at, body, result, shadow);
     has_result = at.count > 0 && at.step[0] + at.count == range.columns();
   }
   return has_result;
@@ -158,7 +158,7 @@ SENNIT_INLINE bool scan_runs(const Range<1>& range, u64* scratch, Totals& result
     result = by_run[threadIdx.x];
 #pragma unroll 1
     for (int column = 0, end = range.group<run_length>(start).count; column < end; column += Items)
-      body(range.group<Items>(start, column), result, shadow);
+      run_group<Items>(range.group<Items>(start, column), body, result, shadow);
     has_result = first + threadIdx.x + 1 == runs;
   }
   if (threadIdx.x > 0) return has_result;
