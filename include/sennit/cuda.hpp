@@ -30,6 +30,9 @@ struct CudaArgument {
   template <class T>
     requires std::is_trivially_copyable_v<T>
   CudaArgument(const T& value) : bytes(sizeof value) {
+    static_assert(!std::is_pointer_v<std::decay_t<T>>,
+                  "pass a view as cuda::reads(x) or cuda::writes(x), and an address that is on the "
+                  "GPU already as cuda::pointer(p)");
     std::memcpy(bytes.data(), static_cast<const void*>(&value), sizeof value);
   }
   CudaArgument(Use use, bool write) : views{std::move(use)}, writes(write) {}
@@ -54,7 +57,9 @@ class SENNIT_API Kernel {
   Kernel() = default;
   /// Compiles `source` with NVRTC, and finds the `extern "C"` function `name` in it. To call
   /// `sennit::wait_for_dependencies()` or `launch_dependents()`, it includes "sennit_ptx.cuh".
-  Kernel(std::string_view source, std::string_view name);
+  /// `options` are NVRTC's, such as "-I/usr/local/cuda/include".
+  Kernel(std::string_view source, std::string_view name,
+         const std::vector<std::string>& options = {});
   /// A CUfunction of the GPU's primary context. `owner` is kept as long as anything may launch it.
   explicit Kernel(CUfunc_st* function, std::shared_ptr<const void> owner = {});
 
@@ -85,7 +90,11 @@ inline Argument reads(detail::Use view) { return {std::move(view), false}; }
 /// A View or Variable as a pointer that the kernel may read and write through.
 inline Argument writes(detail::Use view) { return {std::move(view), true}; }
 
-/// Records a launch: `launch("scale", kernel, {{blocks}, {256}}, {writes(y), reads(x), 2.0, n})`.
+/// An address on the GPU, of memory that is no view's.
+inline Argument pointer(const void* address) { return reinterpret_cast<std::uintptr_t>(address); }
+
+/// Records a launch, unless the grid is empty: `launch("scale", kernel, {{blocks}, {256}},
+/// {writes(y), reads(x), 2.0, n})`.
 SENNIT_API void launch(const detail::Label& label, const Kernel& kernel, const LaunchConfig& config,
                        const std::vector<Argument>& arguments = {});
 

@@ -25,6 +25,7 @@ struct Call {
   std::span<std::byte* const> views;  // each declared view's first element
   Signals* signals = nullptr;         // null if nothing overlaps it
   std::optional<void*> stream;        // if so, `views` are on the GPU, and it enqueues on this
+  bool is_capturing = false;          // that stream
 };
 
 class Callback {

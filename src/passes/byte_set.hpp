@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <iterator>
+#include <limits>
 #include <map>
+#include <vector>
 
 #include "ir/footprint.hpp"
 
@@ -40,6 +42,21 @@ class ByteSet {
   [[nodiscard]] bool overlaps(ir::Interval bytes) const {
     const auto run = runs_.upper_bound(bytes.lo);
     return !bytes.empty() && run != runs_.end() && run->second < bytes.hi;
+  }
+
+  [[nodiscard]] bool holds(ir::Interval bytes) const {
+    const auto run = runs_.lower_bound(bytes.hi);
+    return bytes.empty() || (run != runs_.end() && run->second <= bytes.lo);
+  }
+
+  /// In order.
+  [[nodiscard]] std::vector<ir::Interval> runs(
+      ir::Interval within = {0, std::numeric_limits<std::int64_t>::max()}) const {
+    std::vector<ir::Interval> found;
+    for (auto run = runs_.upper_bound(within.lo);
+         !within.empty() && run != runs_.end() && run->second < within.hi; ++run)
+      found.push_back(within.within({run->second, run->first}));
+    return found;
   }
 
   [[nodiscard]] std::int64_t size() const {

@@ -12,6 +12,7 @@ struct Gpu {
   int multiprocessors = 0;
 
   explicit operator bool() const { return architecture > 0; }
+  [[nodiscard]] int resident_threads() const { return 2048 * multiprocessors; }
   [[nodiscard]] bool has_programmatic_edges() const { return architecture >= 90; }
 };
 

@@ -16,7 +16,7 @@ using ir::Kind;
 
 constexpr int warp_threads = 32;
 constexpr int usual_block = 256;
-constexpr int threads_in_multiprocessor = 2048;
+
 constexpr int widest_access_bytes = 16;
 constexpr int most_items_unasked = 4;
 constexpr int most_instrs_unrolled = 1024;
@@ -158,8 +158,7 @@ GpuShape shape_for_gpu(const Launch& launch, const Schedule& schedule) {
            std::clamp<std::int64_t>(
                std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(threads, usual_block))),
                warp_threads, usual_block));
-  const int wave =
-      schedule.config.gpu.multiprocessors * (threads_in_multiprocessor / std::max(shape.block, 64));
+  const int wave = schedule.config.gpu.resident_threads() / std::max(shape.block, 2 * warp_threads);
   const int most_blocks = shape.form >= Form::ExactScan ? wave : wave * most_waves;
   std::int64_t blocks = ceil_div(threads, shape.block);
   while (shape.form == Form::Reduce && blocks > most_blocks)

@@ -220,6 +220,14 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
                ? Cost{group.cost_.as_scalar, group.cost_.as_scalar}
                : group.cost_;
   };
+  if (config.gpu && results_.empty() != later.results_.empty()) {
+    // There, a thread of a reduction takes several iterations, one after another.
+    const Group& plain = results_.empty() ? *this : later;
+    const bool fills_gpu = ir::count_runs(range(), ir::reduction_block) * ir::reduction_lanes >=
+                           config.gpu.resident_threads();
+    if (!fills_gpu && plain.cost_.depends_on_data)
+      return "a reduction this short would leave most of the GPU idle during the heavier loop";
+  }
   if (config.gpu && !has_inner_loop_ && !later.has_inner_loop_) return nullptr;
   if ((beside(*this, later) + beside(later, *this)).best() >
       cost_tolerance * (cost_.best() + later.cost_.best()) + saved) {

@@ -46,7 +46,25 @@ class UserCallback final : public graph::Callback {
   UserCallback(Source named, bool native, detail::Closure closure)
       : source(std::move(named)), is_native(native), closure_(std::move(closure)) {}
 
+  /// A capture that throws makes its graph run call by call, and this is then not asked twice.
   void call(const graph::Call& call) const override {
+    if (!call.stream) return run(call);
+    if (const auto thrown = thrown_in_capture_.exchange(nullptr); thrown && !call.is_capturing)
+      throw Thrown(*thrown);
+    try {
+      run(call);
+    } catch (const Thrown& thrown) {
+      if (call.is_capturing) thrown_in_capture_ = std::make_shared<Thrown>(thrown);
+      throw;
+    }
+  }
+
+  Source source;
+  bool is_native;
+  std::vector<Declared> declared;
+
+ private:
+  void run(const graph::Call& call) const {
     const Running context(*this, call);
     try {
       const std::vector<Hash> before = settings().check ? hash_inputs(call) : std::vector<Hash>();
@@ -60,11 +78,6 @@ class UserCallback final : public graph::Callback {
     }
   }
 
-  Source source;
-  bool is_native;
-  std::vector<Declared> declared;
-
- private:
   [[nodiscard]] std::vector<Hash> hash_inputs(const graph::Call& call) const {
     std::vector<Hash> hashes(declared.size());
     for (std::size_t v = 0; v < declared.size(); ++v) {
@@ -90,6 +103,7 @@ class UserCallback final : public graph::Callback {
   }
 
   detail::Closure closure_;
+  mutable std::atomic<std::shared_ptr<Thrown>> thrown_in_capture_;
 };
 
 Running::Running(const UserCallback& called, const graph::Call& with)

@@ -30,17 +30,18 @@ using runtime::Recorder;
 
 api::Dimensions checked_dimensions(const Source& source, const LaunchConfig& config) {
   constexpr std::int64_t most_threads = 1024;
-  const auto checked = [&](const char* what, const Dim3& size, const Dim3& most) {
-    if (std::min({size.x, size.y, size.z}) < 1 || size.x > most.x || size.y > most.y ||
+  const auto checked = [&](const char* what, const Dim3& size, int least, const Dim3& most) {
+    if (std::min({size.x, size.y, size.z}) < least || size.x > most.x || size.y > most.y ||
         size.z > most.z)
-      fail(source, "the {} is {} x {} x {}, but must be from 1 x 1 x 1 to {} x {} x {}", what,
-           size.x, size.y, size.z, most.x, most.y, most.z);
+      fail(source, "the {} is {} x {} x {}, but each must be from {} up to {} x {} x {}", what,
+           size.x, size.y, size.z, least, most.x, most.y, most.z);
     return std::array{static_cast<unsigned>(size.x), static_cast<unsigned>(size.y),
                       static_cast<unsigned>(size.z)};
   };
-  const api::Dimensions dimensions{checked("grid", config.grid, {(1LL << 31) - 1, 65535, 65535}),
-                                   checked("block", config.block, {most_threads, most_threads, 64}),
-                                   static_cast<unsigned>(config.shared_bytes)};
+  const api::Dimensions dimensions{
+      checked("grid", config.grid, 0, {(1LL << 31) - 1, 65535, 65535}),
+      checked("block", config.block, 1, {most_threads, most_threads, 64}),
+      static_cast<unsigned>(config.shared_bytes)};
   if (const std::int64_t threads = config.block.x * config.block.y * config.block.z;
       threads > most_threads)
     fail(source, "a block has at most {} threads, not {}", most_threads, threads);
@@ -70,6 +71,15 @@ void check_arguments(const Source& source, api::Function function,
   }
 }
 
+/// Code for an older architecture has had its wait compiled away, whatever it now runs on.
+bool can_wait(api::Function function) {
+  const InContext device;
+  int architecture = 0;
+  device->check(device->function_attribute(&architecture, api::ptx_version, function),
+                "look at a CUfunction");
+  return passes::Gpu{architecture}.has_programmatic_edges();
+}
+
 void allow_shared_memory(const Source& source, const detail::CudaFunction& kernel,
                          std::int64_t bytes) {
   const std::lock_guard lock(kernel.mutex);
@@ -94,11 +104,11 @@ backend::cuda::Inspection inspect(const char* call, const Graph& graph) {
 
 }  // namespace
 
-Kernel::Kernel(std::string_view source, std::string_view name) {
+Kernel::Kernel(std::string_view source, std::string_view name,
+               const std::vector<std::string>& options) {
   using backend::cuda::Module;
   runtime::require_gpu({"cuda::Kernel", std::string(name)});
-  const auto module =
-      std::make_shared<const Module>(std::string(source), Module::Rounding::MayFuse);
+  const auto module = std::make_shared<const Module>(std::string(source), options);
   *this = Kernel(module->function(std::string(name)), module);
 }
 
@@ -111,8 +121,7 @@ void launch(const detail::Label& label, const Kernel& kernel, const LaunchConfig
             const std::vector<Argument>& arguments) {
   graph::Loop loop{.role = graph::Role::Native,
                    .source = {"cuda::launch", std::string(label.text), label.where},
-                   .foreign = {.programmatic = config.programmatic_stream_serialization,
-                               .place = graph::Foreign::Place::GpuKernel}};
+                   .foreign = {.place = graph::Foreign::Place::GpuKernel}};
   const Source& source = loop.source;
   Recorder::check_may_record(source);
   runtime::require_gpu(source);
@@ -136,6 +145,9 @@ void launch(const detail::Label& label, const Kernel& kernel, const LaunchConfig
       touches.push_back({use.handle.storage(), argument.writes});
     }
   }
+  if (std::ranges::count(recorded->dimensions.grid, 0U) > 0) return;
+  loop.foreign.programmatic =
+      config.programmatic_stream_serialization && can_wait(function->function);
   Recorder::of_this_thread().submit(touches, [&](runtime::Recording& recording) {
     recording.add_callback(std::move(loop), touches, recorded);
   });

@@ -27,6 +27,11 @@ void check_contents(const Storage& storage) {
   }
 }
 
+std::byte* first_element(Storage& storage, const Layout& layout, bool write) {
+  const ir::Interval bytes = ir::bytes_of(layout);
+  return storage.for_host(bytes.lo, bytes.hi, write) + layout.offset;
+}
+
 }  // namespace
 
 Handle::Handle() noexcept : born_in_(BodyScope::current_serial()) {}
@@ -69,7 +74,7 @@ void* Handle::look(bool write, Location where) const {
   make_way(*storage_, write);
   recorder.window().throw_failure();
   check_contents(*storage_);
-  return storage_->for_host(write) + layout_.offset;
+  return first_element(*storage_, layout_, write);
 }
 
 void* Handle::look_again(bool write) const {
@@ -77,7 +82,7 @@ void* Handle::look_again(bool write) const {
   if (BodyScope::innermost()) Recorder::check_may_look({"host", label()});
   make_way(*storage_, write);
   check_contents(*storage_);
-  return storage_->for_host(write) + layout_.offset;
+  return first_element(*storage_, layout_, write);
 }
 
 std::shared_ptr<void> Handle::pin(bool write, Location where) const {

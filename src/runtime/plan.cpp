@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/cuda/stream.hpp"
+#include "backend/cuda/device.hpp"
 #include "passes/passes.hpp"
 #include "runtime/careful_run.hpp"
 #include "support/settings.hpp"
@@ -62,7 +62,7 @@ Failure run_on_gpu(backend::cuda::Residency& residency, const Recording& recordi
   } catch (const std::exception&) {
     if (!failure) failure = Failure::current();
     for (const Slot& slot : recording.slots()) {
-      if (slot.written) slot.storage().set_failure(failure.message);
+      if (slot.written && slot.storage().bytes() > 0) slot.storage().set_failure(failure.message);
     }
   }
   return failure;
@@ -150,6 +150,7 @@ Failure Plan::run_bound(const Recording& recording) {
 /// From here on, each step runs alone, so that one that reads what was spoiled can be left out.
 Failure Plan::go_on_after(std::size_t part, const Failure& failure, const Recording& recording) {
   const Spoilage spoilage(recording);
+  lone_steps_.clear();
   const passes::Step& failed = parts_[part].steps[parts_[part].executable->steps_before_failure()];
   spoilage.mark(passes::footprints_of(failed), failure);
   abandon_transfers(failed, recording.program(), failure);
@@ -159,10 +160,9 @@ Failure Plan::go_on_after(std::size_t part, const Failure& failure, const Record
       if (&step <= &failed) continue;
       const auto run = [&] {
         if (whole.steps.size() == 1) return whole.executable->run();
-        const auto alone = backend::prepare(step, *schedule_);
+        const auto& alone = lone_steps_.emplace_back(backend::prepare(step, *schedule_));
         alone->bind(arguments_of(recording, addresses_, residency_.get()));
         alone->run();
-        backend::cuda::synchronise();  // before its scratch goes
       };
       if (const Failure again = spoilage.attempt(passes::footprints_of(step), run))
         abandon_transfers(step, recording.program(), again);

@@ -65,6 +65,8 @@ class Plan {
   std::vector<std::byte*> addresses_;
   std::unique_ptr<backend::cuda::Residency> residency_ = make_residency(*schedule_);
   std::vector<backend::Part> parts_;
+  /// Made after a failure, and kept since a GPU may still be running them.
+  std::vector<std::unique_ptr<backend::Executable>> lone_steps_;
   bool checks_ = settings().check;
   bool traces_ = timeline::enabled();
   bool bound_ = false;

@@ -19,8 +19,9 @@ namespace sennit::detail {
 class Mirror {
  public:
   virtual ~Mirror() = default;
-  /// Brings the host's copy up to date. After a `write`, that is the only good one.
-  virtual void give_to_host(bool write) = 0;
+  /// Brings the host's copy of bytes [lo, hi) up to date. After a `write`, that is the only good
+  /// one.
+  virtual void give_to_host(std::int64_t lo, std::int64_t hi, bool write) = 0;
 };
 
 /// Counts two kinds of owner. *Handles* can still read the contents, so those must be kept up to
@@ -46,10 +47,11 @@ class Storage {
     std::byte* data = address();
     return data ? data : allocate();
   }
-  /// That, with the latest contents in it.
-  std::byte* for_host(bool write) {
+  /// That, with the latest contents in it, or in bytes [lo, hi) of it.
+  std::byte* for_host(bool write) { return for_host(0, bytes_, write); }
+  std::byte* for_host(std::int64_t lo, std::int64_t hi, bool write) {
     std::byte* data = materialise();
-    if (Mirror* copy = mirror_.load(std::memory_order_acquire)) copy->give_to_host(write);
+    if (Mirror* copy = mirror_.load(std::memory_order_acquire)) copy->give_to_host(lo, hi, write);
     return data;
   }
   /// Calls `make` for one, the first time.

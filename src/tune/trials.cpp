@@ -81,7 +81,8 @@ void Trials::begin(Candidate& candidate, Restoring what) {
   if (!candidate.residency || what == Restoring::Values) return;
   for (const int buffer :
        buffers_used(candidate.schedule.steps))  // so that no run is timed with a copy
-    (*candidate.residency)[buffer].give_to_device(backend::cuda::Intent::Read);
+    (*candidate.residency)[buffer].give_to_device(
+        std::array{ir::Interval{0, program.buffers[buffer].bytes}});
 }
 
 void Trials::run(const std::string& /*config*/, std::span<std::byte*> /*addresses*/) {

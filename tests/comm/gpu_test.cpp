@@ -63,7 +63,8 @@ TEST_F(Gpu, AnAbortedCollectiveLeavesNoResult) {
   const View<double> x = mine(500);
   const Graph graph = capture([&] {
     all_reduce(world(), x);
-    on_host({}, {}, [] {});
+    if (number_in("NCCL_FAILS") == 1) on_host({}, {}, [] {});
+    if (number_in("NCCL_FAILS") == 2) run_if(sum_of(x) > 0.0, [&] { on_host({x}, {}, [] {}); });
   });
   std::puts(error_of([&] { graph.launch(); }).c_str());
   EXPECT_THAT(error_of([&] { x.host_read(); }), HasSubstr("holds no result"));

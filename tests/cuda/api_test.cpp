@@ -52,6 +52,8 @@ TEST(DriverInterface, NumbersAreTheDrivers) {
   EXPECT_EQ(api::capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_EQ(api::memory_on_host, CU_MEMORYTYPE_HOST);
   EXPECT_EQ(api::memory_on_device, CU_MEMORYTYPE_DEVICE);
+  EXPECT_EQ(api::ptx_version, CU_FUNC_ATTRIBUTE_PTX_VERSION);
+  EXPECT_EQ(api::empty_node, CU_GRAPH_NODE_TYPE_EMPTY);
   EXPECT_EQ(api::kernel_node, CU_GRAPH_NODE_TYPE_KERNEL);
   EXPECT_EQ(api::conditional_node, CU_GRAPH_NODE_TYPE_CONDITIONAL);
   EXPECT_EQ(api::conditional_if, CU_GRAPH_COND_TYPE_IF);

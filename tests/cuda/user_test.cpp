@@ -164,42 +164,60 @@ TEST_F(UserKernel, MayAskForMoreSharedMemoryThanTheDefault) {
   EXPECT_EQ(out.get(), 7);
 }
 
-TEST_F(UserKernel, MayBeACUfunctionWhoseOwnerIsKept) {
-  const auto nvrtc = []<class... Arguments>(const char* name, Arguments... arguments) {
+/// As a program would without Sennit. `form` is "CUBIN" or "PTX".
+CUmodule load_module(const std::string& target, const std::string& form) {
+  const auto nvrtc = []<class... Arguments>(const std::string& name, Arguments... arguments) {
     void* library =
         dlopen(("libnvrtc.so." + std::to_string(CUDA_VERSION / 1000)).c_str(), RTLD_NOW);
-    ASSERT_EQ(reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name))(arguments...), 0)
+    ASSERT_EQ(reinterpret_cast<int (*)(Arguments...)>(dlsym(library, name.c_str()))(arguments...),
+              0)
         << name;
   };
-  const std::string gpu = system_info().gpu;
-  const std::string target = "--gpu-architecture=" + gpu.substr(gpu.rfind(' ') + 1);
-  const char* option = target.c_str();
+  const std::string option = "--gpu-architecture=" + target;
   void* program = nullptr;
   std::size_t size = 0;
   nvrtc("nvrtcCreateProgram", &program, R"(extern "C" __global__ void set(int* x) { *x = 42; })",
         "set.cu", 0, nullptr, nullptr);
-  nvrtc("nvrtcCompileProgram", program, 1, &option);
-  nvrtc("nvrtcGetCUBINSize", program, &size);
-  std::string cubin(size, '\0');
-  nvrtc("nvrtcGetCUBIN", program, cubin.data());
+  nvrtc("nvrtcCompileProgram", program, 1, std::array{option.c_str()}.data());
+  nvrtc("nvrtcGet" + form + "Size", program, &size);
+  std::string image(size, '\0');
+  nvrtc("nvrtcGet" + form, program, image.data());
   nvrtc("nvrtcDestroyProgram", &program);
   CUmodule module = nullptr;
-  CUfunction function = nullptr;
-  ASSERT_EQ(DRIVER(cuModuleLoadData)(&module, cubin.data()), CUDA_SUCCESS);
-  ASSERT_EQ(DRIVER(cuModuleGetFunction)(&function, module, "set"), CUDA_SUCCESS);
+  EXPECT_EQ(DRIVER(cuModuleLoadData)(&module, image.data()), CUDA_SUCCESS);
+  return module;
+}
 
+cuda::Kernel kernel_of(CUmodule module, const Flag& unloaded = {}) {
+  CUfunction function = nullptr;
+  DRIVER(cuModuleGetFunction)(&function, module, "set");
+  return cuda::Kernel(function, std::shared_ptr<void>(module, [=](CUmodule own) {
+                        DRIVER(cuModuleUnload)(own);
+                        unloaded.raise();
+                      }));
+}
+
+TEST_F(UserKernel, MayBeACUfunctionWhoseOwnerIsKept) {
+  const std::string gpu = system_info().gpu;
   const Variable<int> x("x", 0);
   const Flag unloaded;
-  cuda::launch("set",
-               cuda::Kernel(function, std::shared_ptr<void>(module,
-                                                            [&](CUmodule own) {
-                                                              DRIVER(cuModuleUnload)(own);
-                                                              unloaded.raise();
-                                                            })),
-               {}, {cuda::writes(x)});
+  cuda::launch("set", kernel_of(load_module(gpu.substr(gpu.rfind(' ') + 1), "CUBIN"), unloaded), {},
+               {cuda::writes(x)});
   EXPECT_FALSE(unloaded.is_raised());
   EXPECT_EQ(x.get(), 42);
   EXPECT_TRUE(unloaded.is_raised());
+}
+
+TEST_F(UserKernel, BuiltForAnOlderGpuHasNoWaitAndSoNoProgrammaticEdge) {
+  const Variable<int> x("x", 0);
+  const Graph graph = capture([&] {
+    cuda::launch("first", kernel("add_one"), {}, {cuda::writes(x)});
+    cuda::launch("old", kernel_of(load_module("compute_75", "PTX")), as_dependent,
+                 {cuda::writes(x)});
+  });
+  EXPECT_EQ(Built(graph).programmatic_edges(), 0);
+  graph.launch();
+  EXPECT_EQ(x.get(), 42);
 }
 
 TEST_F(UserKernel, MistakesAreErrorsFromTheCall) {
@@ -213,7 +231,10 @@ TEST_F(UserKernel, MistakesAreErrorsFromTheCall) {
               AllOf(HasSubstr("mine"), HasSubstr("takes 1 argument, but is given 0")));
   EXPECT_THAT(error_for({}, {3}),
               HasSubstr("argument 1 has 4 bytes, but the kernel's parameter has 8"));
-  EXPECT_THAT(error_for({{0}}, {cuda::writes(x)}), HasSubstr("the grid is 0 x 1 x 1"));
+  EXPECT_THAT(error_for({{-1}}, {cuda::writes(x)}), HasSubstr("the grid is -1 x 1 x 1"));
+  cuda::launch("empty", add_one, {{0}}, {cuda::writes(x)});
+  EXPECT_THAT(error_of([] { cuda::Kernel(source, "add_one", {"--no-such-option"}); }),
+              HasSubstr("no-such-option"));
   EXPECT_THAT(error_for({{1}, {64, 32}}, {cuda::writes(x)}), HasSubstr("at most 1024 threads"));
   EXPECT_THAT(error_for({.shared_bytes = 1 << 24}, {cuda::writes(x)}), HasSubstr("shared memory"));
   EXPECT_THAT(error_for({}, {cuda::writes(sum_of(x))}), HasSubstr("a Scalar or a read-only View"));
@@ -259,8 +280,8 @@ TEST_F(OnStream, IsCapturedOnceIntoTheSameGraphWithFullEdges) {
   const Graph graph = capture(step);
   const Built built(graph);
   EXPECT_THAT(built.nodes,
-              UnorderedElementsAre(CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_MEMCPY,
-                                   CU_GRAPH_NODE_TYPE_KERNEL));
+              UnorderedElementsAre(CU_GRAPH_NODE_TYPE_KERNEL, CU_GRAPH_NODE_TYPE_EMPTY,
+                                   CU_GRAPH_NODE_TYPE_MEMCPY, CU_GRAPH_NODE_TYPE_KERNEL));
   EXPECT_EQ(built.programmatic_edges(), 0);
   graph.launch();
   graph.launch();
@@ -289,7 +310,9 @@ TEST_F(OnStream, WhatItThrowsReachesTheLaunchAndSpoilsOnlyItsWrites) {
   const View<double> x = iota("x", 3), y("y", 3), z("z", 3);
   const Graph graph = capture([&] {
     parallel_for("before", 3, [=](Index i) { x(i) += 1; });
-    cuda::on_stream("bad", {x}, {y}, [=](CUstream) { contents(x); });
+    cuda::on_stream("bad", {x}, {y}, [=, calls = 0](CUstream) mutable {
+      if (++calls == 1) contents(x);
+    });
     parallel_for("after", 3, [=](Index i) { z(i) = x(2 - i); });
   });
   EXPECT_THAT(error_of([&] { graph.launch(); }),
@@ -318,6 +341,10 @@ TEST_F(OnStream, AStreamOfTheUsersOrdersOurWorkAfterTheirs) {
     way == 0 ? fetch() : way == 1 ? graph.launch() : graph.launch_async().wait();
     EXPECT_THAT(contents(x), Each(way + 1));
   }
+
+  cuda::launch("theirs", kernel("add_one"), {}, {cuda::pointer(std::bit_cast<void*>(theirs))});
+  fetch();
+  EXPECT_EQ(x.host_read()(0), 4);
   DRIVER(cuMemFree)(theirs);
   DRIVER(cuStreamDestroy)(own);
 }

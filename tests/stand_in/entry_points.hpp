@@ -24,7 +24,7 @@
   X(cuEventRecordWithFlags, 11010) X(cuEventQuery, 2000) X(cuEventSynchronize, 2000) \
   X(cuEventElapsedTime, 2000) X(cuEventElapsedTime, 12080) \
   X(cuModuleLoadData, 2000) X(cuModuleUnload, 2000) X(cuModuleGetFunction, 2000) \
-  X(cuFuncSetAttribute, 9000) X(cuFuncGetParamInfo, 12040) \
+  X(cuFuncGetAttribute, 2020) X(cuFuncSetAttribute, 9000) X(cuFuncGetParamInfo, 12040) \
   X(cuLaunchKernel, 4000) X(cuLaunchKernelEx, 11060) \
   X(cuGraphCreate, 10000) X(cuGraphDestroy, 10000) X(cuGraphAddNode, 12030) \
   X(cuGraphConditionalHandleCreate, 12030) X(cuGraphGetNodes, 10000) X(cuGraphGetEdges, 12030) \

@@ -97,6 +97,7 @@ Module* load_module(const void* image) {
   lasting<std::vector<std::shared_ptr<Module>>>().push_back(module);
   for (Kernel& kernel : module->kernels) {
     bind_kernel(kernel, library);
+    kernel.architecture = static_cast<int>(architecture);
     Handles<Kernel>::add({module, &kernel});
   }
   return Handles<Module>::add(module);
@@ -161,6 +162,12 @@ DRIVER_API(Health, cuModuleGetFunction, (CUfunction * function, CUmodule handle,
              const auto found = std::ranges::find(kernels, name, &Kernel::name);
              if (found == kernels.end()) throw CUDA_ERROR_NOT_FOUND;
              *function = reinterpret_cast<CUfunction>(&*found);
+           })
+
+DRIVER_API(Health, cuFuncGetAttribute,
+           (int* value, CUfunction_attribute which, CUfunction function), {
+             require(which == CU_FUNC_ATTRIBUTE_PTX_VERSION, "T1", "the attribute is not modelled");
+             *value = find_kernel(function).architecture;
            })
 
 DRIVER_API(Health, cuFuncSetAttribute, (CUfunction function, CUfunction_attribute which, int value),

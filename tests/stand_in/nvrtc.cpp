@@ -3,9 +3,9 @@
 #include <nvrtc.h>
 #pragma GCC visibility pop
 
-#include <algorithm>
 #include <cuda.h>
 #include <dlfcn.h>
+#include <algorithm>
 
 #include <cstdlib>
 #include <cstring>
@@ -157,6 +157,8 @@ std::string find_access_before_wait(const std::string& cubin) {
   }
   for (const std::string& code : split(listing, is_dump ? "Function : " : "\n.text.")) {
     if (!code.starts_with("sennit_")) continue;
+    if (number_setting("REGISTERS_ONLY", 0) != 0 && code.find(" STL") != nowhere)
+      return code.substr(0, code.find_first_of(":\n")) + " uses local memory";
     const std::string preamble = code.substr(0, code.find("ACQBULK"));
     for (const char* access :
          {" LDG", " STG", " ATOMG", " ATOM.", " RED.", " REDG", " LD.", " ST."}) {
@@ -208,10 +210,10 @@ nvrtcResult compile(Program& program, Words options) {
 }
 
 nvrtcResult compile_or_recall(Program& program, const Words& options) {
-  const std::string path =
-      cache_path(pack({STAND_IN_BUILTINS, text_setting("ALL_ARCHS"), text_setting("DISASSEMBLER"),
-                       pack(options), pack(program.headers), program.source}),
-                 "nvrtc");
+  const std::string path = cache_path(
+      pack({STAND_IN_BUILTINS, text_setting("ALL_ARCHS"), text_setting("DISASSEMBLER"),
+            text_setting("REGISTERS_ONLY"), pack(options), pack(program.headers), program.source}),
+      "nvrtc");
   if (const Words saved = unpack(read_file(path).c_str()); saved.size() == 3) {
     program.log = saved[0];
     program.ptx = saved[1];

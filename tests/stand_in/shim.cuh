@@ -110,6 +110,12 @@ template <class T>
 void multimem_store(T* address, typename stand_in::Same<T>::Type value) {
   stand_in::multimem(address, true, stand_in::type_code<T>, stand_in::to_bits(value));
 }
+inline void multimem_sum(const float* address, float (&sums)[4]) {
+  for (int k = 0; k < 4; ++k) sums[k] = multimem_sum(address + k);
+}
+inline void multimem_store(unsigned* address, const unsigned (&words)[4]) {
+  for (int k = 0; k < 4; ++k) multimem_store(address + k, words[k]);
+}
 inline void fence_aliases() {}
 #endif
 }  // namespace sennit

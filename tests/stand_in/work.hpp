@@ -51,6 +51,7 @@ struct Kernel {
   const char* const* image = nullptr;  // where the module's code and constants start and end
   std::vector<Parameter> parameters;
   std::size_t most_threads = 0;
+  int architecture = 0;  // that it was compiled for
   std::size_t most_shared_bytes = 48 << 10;
   CUcontext context = nullptr;
   bool is_loaded = true;

@@ -201,8 +201,9 @@ def test_every_rank_gets_the_cause(scenario, cause):
         ({"STAND_IN_NCCL_MUTATE": "break"}, "NCCL failed: unhandled system error"),
     ],
 )
-def test_a_collective_that_cannot_end_is_an_error_on_all_ranks(env, cause):
-    result = assert_pass(2, "Gpu.AnAborted*", env | {"NCCL_FAILS": 1}, timeout=60)
+@pytest.mark.parametrize("then_reads", [False, True])
+def test_a_collective_that_cannot_end_is_an_error_on_all_ranks(env, cause, then_reads):
+    result = assert_pass(2, "Gpu.AnAborted*", env | {"NCCL_FAILS": 1 + then_reads}, timeout=60)
     assert len(re.findall(cause, result.stdout)) == 2, result.stdout
 
 

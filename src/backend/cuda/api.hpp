@@ -40,6 +40,7 @@ inline constexpr Result not_ready = 600;
 inline constexpr int multiprocessor_count = 16;
 inline constexpr int compute_capability_major = 75;
 inline constexpr int compute_capability_minor = 76;
+inline constexpr int ptx_version = 5;
 inline constexpr int max_dynamic_shared_bytes = 8;
 
 inline constexpr unsigned stream_non_blocking = 1;
@@ -48,6 +49,7 @@ inline constexpr int capture_relaxed = 2;
 inline constexpr int memory_on_host = 1;
 inline constexpr int memory_on_device = 2;
 inline constexpr int kernel_node = 0;
+inline constexpr int empty_node = 5;
 inline constexpr int conditional_node = 13;
 inline constexpr int conditional_if = 0;
 inline constexpr int conditional_while = 1;
@@ -158,6 +160,7 @@ struct Copy2D {
   X(load_module, cuModuleLoadData, 2000, (Module*, const void*)) \
   X(unload_module, cuModuleUnload, 2000, (Module)) \
   X(get_function, cuModuleGetFunction, 2000, (Function*, Module, const char*)) \
+  X(function_attribute, cuFuncGetAttribute, 2020, (int*, int, Function)) \
   X(set_function_attribute, cuFuncSetAttribute, 9000, (Function, int, int)) \
   X(launch, cuLaunchKernelEx, 11060, (const LaunchConfig*, Function, void**, void**)) \
   X(create_graph, cuGraphCreate, 10000, (Graph*, unsigned)) \

@@ -17,24 +17,37 @@ namespace {
 /// A launch that leaves its buffers rotated meets other addresses the next time.
 constexpr int most_instances = 4;
 
-/// By the buffer whose memory it is.
-std::map<int, Intent> intents_of(std::span<const passes::Step> steps,
-                                 const passes::Schedule& schedule) {
-  std::map<int, Intent> intents;
+struct Traffic {
+  std::vector<ir::Interval> needed;
+  std::vector<ir::Interval> written;
+};
+
+/// By the buffer whose memory it is. If the steps `may_stop`, what one should have overwritten must
+/// stay as it was.
+std::map<int, Traffic> traffic_of(std::span<const passes::Step> steps,
+                                  const passes::Schedule& schedule, bool may_stop) {
+  struct Sets {
+    passes::ByteSet needed;
+    passes::ByteSet written;
+  };
+  std::map<int, Sets> sets;
   const std::vector<int> used = passes::buffers_used(steps);
+  for (const int buffer : used) sets[schedule.buffers[buffer].memory];
   for (const passes::Step& step : steps) {
     for (const ir::Footprint& footprint : passes::footprints_of(step)) {
       if (!std::ranges::binary_search(used, footprint.buffer)) continue;  // a stream or an event
       const int memory = schedule.buffers[footprint.buffer].memory;
-      const bool covers = footprint.write && footprint.dense &&
-                          footprint.hull == ir::Interval{0, schedule.buffers[memory].bytes};
-      Intent& intent =
-          intents.try_emplace(memory, covers ? Intent::Overwrite : Intent::Read).first->second;
-      if (footprint.write && intent == Intent::Read) intent = Intent::Change;
+      const ir::Interval bytes = footprint.hull.within({0, schedule.buffers[memory].bytes});
+      auto& [needed, written] = sets[memory];
+      const bool overwrites = footprint.write && footprint.dense && !may_stop;
+      if (!overwrites && !written.holds(bytes)) needed.add(bytes);
+      if (footprint.write) written.add(bytes);
     }
   }
-  for (const int buffer : used) intents.try_emplace(schedule.buffers[buffer].memory, Intent::Read);
-  return intents;
+  std::map<int, Traffic> traffic;
+  for (const auto& [memory, bytes] : sets)
+    traffic[memory] = {bytes.needed.runs(), bytes.written.runs()};
+  return traffic;
 }
 
 class Batch final : public Executable {
@@ -44,7 +57,8 @@ class Batch final : public Executable {
         std::vector<passes::Step> own = {})
       : own_(std::move(own)),
         blueprint_(steps, schedule),
-        intents_(intents_of(steps, schedule)),
+        traffic_(
+            traffic_of(steps, schedule, blueprint_.scratch.status || blueprint_.has_users_work)),
         replays_(schedule.config.replays),
         is_graph_(!blueprint_.nodes.empty() && (replays_ || blueprint_.conditions > 0)),
         addresses_(schedule.buffers.size()) {}
@@ -74,10 +88,10 @@ class Batch final : public Executable {
     step_ = 0;
     find_addresses();
     const Graph* graph = is_graph_ ? &instance() : nullptr;
-    // What a step that fails should have overwritten must stay as it was.
-    const bool may_stop = blueprint_.scratch.status || blueprint_.has_users_work;
-    for (const auto& [buffer, intent] : intents_)
-      (*residency_)[buffer].give_to_device(may_stop ? std::min(intent, Intent::Change) : intent);
+    for (const auto& [buffer, bytes] : traffic_) (*residency_)[buffer].give_to_device(bytes.needed);
+    // Only now, when no copy is left to fail.
+    for (const auto& [buffer, bytes] : traffic_)
+      (*residency_)[buffer].give_to_device({}, bytes.written);
     FirstException failure;
     failure.attempt([&] {
       graph ? graph->launch() : launch_directly(blueprint_, binding(), step_);
@@ -102,7 +116,7 @@ class Batch final : public Executable {
   }
 
   void find_addresses() {
-    for (const auto& [buffer, intent] : intents_) addresses_[buffer] = residency_->address(buffer);
+    for (const auto& [buffer, bytes] : traffic_) addresses_[buffer] = residency_->address(buffer);
   }
 
   const Graph& instance() {
@@ -123,7 +137,7 @@ class Batch final : public Executable {
   void copy(std::span<T> host, std::int64_t offset, Direction way) {
     copy_bytes(static_cast<std::int64_t>(host.size_bytes()),
                reinterpret_cast<std::byte*>(host.data()), scratch_.address() + offset, way);
-    wait_for_copies();
+    wait_for_stream();
   }
 
   void make_scratch() {
@@ -131,7 +145,7 @@ class Batch final : public Executable {
     const InContext device;
     device->check(device->fill(memory.address(), 0, blueprint_.scratch.bytes, this_stream()),
                   "zero memory on the GPU");
-    wait_for_copies();
+    wait_for_stream();
     scratch_ = std::move(memory);
   }
 
@@ -164,7 +178,7 @@ class Batch final : public Executable {
 
   std::vector<passes::Step> own_;
   Blueprint blueprint_;
-  std::map<int, Intent> intents_;
+  std::map<int, Traffic> traffic_;
   bool replays_;
   bool is_graph_;
   bool is_loaded_ = false;

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 
 #include <algorithm>
+#include <vector>
 
 #include "support/error.hpp"
 #include "support/settings.hpp"
@@ -15,9 +16,15 @@ namespace {
 constexpr int least_driver = 12030;
 /// For shuffles among part of a warp, and blocks that wait for each other.
 constexpr int least_architecture = 70;
+constexpr std::size_t most_log_bytes = 25600;
 constexpr std::array sticky_errors{226, 700, 702, 714, 715, 716, 717, 718, 719, 721, 810, 911};
 
 thread_local int context_depth = 0;
+
+std::string_view last_line_of(std::string_view text) {
+  text = text.substr(0, text.find_last_not_of('\n') + 1);
+  return text.substr(text.rfind('\n') + 1);
+}
 
 [[noreturn]] void no_gpu(std::string_view why) {
   fail("SENNIT_BACKEND=cuda, but there is no GPU to use: {}", why);
@@ -103,10 +110,11 @@ void Device::throw_for(api::Result result, std::string_view what) const {
   error_string(result, &meaning);
   std::string message = fmt::format("cannot {}: {} ({})", what, meaning ? meaning : "unknown error",
                                     code ? code : std::to_string(result));
-  std::array<char, 2048> log{};
+  std::vector<char> log(most_log_bytes + 1);
   std::size_t length = log.size() - 1;
   if (dump_log && dump_log(nullptr, log.data(), &length, 0) == api::success && log[0] != 0)
-    message += fmt::format("\nThe driver's log:\n{}", log.data());
+    message += fmt::format("\nThe driver's latest log entry, which may be older: {}",
+                           last_line_of(log.data()));
   const std::lock_guard lock(mutex_);
   if (std::ranges::count(sticky_errors, result) > 0 && !is_broken_) {
     sticky_error_ = message;

@@ -102,6 +102,7 @@ void copy_rows(std::int64_t width, std::span<const Dimension> outer, std::byte* 
                    .width = size(width),
                    .height = size(count)};
   if (way == Direction::ToHost) std::swap(copy.from, copy.to);
+  wait_before_copy();
   const InContext device;
   device->check(device->copy_2d(&copy, this_stream()), "copy between the host and the GPU");
 }
@@ -117,6 +118,7 @@ DeviceMemory::~DeviceMemory() {
 
 void copy_bytes(std::int64_t bytes, std::byte* host, api::Address address, Direction way) {
   if (bytes == 0) return;
+  wait_before_copy();
   const InContext device;
   device->check(way == Direction::ToHost ? device->download(host, address, bytes, this_stream())
                                          : device->upload(address, host, bytes, this_stream()),

@@ -46,11 +46,11 @@ class Filled {
   Filled& operator=(const Filled&) = delete;
   ~Filled() = default;
 
-  void call(const graph::Callback& callback, api::Stream stream) const {
+  void call(const graph::Callback& callback, api::Stream stream, bool is_capturing) const {
     std::vector<std::byte*> views;
     views.reserve(words_.size());
     for (const std::uint64_t word : words_) views.push_back(std::bit_cast<std::byte*>(word));
-    callback.call({.tile = {}, .views = views, .stream = stream});
+    callback.call({.tile = {}, .views = views, .stream = stream, .is_capturing = is_capturing});
   }
 
   api::Function function = nullptr;
@@ -65,6 +65,8 @@ void check_for(const Node& node, api::Result result, const char* what) {
   if (result != api::success)
     Device::get().check(result, fmt::format("{} {}", what, node.source->name()));
 }
+
+api::NodeParams zeroed(int type) { return {.type = type, .zeros = {}}; }
 
 class Builder {
  public:
@@ -105,15 +107,12 @@ class Builder {
   api::Node add(const Node& node, api::Graph graph, const std::vector<api::Node>& after,
                 const std::vector<api::EdgeData>& edges) {
     Filled filled(node, blueprint_, binding_, conditions_);
-    api::NodeParams params;
-    std::memset(&params, 0, sizeof params);
+    api::NodeParams params = zeroed(node.is_kernel() ? api::kernel_node : api::conditional_node);
     if (node.is_kernel()) {
-      params.type = api::kernel_node;
       params.kernel.function = filled.function;
       std::memcpy(params.kernel.dimensions.data(), &filled.dimensions, sizeof filled.dimensions);
       params.kernel.parameters = filled.pointers.data();
     } else {
-      params.type = api::conditional_node;
       params.conditional.condition = conditions_[node.index];
       params.conditional.type =
           node.kind == Node::Kind::While ? api::conditional_while : api::conditional_if;
@@ -128,18 +127,23 @@ class Builder {
     return made;
   }
 
-  /// Returns the nodes that the calls end with. The capture is ended whatever happens.
+  /// Returns the nodes that the calls end with. They start from an empty node, so that a library's
+  /// own launch attributes make no programmatic edge. The capture is ended whatever happens.
   std::vector<api::Node> capture(const Node& node, api::Graph graph,
                                  const std::vector<api::Node>& after) {
     if (!stream_.get()) stream_ = make_stream();
-    check_for(node,
-              device_->begin_capture(stream_.get(), graph, after.data(), nullptr, after.size(),
-                                     api::capture_relaxed),
+    api::NodeParams empty = zeroed(api::empty_node);
+    api::Node start = nullptr;
+    check_for(node, device_->add_node(&start, graph, after.data(), nullptr, after.size(), &empty),
               "capture");
+    check_for(
+        node,
+        device_->begin_capture(stream_.get(), graph, &start, nullptr, 1, api::capture_relaxed),
+        "capture");
     std::vector<api::Node> ends;
     FirstException failure;
     failure.attempt([&] {
-      Filled(node, blueprint_, binding_).call(*binding_.callbacks[node.index], stream_.get());
+      Filled(node, blueprint_, binding_).call(*binding_.callbacks[node.index], stream_.get(), true);
       int status = 0;
       const api::Node* last = nullptr;
       const api::EdgeData* edges = nullptr;
@@ -186,11 +190,15 @@ void Graph::build(const Blueprint& blueprint, const Binding& binding) {
     build(blueprint, binding, is_programmatic_);
   } catch (const Thrown&) {
     throw;
-  } catch (const Error&) {
+  } catch (const Error& error) {
     if (!is_programmatic_ || std::ranges::none_of(blueprint.nodes, &Node::starts_early)) throw;
     executable_ = {};
     build(blueprint, binding, false);
     is_programmatic_ = false;
+    static std::atomic<bool> has_warned{false};
+    if (!has_warned.exchange(true))
+      fmt::print(stderr, "sennit: using full edges in place of programmatic ones: {}\n",
+                 error.what());
   }
 }
 
@@ -208,11 +216,11 @@ void launch_directly(const Blueprint& blueprint, const Binding& binding, std::si
     step = node.step;
     const bool early = node.starts_early && follows_kernel;
     const bool may_skip_wait = early && node.kind == Node::Kind::UsersKernel;
-    if (std::exchange(is_unsure, may_skip_wait) && !may_skip_wait) wait_for_copies();
+    if (std::exchange(is_unsure, may_skip_wait) && !may_skip_wait) wait_for_stream();
     follows_kernel = node.is_kernel();
     Filled filled(node, blueprint, binding);
     if (!node.is_kernel()) {
-      filled.call(*binding.callbacks[node.index], this_stream());
+      filled.call(*binding.callbacks[node.index], this_stream(), false);
       continue;
     }
     const api::LaunchConfig config{filled.dimensions, this_stream(), &serialisation,
@@ -220,7 +228,7 @@ void launch_directly(const Blueprint& blueprint, const Binding& binding, std::si
     check_for(node, device->launch(&config, filled.function, filled.pointers.data(), nullptr),
               "launch");
   }
-  if (is_unsure) wait_for_copies();
+  if (is_unsure) wait_for_stream();
 }
 
 }  // namespace sennit::backend::cuda

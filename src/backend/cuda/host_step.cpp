@@ -48,9 +48,10 @@ class OnHost final : public Executable {
   /// The wait for a transfer lets the GPU work on.
   void run() override {
     if (phase_ != Phase::Wait) {
+      synchronise();
       for (const auto& [view, intent] : needs_)
         (*residency_)[view.buffer].lend_to_host(view.layout, intent);
-      synchronise();
+      wait_for_stream();
     }
     FirstException failure;
     failure.attempt([&] { inner_->run(); });
@@ -87,7 +88,9 @@ class OnDevice final : public Executable {
     for (std::size_t k = 0; phase_ != Phase::Wait && k < needs_.size(); ++k) {
       const int buffer = needs_[k].view.buffer;
       addresses_[buffer] = std::bit_cast<std::byte*>(residency_->address(buffer));
-      (*residency_)[buffer].give_to_device(std::min(needs_[k].intent, Intent::Change));
+      const std::array bytes{ir::bytes_of(needs_[k].view.layout)};
+      (*residency_)[buffer].give_to_device(
+          bytes, std::span(bytes).first(needs_[k].intent == Intent::Read ? 0 : 1));
     }
     inner_->run();
   }

@@ -5,8 +5,8 @@
 
 namespace sennit::backend::cuda {
 
-Module::Module(const std::string& source, Rounding rounding) {
-  const std::string image = compile(source, rounding == Rounding::MayFuse);
+Module::Module(const std::string& source, const std::vector<std::string>& options) {
+  const std::string image = compile(source, options);
   const InContext device;
   device->check(device->load_module(module_.out(), image.c_str()), "load code onto the GPU");
 }

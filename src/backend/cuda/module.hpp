@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "backend/cuda/device.hpp"
 
@@ -9,10 +10,9 @@ namespace sennit::backend::cuda {
 
 class SENNIT_API Module {
  public:
-  enum class Rounding : std::uint8_t { AsWritten, MayFuse };
-
-  /// Throws with the compiler's log.
-  explicit Module(const std::string& source, Rounding rounding = Rounding::AsWritten);
+  /// Throws with the compiler's log. By default, it rounds as the source is written.
+  explicit Module(const std::string& source,
+                  const std::vector<std::string>& options = {"--fmad=false"});
 
   /// Of an `extern "C" __global__` function. It lasts as long as this does.
   [[nodiscard]] api::Function function(const std::string& name) const;

@@ -45,20 +45,23 @@ class Compiler {
     return *compiler;
   }
 
-  [[nodiscard]] std::string compile(const std::string& source, const std::string& rounding) const {
+  [[nodiscard]] std::string compile(const std::string& source,
+                                    std::span<const std::string> more) const {
     void* made = nullptr;
     check(call("nvrtcCreateProgram", &made, source.c_str(), "kernels.cu",
                static_cast<int>(header_texts.size()), header_texts.data(), header_names.data()));
     const auto destroy = [this](void* program) { call("nvrtcDestroyProgram", &program); };
     const std::unique_ptr<void, decltype(destroy)> program(made, destroy);
     const std::string target = "--gpu-architecture=" + target_;
-    const std::array options{target.c_str(), "--std=c++20", rounding.c_str()};
+    std::vector options{target.c_str(), "--std=c++20"};
+    for (const std::string& option : more) options.push_back(option.c_str());
     if (call("nvrtcCompileProgram", made, static_cast<int>(options.size()), options.data()) != 0)
       fail("the CUDA source does not compile:\n{}", fetch(made, "ProgramLog").c_str());
     return fetch(made, target_.starts_with("sm_") ? "CUBIN" : "PTX");
   }
 
   std::string identity;
+  std::filesystem::path file;
 
  private:
   explicit Compiler(const Device& device) : library_(open_library(device.version)) {
@@ -66,6 +69,13 @@ class Compiler {
     int minor = 0;
     int count = 0;
     check(call("nvrtcVersion", &major, &minor));
+    if (std::pair(major, minor) < std::pair(12, 3))
+      fail("NVRTC is {}.{}, and the CUDA backend needs 12.3 or later", major, minor);
+    Dl_info found{};
+    if (dladdr(dlsym(library_, "nvrtcVersion"), &found) != 0) file = found.dli_fname;
+    // NVRTC opens this by its bare name, so off the library path it finds it only if it is loaded.
+    dlopen((file.parent_path() / fmt::format("libnvrtc-builtins.so.{}.{}", major, minor)).c_str(),
+           RTLD_NOW | RTLD_LOCAL);
     check(call("nvrtcGetNumSupportedArchs", &count));
     std::vector<int> known(count);
     check(call("nvrtcGetSupportedArchs", known.data()));
@@ -105,14 +115,19 @@ class Compiler {
 
 std::string compiler_identity() { return Compiler::get().identity; }
 
-std::string compile(const std::string& source, bool may_fuse) {
-  const std::string rounding = fmt::format("--fmad={}", may_fuse);
-  std::string key = compiler_identity() + rounding + source;
+std::string compile(const std::string& source, std::span<const std::string> options) {
+  const Compiler& compiler = Compiler::get();
+  std::string key = compiler.identity + compiler.file.string() + '\0' + source;
   for (const char* header : header_texts) key += header;
+  bool reads_files = source.find("#include \"/") != std::string::npos;  // which may change unseen
+  for (const std::string& option : options) {
+    key += '\0' + option;
+    reads_files |= option.starts_with("-I") || option.find("include") != std::string::npos;
+  }
   const Hash name = hash_bytes(key);
-  const DiskCache disk(settings().cache_dir);
+  const DiskCache disk(reads_files ? "" : settings().cache_dir);
   if (auto image = disk.load(name)) return *std::move(image);
-  std::string image = Compiler::get().compile(source, rounding);
+  std::string image = compiler.compile(source, options);
   disk.store(name, image);
   return image;
 }

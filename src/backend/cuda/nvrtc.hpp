@@ -1,6 +1,7 @@
 // NVRTC, opened at run time.
 #pragma once
 
+#include <span>
 #include <string>
 
 namespace sennit::backend::cuda {
@@ -10,6 +11,6 @@ namespace sennit::backend::cuda {
 std::string compiler_identity();
 
 /// From the disk cache if it is there. A cubin; or PTX, for a GPU newer than NVRTC knows.
-std::string compile(const std::string& source, bool may_fuse);
+std::string compile(const std::string& source, std::span<const std::string> options);
 
 }  // namespace sennit::backend::cuda

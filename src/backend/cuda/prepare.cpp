@@ -18,7 +18,7 @@ class Awaited final : public Executable {
   void bind(const Arguments& arguments) override { inner_->bind(arguments); }
   void run() override {
     inner_->run();
-    wait_for_copies();
+    wait_for_stream();
   }
 
  private:

@@ -14,22 +14,11 @@ Residency::Residency(const passes::Schedule& schedule)
   for (const int buffer : passes::buffers_used(schedule.steps)) {
     if (schedule.buffers[buffer].memory == buffer) memories_.push_back(buffer);
   }
-  passes::for_each_launch(schedule.steps,
-                          [&](const passes::Launch& launch) { note_writes(launch); });
 }
 
-void Residency::note_writes(const passes::Launch& launch) {
-  const auto note = [&](const ir::ViewBinding& view) {
-    std::vector<ir::Layout>& written = entries_[view.buffer].written;
-    if (schedule_.buffers[view.buffer].is_array && std::ranges::count(written, view.layout) == 0)
-      written.push_back(view.layout);
-  };
-  for (std::size_t v = 0; v < launch.foreign.uses.size(); ++v) {
-    if (launch.foreign.uses[v].write) note(launch.views[v]);
-  }
-  for (const ir::Instr& instr : launch.kernel.body) {
-    if (ir::writes(instr.kind)) note(launch.views[instr.imm]);
-  }
+const ElementsUsed& Residency::elements_of(int buffer) {
+  if (elements_.empty()) elements_ = elements_used(schedule_);
+  return elements_[buffer];
 }
 
 void Residency::bind(std::vector<detail::Storage*> storages) {
@@ -70,15 +59,29 @@ api::Address Residency::address(int buffer) {
   }
 }
 
+/// The host's copy becomes the only one. Another thread may be using the rest of a pinned storage.
+void Residency::prepare_shadow(int buffer) {
+  detail::Storage& storage = *storages_[buffer];
+  if (schedule_.buffers[buffer].is_merged) {
+    storage.for_host(true);
+    return;
+  }
+  for (const ir::Layout& view : elements_of(buffer).views)
+    storage.for_host(view.offset, ir::bytes_of(view).hi, true);
+}
+
 void Residency::begin() {
   drop_shadows();  // a view may have been pinned, or freed of its pin
   ++detail::work_epoch;
   for (int buffer = 0; buffer < std::ssize(storages_); ++buffer) {
-    if (storages_[buffer] && is_shadowed(buffer)) storages_[buffer]->for_host(true);
+    if (storages_[buffer] && is_shadowed(buffer)) prepare_shadow(buffer);
   }
   for (const int buffer : memories_) {
-    if (schedule_.buffers[buffer].fresh && storages_[buffer]->address() && !is_shadowed(buffer))
+    if (is_shadowed(buffer)) {
+      if (elements_of(buffer).is_sparse()) (*this)[buffer].keep_only(elements_of(buffer).views);
+    } else if (schedule_.buffers[buffer].fresh && storages_[buffer]->address()) {
       (*this)[buffer].discard();
+    }
   }
 }
 
@@ -86,11 +89,12 @@ void Residency::finish() {
   FirstException failure;
   failure.attempt([] { synchronise(); });
   for (const int buffer : memories_) {
-    const Entry& entry = entries_[buffer];
-    if (!entry.shadow || entry.written.empty()) continue;
+    Mirror* const shadow = entries_[buffer].shadow.get();
+    if (!shadow || elements_of(buffer).written.empty()) continue;
     failure.attempt([&] {
-      for (const ir::Layout& view : entry.written) entry.shadow->lend_to_host(view, Intent::Read);
-      wait_for_copies();
+      for (const ir::Layout& view : elements_of(buffer).written)
+        shadow->lend_to_host(view, Intent::Read);
+      wait_for_stream();
     });
   }
   drop_shadows();

@@ -7,6 +7,7 @@
 #include <memory>
 #include <vector>
 
+#include "backend/cuda/elements_used.hpp"
 #include "backend/cuda/mirror.hpp"
 #include "passes/schedule.hpp"
 
@@ -26,7 +27,6 @@ class Residency {
   /// Allocates if need be.
   api::Address address(int buffer);
   Mirror& operator[](int buffer);
-  [[nodiscard]] bool is_shadowed(int buffer) const;
 
   /// Each buffer takes the memory that buffer `from[buffer]` has.
   void permute(std::vector<int> from);
@@ -35,16 +35,18 @@ class Residency {
   struct Entry {
     Mirror* mirror = nullptr;  // found on first use
     std::unique_ptr<Mirror> shadow;
-    std::vector<ir::Layout> written;  // on the GPU; what lies between these is not ours to write
   };
 
-  void note_writes(const passes::Launch& launch);
+  const ElementsUsed& elements_of(int buffer);
+  [[nodiscard]] bool is_shadowed(int buffer) const;
+  void prepare_shadow(int buffer);
   void drop_shadows() noexcept;
 
   const passes::Schedule& schedule_;
   std::vector<int> memories_;  // the buffers whose memory is used
   std::vector<detail::Storage*> storages_;
   std::vector<Entry> entries_;
+  std::vector<ElementsUsed> elements_;  // found when a shadow first needs them
 };
 
 }  // namespace sennit::backend::cuda

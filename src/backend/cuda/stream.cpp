@@ -95,7 +95,11 @@ void watch_while_waiting(std::function<void(bool)> check) {
   checks->push_back(std::move(check));
 }
 
-void wait_for_copies() { wait_until_idle(checks); }
+void wait_for_stream() { wait_until_idle(checks); }
+
+void wait_before_copy() {
+  if (checks || polling::is_wanted()) wait_for_stream();
+}
 
 void synchronise() {
   const std::unique_ptr<Checks> watched(std::exchange(checks, nullptr));

@@ -20,7 +20,10 @@ void lend_stream(std::optional<api::Stream> stream);
 SENNIT_API void synchronise();
 
 /// The same, but the checks below stay in force.
-void wait_for_copies();
+void wait_for_stream();
+/// A copy to or from pageable memory may block in the driver, where nothing is polled or checked.
+/// So this waits first, if anything should be.
+void wait_before_copy();
 
 /// For work that a dead peer could stall: this thread's next `synchronise` calls `check(false)` now
 /// and then while it waits, and `check(true)` once, when it has stopped waiting, for whatever

@@ -124,13 +124,16 @@ struct Switch {
   template <class T = Element>
   __device__ Unit load(long long k) const {
     Unit unit;
-    for (unsigned e = 0; e < 16 / sizeof(T); ++e)
-      unit.elements[e] = sennit::multimem_sum(reinterpret_cast<const T*>(at + k) + e);
+    if constexpr (sizeof(T) == 4 && T(0.5) != 0) {
+      sennit::multimem_sum(reinterpret_cast<const T*>(at + k), unit.elements);
+    } else {
+      for (unsigned e = 0; e < 16 / sizeof(T); ++e)
+        unit.elements[e] = sennit::multimem_sum(reinterpret_cast<const T*>(at + k) + e);
+    }
     return unit;
   }
   __device__ void store(long long k, const Unit& unit) const {
-    for (int w = 0; w < 4; ++w)
-      sennit::multimem_store(reinterpret_cast<unsigned*>(at + k) + w, unit.words[w]);
+    sennit::multimem_store(reinterpret_cast<unsigned*>(at + k), unit.words);
   }
 };
 

@@ -55,6 +55,19 @@ SENNIT_MULTIMEM(unsigned, "u32", "r")
 SENNIT_MULTIMEM(unsigned long long, "u64", "l")
 #undef SENNIT_MULTIMEM
 
+// The same for 128 bits.
+__device__ __forceinline__ void multimem_sum(const float* address, float (&sums)[4]) {
+  asm volatile("multimem.ld_reduce.relaxed.sys.global.add.v4.f32 {%0, %1, %2, %3}, [%4];"
+               : "=f"(sums[0]), "=f"(sums[1]), "=f"(sums[2]), "=f"(sums[3])
+               : "l"(address)
+               : "memory");
+}
+__device__ __forceinline__ void multimem_store(unsigned* address, const unsigned (&words)[4]) {
+  asm volatile("multimem.st.relaxed.sys.global.v4.f32 [%0], {%1, %2, %3, %4};" ::"l"(address),
+               "r"(words[0]), "r"(words[1]), "r"(words[2]), "r"(words[3])
+               : "memory");
+}
+
 /// Orders accesses through a multicast address with those through an ordinary one.
 __device__ __forceinline__ void fence_aliases() { asm volatile("fence.proxy.alias;" ::: "memory"); }
 #endif
