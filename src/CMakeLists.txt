@@ -8,7 +8,8 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
-add_compile_options(-fno-semantic-interposition -fno-plt)  # a launch makes many short calls
+# A launch makes many short calls, and reads several thread-local variables.
+add_compile_options(-fno-semantic-interposition -fno-plt -ftls-model=local-dynamic)
 
 # The layers that need no LLVM; the unit tests link them directly.
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS support/*.cpp ir/*.cpp trace/*.cpp graph/*.cpp

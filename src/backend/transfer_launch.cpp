@@ -14,13 +14,17 @@ void TransferLaunch::bind(const Arguments& arguments) {
   addresses_ = arguments.addresses;
 }
 
+void TransferLaunch::run() {
+  probe_ ? run(graph::Transfer::everything) : drive(graph::Transfer::everything);
+}
+
 void TransferLaunch::run(std::int64_t ready_bytes) {
   if (!probe_) return drive(ready_bytes);
   probe_.count(launch_.phase == Phase::Wait ? 0 : 1);
   probe_.time([&] { drive(ready_bytes); });
 }
 
-void TransferLaunch::drive(std::int64_t ready_bytes) {
+[[gnu::always_inline]] inline void TransferLaunch::drive(std::int64_t ready_bytes) {
   if (launch_.phase == Phase::Wait) return transfer_->wait();
   for (std::size_t v = 0; v < views_.size(); ++v)
     views_[v] = addresses_[launch_.views[v].buffer] + launch_.views[v].layout.offset;

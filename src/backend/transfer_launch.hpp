@@ -11,7 +11,7 @@ class TransferLaunch final : public Executable {
   TransferLaunch(const passes::Launch& launch, Meters* meters);
 
   void bind(const Arguments& arguments) override;
-  void run() override { run(graph::Transfer::everything); }
+  void run() override;
   void run(std::int64_t ready_bytes);
   void release(std::int64_t ready_bytes) const { transfer_->release(ready_bytes); }
 

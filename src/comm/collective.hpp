@@ -79,7 +79,7 @@ class Collective final : public graph::Transfer {
     std::shared_ptr<const Preference> preference;
     bool is_ours = false;
     bool only_meets = false;
-    CombineFunction combine = nullptr;
+    CombineFunction combine;
     std::uint64_t digest = 0;
     std::int64_t quick_bytes = -1;  // see Group::all_reduce_quickly; -1 if that will not do
   };

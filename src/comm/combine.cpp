@@ -52,6 +52,24 @@ template <class T, Combine How>
 }
 
 template <class T, Combine How>
+void on_lines(std::byte* a, const std::byte* b, std::int64_t bytes) {
+  for (; bytes >= line_contents;
+       bytes -= line_contents, a += line_contents, b += cache_line_bytes) {
+    // Whole vectors, with no loop left over.
+    run<T, How>(a, nullptr, a, b, 32);
+    run<T, How>(a + 32, nullptr, a + 32, b + 32, 16);
+    run<T, How>(a + 48, nullptr, a + 48, b + 48, 8);
+  }
+  const std::int64_t sixteen = bytes & 32;
+  const std::int64_t eight = bytes & 48;
+  const std::int64_t rest = bytes & 56;
+  if ((bytes & 32) != 0) run<T, How>(a, nullptr, a, b, 32);
+  if ((bytes & 16) != 0) run<T, How>(a + sixteen, nullptr, a + sixteen, b + sixteen, 16);
+  if ((bytes & 8) != 0) run<T, How>(a + eight, nullptr, a + eight, b + eight, 8);
+  run<T, How>(a + rest, nullptr, a + rest, b + rest, bytes & 7);
+}
+
+template <class T, Combine How>
 void narrow(std::byte* to, std::byte* also, const std::byte* a, const std::byte* b,
             std::int64_t bytes) {
   run<T, How>(to, also, a, b, bytes);
@@ -69,7 +87,7 @@ void wide(std::byte* to, std::byte* also, const std::byte* a, const std::byte* b
 template <class T, Combine How>
 CombineFunction widest() {
   static const bool is_wide = settings().vector_bits >= 256;
-  return is_wide ? wide<T, How> : narrow<T, How>;
+  return {is_wide ? wide<T, How> : narrow<T, How>, on_lines<T, How>};
 }
 
 template <class T>

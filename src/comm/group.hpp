@@ -68,8 +68,8 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
                 static_cast<std::uint64_t>(++collectives_begun + (refusals_ << 40))});
   }
   /// False if a peer is late: the caller then takes the lock, and goes on with `packets`.
-  bool all_reduce_quickly(std::byte* data, std::int64_t bytes, CombineFunction combine,
-                          std::uint64_t digest) {
+  [[gnu::always_inline]] bool all_reduce_quickly(std::byte* data, std::int64_t bytes,
+                                                 CombineFunction combine, std::uint64_t digest) {
     packets.begin(data, bytes, combine, begin_collective(digest));
     return has_met_in_launch = packets.advance(quick_patience_);
   }

@@ -43,13 +43,16 @@ void LaunchCheck::propose(bool may_merge, bool awaits) {
 void LaunchCheck::begin(bool may_merge, bool awaits) {
   Group& group = *group_;
   const Wiring& wiring = group.wiring;
-  sums_ = own_ = {listing_.collectives_digest(), listing_.balance(),
-                  listing_.ways_digest() + (may_merge ? listing_.merges_digest() : 1),
-                  awaits ? 1U : 0U};
-  awaits_ = awaits;
+  if (number_ == 0 || awaits != awaits_ || may_merge != may_merge_) {
+    own_ = {listing_.collectives_digest(), listing_.balance(),
+            listing_.ways_digest() + (may_merge ? listing_.merges_digest() : 1), awaits ? 1U : 0U};
+    awaits_ = awaits;
+    may_merge_ = may_merge;
+  }
+  sums_ = own_;
   number_ = ++group.collectives_begun;
   ++group.checks_begun;
-  difference_.clear();
+  if (!difference_.empty()) difference_.clear();
   next_to_hear_ = 0;
   if (!wiring.is_one_node()) {
     std::memcpy(exchanged_.at_least(sizeof own_), own_.data(), sizeof own_);

@@ -44,6 +44,7 @@ class LaunchCheck final : public graph::Agreement {
   Stage stage_ = Stage::Judged;
   std::int64_t number_ = 0;
   bool awaits_ = false;
+  bool may_merge_ = false;
   bool merges_ = false;
   Words own_{};
   Words sums_{};

@@ -37,7 +37,7 @@ class PacketRun {
   }
 
   /// True once it has ended. Looks up to `patience` times for each packet.
-  bool advance(int patience = 1) {
+  [[gnu::always_inline]] bool advance(int patience = 1) {
     for (; next_ < steps_.size(); ++next_) {
       const Step& step = steps_[next_];
       const bool swaps = step.swapping && bytes_ <= most_shared_bytes_;
@@ -63,17 +63,26 @@ class PacketRun {
     for (const auto& [offset, bytes, combine] : segments_) {
       const std::int64_t lo = std::max(at, offset);
       const std::int64_t hi = std::min(at + count, offset + bytes);
-      if (lo < hi) combine(data_ + lo, nullptr, data_ + lo, from + (lo - at), hi - lo);
+      if (lo < hi) combine.run(data_ + lo, nullptr, data_ + lo, from + (lo - at), hi - lo);
     }
   }
 
-  bool swap(const Step& step, int patience) {
-    if (step.sends) step.swapping->send(data_, bytes_, fingerprint_);
-    const auto use = [&](std::int64_t at, const std::byte* from, std::int64_t count) {
-      add(at, from, count);
-    };
-    while (!step.sends && !step.swapping->try_take(bytes_, fingerprint_, use)) {
+  [[gnu::always_inline]] bool swap(const Step& step, int patience) {
+    if (step.sends) {
+      step.swapping->send(data_, bytes_, fingerprint_);
+      return true;
+    }
+    const std::byte* from = nullptr;
+    while (!(from = step.swapping->try_take(bytes_, fingerprint_))) {
       if (--patience <= 0) return false;
+    }
+    if (!SwappingLink::is_in_lines(bytes_)) {
+      add(0, from, bytes_);
+    } else if (segments_.size() == 1 && bytes_ > 0) {
+      segments_[0].combine.from_lines(data_, from, bytes_);
+    } else {
+      for (std::int64_t at = 0; at < bytes_; at += line_contents, from += cache_line_bytes)
+        add(at, from, std::min(line_contents, bytes_ - at));
     }
     return true;
   }

@@ -87,7 +87,7 @@ void PlanRun::combine(std::int64_t bytes) {
     if (first != sources_[0]) std::memcpy(first, sources_[0], bytes);
     written = 1;
   } else if (sources_.size() == 2) {
-    piece_.combine(first, second, sources_[0], sources_[1], bytes);
+    piece_.combine.run(first, second, sources_[0], sources_[1], bytes);
   } else {
     constexpr std::int64_t strip = 4096;
     alignas(64) std::array<std::byte, strip> sum;  // apart, since a target may be a later source
@@ -95,9 +95,9 @@ void PlanRun::combine(std::int64_t bytes) {
       const std::int64_t length = std::min(strip, bytes - at);
       const std::byte* so_far = sources_[0] + at;
       for (std::size_t k = 1; k + 1 < sources_.size(); ++k, so_far = sum.data())
-        piece_.combine(sum.data(), nullptr, so_far, sources_[k] + at, length);
-      piece_.combine(first + at, second ? second + at : nullptr, so_far, sources_.back() + at,
-                     length);
+        piece_.combine.run(sum.data(), nullptr, so_far, sources_[k] + at, length);
+      piece_.combine.run(first + at, second ? second + at : nullptr, so_far, sources_.back() + at,
+                         length);
     }
   }
   for (; written < targets_.size(); ++written) {

@@ -24,7 +24,7 @@ struct Piece {
   std::int64_t offset = 0;            // of the piece, in each
   std::int64_t bytes = 0;
   std::int64_t cell_bytes = 0;
-  CombineFunction combine = nullptr;
+  CombineFunction combine;
 };
 
 class PlanRun {

@@ -6,6 +6,7 @@
 #include <array>
 #include <cstring>
 
+#include "comm/combine.hpp"
 #include "comm/slot.hpp"
 
 namespace sennit::comm {
@@ -19,49 +20,61 @@ class SwappingLink {
   /// Each side lies in its owner's shared memory, zeroed at first.
   SwappingLink(std::byte* own_side, std::byte* peers_side) : sides_{own_side, peers_side} {}
 
+  /// Whether a message is cut into lines of `line_contents`, or else lies in one piece.
+  static bool is_in_lines(std::int64_t bytes) { return bytes <= most_lines * line_contents; }
+
   void send(const std::byte* data, std::int64_t bytes, std::uint64_t fingerprint) {
-    if (bytes > most_lines * line_contents) {
-      std::memcpy(slot(sent_).contents(bytes), data, bytes);
-      slot(sent_).post(sent_ + 1, fingerprint);
-    } else {
-      Line* line = lines(sent_);
-      for (; bytes > line_contents; bytes -= line_contents, data += line_contents, ++line) {
-        std::memcpy(line->contents.data(), data, line_contents);
-        line->flag.store(fingerprint + sent_ + 1, std::memory_order_release);
-      }
-      if (bytes > 0) std::memcpy(line->contents.data(), data, bytes);
-      line->flag.store(fingerprint + sent_ + 1, std::memory_order_release);
+    const std::uint32_t turn = sent_++;
+    if (!is_in_lines(bytes)) {
+      std::memcpy(slot(turn).contents(bytes), data, bytes);
+      slot(turn).post(sent_, fingerprint);
+      return let_stores_land();
     }
-    ++sent_;
-    let_stores_land();
+    Line* line = lines(turn);
+    for (; bytes > line_contents; bytes -= line_contents, data += line_contents, ++line) {
+      std::memcpy(line->contents.data(), data, line_contents);
+      line->flag.store(fingerprint + sent_, std::memory_order_release);
+    }
+    copy_short(line->contents.data(), data, bytes);
+    if (line == lines(turn)) {
+      line->flag.exchange(fingerprint + sent_);
+    } else {
+      line->flag.store(fingerprint + sent_, std::memory_order_release);
+      let_stores_land();
+    }
   }
 
-  /// If the message has come, calls `use(offset, contents, bytes)` for each part of it. Parts begin
-  /// at multiples of 8.
-  template <class Use>
-  bool try_take(std::int64_t bytes, std::uint64_t fingerprint, const Use& use) {
+  /// Null until the message has come.
+  const std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) {
     const std::uint32_t number = taken_ + 1;
-    if (bytes > most_lines * line_contents) {
-      const std::byte* contents = slot(number).try_take(number, bytes, fingerprint);
-      if (!contents) return false;
-      use(0, contents, bytes);
-    } else {
-      std::uint64_t missing = 0;
+    const std::byte* contents = lines(number)->contents.data();
+    std::uint64_t missing = 0;
+    if (bytes <= line_contents) {
+      // A look that writes gets the line ready for the next send, in the same trip.
+      missing = lines(number)->flag.fetch_add(0) ^ (fingerprint + number);
+    } else if (is_in_lines(bytes)) {
       const Line* line = lines(number);
-      for (std::int64_t at = 0; at == 0 || at < bytes; at += line_contents, ++line)
-        missing |= line->flag.load(std::memory_order_acquire) ^ (fingerprint + number);
-      if (missing != 0) return false;
-      line = lines(number);
       for (std::int64_t at = 0; at < bytes; at += line_contents, ++line)
-        use(at, line->contents.data(), std::min(line_contents, bytes - at));
+        missing |= line->flag.load(std::memory_order_acquire) ^ (fingerprint + number);
+    } else {
+      contents = slot(number).try_take(number, bytes, fingerprint);
     }
+    if (missing != 0 || !contents) return nullptr;
     taken_ = number;
-    return true;
+    return contents;
   }
 
  private:
-  static constexpr std::int64_t line_contents = cache_line_bytes - 8;
   static constexpr std::int64_t most_lines = 6;
+
+  /// Of under 64 bytes, with no call.
+  static void copy_short(std::byte* to, const std::byte* from, std::int64_t bytes) {
+#pragma GCC unroll 6
+    for (std::int64_t piece = 32; piece > 0; piece /= 2) {
+      const std::int64_t at = bytes & -(2 * piece);
+      if ((bytes & piece) != 0) std::memcpy(to + at, from + at, piece);
+    }
+  }
 
   /// With a flag in each, all the lines of a short message travel at once.
   struct Line {

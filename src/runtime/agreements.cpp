@@ -55,28 +55,6 @@ void Agreements::refuse(std::string_view cause) const {
   for (graph::Party* party : parties_) party->refuse(cause);
 }
 
-Failure Agreements::around(bool as_scheduled, detail::FunctionRef<Failure()> launch) {
-  Failure failure;
-  const auto each = [&](const auto& action) {
-    for (const auto& agreement : by_party_) {
-      try {
-        action(*agreement);
-      } catch (const std::exception&) {
-        if (!failure) failure = Failure::current();
-        held_last_time_ = false;
-      }
-    }
-  };
-  const auto await = [](graph::Agreement& agreement) { agreement.await(); };
-  const bool awaits = !std::exchange(held_last_time_, true);
-  each([&](graph::Agreement& agreement) { agreement.propose(as_scheduled, awaits); });
-  if (awaits) each(await);
-  if (!failure) failure = launch();
-  each(await);
-  for (const auto& agreement : by_party_) agreement->close();
-  return failure;
-}
-
 bool may_have_lost_transfers(const graph::Program& program) {
   return std::ranges::any_of(program.transfers,
                              [](const auto& transfer) { return transfer->party().has_failed(); });

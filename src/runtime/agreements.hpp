@@ -20,13 +20,39 @@ class Agreements {
   /// A launch has thrown before it began.
   void refuse(std::string_view cause) const;
   /// Calls `launch`, unless the ranks are known to differ.
-  Failure around(bool as_scheduled, detail::FunctionRef<Failure()> launch);
+  template <class Launch>
+  Failure around(bool as_scheduled, const Launch& launch);
 
  private:
   std::vector<std::unique_ptr<graph::Agreement>> by_party_;
   std::vector<graph::Party*> parties_;
   bool held_last_time_ = false;
 };
+
+template <class Launch>
+Failure Agreements::around(bool as_scheduled, const Launch& launch) {
+  Failure failure;
+  const auto each = [&](const auto& action) {
+    for (const auto& agreement : by_party_) {
+      try {
+        action(*agreement);
+      } catch (const std::exception&) {
+        if (!failure) failure = Failure::current();
+        held_last_time_ = false;
+      }
+    }
+  };
+  const auto await = [](graph::Agreement& agreement) { agreement.await(); };
+  const bool awaits = !std::exchange(held_last_time_, true);
+  each([&](graph::Agreement& agreement) { agreement.propose(as_scheduled, awaits); });
+  if (awaits) each(await);
+  if (!failure) {
+    if (Failure ran = launch()) failure = std::move(ran);
+  }
+  each(await);
+  for (const auto& agreement : by_party_) agreement->close();
+  return failure;
+}
 
 /// Whether one on the GPU may have been cut short, after its wait had returned.
 bool may_have_lost_transfers(const graph::Program& program);

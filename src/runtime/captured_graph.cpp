@@ -88,17 +88,26 @@ void CapturedGraph::prepare(backend::cuda::Inspection* inspection) {
   timeline::flush();
 }
 
+/// A new launch is a new try. The last one's failure has been thrown to whoever asked.
+[[gnu::cold]] void CapturedGraph::forget_last_failure() {
+  for (const runtime::Slot& slot : recording_->slots()) {
+    if (slot.storage().failure() == last_failure_) slot.storage().set_failure(nullptr);
+  }
+  last_failure_ = nullptr;
+}
+
+[[gnu::cold]] runtime::Failure CapturedGraph::run_timed(backend::Meters& meters) {
+  return runtime::Plan(*plan_, meters).run(*recording_, &agreements_);
+}
+
 runtime::Failure CapturedGraph::run(backend::Meters* meters) {
   const std::lock_guard lock(mutex_);
-  // A new launch is a new try. The last one's failure has been thrown to whoever asked.
-  for (std::size_t k = 0; last_failure_ && k < recording_->slots().size(); ++k) {
-    Storage& storage = recording_->slots()[k].storage();
-    if (storage.failure() == last_failure_) storage.set_failure(nullptr);
-  }
-  runtime::Failure failure = meters ? runtime::Plan(*plan_, *meters).run(*recording_, &agreements_)
+
+  if (last_failure_) forget_last_failure();
+  runtime::Failure failure = meters                ? run_timed(*meters)
                              : heat_.is_followed() ? run_and_tune_if_hot()
                                                    : plan_->run(*recording_, &agreements_);
-  last_failure_ = failure.original ? failure.message : nullptr;
+  if (failure.original) last_failure_ = failure.message;
   return failure;
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/plan.hpp"
 #include "runtime/tuning.hpp"
+#include "support/light_mutex.hpp"
 
 namespace sennit::detail {
 
@@ -24,9 +25,10 @@ class CapturedGraph {
   /// Whether it holds a transfer that only the program's main thread may make.
   [[nodiscard]] bool needs_main_thread() const;
 
+  [[nodiscard]] bool may_be_outdated() const { return Storage::resizes() != resizes_before_; }
   /// Throws if one of its views has been resized since it was recorded.
   void check_is_current() const {
-    if (Storage::resizes() != resizes_before_) check_for_resizes();
+    if (may_be_outdated()) check_for_resizes();
   }
   /// See graph::Party::refuse.
   void refuse_launch(std::string_view cause);
@@ -46,6 +48,8 @@ class CapturedGraph {
   /// These need `mutex_`.
   void adopt(std::unique_ptr<runtime::Plan> plan);
   void reconfigure(const passes::Config& config);
+  void forget_last_failure();
+  runtime::Failure run_timed(backend::Meters& meters);
   runtime::Failure run_and_tune_if_hot();
 
   StorageRef identity_;
@@ -56,7 +60,7 @@ class CapturedGraph {
   Hash signature_;
   std::uint64_t resizes_before_ = Storage::resizes();
   runtime::Heat heat_;
-  std::mutex mutex_;
+  LightMutex mutex_;
   mutable std::mutex plan_mutex_;  // held briefly, to replace the plan or to look at it
   std::shared_ptr<const std::string> last_failure_;
   std::atomic<bool> embedded_{false};

@@ -34,9 +34,8 @@ void check_not_recording(const char* call) {
   }
 }
 
-void run_pending_before(detail::CapturedGraph& graph) try {
+void run_pending_slowly(detail::CapturedGraph& graph) try {
   graph.check_is_current();
-  if (!Window::any_pending() && !Window::any_failed()) return;
   Window& window = Recorder::of_this_thread().window();
   if (Window::any_pending()) {
     window.flush();
@@ -48,7 +47,12 @@ void run_pending_before(detail::CapturedGraph& graph) try {
   throw;
 }
 
-void run_now(detail::CapturedGraph& graph, backend::Meters* meters) {
+inline void run_pending_before(detail::CapturedGraph& graph) {
+  if (Window::any_pending() || Window::any_failed() || graph.may_be_outdated())
+    run_pending_slowly(graph);
+}
+
+[[gnu::always_inline]] inline void run_now(detail::CapturedGraph& graph, backend::Meters* meters) {
   run_pending_before(graph);
   runtime::finish_conflicting(graph.touches());
   graph.run(meters).throw_if_any();

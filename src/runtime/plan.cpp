@@ -127,7 +127,7 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
   return agreements && !agreements->empty() ? agreements->around(as_scheduled, launch) : launch();
 }
 
-Failure Plan::run_as_scheduled(const Recording& recording) {
+[[gnu::always_inline]] inline Failure Plan::run_as_scheduled(const Recording& recording) {
   if (recording.has_callbacks()) ++detail::work_epoch;  // so that kept accessors ask
   Failure failure = residency_
                         ? run_on_gpu(*residency_, recording, [&] { return run_bound(recording); })
@@ -137,7 +137,7 @@ Failure Plan::run_as_scheduled(const Recording& recording) {
   return failure;
 }
 
-Failure Plan::run_bound(const Recording& recording) {
+[[gnu::always_inline]] inline Failure Plan::run_bound(const Recording& recording) {
   std::size_t part = 0;
   try {
     for (; part < parts_.size(); ++part) parts_[part].executable->run();
