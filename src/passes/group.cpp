@@ -207,6 +207,11 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
       return "what their rows read again would no longer fit the cache";
   }
 
+  return why_slower_joined(later, schedule);
+}
+
+const char* Group::why_slower_joined(const Group& later, const Schedule& schedule) const {
+  const Config& config = schedule.config;
   const double iterations = std::max(1.0, static_cast<double>(range().size()));
   const double saved =
       launch_cycles / iterations + (dependence_of(later).shares_data ? cycles_per_shared_array : 0);

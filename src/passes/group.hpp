@@ -52,6 +52,8 @@ class Group {
   Step into_step(std::string why_apart) &&;
 
  private:
+  /// The part of `why_not_worth_joining` that weighs cycles.
+  [[nodiscard]] const char* why_slower_joined(const Group& later, const Schedule& schedule) const;
   [[nodiscard]] bool is_result(const ir::Footprint& footprint) const;
   /// The cycles of communication that it could hide, and could not once fused with `other`.
   [[nodiscard]] double cycles_hidden_apart_from(const Group& other, const Schedule& schedule) const;

@@ -53,8 +53,6 @@ Ref trace_serial_begin(Operand lo, Operand hi) { return Tracer::active().begin_s
 
 void trace_serial_end() { Tracer::active().end_serial(); }
 
-void trace_serial_abandon() noexcept {
-  if (Tracer::active_source()) Tracer::active().abandon_serial();
-}
+void trace_serial_abandon() noexcept { Tracer::abandon_serial(); }
 
 }  // namespace sennit::detail

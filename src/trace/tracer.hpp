@@ -78,7 +78,9 @@ class Tracer {
   void exit(detail::Exit exit, Operand condition);
   Ref begin_serial(Operand lo, Operand hi);
   void end_serial();
-  void abandon_serial() { abandoned_ = true; }
+  static void abandon_serial() {
+    if (active_tracer) active_tracer->abandoned_ = true;
+  }
 
  private:
   static inline thread_local Tracer* active_tracer = nullptr;

@@ -57,7 +57,7 @@ struct SharedFile {
   }
   SharedFile(const SharedFile&) = delete;
   SharedFile& operator=(const SharedFile&) = delete;
-  ~SharedFile() {
+  ~SharedFile() {  // NOLINT(bugprone-exception-escape): a refund cannot be refused
     charge(-charged);
     if (header) munmap(header, page_bytes + header->bytes);
     if (descriptor >= 0) close(descriptor);

@@ -51,7 +51,11 @@ def test_the_rest_of_its_own_tests():
 def test_machine_code_waits_first_and_keeps_to_registers(tmp_path):
     require(DISASSEMBLER.exists(), "there is no disassembler")
     every_form = "CudaGraph.AnOverrun*:CudaGraph.NestedLoops*:Order.OfANested*:Order.OfAScan*"
-    passed(every_form, SENNIT_CACHE_DIR=tmp_path, **stand_in(disassembler=DISASSEMBLER, all_archs=0, registers_only=1))
+    passed(
+        every_form,
+        SENNIT_CACHE_DIR=tmp_path,
+        **stand_in(disassembler=DISASSEMBLER, all_archs=0, registers_only=1),
+    )
 
 
 @needs_stand_in

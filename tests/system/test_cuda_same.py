@@ -1,4 +1,4 @@
-"""The tests that suit any backend, on the CUDA one. FIRST_SEED and GPU_SEEDS choose other programs."""
+"""The tests that suit any backend, on the CUDA one. FIRST_SEED and GPU_SEEDS choose programs."""
 
 import os
 

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <type_traits>
+#include <utility>
 
 #include "sennit/detail/record.hpp"
 #include "sennit/detail/tracer.hpp"
@@ -48,7 +49,7 @@ template <class X>
 struct HostValue : std::conditional<std::is_same_v<X, long double>, double, X> {};
 template <class X>
   requires std::is_enum_v<X>
-struct HostValue<X> : std::type_identity<decltype(+X{})> {};
+struct HostValue<X> : std::type_identity<decltype(+std::declval<X>())> {};
 
 template <HostNumber X>
 struct OperandTraits<X> : OperandOf<typename HostValue<X>::type, Operand::Kind::Number> {};

@@ -112,7 +112,7 @@ void copy_rows(std::int64_t width, std::span<const Dimension> outer, std::byte* 
 DeviceMemory::DeviceMemory(std::int64_t bytes)
     : address_(Pool::get().take(class_of(bytes))), bytes_(class_of(bytes)) {}
 
-DeviceMemory::~DeviceMemory() {
+DeviceMemory::~DeviceMemory() {  // NOLINT(bugprone-exception-escape): the Device has been got
   if (address_ != 0) Pool::get().give_back(address_, bytes_);
 }
 

@@ -21,6 +21,7 @@ struct Need {
 
 std::vector<Need> needs_of(const passes::Launch& launch) {
   std::vector<Need> needs;
+  needs.reserve(launch.views.size());
   for (const ir::ViewBinding& view : launch.views) needs.push_back({view, Intent::Read});
   for (std::size_t v = 0; v < launch.foreign.uses.size(); ++v) {
     const graph::Foreign::Use& use = launch.foreign.uses[v];
