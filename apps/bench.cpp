@@ -84,7 +84,7 @@ int run_gpu_bench(const BenchOptions& options, bool json) {
   Json rows = Json::array();
   int status = exit_success;
   for (const Row& row : chosen) {
-    const bench::gpu::Measurement times = bench::gpu::measure(gpu, row);
+    const bench::gpu::Measurement times = bench::gpu::measure(gpu, row, options.rounds);
     rows.push_back(to_json(row, times));
     print_row(table, row, times);
     if (times.disagreeing.empty()) continue;
@@ -118,7 +118,7 @@ int run_bench(const BenchOptions& options, bool json) {
   Json rows = Json::array();
   int status = exit_success;
   for (const Row& row : chosen) {
-    const Measurement times = bench::measure(row);
+    const Measurement times = bench::measure(row, options.rounds);
     rows.push_back(to_json(row, times));
     if (!json) print_row(row, times);
     if (times.same_result) continue;

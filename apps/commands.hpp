@@ -34,6 +34,7 @@ struct TuneCommand {
 struct BenchOptions {
   std::vector<std::string> names;
   std::optional<std::string> size;
+  int rounds = 9;
   bool tuned = false;
   std::optional<double> budget_seconds;
   double random_seconds = 0;

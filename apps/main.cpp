@@ -52,6 +52,10 @@ CLI::App* add_bench(CLI::App& app, BenchOptions& options) {
   bench->add_option("--size", options.size, "Only this one, such as 4096^2");
   CLI::Option* tuned =
       bench->add_flag("--tuned", options.tuned, "Tune each, and time that beside the default");
+  bench->add_option("--rounds", options.rounds, "Turns that each version takes, on one rank")
+      ->check(CLI::Range(1, 1000))
+      ->capture_default_str()
+      ->excludes(tuned);
   bench->add_option("--budget", options.budget_seconds, "For each search (default: 10)")
       ->type_name("SECONDS")
       ->check(check_seconds)

@@ -8,8 +8,6 @@
 
 namespace sennit::bench {
 
-inline constexpr int rounds = 9;
-
 enum class Runner : std::uint8_t { Sennit, OpenMp, Cuda };
 
 class Contender {

@@ -4,7 +4,7 @@
 
 namespace sennit::bench {
 
-Measurement measure(const Row& row) {
+Measurement measure(const Row& row, int rounds) {
   const std::unique_ptr<Workload> workload = row.make();
   workload->graph().configure("");
   Contender loops(*workload, Runner::OpenMp, [&] { workload->run_loops(); });

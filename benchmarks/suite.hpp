@@ -38,7 +38,7 @@ struct Measurement {
 };
 
 /// With the default config, whatever has been stored.
-Measurement measure(const Row& row);
+Measurement measure(const Row& row, int rounds);
 
 TuneReport tune(const Row& row, const TuneOptions& options);
 

@@ -77,3 +77,5 @@ foreach(file IN LISTS system_tests)
   set_tests_properties(${name} PROPERTIES
                        ENVIRONMENT "${cache};BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+# The longest start first.
+set_tests_properties(system.ranks system.cuda_same PROPERTIES COST 100)

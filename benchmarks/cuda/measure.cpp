@@ -131,7 +131,7 @@ Row resident(Row row) {
   return row;
 }
 
-Measurement measure(const Gpu& gpu, const Row& row) {
+Measurement measure(const Gpu& gpu, const Row& row, int rounds) {
   Resident workload(row.make());
   workload.graph().configure("");
   Contender sennit(workload, Runner::Sennit, [&] { workload.run_sennit(); });

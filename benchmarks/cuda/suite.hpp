@@ -33,6 +33,6 @@ struct Measurement {
 };
 
 /// The row has a version by hand. With the default config, whatever has been stored.
-Measurement measure(const Gpu& gpu, const Row& row);
+Measurement measure(const Gpu& gpu, const Row& row, int rounds);
 
 }  // namespace sennit::bench::gpu

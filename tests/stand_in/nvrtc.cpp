@@ -67,7 +67,8 @@ Output run_nvrtc(const Program& program, const Words& options) {
   std::vector<const char*> words;
   for (const std::string& option : options) words.push_back(option.c_str());
 #if CUDA_VERSION >= 12090
-  words.push_back("--no-cache");  // its cache would ask libcuda.so.1 for private interfaces
+  // Its cache would ask libcuda.so.1 for private interfaces.
+  if (std::ranges::count(options, "--no-cache") == 0) words.push_back("--no-cache");
 #endif
   nvrtcProgram real = nullptr;
   Output output;
@@ -157,8 +158,7 @@ std::string find_access_before_wait(const std::string& cubin) {
   }
   for (const std::string& code : split(listing, is_dump ? "Function : " : "\n.text.")) {
     if (!code.starts_with("sennit_")) continue;
-    if (number_setting("REGISTERS_ONLY", 0) != 0 && code.find(" STL") != nowhere)
-      return code.substr(0, code.find_first_of(":\n")) + " uses local memory";
+
     const std::string preamble = code.substr(0, code.find("ACQBULK"));
     for (const char* access :
          {" LDG", " STG", " ATOMG", " ATOM.", " RED.", " REDG", " LD.", " ST."}) {
@@ -174,6 +174,8 @@ Output compile_and_gate(const Program& program, const Words& options, long archi
   if (output.result != NVRTC_SUCCESS || architecture < 90) return output;
   std::string complaint = find_hoistable_load(output.ptx);
   if (complaint.empty()) complaint = find_access_before_wait(output.cubin);
+  if (number_setting("REGISTERS_ONLY", 0) != 0 && output.ptx.find("__local_depot") != nowhere)
+    complaint = "a kernel keeps an array in local memory";
   if (complaint.empty()) return output;
   report("T7", complaint);
   return {NVRTC_ERROR_COMPILATION, complaint};
@@ -195,6 +197,7 @@ nvrtcResult compile(Program& program, Words options) {
   for (const int other : {80, 90, 100}) {
     if (number_setting("ALL_ARCHS", 0) == 0 || output.result != NVRTC_SUCCESS) break;
     if (name == text("sm_%d", other)) continue;
+    if (other < 90 && program.source.find("multimem_") != nowhere) continue;  // M4
     options[target] = text("--gpu-architecture=sm_%d", other);
     const Output also = compile_and_gate(program, options, other);
     if (also.result != NVRTC_SUCCESS) output = {also.result, text("for sm_%d: ", other) + also.log};

@@ -15,7 +15,6 @@ if not REAL:
     GPU["LD_LIBRARY_PATH"] = os.pathsep.join(
         filter(None, [str(STAND_IN), os.environ.get("LD_LIBRARY_PATH")])
     )
-    GPU["STAND_IN_ALL_ARCHS"] = 1
 
 DISASSEMBLER = ROOT / "build/cuda/nvdisasm"
 

@@ -44,7 +44,7 @@ def test_dependent_launch():
 
 
 def test_the_rest_of_its_own_tests():
-    passed("-DependentLaunch.*")
+    passed("-DependentLaunch.*", **stand_in(all_archs=1))
 
 
 @needs_stand_in
@@ -54,7 +54,7 @@ def test_machine_code_waits_first_and_keeps_to_registers(tmp_path):
     passed(
         every_form,
         SENNIT_CACHE_DIR=tmp_path,
-        **stand_in(disassembler=DISASSEMBLER, all_archs=0, registers_only=1),
+        **stand_in(disassembler=DISASSEMBLER, registers_only=1),
     )
 
 

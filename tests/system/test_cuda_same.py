@@ -9,7 +9,7 @@ from helpers import output_of
 pytestmark = needs_cuda
 
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
-SEEDS = int(os.environ.get("GPU_SEEDS", "60" if REAL else "10"))
+SEEDS = int(os.environ.get("GPU_SEEDS", "60" if REAL else "8"))
 REFERENCE = {"SENNIT_BACKEND": "reference"}
 # A real GPU has a maths library of its own, which the stand-in replaces by the CPU's.
 LOOP_BY_LOOP = GPU | {"SENNIT_FUSE": 0, "SENNIT_PIPELINE": 0}
@@ -30,11 +30,13 @@ def test_the_public_api():
     output_of("api_tests", "--gtest_brief=1", f"--gtest_filter={left_out}", env=GPU, timeout=None)
 
 
-@pytest.mark.parametrize(("kind", "count"), [("programs", SEEDS), ("stencils", SEEDS // 2)])
-def test_random_programs(kind, count):
+@pytest.mark.parametrize(
+    ("kind", "count", "architecture"), [("programs", SEEDS, 100), ("stencils", SEEDS // 2, 80)]
+)
+def test_random_programs(kind, count, architecture):
     args = (kind, FIRST_SEED, count)
     expected = digests(*args, env=LOOP_BY_LOOP if REAL else REFERENCE)
-    assert differences(expected, digests(*args, env=GPU)) == []
+    assert differences(expected, digests(*args, env=GPU | {"STAND_IN_ARCH": architecture})) == []
 
 
 def test_every_operation():

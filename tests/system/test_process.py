@@ -109,7 +109,7 @@ def test_bad_usage(args):
 
 @pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
 def test_every_benchmark_gives_the_same_result_each_way():
-    rows = report_of("bench")["rows"]
+    rows = report_of("bench", "--rounds", 1)["rows"]
     assert len(rows) == 22
     for row in rows:
         assert row["same_result"], row["name"]

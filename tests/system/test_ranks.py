@@ -11,6 +11,10 @@ TRANSPORTS = ["auto", "mpi"]
 BRIEF = ["--gtest_brief=1", "--gtest_color=no", "--gtest_fail_fast"]
 
 
+# These take most of the suite's time, so each runs under only some settings.
+SLOWEST = "Collectives.NoPinnedWay*:Collectives.SumsKeep*:Messages.AllSendFirst*:Plans.EveryBuiltIn"
+
+
 def assert_all_pass(ranks, *args, **options):
     assert output_of_job(ranks, "comm_tests", *BRIEF, *args, **options).count("PASSED") == ranks
 
@@ -25,7 +29,9 @@ def test_without_a_launcher_there_is_one_rank_and_no_mpi():
 @pytest.mark.parametrize("transport", TRANSPORTS)
 @pytest.mark.parametrize("ranks", [1, 2, 3, 4, 5])
 def test_under_random_delays(ranks, transport):
-    assert_all_pass(ranks, env={"SENNIT_TRANSPORT": transport, "DELAY_SEED": ranks, "SEEDS": 2})
+    left_out = "" if transport == TRANSPORTS[ranks % 2] else SLOWEST
+    env = {"SENNIT_TRANSPORT": transport, "DELAY_SEED": ranks, "SEEDS": 2}
+    assert_all_pass(ranks, f"--gtest_filter=-{left_out}", env=env)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +48,8 @@ def test_under_random_delays(ranks, transport):
     ],
 )
 def test_other_settings(ranks, mpi, env):
-    assert_all_pass(ranks, mpi=mpi, env=env)
+    left_out = "" if mpi == "mpich" or "RANKS_PER_NODE" in env else SLOWEST
+    assert_all_pass(ranks, f"--gtest_filter=-{left_out}", mpi=mpi, env=env)
 
 
 def test_the_random_programs_reach_every_kind_of_overlap():

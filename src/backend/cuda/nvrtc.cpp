@@ -54,6 +54,7 @@ class Compiler {
     const std::unique_ptr<void, decltype(destroy)> program(made, destroy);
     const std::string target = "--gpu-architecture=" + target_;
     std::vector options{target.c_str(), "--std=c++20"};
+    if (has_own_cache_) options.push_back("--no-cache");  // the result goes in ours
     for (const std::string& option : more) options.push_back(option.c_str());
     if (call("nvrtcCompileProgram", made, static_cast<int>(options.size()), options.data()) != 0)
       fail("the CUDA source does not compile:\n{}", fetch(made, "ProgramLog").c_str());
@@ -71,6 +72,7 @@ class Compiler {
     check(call("nvrtcVersion", &major, &minor));
     if (std::pair(major, minor) < std::pair(12, 3))
       fail("NVRTC is {}.{}, and the CUDA backend needs 12.3 or later", major, minor);
+    has_own_cache_ = std::pair(major, minor) >= std::pair(12, 9);
     Dl_info found{};
     if (dladdr(dlsym(library_, "nvrtcVersion"), &found) != 0) file = found.dli_fname;
     // NVRTC opens this by its bare name, so off the library path it finds it only if it is loaded.
@@ -109,6 +111,7 @@ class Compiler {
 
   void* library_;
   std::string target_;
+  bool has_own_cache_ = false;
 };
 
 }  // namespace
