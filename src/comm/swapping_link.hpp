@@ -36,12 +36,8 @@ class SwappingLink {
       line->flag.store(fingerprint + sent_, std::memory_order_release);
     }
     copy_short(line->contents.data(), data, bytes);
-    if (line == lines(turn)) {
-      line->flag.exchange(fingerprint + sent_);
-    } else {
-      line->flag.store(fingerprint + sent_, std::memory_order_release);
-      let_stores_land();
-    }
+    line->flag.store(fingerprint + sent_, std::memory_order_release);
+    let_stores_land();
   }
 
   /// Null until the message has come.
@@ -49,12 +45,9 @@ class SwappingLink {
     const std::uint32_t number = taken_ + 1;
     const std::byte* contents = lines(number)->contents.data();
     std::uint64_t missing = 0;
-    if (bytes <= line_contents) {
-      // A look that writes gets the line ready for the next send, in the same trip.
-      missing = lines(number)->flag.fetch_add(0) ^ (fingerprint + number);
-    } else if (is_in_lines(bytes)) {
+    if (is_in_lines(bytes)) {
       const Line* line = lines(number);
-      for (std::int64_t at = 0; at < bytes; at += line_contents, ++line)
+      for (std::int64_t at = 0; at == 0 || at < bytes; at += line_contents, ++line)
         missing |= line->flag.load(std::memory_order_acquire) ^ (fingerprint + number);
     } else {
       contents = slot(number).try_take(number, bytes, fingerprint);
