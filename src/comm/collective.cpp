@@ -122,7 +122,7 @@ void Collective::start(std::span<std::byte* const> views, Starting how) {
 
 void Collective::start(Lock& lock, std::span<std::byte* const> views, Starting how) {
   Group& group = *call_.group;
-  Session::get().maybe_pause();
+  Session::maybe_pause();
   const bool waits_for_next =
       how.joins_next && group.check && group.check->finds_schedules_alike(lock);
   if (const auto& preference = call_.preference) {
@@ -214,7 +214,7 @@ void Collective::start_and_wait(std::span<std::byte* const> views) {
     Lock lock = group.enter(call_.source);
     return run(lock, views);
   }
-  Session::get().maybe_pause();
+  Session::maybe_pause();
   if (!group.all_reduce_quickly(views[0], call_.quick_bytes, call_.combine, call_.digest))
     go_on_slowly(views);
 }

@@ -49,7 +49,6 @@ void LaunchCheck::begin(bool may_merge, bool awaits) {
     awaits_ = awaits;
     may_merge_ = may_merge;
   }
-  sums_ = own_;
   number_ = ++group.collectives_begun;
   ++group.checks_begun;
   if (!difference_.empty()) difference_.clear();
@@ -84,6 +83,7 @@ bool LaunchCheck::has_sums() {
     std::memcpy(sums_.data(), exchanged_.data(), sizeof sums_);
     return true;
   }
+  if (next_to_hear_ == 0) sums_ = own_;
   for (; next_to_hear_ < wiring.size; ++next_to_hear_) {
     if (next_to_hear_ == wiring.rank) continue;
     const Posted& posted = posted_by(next_to_hear_);

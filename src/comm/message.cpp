@@ -41,7 +41,7 @@ void Message::expect(std::optional<Elements> to) {
 void Message::start(std::span<std::byte* const> views, Starting /*how*/) {
   Group& group = *call_.group;
   const Lock lock = group.enter(call_.source);
-  Session::get().maybe_pause();
+  Session::maybe_pause();
   const Elements data{views[0], &call_.layout};
   count_ = call_.counted ? views[1] : nullptr;
   if (call_.sends) {

@@ -154,7 +154,7 @@ void Session::keep_moving() {
   }
 }
 
-void Session::pause_at_random() const {
+void Session::pause_at_random() {
   constexpr unsigned one_in = 16;
   constexpr unsigned most_microseconds = 300;
   thread_local std::minstd_rand dice(delay_seed_);

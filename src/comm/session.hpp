@@ -32,7 +32,7 @@ class Session {
   /// Has this thread's kernels call `advance`, while anything is in flight.
   void keep_moving();
   /// For tests. It needs no lock.
-  void maybe_pause() const {
+  static void maybe_pause() {
     if (delay_seed_ != 0) pause_at_random();
   }
   /// Takes the lock.
@@ -51,7 +51,7 @@ class Session {
   void warn_of_unreceived(Group& group);
   static void in_child() noexcept;
   void free_orphans();
-  void pause_at_random() const;
+  static void pause_at_random();
   [[nodiscard]] bool is_idle() const;
   /// Waits for the other ranks to end too, unless this one has failed.
   void close(int status);
@@ -64,7 +64,7 @@ class Session {
   bool has_ended_ = false;
   std::shared_ptr<Group> world_;
   std::vector<std::unique_ptr<Member>> members_;
-  std::atomic<std::uint64_t> delay_seed_{0};
+  static inline std::atomic<std::uint64_t> delay_seed_{0};
 };
 
 }  // namespace sennit::comm

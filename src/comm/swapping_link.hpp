@@ -79,7 +79,7 @@ class SwappingLink {
   /// write.
   static void let_stores_land() {
 #if defined(__x86_64__)
-    asm volatile("mfence" : : : "memory");
+    asm volatile("lock orq $0, -64(%%rsp); lfence" : : : "memory", "cc");  // quicker than mfence
 #else
     std::atomic_thread_fence(std::memory_order_seq_cst);
 #endif
