@@ -12,7 +12,8 @@
 
 namespace sennit::detail {
 struct ProgramState;
-}
+class OpenPipeline;
+}  // namespace sennit::detail
 
 namespace sennit::collective {
 
@@ -149,7 +150,30 @@ class SENNIT_API Program {
   [[nodiscard]] Plan compile() const;
 
  private:
+  friend detail::OpenPipeline;
   std::shared_ptr<detail::ProgramState> state_;
 };
 
 }  // namespace sennit::collective
+
+namespace sennit::detail {
+
+/// A pipeline whose body is no callable, as in Python's `with`. What is not kept is forgotten.
+class SENNIT_API OpenPipeline {
+ public:
+  OpenPipeline(collective::Program& program, std::int64_t unit_bytes, Location where);
+  OpenPipeline(const OpenPipeline&) = delete;
+  OpenPipeline& operator=(const OpenPipeline&) = delete;
+  ~OpenPipeline();
+
+  /// Once, after the body.
+  void keep();
+
+ private:
+  std::shared_ptr<ProgramState> state_;
+  std::int64_t unit_bytes_;
+  std::size_t first_;  // of its statements
+  bool kept_ = false;
+};
+
+}  // namespace sennit::detail

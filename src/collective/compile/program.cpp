@@ -130,30 +130,9 @@ Worker Program::group(int rank, const std::vector<int>& blocks, Location where) 
 }
 
 void Program::pipeline(std::int64_t unit_bytes, detail::FunctionRef<void()> body, Location where) {
-  const Source source = state_->source("pipeline", where);
-  Ir& plan = state_->plan;
-  check_between(source, "the unit", unit_bytes, 1, most::unit_bytes);
-  if (unit_bytes % plan.hints.alignment != 0)
-    fail(source, "the unit must be a multiple of {} bytes", plan.hints.alignment);
-  if (state_->pipeline >= 0) fail(source, "pipelines do not nest");
-  std::vector<Statement>& statements = state_->statements;
-  const std::size_t first = statements.size();
-  state_->pipeline = static_cast<int>(plan.pipelines.size());
-  try {
-    body();
-  } catch (...) {
-    state_->pipeline = -1;
-    statements.resize(first);
-    throw;
-  }
-  state_->pipeline = -1;
-  Pipeline& added = plan.pipelines.emplace_back(Pipeline{unit_bytes});
-  for (std::size_t k = first; k < statements.size(); ++k) {
-    const Op& op = statements[k].op;
-    for (const Move& move : op.moves)
-      added.chunks =
-          std::max(added.chunks, static_cast<int>(ceil_div(move.size, op.slice.members)));
-  }
+  detail::OpenPipeline open(*this, unit_bytes, where);
+  body();
+  open.keep();
 }
 
 Plan Program::compile() const {
@@ -162,3 +141,34 @@ Plan Program::compile() const {
 }
 
 }  // namespace sennit::collective
+
+namespace sennit::detail {
+
+OpenPipeline::OpenPipeline(collective::Program& program, std::int64_t unit_bytes, Location where)
+    : state_(program.state_), unit_bytes_(unit_bytes), first_(state_->statements.size()) {
+  const Source source = state_->source("pipeline", where);
+  const collective::Ir& plan = state_->plan;
+  collective::check_between(source, "the unit", unit_bytes, 1, collective::most::unit_bytes);
+  if (unit_bytes % plan.hints.alignment != 0)
+    fail(source, "the unit must be a multiple of {} bytes", plan.hints.alignment);
+  if (state_->pipeline >= 0) fail(source, "pipelines do not nest");
+  state_->pipeline = static_cast<int>(plan.pipelines.size());
+}
+
+OpenPipeline::~OpenPipeline() {
+  state_->pipeline = -1;
+  while (!kept_ && state_->statements.size() > first_) state_->statements.pop_back();
+}
+
+void OpenPipeline::keep() {
+  auto& added = state_->plan.pipelines.emplace_back(collective::Pipeline{unit_bytes_});
+  for (std::size_t k = first_; k < state_->statements.size(); ++k) {
+    const collective::Op& op = state_->statements[k].op;
+    for (const collective::Move& move : op.moves)
+      added.chunks =
+          std::max(added.chunks, static_cast<int>(ceil_div(move.size, op.slice.members)));
+  }
+  kept_ = true;
+}
+
+}  // namespace sennit::detail
