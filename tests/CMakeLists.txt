@@ -69,13 +69,20 @@ if(SENNIT_CUDA_TOOLKIT)
   target_link_libraries(cuda_tests PRIVATE sennit::sennit GTest::gmock_main ${CMAKE_DL_LIBS})
 endif()
 
+set(environment ${cache} BUILD_DIR=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1)
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
   get_filename_component(name ${file} NAME_WE)
   string(REPLACE test_ system. name ${name})
   add_test(NAME ${name} COMMAND ${SENNIT_PYTEST} -q -rs -p no:cacheprovider ${file})
-  set_tests_properties(${name} PROPERTIES
-                       ENVIRONMENT "${cache};BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
 endforeach()
+
+if(SENNIT_BUILD_PYTHON)
+  add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
+                               ${CMAKE_CURRENT_SOURCE_DIR}/python)
+  set_tests_properties(python PROPERTIES ENVIRONMENT "${environment};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+endif()
+
 # The longest start first.
 set_tests_properties(system.ranks system.cuda_same PROPERTIES COST 100)

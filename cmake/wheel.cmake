@@ -1,0 +1,37 @@
+# What a wheel holds beside the Python sources and modules: sennit/lib and sennit/bin.
+
+set(plugins ${SENNIT_MPI_FAMILIES})
+if(TARGET sennit_rank_bench)
+  list(APPEND plugins rank_bench)
+endif()
+list(TRANSFORM plugins PREPEND sennit_)
+
+# A wheel cannot hold links, so a library's one file has the name that is looked for.
+get_target_property(soversion sennit SOVERSION)
+set_target_properties(sennit sennit_comm PROPERTIES VERSION ${soversion})
+set_target_properties(sennit PROPERTIES INSTALL_RPATH $ORIGIN)
+set_target_properties(sennit_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
+install(TARGETS sennit sennit_comm sennit-tune-worker ${plugins}
+        LIBRARY DESTINATION sennit/lib NAMELINK_SKIP RUNTIME DESTINATION sennit/lib)
+install(TARGETS sennit_command RUNTIME DESTINATION sennit/bin)
+
+# It brings the libraries that a Linux system may lack. MPI and CUDA stay the user's own.
+install(CODE [[
+  file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:sennit> EXECUTABLES $<TARGET_FILE:sennit_command>
+       PRE_EXCLUDE_REGEXES "^(ld-|libsennit)" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so"
+       RESOLVED_DEPENDENCIES_VAR libraries)
+  foreach(library IN LISTS libraries)
+    cmake_path(GET library FILENAME name)
+    file(COPY_FILE ${library} ${CMAKE_INSTALL_PREFIX}/sennit/lib/${name})
+  endforeach()
+]])
+
+# The terms of what is brought or compiled in, where the system keeps them as Debian does.
+foreach(package llvm-19 libcli11 libfast-float libfmt libgomp libpugixml libsleef libtinfo libxxhash
+                libzstd nlohmann-json)
+  file(GLOB terms /usr/share/doc/${package}*/copyright)
+  if(terms)
+    list(GET terms 0 first)
+    install(FILES ${first} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/others RENAME ${package})
+  endif()
+endforeach()

@@ -1,0 +1,1 @@
+from ._core import Error as Error

@@ -1,0 +1,150 @@
+"""The wheel, in a clean virtual environment outside the checkout."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import zipfile
+from pathlib import Path
+
+import pytest
+from helpers import BUILD, ROOT, clean_environment, cmake_setting
+from jobs import launcher_of, start
+
+pytestmark = pytest.mark.skipif(
+    cmake_setting("SENNIT_BUILD_PYTHON") != "ON", reason="the Python package is not built"
+)
+
+# The generated sources and headers are named as in the main build, so that ccache knows them all.
+LAUNCHER = """#!/usr/bin/env bash
+exec ccache "${{@//"{build}"/"{main_build}"}}"
+"""
+EVERY_LINUX_HAS = re.compile(r"lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|z)\.so")
+
+
+def call(*command, env=None, **options):
+    """Nothing in its environment points into the checkout."""
+    clean = clean_environment(None)
+    for name in ("PYTHONPATH", "LD_LIBRARY_PATH", "SENNIT_CACHE_DIR"):
+        clean.pop(name, None)
+    result = subprocess.run(
+        command, env=clean | (env or {}), capture_output=True, text=True, timeout=3000, **options
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def tools_python(*args):
+    return call(cmake_setting("Python_EXECUTABLE"), *args)
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    launcher = folder / "launcher"
+    launcher.write_text(LAUNCHER.format(build=folder / "build", main_build=BUILD))
+    launcher.chmod(0o755)
+    settings = {
+        "build-dir": folder / "build",
+        "cmake.define.CMAKE_CXX_COMPILER": cmake_setting("CMAKE_CXX_COMPILER"),
+        "cmake.define.CMAKE_CXX_COMPILER_LAUNCHER": launcher,
+        "cmake.define.CMAKE_COMPILE_WARNING_AS_ERROR": "ON",
+    }
+    options = [f"--config-settings={name}={value}" for name, value in settings.items()]
+    offline = ["--no-index", "--no-deps", "--no-build-isolation"]
+    tools_python("-m", "pip", "wheel", *offline, *options, "--wheel-dir", folder, ROOT)
+    call("rm", "-r", folder / "build")
+    (built,) = folder.glob("sennit-*.whl")
+    return built
+
+
+class Environment:
+    def __init__(self, folder, wheel):
+        self.folder = folder
+        self.bin = folder / "bin"
+        tools_python("-m", "venv", "--without-pip", folder)
+        (packages,) = folder.glob("lib/*/site-packages")
+        # NumPy is borrowed, so that no network is needed.
+        numpy = Path(tools_python("-c", "import numpy; print(numpy.__path__[0], end='')"))
+        for part in numpy.parent.glob("numpy*"):
+            (packages / part.name).symlink_to(part)
+        tools_python("-m", "pip", "--python", self.bin / "python", "install", "--no-index", wheel)
+        self.package = packages / "sennit"
+        self.env = {"SENNIT_CACHE_DIR": str(folder / "cache")}
+
+    def run(self, program, *args):
+        return call(self.bin / program, *args, env=self.env, cwd=self.folder)
+
+    def script(self, source):
+        (self.folder / "script.py").write_text(source)
+        return self.run("python", "script.py")
+
+
+@pytest.fixture(scope="module")
+def venv(wheel, tmp_path_factory):
+    return Environment(tmp_path_factory.mktemp("venv"), wheel)
+
+
+def test_what_it_holds(wheel):
+    names = zipfile.ZipFile(wheel).namelist()
+    modules = [path.name for path in (ROOT / "python/src").iterdir() if any(path.glob("*.cpp"))]
+    assert {"sennit/py.typed", *(f"sennit/_{name}.pyi" for name in modules)} <= set(names)
+    assert all(re.match(r"sennit(/|-[\d.]+dist-info/)", name) for name in names)
+    assert sum("libsennit.so" in name for name in names) == 1
+    assert wheel.stat().st_size < 40e6
+
+
+def test_it_needs_no_library_from_outside(venv):
+    programs = [venv.package / "bin/sennit", venv.package / "lib/sennit-tune-worker"]
+    for binary in [*programs, *venv.package.glob("*.so")]:
+        assert str(ROOT) not in call("readelf", "--dynamic", binary)
+        for name, path in re.findall(r"(\S+) => (\S+)", call("ldd", binary)):
+            is_inside = Path(path).resolve().is_relative_to(venv.package)
+            assert is_inside or EVERY_LINUX_HAS.match(name), (binary, name, path)
+
+
+def test_every_module_imports_without_mpi_or_cuda(venv):
+    mapped = venv.script("""
+import importlib, pkgutil, sennit
+for module in pkgutil.iter_modules(sennit.__path__):
+    importlib.import_module(f"sennit.{module.name}")
+print(open("/proc/self/maps").read())
+""")
+    assert f"{venv.package}/lib/libsennit.so" in mapped
+    assert not re.findall(r"libmpi|libcuda|libnvrtc|libLLVM", mapped)
+
+
+def test_the_collective_language(venv):
+    plan = venv.run("python", ROOT / "examples/butterfly.py")
+    (venv.folder / "plan.json").write_text(plan)
+    report = venv.run("sennit", "plan", "verify", "plan.json", "--json")
+    assert json.loads(report)["verdict"] == "ok"
+
+
+def test_the_command(venv):
+    assert "converged" in venv.run("sennit", "solve", "--problem", "poisson3d:4")
+    version = json.loads(venv.run("python", "-m", "sennit", "info", "--json"))["version"]
+    assert (venv.package.parent / f"sennit-{version}.dist-info").is_dir()
+    assert start([venv.bin / "sennit", "nonsense"]).returncode == 2
+
+
+def test_the_command_ends_quietly_when_its_reader_does(venv):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with open(writer) as closed:
+        assert subprocess.call([venv.bin / "sennit", "info"], stdout=closed) == -signal.SIGPIPE
+
+
+def test_a_tune_through_the_worker(venv):
+    tuned = venv.run("sennit", "tune", "chain", "--size", "2^10", "--budget", "3", "--json")
+    (row,) = json.loads(tuned)["rows"]
+    assert row["tried"] > 0
+
+
+@pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
+def test_the_command_on_two_ranks(venv, mpi):
+    solve = [venv.bin / "sennit", "solve", "--problem", "poisson3d:4", "--json"]
+    result = start([launcher_of(mpi), "-n", 2, *solve], env=venv.env)
+    assert result.returncode == 0, result.stderr
+    assert json.loads(result.stdout)["ranks"] == 2
