@@ -102,4 +102,4 @@ def test_an_outside_project_builds_against_a_moved_installation(tmp_path):
         "--budget",
         "3",
     )
-    assert "candidates tried" in tuned
+    assert re.search(r"[1-9]\d* candidates tried", tuned)
