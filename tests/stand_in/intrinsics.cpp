@@ -87,6 +87,8 @@ Bits apply_atomic(void* pointer, char operation, T value, T expected) {
   }
   while (!target.compare_exchange_strong(old, next))
     next = combine(operation, old, value, expected);
+  // An atomic that changes nothing is a poll, as of a lock that another thread holds.
+  if (to_bits(old) != to_bits(next)) this_thread->polls = 0;
   return to_bits(old);
 }
 

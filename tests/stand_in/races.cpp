@@ -324,7 +324,6 @@ void note_atomic_read(CUdeviceptr address, std::size_t bytes) {
 }
 
 void note_atomic_write(CUdeviceptr address, std::size_t bytes) {
-  this_thread->polls = 0;
   check_access<Use::StrongWrite>(address, bytes);
 }
 

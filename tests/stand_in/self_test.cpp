@@ -138,6 +138,12 @@ TEST(StandIn, FindsThreadsThatCannotMeet) {
   };
   check(relies_on_overlap, 0, "^$", "consumer_first", nullptr);
   check(relies_on_overlap, 97, "T3: spin makes no progress", "serial", "STAND_IN_PATIENCE_MS=50");
+  const Program waits_for_a_lock = [](Gpu& gpu) {
+    gpu.a = gpu.b;
+    gpu.launch("spin_on_lock");
+    gpu.launch("unlock", true);
+  };
+  check(waits_for_a_lock, 0, "^$", "consumer_first", nullptr);
 }
 
 TEST(StandIn, RefusesIllegalGraphs) {

@@ -59,6 +59,14 @@ KERNEL(spin) {
   while (atomicAdd(a, 0) == 0) __nanosleep(100);
 }
 KERNEL(raise_flag) { atomicExch(a, 1); }
+KERNEL(spin_on_lock) {
+  launch_dependents();
+  while (atomicOr(a, 1) < 2) continue;
+}
+KERNEL(unlock) {
+  while (atomicAdd(a, 0) == 0) __nanosleep(100);
+  atomicOr(a, 2);
+}
 
 template <bool synchronises>
 __device__ void rotate_in_teams(int* a) {

@@ -10,13 +10,14 @@ pytestmark = needs_cuda
 
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 SEEDS = int(os.environ.get("GPU_SEEDS", "60" if REAL else "8"))
+LIMIT = 600 + 10 * SEEDS  # seconds
 REFERENCE = {"SENNIT_BACKEND": "reference"}
 # A real GPU has a maths library of its own, which the stand-in replaces by the CPU's.
 LOOP_BY_LOOP = GPU | {"SENNIT_FUSE": 0, "SENNIT_PIPELINE": 0}
 
 
 def digests(*args, env):
-    lines = output_of("digests", *args, env=env, timeout=None).splitlines()
+    lines = output_of("digests", *args, env=env, timeout=LIMIT).splitlines()
     return {name: digest for name, digest, *_ in map(str.split, lines)}
 
 
@@ -27,7 +28,7 @@ def differences(expected, actual):
 
 def test_the_public_api():
     left_out = "-Checked.*:Tuning.*" + (":Maths/?.*Ulp*:Maths/?.*CLibrary" if REAL else ":Large.*")
-    output_of("api_tests", "--gtest_brief=1", f"--gtest_filter={left_out}", env=GPU, timeout=None)
+    output_of("api_tests", "--gtest_brief=1", f"--gtest_filter={left_out}", env=GPU, timeout=LIMIT)
 
 
 @pytest.mark.parametrize(
