@@ -38,6 +38,8 @@ struct Retarget {
     requires std::is_same_v<const From, const To>
   Retarget(const View<From, Rank>& old_view, const View<To, Rank>& new_view)
       : from(Inside::of(old_view)), to(Inside::of(new_view)), writable(!std::is_const_v<To>) {}
+  Retarget(Adopt, const Handle& old_view, const Handle& new_view, bool may_write)
+      : from(old_view), to(new_view), writable(may_write) {}
 
   Handle from;
   Handle to;

@@ -14,6 +14,7 @@ class GraphBuilder;
 namespace detail {
 
 class BuilderState;
+struct OnStream;
 
 /// A stream or an event of one body.
 class Token {
@@ -23,6 +24,7 @@ class Token {
 
  private:
   friend GraphBuilder;
+  friend OnStream;
 
   std::uint64_t body_ = 0;
   int id_ = 0;
@@ -72,6 +74,8 @@ class SENNIT_API GraphBuilder {
   void wait(const Event& event, Location where = Location());
 
  private:
+  friend detail::OnStream;
+
   void record_on(const Stream& stream, detail::FunctionRef<void()> calls, Location where);
 
   std::unique_ptr<detail::BuilderState> state_;

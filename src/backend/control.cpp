@@ -40,7 +40,10 @@ class Repeater final : public Executable {
       return;
     }
     std::int64_t passes = 0;
-    for (; passes < limit && *condition_ != std::byte{0}; ++passes) body_->run();
+    for (; passes < limit && *condition_ != std::byte{0}; ++passes) {
+      interrupt::throw_if_any();
+      body_->run();
+    }
     if (passes_) ir::store(passes_, ir::Type::I64, ir::to_bits(passes));
   }
 

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "passes/schedule.hpp"
+#include "support/interrupt.hpp"
 
 namespace sennit::backend {
 
@@ -40,7 +41,10 @@ class Executable {
   /// begun.
   [[nodiscard]] virtual std::size_t steps_before_failure() const { return 0; }
   virtual void repeat(std::int64_t passes) {
-    for (; passes > 0; --passes) run();
+    for (; passes > 0; --passes) {
+      interrupt::throw_if_any();
+      run();
+    }
   }
 };
 

@@ -22,9 +22,9 @@ BodyScope::~BodyScope() {
   *link = outer_;
 }
 
-BodyScope::Owned BodyScope::open(const Source& source) {
+BodyScope::Owned BodyScope::open(const Source& source, bool by_builder) {
   Owned scope(new BodyScope(source));
-  scope->opened_ = true;
+  scope->opened_ = by_builder;
   return scope;
 }
 

@@ -20,7 +20,7 @@ class BodyScope {
     void operator()(BodyScope* scope) const;
   };
   using Owned = std::unique_ptr<BodyScope, Discard>;
-  static Owned open(const Source& source);
+  static Owned open(const Source& source, bool by_builder);
   /// Throws if the body is incomplete or inconsistent.
   Recording finish();
   [[nodiscard]] bool is_on_this_thread() const { return find(serial_) != nullptr; }
@@ -30,7 +30,7 @@ class BodyScope {
 
   /// On this thread; null outside any body.
   static BodyScope* innermost() { return innermost_scope ? innermost_alive() : nullptr; }
-  /// Of those that `open` made.
+  /// Of those that a builder opened.
   static BodyScope* innermost_opened();
   /// Greater for bodies begun later; 0 outside any.
   static std::uint64_t current_serial();

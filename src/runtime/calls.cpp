@@ -23,7 +23,7 @@ Handle make_value(Source source, Type type) {
 
 /// Records `target = op(operands...)`.
 void record_scalar(const char* call, const Handle& target, bool fresh, Op op, Type type,
-                   std::initializer_list<Operand> operands) {
+                   List<Operand> operands) {
   const auto body = [&](const Ref* /*indices*/, const Ref* /*accumulators*/) {
     const Operand value = operand_of(trace_apply(op, type, operands), target.layout().type);
     trace_assign(*trace_element(target, {}), value);
@@ -110,7 +110,7 @@ void record_scan(const Label& label, const Iterations& range, const Reducers& re
               results);
 }
 
-Handle record_apply(Op op, Type type, std::initializer_list<Operand> operands) {
+Handle record_apply(Op op, Type type, List<Operand> operands) {
   const Handle result = make_value({"Scalar", "Scalar"}, ir::is_comparison(op) ? Type::Bool : type);
   record_scalar("Scalar arithmetic", result, true, op, type, operands);
   return result;
@@ -156,8 +156,7 @@ void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where)
 }
 
 void record_switch(const char* call, const Handle& choice,
-                   std::initializer_list<std::pair<std::int64_t, FunctionRef<void()>>> cases,
-                   Location where) {
+                   List<std::pair<std::int64_t, FunctionRef<void()>>> cases, Location where) {
   const Source source{call, {}, where};
   Recorder::check_may_record(source);
   if (!choice.storage()) fail(source, "it chooses by an empty (default-constructed) Scalar");

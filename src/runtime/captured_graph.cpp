@@ -18,6 +18,11 @@ CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options)
   take(std::move(body), config);
 }
 
+CapturedGraph::CapturedGraph(const CapturedGraph& like, Recording moved)
+    : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
+  take(std::move(moved), like.schedule()->config);
+}
+
 void CapturedGraph::take(Recording recording, const passes::Config& config) {
   std::vector<std::int64_t> scratch;
   const Hash signature = graph::signature_of(recording.program(), scratch);

@@ -14,6 +14,10 @@ class CapturedGraph {
  public:
   /// `body` has just been recorded.
   CapturedGraph(runtime::Recording body, const CaptureOptions& options);
+  /// With the knobs of `like`.
+  CapturedGraph(const CapturedGraph& like, runtime::Recording moved);
+
+  [[nodiscard]] const runtime::Recording& recording() const { return *recording_; }
 
   /// Shared, since a launch in flight may tune, and so replace it.
   [[nodiscard]] std::shared_ptr<const passes::Schedule> schedule() const;
@@ -38,13 +42,14 @@ class CapturedGraph {
   /// What conflicts with it must have finished. `meters` may be null.
   runtime::Failure run(backend::Meters* meters = nullptr);
   void update(const Source& source, std::span<const Retarget> views);
+  /// Replaces the recording. No launch may be in flight.
+  void take(runtime::Recording recording, const passes::Config& config);
   void pin(passes::Knobs knobs);
   /// What conflicts with it must have finished.
   TuneReport tune(const TuneOptions& options);
 
  private:
   void check_for_resizes() const;
-  void take(runtime::Recording recording, const passes::Config& config);
   /// These need `mutex_`.
   void adopt(std::unique_ptr<runtime::Plan> plan);
   void reconfigure(const passes::Config& config);

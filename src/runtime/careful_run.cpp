@@ -79,7 +79,9 @@ class CarefulRun {
         failure.message = storage(*control.condition).failure();
         if (failure || *storage(*control.condition).for_host(false) == std::byte{0}) break;
       }
-      failure = control.endless ? spoilage_.attempt({}, refuse) : run(control.body);
+      failure =
+          spoilage_.attempt({}, [&] { control.endless ? refuse() : interrupt::throw_if_any(); });
+      if (!failure) failure = run(control.body);
     }
     if (failure && passes != control.limit) {
       spoilage_.mark(passes::footprints_of(step), failure);

@@ -66,12 +66,11 @@ void record_copy(const Handle& to, const Handle& from, Location where) {
   }));
 }
 
-void record_fill(const Handle& view, std::initializer_list<Operand> parts, Location where) {
+void record_fill(const Handle& view, List<Operand> parts, Location where) {
   const Source source{graph::fill_call, {}, where};
   check_views(source, {&view, 1});
-  record_over(graph::Role::Loop, source, view.layout(), [&](PartOfElement element, int part) {
-    trace_assign(element(view), parts.begin()[part]);
-  });
+  record_over(graph::Role::Loop, source, view.layout(),
+              [&](PartOfElement element, int part) { trace_assign(element(view), parts[part]); });
 }
 
 void record_rotate(std::span<const Handle> views, Location where) {

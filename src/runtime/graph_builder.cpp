@@ -5,6 +5,7 @@
 #include "runtime/body_scope.hpp"
 #include "runtime/captured_graph.hpp"
 #include "runtime/recorder.hpp"
+#include "sennit/detail/for_bindings.hpp"
 
 namespace sennit {
 
@@ -71,7 +72,7 @@ void GraphBuilder::begin(Location where) {
   const Source source{"GraphBuilder::begin", {}, where};
   detail::BuilderState& state = usable(state_, source);
   if (state.scope) fail(source, "the GraphBuilder is building already");
-  state.scope = BodyScope::open({"GraphBuilder", {}, where});
+  state.scope = BodyScope::open({"GraphBuilder", {}, where}, true);
 }
 
 Graph GraphBuilder::end(Location where) {
@@ -123,26 +124,32 @@ void GraphBuilder::join(const std::vector<Stream>& streams, Location where) {
   }
 }
 
-void GraphBuilder::record_on(const Stream& stream, detail::FunctionRef<void()> calls,
-                             Location where) {
+std::uint64_t detail::OnStream::begin(GraphBuilder& builder, const Stream& stream, Location where) {
   const Source source{"GraphBuilder::on", {}, where};
-  BodyScope& body = open_body(state_, source);
+  BodyScope& body = open_body(builder.state_, source);
   check_belongs(stream.body_, body, "Stream", source);
   check_open(stream.id_, body, source);
   body.suspended.push_back(std::exchange(body.recording().stream, stream.id_));
-  const auto resume = [serial = body.serial()] {
-    BodyScope* still_open = BodyScope::find(serial);  // the calls may have closed the builder
-    if (!still_open) return;
-    still_open->recording().stream = still_open->suspended.back();
-    still_open->suspended.pop_back();
-  };
+  return body.serial();
+}
+
+void detail::OnStream::end(std::uint64_t begun) {
+  BodyScope* still_open = BodyScope::find(begun);  // the calls may have closed the builder
+  if (!still_open) return;
+  still_open->recording().stream = still_open->suspended.back();
+  still_open->suspended.pop_back();
+}
+
+void GraphBuilder::record_on(const Stream& stream, detail::FunctionRef<void()> calls,
+                             Location where) {
+  const std::uint64_t begun = detail::OnStream::begin(*this, stream, where);
   try {
     calls();
   } catch (...) {
-    resume();
+    detail::OnStream::end(begun);
     throw;
   }
-  resume();
+  detail::OnStream::end(begun);
 }
 
 Event GraphBuilder::record_event(Location where) {

@@ -139,21 +139,26 @@ void Recorder::submit_whole(const Recording& body) {
       body.has_effects());
 }
 
-void Recorder::run_deferred(detail::FunctionRef<void()> body) {
+void Recorder::begin_deferred() {
   check_may_record({.call = "deferred"});
-  const auto leave = [&] {
-    const bool outermost = --deferred_depth_ == 0 && !BodyScope::innermost();
-    if (outermost) window_.flush();
-    return outermost;
-  };
   ++deferred_depth_;
+}
+
+void Recorder::end_deferred(bool throws_failure) {
+  if (--deferred_depth_ > 0 || BodyScope::innermost()) return;
+  window_.flush();
+  if (throws_failure) window_.throw_failure();
+}
+
+void Recorder::run_deferred(detail::FunctionRef<void()> body) {
+  begin_deferred();
   try {
     body();
   } catch (...) {
-    leave();
+    end_deferred(false);
     throw;
   }
-  if (leave()) window_.throw_failure();
+  end_deferred(true);
 }
 
 void finish_conflicting_slowly(std::span<const Touch> touches, const Window* except) {

@@ -44,6 +44,8 @@ class Recorder {
   /// Submits a copy of a body, in line.
   void submit_whole(const Recording& body);
 
+  void begin_deferred();
+  void end_deferred(bool throws_failure);
   void run_deferred(detail::FunctionRef<void()> body);
   [[nodiscard]] bool is_deferring() const { return deferred_depth_ > 0; }
   Window& window() { return window_; }

@@ -38,6 +38,13 @@ void check_loop(const Source& source, const graph::Loop& loop, const Recording& 
   }
 }
 
+void check_loops(const Source& source, const Recording& recording) {
+  graph::for_each_node(
+      recording.program().nodes,
+      [&](const graph::Loop& loop) { check_loop(source, loop, recording); },
+      [](const graph::Control& /*control*/) {});
+}
+
 void check_writes(const Source& source, const graph::Loop& loop, const Recording& recording,
                   std::span<const detail::Retarget> views) {
   for (std::size_t v = 0; v < loop.views.size(); ++v) {
@@ -90,9 +97,20 @@ Recording retarget(const Source& source, const Recording& recording,
       fail(source, "the graph does not use \"{}\"; after an update, it uses the new view",
            views[k].from.label());
   }
-  graph::for_each_node(
-      moved.program().nodes, [&](const graph::Loop& loop) { check_loop(source, loop, moved); },
-      ignore);
+  check_loops(source, moved);
+  return moved;
+}
+
+Recording move_storages(const Recording& recording, std::span<const detail::Handle> from,
+                        std::span<const detail::Handle> to) {
+  Recording moved = recording.moved([&](const Slot& slot, ir::Layout& layout) {
+    const auto found = std::ranges::find(from, &slot.storage(), &detail::Handle::storage);
+    if (found == from.end()) return &slot.storage();
+    const detail::Handle& target = to[found - from.begin()];
+    if (layout.size() > 0) layout.offset += target.layout().offset - found->layout().offset;
+    return target.storage();
+  });
+  check_loops({.call = "update"}, moved);
   return moved;
 }
 

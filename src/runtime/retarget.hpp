@@ -11,4 +11,8 @@ namespace sennit::runtime {
 Recording retarget(const Source& source, const Recording& recording,
                    std::span<const detail::Retarget> views, bool new_temporaries);
 
+/// The same, for `detail::move_graph`: by storage, and not by address.
+Recording move_storages(const Recording& recording, std::span<const detail::Handle> from,
+                        std::span<const detail::Handle> to);
+
 }  // namespace sennit::runtime

@@ -110,11 +110,11 @@ void record_reordering(const Source& source, const Handle& view, const Handle& o
 
 }  // namespace
 
-void record_sort(const Handle& keys, std::initializer_list<Handle> values, Location where) {
+void record_sort(const Handle& keys, List<Handle> values, Location where) {
   const Source source{"sort_by_key", {}, where};
   Recorder::check_may_record(source);
   std::vector<Handle> views{keys};
-  views.insert(views.end(), values);
+  views.insert(views.end(), values.begin(), values.end());
   for (std::size_t v = 0; v < views.size(); ++v) {
     runtime::require_value(views[v], source);
     const std::int64_t rows = views[v].layout().extents[0];

@@ -63,8 +63,8 @@ Handle Handle::allocate(const Label& label, ElementType element, std::span<const
 
 Handle Handle::wrap(const void* data, ElementType element, std::span<const Bound> extents,
                     std::span<const std::int64_t> strides, std::shared_ptr<const void> owner,
-                    Location where) {
-  Source source{"wrap", {}, where};
+                    Location where, std::string_view name) {
+  Source source{"wrap", std::string(name), where};
   Layout layout = runtime::packed_layout(source, element, extents, false);
   for (int d = 0; d < std::ssize(strides); ++d) {
     if (strides[d] < 0) fail(source, "the stride {} of dimension {} is negative", strides[d], d);
@@ -77,7 +77,7 @@ Handle Handle::wrap(const void* data, ElementType element, std::span<const Bound
   if (reinterpret_cast<std::uintptr_t>(data) % ir::size_of(element.type) != 0) {
     fail(source, "the pointer is not aligned to its type's {} bytes", ir::size_of(element.type));
   }
-  source.label = source.name();
+  if (name.empty()) source.label = source.name();
   return {new Storage(std::move(source), data, ir::bytes_of(layout).hi, std::move(owner)), layout};
 }
 

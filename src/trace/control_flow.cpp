@@ -45,7 +45,7 @@ bool Tracer::has_effect_since(Id construct) const {
 }
 
 void Tracer::branch(Operand condition, detail::FunctionRef<void()> then,
-                    const detail::FunctionRef<void()>* otherwise) {
+                    const detail::FunctionRef<void()>* otherwise, bool may_do_nothing) {
   const Id construct = open(ir::make(Kind::If, Type::Bool, {value_of(condition, Type::Bool)}));
   then();
   if (otherwise) {
@@ -53,12 +53,18 @@ void Tracer::branch(Operand condition, detail::FunctionRef<void()> then,
     (*otherwise)();
   }
   close(Kind::End);
-  if (!has_effect_since(construct)) {
+  if (!may_do_nothing && !has_effect_since(construct)) {
     fail(
         *source_,
         "an if_ records nothing: its lambda must assign to an element or to a Val declared outside "
         "it (capture with [&]). A C++ return there leaves only the lambda; write return_if(cond)");
   }
+}
+
+void Tracer::block(detail::FunctionRef<void()> body) {
+  open(ir::make(Kind::Block));
+  body();
+  close(Kind::End);
 }
 
 /// Whether the loop has a way out besides `test`, or changes something that `test` depends on.

@@ -1,17 +1,18 @@
 // sennit/detail/tracer.hpp, on the thread's active tracer.
+#include "sennit/detail/for_bindings.hpp"
 #include "trace/tracer.hpp"
 
 namespace sennit::detail {
 
 using trace::Tracer;
 
-Ref trace_apply(Op op, Type type, std::initializer_list<Operand> operands) {
+Ref trace_apply(Op op, Type type, List<Operand> operands) {
   return Tracer::active().apply(op, type, operands);
 }
 
 void trace_assign(Ref target, Operand value) { Tracer::active().assign(target, value); }
 
-Ref* trace_element(const Handle& view, std::initializer_list<Operand> indices) {
+Ref* trace_element(const Handle& view, List<Operand> indices) {
   return Tracer::active().element(view, indices);
 }
 
@@ -35,13 +36,21 @@ Ref trace_atomic(AtomicOp op, Ref element, Operand value, Operand expected) {
   return Tracer::active().atomic(op, element, value, expected);
 }
 
-void trace_print(std::string_view format, std::initializer_list<Operand> values) {
+void trace_print(std::string_view format, List<Operand> values) {
   Tracer::active().print(format, values);
 }
 
 void trace_if(Operand condition, FunctionRef<void()> then, const FunctionRef<void()>* otherwise) {
   Tracer::active().branch(condition, then, otherwise);
 }
+
+void trace_branches(Operand condition, FunctionRef<void()> then, FunctionRef<void()> otherwise) {
+  Tracer::active().branch(condition, then, &otherwise, true);
+}
+
+void trace_block(FunctionRef<void()> body) { Tracer::active().block(body); }
+
+bool is_tracing() { return Tracer::active_source() != nullptr; }
 
 void trace_while(FunctionRef<Operand()> condition, FunctionRef<void()> body) {
   Tracer::active().loop(condition, body);

@@ -71,7 +71,8 @@ class Tracer {
   Ref atomic(ir::AtomicOp op, Ref element, Operand value, Operand expected);
 
   void branch(Operand condition, detail::FunctionRef<void()> then,
-              const detail::FunctionRef<void()>* otherwise);
+              const detail::FunctionRef<void()>* otherwise, bool may_do_nothing = false);
+  void block(detail::FunctionRef<void()> body);
   void loop(detail::FunctionRef<Operand()> condition, detail::FunctionRef<void()> body);
   /// `body` takes the counter, and which of a nested reduction's partial results the pass goes to.
   void inner_loop(Operand lo, Operand hi, detail::FunctionRef<void(Ref, Ref)> body);

@@ -22,6 +22,8 @@ struct Use {
   template <class T>
   Use(const Variable<T>& variable) : handle(Inside::of(variable)), writable(true) {}
 
+  Use(Adopt, const Handle& untyped, bool may_write) : handle(untyped), writable(may_write) {}
+
   Handle handle;
   bool writable;
   bool anywhere = false;

@@ -42,7 +42,7 @@ class SENNIT_API Handle {
   /// With no `strides`, it is row-major.
   static Handle wrap(const void* data, ElementType element, std::span<const Bound> extents,
                      std::span<const std::int64_t> strides, std::shared_ptr<const void> owner,
-                     Location where);
+                     Location where, std::string_view name = {});
 
   [[nodiscard]] Handle slice(std::int64_t lo, std::int64_t hi, Location where) const;
   [[nodiscard]] Handle select(std::span<const Selection> selections) const;

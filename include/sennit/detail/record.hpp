@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <initializer_list>
 #include <span>
 #include <utility>
 
@@ -28,16 +27,14 @@ SENNIT_API void record_scan(const Label& label, const Iterations& range, const R
                             LoopBody body, Handle* results);
 
 /// Scalar arithmetic: as `trace_apply`, with a new Scalar for the result.
-SENNIT_API Handle record_apply(Op op, Type type, std::initializer_list<Operand> operands);
+SENNIT_API Handle record_apply(Op op, Type type, List<Operand> operands);
 SENNIT_API Handle record_variable(const Label& label, Type type, Operand initial);
 SENNIT_API void record_set(const Handle& variable, Operand value);
 
 SENNIT_API void record_copy(const Handle& to, const Handle& from, Location where);
 /// `parts` has a value for each part of an element.
-SENNIT_API void record_fill(const Handle& view, std::initializer_list<Operand> parts,
-                            Location where);
-SENNIT_API void record_sort(const Handle& keys, std::initializer_list<Handle> values,
-                            Location where);
+SENNIT_API void record_fill(const Handle& view, List<Operand> parts, Location where);
+SENNIT_API void record_sort(const Handle& keys, List<Handle> values, Location where);
 SENNIT_API void record_rotate(std::span<const Handle> views, Location where);
 
 SENNIT_API void record_repeat(std::int64_t count, FunctionRef<void()> body, Location where);
@@ -46,9 +43,9 @@ SENNIT_API Handle record_repeat_while(const Handle& running, const Bound* limit,
                                       FunctionRef<void()> body, Location where);
 SENNIT_API void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where);
 /// Runs the case that `choice`, an integer or a bool, names; none if there is no such case.
-SENNIT_API void record_switch(
-    const char* call, const Handle& choice,
-    std::initializer_list<std::pair<std::int64_t, FunctionRef<void()>>> cases, Location where);
+SENNIT_API void record_switch(const char* call, const Handle& choice,
+                              List<std::pair<std::int64_t, FunctionRef<void()>>> cases,
+                              Location where);
 SENNIT_API void run_deferred(FunctionRef<void()> body);
 
 }  // namespace sennit::detail

@@ -14,6 +14,13 @@ namespace sennit::detail {
 
 class Handle;
 
+/// An argument in braces, or one whose length only a binding knows.
+template <class T>
+struct List : std::span<const T> {
+  List(std::initializer_list<T> items) : std::span<const T>(items.begin(), items.size()) {}
+  explicit List(std::span<const T> items) : std::span<const T>(items) {}
+};
+
 /// A variable, or an array element, of one trace.
 struct Ref {
   std::uint32_t id;
@@ -44,10 +51,10 @@ enum class Exit : std::uint8_t { Break, Continue, Return };
 
 /// Converts the operands to `type` (but Select's first to bool) and applies `op`. The result is a
 /// new variable; `Op::Cast` alone converts or copies.
-SENNIT_API Ref trace_apply(Op op, Type type, std::initializer_list<Operand> operands);
+SENNIT_API Ref trace_apply(Op op, Type type, List<Operand> operands);
 SENNIT_API void trace_assign(Ref target, Operand value);
 /// These three give an element, or for a complex one its two parts, that live until the trace ends.
-SENNIT_API Ref* trace_element(const Handle& view, std::initializer_list<Operand> indices);
+SENNIT_API Ref* trace_element(const Handle& view, List<Operand> indices);
 
 SENNIT_API Ref* trace_array_element(Ref array, Operand index);
 /// Whichever of `choices` that `index` counts to.
@@ -59,7 +66,7 @@ SENNIT_API void trace_check_index(std::int64_t extent, Operand index);
 SENNIT_API Ref trace_array(Type type, std::int64_t length, bool zeroed);
 /// Returns what the element held.
 SENNIT_API Ref trace_atomic(AtomicOp op, Ref element, Operand value, Operand expected);
-SENNIT_API void trace_print(std::string_view format, std::initializer_list<Operand> values);
+SENNIT_API void trace_print(std::string_view format, List<Operand> values);
 /// A nested loop. Fills one of `results` for each of the reducers' parts.
 SENNIT_API void trace_inner(Operand lo, Operand hi, const Reducers& reducers, LoopBody body,
                             Ref* results);

@@ -97,7 +97,22 @@ class CompiledLaunch final : public Executable {
   }
 
   void run_once() {
-    update(runs_per_poll_, polling::is_wanted() ? runs_worth(polling::cycles_apart) : 0);
+    update(may_stop_, interrupt::is_possible.load(std::memory_order_relaxed) &&
+                          pace_.cycles(runs_.range()) > interrupt::cycles_apart);
+    update(runs_per_poll_, polling::is_wanted() ? runs_worth(polling::cycles_apart)
+                           : may_stop_          ? runs_worth(interrupt::cycles_apart)
+                                                : 0);
+    run_on_threads();
+    if (may_stop_ && stopped_.exchange(false)) interrupt::throw_it();
+  }
+
+  /// Only the launching thread can be interrupted. The others learn of it here.
+  [[nodiscard]] bool has_stopped() const {
+    if (may_stop_ && interrupt::has_come()) stopped_ = true;
+    return may_stop_ && stopped_;
+  }
+
+  void run_on_threads() {
     if (threads_ == 1 && reductions_ == 0 && runs_per_poll_ == 0) {
       kernel_.call(runs_.range().lo.data(), runs_.range().hi.data(), nullptr);
     } else if (threads_ == 1 && reductions_ == 0) {
@@ -140,7 +155,7 @@ class CompiledLaunch final : public Executable {
 
   void call(Words words, std::int64_t first, std::int64_t count, std::uint64_t* totals) const {
     if (runs_per_poll_ == 0) return call_at_once(words, first, count, totals);
-    for (std::int64_t done = 0; done < count; done += runs_per_poll_) {
+    for (std::int64_t done = 0; done < count && !has_stopped(); done += runs_per_poll_) {
       call_at_once(words, first + done, std::min(runs_per_poll_, count - done),
                    totals ? totals + done : nullptr);
       polling::poll();
@@ -162,6 +177,7 @@ class CompiledLaunch final : public Executable {
       reduce_batch(words, first, static_cast<int>(count), totals, stride);
       return;
     }
+    if (may_stop_ && stopped_) return;
     const auto half =
         static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(count - 1)));
     std::array<std::uint64_t, std::size_t{2} * detail::max_reductions> pairs;
@@ -201,7 +217,9 @@ class CompiledLaunch final : public Executable {
   int threads_ = 1;
   int tasks_ = 1;
   std::int64_t runs_per_task_ = 0;
-  std::int64_t runs_per_poll_ = 0;  // 0 while no transfer is in flight
+  std::int64_t runs_per_poll_ = 0;  // 0 unless a transfer is in flight, or it may stop
+  bool may_stop_ = false;           // it is long, and can be interrupted
+  mutable std::atomic<bool> stopped_{false};
 };
 
 }  // namespace

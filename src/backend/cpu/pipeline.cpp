@@ -63,8 +63,10 @@ class Wave final : public Executable {
   void run() override { repeat(1); }
 
   void repeat(std::int64_t passes) override {
-    for (; passes > 0; passes -= pipeline_.passes)
+    for (; passes > 0; passes -= pipeline_.passes) {
+      interrupt::throw_if_any();
       sweep(std::min<std::int64_t>(passes, pipeline_.passes));
+    }
   }
 
  private:

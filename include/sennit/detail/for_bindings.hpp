@@ -1,0 +1,79 @@
+// What another language's binding needs besides the untyped entry points.
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <memory>
+#include <span>
+
+#include "sennit/graph_builder.hpp"
+
+namespace sennit::detail {
+
+[[nodiscard]] SENNIT_API bool is_tracing();
+/// Whether this thread's calls go into the body of a capture, or of control flow.
+[[nodiscard]] SENNIT_API bool is_recording_body();
+
+/// As `trace_if`, but the branches may do nothing.
+SENNIT_API void trace_branches(Operand condition, FunctionRef<void()> then,
+                               FunctionRef<void()> otherwise);
+/// `Exit::Return` in `body` leaves just that.
+SENNIT_API void trace_block(FunctionRef<void()> body);
+
+/// Records this thread's calls until `end`, for a body that is no callable.
+class SENNIT_API OpenBody {
+ public:
+  OpenBody(const char* call, Location where);
+  OpenBody(const OpenBody&) = delete;
+  OpenBody& operator=(const OpenBody&) = delete;
+  /// Discards a body that has not ended.
+  ~OpenBody();
+
+  /// Once. Calls `use` with a function that makes the body's calls again.
+  void end(FunctionRef<void(FunctionRef<void()>)> use);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// The two ends of `deferred`.
+SENNIT_API void begin_deferred();
+SENNIT_API void end_deferred(bool throws_failure);
+
+/// The two ends of `GraphBuilder::on`.
+struct SENNIT_API OnStream {
+  static std::uint64_t begin(GraphBuilder& builder, const Stream& stream, Location where);
+  static void end(std::uint64_t begun);
+};
+
+/// Whether it writes through `view`, or another handle to the same storage.
+[[nodiscard]] SENNIT_API bool graph_writes(const Graph& graph, const Handle& view);
+/// Whether it has callbacks or transfers.
+[[nodiscard]] SENNIT_API bool graph_has_effects(const Graph& graph);
+/// Moves every use of the storage of each of `from` to the same place in the matching one of `to`,
+/// which has its shape and strides. `copies` leaves `graph` as it was.
+SENNIT_API Graph move_graph(const Graph& graph, std::span<const Handle> from,
+                            std::span<const Handle> to, bool copies);
+
+/// While it lives, work that this thread runs on the CPU calls `check` about twenty times a second.
+/// If that throws, the work fails with what it threw.
+class SENNIT_API Interruptible {
+ public:
+  explicit Interruptible(void (*check)());
+  Interruptible(const Interruptible&) = delete;
+  Interruptible& operator=(const Interruptible&) = delete;
+  ~Interruptible();
+
+  /// Whether `check` has thrown, now or before.
+  bool poll() noexcept;
+  [[nodiscard]] const std::exception_ptr& thrown() const { return thrown_; }
+
+ private:
+  void (*check_)();
+  Interruptible* outer_;
+  std::int64_t due_ = 0;
+  std::exception_ptr thrown_;
+};
+
+}  // namespace sennit::detail

@@ -1,0 +1,54 @@
+#include "sennit/detail/for_bindings.hpp"
+
+#include "runtime/body_scope.hpp"
+#include "runtime/captured_graph.hpp"
+#include "runtime/recorder.hpp"
+#include "runtime/retarget.hpp"
+
+namespace sennit::detail {
+
+using runtime::BodyScope;
+using runtime::Recorder;
+
+bool is_recording_body() { return BodyScope::innermost() != nullptr; }
+
+struct OpenBody::State {
+  BodyScope::Owned scope;
+};
+
+OpenBody::OpenBody(const char* call, Location where) {
+  const Source source{call, {}, where};
+  Recorder::check_may_record(source);
+  state_ = std::make_unique<State>(BodyScope::open(source, false));
+}
+
+OpenBody::~OpenBody() = default;
+
+void OpenBody::end(FunctionRef<void(FunctionRef<void()>)> use) {
+  BodyScope::Owned scope = std::move(state_->scope);
+  if (!scope->is_on_this_thread()) fail(scope->source(), "its body began on another thread");
+  const runtime::Recording recorded = scope->finish();
+  scope.reset();
+  use([&] { Recorder::of_this_thread().submit_whole(recorded); });
+}
+
+void begin_deferred() { Recorder::of_this_thread().begin_deferred(); }
+
+void end_deferred(bool throws_failure) { Recorder::of_this_thread().end_deferred(throws_failure); }
+
+bool graph_writes(const Graph& graph, const Handle& view) {
+  return Inside::of(graph)->recording().writes(*view.storage());
+}
+
+bool graph_has_effects(const Graph& graph) { return Inside::of(graph)->recording().has_effects(); }
+
+Graph move_graph(const Graph& graph, std::span<const Handle> from, std::span<const Handle> to,
+                 bool copies) {
+  const std::shared_ptr<CapturedGraph>& inside = Inside::of(graph);
+  runtime::Recording moved = runtime::move_storages(inside->recording(), from, to);
+  if (copies) return {Adopt{}, std::make_shared<CapturedGraph>(*inside, std::move(moved))};
+  inside->take(std::move(moved), inside->schedule()->config);
+  return graph;
+}
+
+}  // namespace sennit::detail
