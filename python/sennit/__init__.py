@@ -1,1 +1,152 @@
-from ._core import Error as Error
+"""Plain parallel loops, fused and compiled.
+
+    @sennit.kernel
+    def axpy(i, y, a, x):
+        y[i] += a * x[i]
+
+    @sennit.graph
+    def step(y, x):
+        sennit.parallel_for(len(x), axpy, y, 2.0, x)
+
+Communication is in `sennit.comm`, plans in `sennit.collective`, and GPUs in `sennit.cuda`.
+"""
+
+import atexit as _atexit
+
+from ._arrays.view import View
+from ._atomics import (
+    atomic_add,
+    atomic_and,
+    atomic_compare_exchange,
+    atomic_exchange,
+    atomic_fetch_add,
+    atomic_load,
+    atomic_max,
+    atomic_min,
+    atomic_or,
+    atomic_sub,
+    atomic_xor,
+)
+from ._core import (
+    Error,
+    Event,
+    GraphEdge,
+    GraphNode,
+    GraphProfile,
+    GraphStats,
+    KernelProfile,
+    Stream,
+    SystemInfo,
+    TuneFailures,
+    TuneKnob,
+    TuneReport,
+    TuningRecord,
+    clear_tuning_records,
+    export_tuning_records,
+    fence,
+    import_tuning_records,
+    launch_dependents,
+    system_info,
+    tuning_records,
+    wait_for_dependencies,
+)
+from ._graphs.builder import GraphBuilder, capture
+from ._graphs.cached import GraphFunction, graph
+from ._graphs.control import deferred, repeat, repeat_while, run_if, run_switch
+from ._graphs.graph import Graph, PendingLaunch
+from ._graphs.native import anywhere, launch_native, on_host
+from ._loops import Range, kernel, parallel_for, parallel_reduce, parallel_scan
+from ._moves import deep_copy, fill, rotate, sort_by_key
+from ._numbers.number import Scalar, Variable
+from ._random import Random
+from ._tracing.accumulators import (
+    BitAnd,
+    BitOr,
+    BitXor,
+    LogicalAnd,
+    LogicalOr,
+    Max,
+    MaxLoc,
+    Min,
+    MinLoc,
+    Prod,
+    Sum,
+)
+
+__all__ = [
+    "BitAnd",
+    "BitOr",
+    "BitXor",
+    "Error",
+    "Event",
+    "Graph",
+    "GraphBuilder",
+    "GraphEdge",
+    "GraphFunction",
+    "GraphNode",
+    "GraphProfile",
+    "GraphStats",
+    "KernelProfile",
+    "LogicalAnd",
+    "LogicalOr",
+    "Max",
+    "MaxLoc",
+    "Min",
+    "MinLoc",
+    "PendingLaunch",
+    "Prod",
+    "Random",
+    "Range",
+    "Scalar",
+    "Stream",
+    "Sum",
+    "SystemInfo",
+    "TuneFailures",
+    "TuneKnob",
+    "TuneReport",
+    "TuningRecord",
+    "Variable",
+    "View",
+    "anywhere",
+    "atomic_add",
+    "atomic_and",
+    "atomic_compare_exchange",
+    "atomic_exchange",
+    "atomic_fetch_add",
+    "atomic_load",
+    "atomic_max",
+    "atomic_min",
+    "atomic_or",
+    "atomic_sub",
+    "atomic_xor",
+    "capture",
+    "clear_tuning_records",
+    "deep_copy",
+    "deferred",
+    "export_tuning_records",
+    "fence",
+    "fill",
+    "graph",
+    "import_tuning_records",
+    "kernel",
+    "launch_dependents",
+    "launch_native",
+    "on_host",
+    "parallel_for",
+    "parallel_reduce",
+    "parallel_scan",
+    "repeat",
+    "repeat_while",
+    "rotate",
+    "run_if",
+    "run_switch",
+    "sort_by_key",
+    "system_info",
+    "tuning_records",
+    "wait_for_dependencies",
+]
+
+Error.__module__ = __name__
+
+# Pending work may hold Python's functions and arrays, so it cannot wait for the process to end.
+_atexit.register(fence)

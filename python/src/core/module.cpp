@@ -1,5 +1,25 @@
-#include <nanobind/nanobind.h>
-
+#include "bindings.hpp"
 #include "sennit/error.hpp"
 
-NB_MODULE(_core, m) { nanobind::exception<sennit::Error>(m, "Error", PyExc_RuntimeError); }
+NB_MODULE(_core, m) {
+  using namespace sennit::python;
+  // Recorded work may hold Python's objects until the process ends.
+  nb::set_leak_warnings(false);
+  const nb::exception<sennit::Error> error(m, "Error", PyExc_RuntimeError);
+  nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*unused*/) {
+    try {
+      std::rethrow_exception(thrown);
+    } catch (const Raised& raised) {
+      PyErr_SetObject(PyExceptionInstance_Class(raised.exception.get()), raised.exception.get());
+    }
+  });
+
+  // A class comes before the signatures that name it.
+  bind_handle(m);
+  bind_tracer(m);
+  bind_loops(m);
+  bind_calls(m);
+  bind_reports(m);
+  bind_graph(m);
+  bind_replay(m);
+}

@@ -1,0 +1,1 @@
+"""Sennit's own arrays, and other libraries'."""

@@ -1,0 +1,284 @@
+"""View: an array that loops can use."""
+
+import math
+import operator
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NoReturn
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import _core
+from .._core import Error
+from .._numbers.kind import CODES, DTYPES, PART_OF, WHOLE_OF, DType, checked_dtype
+from .._numbers.number import described, split_label
+from . import locks
+from .foreign import Array, as_numpy, is_array
+
+MOST_DIMENSIONS = 4
+
+
+class View(np.lib.mixins.NDArrayOperatorsMixin):
+    """`View(n)`, or `View("u", rows, cols, dtype=numpy.float32)`: zeros, in Sennit's own memory.
+
+    Loops on it wait, and so fuse, until the host looks. A slice shares its memory, and so does
+    `numpy.asarray(view)`, which makes loops on it finish at once for as long as that array lives.
+    """
+
+    __slots__ = ("__weakref__", "_dtype", "_flips", "_handle", "_shape", "_token", "_writable")
+    _handle: _core.Handle
+    _shape: tuple[int, ...]
+    _dtype: DType
+    _flips: tuple[bool, ...]  # the library's strides are never negative
+    _writable: bool
+    _token: object  # shared with its slices, so that `@graph` can tell if any is still alive
+
+    def __init__(
+        self,
+        *extents: str | int | Sequence[int],
+        dtype: npt.DTypeLike = float,
+        order: Literal["C", "F"] = "C",
+    ) -> None:
+        label, given = split_label(extents)
+        if len(given) == 1 and isinstance(given[0], tuple | list):
+            given = tuple(given[0])
+        try:
+            shape = [operator.index(extent) for extent in given]
+        except TypeError:
+            raise Error(
+                "a View takes a label, if any, and then integer extents. Give a type as dtype=, "
+                "and an existing array to View.wrap"
+            ) from None
+        _check_rank(len(shape))
+        if order not in ("C", "F"):
+            raise Error(f'the order is "C" or "F", and not {order!r}')
+        if any(abs(extent) >= 2**63 for extent in shape):
+            raise Error("the view is too large to address")
+        code, parts = _element(checked_dtype(dtype))
+        self._adopt(_core.Handle.allocate(label, code, parts, shape, order == "F"))
+
+    def _adopt(
+        self, handle: _core.Handle, writable: bool = True, flips: Sequence[bool] = ()
+    ) -> "View":
+        self._handle, self._shape, self._writable = handle, tuple(handle.shape), writable
+        self._token = None
+        part = DTYPES[handle.type]
+        self._dtype = part if handle.parts == 1 else WHOLE_OF[part]
+        self._flips = tuple(flips) or (False,) * len(self._shape)
+        return self
+
+    @staticmethod
+    def wrap(array: Any, label: str = "") -> "View":
+        """Another library's array, which it keeps alive. Loops do this themselves."""
+        return as_view(array, label)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self._shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self._shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self._shape)
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def label(self) -> str:
+        return self._handle.label
+
+    @property
+    def T(self) -> "View":
+        return self._part(self._handle.transposed(), self._flips[::-1])
+
+    def _part(self, handle: _core.Handle, flips: Sequence[bool]) -> "View":
+        part = view_of(handle, self._writable, flips)
+        part._token = self._token
+        return part
+
+    def __len__(self) -> int:
+        return self._shape[0]
+
+    def __getitem__(self, key: Any) -> Any:
+        """Slices give a View of the same memory. Anything else looks, and gives a copy."""
+        if _core.is_tracing():
+            return IN_KERNEL["get"](self, key)
+        items = expanded(key, self.ndim)
+        is_basic = all(isinstance(k, int | np.integer | slice) and k is not True for k in items)
+        if not is_basic or not any(isinstance(item, slice) for item in items):
+            return self._array(write=False)[key].copy()
+        selections, flips = [], []
+        for item, extent, flipped in zip(items, self._shape, self._flips, strict=True):
+            places = range(extent)[::-1] if flipped else range(extent)
+            if isinstance(item, slice):
+                chosen = places[item] or range(0)
+                rising = chosen if chosen.step > 0 else chosen[::-1]
+                selections.append(
+                    (rising.start, rising[-1] + 1 if rising else 0, rising.step, False)
+                )
+                flips.append(chosen.step < 0 and len(chosen) > 1)
+            elif -extent <= item < extent:
+                selections.append((places[item], places[item] + 1, 1, True))
+            else:
+                raise IndexError(f"index {item} is out of bounds: the extent is {extent}")
+        return self._part(self._handle.select(selections), flips)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if _core.is_tracing():
+            IN_KERNEL["set"](self, key, value)
+        else:
+            self._array_to_write()[key] = value
+
+    def __iter__(self) -> Iterator[Any]:
+        if self.ndim == 1 and not _core.is_tracing():
+            return iter(self._array(write=False).copy())
+        return (self[k] for k in range(len(self)))
+
+    def __bool__(self) -> bool:
+        return bool(self._array(write=False))
+
+    def _array(self, write: bool) -> Array:
+        pin = self._handle.pin(write)
+        if not self.size:
+            return np.empty(self._shape, self._dtype)
+        array = np.asarray(_Pinned(pin, self, write))
+        return array[tuple(slice(None, None, -1 if flip else 1) for flip in self._flips)]
+
+    def _array_to_write(self) -> Array:
+        if _core.is_recording_body():
+            raise locks.CapturedWrite(f"a captured array cannot be assigned to: {locks.ADVICE}")
+        return self._array(self._writable)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        declared = thread.declared_writes
+        write = (
+            self._writable and not copy and (declared is None or self._handle.storage in declared)
+        )
+        return np.array(self._array(write), dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        outputs = options.get("out", ())
+        if outputs:
+            options["out"] = tuple(
+                out._array_to_write() if isinstance(out, View) else out for out in outputs
+            )
+        arrays = [np.asarray(value) if isinstance(value, View) else value for value in inputs]
+        result = getattr(ufunc, method)(*arrays, **options)
+        return outputs[0] if len(outputs) == 1 else result
+
+    def __dlpack__(self, **options: Any) -> Any:
+        return self.__array__().__dlpack__(**options)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        return 1, 0  # host memory
+
+    def __repr__(self) -> str:
+        return f"View({self.label!r}, {', '.join(map(str, self._shape))}, dtype={self._dtype})"
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a View cannot be pickled or copied: use numpy.array(view)")
+
+
+# Subscripts of a View in a kernel, from the module that traces them.
+IN_KERNEL: dict[str, Any] = {}
+
+
+class _Pinned:
+    def __init__(self, pin: _core.Pin, view: View, write: bool) -> None:
+        self.pin = pin
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (pin.address, not write),
+            "typestr": view.dtype.str,
+            "shape": view.shape,
+            "strides": tuple(stride * view.dtype.itemsize for stride in view._handle.strides),
+        }
+
+
+def expanded(key: Any, rank: int) -> tuple[Any, ...]:
+    """A subscript, with an item for each dimension."""
+    items = key if isinstance(key, tuple) else (key,)
+    place = next((k for k, item in enumerate(items) if item is ...), len(items))
+    before, after = items[:place], items[place + 1 :]
+    missing = rank - sum(item is not None for item in before + after)
+    if missing < 0:
+        raise IndexError(f"{rank - missing} indices are too many for {rank} dimensions")
+    return (*before, *[slice(None)] * missing, *after)
+
+
+def _check_rank(rank: int) -> None:
+    if not 1 <= rank <= MOST_DIMENSIONS:
+        raise Error(f"an array has 1 to {MOST_DIMENSIONS} dimensions, and this one has {rank}")
+
+
+def _element(dtype: DType) -> tuple[int, int]:
+    return (CODES[PART_OF[dtype]], 2) if dtype in PART_OF else (CODES[dtype], 1)
+
+
+def view_of(handle: _core.Handle, writable: bool = True, flips: Sequence[bool] = ()) -> View:
+    return object.__new__(View)._adopt(handle, writable, flips)
+
+
+class _OfThread(threading.local):
+    # In `deferred`, dropping a wrapped view would run the loops that wait on it.
+    kept: dict[Any, View] | None = None
+    # Each array that is wrapped while `@graph` captures, as it was given and as NumPy sees it.
+    wrapped: list[tuple[Any, Array, View]] | None = None
+    # In a host step: the storages that it may write.
+    declared_writes: frozenset[int] | None = None
+
+
+thread = _OfThread()
+
+
+def wrapped(array: Array, label: str, owner: object) -> View:
+    """`owner` must keep the memory alive while loops use it."""
+    dtype = checked_dtype(array.dtype)
+    _check_rank(array.ndim)
+    address, strides, flips = _core.address_of(array), [], []
+    for extent, stride in zip(array.shape, array.strides, strict=True):
+        step, rest = divmod(abs(stride), dtype.itemsize) if extent > 1 and array.size else (1, 0)
+        if rest:
+            raise Error(
+                f"a stride of {stride} bytes is no whole number of {dtype}s: copy the array"
+            )
+        flips.append(stride < 0 and extent > 1 and array.size > 0)
+        address += stride * (extent - 1) * flips[-1]
+        strides.append(step)
+    handle = _core.Handle.wrap(label, address, *_element(dtype), array.shape, strides, owner)
+    return view_of(handle, locks.is_writable(array), flips)
+
+
+def as_view(value: Any, label: str = "") -> View:
+    if isinstance(value, View):
+        return value
+    if not is_array(value):
+        raise Error(f"an array is needed, and this is {described(value)}")
+    array = as_numpy(value)
+    key = None if thread.kept is None else (_core.signature_of(array), array.dtype)
+    if thread.kept is not None and key in thread.kept:
+        view = thread.kept[key]
+    else:
+        view = wrapped(array, label, (value, array))
+        if thread.kept is not None:
+            thread.kept[key] = view
+    locks.lock_if_recording(value)
+    if thread.wrapped is not None:
+        thread.wrapped.append((value, array, view))
+    return view
+
+
+def forward_handle(value: Any, call: str, write: bool) -> _core.Handle:
+    """For a call that takes elements in the order of their addresses."""
+    view = as_view(value)
+    if any(view._flips):
+        raise Error(f"{call} cannot take an array whose strides are negative")
+    if write and not view._writable:
+        raise Error(f"{call} would write to an array that is read-only")
+    return view._handle

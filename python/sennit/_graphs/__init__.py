@@ -1,0 +1,1 @@
+"""Recording many calls as one graph, and replaying it."""

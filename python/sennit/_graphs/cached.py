@@ -1,0 +1,168 @@
+"""`@graph`: a function that is captured on its first call, and replayed after."""
+
+import functools
+import threading
+import warnings
+from collections.abc import Callable
+from types import MethodType
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+from .. import _core
+from .._core import Error, GraphStats, TuneReport
+from .._core import replay as _replay
+from .._numbers.number import described
+from .arguments import Arguments
+from .builder import capture
+from .entry import Entry
+from .graph import Graph
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+MOST_ENTRIES = 16
+MOST_SHORTCUTS = 8
+CAPTURES_BEFORE_WARNING = 20  # with no replay between them
+
+
+class GraphFunction(Generic[P, R]):
+    """What `@graph` makes of a function."""
+
+    def __init__(self, function: Callable[P, R], passes: tuple[bool, bool, bool]) -> None:
+        if not callable(function):
+            raise Error(f"@sennit.graph takes a function, and this is {described(function)}")
+        functools.update_wrapper(self, function, updated=())
+        self._function, self._passes = function, passes
+        self._lock = threading.RLock()  # a graph has one place for its results
+        self._entries: list[Entry] = []  # the last used first
+        self._shortcuts: tuple[tuple[Any, ...], ...] = ()
+        self._latest: _core.Graph | None = None
+        self._captures_in_a_row = 0
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        with self._lock:
+            if not kwargs and (taken := _replay(args, self._shortcuts)):
+                self._captures_in_a_row, self._latest = 0, taken[2]
+                return taken[3](args)  # type: ignore[no-any-return]
+            if _core.is_recording_body() or _core.is_tracing():
+                return self._function(*args, **kwargs)
+            arguments = Arguments(args, kwargs)
+            entry, graph = self._prepared(arguments)
+            graph.launch()
+            result: R = entry.finish(arguments.leaves)
+            return result
+
+    def _prepared(self, arguments: Arguments) -> tuple[Entry, _core.Graph]:
+        valid = [entry for entry in self._entries if _core.first_broken(entry.guards) < 0]
+        entry = next((entry for entry in valid if entry.suits(arguments)), None)
+        if entry is None:
+            entry = self._captured(arguments, valid)
+        else:
+            self._captures_in_a_row = 0
+        graph, is_taken = entry.graph_for(arguments)
+        self._latest = graph
+        if is_taken:
+            self._shortcuts = tuple(each for each in self._shortcuts if each[2] is not graph)
+        if not entry.carried:
+            self._entries = [entry, *(e for e in self._entries if e is not entry)][:MOST_ENTRIES]
+            if (expected := arguments.expected()) is not None:
+                kept = [s for s in self._shortcuts if s[2] is not graph and s[4] in self._entries]
+                shortcut = expected, entry.guards, graph, entry.finish, entry
+                self._shortcuts = (shortcut, *kept)[:MOST_SHORTCUTS]
+        return entry, graph
+
+    def _captured(self, arguments: Arguments, valid: list[Entry]) -> Entry:
+        entry = Entry(self._function, arguments, self._passes)
+        # What a capture only counts or logs does not outdate the others.
+        if entry.changes and not any(c.is_carried or c.is_of_data for c in entry.changes):
+            for other in valid:
+                other.accept_changes(entry)
+            self._shortcuts = ()
+        self._captures_in_a_row += 1
+        if self._captures_in_a_row == CAPTURES_BEFORE_WARNING:
+            change = entry.carried
+            cause = (
+                f"it changes {change.name}" if change else "a shape, a number or an object differs"
+            )
+            warnings.warn(
+                f"{entry.name} is captured on every call, which is slow, since {cause} each time. "
+                "A number that changes can be a sennit.Variable",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        return entry
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        """As a method, it has captures for each instance, which go when that does."""
+        if instance is None:
+            return self
+        names, key = getattr(instance, "__dict__", None), f"_sennit_graph_{id(self)}"
+        if not isinstance(names, dict):
+            return MethodType(self, instance)
+        bound = names.get(key)
+        if bound is None or bound._function.__self__ is not instance:
+            bound = names[key] = _OfInstance(MethodType(self._function, instance), self._passes)
+        return bound
+
+    def __reduce__(self) -> Any:
+        return self.__qualname__  # type: ignore[attr-defined]
+
+    def capture(self, *args: P.args, **kwargs: P.kwargs) -> Graph:
+        """A Graph of its own for these arguments, which nothing has run."""
+        fuse, pipeline, overlap = self._passes
+        call = functools.partial(self._function, *args, **kwargs)
+        return capture(call, fuse=fuse, pipeline=pipeline, overlap=overlap)
+
+    def _graph(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph:
+        with self._lock:
+            if self._latest and not (args or kwargs):
+                return Graph(self._latest)
+            return Graph(self._prepared(Arguments(args, kwargs))[1])
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """As `Graph.explain`, for these arguments, or with none for the latest call's."""
+        return self._graph(args, kwargs).explain()
+
+    def stats(self, *args: Any, **kwargs: Any) -> GraphStats:
+        """As `Graph.stats`, for these arguments, or with none for the latest call's."""
+        return self._graph(args, kwargs).stats()
+
+    def tune(self, *args: Any, **options: Any) -> TuneReport:
+        """Tunes it for these arguments. The options are those of `Graph.tune`."""
+        with self._lock:
+            entry, graph = self._prepared(Arguments(args, {}))
+            report = Graph(graph).tune(**options)
+            # The others are made again from this one, with its knobs.
+            entry.bindings = {at: of for at, of in entry.bindings.items() if of.graph is graph}
+            self._shortcuts = ()
+            return report
+
+    def _repr_svg_(self) -> str | None:
+        return Graph(self._latest)._repr_svg_() if self._latest else None
+
+    def __repr__(self) -> str:
+        return f"<sennit.graph of {self._function!r}>"
+
+
+class _OfInstance(GraphFunction[P, R]):
+    def __reduce__(self) -> Any:
+        return type(None), ()  # a copy of the instance captures for itself
+
+
+@overload
+def graph(function: Callable[P, R], /) -> GraphFunction[P, R]: ...
+@overload
+def graph(
+    *, fuse: bool = True, pipeline: bool = True, overlap: bool = True
+) -> Callable[[Callable[P, R]], GraphFunction[P, R]]: ...
+def graph(
+    function: Any = None, /, *, fuse: bool = True, pipeline: bool = True, overlap: bool = True
+) -> Any:
+    """Captures a function's calls when it is first called, and replays them after.
+
+    It is captured again for other shapes, types or Python numbers, and when a global, a closure's
+    variable or an attribute that it reaches has changed. Other arrays of the same shapes need no
+    capture. It is given each array as a View.
+    """
+    if function is None:
+        return lambda decorated: GraphFunction(decorated, (fuse, pipeline, overlap))
+    return GraphFunction(function, (fuse, pipeline, overlap))

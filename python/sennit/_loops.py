@@ -1,0 +1,225 @@
+"""parallel_for, parallel_reduce and parallel_scan."""
+
+import functools
+from collections.abc import Callable, Sequence
+from types import FunctionType
+from typing import Any, TypeVar
+
+from . import _core
+from ._core import Combine, Error
+from ._numbers.complex import Complex
+from ._numbers.kind import INT, Kind
+from ._numbers.number import (
+    Stored,
+    Val,
+    bounded,
+    bounds_of,
+    described,
+    handle_of,
+    is_number,
+    kind_of,
+    operand,
+    scalar_of,
+    split_label,
+)
+from ._tracing.accumulators import Accumulator, Reducer, Sum
+from ._tracing.calls import call, intrinsic
+from ._tracing.frame import Closure
+from ._tracing.join import parts_of
+from ._tracing.sequences import Counted, counted
+from ._tracing.source import definition_of
+from ._tracing.trace import Trace, current, settled
+from ._tracing.window import checked_index
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@intrinsic
+def kernel(function: F) -> F:
+    """Marks a loop's body, or a function that one calls, and keeps its source as it is now.
+
+    It returns the function itself, which Python can still call, to try it on one index.
+    """
+    if not callable(function):
+        raise Error(f"@sennit.kernel takes a function, and this is {described(function)}")
+    if isinstance(function, FunctionType):
+        definition_of(function)
+    return function
+
+
+class Range:
+    """As `range(lo, hi)`, but a bound may be a Scalar or a Variable, read as the loop starts."""
+
+    def __init__(self, lo: Any, hi: Any) -> None:
+        self.lo, self.hi = checked_index(lo, "a bound"), checked_index(hi, "a bound")
+
+
+def dimensions_of(over: Any) -> list[Counted]:
+    if not isinstance(over, tuple | list):
+        return [_dimension(over)]
+    if not 1 <= len(over) <= 4:
+        raise Error(f"a loop has 1 to 4 dimensions, and this one has {len(over)}")
+    return [_dimension(each) for each in over]
+
+
+def _dimension(over: Any) -> Counted:
+    if isinstance(over, range | Counted):
+        return counted(over)
+    if isinstance(over, Range):
+        return Counted(over.lo, over.hi, lambda k: k, is_range=True)
+    if is_number(over) and kind_of(over).is_integer:
+        return _dimension(Range(0, over))
+    raise Error(
+        "a loop runs over a count, a range, or a tuple with one of those for each dimension, and "
+        f"this is {f'a {kind_of(over).dtype}' if is_number(over) else described(over)}"
+    )
+
+
+def bound(value: Any) -> Any:
+    return handle_of(value) if isinstance(value, Stored) else value
+
+
+class _Loop:
+    """One pass at recording a loop."""
+
+    def __init__(self, trace: Trace, reducers: Sequence[Any], scans: bool) -> None:
+        self.trace, self.reducers, self.scans = trace, reducers, scans
+        self.path = trace.path
+        self.accumulators = self._accumulators()
+
+    def _accumulators(self) -> list[Accumulator]:
+        self.trace.path = self.path
+        made = []
+        for place, reducer in enumerate(self.reducers):
+            start = None if isinstance(reducer, Reducer) else reducer.init()
+            made.append(Accumulator(self.trace, place, reducer, start))
+            made[-1].in_scan = self.scans
+        return made
+
+    def _bound(self, refs: Sequence[int]) -> list[Accumulator]:
+        remaining = iter(refs)
+        return [accumulator.bound_to(remaining) for accumulator in self.accumulators]
+
+    def parts(self) -> list[tuple[Combine, int]]:
+        return [part for accumulator in self.accumulators for part in accumulator.parts()]
+
+    def body(
+        self,
+        over: Sequence[Counted],
+        function: Any,
+        arguments: Sequence[Any],
+        named: dict[str, Any],
+        counters: Sequence[int],
+        refs: Sequence[int],
+    ) -> None:
+        indices = []
+        for of, counter in zip(over, counters, strict=True):
+            first, last = bounds_of(of.lo)[0], bounds_of(of.hi)[1] - 1
+            indices.append(of.item(bounded(Val(counter, INT), first, max(first, last))))
+        leading = [*indices, *self._bound(refs), *[True] * self.scans]
+        self.trace.path = (self.path, "body")
+        call(self.trace, function, [*leading, *arguments], named, is_kernel=True)
+        self.trace.end_part()
+
+    def init(self, refs: Sequence[int]) -> None:
+        for each in self._bound(refs):
+            if each.combine == Combine.Custom:
+                each.store(each.start_value() if isinstance(each.reducer, Reducer) else each.form)
+        self.trace.end_part()
+
+    def join(self, into: Sequence[int], other: Sequence[int]) -> None:
+        for place, (a, b) in enumerate(zip(self._bound(into), self._bound(other), strict=True)):
+            self.trace.path = (self.path, place)
+            if not isinstance(a.reducer, Reducer):
+                a.store(call(self.trace, a.reducer.join, [a.load(), b.load()], {}))
+            elif a.combine == Combine.Custom:
+                a.store(a.joined(a.load(), b.load()))
+        self.trace.end_part()
+
+    def results(self, parts: Sequence[Any], number: Callable[[Any, Kind], Any]) -> list[Any]:
+        remaining = iter(parts)
+
+        def whole(kind: Kind) -> Any:
+            numbers = [number(next(remaining), kind.part) for _ in parts_of(0, kind)]
+            return Complex(*numbers) if kind.is_complex else numbers[0]
+
+        return [each.shaped([whole(kind) for kind in each.layout]) for each in self.accumulators]
+
+
+def _reducer(given: Any) -> Any:
+    reducer = given() if isinstance(given, type) and not is_number(given) else given
+    if isinstance(reducer, Reducer) or (hasattr(reducer, "init") and hasattr(reducer, "join")):
+        return reducer
+    raise Error(
+        "a reducer is one such as sennit.Sum, an object with init() and join(a, b), or a tuple of "
+        f"those, and this is {given!r}"
+    )
+
+
+def _recorded(
+    name: str, given: Sequence[Any], named: dict[str, Any], reducer: Any, scans: bool = False
+) -> Any:
+    label, given = split_label(given)
+    if len(given) < 2 or not (callable(given[1]) or isinstance(given[1], Closure)):
+        raise Error(f"{name} takes a label, if any, a range, a kernel, and the kernel's arguments")
+    over, (function, *arguments) = dimensions_of(given[0]), given[1:]
+    is_several = isinstance(reducer, tuple | list)
+    reducers = [_reducer(each) for each in (reducer if is_several else [reducer])]
+    if scans and (len(over) > 1 or _core.is_tracing()):
+        raise Error("a scan has one dimension, and is not nested: in a kernel, use a `for`")
+
+    def record(trace: Trace, is_nested: bool = False) -> list[Any]:
+        loop = _Loop(trace, reducers, scans)
+        parts = loop.parts()
+        if scans and any(combine == Combine.Custom for combine, _ in parts):
+            raise Error("a scan takes Sum, Prod, Min, Max, or a bitwise or logical reducer")
+        body = functools.partial(loop.body, over, function, arguments, named)
+        if is_nested:
+            ends = operand(over[0].lo), operand(over[0].hi)
+            return loop.results(_core.trace_inner(*ends, parts, body, loop.init, loop.join), Val)
+        lo, hi = [bound(of.lo) for of in over], [bound(of.hi) for of in over]
+        title = label or _name_of(function)
+        handles = _core.record_loop(title, lo, hi, parts, body, loop.init, loop.join, scans)
+        return loop.results(handles, lambda handle, _: scalar_of(handle))
+
+    if not _core.is_tracing():
+        results = settled(record)
+    elif len(over) == 1:
+        results = record(current(name), is_nested=True)
+    else:
+        raise Error("a nested loop has one dimension: put a `for` around it")
+    return tuple(results) if is_several else results[0]
+
+
+def _name_of(function: Any) -> str:
+    if isinstance(function, functools.partial):
+        return _name_of(function.func)
+    return getattr(function, "__name__", type(function).__name__)
+
+
+@intrinsic
+def parallel_for(*arguments: Any, **named: Any) -> None:
+    """`parallel_for(over, kernel, *args)` calls `kernel(i, *args)` for each index, in any order.
+
+    `over` is a count, a range, or a tuple with one of those for each index that the kernel takes.
+    A label may come first. In a kernel, it is a nested loop, whose iterations are vectorised.
+    """
+    _recorded("parallel_for", arguments, named, ())
+
+
+@intrinsic
+def parallel_reduce(*arguments: Any, reducer: Any = Sum, **named: Any) -> Any:
+    """As `parallel_for`, but calls `kernel(i, total, *args)`, and returns the total, as a Scalar.
+
+    With a tuple of reducers, the kernel takes an accumulator for each, and this returns a tuple.
+    """
+    return _recorded("parallel_reduce", arguments, named, reducer)
+
+
+@intrinsic
+def parallel_scan(*arguments: Any, reducer: Any = Sum, **named: Any) -> Any:
+    """Calls `kernel(i, partial, final, *args)`, and returns the total, as a Scalar.
+
+    `partial` holds what the iterations before `i` put in. `final` is always true.
+    """
+    return _recorded("parallel_scan", arguments, named, reducer, scans=True)

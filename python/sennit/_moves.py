@@ -1,0 +1,76 @@
+"""Copying, filling, rotating and sorting arrays, as recorded calls."""
+
+from typing import Any
+
+from . import _core
+from ._arrays.view import View, as_view, forward_handle
+from ._core import Error
+from ._loops import parallel_for
+from ._numbers.kind import Kind
+from ._numbers.number import check_range, is_number, kind_of, operand
+from ._tracing.join import parts_of
+
+
+def _writable(array: Any, call: str) -> View:
+    view = as_view(array)
+    if not view._writable:
+        raise Error(f"{call} would write to an array that is read-only")
+    return view
+
+
+def _copy_element(*indices: Any, to: Any, source: Any) -> None:
+    to[indices] = source[indices]
+
+
+_copy_element.__module__ = ""  # so that it is traced as a user's kernel is
+
+
+def deep_copy(to: Any, source: Any) -> None:
+    """Copies between arrays of one shape and type, which may overlap. A number fills `to`."""
+    if is_number(source):
+        fill(to, source)
+        return
+    to, source = _writable(to, "deep_copy"), as_view(source)
+    if to.dtype != source.dtype or to.shape != source.shape:
+        raise Error(
+            f"deep_copy takes arrays of one type and shape, and not {to.dtype} {to.shape} and "
+            f"{source.dtype} {source.shape}"
+        )
+    if to._flips != source._flips:
+        between = View("reversed", to.shape, dtype=to.dtype)
+        between._flips = to._flips
+        parallel_for("deep_copy", to.shape, _copy_element, to=between, source=source)
+        source = between
+    _core.record_copy(to._handle, source._handle)
+
+
+def fill(array: Any, value: Any) -> None:
+    """Sets every element to a number, a Scalar or a Variable."""
+    view = _writable(array, "fill")
+    kind_of(value)  # it must be a number
+    check_range(value, view.dtype)
+    _core.record_fill(view._handle, [operand(part) for part in parts_of(value, Kind(view.dtype))])
+
+
+def rotate(*arrays: Any) -> None:
+    """Gives each array the contents of the next, and the last those of the first.
+
+    They have one shape and type, and do not overlap. In a repeated body, nothing is copied on each
+    pass: this is how to swap two arrays there.
+    """
+    views = [as_view(array) for array in arrays]
+    if len({(view.dtype, view.shape) for view in views}) != 1:
+        raise Error("rotate takes arrays of one type and shape")
+    _core.record_rotate([forward_handle(view, "rotate", write=True) for view in views])
+
+
+def sort_by_key(keys: Any, *values: Any) -> None:
+    """Sorts `keys` into rising order, NaNs last, and moves each row of the `values` with its key.
+
+    Equal keys keep their order.
+    """
+    keys = as_view(keys)
+    if keys.ndim != 1 or keys.dtype.kind == "c":
+        raise Error("the keys are an array of one dimension, of real numbers")
+    first, *rest = (forward_handle(each, "sort_by_key", write=True) for each in (keys, *values))
+    _core.record_sort(first, rest)

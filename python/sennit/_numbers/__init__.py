@@ -1,0 +1,1 @@
+"""Numbers that are not known yet: in a kernel, and between loops."""

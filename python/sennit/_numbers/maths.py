@@ -1,0 +1,133 @@
+"""The functions of `math` and `numpy` on real numbers, by NumPy's names."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .._core import Error, Op
+from .arithmetic import common, extreme, operation, truth, where
+from .kind import BOOL, INT, INT64, UINT64, DType, Kind, floating, promoted
+from .number import OPERATIONS, apply, bounded, bounds_of, convert, kind_of
+
+DIRECT = {
+    "sqrt": Op.Sqrt, "cbrt": Op.Cbrt, "rint": Op.Rint, "fabs": Op.Abs,
+    "exp": Op.Exp, "exp2": Op.Exp2, "expm1": Op.Expm1,
+    "log": Op.Log, "log2": Op.Log2, "log10": Op.Log10, "log1p": Op.Log1p,
+    "sin": Op.Sin, "cos": Op.Cos, "tan": Op.Tan,
+    "arcsin": Op.Asin, "arccos": Op.Acos, "arctan": Op.Atan, "arctan2": Op.Atan2,
+    "sinh": Op.Sinh, "cosh": Op.Cosh, "tanh": Op.Tanh,
+    "arcsinh": Op.Asinh, "arccosh": Op.Acosh, "arctanh": Op.Atanh,
+    "erf": Op.Erf, "erfc": Op.Erfc, "gamma": Op.Tgamma, "lgamma": Op.Lgamma,
+    "hypot": Op.Hypot, "copysign": Op.Copysign, "nextafter": Op.Nextafter,
+    "ieee_remainder": Op.Remainder, "float_fmod": Op.Fmod, "float_power": Op.Pow, "fma": Op.Fma,
+}  # fmt: skip
+ARITY = {Op.Fma: 3} | dict.fromkeys(
+    (Op.Atan2, Op.Hypot, Op.Copysign, Op.Nextafter, Op.Remainder, Op.Fmod, Op.Pow), 2
+)
+
+
+def _direct(name: str, op: Op) -> Callable[..., Any]:
+    def function(*values: Any) -> Any:
+        if len(values) != ARITY.get(op, 1):
+            raise Error(f"{name} takes {ARITY.get(op, 1)} numbers, and not {len(values)}")
+        kind = kind_of(values[0])
+        for value in values:
+            kind = promoted(kind, kind_of(value))
+        return apply(op, floating(kind), *values)
+
+    return function
+
+
+def _rounding(op: Op) -> Callable[[Any], Any]:
+    return lambda a: +a if kind_of(a).is_integer else apply(op, kind_of(a), a)
+
+
+OPERATIONS.update({name: _direct(name, op) for name, op in DIRECT.items()})
+OPERATIONS.update(
+    floor=_rounding(Op.Floor),
+    ceil=_rounding(Op.Ceil),
+    trunc=_rounding(Op.Trunc),
+    square=lambda a: a * a,
+    reciprocal=lambda a: convert(1 / a, common(a, a)),
+    degrees=lambda a: a * (180 / math.pi),
+    radians=lambda a: a * (math.pi / 180),
+    isnan=lambda a: a != a,
+    isinf=lambda a: abs(a) == math.inf,
+    isfinite=lambda a: abs(a) < math.inf,
+    signbit=lambda a: OPERATIONS["copysign"](1, a) < 0,
+    logical_and=lambda a, b: truth(a) & truth(b),
+    logical_or=lambda a, b: truth(a) | truth(b),
+    logical_xor=lambda a, b: truth(a) ^ truth(b),
+    logical_not=lambda a: ~truth(a),
+    conjugate=lambda a: a.conjugate(),
+    real=lambda a: a.real,
+    imag=lambda a: a.imag,
+    angle=lambda a: OPERATIONS["arctan2"](a.imag, a.real),
+    clip=lambda a, lo, hi: OPERATIONS["minimum"](OPERATIONS["maximum"](a, lo), hi),
+)
+OPERATIONS.update(rad2deg=OPERATIONS["degrees"], deg2rad=OPERATIONS["radians"])
+
+
+def _minding_nan(op: Op, spreads: bool) -> Callable[[Any, Any], Any]:
+    def function(a: Any, b: Any) -> Any:
+        result = extreme(op, a, b)
+        if result._kind.is_integer:
+            return result
+        return where(b != b if spreads else a != a, b, result)
+
+    return function
+
+
+OPERATIONS["minimum"], OPERATIONS["fmin"] = _minding_nan(Op.Min, True), _minding_nan(Op.Min, False)
+OPERATIONS["maximum"], OPERATIONS["fmax"] = _minding_nan(Op.Max, True), _minding_nan(Op.Max, False)
+
+
+@operation
+def sign(a: Any) -> Any:
+    below = -1 if a.dtype.kind in "if" else 0
+    return where(a > 0, 1, where(a < 0, below, where(a == 0, 0, a)))
+
+
+@operation
+def fmod(a: Any, b: Any) -> Any:
+    kind = common(a, b)
+    return apply(Op.Mod if kind.is_integer else Op.Fmod, kind, a, b)
+
+
+@operation
+def ldexp(a: Any, exponent: Any) -> Any:
+    if not kind_of(exponent).is_integer:
+        raise Error("ldexp takes an integer exponent")
+    return apply(Op.Ldexp, floating(kind_of(a)), a, exponent)
+
+
+@operation
+def round(a: Any, digits: Any = 0) -> Any:
+    if type(digits) is not int or digits < 0:
+        raise Error("round takes a number of digits that is fixed, and not negative")
+    if kind_of(a).is_integer:
+        return +a
+    scale = 10.0**digits
+    return OPERATIONS["rint"](a * scale) / scale if digits else OPERATIONS["rint"](a)
+
+
+@operation
+def astype(a: Any, dtype: DType) -> Any:
+    kind = Kind(dtype)
+    if kind.is_complex:
+        return OPERATIONS["complex"](a.real, a.imag, kind)
+    if kind == BOOL:
+        return truth(a)
+    result = convert(a, kind, copy=True)
+    if kind.is_integer and kind_of(a).is_integer:
+        bounded(result, *bounds_of(a))
+    return result
+
+
+def to_int(a: Any) -> Any:
+    """Python's `int`."""
+    if kind_of(a) == UINT64:
+        return a
+    result = astype(a, INT64.dtype)
+    result._kind = INT
+    return result

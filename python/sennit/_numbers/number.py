@@ -1,0 +1,343 @@
+"""Val, Scalar and Variable, and the one function that computes with them."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from .. import _core
+from .._core import Error, Op
+from . import kind as kinds
+from .kind import BOOL, CODES, DTYPES, DType, Interval, Kind
+
+# By name, as in `numpy`. The modules that define these import this one.
+OPERATIONS: dict[str, Callable[..., Any]] = {}
+
+
+def _forward(name: str) -> Callable[[Any, Any], Any]:
+    return lambda a, b: OPERATIONS[name](a, b) if is_number(b) else NotImplemented
+
+
+def _backward(name: str) -> Callable[[Any, Any], Any]:
+    return lambda b, a: OPERATIONS[name](a, b) if is_number(a) else NotImplemented
+
+
+def _unary(name: str) -> Callable[[Any], Any]:
+    return lambda a: OPERATIONS[name](a)
+
+
+class Number:
+    """One whose arithmetic is recorded, and not done."""
+
+    __slots__ = ("_kind",)
+    _kind: Kind
+
+    @property
+    def dtype(self) -> DType:
+        return self._kind.dtype
+
+    @property
+    def real(self) -> Any:
+        return self
+
+    @property
+    def imag(self) -> Any:
+        return 0
+
+    def conjugate(self) -> Any:
+        return self
+
+    def astype(self, dtype: npt.DTypeLike) -> Any:
+        return OPERATIONS["astype"](self, kinds.checked_dtype(dtype))
+
+    def _operand(self) -> Any:
+        raise NotImplementedError
+
+    def _on_host(self) -> Any:
+        raise Error(
+            "this value is not known until the loop runs, so it cannot be used as a Python "
+            "number here"
+        )
+
+    __add__, __radd__ = _forward("add"), _backward("add")
+    __sub__, __rsub__ = _forward("subtract"), _backward("subtract")
+    __mul__, __rmul__ = _forward("multiply"), _backward("multiply")
+    __truediv__, __rtruediv__ = _forward("divide"), _backward("divide")
+    __floordiv__, __rfloordiv__ = _forward("floor_divide"), _backward("floor_divide")
+    __mod__, __rmod__ = _forward("remainder"), _backward("remainder")
+    __divmod__, __rdivmod__ = _forward("divmod"), _backward("divmod")
+    __pow__, __rpow__ = _forward("power"), _backward("power")
+    __and__, __rand__ = _forward("bitwise_and"), _backward("bitwise_and")
+    __or__, __ror__ = _forward("bitwise_or"), _backward("bitwise_or")
+    __xor__, __rxor__ = _forward("bitwise_xor"), _backward("bitwise_xor")
+    __lshift__, __rlshift__ = _forward("left_shift"), _backward("left_shift")
+    __rshift__, __rrshift__ = _forward("right_shift"), _backward("right_shift")
+    __lt__, __le__ = _forward("less"), _forward("less_equal")
+    __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
+    __neg__, __pos__ = _unary("negative"), _unary("positive")
+    __abs__, __invert__ = _unary("absolute"), _unary("invert")
+
+    def __eq__(self, other: object) -> Any:
+        return OPERATIONS["equal"](self, other) if is_number(other) else NotImplemented
+
+    def __ne__(self, other: object) -> Any:
+        return OPERATIONS["not_equal"](self, other) if is_number(other) else NotImplemented
+
+    def __bool__(self) -> bool:
+        return bool(self._on_host())
+
+    def __int__(self) -> int:
+        return int(self._on_host())
+
+    def __float__(self) -> float:
+        return float(self._on_host())
+
+    def __complex__(self) -> complex:
+        return complex(self._on_host())
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return round(self._on_host(), digits)
+
+    def __index__(self) -> int:
+        if not self._kind.is_integer:
+            raise TypeError(f"a {self.dtype} cannot be used as an integer")
+        return int(self._on_host())
+
+    def __format__(self, spec: str) -> str:
+        return format(self._on_host(), spec)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        return np.asarray(self._on_host(), self.dtype if dtype is None else dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        recordable = method == "__call__" and not options and all(map(is_number, inputs))
+        if recordable and ufunc.__name__ in OPERATIONS:
+            return OPERATIONS[ufunc.__name__](*inputs)
+        return getattr(ufunc, method)(*map(_looked_at, inputs), **options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if function.__name__ in OPERATIONS and not options and all(map(is_number, args)):
+            return OPERATIONS[function.__name__](*args)
+        options = {name: _looked_at(value) for name, value in options.items()}
+        return function(*map(_looked_at, args), **options)
+
+
+def _looked_at(value: Any) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(map(_looked_at, value))
+    return value.dtype.type(value._on_host()) if isinstance(value, Number) else value
+
+
+class Val(Number):
+    """A value in a kernel. Nothing changes it."""
+
+    __slots__ = ("_bounds", "_ref")
+
+    def __init__(self, ref: int, kind: Kind, bounds: Interval | None = None) -> None:
+        self._ref, self._kind, self._bounds = ref, kind, bounds
+
+    def _operand(self) -> tuple[int, int]:
+        return self._ref, CODES[self._kind.dtype]
+
+    def __repr__(self) -> str:
+        return f"<a {self.dtype} in a kernel>"
+
+
+class Stored(Number):
+    __slots__ = ("__weakref__", "_held")
+    _held: Any  # a Handle, or the number itself
+
+    def _operand(self) -> Any:
+        return self._held
+
+    def _on_host(self) -> Any:
+        held = self._held
+        return held.read() if type(held) is _core.Handle else held
+
+    def get(self) -> Any:
+        """The value, as a Python number. Runs pending work."""
+        return convert(self, self._kind, copy=True) if _core.is_tracing() else self._on_host()
+
+    item = get
+
+    def __repr__(self) -> str:
+        hidden = _core.is_tracing() or _core.is_recording_body()
+        return f"{type(self).__name__}({'?' if hidden else self._on_host()}, dtype={self.dtype})"
+
+    def __str__(self) -> str:
+        return repr(self) if _core.is_tracing() else str(self._on_host())
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a {type(self).__name__} cannot be pickled or copied: use its get()")
+
+
+class Scalar(Stored):
+    """A value that pending work or a graph computes, and nothing changes.
+
+    Arithmetic and NumPy's functions on it are recorded. `get()`, `float()` and `if` look at it,
+    which runs pending work. `Scalar(variable)` is a snapshot.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, value: Any, dtype: npt.DTypeLike | None = None) -> None:
+        self._kind = _real_kind("Scalar", value, dtype)
+        self._held = _core.record_apply(Op.Cast, CODES[self.dtype], [operand(value)])
+
+
+def scalar(held: Any, kind: Kind) -> Scalar:
+    made = object.__new__(Scalar)
+    made._held, made._kind = held, kind
+    return made
+
+
+def scalar_of(handle: _core.Handle) -> Scalar:
+    return scalar(handle, Kind(DTYPES[handle.type]))
+
+
+def handle_of(number: Stored) -> _core.Handle:
+    if isinstance(number._held, _core.Handle):
+        return number._held
+    return _core.record_apply(Op.Cast, CODES[number.dtype], [number._held])
+
+
+def _in_place(name: str) -> Callable[[Any, Any], Any]:
+    def update(self: "Variable", other: Any) -> "Variable":
+        self.set(OPERATIONS[name](self, other))
+        return self
+
+    return update
+
+
+class Variable(Stored):
+    """`Variable(0.1)`, or `Variable("dt", 0.1)`: one value, which can differ between launches.
+
+    `set`, `+=` and the like are recorded. It has its first value's type, unless `dtype` is given.
+    """
+
+    __slots__ = ()
+
+    def __init__(self, *arguments: Any, dtype: npt.DTypeLike | None = None) -> None:
+        label, given = split_label(arguments)
+        if len(given) > 1:
+            raise Error("a Variable takes a label, if any, and a value. Give a type as dtype=")
+        value = given[0] if given else 0.0 if dtype is None else False
+        self._kind = _real_kind("Variable", value, dtype)
+        self._check(value)
+        self._held = _core.record_variable(label, CODES[self.dtype], operand(value))
+
+    def set(self, value: Any) -> None:
+        self._check(value)
+        if _core.is_tracing():
+            _core.trace_assign(_core.trace_element(self._held, ())[0], operand(value))
+        else:
+            _core.record_set(self._held, operand(value))
+
+    def _check(self, value: Any) -> None:
+        if self._kind.is_integer and not kind_of(value).is_integer:
+            raise Error(
+                f"a Variable of {self.dtype} would lose a float's fraction: start it from 0.0, "
+                "or convert the value"
+            )
+        check_range(value, self.dtype)
+
+    __iadd__, __isub__, __imul__ = _in_place("add"), _in_place("subtract"), _in_place("multiply")
+    __itruediv__, __ifloordiv__ = _in_place("divide"), _in_place("floor_divide")
+    __imod__, __ipow__ = _in_place("remainder"), _in_place("power")
+    __iand__, __ior__ = _in_place("bitwise_and"), _in_place("bitwise_or")
+    __ixor__ = _in_place("bitwise_xor")
+    __ilshift__, __irshift__ = _in_place("left_shift"), _in_place("right_shift")
+
+    def __copy__(self) -> Self:
+        return self
+
+
+def split_label(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
+    if arguments and isinstance(arguments[0], str):
+        return arguments[0], tuple(arguments[1:])
+    return "", tuple(arguments)
+
+
+def _real_kind(what: str, value: Any, dtype: Any) -> Kind:
+    given = kind_of(value)
+    kind = Kind(given.dtype if dtype is None else kinds.checked_dtype(dtype))
+    if kind.is_complex or given.is_complex:
+        raise Error(f"a {what} holds a real number: keep one for each part of a complex one")
+    return kind
+
+
+HOST_NUMBERS = (int, float, complex, np.number, np.bool_)
+
+
+def is_number(value: object) -> bool:
+    if isinstance(value, (Number, *HOST_NUMBERS)):
+        return True
+    return isinstance(value, np.ndarray) and value.ndim == 0
+
+
+def kind_of(value: Any) -> Kind:
+    if isinstance(value, Number):
+        return value._kind
+    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+        return Kind(kinds.checked_dtype(value.dtype))
+    if isinstance(value, float):
+        return kinds.FLOAT
+    if isinstance(value, int):
+        return BOOL if isinstance(value, bool) else kinds.literal(int(value), int(value))
+    if isinstance(value, complex):
+        return kinds.COMPLEX
+    raise Error(f"a number is needed, and this is {described(value)}")
+
+
+def described(value: object) -> str:
+    if value is None:
+        return "None"
+    name = "array" if hasattr(value, "shape") else type(value).__name__
+    return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
+
+
+def check_range(value: Any, dtype: DType) -> None:
+    """As NumPy does, refuses a Python int that would wrap when stored."""
+    if type(value) is int and dtype.kind in "iu" and not kinds.fits((value, value), dtype):
+        raise Error(f"the integer {value} does not fit in {dtype}")
+
+
+def bounds_of(value: Any) -> Interval:
+    """Of an integer."""
+    if not isinstance(value, Number):
+        return int(value), int(value)
+    known = value._bounds if isinstance(value, Val) else None
+    return known or value._kind.span or kinds.LIMITS[value.dtype]
+
+
+def operand(value: Any) -> Any:
+    if isinstance(value, Number):
+        return value._operand()
+    if type(value) in (float, bool):
+        return value
+    if kind_of(value).is_complex:
+        raise Error("a real number is needed, and this one is complex")
+    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def apply(op: Op, kind: Kind, *values: Any, gives: Kind | None = None) -> Any:
+    """Converts the values to `kind`, and records `op` on them: in this kernel, if there is one."""
+    code = CODES[kind.dtype]
+    operands = [float(v) if code > 8 and type(v) is int else operand(v) for v in values]
+    if _core.is_tracing():
+        return Val(_core.trace_apply(op, code, operands), gives or kind)
+    return scalar(_core.record_apply(op, code, operands), gives or kind)
+
+
+def convert(value: Any, kind: Kind, copy: bool = False) -> Any:
+    if isinstance(value, Val | Scalar) and value._kind == kind and not copy:
+        return value
+    return apply(Op.Cast, kind, value)
+
+
+def bounded(value: Any, lo: int, hi: int) -> Any:
+    """Notes the range of an integer just computed, unless it may have wrapped."""
+    if isinstance(value, Val) and kinds.fits((lo, hi), value.dtype):
+        value._bounds = lo, hi
+    return value

@@ -1,0 +1,1 @@
+"""Runs a kernel's syntax tree on traced numbers. The library compiles what that records."""

@@ -1,0 +1,230 @@
+"""Reducers, and the accumulators that they give a kernel."""
+
+import copy
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy.typing as npt
+
+from .._core import Combine, Error
+from .._numbers.arithmetic import is_known, where
+from .._numbers.kind import BOOL, CODES, INT, INT64, LIMITS, Kind, checked_dtype
+from .._numbers.number import Number, described, is_number, kind_of
+from .join import Slot, leaves, parts_of, rebuilt
+from .sequences import slot_among
+from .trace import Trace
+from .window import checked_index
+
+
+class ValLoc(NamedTuple):
+    """What MinLoc and MaxLoc find. With nothing to choose, `loc` is the greatest int64."""
+
+    val: Any
+    loc: Any
+
+
+def better(a: Any, b: Any, lower: bool) -> ValLoc:
+    a, b = ValLoc(*a), ValLoc(*b)
+    wins = b.val < a.val if lower else a.val < b.val
+    take_b = wins | ((b.val == a.val) & (b.loc < a.loc)) | (a.val != a.val)
+    return ValLoc(where(take_b, b.val, a.val), where(take_b, b.loc, a.loc))
+
+
+class Reducer:
+    """Its type is that of what the kernel puts in, unless `dtype` is given.
+
+    With a `length`, the accumulator is that many numbers, which the kernel subscripts.
+    """
+
+    _combine: ClassVar[Combine]
+    _first_guess: ClassVar[Kind] = kind_of(0)
+
+    def __init__(self, dtype: npt.DTypeLike | None = None, *, length: int | None = None) -> None:
+        if length is not None and (type(length) is not int or length < 1):
+            raise Error(f"a reducer's length is a positive int, and not {length!r}")
+        self._kind = None if dtype is None else Kind(checked_dtype(dtype))
+        self._length = length
+
+
+class Sum(Reducer):
+    """Starts from 0. Integers are summed in 64 bits."""
+
+    _combine, _first_guess = Combine.Sum, INT
+
+
+class Prod(Reducer):
+    """Starts from 1. Integers are multiplied in 64 bits."""
+
+    _combine, _first_guess = Combine.Prod, INT
+
+
+class Min(Reducer):
+    """Starts from infinity, or the greatest integer."""
+
+    _combine = Combine.Min
+
+
+class Max(Reducer):
+    """Starts from minus infinity, or the least integer."""
+
+    _combine = Combine.Max
+
+
+class BitAnd(Reducer):
+    """Starts with every bit set."""
+
+    _combine = Combine.And
+
+
+class BitOr(Reducer):
+    """Starts from 0."""
+
+    _combine = Combine.Or
+
+
+class BitXor(Reducer):
+    """Starts from 0."""
+
+    _combine = Combine.Xor
+
+
+class LogicalAnd(BitAnd):
+    """Starts from True."""
+
+    _first_guess = BOOL
+
+
+class LogicalOr(BitOr):
+    """Starts from False."""
+
+    _first_guess = BOOL
+
+
+class MinLoc(Reducer):
+    """`m = min(m, (x[i], i))`. The lower index wins a tie, and a NaN never wins."""
+
+    _combine = Combine.Custom
+
+
+class MaxLoc(Reducer):
+    """`m = max(m, (x[i], i))`. The lower index wins a tie, and a NaN never wins."""
+
+    _combine = Combine.Custom
+
+
+class Accumulator:
+    """A kernel's name for one. Assigning to that name stores."""
+
+    def __init__(self, trace: Trace, place: int, reducer: Any, start: Any) -> None:
+        """`start` is what a reducer of the user's own starts from."""
+        self.trace, self.reducer = trace, reducer
+        self.kinds = trace.kinds_at(("accumulator", place))
+        self.in_scan = False
+        self.is_array = isinstance(reducer, Reducer) and reducer._length is not None
+        self.fixed: dict[Any, Kind] = {}
+        if not isinstance(reducer, Reducer):
+            self.form = start
+            guesses = {key: kind_of(value) for key, value in leaves((), start)}
+        elif isinstance(reducer, MinLoc | MaxLoc):
+            if self.is_array:
+                raise Error("MinLoc and MaxLoc take no length: give a tuple of them")
+            self.form = ValLoc(0, 0)
+            guesses = {(0,): reducer._first_guess, (1,): INT64}
+            self.fixed = {(1,): INT64} | ({(0,): reducer._kind} if reducer._kind else {})
+        else:
+            self.form = (0,) * reducer._length if reducer._length else 0
+            guesses = {(): reducer._first_guess}
+            self.fixed = {(): reducer._kind} if reducer._kind else {}
+        for key, kind in (guesses | self.fixed).items():
+            self.kinds.setdefault(key, kind)
+        # The library starts it, so it is not one of the ints that the kernel names.
+        self.layout = [
+            self.kinds[() if self.is_array else key]._replace(span=None)
+            for key, _ in leaves((), self.form)
+        ]
+        self.slots: list[Slot] = []
+
+    @property
+    def combine(self) -> Combine:
+        if not isinstance(self.reducer, Reducer):
+            return Combine.Custom
+        is_complex_product = isinstance(self.reducer, Prod) and self.layout[0].is_complex
+        return Combine.Custom if is_complex_product else self.reducer._combine
+
+    def parts(self) -> list[tuple[Combine, int]]:
+        combine, kind = self.combine, self.layout[0]
+        if kind.is_complex and combine not in (Combine.Sum, Combine.Custom):
+            raise Error("complex numbers have only Sum and Prod")
+        if combine in (Combine.And, Combine.Or, Combine.Xor) and not kind.is_integer:
+            raise Error("a bitwise or logical reducer works on integers and bools")
+        return [(combine, CODES[k.part.dtype]) for k in self.layout for _ in parts_of(0, k)]
+
+    def bound_to(self, refs: Iterator[int]) -> "Accumulator":
+        bound = copy.copy(self)
+        bound.slots = [Slot(k, [next(refs) for _ in parts_of(0, k)]) for k in self.layout]
+        return bound
+
+    def shaped(self, values: Sequence[Any]) -> Any:
+        remaining = iter(values)
+
+        def filled(form: Any) -> Any:
+            return rebuilt(form, map(filled, form)) if isinstance(form, tuple) else next(remaining)
+
+        return filled(self.form)
+
+    def _loaded(self, key: Any, slot: Slot) -> Any:
+        value = slot.load()
+        if self.kinds[key].span is not None:  # a guess, which is to give way to any array's type
+            value._kind = self.kinds[key]
+            value._bounds = LIMITS[value.dtype]
+        return value
+
+    def load(self) -> Any:
+        keys = [() if self.is_array else key for key, _ in leaves((), self.form)]
+        return self.shaped([self._loaded(*each) for each in zip(keys, self.slots, strict=True)])
+
+    def _store(self, key: Any, slot: Slot, value: Any) -> None:
+        if not is_number(value):
+            raise Error(f"an accumulator holds numbers, and this is {described(value)}")
+        if key not in self.fixed:
+            self.trace.widen(self.kinds, key, kind_of(value))
+        if not self.trace.is_stale:
+            slot.store(value)
+
+    def store(self, value: Any) -> None:
+        given, wanted = dict(leaves((), value)), dict(leaves((), self.form))
+        if given.keys() != wanted.keys():
+            raise Error(f"this accumulator holds {len(wanted)} numbers, and not {len(given)}")
+        for (key, item), slot in zip(given.items(), self.slots, strict=True):
+            self._store(() if self.is_array else key, slot, item)
+
+    def _slot_at(self, index: Any) -> Slot:
+        if not self.is_array:
+            raise Error("this accumulator has no items to assign: give its reducer a length")
+        index = checked_index(index)
+        slot: Slot = self.slots[index] if is_known(index) else slot_among(self.slots, index)
+        return slot
+
+    def update_item(self, index: Any, new_value: Any) -> None:
+        """`new_value` is a function of the old one."""
+        slot = self._slot_at(index)
+        self._store((), slot, new_value(self._loaded((), slot)))
+
+    def item(self, index: Any) -> Any:
+        return self._loaded((), self._slot_at(index))
+
+    def start_value(self) -> Any:
+        """For a built-in reducer that the library does not have."""
+        if isinstance(self.reducer, Prod):
+            return self.shaped([1] * len(self.layout))
+        kind = self.layout[0]
+        ends = LIMITS[kind.dtype] if kind.is_integer else (-math.inf, math.inf)
+        return ValLoc(ends[isinstance(self.reducer, MinLoc)], LIMITS[INT64.dtype][1])
+
+    def joined(self, a: Any, b: Any) -> Any:
+        if isinstance(self.reducer, Prod):
+            return (
+                a * b if isinstance(a, Number) else tuple(x * y for x, y in zip(a, b, strict=True))
+            )
+        return better(a, b, lower=isinstance(self.reducer, MinLoc))

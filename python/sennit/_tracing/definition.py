@@ -1,0 +1,135 @@
+"""What can be worked out from a function's syntax tree alone."""
+
+import ast
+import copy
+import functools
+from collections.abc import Iterator, Sequence
+
+SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef, ast.AsyncFunctionDef)
+
+
+class Definition:
+    def __init__(self, node: ast.FunctionDef | ast.Lambda, lines: Sequence[str]) -> None:
+        self.lines = lines
+        self.line = node.lineno
+        self.arguments = node.args
+        if isinstance(node, ast.Lambda):
+            self.name = "<lambda>"
+            body: list[ast.stmt] = [ast.copy_location(ast.Return(node.body), node.body)]
+        else:
+            self.name, body = node.name, node.body
+        self.positional = [each.arg for each in node.args.posonlyargs + node.args.args]
+        others = [*node.args.kwonlyargs, node.args.vararg, node.args.kwarg]
+        self.locals = {*self.positional, *(each.arg for each in others if each)}
+        self.locals.update(*map(assigned_in, body))
+
+        # Nothing follows these, so they need no jump.
+        self.last_returns: set[ast.stmt] = set()
+        self.body = self._ending_in_returns(body, node)
+        returns = (n for part in body for n in own_nodes(part) if isinstance(n, ast.Return))
+        self.jumps_out = any(each not in self.last_returns for each in returns)
+
+    def _ending_in_returns(self, body: list[ast.stmt], parent: ast.AST) -> list[ast.stmt]:
+        """Moves what follows `if c: return` into its `else`."""
+        for place, statement in enumerate(body):
+            if isinstance(statement, ast.Return):
+                self.last_returns.add(statement)
+                return body[: place + 1]
+            if isinstance(statement, ast.If):
+                rest, branches = body[place + 1 :], (statement.body, statement.orelse)
+                if any(map(_always_returns, branches)):
+                    moved = copy.copy(statement)
+                    moved.body, moved.orelse = (
+                        self._ending_in_returns(b if _always_returns(b) else b + rest, statement)
+                        for b in branches
+                    )
+                    return [*body[:place], moved]
+        end = ast.copy_location(ast.Return(None), body[-1] if body else parent)
+        self.last_returns.add(end)
+        return [*body, end]
+
+
+def _always_returns(body: Sequence[ast.stmt]) -> bool:
+    return any(
+        isinstance(each, ast.Return)
+        or (
+            isinstance(each, ast.If) and _always_returns(each.body) and _always_returns(each.orelse)
+        )
+        for each in body
+    )
+
+
+def own_nodes(node: ast.AST) -> Iterator[ast.AST]:
+    """Not those inside a nested function, nor a comprehension's variables."""
+    yield node
+    if not isinstance(node, SCOPES):
+        for child in ast.iter_child_nodes(node):
+            if not (isinstance(node, ast.comprehension) and child is node.target):
+                yield from own_nodes(child)
+
+
+@functools.lru_cache(maxsize=1024)
+def assigned_in(node: ast.AST) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    for each in own_nodes(node):
+        if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Load):
+            names[each.id] = None
+        elif isinstance(each, ast.FunctionDef):
+            names[each.name] = None
+    return tuple(names)
+
+
+@functools.lru_cache(maxsize=1024)
+def has_break_or_continue(loop: ast.For) -> bool:
+    def leaves(node: ast.AST) -> bool:
+        if isinstance(node, ast.For | ast.While):
+            return any(map(leaves, node.orelse))
+        is_exit = isinstance(node, ast.Break | ast.Continue)
+        return is_exit or any(map(leaves, ast.iter_child_nodes(node)))
+
+    return any(map(leaves, loop.body))
+
+
+@functools.lru_cache(maxsize=1024)
+def is_harmless(node: ast.expr) -> bool:
+    """Whether it may be evaluated when Python would not: it reads no array, and calls nothing."""
+    risky = (ast.Subscript, ast.Call, ast.NamedExpr, ast.ListComp, ast.GeneratorExp)
+    return not any(isinstance(each, risky) for each in ast.walk(node))
+
+
+@functools.lru_cache(maxsize=1024)
+def nested_definition(node: ast.FunctionDef | ast.Lambda, outer: Definition) -> Definition:
+    return Definition(node, outer.lines)
+
+
+# What a call on a generator comes to: how it starts, what each ITEM does, and its result.
+FOLDS = {
+    "sum": ("_total = 0", "_total = _total + ITEM", "return _total"),
+    "prod": ("_total = 1", "_total = _total * ITEM", "return _total"),
+    "any": ("pass", "if ITEM: return True", "return False"),
+    "all": ("pass", "if not ITEM: return False", "return True"),
+}
+
+
+@functools.lru_cache(maxsize=1024)
+def folding_definition(
+    name: str, of: ast.GeneratorExp | ast.ListComp, outer: Definition
+) -> Definition:
+    """A function of no arguments that loops as `name(of)` does, so that its range may be data."""
+
+    class Placed(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            if isinstance(node, ast.Name) and node.id == "ITEM":
+                return of.elt
+            return ast.copy_location(self.generic_visit(node), of)
+
+    start, step, end = (Placed().visit(ast.parse(text).body[0]) for text in FOLDS[name])
+    assert isinstance(step, ast.stmt)
+    for clause in reversed(of.generators):
+        for test in reversed(clause.ifs):
+            step = ast.copy_location(ast.If(test, [step], []), of)
+        step = ast.copy_location(ast.For(clause.target, clause.iter, [step], []), of)
+    function = ast.copy_location(ast.parse(f"def {name}(): pass").body[0], of)
+    assert isinstance(function, ast.FunctionDef)
+    function.body = [each for each in (start, step, end) if isinstance(each, ast.stmt)]
+    return Definition(function, outer.lines)

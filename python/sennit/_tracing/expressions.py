@@ -1,0 +1,335 @@
+"""Evaluates a kernel's expressions. What is known is worked out now, and the rest is traced."""
+
+import ast
+import functools
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from .._core import Error
+from .._numbers.arithmetic import is_known, truth, where
+from .._numbers.kind import BOOL
+from .._numbers.number import Number, is_number
+from . import library
+from .accumulators import Accumulator
+from .definition import is_harmless, nested_definition
+from .frame import RESULT, Closure, Frame
+from .join import Join, is_same, rebuilt, used
+from .library import Text, is_traced, is_whole_array
+from .sequences import Counted, ListArray, chosen, listed, written_out
+from .window import Window, window_of
+
+Thunk = Callable[[], Any]
+
+ARITHMETIC: dict[type, str] = {
+    ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv",
+    ast.Mod: "mod", ast.Pow: "pow", ast.LShift: "lshift", ast.RShift: "rshift",
+    ast.BitAnd: "and", ast.BitOr: "or", ast.BitXor: "xor", ast.MatMult: "matmul",
+    ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert",
+    ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge",
+}  # fmt: skip
+OPERATORS = {node: getattr(operator, f"__{name}__") for node, name in ARITHMETIC.items()}
+
+SPELLINGS: dict[type, str] = {
+    ast.Set: "a set", ast.SetComp: "a set", ast.DictComp: "a dict comprehension",
+    ast.Yield: "yield", ast.YieldFrom: "yield", ast.Await: "await",
+    ast.With: "with", ast.Try: "try", ast.TryStar: "try", ast.Raise: "raise", ast.Match: "match",
+    ast.Import: "import", ast.ImportFrom: "import", ast.ClassDef: "class", ast.Delete: "del",
+    ast.Global: "global", ast.Nonlocal: "nonlocal", ast.AsyncFunctionDef: "async",
+}  # fmt: skip
+ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "fill")
+
+
+def unsupported(node: ast.AST) -> Error:
+    return Error(f"{SPELLINGS.get(type(node), 'this')} is not supported in a kernel")
+
+
+def negation(value: Any) -> Any:
+    return not value if is_known(value) else ~value
+
+
+class Expressions(Frame):
+    def value(self, node: ast.expr) -> Any:
+        try:
+            evaluate = getattr(self, type(node).__name__, None)
+            if evaluate is None:
+                raise unsupported(node)
+            return evaluate(node)
+        except Exception as error:
+            raise self.placed(error, node)  # noqa: B904
+
+    def values(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        found: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                found += written_out(self.value(node.value))
+            else:
+                found.append(self.value(node))
+        return found
+
+    def test(self, node: ast.expr) -> Any:
+        """A Python bool, or a traced one."""
+        if isinstance(node, ast.BoolOp):
+            return self._tested(node, node.values)
+        value = self.value(node)
+        if is_whole_array(value):
+            raise Error("an array is neither true nor false: test its elements")
+        return truth(value)
+
+    def _tested(self, node: ast.BoolOp, operands: list[ast.expr]) -> Any:
+        first, is_or = self.test(operands[0]), isinstance(node.op, ast.Or)
+        if len(operands) == 1:
+            return first
+        if not is_known(first) and all(map(is_harmless, operands[1:])):
+            rest = self._tested(node, operands[1:])
+            return first | rest if is_or else first & rest
+        goes_on = negation(first) if is_or else first
+        later = functools.partial(self._tested, node, operands[1:])
+        return self._either(operands[1], goes_on, later, lambda: is_or, is_test=True)
+
+    def _either(
+        self, site: ast.expr, condition: Any, then: Thunk, otherwise: Thunk, is_test: bool = False
+    ) -> Any:
+        """Evaluates only the one that `condition` picks."""
+        if is_known(condition):
+            return then() if condition else otherwise()
+
+        def giving(thunk: Thunk) -> bool:
+            result = thunk()
+            self.names[RESULT] = result
+            return True
+
+        join = Join(self.trace, (site, "either"), self.names)
+        if is_test:
+            join.declare((RESULT,), BOOL)
+        self.fork(join, condition, lambda: giving(then), lambda: giving(otherwise))
+        return used(self.trace, "this", self.names.pop(RESULT))
+
+    def Constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def Name(self, node: ast.Name) -> Any:
+        return self.look_up(node.id)
+
+    def NamedExpr(self, node: ast.NamedExpr) -> Any:
+        value = self.value(node.value)
+        self.bind(node.target.id, value)
+        return value
+
+    def Tuple(self, node: ast.Tuple) -> Any:
+        return tuple(self.values(node.elts))
+
+    def List(self, node: ast.List) -> Any:
+        return listed(self.trace, node, self.values(node.elts))
+
+    def Dict(self, node: ast.Dict) -> Any:
+        entries: dict[Any, Any] = {}
+        for key, value in zip(node.keys, node.values, strict=True):
+            entries |= {self.value(key): self.value(value)} if key else self.value(value)
+        return entries
+
+    def Slice(self, node: ast.Slice) -> Any:
+        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+
+    def Attribute(self, node: ast.Attribute) -> Any:
+        owner = self.value(node.value)
+        if is_whole_array(owner):
+            if node.attr == "T" and not isinstance(owner, Window):
+                return owner.T
+            if node.attr not in ARRAY_ATTRIBUTES:
+                raise Error(f"a kernel works on elements, and an array has no {node.attr} there")
+            owner = self._window(node.value, owner)
+        return getattr(owner, node.attr)
+
+    def _window(self, node: ast.expr, array: Any) -> Window:
+        return window_of(array, getattr(node, "id", None) or getattr(node, "attr", ""))
+
+    def owner_of(self, node: ast.Subscript) -> Any:
+        """What is subscripted."""
+        if isinstance(node.value, ast.Name):
+            held = self.held_by(node.value.id)
+            if type(held) is Window or (type(held) is Accumulator and held.is_array):
+                return held
+        owner = self.value(node.value)
+        return self._window(node.value, owner) if is_whole_array(owner) else owner
+
+    def Subscript(self, node: ast.Subscript) -> Any:
+        return self.item(node, self.owner_of(node), self.value(node.slice))
+
+    def item(self, node: ast.Subscript, owner: Any, key: Any) -> Any:
+        if type(owner) is Accumulator:
+            return owner.load()[key] if isinstance(key, slice) else owner.item(key)
+        if isinstance(key, Number) and isinstance(owner, tuple | list | range):
+            return chosen(owner, key)
+        if isinstance(owner, dict) and is_traced(key):
+            raise Error("a dict's key cannot depend on the data: use an array or a tuple")
+        if isinstance(owner, Number):
+            raise Error("a number cannot be subscripted")
+        found = owner[key]
+        is_new_list = isinstance(key, slice) and isinstance(owner, list | ListArray)
+        return listed(self.trace, node, found) if is_new_list else found
+
+    def combined(self, node: ast.AST, op: ast.AST, *operands: Any) -> Any:
+        if not all(map(is_number, operands)):
+            if any(map(is_whole_array, operands)):
+                raise Error("a kernel works on elements, and not on whole arrays: subscript it")
+            if any(isinstance(each, Text) for each in operands):
+                raise Error("a string with numbers in it can only be printed")
+        result = OPERATORS[type(op)](*operands)
+        return listed(self.trace, node, result) if type(result) is list else result
+
+    def BinOp(self, node: ast.BinOp) -> Any:
+        return self.combined(node, node.op, self.value(node.left), self.value(node.right))
+
+    def UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return negation(self.test(node.operand))
+        return self.combined(node, node.op, self.value(node.operand))
+
+    def BoolOp(self, node: ast.BoolOp, start: int = 0) -> Any:
+        first = self.value(node.values[start])
+        if start + 1 == len(node.values):
+            return first
+        goes_on = negation(truth(first)) if isinstance(node.op, ast.Or) else truth(first)
+        later = functools.partial(self.BoolOp, node, start + 1)
+        return self._either(node.values[start + 1], goes_on, later, lambda: first)
+
+    def IfExp(self, node: ast.IfExp) -> Any:
+        condition = self.test(node.test)
+        then, otherwise = (functools.partial(self.value, of) for of in (node.body, node.orelse))
+        if is_known(condition) or not (is_harmless(node.body) and is_harmless(node.orelse)):
+            return self._either(node, condition, then, otherwise)
+        return _selected(condition, then(), otherwise())
+
+    def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
+        left = left if start else self.value(node.left)
+        right = self.value(node.comparators[start])
+        holds = self._compared(node, node.ops[start], left, right)
+        if start + 1 == len(node.ops):
+            return holds
+
+        def rest() -> Any:
+            return truth(self.Compare(node, start + 1, right))
+
+        if not is_known(holds) and all(map(is_harmless, node.comparators[start + 1 :])):
+            return holds & rest()
+        site = node.comparators[start + 1]
+        return self._either(site, holds, rest, lambda: False, is_test=True)
+
+    def _compared(self, node: ast.Compare, op: ast.cmpop, a: Any, b: Any) -> Any:
+        if isinstance(op, ast.Is | ast.IsNot):
+            if (is_traced(a) or is_traced(b)) and is_number(a) and is_number(b):
+                raise Error("`is` cannot compare numbers that depend on the data: write ==")
+            if is_whole_array(a) and is_whole_array(b):
+                a, b = window_of(a), window_of(b)
+            return (a is b) == isinstance(op, ast.Is)
+        if isinstance(op, ast.In | ast.NotIn):
+            found = _contains(b, a)
+            return found if isinstance(op, ast.In) else negation(found)
+        if isinstance(a, tuple | list) and is_traced((a, b)):
+            if not isinstance(op, ast.Eq | ast.NotEq):
+                raise Error("tuples that depend on the data can be compared only by == and !=")
+            return _equal(a, b) if isinstance(op, ast.Eq) else negation(_equal(a, b))
+        return self.combined(node, op, a, b)
+
+    def Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Closure:
+        definition, of = nested_definition(node, self.definition), node.args
+        pairs = [
+            *zip(definition.positional[::-1], of.defaults[::-1], strict=False),
+            *zip([each.arg for each in of.kwonlyargs], of.kw_defaults, strict=True),
+        ]
+        if self.hidden:
+            raise Error("a kernel cannot define a function inside a comprehension")
+        return Closure(definition, self, {name: self.value(of) for name, of in pairs if of})
+
+    def GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Any:
+        self.hidden.append({})
+        try:
+            return tuple(self._generated(node.elt, node.generators))
+        finally:
+            self.hidden.pop()
+
+    def ListComp(self, node: ast.ListComp) -> Any:
+        return listed(self.trace, node, self.GeneratorExp(node))
+
+    def _generated(self, item: ast.expr, clauses: list[ast.comprehension]) -> Iterator[Any]:
+        if not clauses:
+            yield self.value(item)
+            return
+        clause = clauses[0]
+        for place, each in enumerate(written_out(self.value(clause.iter))):
+            self.hidden[-1].update(unpacked_names(clause.target, each))
+            with self.at((clause, place)):
+                if all(self._fixed_test(test) for test in clause.ifs):
+                    yield from self._generated(item, clauses[1:])
+
+    def _fixed_test(self, node: ast.expr) -> bool:
+        if not is_known(holds := self.test(node)):
+            raise Error("a sequence's length cannot depend on the data: use a `for` statement")
+        return bool(holds)
+
+    def JoinedStr(self, node: ast.JoinedStr) -> Any:
+        parts = self.values(node.values)
+        if all(isinstance(part, str) for part in parts):
+            return "".join(parts)
+        return library.joined([library.text_of(part) for part in parts])
+
+    def FormattedValue(self, node: ast.FormattedValue) -> Any:
+        value, spec = self.value(node.value), node.format_spec and self.value(node.format_spec)
+        if is_traced(value):
+            return library.text_of(value, spec or "")
+        return format(repr(value) if node.conversion == ord("r") else value, spec or "")
+
+
+def unpacked(targets: Sequence[ast.expr], value: Any) -> Iterator[tuple[ast.expr, Any]]:
+    items = written_out(value)
+    star = next((k for k, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
+    if star is not None and len(items) + 1 >= len(targets):
+        end = len(items) - (len(targets) - star - 1)
+        items = (*items[:star], items[star:end], *items[end:])
+    if len(items) != len(targets):
+        raise Error(f"{len(items)} values cannot be unpacked into {len(targets)} names")
+    for target, item in zip(targets, items, strict=True):
+        yield target.value if isinstance(target, ast.Starred) else target, item
+
+
+def unpacked_names(target: ast.expr, value: Any) -> Iterator[tuple[str, Any]]:
+    if isinstance(target, ast.Tuple | ast.List):
+        for part, item in unpacked(target.elts, value):
+            yield from unpacked_names(part, item)
+    elif isinstance(target, ast.Name):
+        yield target.id, value
+    else:
+        raise unsupported(target)
+
+
+def _selected(condition: Any, a: Any, b: Any) -> Any:
+    if is_same(a, b):
+        return a
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+        return rebuilt(a, [_selected(condition, x, y) for x, y in zip(a, b, strict=True)])
+    if not (is_number(a) and is_number(b)):
+        raise Error("the data can choose only between numbers, or tuples of one length")
+    return where(condition, a, b)
+
+
+def _equal(a: Any, b: Any) -> Any:
+    if not (isinstance(a, tuple | list) and isinstance(b, tuple | list)):
+        return a == b
+    all_equal = len(a) == len(b) and isinstance(a, tuple) == isinstance(b, tuple)
+    for x, y in zip(a, b, strict=False):
+        all_equal = all_equal & _equal(x, y)
+    return all_equal
+
+
+def _contains(items: Any, value: Any) -> Any:
+    if not is_traced((items, value)) and not is_whole_array(items):
+        return value in items
+    if isinstance(items, range) and items.step == 1:
+        items = Counted(items.start, items.stop, int, is_range=True)
+    if isinstance(items, Counted) and items.is_range:
+        return (items.lo <= value) & (value < items.hi) & (value % 1 == 0)
+    found = False
+    for item in written_out(items):
+        found = found | _equal(value, item)
+    return found

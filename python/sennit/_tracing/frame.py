@@ -1,0 +1,156 @@
+"""A call of a function that is being traced: its names, and where its errors point."""
+
+import ast
+import builtins
+import contextlib
+import inspect
+from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType
+from typing import Any
+
+from .. import _core
+from .._core import Error
+from .._numbers.number import operand
+from .accumulators import Accumulator
+from .definition import Definition
+from .join import Join, LoopJoin, Names, used
+from .trace import PlacedError, Trace
+
+RESULT = ""  # the name under which a value passes through a join
+
+
+class Closure:
+    """A function that a kernel defines."""
+
+    def __init__(self, definition: Definition, outer: "Frame", defaults: dict[str, Any]) -> None:
+        self.definition, self.outer, self.defaults = definition, outer, defaults
+        self.__name__ = definition.name
+
+
+class Frame:
+    def __init__(self, trace: Trace, definition: Definition, of: FunctionType | Closure) -> None:
+        self.trace, self.definition = trace, definition
+        self.outer = of.outer if isinstance(of, Closure) else None
+        self.function: FunctionType = of.outer.function if isinstance(of, Closure) else of
+        self.names: Names = {}
+        self.hidden: list[Names] = []  # the variables of comprehensions
+        self.depth = 0  # of branches and loops that are traced
+        self.loops: list[LoopJoin] = []  # that are traced
+        self.returns: Join | None = None
+        self.is_kernel = False  # and not a function that one calls
+        self.lends = False  # whether an accumulator, as an argument, stays one
+        self.being_assigned: Sequence[str] = ()
+
+    def held_by(self, name: str) -> Any:
+        """As `look_up`, but an accumulator stays one."""
+        for names in reversed(self.hidden):
+            if name in names:
+                return names[name]
+        if name in self.names:
+            return used(self.trace, name, self.names[name])
+        if name in self.definition.locals:
+            raise Error(f"{name} has no value yet")
+        if self.outer:
+            return self.outer.held_by(name)
+        function = self.function
+        if name in function.__code__.co_freevars and function.__closure__:
+            with contextlib.suppress(ValueError):
+                return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
+        elif name in function.__globals__:
+            return function.__globals__[name]
+        elif hasattr(builtins, name):
+            return getattr(builtins, name)
+        raise Error(f"the name {name} is not defined")
+
+    def look_up(self, name: str) -> Any:
+        value = self.held_by(name)
+        return value.load() if type(value) is Accumulator else value
+
+    def bind(self, name: str, value: Any) -> None:
+        held = self.names.get(name)
+        if type(held) is Accumulator:
+            held.store(value)
+        else:
+            self.names[name] = value
+
+    def placed(self, error: Exception, node: ast.expr | ast.stmt) -> PlacedError:
+        if isinstance(error, PlacedError):
+            return error
+        reason = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
+        placed = PlacedError(f"{self.place(node)}: {reason}\n    {self.line(node)}")
+        placed.__cause__ = None if isinstance(error, Error) else error
+        placed.__suppress_context__ = True
+        return placed
+
+    def place(self, node: ast.expr | ast.stmt) -> str:
+        return f"{self.function.__code__.co_filename}:{node.lineno}: in {self.definition.name}"
+
+    def line(self, node: ast.expr | ast.stmt) -> str:
+        return self.definition.lines[node.lineno - 1].strip()
+
+    @contextlib.contextmanager
+    def at(self, step: Any) -> Iterator[None]:
+        """Keeps apart what is learnt each time that the same code is traced."""
+        outer = self.trace.path
+        self.trace.path = (outer, step)
+        try:
+            yield
+        finally:
+            self.trace.path = outer
+
+    def fork(
+        self, join: Join, condition: Any, then: Callable[[], bool], otherwise: Callable[[], bool]
+    ) -> bool:
+        """Traces both branches. Each says whether its end can be reached, and so does this."""
+
+        def traced(branch: Callable[[], bool]) -> None:
+            self.names = dict(join.before)
+            if branch():
+                join.arrive(self.names)
+
+        self.depth += 1
+        _core.trace_branches(operand(condition), lambda: traced(then), lambda: traced(otherwise))
+        self.depth -= 1
+        self.names = join.result()
+        return bool(join.arrivals)
+
+
+def bound_arguments(
+    definition: Definition,
+    of: FunctionType | Closure,
+    arguments: Sequence[Any],
+    named: dict[str, Any],
+) -> Names:
+    parameters = definition.arguments
+    is_plain = not (parameters.vararg or parameters.kwarg or parameters.kwonlyargs or named)
+    if is_plain and len(arguments) == len(definition.positional):
+        return dict(zip(definition.positional, arguments, strict=True))
+    signature = signature_of(of)
+    try:
+        bound = signature.bind(*arguments, **named)
+    except TypeError as error:
+        raise Error(
+            f"{definition.name}({', '.join(signature.parameters)}) was given "
+            f"{len(arguments) + len(named)} arguments: {error}"
+        ) from None
+    bound.apply_defaults()
+    return dict(bound.arguments)
+
+
+def signature_of(function: FunctionType | Closure) -> inspect.Signature:
+    if not isinstance(function, Closure):
+        return inspect.signature(function, follow_wrapped=False)
+    of, kind = function.definition.arguments, inspect.Parameter
+    groups = (
+        (of.posonlyargs, kind.POSITIONAL_ONLY),
+        (of.args, kind.POSITIONAL_OR_KEYWORD),
+        ([of.vararg], kind.VAR_POSITIONAL),
+        (of.kwonlyargs, kind.KEYWORD_ONLY),
+        ([of.kwarg], kind.VAR_KEYWORD),
+    )
+    return inspect.Signature([
+        kind(each.arg, how, default=function.defaults.get(each.arg, kind.empty))
+        for group, how in groups
+        for each in group
+        if each
+    ])  # fmt: skip

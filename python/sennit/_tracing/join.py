@@ -1,0 +1,255 @@
+"""Where paths through a kernel meet, a name that differs between them needs a variable."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from .. import _core
+from .._core import Error, Op
+from .._numbers.complex import Complex
+from .._numbers.kind import CODES, Kind, merged
+from .._numbers.number import HOST_NUMBERS, Val, convert, described, is_number, kind_of, operand
+from .trace import Trace
+
+Names = dict[str, Any]
+Key = tuple[Any, ...]  # a name, and then indices into its tuples
+
+
+def parts_of(value: Any, kind: Kind) -> tuple[Any, ...]:
+    return (value.real, value.imag) if kind.is_complex else (value,)
+
+
+class Slot:
+    """A variable of the traced program, an accumulator, or an element."""
+
+    __slots__ = ("kind", "refs")
+
+    def __init__(self, kind: Kind, refs: Sequence[int] = ()) -> None:
+        self.kind = kind
+        code = CODES[kind.part.dtype]
+        self.refs = refs or [_core.trace_apply(Op.Cast, code, [0]) for _ in parts_of(0, kind)]
+
+    def load(self) -> Any:
+        part = self.kind.part
+        parts = [convert(Val(ref, part), part, copy=True) for ref in self.refs]
+        return Complex(parts[0], parts[1], self.kind) if len(parts) == 2 else parts[0]
+
+    def store(self, value: Any) -> None:
+        kind_of(value)  # it must be a number
+        for ref, part in zip(self.refs, parts_of(value, self.kind), strict=True):
+            is_exact = type(part) is not int or self.kind.is_integer
+            _core.trace_assign(ref, operand(part if is_exact else float(part)))
+
+
+class Unusable(NamedTuple):
+    """What a name holds after a join, if reading it would be a mistake."""
+
+    reason: str
+
+
+class Undeclared:
+    """What a name holds after a join that has no variable for it, as nothing has yet read it."""
+
+    def __init__(self, kinds: dict[Any, Kind], key: Key, kind: Kind, sources: list[Any]) -> None:
+        self.kinds, self.key, self.kind, self.sources = kinds, key, kind, sources
+
+    def declare(self, trace: Trace) -> None:
+        trace.widen(self.kinds, self.key, self.kind)
+        trace.is_stale = True
+        sources, self.sources = self.sources, []
+        for source in sources:
+            if isinstance(source, Undeclared):
+                source.declare(trace)
+
+
+def rebuilt(like: tuple[Any, ...], items: Any) -> Any:
+    return like._make(items) if hasattr(like, "_make") else type(like)(items)
+
+
+def used(trace: Trace, name: str, value: Any) -> Any:
+    """What reading a name gives."""
+    if type(value) is Unusable:
+        raise Error(f"{name} {value.reason}")
+    if type(value) is Undeclared:
+        value.declare(trace)
+        return Slot(value.kind).load()
+    if isinstance(value, tuple) and any(isinstance(v, Undeclared | tuple) for v in value):
+        items = [used(trace, name, item) for item in value]
+        return (
+            value
+            if all(a is b for a, b in zip(items, value, strict=True))
+            else rebuilt(value, items)
+        )
+    return value
+
+
+def leaves(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
+    if isinstance(value, tuple) and type(value) is not Unusable:
+        for k, item in enumerate(value):
+            yield from leaves((*key, k), item)
+    else:
+        yield key, value
+
+
+def _is_numeric(value: Any) -> bool:
+    return type(value) is Undeclared or is_number(value)
+
+
+def _kind(value: Any) -> Kind:
+    return value.kind if type(value) is Undeclared else kind_of(value)
+
+
+def is_same(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    return type(a) is type(b) and isinstance(a, (*HOST_NUMBERS, str)) and repr(a) == repr(b)
+
+
+def _is_alike(a: Any, b: Any) -> bool:
+    return isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b)
+
+
+UNASSIGNED = Unusable("may have no value here: give it one before the branch or loop that sets it")
+
+
+class Join:
+    """Declares its variables now, where all the paths that `arrive` can see them."""
+
+    def __init__(self, trace: Trace, site: Any, before: Names) -> None:
+        self.trace, self.before = trace, before
+        self.kinds = trace.kinds_at(site)
+        self.slots = {key: Slot(kind) for key, kind in self.kinds.items()}
+        self.arrivals: list[Names] = []
+
+    def declare(self, key: Key, kind: Kind) -> None:
+        """Spares a pass, for a variable that is sure to be needed."""
+        if key not in self.slots:
+            self.kinds[key], self.slots[key] = kind, Slot(kind)
+
+    def store(self, names: Names) -> None:
+        for name in dict.fromkeys(key[0] for key in self.slots):
+            for key, value in leaves((name,), names.get(name)):
+                if key in self.slots and _is_numeric(value):
+                    kind = self.trace.widen(self.kinds, key, _kind(value))
+                    if type(value) is Undeclared:
+                        value.declare(self.trace)
+                    elif kind == self.slots[key].kind:
+                        self.slots[key].store(value)
+
+    def arrive(self, names: Names) -> None:
+        self.store(names)
+        self.arrivals.append(dict(names))
+
+    def result(self) -> Names:
+        names = dict.fromkeys(name for arrival in self.arrivals for name in arrival)
+        return {
+            name: self._met(
+                (name,),
+                self.before.get(name, UNASSIGNED),
+                [arrival.get(name, UNASSIGNED) for arrival in self.arrivals],
+            )
+            for name in names
+        }
+
+    def _met(self, key: Key, before: Any, values: list[Any]) -> Any:
+        first = values[0]
+        if all(value is before for value in values):
+            return before
+        for value in values:
+            if type(value) is Unusable:
+                return value
+        if all(_is_alike(first, value) for value in values):
+            olds = before if _is_alike(before, first) else [UNASSIGNED] * len(first)
+            columns = enumerate(zip(olds, *values, strict=True))
+            return rebuilt(first, [self._met((*key, k), old, new) for k, (old, *new) in columns])
+        is_traced = isinstance(first, Val | Complex | Undeclared)
+        if not is_traced and all(is_same(first, value) for value in values):
+            return first
+        if not all(map(_is_numeric, values)):
+            return _mixed(values)
+        kind = _kind(first)
+        for value in values:
+            kind = merged(kind, _kind(value))
+        if key in self.slots and self.slots[key].kind == self.kinds[key]:
+            return self.slots[key].load()
+        return Undeclared(self.kinds, key, kind, values)
+
+
+def _mixed(values: Sequence[Any]) -> Unusable:
+    what = dict.fromkeys("a number" if _is_numeric(v) else described(v) for v in values)
+    return Unusable(
+        f"is {' or '.join(what)} that depends on the data, but only numbers, and tuples of one "
+        "length, can differ between branches or passes"
+    )
+
+
+BROKE = "<broke>"  # a name, for whether a loop's `else` is skipped
+
+
+class LoopJoin(Join):
+    """The head of a loop, and its end, which share their variables."""
+
+    def __init__(
+        self, trace: Trace, site: Any, before: Names, assigned: Sequence[str], ends_at_head: bool
+    ) -> None:
+        super().__init__(trace, site, before)
+        self.ends_at_head = ends_at_head  # as a `for` does; a `while` ends by breaking
+        self.changing = trace.kinds_at((site, "changing"))  # keys of what is not a number
+        self.carried = [name for name in assigned if name in before]
+        # An int is left as it is for one pass, so that `h = 0` can take the type of `h ^ a[k]`.
+        self.probes: dict[Key, int] = {}
+        for name in self.carried:
+            for key, value in leaves((name,), before[name]):
+                if type(value) is int and key not in self.slots:
+                    self.probes[key] = value
+                elif isinstance(value, (Val, Complex, *HOST_NUMBERS)):
+                    self.declare(key, kind_of(value))
+        self.store(before)
+        self.head = before
+
+    def enter(self) -> Names:
+        """The names as a pass begins."""
+        self.head = self.before | {n: self._entered((n,), self.before[n]) for n in self.carried}
+        return dict(self.head)
+
+    def _entered(self, key: Key, value: Any) -> Any:
+        if key in self.changing:
+            return _CHANGING
+        if isinstance(value, tuple) and type(value) is not Unusable:
+            return rebuilt(value, [self._entered((*key, k), item) for k, item in enumerate(value)])
+        if key in self.slots and _is_numeric(value):
+            return self.slots[key].load()
+        if type(value) is Undeclared:
+            return Undeclared(self.kinds, key, value.kind, [value])
+        return value
+
+    def go_round(self, names: Names) -> None:
+        if self.ends_at_head:
+            self.arrive(names | {BROKE: False})
+        else:
+            self.store(names)
+        for name in self.carried:
+            self._compare((name,), self.head[name], names.get(name, UNASSIGNED))
+
+    def _compare(self, key: Key, old: Any, new: Any) -> None:
+        if is_same(old, new) or type(old) is Unusable:
+            return
+        if _is_alike(old, new) and type(new) is not Unusable:
+            for k, (a, b) in enumerate(zip(old, new, strict=True)):
+                self._compare((*key, k), a, b)
+        elif not (_is_numeric(old) and _is_numeric(new)):
+            self.trace.widen(self.changing, key, kind_of(0))
+        elif type(old) is Undeclared:
+            old.sources.append(new)
+        elif key not in self.slots:
+            self.trace.widen(self.kinds, key, merged(_kind(old), _kind(new)))
+
+    def stop_probing(self) -> None:
+        """After an error, which `1 // count` may have caused only since `count` was still 0."""
+        if not self.trace.is_stale:
+            for key, value in self.probes.items():
+                self.trace.widen(self.kinds, key, kind_of(value))
+
+
+_CHANGING = Unusable(
+    "changes from pass to pass of a loop, which only numbers, and tuples of one length, can"
+)

@@ -1,0 +1,189 @@
+"""Tuples, lists and ranges in a kernel."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+from .. import _core
+from .._arrays.foreign import is_array
+from .._core import Error
+from .._numbers.arithmetic import is_known, where
+from .._numbers.kind import Kind, merged
+from .._numbers.number import bounds_of, described, is_number, kind_of, operand
+from .join import Slot, rebuilt
+from .trace import Trace
+from .window import LocalMemory, Window, checked_index, count_of, least, widened, window_of
+
+MOST_ITEMS = 4096  # that are written out one by one
+
+
+class Counted:
+    """What a `for` can go through without unrolling: `item(k)`, for k from `lo` up to `hi`."""
+
+    def __init__(
+        self, lo: Any, hi: Any, item: Callable[[Any], Any], is_range: bool = False
+    ) -> None:
+        self.lo, self.hi, self.item, self.is_range = lo, hi, item, is_range
+
+    @property
+    def length(self) -> Any:
+        return count_of(self.lo, self.hi, 1)
+
+    @property
+    def is_fixed(self) -> bool:
+        return is_known(self.lo) and is_known(self.hi)
+
+    def nth(self, k: Any) -> Any:
+        return self.item(k if is_known(self.lo) and self.lo == 0 else self.lo + k)
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.is_fixed:
+            raise Error("this length depends on the data: go through it with a `for` statement")
+        return map(self.item, range(self.lo, self.hi))
+
+
+def traced_range(*arguments: Any) -> Any:
+    bounds = [widened(checked_index(each, "an argument of range")) for each in arguments]
+    if all(map(is_known, bounds)) or not 1 <= len(bounds) <= 3:
+        return range(*bounds)
+    start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
+    return _stepped(start, stop, step)
+
+
+def _stepped(start: Any, stop: Any, step: Any) -> Counted:
+    if is_known(step) and step == 1:
+        return Counted(start, stop, lambda k: k, is_range=True)
+    if is_known(step) and step == 0:
+        raise Error("the step of a range must not be zero")
+    return Counted(0, count_of(start, stop, step), lambda k: start + k * step)
+
+
+def is_written_out(value: Any) -> bool:
+    """Whether its items are Python's objects, which a loop over them should keep as they are."""
+    return not isinstance(value, Counted | range | Window) and not is_array(value)
+
+
+def counted(value: Any) -> Counted:
+    if isinstance(value, Counted):
+        return value
+    if isinstance(value, range):
+        return _stepped(value.start, value.stop, value.step)
+    if is_written_out(value):
+        items = written_out(value)
+        return Counted(0, len(items), lambda k: chosen(items, k))
+    window = window_of(value)
+    return Counted(0, window.shape[0], window.__getitem__)
+
+
+def written_out(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, tuple):
+        return value
+    if is_array(value):
+        value = window_of(value)
+    if not isinstance(value, Iterable):
+        raise Error(f"{described(value) if not is_number(value) else 'a number'} is not a sequence")
+    if isinstance(value, Iterator):
+        raise Error("a kernel cannot use up an iterator: make a tuple of it first")
+    items = tuple(itertools.islice(value, MOST_ITEMS + 1))
+    if len(items) > MOST_ITEMS:
+        raise Error(f"more than {MOST_ITEMS} items would be written out: use an array and a loop")
+    return items
+
+
+def traced_enumerate(items: Any, start: Any = 0) -> Any:
+    if is_written_out(items):
+        return tuple((start + k, item) for k, item in enumerate(written_out(items)))
+    of = counted(items)
+    return Counted(0, of.length, lambda k: (start + k, of.nth(k)))
+
+
+def traced_reversed(items: Any) -> Any:
+    if isinstance(items, range):
+        return items[::-1]
+    if is_written_out(items):
+        return written_out(items)[::-1]
+    of = counted(items)
+    return Counted(0, of.length, lambda k: of.item(of.hi - 1 - k))
+
+
+def traced_zip(*each: Any, strict: bool = False) -> Any:
+    all_of = [counted(items) for items in each]
+    lengths = [of.length for of in all_of]
+    if strict and not (all(map(is_known, lengths)) and len(set(lengths)) <= 1):
+        raise Error("a strict zip takes sequences whose lengths are fixed, and equal")
+    length = lengths[0] if lengths else 0
+    for other in lengths[1:]:
+        length = least(length, other)
+    zipped = Counted(0, length, lambda k: tuple(of.nth(k) for of in all_of))
+    return tuple(zipped) if is_known(length) and any(map(is_written_out, each)) else zipped
+
+
+def common_kind(items: Iterable[Any]) -> Kind:
+    first, *rest = map(kind_of, items)
+    for kind in rest:
+        first = merged(first, kind)
+    return first
+
+
+def chosen(items: Sequence[Any], index: Any) -> Any:
+    """`items[index]`, for an index that may be data."""
+    if is_known(index):
+        return items[index]
+    index = widened(checked_index(index))
+    if all(isinstance(item, tuple | list) for item in items) and len(set(map(len, items))) == 1:
+        columns = [chosen(column, index) for column in zip(*items, strict=True)]
+        return rebuilt(items[0], columns) if isinstance(items[0], tuple) else tuple(columns)
+    if not items or not all(map(is_number, items)):
+        raise Error("an index that is data can choose only among numbers, or tuples of one length")
+    if bounds_of(index)[0] < 0:
+        index = where(index < 0, index + len(items), index)
+    kind = common_kind(items)
+    slots = [Slot(kind) for _ in items]
+    for slot, item in zip(slots, items, strict=True):
+        slot.store(item)
+    return slot_among(slots, index).load()
+
+
+def slot_among(slots: Sequence[Slot], index: Any) -> Slot:
+    parts = zip(*(slot.refs for slot in slots), strict=True)
+    return Slot(slots[0].kind, [_core.trace_choice(refs, operand(index)) for refs in parts])
+
+
+class List(list[Any]):
+    """A list that a kernel makes. If an item is assigned to, the next pass makes it an array."""
+
+    def __init__(self, items: Iterable[Any], kinds: dict[Any, Kind]) -> None:
+        super().__init__(items)
+        self.kinds = kinds
+
+    def store(self, trace: Trace, value: Any) -> None:
+        if not self or not all(map(is_number, self)):
+            raise Error(
+                "only a list of numbers can be assigned to; for more dimensions, numpy.zeros"
+            )
+        trace.widen(self.kinds, None, common_kind([*self, value]))
+
+
+class ListArray(Window):
+    """Such an array. Its type widens to what is stored in it."""
+
+    def __init__(self, trace: Trace, items: list[Any], kinds: dict[Any, Kind]) -> None:
+        self.trace, self.kinds = trace, kinds
+        self.kind = trace.widen(kinds, None, common_kind(items))
+        super().__init__(LocalMemory([len(items)], self.kind.dtype, zeroed=False))
+        self.fill(tuple(items))
+
+    def _slot(self, indices: Sequence[Any]) -> Slot:
+        return Slot(self.kind, super()._slot(indices).refs)
+
+    def __getitem__(self, key: Any) -> Any:
+        return tuple(self)[key] if isinstance(key, slice) else super().__getitem__(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.trace.widen(self.kinds, None, kind_of(value))
+        super().__setitem__(key, value)
+
+
+def listed(trace: Trace, site: Any, items: Iterable[Any]) -> Any:
+    kinds = trace.kinds_at((site, "list"))
+    return ListArray(trace, list(items), kinds) if kinds else List(items, kinds)

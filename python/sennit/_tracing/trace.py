@@ -1,0 +1,84 @@
+"""One loop's tracing. It takes several passes, as each finds the types that the next declares."""
+
+import threading
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+from .._core import Error
+from .._numbers.kind import Kind, merged
+
+T = TypeVar("T")
+
+MOST_PASSES = 200
+
+
+class PlacedError(Error):
+    """One that names a kernel's line."""
+
+
+class _Again(Exception):
+    pass
+
+
+class Trace:
+    def __init__(self) -> None:
+        # By the place of a construct: the kinds of the variables that it needs. They only widen.
+        self.kinds: dict[Hashable, dict[Any, Kind]] = {}
+        self.is_stale = False  # this pass has learnt something, and its code will be thrown away
+        self.path: tuple[Any, ...] = ()  # the calls and unrolled passes that lead here
+        self.unrolled = 1  # how many copies of this code unrolling makes
+        self.calls = 0  # that are open
+        self.frames: list[Any] = []
+        self.windows: dict[int, Any] = {}  # by the id of an array from outside
+
+    def kinds_at(self, site: Any) -> dict[Any, Kind]:
+        return self.kinds.setdefault((self.path, site), {})
+
+    def widen(self, kinds: dict[Any, Kind], key: Any, kind: Kind) -> Kind:
+        wider = merged(kinds[key], kind) if key in kinds else kind
+        if kinds.get(key) != wider:
+            kinds[key], self.is_stale = wider, True
+        return wider
+
+    def end_part(self) -> None:
+        """Keeps the library from recording a stale pass."""
+        if self.is_stale:
+            raise _Again
+
+
+class _OfThread(threading.local):
+    trace: Trace | None = None
+
+
+_thread = _OfThread()
+
+
+def current(what: str) -> Trace:
+    if _thread.trace is None:
+        raise Error(f"{what} is for use in a kernel")
+    return _thread.trace
+
+
+def settled(record: Callable[[Trace], T]) -> T:
+    """Calls `record` until a pass learns nothing."""
+    trace = _thread.trace = Trace()
+    try:
+        for _ in range(MOST_PASSES):
+            trace.is_stale, trace.path, trace.unrolled = False, (), 1
+            try:
+                return record(trace)
+            except PlacedError as error:
+                if not trace.is_stale:  # else a wrong guess may be the cause
+                    # Its traceback shows only the tracer.
+                    raise Error(*error.with_traceback(None).args) from error.__cause__
+            except Exception:
+                if not trace.is_stale:
+                    raise
+        raise Error("the types of this kernel's variables do not settle")
+    finally:
+        _thread.trace = None
+        # A View that a cycle kept would outlive its capture, and so could not be fused away.
+        trace.windows.clear()
+        for frame in trace.frames:
+            vars(frame).clear()
+        trace.frames.clear()

@@ -1,0 +1,40 @@
+// The parts of `sennit._core`: the library's untyped entry points, for the package's Python.
+#pragma once
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "caller.hpp"
+#include "handle.hpp"
+#include "sennit/graph.hpp"
+
+namespace sennit::python {
+
+using namespace nb::literals;
+
+using HeldGraph = Held<Graph>;
+template <class Signature>
+using Callable = nb::typed<nb::callable, Signature>;
+using Procedure = Callable<nb::object()>;
+using Objects = nb::typed<nb::sequence, nb::any>;
+using Handles = nb::typed<nb::sequence, HeldHandle>;
+
+inline detail::Label label_here(std::string_view text) {
+  const detail::Location where = caller();
+  return {text, where.file, where.line};
+}
+
+void bind_handle(nb::module_& m);
+void bind_tracer(nb::module_& m);
+void bind_loops(nb::module_& m);
+void bind_calls(nb::module_& m);
+void bind_reports(nb::module_& m);
+void bind_graph(nb::module_& m);
+void bind_replay(nb::module_& m);
+
+}  // namespace sennit::python

@@ -1,0 +1,106 @@
+// The memory under a View, a Scalar or a Variable.
+#include "bindings.hpp"
+
+namespace sennit::python {
+namespace {
+
+using detail::Handle;
+using detail::Type;
+using Integers = std::vector<std::int64_t>;
+using Pin = Held<std::shared_ptr<void>>;
+
+nb::object number_at(const void* address, Type type) {
+  const auto read = [&]<class T>(T /*tag*/) { return nb::cast(*static_cast<const T*>(address)); };
+  switch (type) {
+    case Type::Bool: return read(bool{});
+    case Type::I8: return read(std::int8_t{});
+    case Type::I16: return read(std::int16_t{});
+    case Type::I32: return read(std::int32_t{});
+    case Type::I64: return read(std::int64_t{});
+    case Type::U8: return read(std::uint8_t{});
+    case Type::U16: return read(std::uint16_t{});
+    case Type::U32: return read(std::uint32_t{});
+    case Type::U64: return read(std::uint64_t{});
+    case Type::F32: return read(float{});
+    case Type::F64: return read(double{});
+  }
+  return nb::none();
+}
+
+HeldHandle allocate(std::string_view name, int type, int parts, const Integers& shape,
+                    bool column_major) {
+  const detail::Label label = label_here(name);
+  const std::vector<detail::Bound> extents(shape.begin(), shape.end());
+  return working([&] {
+    return Handle::allocate(label, {static_cast<Type>(type), parts}, extents, column_major);
+  });
+}
+
+HeldHandle wrap(std::string_view name, std::uintptr_t address, int type, int parts,
+                const Integers& shape, const Integers& strides, nb::handle owner) {
+  const detail::Location where = caller();
+  const std::vector<detail::Bound> extents(shape.begin(), shape.end());
+  const std::shared_ptr<const void> kept = shared(owner);
+  return working([&] {
+    return Handle::wrap(std::bit_cast<const void*>(address), {static_cast<Type>(type), parts},
+                        extents, strides, kept, where, name);
+  });
+}
+
+HeldHandle select(
+    const HeldHandle& self,
+    const std::vector<std::tuple<std::int64_t, std::int64_t, std::int64_t, bool>>& of) {
+  std::vector<detail::Selection> selections;
+  selections.reserve(of.size());
+  for (const auto& [lo, hi, step, drops] : of) selections.push_back({lo, hi, step, drops});
+  return self->select(selections);
+}
+
+Pin pin(const HeldHandle& self, bool write) {
+  const detail::Location where = caller();
+  return working([&]() -> std::shared_ptr<void> {
+    // What a host step has declared is already its own.
+    if (detail::in_callback()) return {self->look(write, where), [kept = *self](void*) {}};
+    return self->pin(write, where);
+  });
+}
+
+nb::typed<nb::object, nb::any> read(const HeldHandle& self) {
+  // Finding the line costs more than reading, and only a mistake needs it.
+  const bool is_mistake = detail::is_recording_body() || detail::is_tracing();
+  const detail::Location where = is_mistake ? caller() : detail::Location(nullptr, 0);
+  return number_at(working([&] { return self->look(false, where); }), self->layout().type);
+}
+
+Integers first_of(const std::array<std::int64_t, detail::max_rank>& values, const Handle& handle) {
+  return {values.begin(), values.begin() + handle.layout().rank};
+}
+
+}  // namespace
+
+void bind_handle(nb::module_& m) {
+  nb::class_<Pin>(m, "Pin").def_prop_ro(
+      "address", [](const Pin& self) { return std::bit_cast<std::uintptr_t>(self->get()); });
+
+  nb::class_<HeldHandle>(m, "Handle")
+      .def_static("allocate", &allocate)
+      .def_static("wrap", &wrap)
+      .def("select", &select)
+      .def("transposed", [](const HeldHandle& self) -> HeldHandle { return self->transposed(); })
+      .def("pin", &pin)
+      .def("read", &read)
+      .def_prop_ro("label", [](const HeldHandle& self) { return self->label(); })
+      .def_prop_ro("type",
+                   [](const HeldHandle& self) { return static_cast<int>(self->layout().type); })
+      .def_prop_ro("parts", [](const HeldHandle& self) { return int{self->layout().parts}; })
+      .def_prop_ro("offset", [](const HeldHandle& self) { return self->layout().offset; })
+      .def_prop_ro("shape",
+                   [](const HeldHandle& self) { return first_of(self->layout().extents, *self); })
+      .def_prop_ro("strides",
+                   [](const HeldHandle& self) { return first_of(self->layout().strides, *self); })
+      .def_prop_ro("storage", [](const HeldHandle& self) {
+        return std::bit_cast<std::uintptr_t>(self->storage());
+      });
+}
+
+}  // namespace sennit::python

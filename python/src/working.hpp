@@ -1,0 +1,110 @@
+// Calling the library without the GIL, and Python from the library.
+//
+// Whatever may wait for work, or for one of the library's locks, does so without the GIL: the work
+// may be a host step that needs it.
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <exception>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <type_traits>
+#include <utility>
+
+#include "sennit/detail/for_bindings.hpp"
+
+namespace sennit::python {
+
+namespace nb = nanobind;
+
+/// A reference that any thread may copy and drop. Making it needs the GIL.
+inline std::shared_ptr<PyObject> shared(nb::handle object) {
+  return {object.inc_ref().ptr(), [](PyObject* dropped) {
+            if (!Py_IsInitialized()) return;
+            const PyGILState_STATE state = PyGILState_Ensure();
+            Py_DECREF(dropped);
+            PyGILState_Release(state);
+          }};
+}
+
+/// A Python exception that, unlike nanobind's, the library may keep and throw more than once.
+struct Raised : std::runtime_error {
+  explicit Raised(const nb::python_error& error)
+      : std::runtime_error(nb::repr(error.value()).c_str()), exception(shared(error.value())) {}
+
+  std::shared_ptr<PyObject> exception;
+};
+
+/// Runs Python's signal handlers, which only its main thread does.
+inline void check_signals() {
+  const nb::gil_scoped_acquire locked;
+  if (PyErr_CheckSignals() != 0) throw Raised(nb::python_error());
+}
+
+/// Calls `work` without the GIL. Ctrl-C stops what it runs. It may take the Interruptible, to poll.
+template <class Work>
+auto working(const Work& work) {
+  const nb::gil_scoped_release unlocked;
+  detail::Interruptible signals(check_signals);
+  const auto call = [&] {
+    if constexpr (std::is_invocable_v<Work>) {
+      return work();
+    } else {
+      return work(signals);
+    }
+  };
+  const auto raise_signal = [&] {
+    if (signals.thrown()) std::rethrow_exception(signals.thrown());
+  };
+  try {
+    if constexpr (std::is_void_v<decltype(call())>) {
+      call();
+      raise_signal();
+    } else {
+      auto result = call();
+      raise_signal();
+      return result;
+    }
+  } catch (...) {
+    raise_signal();
+    throw;
+  }
+}
+
+/// For Python to own a `T` whose destructor may wait.
+template <class T>
+class Held {
+ public:
+  template <class... A>
+  explicit Held(std::in_place_t /*tag*/, A&&... arguments)
+      : value_(std::in_place, std::forward<A>(arguments)...) {}
+  Held(T value) : value_(std::move(value)) {}
+  Held(Held&&) = default;
+  ~Held() {
+    if (!PyGILState_Check()) return;
+    const nb::gil_scoped_release unlocked;
+    value_.reset();
+  }
+
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): only the destructor empties it
+  T& operator*() { return *value_; }
+  const T& operator*() const { return *value_; }
+  T* operator->() { return &*value_; }
+  const T* operator->() const { return &*value_; }
+  // NOLINTEND(bugprone-unchecked-optional-access)
+
+ private:
+  std::optional<T> value_;
+};
+
+/// `function()`, for the library to call before `working` returns.
+inline auto calling(nb::handle function) {
+  return [function] {
+    const nb::gil_scoped_acquire locked;
+    function();
+  };
+}
+
+}  // namespace sennit::python
