@@ -82,7 +82,7 @@ def test_a_guarded_division_by_a_count_that_starts_at_zero():
         for k in range(i):
             if k > 0:
                 out[i, 0] += 100 // count + x[k]
-            count += 1
+            count += 1  # noqa: SIM113
 
     on_data(kernel)
 

@@ -1,4 +1,4 @@
-"""Seeded random kernels give what Python gives. SENNIT_TEST_SEEDS asks for more."""
+"""Seeded random kernels give what Python gives. SEEDS asks for more."""
 
 import os
 import random
@@ -92,10 +92,10 @@ class Writer:
         return "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SENNIT_TEST_SEEDS", 40))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 40))))
 def test_a_random_kernel(seed, tmp_path):
     path = tmp_path / "program.py"
     path.write_text(Writer(seed).program())
     print(path.read_text())
     x = np.random.default_rng(seed).integers(-9, 10, 45)
-    agrees(len(x), runpy.run_path(path)["kernel"], x, np.zeros_like(x))
+    agrees(len(x), runpy.run_path(path)["kernel"], x, np.full_like(x, 10**9))

@@ -26,7 +26,7 @@ def is_array(value: object) -> bool:
         return known
     if isinstance(value, np.generic | type):
         return False
-    if hasattr(value, "__array_interface__") or hasattr(type(value), "__dlpack__"):
+    if hasattr(value, "__array_interface__") or hasattr(value, "__dlpack__"):
         return True
     try:
         memoryview(value).release()  # type: ignore[arg-type]

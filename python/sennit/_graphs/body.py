@@ -10,7 +10,7 @@ from .._arrays.locks import Locks
 from .._core import Error
 from .._numbers.number import described, is_number
 from .._tracing.join import is_same
-from .changes import Change, changes_in, rebinding_error
+from .changes import Change, changes_in, is_data, rebinding_error
 from .reach import MISSING, Reach
 from .usage import Usage, around_with
 
@@ -31,8 +31,10 @@ def locked(arrays: Iterable[Any]) -> Iterator[None]:
 
 
 def _check(call: str, change: Change) -> None:
-    is_carried_number = call in REPEATS and is_number(change.old) and change.is_carried
-    if is_carried_number or (change.is_of_data and change.is_carried):
+    is_carried_number = call in REPEATS and is_number(change.old) and change.old_reads
+    if is_carried_number or (
+        (change.is_of_data or (is_number(change.old) and is_data(change.new))) and change.is_carried
+    ):
         raise rebinding_error(call, change)
 
 

@@ -58,17 +58,18 @@ class GraphFunction(Generic[P, R]):
             entry = self._captured(arguments, valid)
         else:
             self._captures_in_a_row = 0
-        graph, is_taken = entry.graph_for(arguments)
-        self._latest = graph
-        if is_taken:
-            self._shortcuts = tuple(each for each in self._shortcuts if each[2] is not graph)
+        graph = self._latest = entry.graph_for(arguments, self._forget)
         if not entry.carried:
             self._entries = [entry, *(e for e in self._entries if e is not entry)][:MOST_ENTRIES]
             if (expected := arguments.expected()) is not None:
-                kept = [s for s in self._shortcuts if s[2] is not graph and s[4] in self._entries]
+                self._forget(graph)
+                kept = [each for each in self._shortcuts if each[4] in self._entries]
                 shortcut = expected, entry.guards, graph, entry.finish, entry
                 self._shortcuts = (shortcut, *kept)[:MOST_SHORTCUTS]
         return entry, graph
+
+    def _forget(self, graph: _core.Graph) -> None:
+        self._shortcuts = tuple(each for each in self._shortcuts if each[2] is not graph)
 
     def _captured(self, arguments: Arguments, valid: list[Entry]) -> Entry:
         entry = Entry(self._function, arguments, self._passes)

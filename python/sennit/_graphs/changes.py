@@ -27,7 +27,7 @@ class Change(NamedTuple):
     @property
     def is_carried(self) -> bool:
         """Whether running the body again could record other calls."""
-        is_counter = is_number(self.old) and not self.is_of_data
+        is_counter = is_number(self.old) and not (self.is_of_data or is_data(self.new))
         return self.old_reads > (1 if is_counter else 0)
 
 

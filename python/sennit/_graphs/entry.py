@@ -183,22 +183,23 @@ class Entry:
 
         return finisher(result)
 
-    def graph_for(self, arguments: Arguments) -> tuple[_core.Graph, bool]:
-        """And whether it is one that other arguments had."""
+    def graph_for(self, arguments: Arguments, forget: Callable[[_core.Graph], None]) -> _core.Graph:
+        """Calls `forget` on a graph before it takes that from other arguments."""
         for place, slot in self._slots.items():
             slot.set(arguments.scalars[place])
-        places, is_taken = arguments.places, False
-        binding = self.bindings.pop(places, None)
-        if binding is None:
-            is_taken = len(self.bindings) == MOST_BINDINGS
-            model = next(iter(self.bindings))
-            graph, old = self.bindings[model]
+        places = arguments.places
+        if places not in self.bindings:
             new = arguments.borrowed_handles(self._labels)
-            binding = Binding(graph.moved(old, new, not is_taken), new)
-            if is_taken:
-                del self.bindings[model]
-        self.bindings[places] = binding
-        return binding.graph, is_taken
+            oldest = next(iter(self.bindings))
+            graph, old = self.bindings[oldest]
+            if len(self.bindings) < MOST_BINDINGS:
+                graph = graph.moved(old, new)
+            else:
+                forget(self.bindings.pop(oldest).graph)
+                graph.move(old, new)
+            self.bindings[places] = Binding(graph, new)
+        self.bindings[places] = self.bindings.pop(places)  # as the last used
+        return self.bindings[places].graph
 
     def accept_changes(self, by: "Entry") -> None:
         def place(guard: Guard) -> Hashable:

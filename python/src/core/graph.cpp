@@ -47,9 +47,10 @@ void update(const HeldGraph& self,
   });
 }
 
-HeldGraph moved(const HeldGraph& self, const Handles& old, const Handles& fresh, bool copies) {
+template <bool Copies>
+HeldGraph moved(const HeldGraph& self, const Handles& old, const Handles& fresh) {
   const std::vector<detail::Handle> from = handles_of(old), to = handles_of(fresh);
-  return working([&] { return detail::move_graph(*self, from, to, copies); });
+  return working([&] { return detail::move_graph(*self, from, to, Copies); });
 }
 
 bool wait_for(const HeldLaunch& self, double seconds) {
@@ -106,7 +107,8 @@ void bind_graph(nb::module_& m) {
            })
       .def("prepare", unlocked(&Graph::prepare))
       .def("update", &update)
-      .def("moved", &moved)
+      .def("moved", &moved<true>)
+      .def("move", &moved<false>)
       .def("tune", &tune, "budget"_a.none(), "full"_a, "seed"_a, "log"_a, "progress"_a,
            "should_stop"_a.none())
       .def("configure", [](const HeldGraph& self,

@@ -1,0 +1,142 @@
+"""Other libraries' arrays are used in place, and a View converts back."""
+
+import array
+import gc
+import weakref
+
+import numpy as np
+import pytest
+from kernels import add_up, axpy
+
+import sennit
+
+
+def number(i, j, a):
+    a[i, j] = 10 * i + j
+
+
+@pytest.mark.parametrize(
+    "part",
+    [np.s_[:], np.s_[1::2, ::3], np.s_[::-1], np.s_[4:1:-2, ::-1], np.s_[2:3, 5:]],
+    ids=str,
+)
+@pytest.mark.parametrize("order", "CF")
+def test_strided_arrays_are_written_in_place(part, order):
+    got, wanted = np.zeros((6, 7), order=order), np.zeros((6, 7))
+    sennit.parallel_for(got[part].shape, number, got[part])
+    wanted[part] = np.fromfunction(lambda i, j: 10 * i + j, wanted[part].shape)
+    np.testing.assert_array_equal(got, wanted)
+
+    view = sennit.View(6, 7, order=order)
+    sennit.parallel_for(view[part].shape, number, view[part])
+    np.testing.assert_array_equal(view, wanted)
+    np.testing.assert_array_equal(view[part][::-1].T, wanted[part][::-1].T)
+
+
+class OnlyDLPack:
+    def __init__(self, inside):
+        self.__dlpack__, self.__dlpack_device__ = inside.__dlpack__, inside.__dlpack_device__
+
+
+def test_buffers_and_dlpack():
+    numbers, raw, inside = array.array("f", [1, 2]), bytearray(2), np.ones(2)
+    for y in (numbers, raw, OnlyDLPack(inside)):
+        sennit.parallel_for(2, axpy, y, 2, b"\x01\x03")
+    assert (list(numbers), list(raw), list(inside)) == ([3, 8], [2, 6], [3, 7])
+
+
+def test_tensors():
+    torch = pytest.importorskip("torch")
+    y, x = torch.zeros(3, 2)[:, 1], torch.arange(3.0, requires_grad=True)
+    step = sennit.graph(lambda y, x: sennit.parallel_for(3, axpy, y, 2, x))
+    for _ in range(3):
+        step(y, x)
+    assert y.tolist() == [0, 6, 12]
+    with pytest.raises(sennit.Error, match="tensor was changed"):
+        sennit.capture(lambda: y.add_(1))
+
+
+def test_a_read_only_array_is_read_and_never_written():
+    x = np.broadcast_to(np.float32(2), 5)
+    assert float(sennit.parallel_reduce(5, add_up, x)) == 10
+    for write in (
+        lambda: sennit.parallel_for(5, axpy, x, 1, x),
+        lambda: sennit.fill(x, 0),
+        lambda: sennit.sort_by_key(b"ba"),
+    ):
+        with pytest.raises(sennit.Error, match="read-only"):
+            write()
+    assert not np.asarray(sennit.View.wrap(x)).flags.writeable
+
+
+@pytest.mark.parametrize(
+    ("x", "words"),
+    [
+        (np.zeros(2, "f2"), "not float16"),
+        (np.zeros(2, ">f8"), "byte order"),
+        (np.zeros(2, object), "not object"),
+        (np.zeros((1,) * 5), "1 to 4 dimensions"),
+        (np.zeros(2, "f8,i1")["f0"], "stride"),
+        (np.frombuffer(bytes(17), "f8", offset=1), "aligned"),
+        (np.ma.zeros(2), "mask"),
+    ],
+)
+def test_an_array_that_cannot_be_used(x, words):
+    with pytest.raises(sennit.Error, match=words):
+        sennit.parallel_reduce(1, add_up, x)
+
+
+def test_a_graph_keeps_its_arrays_alive():
+    x, y = np.ones(3), np.zeros(3)
+    alive = weakref.ref(x)
+    graph = sennit.capture(lambda x=x: sennit.parallel_for(3, axpy, y, 1, x))
+    del x
+    graph.launch()
+    assert alive() is not None
+    assert y.tolist() == [1, 1, 1]
+    del graph
+    gc.collect()
+    assert alive() is None
+
+
+def test_loops_on_arrays_wait_only_in_deferred():
+    y = np.zeros(3)
+    with sennit.deferred():
+        sennit.parallel_for(3, axpy, y, 1, np.ones(3))
+        sennit.parallel_for(3, axpy, y, 1, np.ones(3))
+        assert not y.any()
+    assert y.tolist() == [2, 2, 2]
+
+
+def test_a_view_is_pinned_while_its_array_lives():
+    view, ones = sennit.View("y", 3), sennit.View(3)
+    sennit.fill(ones, 1)
+    seen = np.asarray(view)[1:]
+    sennit.parallel_for(3, axpy, view, 2, ones)
+    assert seen.tolist() == [2, 2]
+    seen[0] = 5
+    assert float(sennit.parallel_reduce(3, add_up, view)) == 9
+    del view
+    assert seen.tolist() == [5, 2]
+
+
+def test_a_view_on_the_host():
+    view = sennit.View("u", (2, 3), dtype="i4")
+    view[1] = [1, 2, 3]
+    view += 1
+    assert (view.label, view.shape, view.dtype, view.size, len(view)) == ("u", (2, 3), "i4", 6, 2)
+    assert (view[1, -1], list(view[1]), np.sum(view * 2)) == (4, [2, 3, 4], 24)
+    assert np.shares_memory(np.from_dlpack(view), np.asarray(view))
+    assert np.asarray(sennit.View(0)).shape == (0,)
+
+
+def test_copies_rotation_and_sorting():
+    a, b = np.arange(5.0), np.zeros(5)
+    sennit.deep_copy(a[::-1], a)
+    sennit.rotate(a, b)
+    assert (a.tolist(), b.tolist()) == ([0] * 5, [4, 3, 2, 1, 0])
+    rows = np.arange(10).reshape(5, 2)
+    sennit.sort_by_key(b, rows)
+    assert rows[:, 0].tolist() == [8, 6, 4, 2, 0]
+    with pytest.raises(sennit.Error, match="one type and shape"):
+        sennit.deep_copy(a, rows)

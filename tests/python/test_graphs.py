@@ -1,0 +1,271 @@
+"""capture, control flow between loops, the builder, and Python steps."""
+
+import shutil
+
+import numpy as np
+import pytest
+from kernels import add_up, axpy
+
+import sennit
+
+ONES = np.ones(4)
+
+
+def bump(y, by=1):
+    sennit.parallel_for(len(y), axpy, y, by, ONES)
+
+
+def test_capture_fuses_and_drops_a_temporary():
+    y = np.zeros(4)
+
+    def body():
+        t = sennit.View("t", 4)
+        for _ in range(2):
+            bump(t)
+        sennit.parallel_for(4, axpy, y, 1, t)
+
+    graph = sennit.capture(body)
+    assert not y.any()
+    graph.launch()
+    assert graph.launch_async().wait()
+    assert y.tolist() == [4] * 4
+    assert (graph.stats().kernels, graph.stats().temporaries_removed) == (1, 1)
+    assert "test_graphs.py" in graph.explain()
+    assert [node.kind for node in graph.nodes()] == ["kernel"]
+    assert graph.profile().kernels[0].runs == 1
+    assert sennit.capture(body, fuse=False).stats().kernels > 1
+
+
+def test_update():
+    y, z = np.zeros(4), np.zeros(4)
+    graph = sennit.capture(lambda: bump(y))
+    graph.update([(y, z)])
+    graph.launch()
+    assert (y[0], z[0]) == (0, 1)
+
+
+def test_a_notebook_draws_a_graph(monkeypatch):
+    graph = sennit.capture(lambda: bump(np.zeros(4)))
+    assert shutil.which("dot"), "scripts/setup installs Graphviz"
+    assert "<svg" in graph._repr_svg_()
+    assert "axpy" in graph._repr_svg_()
+    monkeypatch.setenv("PATH", "")
+    assert graph._repr_svg_() is None
+    assert "axpy" in graph._repr_markdown_()
+
+
+def test_control_flow_in_blocks():
+    y, count, running = np.zeros(4), sennit.Variable(0), sennit.Variable(True)
+    with sennit.repeat_while(running, limit=100) as loop:
+        with sennit.repeat(3):
+            count += 1
+        with sennit.run_if(count % 2):
+            bump(y)
+        total = sennit.parallel_reduce(4, add_up, y)
+        running.set(total < 12)
+    assert (int(loop.passes), int(count), float(total), y[0]) == (5, 15, 12, 3)
+
+
+def test_control_flow_in_functions():
+    y, running = np.zeros(4), sennit.Variable(True)
+    sennit.repeat(2, lambda: bump(y))
+    assert int(sennit.repeat_while(running, lambda: bump(y, 10), limit=3)) == 3
+    sennit.run_if(~running, lambda: bump(y, 1000), lambda: bump(y, 100))
+    sennit.run_switch(sennit.Scalar(1), lambda: bump(y, 1000), lambda: bump(y, 0.5))
+    assert y[0] == 132.5
+
+
+def test_a_block_that_raises_records_nothing():
+    y = np.zeros(4)
+    with pytest.raises(KeyError), sennit.repeat(2):
+        {}[bump(y)]
+    y += 1
+    bump(y)
+    assert y[0] == 2
+
+
+def swap_in_block(u, v):
+    with sennit.repeat(3):
+        sennit.parallel_for(4, axpy, u, 1, v)
+        u, v = v, u
+
+
+def swap_in_function(u, v):
+    def body():
+        nonlocal u, v
+        sennit.parallel_for(4, axpy, u, 1, v)
+        u, v = v, u
+
+    sennit.repeat(3, body)
+
+
+def swap_in_list(*arrays):
+    pair = list(arrays)
+    with sennit.repeat(3):
+        sennit.parallel_for(4, axpy, pair[0], 1, pair[1])
+        pair.reverse()
+
+
+def carry_a_scalar(u, v):
+    total = sennit.Scalar(0.0)
+    with sennit.repeat(3):
+        total += sennit.parallel_reduce(4, add_up, u)
+
+
+def carry_a_sum_from_zero(u, v):
+    total = 0.0
+    with sennit.repeat(3):
+        total += sennit.parallel_reduce(4, add_up, u)
+
+
+def carry_a_number(u, v):
+    t = 0.0
+    with sennit.repeat(3):
+        bump(u, t)
+        t += 0.1
+
+
+def count_passes(u, v):
+    passes = 0
+    with sennit.repeat(3):
+        bump(u)
+        passes += 1
+    return passes
+
+
+def rebind_under_a_condition(u, v):
+    a = sennit.Scalar(1.0)
+    with sennit.run_if(sennit.Scalar(False)):
+        a = sennit.Scalar(2.0)
+    bump(u, a)
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        swap_in_block,
+        swap_in_function,
+        swap_in_list,
+        carry_a_scalar,
+        carry_a_sum_from_zero,
+        carry_a_number,
+        count_passes,
+        rebind_under_a_condition,
+    ],
+)
+def test_rebinding_what_a_body_carries_is_an_error(mistake):
+    u, v = np.zeros(4), np.ones(4)
+    for run in (mistake, sennit.graph(mistake)):
+        with pytest.raises(sennit.Error, match="rebinds"):
+            run(u, v)
+    assert not u.any()
+    assert u.flags.writeable
+
+
+def test_a_name_may_be_used_again_for_something_new():
+    y = np.zeros(4)
+    for k in range(2):
+        with sennit.repeat(2):
+            for k in range(2):
+                t = sennit.View(4)
+                bump(t, k)
+                total = sennit.parallel_reduce(4, add_up, t)
+                bump(y, total)
+    assert y[0] == 16
+
+
+def test_a_view_made_in_a_block_is_still_a_temporary():
+    def body():
+        t = sennit.View(4)
+        with sennit.repeat(2):
+            u = sennit.View(4)
+            bump(u)
+            sennit.parallel_for(4, axpy, t, 1, u)
+
+    assert sennit.capture(body).stats().temporaries_removed >= 1
+
+
+def test_numpy_cannot_write_to_a_captured_array():
+    y, whole = np.zeros(4), np.zeros(8)
+
+    def before():
+        y[0] = 1
+        bump(y)
+
+    def through_its_base():
+        bump(whole[:4])
+        whole[:] = 1
+
+    for body in (before, through_its_base):
+        with pytest.raises(sennit.Error, match="read-only while it is captured"):
+            sennit.capture(body)
+    with pytest.raises(ValueError, match="read-only"), sennit.repeat(2):
+        np.add(y, 1, out=y)
+    sennit.capture(lambda: bump(whole[4:])).launch()
+    whole[0] = y[0] = 2
+    assert whole.tolist() == [2, 0, 0, 0, 1, 1, 1, 1]
+
+
+def test_looking_during_a_capture_is_an_error():
+    with pytest.raises(sennit.Error, match=r"test_graphs\.py"):
+        sennit.capture(lambda: sennit.Scalar(1) > 0 or None)
+
+
+def test_streams_order_what_data_does_not():
+    order = []
+    with sennit.GraphBuilder() as builder:
+        builder.begin()
+        first, second = builder.split(2)
+        with builder.on(second):
+            sennit.on_host([], [], lambda: order.append(1))
+            done = builder.record_event()
+        builder.wait(done)
+        sennit.on_host([], [], lambda: order.append(2))
+        builder.join([first, second])
+        graph = builder.end()
+    graph.launch()
+    assert order == [1, 2]
+    assert len(graph.edges()) == 1
+    with pytest.raises(sennit.Error, match="closed"):
+        builder.begin()
+
+
+def test_python_steps():
+    x, y, scale = sennit.View(1000), np.zeros(1000), sennit.Variable(0.0)
+
+    def decide():
+        assert not np.asarray(x).flags.writeable
+        scale.set(x[0] + 1)
+
+    def scale_tile(part):
+        y[part] = np.asarray(x)[part] * scale.get()
+
+    def body():
+        sennit.fill(x, 2)
+        sennit.on_host("decide", [x], [scale], decide)
+        sennit.launch_native(1000, [x, scale], [y], scale_tile, reach=0)
+
+    sennit.capture(body).launch()
+    assert (y == 6).all()
+
+
+def test_a_python_steps_exception_reaches_the_caller():
+    y = sennit.View(4)
+    graph = sennit.capture(lambda: sennit.on_host([], [y], lambda: 1 / 0))
+    for launch in (graph.launch, lambda: graph.launch_async().wait()):
+        with pytest.raises(ZeroDivisionError):
+            launch()
+    with pytest.raises(sennit.Error):
+        np.asarray(y)
+
+
+def test_tuning():
+    y, x = np.zeros(100_000), np.ones(100_000)
+    step = sennit.graph(lambda y, x: sennit.parallel_for(len(y), axpy, y, 2, x))
+    report = step.tune(y, x, budget_seconds=1.5, progress=False)
+    assert report.tried > 0
+    assert report.failures.total == 0
+    assert not y.any()
+    step(y, x)
+    assert (y == 2).all()
+    assert any(record.name == "axpy" for record in sennit.tuning_records())

@@ -1,0 +1,294 @@
+"""`@sennit.graph` replays when it may, and is never stale."""
+
+import copy
+import dataclasses
+import gc
+import sys
+import threading
+import types
+import weakref
+
+import numpy as np
+import pytest
+from kernels import add_up, axpy
+
+import sennit
+
+SCALE = 1.0
+TABLE = [1.0]
+WEIGHTS = np.ones(1)
+options = types.SimpleNamespace(scale=1.0, nested={"scale": 1.0})
+
+
+@dataclasses.dataclass(slots=True)
+class Slotted:
+    scale: float = 1.0
+
+    @property
+    def twice(self):
+        return self.scale
+
+
+slotted = Slotted()
+
+
+def helper():
+    return 1.0
+
+
+@pytest.fixture
+def captures():
+    return []
+
+
+@pytest.fixture
+def step(captures):
+    @sennit.graph
+    def step(y, x, a=2.0):
+        captures.append(1)
+        sennit.parallel_for(len(x), axpy, y, a, x)
+        return sennit.parallel_reduce(len(x), add_up, y)
+
+    return step
+
+
+def test_it_is_captured_once_for_each_shape_type_and_number(step, captures):
+    for _ in range(3):
+        for n, dtype, a in [(3, "f8", 2), (4, "f8", 2), (3, "f4", 2), (3, "f8", 3)]:
+            assert float(step(np.zeros(n, dtype), np.ones(n, dtype), a)) == a * n
+    assert len(captures) == 4
+    assert (step.stats().loops, step.stats().kernels) == (2, 1)
+
+
+def test_other_arrays_need_no_capture(step, captures):
+    ys, x = np.zeros((7, 3)), np.ones(3)
+    rows = list(ys)
+    for _ in range(3):
+        for y in rows:
+            step(y, x)
+    assert (ys == 6).all()
+    assert len(captures) == 1
+
+
+def test_other_views_variables_and_scalars_need_no_capture(step, captures):
+    for k in range(6):
+        whole, x = sennit.View(9), sennit.View(3)
+        sennit.fill(x, 1)
+        step(whole[k : k + 3], x, sennit.Variable(1.0 + k))
+        step(whole[k : k + 3], x, a=sennit.Scalar(2.0 * k))
+        assert list(whole) == [0] * k + [1 + 3 * k] * 3 + [0] * (6 - k)
+    assert len(captures) == 2
+
+
+def test_arguments_that_come_to_overlap_are_not_fused_as_before():
+    def put(i, to, source):
+        to[i] = source[i] + 1
+
+    @sennit.graph
+    def chain(a, b, c, d):
+        sennit.parallel_for(len(a), put, b, a)
+        sennit.parallel_for(len(a), put, d, c)
+
+    chain(*np.zeros((4, 5000)))
+    a, middle, d = np.arange(5000.0), np.zeros(5001), np.zeros(5000)
+    chain(a, middle[:-1], middle[1:], d)
+    np.testing.assert_array_equal(d[:-1], a[1:] + 2)
+
+
+def test_an_argument_that_is_also_reached_another_way():
+    fixed, other = sennit.View(1), sennit.View(1)
+    fixed[0], other[0] = 1, 10
+    step = sennit.graph(lambda y: sennit.parallel_for(1, axpy, y, 1, fixed))
+    step(fixed)
+    step(other)
+    assert (fixed[0], other[0]) == (2, 12)
+
+
+def test_an_array_that_changed_in_place_is_noticed(step):
+    y, x = np.zeros(4), np.ones(4)
+    step(y, x), step(y, x)
+    y.flags.writeable = False
+    with pytest.raises(sennit.Error, match="read-only"):
+        step(y, x)
+
+
+def test_it_does_not_keep_its_arguments(step):
+    y = np.zeros(3)
+    step(y, np.ones(3)), step(y, np.ones(3))
+    alive = weakref.ref(y)
+    del y
+    assert alive() is None
+
+
+def test_each_result_is_its_own():
+    @sennit.graph
+    def step(y):
+        doubled = sennit.View(1)
+        sennit.parallel_for(1, axpy, y, 1, y)
+        sennit.deep_copy(doubled, y)
+        return {"total": sennit.parallel_reduce(1, add_up, y), "rest": (doubled, y, 7)}
+
+    y = np.ones(1)
+    results = [step(y) for _ in range(3)]
+    assert [(float(r["total"]), r["rest"][0][0]) for r in results] == [(2, 2), (4, 4), (8, 8)]
+    assert results[2]["rest"][1] is y
+
+
+def set_global(patch):
+    patch.setitem(globals(), "SCALE", 3.0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        set_global,
+        lambda patch: patch.setitem(globals(), "helper", lambda: 3.0),
+        lambda patch: patch.setattr(helper, "__code__", (lambda: 3.0).__code__),
+        lambda patch: patch.setattr(options, "scale", 3.0),
+        lambda patch: patch.setitem(options.nested, "scale", 3.0),
+        lambda patch: patch.setattr(slotted, "scale", 3.0),
+        lambda patch: patch.setitem(globals(), "WEIGHTS", np.full(1, 3.0)),
+        lambda patch: patch.setitem(globals(), "abs", lambda _: 3.0),
+        lambda patch: TABLE.__setitem__(0, 3.0),
+        lambda patch: WEIGHTS.fill(3),
+    ],
+)
+@pytest.mark.parametrize("in_kernel", [False, True])
+def test_a_changed_value_is_never_stale(change, in_kernel, monkeypatch):
+    monkeypatch.setitem(globals(), "TABLE", [1.0])
+    monkeypatch.setitem(globals(), "WEIGHTS", np.ones(1))
+
+    def scale():
+        of_objects = options.scale * options.nested["scale"] * slotted.twice
+        return SCALE * helper() * of_objects * TABLE[0] * WEIGHTS[0] * abs(1)
+
+    def store(i, y, value):
+        y[i] = scale() if value is None else value
+
+    step = sennit.graph(lambda y: sennit.parallel_for(1, store, y, None if in_kernel else scale()))
+    y = np.zeros(1)
+    step(y), step(y)
+    assert y[0] == 1
+    change(monkeypatch)
+    step(y)
+    assert y[0] == 3
+
+
+def test_a_changed_closure_or_module_is_never_stale(monkeypatch):
+    a, y = 1, np.zeros(1)
+    module = types.ModuleType("settings_of_a_user")
+    module.b = 10
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    step = sennit.graph(lambda: sennit.fill(y, a + module.b))
+    seen = []
+    for a, module.b in [(1, 10), (2, 10), (2, 20)]:  # noqa: B007
+        step(), step()
+        seen.append(y[0])
+    assert seen == [11, 12, 22]
+
+
+def test_an_array_made_from_another_is_never_stale():
+    x, y = np.ones(100_000), np.zeros(100_000)
+    step = sennit.graph(lambda: sennit.deep_copy(y, x * 2))
+    step()
+    x += 1
+    step()
+    assert (y == 4).all()
+
+
+class Simulation:
+    def __init__(self):
+        self.y, self.time, self.steps = np.zeros(1), 0.0, 0
+
+    @sennit.graph
+    def follow_time(self):
+        self.time += 1
+        sennit.fill(self.y, self.time)
+
+    @sennit.graph
+    def double(self):
+        self.steps += 1
+        sennit.parallel_for(1, axpy, self.y, 1, self.y)
+        self.total = sennit.parallel_reduce(1, add_up, self.y)
+        return self.total
+
+
+def test_a_function_that_changes_what_it_uses_is_captured_each_time():
+    simulation = Simulation()
+    with pytest.warns(RuntimeWarning, match="changes time"):
+        [simulation.follow_time() for _ in range(25)]
+    assert simulation.y[0] == 25
+
+
+def test_each_instance_has_its_own_captures():
+    first = Simulation()
+    first.y += 1
+    assert [float(first.double()) for _ in range(3)] == [2, 4, 8]
+    assert first.steps == 1
+    second = copy.copy(first)
+    second.y = np.ones(1)
+    assert (float(second.double()), float(first.double())) == (2, 16)
+    alive = weakref.ref(first)
+    del first, second
+    gc.collect()
+    assert alive() is None
+
+
+def test_what_a_replay_would_get_wrong_is_an_error():
+    u, v = np.zeros(2), np.ones(2)
+
+    def swaps(y):
+        nonlocal u, v
+        sennit.deep_copy(u, v)
+        u, v = v, u
+
+    def assigns(y):
+        y[0] = 1
+
+    def adds(y):
+        y += 1
+
+    for function, words in [
+        (swaps, "rebinds"),
+        (assigns, "cannot be assigned"),
+        (adds, "cannot be assigned"),
+        (lambda y: np.negative(y, out=y), "cannot be assigned"),
+        (lambda y: u.fill(1), "read-only while"),
+        (lambda y: sennit.parallel_for(2, axpy, np.zeros(2), 1, y), "use a sennit.View"),
+        (lambda y: y[1:], "not a slice"),
+    ]:
+        y = np.zeros(2)
+        with pytest.raises(sennit.Error, match=words):
+            sennit.graph(function)(y)
+        assert y.flags.writeable
+        assert not y.any()
+
+
+def test_one_inside_another_fuses(step):
+    @sennit.graph
+    def twice(y, x):
+        return step(y, x) + step(y, x)
+
+    assert float(twice(np.zeros(2), np.ones(2))) == 12
+    assert twice.stats().loops == 4
+
+
+def test_a_host_step_sees_this_calls_arguments():
+    seen = []
+    step = sennit.graph(lambda y: sennit.on_host([y], [], lambda: seen.append(y[0])))
+    for k in range(3):
+        step(np.full(1, k))
+    assert seen == [0, 1, 2]
+
+
+def test_threads_get_their_own_results(step):
+    results = {}
+
+    def work(k):
+        y, x = np.zeros(100), np.full(100, float(k))
+        results[k] = [float(step(y, x)) for _ in range(50)]
+
+    threads = [threading.Thread(target=work, args=[k]) for k in range(6)]
+    [thread.start() for thread in threads]
+    [thread.join() for thread in threads]
+    assert results == {k: [200 * k * n for n in range(1, 51)] for k in range(6)}
