@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from . import _core
 from ._core import Combine, Error
+from ._labels import split_label
 from ._numbers.complex import Complex
 from ._numbers.kind import INT, Kind
 from ._numbers.number import (
@@ -20,7 +21,6 @@ from ._numbers.number import (
     kind_of,
     operand,
     scalar_of,
-    split_label,
 )
 from ._tracing.accumulators import Accumulator, Reducer, Sum
 from ._tracing.calls import call, intrinsic

@@ -127,7 +127,8 @@ def test_a_view_on_the_host():
     assert (view.label, view.shape, view.dtype, view.size, len(view)) == ("u", (2, 3), "i4", 6, 2)
     assert (view[1, -1], list(view[1]), np.sum(view * 2)) == (4, [2, 3, 4], 24)
     assert np.shares_memory(np.from_dlpack(view), np.asarray(view))
-    assert np.asarray(sennit.View(0)).shape == (0,)
+    empty = sennit.View(0)
+    assert (empty.label, np.asarray(empty).shape) == ("empty", (0,))
 
 
 def test_copies_rotation_and_sorting():

@@ -8,11 +8,13 @@ import pytest
 
 # Each imports one package, and defines a function that works with it.
 SENNIT = """
-import sennit.collective
+import math, sennit
 
 def use_sennit():
-    plan = sennit.collective.build("allreduce_ring", 2)
-    assert plan.run([[1, 2], [3, 4]])[0].tolist() == [4, 6]
+    def circle(i, total):
+        total += math.sin(i) ** 2 + math.cos(i) ** 2
+
+    assert round(sennit.parallel_reduce(100_000, circle).get()) == 100_000
 """
 NUMBA = """
 import numba, numpy as np

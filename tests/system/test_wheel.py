@@ -122,6 +122,14 @@ def test_the_collective_language(venv):
     assert json.loads(report)["verdict"] == "ok"
 
 
+def test_a_graph_and_its_tuning(venv):
+    tune = 'print("tried", normalise.tune(y, x, budget_seconds=2).tried)'
+    printed = venv.script((ROOT / "examples/normalise.py").read_text() + tune)
+    assert "3 loops in 2 kernels" in printed
+    assert "y[0] = 0.001" in printed
+    assert re.search(r"tried [1-9]", printed)
+
+
 def test_the_command(venv):
     assert "converged" in venv.run("sennit", "solve", "--problem", "poisson3d:4")
     version = json.loads(venv.run("python", "-m", "sennit", "info", "--json"))["version"]

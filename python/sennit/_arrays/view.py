@@ -11,8 +11,9 @@ import numpy.typing as npt
 
 from .. import _core
 from .._core import Error
+from .._labels import assigned_name, split_label
 from .._numbers.kind import CODES, DTYPES, PART_OF, WHOLE_OF, DType, checked_dtype
-from .._numbers.number import described, split_label
+from .._numbers.number import described
 from . import locks
 from .foreign import Array, as_numpy, is_array
 
@@ -56,7 +57,9 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         if any(abs(extent) >= 2**63 for extent in shape):
             raise Error("the view is too large to address")
         code, parts = _element(checked_dtype(dtype))
-        self._adopt(_core.Handle.allocate(label, code, parts, shape, order == "F"))
+        self._adopt(
+            _core.Handle.allocate(label or assigned_name(), code, parts, shape, order == "F")
+        )
 
     def _adopt(
         self, handle: _core.Handle, writable: bool = True, flips: Sequence[bool] = ()

@@ -7,9 +7,10 @@ from .. import _core
 from .._arrays import view
 from .._arrays.foreign import is_array
 from .._core import Error
+from .._labels import split_label
 from .._loops import dimensions_of
 from .._numbers.arithmetic import is_known
-from .._numbers.number import Stored, Variable, handle_of, split_label
+from .._numbers.number import Stored, Variable, handle_of
 
 Declaration = tuple[_core.Handle, bool, bool]
 

@@ -1,6 +1,6 @@
 """Val, Scalar and Variable, and the one function that computes with them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy.typing as npt
 
 from .. import _core
 from .._core import Error, Op
+from .._labels import assigned_name, split_label
 from . import kind as kinds
 from .kind import BOOL, CODES, DTYPES, DType, Interval, Kind
 
@@ -225,7 +226,9 @@ class Variable(Stored):
         value = given[0] if given else 0.0 if dtype is None else False
         self._kind = _real_kind("Variable", value, dtype)
         self._check(value)
-        self._held = _core.record_variable(label, CODES[self.dtype], operand(value))
+        self._held = _core.record_variable(
+            label or assigned_name(), CODES[self.dtype], operand(value)
+        )
 
     def set(self, value: Any) -> None:
         self._check(value)
@@ -251,12 +254,6 @@ class Variable(Stored):
 
     def __copy__(self) -> Self:
         return self
-
-
-def split_label(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
-    if arguments and isinstance(arguments[0], str):
-        return arguments[0], tuple(arguments[1:])
-    return "", tuple(arguments)
 
 
 def _real_kind(what: str, value: Any, dtype: Any) -> Kind:
