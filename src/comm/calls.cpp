@@ -6,6 +6,7 @@
 #include "comm/tags.hpp"
 #include "runtime/transfers.hpp"
 #include "sennit/comm.hpp"
+#include "sennit/detail/comm_for_bindings.hpp"
 
 namespace sennit {
 namespace comm {
@@ -103,13 +104,13 @@ void submit(const GroupRef& group, Request&& request, const CallViews& uses) {
 
 /// The other ranks may well go on to make a collective that throws here.
 template <class Submit>
-void submit_or_refuse(Group& group, const Submit& submit) {
+void submit_or_refuse(const GroupRef& group, const Submit& submit) {
   try {
     submit();
   } catch (const Contained&) {
     throw;
   } catch (const std::exception& error) {
-    if (!runtime::is_in_body()) group.refuse(error.what());
+    detail::refuse_collective(group, error.what());
     throw;
   }
 }
@@ -223,19 +224,25 @@ detail::GroupRef detail::group_of(const void* mpi_communicator) {
   return comm::Session::get().group_of(mpi_communicator);
 }
 
+void detail::refuse_collective(const GroupRef& group, std::string_view cause) {
+  if (!runtime::is_in_body()) group->refuse(cause);
+}
+
+void detail::announce_exit_status(int status) { comm::Session::get().exit_status = status; }
+
 void detail::submit_collective(const GroupRef& group, const CollectiveCall& call) {
-  comm::submit_or_refuse(*group, [&] { comm::check_and_submit(group, call); });
+  comm::submit_or_refuse(group, [&] { comm::check_and_submit(group, call); });
 }
 
 void detail::submit_uneven(const GroupRef& group, const Handle& in, const Handle& counts_sent,
                            const Handle& out, const Handle& counts_received, Location where) {
   comm::submit_or_refuse(
-      *group, [&] { comm::check_and_submit(group, in, counts_sent, out, counts_received, where); });
+      group, [&] { comm::check_and_submit(group, in, counts_sent, out, counts_received, where); });
 }
 
 void detail::submit_barrier(const GroupRef& group, Location where) {
   const Source source{"barrier", {}, where};
-  comm::submit_or_refuse(*group,
+  comm::submit_or_refuse(group,
                          [&] { comm::submit(group, {source}, CallViews(source, *group, {})); });
 }
 

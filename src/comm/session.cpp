@@ -50,7 +50,7 @@ void Session::start_mpi(bool may_initialise) {
   }
   driver_ = &driver;
   pthread_atfork(nullptr, nullptr, in_child);
-  driver.before_finish([] { get().close(0); });
+  driver.before_finish([] { get().close(get().exit_status); });
 }
 
 std::shared_ptr<Group> Session::join(Lock& lock, Driver::Comm comm) {

@@ -22,6 +22,8 @@ class Session {
 
   /// Held to touch any group, or MPI. The rest need it.
   std::mutex mutex;
+  /// As far as is known when the program itself finalises MPI. It needs no lock.
+  std::atomic<int> exit_status{0};
 
   /// Needs no lock, which a child may have been left with.
   static bool is_forked() { return forked; }

@@ -68,6 +68,8 @@ class SENNIT_API Interruptible {
   /// Whether `check` has thrown, now or before.
   bool poll() noexcept;
   [[nodiscard]] const std::exception_ptr& thrown() const { return thrown_; }
+  /// This thread's, or null.
+  [[nodiscard]] static Interruptible* innermost() { return Interruptible(nullptr).outer_; }
 
  private:
   void (*check_)();
