@@ -66,7 +66,7 @@ std::shared_ptr<Group> Session::join(Lock& lock, Driver::Comm comm) {
   driver_->attach(comm, member.get(),
                   [](void* freed) { static_cast<Member*>(freed)->is_orphan = true; });
   if (const std::uint64_t seed = detail::comm_hooks().delay_seed; seed != 0)
-    delay_seed_ = seed * 1000 + member->group->wiring.rank;
+    delay_seed = seed * 1000 + member->group->wiring.rank;
   return members_.emplace_back(std::move(member))->group;
 }
 
@@ -157,7 +157,7 @@ void Session::keep_moving() {
 void Session::pause_at_random() {
   constexpr unsigned one_in = 16;
   constexpr unsigned most_microseconds = 300;
-  thread_local std::minstd_rand dice(delay_seed_);
+  thread_local std::minstd_rand dice(delay_seed);
   if (dice() % one_in == 0)
     std::this_thread::sleep_for(std::chrono::microseconds(dice() % most_microseconds));
 }

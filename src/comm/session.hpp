@@ -35,7 +35,7 @@ class Session {
   void keep_moving();
   /// For tests. It needs no lock.
   static void maybe_pause() {
-    if (delay_seed_ != 0) pause_at_random();
+    if (delay_seed != 0) pause_at_random();
   }
   /// Takes the lock.
   void close_gpus();
@@ -66,7 +66,7 @@ class Session {
   bool has_ended_ = false;
   std::shared_ptr<Group> world_;
   std::vector<std::unique_ptr<Member>> members_;
-  static inline std::atomic<std::uint64_t> delay_seed_{0};
+  static inline std::atomic<std::uint64_t> delay_seed{0};
 };
 
 }  // namespace sennit::comm
