@@ -1,0 +1,14 @@
+"""sennit.cuda, and the rest of the package on the CUDA backend."""
+
+from apart import GPU, assert_cases_pass, needs_cuda, python
+
+
+@needs_cuda
+def test_on_the_gpu():
+    assert_cases_pass("cuda_cases.py", env=GPU)
+
+
+def test_a_kernel_needs_the_cuda_backend():
+    result = python("-c", "import sennit; sennit.cuda.Kernel('', 'f')")
+    assert "sennit.Error" in result.stderr
+    assert "SENNIT_BACKEND=cuda" in result.stderr
