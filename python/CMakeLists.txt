@@ -48,5 +48,6 @@ sennit_add_module(core -O2)
 sennit_add_module(collective -O1)
 sennit_add_module(comm -O1 sennit_comm)
 sennit_add_module(cuda -O1)
+add_dependencies(python_comm python_collective)  # whose Plan it takes
 add_dependencies(python_core sennit-tune-worker)
 set_target_properties(nanobind-static PROPERTIES COMPILE_WARNING_AS_ERROR OFF)

@@ -12,6 +12,8 @@ Communication is in `sennit.comm`, plans in `sennit.collective`, and GPUs in `se
 """
 
 import atexit as _atexit
+import importlib as _importlib
+import typing as _typing
 
 from ._arrays.view import View
 from ._atomics import (
@@ -145,6 +147,19 @@ __all__ = [
     "tuning_records",
     "wait_for_dependencies",
 ]
+
+if _typing.TYPE_CHECKING:
+    from . import collective as collective
+    from . import comm as comm
+    from . import cuda as cuda
+else:
+
+    def __getattr__(name: str) -> object:
+        """Loads a submodule when it is first named, so that only its users pay for it."""
+        if name in ("collective", "comm", "cuda"):
+            return _importlib.import_module(f".{name}", __name__)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
 
 Error.__module__ = __name__
 
