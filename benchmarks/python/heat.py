@@ -102,15 +102,10 @@ def with_torch(side: int) -> Version:
     import torch
 
     @torch.compile(fullgraph=True, dynamic=False)
-    def sweep(to: Any, u: Any) -> None:
-        to.copy_(smoothed(u))
+    def heat(u: Any, v: Any) -> None:
+        for _ in range(STEPS // 2):
+            v[1:-1, 1:-1] = smoothed(u)
+            u[1:-1, 1:-1] = smoothed(v)
 
     u, v = map(torch.tensor, inputs(side))
-    inside_u, inside_v = u[1:-1, 1:-1], v[1:-1, 1:-1]
-
-    def run() -> None:
-        for _ in range(STEPS // 2):
-            sweep(inside_v, u)
-            sweep(inside_u, v)
-
-    return Version(run, lambda: {"u": u, "v": v})
+    return Version(lambda: heat(u, v), lambda: {"u": u, "v": v})

@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import sys
+from pathlib import Path
 
 from rows import Row
 from workload import Version
@@ -24,13 +26,26 @@ SETTINGS = {
     },
     "torch": {"GLIBC_TUNABLES": KEEP_MEMORY, "OMP_PROC_BIND": "true"},
 }
+# conda-forge's PyTorch keeps SLEEF in a library that compiled kernels are not linked to.
+if (sleef := Path(sys.prefix, "lib/libsleef.so")).exists():
+    SETTINGS["torch"]["LD_PRELOAD"] = str(sleef)
 
 
 def environment(library: str, threads: int) -> dict[str, str]:
     return os.environ | dict.fromkeys(THREAD_COUNTS, str(threads)) | SETTINGS.get(library, {})
 
 
+def require_vectorising_torch() -> None:
+    """Where its probe fails to build or load, torch.compile makes scalar code without a word."""
+    from torch._inductor.cpu_vec_isa import pick_vec_isa
+
+    if not pick_vec_isa():
+        sys.exit("torch.compile cannot vectorise here, so the comparison would not be fair")
+
+
 def version_of(row: Row, library: str) -> Version:
+    if library == "torch":
+        require_vectorising_torch()
     workload = importlib.import_module(row.name.replace("-", "_"))
     if library.startswith("numba"):
         return workload.with_numba(row.size, parallel=library == "numba")
