@@ -161,7 +161,10 @@ else:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
-Error.__module__ = __name__
+# So that tracebacks and pickles name no private module.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__
 
 # Pending work may hold Python's functions and arrays, so it cannot wait for the process to end.
 _atexit.register(fence)

@@ -11,8 +11,9 @@ from ._arrays.foreign import is_array
 from ._core import AtomicOp, Error
 from ._numbers.complex import Complex
 from ._numbers.number import Val, Variable, convert, kind_of, operand
+from ._structures import parts_of
 from ._tracing.calls import atomic
-from ._tracing.join import Slot, parts_of
+from ._tracing.join import Slot
 from ._tracing.trace import current
 from ._tracing.window import Window, window_of
 

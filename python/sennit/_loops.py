@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
 from . import _core
 from ._core import Combine, Error
@@ -11,6 +11,7 @@ from ._labels import split_label
 from ._numbers.complex import Complex
 from ._numbers.kind import INT, Kind
 from ._numbers.number import (
+    Scalar,
     Stored,
     Val,
     bounded,
@@ -22,10 +23,10 @@ from ._numbers.number import (
     operand,
     scalar_of,
 )
+from ._structures import parts_of
 from ._tracing.accumulators import Accumulator, Reducer, Sum
 from ._tracing.calls import call, intrinsic
 from ._tracing.frame import Closure
-from ._tracing.join import parts_of
 from ._tracing.sequences import Counted, counted
 from ._tracing.source import definition_of
 from ._tracing.trace import Trace, current, settled
@@ -38,7 +39,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Marks a loop's body, or a function that one calls, and keeps its source as it is now.
 
-    It returns the function itself, which Python can still call, to try it on one index.
+    It returns the function itself.
     """
     if not callable(function):
         raise Error(f"@sennit.kernel takes a function, and this is {described(function)}")
@@ -51,7 +52,7 @@ class Range:
     """As `range(lo, hi)`, but a bound may be a Scalar or a Variable, read as the loop starts."""
 
     def __init__(self, lo: Any, hi: Any) -> None:
-        self.lo, self.hi = checked_index(lo, "a bound"), checked_index(hi, "a bound")
+        self._lo, self._hi = checked_index(lo, "a bound"), checked_index(hi, "a bound")
 
 
 def dimensions_of(over: Any) -> list[Counted]:
@@ -66,7 +67,7 @@ def _dimension(over: Any) -> Counted:
     if isinstance(over, range | Counted):
         return counted(over)
     if isinstance(over, Range):
-        return Counted(over.lo, over.hi, lambda k: k, is_range=True)
+        return Counted(over._lo, over._hi, lambda k: k, is_range=True)
     if is_number(over) and kind_of(over).is_integer:
         return _dimension(Range(0, over))
     raise Error(
@@ -108,7 +109,6 @@ class _Loop:
         over: Sequence[Counted],
         function: Any,
         arguments: Sequence[Any],
-        named: dict[str, Any],
         counters: Sequence[int],
         refs: Sequence[int],
     ) -> None:
@@ -118,7 +118,12 @@ class _Loop:
             indices.append(of.item(bounded(Val(counter, INT), first, max(first, last))))
         leading = [*indices, *self._bound(refs), *[True] * self.scans]
         self.trace.path = (self.path, "body")
-        call(self.trace, function, [*leading, *arguments], named, is_kernel=True)
+        outer = self.trace.conditions
+        self.trace.conditions += not all(of.is_fixed and of.length for of in over) or all(
+            of.length == 1 for of in over
+        )
+        call(self.trace, function, [*leading, *arguments], {}, is_kernel=True)
+        self.trace.conditions = outer
         self.trace.end_part()
 
     def init(self, refs: Sequence[int]) -> None:
@@ -156,9 +161,7 @@ def _reducer(given: Any) -> Any:
     )
 
 
-def _recorded(
-    name: str, given: Sequence[Any], named: dict[str, Any], reducer: Any, scans: bool = False
-) -> Any:
+def _recorded(name: str, given: Sequence[Any], reducer: Any, scans: bool = False) -> Any:
     label, given = split_label(given)
     if len(given) < 2 or not (callable(given[1]) or isinstance(given[1], Closure)):
         raise Error(f"{name} takes a label, if any, a range, a kernel, and the kernel's arguments")
@@ -173,7 +176,7 @@ def _recorded(
         parts = loop.parts()
         if scans and any(combine == Combine.Custom for combine, _ in parts):
             raise Error("a scan takes Sum, Prod, Min, Max, or a bitwise or logical reducer")
-        body = functools.partial(loop.body, over, function, arguments, named)
+        body = functools.partial(loop.body, over, function, arguments)
         if is_nested:
             ends = operand(over[0].lo), operand(over[0].hi)
             return loop.results(_core.trace_inner(*ends, parts, body, loop.init, loop.join), Val)
@@ -198,28 +201,32 @@ def _name_of(function: Any) -> str:
 
 
 @intrinsic
-def parallel_for(*arguments: Any, **named: Any) -> None:
+def parallel_for(*arguments: Any) -> None:
     """`parallel_for(over, kernel, *args)` calls `kernel(i, *args)` for each index, in any order.
 
     `over` is a count, a range, or a tuple with one of those for each index that the kernel takes.
     A label may come first. In a kernel, it is a nested loop, whose iterations are vectorised.
     """
-    _recorded("parallel_for", arguments, named, ())
+    _recorded("parallel_for", arguments, ())
 
 
+@overload
+def parallel_reduce(*arguments: Any) -> Scalar: ...
+@overload
+def parallel_reduce(*arguments: Any, reducer: Any) -> Any: ...
 @intrinsic
-def parallel_reduce(*arguments: Any, reducer: Any = Sum, **named: Any) -> Any:
+def parallel_reduce(*arguments: Any, reducer: Any = Sum) -> Any:
     """As `parallel_for`, but calls `kernel(i, total, *args)`, and returns the total, as a Scalar.
 
     With a tuple of reducers, the kernel takes an accumulator for each, and this returns a tuple.
     """
-    return _recorded("parallel_reduce", arguments, named, reducer)
+    return _recorded("parallel_reduce", arguments, reducer)
 
 
 @intrinsic
-def parallel_scan(*arguments: Any, reducer: Any = Sum, **named: Any) -> Any:
+def parallel_scan(*arguments: Any, reducer: Any = Sum) -> Any:
     """Calls `kernel(i, partial, final, *args)`, and returns the total, as a Scalar.
 
     `partial` holds what the iterations before `i` put in. `final` is always true.
     """
-    return _recorded("parallel_scan", arguments, named, reducer, scans=True)
+    return _recorded("parallel_scan", arguments, reducer, scans=True)

@@ -1,5 +1,6 @@
 """Copying, filling, rotating and sorting arrays, as recorded calls."""
 
+import functools
 from typing import Any
 
 from . import _core
@@ -8,21 +9,19 @@ from ._core import Error
 from ._loops import parallel_for
 from ._numbers.kind import Kind
 from ._numbers.number import check_range, is_number, kind_of, operand
-from ._tracing.join import parts_of
+from ._structures import parts_of
+from ._tracing.calls import traced_as_a_users
 
 
 def _writable(array: Any, call: str) -> View:
     view = as_view(array)
-    if not view._writable:
-        raise Error(f"{call} would write to an array that is read-only")
+    view._will_be_written(call)
     return view
 
 
-def _copy_element(*indices: Any, to: Any, source: Any) -> None:
+@traced_as_a_users
+def _copy_element(to: Any, source: Any, *indices: Any) -> None:
     to[indices] = source[indices]
-
-
-_copy_element.__module__ = ""  # so that it is traced as a user's kernel is
 
 
 def deep_copy(to: Any, source: Any) -> None:
@@ -39,7 +38,7 @@ def deep_copy(to: Any, source: Any) -> None:
     if to._flips != source._flips:
         between = View("reversed", to.shape, dtype=to.dtype)
         between._flips = to._flips
-        parallel_for("deep_copy", to.shape, _copy_element, to=between, source=source)
+        parallel_for("deep_copy", to.shape, functools.partial(_copy_element, between, source))
         source = between
     _core.record_copy(to._handle, source._handle)
 

@@ -27,7 +27,8 @@ inline detail::Location caller() {
     PyObject* module = PyDict_GetItemString(globals.ptr(), "__name__");
     const std::string_view name =
         module && PyUnicode_Check(module) ? nb::borrow<nb::str>(module).c_str() : "";
-    if (name != "sennit" && !name.starts_with("sennit.") && name != "contextlib") {
+    if (name != "sennit" && !name.starts_with("sennit.") && name != "contextlib" &&
+        !name.starts_with("numpy.")) {
       const nb::object code = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetCode(raw)));
       const nb::str file(code.attr("co_filename"));
       return detail::Location(lasting(file.c_str()), PyFrame_GetLineNumber(raw));

@@ -4,7 +4,9 @@
 // may be a host step that needs it.
 #pragma once
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
+#include <unistd.h>
 
 #include <exception>
 #include <memory>
@@ -19,13 +21,47 @@ namespace sennit::python {
 
 namespace nb = nanobind;
 
+/// Once Python is ending, it ends a daemon thread that takes the GIL, by unwinding its stack. That
+/// would abort in a destructor, so the thread sleeps instead.
+template <class Take>
+void take_gil(const Take& take) {
+  try {
+    take();
+  } catch (const abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+class WithGil {
+ public:
+  WithGil() {
+    take_gil([&] { state_ = PyGILState_Ensure(); });
+  }
+  WithGil(const WithGil&) = delete;
+  ~WithGil() { PyGILState_Release(state_); }
+
+ private:
+  PyGILState_STATE state_{};
+};
+
+class WithoutGil {
+ public:
+  WithoutGil() = default;
+  WithoutGil(const WithoutGil&) = delete;
+  ~WithoutGil() {
+    take_gil([&] { PyEval_RestoreThread(state_); });
+  }
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
 /// A reference that any thread may copy and drop. Making it needs the GIL.
 inline std::shared_ptr<PyObject> shared(nb::handle object) {
   return {object.inc_ref().ptr(), [](PyObject* dropped) {
             if (!Py_IsInitialized()) return;
-            const PyGILState_STATE state = PyGILState_Ensure();
+            const WithGil locked;
             Py_DECREF(dropped);
-            PyGILState_Release(state);
           }};
 }
 
@@ -39,14 +75,15 @@ struct Raised : std::runtime_error {
 
 /// Runs Python's signal handlers, which only its main thread does.
 inline void check_signals() {
-  const nb::gil_scoped_acquire locked;
+  if (gettid() != getpid()) return;
+  const WithGil locked;
   if (PyErr_CheckSignals() != 0) throw Raised(nb::python_error());
 }
 
 /// Calls `work` without the GIL. Ctrl-C stops what it runs. It may take the Interruptible, to poll.
 template <class Work>
 auto working(const Work& work) {
-  const nb::gil_scoped_release unlocked;
+  const WithoutGil unlocked;
   detail::Interruptible signals(check_signals);
   const auto call = [&] {
     if constexpr (std::is_invocable_v<Work>) {
@@ -84,7 +121,7 @@ class Held {
   Held(Held&&) = default;
   ~Held() {
     if (!PyGILState_Check()) return;
-    const nb::gil_scoped_release unlocked;
+    const WithoutGil unlocked;
     value_.reset();
   }
 
@@ -102,7 +139,7 @@ class Held {
 /// `function()`, for the library to call before `working` returns.
 inline auto calling(nb::handle function) {
   return [function] {
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     function();
   };
 }

@@ -6,6 +6,9 @@
 #include <system_error>
 #include <thread>
 
+#include "sennit/detail/for_bindings.hpp"
+#include "support/error.hpp"
+#include "support/interrupt.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::runtime::flights {
@@ -20,6 +23,7 @@ struct Record {
   std::atomic<State> state{State::Waiting};
   Failure failure;
   bool abandoned = false;
+  mutable std::atomic<bool> interrupted{false};
 
   [[nodiscard]] bool conflicts_with(Touch touch) const {
     return std::ranges::any_of(touches, [&](const Touch& own) {
@@ -40,6 +44,21 @@ using Lock = std::unique_lock<std::mutex>;
 
 constexpr std::size_t max_in_flight = 16;
 constexpr std::chrono::seconds linger(2);
+
+using Clock = std::chrono::steady_clock;
+
+thread_local const Record* flying = nullptr;
+
+Failure fly(const Record& record) {
+  flying = &record;
+  std::optional<detail::Interruptible> interruptible;
+  if (interrupt::is_possible) {
+    interruptible.emplace([] {
+      if (flying->interrupted) throw Error("the launch was interrupted");
+    });
+  }
+  return record.work();
+}
 
 class Board {
  public:
@@ -73,15 +92,34 @@ class Board {
     std::vector<std::shared_ptr<Record>> awaited;
     std::ranges::copy_if(records_, std::back_inserter(awaited),
                          [&](const auto& record) { return matters(*record); });
-    for (const auto& record : awaited)
-      ended.wait(lock, [&] { return record->state == State::Ended; });
+    for (const auto& record : awaited) await(lock, *record, Clock::time_point::max());
     lock.unlock();  // a failure's destructor may be the user's
+  }
+
+  /// An interrupt is passed on to the launch, and to those that it comes after.
+  bool await(Lock& lock, const Record& record, Clock::time_point deadline) {
+    constexpr std::chrono::milliseconds between_polls(50);
+    const auto has_ended = [&] { return record.state == State::Ended; };
+    while (detail::Interruptible::innermost() && Clock::now() < deadline) {
+      if (ended.wait_until(lock, std::min(deadline, Clock::now() + between_polls), has_ended))
+        return true;
+      lock.unlock();
+      const bool has_come = interrupt::has_come();
+      lock.lock();
+      if (has_come) pass_interrupt_to(record);
+    }
+    return ended.wait_until(lock, deadline, has_ended);
   }
 
   std::mutex mutex;
   std::condition_variable ended;
 
  private:
+  static void pass_interrupt_to(const Record& record) {
+    if (record.interrupted.exchange(true) || record.state != State::Waiting) return;
+    for (const auto& earlier : record.after) pass_interrupt_to(*earlier);
+  }
+
   void find_threads() {
     const auto ready = std::ranges::count_if(records_, &Record::is_ready);
     try {
@@ -114,7 +152,7 @@ class Board {
     lock.unlock();
     record->after.clear();
     try {
-      record->failure = record->work();
+      record->failure = fly(*record);
     } catch (const std::exception&) {
       record->failure = Failure::current();
     }
@@ -151,8 +189,7 @@ std::shared_ptr<Record> start(std::vector<Touch> touches, std::function<Failure(
 std::optional<Failure> wait(const Record& record, std::chrono::steady_clock::time_point deadline) {
   Board& board = Board::shared();
   Lock lock(board.mutex);
-  if (!board.ended.wait_until(lock, deadline, [&] { return has_ended(record); }))
-    return std::nullopt;
+  if (!board.await(lock, record, deadline)) return std::nullopt;
   return record.failure;
 }
 

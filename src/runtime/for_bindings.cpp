@@ -40,7 +40,9 @@ bool graph_writes(const Graph& graph, const Handle& view) {
   return Inside::of(graph)->recording().writes(*view.storage());
 }
 
-bool graph_has_effects(const Graph& graph) { return Inside::of(graph)->recording().has_effects(); }
+bool graph_has_callbacks(const Graph& graph) {
+  return Inside::of(graph)->recording().has_callbacks();
+}
 
 Graph move_graph(const Graph& graph, std::span<const Handle> from, std::span<const Handle> to,
                  bool copies) {

@@ -36,6 +36,8 @@ detail::Interruptible::Interruptible(void (*check)())
 
 detail::Interruptible::~Interruptible() { innermost_interruptible = outer_; }
 
+detail::Interruptible* detail::Interruptible::innermost() { return innermost_interruptible; }
+
 bool detail::Interruptible::poll() noexcept {
   constexpr std::int64_t milliseconds_apart = 50;
   if (thrown_) return true;

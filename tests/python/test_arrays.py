@@ -2,6 +2,7 @@
 
 import array
 import gc
+import pickle
 import weakref
 
 import numpy as np
@@ -141,3 +142,14 @@ def test_copies_rotation_and_sorting():
     assert rows[:, 0].tolist() == [8, 6, 4, 2, 0]
     with pytest.raises(sennit.Error, match="one type and shape"):
         sennit.deep_copy(a, rows)
+
+
+def test_pickling_copies():
+    view, variable = sennit.View("u", 2, dtype="f4"), sennit.Variable(3, dtype="i2")
+    view[1] = 5
+    saved = pickle.dumps((view, variable, variable + 1))
+    assert b"sennit._" not in saved
+    copied, again, scalar = pickle.loads(saved)
+    view[1] = 6
+    assert (copied.label, copied.dtype, list(copied)) == ("u", "f4", [0, 5])
+    assert (type(again), again.dtype, again.get(), scalar.get()) == (sennit.Variable, "i2", 3, 4)

@@ -355,3 +355,69 @@ def test_names_that_the_data_would_decide():
     ]:
         with pytest.raises(sennit.Error, match=words):
             sennit.parallel_for(4, kernel, *args)
+
+
+def test_a_loop_over_an_array_sees_what_it_writes_there():
+    def kernel(i, rows):
+        for k, (v, w) in enumerate(zip(rows[i], (1, 2, 3), strict=False)):
+            rows[i, k + 1] += v * w
+
+    agrees(3, kernel, np.ones((3, 4)))
+
+
+def test_scopes():
+    def kernel(i, out, x):
+        def at(d):
+            return x[(i + d) % N]
+
+        k = i % 5
+        out[i, 0] = sum([at(i) for i in range(3)]) + [at(i) for i in range(3)][1]
+        out[i, 1] = sum(x[k] for k in range(k)) + sum(x[k:i]) + max(v for v in x[: i + 1])
+        if i in {1, 2} or (i > 3 and (r := x[i] / 2) > 1 and r < 4):
+            out[i, 2] = 1
+        if i > 3 and (s := x[i] / 2) > 1:
+            out[i, 3] = s
+
+    on_data(kernel, 4)
+
+
+def test_a_users_properties_and_operators_are_traced():
+    @dataclasses.dataclass
+    class Vector:
+        x: float
+
+        def __add__(self, other):
+            return Vector(self.x + other.x)
+
+        @property
+        def size(self):
+            return self.x if self.x > 0 else -self.x
+
+    def kernel(i, out, x):
+        out[i] = (Vector(x[i]) + Vector(1)).size
+
+    on_data(kernel)
+
+
+def test_updates_that_would_be_lost():
+    def shared_element(i, x, a, b):
+        x[0] += i
+
+    def shared_variable(i, x, a, b):
+        a += i
+
+    def either_variable(i, x, a, b):
+        t = a if i else b
+        t += 1
+
+    def beyond_a_slice(i, x, a, b):
+        x[i] = x[1:3][2]
+
+    for kernel, words in [
+        (shared_element, "use parallel_reduce"),
+        (shared_variable, "use parallel_reduce"),
+        (either_variable, "only some paths"),
+        (beyond_a_slice, "out of bounds"),
+    ]:
+        with pytest.raises(sennit.Error, match=words):
+            sennit.parallel_for(4, kernel, np.zeros(4), sennit.Variable(0), sennit.Variable(0))

@@ -1,6 +1,9 @@
 """capture, control flow between loops, the builder, and Python steps."""
 
+import array
+import contextlib
 import shutil
+import types
 
 import numpy as np
 import pytest
@@ -140,9 +143,41 @@ def rebind_under_a_condition(u, v):
     bump(u, a)
 
 
+def carry_a_string(u, v):
+    colour = "red"
+    with sennit.repeat(2):
+        bump(u, colour == "red")
+        colour = "black"
+
+
+def set_an_attribute_under_a_condition(u, v):
+    state = types.SimpleNamespace(dt=1.0)
+    with sennit.run_if(sennit.Scalar(False)):
+        state.dt = 0.5
+
+
+def rebind_for_the_next_turn_of_a_python_loop(u, v):
+    dt = 1.0
+    for _ in range(2):
+        sennit.fill(v, dt)
+        with sennit.run_if(sennit.Scalar(False)):
+            dt = 0.5
+
+
+def lose_a_result_if_there_is_no_pass(u, v):
+    total = sennit.parallel_reduce(4, add_up, v)
+    with sennit.repeat_while(sennit.Variable(False)):
+        total = sennit.parallel_reduce(4, add_up, u)
+    return total
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
+        carry_a_string,
+        set_an_attribute_under_a_condition,
+        rebind_for_the_next_turn_of_a_python_loop,
+        lose_a_result_if_there_is_no_pass,
         swap_in_block,
         swap_in_function,
         swap_in_list,
@@ -269,3 +304,42 @@ def test_tuning():
     step(y, x)
     assert (y == 2).all()
     assert any(record.name == "axpy" for record in sennit.tuning_records())
+
+
+def test_what_a_block_cannot_do():
+    y, draws, buffer = np.zeros(4), np.random.default_rng(0), array.array("d", [0])
+
+    def returns():
+        with sennit.run_if(sennit.Scalar(False)):
+            return
+
+    def enters_indirectly():
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(sennit.repeat(2))
+
+    def repeated(body):
+        return lambda: sennit.repeat(2, body)
+
+    for mistake, words in [
+        (returns, "cannot be left"),
+        (enters_indirectly, "of its own"),
+        (repeated(lambda: bump(y, draws.random())), "every pass the same"),
+        (repeated(lambda: bump(y, y[0] + 1)), "Python reads"),
+        (repeated(lambda: bump(y[:2], np.abs(y).max())), "Python reads"),
+        (repeated(lambda: np.add.at(y, 0, 1)), "read-only"),
+        (repeated(lambda: buffer.reverse() or buffer.__setitem__(0, 1)), "buffer was changed"),
+    ]:
+        with pytest.raises(sennit.Error, match=words):
+            mistake()
+        assert type(y) is np.ndarray
+        assert not y.any()
+
+
+def test_slices_made_in_a_capture_are_as_writable_as_their_arrays():
+    whole, kept = np.zeros((2, 4)), []
+    fixed = whole[1]
+    fixed.flags.writeable = False
+    sennit.capture(lambda: kept.extend((whole.T[0], fixed[:2], whole.reshape(8))))
+    assert [each.flags.writeable for each in kept] == [True, False, True]
+    with pytest.raises(sennit.Error, match="read-only"):
+        sennit.capture(lambda: (bump(whole[0]), bump(fixed[:])))

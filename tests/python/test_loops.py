@@ -25,7 +25,7 @@ def test_ranges():
     agrees((3, range(0, 4, 2)), mark_grid, np.zeros((3, 4)))
 
     out, n = np.zeros(9), sennit.Variable(2)
-    sennit.parallel_for("labelled", n + 1, mark, out=out)
+    sennit.parallel_for("labelled", n + 1, mark, out)
     sennit.parallel_for(sennit.Range(n, np.int32(4)), mark, out)
     sennit.parallel_for(-1, mark, out)
     assert out[:5].tolist() == [1, 2, 6, 4, 0]
@@ -190,3 +190,15 @@ def test_random_numbers():
     assert len(np.unique(draws[:, :5])) == 20000
     assert draws[:, :5].mean() == pytest.approx(0.5, abs=0.01)
     assert draws[:, 5:].std() == pytest.approx(1, abs=0.02)
+
+
+def test_a_function_cannot_change_its_copy_of_an_accumulator():
+    def bumped(value):
+        value += 1
+        return value
+
+    def kernel(i, partial, final, out):
+        out[i] = bumped(partial)
+
+    with pytest.raises(sennit.Error, match="copy of an accumulator"):
+        sennit.parallel_scan(4, kernel, np.zeros(4))

@@ -88,9 +88,9 @@ def test_a_python_number_takes_an_arrays_type():
     np.testing.assert_array_equal(out, x * 0.1)
 
 
-def test_a_hash_that_starts_from_a_python_int_wraps_as_numpys_does():
+def test_a_hash_wraps_as_numpys_does():
     def kernel(i, out, data):
-        h = 17
+        h = np.uint32(17)
         for k in range(i + 1):
             h = h * 31 + data[k]
         out[i] = h
@@ -194,3 +194,27 @@ def test_a_variable_changes_and_its_snapshot_does_not():
     count = sennit.Variable(0)
     with pytest.raises(sennit.Error, match="fraction"):
         count += 0.5
+
+
+def test_a_python_number_is_not_narrowed_by_what_another_path_holds():
+    def kernel(i, out, small, single, wide):
+        v, counts, t = 200, [0, 0], i / 3
+        if i > 8:
+            v, t = small[i], single[i]
+        counts[0] = small[i]
+        for _ in range(300):
+            counts[1] += 1
+        out[i, 0], out[i, 1], out[i, 2] = v + 100, counts[1], t
+        out[i, 3] = (small[i] if i > 8 else 0) - 1 + max(small[i], 200) + 100
+        out[i, 4] = int(wide[i]) - 2
+
+    arrays = [np.arange(4, dtype=dtype) for dtype in ("u1", "f4", "u8")]
+    agrees(4, kernel, np.zeros((4, 5)), *arrays)
+
+
+@pytest.mark.parametrize(
+    "mixed", [lambda u: max(u, -1), lambda u: u if u else -1, lambda u: -3 % u]
+)
+def test_no_type_holds_a_uint64_and_a_negative_number(mixed):
+    with pytest.raises(sennit.Error, match="may be negative"):
+        elementwise(mixed, np.arange(3, dtype="u8"))

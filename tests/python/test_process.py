@@ -44,10 +44,9 @@ for cell in {[IMPORTS, KERNEL, USE, changed, USE]!r}:
     assert python("-c", script) == "4\n10.0\n"
 
 
-def test_without_source_only_straight_code_runs():
+def test_a_kernel_without_source_is_refused():
     names = {}
-    exec(KERNEL + "def dot(i, total, x):\n    total += x[i] * x[i]", names)
-    assert int(sennit.parallel_reduce(2, names["dot"], np.array([2, 3]))) == 13
+    exec(KERNEL, names)
     with pytest.raises(sennit.Error, match="source of positive"):
         sennit.parallel_reduce(2, names["positive"], np.array([2, 3]))
 
@@ -131,7 +130,7 @@ def test_python_runs_while_a_graph_does():
         flags[1] = 1
 
     graph = sennit.capture(
-        lambda: sennit.repeat_while(running, lambda: sennit.parallel_for(1, poll), 10**10)
+        lambda: sennit.repeat_while(running, lambda: sennit.parallel_for(1, poll), limit=10**10)
     )
     thread = threading.Thread(target=answer)
     thread.start()
@@ -143,3 +142,28 @@ def test_python_runs_while_a_graph_does():
 def test_pending_steps_run_before_python_ends():
     script = "x = sennit.View(1); sennit.fill(x, 2); sennit.on_host([x], [], lambda: print(x[0]))"
     assert python("-c", IMPORTS + script) == "2.0\n"
+
+
+def test_ctrl_c_stops_a_launch_that_is_waited_for():
+    script = """
+import os, signal, threading
+x = sennit.View(9)
+sennit.capture(lambda: sennit.repeat(10**15, lambda: sennit.rotate(x[:4], x[5:]))).launch_async()
+threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+try:
+    sennit.fence()
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert python("-c", IMPORTS + script) == "stopped\n"
+
+
+def test_a_daemon_thread_may_be_launching_when_python_ends():
+    script = """
+import threading, time
+step, x = sennit.graph(lambda x: sennit.fill(x, 1)), np.zeros(9)
+threading.Thread(target=lambda: [step(x) for _ in iter(int, 1)], daemon=True).start()
+while not x[0]:
+    time.sleep(0.01)
+"""
+    assert python("-c", IMPORTS + script) == ""

@@ -31,6 +31,7 @@ class Writer:
             f"({a} if {self.test(names, depth - 1)} else {b})",
             f"{self.pick('min', 'max')}({a}, {b})",
             f"x[{a} % len(x)]",
+            f"({a} {self.pick('<<', '>>')} {b} % 4)",
             f"(3, {b}, -1)[{a} % 3]",
         ]
         if self.functions:

@@ -49,15 +49,14 @@ struct SENNIT_API OnStream {
 
 /// Whether it writes through `view`, or another handle to the same storage.
 [[nodiscard]] SENNIT_API bool graph_writes(const Graph& graph, const Handle& view);
-/// Whether it has callbacks or transfers.
-[[nodiscard]] SENNIT_API bool graph_has_effects(const Graph& graph);
+[[nodiscard]] SENNIT_API bool graph_has_callbacks(const Graph& graph);
 /// Moves every use of the storage of each of `from` to the same place in the matching one of `to`,
 /// which has its shape and strides. `copies` leaves `graph` as it was.
 SENNIT_API Graph move_graph(const Graph& graph, std::span<const Handle> from,
                             std::span<const Handle> to, bool copies);
 
 /// While it lives, work that this thread runs on the CPU calls `check` about twenty times a second.
-/// If that throws, the work fails with what it threw.
+/// If that throws, the work fails with what it threw, and so do the launches that it waits for.
 class SENNIT_API Interruptible {
  public:
   explicit Interruptible(void (*check)());
@@ -69,7 +68,7 @@ class SENNIT_API Interruptible {
   bool poll() noexcept;
   [[nodiscard]] const std::exception_ptr& thrown() const { return thrown_; }
   /// This thread's, or null.
-  [[nodiscard]] static Interruptible* innermost() { return Interruptible(nullptr).outer_; }
+  [[nodiscard]] static Interruptible* innermost();
 
  private:
   void (*check_)();

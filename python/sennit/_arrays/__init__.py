@@ -1,1 +1,3 @@
 """Sennit's own arrays, and other libraries'."""
+
+from . import watched as watched

@@ -1,5 +1,6 @@
 """Seeing another library's array as a NumPy one, without a copy."""
 
+import contextlib
 import sys
 from typing import Any
 
@@ -17,6 +18,7 @@ def is_tensor(value: object) -> bool:
 
 
 _exports: dict[type, bool] = dict.fromkeys((bool, int, float, complex, str, tuple, list), False)
+_exports[np.ndarray] = True
 
 
 def is_array(value: object) -> bool:
@@ -26,8 +28,9 @@ def is_array(value: object) -> bool:
         return known
     if isinstance(value, np.generic | type):
         return False
-    if hasattr(value, "__array_interface__") or hasattr(value, "__dlpack__"):
-        return True
+    with contextlib.suppress(LookupError):  # from a careless __getattr__
+        if hasattr(value, "__array_interface__") or hasattr(value, "__dlpack__"):
+            return True
     try:
         memoryview(value).release()  # type: ignore[arg-type]
     except TypeError:

@@ -1,13 +1,17 @@
-"""While a body is recorded, its arrays are read-only: NumPy's writes would not be replayed."""
+"""While a body is recorded, NumPy must leave its arrays alone: a replay would not do it again.
+
+An array that the body reaches is read-only meanwhile, and `watched.py` tells of what reads it.
+"""
 
 import threading
+import zlib
 from typing import Any
 
 import numpy as np
 
 from .. import _core
 from .._core import Error
-from .foreign import Array, is_tensor
+from .foreign import Array, as_numpy, is_array, is_tensor
 
 ADVICE = (
     "a write from Python would happen once, now, and not each time that the graph runs: use a "
@@ -19,8 +23,13 @@ class CapturedWrite(Error, ValueError):
     """NumPy's own complaint is a ValueError."""
 
 
-_mutex = threading.Lock()
-_counts: dict[int, int] = {}  # of the Locks that hold each array
+class _Hold:
+    def __init__(self, array: Array, was_writable: bool) -> None:
+        self.array, self.was_writable, self.count = array, was_writable, 0
+
+
+_mutex = threading.RLock()
+_holds: dict[int, _Hold] = {}
 
 
 class _OfThread(threading.local):
@@ -31,67 +40,112 @@ class _OfThread(threading.local):
 _thread = _OfThread()
 
 
+def plain(array: Array) -> Array:
+    """The same memory, unwatched."""
+    return np.ndarray.view(array, np.ndarray)
+
+
+def _version_of(value: Any) -> int:
+    """It changes when something that cannot be locked is written."""
+    if is_tensor(value):
+        return 0 if value.is_inference() else int(value._version)
+    try:
+        return zlib.crc32(as_numpy(value).tobytes())
+    except Error:
+        return 0
+
+
 class Locks:
     def __init__(self) -> None:
-        self._arrays: dict[int, Array] = {}
-        self._read_only: dict[int, Array] = {}  # by their user's wish
-        self._tensors: dict[int, tuple[Any, int]] = {}
+        self._holds: dict[int, _Hold] = {}
+        self._others: dict[int, tuple[Any, int]] = {}
+        self.read: list[Array] = []  # by Python
+        self._written: list[tuple[Array, str]] = []  # by loops
         self._stack = _thread.open
         self._stack.append(self)
 
-    def add(self, value: Any, was_there_before: bool = True) -> None:
-        if is_tensor(value) and not value.is_inference():
-            self._tensors.setdefault(id(value), (value, value._version))
+    def add(self, value: Any, is_writable: bool | None = None) -> None:
         if not isinstance(value, np.ndarray):
+            is_foreign = not hasattr(type(value), "_handle") and is_array(value)
+            if is_foreign and id(value) not in self._others:
+                self._others[id(value)] = value, _version_of(value)
             return
-        if not (value.flags.writeable or id(value) in _counts):
-            if was_there_before and len(self._stack) == 1:
-                self._read_only[id(value)] = value
-            if not is_writable(value):
-                return
         with _mutex:
-            for array in (value, value.base):
-                if not isinstance(array, np.ndarray) or id(array) in self._arrays:
-                    continue
-                if array is value or array.flags.writeable or id(array) in _counts:
-                    self._arrays[id(array)] = array
-                    _counts[id(array)] = _counts.get(id(array), 0) + 1
-                    _core.set_writeable(array, False)
+            if id(value) in self._holds:
+                return
+            was_writable = value.flags.writeable if is_writable is None else is_writable
+            hold = self._holds[id(value)] = _holds.setdefault(id(value), _Hold(value, was_writable))
+            hold.count += 1
+            _core.set_writeable(value, False)
+            _core.set_watched(value, True)
+        if isinstance(value.base, np.ndarray):
+            self.add(value.base)
 
     def release(self, raised: BaseException | None = None, checks: bool = True) -> None:
-        """Raises if a write was tried, which NumPy's `raised` shows, or if a tensor was written."""
+        """Raises if the body did what a replay would not. `raised` is what the body raised."""
         if self in self._stack:
             self._stack.remove(self)
+        holds, self._holds = self._holds, {}
         with _mutex:
-            for key, array in self._arrays.items():
-                _counts[key] -= 1
-                if not _counts[key]:
-                    del _counts[key]
-                    _core.set_writeable(array, True)
-        had_arrays, self._arrays = bool(self._arrays), {}
-        tensors, self._tensors = self._tensors, {}
-        if not checks:
-            return
-        if had_arrays and type(raised) is ValueError and "read-only" in str(raised):
-            raise CapturedWrite(
-                f"an array is read-only while it is captured, since {ADVICE}"
-            ) from raised
-        if raised is None and any(
-            tensor._version != version for tensor, version in tensors.values()
-        ):
-            raise CapturedWrite(f"a tensor was changed while it was captured, but {ADVICE}")
+            for key, hold in holds.items():
+                hold.count -= 1
+                if not hold.count:
+                    del _holds[key]
+                    _core.set_watched(hold.array, False)
+                    _core.set_writeable(hold.array, hold.was_writable)
+        if checks and holds and type(raised) is ValueError and "read-only" in str(raised):
+            message = f"an array is read-only while it is captured, since {ADVICE}"
+            raise CapturedWrite(message) from raised
+        if checks and raised is None:
+            self._check()
+
+    def _check(self) -> None:
+        for value, version in self._others.values():
+            if _version_of(value) != version:
+                name = "a tensor" if is_tensor(value) else "a buffer"
+                raise CapturedWrite(f"{name} was changed while it was captured, but {ADVICE}")
+        for written, label in self._written:
+            if any(_overlap(written, each) for each in self.read):
+                raise Error(
+                    f'Python reads the array "{label}" while it is captured, but loops write it, '
+                    "and have not run: use a reduction or sennit.on_host, or read it outside"
+                )
 
 
-def lock_if_recording(value: Any) -> None:
+def _overlap(a: Array, b: Array) -> bool:
+    try:
+        return np.shares_memory(a, b, max_work=1000)  # type: ignore[arg-type,unused-ignore]
+    except np.exceptions.TooHardError:
+        return True
+
+
+def lock_if_recording(value: Any, is_writable: bool | None = None) -> None:
     if _thread.open:
-        _thread.open[0].add(value, was_there_before=False)
+        _thread.open[0].add(value, is_writable)
+
+
+def note_read(array: Array) -> None:
+    for locks in _thread.open:
+        locks.read.append(plain(array))
+
+
+def note_write(array: Array, label: str) -> None:
+    for locks in _thread.open:
+        locks._written.append((plain(array), label))
 
 
 def is_writable(array: Array) -> bool:
-    """But for locks. A slice of a locked array is born read-only."""
-    if array.flags.writeable or id(array) in _counts:
-        return True
-    if any(id(array) in locks._read_only for locks in _thread.open):
-        return False
-    is_broadcast = any(s == 0 and n > 1 for s, n in zip(array.strides, array.shape, strict=True))
-    return id(array.base) in _counts and not is_broadcast
+    """But for locks."""
+    if hold := _holds.get(id(array)):
+        return hold.was_writable
+    if array.flags.writeable or id(array.base) not in _holds:
+        return bool(array.flags.writeable)
+    # It was made from a locked array in a way that is not watched, and so was born read-only.
+    relatives = [
+        h for h in list(_holds.values()) if array.base is h.array or array.base is h.array.base
+    ]
+    return all(hold.was_writable for hold in relatives) and not is_broadcast(array)
+
+
+def is_broadcast(array: Array) -> bool:
+    return any(step == 0 and n > 1 for step, n in zip(array.strides, array.shape, strict=True))

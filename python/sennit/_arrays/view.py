@@ -1,10 +1,11 @@
 """View: an array that loops can use."""
 
+import functools
 import math
 import operator
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
 import numpy.typing as npt
@@ -27,13 +28,13 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     `numpy.asarray(view)`, which makes loops on it finish at once for as long as that array lives.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_flips", "_handle", "_shape", "_token", "_writable")
+    __slots__ = ("__weakref__", "_dtype", "_flips", "_handle", "_shape", "_source", "_writable")
     _handle: _core.Handle
     _shape: tuple[int, ...]
     _dtype: DType
     _flips: tuple[bool, ...]  # the library's strides are never negative
     _writable: bool
-    _token: object  # shared with its slices, so that `@graph` can tell if any is still alive
+    _source: "Source | None"
 
     def __init__(
         self,
@@ -65,7 +66,7 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         self, handle: _core.Handle, writable: bool = True, flips: Sequence[bool] = ()
     ) -> "View":
         self._handle, self._shape, self._writable = handle, tuple(handle.shape), writable
-        self._token = None
+        self._source = None
         part = DTYPES[handle.type]
         self._dtype = part if handle.parts == 1 else WHOLE_OF[part]
         self._flips = tuple(flips) or (False,) * len(self._shape)
@@ -102,7 +103,7 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
 
     def _part(self, handle: _core.Handle, flips: Sequence[bool]) -> "View":
         part = view_of(handle, self._writable, flips)
-        part._token = self._token
+        part._source = self._source
         return part
 
     def __len__(self) -> int:
@@ -110,8 +111,6 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         """Slices give a View of the same memory. Anything else looks, and gives a copy."""
-        if _core.is_tracing():
-            return IN_KERNEL["get"](self, key)
         items = expanded(key, self.ndim)
         is_basic = all(isinstance(k, int | np.integer | slice) and k is not True for k in items)
         if not is_basic or not any(isinstance(item, slice) for item in items):
@@ -133,13 +132,10 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         return self._part(self._handle.select(selections), flips)
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        if _core.is_tracing():
-            IN_KERNEL["set"](self, key, value)
-        else:
-            self._array_to_write()[key] = value
+        self._array_to_write()[key] = value
 
     def __iter__(self) -> Iterator[Any]:
-        if self.ndim == 1 and not _core.is_tracing():
+        if self.ndim == 1:
             return iter(self._array(write=False).copy())
         return (self[k] for k in range(len(self)))
 
@@ -184,12 +180,31 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     def __repr__(self) -> str:
         return f"View({self.label!r}, {', '.join(map(str, self._shape))}, dtype={self._dtype})"
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError("a View cannot be pickled or copied: use numpy.array(view)")
+    def __reduce__(self) -> Any:
+        made = functools.partial(View, dtype=self._dtype)
+        return made, (self.label, self._shape), {"contents": np.array(self)}
+
+    def __setstate__(self, state: dict[str, Array]) -> None:
+        self[...] = state["contents"]
+
+    def _will_be_written(self, call: str) -> None:
+        if not self._writable:
+            raise Error(f"{call} would write to an array that is read-only")
+        if self._source:
+            locks.note_write(self._source.array, self.label)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            advice = ": use numpy.asarray(view), outside any capture" * hasattr(np.ndarray, name)
+            raise AttributeError(f"a sennit.View has no {name}{advice}")
 
 
-# Subscripts of a View in a kernel, from the module that traces them.
-IN_KERNEL: dict[str, Any] = {}
+class Source:
+    """The array that a View wraps. Its slices share this, which so lives as long as any does."""
+
+    def __init__(self, array: Array) -> None:
+        self.array = array
 
 
 class _Pinned:
@@ -231,8 +246,8 @@ def view_of(handle: _core.Handle, writable: bool = True, flips: Sequence[bool] =
 class _OfThread(threading.local):
     # In `deferred`, dropping a wrapped view would run the loops that wait on it.
     kept: dict[Any, View] | None = None
-    # Each array that is wrapped while `@graph` captures, as it was given and as NumPy sees it.
-    wrapped: list[tuple[Any, Array, View]] | None = None
+    # Each array that is wrapped while `@graph` captures.
+    wrapped: list[View] | None = None
     # In a host step: the storages that it may write.
     declared_writes: frozenset[int] | None = None
 
@@ -255,7 +270,9 @@ def wrapped(array: Array, label: str, owner: object) -> View:
         address += stride * (extent - 1) * flips[-1]
         strides.append(step)
     handle = _core.Handle.wrap(label, address, *_element(dtype), array.shape, strides, owner)
-    return view_of(handle, locks.is_writable(array), flips)
+    view = view_of(handle, locks.is_writable(array), flips)
+    view._source = Source(array)
+    return view
 
 
 def as_view(value: Any, label: str = "") -> View:
@@ -271,9 +288,9 @@ def as_view(value: Any, label: str = "") -> View:
         view = wrapped(array, label, (value, array))
         if thread.kept is not None:
             thread.kept[key] = view
-    locks.lock_if_recording(value)
+    locks.lock_if_recording(value, view._writable)
     if thread.wrapped is not None:
-        thread.wrapped.append((value, array, view))
+        thread.wrapped.append(view)
     return view
 
 
@@ -282,6 +299,6 @@ def forward_handle(value: Any, call: str, write: bool) -> _core.Handle:
     view = as_view(value)
     if any(view._flips):
         raise Error(f"{call} cannot take an array whose strides are negative")
-    if write and not view._writable:
-        raise Error(f"{call} would write to an array that is read-only")
+    if write:
+        view._will_be_written(call)
     return view._handle

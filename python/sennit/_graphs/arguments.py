@@ -10,9 +10,9 @@ import numpy as np
 
 from .. import _core
 from .._arrays.foreign import Array, as_numpy, is_array, is_tensor
-from .._arrays.view import View, wrapped
+from .._arrays.view import View, as_view, wrapped
 from .._numbers.number import HOST_NUMBERS, Scalar, Variable
-from .._tracing.join import rebuilt
+from .._structures import rebuilt
 
 BY_VALUE = (str, bytes, range, type(None), np.dtype, enum.Enum)
 
@@ -26,6 +26,15 @@ def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
     if type(value) is dict:
         return {key: mapped(item, function) for key, item in value.items()}
     return function(value)
+
+
+def with_views(value: Any) -> Any:
+    """As a `@graph` function is given it."""
+    return mapped(value, lambda leaf: as_view(leaf) if _has_dimensions(leaf) else leaf)
+
+
+def _has_dimensions(leaf: Any) -> bool:
+    return not isinstance(leaf, View) and is_array(leaf) and as_numpy(leaf).ndim > 0
 
 
 def _outline(value: Any, leaves: list[Any]) -> Hashable:
@@ -125,12 +134,14 @@ def _described_tensor(tensor: Any) -> tuple[Any, ...]:
     return tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype, is_lazy
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> Any:
     if isinstance(value, MethodType):
         return id(value.__func__), id(value.__self__)
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = [getattr(value, field.name, None) for field in dataclasses.fields(value)]
-        is_frozen = type(value).__setattr__ is not object.__setattr__
-        if is_frozen and all(isinstance(field, HOST_NUMBERS + BY_VALUE) for field in fields):
-            return type(value), repr(fields)
+    if getattr(getattr(value, "__dataclass_params__", None), "frozen", False):
+        fields = {each.name: getattr(value, each.name, None) for each in dataclasses.fields(value)}
+        held = (getattr(value, "__dict__", {}) | fields).values()
+        if not isinstance(value, type) and all(
+            isinstance(of, HOST_NUMBERS + BY_VALUE) for of in held
+        ):
+            return type(value), repr(held)
     return id(value)

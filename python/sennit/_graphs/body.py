@@ -1,5 +1,6 @@
-"""Checks on a body that is recorded once and run many times."""
+"""Checks on a body that is recorded once, and run any number of times."""
 
+import ast
 import collections
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
@@ -7,35 +8,60 @@ from types import FrameType
 from typing import Any
 
 from .._arrays.locks import Locks
-from .._core import Error
-from .._numbers.number import described, is_number
-from .._tracing.join import is_same
-from .changes import Change, changes_in, is_data, rebinding_error
-from .reach import MISSING, Reach
-from .usage import Usage, around_with
+from .._core import Check, Error
+from .._numbers.number import described
+from .._structures import is_same
+from .._tracing.definition import jumps_in, own_nodes
+from .._tracing.source import with_statement_at
+from .changes import Change, changes_in, holds_data, rebinding_error
+from .guards import MISSING
+from .reach import Reach
+from .usage import around_with
 
-REPEATS = ("repeat", "repeat_while")
+MAY_RUN_AGAIN = ("repeat", "repeat_while")
+MAY_NOT_RUN = ("repeat_while", "run_if", "run_switch")
 
 
 @contextlib.contextmanager
-def locked(arrays: Iterable[Any]) -> Iterator[None]:
+def locked(arrays: Iterable[Any]) -> Iterator[Locks]:
     locks = Locks()
     try:
         for array in arrays:
             locks.add(array)
-        yield
+        yield locks
     except BaseException as error:
         locks.release(error)
         raise
     locks.release()
 
 
-def _check(call: str, change: Change) -> None:
-    is_carried_number = call in REPEATS and is_number(change.old) and change.old_reads
-    if is_carried_number or (
-        (change.is_of_data or (is_number(change.old) and is_data(change.new))) and change.is_carried
-    ):
-        raise rebinding_error(call, change)
+def _is_wrong(call: str, change: Change, is_read_later: bool) -> bool:
+    if change.old is MISSING and not holds_data(change.new):
+        is_of_container = change.guard and not change.guard.is_of_one_name
+        if is_of_container or change.is_read:  # a log, or a cache
+            return False
+    if call == "capture":
+        return change.is_read and holds_data(change.old)
+    if change.is_read or change.is_tally:
+        return True
+    # If the body does not run, a Scalar that it made holds zero, and a number is set all the same.
+    is_variable = not change.guard or change.guard.check == Check.Cell
+    is_zero = call == "repeat_while" and type(change.old) in (int, float) and change.old == 0
+    had_no_value = (
+        change.old is None or change.old is MISSING or (is_zero and holds_data(change.new))
+    )
+    return call in MAY_NOT_RUN and is_read_later and not (is_variable and had_no_value)
+
+
+def _check(call: str, reach: Reach) -> None:
+    if call in MAY_RUN_AGAIN and reach.volatile:
+        raise Error(
+            f"the body of {call} is recorded once, so {reach.volatile} would give every pass the "
+            "same: count in a sennit.Variable, or draw with sennit.Random in a kernel"
+        )
+    for change in changes_in(reach):
+        if _is_wrong(call, change, is_read_later=True):
+            raise rebinding_error(call, change)
 
 
 def call_body(call: str, body: Callable[[], object]) -> None:
@@ -46,37 +72,42 @@ def call_body(call: str, body: Callable[[], object]) -> None:
     reach = Reach([("", body)])
     with locked(reach.arrays.values()):
         body()
-    for change in changes_in(reach):
-        is_conditional = call.startswith("run_") and change.is_of_data
-        _check(call, change._replace(old_reads=1) if is_conditional else change)
+    _check(call, reach)
+
+
+def _check_no_jump(call: str, frame: FrameType) -> None:
+    for statement in getattr(with_statement_at(frame), "body", ()):
+        leaving = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await)
+        if jumps_in(statement) or any(isinstance(node, leaving) for node in own_nodes(statement)):
+            raise Error(
+                f"the block of {call} is recorded once, so it cannot be left by return, break, "
+                "continue or yield: to stop early, set the Variable of a repeat_while"
+            )
 
 
 @contextlib.contextmanager
 def block_of(call: str, frame: FrameType) -> Iterator[None]:
     """Around the block of the `with` that `frame` is entering."""
-    inside, after = around_with(frame)
-    mentioned = inside.loads.keys() | inside.stores.keys()
+    if not (usages := around_with(frame)):
+        raise Error(f"{call} is entered by a `with` statement of its own, or is given a function")
+    _check_no_jump(call, frame)
+    inside, after = usages
+    loaded = inside.loads | inside.tallies
 
     def values() -> dict[str, Any]:
         scope = collections.ChainMap(frame.f_locals, frame.f_globals)
-        names = {name: scope[name] for name in mentioned if name in scope}
-        return names
+        return {name: scope[name] for name in loaded | inside.stores.keys() if name in scope}
 
     before = values()
-    reach = Reach([each for each in before.items() if inside.loads[each[0]]], inside)
+    roots = {name for name in loaded if inside.reads_old_value(name) or name in inside.tallies}
+    reach = Reach([each for each in before.items() if each[0] in roots], inside)
     with locked(reach.arrays.values()):
         yield
     now = values()
     for name, old in before.items():
-        if not is_same(old, new := now.get(name, MISSING)):
-            _check_local(call, Change(name, old, new, inside.reads_old_value(name)), after)
-    for change in changes_in(reach):
-        _check(call, change)
-
-
-def _check_local(call: str, change: Change, after: Usage) -> None:
-    _check(call, change)
-    # Whether or not the body runs, the name would keep what it gave.
-    was_value = change.is_of_data or is_number(change.old)
-    if call == "run_if" and was_value and after.reads_old_value(change.name):
-        raise rebinding_error(call, change)
+        new, is_tally = now.get(name, MISSING), name in inside.tallies - inside.first_stored
+        change = Change(name, old, new, inside.reads_old_value(name), is_tally)
+        is_read_later = after.reads_old_value(name) or name in frame.f_code.co_cellvars
+        if not is_same(old, new) and _is_wrong(call, change, is_read_later):
+            raise rebinding_error(call, change)
+    _check(call, reach)

@@ -5,23 +5,33 @@ import threading
 import warnings
 from collections.abc import Callable
 from types import MethodType
-from typing import Any, Generic, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, overload
 
 from .. import _core
 from .._core import Error, GraphStats, TuneReport
 from .._core import replay as _replay
 from .._numbers.number import described
-from .arguments import Arguments
+from .arguments import Arguments, with_views
 from .builder import capture
 from .entry import Entry
 from .graph import Graph
 
 P = ParamSpec("P")
+Q = ParamSpec("Q")
 R = TypeVar("R")
 
 MOST_ENTRIES = 16
-MOST_SHORTCUTS = 8
+MOST_SHORTCUTS = 16
 CAPTURES_BEFORE_WARNING = 20  # with no replay between them
+
+
+class Shortcut(NamedTuple):
+    """For arguments seen before. `_core.replay` reads the first three, by their places."""
+
+    expected: tuple[Any, ...]
+    guards: tuple[Any, ...]
+    graph: _core.Graph
+    entry: Entry
 
 
 class GraphFunction(Generic[P, R]):
@@ -34,17 +44,18 @@ class GraphFunction(Generic[P, R]):
         self._function, self._passes = function, passes
         self._lock = threading.RLock()  # a graph has one place for its results
         self._entries: list[Entry] = []  # the last used first
-        self._shortcuts: tuple[tuple[Any, ...], ...] = ()
+        self._shortcuts: tuple[Shortcut, ...] = ()
         self._latest: _core.Graph | None = None
         self._captures_in_a_row = 0
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         with self._lock:
             if not kwargs and (taken := _replay(args, self._shortcuts)):
-                self._captures_in_a_row, self._latest = 0, taken[2]
-                return taken[3](args)  # type: ignore[no-any-return]
+                self._captures_in_a_row, self._latest = 0, taken.graph
+                return taken.entry.finish(args)  # type: ignore[no-any-return]
             if _core.is_recording_body() or _core.is_tracing():
-                return self._function(*args, **kwargs)
+                positional, named = with_views((args, kwargs))
+                return self._function(*positional, **named)
             arguments = Arguments(args, kwargs)
             entry, graph = self._prepared(arguments)
             graph.launch()
@@ -52,37 +63,32 @@ class GraphFunction(Generic[P, R]):
             return result
 
     def _prepared(self, arguments: Arguments) -> tuple[Entry, _core.Graph]:
-        valid = [entry for entry in self._entries if _core.first_broken(entry.guards) < 0]
-        entry = next((entry for entry in valid if entry.suits(arguments)), None)
+        suited = (entry for entry in self._entries if entry.suits(arguments))
+        entry = next((entry for entry in suited if _core.first_broken(entry.guards) < 0), None)
         if entry is None:
-            entry = self._captured(arguments, valid)
+            entry = self._captured(arguments)
         else:
             self._captures_in_a_row = 0
+        entry.take_scalars(arguments)
         graph = self._latest = entry.graph_for(arguments, self._forget)
         if not entry.carried:
             self._entries = [entry, *(e for e in self._entries if e is not entry)][:MOST_ENTRIES]
             if (expected := arguments.expected()) is not None:
                 self._forget(graph)
-                kept = [each for each in self._shortcuts if each[4] in self._entries]
-                shortcut = expected, entry.guards, graph, entry.finish, entry
+                kept = [each for each in self._shortcuts if each.entry in self._entries]
+                shortcut = Shortcut(expected, entry.guards, graph, entry)
                 self._shortcuts = (shortcut, *kept)[:MOST_SHORTCUTS]
         return entry, graph
 
     def _forget(self, graph: _core.Graph) -> None:
-        self._shortcuts = tuple(each for each in self._shortcuts if each[2] is not graph)
+        self._shortcuts = tuple(each for each in self._shortcuts if each.graph is not graph)
 
-    def _captured(self, arguments: Arguments, valid: list[Entry]) -> Entry:
+    def _captured(self, arguments: Arguments) -> Entry:
         entry = Entry(self._function, arguments, self._passes)
-        # What a capture only counts or logs does not outdate the others.
-        if entry.changes and not any(c.is_carried or c.is_of_data for c in entry.changes):
-            for other in valid:
-                other.accept_changes(entry)
-            self._shortcuts = ()
         self._captures_in_a_row += 1
         if self._captures_in_a_row == CAPTURES_BEFORE_WARNING:
-            change = entry.carried
             cause = (
-                f"it changes {change.name}" if change else "a shape, a number or an object differs"
+                f"it changes {entry.carried}" if entry.carried else "something that it uses differs"
             )
             warnings.warn(
                 f"{entry.name} is captured on every call, which is slow, since {cause} each time. "
@@ -92,8 +98,14 @@ class GraphFunction(Generic[P, R]):
             )
         return entry
 
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> Self: ...
+    @overload
+    def __get__(
+        self: "GraphFunction[Concatenate[Any, Q], R]", instance: object, owner: type | None = None
+    ) -> "GraphFunction[Q, R]": ...
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        """As a method, it has captures for each instance, which go when that does."""
+        """As a method, it has captures for each instance, which that holds."""
         if instance is None:
             return self
         names, key = getattr(instance, "__dict__", None), f"_sennit_graph_{id(self)}"
@@ -110,7 +122,8 @@ class GraphFunction(Generic[P, R]):
     def capture(self, *args: P.args, **kwargs: P.kwargs) -> Graph:
         """A Graph of its own for these arguments, which nothing has run."""
         fuse, pipeline, overlap = self._passes
-        call = functools.partial(self._function, *args, **kwargs)
+        positional, named = with_views((args, kwargs))
+        call = functools.partial(self._function, *positional, **named)
         return capture(call, fuse=fuse, pipeline=pipeline, overlap=overlap)
 
     def _graph(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph:
@@ -132,8 +145,7 @@ class GraphFunction(Generic[P, R]):
         with self._lock:
             entry, graph = self._prepared(Arguments(args, {}))
             report = Graph(graph).tune(**options)
-            # The others are made again from this one, with its knobs.
-            entry.bindings = {at: of for at, of in entry.bindings.items() if of.graph is graph}
+            entry.keep_only(graph)
             self._shortcuts = ()
             return report
 

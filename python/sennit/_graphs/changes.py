@@ -7,62 +7,61 @@ from .. import _core
 from .._arrays.foreign import is_array
 from .._arrays.view import View
 from .._core import Check, Error
-from .._numbers.number import Number, is_number
-from .._tracing.join import is_same, leaves
-from .reach import MISSING, Guard, Reach
+from .._numbers.number import Number
+from .._structures import is_same, leaves
+from .guards import MISSING, Guard
+from .reach import Reach
 
 
 class Change(NamedTuple):
     name: str
     old: Any
     new: Any
-    old_reads: int  # how often the body may have read the old value, other than to update it
-    guard: Guard | None = None
-
-    @property
-    def is_of_data(self) -> bool:
-        """Whether the name meant memory that a graph may hold."""
-        return any(is_data(leaf) for _, leaf in leaves((), self.old))
-
-    @property
-    def is_carried(self) -> bool:
-        """Whether running the body again could record other calls."""
-        is_counter = is_number(self.old) and not (self.is_of_data or is_data(self.new))
-        return self.old_reads > (1 if is_counter else 0)
+    is_read: bool  # so that running the body again could record other calls
+    is_tally: bool  # as `calls += 1` or `log.append(...)`
+    guard: Guard | None = None  # None for a local
 
 
-def is_data(value: Any) -> bool:
-    return isinstance(value, View | Number) or is_array(value)
+def holds_data(value: Any) -> bool:
+    """Whether it means memory that a graph may hold."""
+    return any(isinstance(of, View | Number) or is_array(of) for _, of in leaves((), value))
 
 
 def changes_in(reach: Reach) -> Iterator[Change]:
-    for name, guard in zip(reach.names, reach.guards, strict=True):
-        if _core.first_broken((guard,)) < 0:
+    for place, guard in reach.guards.items():
+        if guard.check == Check.Array or _core.first_broken((guard,)) < 0:
             continue
-        check, holder, key, old = guard
-        reads = reach.reads_old_value(name)
-        if check in (Check.Items, Check.Entries):
-            before = dict(zip(key, old, strict=True) if key else enumerate(old))
-            now = holder if check == Check.Entries else dict(enumerate(holder))
-            for place, item in before.items():
-                if not is_same(item, new := now.get(place, MISSING)):
-                    yield Change(f"{name}[{place!r}]", item, new, reads, guard)
-            yield Change(name, None, None, reads - 1, guard)  # it may only have been added to
-        elif check in (Check.Item, Check.NoItem):
-            yield Change(name, old, holder.get(key, MISSING), reads, guard)
-        elif check == Check.Attribute:
-            yield Change(name, old, getattr(holder, key, MISSING), reads, guard)
-        elif check == Check.Cell:
-            yield Change(name, old, holder.cell_contents, reads, guard)
-        else:
-            yield Change(name, None, None, reads - 1, guard)
+        names = reach.names[place]
+        is_read = any(usage.reads_old_value(name) for usage in reach.usages for name in names)
+        is_tally = any(names & usage.tallies for usage in reach.usages)
+        for name, old, new in _differences(min(names), guard):
+            adds_data = is_tally and holds_data(new)
+            is_unexplained = not (is_tally or guard.is_of_one_name)
+            yield Change(name, old, new, is_read or adds_data or is_unexplained, is_tally, guard)
+
+
+def _differences(name: str, guard: Guard) -> Iterator[tuple[str, Any, Any]]:
+    if guard.is_of_one_name:
+        yield name, guard.value, guard.get()
+        return
+    before: dict[Any, Any] = {}
+    now: dict[Any, Any] = {}
+    if guard.check == Check.Entries:
+        before, now = dict(zip(guard.key, guard.value, strict=True)), dict(guard.holder)
+    elif guard.check == Check.Items:
+        before, now = dict(enumerate(guard.value)), dict(enumerate(guard.holder))
+    if not (before or now):
+        yield name, guard.holder, guard.holder
+    for key in before | now:
+        if not is_same(old := before.get(key, MISSING), new := now.get(key, MISSING)):
+            yield f"{name}[{key!r}]", old, new
 
 
 def rebinding_error(call: str, change: Change) -> Error:
-    if isinstance(change.old, Number) or not change.is_of_data:
-        advice = "make it a sennit.Variable, and store to it with set() or +="
-    else:
+    if isinstance(change.old, View) or is_array(change.old):
         advice = "swap arrays with sennit.rotate, or record two steps"
+    else:
+        advice = "keep a number in a sennit.Variable, and store to it with set() or +="
     return Error(
         f"the body of {call} rebinds {change.name}, but it is recorded once, and a graph holds "
         f"values and not Python's names: {advice}"

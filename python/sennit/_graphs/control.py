@@ -20,7 +20,7 @@ Body = Callable[[], object]
 
 
 class Block:
-    """What `repeat`, `repeat_while` and `run_if` give a `with`."""
+    """What `repeat`, `repeat_while` and `run_if` give a `with`. It is not a counter."""
 
     def __init__(self, call: str, end: Callable[[_core.Body], _core.Handle | None]) -> None:
         self._call, self._end = call, end
@@ -91,9 +91,9 @@ def repeat(count: int, body: Body | None = None) -> Block | None:
 @overload
 def repeat_while(running: Variable, *, limit: int | None = None) -> Block: ...
 @overload
-def repeat_while(running: Variable, body: Body, limit: int | None = None) -> Scalar: ...
+def repeat_while(running: Variable, body: Body, *, limit: int | None = None) -> Scalar: ...
 def repeat_while(
-    running: Variable, body: Body | None = None, limit: int | None = None
+    running: Variable, body: Body | None = None, *, limit: int | None = None
 ) -> Block | Scalar:
     """Repeats while `running` is true, which is tested before each pass, at most `limit` times.
 

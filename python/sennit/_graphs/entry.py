@@ -1,31 +1,26 @@
 """One capture of a `@graph` function, and when it may be replayed."""
 
-import copy
-import dataclasses
 import inspect
 import weakref
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from .. import _core
 from .._arrays import view
 from .._arrays.foreign import Array, as_numpy, is_array
 from .._arrays.view import View, wrapped
-from .._core import Check, Error
-from .._moves import deep_copy
-from .._numbers.complex import Complex
-from .._numbers.number import Scalar, Stored, Variable, scalar
+from .._core import Error
+from .._numbers.number import Variable, scalar
 from .arguments import Arguments, mapped
 from .body import locked
-from .changes import Change, changes_in, rebinding_error
-from .reach import Guard, Reach
+from .changes import Change, changes_in, holds_data, rebinding_error
+from .contents import content_guards
+from .guards import MISSING
+from .reach import Reach
+from .results import Finish, Finishers, storage_of
 
-MOST_BINDINGS = 4
-LARGEST_WATCHED_BYTES = 65536
-
-Finish = Callable[[Any], Any]  # from the leaves of a call's arguments to its result
+MOST_BINDINGS = 16
+MOST_BINDINGS_OF_VIEWS = 4  # which a graph keeps alive
 
 
 class Binding(NamedTuple):
@@ -35,8 +30,11 @@ class Binding(NamedTuple):
     handles: list[_core.Handle]
 
 
-class _Token:
-    pass
+class Captured(NamedTuple):
+    graph: _core.Graph
+    result: Any
+    read: list[Array]  # by Python
+    wrapped: list[View]
 
 
 class Entry:
@@ -50,43 +48,54 @@ class Entry:
 
         before = Reach(roots)
         owners: list[Any] = list(arguments.arrays.values())
-        token = _Token()
-        passed = self._passed(arguments, owners, token)
+        passed = self._passed(arguments, owners)
         handles = [passed[place]._handle for place in arguments.arrays]
         handles += arguments.handles.values()
-        graph, result, others = self._capture(function, arguments, passed, before, passes)
+        sources = [weakref.ref(passed[place]._source) for place in arguments.arrays]
+        captured = self._capture(function, arguments, passed, before, passes)
         after = Reach(roots)
 
-        self.changes = list(changes_in(before))
-        self._check_changes(before)
-        self.guards = (*after.guards, *self._content_guards(graph, after, others))
-        self.finish = self._finisher(result, passed, arguments, after)
-        still_used = weakref.ref(token)
-        del passed, result, token
-
-        reachable = {_storage(each) for each in after.handles.values()}
-        is_shared = any(handle.storage in reachable for handle in handles)
-        # Else the graph, or Python, holds the arguments in ways that cannot be redirected.
-        self.can_move = not (
-            graph.has_effects() or is_shared or arguments.share_storage or still_used()
+        changes = list(changes_in(before))
+        self._check_for_swaps(changes, before)
+        # If there is one, the next call may record something else.
+        self.carried = before.volatile or next((c.name for c in changes if c.is_read), None)
+        unread = {change.guard.place for change in changes if change.guard}
+        self.guards = (
+            *(guard for guard in after.needed_guards() if guard.place not in unread),
+            *content_guards(captured.graph, after.arrays.values(), captured.read, captured.wrapped),
         )
-        if not still_used():
-            owners.clear()
-        self.bindings: dict[Hashable, Binding] = {arguments.places: Binding(graph, handles)}
+        given = {place: passed[place] for place in (*arguments.arrays, *arguments.handles)}
+        kept = {storage_of(each) for each in after.handles.values()}
+        finishers = Finishers(given, before.objects, kept)
+        self.finish = _with_assignments(finishers, captured.result, changes)
 
-    def _passed(self, arguments: Arguments, owners: list[Any], token: _Token) -> list[Any]:
+        graph = captured.graph
+        del passed, given, captured, finishers
+        is_still_used = any(source() for source in sources)
+        if not is_still_used:
+            owners.clear()
+        # Else the graph, or Python, holds the arguments in ways that cannot be redirected.
+        self._can_move = not (
+            graph.has_callbacks()
+            or is_still_used
+            or arguments.share_storage
+            or any(handle.storage in kept for handle in handles)
+        )
+        self._bindings: dict[Hashable, Binding] = {arguments.places: Binding(graph, handles)}
+
+    def _passed(self, arguments: Arguments, owners: list[Any]) -> list[Any]:
         """What the function is given for each leaf."""
         passed: list[Any] = []
         for place, leaf in enumerate(arguments.leaves):
             if place in arguments.arrays:
                 leaf = wrapped(arguments.arrays[place], self._labels[place], owners)
-                leaf._token = token
             elif place in self._slots:
                 leaf = scalar(self._slots[place]._held, leaf._kind)
             elif arguments.first_place(place) != place:
                 leaf = passed[arguments.first_place(place)]
             elif not isinstance(leaf, View) and is_array(leaf):
-                leaf = as_numpy(leaf)[()]
+                leaf = as_numpy(leaf).copy()
+                leaf.flags.writeable = False
             passed.append(leaf)
         return passed
 
@@ -97,14 +106,14 @@ class Entry:
         passed: list[Any],
         before: Reach,
         passes: tuple[bool, ...],
-    ) -> tuple[_core.Graph, Any, list[tuple[Any, Array, View]]]:
+    ) -> Captured:
         remaining = iter(passed)
         given = mapped(arguments.given, lambda _: next(remaining))
-        results = []
+        outcome: list[Any] = []
 
         def body() -> None:
-            with locked([*before.arrays.values(), *arguments.leaves]):
-                results.append(function(*given[0], **given[1]))
+            with locked([*before.arrays.values(), *arguments.leaves]) as locks:
+                outcome.extend((function(*given[0], **given[1]), locks.read))
 
         others = view.thread.wrapped = []
         try:
@@ -115,159 +124,65 @@ class Entry:
             raise Error(
                 f"{self.name} changes a list or dict that it is given, which a replay would not"
             )
-        return graph, results.pop(), others
+        return Captured(graph, outcome[0], outcome[1], others)
 
-    def _check_changes(self, before: Reach) -> None:
-        for change in self.changes:
-            if change.is_of_data and id(change.new) in before.arrays | before.handles:
+    def _check_for_swaps(self, changes: Sequence[Change], before: Reach) -> None:
+        for change in changes:
+            is_older = id(change.new) in before.arrays or id(change.new) in before.handles
+            if change.is_read and holds_data(change.old) and is_older:
                 raise rebinding_error(self.name, change)
 
-    @property
-    def carried(self) -> Change | None:
-        """If there is one, the next call may record something else."""
-        return next((change for change in self.changes if change.is_carried), None)
+    def suits(self, arguments: Arguments) -> bool:
+        return self.key == arguments.key and (self._can_move or arguments.places in self._bindings)
 
-    def _content_guards(
-        self, graph: _core.Graph, reach: Reach, others: list[tuple[Any, Array, View]]
-    ) -> list[Guard]:
-        """For arrays that Python may have read numbers from, or made other arrays of."""
-        arrays = [
-            array for each in reach.arrays.values() if (array := _if_viewable(each)) is not None
-        ]
-        is_used, some_are_new = [False] * len(arrays), False
-        for _, array, used in others:
-            shares = [np.may_share_memory(array, each) for each in arrays]
-            is_used = [a or b for a, b in zip(is_used, shares, strict=True)]
-            if array.size and not any(shares):
-                some_are_new = True
-                if graph.writes(used._handle):
-                    raise Error(
-                        f'{self.name} writes to the array "{used.label}", which it seems to make '
-                        "itself, and a replay would not make it again: use a sennit.View, or pass "
-                        "the array in"
-                    )
-        written = [array for _, array, used in others if graph.writes(used._handle)]
-        watched = [
-            array
-            for array, used in zip(arrays, is_used, strict=True)
-            if (some_are_new or (not used and array.nbytes <= LARGEST_WATCHED_BYTES))
-            and not any(np.may_share_memory(array, each) for each in written)
-        ]
-        return [(int(Check.Call), each, np.ndarray.tobytes, each.tobytes()) for each in watched]
-
-    def _finisher(
-        self, result: Any, passed: list[Any], arguments: Arguments, reach: Reach
-    ) -> Finish:
-        """Each call's result is its own: a later replay does not change it."""
-        places = {id(passed[place]): place for place in (*arguments.arrays, *arguments.handles)}
-        given = {_storage(passed[place]) for place in places.values()}
-        outside = {_storage(each) for each in reach.handles.values()}
-
-        def finisher(value: Any) -> Finish:
-            if id(value) in places:
-                place = places[id(value)]
-                return lambda leaves: leaves[place]
-            if isinstance(value, Scalar) and isinstance(value._held, _core.Handle):
-                read, kind = value._held.read, value._kind
-                return lambda _: scalar(read(), kind)
-            if isinstance(value, Complex):
-                real, imag = finisher(value.real), finisher(value.imag)
-                return lambda leaves: Complex(real(leaves), imag(leaves))
-            if isinstance(value, View | Variable) and _storage(value) not in outside:
-                if _storage(value) in given:
-                    raise Error(f"{self.name} can return an argument, but not a slice of one")
-                return lambda _: _copy_of(value)
-            if isinstance(value, np.ndarray) and id(value) not in reach.arrays:
-                return (lambda _: value) if value.base is not None else (lambda _: value.copy())
-            return _of_parts(value, finisher)
-
-        return finisher(result)
+    def take_scalars(self, arguments: Arguments) -> None:
+        for place, slot in self._slots.items():
+            slot.set(arguments.scalars[place])
 
     def graph_for(self, arguments: Arguments, forget: Callable[[_core.Graph], None]) -> _core.Graph:
         """Calls `forget` on a graph before it takes that from other arguments."""
-        for place, slot in self._slots.items():
-            slot.set(arguments.scalars[place])
-        places = arguments.places
-        if places not in self.bindings:
+        places, bindings = arguments.places, self._bindings
+        if places not in bindings:
             new = arguments.borrowed_handles(self._labels)
-            oldest = next(iter(self.bindings))
-            graph, old = self.bindings[oldest]
-            if len(self.bindings) < MOST_BINDINGS:
+            oldest = next(iter(bindings))
+            graph, old = bindings[oldest]
+            if len(bindings) < (MOST_BINDINGS_OF_VIEWS if arguments.handles else MOST_BINDINGS):
                 graph = graph.moved(old, new)
             else:
-                forget(self.bindings.pop(oldest).graph)
+                forget(bindings.pop(oldest).graph)
                 graph.move(old, new)
-            self.bindings[places] = Binding(graph, new)
-        self.bindings[places] = self.bindings.pop(places)  # as the last used
-        return self.bindings[places].graph
+            bindings[places] = Binding(graph, new)
+        bindings[places] = bindings.pop(places)  # as the last used
+        return bindings[places].graph
 
-    def accept_changes(self, by: "Entry") -> None:
-        def place(guard: Guard) -> Hashable:
-            return id(guard[1]), guard[2] if isinstance(guard[2], str) else None
-
-        changed = {place(change.guard) for change in by.changes if change.guard}
-        fresh = {place(guard): guard for guard in by.guards if place(guard) in changed}
-        self.guards = tuple(fresh.get(place(guard), guard) for guard in self.guards)
-
-    def suits(self, arguments: Arguments) -> bool:
-        return self.key == arguments.key and (self.can_move or arguments.places in self.bindings)
+    def keep_only(self, graph: _core.Graph) -> None:
+        """The others are made again from it, with its knobs."""
+        self._bindings = {at: each for at, each in self._bindings.items() if each.graph is graph}
 
 
-def _of_parts(value: Any, finisher: Callable[[Any], Finish]) -> Finish:
-    if isinstance(value, tuple | list | dict):
-        parts = mapped(value, lambda leaf: _Part(leaf, value, finisher))
-        return lambda leaves: mapped(parts, lambda part: part.finish(leaves))
-    fields = getattr(value, "__dict__", {}) if dataclasses.is_dataclass(value) else {}
-    if isinstance(value, type) or not any(isinstance(f, Scalar) for f in fields.values()):
-        return lambda _: value
-    of_fields = finisher(dict(fields))
+def _with_assignments(finishers: Finishers, result: Any, changes: Sequence[Change]) -> Finish:
+    """A replay does `self.energy = parallel_reduce(...)` again, with that replay's value."""
+    finish = finishers.of(result)
+    assignments = [
+        (change.guard.set, finishers.of(change.new))
+        for change in changes
+        if change.guard and change.guard.is_of_one_name and change.new is not MISSING
+        if not (change.is_read or change.is_tally)
+    ]
 
-    def finish(leaves: Any) -> Any:
-        fresh = copy.copy(value)
-        vars(fresh).update(of_fields(leaves))
-        return fresh
+    def assign_and_finish(leaves: Sequence[Any]) -> Any:
+        for assign, value in assignments:
+            assign(value(leaves))
+        return finish(leaves)
 
-    return finish
-
-
-class _Part:
-    def __init__(self, leaf: Any, whole: Any, finisher: Callable[[Any], Finish]) -> None:
-        # `mapped` does not go into every kind of container.
-        self.finish: Finish = (lambda _: leaf) if leaf is whole else finisher(leaf)
-
-
-def _copy_of(value: View | Variable) -> View | Variable:
-    if isinstance(value, Variable):
-        return Variable(value)
-    fresh = View(value.label, value.shape, dtype=value.dtype)
-    deep_copy(fresh, value)
-    return fresh
-
-
-def _storage(value: Any) -> int | None:
-    held = (
-        value._handle
-        if isinstance(value, View)
-        else value._held
-        if isinstance(value, Stored)
-        else None
-    )
-    return held.storage if isinstance(held, _core.Handle) else None
-
-
-def _if_viewable(value: Any) -> Array | None:
-    try:
-        return np.asarray(as_numpy(value))
-    except Error:
-        return None
+    return assign_and_finish if assignments else finish
 
 
 def _labels(function: Any, arguments: Arguments) -> dict[int, str]:
     """For errors: the parameter that each array was given for."""
+    positional, named = arguments.given
     try:
-        named = (
-            inspect.signature(function).bind(*arguments.given[0], **arguments.given[1]).arguments
-        )
+        named = inspect.signature(function).bind(*positional, **named).arguments
     except (TypeError, ValueError):
         named = {}
     names = {id(value): name for name, value in named.items()}

@@ -19,10 +19,10 @@ class anywhere:
     """In a native kernel's reads or writes: `reach` does not apply to this array."""
 
     def __init__(self, array: Any) -> None:
-        self.array = array
+        self._array = array
 
 
-def declarations(uses: Iterable[Any]) -> list[Declaration]:
+def declarations(uses: Iterable[Any], write: bool = False) -> list[Declaration]:
     if is_array(uses) or isinstance(uses, Stored):
         raise Error("what a function reads, and what it writes, are each a list")
     found = []
@@ -30,7 +30,9 @@ def declarations(uses: Iterable[Any]) -> list[Declaration]:
         if isinstance(use, Stored):
             found.append((handle_of(use), isinstance(use, Variable), False))
         else:
-            array = view.as_view(use.array if isinstance(use, anywhere) else use)
+            array = view.as_view(use._array if isinstance(use, anywhere) else use)
+            if write:
+                array._will_be_written("the function")
             found.append(
                 (array._handle, array._writable, isinstance(use, anywhere) or any(array._flips))
             )
@@ -60,7 +62,7 @@ def on_host(*arguments: Any) -> None:
     label, given = split_label(arguments)
     if len(given) != 3:
         raise Error("on_host takes a label, if any, what it reads, what it writes, and a function")
-    reads, writes = declarations(given[0]), declarations(given[1])
+    reads, writes = declarations(given[0]), declarations(given[1], write=True)
     _core.record_host(label, reads, writes, _declaring(writes, given[2]))
 
 
@@ -80,6 +82,6 @@ def launch_native(*arguments: Any, reach: int = -1, programmatic: bool = False) 
     over = dimensions_of(given[0]) if len(given) == 4 else []
     if not all(of.is_range and is_known(of.lo) and is_known(of.hi) for of in over):
         raise Error("the range of a native kernel has Python ints for bounds, and a step of 1")
-    reads, writes = declarations(given[-3]), declarations(given[-2])
+    reads, writes = declarations(given[-3]), declarations(given[-2], write=True)
     lo, hi, function = [of.lo for of in over], [of.hi for of in over], _declaring(writes, given[-1])
     _core.record_native(label, lo, hi, reads, writes, function, reach, programmatic)

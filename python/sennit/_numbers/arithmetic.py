@@ -4,18 +4,20 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._core import Error, Op
-from .kind import BOOL, FLOAT64, LIMITS, UINT64, Kind, floating, merged, promoted
-from .number import OPERATIONS, Number, apply, bounded, bounds_of, convert, kind_of
+from .kind import BOOL, FLOAT64, INT, LIMITS, UINT64, Kind, floating, promoted, shared
+from .number import OPERATIONS, Number, apply, bounded, bounds_of, check_signs, convert, kind_of
 
 # Up to this exponent, a power is worked out by multiplying.
 LARGEST_UNROLLED_POWER = 16
 
 
+REAL: dict[str, Callable[..., Any]] = {}  # by NumPy's names
+
 F = TypeVar("F", bound=Callable[..., Any])
 
 
 def operation(function: F) -> F:
-    OPERATIONS[function.__name__] = function
+    REAL[function.__name__] = function
     return function
 
 
@@ -34,11 +36,12 @@ def truth(value: Any) -> Any:
 
 
 @operation
-def where(condition: Any, a: Any, b: Any) -> Any:
-    kind = merged(kind_of(a), kind_of(b))
+def where(condition: Any, a: Any, b: Any, kind: Kind | None = None) -> Any:
+    kind = kind or shared(kind_of(a), kind_of(b))
     if kind.is_complex:
-        parts = where(condition, a.real, b.real), where(condition, a.imag, b.imag)
+        parts = (where(condition, x, y, kind.part) for x, y in ((a.real, b.real), (a.imag, b.imag)))
         return OPERATIONS["complex"](*parts, kind)
+    check_signs(kind, (a, b))
     chosen = apply(Op.Select, kind, truth(condition), a, b)
     if kind.is_integer:
         ends = bounds_of(a) + bounds_of(b)
@@ -48,11 +51,12 @@ def where(condition: Any, a: Any, b: Any) -> Any:
 
 def _ring(op: Op, on_host: Callable[[int, int], int], a: Any, b: Any) -> Any:
     kind = common(a, b)
-    result = apply(op, kind, a, b)
-    if kind.is_integer:
-        corners = [on_host(x, y) for x in bounds_of(a) for y in bounds_of(b)]
-        bounded(result, min(corners), max(corners))
-    return result
+    if not kind.is_integer:
+        return apply(op, kind, a, b)
+    corners = [on_host(x, y) for x in bounds_of(a) for y in bounds_of(b)]
+    if kind.dtype == UINT64.dtype and kind_of(a).weak and kind_of(b).weak:
+        kind = INT if min(corners) < 0 else UINT64._replace(weak=True)  # as for `int(h) - 2`
+    return bounded(apply(op, kind, a, b), min(corners), max(corners))
 
 
 @operation
@@ -125,6 +129,7 @@ def floor_divide(a: Any, b: Any) -> Any:
     kind = common(a, b)
     if not kind.is_integer:
         return _float_divmod(a, b, kind)[0]
+    check_signs(kind, (a, b))
     if (shift := _shift_for(b)) is not None:
         result = apply(Op.Shr, kind, a, shift)
     else:
@@ -142,6 +147,7 @@ def remainder(a: Any, b: Any) -> Any:
     kind = common(a, b)
     if not kind.is_integer:
         return _float_divmod(a, b, kind)[1]
+    check_signs(kind, (a, b))
     if _shift_for(b) is not None:
         result = apply(Op.And, kind, a, int(b) - 1)
     else:
@@ -152,7 +158,7 @@ def remainder(a: Any, b: Any) -> Any:
     return bounded(result, 0, max(most - 1, 0)) if least >= 0 else result
 
 
-OPERATIONS["divmod"] = lambda a, b: (floor_divide(a, b), remainder(a, b))
+REAL["divmod"] = lambda a, b: (floor_divide(a, b), remainder(a, b))
 
 
 def multiplied_out(base: Any, exponent: int) -> Any:
@@ -217,9 +223,9 @@ def _bitwise(op: Op, symbol: str, a: Any, b: Any) -> Any:
     return bounded(result, 0, 2 ** max(tops).bit_length() - 1) if len(tops) == 2 else result
 
 
-OPERATIONS["bitwise_and"] = lambda a, b: _bitwise(Op.And, "&", a, b)
-OPERATIONS["bitwise_or"] = lambda a, b: _bitwise(Op.Or, "|", a, b)
-OPERATIONS["bitwise_xor"] = lambda a, b: _bitwise(Op.Xor, "^", a, b)
+REAL["bitwise_and"] = lambda a, b: _bitwise(Op.And, "&", a, b)
+REAL["bitwise_or"] = lambda a, b: _bitwise(Op.Or, "|", a, b)
+REAL["bitwise_xor"] = lambda a, b: _bitwise(Op.Xor, "^", a, b)
 
 
 @operation
@@ -275,17 +281,18 @@ def _is_huge(value: Any) -> bool:
     return type(value) is int and not -(2**63) <= value <= LIMITS[UINT64.dtype][1]
 
 
-OPERATIONS["equal"] = _comparison(Op.Eq, False, False)
-OPERATIONS["not_equal"] = _comparison(Op.Ne, True, True)
-OPERATIONS["less"] = _comparison(Op.Lt, True, False)
-OPERATIONS["less_equal"] = _comparison(Op.Le, True, False)
-OPERATIONS["greater"] = _comparison(Op.Gt, False, True)
-OPERATIONS["greater_equal"] = _comparison(Op.Ge, False, True)
+REAL["equal"] = _comparison(Op.Eq, False, False)
+REAL["not_equal"] = _comparison(Op.Ne, True, True)
+REAL["less"] = _comparison(Op.Lt, True, False)
+REAL["less_equal"] = _comparison(Op.Le, True, False)
+REAL["greater"] = _comparison(Op.Gt, False, True)
+REAL["greater_equal"] = _comparison(Op.Ge, False, True)
 
 
-def extreme(op: Op, a: Any, b: Any) -> Any:
+def extreme(op: Op, a: Any, b: Any, kind: Kind | None = None) -> Any:
     """Python's `min` or `max`: `a`, unless `b` beats it."""
-    kind = merged(kind_of(a), kind_of(b))
+    kind = kind or shared(kind_of(a), kind_of(b))
+    check_signs(kind, (a, b))
     result = apply(op, kind, a, b)
     if kind.is_integer:
         pick = min if op == Op.Min else max

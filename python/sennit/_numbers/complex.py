@@ -4,12 +4,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Error
-from . import maths  # noqa: F401  (what it registers is extended here)
-from .arithmetic import LARGEST_UNROLLED_POWER, common, is_known, multiplied_out, where
+from .arithmetic import LARGEST_UNROLLED_POWER, REAL, common, is_known, multiplied_out, where
 from .kind import Kind, floating
-from .number import OPERATIONS, Number, Stored, convert, kind_of
-
-REAL = dict(OPERATIONS)
+from .number import Number, Stored, convert, kind_of
 
 
 class Complex(Number):
@@ -45,7 +42,7 @@ class Complex(Number):
         return f"<a {self.dtype} in a kernel>"
 
 
-def _widened(value: Any, kind: Kind) -> Any:
+def widened(value: Any, kind: Kind) -> Any:
     """A real number stays real, which saves work and keeps infinities."""
     if kind_of(value).is_complex:
         return Complex(value.real, value.imag, kind)
@@ -98,9 +95,9 @@ def _sqrt(a: Complex) -> Complex:
     return Complex(where(right, large, small), REAL["copysign"](where(right, small, large), a.imag))
 
 
-def _power(a: Any, b: Any) -> Any:
+def power(a: Any, b: Any) -> Any:
     kind = common(a, b)
-    a = _widened(a, kind)
+    a = widened(a, kind)
     if is_known(b) and kind_of(b).is_integer and 1 <= abs(b) <= LARGEST_UNROLLED_POWER:
         whole = multiplied_out(a, abs(int(b)))
         return whole if b > 0 else 1 / whole
@@ -133,28 +130,3 @@ ON_COMPLEX: dict[str, Callable[..., Any]] = {
     "sin": _sin,
     "cos": _cos,
 }
-ON_ANY = ("where", "astype", "square", "conjugate", "real", "imag", "angle", "isnan", "isfinite")
-
-
-def _is_complex(value: Any) -> bool:
-    if isinstance(value, Number):
-        return isinstance(value, Complex)
-    return type(value) not in (int, float) and kind_of(value).is_complex
-
-
-def _extended(name: str) -> Callable[..., Any]:
-    def function(*values: Any) -> Any:
-        if not any(map(_is_complex, values)):
-            return REAL[name](*values)
-        if name == "power":
-            return _power(*values)
-        if name not in ON_COMPLEX:
-            raise Error(f"{name} takes real numbers, and this one is complex")
-        kind = common(values[0], values[-1])
-        return ON_COMPLEX[name](*(_widened(value, kind) for value in values))
-
-    return function
-
-
-OPERATIONS.update({name: _extended(name) for name in REAL if name not in ON_ANY})
-OPERATIONS["complex"] = Complex

@@ -25,7 +25,7 @@ LIMITS: dict[DType, Interval] = {
 class Kind(NamedTuple):
     dtype: DType
     weak: bool = False  # it would be a Python number, and so gives way to an array's type
-    span: Interval | None = None  # it is one of some Python ints, which lie in this range
+    span: Interval | None = None  # set if it is one of some constants; of ints, to their range
 
     @property
     def is_integer(self) -> bool:
@@ -52,6 +52,8 @@ FLOAT = Kind(DTYPES[10], weak=True)
 FLOAT64 = Kind(DTYPES[10])
 COMPLEX = FLOAT.whole
 BIT = Kind(INT.dtype, True, (0, 1))
+ZERO = Kind(INT.dtype, True, (0, 0))
+FLOAT_CONSTANT = Kind(FLOAT.dtype, True, (0, 0))
 
 
 def checked_dtype(wanted: Any) -> DType:
@@ -105,14 +107,30 @@ def _promoted_by_type(a: DType, a_is_weak: bool, b: DType, b_is_weak: bool) -> K
     return Kind(np.result_type(a, b), b_is_weak)
 
 
-def merged(a: Kind, b: Kind) -> Kind:
-    """What can hold either."""
+def shared(a: Kind, b: Kind) -> Kind:
+    """What NumPy's `where` gives."""
     if a == b:
         return a
     a, b = (BIT if a == BOOL else a), (BIT if b == BOOL else b)
-    if a.span is not None and b.span is not None:
-        return literal(min(a.span[0], b.span[0]), max(a.span[1], b.span[1]))
-    return promoted(a, b)
+    if a.span is None or b.span is None:
+        return promoted(a, b)
+    if not (a.is_integer and b.is_integer):
+        return FLOAT_CONSTANT
+    return literal(min(a.span[0], b.span[0]), max(a.span[1], b.span[1]))
+
+
+def merged(a: Kind, b: Kind) -> Kind:
+    """For a name that holds either. Its arithmetic is no narrower than Python's on either path."""
+    kind = shared(a, b)
+    is_pythons = [each.weak or each == BOOL for each in (a, b)]
+    if is_pythons[0] == is_pythons[1] or a == b:
+        return kind
+    if kind.is_integer:
+        return kind if kind == UINT64 else INT64
+    is_constant = (a if is_pythons[0] else b).span is not None or BOOL in (a, b)
+    if kind.part.dtype == FLOAT.dtype or is_constant:
+        return kind
+    return COMPLEX if kind.is_complex else FLOAT
 
 
 def floating(kind: Kind) -> Kind:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Error, Op
+from .arithmetic import REAL as REAL
 from .arithmetic import common, extreme, operation, truth, where
 from .kind import BOOL, INT, INT64, UINT64, DType, Kind, floating, promoted
 from .number import OPERATIONS, apply, bounded, bounds_of, convert, kind_of
@@ -39,11 +40,11 @@ def _direct(name: str, op: Op) -> Callable[..., Any]:
 
 
 def _rounding(op: Op) -> Callable[[Any], Any]:
-    return lambda a: +a if kind_of(a).is_integer else apply(op, kind_of(a), a)
+    return lambda a: +a if kind_of(a).is_integer else apply(op, common(a, a), a)
 
 
-OPERATIONS.update({name: _direct(name, op) for name, op in DIRECT.items()})
-OPERATIONS.update(
+REAL.update({name: _direct(name, op) for name, op in DIRECT.items()})
+REAL.update(
     floor=_rounding(Op.Floor),
     ceil=_rounding(Op.Ceil),
     trunc=_rounding(Op.Trunc),
@@ -54,7 +55,7 @@ OPERATIONS.update(
     isnan=lambda a: a != a,
     isinf=lambda a: abs(a) == math.inf,
     isfinite=lambda a: abs(a) < math.inf,
-    signbit=lambda a: OPERATIONS["copysign"](1, a) < 0,
+    signbit=lambda a: REAL["copysign"](1, a) < 0,
     logical_and=lambda a, b: truth(a) & truth(b),
     logical_or=lambda a, b: truth(a) | truth(b),
     logical_xor=lambda a, b: truth(a) ^ truth(b),
@@ -62,10 +63,10 @@ OPERATIONS.update(
     conjugate=lambda a: a.conjugate(),
     real=lambda a: a.real,
     imag=lambda a: a.imag,
-    angle=lambda a: OPERATIONS["arctan2"](a.imag, a.real),
-    clip=lambda a, lo, hi: OPERATIONS["minimum"](OPERATIONS["maximum"](a, lo), hi),
+    angle=lambda a: REAL["arctan2"](a.imag, a.real),
+    clip=lambda a, lo, hi: REAL["minimum"](REAL["maximum"](a, lo), hi),
 )
-OPERATIONS.update(rad2deg=OPERATIONS["degrees"], deg2rad=OPERATIONS["radians"])
+REAL.update(rad2deg=REAL["degrees"], deg2rad=REAL["radians"])
 
 
 def _minding_nan(op: Op, spreads: bool) -> Callable[[Any, Any], Any]:
@@ -78,8 +79,8 @@ def _minding_nan(op: Op, spreads: bool) -> Callable[[Any, Any], Any]:
     return function
 
 
-OPERATIONS["minimum"], OPERATIONS["fmin"] = _minding_nan(Op.Min, True), _minding_nan(Op.Min, False)
-OPERATIONS["maximum"], OPERATIONS["fmax"] = _minding_nan(Op.Max, True), _minding_nan(Op.Max, False)
+REAL["minimum"], REAL["fmin"] = _minding_nan(Op.Min, True), _minding_nan(Op.Min, False)
+REAL["maximum"], REAL["fmax"] = _minding_nan(Op.Max, True), _minding_nan(Op.Max, False)
 
 
 @operation
@@ -98,7 +99,7 @@ def fmod(a: Any, b: Any) -> Any:
 def ldexp(a: Any, exponent: Any) -> Any:
     if not kind_of(exponent).is_integer:
         raise Error("ldexp takes an integer exponent")
-    return apply(Op.Ldexp, floating(kind_of(a)), a, exponent)
+    return apply(Op.Ldexp, floating(common(a, a)), a, exponent)
 
 
 @operation
@@ -108,7 +109,7 @@ def round(a: Any, digits: Any = 0) -> Any:
     if kind_of(a).is_integer:
         return +a
     scale = 10.0**digits
-    return OPERATIONS["rint"](a * scale) / scale if digits else OPERATIONS["rint"](a)
+    return REAL["rint"](a * scale) / scale if digits else REAL["rint"](a)
 
 
 @operation
@@ -126,8 +127,8 @@ def astype(a: Any, dtype: DType) -> Any:
 
 def to_int(a: Any) -> Any:
     """Python's `int`."""
-    if kind_of(a) == UINT64:
-        return a
+    if kind_of(a).dtype == UINT64.dtype:
+        return convert(a, UINT64._replace(weak=True))
     result = astype(a, INT64.dtype)
     result._kind = INT
     return result

@@ -1,7 +1,7 @@
 """Val, Scalar and Variable, and the one function that computes with them."""
 
-from collections.abc import Callable
-from typing import Any, NoReturn, Self
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,7 +12,7 @@ from .._labels import assigned_name, split_label
 from . import kind as kinds
 from .kind import BOOL, CODES, DTYPES, DType, Interval, Kind
 
-# By name, as in `numpy`. The modules that define these import this one.
+# By NumPy's names. `operations.py` fills it, since what it holds is written with these classes.
 OPERATIONS: dict[str, Callable[..., Any]] = {}
 
 
@@ -145,6 +145,24 @@ class Val(Number):
         return f"<a {self.dtype} in a kernel>"
 
 
+class Gathered(Val):
+    """An accumulator's value, which takes the type of what it meets."""
+
+    __slots__ = ()
+
+
+class Chosen(Val):
+    """The value of a Variable on some path, so that `+=` would not mean one thing."""
+
+    __slots__ = ()
+
+
+def as_chosen(value: Any, among: Iterable[Any]) -> Any:
+    if type(value) is Val and any(isinstance(each, Variable | Chosen) for each in among):
+        return Chosen(value._ref, value._kind, value._bounds)
+    return value
+
+
 class Stored(Number):
     __slots__ = ("__weakref__", "_held")
     _held: Any  # a Handle, or the number itself
@@ -169,8 +187,8 @@ class Stored(Number):
     def __str__(self) -> str:
         return repr(self) if _core.is_tracing() else str(self._on_host())
 
-    def __reduce__(self) -> NoReturn:
-        raise TypeError(f"a {type(self).__name__} cannot be pickled or copied: use its get()")
+    def __reduce__(self) -> Any:
+        return type(self), (self.dtype.type(self._on_host()),)
 
 
 class Scalar(Stored):
@@ -252,9 +270,6 @@ class Variable(Stored):
     __ixor__ = _in_place("bitwise_xor")
     __ilshift__, __irshift__ = _in_place("left_shift"), _in_place("right_shift")
 
-    def __copy__(self) -> Self:
-        return self
-
 
 def _real_kind(what: str, value: Any, dtype: Any) -> Kind:
     given = kind_of(value)
@@ -279,7 +294,7 @@ def kind_of(value: Any) -> Kind:
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         return Kind(kinds.checked_dtype(value.dtype))
     if isinstance(value, float):
-        return kinds.FLOAT
+        return kinds.FLOAT_CONSTANT
     if isinstance(value, int):
         return BOOL if isinstance(value, bool) else kinds.literal(int(value), int(value))
     if isinstance(value, complex):
@@ -298,6 +313,16 @@ def check_range(value: Any, dtype: DType) -> None:
     """As NumPy does, refuses a Python int that would wrap when stored."""
     if type(value) is int and dtype.kind in "iu" and not kinds.fits((value, value), dtype):
         raise Error(f"the integer {value} does not fit in {dtype}")
+
+
+def check_signs(kind: Kind, values: Iterable[Any]) -> None:
+    if kind.dtype != kinds.UINT64.dtype:
+        return
+    if any(bounds_of(value)[0] < 0 and not isinstance(value, Gathered) for value in values):
+        raise Error(
+            "no type holds both a uint64 and an integer that may be negative: convert one, with "
+            "numpy.int64 or numpy.uint64"
+        )
 
 
 def bounds_of(value: Any) -> Interval:

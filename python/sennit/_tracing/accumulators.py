@@ -9,9 +9,10 @@ import numpy.typing as npt
 
 from .._core import Combine, Error
 from .._numbers.arithmetic import is_known, where
-from .._numbers.kind import BOOL, CODES, INT, INT64, LIMITS, Kind, checked_dtype
-from .._numbers.number import Number, described, is_number, kind_of
-from .join import Slot, leaves, parts_of, rebuilt
+from .._numbers.kind import BOOL, CODES, INT, INT64, LIMITS, ZERO, Kind, checked_dtype, shared
+from .._numbers.number import Gathered, Number, Val, described, is_number, kind_of
+from .._structures import leaves, parts_of, rebuilt
+from .join import Slot
 from .sequences import slot_among
 from .trace import Trace
 from .window import checked_index
@@ -38,7 +39,7 @@ class Reducer:
     """
 
     _combine: ClassVar[Combine]
-    _first_guess: ClassVar[Kind] = kind_of(0)
+    _first_guess: ClassVar[Kind] = ZERO
 
     def __init__(self, dtype: npt.DTypeLike | None = None, *, length: int | None = None) -> None:
         if length is not None and (type(length) is not int or length < 1):
@@ -135,7 +136,8 @@ class Accumulator:
         else:
             self.form = (0,) * reducer._length if reducer._length else 0
             guesses = {(): reducer._first_guess}
-            self.fixed = {(): reducer._kind} if reducer._kind else {}
+            kind = BOOL if reducer._first_guess == BOOL else reducer._kind
+            self.fixed = {(): kind} if kind else {}
         for key, kind in (guesses | self.fixed).items():
             self.kinds.setdefault(key, kind)
         # The library starts it, so it is not one of the ints that the kernel names.
@@ -175,10 +177,10 @@ class Accumulator:
 
     def _loaded(self, key: Any, slot: Slot) -> Any:
         value = slot.load()
-        if self.kinds[key].span is not None:  # a guess, which is to give way to any array's type
-            value._kind = self.kinds[key]
-            value._bounds = LIMITS[value.dtype]
-        return value
+        if not isinstance(value, Val):
+            return value
+        # A guess keeps its span, so as to give way, but the library's first value is not in it.
+        return Gathered(value._ref, self.kinds[key], LIMITS.get(value.dtype))
 
     def load(self) -> Any:
         keys = [() if self.is_array else key for key, _ in leaves((), self.form)]
@@ -188,7 +190,7 @@ class Accumulator:
         if not is_number(value):
             raise Error(f"an accumulator holds numbers, and this is {described(value)}")
         if key not in self.fixed:
-            self.trace.widen(self.kinds, key, kind_of(value))
+            self.trace.widen(self.kinds, key, kind_of(value), by=shared)
         if not self.trace.is_stale:
             slot.store(value)
 

@@ -1,24 +1,21 @@
 """Calls in a kernel. A Python function's body is traced in place."""
 
 import ast
-import dis
 import functools
-import itertools
 import math
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
 from .. import _core
-from .._arrays.foreign import is_array
 from .._core import Error
 from .._numbers.number import described
 from . import library
-from .accumulators import Accumulator
-from .definition import folding_definition
-from .frame import RESULT, Closure, bound_arguments
-from .join import Join, used
-from .sequences import listed
+from .accumulators import Accumulator, Reducer
+from .definition import assigned_in, folding_definition
+from .frame import RESULT, Closure, Copied, bound_arguments
+from .join import Join, Names, used
+from .sequences import is_written_out, listed
 from .source import definition_of
 from .statements import Statements
 from .trace import PlacedError, Trace
@@ -27,10 +24,11 @@ from .window import window_of
 F = TypeVar("F", bound=Callable[..., Any])
 
 DEEPEST_CALLS = 32
-FOLDING: dict[Any, str] = {sum: "sum", math.prod: "prod", any: "any", all: "all"}
+FOLDING: dict[Any, str] = {each: each.__name__ for each in (sum, math.prod, any, all, min, max)}
 
 # The package's functions that a kernel may call. An atomic has the number of its arguments.
 _intrinsics: dict[Any, int | None] = {}
+_own_kernels: set[Any] = set()
 
 
 def intrinsic(function: F) -> F:
@@ -44,39 +42,54 @@ def atomic(function: F, arguments: int) -> F:
     return function
 
 
+def traced_as_a_users(function: F) -> F:
+    _own_kernels.add(function)
+    return function
+
+
 class Calls(Statements):
     def Call(self, node: ast.Call) -> Any:
-        is_statement, self.lends = self.lends, False
         function = self.value(node.func)
+        function = getattr(function, "py_func", function) if _is_numbas(function) else function
         first = node.args[0] if node.args else None
         key = function if getattr(function, "__hash__", None) else None
         may_fold = key in FOLDING and len(node.args) == 1 and not (node.keywords or self.hidden)
-        if may_fold and isinstance(first, ast.GeneratorExp | ast.ListComp):
-            folding = folding_definition(FOLDING[key], first, self.definition)
-            return self._called(node, Closure(folding, self, {}), [], {})
+        if first and may_fold and not isinstance(first, ast.Starred):
+            return self._folded(node, function, first)
         if isinstance(first, ast.Subscript) and _intrinsics.get(key) == len(node.args):
             arguments = [self.owner_of(first), self.value(first.slice), *self.values(node.args[1:])]
-        elif _python_function(function):
-            arguments = [each for of in node.args for each in self._lent(of, is_statement)]
         else:
-            arguments = self.values(node.args)
+            arguments = [each for of in node.args for each in self._passed(node, function, of)]
         named: dict[str, Any] = {}
         for each in node.keywords:
-            lends = each.arg and _python_function(function)
-            value = self._lent(each.value, is_statement)[0] if lends else self.value(each.value)
+            (value,) = self._passed(node, function, each.value)
             named |= {each.arg: value} if each.arg else value
-        result = self._called(node, function, arguments, named)
+        result = self.called(node, function, arguments, named)
         is_new_list = type(result) is list and key in (list, sorted)
         return listed(self.trace, node, result) if is_new_list else result
 
-    def _lent(self, node: ast.expr, is_statement: bool) -> list[Any]:
-        """An accumulator is passed as itself, unless the call is for a value made from it."""
-        if not isinstance(node, ast.Name) or type(held := self.held_by(node.id)) is not Accumulator:
-            return self.values([node])
-        is_for_value = not is_statement and (held.in_scan or node.id in self.being_assigned)
-        return [held.load() if is_for_value else held]
+    def _folded(self, node: ast.Call, function: Any, of: ast.expr) -> Any:
+        """`sum(of)` and the like, as a loop, unless `of` is written out."""
+        if isinstance(of, ast.GeneratorExp | ast.ListComp) and not assigned_in(of):
+            items = self.value(of.generators[0].iter)
+        elif is_written_out(items := self.value(of)):
+            return self.called(node, function, [items], {})
+        folding = folding_definition(FOLDING[function], of, self.definition)
+        return self.called(node, Closure(folding, self, {}), [items], {})
 
-    def _called(self, node: ast.Call, function: Any, arguments: Any, named: dict[str, Any]) -> Any:
+    def _passed(self, node: ast.Call, function: Any, of: ast.expr) -> list[Any]:
+        """A call that is a whole statement is lent an accumulator, but for a scan's."""
+        held = self.held_by(of.id) if isinstance(of, ast.Name) else None
+        if type(held) is not Accumulator or not _python_function(function):
+            return self.values([of])
+        if isinstance(self.statement, ast.Assign) and getattr(of, "id", "") in assigned_in(
+            self.statement
+        ):
+            return [held.load()]
+        is_whole = isinstance(self.statement, ast.Expr) and self.statement.value is node
+        return [held if is_whole and not held.in_scan else Copied(held.load())]
+
+    def called(self, node: Any, function: Any, arguments: Sequence[Any], named: Names) -> Any:
         try:
             with self.at(node):
                 return call(self.trace, function, arguments, named)
@@ -84,6 +97,10 @@ class Calls(Statements):
             if error.args[0].count("\ncalled from") < 4:
                 error.args = (f"{error.args[0]}\ncalled from {self.place(node)}",)
             raise
+
+
+def _is_numbas(function: Any) -> bool:
+    return type(function).__module__.startswith("numba.")
 
 
 def _is_ours(function: Any) -> bool:
@@ -99,7 +116,9 @@ def _python_function(function: Any) -> bool:
     if isinstance(function, MethodType):
         return _python_function(function.__func__)
     if isinstance(function, FunctionType):
-        return not _is_ours(function) and not library.has_stand_in(function)
+        return function in _own_kernels or not (
+            _is_ours(function) or library.has_stand_in(function)
+        )
     return callable(function) and isinstance(type(function).__call__, FunctionType) and (
         not _is_ours(function) and not isinstance(function, type)
     )  # fmt: skip
@@ -128,7 +147,7 @@ def call(
         return library.call(function, arguments, named)
     if isinstance(function, MethodType) or function in _intrinsics:
         return function(*arguments, **named)
-    if isinstance(function, type) and function.__module__.endswith("accumulators"):
+    if isinstance(function, type) and issubclass(function, Reducer):
         return function(*arguments, **named)
     raise Error(f"{getattr(function, '__name__', function)} cannot be called in a kernel")
 
@@ -143,7 +162,12 @@ def _traced(
     definition = function.definition if isinstance(function, Closure) else definition_of(function)
     if definition is None:
         assert isinstance(function, FunctionType)
-        return _run_without_source(function, arguments, named)
+        code = function.__code__
+        raise Error(
+            f"the source of {code.co_name} ({code.co_filename}:{code.co_firstlineno}) cannot be "
+            "found, or was edited after it was run: define it in a file, or in a notebook's cell "
+            "with no %% magic"
+        )
     if trace.calls >= DEEPEST_CALLS:
         raise Error("calls are too deep: a kernel's recursion cannot depend on the data")
     frame = Calls(trace, definition, function)
@@ -162,40 +186,3 @@ def _traced(
         trace.calls -= 1
     result = returns.result().get(RESULT)
     return used(trace, f"what {definition.name} returns", result)
-
-
-class _InPlace:
-    """An accumulator, for a function that runs as Python runs it."""
-
-    def __init__(self, accumulator: Accumulator) -> None:
-        self.accumulator = accumulator
-
-    def __iadd__(self, other: Any) -> "_InPlace":
-        self.accumulator.store(self.accumulator.load() + other)
-        return self
-
-
-def _run_without_source(function: FunctionType, arguments: Any, named: dict[str, Any]) -> Any:
-    """Works for code that does not branch on the data, and only adds to its accumulators."""
-    code = function.__code__
-    advice = (
-        f"the source of {code.co_name} ({code.co_filename}:{code.co_firstlineno}) cannot be found, "
-        "or was edited after it was run, so it can only do arithmetic and += on an accumulator. "
-        "Define it in a file or a notebook"
-    )
-    names = zip(code.co_varnames, arguments, strict=False)
-    accumulators = {name for name, value in names if isinstance(value, Accumulator)}
-    steps = list(dis.get_instructions(code))
-    for last, step in itertools.pairwise(steps):
-        if step.opname.startswith("STORE") and step.argval in accumulators and last.argrepr != "+=":
-            raise Error(advice)
-
-    def passed(value: Any) -> Any:
-        if isinstance(value, Accumulator):
-            return _InPlace(value)
-        return window_of(value) if is_array(value) else value
-
-    try:
-        return function(*map(passed, arguments), **{k: passed(v) for k, v in named.items()})
-    except Exception as error:
-        raise Error(f"{error}; {advice}") from error

@@ -4,6 +4,7 @@ import ast
 import copy
 import functools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef, ast.AsyncFunctionDef)
 
@@ -11,7 +12,6 @@ SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef, ast.AsyncFunctionDef)
 class Definition:
     def __init__(self, node: ast.FunctionDef | ast.Lambda, lines: Sequence[str]) -> None:
         self.lines = lines
-        self.line = node.lineno
         self.arguments = node.args
         if isinstance(node, ast.Lambda):
             self.name = "<lambda>"
@@ -79,15 +79,17 @@ def assigned_in(node: ast.AST) -> tuple[str, ...]:
     return tuple(names)
 
 
+def jumps_in(node: ast.AST) -> bool:
+    """Whether it has a `break` or a `continue` for a loop around it."""
+    if isinstance(node, ast.For | ast.While):
+        return any(map(jumps_in, node.orelse))
+    is_jump = isinstance(node, ast.Break | ast.Continue)
+    return is_jump or any(map(jumps_in, ast.iter_child_nodes(node)))
+
+
 @functools.lru_cache(maxsize=1024)
 def has_break_or_continue(loop: ast.For) -> bool:
-    def leaves(node: ast.AST) -> bool:
-        if isinstance(node, ast.For | ast.While):
-            return any(map(leaves, node.orelse))
-        is_exit = isinstance(node, ast.Break | ast.Continue)
-        return is_exit or any(map(leaves, ast.iter_child_nodes(node)))
-
-    return any(map(leaves, loop.body))
+    return any(map(jumps_in, loop.body))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -108,28 +110,40 @@ FOLDS = {
     "prod": ("_total = 1", "_total = _total * ITEM", "return _total"),
     "any": ("pass", "if ITEM: return True", "return False"),
     "all": ("pass", "if not ITEM: return False", "return True"),
+} | {
+    name: (
+        "_best, _has_one = 0, False",
+        f"_best, _has_one = {name}(_best, _new) if ((_new := ITEM), _has_one)[1] else _new, True",
+        "return _best",
+    )
+    for name in ("min", "max")
 }
 
 
 @functools.lru_cache(maxsize=1024)
-def folding_definition(
-    name: str, of: ast.GeneratorExp | ast.ListComp, outer: Definition
-) -> Definition:
-    """A function of no arguments that loops as `name(of)` does, so that its range may be data."""
+def folding_definition(name: str, of: ast.expr, outer: Definition) -> Definition:
+    """A function that loops as `name(of)` does, so that its range may be data.
+
+    Its argument is what the first `for` of a generator goes through, or else `of` itself.
+    """
 
     class Placed(ast.NodeTransformer):
-        def visit(self, node: ast.AST) -> ast.AST:
+        def visit(self, node: ast.AST) -> Any:
             if isinstance(node, ast.Name) and node.id == "ITEM":
-                return of.elt
+                return generator.elt
             return ast.copy_location(self.generic_visit(node), of)
 
-    start, step, end = (Placed().visit(ast.parse(text).body[0]) for text in FOLDS[name])
-    assert isinstance(step, ast.stmt)
-    for clause in reversed(of.generators):
+    def parsed(text: str) -> Any:
+        return Placed().visit(ast.parse(text).body[0])
+
+    is_generator = isinstance(of, ast.GeneratorExp | ast.ListComp)
+    generator: Any = of if is_generator else parsed("(_item for _item in _items)").value
+    start, step, end = map(parsed, FOLDS[name])
+    for clause in reversed(generator.generators):
         for test in reversed(clause.ifs):
             step = ast.copy_location(ast.If(test, [step], []), of)
         step = ast.copy_location(ast.For(clause.target, clause.iter, [step], []), of)
-    function = ast.copy_location(ast.parse(f"def {name}(): pass").body[0], of)
-    assert isinstance(function, ast.FunctionDef)
-    function.body = [each for each in (start, step, end) if isinstance(each, ast.stmt)]
+    step.iter = parsed("_items").value
+    function = parsed(f"def {name}(_items): pass")
+    function.body = [start, step, end]
     return Definition(function, outer.lines)

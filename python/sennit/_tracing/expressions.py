@@ -4,19 +4,22 @@ import ast
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType
 from typing import Any
 
 from .._core import Error
 from .._numbers.arithmetic import is_known, truth, where
-from .._numbers.kind import BOOL
-from .._numbers.number import Number, is_number
+from .._numbers.kind import BOOL, merged
+from .._numbers.number import Number, as_chosen, is_number, kind_of
+from .._structures import is_same, rebuilt
 from . import library
 from .accumulators import Accumulator
-from .definition import is_harmless, nested_definition
+from .definition import assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
-from .join import Join, is_same, rebuilt, used
+from .join import Join, used
 from .library import Text, is_traced, is_whole_array
 from .sequences import Counted, ListArray, chosen, listed, written_out
+from .source import definition_of
 from .window import Window, window_of
 
 Thunk = Callable[[], Any]
@@ -31,7 +34,7 @@ ARITHMETIC: dict[type, str] = {
 OPERATORS = {node: getattr(operator, f"__{name}__") for node, name in ARITHMETIC.items()}
 
 SPELLINGS: dict[type, str] = {
-    ast.Set: "a set", ast.SetComp: "a set", ast.DictComp: "a dict comprehension",
+    ast.Set: "a set, but after `in`,", ast.SetComp: "a set", ast.DictComp: "a dict comprehension",
     ast.Yield: "yield", ast.YieldFrom: "yield", ast.Await: "await",
     ast.With: "with", ast.Try: "try", ast.TryStar: "try", ast.Raise: "raise", ast.Match: "match",
     ast.Import: "import", ast.ImportFrom: "import", ast.ClassDef: "class", ast.Delete: "del",
@@ -42,6 +45,14 @@ ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "fill")
 
 def unsupported(node: ast.AST) -> Error:
     return Error(f"{SPELLINGS.get(type(node), 'this')} is not supported in a kernel")
+
+
+def is_users(function: Any) -> bool:
+    """Whether it is written in Python, but not by this package, NumPy or `dataclasses`."""
+    if not isinstance(function, FunctionType):
+        return False
+    package = (function.__module__ or "").partition(".")[0]
+    return package not in ("sennit", "numpy", "enum") and definition_of(function) is not None
 
 
 def negation(value: Any) -> Any:
@@ -99,6 +110,8 @@ class Expressions(Frame):
             self.names[RESULT] = result
             return True
 
+        # What `:=` sets in `a and (r := b)` is read only where it has been set.
+        self.names = dict.fromkeys(assigned_in(site), False) | self.names
         join = Join(self.trace, (site, "either"), self.names)
         if is_test:
             join.declare((RESULT,), BOOL)
@@ -136,10 +149,28 @@ class Expressions(Frame):
         if is_whole_array(owner):
             if node.attr == "T" and not isinstance(owner, Window):
                 return owner.T
+            if node.attr in getattr(owner, "__dict__", ()) and not isinstance(owner, Window):
+                return getattr(owner, node.attr)
             if node.attr not in ARRAY_ATTRIBUTES:
                 raise Error(f"a kernel works on elements, and an array has no {node.attr} there")
             owner = self._window(node.value, owner)
-        return getattr(owner, node.attr)
+        name = self._mangled(node.attr)
+        found = getattr(type(owner), name, None)
+        if isinstance(found, property) and is_users(found.fget):
+            return self.called(node, found.fget, [owner], {})
+        return getattr(owner, name)
+
+    def _mangled(self, name: str) -> str:
+        if not name.startswith("__") or name.endswith("__"):
+            return name
+        return next((each for each in self.function.__code__.co_names if each.endswith(name)), name)
+
+    def special(self, node: ast.AST, name: str, owner: Any, *arguments: Any) -> Any:
+        """Calls a user's method for an operator, if there is one."""
+        method = getattr(type(owner), f"__{name}__", None)
+        if not is_users(method):
+            return NotImplemented
+        return self.called(node, method, [owner, *arguments], {})
 
     def _window(self, node: ast.expr, array: Any) -> Window:
         return window_of(array, getattr(node, "id", None) or getattr(node, "attr", ""))
@@ -165,6 +196,8 @@ class Expressions(Frame):
             raise Error("a dict's key cannot depend on the data: use an array or a tuple")
         if isinstance(owner, Number):
             raise Error("a number cannot be subscripted")
+        if (found := self.special(node, "getitem", owner, key)) is not NotImplemented:
+            return found
         found = owner[key]
         is_new_list = isinstance(key, slice) and isinstance(owner, list | ListArray)
         return listed(self.trace, node, found) if is_new_list else found
@@ -175,6 +208,10 @@ class Expressions(Frame):
                 raise Error("a kernel works on elements, and not on whole arrays: subscript it")
             if any(isinstance(each, Text) for each in operands):
                 raise Error("a string with numbers in it can only be printed")
+            name = ARITHMETIC[type(op)]
+            for method, order in ((name, 1), (f"r{name}", -1)):
+                if (result := self.special(node, method, *operands[::order])) is not NotImplemented:
+                    return result
         result = OPERATORS[type(op)](*operands)
         return listed(self.trace, node, result) if type(result) is list else result
 
@@ -203,7 +240,8 @@ class Expressions(Frame):
 
     def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
         left = left if start else self.value(node.left)
-        right = self.value(node.comparators[start])
+        of = node.comparators[start]
+        right = tuple(self.values(of.elts)) if isinstance(of, ast.Set) else self.value(of)
         holds = self._compared(node, node.ops[start], left, right)
         if start + 1 == len(node.ops):
             return holds
@@ -243,6 +281,8 @@ class Expressions(Frame):
         return Closure(definition, self, {name: self.value(of) for name, of in pairs if of})
 
     def GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Any:
+        if assigned_in(node):
+            raise Error("`:=` is not supported in a comprehension")
         self.hidden.append({})
         try:
             return tuple(self._generated(node.elt, node.generators))
@@ -310,7 +350,7 @@ def _selected(condition: Any, a: Any, b: Any) -> Any:
         return rebuilt(a, [_selected(condition, x, y) for x, y in zip(a, b, strict=True)])
     if not (is_number(a) and is_number(b)):
         raise Error("the data can choose only between numbers, or tuples of one length")
-    return where(condition, a, b)
+    return as_chosen(where(condition, a, b, merged(kind_of(a), kind_of(b))), (a, b))
 
 
 def _equal(a: Any, b: Any) -> Any:

@@ -3,6 +3,7 @@
 import ast
 import builtins
 import contextlib
+import dataclasses
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
@@ -17,6 +18,13 @@ from .join import Join, LoopJoin, Names, used
 from .trace import PlacedError, Trace
 
 RESULT = ""  # the name under which a value passes through a join
+
+
+@dataclasses.dataclass
+class Copied:
+    """An accumulator's value, as an argument that its function might think it could add to."""
+
+    value: Any
 
 
 class Closure:
@@ -38,12 +46,11 @@ class Frame:
         self.loops: list[LoopJoin] = []  # that are traced
         self.returns: Join | None = None
         self.is_kernel = False  # and not a function that one calls
-        self.lends = False  # whether an accumulator, as an argument, stays one
-        self.being_assigned: Sequence[str] = ()
+        self.statement: ast.stmt | None = None  # the one being traced
 
-    def held_by(self, name: str) -> Any:
+    def held_by(self, name: str, is_nested: bool = False) -> Any:
         """As `look_up`, but an accumulator stays one."""
-        for names in reversed(self.hidden):
+        for names in reversed(() if is_nested else self.hidden):
             if name in names:
                 return names[name]
         if name in self.names:
@@ -51,7 +58,7 @@ class Frame:
         if name in self.definition.locals:
             raise Error(f"{name} has no value yet")
         if self.outer:
-            return self.outer.held_by(name)
+            return self.outer.held_by(name, is_nested=True)
         function = self.function
         if name in function.__code__.co_freevars and function.__closure__:
             with contextlib.suppress(ValueError):
@@ -64,12 +71,19 @@ class Frame:
 
     def look_up(self, name: str) -> Any:
         value = self.held_by(name)
+        if type(value) is Copied:
+            return value.value
         return value.load() if type(value) is Accumulator else value
 
     def bind(self, name: str, value: Any) -> None:
         held = self.names.get(name)
         if type(held) is Accumulator:
             held.store(value)
+        elif type(held) is Copied:
+            raise Error(
+                f"{name} is a copy of an accumulator, which this would not change: use another "
+                "name, or assign the function's result to the accumulator"
+            )
         else:
             self.names[name] = value
 
@@ -98,6 +112,15 @@ class Frame:
         finally:
             self.trace.path = outer
 
+    @contextlib.contextmanager
+    def conditionally(self) -> Iterator[None]:
+        self.depth, self.trace.conditions = self.depth + 1, self.trace.conditions + 1
+        yield
+        self.depth, self.trace.conditions = self.depth - 1, self.trace.conditions - 1
+
+    def called(self, node: ast.AST, function: Any, arguments: Sequence[Any], named: Names) -> Any:
+        raise NotImplementedError
+
     def fork(
         self, join: Join, condition: Any, then: Callable[[], bool], otherwise: Callable[[], bool]
     ) -> bool:
@@ -108,9 +131,10 @@ class Frame:
             if branch():
                 join.arrive(self.names)
 
-        self.depth += 1
-        _core.trace_branches(operand(condition), lambda: traced(then), lambda: traced(otherwise))
-        self.depth -= 1
+        with self.conditionally():
+            _core.trace_branches(
+                operand(condition), lambda: traced(then), lambda: traced(otherwise)
+            )
         self.names = join.result()
         return bool(join.arrivals)
 

@@ -1,21 +1,28 @@
 """Where paths through a kernel meet, a name that differs between them needs a variable."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
 
 from .. import _core
 from .._core import Error, Op
 from .._numbers.complex import Complex
 from .._numbers.kind import CODES, Kind, merged
-from .._numbers.number import HOST_NUMBERS, Val, convert, described, is_number, kind_of, operand
+from .._numbers.number import (
+    HOST_NUMBERS,
+    Val,
+    as_chosen,
+    check_signs,
+    convert,
+    described,
+    is_number,
+    kind_of,
+    operand,
+)
+from .._structures import Key, is_same, leaves, parts_of, rebuilt
 from .trace import Trace
 
 Names = dict[str, Any]
-Key = tuple[Any, ...]  # a name, and then indices into its tuples
-
-
-def parts_of(value: Any, kind: Kind) -> tuple[Any, ...]:
-    return (value.real, value.imag) if kind.is_complex else (value,)
 
 
 class Slot:
@@ -40,7 +47,8 @@ class Slot:
             _core.trace_assign(ref, operand(part if is_exact else float(part)))
 
 
-class Unusable(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Unusable:
     """What a name holds after a join, if reading it would be a mistake."""
 
     reason: str
@@ -61,10 +69,6 @@ class Undeclared:
                 source.declare(trace)
 
 
-def rebuilt(like: tuple[Any, ...], items: Any) -> Any:
-    return like._make(items) if hasattr(like, "_make") else type(like)(items)
-
-
 def used(trace: Trace, name: str, value: Any) -> Any:
     """What reading a name gives."""
     if type(value) is Unusable:
@@ -82,26 +86,12 @@ def used(trace: Trace, name: str, value: Any) -> Any:
     return value
 
 
-def leaves(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
-    if isinstance(value, tuple) and type(value) is not Unusable:
-        for k, item in enumerate(value):
-            yield from leaves((*key, k), item)
-    else:
-        yield key, value
-
-
 def _is_numeric(value: Any) -> bool:
     return type(value) is Undeclared or is_number(value)
 
 
 def _kind(value: Any) -> Kind:
     return value.kind if type(value) is Undeclared else kind_of(value)
-
-
-def is_same(a: Any, b: Any) -> bool:
-    if a is b:
-        return True
-    return type(a) is type(b) and isinstance(a, (*HOST_NUMBERS, str)) and repr(a) == repr(b)
 
 
 def _is_alike(a: Any, b: Any) -> bool:
@@ -133,6 +123,7 @@ class Join:
                     if type(value) is Undeclared:
                         value.declare(self.trace)
                     elif kind == self.slots[key].kind:
+                        check_signs(kind, [value])
                         self.slots[key].store(value)
 
     def arrive(self, names: Names) -> None:
@@ -170,7 +161,7 @@ class Join:
         for value in values:
             kind = merged(kind, _kind(value))
         if key in self.slots and self.slots[key].kind == self.kinds[key]:
-            return self.slots[key].load()
+            return as_chosen(self.slots[key].load(), values)
         return Undeclared(self.kinds, key, kind, values)
 
 
@@ -195,13 +186,9 @@ class LoopJoin(Join):
         self.ends_at_head = ends_at_head  # as a `for` does; a `while` ends by breaking
         self.changing = trace.kinds_at((site, "changing"))  # keys of what is not a number
         self.carried = [name for name in assigned if name in before]
-        # An int is left as it is for one pass, so that `h = 0` can take the type of `h ^ a[k]`.
-        self.probes: dict[Key, int] = {}
         for name in self.carried:
             for key, value in leaves((name,), before[name]):
-                if type(value) is int and key not in self.slots:
-                    self.probes[key] = value
-                elif isinstance(value, (Val, Complex, *HOST_NUMBERS)):
+                if isinstance(value, (Val, Complex, *HOST_NUMBERS)):
                     self.declare(key, kind_of(value))
         self.store(before)
         self.head = before
@@ -214,10 +201,10 @@ class LoopJoin(Join):
     def _entered(self, key: Key, value: Any) -> Any:
         if key in self.changing:
             return _CHANGING
-        if isinstance(value, tuple) and type(value) is not Unusable:
+        if isinstance(value, tuple):
             return rebuilt(value, [self._entered((*key, k), item) for k, item in enumerate(value)])
         if key in self.slots and _is_numeric(value):
-            return self.slots[key].load()
+            return as_chosen(self.slots[key].load(), [value])
         if type(value) is Undeclared:
             return Undeclared(self.kinds, key, value.kind, [value])
         return value
@@ -233,7 +220,7 @@ class LoopJoin(Join):
     def _compare(self, key: Key, old: Any, new: Any) -> None:
         if is_same(old, new) or type(old) is Unusable:
             return
-        if _is_alike(old, new) and type(new) is not Unusable:
+        if _is_alike(old, new):
             for k, (a, b) in enumerate(zip(old, new, strict=True)):
                 self._compare((*key, k), a, b)
         elif not (_is_numeric(old) and _is_numeric(new)):
@@ -242,12 +229,6 @@ class LoopJoin(Join):
             old.sources.append(new)
         elif key not in self.slots:
             self.trace.widen(self.kinds, key, merged(_kind(old), _kind(new)))
-
-    def stop_probing(self) -> None:
-        """After an error, which `1 // count` may have caused only since `count` was still 0."""
-        if not self.trace.is_stale:
-            for key, value in self.probes.items():
-                self.trace.widen(self.kinds, key, kind_of(value))
 
 
 _CHANGING = Unusable(

@@ -13,16 +13,16 @@ import numpy as np
 
 from .. import _core
 from .._arrays.foreign import is_array
-from .._core import Error
+from .._core import Error, Op
 from .._numbers import maths
-from .._numbers.arithmetic import is_known, truth
+from .._numbers.arithmetic import extreme, is_known, truth
 from .._numbers.complex import Complex, polar
-from .._numbers.kind import FLOAT, checked_dtype, floating
-from .._numbers.number import OPERATIONS, Number, convert, is_number, kind_of, operand
+from .._numbers.kind import FLOAT, checked_dtype, floating, merged, shared
+from .._numbers.number import OPERATIONS, Gathered, Number, convert, is_number, kind_of, operand
 from . import sequences
 from .accumulators import ValLoc, better
 from .sequences import Counted, written_out
-from .window import LocalMemory, Window, greatest, least
+from .window import LocalMemory, Window, greatest
 
 Function = Callable[..., Any]
 
@@ -62,17 +62,25 @@ def _len(value: Any) -> Any:
     return value.shape[0] if isinstance(value, Window) else len(value)
 
 
-def _extreme(pick: Callable[[Any, Any], Any]) -> Function:
-    def either(a: Any, b: Any) -> Any:
-        if isinstance(a, ValLoc) or isinstance(b, ValLoc):
-            return better(a, b, lower=pick is least)
-        return pick(a, b)
+def picked(op: Op, a: Any, b: Any) -> Any:
+    """Python's `min` or `max`."""
+    if isinstance(a, ValLoc) or isinstance(b, ValLoc):
+        return better(a, b, lower=op == Op.Min)
+    if not is_traced((a, b)):
+        return min(a, b) if op == Op.Min else max(a, b)
+    is_gathering = isinstance(a, Gathered) or isinstance(b, Gathered)
+    kind = (shared if is_gathering else merged)(kind_of(a), kind_of(b))
+    return extreme(op, a, b, kind)
 
-    def function(*values: Any) -> Any:
+
+def _extreme(op: Op) -> Function:
+    def function(*values: Any, **named: Any) -> Any:
+        if named:
+            raise Error(f"in a kernel, {op.name.lower()} takes no {', or '.join(named)}")
         items = written_out(values[0]) if len(values) == 1 else values
         if not items:
             raise Error("an empty sequence has no least or greatest item")
-        return functools.reduce(either, items)
+        return functools.reduce(functools.partial(picked, op), items)
 
     return function
 
@@ -105,7 +113,7 @@ def _array(items: Any, dtype: Any = None) -> Window:
             raise Error("the rows of an array have one length")
         level = [item for row in level for item in row]
     made = _local(
-        shape, sequences.common_kind(level or [0]).dtype if dtype is None else dtype, False
+        shape, sequences.common_kind(level or [0], shared).dtype if dtype is None else dtype, False
     )
     made.fill(content)
     return made
@@ -137,8 +145,8 @@ ALWAYS: dict[Any, Function] = {
     tuple: lambda items=(): written_out(items),
     list: lambda items=(): list(written_out(items)),
     isinstance: _isinstance,
-    min: _extreme(least),
-    max: _extreme(greatest),
+    min: _extreme(Op.Min),
+    max: _extreme(Op.Max),
     sum: _fold(operator.add, 0),
     math.prod: _fold(operator.mul, 1),
     any: _fold(lambda a, b: a | truth(b), False),

@@ -9,8 +9,17 @@ from .._arrays.foreign import is_array
 from .._core import Error
 from .._numbers.arithmetic import is_known, where
 from .._numbers.kind import Kind, merged
-from .._numbers.number import bounds_of, described, is_number, kind_of, operand
-from .join import Slot, rebuilt
+from .._numbers.number import (
+    as_chosen,
+    bounds_of,
+    check_signs,
+    described,
+    is_number,
+    kind_of,
+    operand,
+)
+from .._structures import rebuilt
+from .join import Slot
 from .trace import Trace
 from .window import LocalMemory, Window, checked_index, count_of, least, widened, window_of
 
@@ -24,6 +33,7 @@ class Counted:
         self, lo: Any, hi: Any, item: Callable[[Any], Any], is_range: bool = False
     ) -> None:
         self.lo, self.hi, self.item, self.is_range = lo, hi, item, is_range
+        self.has_objects = False  # of Python's, which only unrolling can go through
 
     @property
     def length(self) -> Any:
@@ -70,9 +80,15 @@ def counted(value: Any) -> Counted:
         return _stepped(value.start, value.stop, value.step)
     if is_written_out(value):
         items = written_out(value)
-        return Counted(0, len(items), lambda k: chosen(items, k))
+        return _derived(len(items), lambda k: chosen(items, k), has_objects=True)
     window = window_of(value)
     return Counted(0, window.shape[0], window.__getitem__)
+
+
+def _derived(length: Any, item: Callable[[Any], Any], has_objects: bool) -> Counted:
+    made = Counted(0, length, item)
+    made.has_objects = has_objects
+    return made
 
 
 def written_out(value: Any) -> tuple[Any, ...]:
@@ -90,20 +106,14 @@ def written_out(value: Any) -> tuple[Any, ...]:
     return items
 
 
-def traced_enumerate(items: Any, start: Any = 0) -> Any:
-    if is_written_out(items):
-        return tuple((start + k, item) for k, item in enumerate(written_out(items)))
+def traced_enumerate(items: Any, start: Any = 0) -> Counted:
     of = counted(items)
-    return Counted(0, of.length, lambda k: (start + k, of.nth(k)))
+    return _derived(of.length, lambda k: (start + k, of.nth(k)), of.has_objects)
 
 
-def traced_reversed(items: Any) -> Any:
-    if isinstance(items, range):
-        return items[::-1]
-    if is_written_out(items):
-        return written_out(items)[::-1]
+def traced_reversed(items: Any) -> Counted:
     of = counted(items)
-    return Counted(0, of.length, lambda k: of.item(of.hi - 1 - k))
+    return _derived(of.length, lambda k: of.item(of.hi - 1 - k), of.has_objects)
 
 
 def traced_zip(*each: Any, strict: bool = False) -> Any:
@@ -114,14 +124,14 @@ def traced_zip(*each: Any, strict: bool = False) -> Any:
     length = lengths[0] if lengths else 0
     for other in lengths[1:]:
         length = least(length, other)
-    zipped = Counted(0, length, lambda k: tuple(of.nth(k) for of in all_of))
-    return tuple(zipped) if is_known(length) and any(map(is_written_out, each)) else zipped
+    has_objects = any(of.has_objects for of in all_of)
+    return _derived(length, lambda k: tuple(of.nth(k) for of in all_of), has_objects)
 
 
-def common_kind(items: Iterable[Any]) -> Kind:
+def common_kind(items: Iterable[Any], by: Callable[[Kind, Kind], Kind] = merged) -> Kind:
     first, *rest = map(kind_of, items)
     for kind in rest:
-        first = merged(first, kind)
+        first = by(first, kind)
     return first
 
 
@@ -138,10 +148,11 @@ def chosen(items: Sequence[Any], index: Any) -> Any:
     if bounds_of(index)[0] < 0:
         index = where(index < 0, index + len(items), index)
     kind = common_kind(items)
+    check_signs(kind, items)
     slots = [Slot(kind) for _ in items]
     for slot, item in zip(slots, items, strict=True):
         slot.store(item)
-    return slot_among(slots, index).load()
+    return as_chosen(slot_among(slots, index).load(), items)
 
 
 def slot_among(slots: Sequence[Slot], index: Any) -> Slot:

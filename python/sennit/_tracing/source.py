@@ -10,7 +10,7 @@ import sys
 import warnings
 import weakref
 from collections.abc import Iterator
-from types import CodeType, FunctionType
+from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from .definition import Definition
@@ -32,10 +32,20 @@ def definition_of(function: FunctionType) -> Definition | None:
     return _definitions[code]
 
 
-def _found(code: CodeType, names: dict[str, Any]) -> Definition | None:
+def with_statement_at(frame: FrameType) -> ast.With | None:
+    nodes, _ = _parsed(_text_of(frame.f_code, frame.f_globals), 0)
+    return next(iter(nodes.get(("with", frame.f_lineno), ())), None)
+
+
+def _text_of(code: CodeType, names: dict[str, Any]) -> str:
     text = "".join(linecache.getlines(code.co_filename, names))
     if not text and code.co_filename == "<string>" and sys.argv[:1] == ["-c"]:
-        text = sys.orig_argv[-len(sys.argv)]
+        return sys.orig_argv[-len(sys.argv)]
+    return text
+
+
+def _found(code: CodeType, names: dict[str, Any]) -> Definition | None:
+    text = _text_of(code, names)
     nodes, compiled = _parsed(text, code.co_flags & __future__.annotations.compiler_flag)
     rewritten_by_pytest = any(name.startswith("@py") for name in code.co_names + code.co_varnames)
     twins = compiled.get((code.co_name, code.co_firstlineno), [])
@@ -70,6 +80,9 @@ def _parsed(text: str, flags: int) -> tuple[dict[Place, list[Any]], dict[Place, 
             nodes.setdefault((node.name, first), []).append(node)
         elif isinstance(node, ast.Lambda):
             nodes.setdefault(("<lambda>", node.lineno), []).append(node)
+        elif isinstance(node, ast.With):
+            for line in {node.lineno, *(item.context_expr.lineno for item in node.items)}:
+                nodes.setdefault(("with", line), []).append(node)
     for code in codes_in(whole):
         compiled.setdefault((code.co_name, code.co_firstlineno), []).append(code)
     return nodes, compiled

@@ -5,18 +5,21 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .. import _core
-from .._core import Error, Exit
+from .._core import Error, Exit, Op
 from .._numbers.arithmetic import is_known
 from .._numbers.kind import INT
-from .._numbers.number import Val, Variable, bounded, bounds_of, described, operand
+from .._numbers.number import Chosen, Val, Variable, bounded, bounds_of, described, operand
 from .accumulators import Accumulator
-from .definition import assigned_in, has_break_or_continue
+from .definition import assigned_in, has_break_or_continue, is_harmless
 from .expressions import ARITHMETIC, Expressions, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
-from .sequences import Counted, List, ListArray, counted, is_written_out, written_out
-from .window import Window, greatest, least
+from .library import picked
+from .sequences import Counted, List, ListArray, counted
+from .window import Window
 
 # A short range is unrolled, so that its variable can pick from tuples and needs no register.
 LONGEST_UNROLLED_RANGE = 8
@@ -27,6 +30,7 @@ class Statements(Expressions):
     def run(self, statements: Sequence[ast.stmt]) -> bool:
         for node in statements:
             try:
+                self.statement = node
                 execute = getattr(self, type(node).__name__, None)
                 if execute is None:
                     raise unsupported(node)
@@ -40,9 +44,7 @@ class Statements(Expressions):
         pass
 
     def Expr(self, node: ast.Expr) -> None:
-        self.lends = isinstance(node.value, ast.Call)
         self.value(node.value)
-        self.lends = False
 
     def Assert(self, node: ast.Assert) -> None:
         holds = self.test(node.test)
@@ -59,9 +61,9 @@ class Statements(Expressions):
         self.bind(node.name, self.Lambda(node))
 
     def Assign(self, node: ast.Assign) -> None:
-        self.being_assigned = assigned_in(node)
+        if isinstance(node.value, ast.GeneratorExp) and isinstance(node.targets[0], ast.Name):
+            raise Error("a kernel cannot keep a generator: make a tuple or a list of it")
         value = self.value(node.value)
-        self.being_assigned = ()
         for target in node.targets:
             self.assign(target, value)
 
@@ -96,22 +98,40 @@ class Statements(Expressions):
     def AugAssign(self, node: ast.AugAssign) -> None:
         target = node.target
 
+        name = ARITHMETIC[type(node.op)]
+
         def updated(old: Any) -> Any:
             if isinstance(old, Variable):
-                in_place = getattr(operator, f"__i{ARITHMETIC[type(node.op)]}__")
-                return in_place(old, self.value(node.value))
+                self._check_race()
+                return getattr(operator, f"__i{name}__")(old, self.value(node.value))
+            if isinstance(old, Chosen):
+                raise Error("this is a Variable on only some paths: take its get() first")
             if isinstance(old, list | ListArray):
                 raise Error("a list cannot change its length in a kernel")
-            return self.combined(node, node.op, old, self.value(node.value))
+            if isinstance(old, np.ndarray):
+                raise Error("an array of no dimensions is only a number here: use a Variable")
+            other = self.value(node.value)
+            if (result := self.special(node, f"i{name}", old, other)) is not NotImplemented:
+                return result
+            return self.combined(node, node.op, old, other)
 
         if isinstance(target, ast.Subscript):
             owner, key = self.owner_of(target), self.value(target.slice)
+            if isinstance(owner, Window) and owner.is_shared_element(key):
+                self._check_race()
             if isinstance(owner, Accumulator):
                 owner.update_item(key, updated)
             elif not isinstance(new := updated(self.item(target, owner, key)), Variable):
                 self._store(owner, key, new)
         elif not isinstance(new := updated(self.value(target)), Variable):
             self.assign(target, new)
+
+    def _check_race(self) -> None:
+        if not self.trace.conditions:
+            raise Error(
+                "every iteration would update this at once: use parallel_reduce, or an atomic "
+                "such as sennit.atomic_add"
+            )
 
     def If(self, node: ast.If) -> bool:
         if self._keeps_extreme(node):
@@ -135,7 +155,9 @@ class Statements(Expressions):
                 is_greater = isinstance(op, ast.Gt | ast.GtE)
                 for new, old, rises in ((left, right, is_greater), (right, left, not is_greater)):
                     if getattr(old, "id", None) == name and ast.dump(new) == ast.dump(value):
-                        held.store((greatest if rises else least)(held.load(), self.value(value)))
+                        held.store(
+                            picked(Op.Max if rises else Op.Min, held.load(), self.value(value))
+                        )
                         return True
         return False
 
@@ -154,10 +176,14 @@ class Statements(Expressions):
             self.returns.arrivals.append(self.returns.before)
         if node not in self.definition.last_returns:
             _core.trace_exit(Exit.Return)
+            self.trace.conditions += 1
         return False
 
-    def Break(self, node: ast.Break | None = None) -> bool:
-        self.loops[-1].arrive(self.names | {BROKE: node is not None})
+    def Break(self, node: ast.Break) -> bool:
+        return self._leave_loop(skips_else=True)
+
+    def _leave_loop(self, skips_else: bool = False) -> bool:
+        self.loops[-1].arrive(self.names | {BROKE: skips_else})
         _core.trace_exit(Exit.Break)
         return False
 
@@ -172,13 +198,8 @@ class Statements(Expressions):
         """`trace_it` records the loop."""
         join = LoopJoin(self.trace, node, self.names, assigned_in(node), ends_at_head)
         self.loops.append(join)
-        self.depth += 1
-        try:
+        with self.conditionally():
             trace_it(join)
-        except Exception:
-            join.stop_probing()
-            raise
-        self.depth -= 1
         self.loops.pop()
         if not join.arrivals:
             return False
@@ -199,27 +220,29 @@ class Statements(Expressions):
             self.names = join.enter()
             condition = self.test(node.test)
             if is_known(condition):
-                goes_on = condition or self.Break()
+                goes_on = condition or self._leave_loop()
             else:
                 test = Join(self.trace, (node, "test"), self.names)
-                goes_on = self.fork(test, condition, lambda: True, self.Break)
+                goes_on = self.fork(test, condition, lambda: True, self._leave_loop)
             if goes_on and self.run(node.body):
                 join.go_round(self.names)
             if self.trace.is_stale and not join.arrivals:
                 self.names = join.enter()
-                self.Break()  # so that the rest is traced, and this pass learns all that it can
+                self._leave_loop()  # so that this pass goes on, and learns all that it can
 
         return self._loop(
             node, lambda join: _core.trace_while(lambda: True, lambda: one_pass(join)), False
         )
 
     def For(self, node: ast.For) -> bool:
-        items = self.value(node.iter)
-        if is_written_out(items) and not has_break_or_continue(node):
-            return self._unrolled(node, written_out(items))
-        over = counted(items)
-        if over.is_fixed and (over.length == 0 or self._is_short(node, over)):
-            return self._unrolled(node, tuple(over))
+        if any(
+            isinstance(of, ast.GeneratorExp) and not is_harmless(of.elt)
+            for of in iterated(node.iter)
+        ):
+            raise Error("a `for` cannot take a generator that reads arrays: make it a list")
+        over = counted(self.value(node.iter))
+        if over.is_fixed and self._unrolls(node, over):
+            return self._unrolled(node, over)
 
         def one_pass(join: LoopJoin, counter: int) -> None:
             self.names = join.enter()
@@ -235,15 +258,16 @@ class Statements(Expressions):
 
         return self._loop(node, trace_it, ends_at_head=True)
 
-    def _is_short(self, node: ast.For, over: Counted) -> bool:
+    def _unrolls(self, node: ast.For, over: Counted) -> bool:
         is_small = self.trace.unrolled * over.length <= MOST_UNROLLED_COPIES
-        return (
-            over.length <= LONGEST_UNROLLED_RANGE and is_small and not has_break_or_continue(node)
+        is_short = over.length <= LONGEST_UNROLLED_RANGE and is_small
+        return over.length == 0 or (
+            (is_short or over.has_objects) and not has_break_or_continue(node)
         )
 
-    def _unrolled(self, node: ast.For, items: Sequence[Any]) -> bool:
+    def _unrolled(self, node: ast.For, items: Counted) -> bool:
         outer = self.trace.unrolled
-        self.trace.unrolled *= len(items)
+        self.trace.unrolled *= items.length
         try:
             for place, item in enumerate(items):
                 with self.at((node, place)):
@@ -253,3 +277,11 @@ class Statements(Expressions):
         finally:
             self.trace.unrolled = outer
         return self.run(node.orelse)
+
+
+def iterated(node: ast.expr) -> list[ast.expr]:
+    """What `enumerate(zip(a, b))` and the like go through."""
+    is_lazy = isinstance(node, ast.Call) and getattr(node.func, "id", "") in ("enumerate", "zip")
+    return (
+        [of for each in getattr(node, "args", ()) for of in iterated(each)] if is_lazy else [node]
+    )

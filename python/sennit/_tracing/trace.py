@@ -28,14 +28,21 @@ class Trace:
         self.path: tuple[Any, ...] = ()  # the calls and unrolled passes that lead here
         self.unrolled = 1  # how many copies of this code unrolling makes
         self.calls = 0  # that are open
+        self.conditions = 0  # none, where each of several iterations is sure to come
         self.frames: list[Any] = []
         self.windows: dict[int, Any] = {}  # by the id of an array from outside
 
     def kinds_at(self, site: Any) -> dict[Any, Kind]:
         return self.kinds.setdefault((self.path, site), {})
 
-    def widen(self, kinds: dict[Any, Kind], key: Any, kind: Kind) -> Kind:
-        wider = merged(kinds[key], kind) if key in kinds else kind
+    def widen(
+        self,
+        kinds: dict[Any, Kind],
+        key: Any,
+        kind: Kind,
+        by: Callable[[Kind, Kind], Kind] = merged,
+    ) -> Kind:
+        wider = by(kinds[key], kind) if key in kinds else kind
         if kinds.get(key) != wider:
             kinds[key], self.is_stale = wider, True
         return wider
@@ -64,7 +71,7 @@ def settled(record: Callable[[Trace], T]) -> T:
     trace = _thread.trace = Trace()
     try:
         for _ in range(MOST_PASSES):
-            trace.is_stale, trace.path, trace.unrolled = False, (), 1
+            trace.is_stale, trace.path, trace.unrolled, trace.conditions = False, (), 1, 0
             try:
                 return record(trace)
             except PlacedError as error:

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._arrays.view import IN_KERNEL, View, as_view, expanded
+from .._arrays.view import View, as_view, expanded
 from .._core import Error, Op
 from .._numbers.arithmetic import extreme, is_known, where
 from .._numbers.kind import BOOL, CODES, INT, DType, Kind
 from .._numbers.number import Val, bounds_of, check_range, described, is_number, kind_of, operand
-from .join import Slot, parts_of
+from .._structures import parts_of
+from .join import Slot
 from .trace import current
 
 MOST_LOCAL_BYTES = 16384
@@ -43,6 +44,7 @@ class Axis(NamedTuple):
     start: Any
     step: int
     extent: Any
+    is_slice: bool = False
 
     def at(self, index: Any) -> Any:
         if self.step != 1:
@@ -67,7 +69,7 @@ class Axis(NamedTuple):
 
         start = clamped(by.start, first if step > 0 else last)
         stop = clamped(by.stop, last if step > 0 else first)
-        return Axis(self.at(start), self.step * step, count_of(start, stop, step))
+        return Axis(self.at(start), self.step * step, count_of(start, stop, step), is_slice=True)
 
 
 def count_of(start: Any, stop: Any, step: Any) -> Any:
@@ -129,10 +131,21 @@ class Window:
                 index = checked_index(item)
                 if kind_of(item) == BOOL:
                     raise Error("NumPy takes a bool as a mask, and not an index: write int(flag)")
-                axes.append(
-                    axis.at(index + axis.extent if is_known(index) and index < 0 else index)
-                )
+                if is_known(index) and index < 0:
+                    index += axis.extent
+                axes.append(self._place(axis, index))
         return axes
+
+    def _place(self, axis: Axis, index: Any) -> Any:
+        if axis.is_slice and is_known(axis.extent):  # the library sees only the whole array
+            if is_known(index) and not 0 <= index < axis.extent:
+                raise Error(f"index {index} is out of bounds: the slice's extent is {axis.extent}")
+            _core.trace_check_index(axis.extent, operand(index))
+        return axis.at(index)
+
+    def is_shared_element(self, key: Any) -> bool:
+        """Whether it is the same one in every iteration."""
+        return isinstance(self._memory, View) and all(type(a) is int for a in self._selected(key))
 
     def _slot(self, indices: Sequence[Any]) -> Slot:
         memory = self._memory
@@ -149,8 +162,8 @@ class Window:
         return self._slot(axes).load()
 
     def _check_writable(self) -> None:
-        if isinstance(self._memory, View) and not self._memory._writable:
-            raise Error("this array is read-only")
+        if isinstance(self._memory, View):
+            self._memory._will_be_written("this")
 
     def element(self, key: Any) -> Slot:
         """One to write."""
@@ -198,7 +211,3 @@ def window_of(array: Any, label: str = "") -> Window:
         windows[id(array)] = array, Window(as_view(array, label))
     window: Window = windows[id(array)][1]
     return window
-
-
-IN_KERNEL["get"] = lambda view, key: window_of(view)[key]
-IN_KERNEL["set"] = lambda view, key, value: window_of(view).__setitem__(key, value)

@@ -35,6 +35,7 @@ void bind_loops(nb::module_& m);
 void bind_calls(nb::module_& m);
 void bind_reports(nb::module_& m);
 void bind_graph(nb::module_& m);
+void bind_ndarray(nb::module_& m);
 void bind_replay(nb::module_& m);
 
 }  // namespace sennit::python

@@ -20,7 +20,7 @@ TuneReport tune(const HeldGraph& self, std::optional<double> budget, bool full, 
                 const std::optional<Procedure>& should_stop) {
   std::exception_ptr raised;
   const auto user_stops = [&] {
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     try {
       return should_stop && nb::bool_((*should_stop)());
     } catch (const nb::python_error&) {
@@ -54,15 +54,7 @@ HeldGraph moved(const HeldGraph& self, const Handles& old, const Handles& fresh)
 }
 
 bool wait_for(const HeldLaunch& self, double seconds) {
-  using Seconds = std::chrono::duration<double>;
-  return working([&](detail::Interruptible& signals) {
-    constexpr double between_polls = 0.05;
-    for (; seconds > between_polls; seconds -= between_polls) {
-      if (self->wait_for(Seconds(between_polls))) return true;
-      if (signals.poll()) return false;
-    }
-    return self->wait_for(Seconds(seconds));
-  });
+  return working([&] { return self->wait_for(std::chrono::duration<double>(seconds)); });
 }
 
 void bind_builder(nb::module_& m) {
@@ -122,7 +114,8 @@ void bind_graph(nb::module_& m) {
       .def("profile", unlocked(&Graph::profile))
       .def("writes", [](const HeldGraph& self,
                         const HeldHandle& view) { return detail::graph_writes(*self, *view); })
-      .def("has_effects", [](const HeldGraph& self) { return detail::graph_has_effects(*self); });
+      .def("has_callbacks",
+           [](const HeldGraph& self) { return detail::graph_has_callbacks(*self); });
 
   m.def("capture", [](const Procedure& body, bool fuse, bool pipeline, bool overlap) -> HeldGraph {
     return working(

@@ -32,16 +32,16 @@ void with_untyped(std::size_t rank, const Parts& of, const OfTwoRefs& body, cons
   if (count > detail::max_reductions)
     throw Error("a loop reduces at most 64 values; for more, use atomics or a nested reduction");
   const auto call_init = [&](const Ref* into) {
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     init(refs_at(into, count));
   };
   const auto call_join = [&](const Ref* into, const Ref* from) {
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     join(refs_at(into, count), refs_at(from, count));
   };
   record(detail::Reducers{parts, call_init, call_join},
          [&](const Ref* indices, const Ref* accumulators) {
-           const nb::gil_scoped_acquire locked;
+           const WithGil locked;
            body(refs_at(indices, rank), refs_at(accumulators, count));
          });
 }
@@ -103,7 +103,7 @@ using OfTile = Callable<nb::object(std::vector<std::int64_t>, std::vector<std::i
 detail::Closure closure_of(const OfTile& function) {
   return detail::Closure(std::in_place, [kept = shared(function)](const detail::Box& tile) {
     if (!Py_IsInitialized()) throw Error("a Python function cannot run after Python has ended");
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     try {
       nb::handle(kept.get())(std::vector(tile.lo.begin(), tile.lo.begin() + tile.rank),
                              std::vector(tile.hi.begin(), tile.hi.begin() + tile.rank));
@@ -149,7 +149,6 @@ void bind_loops(nb::module_& m) {
   m.def("trace_inner", &trace_inner);
   m.def("record_host", &record_host);
   m.def("record_native", &record_native);
-  m.def("in_callback", &detail::in_callback);
   m.def(
       "launch_dependents", [] { working(launch_dependents); },
       "In a native kernel: lets its programmatic dependent start. This publishes no data.");

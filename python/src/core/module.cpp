@@ -21,5 +21,6 @@ NB_MODULE(_core, m) {
   bind_calls(m);
   bind_reports(m);
   bind_graph(m);
+  bind_ndarray(m);
   bind_replay(m);
 }

@@ -3,30 +3,10 @@
 // What is checked is plain tuples, so that Python's collector can see through them.
 #include <cstring>
 
-#include "bindings.hpp"
+#include "ndarray.hpp"
 
 namespace sennit::python {
 namespace {
-
-/// The start of NumPy's PyArrayObject, which its ABI fixes. Its headers would cost a second each.
-struct Array {
-  PyObject head;
-  char* data;
-  int rank;
-  const Py_ssize_t* shape;
-  const Py_ssize_t* strides;
-  PyObject* base;
-  PyObject* dtype;
-  int flags;
-};
-constexpr int writeable_flag = 0x400;
-
-PyTypeObject* ndarray_type = nullptr;
-
-Array& array_of(nb::handle object) {
-  if (!PyObject_TypeCheck(object.ptr(), ndarray_type)) throw nb::type_error("not a NumPy array");
-  return *reinterpret_cast<Array*>(object.ptr());
-}
 
 /// Which memory an array names, and how. Its dtype must be kept alive.
 class Signature {
@@ -88,7 +68,7 @@ bool has_entries(PyObject* dict, PyObject* keys, PyObject* values) {
   return true;
 }
 
-/// A guard is `(check, holder, key, value)`.
+/// A guard is `(check, holder, key, value)`. A cell's key stands for its being empty.
 enum class Check : std::uint8_t { Item, NoItem, Cell, Attribute, Items, Entries, Array, Call };
 
 bool holds(PyObject* guard) {
@@ -97,7 +77,7 @@ bool holds(PyObject* guard) {
   switch (static_cast<Check>(PyLong_AsLong(PyTuple_GET_ITEM(guard, 0)))) {
     case Check::Item: return is_same(PyDict_GetItem(holder, key), value);
     case Check::NoItem: return PyDict_GetItem(holder, key) == nullptr;
-    case Check::Cell: return is_same(PyCell_GET(holder), value);
+    case Check::Cell: return is_same(PyCell_GET(holder) ? PyCell_GET(holder) : key, value);
     case Check::Attribute: return is_same(nb::getattr(holder, key, nb::handle()).ptr(), value);
     case Check::Items: return has_items(holder, value);
     case Check::Entries: return has_entries(holder, key, value);
@@ -155,9 +135,6 @@ nb::typed<nb::object, nb::any> replay(const nb::tuple& arguments, const nb::tupl
 }  // namespace
 
 void bind_replay(nb::module_& m) {
-  const nb::object ndarray = nb::module_::import_("numpy").attr("ndarray");
-  ndarray_type = reinterpret_cast<PyTypeObject*>(ndarray.inc_ref().ptr());
-
   nb::enum_<Check>(m, "Check", nb::is_arithmetic())
       .value("Item", Check::Item)
       .value("NoItem", Check::NoItem)
@@ -169,16 +146,9 @@ void bind_replay(nb::module_& m) {
       .value("Call", Check::Call);
   m.def("first_broken", &first_broken);
   m.def("replay", &replay);
-  m.def("address_of",
-        [](nb::handle array) { return std::bit_cast<std::uintptr_t>(array_of(array).data); });
   m.def("signature_of", [](nb::handle array) {
     const Signature signature(array_of(array));
     return nb::bytes(signature.bytes().data(), signature.bytes().size());
-  });
-  // NumPy refuses to unlock an array whose memory is not its own, even one that it locked.
-  m.def("set_writeable", [](nb::handle array, bool writeable) {
-    int& flags = array_of(array).flags;
-    flags = writeable ? flags | writeable_flag : flags & ~writeable_flag;
   });
 }
 

@@ -111,7 +111,7 @@ void bind_tuning_reports(nb::module_& m) {
 void bind_reports(nb::module_& m) {
   bind_graph_reports(m);
   bind_tuning_reports(m);
-  const nb::call_guard<nb::gil_scoped_release> unlocked;
+  const nb::call_guard<WithoutGil> unlocked;
   m.def("system_info", &system_info, unlocked, "The machine, and the settings in force.");
   m.def("tuning_records", &tuning_records, unlocked, "All that are stored.");
   m.def("clear_tuning_records", &clear_tuning_records, unlocked, "Returns how many there were.");

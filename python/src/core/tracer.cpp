@@ -14,8 +14,8 @@ using detail::Type;
 #define SENNIT_OPS(X)                                                                              \
   X(Cast) X(Select) X(Neg) X(Not) X(Abs) X(Add) X(Sub) X(Mul) X(Div) X(Mod) X(And) X(Or) X(Xor)    \
   X(Shl) X(Shr) X(Min) X(Max) X(Eq) X(Ne) X(Lt) X(Le) X(Gt) X(Ge) X(Fma) X(Sqrt) X(Floor) X(Ceil)  \
-  X(Trunc) X(Round) X(Rint) X(Copysign) X(Exp) X(Exp2) X(Expm1) X(Log) X(Log2) X(Log10) X(Log1p)   \
-  X(Logb) X(Cbrt) X(Sin) X(Cos) X(Tan) X(Asin) X(Acos) X(Atan) X(Sinh) X(Cosh) X(Tanh) X(Asinh)    \
+  X(Trunc) X(Rint) X(Copysign) X(Exp) X(Exp2) X(Expm1) X(Log) X(Log2) X(Log10) X(Log1p)   \
+  X(Cbrt) X(Sin) X(Cos) X(Tan) X(Asin) X(Acos) X(Atan) X(Sinh) X(Cosh) X(Tanh) X(Asinh)    \
   X(Acosh) X(Atanh) X(Erf) X(Erfc) X(Tgamma) X(Lgamma) X(Pow) X(Atan2) X(Hypot) X(Fmod)            \
   X(Remainder) X(Nextafter) X(Ldexp)
 // clang-format on

@@ -54,7 +54,7 @@ void on_stream(std::string_view name, const Handles& read, const Handles& writte
                const nb::typed<nb::callable, nb::object(std::uintptr_t)>& function) {
   const detail::Uses reads = uses_of(read, false), writes = uses_of(written, true);
   const auto enqueue = [kept = shared(function)](CUstream_st* stream) {
-    const nb::gil_scoped_acquire locked;
+    const WithGil locked;
     try {
       nb::handle(kept.get())(std::bit_cast<std::uintptr_t>(stream));
     } catch (const nb::python_error& error) {

@@ -1,0 +1,31 @@
+"""Tuples of values, and values of parts."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ._numbers.kind import Kind
+from ._numbers.number import HOST_NUMBERS
+
+Key = tuple[Any, ...]  # a name, and then indices into its tuples
+
+
+def parts_of(value: Any, kind: Kind) -> tuple[Any, ...]:
+    return (value.real, value.imag) if kind.is_complex else (value,)
+
+
+def rebuilt(like: tuple[Any, ...], items: Any) -> Any:
+    return like._make(items) if hasattr(like, "_make") else type(like)(items)
+
+
+def leaves(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:
+    if isinstance(value, tuple):
+        for k, item in enumerate(value):
+            yield from leaves((*key, k), item)
+    else:
+        yield key, value
+
+
+def is_same(a: Any, b: Any) -> bool:
+    if a is b:
+        return True
+    return type(a) is type(b) and isinstance(a, (*HOST_NUMBERS, str)) and repr(a) == repr(b)
