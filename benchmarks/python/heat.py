@@ -101,11 +101,23 @@ def with_jax(side: int) -> Version:
 def with_torch(side: int) -> Version:
     import torch
 
-    @torch.compile(fullgraph=True, dynamic=False)
-    def heat(u: Any, v: Any) -> None:
+    # Compiled whole, each write to an interior becomes masked loads, which are faster as scalars.
+    @torch.compile(fullgraph=True, dynamic=False, options={"cpp.simdlen": 1})
+    def whole(u: Any, v: Any) -> None:
         for _ in range(STEPS // 2):
             v[1:-1, 1:-1] = smoothed(u)
             u[1:-1, 1:-1] = smoothed(v)
 
+    # A sweep at a time needs no masks, and is faster where the cost of 16 calls does not show.
+    @torch.compile(fullgraph=True, dynamic=False)
+    def sweep(interior: Any, u: Any) -> None:
+        interior.copy_(smoothed(u))
+
+    def by_sweeps(u: Any, v: Any) -> None:
+        for _ in range(STEPS // 2):
+            sweep(v[1:-1, 1:-1], u)
+            sweep(u[1:-1, 1:-1], v)
+
+    heat = whole if side <= 256 else by_sweeps
     u, v = map(torch.tensor, inputs(side))
     return Version(lambda: heat(u, v), lambda: {"u": u, "v": v})
