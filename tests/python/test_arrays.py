@@ -52,7 +52,10 @@ def test_tensors():
     step = sennit.graph(lambda y, x: sennit.parallel_for(3, axpy, y, 2, x))
     for _ in range(3):
         step(y, x)
-    assert y.tolist() == [0, 6, 12]
+    sennit.parallel_for(3, axpy, y, torch.tensor(-1.0), x)
+    assert y.tolist() == [0, 5, 10]
+    with pytest.raises(sennit.Error, match="read-only"):
+        sennit.fill(torch.zeros(1).expand(3), 1)
     with pytest.raises(sennit.Error, match="tensor was changed"):
         sennit.capture(lambda: y.add_(1))
 

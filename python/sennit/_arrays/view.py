@@ -270,7 +270,7 @@ def wrapped(array: Array, label: str, owner: object) -> View:
         address += stride * (extent - 1) * flips[-1]
         strides.append(step)
     handle = _core.Handle.wrap(label, address, *_element(dtype), array.shape, strides, owner)
-    view = view_of(handle, locks.is_writable(array), flips)
+    view = view_of(handle, locks.is_writable(array) and not locks.is_broadcast(array), flips)
     view._source = Source(array)
     return view
 
@@ -288,7 +288,7 @@ def as_view(value: Any, label: str = "") -> View:
         view = wrapped(array, label, (value, array))
         if thread.kept is not None:
             thread.kept[key] = view
-    locks.lock_if_recording(value, view._writable)
+    locks.lock_if_recording(value, locks.is_writable(array))
     if thread.wrapped is not None:
         thread.wrapped.append(view)
     return view

@@ -110,7 +110,7 @@ class Arguments:
         return is_alike and all(a is b for a, b in zip(now, leaves, strict=True))
 
     def expected(self) -> tuple[Any, ...] | None:
-        """For `_core.replay` to know these arguments again. None if it cannot."""
+        """For `_core.Replayer` to know these arguments again. None if it cannot."""
         positional, named = self.given
         if named or self.scalars or len(positional) != len(self.leaves):
             return None

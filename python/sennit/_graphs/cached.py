@@ -1,20 +1,30 @@
 """`@graph`: a function that is captured on its first call, and replayed after."""
 
+import contextlib
 import functools
-import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import MethodType
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Self, TypeVar, overload
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Concatenate,
+    Generic,
+    NamedTuple,
+    ParamSpec,
+    Self,
+    TypeVar,
+    overload,
+)
 
 from .. import _core
 from .._core import Error, GraphStats, TuneReport
-from .._core import replay as _replay
 from .._numbers.number import described
 from .arguments import Arguments, with_views
 from .builder import capture
 from .entry import Entry
 from .graph import Graph
+from .results import Finish
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -26,41 +36,59 @@ CAPTURES_BEFORE_WARNING = 20  # with no replay between them
 
 
 class Shortcut(NamedTuple):
-    """For arguments seen before. `_core.replay` reads the first three, by their places."""
+    """For arguments seen before. `_core.Replayer` reads the fields by their places."""
 
     expected: tuple[Any, ...]
     guards: tuple[Any, ...]
     graph: _core.Graph
+    finish: Finish | None
+    scalar: tuple[Any, ...] | None
     entry: Entry
 
 
-class GraphFunction(Generic[P, R]):
+class GraphFunction(_core.Replayer, Generic[P, R]):
     """What `@graph` makes of a function."""
 
     def __init__(self, function: Callable[P, R], passes: tuple[bool, bool, bool]) -> None:
         if not callable(function):
             raise Error(f"@sennit.graph takes a function, and this is {described(function)}")
+        super().__init__()
         functools.update_wrapper(self, function, updated=())
         self._function, self._passes = function, passes
-        self._lock = threading.RLock()  # a graph has one place for its results
         self._entries: list[Entry] = []  # the last used first
         self._shortcuts: tuple[Shortcut, ...] = ()
         self._latest: _core.Graph | None = None
+        self._replayed: Shortcut | None = None  # since `_latest` was set
         self._captures_in_a_row = 0
 
-    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        with self._lock:
-            if not kwargs and (taken := _replay(args, self._shortcuts)):
-                self._captures_in_a_row, self._latest = 0, taken.graph
-                return taken.entry.finish(args)  # type: ignore[no-any-return]
-            if _core.is_recording_body() or _core.is_tracing():
-                positional, named = with_views((args, kwargs))
-                return self._function(*positional, **named)
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[None]:
+        self._lock()
+        try:
+            if self._replayed:
+                self._latest, self._replayed, self._captures_in_a_row = (
+                    self._replayed.graph,
+                    None,
+                    0,
+                )
+            yield
+        finally:
+            self._unlock()
+
+    def _call_slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        """When no shortcut fits."""
+        if _core.is_recording_body() or _core.is_tracing():
+            positional, named = with_views((args, kwargs))
+            return self._function(*positional, **named)
+        with self._alone():
             arguments = Arguments(args, kwargs)
             entry, graph = self._prepared(arguments)
             graph.launch()
-            result: R = entry.finish(arguments.leaves)
-            return result
+            return entry.finish(arguments.leaves) if entry.finish else None
 
     def _prepared(self, arguments: Arguments) -> tuple[Entry, _core.Graph]:
         suited = (entry for entry in self._entries if entry.suits(arguments))
@@ -76,7 +104,9 @@ class GraphFunction(Generic[P, R]):
             if (expected := arguments.expected()) is not None:
                 self._forget(graph)
                 kept = [each for each in self._shortcuts if each.entry in self._entries]
-                shortcut = Shortcut(expected, entry.guards, graph, entry)
+                shortcut = Shortcut(
+                    expected, entry.guards, graph, entry.finish, entry.scalar, entry
+                )
                 self._shortcuts = (shortcut, *kept)[:MOST_SHORTCUTS]
         return entry, graph
 
@@ -127,7 +157,7 @@ class GraphFunction(Generic[P, R]):
         return capture(call, fuse=fuse, pipeline=pipeline, overlap=overlap)
 
     def _graph(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph:
-        with self._lock:
+        with self._alone():
             if self._latest and not (args or kwargs):
                 return Graph(self._latest)
             return Graph(self._prepared(Arguments(args, kwargs))[1])
@@ -142,7 +172,7 @@ class GraphFunction(Generic[P, R]):
 
     def tune(self, *args: Any, **options: Any) -> TuneReport:
         """Tunes it for these arguments. The options are those of `Graph.tune`."""
-        with self._lock:
+        with self._alone():
             entry, graph = self._prepared(Arguments(args, {}))
             report = Graph(graph).tune(**options)
             entry.keep_only(graph)
@@ -150,7 +180,8 @@ class GraphFunction(Generic[P, R]):
             return report
 
     def _repr_svg_(self) -> str | None:
-        return Graph(self._latest)._repr_svg_() if self._latest else None
+        with self._alone():
+            return Graph(self._latest)._repr_svg_() if self._latest else None
 
     def __repr__(self) -> str:
         return f"<sennit.graph of {self._function!r}>"

@@ -10,7 +10,7 @@ from .._arrays import view
 from .._arrays.foreign import Array, as_numpy, is_array
 from .._arrays.view import View, wrapped
 from .._core import Error
-from .._numbers.number import Variable, scalar
+from .._numbers.number import Scalar, Variable, scalar
 from .arguments import Arguments, mapped
 from .body import locked
 from .changes import Change, changes_in, holds_data, rebinding_error
@@ -67,7 +67,7 @@ class Entry:
         given = {place: passed[place] for place in (*arguments.arrays, *arguments.handles)}
         kept = {storage_of(each) for each in after.handles.values()}
         finishers = Finishers(given, before.objects, kept)
-        self.finish = _with_assignments(finishers, captured.result, changes)
+        self.finish, self.scalar = _results(finishers, captured.result, changes)
 
         graph = captured.graph
         del passed, given, captured, finishers
@@ -160,9 +160,12 @@ class Entry:
         self._bindings = {at: each for at, each in self._bindings.items() if each.graph is graph}
 
 
-def _with_assignments(finishers: Finishers, result: Any, changes: Sequence[Change]) -> Finish:
-    """A replay does `self.energy = parallel_reduce(...)` again, with that replay's value."""
+def _results(
+    finishers: Finishers, result: Any, changes: Sequence[Change]
+) -> tuple[Finish | None, tuple[Any, ...] | None]:
+    """How to end a call, if it has a result or an effect; and how C++ can, for a lone Scalar."""
     finish = finishers.of(result)
+    # A replay does `self.energy = parallel_reduce(...)` again, with that replay's value.
     assignments = [
         (change.guard.set, finishers.of(change.new))
         for change in changes
@@ -175,7 +178,11 @@ def _with_assignments(finishers: Finishers, result: Any, changes: Sequence[Chang
             assign(value(leaves))
         return finish(leaves)
 
-    return assign_and_finish if assignments else finish
+    if assignments:
+        return assign_and_finish, None
+    if isinstance(result, Scalar) and isinstance(result._held, _core.Handle):
+        return finish, (Scalar, result._held, result._kind)
+    return None if result is None else finish, None
 
 
 def _labels(function: Any, arguments: Arguments) -> dict[int, str]:

@@ -9,7 +9,7 @@ MISSING: Any = object()
 
 
 class Guard(NamedTuple):
-    """`_core.replay` reads the first four, by their places."""
+    """`_core` reads the fields by their places."""
 
     check: int
     holder: Any

@@ -174,6 +174,9 @@ class Stored(Number):
         held = self._held
         return held.read() if type(held) is _core.Handle else held
 
+    def __float__(self) -> float:
+        return self._held if type(self._held) is float else float(self._on_host())
+
     def get(self) -> Any:
         """The value, as a Python number. Runs pending work."""
         return convert(self, self._kind, copy=True) if _core.is_tracing() else self._on_host()

@@ -8,6 +8,7 @@ from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
 from .. import _core
+from .._arrays.foreign import as_numpy
 from .._core import Error
 from .._numbers.number import described
 from . import library
@@ -174,7 +175,7 @@ def _traced(
     frame.is_kernel = is_kernel
     trace.frames.append(frame)
     for name, value in bound_arguments(definition, function, arguments, named).items():
-        frame.names[name] = window_of(value, name) if library.is_whole_array(value) else value
+        frame.names[name] = _as_argument(value, name)
     returns = frame.returns = Join(trace, definition, {})
     trace.calls += 1
     try:
@@ -186,3 +187,9 @@ def _traced(
         trace.calls -= 1
     result = returns.result().get(RESULT)
     return used(trace, f"what {definition.name} returns", result)
+
+
+def _as_argument(value: Any, name: str) -> Any:
+    if not library.is_whole_array(value):
+        return value
+    return as_numpy(value) if getattr(value, "ndim", 1) == 0 else window_of(value, name)

@@ -29,6 +29,8 @@ inline detail::Label label_here(std::string_view text) {
   return {text, where.file, where.line};
 }
 
+nb::object number_at(const void* address, detail::Type type);
+
 void bind_handle(nb::module_& m);
 void bind_tracer(nb::module_& m);
 void bind_loops(nb::module_& m);
@@ -36,6 +38,7 @@ void bind_calls(nb::module_& m);
 void bind_reports(nb::module_& m);
 void bind_graph(nb::module_& m);
 void bind_ndarray(nb::module_& m);
-void bind_replay(nb::module_& m);
+void bind_guards(nb::module_& m);
+void bind_replayer(nb::module_& m);
 
 }  // namespace sennit::python

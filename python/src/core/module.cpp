@@ -22,5 +22,6 @@ NB_MODULE(_core, m) {
   bind_reports(m);
   bind_graph(m);
   bind_ndarray(m);
-  bind_replay(m);
+  bind_guards(m);
+  bind_replayer(m);
 }

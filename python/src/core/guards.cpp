@@ -1,7 +1,7 @@
-// The fast path of `@sennit.graph`: checks that nothing has changed since a capture, and launches.
+// Checks that a function's arguments and surroundings are as they were when it was captured.
 //
 // What is checked is plain tuples, so that Python's collector can see through them.
-#include <cstring>
+#include "guards.hpp"
 
 #include "ndarray.hpp"
 
@@ -87,14 +87,15 @@ bool holds(PyObject* guard) {
   return false;
 }
 
-Py_ssize_t first_broken(const nb::tuple& guards) {
-  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(guards.ptr()); ++k) {
-    if (!holds(PyTuple_GET_ITEM(guards.ptr(), k))) return k;
+}  // namespace
+
+Py_ssize_t first_broken(PyObject* guards) {
+  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(guards); ++k) {
+    if (!holds(PyTuple_GET_ITEM(guards, k))) return k;
   }
   return -1;
 }
 
-/// Each of `expected` is `(value,)`, `(signature, dtype)`, or `(type, describe, description)`.
 bool matches(PyObject* arguments, PyObject* expected) {
   const Py_ssize_t count = PyTuple_GET_SIZE(arguments);
   if (count != PyTuple_GET_SIZE(expected)) return false;
@@ -117,24 +118,7 @@ bool matches(PyObject* arguments, PyObject* expected) {
   return true;
 }
 
-/// Each of `shortcuts` is `(expected, guards, graph, ...)`. Returns the one that it launched, if
-/// any.
-nb::typed<nb::object, nb::any> replay(const nb::tuple& arguments, const nb::tuple& shortcuts) {
-  if (detail::is_recording_body() || detail::is_tracing()) return nb::none();
-  for (const nb::handle shortcut : shortcuts) {
-    const auto part = [&](int k) { return PyTuple_GET_ITEM(shortcut.ptr(), k); };
-    if (!matches(arguments.ptr(), part(0)) || first_broken(nb::borrow<nb::tuple>(part(1))) >= 0)
-      continue;
-    const HeldGraph& graph = *nb::inst_ptr<HeldGraph>(part(2));
-    working([&] { graph->launch(); });
-    return nb::borrow(shortcut);
-  }
-  return nb::none();
-}
-
-}  // namespace
-
-void bind_replay(nb::module_& m) {
+void bind_guards(nb::module_& m) {
   nb::enum_<Check>(m, "Check", nb::is_arithmetic())
       .value("Item", Check::Item)
       .value("NoItem", Check::NoItem)
@@ -144,8 +128,7 @@ void bind_replay(nb::module_& m) {
       .value("Entries", Check::Entries)
       .value("Array", Check::Array)
       .value("Call", Check::Call);
-  m.def("first_broken", &first_broken);
-  m.def("replay", &replay);
+  m.def("first_broken", [](const nb::tuple& guards) { return first_broken(guards.ptr()); });
   m.def("signature_of", [](nb::handle array) {
     const Signature signature(array_of(array));
     return nb::bytes(signature.bytes().data(), signature.bytes().size());
