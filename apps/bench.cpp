@@ -17,13 +17,14 @@ using bench::Row;
 
 void print_row(const Row& row, const Measurement& times) {
   const char* verdict = times.meets_target(row) ? "met" : "missed";
-  fmt::print(
-      "{:<13}{:>7} {} {} {} {:8.2f}x {:>8}  {:>6} {}\n", row.name, row.shape, describe(times.loops),
-      describe(times.hand), describe(times.sennit), times.loops.seconds / times.sennit.seconds,
-      row.has_version_by_hand ? fmt::format("{:.2f}x", times.sennit.seconds / times.hand.seconds)
-                              : "-",
-      row.target > 0 ? fmt::format("{}x", row.target) : "hand",
-      times.same_result ? verdict : "WRONG RESULT");
+  fmt::print("{:<14}{:>12} {} {} {} {:8.2f}x {:>8}  {:>6} {}\n", row.name, row.shape,
+             describe(times.loops), describe(times.hand), describe(times.sennit),
+             times.loops.seconds / times.sennit.seconds,
+             row.has_version_by_hand
+                 ? fmt::format("{:.2f}x", times.sennit.seconds / times.hand.seconds)
+                 : "-",
+             row.target > 0 ? fmt::format("{}x", row.target) : "hand",
+             times.same_result ? verdict : "WRONG RESULT");
   std::fflush(stdout);
 }
 
@@ -112,8 +113,8 @@ int run_bench(const BenchOptions& options, bool json) {
   const std::vector<Row> chosen = rows_named(options.names, options.size);
   if (!json) {
     print_machine();
-    fmt::print("{:<13}{:>7} {:>15} {:>15} {:>15} {:>9} {:>8}  {:>6}\n", "workload", "size", "loops",
-               "by hand", "Sennit", "speed-up", "of hand", "target");
+    fmt::print("{:<14}{:>12} {:>15} {:>15} {:>15} {:>9} {:>8}  {:>6}\n", "workload", "size",
+               "loops", "by hand", "Sennit", "speed-up", "of hand", "target");
   }
   Json rows = Json::array();
   int status = exit_success;

@@ -10,25 +10,32 @@ using bench::Row;
 
 std::vector<Row> rows_named(const std::vector<std::string>& names,
                             const std::optional<std::string>& size) {
+  const std::vector<Row>& shapes = bench::other_shapes();
   for (const std::string& name : names) {
+    if (name == "shapes" || std::ranges::count(shapes, name, &Row::name) > 0) continue;
     if (std::ranges::count(bench::rows(), name, &Row::name) > 0) continue;
     std::string known;
     for (const Row& row : bench::rows()) {
       if (!known.ends_with(" " + row.name)) known += " " + row.name;
     }
     reject(
-        "no workload is called \"{}\"; there are:{}; and for bench under mpirun: allreduce overlap",
+        "no workload is called \"{}\"; there are:{}; shapes, or a row of that; and for bench under "
+        "mpirun: allreduce overlap",
         name, known);
   }
   std::vector<Row> chosen;
   std::string sizes;
-  for (const Row& row : bench::rows()) {
-    const auto is_named = [&](const std::string& name) {
-      return row.name == name || (name == "stream" && row.name == "triad");
-    };
-    if (!names.empty() && std::ranges::none_of(names, is_named)) continue;
+  const auto is_named = [&](std::string_view name) { return std::ranges::count(names, name) > 0; };
+  const auto choose = [&](const Row& row) {
     sizes += " " + row.shape;
     if (size.value_or(row.shape) == row.shape) chosen.push_back(row);
+  };
+  for (const Row& row : bench::rows()) {
+    if (names.empty() || is_named(row.name) || (row.name == "triad" && is_named("stream")))
+      choose(row);
+  }
+  for (const Row& row : shapes) {
+    if (is_named("shapes") || is_named(row.name)) choose(row);
   }
   if (chosen.empty()) reject("--size {}: expected one of:{}", size.value_or(""), sizes);
   return chosen;

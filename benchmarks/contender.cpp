@@ -16,7 +16,6 @@ using Clock = std::chrono::steady_clock;
 constexpr double warm_up_seconds = 0.004;
 constexpr double round_seconds = 0.02;
 constexpr double batch_seconds = 0.0005;
-constexpr double tolerance = 1e-9;
 /// Long enough for the other runtime's threads to stop spinning.
 constexpr auto settling_time = std::chrono::milliseconds(15);
 
@@ -98,8 +97,9 @@ double Contender::time_batches(double seconds) {
   return quantile(times, 0.5);
 }
 
-bool agree(const std::vector<double>& expected, const std::vector<double>& actual) {
-  return std::ranges::equal(expected, actual, [](double a, double b) {
+bool agree(const std::vector<double>& expected, const std::vector<double>& actual,
+           double tolerance) {
+  return std::ranges::equal(expected, actual, [=](double a, double b) {
     return std::abs(a - b) <= tolerance * std::abs(a);
   });
 }

@@ -32,6 +32,7 @@ class Contender {
   std::vector<double> rounds_;
 };
 
-bool agree(const std::vector<double>& expected, const std::vector<double>& actual);
+bool agree(const std::vector<double>& expected, const std::vector<double>& actual,
+           double tolerance = 1e-9);
 
 }  // namespace sennit::bench

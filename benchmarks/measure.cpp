@@ -18,7 +18,8 @@ Measurement measure(const Row& row, int rounds) {
   const std::vector<double> expected = loops.result();
   workload->reset();
   workload->run_sennit();
-  bool same = workload->reached_published_values() && agree(expected, sennit.result());
+  bool same = workload->reached_published_values() &&
+              agree(expected, sennit.result(), workload->tolerance());
   if (row.has_version_by_hand)
     same = same && agree(expected, serial.result()) && agree(expected, threaded.result());
   for (int round = 0; round < rounds; ++round) {

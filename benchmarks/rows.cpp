@@ -1,5 +1,4 @@
-#include "benchmarks/suite.hpp"
-#include "benchmarks/workload.hpp"
+#include "benchmarks/shape.hpp"
 
 namespace sennit::bench {
 
@@ -28,6 +27,15 @@ const std::vector<Row>& rows() {
       {"nas-is", "W", 1 << 20, 1, make_nas_is, false},
       {"lennard-jones", "32000", 32000, 1, [] { return make_lennard_jones(20); }, false},
   };
+  return all;
+}
+
+const std::vector<Row>& other_shapes() {
+  static const std::vector<Row> all = [] {
+    std::vector<Row> found = line_shapes();
+    for (const Row& row : grid_shapes()) found.push_back(row);
+    return found;
+  }();
   return all;
 }
 

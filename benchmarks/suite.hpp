@@ -22,6 +22,8 @@ struct Row {
 };
 
 const std::vector<Row>& rows();
+/// Other types, sizes and ways of writing such work, which users will bring.
+const std::vector<Row>& other_shapes();
 
 struct Timing {
   double seconds = 0;  // the median round

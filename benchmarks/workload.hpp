@@ -40,11 +40,14 @@ class Workload {
   virtual gpu::Versions in_cuda(gpu::Mirror& /*mirror*/) { return {}; }
   /// The arrays start pinned. Once they have not been, no baseline may run on them.
   virtual void set_pinned(bool /*pinned*/) {}
-  void run_sennit() const { graph_.launch(); }
+  virtual void run_sennit() { graph_.launch(); }
   [[nodiscard]] const Graph& graph() const { return graph_; }
 
   /// Checksums of what the last run wrote.
   [[nodiscard]] virtual std::vector<double> result(bool from_sennit) const = 0;
+
+  /// How far two versions' may differ, relatively.
+  [[nodiscard]] virtual double tolerance() const { return 1e-9; }
 
   /// After a reset and one run of Sennit's; true if there are none.
   [[nodiscard]] virtual bool reached_published_values() const { return true; }
@@ -71,7 +74,7 @@ struct Array {
 
   /// With values from 0.5 to 1.5 that follow no pattern.
   void scramble(std::uint64_t seed) const {
-    for (std::int64_t k = 0; k < size; ++k) data[k] = noise(seed, k);
+    for (std::int64_t k = 0; k < size; ++k) data[k] = static_cast<T>(noise(seed, k));
   }
 
   /// Weighted, so that a misplaced element shows.
