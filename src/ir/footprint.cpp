@@ -259,6 +259,22 @@ class Analyser {
   Analysis result_;
 };
 
+/// By instruction.
+std::vector<bool> divisors_of_indices(const Kernel& kernel) {
+  std::vector<bool> from_index(kernel.body.size()), divisors(kernel.body.size());
+  for (Id id = 0; id < kernel.size(); ++id) {
+    const Instr& instr = kernel.body[id];
+    from_index[id] = instr.kind == Kind::Index;
+    if (instr.kind != Kind::Apply || instr.type != Type::I64) continue;
+    const bool divides = is_division(instr.op);
+    if (divides && from_index[instr.args[0]]) divisors[instr.args[1]] = true;
+    if (divides || instr.op == Op::Add || instr.op == Op::Sub || instr.op == Op::Select)
+      from_index[id] =
+          std::ranges::any_of(instr.operands(), [&](Id arg) { return from_index[arg]; });
+  }
+  return divisors;
+}
+
 }  // namespace
 
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
@@ -267,7 +283,7 @@ Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBin
 }
 
 std::vector<int> numbers_in_addresses(const Kernel& kernel) {
-  std::vector<bool> used(kernel.body.size());
+  std::vector<bool> used = divisors_of_indices(kernel);
   std::vector<int> numbers;
   for (Id id = kernel.size() - 1; id >= 0; --id) {
     const Instr& instr = kernel.body[id];

@@ -53,7 +53,12 @@ struct Analysis {
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
                  std::span<const KnownNumber> numbers);
 
-/// The host numbers whose values `analyse` can make use of.
+/// Or one by a power of two.
+constexpr bool is_division(Op op) {
+  return op == Op::Div || op == Op::Mod || op == Op::Shr || op == Op::And;
+}
+
+/// The host numbers whose values `analyse` can make use of, and those that divide an index.
 std::vector<int> numbers_in_addresses(const Kernel& kernel);
 
 /// Of two footprints over `range`: whether different iterations may touch the same byte.

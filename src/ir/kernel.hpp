@@ -72,7 +72,9 @@ struct Instr {
   /// Of an access, if known: the elements from one iteration's to the next's, along the last
   /// dimension.
   std::uint8_t stride = 0;
-  bool chosen = false;  // of an Accumulator: an index that is data chooses it among others
+  /// Of an Accumulator: an index that is data chooses it among others. Of an Apply: see
+  /// `cuts_rows`.
+  bool chosen = false;
   std::array<Id, max_rank + 2> args{none, none, none, none, none, none};
   Bits imm = 0;
 
@@ -89,6 +91,9 @@ struct Instr {
   }
   [[nodiscard]] bool is_array() const { return kind == Kind::Var && imm > 0; }
   [[nodiscard]] bool is_inner() const { return kind == Kind::For && imm != 0; }
+  /// A division or a comparison of something that rises along the row, by something that does not.
+  /// Vector code cuts the row into *segments*, in which it is constant, or for a remainder, rises.
+  [[nodiscard]] bool cuts_rows() const { return kind == Kind::Apply && chosen; }
   bool operator==(const Instr&) const = default;
 };
 
@@ -166,7 +171,8 @@ struct Kernel {
   std::vector<Instr> body;
   Join join;
   Scan scan = Scan::None;
-  // These two are set only once the body is final.
+  // These three are set only once the body is final.
+  bool redoes_ends = false;  // a row's last vector overlaps the one before, and so needs no mask
   std::vector<Bundled> bundled;
   std::vector<Id> leading;         // accesses that reach memory first, and should ask ahead for it
   std::vector<std::string> texts;  // for fmt, with at most one field each
@@ -175,6 +181,7 @@ struct Kernel {
     return std::ranges::find(body, kind, &Instr::kind) != body.end();
   }
   [[nodiscard]] bool has_inner_loop() const { return std::ranges::any_of(body, &Instr::is_inner); }
+  [[nodiscard]] bool has_segments() const { return std::ranges::any_of(body, &Instr::cuts_rows); }
   /// Of an Accumulator, or its shadow.
   [[nodiscard]] Reduction reduction_of(const Instr& accumulator) const {
     return reductions[accumulator.imm % reductions.size()];

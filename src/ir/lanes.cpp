@@ -37,8 +37,13 @@ class Solver {
   }
 
   [[nodiscard]] Spread of_apply(const Instr& instr) const {
+    if (instr.cuts_rows())
+      return instr.op == Op::Mod || instr.op == Op::And ? Spread::Rising : Spread::Uniform;
     if (is_integer(instr.type) && size_of(instr.type) == 8) {
       const Spread a = lanes_.spread[instr.args[0]];
+      if (instr.op == Op::Select && a == Spread::Uniform &&
+          lanes_.spread[instr.args[1]] == lanes_.spread[instr.args[2]])
+        return lanes_.spread[instr.args[1]];
       if (instr.op == Op::Cast) return a;
       if (instr.op == Op::Neg) return negated(a);
       if (instr.op == Op::Add) return sum(a, lanes_.spread[instr.args[1]]);

@@ -19,7 +19,8 @@ struct Header {
   std::size_t joined;
   std::size_t bundled;
   std::size_t leading;
-  std::uint32_t scan;
+  std::uint16_t scan;
+  std::uint16_t redoes_ends;
   std::uint32_t texts;
 };
 
@@ -44,7 +45,8 @@ void serialise(const Kernel& kernel, std::string& bytes) {
                       kernel.join.outputs.size(),
                       kernel.bundled.size(),
                       kernel.leading.size(),
-                      static_cast<std::uint32_t>(kernel.scan),
+                      static_cast<std::uint16_t>(kernel.scan),
+                      kernel.redoes_ends,
                       static_cast<std::uint32_t>(kernel.texts.size())};
   append_bytes(bytes, &header);
   append_bytes(bytes, kernel.views.data(), header.views);
@@ -72,6 +74,7 @@ Kernel deserialise(std::string_view bytes) {
                 .join = {take<Instr>(bytes, header.join_instrs), take<Id>(bytes, header.joined),
                          take<Bits>(bytes, header.joined)},
                 .scan = static_cast<Scan>(header.scan),
+                .redoes_ends = header.redoes_ends != 0,
                 .bundled = take<Bundled>(bytes, header.bundled),
                 .leading = take<Id>(bytes, header.leading)};
   while (kernel.texts.size() < header.texts) {

@@ -21,7 +21,7 @@ class Bundler {
         accesses_(launch.analyse().accesses),
         nesting_(kernel_.body) {}
 
-  void run() {
+  void run(const Config& config) {
     std::vector<Members> bundles;
     for (const Access& access : accesses_) {
       if (!is_candidate(access)) continue;
@@ -29,12 +29,23 @@ class Bundler {
           bundles, [&](const Members& members) { return can_join(access, members); });
       (bundle == bundles.end() ? bundles.emplace_back() : *bundle).push_back(&access);
     }
+    std::erase_if(bundles, [](const Members& members) { return members.size() < 2; });
     for (const Members& members : bundles) {
-      if (members.size() > 1) add(members);
+      if (config.vector_bits >= 512 || pays_in_short_vectors(members, bundles)) add(members);
     }
   }
 
  private:
+  /// Before AVX-512, shuffles take the adders' turns, and registers for carries are few.
+  [[nodiscard]] bool pays_in_short_vectors(const Members& members,
+                                           const std::vector<Members>& all) const {
+    const Access& first = *members.front();
+    const auto buffer_of = [](const Members& other) { return other.front()->buffer; };
+    return small_stride(first, launch_) > 1 ||
+           (std::ranges::count(all, first.buffer, buffer_of) == 1 &&
+            (ir::size_of(type_of(first)) == 8 || members.size() > 3));
+  }
+
   [[nodiscard]] ir::Type type_of(const Access& access) const {
     return kernel_.body[access.instr].type;
   }
@@ -95,11 +106,11 @@ class Bundler {
 
 }  // namespace
 
-void bundle_accesses(Launch& launch) {
+void bundle_accesses(Launch& launch, const Config& config) {
   const int lanes = launch.strategy.lanes;
   const bool is_plain = launch.is_compiled() && lanes > 1 && launch.kernel.scan == ir::Scan::None;
   if (is_plain && launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * lanes)
-    Bundler(launch).run();
+    Bundler(launch).run(config);
 }
 
 }  // namespace sennit::passes

@@ -111,12 +111,30 @@ void mark_strides(Launch& launch, const ir::Analysis& analysis) {
   }
 }
 
+/// It takes one more copy of the body, and iterations that may be done twice.
+bool should_redo_ends(const Launch& launch, const Config& config) {
+  constexpr std::int64_t most_vectors_in_row = 128;
+  constexpr std::int64_t least_rows = 16;
+  const ir::Kernel& kernel = launch.kernel;
+  const std::int64_t row = launch.range.extent(launch.range.rank - 1);
+  const bool has_many_ends =
+      kernel.has_segments() || (launch.range.size() >= least_rows * row &&
+                                row <= most_vectors_in_row * launch.strategy.lanes);
+  return has_many_ends && masks_are_slow(config) && launch.results.empty() &&
+         std::ranges::none_of(kernel.views, &ir::ViewParam::streaming) &&
+         std::ranges::none_of(kernel.body, [&](const ir::Instr& instr) {
+           return instr.kind == ir::Kind::Atomic || ir::is_loop(instr.kind) ||
+                  (instr.kind == ir::Kind::Load && !kernel.views[instr.imm].read_only);
+         });
+}
+
 /// Each pass of a long serial loop needs the one before, so a second vector would run in its
 /// shadow.
 bool waits_on_itself(const Launch& launch, const ir::Analysis& analysis, int lanes) {
   constexpr std::int64_t least_trips = 16;
   constexpr std::int64_t least_vectors_in_row = 32;
   constexpr std::int64_t most_local_bytes = 256;
+  constexpr ir::Id most_instrs_with_while = 64;
   const ir::Kernel& kernel = launch.kernel;
   const ir::Nesting nesting(kernel.body);
   const auto is_long_and_innermost = [&](const std::pair<ir::Id, std::int64_t>& loop) {
@@ -125,10 +143,13 @@ bool waits_on_itself(const Launch& launch, const ir::Analysis& analysis, int lan
            std::none_of(start + loop.first + 1, start + nesting.end[loop.first],
                         [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
   };
+  const bool is_one_small_while =
+      kernel.size() <= most_instrs_with_while && !kernel.has(ir::Kind::For) &&
+      std::ranges::count(kernel.body, ir::Kind::Loop, &ir::Instr::kind) == 1;
   return !kernel.has_inner_loop() && kernel.scan == ir::Scan::None &&
          local_bytes(kernel) <= most_local_bytes &&
          launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * lanes &&
-         std::ranges::any_of(analysis.trip_counts, is_long_and_innermost);
+         (std::ranges::any_of(analysis.trip_counts, is_long_and_innermost) || is_one_small_while);
 }
 
 /// More than a register holds unrolls the loop.
@@ -176,8 +197,11 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
     mark_prefetched(launch, schedule.config);
   } else {
     mark_strides(launch, analysis);
-    mark_aligning(launch, analysis, schedule);
-    mark_streaming(launch, analysis, schedule);
+    if (!launch.kernel.has_segments()) {
+      mark_aligning(launch, analysis, schedule);
+      mark_streaming(launch, analysis, schedule);
+    }
+    launch.kernel.redoes_ends = should_redo_ends(launch, schedule.config);
   }
   if (launch.kernel.scan != ir::Scan::None) plan_scan(launch, schedule.config);
 }

@@ -14,6 +14,8 @@ using ir::Spread;
 
 constexpr double least_unknown_trips = 16;
 constexpr double idle_lane_penalty = 1.3;
+constexpr double masked_penalty = 4;
+constexpr double latency_cycles = 4;
 /// Low, since copies that prove needless cost more than locks that prove frequent.
 constexpr double share_of_guarded_atomics = 0.1;
 
@@ -65,6 +67,19 @@ double trips_of(Id loop, Id end, const Launch& launch, const ir::Analysis& analy
     trips = std::max(trips, elements / static_cast<double>(launch.range.size()));
   }
   return trips;
+}
+
+/// Whether each pass of a loop waits for this Assign's last value, in more passes than the CPU can
+/// look past.
+bool carries_a_sum(Id assign, const ir::Kernel& kernel, const ir::Nesting& nesting,
+                   const ir::Analysis& analysis) {
+  constexpr std::int64_t least_trips = 64;
+  const Id loop = nesting.parent[assign], variable = kernel.body[assign].args[0];
+  const auto trips =
+      std::ranges::find(analysis.trip_counts, loop, &std::pair<Id, std::int64_t>::first);
+  return trips != analysis.trip_counts.end() && trips->second >= least_trips && variable < loop &&
+         !kernel.body[loop].is_inner() && !kernel.body[variable].is_array() &&
+         ir::is_float(kernel.body[variable].type);
 }
 
 /// Of the place that an instruction touches, or else of its value.
@@ -163,6 +178,9 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
   const ir::Nesting nesting(kernel.body);
   const ir::Lanes lanes(kernel, nesting, true);
   const double width = lanes_in_use(launch, config);
+  const bool has_only_masked_vectors =
+      masks_are_slow(config) && launch.range.rank > 1 && !kernel.has_inner_loop() &&
+      launch.range.extent(launch.range.rank - 1) < vector_lanes(kernel, config);
 
   Cost total;
   auto access = analysis.accesses.begin();
@@ -187,6 +205,9 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
         price_of(instr, spread, spread == Spread::Varying ? stride : 0, lanes.divergent[id]);
     if (instr.kind == Kind::Apply && spread != Spread::Varying)
       price = {price.scalar, price.scalar};
+    if (ir::is_access(instr.kind) && has_only_masked_vectors) price.vector *= masked_penalty;
+    if (instr.kind == Kind::Assign && carries_a_sum(id, kernel, nesting, analysis))
+      price = {latency_cycles, latency_cycles / 2};
     total.atomics += instr.kind == Kind::Atomic ? weight.as_scalar * weight.atomics : 0;
     total.as_scalar += weight.as_scalar * price.scalar;
     total.as_vector +=

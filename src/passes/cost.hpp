@@ -52,4 +52,7 @@ int best_last_dimension(const Launch& launch, const ir::Analysis& analysis);
 /// How many iterations fill a register with the kernel's widest data.
 int vector_lanes(const ir::Kernel& kernel, const Config& config);
 
+/// Without AVX-512, a masked store takes as long as six plain ones on some CPUs.
+inline bool masks_are_slow(const Config& config) { return config.vector_bits < 512 && !config.gpu; }
+
 }  // namespace sennit::passes

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "ir/reduction.hpp"
+#include "passes/passes.hpp"
 
 namespace sennit::passes {
 namespace {
@@ -114,6 +115,7 @@ Group::Group(Step step, const Config& config) : footprints_(footprints_of(step))
     scans_ = launch->kernel.scan != ir::Scan::None;
     prints_ = !launch->kernel.texts.empty();
     has_inner_loop_ = launch->kernel.has_inner_loop();
+    needs_cuts_ = needs_its_rows_cut(*launch, config);
   }
   steps_.push_back(std::move(step));
 }
@@ -219,6 +221,8 @@ const char* Group::why_slower_joined(const Group& later, const Schedule& schedul
                                  later.cycles_hidden_apart_from(*this, schedule));
   if (hidden > saved * iterations + least_cycles_hidden)
     return "apart, one of them hides a transfer";
+  if ((needs_cuts_ && !later.results_.empty()) || (later.needs_cuts_ && !results_.empty()))
+    return "beside a reduction, one would have to divide its index in every iteration";
   // Beside an inner loop, the rest of a kernel is scalar code.
   const auto beside = [](const Group& group, const Group& other) {
     return other.has_inner_loop_ && !group.has_inner_loop_
@@ -293,6 +297,7 @@ void Group::absorb(Group later) {
   scans_ |= later.scans_;
   prints_ |= later.prints_;
   has_inner_loop_ |= later.has_inner_loop_;
+  needs_cuts_ |= later.needs_cuts_;
 }
 
 Step Group::into_step(std::string why_apart) && {

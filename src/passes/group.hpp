@@ -71,6 +71,7 @@ class Group {
   bool scans_ = false;
   bool prints_ = false;
   bool has_inner_loop_ = false;
+  bool needs_cuts_ = false;
 };
 
 }  // namespace sennit::passes

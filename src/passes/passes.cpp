@@ -9,6 +9,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   const bool overlaps = config.overlap && schedule.has_transfers;
   if (config.move_buffers) rename_rotations(schedule);
   if (config.interchange) for_each_launch(schedule.steps, orient_views);
+  if (config.interchange && !config.gpu) for_each_launch(schedule.steps, merge_stores);
   if (config.fuse) {
     remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
     remove_covered_fills(schedule);
@@ -19,6 +20,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   }
   for_each_launch(schedule.steps, [&](Launch& launch) {
     if (config.interchange) interchange(launch);
+    cut_rows(launch, config);
     choose_strategy(launch, schedule);
     ir::verify(launch.kernel);
   });
@@ -44,7 +46,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   if (config.overlap) overlap_branches(schedule.steps, config);
   if (config.move_buffers) share_memory(schedule);
   for_each_launch(schedule.steps, [&](Launch& launch) {
-    bundle_accesses(launch);
+    bundle_accesses(launch, config);
     find_leading_accesses(launch, config);
   });
   return schedule;

@@ -19,6 +19,9 @@ void rename_rotations(Schedule& schedule);
 /// contiguous.
 void orient_views(Launch& launch);
 
+/// Where both arms of a branch store to one element, stores once, after it.
+void merge_stores(Launch& launch);
+
 /// Removes the stores, reductions, zero-fills and whole launches whose results nothing can see.
 void remove_dead_stores(Schedule& schedule);
 
@@ -37,6 +40,12 @@ void forward_stores(Launch& launch);
 
 /// Reorders the dimensions of a loop that reduces nothing, so that the last walks memory in order.
 void interchange(Launch& launch);
+
+/// Marks where a row falls into segments: see ir::Instr::cuts_rows. A reduction's vectors are fixed
+/// by its range, so it has none.
+void cut_rows(Launch& launch, const Config& config);
+/// Whether it would then be spared a division in each iteration.
+bool needs_its_rows_cut(const Launch& launch, const Config& config);
 
 /// Picks scalar or vector code, and marks the views that are read-only, streamed or prefetched.
 void choose_strategy(Launch& launch, const Schedule& schedule);
@@ -81,7 +90,7 @@ void share_memory(Schedule& schedule);
 void batch_for_gpu(Schedule& schedule);
 
 /// Finds the accesses to neighbouring elements that can share their vectors: see ir::Bundled.
-void bundle_accesses(Launch& launch);
+void bundle_accesses(Launch& launch, const Config& config);
 
 /// Has a long vector kernel prefetch its large arrays.
 void find_leading_accesses(Launch& launch, const Config& config);

@@ -60,7 +60,7 @@ nb::object replay(PyObject* shortcut, PyObject* arguments) {
 
 nb::object call(nb::handle self, PyObject* arguments, PyObject* named) {
   const std::lock_guard lock(*nb::inst_ptr<Replayer>(self));
-  const bool is_plain = !(named && PyDict_GET_SIZE(named) > 0) && !detail::is_recording_body() &&
+  const bool is_plain = (!named || PyDict_GET_SIZE(named) == 0) && !detail::is_recording_body() &&
                         !detail::is_tracing();
   const nb::object shortcuts = nb::getattr(self, names().shortcuts);
   for (Py_ssize_t k = 0; is_plain && k < PyTuple_GET_SIZE(shortcuts.ptr()); ++k) {

@@ -17,14 +17,13 @@ class Report {
       return nb::str("{}({})").format(type.attr("__name__"), nb::str(", ").attr("join")(fields));
     });
   }
-  Report(const Report&) = delete;
-  ~Report() { nb::setattr(class_, "__match_args__", nb::tuple(names_)); }
 
   /// `get` is a pointer to a member, or a function of a T.
   template <class Get>
   Report& operator()(const char* name, Get get) {
     class_.def_prop_ro(name, [get](const T& self) { return std::invoke(get, self); });
     names_.append(name);
+    nb::setattr(class_, "__match_args__", nb::tuple(names_));
     return *this;
   }
   template <class Get>

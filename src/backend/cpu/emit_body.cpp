@@ -47,7 +47,7 @@ class BodyEmitter {
       } else {
         if (!mask_ && std::ranges::count(context_.kernel.leading, id) > 0)
           emit_prefetch(emit_, place_of(body_[id]));
-        if (mask_ || !emit_bundled(id)) values_[id] = emit_simple(id);
+        if (mask_ || !context_.is_in_run || !emit_bundled(id)) values_[id] = emit_simple(id);
       }
     }
   }
@@ -217,6 +217,11 @@ class BodyEmitter {
 
   Value* apply(Id id) {
     const Instr& instr = body_[id];
+    if (instr.cuts_rows() && context_.lanes > 1) {
+      Value* first = context_.segment.first_values.at(id);
+      if (spread(id) == Spread::Uniform) return first;
+      return emit_.CreateAdd(first, emit_.CreateSub(indices_.back(), context_.segment.first_index));
+    }
     llvm::SmallVector<Value*> operands;
     for (const Id arg : instr.operands()) operands.push_back(held_like(id, arg));
     return emit_apply(emit_, instr, operands);

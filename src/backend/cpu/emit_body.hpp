@@ -28,6 +28,11 @@ struct BodyContext {
   std::vector<Value*> numbers;
   std::vector<llvm::AllocaInst*> running;  // of a scan: a scalar for each reduction
   std::map<ir::Id, llvm::AllocaInst*> arrays;
+  struct Segment {
+    Value* first_index = nullptr;
+    std::map<ir::Id, Value*> first_values;  // of the instructions that cut rows
+  } segment;
+  bool is_in_run = false;  // of unmasked vectors, each just after the last, as bundles need
 };
 
 /// Call before each run of unmasked vectors, with the indices of its first lane.

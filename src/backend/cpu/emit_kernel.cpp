@@ -4,6 +4,7 @@
 
 #include "backend/cpu/emit_body.hpp"
 #include "backend/cpu/emit_combine.hpp"
+#include "backend/cpu/emit_segment.hpp"
 #include "ir/reduction.hpp"
 
 namespace sennit::backend::cpu {
@@ -102,6 +103,8 @@ class KernelEmitter {
         indices_[d] = emit_.CreateAdd(lo_[d], step);
         emit_dimension(d + 1);
       });
+    } else if (kernel_.has_segments() && lanes_ > 1) {
+      emit_segments(extent);
     } else if (kernel_.reductions.empty() || kernel_.scan == ir::Scan::Exact ||
                kernel_.scan == ir::Scan::Serial) {
       emit_row(extent);
@@ -127,8 +130,36 @@ class KernelEmitter {
     emit_.when(emit_.CreateICmpSLT(from, to), [&] {
       indices_.back() = emit_.CreateAdd(lo_.back(), from);
       prime_bundles(emit_, context_, indices_);
+      context_.is_in_run = true;
       emit_.count(from, to, step, body);
+      context_.is_in_run = false;
     });
+  }
+
+  /// Less than a vector, at one end of a row of `extent`.
+  void emit_end(Value* from, Value* to, Value* extent) {
+    emit_.when(emit_.CreateICmpSLT(from, to), [&] {
+      if (!kernel_.redoes_ends) return emit_vector(from, to);
+      Value* last = emit_.CreateSub(extent, emit_.getInt64(lanes_));
+      emit_.when(emit_.CreateIsNeg(last), [&] { emit_vector(from, to); });
+      emit_.when(emit_.CreateIsNotNeg(last), [&] {
+        emit_vector(emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, from, last), nullptr);
+      });
+    });
+  }
+
+  void emit_segments(Value* extent) {
+    Value* lo = lo_.back();
+    AllocaInst* done = emit_.variable(emit_.getInt64(0));
+    llvm::BasicBlock* top = emit_.block();
+    emit_.flow_into(top);
+    Value* before = emit_.read(done);
+    indices_.back() = lo_.back() = emit_.CreateAdd(lo, before);
+    Value* length = begin_segment(emit_, context_, indices_, emit_.CreateSub(extent, before));
+    emit_row(length);
+    emit_.CreateStore(emit_.CreateAdd(before, length), done);
+    emit_.jump_if(emit_.CreateICmpSLT(emit_.read(done), extent), top);
+    lo_.back() = lo;
   }
 
   Value* rounded_down(Value* count, int step) {
@@ -155,7 +186,7 @@ class KernelEmitter {
       Value* is_first = emit_.CreateICmpEQ(round, zero);
       Value* from = emit_.CreateSelect(is_first, zero, tail);
       Value* to = emit_.CreateSelect(is_first, head, extent);
-      emit_.when(emit_.CreateICmpSLT(from, to), [&] { emit_vector(from, to); });
+      emit_end(from, to, extent);
       emit_run(to, tail, lanes_, [&](Value* column) { emit_vector(column, nullptr); });
     });
   }
@@ -169,8 +200,7 @@ class KernelEmitter {
     Value* whole = rounded_down(extent, lanes_);
     emit_run(emit_.getInt64(0), whole, lanes_,
              [&](Value* column) { emit_vector(column, nullptr); });
-    if (lanes_ > 1)
-      emit_.when(emit_.CreateICmpSLT(whole, extent), [&] { emit_vector(whole, extent); });
+    if (lanes_ > 1) emit_end(whole, extent, extent);
   }
 
   /// Whether to keep all virtual lanes in registers, which takes a copy of the body for each

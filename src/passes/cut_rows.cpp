@@ -1,0 +1,118 @@
+// `flat / n`, `(j + 1) % n` and `j > 0` change their course only now and then. Between those
+// places, accesses through them are contiguous, and branches on them need no mask.
+#include <bit>
+#include <limits>
+
+#include "passes/cost.hpp"
+#include "passes/passes.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+using ir::Op;
+
+/// Within a segment.
+enum class Course : std::uint8_t { Other, Level, Rising };
+
+class Cutter {
+ public:
+  Cutter(const Launch& launch, const Config& config)
+      : launch_(launch),
+        body_(launch.kernel.body),
+        lanes_(vector_lanes(launch.kernel, config)),
+        period_(launch.range.extent(launch.range.rank - 1)) {
+    if (launch.role != Role::Loop || config.gpu || !launch.results.empty() ||
+        launch.kernel.has_inner_loop())
+      return;
+    courses_.reserve(body_.size());
+    for (Id id = 0; id < std::ssize(body_); ++id) courses_.push_back(visit(id));
+  }
+
+  [[nodiscard]] bool divides() const { return pays() && std::ssize(cuts_) > comparisons_; }
+  [[nodiscard]] std::vector<Id> cuts() const {
+    const bool branches = std::ranges::any_of(body_, [](const Instr& instr) {
+      return instr.kind == Kind::If || instr.kind == Kind::Return;
+    });
+    return divides() || (pays() && branches) ? cuts_ : std::vector<Id>();
+  }
+
+ private:
+  /// Each cut costs about a vector.
+  [[nodiscard]] bool pays() const { return period_ >= lanes_ * (2 + comparisons_); }
+
+  [[nodiscard]] std::optional<std::int64_t> known(Id id) const {
+    const Instr& instr = body_[id];
+    if (instr.kind == Kind::Const) return instr.imm;
+    if (instr.kind == Kind::Number) return launch_.known[instr.imm];
+    const bool widens =
+        instr.kind == Kind::Apply && instr.op == Op::Cast && ir::is_signed(instr.operand);
+    return widens ? known(instr.args[0]) : std::nullopt;
+  }
+
+  /// Zero unless it is known, and positive.
+  [[nodiscard]] std::int64_t divisor_of(const Instr& division) const {
+    const std::int64_t by = known(division.args[1]).value_or(0);
+    if (division.op == Op::Shr) return by >= 0 && by < 63 ? std::int64_t{1} << by : 0;
+    if (by <= 0 || by == std::numeric_limits<std::int64_t>::max()) return 0;
+    if (division.op != Op::And) return by;
+    return std::has_single_bit(static_cast<std::uint64_t>(by + 1)) ? by + 1 : 0;
+  }
+
+  Course visit(Id id) {
+    const Instr& instr = body_[id];
+    if (instr.kind == Kind::Const || instr.kind == Kind::Number) return Course::Level;
+    if (instr.kind == Kind::Index)
+      return static_cast<int>(instr.imm) == launch_.range.rank - 1 ? Course::Rising : Course::Level;
+    if (instr.kind != Kind::Apply || ir::is_float(instr.operand)) return Course::Other;
+    const auto count = [&](Course course) {
+      return std::ranges::count(instr.operands(), course, [&](Id arg) { return courses_[arg]; });
+    };
+    if (count(Course::Other) > 0) return Course::Other;
+    if (count(Course::Rising) == 0) return Course::Level;
+    if (instr.operand != ir::Type::I64) return Course::Other;
+    if (instr.op == Op::Select) return count(Course::Rising) == 2 ? Course::Rising : Course::Other;
+    return count(Course::Rising) == 1 ? of_one_rising(id) : Course::Other;
+  }
+
+  Course of_one_rising(Id id) {
+    constexpr std::int64_t least_vectors_in_period = 4;
+    const Instr& instr = body_[id];
+    if (ir::is_comparison(instr.op)) {
+      ++comparisons_;
+      cuts_.push_back(id);
+      return Course::Level;
+    }
+    if (instr.op == Op::Add) return Course::Rising;
+    if (courses_[instr.args[0]] != Course::Rising) return Course::Other;
+    if (instr.op == Op::Sub) return Course::Rising;
+    if (!ir::is_division(instr.op) || divisor_of(instr) < least_vectors_in_period * lanes_)
+      return Course::Other;
+    period_ = std::min(period_, divisor_of(instr));
+    cuts_.push_back(id);
+    return instr.op == Op::Mod || instr.op == Op::And ? Course::Rising : Course::Level;
+  }
+
+  const Launch& launch_;
+  const std::vector<Instr>& body_;
+  std::int64_t lanes_;
+  std::int64_t period_;  // of the cuts' pattern
+  std::int64_t comparisons_ = 0;
+  std::vector<Course> courses_;
+  std::vector<Id> cuts_;
+};
+
+}  // namespace
+
+void cut_rows(Launch& launch, const Config& config) {
+  if (launch.role != Role::Loop || launch.range.rank == 0) return;
+  for (const Id id : Cutter(launch, config).cuts()) launch.kernel.body[id].chosen = true;
+}
+
+bool needs_its_rows_cut(const Launch& launch, const Config& config) {
+  return Cutter(launch, config).divides();
+}
+
+}  // namespace sennit::passes

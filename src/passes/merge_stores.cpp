@@ -1,0 +1,113 @@
+// A masked store is slow on many CPUs, and an access that every iteration makes tells the other
+// passes more.
+#include <algorithm>
+#include <utility>
+
+#include "ir/dead_code.hpp"
+#include "passes/passes.hpp"
+
+namespace sennit::passes {
+namespace {
+
+using ir::Access;
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+
+/// Stores to one element, in the two arms of an If.
+struct Pair {
+  Id branch;
+  Id end;
+  Id first;
+  Id second;
+};
+
+class Finder {
+ public:
+  explicit Finder(const Launch& launch)
+      : body_(launch.kernel.body), nesting_(body_), accesses_(launch.analyse().accesses) {}
+
+  [[nodiscard]] std::optional<Pair> find() const {
+    for (const Access& first : accesses_) {
+      const Id branch = nesting_.parent[first.instr];
+      if (branch == ir::none || body_[branch].kind != Kind::If) continue;
+      const Id otherwise = nesting_.target[branch], end = nesting_.end[branch];
+      if (otherwise < first.instr || !can_sink(first, otherwise) || !is_plain(branch, end))
+        continue;
+      for (const Access& second : accesses_) {
+        if (second.instr > otherwise && nesting_.parent[second.instr] == branch &&
+            ir::same_element(first, second) && body_[first.instr].imm == body_[second.instr].imm &&
+            can_sink(second, end))
+          return Pair{branch, end, first.instr, second.instr};
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  [[nodiscard]] bool is_plain(Id from, Id to) const {
+    return std::none_of(&body_[from], &body_[to], [](const Instr& instr) {
+      return ir::is_exit(instr.kind) || instr.kind == Kind::Atomic;
+    });
+  }
+
+  [[nodiscard]] bool is_pure(Id id) const {
+    return body_[id].kind <= Kind::Apply && body_[id].kind != Kind::Lane &&
+           std::ranges::all_of(body_[id].operands(), [&](Id arg) { return is_pure(arg); });
+  }
+
+  [[nodiscard]] bool can_sink(const Access& store, Id to) const {
+    const Instr& instr = body_[store.instr];
+    return instr.kind == Kind::Store && store.exact && store.affine &&
+           std::ranges::all_of(instr.indices(), [&](Id index) { return is_pure(index); }) &&
+           std::ranges::none_of(accesses_, [&](const Access& later) {
+             return later.instr > store.instr && later.instr < to &&
+                    ir::meet_within_iteration(store, later);
+           });
+  }
+
+  const std::vector<Instr>& body_;
+  ir::Nesting nesting_;
+  std::vector<Access> accesses_;
+};
+
+Id computed_again(ir::Kernel& kernel, const std::vector<Instr>& old, Id id) {
+  Instr instr = old[id];
+  for (Id& arg : instr.operands()) arg = computed_again(kernel, old, arg);
+  return kernel.add(instr);
+}
+
+void merge(ir::Kernel& kernel, const Pair& pair) {
+  const std::vector<Instr> old = std::exchange(kernel.body, {});
+  const ir::Type type = old[pair.first].type;
+  std::vector<Id> renamed;
+  Id value = ir::none;
+  for (Id id = 0; id < std::ssize(old); ++id) {
+    if (id == pair.branch)
+      value = kernel.add(ir::make(Kind::Var, type, {kernel.add(ir::make(Kind::Const, type))}));
+    Instr instr = old[id];
+    for (Id& arg : instr.operands()) arg = renamed[arg];
+    if (id == pair.first || id == pair.second)
+      instr = ir::make(Kind::Assign, type, {value, instr.args[0]});
+    renamed.push_back(kernel.add(instr));
+    if (id != pair.end) continue;
+    Instr store = old[pair.first];
+    for (Id& index : store.operands().subspan(1)) index = computed_again(kernel, old, index);
+    store.args[0] = kernel.add(ir::make(Kind::Read, type, {value}));
+    kernel.add(store);
+  }
+}
+
+}  // namespace
+
+void merge_stores(Launch& launch) {
+  if (launch.role != Role::Loop || launch.kernel.scan != ir::Scan::None ||
+      !launch.kernel.has(Kind::Else))
+    return;
+  while (const std::optional<Pair> pair = Finder(launch).find()) {
+    merge(launch.kernel, *pair);
+    ir::remove_dead_code(launch.kernel);
+  }
+}
+
+}  // namespace sennit::passes
