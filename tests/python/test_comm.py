@@ -89,7 +89,7 @@ def test_communicators_of_mpi4py():
 @needs_mpi4py
 def test_mpi4py_may_come_second_and_exit_handlers_may_communicate():
     text = """
-        atexit.register(lambda: print(all_reduce(world, 10), end=";"))
+        atexit.register(lambda: print(end=f"{all_reduce(world, 10)};"))
         world = Communicator.world()
         from mpi4py import MPI
         assert all_reduce(MPI.COMM_WORLD, 1).get() == MPI.COMM_WORLD.allreduce(1) == 2
