@@ -25,6 +25,10 @@ target_include_directories(sennit_benchmarks PUBLIC ${PROJECT_SOURCE_DIR}
 target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX ${SLEEF_LIBRARY}
                       ${CMAKE_DL_LIBS})
 
+add_executable(limits_probe limits/probe.cpp)
+target_include_directories(limits_probe PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(limits_probe PRIVATE sennit::sennit)
+
 # These call MPI, so the command loads them only when they are asked for.
 if(SENNIT_MPI_FAMILIES)
   file(GLOB rank_sources CONFIGURE_DEPENDS ranks/*.cpp)

@@ -1,22 +1,12 @@
 // chain, maths and stream.
 #include "benchmarks/baselines/baselines.hpp"
+#include "benchmarks/chain.hpp"
 #include "benchmarks/workload.hpp"
 
 namespace sennit::bench {
 namespace {
 
 using Vector = View<double>;
-
-Scalar<double> chain(const Vector& x, const Vector& y, const Vector& a, const Vector& b,
-                     const Vector& c, const Vector& d) {
-  const Count n = x.size();
-  parallel_for("a", n, [=](Index i) { a(i) = x(i) + y(i); });
-  parallel_for("b", n, [=](Index i) { b(i) = a(i) * x(i); });
-  parallel_for("c", n, [=](Index i) { c(i) = b(i) - y(i) / 2; });
-  parallel_for("d", n, [=](Index i) { d(i) = c(i) * a(i); });
-  return parallel_reduce("sum", n, Sum<double>{},
-                         [=](Index i, Val<double>& sum) { sum += d(i) * d(i); });
-}
 
 class Chain final : public Workload {
  public:
@@ -48,6 +38,11 @@ class Chain final : public Workload {
     return {sum, a_.checksum(), b_.checksum(), c_.checksum(), d_.checksum()};
   }
 
+  void copy_inputs(const Vector& x, const Vector& y) const {
+    deep_copy(x, x_.view);
+    deep_copy(y, y_.view);
+  }
+
  private:
   Count n_;
   bool kept_;
@@ -55,6 +50,33 @@ class Chain final : public Workload {
   ChainArrays arrays_{n_, x_.data, y_.data, a_.data, b_.data, c_.data, d_.data};
   Scalar<double> sum_;
   double baseline_sum_ = 0;
+};
+
+/// With no capture, and so new temporaries each time.
+class DeferredChain final : public Workload {
+ public:
+  explicit DeferredChain(Count n) : captured_(n, false), x_("x", n), y_("y", n) {
+    graph_ = captured_.graph();
+  }
+
+  void reset() override {
+    captured_.reset();
+    captured_.copy_inputs(x_, y_);
+  }
+  void run_loops() override { captured_.run_loops(); }
+  void run_sennit() override {
+    const Count n = x_.size();
+    const Scalar<double> sum = chain(x_, y_, {"a", n}, {"b", n}, {"c", n}, {"d", n});
+    sum_ = sum.get();
+  }
+  [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
+    return from_sennit ? std::vector{sum_} : captured_.result(false);
+  }
+
+ private:
+  Chain captured_;
+  Vector x_, y_;
+  double sum_ = 0;
 };
 
 class Maths final : public Workload {
@@ -146,6 +168,10 @@ class Stream final : public Workload {
 
 std::unique_ptr<Workload> make_chain(Count n, bool kept) {
   return std::make_unique<Chain>(n, kept);
+}
+
+std::unique_ptr<Workload> make_deferred_chain(Count n) {
+  return std::make_unique<DeferredChain>(n);
 }
 
 std::unique_ptr<Workload> make_maths(Count n) { return std::make_unique<Maths>(n); }

@@ -236,7 +236,7 @@ std::vector<Row> grid_shapes() {
       shape_row("unit-rows", {30'000, 3}, unit_rows, shapes::unit_rows),
       shape_row("transpose", {1000, 1000}, transpose, shapes::transpose),
       shape_row("row-sums", {500, 500}, row_sums, shapes::row_sums),
-      shape_row("serial-sums", {500, 500}, serial_row_sums, shapes::row_sums),
+      shape_row("serial-sums", {500, 500}, serial_row_sums, shapes::serial_row_sums),
       shape_row("column-sums", {500, 500}, column_sums, shapes::column_sums),
       shape_row("product", {200, 200}, product, shapes::product),
       shape_row("seven-point", {34, 34, 34}, seven_point, shapes::seven_point),

@@ -96,7 +96,7 @@ std::vector<Row> line_shapes() {
   return {
       shape_row("chain-float", {100'003}, chain<float>, shapes::chain<float>),
       shape_row("chain-int", {100'003}, chain<std::int32_t>, shapes::chain<std::int32_t>),
-      shape_row("chain-deferred", {1024}, chain<double>, shapes::chain<double>, Calls::Deferred),
+      {"chain-deferred", "2^10", 1 << 10, 0.95, [] { return make_deferred_chain(1 << 10); }, false},
       shape_row("chain-deferred", {100'003}, chain<double>, shapes::chain<double>, Calls::Deferred),
       shape_row("axpy", {10'007}, axpy, shapes::axpy),
       shape_row("axpy", {100'003}, axpy, shapes::axpy),

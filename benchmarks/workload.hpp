@@ -97,6 +97,7 @@ struct Array {
 };
 
 std::unique_ptr<Workload> make_chain(std::int64_t n, bool kept);
+std::unique_ptr<Workload> make_deferred_chain(std::int64_t n);
 std::unique_ptr<Workload> make_launches(std::int64_t n);
 std::unique_ptr<Workload> make_maths(std::int64_t n);
 std::unique_ptr<Workload> make_stream(std::int64_t n, bool triad_alone);

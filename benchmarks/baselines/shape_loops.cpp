@@ -271,6 +271,15 @@ double row_sums(const Arrays<double>& a) {
   return 0;
 }
 
+double serial_row_sums(const Arrays<double>& a) {
+  over(a.n0, [=, n = a.n1](Count i) {
+    double sum = 0;
+    for (Count j = 0; j < n; ++j) sum += a.u[i * n + j] * a.w[j];
+    a.v[i * n] = sum;
+  });
+  return 0;
+}
+
 double column_sums(const Arrays<double>& a) {
   over(a.n1, [=](Count j) {
     double sum = 0;

@@ -44,6 +44,7 @@ double scale(const Arrays<double>& a);
 double unit_rows(const Arrays<double>& a);
 double transpose(const Arrays<double>& a);
 double row_sums(const Arrays<double>& a);
+double serial_row_sums(const Arrays<double>& a);
 double column_sums(const Arrays<double>& a);
 double product(const Arrays<double>& a);
 
