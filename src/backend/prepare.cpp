@@ -11,6 +11,7 @@
 #include "backend/cpu/fill.hpp"
 #include "backend/cpu/pipeline.hpp"
 #include "backend/cpu/scan_launch.hpp"
+#include "backend/cpu/solo_trials.hpp"
 #include "backend/cpu/split.hpp"
 #include "backend/cuda/prepare.hpp"
 #include "backend/reference/interpreter.hpp"
@@ -52,7 +53,12 @@ class Preparer {
   }
 
   Ready operator()(const passes::Control& control) const {
-    return make_repeater(control, make_sequence(each(control.body)));
+    Ready body = make_sequence(each(control.body));
+    // A lone pipeline runs across the passes.
+    const bool is_pipeline =
+        control.body.size() == 1 && std::holds_alternative<passes::Pipeline>(control.body[0]);
+    if (!is_pipeline) body = cpu::with_solo_trials(control.body, schedule_.config, std::move(body));
+    return make_repeater(control, std::move(body));
   }
 
   Ready operator()(const passes::Pipeline& pipeline) const {

@@ -140,7 +140,9 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
 [[gnu::always_inline]] inline Failure Plan::run_bound(const Recording& recording) {
   std::size_t part = 0;
   try {
-    for (; part < parts_.size(); ++part) parts_[part].executable->run();
+    trials_.run([&] {
+      for (; part < parts_.size(); ++part) parts_[part].executable->run();
+    });
     return {};
   } catch (const std::exception&) {
     return go_on_after(part, Failure::current(), recording);

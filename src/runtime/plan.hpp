@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "backend/cpu/solo_trials.hpp"
 #include "backend/cuda/residency.hpp"
 #include "backend/prepare.hpp"
 #include "runtime/agreements.hpp"
@@ -65,6 +66,7 @@ class Plan {
   std::vector<std::byte*> addresses_;
   std::unique_ptr<backend::cuda::Residency> residency_ = make_residency(*schedule_);
   std::vector<backend::Part> parts_;
+  backend::cpu::SoloTrials trials_{schedule_->steps, schedule_->config};
   /// Made after a failure, and kept since a GPU may still be running them.
   std::vector<std::unique_ptr<backend::Executable>> lone_steps_;
   bool checks_ = settings().check;

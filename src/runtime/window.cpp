@@ -12,6 +12,7 @@ namespace {
 constexpr std::size_t max_pending_nodes = 256;
 constexpr std::int64_t max_dropped_bytes = std::int64_t{256} << 20;
 constexpr std::size_t max_nodes_in_plans = 16384;
+constexpr std::size_t max_plans = 1024;  // each keeps its kernels loaded
 /// How often a call is made between looks may vary, and must not cost a compile each time.
 constexpr int max_copies_of_a_body = 8;
 
@@ -63,7 +64,7 @@ void Window::flush_if_full() {
 Window::Planned& Window::plan_for_recording() {
   const Hash signature = graph::signature_of(recording_.program(), signature_words_);
   if (const auto found = plans_.find(signature); found != plans_.end()) return found->second;
-  if (nodes_in_plans_ > max_nodes_in_plans) {
+  if (nodes_in_plans_ > max_nodes_in_plans || plans_.size() >= max_plans) {
     plans_.clear();
     nodes_in_plans_ = 0;
   }

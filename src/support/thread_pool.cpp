@@ -61,7 +61,7 @@ ThreadPool& ThreadPool::shared() {
 
 void ThreadPool::run(int count, int threads, Task task) {
   threads = std::min({threads, count, static_cast<int>(workers_.size()) + 1});
-  if (threads <= 1 || busy_.exchange(true, std::memory_order_acquire)) {
+  if (threads <= 1 || is_solo || busy_.exchange(true, std::memory_order_acquire)) {
     for (int index = 0; index < count; ++index) task(index);
     return;
   }

@@ -32,7 +32,21 @@ class ThreadPool {
   /// Tasks must not throw. If another caller has the pool, runs them all here.
   void run(int count, int threads, Task task);
 
+  /// If it is on, then while it lives this thread runs its own tasks.
+  class Solo {
+   public:
+    explicit Solo(bool is_on) : before_(is_solo) { is_solo = is_solo || is_on; }
+    Solo(const Solo&) = delete;
+    Solo& operator=(const Solo&) = delete;
+    ~Solo() { is_solo = before_; }
+
+   private:
+    bool before_;
+  };
+
  private:
+  static inline thread_local bool is_solo = false;
+
   /// Two cache lines, because CPUs prefetch them in pairs.
   struct alignas(128) Queue {
     std::atomic<std::uint64_t> span{0};  // the next task in the low half, the end in the high

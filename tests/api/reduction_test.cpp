@@ -71,4 +71,19 @@ TEST(Reduction, AddsInTheDocumentedOrder) {
   EXPECT_EQ(sum.get(), level[0]);
 }
 
+TEST(Reduction, KeepsItsBitsWhileShortWorkIsTriedOnOneThread) {
+  const View<double> x = iota("x", 6000);
+  Scalar<double> sum;
+  const Graph graph = capture([&] {
+    sum = parallel_reduce("roots", x.size(), Sum<double>{},
+                          [&](Index i, auto& s) { s += sqrt(x(i)); });
+  });
+  graph.launch();
+  const double first = sum.get();
+  for (int launch = 0; launch < 200; ++launch) {
+    graph.launch();
+    ASSERT_EQ(sum.get(), first) << launch;
+  }
+}
+
 }  // namespace

@@ -1,0 +1,85 @@
+#include "backend/cpu/solo_trials.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace sennit::backend::cpu {
+namespace {
+
+constexpr std::int64_t least_runs_between_trials = 512;
+/// The first of them move the data, and wake the workers.
+constexpr std::size_t runs_in_trial = 24;
+constexpr double longest_seconds = 50e-6;
+constexpr double least_gain = 1.1;
+constexpr double hopeless_ratio = 4;
+constexpr double most_share_lost = 0.01;
+
+bool suits_trials(const std::vector<passes::Step>& steps, const passes::Config& config) {
+  bool has_threads = false, is_ours = !config.gpu;
+  passes::for_each_launch(steps, [&](const passes::Launch& launch) {
+    has_threads |= launch.strategy.threads > 1 || launch.strategy.cost_depends_on_data;
+    is_ours &= !graph::is_foreign(launch.role) && !launch.transfer &&
+               !config.knobs.get(launch.site, passes::Knob::Threads);
+  });
+  return has_threads && is_ours && config.threads > 1;
+}
+
+class Tried final : public Executable {
+ public:
+  Tried(SoloTrials trials, std::unique_ptr<Executable> body)
+      : trials_(std::move(trials)), body_(std::move(body)) {}
+
+  void bind(const Arguments& arguments) override { body_->bind(arguments); }
+  void run() override {
+    trials_.run([&] { body_->run(); });
+  }
+
+ private:
+  SoloTrials trials_;
+  std::unique_ptr<Executable> body_;
+};
+
+}  // namespace
+
+std::unique_ptr<Executable> with_solo_trials(const std::vector<passes::Step>& steps,
+                                             const passes::Config& config,
+                                             std::unique_ptr<Executable> body) {
+  SoloTrials trials(steps, config);
+  if (!trials.is_active()) return body;
+  return std::make_unique<Tried>(std::move(trials), std::move(body));
+}
+
+SoloTrials::SoloTrials(const std::vector<passes::Step>& steps, const passes::Config& config)
+    : is_active_(suits_trials(steps, config)), until_timed_(least_runs_between_trials / 4) {
+  if (is_active_) times_.reserve(runs_in_trial);
+}
+
+void SoloTrials::note(double seconds) {
+  times_.push_back(seconds);
+  const bool is_hopeless = is_trying_ && !is_solo_ && seconds > hopeless_ratio * usual_seconds_;
+  if (times_.size() < runs_in_trial && !is_hopeless) return;
+  const double total = std::reduce(times_.begin(), times_.end());
+  const double lost = total - static_cast<double>(times_.size()) * usual_seconds_;
+  std::ranges::sort(times_);
+  const double median = times_[times_.size() / 2];
+  times_.clear();
+  if (is_trying_) {
+    const bool wins =
+        !is_hopeless && (is_solo_ ? median < usual_seconds_ : median * least_gain < usual_seconds_);
+    is_solo_ = is_solo_ != wins;
+    return end_trial(lost);
+  }
+  usual_seconds_ = median;
+  is_trying_ = is_solo_ || median < longest_seconds;
+  if (!is_trying_) end_trial(0);
+}
+
+void SoloTrials::end_trial(double seconds_lost) {
+  constexpr double most_runs = 1e5;
+  const double runs = seconds_lost / most_share_lost / std::max(usual_seconds_, 1e-9);
+  is_trying_ = false;
+  until_timed_ =
+      static_cast<std::int64_t>(std::clamp<double>(runs, least_runs_between_trials, most_runs));
+}
+
+}  // namespace sennit::backend::cpu

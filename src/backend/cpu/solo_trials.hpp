@@ -1,0 +1,48 @@
+// Whether short work gains from threads depends on how far apart their cores are, and on what else
+// runs there; both change as a program runs. So now and then it is tried the other way.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <vector>
+
+#include "backend/executable.hpp"
+#include "support/thread_pool.hpp"
+
+namespace sennit::backend::cpu {
+
+class SoloTrials {
+ public:
+  /// It does nothing unless `steps` use threads, and are all kernels of ours.
+  SoloTrials(const std::vector<passes::Step>& steps, const passes::Config& config);
+
+  [[nodiscard]] bool is_active() const { return is_active_; }
+
+  /// Calls `work`, which runs the steps once.
+  template <class Work>
+  void run(const Work& work) {
+    if (!is_active_) return work();
+    const ThreadPool::Solo solo(is_solo_ != is_trying_);
+    if (until_timed_-- > 0) return work();
+    const auto start = std::chrono::steady_clock::now();
+    work();
+    note(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+
+ private:
+  void note(double seconds);
+  void end_trial(double seconds_lost);
+
+  bool is_active_;
+  bool is_solo_ = false;
+  bool is_trying_ = false;  // the other way
+  std::int64_t until_timed_;
+  std::vector<double> times_;
+  double usual_seconds_ = 0;
+};
+
+std::unique_ptr<Executable> with_solo_trials(const std::vector<passes::Step>& steps,
+                                             const passes::Config& config,
+                                             std::unique_ptr<Executable> body);
+
+}  // namespace sennit::backend::cpu
