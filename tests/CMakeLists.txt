@@ -38,6 +38,9 @@ target_link_libraries(digests PRIVATE sennit::sennit)
 add_executable(probe system/probe.cpp)
 target_link_libraries(probe PRIVATE sennit::sennit)
 
+add_executable(soak_probe system/soak_probe.cpp)
+target_link_libraries(soak_probe PRIVATE sennit::sennit)
+
 add_executable(tune_probe system/tune_probe.cpp)
 target_link_libraries(tune_probe PRIVATE sennit_comm Threads::Threads)
 add_executable(faulty_worker system/faulty_worker.cpp)

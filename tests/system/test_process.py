@@ -108,6 +108,12 @@ def test_bad_usage(args):
 
 
 @pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
+def test_every_other_shape_gives_what_its_loops_do():
+    rows = report_of("bench", "shapes", "--rounds", 1)["rows"]
+    assert len(rows) > 40
+    assert [row["name"] for row in rows if not row["same_result"]] == []
+
+
 def test_every_benchmark_gives_the_same_result_each_way():
     rows = report_of("bench", "--rounds", 1)["rows"]
     assert len(rows) == 22
