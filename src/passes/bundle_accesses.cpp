@@ -42,7 +42,7 @@ class Bundler {
     const Access& first = *members.front();
     const auto buffer_of = [](const Members& other) { return other.front()->buffer; };
     return small_stride(first, launch_) > 1 ||
-           (std::ranges::count(all, first.buffer, buffer_of) == 1 &&
+           (std::ranges::count(all, first.buffer, buffer_of) <= 2 &&
             (ir::size_of(type_of(first)) == 8 || members.size() > 3));
   }
 

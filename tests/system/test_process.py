@@ -114,6 +114,7 @@ def test_every_other_shape_gives_what_its_loops_do():
     assert [row["name"] for row in rows if not row["same_result"]] == []
 
 
+@pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
 def test_every_benchmark_gives_the_same_result_each_way():
     rows = report_of("bench", "--rounds", 1)["rows"]
     assert len(rows) == 22

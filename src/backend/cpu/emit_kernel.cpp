@@ -16,6 +16,7 @@ using Variables = llvm::SmallVector<AllocaInst*>;
 /// Copies of the body may add up to this many instructions.
 constexpr int unroll_budget = 400;
 constexpr std::size_t max_tail_copies = 2;
+constexpr ir::Id most_instrs_unrolled = 16;
 
 class KernelEmitter {
  public:
@@ -191,12 +192,30 @@ class KernelEmitter {
     });
   }
 
+  /// Its loop's own instructions would be a good part of its time.
+  [[nodiscard]] bool is_tiny() const {
+    return kernel_.rank == 1 && kernel_.size() <= most_instrs_unrolled &&
+           std::ranges::none_of(kernel_.body,
+                                [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
+  }
+
+  void emit_unrolled_row(Value* extent) {
+    constexpr int copies = 8;
+    Value* whole = rounded_down(extent, copies);
+    emit_.count(emit_.getInt64(0), whole, copies, [&](Value* column) {
+      for (int k = 0; k < copies; ++k)
+        emit_vector(emit_.CreateAdd(column, emit_.getInt64(k)), nullptr);
+    });
+    emit_.count(whole, extent, 1, [&](Value* column) { emit_vector(column, nullptr); });
+  }
+
   void emit_row(Value* extent) {
     for (const ViewArguments& view : context_.views) {
       if (!view.param.aligning) continue;
       emit_aligned_row(view, extent);
       return;
     }
+    if (lanes_ == 1 && is_tiny()) return emit_unrolled_row(extent);
     Value* whole = rounded_down(extent, lanes_);
     emit_run(emit_.getInt64(0), whole, lanes_,
              [&](Value* column) { emit_vector(column, nullptr); });
