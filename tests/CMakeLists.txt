@@ -38,6 +38,13 @@ target_link_libraries(digests PRIVATE sennit::sennit)
 add_executable(probe system/probe.cpp)
 target_link_libraries(probe PRIVATE sennit::sennit)
 
+# scripts/fuzz builds these. Here they only give clang-tidy their flags.
+foreach(reader matrix plan record)
+  add_library(fuzz_${reader}_source OBJECT EXCLUDE_FROM_ALL fuzz/${reader}.cpp)
+  target_include_directories(fuzz_${reader}_source PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(fuzz_${reader}_source PRIVATE sennit_core)
+endforeach()
+
 add_executable(soak_probe system/soak_probe.cpp)
 target_link_libraries(soak_probe PRIVATE sennit::sennit)
 

@@ -35,13 +35,13 @@ class ThreadPool {
   /// If it is on, then while it lives this thread runs its own tasks.
   class Solo {
    public:
-    explicit Solo(bool is_on) : before_(is_solo) { is_solo = is_solo || is_on; }
+    explicit Solo(bool is_on) { is_solo = is_solo || is_on; }
     Solo(const Solo&) = delete;
     Solo& operator=(const Solo&) = delete;
     ~Solo() { is_solo = before_; }
 
    private:
-    bool before_;
+    bool before_ = is_solo;
   };
 
  private:

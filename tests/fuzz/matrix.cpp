@@ -7,6 +7,7 @@
 
 #include "apps/solver/matrix_market.hpp"
 
+// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer names it
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   static const int file = memfd_create("matrix", 0);
   static const std::string path = "/proc/self/fd/" + std::to_string(file);

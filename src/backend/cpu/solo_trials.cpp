@@ -50,7 +50,7 @@ std::unique_ptr<Executable> with_solo_trials(const std::vector<passes::Step>& st
 }
 
 SoloTrials::SoloTrials(const std::vector<passes::Step>& steps, const passes::Config& config)
-    : is_active_(suits_trials(steps, config)), until_timed_(least_runs_between_trials / 4) {
+    : is_active_(suits_trials(steps, config)) {
   if (is_active_) times_.reserve(runs_in_trial);
 }
 

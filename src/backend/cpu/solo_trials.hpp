@@ -35,8 +35,8 @@ class SoloTrials {
 
   bool is_active_;
   bool is_solo_ = false;
-  bool is_trying_ = false;  // the other way
-  std::int64_t until_timed_;
+  bool is_trying_ = false;          // the other way
+  std::int64_t until_timed_ = 128;  // runs
   std::vector<double> times_;
   double usual_seconds_ = 0;
 };
