@@ -184,6 +184,6 @@ def test_plan_bench(what):
 
 
 def test_benchmarks_of_ranks_need_ranks():
-    result = run("sennit", "bench", "allreduce")
+    result = start([BUILD / "bin/sennit", "bench", "allreduce"])
     assert result.returncode == 2
     assert "mpirun -n 2 sennit bench allreduce" in result.stderr
