@@ -9,13 +9,11 @@ from . import _core
 from ._core import Combine, Error
 from ._labels import split_label
 from ._numbers.complex import Complex
-from ._numbers.kind import INT, Kind
+from ._numbers.kind import Kind
 from ._numbers.number import (
     Scalar,
     Stored,
     Val,
-    bounded,
-    bounds_of,
     described,
     handle_of,
     is_number,
@@ -27,7 +25,7 @@ from ._structures import parts_of
 from ._tracing.accumulators import Accumulator, Reducer, Sum
 from ._tracing.calls import call, intrinsic
 from ._tracing.frame import Closure
-from ._tracing.sequences import Counted, counted
+from ._tracing.sequences import Counted, counted, stepped
 from ._tracing.source import definition_of
 from ._tracing.trace import Trace, current, settled
 from ._tracing.window import checked_index
@@ -67,7 +65,7 @@ def _dimension(over: Any) -> Counted:
     if isinstance(over, range | Counted):
         return counted(over)
     if isinstance(over, Range):
-        return Counted(over._lo, over._hi, lambda k: k, is_range=True)
+        return stepped(over._lo, over._hi, 1)
     if is_number(over) and kind_of(over).is_integer:
         return _dimension(Range(0, over))
     raise Error(
@@ -112,10 +110,7 @@ class _Loop:
         counters: Sequence[int],
         refs: Sequence[int],
     ) -> None:
-        indices = []
-        for of, counter in zip(over, counters, strict=True):
-            first, last = bounds_of(of.lo)[0], bounds_of(of.hi)[1] - 1
-            indices.append(of.item(bounded(Val(counter, INT), first, max(first, last))))
+        indices = [of.item_at(counter) for of, counter in zip(over, counters, strict=True)]
         leading = [*indices, *self._bound(refs), *[True] * self.scans]
         self.trace.path = (self.path, "body")
         outer = self.trace.conditions

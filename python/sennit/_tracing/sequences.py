@@ -8,9 +8,11 @@ from .. import _core
 from .._arrays.foreign import is_array
 from .._core import Error
 from .._numbers.arithmetic import is_known, where
-from .._numbers.kind import Kind, merged
+from .._numbers.kind import INT, Kind, merged
 from .._numbers.number import (
+    Val,
     as_chosen,
+    bounded,
     bounds_of,
     check_signs,
     described,
@@ -46,6 +48,11 @@ class Counted:
     def nth(self, k: Any) -> Any:
         return self.item(k if is_known(self.lo) and self.lo == 0 else self.lo + k)
 
+    def item_at(self, counter: int) -> Any:
+        """`counter` is the Ref that a traced loop from `lo` up to `hi` counts in."""
+        first, last = bounds_of(self.lo)[0], bounds_of(self.hi)[1] - 1
+        return self.item(bounded(Val(counter, INT), first, max(first, last)))
+
     def __iter__(self) -> Iterator[Any]:
         if not self.is_fixed:
             raise Error("this length depends on the data: go through it with a `for` statement")
@@ -57,10 +64,10 @@ def traced_range(*arguments: Any) -> Any:
     if all(map(is_known, bounds)) or not 1 <= len(bounds) <= 3:
         return range(*bounds)
     start, stop, step = (0, bounds[0], 1) if len(bounds) == 1 else (*bounds, 1)[:3]
-    return _stepped(start, stop, step)
+    return stepped(start, stop, step)
 
 
-def _stepped(start: Any, stop: Any, step: Any) -> Counted:
+def stepped(start: Any, stop: Any, step: Any) -> Counted:
     if is_known(step) and step == 1:
         return Counted(start, stop, lambda k: k, is_range=True)
     if is_known(step) and step == 0:
@@ -77,7 +84,7 @@ def counted(value: Any) -> Counted:
     if isinstance(value, Counted):
         return value
     if isinstance(value, range):
-        return _stepped(value.start, value.stop, value.step)
+        return stepped(value.start, value.stop, value.step)
     if is_written_out(value):
         items = written_out(value)
         return _derived(len(items), lambda k: chosen(items, k), has_objects=True)

@@ -10,8 +10,7 @@ import numpy as np
 from .. import _core
 from .._core import Error, Exit, Op
 from .._numbers.arithmetic import is_known
-from .._numbers.kind import INT
-from .._numbers.number import Chosen, Val, Variable, bounded, bounds_of, described, operand
+from .._numbers.number import Chosen, Variable, bounds_of, described, operand
 from .accumulators import Accumulator
 from .definition import assigned_in, has_break_or_continue, is_harmless
 from .expressions import ARITHMETIC, Expressions, unpacked, unsupported
@@ -246,8 +245,7 @@ class Statements(Expressions):
 
         def one_pass(join: LoopJoin, counter: int) -> None:
             self.names = join.enter()
-            first, last = bounds_of(over.lo)[0], bounds_of(over.hi)[1] - 1
-            self.assign(node.target, over.item(bounded(Val(counter, INT), first, max(first, last))))
+            self.assign(node.target, over.item_at(counter))
             if self.run(node.body):
                 join.go_round(self.names)
 
