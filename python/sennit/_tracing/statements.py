@@ -16,7 +16,7 @@ from .definition import assigned_in, has_break_or_continue, is_harmless
 from .expressions import ARITHMETIC, Expressions, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
-from .library import picked
+from .library import is_traced, picked
 from .sequences import Counted, List, ListArray, counted
 from .window import Window
 
@@ -116,7 +116,7 @@ class Statements(Expressions):
 
         if isinstance(target, ast.Subscript):
             owner, key = self.owner_of(target), self.value(target.slice)
-            if isinstance(owner, Window) and owner.is_shared_element(key):
+            if isinstance(owner, Window) and not is_traced(key) and owner.is_shared_element(key):
                 self._check_race()
             if isinstance(owner, Accumulator):
                 owner.update_item(key, updated)
