@@ -87,6 +87,16 @@ Total flat_index(const Grid<double>& a) {
   });
 }
 
+Total flat_residual(const Grid<double>& a) {
+  const Count m = a.u.extent(0), n = a.u.extent(1);
+  return parallel_reduce("residual", (m - 2) * (n - 2), Sum<double>{},
+                         [&](Index flat, Val<double>& sum) {
+                           const Index i = flat / (n - 2) + 1, j = flat % (n - 2) + 1;
+                           const Val<double> change = five_point(a.u, i, j) - a.u(i, j);
+                           sum += change * change;
+                         });
+}
+
 Total torus(const Grid<double>& a) {
   return back_and_forth(a, [&, m = a.u.extent(0), n = a.u.extent(1)](const auto& u, const auto& v) {
     parallel_for("mean", inside(a, 0), [&](Index i, Index j) {
@@ -229,6 +239,7 @@ std::vector<Row> grid_shapes() {
       shape_row("boundaries", {2000, 2000}, boundaries, shapes::boundaries),
       shape_row("edge-test", {301, 299}, edge_test, shapes::edge_test),
       shape_row("flat-index", {301, 299}, flat_index, shapes::flat_index),
+      shape_row("flat-residual", {301, 299}, flat_residual, shapes::flat_residual),
       shape_row("torus", {301, 299}, torus, shapes::torus),
       shape_row("red-black", {302, 300}, red_black, shapes::red_black),
       shape_row("life", {1001, 999}, life, shapes::life),

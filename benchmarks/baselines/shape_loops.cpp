@@ -201,6 +201,19 @@ double flat_index(const Arrays<double>& a) {
   });
 }
 
+double flat_residual(const Arrays<double>& a) {
+  const Count m = a.n0, n = a.n1;
+  const double* u = a.u;
+  double sum = 0;
+#pragma omp parallel for simd reduction(+ : sum)
+  for (Count flat = 0; flat < (m - 2) * (n - 2); ++flat) {
+    const Count k = (flat / (n - 2) + 1) * n + flat % (n - 2) + 1;
+    const double change = five_point(u, k, n) - u[k];
+    sum += change * change;
+  }
+  return sum;
+}
+
 double torus(const Arrays<double>& a) {
   return back_and_forth(a, [&, m = a.n0, n = a.n1](const double* u, double* v) {
     over_grid(a, 0, [=](Count i, Count j) {

@@ -37,6 +37,7 @@ double wide(const Arrays<double>& a);
 double boundaries(const Arrays<double>& a);
 double edge_test(const Arrays<double>& a);
 double flat_index(const Arrays<double>& a);
+double flat_residual(const Arrays<double>& a);
 double torus(const Arrays<double>& a);
 double red_black(const Arrays<double>& a);
 double life(const Arrays<std::int32_t>& a);

@@ -112,6 +112,13 @@ inline Instr make_apply(Op op, Type type, Type operand, std::initializer_list<Id
   return instr;
 }
 
+/// How vector code runs the few iterations at an end of a row.
+enum class Ends : std::uint8_t {
+  Masked,
+  Redone,    // as a whole vector that overlaps its neighbour
+  InHalves,  // masked, but a store is made of plain ones: half a vector, a quarter, and so on
+};
+
 /// What code may assume about a view. Its address and strides arrive at run time.
 struct ViewParam {
   Type type = Type::Bool;
@@ -172,7 +179,7 @@ struct Kernel {
   Join join;
   Scan scan = Scan::None;
   // These three are set only once the body is final.
-  bool redoes_ends = false;  // a row's last vector overlaps the one before, and so needs no mask
+  Ends ends = Ends::Masked;
   std::vector<Bundled> bundled;
   std::vector<Id> leading;         // accesses that reach memory first, and should ask ahead for it
   std::vector<std::string> texts;  // for fmt, with at most one field each

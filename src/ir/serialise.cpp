@@ -20,7 +20,7 @@ struct Header {
   std::size_t bundled;
   std::size_t leading;
   std::uint16_t scan;
-  std::uint16_t redoes_ends;
+  std::uint16_t ends;
   std::uint32_t texts;
 };
 
@@ -46,7 +46,7 @@ void serialise(const Kernel& kernel, std::string& bytes) {
                       kernel.bundled.size(),
                       kernel.leading.size(),
                       static_cast<std::uint16_t>(kernel.scan),
-                      kernel.redoes_ends,
+                      static_cast<std::uint16_t>(kernel.ends),
                       static_cast<std::uint32_t>(kernel.texts.size())};
   append_bytes(bytes, &header);
   append_bytes(bytes, kernel.views.data(), header.views);
@@ -74,7 +74,7 @@ Kernel deserialise(std::string_view bytes) {
                 .join = {take<Instr>(bytes, header.join_instrs), take<Id>(bytes, header.joined),
                          take<Bits>(bytes, header.joined)},
                 .scan = static_cast<Scan>(header.scan),
-                .redoes_ends = header.redoes_ends != 0,
+                .ends = static_cast<Ends>(header.ends),
                 .bundled = take<Bundled>(bytes, header.bundled),
                 .leading = take<Id>(bytes, header.leading)};
   while (kernel.texts.size() < header.texts) {

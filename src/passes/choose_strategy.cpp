@@ -44,7 +44,10 @@ bool is_at_own_indices(const ir::Access& access, const Launch& launch) {
 /// A vector that straddles two cache lines costs two. A reduction's vectors are fixed by its range.
 void mark_aligning(Launch& launch, const ir::Analysis& analysis, const Schedule& schedule) {
   // It costs a masked vector a row, for all the accesses, and spares only the few that are in step.
-  const std::int64_t least_vectors = 4 + 2 * std::ssize(analysis.accesses);
+  const auto moves = [&](const ir::Access& access) {
+    return !access.affine || access.step[launch.range.rank - 1] != 0;
+  };
+  const std::int64_t least_vectors = 4 + 2 * std::ranges::count_if(analysis.accesses, moves);
   if (!launch.results.empty() ||
       launch.range.extent(launch.range.rank - 1) < least_vectors * launch.strategy.lanes)
     return;
@@ -111,21 +114,26 @@ void mark_strides(Launch& launch, const ir::Analysis& analysis) {
   }
 }
 
-/// It takes one more copy of the body, and iterations that may be done twice.
-bool should_redo_ends(const Launch& launch, const Config& config) {
-  constexpr std::int64_t most_vectors_in_row = 128;
-  constexpr std::int64_t least_rows = 16;
+/// Whether an iteration may be done twice.
+bool can_be_redone(const Launch& launch) {
   const ir::Kernel& kernel = launch.kernel;
-  const std::int64_t row = launch.range.extent(launch.range.rank - 1);
-  const bool has_many_ends =
-      kernel.has_segments() || (launch.range.size() >= least_rows * row &&
-                                row <= most_vectors_in_row * launch.strategy.lanes);
-  return has_many_ends && masks_are_slow(config) && launch.results.empty() &&
-         std::ranges::none_of(kernel.views, &ir::ViewParam::streaming) &&
+  return launch.results.empty() && std::ranges::none_of(kernel.views, &ir::ViewParam::streaming) &&
          std::ranges::none_of(kernel.body, [&](const ir::Instr& instr) {
            return instr.kind == ir::Kind::Atomic || ir::is_loop(instr.kind) ||
                   (instr.kind == ir::Kind::Load && !kernel.views[instr.imm].read_only);
          });
+}
+
+/// Sparing a masked store takes more code, so it is for kernels with many ends.
+ir::Ends choose_ends(const Launch& launch, const Config& config) {
+  constexpr std::int64_t most_vectors_in_row = 128;
+  constexpr std::int64_t least_rows = 16;
+  const std::int64_t row = launch.range.extent(launch.range.rank - 1);
+  const bool has_many_ends =
+      launch.kernel.has_segments() || (launch.range.size() >= least_rows * row &&
+                                       row <= most_vectors_in_row * launch.strategy.lanes);
+  if (!has_many_ends || !masks_are_slow(config)) return ir::Ends::Masked;
+  return can_be_redone(launch) ? ir::Ends::Redone : ir::Ends::InHalves;
 }
 
 /// Each pass of a long serial loop needs the one before, so a second vector would run in its
@@ -152,6 +160,28 @@ bool waits_on_itself(const Launch& launch, const ir::Analysis& analysis, int lan
          (std::ranges::any_of(analysis.trip_counts, is_long_and_innermost) || is_one_small_while);
 }
 
+/// Scalar code stalls on each atomic that misses the first cache, or whose branch it guesses wrong.
+/// A long vector works out all its addresses and conditions first.
+bool scatters_atomics(const Launch& launch, const ir::Analysis& analysis, const Config& config) {
+  constexpr std::int64_t first_cache_bytes = 32 << 10;
+  constexpr std::int64_t least_vectors_in_row = 32;
+  constexpr ir::Id most_instrs = 64;
+  const ir::Kernel& kernel = launch.kernel;
+  const bool branches = kernel.has(ir::Kind::If) || kernel.has(ir::Kind::Return);
+  const auto stalls = [&](const ir::Access& access) {
+    const ir::Interval view = ir::bytes_of(launch.views[kernel.body[access.instr].imm].layout);
+    const std::int64_t bytes = view.hi - view.lo;
+    // Masked lanes go one at a time, so their misses of the later caches do not overlap.
+    return access.atomic && !access.affine &&
+           (branches ? bytes <= config.core_cache_bytes : bytes > first_cache_bytes);
+  };
+  return kernel.size() <= most_instrs && kernel.scan == ir::Scan::None &&
+         local_bytes(kernel) == 0 &&
+         launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * ir::reduction_lanes &&
+         std::ranges::none_of(kernel.body, ir::is_loop, &ir::Instr::kind) &&
+         std::ranges::any_of(analysis.accesses, stalls);
+}
+
 /// More than a register holds unrolls the loop.
 int choose_lanes(const Launch& launch, const ir::Analysis& analysis, const Cost& cost,
                  const Config& config) {
@@ -160,6 +190,8 @@ int choose_lanes(const Launch& launch, const ir::Analysis& analysis, const Cost&
   if (asked && !cost.must_be_scalar && kernel.scan == ir::Scan::None)
     return std::min(static_cast<int>(*asked),
                     kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes);
+  if (!cost.must_be_scalar && scatters_atomics(launch, analysis, config))
+    return ir::reduction_lanes;
   if (cost.as_vector > cost.as_scalar) return 1;
   const int lanes = vector_lanes(kernel, config);
   return waits_on_itself(launch, analysis, lanes) ? std::min(2 * lanes, ir::reduction_lanes)
@@ -201,7 +233,7 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
       mark_aligning(launch, analysis, schedule);
       mark_streaming(launch, analysis, schedule);
     }
-    launch.kernel.redoes_ends = should_redo_ends(launch, schedule.config);
+    launch.kernel.ends = choose_ends(launch, schedule.config);
   }
   if (launch.kernel.scan != ir::Scan::None) plan_scan(launch, schedule.config);
 }

@@ -32,6 +32,9 @@ Price price_of_apply(const Instr& instr) {
   const bool divides = instr.op == Op::Div || instr.op == Op::Mod;
   if (divides && !ir::is_float(instr.type)) return {5, 2, 6};
   if (divides || instr.op == Op::Sqrt) return {5, 2, 1};
+  const bool saturates =
+      instr.op == Op::Cast && ir::is_float(instr.operand) && ir::is_integer(instr.type);
+  if (saturates && ir::size_of(instr.type) <= 4) return {2, 2};
   return ir::is_float(instr.operand) ? Price{0.5, 0.5} : Price{0.25, 0.5};
 }
 

@@ -24,7 +24,7 @@ class Cutter {
         body_(launch.kernel.body),
         lanes_(vector_lanes(launch.kernel, config)),
         period_(launch.range.extent(launch.range.rank - 1)) {
-    if (launch.role != Role::Loop || config.gpu || !launch.results.empty() ||
+    if (launch.role != Role::Loop || config.gpu || launch.kernel.scan != ir::Scan::None ||
         launch.kernel.has_inner_loop())
       return;
     courses_.reserve(body_.size());
@@ -36,7 +36,9 @@ class Cutter {
     const bool branches = std::ranges::any_of(body_, [](const Instr& instr) {
       return instr.kind == Kind::If || instr.kind == Kind::Return;
     });
-    return divides() || (pays() && branches) ? cuts_ : std::vector<Id>();
+    // Cut, a reduction keeps its lanes in memory, which costs more than a branch's mask.
+    const bool spares_masks = pays() && branches && launch_.results.empty();
+    return divides() || spares_masks ? cuts_ : std::vector<Id>();
   }
 
  private:

@@ -221,8 +221,8 @@ const char* Group::why_slower_joined(const Group& later, const Schedule& schedul
                                  later.cycles_hidden_apart_from(*this, schedule));
   if (hidden > saved * iterations + least_cycles_hidden)
     return "apart, one of them hides a transfer";
-  if ((needs_cuts_ && !later.results_.empty()) || (later.needs_cuts_ && !results_.empty()))
-    return "beside a reduction, one would have to divide its index in every iteration";
+  if ((needs_cuts_ && later.scans_) || (later.needs_cuts_ && scans_))
+    return "beside a scan, one would have to divide its index in every iteration";
   // Beside an inner loop, the rest of a kernel is scalar code.
   const auto beside = [](const Group& group, const Group& other) {
     return other.has_inner_loop_ && !group.has_inner_loop_

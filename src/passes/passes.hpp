@@ -41,8 +41,7 @@ void forward_stores(Launch& launch);
 /// Reorders the dimensions of a loop that reduces nothing, so that the last walks memory in order.
 void interchange(Launch& launch);
 
-/// Marks where a row falls into segments: see ir::Instr::cuts_rows. A reduction's vectors are fixed
-/// by its range, so it has none.
+/// Marks where a row falls into segments: see ir::Instr::cuts_rows. A scan has none.
 void cut_rows(Launch& launch, const Config& config);
 /// Whether it would then be spared a division in each iteration.
 bool needs_its_rows_cut(const Launch& launch, const Config& config);

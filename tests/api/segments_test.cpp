@@ -67,6 +67,61 @@ TEST(Segments, AFlatIndexAndATorusGiveWhatTwoIndicesDo) {
   }
 }
 
+TEST(Segments, AReductionOverThemKeepsItsOrder) {
+  for (const std::int64_t cols : {64, 67, 131, 301}) {
+    constexpr std::int64_t rows = 23;
+    const std::int64_t count = rows * cols - 5;
+    const View<double, 2> u("u", rows, cols), seen("seen", rows, cols);
+    parallel_for("start", MDRange<2>({0, 0}, {rows, cols}),
+                 [&](Index i, Index j) { u(i, j) = 1.0 / (1 + i * 7 + j * j); });
+    const auto term = [&](Index k) {
+      const Index i = k / cols, j = k % cols;
+      return u(i, j) - 0.3 * u((i + 1) % rows, (j + cols - 1) % cols);
+    };
+    const View<double> terms("terms", count);
+    parallel_for("terms", count, [&](Index k) { terms(k) = term(k + 3); });
+    fence();
+    const double wanted = sum_of(terms).get();
+    const auto found =
+        parallel_reduce("cut", Range(3, count + 3), Sum<double>{}, [&](Index k, Val<double>& sum) {
+          sum += term(k);
+          seen(k / cols, k % cols) += 1;
+        });
+    EXPECT_EQ(found.get(), wanted) << cols;
+    const auto visits = seen.host_read();
+    for (std::int64_t k = 0; k < rows * cols; ++k)
+      ASSERT_EQ(visits(k / cols, k % cols), k >= 3 && k < count + 3 ? 1 : 0) << k;
+  }
+}
+
+template <class T>
+void expect_short_rows_updated_once() {
+  for (const std::int64_t cols : {3, 4, 5, 9, 16, 17, 31, 32, 33, 77}) {
+    const View<T, 2> u("u", 20, cols);
+    const MDRange<2> inside({1, 1}, {19, cols - 1});
+    parallel_for("add", inside, [&](Index i, Index j) { u(i, j) += cast<T>(i + j); });
+    fence();
+    const auto count =
+        parallel_reduce("add and count", inside, Sum<T>{}, [&](Index i, Index j, Val<T>& sum) {
+          u(i, j) += T{1};
+          sum += cast<T>((i == 1) & (u(i, j) > T{2}));
+        });
+    EXPECT_EQ(count.get(), cols - 2);
+    const auto found = u.host_read();
+    for (std::int64_t k = 0; k < 20 * cols; ++k) {
+      const std::int64_t i = k / cols, j = k % cols;
+      const bool is_inside = i > 0 && i < 19 && j > 0 && j < cols - 1;
+      ASSERT_EQ(found(i, j), is_inside ? i + j + 1 : 0) << k << " in rows of " << cols;
+    }
+  }
+}
+
+TEST(Segments, TheShortVectorAtARowsEndStoresOnlyItsOwnLanes) {
+  expect_short_rows_updated_once<double>();
+  expect_short_rows_updated_once<float>();
+  expect_short_rows_updated_once<std::int8_t>();
+}
+
 TEST(Segments, AStoreInEachArmIsNotMovedPastAReadOfIt) {
   const View<double> x = iota("x", 100), y("y", 100), z("z", 100);
   parallel_for("arms", 100, [&](Index i) {

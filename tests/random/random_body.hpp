@@ -216,6 +216,11 @@ class RandomBody {
       if_(point.back() < extent, [&] { next = at(array.view, point); });
       return next;
     }
+    if (dice_.one_in(3)) {
+      const std::int64_t period = std::min(extent, dice_.between(64, 300));
+      point.back() = (point.back() + dice_.below(period)) % period;  // rows are cut where it wraps
+      return at(array.view, point);
+    }
     point.back() = dice_.one_in(3) ? Index(dice_.below(extent)) : abs(integer(0) % extent);
     return at(array.view, point);
   }

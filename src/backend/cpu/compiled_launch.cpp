@@ -15,8 +15,24 @@ namespace {
 
 constexpr double cycles_per_task = 20000;
 constexpr int max_tasks_per_thread = 64;
-/// A reduction's tasks hold 2^k blocks each, so it takes several to share work out evenly.
-constexpr int min_reduction_tasks_per_thread = 8;
+
+/// A reduction's tasks hold 2^k blocks each.
+std::int64_t blocks_per_task(std::int64_t blocks, std::int64_t tasks) {
+  return static_cast<std::int64_t>(
+      std::bit_ceil(static_cast<std::uint64_t>(ceil_div(blocks, tasks))));
+}
+
+/// So it may take several for each thread to share its work out evenly.
+int fewest_even_tasks(std::int64_t blocks, int threads) {
+  constexpr int most = 8;
+  constexpr double tolerated = 1.06;
+  for (int each = 1; each < most; each *= 2) {
+    const std::int64_t longest = each * blocks_per_task(blocks, std::int64_t{threads} * each);
+    if (static_cast<double>(longest * threads) <= tolerated * static_cast<double>(blocks))
+      return each;
+  }
+  return most;
+}
 
 class CompiledLaunch final : public Executable {
  public:
@@ -75,17 +91,16 @@ class CompiledLaunch final : public Executable {
 
   void share_out() {
     const int threads = pace_.threads(runs_.range());
-    const double least = reductions_ == 0 ? 1 : min_reduction_tasks_per_thread;
+    const double least = reductions_ == 0 ? 1 : fewest_even_tasks(runs_.count(), threads);
     const double each =
         launch_.strategy.tasks_per_thread > 0
             ? launch_.strategy.tasks_per_thread
             : std::clamp<double>(pace_.cycles(runs_.range()) / threads / cycles_per_task, least,
                                  max_tasks_per_thread);
-    const auto tasks =
-        threads * static_cast<std::int64_t>(std::bit_floor(static_cast<unsigned>(each)));
-    std::int64_t runs = ceil_div(runs_.count(), threads == 1 ? 1 : tasks);
-    if (reductions_ > 0)
-      runs = static_cast<std::int64_t>(std::bit_ceil(static_cast<std::uint64_t>(runs)));
+    const std::int64_t tasks =
+        threads == 1 ? 1 : threads * std::int64_t{std::bit_floor(static_cast<unsigned>(each))};
+    const std::int64_t runs =
+        reductions_ == 0 ? ceil_div(runs_.count(), tasks) : blocks_per_task(runs_.count(), tasks);
     update(runs_per_task_, runs);
     update(tasks_, static_cast<int>(ceil_div(runs_.count(), runs)));
     update(threads_, std::min(threads, tasks_));

@@ -112,6 +112,21 @@ void emit_store(Emitter& emit, const Place& place, Value* value) {
   }
 }
 
+void emit_short_store(Emitter& emit, const Place& place, Value* value, Value* count) {
+  const ir::Type type = place.view.param.type;
+  Value* address = emit_address(emit, place);
+  Value* rest = emit.to_stored(value, type);
+  for (int half = place.lanes / 2; half > 0; half /= 2) {
+    Value* taken = emit.CreateAnd(count, half);
+    Value* is_taken = emit.CreateIsNotNull(taken);
+    Value* low = emit.lanes_from(rest, 0, half);
+    emit.when(is_taken,
+              [&] { emit.CreateAlignedStore(low, address, llvm::Align(ir::size_of(type))); });
+    rest = emit.CreateSelect(is_taken, emit.lanes_from(rest, half, half), low);
+    address = emit.CreateGEP(emit.stored_type(type), address, taken);
+  }
+}
+
 void emit_prefetch(Emitter& emit, const Place& place) {
   constexpr int elements_ahead = 512;
   Value* ahead = emit.CreateConstGEP1_32(emit.stored_type(place.view.param.type),

@@ -33,6 +33,9 @@ Value* emit_load(Emitter& emit, const Place& place);
 /// `value` is a scalar if the place is uniform, else a vector.
 void emit_store(Emitter& emit, const Place& place, Value* value);
 
+/// Stores the first `count` lanes of `value`, which are fewer than all, to a rising place.
+void emit_short_store(Emitter& emit, const Place& place, Value* value, Value* count);
+
 /// Asks for the cache line some way beyond a place that has one address.
 void emit_prefetch(Emitter& emit, const Place& place);
 

@@ -144,8 +144,10 @@ class BodyEmitter {
     Spread address = context_.analysis.of_address(context_.kernel, instr);
     const Id value = instr.args[0];
     if (address == Spread::Uniform && spread(value) != Spread::Uniform) address = Spread::Varying;
-    emit_store(emit_, place_of(instr, address),
-               address == Spread::Uniform ? values_[value] : vector(value));
+    const Place place = place_of(instr, address);
+    if (mask_ && mask_ == context_.short_vector.mask && place.spread == Spread::Rising)
+      return emit_short_store(emit_, place, vector(value), context_.short_vector.count);
+    emit_store(emit_, place, address == Spread::Uniform ? values_[value] : vector(value));
   }
 
   Value* atomic(Id id) {

@@ -32,6 +32,10 @@ struct BodyContext {
     Value* first_index = nullptr;
     std::map<ir::Id, Value*> first_values;  // of the instructions that cut rows
   } segment;
+  struct ShortVector {
+    Value* mask = nullptr;
+    Value* count = nullptr;
+  } short_vector;          // if its stores should be made in halves
   bool is_in_run = false;  // of unmasked vectors, each just after the last, as bundles need
 };
 

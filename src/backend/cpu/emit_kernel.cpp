@@ -104,8 +104,13 @@ class KernelEmitter {
         indices_[d] = emit_.CreateAdd(lo_[d], step);
         emit_dimension(d + 1);
       });
-    } else if (kernel_.has_segments() && lanes_ > 1) {
-      emit_segments(extent);
+    } else if (kernel_.reductions.empty() && is_cut()) {
+      Value* lo = lo_.back();
+      for_each_segment(zero, extent, [&](Value* from, Value* to) {
+        lo_.back() = emit_.CreateAdd(lo, from);
+        emit_row(emit_.CreateSub(to, from));
+      });
+      lo_.back() = lo;
     } else if (kernel_.reductions.empty() || kernel_.scan == ir::Scan::Exact ||
                kernel_.scan == ir::Scan::Serial) {
       emit_row(extent);
@@ -117,10 +122,21 @@ class KernelEmitter {
     }
   }
 
-  /// One vector of iterations from `column`; masked if `end` is given.
-  void emit_vector(Value* column, Value* end, llvm::ArrayRef<AllocaInst*> accumulators = {}) {
-    Value* mask =
-        end && lanes_ > 1 ? emit_.first_lanes(emit_.CreateSub(end, column), lanes_) : nullptr;
+  /// The lanes of the vector at `column` that come before `end`.
+  Value* lanes_before(Value* end, Value* column) {
+    return lanes_ > 1 ? emit_.first_lanes(emit_.CreateSub(end, column), lanes_) : nullptr;
+  }
+
+  /// The same, where that is fewer than all.
+  Value* short_vector(Value* end, Value* column) {
+    Value* mask = lanes_before(end, column);
+    if (kernel_.ends != ir::Ends::Masked)
+      context_.short_vector = {mask, emit_.CreateSub(end, column)};
+    return mask;
+  }
+
+  /// One vector of iterations from `column`.
+  void emit_vector(Value* column, Value* mask, llvm::ArrayRef<AllocaInst*> accumulators = {}) {
     indices_.back() = emit_.CreateAdd(lo_.back(), column);
     emit_body(emit_, context_, indices_, mask, accumulators);
   }
@@ -137,30 +153,48 @@ class KernelEmitter {
     });
   }
 
-  /// Less than a vector, at one end of a row of `extent`.
+  /// Less than a vector, but not nothing, at one end of a row of `extent`.
   void emit_end(Value* from, Value* to, Value* extent) {
-    emit_.when(emit_.CreateICmpSLT(from, to), [&] {
-      if (!kernel_.redoes_ends) return emit_vector(from, to);
-      Value* last = emit_.CreateSub(extent, emit_.getInt64(lanes_));
-      emit_.when(emit_.CreateIsNeg(last), [&] { emit_vector(from, to); });
-      emit_.when(emit_.CreateIsNotNeg(last), [&] {
-        emit_vector(emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, from, last), nullptr);
-      });
+    const auto masked = [&] { emit_vector(from, short_vector(to, from)); };
+    if (kernel_.ends != ir::Ends::Redone) return masked();
+    Value* last = emit_.CreateSub(extent, emit_.getInt64(lanes_));
+    emit_.when(emit_.CreateIsNeg(last), masked);
+    emit_.when(emit_.CreateIsNotNeg(last), [&] {
+      emit_vector(emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, from, last), nullptr);
     });
   }
 
-  void emit_segments(Value* extent) {
-    Value* lo = lo_.back();
-    AllocaInst* done = emit_.variable(emit_.getInt64(0));
+  [[nodiscard]] bool is_cut() const { return kernel_.has_segments() && lanes_ > 1; }
+
+  /// Calls `body(from, to)` for the columns of each segment in [start, end), which is not empty.
+  template <class Body>
+  void for_each_segment(Value* start, Value* end, const Body& body) {
+    AllocaInst* next = emit_.variable(start);
     llvm::BasicBlock* top = emit_.block();
     emit_.flow_into(top);
-    Value* before = emit_.read(done);
-    indices_.back() = lo_.back() = emit_.CreateAdd(lo, before);
-    Value* length = begin_segment(emit_, context_, indices_, emit_.CreateSub(extent, before));
-    emit_row(length);
-    emit_.CreateStore(emit_.CreateAdd(before, length), done);
-    emit_.jump_if(emit_.CreateICmpSLT(emit_.read(done), extent), top);
-    lo_.back() = lo;
+    Value* from = emit_.read(next);
+    indices_.back() = emit_.CreateAdd(lo_.back(), from);
+    Value* to =
+        emit_.CreateAdd(from, begin_segment(emit_, context_, indices_, emit_.CreateSub(end, from)));
+    body(from, to);
+    emit_.CreateStore(to, next);
+    emit_.jump_if(emit_.CreateICmpSLT(to, end), top);
+  }
+
+  /// Calls `partial(from, to)` for [start, head) and [tail, end), and `whole(column)` for each
+  /// vector between. It goes round twice, so that the two ends share one copy of the body.
+  template <class Partial, class Whole>
+  void emit_between_ends(Value* start, Value* head, Value* end, const Partial& partial,
+                         const Whole& whole) {
+    Value* zero = emit_.getInt64(0);
+    Value* tail = emit_.CreateAdd(head, rounded_down(emit_.CreateSub(end, head), lanes_));
+    emit_.count(zero, emit_.getInt64(2), 1, [&](Value* round) {
+      Value* is_first = emit_.CreateICmpEQ(round, zero);
+      Value* from = emit_.CreateSelect(is_first, start, tail);
+      Value* to = emit_.CreateSelect(is_first, head, end);
+      emit_.when(emit_.CreateICmpSLT(from, to), [&] { partial(from, to); });
+      emit_run(to, tail, lanes_, whole);
+    });
   }
 
   Value* rounded_down(Value* count, int step) {
@@ -176,20 +210,6 @@ class KernelEmitter {
       element = emit_.CreateAdd(element, emit_.CreateMul(indices_[d], view.strides[d]));
     Value* count = emit_.CreateAnd(emit_.CreateNeg(element), lanes_ - 1);
     return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, extent);
-  }
-
-  /// Goes round twice, so that the head and the tail share one masked copy of the body.
-  void emit_aligned_row(const ViewArguments& view, Value* extent) {
-    Value* zero = emit_.getInt64(0);
-    Value* head = before_aligned(view, extent);
-    Value* tail = emit_.CreateAdd(head, rounded_down(emit_.CreateSub(extent, head), lanes_));
-    emit_.count(zero, emit_.getInt64(2), 1, [&](Value* round) {
-      Value* is_first = emit_.CreateICmpEQ(round, zero);
-      Value* from = emit_.CreateSelect(is_first, zero, tail);
-      Value* to = emit_.CreateSelect(is_first, head, extent);
-      emit_end(from, to, extent);
-      emit_run(to, tail, lanes_, [&](Value* column) { emit_vector(column, nullptr); });
-    });
   }
 
   /// Its loop's own instructions would be a good part of its time.
@@ -210,16 +230,18 @@ class KernelEmitter {
   }
 
   void emit_row(Value* extent) {
+    const auto unmasked = [&](Value* column) { emit_vector(column, nullptr); };
     for (const ViewArguments& view : context_.views) {
       if (!view.param.aligning) continue;
-      emit_aligned_row(view, extent);
-      return;
+      return emit_between_ends(
+          emit_.getInt64(0), before_aligned(view, extent), extent,
+          [&](Value* from, Value* to) { emit_end(from, to, extent); }, unmasked);
     }
     if (lanes_ == 1 && is_tiny()) return emit_unrolled_row(extent);
     Value* whole = rounded_down(extent, lanes_);
-    emit_run(emit_.getInt64(0), whole, lanes_,
-             [&](Value* column) { emit_vector(column, nullptr); });
-    if (lanes_ > 1) emit_end(whole, extent, extent);
+    emit_run(emit_.getInt64(0), whole, lanes_, unmasked);
+    if (lanes_ > 1)
+      emit_.when(emit_.CreateICmpSLT(whole, extent), [&] { emit_end(whole, extent, extent); });
   }
 
   /// Whether to keep all virtual lanes in registers, which takes a copy of the body for each
@@ -230,7 +252,7 @@ class KernelEmitter {
       return ir::is_loop(instr.kind) ||
              (instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op));
     });
-    return copies == 1 || (!slow && copies * kernel_.size() <= unroll_budget);
+    return !is_cut() && (copies == 1 || (!slow && copies * kernel_.size() <= unroll_budget));
   }
 
   void emit_block(Value* start, Value* end) {
@@ -256,12 +278,26 @@ class KernelEmitter {
     if (unrolls() && lanes_ > 1 && parts.size() <= max_tail_copies) {
       for (std::size_t p = 0; p < parts.size(); ++p) {
         Value* column = emit_.CreateAdd(rest, emit_.getInt64(p * lanes));
-        emit_.when(emit_.CreateICmpSLT(column, end), [&] { emit_vector(column, end, parts[p]); });
+        emit_.when(emit_.CreateICmpSLT(column, end),
+                   [&] { emit_vector(column, lanes_before(end, column), parts[p]); });
       }
     } else {
       emit_.when(emit_.CreateICmpSLT(rest, end), [&] { emit_rolled(rest, end, parts); });
     }
     write_totals(parts);
+  }
+
+  /// Calls `step(column, mask)` for [start, end). An iteration's lane is fixed by its column, so a
+  /// vector that two segments share is run for each.
+  template <class Step>
+  void emit_in_own_lanes(Value* start, Value* end, const Step& step) {
+    Value* head = rounded_down(emit_.CreateAdd(start, emit_.getInt64(lanes_ - 1)), lanes_);
+    const auto partial = [&](Value* from, Value* to) {
+      Value* column = rounded_down(from, lanes_);
+      step(column, emit_.CreateXor(lanes_before(to, column), lanes_before(from, column)));
+    };
+    emit_between_ends(start, emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, head, end), end,
+                      partial, [&](Value* column) { step(column, nullptr); });
   }
 
   /// Goes a vector at a time, with the accumulators in an array that it can index.
@@ -282,21 +318,23 @@ class KernelEmitter {
         }
       }
     };
-    const auto step = [&](Value* column, Value* masked_end) {
+    const auto step = [&](Value* column, Value* mask) {
       Value* part = emit_.CreateUDiv(emit_.CreateAnd(column, ir::reduction_lanes - 1),
                                      emit_.getInt64(lanes_));
       exchange(part, parts.front(), false);
-      emit_vector(column, masked_end, parts.front());
+      emit_vector(column, mask, parts.front());
       exchange(part, parts.front(), true);
     };
 
     for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], true);
-    if (unrolls()) {
-      emit_.count(from, end, lanes_, [&](Value* column) { step(column, end); });
+    if (is_cut()) {
+      for_each_segment(from, end,
+                       [&](Value* start, Value* stop) { emit_in_own_lanes(start, stop, step); });
     } else {
       Value* whole = rounded_down(end, lanes_);
       emit_run(from, whole, lanes_, [&](Value* column) { step(column, nullptr); });
-      if (lanes_ > 1) emit_.when(emit_.CreateICmpSLT(whole, end), [&] { step(whole, end); });
+      if (lanes_ > 1)
+        emit_.when(emit_.CreateICmpSLT(whole, end), [&] { step(whole, short_vector(end, whole)); });
     }
     for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], false);
   }
