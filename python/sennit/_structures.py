@@ -1,6 +1,6 @@
 """Tuples of values, and values of parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ._numbers.kind import Kind
@@ -15,6 +15,17 @@ def parts_of(value: Any, kind: Kind) -> tuple[Any, ...]:
 
 def rebuilt(like: tuple[Any, ...], items: Any) -> Any:
     return like._make(items) if hasattr(like, "_make") else type(like)(items)
+
+
+def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
+    """A copy of nested tuples, lists and dicts, with `function` applied to all else."""
+    if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_make")):
+        return rebuilt(value, [mapped(item, function) for item in value])
+    if type(value) is list:
+        return [mapped(item, function) for item in value]
+    if type(value) is dict:
+        return {key: mapped(item, function) for key, item in value.items()}
+    return function(value)
 
 
 def leaves(key: Key, value: Any) -> Iterator[tuple[Key, Any]]:

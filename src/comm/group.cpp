@@ -13,7 +13,7 @@
 #include "comm/session.hpp"
 #include "comm/tags.hpp"
 #include "runtime/transfers.hpp"
-#include "sennit/detail/for_bindings.hpp"
+#include "support/interrupt.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::comm {
@@ -32,11 +32,6 @@ std::atomic<std::int64_t> groups_made{0};
 /// Of a transfer that moves none of the user's data.
 graph::Party::Made for_backend(const graph::Party::Made& made) {
   return settings().on_gpu() ? gpu::staged(made, {}) : made;
-}
-
-bool is_interrupted() {
-  detail::Interruptible* const signals = detail::Interruptible::innermost();
-  return signals && signals->poll();
 }
 
 }  // namespace
@@ -140,7 +135,7 @@ void Group::wait_slowly(Lock& lock, const Awaited& awaited) {
     lock.unlock();
     backoff.pause(moving);
     // Without the lock: a signal's handler may do anything.
-    const bool must_stop = since_start.waited() > stalled_after && is_interrupted();
+    const bool must_stop = since_start.waited() > stalled_after && interrupt::has_come();
     lock.lock();
     if (must_stop)
       fail_all(fmt::format("rank {} was interrupted in {}", wiring.rank, awaited.describe()));

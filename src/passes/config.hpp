@@ -21,7 +21,7 @@ struct Defaults {
   bool fuse = true;
   bool pipeline = true;
   bool overlap = true;
-  bool interchange = true;
+  bool reorder = true;       // within a loop: its dimensions, and its stores
   bool move_buffers = true;  // `rotate` exchanges addresses, and temporaries share memory
 
   bool replays = true;  // it may run many times on the same memory

@@ -8,8 +8,8 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
   Schedule schedule = lower(program, config);
   const bool overlaps = config.overlap && schedule.has_transfers;
   if (config.move_buffers) rename_rotations(schedule);
-  if (config.interchange) for_each_launch(schedule.steps, orient_views);
-  if (config.interchange && !config.gpu) for_each_launch(schedule.steps, merge_stores);
+  if (config.reorder) for_each_launch(schedule.steps, orient_views);
+  if (config.reorder && !config.gpu) for_each_launch(schedule.steps, merge_stores);
   if (config.fuse) {
     remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
     remove_covered_fills(schedule);
@@ -19,7 +19,7 @@ Schedule make_schedule(const graph::Program& program, const Config& config) {
     remove_dead_stores(schedule);
   }
   for_each_launch(schedule.steps, [&](Launch& launch) {
-    if (config.interchange) interchange(launch);
+    if (config.reorder) interchange(launch);
     cut_rows(launch, config);
     choose_strategy(launch, schedule);
     ir::verify(launch.kernel);

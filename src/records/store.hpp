@@ -12,6 +12,11 @@ struct Found {
   std::optional<Record> record;
   std::string problem;  // empty if there is simply none
   bool is_from_later_release = false;
+
+  /// For the user, if there is a problem.
+  [[nodiscard]] std::string refusal() const {
+    return "not using the record " + path.string() + ": " + problem;
+  }
 };
 
 /// Returns why not, or nothing.

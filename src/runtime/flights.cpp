@@ -99,16 +99,16 @@ class Board {
   /// An interrupt is passed on to the launch, and to those that it comes after.
   bool await(Lock& lock, const Record& record, Clock::time_point deadline) {
     constexpr std::chrono::milliseconds between_polls(50);
-    const auto has_ended = [&] { return record.state == State::Ended; };
+    const auto is_over = [&] { return has_ended(record); };
     while (detail::Interruptible::innermost() && Clock::now() < deadline) {
-      if (ended.wait_until(lock, std::min(deadline, Clock::now() + between_polls), has_ended))
+      if (ended.wait_until(lock, std::min(deadline, Clock::now() + between_polls), is_over))
         return true;
       lock.unlock();
       const bool has_come = interrupt::has_come();
       lock.lock();
       if (has_come) pass_interrupt_to(record);
     }
-    return ended.wait_until(lock, deadline, has_ended);
+    return ended.wait_until(lock, deadline, is_over);
   }
 
   std::mutex mutex;

@@ -26,7 +26,7 @@ passes::Config config_for(const CaptureOptions& options) {
   return {{.fuse = options.fuse && in_force.fuse && optimised,
            .pipeline = options.pipeline && in_force.pipeline && optimised,
            .overlap = options.overlap && in_force.overlap && optimised,
-           .interchange = optimised,
+           .reorder = optimised,
            .move_buffers = optimised,
            .gpu = gpu_in_force(),
            .threads = in_force.threads,

@@ -42,8 +42,7 @@ Heat apply_stored_knobs(const Recording& recording, passes::Config& config) {
   const bool searches = settings().tuning >= Tuning::Quick && !is_awaited;
   if (!records::may_have_any()) return Heat(searches);
   const records::Found found = records::find(records::key_of(recording.program(), config));
-  if (!found.record && !found.problem.empty())
-    config.origin = fmt::format("not using the record {}: {}", found.path.string(), found.problem);
+  if (!found.record && !found.problem.empty()) config.origin = found.refusal();
   if (!found.record || !found.record->result) return Heat(searches);
   const records::Result& result = *found.record->result;
   config = with_knobs(config, passes::Knobs::parse(result.config), "stored");

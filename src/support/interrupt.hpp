@@ -3,6 +3,8 @@
 
 #include <atomic>
 
+#include "sennit/detail/export.hpp"
+
 namespace sennit::interrupt {
 
 /// About the most work to do between two questions.
@@ -12,7 +14,7 @@ inline constexpr double cycles_apart = 2e7;
 extern std::atomic<bool> is_possible;
 
 /// False on a thread that has none.
-bool has_come() noexcept;
+SENNIT_API bool has_come() noexcept;
 [[noreturn]] void throw_it();
 
 inline void throw_if_any() {

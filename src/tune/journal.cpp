@@ -63,8 +63,7 @@ Journal::Journal(const records::Key& key, std::string name, const TuneOptions& o
       shows_progress_(options.progress && launched_job().rank == 0 && isatty(STDERR_FILENO) != 0) {
   const records::Found found = records::find(key);
   if (found.record) record = *found.record;
-  if (!found.problem.empty())
-    note(fmt::format("not using the record {}: {}", found.path.string(), found.problem));
+  if (!found.problem.empty()) note(found.refusal());
   const bool resumes = !record.unfinished.empty();
   if (resumes)
     note("resumed after " + counted(std::ssize(record.unfinished), "candidate", "candidates"));

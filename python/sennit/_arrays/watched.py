@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .. import _core
+from .._structures import mapped
 from . import locks
 from .foreign import Array
 
@@ -24,14 +25,13 @@ PROPERTIES = "T mT real imag flat"
 
 
 def _unwatched(value: Any, found: list[Array]) -> Any:
-    if type(value) is Watched:
-        found.append(value)
-        return locks.plain(value)
-    if type(value) in (tuple, list):
-        return type(value)(_unwatched(item, found) for item in value)
-    if type(value) is dict:
-        return {key: _unwatched(item, found) for key, item in value.items()}
-    return value
+    def plain(leaf: Any) -> Any:
+        if type(leaf) is not Watched:
+            return leaf
+        found.append(leaf)
+        return locks.plain(leaf)
+
+    return mapped(value, plain)
 
 
 def _is_view_of(result: Any, array: Array) -> bool:

@@ -12,20 +12,9 @@ from .. import _core
 from .._arrays.foreign import Array, as_numpy, is_array, is_tensor
 from .._arrays.view import View, as_view, wrapped
 from .._numbers.number import HOST_NUMBERS, Scalar, Variable
-from .._structures import rebuilt
+from .._structures import mapped
 
 BY_VALUE = (str, bytes, range, type(None), np.dtype, enum.Enum)
-
-
-def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
-    """A copy of nested tuples, lists and dicts, with `function` applied to all else."""
-    if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_make")):
-        return rebuilt(value, [mapped(item, function) for item in value])
-    if type(value) is list:
-        return [mapped(item, function) for item in value]
-    if type(value) is dict:
-        return {key: mapped(item, function) for key, item in value.items()}
-    return function(value)
 
 
 def with_views(value: Any) -> Any:

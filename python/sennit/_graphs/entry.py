@@ -11,7 +11,8 @@ from .._arrays.foreign import Array, as_numpy, is_array
 from .._arrays.view import View, wrapped
 from .._core import Error
 from .._numbers.number import Scalar, Variable, scalar
-from .arguments import Arguments, mapped
+from .._structures import mapped
+from .arguments import Arguments
 from .body import locked
 from .changes import Change, changes_in, holds_data, rebinding_error
 from .contents import content_guards
