@@ -266,7 +266,7 @@ std::vector<bool> divisors_of_indices(const Kernel& kernel) {
     const Instr& instr = kernel.body[id];
     from_index[id] = instr.kind == Kind::Index;
     if (instr.kind != Kind::Apply || instr.type != Type::I64) continue;
-    const bool divides = is_division(instr.op);
+    const bool divides = may_divide(instr.op);
     if (divides && from_index[instr.args[0]]) divisors[instr.args[1]] = true;
     if (divides || instr.op == Op::Add || instr.op == Op::Sub || instr.op == Op::Select)
       from_index[id] =

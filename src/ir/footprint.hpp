@@ -53,11 +53,6 @@ struct Analysis {
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
                  std::span<const KnownNumber> numbers);
 
-/// Or one by a power of two.
-constexpr bool is_division(Op op) {
-  return op == Op::Div || op == Op::Mod || op == Op::Shr || op == Op::And;
-}
-
 /// The host numbers whose values `analyse` can make use of, and those that divide an index.
 std::vector<int> numbers_in_addresses(const Kernel& kernel);
 

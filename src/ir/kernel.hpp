@@ -72,9 +72,7 @@ struct Instr {
   /// Of an access, if known: the elements from one iteration's to the next's, along the last
   /// dimension.
   std::uint8_t stride = 0;
-  /// Of an Accumulator: an index that is data chooses it among others. Of an Apply: see
-  /// `cuts_rows`.
-  bool chosen = false;
+  bool marked = false;  // see `is_chosen_by_data` and `cuts_rows`
   std::array<Id, max_rank + 2> args{none, none, none, none, none, none};
   Bits imm = 0;
 
@@ -93,7 +91,9 @@ struct Instr {
   [[nodiscard]] bool is_inner() const { return kind == Kind::For && imm != 0; }
   /// A division or a comparison of something that rises along the row, by something that does not.
   /// Vector code cuts the row into *segments*, in which it is constant, or for a remainder, rises.
-  [[nodiscard]] bool cuts_rows() const { return kind == Kind::Apply && chosen; }
+  [[nodiscard]] bool cuts_rows() const { return kind == Kind::Apply && marked; }
+  /// An index that is data chooses it among other accumulators.
+  [[nodiscard]] bool is_chosen_by_data() const { return kind == Kind::Accumulator && marked; }
   bool operator==(const Instr&) const = default;
 };
 

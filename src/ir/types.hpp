@@ -28,6 +28,10 @@ constexpr bool is_signed(Type type) { return type >= Type::I8 && type <= Type::I
 constexpr bool is_integer(Type type) { return type != Type::Bool && !is_float(type); }
 
 constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
+/// Shr and And may stand for a quotient and a remainder by a power of two.
+constexpr bool may_divide(Op op) {
+  return op == Op::Div || op == Op::Mod || op == Op::Shr || op == Op::And;
+}
 constexpr bool is_library_call(Op op) { return op >= Op::Exp; }
 
 int arity(Op op);

@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "ir/evaluate.hpp"
 #include "passes/cost.hpp"
 #include "passes/passes.hpp"
 
@@ -49,9 +50,11 @@ class Cutter {
     const Instr& instr = body_[id];
     if (instr.kind == Kind::Const) return instr.imm;
     if (instr.kind == Kind::Number) return launch_.known[instr.imm];
-    const bool widens =
-        instr.kind == Kind::Apply && instr.op == Op::Cast && ir::is_signed(instr.operand);
-    return widens ? known(instr.args[0]) : std::nullopt;
+    const bool converts = instr.kind == Kind::Apply && instr.op == Op::Cast &&
+                          ir::is_integer(instr.operand) && ir::is_integer(instr.type);
+    const std::optional<std::int64_t> before = converts ? known(instr.args[0]) : std::nullopt;
+    if (!before) return std::nullopt;
+    return ir::convert(*before, instr.operand, instr.type);
   }
 
   /// Zero unless it is known, and positive.
@@ -90,7 +93,7 @@ class Cutter {
     if (instr.op == Op::Add) return Course::Rising;
     if (courses_[instr.args[0]] != Course::Rising) return Course::Other;
     if (instr.op == Op::Sub) return Course::Rising;
-    if (!ir::is_division(instr.op) || divisor_of(instr) < least_vectors_in_period * lanes_)
+    if (!ir::may_divide(instr.op) || divisor_of(instr) < least_vectors_in_period * lanes_)
       return Course::Other;
     period_ = std::min(period_, divisor_of(instr));
     cuts_.push_back(id);
@@ -110,7 +113,7 @@ class Cutter {
 
 void cut_rows(Launch& launch, const Config& config) {
   if (launch.role != Role::Loop || launch.range.rank == 0) return;
-  for (const Id id : Cutter(launch, config).cuts()) launch.kernel.body[id].chosen = true;
+  for (const Id id : Cutter(launch, config).cuts()) launch.kernel.body[id].marked = true;
 }
 
 bool needs_its_rows_cut(const Launch& launch, const Config& config) {

@@ -25,7 +25,12 @@ struct Pair {
 class Finder {
  public:
   explicit Finder(const Launch& launch)
-      : body_(launch.kernel.body), nesting_(body_), accesses_(launch.analyse().accesses) {}
+      : body_(launch.kernel.body), nesting_(body_), accesses_(launch.analyse().accesses) {
+    for (const Instr& instr : body_) {
+      is_pure_.push_back(instr.kind <= Kind::Apply && instr.kind != Kind::Lane &&
+                         are_pure(instr.operands()));
+    }
+  }
 
   [[nodiscard]] std::optional<Pair> find() const {
     for (const Access& first : accesses_) {
@@ -51,15 +56,13 @@ class Finder {
     });
   }
 
-  [[nodiscard]] bool is_pure(Id id) const {
-    return body_[id].kind <= Kind::Apply && body_[id].kind != Kind::Lane &&
-           std::ranges::all_of(body_[id].operands(), [&](Id arg) { return is_pure(arg); });
+  [[nodiscard]] bool are_pure(std::span<const Id> ids) const {
+    return std::ranges::all_of(ids, [&](Id id) { return is_pure_[id]; });
   }
 
   [[nodiscard]] bool can_sink(const Access& store, Id to) const {
     const Instr& instr = body_[store.instr];
-    return instr.kind == Kind::Store && store.exact && store.affine &&
-           std::ranges::all_of(instr.indices(), [&](Id index) { return is_pure(index); }) &&
+    return instr.kind == Kind::Store && store.exact && store.affine && are_pure(instr.indices()) &&
            std::ranges::none_of(accesses_, [&](const Access& later) {
              return later.instr > store.instr && later.instr < to &&
                     ir::meet_within_iteration(store, later);
@@ -69,18 +72,21 @@ class Finder {
   const std::vector<Instr>& body_;
   ir::Nesting nesting_;
   std::vector<Access> accesses_;
+  std::vector<bool> is_pure_;
 };
 
-Id computed_again(ir::Kernel& kernel, const std::vector<Instr>& old, Id id) {
+Id computed_again(ir::Kernel& kernel, const std::vector<Instr>& old, std::vector<Id>& copies,
+                  Id id) {
+  if (copies[id] != ir::none) return copies[id];
   Instr instr = old[id];
-  for (Id& arg : instr.operands()) arg = computed_again(kernel, old, arg);
-  return kernel.add(instr);
+  for (Id& arg : instr.operands()) arg = computed_again(kernel, old, copies, arg);
+  return copies[id] = kernel.add(instr);
 }
 
 void merge(ir::Kernel& kernel, const Pair& pair) {
   const std::vector<Instr> old = std::exchange(kernel.body, {});
   const ir::Type type = old[pair.first].type;
-  std::vector<Id> renamed;
+  std::vector<Id> renamed, copies(old.size(), ir::none);
   Id value = ir::none;
   for (Id id = 0; id < std::ssize(old); ++id) {
     if (id == pair.branch)
@@ -92,7 +98,8 @@ void merge(ir::Kernel& kernel, const Pair& pair) {
     renamed.push_back(kernel.add(instr));
     if (id != pair.end) continue;
     Instr store = old[pair.first];
-    for (Id& index : store.operands().subspan(1)) index = computed_again(kernel, old, index);
+    for (Id& index : store.operands().subspan(1))
+      index = computed_again(kernel, old, copies, index);
     store.args[0] = kernel.add(ir::make(Kind::Read, type, {value}));
     kernel.add(store);
   }

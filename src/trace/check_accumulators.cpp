@@ -156,7 +156,7 @@ std::optional<ir::Reduction> misused_accumulator(const ir::Kernel& kernel) {
   for (Id id = 0; id < kernel.size(); ++id) {
     if (kernel.body[id].kind != Kind::Accumulator) continue;
     const ir::Reduction reduction = kernel.reduction_of(kernel.body[id]);
-    if (!kernel.body[id].chosen && !Check(kernel, id).passes()) return reduction;
+    if (!kernel.body[id].is_chosen_by_data() && !Check(kernel, id).passes()) return reduction;
   }
   return std::nullopt;
 }

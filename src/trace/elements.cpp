@@ -104,7 +104,7 @@ Ref* Tracer::choice(std::span<const Ref> choices, Operand index) {
                    elements_.back().load.args[0]}));
   for (const Ref choice : choices) {
     if (!known && !(choice.id & element_flag))
-      trace_.raw.body[choice.id].chosen = trace_.raw.body[choice.id].kind == Kind::Accumulator;
+      trace_.raw.body[choice.id].marked = trace_.raw.body[choice.id].kind == Kind::Accumulator;
   }
   elements_.back().choices.assign(choices.begin(), choices.end());
   return ref;

@@ -56,7 +56,7 @@ bool can_regroup(const ir::Kernel& kernel) {
     const Instr& instr = kernel.body[id];
     const bool shows =
         !running[id] && std::ranges::any_of(instr.operands(), [&](Id arg) { return running[arg]; });
-    if (shows || instr.chosen ||
+    if (shows || instr.is_chosen_by_data() ||
         (running[id] && !keeps_regroupable(instr, running, kernel.reductions[0])))
       return false;
   }

@@ -67,6 +67,22 @@ TEST(Segments, AFlatIndexAndATorusGiveWhatTwoIndicesDo) {
   }
 }
 
+template <class Narrow>
+void expect_remainders_by(std::int64_t wide) {
+  const View<std::int64_t> rests("rests", 4096);
+  parallel_for("divide", 4096, [&](Index i) { rests(i) = i % cast<Narrow>(Index(wide)); });
+  const auto found = rests.host_read();
+  for (std::int64_t i = 0; i < 4096; ++i)
+    ASSERT_EQ(found(i), i % static_cast<Narrow>(wide)) << i << " by " << wide;
+}
+
+TEST(Segments, ADivisorIsWhatItsCastLeaves) {
+  expect_remainders_by<std::int8_t>(200);
+  expect_remainders_by<std::uint8_t>(-56);
+  expect_remainders_by<std::int16_t>(65536 + 100);
+  expect_remainders_by<int>((std::int64_t{1} << 32) - 100);
+}
+
 TEST(Segments, AReductionOverThemKeepsItsOrder) {
   for (const std::int64_t cols : {64, 67, 131, 301}) {
     constexpr std::int64_t rows = 23;
@@ -120,6 +136,16 @@ TEST(Segments, TheShortVectorAtARowsEndStoresOnlyItsOwnLanes) {
   expect_short_rows_updated_once<double>();
   expect_short_rows_updated_once<float>();
   expect_short_rows_updated_once<std::int8_t>();
+}
+
+TEST(Segments, AnIndexThatUsesEachStepTwiceDoesNotStallThePasses) {
+  const View<int> y("y", 100);
+  parallel_for("arms", 100, [&](Index i) {
+    Index k = i;
+    for (int step = 0; step < 40; ++step) k = k + k - k;
+    if_(i < 50, [&] { y(k) = 1; }, [&] { y(k) = 2; });
+  });
+  EXPECT_EQ(sum_of(y).get(), 150);
 }
 
 TEST(Segments, AStoreInEachArmIsNotMovedPastAReadOfIt) {
