@@ -6,7 +6,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O0")
 set(cache SENNIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${unit_sources})
+add_executable(unit_tests ${unit_sources} ../src/backend/cpu/solo_trials.cpp)
 target_link_libraries(unit_tests PRIVATE sennit_core GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
 
@@ -57,6 +57,7 @@ target_link_libraries(faulty_worker PRIVATE sennit::sennit fmt::fmt)
 # These link no MPI, so that they run under any launcher. tests/system starts them.
 file(GLOB comm_sources CONFIGURE_DEPENDS comm/*.cpp)
 add_executable(comm_tests ${comm_sources})
+target_include_directories(comm_tests PRIVATE ../src)
 target_link_libraries(comm_tests PRIVATE sennit_comm GTest::gmock)
 target_compile_definitions(comm_tests PRIVATE SENNIT_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 

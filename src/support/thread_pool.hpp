@@ -35,10 +35,12 @@ class ThreadPool {
   /// If it is on, then while it lives this thread runs its own tasks.
   class Solo {
    public:
-    explicit Solo(bool is_on) { is_solo = is_solo || is_on; }
+    explicit Solo(bool wanted) { is_solo = is_solo || wanted; }
     Solo(const Solo&) = delete;
     Solo& operator=(const Solo&) = delete;
     ~Solo() { is_solo = before_; }
+
+    [[nodiscard]] static bool is_on() { return is_solo; }
 
    private:
     bool before_ = is_solo;

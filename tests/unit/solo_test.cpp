@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "backend/cpu/solo_trials.hpp"
 #include "support/thread_pool.hpp"
 
 namespace {
@@ -18,6 +19,55 @@ TEST(Solo, KeepsEveryTaskOnTheCallingThreadUntilTheOutermostEnds) {
     ran_on[task] = std::this_thread::get_id();
   });
   EXPECT_EQ(std::set(ran_on.begin(), ran_on.end()), std::set{std::this_thread::get_id()});
+}
+
+struct StoppedClock {
+  static inline std::chrono::microseconds time{};
+  static std::chrono::microseconds now() { return time; }
+};
+
+class SoloTrials : public testing::Test {
+ protected:
+  SoloTrials() {
+    launch.strategy.cost_depends_on_data = true;
+    config.threads = 2;
+  }
+
+  /// How many of `runs` it makes on one thread, where they take so many microseconds.
+  static int solo_runs(sennit::backend::cpu::SoloTrials& trials, int runs, int alone, int shared) {
+    int count = 0;
+    for (int run = 0; run < runs; ++run) {
+      trials.run<StoppedClock>([&] {
+        const bool is_alone = sennit::ThreadPool::Solo::is_on();
+        count += is_alone;
+        StoppedClock::time += std::chrono::microseconds(is_alone ? alone : shared);
+      });
+    }
+    return count;
+  }
+
+  sennit::passes::Launch launch;
+  sennit::passes::Config config;
+};
+
+TEST_F(SoloTrials, MostRunsGoTheFasterWay) {
+  sennit::backend::cpu::SoloTrials trials({launch}, config);
+  EXPECT_GT(solo_runs(trials, 20'000, 5, 10), 19'000);
+  EXPECT_LT(solo_runs(trials, 100'000, 10, 5), 4'000);
+}
+
+TEST_F(SoloTrials, WorkThatGrowsGetsItsThreadsBackAfterOneRun) {
+  sennit::backend::cpu::SoloTrials trials({launch}, config);
+  ASSERT_GT(solo_runs(trials, 300, 5, 10), 100);
+  EXPECT_EQ(solo_runs(trials, 2000, 2000, 1000), 1);
+}
+
+TEST_F(SoloTrials, NoneIsMadeRoundARepetitionThatDataEnds) {
+  sennit::passes::Control repeated;
+  repeated.body = {launch};
+  EXPECT_TRUE(sennit::backend::cpu::SoloTrials({repeated}, config).is_active());
+  repeated.condition = 0;
+  EXPECT_FALSE(sennit::backend::cpu::SoloTrials({repeated}, config).is_active());
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 
 #include "passes/config.hpp"
 #include "passes/launch.hpp"
+#include "support/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -43,6 +44,7 @@ class Pace {
     if (!measures_) return;
     const std::chrono::duration<double, std::nano> elapsed =
         std::chrono::steady_clock::now() - start;
+    if (ThreadPool::Solo::is_on()) threads = 1;
     cycles_each_ =
         elapsed.count() * cycles_per_nanosecond * threads / static_cast<double>(range.size());
   }

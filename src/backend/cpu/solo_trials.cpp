@@ -14,6 +14,12 @@ constexpr double least_gain = 1.1;
 constexpr double hopeless_ratio = 4;
 constexpr double most_share_lost = 0.01;
 
+bool has_condition(const passes::Step& step) {
+  if (std::holds_alternative<passes::Launch>(step)) return false;
+  const auto* control = std::get_if<passes::Control>(&step);
+  return (control && control->condition) || std::ranges::any_of(*body_of(step), has_condition);
+}
+
 bool suits_trials(const std::vector<passes::Step>& steps, const passes::Config& config) {
   bool has_threads = false, is_ours = !config.gpu;
   passes::for_each_launch(steps, [&](const passes::Launch& launch) {
@@ -21,7 +27,7 @@ bool suits_trials(const std::vector<passes::Step>& steps, const passes::Config& 
     is_ours &= !graph::is_foreign(launch.role) && !launch.transfer &&
                !config.knobs.get(launch.site, passes::Knob::Threads);
   });
-  return has_threads && is_ours && config.threads > 1;
+  return has_threads && is_ours && config.threads > 1 && std::ranges::none_of(steps, has_condition);
 }
 
 class Tried final : public Executable {
@@ -52,9 +58,18 @@ std::unique_ptr<Executable> with_solo_trials(const std::vector<passes::Step>& st
 SoloTrials::SoloTrials(const std::vector<passes::Step>& steps, const passes::Config& config)
     : is_active_(suits_trials(steps, config)) {
   if (is_active_) times_.reserve(runs_in_trial);
+  passes::for_each_launch(steps, [&](const passes::Launch& launch) {
+    may_grow_ |= launch.strategy.cost_depends_on_data || launch.end.has_value();
+  });
 }
 
-void SoloTrials::note(double seconds) {
+void SoloTrials::note(double seconds, bool is_sampled) {
+  if (may_grow_ && is_solo_ != is_trying_ && seconds > hopeless_ratio * longest_seconds) {
+    is_solo_ = false;
+    times_.clear();
+    return end_trial(0);
+  }
+  if (!is_sampled) return;
   times_.push_back(seconds);
   const bool is_hopeless = is_trying_ && !is_solo_ && seconds > hopeless_ratio * usual_seconds_;
   if (times_.size() < runs_in_trial && !is_hopeless) return;

@@ -13,27 +13,31 @@ namespace sennit::backend::cpu {
 
 class SoloTrials {
  public:
-  /// It does nothing unless `steps` use threads, and are all kernels of ours.
+  /// It does nothing unless `steps` use threads, are all kernels of ours, and no data decides how
+  /// often they repeat.
   SoloTrials(const std::vector<passes::Step>& steps, const passes::Config& config);
 
   [[nodiscard]] bool is_active() const { return is_active_; }
 
   /// Calls `work`, which runs the steps once.
-  template <class Work>
+  template <class Clock = std::chrono::steady_clock, class Work>
   void run(const Work& work) {
     if (!is_active_) return work();
-    const ThreadPool::Solo solo(is_solo_ != is_trying_);
-    if (until_timed_-- > 0) return work();
-    const auto start = std::chrono::steady_clock::now();
+    const bool is_alone = is_solo_ != is_trying_;
+    const ThreadPool::Solo solo(is_alone);
+    const bool is_sampled = until_timed_-- <= 0;
+    if (!is_sampled && !(is_alone && may_grow_)) return work();
+    const auto start = Clock::now();
     work();
-    note(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    note(std::chrono::duration<double>(Clock::now() - start).count(), is_sampled);
   }
 
  private:
-  void note(double seconds);
+  void note(double seconds, bool is_sampled);
   void end_trial(double seconds_lost);
 
   bool is_active_;
+  bool may_grow_ = false;  // its data decides its cost
   bool is_solo_ = false;
   bool is_trying_ = false;          // the other way
   std::int64_t until_timed_ = 128;  // runs
