@@ -238,6 +238,7 @@ std::vector<Row> grid_shapes() {
       shape_row("boundaries", {301, 299}, boundaries, shapes::boundaries),
       shape_row("boundaries", {2000, 2000}, boundaries, shapes::boundaries),
       shape_row("edge-test", {301, 299}, edge_test, shapes::edge_test),
+      shape_row("edge-test", {4001, 3999}, edge_test, shapes::edge_test),
       shape_row("flat-index", {301, 299}, flat_index, shapes::flat_index),
       shape_row("flat-residual", {301, 299}, flat_residual, shapes::flat_residual),
       shape_row("torus", {301, 299}, torus, shapes::torus),

@@ -24,7 +24,8 @@ void mark_read_only(Launch& launch, const ir::Analysis& analysis) {
 
 bool starts_rows_on_lines(const ir::Access& store, const Launch& launch, const Schedule& schedule) {
   const auto on_line = [](std::int64_t bytes) { return bytes % cache_line_bytes == 0; };
-  return schedule.buffers[store.buffer].aligned && on_line(store.first.lo) &&
+  return !launch.kernel.has_segments() && schedule.buffers[store.buffer].aligned &&
+         on_line(store.first.lo) &&
          std::all_of(store.step.begin(), store.step.begin() + launch.range.rank - 1, on_line);
 }
 
@@ -90,6 +91,19 @@ void mark_streaming(Launch& launch, const ir::Analysis& analysis, const Schedule
       launch.kernel.views[launch.kernel.body[access.instr].imm].streaming = true;
     }
   }
+}
+
+/// Each segment is aligned apart. That pays only for streaming, and only where comparisons alone
+/// cut the rows, so that segments are few.
+void mark_streaming_in_segments(Launch& launch, const ir::Analysis& analysis,
+                                const Schedule& schedule) {
+  const auto divides = [](const ir::Instr& instr) {
+    return instr.cuts_rows() && !ir::is_comparison(instr.op);
+  };
+  if (std::ranges::any_of(launch.kernel.body, divides)) return;
+  mark_aligning(launch, analysis, schedule);
+  mark_streaming(launch, analysis, schedule);
+  for (ir::ViewParam& view : launch.kernel.views) view.aligning = view.streaming;
 }
 
 /// A scalar loop has few loads in flight, and so waits on memory unless it asks ahead.
@@ -229,7 +243,9 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
     mark_prefetched(launch, schedule.config);
   } else {
     mark_strides(launch, analysis);
-    if (!launch.kernel.has_segments()) {
+    if (launch.kernel.has_segments()) {
+      mark_streaming_in_segments(launch, analysis, schedule);
+    } else {
       mark_aligning(launch, analysis, schedule);
       mark_streaming(launch, analysis, schedule);
     }
