@@ -61,14 +61,26 @@ void Window::flush_if_full() {
   if (full) flush();
 }
 
+bool Window::has_too_many_plans() const {
+  return nodes_in_plans_ > max_nodes_in_plans || plans_.size() >= max_plans;
+}
+
+/// Calls whose sizes never repeat should not cost the others their plans.
+void Window::forget_idle_plans() {
+  for (auto each = plans_.begin(); each != plans_.end();) {
+    const bool stays = std::exchange(each->second.was_reused, false);
+    if (!stays) nodes_in_plans_ -= each->second.nodes;
+    each = stays ? std::next(each) : plans_.erase(each);
+  }
+}
+
 Window::Planned& Window::plan_for_recording() {
   const Hash signature = graph::signature_of(recording_.program(), signature_words_);
-  if (const auto found = plans_.find(signature); found != plans_.end()) return found->second;
-  if (nodes_in_plans_ > max_nodes_in_plans || plans_.size() >= max_plans) {
-    plans_.clear();
-    nodes_in_plans_ = 0;
+  if (const auto found = plans_.find(signature); found != plans_.end()) {
+    found->second.was_reused = true;
+    return found->second;
   }
-  nodes_in_plans_ += recording_.node_count();
+  while (has_too_many_plans()) forget_idle_plans();
   passes::Config config = config_for({});
   config.max_copies = max_copies_of_a_body;
   config.replays = false;
@@ -81,8 +93,9 @@ Window::Planned& Window::plan_for_recording() {
             .try_emplace(key.graph + std::to_string(key.size_class), std::make_shared<Heat>(fresh))
             .first->second;
   }
-  return plans_.emplace(signature, Planned{std::make_unique<Plan>(recording_, config), heat})
-      .first->second;
+  Planned planned{std::make_unique<Plan>(recording_, config), heat, recording_.node_count()};
+  nodes_in_plans_ += planned.nodes;
+  return plans_.emplace(signature, std::move(planned)).first->second;
 }
 
 Failure Window::run() {

@@ -48,6 +48,8 @@ class Window {
   struct Planned {
     std::unique_ptr<Plan> plan;
     std::shared_ptr<Heat> heat;  // null unless it is followed
+    std::size_t nodes;
+    bool was_reused = false;  // since plans were last forgotten
   };
 
   Window() = default;
@@ -58,6 +60,8 @@ class Window {
   static bool find_pending(const Window* except);
   void run_pending() noexcept;
   Failure run();
+  [[nodiscard]] bool has_too_many_plans() const;
+  void forget_idle_plans();
   Planned& plan_for_recording();
   Failure take_failure();
   [[nodiscard]] bool conflicts_with(Touch touch) const;
