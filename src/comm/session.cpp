@@ -11,7 +11,7 @@
 #include "comm/gpu/connection.hpp"
 #include "comm/load_driver.hpp"
 #include "comm/tags.hpp"
-#include "sennit/detail/comm_hooks.hpp"
+#include "comm/test_hooks.hpp"
 #include "support/polling.hpp"
 
 namespace sennit {

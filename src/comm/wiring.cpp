@@ -4,7 +4,7 @@
 #include <bit>
 
 #include "comm/backoff.hpp"
-#include "sennit/detail/comm_hooks.hpp"
+#include "comm/test_hooks.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::comm {

@@ -55,14 +55,15 @@ TEST(Atomic, FetchAddGivesEachIterationItsOwnSlot) {
 }
 
 TEST(Atomic, BitwiseAndExchange) {
-  const View<std::uint16_t> bits = view_of<std::uint16_t>("bits", {0xffff, 0, 0, 9});
+  const View<std::uint16_t> bits = view_of<std::uint16_t>("bits", {0xffff, 0, 0, 9, 0});
   const Scalar<int> nines = parallel_reduce("bits", 12, Sum<int>{}, [=](Index i, auto& sum) {
     atomic_and(bits(0), ~(1 << i));
     atomic_or(bits(1), 1 << i);
     atomic_xor(bits(2), 1 << i % 5);
     sum += atomic_exchange(bits(3), 4) == 9;
+    atomic_store(bits(4), 7);
   });
-  EXPECT_THAT(contents(bits), ElementsAre(0xf000, 0x0fff, 3, 4));
+  EXPECT_THAT(contents(bits), ElementsAre(0xf000, 0x0fff, 3, 4, 7));
   EXPECT_EQ(nines.get(), 1);
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
 #include <cstdlib>
-#include <sennit/detail/comm_hooks.hpp>
+
+#include "comm/test_hooks.hpp"
 
 inline long number_in(const char* variable, long otherwise = 0) {
   const char* value = std::getenv(variable);

@@ -30,10 +30,6 @@ struct Inside {
   static const auto& of(const X& x) {
     return x.inside_;
   }
-  template <class X>
-  static auto& to_change(X& x) {
-    return x.inside_;
-  }
 };
 
 template <class X>

@@ -15,6 +15,7 @@ inline constexpr int inner_lanes = 8;
 enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
 
 // clang-format off
+/// An operation's place gives its arity and its types: see src/ir/types.cpp and verify.cpp.
 enum class Op : std::uint8_t {
   Cast, Select, Neg, Not, Abs,
   Add, Sub, Mul, Div, Mod, And, Or, Xor, Shl, Shr, Min, Max,
