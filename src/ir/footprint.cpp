@@ -200,11 +200,13 @@ class Analyser {
 
     MaybeAffine address = Affine{layout.offset};
     std::int64_t slack = 0;  // what the indices that are not affine may add
-    bool all_affine = true;
+    bool all_affine = true, all_within = true;
     for (int d = 0; d < layout.rank; ++d) {
       const MaybeAffine& index = values_[instr.indices()[d]];
       check_bounds(id, d, index, layout.extents[d]);
       all_affine = all_affine && index;
+      const auto reach = extremes_of(index, extents_);
+      all_within = all_within && reach && reach->least >= 0 && reach->greatest < layout.extents[d];
       // In a later dimension, staying within the row says more.
       const auto near = d == 0 && !index ? near_affine(instr.indices()[d]) : std::nullopt;
       if (index) {
@@ -232,6 +234,7 @@ class Analyser {
                    std::min(whole.hi, all->greatest + slack + element)};
     result.exact = result.first.hi - result.first.lo == element;
     result.affine = all_affine;
+    result.within = all_within;
     result.certain = certain_ && !result.atomic;
     result.dense = result.certain && slack == 0 && leaves_no_gaps(*address, element);
     return result;

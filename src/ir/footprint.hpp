@@ -33,6 +33,7 @@ struct Access : Footprint {
   Id instr = none;
   bool certain = false;  // every iteration makes it
   bool affine = false;   // every index is, so even a lane that is off keeps to `step`
+  bool within = false;   // and would be in bounds even in the iterations that skip it
   bool atomic = false;   // a write that also reads
 };
 

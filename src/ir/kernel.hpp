@@ -72,7 +72,7 @@ struct Instr {
   /// Of an access, if known: the elements from one iteration's to the next's, along the last
   /// dimension.
   std::uint8_t stride = 0;
-  bool marked = false;  // see `is_chosen_by_data` and `cuts_rows`
+  bool marked = false;  // its meaning depends on the kind: see below
   std::array<Id, max_rank + 2> args{none, none, none, none, none, none};
   Bits imm = 0;
 
@@ -94,6 +94,8 @@ struct Instr {
   [[nodiscard]] bool cuts_rows() const { return kind == Kind::Apply && marked; }
   /// An index that is data chooses it among other accumulators.
   [[nodiscard]] bool is_chosen_by_data() const { return kind == Kind::Accumulator && marked; }
+  /// Any iteration may make this load, whatever branch it is in.
+  [[nodiscard]] bool needs_no_guard() const { return kind == Kind::Load && marked; }
   bool operator==(const Instr&) const = default;
 };
 

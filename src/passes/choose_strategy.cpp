@@ -128,6 +128,16 @@ void mark_strides(Launch& launch, const ir::Analysis& analysis) {
   }
 }
 
+/// A masked load waits for its mask, which in a `while` waits for the pass before.
+void mark_unguarded(Launch& launch, const ir::Analysis& analysis) {
+  for (const ir::Access& access : analysis.accesses) {
+    ir::Instr& instr = launch.kernel.body[access.instr];
+    if (instr.kind == ir::Kind::Load)
+      instr.marked = !access.certain && access.exact && access.within &&
+                     launch.kernel.views[instr.imm].read_only;
+  }
+}
+
 /// Whether an iteration may be done twice.
 bool can_be_redone(const Launch& launch) {
   const ir::Kernel& kernel = launch.kernel;
@@ -243,6 +253,7 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
     mark_prefetched(launch, schedule.config);
   } else {
     mark_strides(launch, analysis);
+    mark_unguarded(launch, analysis);
     if (launch.kernel.has_segments()) {
       mark_streaming_in_segments(launch, analysis, schedule);
     } else {

@@ -110,6 +110,9 @@ TEST(ControlFlow, GuardedAccessesNeverTouchTheNextPage) {
   });
   EXPECT_EQ(sum_of(x).get(), 10);
   EXPECT_EQ(sum_of(y).get(), 2 + 2 * n);
+  parallel_for("guarded by data", 5,
+               [=](Index i) { if_(y(i) == 2, [&] { y(i) = cast<int>(x(i + 1) + 10 * x(i)); }); });
+  EXPECT_THAT(contents(subview(y, Range(0, 5))), ElementsAre(1, 12, 23, 3, 3));
   munmap(pages, 2 * page);
 }
 

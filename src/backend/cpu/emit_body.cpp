@@ -33,6 +33,7 @@ class BodyEmitter {
         body_(context.kernel.body),
         indices_(indices),
         accumulators_(accumulators),
+        in_range_(mask),
         mask_(mask),
         values_(body_.size()) {}
 
@@ -133,7 +134,8 @@ class BodyEmitter {
   }
 
   Value* load(const Instr& instr) {
-    const Place place = place_of(instr);
+    Place place = place_of(instr);
+    if (instr.needs_no_guard() && place.spread != Spread::Varying) place.mask = in_range_;
     if (place.view.param.prefetched && place.spread != Spread::Varying &&
         instr.indices().back() == prefetching_for_)
       emit_prefetch(emit_, place);
@@ -427,6 +429,7 @@ class BodyEmitter {
   const std::vector<Instr>& body_;
   llvm::ArrayRef<Value*> indices_;
   llvm::ArrayRef<AllocaInst*> accumulators_;
+  Value* in_range_;  // the lanes that are iterations at all; null if all are
   Value* mask_;
   std::vector<Value*> values_;
   std::vector<Frame> frames_;
