@@ -142,6 +142,11 @@ Total unit_rows(const Grid<double>& a) {
   return {};
 }
 
+Total norm(const Grid<double>& a) {
+  return parallel_reduce("norm", inside(a, 0), Sum<double>{},
+                         [&](Index i, Index j, Val<double>& sum) { sum += a.u(i, j) * a.u(i, j); });
+}
+
 Total transpose(const Grid<double>& a) {
   parallel_for("transpose", inside(a, 0), [&](Index i, Index j) { a.v(i, j) = a.u(j, i); });
   return {};
@@ -246,6 +251,9 @@ std::vector<Row> grid_shapes() {
       shape_row("life", {1001, 999}, life, shapes::life),
       shape_row("scale", {50'000, 3}, scale, shapes::scale),
       shape_row("unit-rows", {30'000, 3}, unit_rows, shapes::unit_rows),
+      shape_row("norm", {100'000, 3}, norm, shapes::norm),
+      shape_row("norm", {20'000, 13}, norm, shapes::norm),
+      shape_row("norm", {10'000, 27}, norm, shapes::norm),
       shape_row("transpose", {1000, 1000}, transpose, shapes::transpose),
       shape_row("row-sums", {500, 500}, row_sums, shapes::row_sums),
       shape_row("serial-sums", {500, 500}, serial_row_sums, shapes::serial_row_sums),

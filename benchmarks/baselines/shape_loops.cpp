@@ -266,6 +266,18 @@ double unit_rows(const Arrays<double>& a) {
   return 0;
 }
 
+double norm(const Arrays<double>& a) {
+  const Count m = a.n0, n = a.n1;
+  const double* u = a.u;
+  double sum = 0;
+#pragma omp parallel for reduction(+ : sum)
+  for (Count i = 0; i < m; ++i) {
+#pragma omp simd reduction(+ : sum)
+    for (Count j = 0; j < n; ++j) sum += u[i * n + j] * u[i * n + j];
+  }
+  return sum;
+}
+
 double transpose(const Arrays<double>& a) {
   over_grid(a, 0, [=](Count i, Count j) { a.v[i * a.n1 + j] = a.u[j * a.n1 + i]; });
   return 0;

@@ -43,6 +43,7 @@ double red_black(const Arrays<double>& a);
 double life(const Arrays<std::int32_t>& a);
 double scale(const Arrays<double>& a);
 double unit_rows(const Arrays<double>& a);
+double norm(const Arrays<double>& a);
 double transpose(const Arrays<double>& a);
 double row_sums(const Arrays<double>& a);
 double serial_row_sums(const Arrays<double>& a);

@@ -180,8 +180,9 @@ struct Kernel {
   std::vector<Instr> body;
   Join join;
   Scan scan = Scan::None;
-  // These three are set only once the body is final.
+  // These four are set only once the body is final.
   Ends ends = Ends::Masked;
+  std::uint8_t used_lanes = 0;  // of a reduction whose rows are too short to fill them all; else 0
   std::vector<Bundled> bundled;
   std::vector<Id> leading;         // accesses that reach memory first, and should ask ahead for it
   std::vector<std::string> texts;  // for fmt, with at most one field each

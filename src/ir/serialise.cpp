@@ -20,7 +20,8 @@ struct Header {
   std::size_t bundled;
   std::size_t leading;
   std::uint16_t scan;
-  std::uint16_t ends;
+  std::uint8_t ends;
+  std::uint8_t used_lanes;
   std::uint32_t texts;
 };
 
@@ -46,7 +47,8 @@ void serialise(const Kernel& kernel, std::string& bytes) {
                       kernel.bundled.size(),
                       kernel.leading.size(),
                       static_cast<std::uint16_t>(kernel.scan),
-                      static_cast<std::uint16_t>(kernel.ends),
+                      static_cast<std::uint8_t>(kernel.ends),
+                      kernel.used_lanes,
                       static_cast<std::uint32_t>(kernel.texts.size())};
   append_bytes(bytes, &header);
   append_bytes(bytes, kernel.views.data(), header.views);
@@ -75,6 +77,7 @@ Kernel deserialise(std::string_view bytes) {
                          take<Bits>(bytes, header.joined)},
                 .scan = static_cast<Scan>(header.scan),
                 .ends = static_cast<Ends>(header.ends),
+                .used_lanes = header.used_lanes,
                 .bundled = take<Bundled>(bytes, header.bundled),
                 .leading = take<Id>(bytes, header.leading)};
   while (kernel.texts.size() < header.texts) {

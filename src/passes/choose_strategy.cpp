@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <map>
 
 #include "ir/lanes.hpp"
@@ -160,6 +161,16 @@ ir::Ends choose_ends(const Launch& launch, const Config& config) {
   return can_be_redone(launch) ? ir::Ends::Redone : ir::Ends::InHalves;
 }
 
+/// Each row is a block of its own, so with short ones a block's start and end are most of the work.
+std::uint8_t count_used_lanes(const Launch& launch) {
+  constexpr std::int64_t least_rows = 16;
+  const std::int64_t row = launch.range.extent(launch.range.rank - 1);
+  if (launch.results.empty() || row > ir::reduction_lanes || launch.range.rank < 2 ||
+      launch.range.size() < least_rows * row)
+    return 0;
+  return std::bit_ceil(static_cast<std::uint8_t>(row));
+}
+
 /// Each pass of a long serial loop needs the one before, so a second vector would run in its
 /// shadow.
 bool waits_on_itself(const Launch& launch, const ir::Analysis& analysis, int lanes) {
@@ -262,6 +273,7 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
     }
     launch.kernel.ends = choose_ends(launch, schedule.config);
   }
+  if (!schedule.config.gpu) launch.kernel.used_lanes = count_used_lanes(launch);
   if (launch.kernel.scan != ir::Scan::None) plan_scan(launch, schedule.config);
 }
 

@@ -30,6 +30,7 @@ Price price_of_apply(const Instr& instr) {
   if (instr.op == Op::Logb || instr.op >= Op::Fmod) return {20, 5, 25};
   if (ir::is_library_call(instr.op)) return {40, 60};
   const bool divides = instr.op == Op::Div || instr.op == Op::Mod;
+  if (divides && instr.type == ir::Type::I32) return {5, 3, 1.5};  // as doubles
   if (divides && !ir::is_float(instr.type)) return {5, 2, 6};
   if (divides || instr.op == Op::Sqrt) return {5, 2, 1};
   const bool saturates =

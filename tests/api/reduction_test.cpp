@@ -71,6 +71,47 @@ TEST(Reduction, AddsInTheDocumentedOrder) {
   EXPECT_EQ(sum.get(), level[0]);
 }
 
+TEST(Reduction, ShortRowsKeepThatOrder) {
+  constexpr int rows = 77;
+  const View<float, 2> x("x", rows, 17);
+  parallel_for("fill", MDRange<2>({0, 0}, {rows, 17}),
+               [=](Index i, Index j) { x(i, j) = 1e3 / (1 + i + 7 * j); });
+  for (const int width : {1, 2, 3, 4, 5, 8, 9, 13, 16, 17}) {
+    std::vector<float> level;
+    for (int i = 0; i < rows; ++i) {
+      std::vector<float> lanes(16);
+      for (int j = 0; j < width; ++j) lanes[j % 16] += x.host_read()(i, j);
+      for (int half = 8; half > 0; half /= 2) {
+        for (int j = 0; j < half; ++j) lanes[j] += lanes[j + half];
+      }
+      level.push_back(lanes[0]);
+    }
+    for (int step = 1; step < rows; step *= 2) {
+      for (int k = 0; k + step < rows; k += 2 * step) level[k] += level[k + step];
+    }
+    const auto sum = parallel_reduce("sum", MDRange<2>({0, 0}, {rows, width}), Sum<float>{},
+                                     [=](Index i, Index j, auto& s) { s += x(i, j); });
+    EXPECT_EQ(sum.get(), level[0]) << width;
+  }
+}
+
+TEST(Reduction, AnExtremeSurvivesANanHoweverItIsSpelled) {
+  const View<double> x("x", 1000);
+  x.host()(3) = 50;
+  x.host()(19) = NAN;  // in the same lane
+  const auto expect_fifty = [&](const auto& body) {
+    EXPECT_EQ(parallel_reduce("outer", 1000, Max<double>{}, body).get(), 50);
+    const auto nested = parallel_reduce("nested", 1, Sum<double>{}, [&](Index, Val<double>& sum) {
+      sum += parallel_reduce("inner", inner(1000), Max<double>{}, body);
+    });
+    EXPECT_EQ(nested.get(), 50);
+  };
+  expect_fifty([=](Index i, Val<double>& m) { m = max(m, x(i)); });
+  expect_fifty([=](Index i, Val<double>& m) { m = max(x(i), m); });
+  expect_fifty([=](Index i, Val<double>& m) { m = select(isnan(x(i)), x(i), max(m, x(i))); });
+  expect_fifty([=](Index i, Val<double>& m) { if_(!(x(i) <= m), [&] { m = x(i); }); });
+}
+
 TEST(Reduction, KeepsItsBitsWhileShortWorkIsTriedOnOneThread) {
   const View<double> x = iota("x", 6000);
   Scalar<double> sum;

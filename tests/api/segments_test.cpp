@@ -67,6 +67,31 @@ TEST(Segments, AFlatIndexAndATorusGiveWhatTwoIndicesDo) {
   }
 }
 
+template <class T>
+void expect_exact_division_near(std::int64_t top) {
+  constexpr int count = 512;
+  const View<T> a("a", count), b("b", count), quotients("q", count), rests("r", count);
+  for (int k = 0; k < count; ++k) {
+    const std::int64_t by = k % 2 == 0 ? 3 + k : top - k;
+    b.host()(k) = static_cast<T>(k < 480 ? by : -by);
+    a.host()(k) = static_cast<T>(top / by * by - k % 3);
+  }
+  const View<double> waves("waves", count);
+  parallel_for("divide", count, [&](Index i) {
+    quotients(i) = a(i) / b(i), rests(i) = a(i) % b(i);
+    waves(i) = sin(waves(i));  // which makes vector code worth while
+  });
+  for (int k = 0; k < count; ++k) {
+    ASSERT_EQ(quotients.host_read()(k), a.host_read()(k) / b.host_read()(k)) << k;
+    ASSERT_EQ(rests.host_read()(k), a.host_read()(k) % b.host_read()(k)) << k;
+  }
+}
+
+TEST(Division, ByDataIsExactAroundMultiples) {
+  expect_exact_division_near<int>(INT32_MAX);
+  for (const int bits : {31, 32, 54}) expect_exact_division_near<std::int64_t>((1LL << bits) - 1);
+}
+
 template <class Narrow>
 void expect_remainders_by(std::int64_t wide) {
   const View<std::int64_t> rests("rests", 4096);

@@ -15,7 +15,7 @@ using Variables = llvm::SmallVector<AllocaInst*>;
 
 /// Copies of the body may add up to this many instructions.
 constexpr int unroll_budget = 400;
-constexpr std::size_t max_tail_copies = 2;
+constexpr int max_tail_copies = 2;
 constexpr ir::Id most_instrs_unrolled = 16;
 
 class KernelEmitter {
@@ -114,6 +114,8 @@ class KernelEmitter {
     } else if (kernel_.reductions.empty() || kernel_.scan == ir::Scan::Exact ||
                kernel_.scan == ir::Scan::Serial) {
       emit_row(extent);
+    } else if (has_short_rows()) {
+      emit_block(zero, extent);
     } else {
       emit_.count(zero, extent, ir::reduction_block, [&](Value* start) {
         Value* full = emit_.CreateAdd(start, emit_.getInt64(ir::reduction_block));
@@ -244,15 +246,31 @@ class KernelEmitter {
       emit_.when(emit_.CreateICmpSLT(whole, extent), [&] { emit_end(whole, extent, extent); });
   }
 
+  [[nodiscard]] int used_vectors() const {
+    const int used = kernel_.used_lanes > 0 ? kernel_.used_lanes : ir::reduction_lanes;
+    return std::max(used / lanes_, 1);
+  }
+
+  [[nodiscard]] bool has_short_rows() const { return kernel_.used_lanes > 0; }
+
   /// Whether to keep all virtual lanes in registers, which takes a copy of the body for each
   /// vector.
   [[nodiscard]] bool unrolls() const {
-    const int copies = ir::reduction_lanes / lanes_;
+    const int copies = used_vectors();
     const bool slow = std::ranges::any_of(kernel_.body, [](const ir::Instr& instr) {
       return ir::is_loop(instr.kind) ||
              (instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op));
     });
     return !is_cut() && (copies == 1 || (!slow && copies * kernel_.size() <= unroll_budget));
+  }
+
+  /// Each copy is masked, which is slow for a store.
+  [[nodiscard]] bool unrolls_tail() const {
+    if (!unrolls()) return false;
+    if (lanes_ == 1) return has_short_rows();
+    const bool has_many_tails = has_short_rows() || kernel_.ends != ir::Ends::Masked;
+    return ir::reduction_lanes / lanes_ <= max_tail_copies ||
+           (has_many_tails && !kernel_.has(ir::Kind::Store));
   }
 
   void emit_block(Value* start, Value* end) {
@@ -267,7 +285,7 @@ class KernelEmitter {
     for (std::size_t r = 0; r < before_block_.size(); ++r)
       emit_.CreateStore(emit_.read(before_block_[r]), context_.running[r]);
     Value* rest = start;
-    if (unrolls()) {
+    if (unrolls() && !has_short_rows()) {
       rest = rounded_down(end, ir::reduction_lanes);
       emit_run(start, rest, ir::reduction_lanes, [&](Value* column) {
         for (std::size_t p = 0; p < parts.size(); ++p) {
@@ -275,8 +293,8 @@ class KernelEmitter {
         }
       });
     }
-    if (unrolls() && lanes_ > 1 && parts.size() <= max_tail_copies) {
-      for (std::size_t p = 0; p < parts.size(); ++p) {
+    if (unrolls_tail()) {
+      for (std::int64_t p = 0; p < used_vectors(); ++p) {
         Value* column = emit_.CreateAdd(rest, emit_.getInt64(p * lanes));
         emit_.when(emit_.CreateICmpSLT(column, end),
                    [&] { emit_vector(column, lanes_before(end, column), parts[p]); });

@@ -83,6 +83,27 @@ Value* emit_comparison(Emitter& emit, Op op, Type type, Value* a, Value* b) {
   }
 }
 
+/// Of signed vectors whose values fit 32 bits. A double is too fine to round across an integer.
+Value* quotient_by_doubles(Emitter& emit, Value* a, Value* b) {
+  llvm::Type* narrow = a->getType()->getWithNewBitWidth(32);
+  const auto real = [&](Value* x) {
+    return emit.CreateSIToFP(emit.CreateSExtOrTrunc(x, narrow),
+                             narrow->getWithNewType(emit.getDoubleTy()));
+  };
+  return emit.CreateSExtOrTrunc(emit.CreateFPToSI(emit.CreateFDiv(real(a), real(b)), narrow),
+                                a->getType());
+}
+
+/// Signed, and by neither 0 nor -1. Unless it knows the divisor, LLVM would go lane by lane.
+Value* quotient_of_vectors(Emitter& emit, Type type, Value* a, Value* b) {
+  if (type != Type::I64) return quotient_by_doubles(emit, a, b);
+  Value* is_large = emit.CreateIsNotNull(emit.CreateLShr(emit.CreateOr(a, b), 31));
+  Value* stand_in = emit.CreateSelect(is_large, llvm::ConstantInt::get(b->getType(), 1), b);
+  llvm::AllocaInst* quotient = emit.variable(quotient_by_doubles(emit, a, stand_in));
+  emit.when(emit.any(is_large), [&] { emit.CreateStore(emit.CreateSDiv(a, b), quotient); });
+  return emit.read(quotient);
+}
+
 /// The hardware traps on a divisor of 0, and on the least integer over -1; both get 1 instead.
 Value* emit_division(Emitter& emit, Op op, Type type, Value* a, Value* b) {
   Value* zero = llvm::Constant::getNullValue(b->getType());
@@ -96,8 +117,11 @@ Value* emit_division(Emitter& emit, Op op, Type type, Value* a, Value* b) {
   Value* special =
       emit.CreateOr(by_zero, emit.CreateICmpEQ(b, llvm::Constant::getAllOnesValue(b->getType())));
   Value* safe = emit.CreateSelect(special, one, b);
-  if (op == Op::Mod) return emit.CreateSRem(a, safe);
-  return emit.CreateSelect(special, emit.CreateAnd(emit.CreateNeg(a), b), emit.CreateSDiv(a, safe));
+  const bool is_plain = Emitter::lanes_of(a) == 1 || llvm::isa<llvm::Constant>(safe);
+  if (op == Op::Mod && is_plain) return emit.CreateSRem(a, safe);
+  Value* quotient = is_plain ? emit.CreateSDiv(a, safe) : quotient_of_vectors(emit, type, a, safe);
+  if (op == Op::Mod) return emit.CreateSub(a, emit.CreateMul(quotient, safe));
+  return emit.CreateSelect(special, emit.CreateAnd(emit.CreateNeg(a), b), quotient);
 }
 
 Value* emit_integer(Emitter& emit, Op op, Type type, Value* a, Value* b) {
