@@ -68,10 +68,11 @@ foreach(family IN LISTS SENNIT_MPI_FAMILIES)
   target_link_libraries(mpi_probe_${family} PRIVATE sennit_comm sennit_uses_${family} Threads::Threads)
 endforeach()
 
-# The CUDA tests need the toolkit's headers and NVRTC, but no GPU. Without them, they skip.
+# The CUDA tests need the toolkit's headers and NVRTC, but no GPU. Without them, they skip;
+# as they do under ThreadSanitizer, whose hooks the stand-in defines for itself.
 find_path(SENNIT_CUDA_TOOLKIT include/nvrtc.h NO_DEFAULT_PATH
           PATHS ${PROJECT_SOURCE_DIR}/build/cuda ENV CUDA_HOME /usr/local/cuda)
-if(SENNIT_CUDA_TOOLKIT)
+if(SENNIT_CUDA_TOOLKIT AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   add_subdirectory(stand_in)
   file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
   add_executable(cuda_tests ${cuda_sources})
