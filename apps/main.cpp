@@ -3,6 +3,7 @@
 #include <csignal>
 #include <cstdio>
 #include <iostream>
+#include <sennit/info.hpp>
 
 #include "apps/commands.hpp"
 #include "apps/plan/commands.hpp"
@@ -139,6 +140,7 @@ PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
 
 int run(int argc, char** argv) {
   CLI::App app("Sennit: plain parallel loops, fused and compiled", "sennit");
+  app.set_version_flag("--version", [] { return system_info().version; });
   SolveOptions options;
   BenchOptions bench_options;
   TuneCommand tune_command;

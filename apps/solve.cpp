@@ -81,9 +81,9 @@ void print_report(const Solution& solution, std::int64_t rows, int ranks, double
     return;
   }
   if (explain) fmt::print("{}\n", solution.explanation);
-  fmt::print("{} after {} iterations: relative residual {:.2e}\n",
+  fmt::print("{} after {} iteration{}: relative residual {:.2e}\n",
              solution.converged() ? "converged" : "not converged", solution.iterations,
-             solution.relative_residual);
+             solution.iterations == 1 ? "" : "s", solution.relative_residual);
   fmt::print("{} rows{}; {} loops in {} kernels; {:.3f} s\n", rows,
              ranks > 1 ? fmt::format(" on {} ranks", ranks) : "", solution.stats.loops,
              solution.stats.kernels, seconds);

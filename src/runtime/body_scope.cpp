@@ -123,7 +123,8 @@ void BodyScope::check_rebindings() const {
     if (before->storage->kind() == Storage::Kind::Value) {
       fail(source_,
            "the body leaves the outside Scalar \"{}\" naming another buffer, but it is recorded "
-           "only once; carry the value in a Variable and set() it, or record two steps",
+           "only once; carry the value in a Variable and set() it, or record two steps. If its old "
+           "value is not needed, assign to a fresh Scalar",
            label);
     }
     fail(source_,

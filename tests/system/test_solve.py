@@ -7,7 +7,7 @@ import resource
 import tarfile
 
 import pytest
-from helpers import ROOT, SANITISED, report_of, run
+from helpers import ROOT, SANITISED, output_of, report_of, run
 
 MATRICES = ROOT.parent / "shared/data/matrices"
 BANNER = "%%MatrixMarket matrix coordinate real symmetric\n"
@@ -217,3 +217,7 @@ def test_every_setting_writes_the_same_solution(tmp_path):
     assert read_vector(tmp_path / "x") == pytest.approx([1] * 8000)
     assert [(report["loops"], report["kernels"]) for report in reports[:2]] == [(8, 3), (8, 8)]
     assert "vectors of" in reports[0]["explain"]
+
+
+def test_the_version():
+    assert output_of("sennit", "--version").strip() == report_of("info")["version"]
