@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <filesystem>
+#include <sennit/info.hpp>
+
 #include "apps/commands.hpp"
 #include "apps/json.hpp"
 #include "apps/reject.hpp"
@@ -89,7 +92,12 @@ void bench_overlap(const bench::RankSuite& suite, bool prints, Json& rows) {
 }  // namespace
 
 const bench::RankSuite& load_rank_suite(const std::string& command) {
-  void* library = dlopen(bench::rank_suite_library, RTLD_NOW | RTLD_GLOBAL);
+  // By its whole path, since a sanitizer's dlopen ignores RUNPATH.
+  Dl_info sennit{};
+  dladdr(reinterpret_cast<void*>(&system_info), &sennit);
+  const auto path =
+      std::filesystem::path(sennit.dli_fname).replace_filename(bench::rank_suite_library);
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   const auto* suite = static_cast<const bench::RankSuite*>(
       library ? dlsym(library, bench::rank_suite_symbol) : nullptr);
   if (!suite) reject("{} needs Sennit to be built with MPI: {}", command, dlerror());
