@@ -182,9 +182,8 @@ class Analyser {
     return false;
   }
 
-  void check_bounds(Id id, int dimension, const MaybeAffine& index, std::int64_t extent) {
+  void check_bounds(Id id, int dimension, Extremes reach, std::int64_t extent) {
     if (!certain_ || result_.overrun) return;
-    const Extremes reach = extremes_of(index, extents_).value_or(Extremes{0, 0});
     if (reach.least < 0) {
       result_.overrun = {id, dimension, reach.least};
     } else if (reach.greatest >= extent) {
@@ -203,9 +202,9 @@ class Analyser {
     bool all_affine = true, all_within = true;
     for (int d = 0; d < layout.rank; ++d) {
       const MaybeAffine& index = values_[instr.indices()[d]];
-      check_bounds(id, d, index, layout.extents[d]);
-      all_affine = all_affine && index;
       const auto reach = extremes_of(index, extents_);
+      check_bounds(id, d, reach.value_or(Extremes{0, 0}), layout.extents[d]);
+      all_affine = all_affine && index;
       all_within = all_within && reach && reach->least >= 0 && reach->greatest < layout.extents[d];
       // In a later dimension, staying within the row says more.
       const auto near = d == 0 && !index ? near_affine(instr.indices()[d]) : std::nullopt;

@@ -149,25 +149,27 @@ bool can_be_redone(const Launch& launch) {
          });
 }
 
+/// Enough to deserve code for their ends.
+bool has_many_rows(const ir::Box& range) {
+  constexpr std::int64_t least_rows = 16;
+  return range.size() >= least_rows * range.extent(range.rank - 1);
+}
+
 /// Sparing a masked store takes more code, so it is for kernels with many ends.
 ir::Ends choose_ends(const Launch& launch, const Config& config) {
   constexpr std::int64_t most_vectors_in_row = 128;
-  constexpr std::int64_t least_rows = 16;
   const std::int64_t row = launch.range.extent(launch.range.rank - 1);
   const bool has_many_ends =
-      launch.kernel.has_segments() || (launch.range.size() >= least_rows * row &&
-                                       row <= most_vectors_in_row * launch.strategy.lanes);
+      launch.kernel.has_segments() ||
+      (has_many_rows(launch.range) && row <= most_vectors_in_row * launch.strategy.lanes);
   if (!has_many_ends || !masks_are_slow(config)) return ir::Ends::Masked;
   return can_be_redone(launch) ? ir::Ends::Redone : ir::Ends::InHalves;
 }
 
 /// Each row is a block of its own, so with short ones a block's start and end are most of the work.
 std::uint8_t count_used_lanes(const Launch& launch) {
-  constexpr std::int64_t least_rows = 16;
   const std::int64_t row = launch.range.extent(launch.range.rank - 1);
-  if (launch.results.empty() || row > ir::reduction_lanes || launch.range.rank < 2 ||
-      launch.range.size() < least_rows * row)
-    return 0;
+  if (launch.results.empty() || row > ir::reduction_lanes || !has_many_rows(launch.range)) return 0;
   return std::bit_ceil(static_cast<std::uint8_t>(row));
 }
 

@@ -57,14 +57,15 @@ std::unique_ptr<Executable> with_solo_trials(const std::vector<passes::Step>& st
 
 SoloTrials::SoloTrials(const std::vector<passes::Step>& steps, const passes::Config& config)
     : is_active_(suits_trials(steps, config)) {
-  if (is_active_) times_.reserve(runs_in_trial);
+  if (!is_active_) return;
+  times_.reserve(runs_in_trial);
   passes::for_each_launch(steps, [&](const passes::Launch& launch) {
     may_grow_ |= launch.strategy.cost_depends_on_data || launch.end.has_value();
   });
 }
 
 void SoloTrials::note(double seconds, bool is_sampled) {
-  if (may_grow_ && is_solo_ != is_trying_ && seconds > hopeless_ratio * longest_seconds) {
+  if (is_watched() && seconds > hopeless_ratio * longest_seconds) {
     is_solo_ = false;
     times_.clear();
     return end_trial(0);

@@ -23,16 +23,17 @@ class SoloTrials {
   template <class Clock = std::chrono::steady_clock, class Work>
   void run(const Work& work) {
     if (!is_active_) return work();
-    const bool is_alone = is_solo_ != is_trying_;
-    const ThreadPool::Solo solo(is_alone);
+    const ThreadPool::Solo solo(is_alone());
     const bool is_sampled = until_timed_-- <= 0;
-    if (!is_sampled && !(is_alone && may_grow_)) return work();
+    if (!is_sampled && !is_watched()) return work();
     const auto start = Clock::now();
     work();
     note(std::chrono::duration<double>(Clock::now() - start).count(), is_sampled);
   }
 
  private:
+  [[nodiscard]] bool is_alone() const { return is_solo_ != is_trying_; }
+  [[nodiscard]] bool is_watched() const { return is_alone() && may_grow_; }
   void note(double seconds, bool is_sampled);
   void end_trial(double seconds_lost);
 
