@@ -41,7 +41,7 @@ std::shared_ptr<const Body> BodyCache::body_of(const ir::Kernel& raw, const Sour
   check_accumulators_assigned(raw, source);
   ir::Kernel kernel = build_ssa(raw);
   check_accumulators(kernel.scan == ir::Scan::None ? kernel : without_effects(kernel), source);
-  if (kernel.scan == ir::Scan::None) kernel = guard_extremes(kernel);
+  kernel = guard_extremes(kernel);
   if (host_has_fma()) kernel = contract(kernel);
   if (kernel.scan == ir::Scan::Blocked) kernel = with_shadows(kernel);
   if (bodies_.size() >= max_cached_bodies) bodies_.clear();

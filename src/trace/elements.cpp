@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "ir/reduction.hpp"
+#include "trace/guard_extremes.hpp"
 #include "trace/tracer.hpp"
 
 namespace sennit::trace {
@@ -55,6 +56,12 @@ Ref Tracer::array(Type type, std::int64_t length, bool zeroed) {
   Instr declaration = ir::make(Kind::Var, type, {}, length);
   declaration.unused = !zeroed;
   return ref_to(emit(declaration));
+}
+
+Ref Tracer::partials(ir::Reduction reduction) {
+  const Ref made = array(reduction.type, ir::inner_lanes);
+  if (const auto op = extreme_of(reduction)) trace_.raw.body[made.id].op = *op;
+  return made;
 }
 
 void Tracer::check_local_index(std::int64_t length, Operand index) const {

@@ -8,20 +8,11 @@ namespace sennit::detail {
 using trace::operand_of;
 using trace::Tracer;
 
-namespace {
-
-/// As guard_extremes.hpp explains.
-bool may_lose_to_nan(Reduction part) {
-  return ir::is_float(part.type) && (part.combine == Combine::Min || part.combine == Combine::Max);
-}
-
-}  // namespace
-
 void trace_inner(Operand lo, Operand hi, const Reducers& reducers, LoopBody body, Ref* results) {
   Tracer& tracer = Tracer::active();
   const std::span<const Reduction> parts = reducers.parts;
   std::vector<Ref> arrays;
-  for (const Reduction part : parts) arrays.push_back(tracer.array(part.type, inner_lanes));
+  for (const Reduction part : parts) arrays.push_back(tracer.partials(part));
   const auto partial = [&](Operand lane) {
     std::vector<Ref> elements;
     elements.reserve(arrays.size());
@@ -38,25 +29,15 @@ void trace_inner(Operand lo, Operand hi, const Reducers& reducers, LoopBody body
       if (identity != 0) tracer.assign(into[r], operand_of(identity, parts[r].type));
     }
   }
+  const ir::Id start = tracer.position();
   tracer.inner_loop(lo, hi, [&](Ref counter, Ref lane) {
-    const std::vector<Ref> into = partial(operand_of(lane, Type::I64));
-    std::vector<Ref> before(parts.size());
-    for (std::size_t r = 0; r < parts.size(); ++r) {
-      if (may_lose_to_nan(parts[r]))
-        before[r] = trace_apply(Op::Cast, parts[r].type, {operand_of(into[r], parts[r].type)});
-    }
-    const ir::Id start = tracer.position();
-    body(&counter, into.data());
-    for (std::size_t r = 0; r < parts.size(); ++r) {
-      const Type type = parts[r].type;
-      if (parts[r].combine != Combine::Custom)
-        tracer.check_updated(arrays[r], start, type == Type::Bool);
-      if (!may_lose_to_nan(parts[r])) continue;
-      const Ref kept = trace_apply(ir::op_of(parts[r]), type,
-                                   {operand_of(before[r], type), operand_of(into[r], type)});
-      tracer.assign(into[r], operand_of(kept, type));
-    }
+    body(&counter, partial(operand_of(lane, Type::I64)).data());
   });
+
+  for (std::size_t r = 0; r < parts.size(); ++r) {
+    if (parts[r].combine != Combine::Custom)
+      tracer.check_updated(arrays[r], start, parts[r].type == Type::Bool);
+  }
 
   std::vector<std::vector<Ref>> totals;
   for (int lane = 0; lane < inner_lanes; ++lane) {

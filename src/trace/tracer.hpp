@@ -61,6 +61,8 @@ class Tracer {
 
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
   Ref array(ir::Type type, std::int64_t length, bool zeroed = true);
+  /// The array of a nested reduction's partial results.
+  Ref partials(ir::Reduction reduction);
   Ref* array_element(Ref array, Operand index);
   /// Of a nested reduction's partial results, from instruction `since` on. `selects` if they may be
   /// replaced.

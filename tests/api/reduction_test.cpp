@@ -48,27 +48,35 @@ TEST(Reduction, SmallTypesWrapAndBoolsAreLogical) {
 }
 
 // Stored results depend on this order, so it is written out here a second time.
+template <class Term>
+float documented_sum(int rows, int columns, const Term& term) {
+  std::vector<float> level;
+  for (int i = 0; i < rows; ++i) {
+    for (int start = 0; start < columns; start += 128) {
+      std::vector<float> lanes(16);
+      for (int k = start; k < std::min(columns, start + 128); ++k) lanes[k % 16] += term(i, k);
+      for (int half = 8; half > 0; half /= 2) {
+        for (int j = 0; j < half; ++j) lanes[j] += lanes[j + half];
+      }
+      level.push_back(lanes[0]);
+    }
+  }
+  for (std::size_t step = 1; step < level.size(); step *= 2) {
+    for (std::size_t k = 0; k + step < level.size(); k += 2 * step) level[k] += level[k + step];
+  }
+  return level[0];
+}
+
 TEST(Reduction, AddsInTheDocumentedOrder) {
   constexpr int n = 70001;
   const View<float> x("x", n);
   const auto host = x.host();
   for (int k = 0; k < n; ++k) host(k) = std::sin(static_cast<float>(k)) * 1000;
 
-  std::vector<float> level;
-  for (int start = 3; start < n; start += 128) {
-    std::vector<float> lanes(16);
-    for (int k = start; k < std::min(n, start + 128); ++k) lanes[(k - start) % 16] += host(k);
-    for (int half = 8; half > 0; half /= 2) {
-      for (int j = 0; j < half; ++j) lanes[j] += lanes[j + half];
-    }
-    level.push_back(lanes[0]);
-  }
-  for (std::size_t step = 1; step < level.size(); step *= 2) {
-    for (std::size_t k = 0; k + step < level.size(); k += 2 * step) level[k] += level[k + step];
-  }
+  const float wanted = documented_sum(1, n - 3, [&](int, int k) { return host(k + 3); });
   const auto sum =
       parallel_reduce("sum", Range(3, n), Sum<float>{}, [=](Index i, auto& s) { s += x(i); });
-  EXPECT_EQ(sum.get(), level[0]);
+  EXPECT_EQ(sum.get(), wanted);
 }
 
 TEST(Reduction, ShortRowsKeepThatOrder) {
@@ -77,21 +85,10 @@ TEST(Reduction, ShortRowsKeepThatOrder) {
   parallel_for("fill", MDRange<2>({0, 0}, {rows, 17}),
                [=](Index i, Index j) { x(i, j) = 1e3 / (1 + i + 7 * j); });
   for (const int width : {1, 2, 3, 4, 5, 8, 9, 13, 16, 17}) {
-    std::vector<float> level;
-    for (int i = 0; i < rows; ++i) {
-      std::vector<float> lanes(16);
-      for (int j = 0; j < width; ++j) lanes[j % 16] += x.host_read()(i, j);
-      for (int half = 8; half > 0; half /= 2) {
-        for (int j = 0; j < half; ++j) lanes[j] += lanes[j + half];
-      }
-      level.push_back(lanes[0]);
-    }
-    for (int step = 1; step < rows; step *= 2) {
-      for (int k = 0; k + step < rows; k += 2 * step) level[k] += level[k + step];
-    }
+    const float wanted = documented_sum(rows, width, x.host_read());
     const auto sum = parallel_reduce("sum", MDRange<2>({0, 0}, {rows, width}), Sum<float>{},
                                      [=](Index i, Index j, auto& s) { s += x(i, j); });
-    EXPECT_EQ(sum.get(), level[0]) << width;
+    EXPECT_EQ(sum.get(), wanted) << width;
   }
 }
 
@@ -110,6 +107,14 @@ TEST(Reduction, AnExtremeSurvivesANanHoweverItIsSpelled) {
   expect_fifty([=](Index i, Val<double>& m) { m = max(x(i), m); });
   expect_fifty([=](Index i, Val<double>& m) { m = select(isnan(x(i)), x(i), max(m, x(i))); });
   expect_fifty([=](Index i, Val<double>& m) { if_(!(x(i) <= m), [&] { m = x(i); }); });
+  expect_fifty([=](Index i, Val<double>& m) {
+    m = max(x(i), m);
+    m = max(x(19), m);
+  });
+  expect_fifty([=](Index i, Val<double>& m) {
+    m = max(x(i), m);
+    return_if(i == 19);
+  });
 }
 
 TEST(Reduction, KeepsItsBitsWhileShortWorkIsTriedOnOneThread) {
