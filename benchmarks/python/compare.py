@@ -15,6 +15,7 @@ from pathlib import Path
 import report
 from answers import differences
 from contender import Contender
+from libraries import CONTRACT
 from rows import Row, all_rows
 
 SHARED_MATRICES = Path(__file__).resolve().parents[2] / "../shared/data/matrices"
@@ -28,6 +29,7 @@ def parse_arguments() -> tuple[argparse.Namespace, list[Row]]:
     add("names", nargs="*", metavar="NAME", help="workloads to run; the default is all")
     add("--size", help="only this size or matrix, such as 2^16, 4096^2 or bcsstk13")
     add("--rounds", type=int, default=9, help="turns that each library takes (default: 9)")
+    add("--contract", action="store_true", help="give Sennit's kernels contract=True")
     add("--threads", type=int, default=cpus, help=f"for each library (default: {cpus})")
     add("--matrices", type=Path, default=SHARED_MATRICES, help="the folder of cg-solve's files")
     add("--json", action="store_true", help="print one JSON object")
@@ -71,6 +73,7 @@ def measure(row: Row, contenders: dict[str, Contender], rounds: int) -> report.R
 def main() -> int:
     options, rows = parse_arguments()
     rows = list(filter(has_input, rows))
+    os.environ[CONTRACT] = "1" if options.contract else ""
     # JAX has no setting for its threads, and counts the CPUs that it inherits.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
     versions = {package: importlib.metadata.version(package) for package in PEER_PACKAGES}

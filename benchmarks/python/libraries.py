@@ -1,5 +1,6 @@
 """How each library's process is set up."""
 
+import functools
 import importlib
 import os
 import sys
@@ -15,6 +16,8 @@ KEEP_MEMORY = ":".join(
     f"glibc.malloc.{setting}"
     for setting in ("mmap_max=0", f"trim_threshold={2**40}", "arena_max=1", "hugetlb=1")
 )
+# Set for the workers if every Sennit kernel is to ask for contraction.
+CONTRACT = "COMPARE_CONTRACT"
 SETTINGS = {
     "sennit": {"SENNIT_TUNE": "off"},
     "numba": {"NUMBA_THREADING_LAYER": "omp", "OMP_PROC_BIND": "true"},
@@ -46,6 +49,10 @@ def require_vectorising_torch() -> None:
 def version_of(row: Row, library: str) -> Version:
     if library == "torch":
         require_vectorising_torch()
+    if library == "sennit" and os.environ.get(CONTRACT):
+        import sennit
+
+        sennit.kernel = functools.partial(sennit.kernel, contract=True)
     workload = importlib.import_module(row.name.replace("-", "_"))
     if library.startswith("numba"):
         return workload.with_numba(row.size, parallel=library == "numba")

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
@@ -32,18 +32,41 @@ from ._tracing.window import checked_index
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_CONTRACTS = "_sennit_contracts"  # an attribute of a kernel that asks for contraction
 
+
+@overload
+def kernel(function: F, /, *, contract: bool = False) -> F: ...
+@overload
+def kernel(*, contract: bool = False) -> Callable[[F], F]: ...
 @intrinsic
-def kernel(function: F) -> F:
+def kernel(*functions: Any, contract: bool = False) -> Any:
     """Marks a loop's body, or a function that one calls, and keeps its source as it is now.
 
-    It returns the function itself.
+    It returns the function itself. With `contract=True`, a loop that has it as its body may fuse a
+    multiply and an add into one operation, which is faster and does not round the product.
     """
-    if not callable(function):
-        raise Error(f"@sennit.kernel takes a function, and this is {described(function)}")
+    if not functions:
+        return functools.partial(kernel, contract=contract)
+    function = functions[0]
+    if len(functions) > 1 or not callable(function):
+        raise Error(f"@sennit.kernel takes one function, and this is {described(functions[-1])}")
     if isinstance(function, FunctionType):
         definition_of(function)
+    if contract:
+        if not isinstance(function, FunctionType):
+            raise Error(f"contract=True is for a def or a lambda, and not {described(function)}")
+        vars(function)[_CONTRACTS] = True
     return function
+
+
+def _contracts(function: Any) -> bool:
+    if isinstance(function, functools.partial):
+        return _contracts(function.func)
+    called = (
+        function if isinstance(function, FunctionType | MethodType) else type(function).__call__
+    )
+    return getattr(called, _CONTRACTS, False)
 
 
 class Range:
@@ -175,9 +198,15 @@ def _recorded(name: str, given: Sequence[Any], reducer: Any, scans: bool = False
         if is_nested:
             ends = operand(over[0].lo), operand(over[0].hi)
             return loop.results(_core.trace_inner(*ends, parts, body, loop.init, loop.join), Val)
+
+        def whole_body(counters: Sequence[int], refs: Sequence[int]) -> None:
+            if not _contracts(function):
+                _core.trace_without_contraction()
+            body(counters, refs)
+
         lo, hi = [bound(of.lo) for of in over], [bound(of.hi) for of in over]
         title = label or _name_of(function)
-        handles = _core.record_loop(title, lo, hi, parts, body, loop.init, loop.join, scans)
+        handles = _core.record_loop(title, lo, hi, parts, whole_body, loop.init, loop.join, scans)
         return loop.results(handles, lambda handle, _: scalar_of(handle))
 
     if not _core.is_tracing():

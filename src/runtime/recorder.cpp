@@ -81,7 +81,7 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
     trace.raw.join = std::move(join);
     if (call.scans) trace.raw.scan = trace::scan_for(reductions);
     graph::Loop loop{
-        .role = call.role, .body = bodies_.body_of(trace.raw, call.source), .range = call.range};
+        .role = call.role, .body = bodies_.body_of(trace, call.source), .range = call.range};
     loop.source = std::move(call.source);
     loop.views.reserve(trace.views.size());
     touches_.clear();

@@ -9,6 +9,7 @@
 #include "trace/contract.hpp"
 #include "trace/guard_extremes.hpp"
 #include "trace/scan.hpp"
+#include "trace/tracer.hpp"
 
 namespace sennit::trace {
 namespace {
@@ -32,8 +33,9 @@ std::shared_ptr<const Body> make_body(ir::Kernel kernel) {
   return body;
 }
 
-std::shared_ptr<const Body> BodyCache::body_of(const ir::Kernel& raw, const Source& source) {
-  bytes_.clear();
+std::shared_ptr<const Body> BodyCache::body_of(const Trace& trace, const Source& source) {
+  const ir::Kernel& raw = trace.raw;
+  bytes_.assign(1, trace.contracts ? 'c' : '-');
   ir::serialise(raw, bytes_);
   const Hash key = hash_bytes(bytes_);
   if (const auto found = bodies_.find(key); found != bodies_.end()) return found->second;
@@ -42,7 +44,7 @@ std::shared_ptr<const Body> BodyCache::body_of(const ir::Kernel& raw, const Sour
   ir::Kernel kernel = build_ssa(raw);
   check_accumulators(kernel.scan == ir::Scan::None ? kernel : without_effects(kernel), source);
   kernel = guard_extremes(kernel);
-  if (host_has_fma()) kernel = contract(kernel);
+  if (trace.contracts && host_has_fma()) kernel = contract(kernel);
   if (kernel.scan == ir::Scan::Blocked) kernel = with_shadows(kernel);
   if (bodies_.size() >= max_cached_bodies) bodies_.clear();
   return bodies_[key] = make_body(std::move(kernel));

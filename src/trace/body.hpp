@@ -11,6 +11,8 @@
 
 namespace sennit::trace {
 
+struct Trace;
+
 /// A traced loop body, shared by every call that traces to the same instructions.
 struct Body {
   ir::Kernel kernel;
@@ -24,7 +26,7 @@ std::shared_ptr<const Body> make_body(ir::Kernel kernel);
 /// Turns raw traces into bodies, doing the work once for each distinct trace.
 class BodyCache {
  public:
-  std::shared_ptr<const Body> body_of(const ir::Kernel& raw, const Source& source);
+  std::shared_ptr<const Body> body_of(const Trace& trace, const Source& source);
 
  private:
   std::unordered_map<Hash, std::shared_ptr<const Body>, Hash::ForTable> bodies_;

@@ -50,6 +50,8 @@ void trace_branches(Operand condition, FunctionRef<void()> then, FunctionRef<voi
 
 void trace_block(FunctionRef<void()> body) { Tracer::active().block(body); }
 
+void trace_without_contraction() { Tracer::active().forbid_contraction(); }
+
 bool is_tracing() { return Tracer::active_source() != nullptr; }
 
 void trace_while(FunctionRef<Operand()> condition, FunctionRef<void()> body) {

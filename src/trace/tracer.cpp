@@ -43,6 +43,7 @@ Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reducti
   trace_.raw.texts.clear();
   inner_loop_ = ir::none;
   trace_.numbers.clear();
+  trace_.contracts = true;
   if (elements_.size() > max_old_elements) elements_.clear();
   scope_of_.clear();
   scope_is_open_.assign(1, true);

@@ -41,6 +41,7 @@ struct Trace {
   ir::Kernel raw;
   std::vector<TracedView> views;
   std::vector<ir::Bits> numbers;
+  bool contracts = true;  // multiply-adds
 };
 
 /// One for each thread, reused so that tracing seldom allocates.
@@ -58,6 +59,8 @@ class Tracer {
   Ref apply(ir::Op op, ir::Type type, std::span<const Operand> operands);
   void assign(Ref target, Operand value);
   void print(std::string_view format, std::span<const Operand> values);
+
+  void forbid_contraction() { trace_.contracts = false; }
 
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
   Ref array(ir::Type type, std::int64_t length, bool zeroed = true);

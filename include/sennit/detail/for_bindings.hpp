@@ -17,6 +17,8 @@ namespace sennit::detail {
 /// As `trace_if`, but the branches may do nothing.
 SENNIT_API void trace_branches(Operand condition, FunctionRef<void()> then,
                                FunctionRef<void()> otherwise);
+/// The body being traced rounds each product before it is added.
+SENNIT_API void trace_without_contraction();
 /// `Exit::Return` in `body` leaves just that.
 SENNIT_API void trace_block(FunctionRef<void()> body);
 

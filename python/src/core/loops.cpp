@@ -146,6 +146,7 @@ void bind_loops(nb::module_& m) {
       .value("Xor", Combine::Xor)
       .value("Custom", Combine::Custom);
   m.def("record_loop", &record_loop);
+  m.def("trace_without_contraction", &detail::trace_without_contraction);
   m.def("trace_inner", &trace_inner);
   m.def("record_host", &record_host);
   m.def("record_native", &record_native);
