@@ -111,6 +111,7 @@ Bits convert(Bits value, Type from, Type to) {
 
 Bits evaluate(const Instr& instr, Bits a, Bits b, Bits c) {
   if (instr.kind == Kind::Const) return instr.imm;
+  if (instr.op == Op::Bitcast) return a;
   return instr.op == Op::Cast ? convert(a, instr.operand, instr.type)
                               : evaluate(instr.op, instr.operand, a, b, c);
 }

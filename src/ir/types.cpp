@@ -16,7 +16,7 @@ std::string_view name_of(Op op) {
       "cast", "select", "neg", "not", "abs",
       "add", "sub", "mul", "div", "mod", "and", "or", "xor", "shl", "shr", "min", "max",
       "eq", "ne", "lt", "le", "gt", "ge",
-      "fma", "sqrt", "floor", "ceil", "trunc", "round", "rint", "copysign",
+      "fma", "sqrt", "floor", "ceil", "trunc", "round", "rint", "copysign", "bitcast",
       "exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "logb", "cbrt",
       "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh", "atanh",
       "erf", "erfc", "tgamma", "lgamma",

@@ -51,6 +51,7 @@ class Verifier {
       const bool condition = instr.op == Op::Select && k == 0;
       if (!is_value(instr.args[k], condition ? Type::Bool : instr.operand)) return false;
     }
+    if (instr.op == Op::Bitcast) return size_of(instr.type) == size_of(instr.operand);
     if (instr.op >= Op::Fma && !is_float(instr.operand)) return false;
     return instr.op == Op::Cast ||
            instr.type == (is_comparison(instr.op) ? Type::Bool : instr.operand);

@@ -113,6 +113,8 @@ Id Tracer::value_of(Operand operand, Type type, bool copy) {
 
 Ref Tracer::apply(Op op, Type type, std::span<const Operand> operands) {
   if (op == Op::Cast) return ref_to(value_of(operands[0], type, true));
+  if (const Type from = operands[0].type; op == Op::Bitcast)
+    return ref_to(emit(ir::make_apply(op, type, from, {value_of(operands[0], from)})));
   Instr instr = ir::make_apply(op, ir::is_comparison(op) ? Type::Bool : type, type, {});
   for (std::size_t k = 0; k < operands.size(); ++k) {
     instr.args[k] = value_of(operands[k], op == Op::Select && k == 0 ? Type::Bool : type);

@@ -21,6 +21,7 @@ enum class Op : std::uint8_t {
   Add, Sub, Mul, Div, Mod, And, Or, Xor, Shl, Shr, Min, Max,
   Eq, Ne, Lt, Le, Gt, Ge,
   Fma, Sqrt, Floor, Ceil, Trunc, Round, Rint, Copysign,
+  Bitcast,  // between a float and the unsigned integer of its size
   // From here on, calls to a maths library.
   Exp, Exp2, Expm1, Log, Log2, Log10, Log1p, Logb, Cbrt,
   Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,

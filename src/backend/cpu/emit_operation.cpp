@@ -199,6 +199,9 @@ Value* emit_operation(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands
 
 Value* emit_apply(Emitter& emit, const ir::Instr& instr, ArrayRef<Value*> operands) {
   if (instr.op == Op::Cast) return emit_conversion(emit, operands[0], instr.operand, instr.type);
+  if (instr.op == Op::Bitcast)
+    return emit.CreateBitCast(operands[0],
+                              operands[0]->getType()->getWithNewType(emit.type_of(instr.type)));
   return emit_operation(emit, instr.op, instr.operand, operands);
 }
 

@@ -76,6 +76,8 @@ std::string expression(const ir::Instr& instr, std::span<const std::string> oper
   if (instr.kind == ir::Kind::Const) return literal(instr.type, instr.imm);
   if (instr.op == Op::Select)
     return fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
+  if (instr.op == Op::Bitcast)
+    return fmt::format("same_bits<{}>({})", ir::name_of(instr.type), operands[0]);
   if (instr.op == Op::Cast) {
     if (instr.type == instr.operand) return operands[0];
     if (ir::is_float(instr.operand) && ir::is_integer(instr.type))
