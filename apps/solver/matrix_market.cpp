@@ -83,6 +83,8 @@ void check_finite(const std::string& path, const SparseMatrix& matrix) {
 
 SparseMatrix read_matrix(const std::string& path, int rank, int ranks) {
   MatrixMarketReader reader(path);
+  if (reader.is_vector())
+    reject("{}: this is a vector, and not a matrix; give a right-hand side with --rhs", path);
   const std::int64_t rows = reader.rows();
   if (rows != reader.columns()) {
     reader.lines().fail("the matrix is rectangular ({} x {}); it must be square", rows,

@@ -69,6 +69,8 @@ void MatrixMarketReader::read_banner() {
         "must "
         "start with a line such as \"%%MatrixMarket matrix coordinate real symmetric\"");
   }
+  vector_ = words_.size() > 1 && lower_case(words_[1]) == "vector";
+  if (vector_ && words_.size() == 4) words_.emplace_back("general");  // it has no symmetry to tell
   if (words_.size() < 5)
     lines_.fail("the banner needs four words: matrix, the format, the field and the symmetry");
   const auto one_of = [&](int position, std::string_view expected,
@@ -79,10 +81,11 @@ void MatrixMarketReader::read_banner() {
     }
     return word;
   };
-  one_of(1, "matrix", {"matrix"});
+  one_of(1, "matrix or vector", {"matrix", "vector"});
   array_ = one_of(2, "coordinate or array", {"coordinate", "array"}) == "array";
   const std::string field =
-      one_of(3, "real, integer or pattern", {"real", "double", "integer", "pattern", "complex"});
+      one_of(3, "real, integer or pattern",
+             {"real", "double", "integer", "unsigned-integer", "pattern", "complex"});
   if (field == "complex") lines_.fail("the matrix is complex; only real ones can be solved");
   pattern_ = field == "pattern";
   if (pattern_ && array_) lines_.fail("an array cannot be a pattern");
@@ -94,6 +97,19 @@ void MatrixMarketReader::read_banner() {
         "one");
   }
   symmetric_ = symmetry != "general";
+  if (vector_ && symmetric_) lines_.fail("a vector cannot be {}; write general", symmetry);
+}
+
+/// As that of a matrix with one column.
+void MatrixMarketReader::respell_size_of_vector() {
+  if (array_ && words_.size() == 2) return;  // some write the column's 1 anyway
+  if (words_.size() > 2) {
+    lines_.fail("the size line of a vector should hold {}, but is {}",
+                array_ ? "its length" : "its length and entries", shown(lines_.line()));
+  }
+  // Lis leaves out the number of entries, and lists every element.
+  if (!array_ && words_.size() == 1) words_.push_back(words_[0]);
+  words_.insert(words_.begin() + 1, "1");
 }
 
 void MatrixMarketReader::read_size() {
@@ -105,6 +121,7 @@ void MatrixMarketReader::read_size() {
     if (words_[0].empty()) words_.erase(words_.begin());
     found = !marked || (!words_.empty() && is_digit(words_[0][0]));
   }
+  if (vector_) respell_size_of_vector();
   if (words_.size() != (array_ ? 2 : 3)) {
     lines_.fail("the size line should hold {}, but is {}",
                 array_ ? "rows and columns" : "rows, columns and entries", shown(lines_.line()));
@@ -182,19 +199,22 @@ void MatrixMarketReader::fail_surplus() const {
 }
 
 Entry MatrixMarketReader::coordinate_entry() {
-  if (pattern_ && words_.size() == 3) {
+  const std::size_t indices = vector_ ? 1 : 2;
+  if (pattern_ && words_.size() == indices + 1) {
     lines_.fail(
         "the banner says pattern, but this entry has a value; if the values are meant, change "
         "pattern to real");
   }
-  const std::size_t expected = pattern_ ? 2 : 3;
+  const std::size_t expected = indices + (pattern_ ? 0 : 1);
   if (words_.size() != expected) {
-    lines_.fail("an entry should hold {}, but this is {}{}",
-                pattern_ ? "a row and a column" : "a row, a column and a value",
+    const char* of_vector = pattern_ ? "an index" : "an index and a value";
+    const char* of_matrix = pattern_ ? "a row and a column" : "a row, a column and a value";
+    lines_.fail("an entry should hold {}, but this is {}{}", vector_ ? of_vector : of_matrix,
                 shown(lines_.line()), words_.size() < expected ? "; is the file truncated?" : "");
   }
-  return {index(words_[0], "row index", rows_), index(words_[1], "column index", columns_),
-          pattern_ ? 1 : real(words_[2])};
+  return {index(words_[0], vector_ ? "index" : "row index", rows_),
+          vector_ ? 0 : index(words_[1], "column index", columns_),
+          pattern_ ? 1 : real(words_[indices])};
 }
 
 void MatrixMarketReader::read_array(const Take& take) {

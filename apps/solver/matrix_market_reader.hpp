@@ -22,6 +22,8 @@ class MatrixMarketReader {
   [[nodiscard]] std::int64_t rows() const { return rows_; }
   [[nodiscard]] std::int64_t columns() const { return columns_; }
   [[nodiscard]] std::int64_t declared_entries() const { return declared_; }
+  /// A vector is read as a matrix with one column.
+  [[nodiscard]] bool is_vector() const { return vector_; }
   [[nodiscard]] bool symmetric() const { return symmetric_; }
   [[nodiscard]] const LineReader& lines() const { return lines_; }
 
@@ -30,6 +32,7 @@ class MatrixMarketReader {
 
  private:
   void read_banner();
+  void respell_size_of_vector();
   void read_size();
   bool next_data_line();
   void split(std::string_view text);
@@ -45,6 +48,7 @@ class MatrixMarketReader {
   LineReader lines_;
   std::vector<std::string_view> words_;
   std::string respelled_;
+  bool vector_ = false;
   bool array_ = false;
   bool pattern_ = false;
   bool symmetric_ = false;

@@ -95,6 +95,48 @@ def test_spellings_of_one_matrix(tmp_path, name):
     assert x == pytest.approx([1, 2, 3])
 
 
+VECTOR = "%%MatrixMarket vector array real general\n"
+SPARSE_VECTOR = VECTOR.replace("array", "coordinate")
+
+
+@pytest.mark.parametrize(
+    "rhs",
+    [
+        RHS.replace("real", "unsigned-integer"),
+        VECTOR + "3\n6\n4\n4\n",
+        VECTOR + "3 1\n6\n4\n4\n",
+        VECTOR.replace("real general", "integer").upper() + "3\n6 4 4\n",
+        SPARSE_VECTOR + "3 4\n3 4\n1 1\n2 4\n1 5\n",
+        SPARSE_VECTOR + "3\n1 6\n2 4\n3 4\n",
+    ],
+)
+def test_spellings_of_one_right_hand_side(tmp_path, rhs):
+    assert solution(tmp_path, PLAIN, rhs) == pytest.approx([1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("rhs", "cause"),
+    [
+        (VECTOR + "2\n6\n4\n", "needs 3 rows"),
+        (VECTOR + "3\n6\n4\n", "ends after 2 of 3"),
+        (VECTOR.replace("general", "symmetric") + "3\n", "line 1: a vector cannot be symmetric"),
+        (SPARSE_VECTOR + "3\n0 6\n1 4\n2 4\n", "line 3: the index 0 is out of range"),
+        (SPARSE_VECTOR + "3 1\n1 1 6\n", "line 3: an entry should hold an index and a value"),
+        (SPARSE_VECTOR + "3 1 1\n1 6\n", "line 2: the size line of a vector"),
+    ],
+)
+def test_bad_vectors(tmp_path, rhs, cause):
+    result = solve(tmp_path, PLAIN, "--rhs", write(tmp_path / "b.mtx", rhs))
+    assert result.returncode == 2
+    assert cause in result.stderr
+
+
+def test_unsigned_integers_and_a_vector_in_place_of_the_matrix(tmp_path):
+    unsigned = BANNER.replace("real", "unsigned-integer") + "1 1 1\n1 1 18446744073709551615\n"
+    assert solution(tmp_path, unsigned, VECTOR + "1\n1\n") == pytest.approx([2**-64], abs=0)
+    assert "this is a vector" in solve(tmp_path, VECTOR + "1\n1\n").stderr
+
+
 def test_a_pattern_holds_ones_and_a_right_hand_side_may_be_sparse(tmp_path):
     identity = BANNER.replace("real", "pattern") + "2 2 2\n1 1\n2 2\n"
     assert solution(tmp_path, identity, GENERAL + "2 1 1\n2 1 7\n") == [0, 7]
