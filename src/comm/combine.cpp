@@ -1,9 +1,8 @@
 #include "comm/combine.hpp"
 
-#include <bit>
-#include <cmath>
 #include <type_traits>
 
+#include "support/extreme.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::comm {
@@ -21,14 +20,7 @@ template <class T, Combine How>
   } else if constexpr (How == Combine::Prod) {
     return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
   } else if constexpr (std::is_floating_point_v<T>) {
-    using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
-    const auto x = std::bit_cast<Bits>(a), y = std::bit_cast<Bits>(b);
-    const Bits if_alike = How == Combine::Min ? x | y : x & y;
-    const bool a_is_nan = std::isnan(a), b_is_nan = std::isnan(b);
-    const bool a_wins = (How == Combine::Min ? a < b : a > b) | b_is_nan;
-    const bool alike = (a == b) | (a_is_nan & b_is_nan);
-    const Bits of_two_nans = a_is_nan ? x | y : if_alike;
-    return std::bit_cast<T>(alike ? of_two_nans : a_wins ? x : y);
+    return extreme_of < How == Combine::Min > (a, b);
   } else if constexpr (How == Combine::Min || How == Combine::Max) {
     return (How == Combine::Min ? b < a : a < b) ? b : a;
   } else {

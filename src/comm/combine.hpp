@@ -19,8 +19,8 @@ struct CombineFunction {
   void (*from_lines)(std::byte* a, const std::byte* b, std::int64_t bytes) = nullptr;
 };
 
-/// Only floating-point sums and products depend on the order: in a minimum or a maximum, a NaN
-/// loses to any number, and -0 is less than +0.
+/// Only floating-point sums and products depend on the order. A floating minimum or maximum is
+/// `extreme_of`.
 CombineFunction combine_function(detail::Reduction how);
 
 }  // namespace sennit::comm

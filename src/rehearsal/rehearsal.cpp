@@ -9,6 +9,7 @@
 #include <random>
 
 #include "support/error.hpp"
+#include "support/extreme.hpp"
 #include "support/rounding.hpp"
 #include "support/thread_pool.hpp"
 
@@ -84,8 +85,12 @@ void Rehearsal::move(const Event& event) {
       const double* term = data(event.sources[k]);
       switch (events_.plan.reduction) {
         case Reduction::Sum: fold(term, length, std::plus()); break;
-        case Reduction::Min: fold(term, length, std::ranges::min); break;
-        case Reduction::Max: fold(term, length, std::ranges::max); break;
+        case Reduction::Min:
+          fold(term, length, [](double a, double b) { return extreme_of<true>(a, b); });
+          break;
+        case Reduction::Max:
+          fold(term, length, [](double a, double b) { return extreme_of<false>(a, b); });
+          break;
       }
     }
     for (const int target : event.targets) {

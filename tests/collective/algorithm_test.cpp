@@ -1,4 +1,5 @@
 #include <bit>
+#include <cmath>
 
 #include "helpers.hpp"
 
@@ -60,6 +61,19 @@ TEST(Algorithms, TheClaimOfAFixedTreeShowsInTheBits) {
           << plan.name();
       EXPECT_TRUE(claimed || algorithm.name != "allreduce_halving_doubling") << plan.name();
     }
+  }
+}
+
+TEST(Algorithms, AMinimumOrMaximumKeepsANanFromAnyRank) {
+  for (const std::string reduction : {"min", "max"}) {
+    std::string text = build("allreduce_ring", 3).to_json();
+    for (std::size_t at = 0; (at = text.find(R"("sum")", at)) != std::string::npos;)
+      text.replace(at + 1, 3, reduction);
+    const Plan plan = Plan::parse(text);
+    RankData inputs(3, std::vector<double>(9, 1.0));
+    for (int k = 0; k < 9; ++k) inputs[k % 3][k] = std::nan("");
+    for (const std::vector<double>& output : plan.run(inputs))
+      EXPECT_EQ(std::ranges::count_if(output, [](double x) { return std::isnan(x); }), 9);
   }
 }
 

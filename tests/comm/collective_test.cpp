@@ -121,22 +121,41 @@ TEST(Collectives, EveryTypeAndOperation) {
   EXPECT_EQ(wrong_in(z, [](std::int64_t k) { return Complex(sum_of_tagged(k), ranks()); }), 0);
 }
 
-TEST(Collectives, ANanLosesAndZerosAreOrdered) {
-  for (const std::int64_t n : {6, 6000}) {
-    const auto value = [](std::int64_t k) {
-      const bool is_odd_one = k / 2 % ranks() == me();
-      return k % 2 == 0 ? (is_odd_one ? 5.0 : std::nan("")) : (is_odd_one ? -0.0 : 0.0);
-    };
-    const View<double> least = made<double>(n, value), most = made<double>(n, value);
-    all_reduce(world(), least, Min<double>{});
-    all_reduce(world(), most, Max<double>{});
-    for (std::int64_t k = 0; k < n; k += 2) {
-      ASSERT_EQ(least.host()(k), 5);
-      ASSERT_EQ(most.host()(k), 5);
-      ASSERT_TRUE(std::signbit(least.host()(k + 1)));
-      ASSERT_EQ(std::signbit(most.host()(k + 1)), ranks() == 1);
-    }
+/// One rank has a NaN, or each has its own, or one has -0.
+template <class T, class Bits>
+void expect_nans_and_zeros(std::int64_t n, const CollectiveOptions& options) {
+  const auto nan_with = [](int bits) {
+    return std::bit_cast<T>(std::bit_cast<Bits>(std::numeric_limits<T>::quiet_NaN()) | bits);
+  };
+  const auto value = [&](std::int64_t k) {
+    const bool is_odd_one = k / 3 % ranks() == me();
+    if (k % 3 == 0) return is_odd_one ? nan_with(0) : T(me() - 1);
+    return k % 3 == 1 ? nan_with(1 << me()) : T(is_odd_one ? -0.0 : 0.0);
+  };
+  const auto count_wrong = [&](const View<T>& result, T zero) {
+    const std::array right{nan_with(0), nan_with((1 << ranks()) - 1), zero};
+    const auto host = result.host_read();
+    int wrong = 0;
+    for (std::int64_t k = 0; k < n; ++k)
+      wrong += std::bit_cast<Bits>(host(k)) != std::bit_cast<Bits>(right.at(k % 3));
+    return wrong;
+  };
+  const View<T> least = made<T>(n, value), most = made<T>(n, value), part("part", n);
+  all_reduce(world(), least, Min<T>{}, options);
+  capture([&] { all_reduce(world(), most, Max<T>{}, options); }).launch();
+  reduce_scatter(world(), made<T>(n * ranks(), value), part, Min<T>{}, options);
+  EXPECT_EQ(count_wrong(least, -0.0), 0) << n;
+  EXPECT_EQ(count_wrong(most, ranks() == 1 ? -0.0 : 0.0), 0) << n;
+  EXPECT_EQ(count_wrong(part, -0.0), 0) << n;
+}
+
+TEST(Collectives, ANanIsKeptAndZerosAreOrdered) {
+  for (const std::int64_t n : {6, 27, 9000}) {
+    expect_nans_and_zeros<double, std::uint64_t>(n, {});
+    expect_nans_and_zeros<float, std::uint32_t>(n, {.any_order = true});
   }
+  const Scalar<double> residual(me() == ranks() - 1 ? std::nan("") : 0.0);
+  EXPECT_TRUE(std::isnan(all_reduce(world(), residual, Max<double>{}).get()));
 }
 
 void expect_exchanges(const std::function<View<double>(std::int64_t)>& make, std::int64_t n) {

@@ -60,11 +60,11 @@ extern "C" __global__ void comm_fold(const Element* from, int terms, Element* to
 }
 )";
 
-/// A NaN loses to any number, and -0 is less than +0.
+/// A NaN beats any number, and -0 is less than +0.
 constexpr std::string_view floating_extreme = R"(union { Element value; Bits bits; } x{a}, y{b};
   if (a != a && b != b) x.bits |= y.bits;
   else if (a == b) x.bits = least ? x.bits | y.bits : x.bits & y.bits;
-  else if (a != a || (least ? b < a : a < b)) return b;
+  else if (b != b || (least ? b < a : a < b)) return b;
   return x.value;)";
 
 std::string integer_of(int bytes, bool is_signed) {
