@@ -54,10 +54,12 @@ llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen)
 target_link_libraries(sennit PRIVATE $<BUILD_INTERFACE:sennit_core>
                       $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${llvm_libraries})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+# See runtime/fork_safe_statics.cpp.
+set(wrap_guards LINKER:--wrap=__cxa_guard_acquire,--wrap=__cxa_guard_release,--wrap=__cxa_guard_abort)
 set_target_properties(sennit PROPERTIES LINK_DEPENDS ${exports})
 target_link_options(sennit PRIVATE LINKER:--version-script=${exports} LINKER:--exclude-libs,ALL
                     LINKER:--gc-sections LINKER:--as-needed LINKER:--build-id
-                    LINKER:-Bsymbolic-functions LINKER:-z,nodelete
+                    LINKER:-Bsymbolic-functions LINKER:-z,nodelete ${wrap_guards}
                     LINKER:--wrap=__cxa_atexit)  # see runtime/no_static_destructors.cpp
 
 # The library looks for it beside itself.

@@ -2,8 +2,13 @@
 
 #include <mutex>
 
+#include "sennit/detail/fork.hpp"
+
 namespace sennit::backend {
 namespace {
+
+std::mutex atomics_mutex;
+const detail::InChild unlocks_atomics([] { std::construct_at(&atomics_mutex); });
 
 /// Wrapped views may overlap at any offset, so no address would do to choose among several locks.
 class Locked final : public Executable {
@@ -12,8 +17,7 @@ class Locked final : public Executable {
 
   void bind(const Arguments& arguments) override { inner_->bind(arguments); }
   void run() override {
-    static auto* const mutex = new std::mutex;
-    const std::lock_guard lock(*mutex);
+    const std::lock_guard lock(atomics_mutex);
     inner_->run();
   }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "collective/ir.hpp"
+#include "sennit/detail/fork.hpp"
 
 namespace sennit::detail {
 
@@ -24,7 +25,7 @@ struct PlanState {
   const collective::Ir ir;
 
  private:
-  mutable std::mutex mutex_;
+  mutable detail::Mutex mutex_;
   mutable std::optional<collective::Report> report_;
 };
 

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <vector>
 
+#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 #include "support/memory.hpp"
 
@@ -20,7 +21,7 @@ constexpr std::int64_t huge_page = 2 << 20;
 constexpr std::int64_t most_kept = std::int64_t{512} << 20;
 
 struct Pool {
-  std::mutex mutex;
+  detail::Mutex mutex;
   std::array<std::vector<std::byte*>, 64> spare;  // by the power of two
   std::int64_t kept = 0;
 

@@ -4,6 +4,7 @@
 
 #include "comm/backoff.hpp"
 #include "comm/collective.hpp"
+#include "comm/cycle_search.hpp"
 #include "comm/gather.hpp"
 #include "comm/gpu/connection.hpp"
 #include "comm/gpu/transfers.hpp"
@@ -22,6 +23,8 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto stalled_after = 100ms;
+/// Later than that, since Watch can name some causes of a cycle better.
+constexpr auto search_after = 300ms;
 constexpr auto patience_after_failure = 3000ms;
 /// Of a ten-gigabit network.
 constexpr std::int64_t cycles_of_latency = 30000;
@@ -61,7 +64,7 @@ void Group::prepare() {
 }
 
 Lock Group::enter(const Source& source) const {
-  if (wiring.driver && Session::is_forked()) fail(source, "a forked child cannot communicate");
+  if (Session::is_forked()) fail(source, "a forked child cannot communicate");
   Lock lock(Session::get().mutex);
   if (wiring.driver && Session::get().has_ended()) fail(source, "MPI has been finalised");
   if (threads_ == Driver::Threads::OnlyMain && !wiring.driver->is_main_thread())
@@ -112,6 +115,7 @@ void Group::wait(Lock& lock, const Source& source, const Awaited& awaited) {
 void Group::wait_slowly(Lock& lock, const Awaited& awaited) {
   Session& session = Session::get();
   const Backoff since_start;
+  std::optional<CycleSearch> search;
   for (Backoff backoff; !has_failed();) {
     if (session.advance()) backoff = {};
     if (awaited.is_over()) return;
@@ -121,13 +125,12 @@ void Group::wait_slowly(Lock& lock, const Awaited& awaited) {
       if (timeout_seconds > 0 && waited.count() > timeout_seconds)
         fail_all(fmt::format("rank {} timed out after {} s in {}", wiring.rank, timeout_seconds,
                              awaited.describe()));
-      if (backoff.waited() > stalled_after) {
-        const bool is_silent =
-            awaited.message && awaited.message->state == Incoming::State::Expected;
-        watch_over({.awaited_collective = awaited.collective,
-                    .awaited_message = is_silent ? awaited.message : nullptr,
-                    .text = awaited.describe()});
-      }
+      if (backoff.waited() > stalled_after)
+        watch_over({.awaited_message = awaited.silent_message(), .text = awaited.describe()});
+      if (!search && wiring.driver && backoff.waited() > search_after)
+        search.emplace(*this, awaited);
+      if (const auto cycle = search && !has_failed() ? search->advance() : std::nullopt)
+        fail_all(*cycle);
     } catch (const std::exception& error) {
       fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
     }
@@ -140,6 +143,7 @@ void Group::wait_slowly(Lock& lock, const Awaited& awaited) {
     if (must_stop)
       fail_all(fmt::format("rank {} was interrupted in {}", wiring.rank, awaited.describe()));
   }
+  if (search) search->spread_failure(failure_);
 }
 
 void Group::watch_over(Stall stall) {
@@ -166,6 +170,7 @@ void Group::listen() noexcept {
 void Group::linger() noexcept {
   try {
     listen();
+    probes.listen();  // MPI may complain of a message that is never received
     watch_over({.has_left = true});
   } catch (const std::exception& error) {
     fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));

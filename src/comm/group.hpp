@@ -5,12 +5,13 @@
 #include <atomic>
 #include <deque>
 #include <memory>
-#include <mutex>
 #include <thread>
 
 #include "comm/choice.hpp"
+#include "comm/lock.hpp"
 #include "comm/packet_run.hpp"
 #include "comm/plan_run.hpp"
+#include "comm/probes.hpp"
 #include "comm/watch.hpp"
 #include "graph/transfer.hpp"
 #include "sennit/detail/function_ref.hpp"
@@ -24,7 +25,6 @@ class Connection;
 }
 class Collective;
 class LaunchCheck;
-using Lock = std::unique_lock<std::mutex>;
 
 struct Awaited {
   detail::FunctionRef<bool()> is_over;
@@ -32,6 +32,12 @@ struct Awaited {
   detail::FunctionRef<std::string()> describe;
   std::int64_t collective = 0;  // its number
   const Incoming* message = nullptr;
+  std::span<const Need> loop_ends;
+
+  /// Null unless nothing of the message has come.
+  [[nodiscard]] const Incoming* silent_message() const {
+    return message && message->state == Incoming::State::Expected ? message : nullptr;
+  }
 };
 
 class Group final : public graph::Party, public std::enable_shared_from_this<Group> {
@@ -55,6 +61,8 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
            (wiring.is_one_node() || !is_checking());
   }
   [[nodiscard]] bool is_moving() const;
+  /// Whether MPI lets only the main thread communicate.
+  [[nodiscard]] bool has_one_thread() const { return threads_ == Driver::Threads::OnlyMain; }
 
   /// Whether this thread may use `packets`, or the boards, without the lock.
   [[nodiscard]] bool is_quick() const {
@@ -96,6 +104,7 @@ class Group final : public graph::Party, public std::enable_shared_from_this<Gro
   Wiring wiring;
   Post post{wiring};
   Watch watch{wiring, post};
+  Probes probes{wiring};
   Chooser chooser{wiring};
   PlanRun plan_run{wiring};
   PacketRun packets;

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "comm/outbox.hpp"
+#include "comm/channels.hpp"
 
 namespace sennit::comm {
 
@@ -35,6 +35,7 @@ std::unique_ptr<Link> make_shared_link(std::byte* own_inbox, std::byte* peers_in
                                        std::int64_t message_bytes);
 
 /// It only ever hands MPI memory of its own, so that a failure need not wait for the peer.
-std::unique_ptr<Link> make_mpi_link(Driver& driver, Driver::Comm comm, int peer, Outbox& outbox);
+std::unique_ptr<Link> make_mpi_link(Driver& driver, const Channels& channels, int peer,
+                                    Outbox& outbox);
 
 }  // namespace sennit::comm

@@ -9,5 +9,7 @@ bool is_mpi_wanted();
 
 /// For the MPI that the program holds, or else for its launcher's. Throws if it was not built.
 Driver& load_driver();
+/// For when the launcher has started more ranks than MPI can find.
+[[noreturn]] void fail_to_find_ranks();
 
 }  // namespace sennit::comm

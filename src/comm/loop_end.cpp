@@ -45,7 +45,11 @@ void LoopEnd::wait() {
   const auto describe_wait = [&] {
     return fmt::format("{}, for rank {}", describe(), awaited_.front().first.peer);
   };
-  group.wait(lock, loop_, {is_over, describe_wait});
+  std::vector<Need> needs;
+  needs.reserve(awaited_.size());
+  for (const auto& [line, last] : awaited_)
+    needs.push_back({Need::Kind::LoopEnd, line.peer, line.tag, last.number});
+  group.wait(lock, loop_, {.is_over = is_over, .describe = describe_wait, .loop_ends = needs});
 }
 
 }  // namespace sennit::comm

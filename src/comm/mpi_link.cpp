@@ -1,7 +1,6 @@
 #include <cstring>
 
 #include "comm/link.hpp"
-#include "comm/tags.hpp"
 #include "support/error.hpp"
 
 namespace sennit::comm {
@@ -10,8 +9,8 @@ namespace {
 /// The fingerprint follows the contents, which thus stay aligned.
 class MpiLink final : public Link {
  public:
-  MpiLink(Driver& driver, Driver::Comm comm, int peer, Outbox& outbox)
-      : driver_(driver), comm_(comm), peer_(peer), outbox_(outbox) {}
+  MpiLink(Driver& driver, const Channels& channels, int peer, Outbox& outbox)
+      : driver_(driver), channels_(channels), peer_(peer), outbox_(outbox) {}
 
   std::byte* try_reserve(std::int64_t bytes) override {
     bytes_out_ = bytes;
@@ -20,16 +19,15 @@ class MpiLink final : public Link {
 
   void post(std::uint64_t fingerprint) override {
     std::memcpy(outgoing_.data() + bytes_out_, &fingerprint, trailer);
-    const Driver::Request request =
-        driver_.send(comm_, outgoing_.data(), static_cast<int>(bytes_out_ + trailer), peer_,
-                     tag_of(fingerprint));
+    const Driver::Request request = channels_.send(outgoing_.data(), bytes_out_ + trailer, peer_,
+                                                   channels_.tag_of_collective(fingerprint));
     outbox_.add_for_collective(request, std::move(outgoing_));
   }
 
   std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) override {
     if (!request_) {
-      request_ = driver_.receive(comm_, incoming_.at_least(bytes + trailer),
-                                 static_cast<int>(bytes + trailer), peer_, tag_of(fingerprint));
+      request_ = channels_.receive(incoming_.at_least(bytes + trailer), bytes + trailer, peer_,
+                                   channels_.tag_of_collective(fingerprint));
     }
     const Driver::Request request = *request_;
     request_.reset();  // a test that throws ends it too
@@ -54,12 +52,8 @@ class MpiLink final : public Link {
  private:
   static constexpr std::int64_t trailer = sizeof(std::uint64_t);
 
-  static int tag_of(std::uint64_t fingerprint) {
-    return tags::first_of_collectives + static_cast<int>(fingerprint % tags::first_of_collectives);
-  }
-
   Driver& driver_;
-  Driver::Comm comm_;
+  const Channels& channels_;
   int peer_;
   Outbox& outbox_;
   Bytes outgoing_;
@@ -70,8 +64,9 @@ class MpiLink final : public Link {
 
 }  // namespace
 
-std::unique_ptr<Link> make_mpi_link(Driver& driver, Driver::Comm comm, int peer, Outbox& outbox) {
-  return std::make_unique<MpiLink>(driver, comm, peer, outbox);
+std::unique_ptr<Link> make_mpi_link(Driver& driver, const Channels& channels, int peer,
+                                    Outbox& outbox) {
+  return std::make_unique<MpiLink>(driver, channels, peer, outbox);
 }
 
 }  // namespace sennit::comm

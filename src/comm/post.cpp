@@ -54,8 +54,7 @@ void Post::send(const Elements& from, std::int64_t first, std::int64_t count, in
   }
   std::size_t left = 1 + body.size();
   const auto hand_over = [&](Bytes& part, std::int64_t length, int with_tag) {
-    const Driver::Request request =
-        wiring_.driver->send(wiring_.data, part.data(), static_cast<int>(length), peer, with_tag);
+    const Driver::Request request = wiring_.channels.send(part.data(), length, peer, with_tag);
     wiring_.outbox.add(request, std::move(part), --left == 0 ? std::move(name) : std::string());
   };
   hand_over(head, head_bytes, tag);
@@ -68,8 +67,8 @@ void Post::expect(Incoming& message) {
   message.requests.clear();
   if (message.peer != wiring_.rank) {
     constexpr std::int64_t room = contents_at + most_in_head;
-    message.requests.push_back(wiring_.driver->receive(wiring_.data, message.head.at_least(room),
-                                                       room, message.peer, message.tag));
+    message.requests.push_back(
+        wiring_.channels.receive(message.head.at_least(room), room, message.peer, message.tag));
   }
   incoming_.push_back(&message);
   message.state = State::Expected;
@@ -128,9 +127,9 @@ void Post::take_body(Incoming& message) {
   const bool in_place = message.to && message.fits() && is_packed(*message.to->layout);
   std::byte* const to = in_place ? message.to->data : message.staged.at_least(bytes);
   for (std::int64_t at = 0; at < bytes; at += wiring_.mpi_message_bytes) {
-    const auto length = static_cast<int>(std::min(bytes - at, wiring_.mpi_message_bytes));
-    message.requests.push_back(wiring_.driver->receive(wiring_.data, to + at, length, message.peer,
-                                                       tags::body + message.tag));
+    const std::int64_t length = std::min(bytes - at, wiring_.mpi_message_bytes);
+    message.requests.push_back(
+        wiring_.channels.receive(to + at, length, message.peer, tags::body + message.tag));
   }
   message.state = State::Arriving;
 }

@@ -1,6 +1,6 @@
 #include "comm/session.hpp"
 
-#include <pthread.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -39,74 +39,90 @@ std::shared_ptr<Group> as_error(const Make& make) {
 
 }  // namespace
 
+void Session::note_service_threads(const ThreadIds& before) {
+  for (const pid_t thread : other_threads()) {
+    if (!before.contains(thread) && thread != getpid()) service_threads_.insert(thread);
+  }
+}
+
 void Session::start_mpi(bool may_initialise) {
   Driver& driver = driver_ ? *driver_ : load_driver();
   if (has_ended_ || driver.state() == Driver::State::Finished) fail("MPI has been finalised");
   if (driver_) return;
+  ThreadIds before;  // if the program has started MPI, any thread so far may be MPI's
   if (driver.state() == Driver::State::NotStarted) {
     if (!may_initialise) fail("MPI has not been initialised");
+    before = other_threads();
     driver.start();
     on_exit(at_exit, nullptr);
   }
+  note_service_threads(before);
   driver_ = &driver;
-  pthread_atfork(nullptr, nullptr, in_child);
   driver.before_finish([] { get().close(get().exit_status); });
 }
 
 std::shared_ptr<Group> Session::join(Lock& lock, Driver::Comm comm) {
   if (const void* member = driver_->attached(comm))
     return static_cast<const Member*>(member)->group;
-  if (driver_->greatest_tag() < tags::count - 1)
-    fail("this MPI has {} tags, and Sennit needs {}", driver_->greatest_tag(), tags::count);
   free_orphans();
+  const ThreadIds before = other_threads();
   // Its ranks may first need this one's other threads to communicate.
   if (driver_->threads() == Driver::Threads::Any) lock.unlock();
   auto member = std::make_unique<Member>(std::make_shared<Group>(*driver_, comm));
   if (!lock) lock.lock();
+  note_service_threads(before);
   driver_->attach(comm, member.get(),
                   [](void* freed) { static_cast<Member*>(freed)->is_orphan = true; });
   if (const std::uint64_t seed = detail::comm_hooks().delay_seed; seed != 0)
     delay_seed = seed * 1000 + member->group->wiring.rank;
+  return keep(std::move(member));
+}
+
+const detail::InChild Session::recovers([] { get().recover_in_child(); });
+
+/// With MPI, a child shares its parent's sockets and memory, and would take its messages. Without
+/// MPI it may go on, unless a lost thread was in the middle of a call.
+void Session::recover_in_child() {
+  if (!driver_ && Lock(world_mutex_, std::try_to_lock) && Lock(mutex, std::try_to_lock)) return;
+  world_mutex_.poison();
+  mutex.poison();
+  polling::ask(nullptr);
+  for (const auto& member : members_) member->group->stop_being_quick();
+}
+
+std::shared_ptr<Group> Session::keep(std::unique_ptr<Member> member) {
+  const detail::NoFork no_fork;
   return members_.emplace_back(std::move(member))->group;
 }
 
-/// It shares its parent's sockets and memory, and would take its messages.
-void Session::in_child() noexcept {
-  forked = true;
-  polling::ask(nullptr);
-  for (const auto& member : get().members_) member->group->stop_being_quick();
-}
-
 void Session::free_orphans() {
-  std::erase_if(members_, [&](const auto& member) {
-    Group& group = *member->group;
-    if (!member->is_orphan || member->group.use_count() > 1) return false;
+  for (std::size_t k = members_.size(); k-- > 0;) {
+    Group& group = *members_[k]->group;
+    if (!members_[k]->is_orphan || members_[k]->group.use_count() > 1) continue;
     group.advance();
-    if (!group.is_idle() || group.has_failed()) return false;
-    driver_->free(group.wiring.data);
+    if (!group.is_idle() || group.has_failed()) continue;
+    group.wiring.channels.free();
     driver_->free(group.wiring.checks);
-    return true;
-  });
+    std::unique_ptr<Member> freed;  // after the NoFork, since its end may wait for a GPU
+    const detail::NoFork no_fork;
+    freed = std::move(members_[k]);
+    members_.erase(members_.begin() + static_cast<std::ptrdiff_t>(k));
+  }
 }
 
 std::shared_ptr<Group> Session::world() {
+  if (is_forked() && world_) return world_;  // it can still tell its rank
   const Lock once(world_mutex_);
   Lock lock(mutex);
   if (world_) return world_;
-  if (!is_mpi_wanted())
-    return world_ =
-               members_.emplace_back(std::make_unique<Member>(std::make_shared<Group>()))->group;
-  return world_ = as_error([&] {
-           start_mpi(true);
-           if (const Job job = launched_job();
-               job.size > 1 && driver_->size(driver_->world()) == 1) {
-             fail(
-                 "the launcher started {} ranks, but MPI finds this one alone: they are of "
-                 "different MPIs. Use the mpirun of the MPI that the program is linked with",
-                 job.size);
-           }
-           return join(lock, driver_->world());
-         });
+  std::shared_ptr<Group> made = as_error([&] {
+    if (!is_mpi_wanted()) return keep(std::make_unique<Member>(std::make_shared<Group>()));
+    start_mpi(true);
+    if (launched_job().size > 1 && driver_->size(driver_->world()) == 1) fail_to_find_ranks();
+    return join(lock, driver_->world());
+  });
+  const detail::NoFork no_fork;
+  return world_ = std::move(made);
 }
 
 std::shared_ptr<Group> Session::group_of(const void* handle) {
@@ -115,6 +131,13 @@ std::shared_ptr<Group> Session::group_of(const void* handle) {
     start_mpi(false);
     return join(lock, driver_->from_user(handle));
   });
+}
+
+std::vector<std::shared_ptr<Group>> Session::groups() const {
+  std::vector<std::shared_ptr<Group>> all;
+  all.reserve(members_.size());
+  for (const auto& member : members_) all.push_back(member->group);
+  return all;
 }
 
 bool Session::advance() {

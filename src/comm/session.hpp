@@ -2,10 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <mutex>
 #include <vector>
 
 #include "comm/group.hpp"
+#include "sennit/detail/fork.hpp"
+#include "support/other_threads.hpp"
 
 namespace sennit::comm {
 
@@ -21,13 +22,16 @@ class Session {
   std::shared_ptr<Group> group_of(const void* handle);
 
   /// Held to touch any group, or MPI. The rest need it.
-  std::mutex mutex;
+  SessionMutex mutex;
   /// As far as is known when the program itself finalises MPI. It needs no lock.
   std::atomic<int> exit_status{0};
 
-  /// Needs no lock, which a child may have been left with.
-  static bool is_forked() { return forked; }
+  /// Whether this is a forked child that cannot communicate. It needs no lock.
+  static bool is_forked() { return get().mutex.is_poisoned(); }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
+  [[nodiscard]] std::vector<std::shared_ptr<Group>> groups() const;
+  /// Those of MPI and NCCL, which never call Sennit.
+  [[nodiscard]] const ThreadIds& service_threads() const { return service_threads_; }
   /// A rank that waits moves everything: its peers may be waiting in another order.
   bool advance();
   [[nodiscard]] bool is_moving() const;
@@ -50,8 +54,10 @@ class Session {
   Session() = default;
   void start_mpi(bool may_initialise);
   std::shared_ptr<Group> join(Lock& lock, Driver::Comm comm);
+  std::shared_ptr<Group> keep(std::unique_ptr<Member> member);
+  void note_service_threads(const ThreadIds& before);
   void warn_of_unreceived(Group& group);
-  static void in_child() noexcept;
+  void recover_in_child();
   void free_orphans();
   static void pause_at_random();
   [[nodiscard]] bool is_idle() const;
@@ -59,11 +65,12 @@ class Session {
   void close(int status);
   static void at_exit(int status, void* unused);
 
-  static inline bool forked = false;
+  static const detail::InChild recovers;
 
-  std::mutex world_mutex_;
+  SessionMutex world_mutex_;
   Driver* driver_ = nullptr;
   bool has_ended_ = false;
+  ThreadIds service_threads_;
   std::shared_ptr<Group> world_;
   std::vector<std::unique_ptr<Member>> members_;
   static inline std::atomic<std::uint64_t> delay_seed{0};

@@ -1,4 +1,4 @@
-// How Sennit shares out MPI's tags, on its own copy of a communicator.
+// How Sennit shares out its tags. Channels maps them to MPI's, of which there may be fewer.
 #pragma once
 
 namespace sennit::comm::tags {
@@ -8,10 +8,13 @@ inline constexpr int first_of_halo = users;
 inline constexpr int uneven = first_of_halo + 64;
 inline constexpr int notice = uneven + 1;
 inline constexpr int offer = notice + 1;
+inline constexpr int probe = offer + 1;
 /// Added to a message's tag, for what follows its head.
 inline constexpr int body = 1 << 16;
-/// And so many from there on. A fingerprint picks one.
-inline constexpr int first_of_collectives = 1 << 19;
-inline constexpr int count = 2 * first_of_collectives;
+/// The rest are for collectives. A fingerprint picks one.
+inline constexpr int first_of_collectives = body + uneven + 1;
+/// How many there are, with the fewest and the most of MPI's.
+inline constexpr int fewest = 1 << 17;
+inline constexpr int most = 1 << 20;
 
 }  // namespace sennit::comm::tags

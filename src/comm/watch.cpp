@@ -4,10 +4,8 @@
 
 #include <fmt/format.h>
 
-#include <cstring>
 #include <sstream>
 
-#include "comm/backoff.hpp"
 #include "comm/tags.hpp"
 
 namespace sennit::comm {
@@ -21,31 +19,23 @@ std::int64_t count_of(const Post::Counts& counts, int tag) {
 }  // namespace
 
 void Watch::tell(int peer, const Notice& notice) {
-  std::string text = fmt::format("{} {} {} {} {}", static_cast<int>(notice.kind), notice.number,
-                                 notice.fingerprint, notice.tag, notice.collectives_begun);
+  std::string text = fmt::format("{} {} {} {}", static_cast<int>(notice.kind), notice.number,
+                                 notice.fingerprint, notice.tag);
   for (const Post::Counts* counts : {&notice.sent, &notice.loops_ended}) {
     text += fmt::format(" {}", counts->size());
     for (const auto& [tag, count] : *counts) text += fmt::format(" {} {}", tag, count);
   }
   text += " " + notice.text;
-  Bytes bytes(std::ssize(text));
-  std::memcpy(bytes.data(), text.data(), text.size());
-  const Driver::Request request = wiring_.driver->send(
-      wiring_.data, bytes.data(), static_cast<int>(text.size()), peer, tags::notice);
-  wiring_.outbox.add(request, std::move(bytes));
+  wiring_.channels.send_note(text, peer, tags::notice, wiring_.outbox);
 }
 
 std::optional<std::string> Watch::listen() {
-  while (const auto arrival =
-             wiring_.driver ? wiring_.driver->probe(wiring_.data, tags::notice) : std::nullopt) {
-    std::string text(arrival->bytes, ' ');
-    const Driver::Request request = wiring_.driver->receive(
-        wiring_.data, text.data(), arrival->bytes, arrival->source, tags::notice);
-    for (Backoff backoff; !wiring_.driver->test(request);) backoff.pause(true);
+  while (const auto arrival = wiring_.channels.take_note(tags::notice)) {
+    const std::string& text = arrival->contents;
     std::istringstream fields(text);
     Notice notice;
     int kind = 0;
-    fields >> kind >> notice.number >> notice.fingerprint >> notice.tag >> notice.collectives_begun;
+    fields >> kind >> notice.number >> notice.fingerprint >> notice.tag;
     for (Post::Counts* counts : {&notice.sent, &notice.loops_ended}) {
       std::size_t size = 0;
       fields >> size;
@@ -67,10 +57,21 @@ void Watch::announce_failure(const std::string& cause) {
 }
 
 void Watch::tell_of_loop_end(int peer, Post::Counts loops_ended, const std::string& text) {
+  sent_by_loop_end_[peer] = post_.sent_to(peer);
   tell(peer, {.kind = Notice::Kind::LeftLoop,
               .sent = post_.sent_to(peer),
               .text = text,
               .loops_ended = std::move(loops_ended)});
+}
+
+bool Watch::has_told_of_loop_end(int peer, int tag, std::int64_t messages) const {
+  const auto found = sent_by_loop_end_.find(peer);
+  return found != sent_by_loop_end_.end() && count_of(found->second, tag) >= messages;
+}
+
+bool Watch::is_behind_another_in(std::int64_t collective) const {
+  const auto found = heard_.find({wiring_.rank - 1, Notice::Kind::InCollective});
+  return found != heard_.end() && found->second.number == collective;
 }
 
 Watch::LoopEnded Watch::last_loop_end(const Line& line) const {
@@ -107,16 +108,9 @@ std::optional<std::string> Watch::judge_collective(int peer, const Notice& their
 
 std::optional<std::string> Watch::judge_message(int peer, const Notice& theirs,
                                                 const Stall& stall) const {
-  if (count_of(post_.sent_to(peer), theirs.tag) >= theirs.number) return {};
-  if (stall.has_left)
-    return fmt::format("rank {} has ended, and never sent what rank {} waits for in {}",
-                       wiring_.rank, peer, theirs.text);
-  const Incoming* own = stall.awaited_message;
-  const bool waits_for_it = own ? own->peer == peer && count_of(theirs.sent, own->tag) < own->number
-                                : stall.awaited_collective > theirs.collectives_begun;
-  if (!waits_for_it) return {};
-  return fmt::format("two ranks wait for each other: rank {} in {}, and rank {} in {}", peer,
-                     theirs.text, wiring_.rank, stall.text);
+  if (!stall.has_left || count_of(post_.sent_to(peer), theirs.tag) >= theirs.number) return {};
+  return fmt::format("rank {} has ended, and never sent what rank {} waits for in {}", wiring_.rank,
+                     peer, theirs.text);
 }
 
 std::optional<std::string> Watch::examine(const Stall& stall) {
@@ -132,8 +126,10 @@ std::optional<std::string> Watch::examine(const Stall& stall) {
   if (const Incoming* message = stall.awaited_message) {
     const std::tuple which(message->peer, message->tag, message->number);
     if (std::exchange(told_of_message_, which) != which) {
-      tell(message->peer, {Notice::Kind::AwaitingMessage, message->number, 0, message->tag,
-                           stall.collectives_begun, post_.sent_to(message->peer), stall.text});
+      tell(message->peer, {.kind = Notice::Kind::AwaitingMessage,
+                           .number = message->number,
+                           .tag = message->tag,
+                           .text = stall.text});
     }
   }
   for (const auto& [from, notice] : heard_) {

@@ -1,5 +1,6 @@
 // Turns hangs into errors. A rank that has waited a while tells one other what for, and that one
-// can see whether it will ever come. Being slow is never an error.
+// can see whether it will ever come. Being slow is never an error. Cycles of waits are for
+// CycleSearch.
 #pragma once
 
 #include <map>
@@ -20,8 +21,7 @@ struct Unfinished {
 /// Where this rank is.
 struct Stall {
   std::int64_t collectives_begun = 0;
-  std::vector<Unfinished> unfinished;  // in order
-  std::int64_t awaited_collective = 0;
+  std::vector<Unfinished> unfinished;         // in order
   const Incoming* awaited_message = nullptr;  // of which nothing has come
   bool has_left = false;
   std::string text;
@@ -38,6 +38,10 @@ class Watch {
   void announce_failure(const std::string& cause);
   /// `loops_ended` is by tag: see Laps.
   void tell_of_loop_end(int peer, Post::Counts loops_ended, const std::string& text);
+  /// Whether this rank has left a loop since it sent that many.
+  [[nodiscard]] bool has_told_of_loop_end(int peer, int tag, std::int64_t messages) const;
+  /// Whether the rank before this one is known to be stalled in it too.
+  [[nodiscard]] bool is_behind_another_in(std::int64_t collective) const;
 
   struct LoopEnded {
     std::int64_t loops = 0;
@@ -55,7 +59,6 @@ class Watch {
     std::int64_t number = 0;  // of that collective, or that message
     std::uint64_t fingerprint = 0;
     int tag = 0;
-    std::int64_t collectives_begun = 0;
     Post::Counts sent;  // to its reader
     std::string text;
     Post::Counts loops_ended;
@@ -73,6 +76,7 @@ class Watch {
   Wiring& wiring_;
   Post& post_;
   std::map<std::pair<int, Notice::Kind>, Notice> heard_;  // the latest, by peer
+  std::map<int, Post::Counts> sent_by_loop_end_;          // by peer
   std::int64_t told_of_collective_ = 0;
   std::tuple<int, int, std::int64_t> told_of_message_;
 };

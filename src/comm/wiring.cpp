@@ -26,6 +26,7 @@ Wiring::Wiring(Driver& mpi, Driver::Comm comm)
     : driver(&mpi),
       data(mpi.duplicate(comm)),
       checks(mpi.duplicate(comm)),
+      channels(mpi, comm, data),
       rank(mpi.rank(comm)),
       size(mpi.size(comm)),
       outbox(&mpi),
@@ -80,7 +81,7 @@ void Wiring::share_memory(const std::vector<std::uint64_t>& nodes) {
 
 Link& Wiring::mpi_link(int peer) {
   std::unique_ptr<Link>& link = over_mpi_[peer];
-  if (!link) link = make_mpi_link(*driver, data, peer, outbox);
+  if (!link) link = make_mpi_link(*driver, channels, peer, outbox);
   return *link;
 }
 

@@ -53,8 +53,9 @@ class Wiring {
   }
 
   Driver* driver = nullptr;
-  Driver::Comm data{};
+  Driver::Comm data{};    // for MPI's own collectives; also the first of `channels`
   Driver::Comm checks{};  // for the collectives of launch checks, which keep an order of their own
+  Channels channels;
   int rank = 0;
   int size = 1;
   std::int64_t shared_message_bytes = 0;  // the most through shared memory

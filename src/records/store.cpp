@@ -8,6 +8,7 @@
 #include <map>
 #include <mutex>
 
+#include "sennit/detail/fork.hpp"
 #include "support/descriptor.hpp"
 #include "support/disk_cache.hpp"
 #include "support/replace_file.hpp"
@@ -23,7 +24,7 @@ constexpr std::uintmax_t largest_file = 16 << 20;
 
 /// Those that could not be written.
 struct Unstored {
-  std::mutex mutex;
+  detail::Mutex mutex;
   std::map<std::string, Record> by_name;
   std::atomic<bool> any{false};
 };

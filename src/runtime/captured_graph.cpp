@@ -1,6 +1,7 @@
 #include "runtime/captured_graph.hpp"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "runtime/recorder.hpp"
 #include "runtime/retarget.hpp"
@@ -8,6 +9,47 @@
 namespace sennit::detail {
 
 using runtime::Recording;
+
+namespace {
+
+Mutex all_graphs_mutex;
+
+std::unordered_set<CapturedGraph*>& all_graphs() {
+  static auto* const all = new std::unordered_set<CapturedGraph*>;
+  return *all;
+}
+
+}  // namespace
+
+CapturedGraph::Listed::Listed(CapturedGraph* listed) : graph(listed) {
+  const std::lock_guard lock(all_graphs_mutex);
+  all_graphs().insert(graph);
+}
+
+CapturedGraph::Listed::~Listed() {
+  const std::lock_guard lock(all_graphs_mutex);
+  all_graphs().erase(graph);
+}
+
+const InChild CapturedGraph::abandons_those_in_use([] {
+  for (CapturedGraph* graph : all_graphs()) {
+    const bool was_in_use = graph->mutex_.poison_if_held(
+        "another thread was using this graph when the process was forked; capture it again");
+    if (!was_in_use || !graph->is_running_) continue;
+    for (const runtime::Slot& slot : graph->recording_->slots())
+      slot.storage().abandon_in_child(slot.written);
+    ++work_epoch;
+  }
+});
+
+CapturedGraph::~CapturedGraph() {
+  if (!mutex_.is_poisoned()) return;
+  // These may be half changed, so they are leaked.
+  std::construct_at(&plan_);
+  std::construct_at(&recording_);
+  std::construct_at(&agreements_);
+  std::construct_at(&last_failure_);
+}
 
 CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options)
     : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
@@ -33,8 +75,11 @@ void CapturedGraph::take(Recording recording, const passes::Config& config) {
   const std::lock_guard lock(mutex_);
   auto plan =
       !plan_ || signature != signature_ ? std::make_unique<runtime::Plan>(*taken, config) : nullptr;
-  recording_.swap(taken);
-  touches_ = std::move(touches);
+  {
+    const NoFork no_fork;
+    recording_.swap(taken);
+    touches_ = std::move(touches);
+  }
   signature_ = signature;
   adopt(std::move(plan));
 }
@@ -107,12 +152,13 @@ void CapturedGraph::prepare(backend::cuda::Inspection* inspection) {
 
 runtime::Failure CapturedGraph::run(backend::Meters* meters) {
   const std::lock_guard lock(mutex_);
-
+  is_running_.store(true, std::memory_order_relaxed);
   if (last_failure_) forget_last_failure();
   runtime::Failure failure = meters                ? run_timed(*meters)
                              : heat_.is_followed() ? run_and_tune_if_hot()
                                                    : plan_->run(*recording_, &agreements_);
   if (failure.original) last_failure_ = failure.message;
+  is_running_.store(false, std::memory_order_release);
   return failure;
 }
 

@@ -6,6 +6,7 @@
 
 #include "runtime/plan.hpp"
 #include "runtime/tuning.hpp"
+#include "sennit/detail/fork.hpp"
 #include "support/light_mutex.hpp"
 
 namespace sennit::detail {
@@ -16,6 +17,9 @@ class CapturedGraph {
   CapturedGraph(runtime::Recording body, const CaptureOptions& options);
   /// With the knobs of `like`.
   CapturedGraph(const CapturedGraph& like, runtime::Recording moved);
+  CapturedGraph(const CapturedGraph&) = delete;
+  CapturedGraph& operator=(const CapturedGraph&) = delete;
+  ~CapturedGraph();
 
   [[nodiscard]] const runtime::Recording& recording() const { return *recording_; }
 
@@ -49,6 +53,18 @@ class CapturedGraph {
   TuneReport tune(const TuneOptions& options);
 
  private:
+  /// Lists the graph, for a forked child to find.
+  struct Listed {
+    explicit Listed(CapturedGraph* listed);
+    Listed(const Listed&) = delete;
+    Listed& operator=(const Listed&) = delete;
+    ~Listed();
+
+    CapturedGraph* graph;
+  };
+
+  static const InChild abandons_those_in_use;
+
   void check_for_resizes() const;
   /// These need `mutex_`.
   void adopt(std::unique_ptr<runtime::Plan> plan);
@@ -66,9 +82,11 @@ class CapturedGraph {
   std::uint64_t resizes_before_ = Storage::resizes();
   runtime::Heat heat_;
   LightMutex mutex_;
-  mutable std::mutex plan_mutex_;  // held briefly, to replace the plan or to look at it
+  mutable Mutex plan_mutex_;  // held briefly, to replace the plan or to look at it
   std::shared_ptr<const std::string> last_failure_;
   std::atomic<bool> embedded_{false};
+  std::atomic<bool> is_running_{false};
+  Listed listed_{this};
 };
 
 }  // namespace sennit::detail

@@ -17,7 +17,7 @@ namespace sennit {
 struct detail::CudaFunction {
   backend::cuda::api::Function function;
   std::shared_ptr<const void> owner;
-  mutable std::mutex mutex;
+  mutable backend::cuda::DriverMutex mutex;
   mutable std::int64_t shared_bytes = 48 << 10;  // that it may have without asking again
 };
 

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "sennit/detail/fork.hpp"
+
 namespace sennit::runtime {
 
 namespace {
 
 struct Orphan {
-  std::mutex mutex;
+  detail::Mutex mutex;
   Failure failure;
 };
 

@@ -19,6 +19,10 @@ struct Failure {
 
   /// Of the exception being handled.
   static Failure current();
+  /// Of work that a forked child has lost.
+  static Failure of_fork() {
+    return {std::make_shared<const std::string>(detail::unfinished_at_fork)};
+  }
 
   explicit operator bool() const { return message != nullptr; }
   void throw_if_any() const {

@@ -7,8 +7,10 @@
 #include <thread>
 
 #include "sennit/detail/for_bindings.hpp"
+#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 #include "support/interrupt.hpp"
+#include "support/other_threads.hpp"
 #include "support/thread_pool.hpp"
 
 namespace sennit::runtime::flights {
@@ -40,7 +42,7 @@ struct Record {
 namespace {
 
 using State = Record::State;
-using Lock = std::unique_lock<std::mutex>;
+using Lock = std::unique_lock<detail::Mutex>;
 
 constexpr std::size_t max_in_flight = 16;
 constexpr std::chrono::seconds linger(2);
@@ -49,15 +51,14 @@ using Clock = std::chrono::steady_clock;
 
 thread_local const Record* flying = nullptr;
 
-Failure fly(const Record& record) {
-  flying = &record;
+Failure fly() {
   std::optional<detail::Interruptible> interruptible;
   if (interrupt::is_possible) {
     interruptible.emplace([] {
       if (flying->interrupted) throw Error("the launch was interrupted");
     });
   }
-  return record.work();
+  return flying->work();
 }
 
 class Board {
@@ -100,6 +101,9 @@ class Board {
   bool await(Lock& lock, const Record& record, Clock::time_point deadline) {
     constexpr std::chrono::milliseconds between_polls(50);
     const auto is_over = [&] { return has_ended(record); };
+    if (is_over()) return true;
+    std::optional<AwaitsThread> for_good;
+    if (deadline - Clock::now() > std::chrono::years(1)) for_good.emplace();
     while (detail::Interruptible::innermost() && Clock::now() < deadline) {
       if (ended.wait_until(lock, std::min(deadline, Clock::now() + between_polls), is_over))
         return true;
@@ -111,13 +115,39 @@ class Board {
     return ended.wait_until(lock, deadline, is_over);
   }
 
-  std::mutex mutex;
-  std::condition_variable ended;
+  /// The child has none of the threads, so each launch that had not finished fails there.
+  void recover_in_child() {
+    std::construct_at(&ended);
+    std::construct_at(&ready_);
+    threads_ = flying ? 1 : 0;
+    idle_ = 0;
+    std::erase_if(records_, [&](const std::shared_ptr<Record>& record) {
+      if (record.get() == flying) return false;  // a callback has forked
+      if (record->state < State::Releasing) fail_in_child(*record);
+      record->state = State::Ended;
+      --count_in_flight;
+      lost_.push_back(record);
+      return true;
+    });
+  }
+
+  detail::Mutex mutex;
+  std::condition_variable_any ended;
 
  private:
   static void pass_interrupt_to(const Record& record) {
     if (record.interrupted.exchange(true) || record.state != State::Waiting) return;
     for (const auto& earlier : record.after) pass_interrupt_to(*earlier);
+  }
+
+  static void fail_in_child(Record& record) {
+    std::construct_at(&record.failure, Failure::of_fork());
+    for (const auto& [storage, write] : record.touches) {
+      storage->abandon_in_child(write);
+      // The program may read such memory with no more than a fence.
+      if (write && storage->exposed()) leave_for_fence(record.failure);
+    }
+    ++detail::work_epoch;
   }
 
   void find_threads() {
@@ -146,16 +176,17 @@ class Board {
   bool run_one(Lock& lock) {
     const auto found = std::ranges::find_if(records_, &Record::is_ready);
     if (found == records_.end()) return false;
-    // NOLINTNEXTLINE(performance-unnecessary-copy-initialization): the list changes
-    const std::shared_ptr<Record> record = *found;
+    std::shared_ptr<Record> record = *found;
     record->state = State::Running;
     lock.unlock();
     record->after.clear();
+    flying = record.get();
     try {
-      record->failure = fly(*record);
+      record->failure = fly();
     } catch (const std::exception&) {
       record->failure = Failure::current();
     }
+    flying = nullptr;
     lock.lock();
     record->touches.clear();
     record->state = State::Releasing;
@@ -167,14 +198,22 @@ class Board {
     std::erase(records_, record);
     --count_in_flight;
     ended.notify_all();
+    if (record->failure) {  // whose destructor may be the user's
+      lock.unlock();
+      record.reset();
+      lock.lock();
+    }
     return true;
   }
 
-  std::condition_variable ready_;
+  std::condition_variable_any ready_;
   std::vector<std::shared_ptr<Record>> records_;
+  std::vector<std::shared_ptr<Record>> lost_;  // to a fork; kept, since they may be half changed
   std::int64_t threads_ = 0;
   std::int64_t idle_ = 0;
 };
+
+const detail::InChild recovers_board([] { Board::shared().recover_in_child(); });
 
 }  // namespace
 

@@ -22,9 +22,12 @@ std::atomic<Window*> first_window{nullptr};
 
 Window& Window::acquire() {
   for (Window* window = first_window; window; window = window->next_) {
-    if (!window->in_use_.exchange(true)) return *window;
+    if (window->in_use_.exchange(true)) continue;
+    window->owner_ = std::this_thread::get_id();
+    return *window;
   }
   auto* window = new Window;
+  window->owner_ = std::this_thread::get_id();
   window->next_ = first_window;
   while (!first_window.compare_exchange_weak(window->next_, window)) {
   }
@@ -35,6 +38,28 @@ void Window::release() {
   flush();
   leave_for_fence(take_failure());
   in_use_ = false;
+}
+
+const detail::InChild Window::recovers_all([] {
+  for (Window* window = first_window; window; window = window->next_) window->recover_in_child();
+});
+
+/// Work that had not begun stays pending, since any thread can run it.
+void Window::recover_in_child() {
+  const std::thread::id self = std::this_thread::get_id();
+  if (owner_ != self) owner_ = std::thread::id();
+  if (runner_ == self) return;  // a callback has forked
+  std::construct_at(&run_mutex_);
+  if (runner_.exchange({}) == std::thread::id()) return;
+  for (const Slot& slot : recording_.slots()) slot.storage().abandon_in_child(slot.written);
+  // These may be half changed, so they are leaked.
+  std::construct_at(&recording_, false);
+  std::construct_at(&plans_);
+  std::construct_at(&heats_);
+  std::construct_at(&signature_words_);
+  nodes_in_plans_ = 0;
+  end_run(owner_ == self ? Failure::of_fork() : Failure());
+  ++detail::work_epoch;
 }
 
 void Window::add(detail::FunctionRef<void(Recording&)> change) {
@@ -122,14 +147,20 @@ void Window::run_pending() noexcept {
   Failure failure;
   const std::lock_guard run_lock(run_mutex_);
   if (!pending_.load(std::memory_order_relaxed)) return;
+  runner_.store(std::this_thread::get_id(), std::memory_order_relaxed);
   failure = run();
   const std::lock_guard slots_lock(slots_mutex_);
+  released = recording_.clear();
+  end_run(failure);
+}
+
+void Window::end_run(const Failure& failure) {
   if (failure && !failure_) {
     failure_ = failure;
     failed_ = true;
     ++failed_windows;
   }
-  released = recording_.clear();
+  runner_.store({}, std::memory_order_relaxed);
   --pending_windows;
   pending_.store(false, std::memory_order_release);
 }

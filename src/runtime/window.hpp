@@ -4,6 +4,7 @@
 #include <atomic>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <unordered_map>
 
 #include "runtime/plan.hpp"
@@ -57,9 +58,13 @@ class Window {
   static inline std::atomic<int> pending_windows{0};
   static inline std::atomic<int> failed_windows{0};
 
+  static const detail::InChild recovers_all;
+
+  void recover_in_child();
   static bool find_pending(const Window* except);
   void run_pending() noexcept;
   Failure run();
+  void end_run(const Failure& failure);
   [[nodiscard]] bool has_too_many_plans() const;
   void forget_idle_plans();
   Planned& plan_for_recording();
@@ -68,10 +73,12 @@ class Window {
 
   Window* next_ = nullptr;
   std::atomic<bool> in_use_{true};
+  std::atomic<std::thread::id> owner_;
+  std::atomic<std::thread::id> runner_;  // of the flush under way
   std::atomic<bool> pending_{false};
   std::atomic<bool> failed_{false};
-  std::mutex run_mutex_;            // held to change the recording, and throughout a flush
-  mutable std::mutex slots_mutex_;  // held briefly, so that others can look during a flush
+  std::mutex run_mutex_;               // held to change the recording, and throughout a flush
+  mutable detail::Mutex slots_mutex_;  // held briefly, so that others can look during a flush
   Recording recording_{false};
   Failure failure_;
 

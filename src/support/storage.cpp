@@ -1,6 +1,18 @@
 #include "support/storage.hpp"
 
+#include <span>
+#include <vector>
+
 namespace sennit::detail {
+namespace {
+
+/// What lost threads were writing when this process was forked. It grows only then.
+std::vector<Storage*>& half_written() {
+  static auto* const all = new std::vector<Storage*>;
+  return *all;
+}
+
+}  // namespace
 
 Storage::Storage(Kind kind, Source source, std::int64_t bytes)
     : kind_(kind), bytes_(bytes), source_(std::move(source)) {
@@ -43,6 +55,7 @@ bool Storage::overlaps(const Storage& other) const {
 }
 
 void Storage::swap_memory(Storage& other) {
+  const NoFork no_fork;
   allocation_.swap(other.allocation_);
   owner_.swap(other.owner_);
   data_ = other.data_.exchange(address());
@@ -52,14 +65,42 @@ void Storage::swap_memory(Storage& other) {
 void Storage::note_resize() { last_resize_ = ++resize_count; }
 
 std::shared_ptr<const std::string> Storage::locked_failure() const {
-  const std::lock_guard lock(mutex_);
-  return failure_;
+  std::unique_lock lock(mutex_);
+  if (failure_) return failure_;
+  const auto unseen = std::span(half_written()).subspan(half_written_seen_);
+  lock.unlock();
+  for (const Storage* other : unseen) {
+    if (!overlaps(*other)) continue;
+    const std::lock_guard others_lock(other->mutex_);
+    if (other->failure_) return other->failure_;
+  }
+  return nullptr;
 }
 
 void Storage::set_failure(std::shared_ptr<const std::string> failure) {
+  if (!failure && address()) {
+    for (Storage* other : half_written()) {
+      const bool is_covered =
+          other->address() >= address() && other->address() + other->bytes_ <= address() + bytes_;
+      if (is_covered) other->keep_failure(nullptr);
+    }
+  }
+  keep_failure(std::move(failure));
+}
+
+void Storage::keep_failure(std::shared_ptr<const std::string> failure) {
   const std::lock_guard lock(mutex_);
   failed_count += (failure ? 1 : 0) - (failure_ ? 1 : 0);
   failure_ = std::move(failure);
+  half_written_seen_ = half_written().size();
+}
+
+void Storage::abandon_in_child(bool writes) {
+  callbacks_reading_ = callbacks_alone_ = 0;
+  if (!writes) return;
+  add_reference();
+  if (exposed()) half_written().push_back(this);
+  set_failure(std::make_shared<const std::string>(unfinished_at_fork));
 }
 
 }  // namespace sennit::detail

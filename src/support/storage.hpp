@@ -9,11 +9,16 @@
 #include <string>
 #include <utility>
 
+#include "sennit/detail/fork.hpp"
 #include "sennit/detail/function_ref.hpp"
 #include "support/error.hpp"
 #include "support/memory.hpp"
 
 namespace sennit::detail {
+
+inline constexpr const char* unfinished_at_fork =
+    "this process was forked while the work was unfinished on another thread; wait for it before "
+    "forking";
 
 /// A copy of a Storage's contents on a GPU, which may be newer than the host's.
 class Mirror {
@@ -87,6 +92,9 @@ class Storage {
     return any_has_failed() ? locked_failure() : nullptr;
   }
   void set_failure(std::shared_ptr<const std::string> failure);
+  /// For a forked child, where the thread that was using it is gone. If that thread `writes` it,
+  /// it has failed, and so has any other Storage of the same memory, until overwritten.
+  void abandon_in_child(bool writes);
   static bool any_has_failed() { return failed_count.load(std::memory_order_acquire) > 0; }
 
   [[nodiscard]] bool has_handles() const { return owners_ >= one_handle; }
@@ -104,6 +112,7 @@ class Storage {
 
   ~Storage();
   [[nodiscard]] std::shared_ptr<const std::string> locked_failure() const;
+  void keep_failure(std::shared_ptr<const std::string> failure);
   std::byte* allocate();
   void drop(std::uint64_t count) {
     if (owners_.fetch_sub(count, std::memory_order_acq_rel) == count) delete this;
@@ -122,8 +131,9 @@ class Storage {
   Source source_;
   Allocation allocation_;
   std::shared_ptr<const void> owner_;
-  mutable std::mutex mutex_;
+  mutable Mutex mutex_;
   std::shared_ptr<const std::string> failure_;
+  std::size_t half_written_seen_ = 0;  // how many there were when `failure_` was last set
 };
 
 /// Owns a reference to a Storage.

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <system_error>
 
+#include "support/error.hpp"
 #include "support/settings.hpp"
 #include "support/topology.hpp"
 #include "support/waiting.hpp"
@@ -54,9 +55,18 @@ ThreadPool::~ThreadPool() {
   for (std::thread& worker : workers_) worker.join();
 }
 
+std::atomic<ThreadPool*> ThreadPool::shared_pool{nullptr};
+
+const detail::InChild ThreadPool::forgets_shared_pool([] {
+  if (ThreadPool* pool = shared_pool.exchange(nullptr)) pool->has_lost_workers_ = true;
+});
+
 ThreadPool& ThreadPool::shared() {
-  static auto* const pool = new ThreadPool(settings().threads);
-  return *pool;
+  if (ThreadPool* pool = shared_pool.load(std::memory_order_acquire)) return *pool;
+  static detail::Mutex starting;
+  const std::lock_guard lock(starting);
+  if (!shared_pool) shared_pool = new ThreadPool(settings().threads);
+  return *shared_pool;
 }
 
 void ThreadPool::run(int count, int threads, Task task) {
@@ -99,6 +109,8 @@ int ThreadPool::run_tasks(int self, int threads) {
 
 void ThreadPool::wait_until_done(int expected) {
   if (spin_until([&] { return done_.load(std::memory_order_acquire) == expected; })) return;
+  if (has_lost_workers_)
+    fail("this process was forked inside a step that other threads shared, and so cannot end it");
   caller_asleep_ = true;
   for (int done = done_; done != expected; done = done_) done_.wait(done);
   caller_asleep_ = false;

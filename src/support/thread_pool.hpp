@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "sennit/detail/fork.hpp"
 #include "sennit/detail/function_ref.hpp"
 
 namespace sennit {
@@ -25,7 +26,7 @@ class ThreadPool {
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
-  /// The process's pool, started on first use.
+  /// The process's pool, started on first use. A forked child starts its own.
   static ThreadPool& shared();
 
   /// Calls `task(0)` to `task(count - 1)` on up to `threads` threads, and waits. Allocates nothing.
@@ -58,6 +59,9 @@ class ThreadPool {
     Task task{nothing};
   };
 
+  static std::atomic<ThreadPool*> shared_pool;
+  static const detail::InChild forgets_shared_pool;
+
   static constexpr auto nothing = [](int) {};
 
   void work(int self);
@@ -68,6 +72,7 @@ class ThreadPool {
   std::vector<Queue> queues_;
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_{false};
+  bool has_lost_workers_ = false;  // to a fork
   alignas(128) std::atomic<bool> busy_{false};
   int expected_ = 0;
   alignas(128) std::atomic<int> done_{0};  // tasks that workers have ever finished; wraps

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <vector>
 
+#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 #include "support/settings.hpp"
 #include "support/text.hpp"
@@ -99,7 +100,7 @@ class File {
   int descriptor_;
   pid_t process_ = getpid();
   Clock::time_point origin_ = Clock::now();
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::string pending_;
   off_t written_ = 0;
   std::vector<Clock::time_point> busy_until_;  // by track of its own

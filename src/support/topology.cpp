@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 #include <set>
+#include <sstream>
 #include <string>
 
 namespace sennit {
@@ -82,16 +83,6 @@ int limit_by_cgroup(int threads) {
   return threads;
 }
 
-/// 0 if the word is not in the file.
-std::int64_t number_after(const std::filesystem::path& path, std::string_view wanted) {
-  std::ifstream file(path);
-  for (std::string word; file >> word && word != wanted;) {
-  }
-  std::int64_t number = 0;
-  file >> number;
-  return number;
-}
-
 // Not sysconf first: it gives a whole AMD socket's total, of which one core sees a fraction.
 std::int64_t cache_bytes(int level, int sysconf_name, std::int64_t least_guess) {
   std::int64_t kibibytes = 0;
@@ -101,14 +92,52 @@ std::int64_t cache_bytes(int level, int sysconf_name, std::int64_t least_guess) 
                        : std::max<std::int64_t>(sysconf(sysconf_name), least_guess);
 }
 
-long ranks_on_node() {
-  for (const char* name : {"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS"}) {
-    if (const char* value = std::getenv(name)) return std::max(1L, std::strtol(value, nullptr, 10));
+/// The first of these variables that is set.
+std::optional<int> number_in(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    if (const char* value = std::getenv(name))
+      return static_cast<int>(std::strtol(value, nullptr, 10));
   }
-  return 1;
+  return {};
+}
+
+/// Slurm lists the tasks of every node, as "4(x2),3". Only srun sets this; sbatch does not.
+int slurm_tasks_on_node() {
+  const char* list = std::getenv("SLURM_STEP_TASKS_PER_NODE");
+  std::istringstream items(list ? list : "");
+  long node = number_in({"SLURM_NODEID"}).value_or(0);
+  for (std::string item; std::getline(items, item, ',');) {
+    const std::size_t repeats = item.find("(x");
+    node -= repeats == std::string::npos ? 1 : std::strtol(&item[repeats + 2], nullptr, 10);
+    if (node < 0) return static_cast<int>(std::strtol(item.c_str(), nullptr, 10));
+  }
+  return number_in({"SLURM_STEP_NUM_NODES"}) == 1 ? number_in({"SLURM_STEP_NUM_TASKS"}).value_or(1)
+                                                  : 1;
+}
+
+/// Slurm comes last: an mpirun inside a job uses srun to start its own daemons.
+int ranks_on_node() {
+  return std::max(1, number_in({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE"})
+                         .value_or(slurm_tasks_on_node()));
+}
+
+/// Those that a node's ranks share.
+int cpus_on_node() {
+  const auto online = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN));
+  const int of_step = slurm_tasks_on_node() > 1 ? number_in({"SLURM_CPUS_ON_NODE"}).value_or(0) : 0;
+  return of_step > 0 ? std::min(of_step, online) : online;
 }
 
 }  // namespace
+
+std::int64_t number_after(const std::filesystem::path& path, std::string_view wanted) {
+  std::ifstream file(path);
+  for (std::string word; file >> word && word != wanted;) {
+  }
+  std::int64_t number = 0;
+  file >> number;
+  return number;
+}
 
 const std::vector<int>& allowed_cpus() {
   static const auto* const cpus = new std::vector<int>(read_allowed_cpus());
@@ -125,7 +154,7 @@ std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root,
 }
 
 int available_threads() {
-  const auto share = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN) / ranks_on_node());
+  const int share = cpus_on_node() / ranks_on_node();
   return std::max(1, limit_by_cgroup(std::min(static_cast<int>(allowed_cpus().size()), share)));
 }
 
@@ -148,19 +177,19 @@ std::int64_t available_memory_bytes() {
 }
 
 Job launched_job() {
-  const auto number = [](const char* name, int fallback) {
-    const char* value = std::getenv(name);
-    return value ? static_cast<int>(std::strtol(value, nullptr, 10)) : fallback;
-  };
-  const int on_node =
-      number("OMPI_COMM_WORLD_LOCAL_RANK",
-             number("MPI_LOCALRANKID", number("PALS_LOCAL_RANKID", number("SLURM_LOCALID", 0))));
+  const int on_node = number_in({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
+                                 "PALS_LOCAL_RANKID", "SLURM_LOCALID"})
+                          .value_or(0);
   for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
                                    {"PMI_RANK", "PMI_SIZE"},
                                    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
-                                   {"PALS_RANKID", "PMI_SIZE"}}) {
-    if (std::getenv(rank)) return {rank, number(rank, 0), number(size, 1), on_node};
+                                   {"PALS_RANKID", "PALS_LOCAL_SIZE"}}) {
+    if (const auto number = number_in({rank}))
+      return {rank, *number, number_in({size}).value_or(1), on_node};
   }
+  // A batch script has SLURM_PROCID and SLURM_NTASKS too, but is one process.
+  if (const int tasks = number_in({"SLURM_STEP_NUM_TASKS"}).value_or(1); tasks > 1)
+    return {srun_without_pmi, number_in({srun_without_pmi}).value_or(0), tasks, on_node};
   return {};
 }
 
@@ -170,9 +199,7 @@ std::filesystem::path path_for_this_rank(std::filesystem::path path) {
   return path;
 }
 
-bool is_oversubscribed() {
-  return ranks_on_node() > limit_by_cgroup(static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN)));
-}
+bool is_oversubscribed() { return ranks_on_node() > limit_by_cgroup(cpus_on_node()); }
 
 int host_vector_bits() {
 #if defined(__x86_64__)

@@ -4,11 +4,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "sennit/detail/export.hpp"
 
 namespace sennit {
+
+/// For the files of /proc and /sys. 0 if the word is not in the file.
+std::int64_t number_after(const std::filesystem::path& path, std::string_view wanted);
 
 /// The CPUs that this process was given.
 const std::vector<int>& allowed_cpus();
@@ -32,10 +36,12 @@ std::int64_t available_memory_bytes();
 struct Job {
   const char* launcher = nullptr;  // the variable that shows it; null if there is none
   int rank = 0;
-  int size = 1;  // if it is known
+  int size = 1;  // at least
   int rank_on_node = 0;
 };
 SENNIT_API Job launched_job();
+/// The `launcher` of a task that srun has started with no sign of a PMI, by which MPI finds peers.
+inline constexpr const char* srun_without_pmi = "SLURM_PROCID";
 
 /// Each rank of a job but the first adds its number: "trace.1.json".
 std::filesystem::path path_for_this_rank(std::filesystem::path path);

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import gc
+import os
 import weakref
 
 import numpy as np
@@ -245,3 +246,23 @@ MISTAKES = {
 def test_mistakes(message):
     with pytest.raises(sennit.Error, match=message):
         MISTAKES[message]()
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_forked_child_is_told_that_cuda_does_not_work_there():
+    def count(i, y):
+        y[i] += i
+
+    y = sennit.View(3)
+    sennit.parallel_for(3, count, y)
+    sennit.fence()
+    if not (child := os.fork()):
+        try:
+            sennit.parallel_for(3, count, y)
+            sennit.fence()
+        except sennit.Error as error:
+            os._exit("CUDA does not work in a child" not in str(error))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
+    assert list(np.asarray(y)) == [0, 1, 2]

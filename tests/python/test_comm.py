@@ -162,3 +162,17 @@ def test_faults_each_on_a_communicator_of_its_own():
                 barrier(ranks)
     """
     assert_succeeds(text, MPI4PY, ranks=2)
+
+
+@needs_mpi4py
+@pytest.mark.parametrize("scenario", ["mixed", "in_flight"])
+def test_a_cycle_of_waits_across_communicators(scenario):
+    lines = python(ROOT / "tests/python/across_communicators.py", scenario, ranks=3).stdout
+    assert lines.count("caught") == lines.count("3 ranks wait for each other") == 3
+    assert all(lines.count(f"rank {k} waits for rank {(k + 1) % 3}") == 3 for k in range(3))
+
+
+@needs_mpi4py
+def test_no_cycle_while_another_thread_may_yet_send():
+    result = python(ROOT / "tests/python/across_communicators.py", "late_thread", ranks=3)
+    assert result.stdout == "done\n" * 3

@@ -74,7 +74,7 @@ void dropping() {
   std::printf("%ld\n", usage.ru_maxrss >> 10);
 }
 
-/// Prints the same sum from a forked child, which has no workers, and from its parent.
+/// Prints the same sum from a forked child and from its parent.
 void forking() {
   const View<double> x("x", 1 << 18);
   scaled_sum(x, 1, 0).get();

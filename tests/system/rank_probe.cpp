@@ -93,13 +93,46 @@ void wait_idly() {
   std::printf("cpu %.3f threads %d\n", cpu_seconds() - before, system_info().threads);
 }
 
+/// Rank 0 waits for the others in `collective`, and each other rank for a message from the next.
+void wait_in_mixed_cycle(const std::function<void()>& collective) {
+  if (world().rank() > 0) recv(world(), data(), next_rank());
+  collective();
+}
+
+/// Rank 2 waits at a loop's end for rank 1, which is still in the loop and waits for rank 2.
+void wait_in_cycle_through_loop_end() {
+  const Variable<bool> running("running", true);
+  const Grid<1> grid(world(), {30}, {.periodic = {true}});
+  const View<double> x = grid.view<double>("x");
+  capture([&] {
+    repeat_while(running, [&] {
+      exchange_halo(grid, x);
+      recv(world(), data(), world().rank() == 1 ? 2 : no_rank, 5);
+      running.set(false);
+    });
+  }).launch();
+}
+
+/// A chain of waits, of both kinds, behind a rank that is late each time.
+void wait_behind_slow_rank() {
+  for (int pass = 0; pass < 2; ++pass) {
+    if (is_last()) std::this_thread::sleep_for(700ms);
+    if (!is_last()) recv(world(), data(), next_rank());
+    if (world().rank() > 0) send(world(), data(), previous_rank());
+    if (is_last()) recv(world(), data(), 0);
+    if (world().rank() == 0) std::this_thread::sleep_for(500ms);
+    if (world().rank() == 0) send(world(), data(), previous_rank());
+    barrier(world());
+  }
+}
+
 void fork_a_child() {
   const View<double> shared = world().allocate<double>("shared", 5000);
   all_reduce(world(), shared);
   const pid_t child = fork();
   if (child == 0) {
     try {
-      all_reduce(world(), data());
+      if (world().size() == 2) all_reduce(world(), data());
     } catch (const Error&) {
       std::exit(0);
     }
@@ -207,6 +240,14 @@ const std::map<std::string, std::function<void()>>& scenarios() {
        }},
       {"killed", [] { is_last() ? static_cast<void>(std::raise(SIGKILL)) : barrier(world()); }},
       {"exits", [] { is_last() ? std::exit(3) : std::this_thread::sleep_for(100s); }},
+      {"ring", [] { recv(world(), data(), next_rank()); }},
+      {"cycle-with-sum", [] { wait_in_mixed_cycle([] { all_reduce(world(), data()); }); }},
+      {"cycle-with-graph",
+       [] {
+         wait_in_mixed_cycle([] { capture([] { barrier(world()); }).launch_async().wait(); });
+       }},
+      {"cycle-with-loop-end", wait_in_cycle_through_loop_end},
+      {"slow-chain", wait_behind_slow_rank},
       {"idle", wait_idly},
       {"fork", fork_a_child},
       {"flat", stay_flat},

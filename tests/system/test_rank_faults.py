@@ -47,6 +47,34 @@ def test_two_ranks_that_wait_for_each_other():
 
 
 @pytest.mark.parametrize(("mpi", "transport"), SETTINGS)
+def test_a_ring_of_waits_names_who_waits_for_whom(mpi, transport):
+    lines = lines_of(5, "ring", mpi, transport)
+    assert len(lines) == 5
+    for line in lines:
+        assert "5 ranks wait for each other" in line
+        pairs = re.findall(r"rank (\d) waits for rank (\d) in recv", line)
+        assert sorted(pairs) == [(str(k), str((k + 1) % 5)) for k in range(5)]
+
+
+@pytest.mark.parametrize("transport", ["auto", "mpi"])
+@pytest.mark.parametrize(
+    ("scenario", "call"),
+    [
+        ("cycle-with-sum", "rank 0 waits for rank . in all_reduce"),
+        ("cycle-with-graph", "rank 0 waits for rank . in .*graph"),
+        ("cycle-with-loop-end", "rank 2 waits for rank 1 in the end of"),
+    ],
+)
+def test_a_cycle_through_any_kind_of_wait(scenario, call, transport):
+    lines = lines_of(3, scenario, transport=transport)
+    assert [bool(re.search(f"wait for each other.*{call}", line)) for line in lines] == [True] * 3
+
+
+def test_a_chain_of_waits_behind_a_slow_rank_is_no_error():
+    assert lines_of(4, "slow-chain") == ["done"] * 4
+
+
+@pytest.mark.parametrize(("mpi", "transport"), SETTINGS)
 @pytest.mark.parametrize(("scenario", "cause"), [("returns", "joined"), ("never-sends", "sent")])
 def test_a_rank_that_returns_early(scenario, cause, mpi, transport):
     lines = lines_of(3, scenario, mpi, transport)

@@ -44,7 +44,11 @@ def test_under_random_delays(ranks, transport):
         (5, "openmpi", {"RANKS_PER_NODE": 2, "MESSAGE_BYTES": 16384, "DELAY_SEED": 7, "SEEDS": 2}),
         (8, "openmpi", {"SEEDS": 1}),
         (2, "mpich", {"SEEDS": 2}),
-        (4, "mpich", {"SENNIT_TRANSPORT": "mpi", "DELAY_SEED": 8, "SEEDS": 1}),
+        (
+            4,
+            "mpich",
+            {"SENNIT_TRANSPORT": "mpi", "DELAY_SEED": 8, "SEEDS": 1, "GREATEST_TAG": 32767},
+        ),
     ],
 )
 def test_other_settings(ranks, mpi, env):

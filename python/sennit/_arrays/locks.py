@@ -3,6 +3,7 @@
 An array that the body reaches is read-only meanwhile, and `watched.py` tells of what reads it.
 """
 
+import os
 import threading
 import zlib
 from typing import Any
@@ -30,6 +31,7 @@ class _Hold:
 
 _mutex = threading.RLock()
 _holds: dict[int, _Hold] = {}
+_holders: set["Locks"] = set()  # on any thread
 
 
 class _OfThread(threading.local):
@@ -76,6 +78,7 @@ class Locks:
             was_writable = value.flags.writeable if is_writable is None else is_writable
             hold = self._holds[id(value)] = _holds.setdefault(id(value), _Hold(value, was_writable))
             hold.count += 1
+            _holders.add(self)
             _core.set_writeable(value, False)
             _core.set_watched(value, True)
         if isinstance(value.base, np.ndarray):
@@ -85,8 +88,9 @@ class Locks:
         """Raises if the body did what a replay would not. `raised` is what the body raised."""
         if self in self._stack:
             self._stack.remove(self)
-        holds, self._holds = self._holds, {}
         with _mutex:
+            holds, self._holds = self._holds, {}
+            _holders.discard(self)
             for key, hold in holds.items():
                 hold.count -= 1
                 if not hold.count:
@@ -110,6 +114,18 @@ class Locks:
                     f'Python reads the array "{label}" while it is captured, but loops write it, '
                     "and have not run: use a reduction or sennit.on_host, or read it outside"
                 )
+
+
+def _recover_in_child() -> None:
+    """Bodies that other threads were recording will never end."""
+    for locks in _holders.difference(_thread.open):
+        locks.release(checks=False)
+    _mutex.release()
+
+
+os.register_at_fork(
+    before=_mutex.acquire, after_in_parent=_mutex.release, after_in_child=_recover_in_child
+)
 
 
 def _overlap(a: Array, b: Array) -> bool:

@@ -55,6 +55,10 @@ class GraphFunction(_core.Replayer, Generic[P, R]):
         super().__init__()
         functools.update_wrapper(self, function, updated=())
         self._function, self._passes = function, passes
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """`_core.Replayer` also calls this in a child forked while another thread was in here."""
         self._entries: list[Entry] = []  # the last used first
         self._shortcuts: tuple[Shortcut, ...] = ()
         self._latest: _core.Graph | None = None

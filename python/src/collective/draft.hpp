@@ -7,6 +7,7 @@
 
 #include "../caller.hpp"
 #include "sennit/collective/program.hpp"
+#include "sennit/detail/fork.hpp"
 
 namespace sennit::python {
 
@@ -29,7 +30,7 @@ struct Draft {
   collective::Collective collective;
   int ranks;
   /// `compile` reads the program without the GIL. No holder of this waits for the GIL.
-  std::mutex mutex;
+  detail::Mutex mutex;
 };
 
 struct DraftWorker {

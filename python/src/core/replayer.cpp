@@ -1,23 +1,66 @@
 // The base of a `@sennit.graph` function, so that a replay runs no Python.
 #include <mutex>
+#include <thread>
 
 #include "guards.hpp"
+#include "sennit/detail/fork.hpp"
 
 namespace sennit::python {
 namespace {
+
+int forks = 0;  // that led to this process
+std::thread::id last_to_fork;
+const detail::InChild counts_forks([] {
+  ++forks;
+  last_to_fork = std::this_thread::get_id();
+});
 
 /// Its lock keeps other threads out, since a graph has one place for its results.
 class Replayer {
  public:
   void lock() {
-    if (mutex_.try_lock()) return;
-    const WithoutGil unlocked;
-    while (!mutex_.try_lock_for(std::chrono::milliseconds(50))) check_signals();
+    if (forks_seen_ != forks) recover_in_child();
+    const std::thread::id self = std::this_thread::get_id();
+    if (holder_ != self && !mutex_.try_lock()) {
+      const WithoutGil unlocked;
+      while (!mutex_.try_lock_for(std::chrono::milliseconds(50))) check_signals();
+    }
+    holder_ = self;
+    ++depth_;
+    if (is_stale_) start_afresh();
   }
-  void unlock() { mutex_.unlock(); }
+  void unlock() {
+    if (--depth_ > 0) return;
+    holder_ = {};
+    mutex_.unlock();
+  }
 
  private:
-  std::recursive_timed_mutex mutex_;
+  /// A thread that the fork left behind may have held the lock, with the captures half changed.
+  [[gnu::cold]] void recover_in_child() {
+    forks_seen_ = forks;
+    if (holder_ == last_to_fork) return;
+    std::construct_at(&mutex_);
+    depth_ = 0;
+    is_stale_ |= std::exchange(holder_, {}) != std::thread::id();
+  }
+
+  [[gnu::cold]] void start_afresh() {
+    try {
+      nb::find(this).attr("_start_afresh")();
+    } catch (const std::exception&) {
+      unlock();
+      throw;
+    }
+    is_stale_ = false;
+  }
+
+  std::timed_mutex mutex_;
+  // The GIL guards these.
+  std::thread::id holder_;
+  int depth_ = 0;
+  int forks_seen_ = forks;
+  bool is_stale_ = false;
 };
 
 /// The fields of `cached.Shortcut`.

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/compile.hpp"
 #include "ir/serialise.hpp"
+#include "sennit/detail/fork.hpp"
 #include "support/build_id.hpp"
 #include "support/disk_cache.hpp"
 #include "support/settings.hpp"
@@ -15,7 +16,7 @@ namespace {
 constexpr std::size_t max_idle_kernels = 1024;
 
 struct Registry {
-  std::mutex mutex;
+  detail::Mutex mutex;
   std::unordered_map<Hash, std::shared_ptr<KernelCode>, Hash::ForTable> kernels;
   std::size_t sweep_at = max_idle_kernels;
 };

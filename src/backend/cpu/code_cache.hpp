@@ -8,6 +8,7 @@
 
 #include "backend/cpu/jit.hpp"
 #include "backend/cpu/kernel_abi.hpp"
+#include "sennit/detail/fork.hpp"
 #include "support/hash.hpp"
 
 namespace sennit::backend::cpu {
@@ -38,7 +39,7 @@ class KernelCode {
   ir::Kernel kernel_;
   int lanes_;
   Hash id_;
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::vector<std::unique_ptr<Variant>> variants_;
 };
 

@@ -16,6 +16,7 @@
 #include "backend/cpu/emit_combine.hpp"
 #include "backend/cpu/emit_kernel.hpp"
 #include "backend/cpu/optimise.hpp"
+#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 #include "support/settings.hpp"
 #include "support/topology.hpp"
@@ -68,7 +69,7 @@ class Machines {
   }
 
  private:
-  std::mutex mutex_;
+  detail::Mutex mutex_;
   std::vector<std::unique_ptr<llvm::TargetMachine>> idle_;
 };
 

@@ -8,6 +8,7 @@
 
 #include "ir/evaluate.hpp"
 #include "ir/math_library.hpp"
+#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 
 namespace sennit::backend::cpu {
@@ -83,7 +84,7 @@ struct Linker {
   orc::ExecutionSession session;
   orc::ObjectLinkingLayer layer;
   orc::JITDylib& helpers;
-  std::mutex mutex;
+  detail::Mutex mutex;
   std::uint64_t libraries_made = 0;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 #include "support/settings.hpp"
 #include "support/topology.hpp"
@@ -20,6 +21,10 @@ constexpr std::size_t most_log_bytes = 25600;
 constexpr std::array sticky_errors{226, 700, 702, 714, 715, 716, 717, 718, 719, 721, 810, 911};
 
 thread_local int context_depth = 0;
+
+std::atomic<bool> has_started_driver{false};
+bool has_inherited_driver = false;
+const detail::InChild notes_inheritance([] { has_inherited_driver = has_started_driver; });
 
 std::string_view last_line_of(std::string_view text) {
   text = text.substr(0, text.find_last_not_of('\n') + 1);
@@ -37,6 +42,8 @@ const Device& Device::get() {
   return *device;
 }
 
+bool Device::is_inherited() { return has_inherited_driver; }
+
 void Device::open_driver() {
   void* library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library) no_gpu(fmt::format("NVIDIA's driver cannot be loaded ({})", dlerror()));
@@ -45,6 +52,7 @@ void Device::open_driver() {
   if (started == api::stub_library) no_gpu("libcuda.so.1 is the toolkit's stub, and not a driver");
   if (started == api::no_device) no_gpu("the driver finds none");
   if (started != api::success) no_gpu(fmt::format("the driver cannot start (error {})", started));
+  has_started_driver = true;
 
   get_proc_address_ =
       reinterpret_cast<decltype(get_proc_address_)>(dlsym(library, "cuGetProcAddress_v2"));
@@ -98,6 +106,10 @@ void* Device::find(const char* function, int signature_version) const {
 }
 
 void Device::check_usable() const {
+  if (is_inherited())
+    fail(
+        "CUDA does not work in a child that is forked after the GPU has been used; fork first, or "
+        "start a new process");
   if (!is_broken()) return;
   fail("the GPU is of no more use to this process, after an earlier failure: {}", sticky_error_);
 }

@@ -27,6 +27,9 @@ class SENNIT_API Device : public api::Functions {
   void check_usable() const;
   [[nodiscard]] bool is_broken() const { return is_broken_.load(std::memory_order_acquire); }
 
+  /// Whether this process was forked from one that had used the GPU. CUDA does not work then.
+  static bool is_inherited();
+
   int ordinal = 0;
   int handle = 0;
   api::Context context = nullptr;
@@ -44,6 +47,21 @@ class SENNIT_API Device : public api::Functions {
   mutable std::mutex mutex_;
   mutable std::atomic<bool> is_broken_{false};
   mutable std::string sticky_error_;
+};
+
+/// For a lock that is held across calls to the driver, which a `fork` cannot wait for. If a child
+/// inherits it locked, `lock` throws.
+class DriverMutex {
+ public:
+  void lock() {
+    if (mutex_.try_lock()) return;
+    if (Device::is_inherited()) Device::get().check_usable();
+    mutex_.lock();
+  }
+  void unlock() { mutex_.unlock(); }
+
+ private:
+  std::mutex mutex_;
 };
 
 /// Makes the context current on this thread while it lives, which every call to the driver needs.

@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "backend/cuda/device.hpp"
 #include "backend/cuda/stream.hpp"
 #include "support/error.hpp"
 #include "support/rounding.hpp"
@@ -47,6 +48,7 @@ class Pool {
   }
 
   void give_back(api::Address address, std::int64_t bytes) {
+    if (Device::is_inherited()) return;
     const std::lock_guard lock(mutex_);
     if (bytes > most_idle_bytes) {
       InContext()->free(address);
@@ -69,7 +71,7 @@ class Pool {
     idle_bytes_ = 0;
   }
 
-  std::mutex mutex_;
+  DriverMutex mutex_;
   std::map<std::int64_t, std::vector<api::Address>> idle_;
   std::int64_t idle_bytes_ = 0;
 };

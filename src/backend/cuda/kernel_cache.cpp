@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "backend/cuda/device.hpp"
 #include "backend/cuda/module.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
@@ -29,7 +30,7 @@ constexpr std::size_t most_idle_kernels = 1024;
 constexpr std::size_t most_kernels_in_module = 32;
 
 struct Registry {
-  std::mutex mutex;  // for each one's variants too
+  DriverMutex mutex;  // for each one's variants too
   std::unordered_map<Hash, std::shared_ptr<KernelCode>, Hash::ForTable> kernels;
   std::size_t sweep_at = most_idle_kernels;
 };

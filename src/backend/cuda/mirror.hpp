@@ -4,6 +4,7 @@
 #include <mutex>
 #include <span>
 
+#include "backend/cuda/device.hpp"
 #include "backend/cuda/device_memory.hpp"
 #include "passes/byte_set.hpp"
 #include "support/storage.hpp"
@@ -45,7 +46,7 @@ class Mirror final : public detail::Mirror {
   bool bring_to_device(ir::Interval bytes);
   void bring_to_host(ir::Interval bytes, Intent intent);
 
-  std::mutex mutex_;
+  DriverMutex mutex_;
   std::byte* host_;
   std::int64_t bytes_;
   std::int64_t skew_;

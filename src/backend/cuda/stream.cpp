@@ -3,6 +3,7 @@
 #include <thread>
 #include <vector>
 
+#include "backend/cuda/device.hpp"
 #include "support/polling.hpp"
 
 namespace sennit::backend::cuda {
@@ -12,7 +13,7 @@ using Checks = std::vector<std::function<void(bool)>>;
 
 /// Of threads that have ended.
 struct IdleStreams {
-  std::mutex mutex;
+  DriverMutex mutex;
   std::vector<api::Stream> streams;
 };
 
@@ -30,7 +31,9 @@ struct ReturnsStream {
   ReturnsStream() = default;
   ReturnsStream(const ReturnsStream&) = delete;
   ReturnsStream& operator=(const ReturnsStream&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): the lock throws only if it is inherited
   ~ReturnsStream() {
+    if (Device::is_inherited()) return;
     const std::lock_guard lock(idle_streams().mutex);
     idle_streams().streams.push_back(own_stream);
   }

@@ -16,20 +16,14 @@ constexpr std::chrono::microseconds patience_regained(50);
 
 void Offers::tell(int peer, Note note) const {
   Wiring& wiring = group_.wiring;
-  Bytes bytes(sizeof note);
-  std::memcpy(bytes.data(), &note, sizeof note);
-  const Driver::Request request =
-      wiring.driver->send(wiring.data, bytes.data(), sizeof note, peer, tags::offer);
-  wiring.outbox.add(request, std::move(bytes));
+  wiring.channels.send_note({reinterpret_cast<const char*>(&note), sizeof note}, peer, tags::offer,
+                            wiring.outbox);
 }
 
 void Offers::take_notes() {
-  const Wiring& wiring = group_.wiring;
-  while (const auto arrival = wiring.driver->probe(wiring.data, tags::offer)) {
+  while (const auto arrival = group_.wiring.channels.take_note(tags::offer)) {
     Note note;
-    const Driver::Request request =
-        wiring.driver->receive(wiring.data, &note, sizeof note, arrival->source, tags::offer);
-    for (Backoff backoff; !wiring.driver->test(request);) backoff.pause(true);
+    std::memcpy(static_cast<void*>(&note), arrival->contents.data(), sizeof note);
     Heard& heard = heard_[arrival->source];
     if (note.word == Word::For) heard.voted_for = note.digest;
     if (note.word == Word::Decline) {
