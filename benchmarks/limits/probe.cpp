@@ -69,11 +69,33 @@ double many_loops(Count loops) {
   return seconds_for([&] { build(loops / 10); });
 }
 
+/// Recording a time loop of one sweep a pass. With a `dt`, a host number changes on each.
+double record_passes(Count passes, double dt) {
+  constexpr Count n = 4096;
+  const View<double> a = input(n), b = input(n);
+  return seconds_for([&] {
+    const Graph graph = capture([&] {
+      const View<double>*u = &a, *v = &b;
+      double t = 0;
+      repeat(passes, [&] {
+        t += dt;
+        parallel_for("sweep", Range(1, n - 1),
+                     [&](Index i) { (*v)(i) = ((*u)(i - 1) + (*u)(i + 1)) / 2 + t; });
+        std::swap(u, v);
+      });
+    });
+  });
+}
+
 }  // namespace
 
 int main(int argc, char** argv) try {
   const std::map<std::string, double (*)(Count)> measurements{
-      {"first-result", first_result}, {"replay", replay}, {"loops", many_loops}};
+      {"first-result", first_result},
+      {"replay", replay},
+      {"loops", many_loops},
+      {"passes", [](Count passes) { return record_passes(passes, 0); }},
+      {"timed-passes", [](Count passes) { return record_passes(passes, 0.5); }}};
   std::printf("%g\n", measurements.at(argc > 2 ? argv[1] : "")(std::stoll(argv[2])));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -12,7 +12,7 @@ Val<T>& target_of(Val<T>& element) {
   return element;
 }
 template <Element T>
-Val<T>& target_of(Val<T>* element) {
+Val<T>& target_of(ValPointer<Val<T>> element) {
   return *element;
 }
 template <Element T>

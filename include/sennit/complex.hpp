@@ -88,6 +88,9 @@ class Val<C> {
     return *this = converted;
   }
 
+  detail::ValPointer<Val> operator&() & { return detail::ValPointer<Val>(*this); }
+  detail::ValPointer<const Val> operator&() const& { return detail::ValPointer<const Val>(*this); }
+
   /// These may be assigned to.
   Part& real() & { return real_; }
   Part& imag() & { return imag_; }

@@ -21,10 +21,7 @@ class SerialRange {
       const Index counter(Adopt{}, range_->counter_);
       return +counter;  // a copy, so that the body cannot change the count
     }
-    void operator++() {
-      range_->open_ = false;
-      trace_serial_end();
-    }
+    void operator++() { range_->advance(); }
     bool operator!=(End /*end*/) const { return range_->open_; }
 
    private:
@@ -43,11 +40,17 @@ class SerialRange {
     if (open_) trace_serial_abandon();
     counter_ = trace_serial_begin(operand(lo_), operand(hi_));
     open_ = true;
+    advance();
     return Iterator(this);
   }
   static End end() { return {}; }
 
  private:
+  void advance() {
+    open_ = trace_serial_next();
+    if (!open_) trace_serial_end();
+  }
+
   Index lo_;
   Index hi_;
   Ref counter_{};

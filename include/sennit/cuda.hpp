@@ -103,10 +103,8 @@ SENNIT_API void launch(const detail::Label& label, const Kernel& kernel, const L
 template <class Function>
 void on_stream(const detail::Label& label, const detail::Uses& reads, const detail::Uses& writes,
                Function function) {
-  auto call = [function = std::move(function)](const detail::Box& /*tile*/) mutable {
-    function(detail::callbacks_stream());
-  };
-  detail::record_on_stream(label, reads, writes, detail::Closure(std::in_place, std::move(call)));
+  detail::record_on_stream(label, reads, writes,
+                           detail::closure_of<detail::callbacks_stream>(std::move(function)));
 }
 
 /// Inside `on_stream`: where the first element of something that it declared is on the GPU.

@@ -205,14 +205,14 @@ auto ilogb(const A& a) {
 }
 
 template <class T>
-Val<T> modf(const Val<T>& a, Val<T>* whole) {
+Val<T> modf(const Val<T>& a, detail::ValPointer<Val<T>> whole) {
   const Val<T> value = a;
   *whole = trunc(value);
   return copysign(select(isinf(value), 0, value - *whole), value);
 }
 
 template <class T>
-Val<T> frexp(const Val<T>& a, Val<int>* exponent) {
+Val<T> frexp(const Val<T>& a, detail::ValPointer<Val<int>> exponent) {
   *exponent = select(isfinite(a) & (a != 0), ilogb(a) + 1, 0);
   return ldexp(a, -*exponent);
 }

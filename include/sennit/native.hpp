@@ -17,8 +17,7 @@ using Declared = detail::Use;
 template <class Function>
 void on_host(const detail::Label& label, const detail::Uses& reads, const detail::Uses& writes,
              Function function) {
-  auto call = [function = std::move(function)](const detail::Box& /*tile*/) mutable { function(); };
-  detail::record_host(label, reads, writes, detail::Closure(std::in_place, std::move(call)));
+  detail::record_host(label, reads, writes, detail::closure_of(std::move(function)));
 }
 
 template <class Function>
@@ -59,8 +58,7 @@ void launch_native(const detail::Label& label, const detail::Uses& reads,
                    const NativeOptions& options = {}) {
   static_assert(std::is_invocable_v<Function&>,
                 "a kernel that takes a Tile needs a range, after its label");
-  auto call = [function = std::move(function)](const detail::Box& /*tile*/) mutable { function(); };
-  detail::record_native(label, {}, reads, writes, detail::Closure(std::in_place, std::move(call)),
+  detail::record_native(label, {}, reads, writes, detail::closure_of(std::move(function)),
                         options.reach, options.programmatic);
 }
 

@@ -27,10 +27,12 @@ auto reduce(const Label& label, const Over& range, const std::tuple<R...>& reduc
     return List::results(results.data());
   } else {
     std::array<Handle, List::count> results;
-    List::template untyped<rank_of<Over>>(
-        reducers, body, [&](const Reducers& parts, LoopBody loop) {
-          record(label, iterations_of(range), parts, loop, results.data());
-        });
+    List::template untyped<rank_of<Over>>(reducers, body,
+                                          [&](const Reducers& parts, LoopBody loop) {
+                                            Iterations iterations = iterations_of(range);
+                                            iterations.code = host_code_of(body);
+                                            record(label, iterations, parts, loop, results.data());
+                                          });
     return List::results(results.data());
   }
 }

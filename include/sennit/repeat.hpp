@@ -1,4 +1,4 @@
-// Control flow between loops. Each body is called once, to be recorded.
+// Control flow between loops.
 #pragma once
 
 #include <cstdint>
@@ -11,18 +11,35 @@
 
 namespace sennit {
 
-/// Records `body` once, to run `count` times.
+/// Calls `body` `count` times. Passes that record the same work are rolled up into one repetition.
 template <class Body>
 void repeat(detail::Bound count, Body&& body, detail::Location where = detail::Location()) {
   detail::record_repeat(count.value, [&] { body(); }, where);
 }
 
-/// Records `body` once, to run while `running` is true. Returns the number of passes made.
+/// Calls `body` once, and runs what it recorded `count` times. As in a capture, every pass has the
+/// host values that this one call saw.
+template <class Body>
+void repeat_captured(detail::Bound count, Body&& body,
+                     detail::Location where = detail::Location()) {
+  detail::record_repeat_captured(count.value, [&] { body(); }, where);
+}
+
+/// Calls `calls`. Each loop, `repeat_while` and `run_if` in it calls its body exactly once, and
+/// does not check that for changes to host state. It is for code that generates bodies as it goes.
+template <class Calls>
+void trace_once(Calls&& calls) {
+  detail::run_tracing_once([&] { calls(); });
+}
+
+/// Records `body`, to run while `running` is true. Returns the number of passes made. Here and
+/// below, it is an error for a body to change host state.
 template <class Body>
 Scalar<std::int64_t> repeat_while(const Variable<bool>& running, Body&& body,
                                   detail::Location where = detail::Location()) {
-  return {detail::Adopt{}, detail::record_repeat_while(
-                               detail::Inside::of(running), nullptr, [&] { body(); }, where)};
+  return {detail::Adopt{},
+          detail::record_repeat_while(detail::Inside::of(running), nullptr,
+                                      {[&] { body(); }, detail::host_code_of(body)}, where)};
 }
 
 /// The same, for at most `limit` passes.
@@ -31,7 +48,8 @@ template <class Body>
 Scalar<std::int64_t> repeat_while(const Variable<bool>& running, Body&& body, detail::Bound limit,
                                   detail::Location where = detail::Location()) {
   return {detail::Adopt{},
-          detail::record_repeat_while(detail::Inside::of(running), &limit, [&] { body(); }, where)};
+          detail::record_repeat_while(detail::Inside::of(running), &limit,
+                                      {[&] { body(); }, detail::host_code_of(body)}, where)};
 }
 
 template <class Body>
@@ -46,7 +64,8 @@ template <detail::Stored Flag, class Body>
 void run_if(const Flag& flag, Body&& body, detail::Location where = detail::Location()) {
   static_assert(std::is_same_v<detail::ValueOf<Flag>, bool>,
                 "run_if tests a bool: write flag != 0");
-  detail::record_run_if(detail::Inside::of(flag), [&] { body(); }, where);
+  detail::record_run_if(detail::Inside::of(flag), {[&] { body(); }, detail::host_code_of(body)},
+                        where);
 }
 
 /// The same, with `otherwise` to run if it is false.
@@ -57,7 +76,9 @@ void run_if(const Flag& flag, Body&& body, Otherwise&& otherwise,
   static_assert(std::is_same_v<detail::ValueOf<Flag>, bool>,
                 "run_if tests a bool: write flag != 0");
   detail::record_switch("run_if", detail::Inside::of(flag),
-                        {{1, [&] { body(); }}, {0, [&] { otherwise(); }}}, where);
+                        {{1, {[&] { body(); }, detail::host_code_of(body)}},
+                         {0, {[&] { otherwise(); }, detail::host_code_of(otherwise)}}},
+                        where);
 }
 
 /// Records each of `cases`, to run the one that `choice`, an integer Scalar or Variable, counts to
@@ -66,7 +87,8 @@ template <detail::Stored Choice, class... Cases>
 void run_switch(const Choice& choice, Cases&&... cases) {
   static_assert(std::is_integral_v<detail::ValueOf<Choice>>, "run_switch chooses by an integer");
   std::int64_t next = 0;
-  detail::record_switch("run_switch", detail::Inside::of(choice), {{next++, [&] { cases(); }}...},
+  detail::record_switch("run_switch", detail::Inside::of(choice),
+                        {{next++, {[&] { cases(); }, detail::host_code_of(cases)}}...},
                         detail::Location(nullptr, 0));
 }
 

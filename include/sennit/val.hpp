@@ -5,6 +5,7 @@
 #include <new>
 
 #include "sennit/detail/operands.hpp"
+#include "sennit/detail/val_pointer.hpp"
 
 namespace sennit {
 
@@ -33,6 +34,9 @@ class Val {
     detail::trace_assign(inside_, detail::operand(value));
     return *this;
   }
+
+  detail::ValPointer<Val> operator&() & { return detail::ValPointer<Val>(*this); }
+  detail::ValPointer<const Val> operator&() const& { return detail::ValPointer<const Val>(*this); }
 
   Val& operator++() & { return *this = *this + 1; }
   Val& operator--() & { return *this = *this - 1; }

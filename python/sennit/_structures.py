@@ -17,6 +17,13 @@ def rebuilt(like: tuple[Any, ...], items: Any) -> Any:
     return like._make(items) if hasattr(like, "_make") else type(like)(items)
 
 
+def filled(form: Any, items: Iterator[Any]) -> Any:
+    """Nested tuples shaped like `form`, with the next of `items` for each leaf."""
+    if isinstance(form, tuple):
+        return rebuilt(form, [filled(part, items) for part in form])
+    return next(items)
+
+
 def mapped(value: Any, function: Callable[[Any], Any]) -> Any:
     """A copy of nested tuples, lists and dicts, with `function` applied to all else."""
     if isinstance(value, tuple) and (type(value) is tuple or hasattr(value, "_make")):

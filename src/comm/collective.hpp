@@ -31,6 +31,11 @@ class Collective final : public graph::Transfer {
   [[nodiscard]] std::shared_ptr<const graph::TransferFacts> facts() const;
   [[nodiscard]] std::shared_ptr<Transfer> clone() const override;
   [[nodiscard]] graph::Party& party() const override { return *call_.group; }
+  [[nodiscard]] bool does_same_as(const Transfer& other) const override {
+    const auto* same = dynamic_cast<const Collective*>(&other);
+    return same && call_.group == same->call_.group && call_.digest == same->call_.digest &&
+           call_.layouts == same->call_.layouts;
+  }
   void start(std::span<std::byte* const> views, Starting how) override;
   void release(std::int64_t ready_bytes) override;
   void wait() override;

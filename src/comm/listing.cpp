@@ -1,5 +1,6 @@
 // A line of text is "C digest description" for a collective or a body that holds one, or
-// "M sends peer tag times type count description". -1 stands for what only a run can tell.
+// "M sends peer tag times type count description". -1 stands for what only a run can tell. The
+// last line is "S digest", of the collectives in the order that they run.
 #include "comm/listing.hpp"
 
 #include <algorithm>
@@ -7,6 +8,7 @@
 #include <sstream>
 
 #include "comm/gpu/transfers.hpp"
+#include "comm/sequence_digest.hpp"
 #include "graph/program.hpp"
 
 namespace sennit::comm {
@@ -86,14 +88,36 @@ std::optional<std::string> compare_messages(std::array<std::vector<Entry>, 2> en
   }
 }
 
+/// Ranks may roll the same passes of a `repeat` up differently, which must not change this.
+std::uint64_t digest_of_collectives(std::span<const graph::Listed> lines) {
+  std::vector<std::pair<const graph::Repetition*, SequenceDigest>> open(1);
+  for (const graph::Listed& line : lines) {
+    if (line.opens) {
+      open.emplace_back(line.opens, SequenceDigest());
+    } else if (!line.transfer) {
+      const auto [body, inside] = open.back();
+      open.pop_back();
+      if (!body->condition) {
+        open.back().second.append(inside, body->limit.value_or(0));
+      } else if (inside.value() != 0) {
+        open.back().second.append(mix({body->passes.has_value(), inside.value()}));
+      }
+    } else if (const auto* collective = gpu::as<const Collective>(line.transfer)) {
+      open.back().second.append(collective->digest());
+    }
+  }
+  return open[0].second.value();
+}
+
 }  // namespace
 
 void Listing::add_collective_line(std::uint64_t digest, const std::string& description) {
-  collectives_digest_ = mix({collectives_digest_, digest});
+  merges_digest_ = mix({merges_digest_, digest});
   text_ += fmt::format("C {} {}", digest, description) + '\0';
 }
 
-Listing::Listing(std::span<const graph::Listed> lines, int rank) {
+Listing::Listing(std::span<const graph::Listed> lines, int rank)
+    : collectives_digest_(digest_of_collectives(lines)) {
   std::vector<const graph::Repetition*> bodies;
   std::size_t bodies_listed = 0;
   std::map<std::array<std::int64_t, 3>, std::uint64_t> messages_before;
@@ -135,10 +159,12 @@ Listing::Listing(std::span<const graph::Listed> lines, int rank) {
       balance_ += call.sends ? weight : -weight;
     }
   }
+  text_ += fmt::format("S {}", collectives_digest_);
 }
 
 std::optional<std::string> Listing::first_difference(const std::vector<std::string>& texts) {
   std::vector<std::vector<Entry>> collectives(texts.size());
+  std::vector<std::uint64_t> sequences(texts.size());
   std::map<std::array<int, 3>, std::array<std::vector<Entry>, 2>>
       messages;  // by sender, receiver and tag
   for (int rank = 0; rank < std::ssize(texts); ++rank) {
@@ -149,6 +175,10 @@ std::optional<std::string> Listing::first_difference(const std::vector<std::stri
     };
     for (char kind = 0; text >> kind;) {
       Entry line;
+      if (kind == 'S') {
+        text >> sequences[rank];
+        break;
+      }
       if (kind == 'C') {
         text >> line.digest;
         collectives[rank].push_back(rest_of(line));
@@ -160,7 +190,9 @@ std::optional<std::string> Listing::first_difference(const std::vector<std::stri
           rest_of(line));
     }
   }
-  if (auto difference = compare_collectives(collectives)) return difference;
+  if (std::ranges::count(sequences, sequences[0]) != std::ssize(sequences)) {
+    if (auto difference = compare_collectives(collectives)) return difference;
+  }
   for (const auto& [line, ends] : messages) {
     if (auto difference = compare_messages(ends, {line[0], line[1]})) return difference;
   }

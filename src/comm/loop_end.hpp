@@ -18,6 +18,10 @@ class LoopEnd final : public graph::Transfer {
     return std::make_shared<LoopEnd>(group_, loop_, lines_);
   }
   [[nodiscard]] graph::Party& party() const override { return *group_; }
+  [[nodiscard]] bool does_same_as(const Transfer& other) const override {
+    const auto* end = dynamic_cast<const LoopEnd*>(&other);
+    return end && group_ == end->group_ && lines_ == end->lines_;
+  }
   void start(std::span<std::byte* const> views, Starting how) override;
   void release(std::int64_t /*ready_bytes*/) override {}
   void wait() override;

@@ -1,6 +1,8 @@
 // A send or a receive.
 #pragma once
 
+#include <tuple>
+
 #include "comm/group.hpp"
 
 namespace sennit::comm {
@@ -27,6 +29,14 @@ class Message final : public graph::Transfer {
     return std::make_shared<Message>(call_);
   }
   [[nodiscard]] graph::Party& party() const override { return *call_.group; }
+  [[nodiscard]] bool does_same_as(const Transfer& other) const override {
+    const auto* message = dynamic_cast<const Message*>(&other);
+    const auto facts = [](const Call& call) {
+      return std::tie(call.group, call.sends, call.counted, call.peer, call.tag, call.layout,
+                      call.in_loop);
+    };
+    return message && facts(call_) == facts(message->call_);
+  }
   void start(std::span<std::byte* const> views, Starting how) override;
   void release(std::int64_t /*ready_bytes*/) override {}
   void wait() override;

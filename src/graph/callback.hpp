@@ -9,6 +9,10 @@
 
 #include "ir/types.hpp"
 
+namespace sennit::detail {
+class Storage;
+}  // namespace sennit::detail
+
 namespace sennit::graph {
 
 /// One running tile's link to the kernels before and after it.
@@ -33,6 +37,12 @@ class Callback {
   virtual ~Callback() = default;
   /// Throws only a Thrown (see support/error.hpp).
   virtual void call(const Call& call) const = 0;
+  /// Whether it could stand in for `other`, given the same views.
+  [[nodiscard]] virtual bool does_same_as(const Callback& other) const { return this == &other; }
+  /// How many of the handles to `storage` are known to be inside it.
+  [[nodiscard]] virtual int handles_to(const detail::Storage& /*storage*/) const { return 0; }
+  /// A graph that holds it has been pointed at other views.
+  virtual void note_update() const {}
 };
 
 /// What a host step, a native kernel or a transfer declared.
@@ -41,6 +51,7 @@ struct Foreign {
     bool write = false;
     std::int64_t reach = -1;  // of its reads, beyond a tile's own indices; negative for anywhere
     bool overwrites = false;  // it writes every element, and reads none
+    bool operator==(const Use&) const = default;
   };
 
   enum class Place : std::uint8_t {
@@ -49,8 +60,9 @@ struct Foreign {
     GpuStream,  // see Call::stream
   };
 
-  int callback = 0;       // among the program's callbacks, or its transfers
-  std::vector<Use> uses;  // by view
+  int callback = 0;            // among the program's callbacks, or its transfers
+  std::vector<Use> uses;       // by view
+  std::size_t undeclared = 0;  // its last views: memory that a host step may change unannounced
   bool has_reach = false;
   bool programmatic = false;
   bool is_ours = false;  // it does only what it declares, and shares its own work out

@@ -65,6 +65,8 @@ class Transfer {
   virtual ~Transfer() = default;
   [[nodiscard]] virtual std::shared_ptr<Transfer> clone() const = 0;
   [[nodiscard]] virtual Party& party() const = 0;
+  /// Whether it could stand in for `other`, given the same views.
+  [[nodiscard]] virtual bool does_same_as(const Transfer& /*other*/) const { return false; }
 
   /// `views` has each one's first element. Never waits for a peer to reach its own transfer.
   virtual void start(std::span<std::byte* const> views, Starting how) = 0;

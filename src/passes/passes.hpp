@@ -12,6 +12,10 @@ Schedule make_schedule(const graph::Program& program, const Config& config);
 /// One step for each node, with overlapping buffers folded into their homes.
 Schedule lower(const graph::Program& program, const Config& config);
 
+/// Orders each host step against all work on wrapped or pinned memory, which it can reach through a
+/// pointer of the program's own without declaring it.
+void order_host_steps(Schedule& schedule);
+
 /// Makes each `rotate` of whole buffers exchange their addresses instead of their contents.
 void rename_rotations(Schedule& schedule);
 

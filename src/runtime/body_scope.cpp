@@ -1,5 +1,6 @@
 #include "runtime/body_scope.hpp"
 
+#include "runtime/call_sites.hpp"
 #include "support/text.hpp"
 
 namespace sennit::runtime {
@@ -11,7 +12,9 @@ std::atomic<std::uint64_t> scopes_begun{0};
 
 }  // namespace
 
-BodyScope::BodyScope(Source source) : source_(std::move(source)), serial_(++scopes_begun) {
+BodyScope::BodyScope(Source source, BodyChecks checks)
+    : source_(std::move(source)), may_rebind_(checks.may_rebind), serial_(++scopes_begun) {
+  if (checks.watches_wrapped && !is_called_by_binding()) watch_ = std::make_unique<WrappedWatch>();
   innermost_scope = this;
   ++detail::work_epoch;  // so that a kept host accessor notices
 }
@@ -23,7 +26,7 @@ BodyScope::~BodyScope() {
 }
 
 BodyScope::Owned BodyScope::open(const Source& source, bool by_builder) {
-  Owned scope(new BodyScope(source));
+  Owned scope(new BodyScope(source, {.watches_wrapped = by_builder}));
   scope->opened_ = by_builder;
   return scope;
 }
@@ -53,20 +56,31 @@ BodyScope* BodyScope::innermost_alive() {
   return innermost_scope;
 }
 
+void BodyScope::add(detail::FunctionRef<void(Recording&)> change) {
+  const std::size_t first = recording_.program().nodes.size();
+  change(recording_);
+  for (const BodyScope* scope = this; scope; scope = scope->outer_) {
+    if (scope->watch_) scope->watch_->watch(recording_, first);
+  }
+}
+
 Recording BodyScope::finish() {
-  if (const BodyScope* inner = innermost(); inner != this)
-    fail(source_, "it cannot end while {}, which began inside it, is open", inner->source_.name());
+  const BodyScope* inner = innermost();
+  if (const std::optional<Source> open = inner != this ? inner->source_ : open_repeat)
+    fail(source_, "it cannot end while {}, which began inside it, is open", open->name());
   if (!forks.empty())
     fail(source_, "it ends with {} not joined; pass every stream from split() to join()",
          counted(std::ssize(forks), "fork", "forks"));
-  check_rebindings();
+  if (!may_rebind_) check_rebindings();
+  if (watch_) watch_->check(source_);
   return std::move(recording_);
 }
 
 std::uint64_t BodyScope::current_serial() { return innermost_scope ? innermost_scope->serial_ : 0; }
 
-Recording BodyScope::record(const Source& source, detail::FunctionRef<void()> body) {
-  BodyScope scope(source);
+Recording BodyScope::record(const Source& source, detail::FunctionRef<void()> body,
+                            BodyChecks checks) {
+  BodyScope scope(source, checks);
   body();
   return scope.finish();
 }

@@ -1,19 +1,27 @@
-// The body of a capture, repeat, repeat_while or run_if, while it is being recorded.
+// The body of a capture, a repeat_while, a run_if or the like, while it is being recorded.
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <unordered_map>
 
 #include "runtime/recording.hpp"
+#include "runtime/wrapped_watch.hpp"
 
 namespace sennit::runtime {
+
+struct BodyChecks {
+  bool watches_wrapped = false;  // for the program's own writes
+  bool may_rebind = false;       // handles from outside it
+};
 
 class BodyScope {
  public:
   /// Calls `body`, and returns what it recorded.
-  static Recording record(const Source& source, detail::FunctionRef<void()> body);
+  static Recording record(const Source& source, detail::FunctionRef<void()> body,
+                          BodyChecks checks = {});
 
   /// Discards an open scope, at once if it is this thread's, or else when its thread next records.
   struct Discard {
@@ -47,9 +55,13 @@ class BodyScope {
 
   [[nodiscard]] const Source& source() const { return source_; }
   Recording& recording() { return recording_; }
+  /// Adds work, by calling `change(recording())`.
+  void add(detail::FunctionRef<void(Recording&)> change);
 
   std::vector<int> forks;      // streams that are yet to be joined
   std::vector<int> suspended;  // streams that become current again
+  int last_event = 0;          // the latest token that an Event names
+  std::optional<Source> open_repeat;
 
   BodyScope(const BodyScope&) = delete;
   BodyScope& operator=(const BodyScope&) = delete;
@@ -69,11 +81,13 @@ class BodyScope {
   static inline thread_local BodyScope* innermost_scope = nullptr;
 
   static BodyScope* innermost_alive();
-  explicit BodyScope(Source source);
+  BodyScope(Source source, BodyChecks checks);
   ~BodyScope();
   void check_rebindings() const;
 
   Source source_;
+  bool may_rebind_;
+  std::unique_ptr<WrappedWatch> watch_;
   bool opened_ = false;
   std::atomic<bool> discarded_{false};
   BodyScope* outer_ = innermost_scope;

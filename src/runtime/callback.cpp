@@ -2,12 +2,16 @@
 #include "runtime/callback.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <thread>
 
+#include "runtime/body_scope.hpp"
 #include "runtime/place.hpp"
 #include "runtime/recorder.hpp"
 #include "sennit/cuda.hpp"
+#include "sennit/detail/fork.hpp"
 #include "sennit/native.hpp"
+#include "support/interrupt.hpp"
 #include "support/settings.hpp"
 
 namespace sennit {
@@ -30,9 +34,18 @@ struct Running {
   const UserCallback& callback;
   const graph::Call& call;
   const Running* outer;
+  bool was_updated;
 };
 
 thread_local const Running* running = nullptr;
+thread_local bool has_launched_async = false;
+std::atomic<std::uint64_t> calls_begun{0};
+std::atomic<std::uint64_t> calls_ended{0};
+
+const detail::InChild forgets_other_threads([] {
+  calls_ended = calls_begun.load();
+  for (const Running* each = running; each; each = each->outer) --calls_ended;
+});
 
 class UserCallback final : public graph::Callback {
  public:
@@ -41,6 +54,7 @@ class UserCallback final : public graph::Callback {
     detail::StorageRef alive;
     Place place;
     bool write;
+    int handles_in_closure = 0;
   };
 
   UserCallback(Source named, bool native, detail::Closure closure)
@@ -59,9 +73,35 @@ class UserCallback final : public graph::Callback {
     }
   }
 
+  /// Equal bytes hold equal numbers, and the same handles and pointers.
+  [[nodiscard]] bool does_same_as(const Callback& other) const override {
+    const auto* user = dynamic_cast<const UserCallback*>(&other);
+    return user == this ||
+           (user && closure_.call == user->closure_.call && closure_.constant_bytes > 0 &&
+            std::memcmp(closure_.object.get(), user->closure_.object.get(),
+                        closure_.constant_bytes) == 0);
+  }
+
+  [[nodiscard]] int handles_to(const Storage& storage) const override {
+    const auto found = std::ranges::find(declared, &storage,
+                                         [](const Declared& each) { return each.place.storage; });
+    return found == declared.end() ? 0 : found->handles_in_closure;
+  }
+
+  void note_update() const override { was_updated = true; }
+
+  /// Moving a handle copies it, so moving the closure shows how many it has.
+  void count_handles_in_closure() {
+    for (Declared& each : declared) each.handles_in_closure = -each.alive->handles();
+    std::shared_ptr<void> moved = closure_.move(closure_.object.get());
+    for (Declared& each : declared) each.handles_in_closure += each.alive->handles();
+    closure_.object = std::move(moved);
+  }
+
   Source source;
   bool is_native;
   std::vector<Declared> declared;
+  mutable std::atomic<bool> was_updated{false};
 
  private:
   void run(const graph::Call& call) const {
@@ -107,22 +147,29 @@ class UserCallback final : public graph::Callback {
 };
 
 Running::Running(const UserCallback& called, const graph::Call& with)
-    : callback(called), call(with), outer(std::exchange(running, this)) {
+    : callback(called),
+      call(with),
+      outer(std::exchange(running, this)),
+      was_updated(called.was_updated) {
+  ++calls_begun;
   count(1);
 }
 
 Running::~Running() {
   count(-1);
+  ++calls_ended;
   running = outer;
 }
 
 /// Anyone may use the rest of a storage that it has a slice of, or a view that an update has
-/// replaced.
+/// replaced. But after a `rotate`, or in a rolled-up pass, no part of the storage has the contents.
 void Running::count(int change) const {
-  for (std::size_t v = 0; v < call.views.size(); ++v) {
-    const auto& [storage, place, write] = callback.declared[v];
-    if (call.views[v] == storage->address() && place.size() == storage->bytes())
-      storage->count_callback(write, change);
+  for (std::size_t v = 0; !call.stream && v < callback.declared.size(); ++v) {
+    const UserCallback::Declared& each = callback.declared[v];
+    const std::byte* home = each.alive->address();
+    const bool is_at_home = home && call.views[v] == home + each.place.layout.offset;
+    if (is_at_home ? each.place.size() == each.alive->bytes() : !was_updated)
+      each.alive->count_callback(each.write, change);
   }
 }
 
@@ -152,6 +199,7 @@ void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::
       touches.push_back({storage, write});
     }
   }
+  if (BodyScope::innermost() || recorder.is_deferring()) callback->count_handles_in_closure();
   recorder.submit(
       touches,
       [&](Recording& recording) { recording.add_callback(std::move(loop), touches, callback); },
@@ -176,20 +224,30 @@ graph::Signals* signals_for(const char* call) {
 
 }  // namespace
 
-void wait_out_callbacks(const Storage& storage, bool write) {
-  constexpr std::chrono::milliseconds pause(1);
-  constexpr int pauses_before_warning = 5000;
-  for (int pauses = 0; storage.is_busy_in_callback(write);
-       pauses += pauses <= pauses_before_warning ? 1 : 0) {
-    if (pauses == pauses_before_warning) {
-      fmt::print(stderr,
-                 "sennit: a thread is still waiting to look at \"{}\", which a callback is using. "
-                 "If it works for that callback, it will wait for ever: {}\n",
-                 storage.source().label, helper_advice);
+void wait_out_callbacks(std::string_view awaited, detail::FunctionRef<bool()> must_wait) {
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds patience(3);
+  constexpr std::chrono::microseconds longest_pause(1000);
+  std::uint64_t ended = calls_ended;
+  if (has_launched_async || running || calls_begun == ended) return;
+  auto last_end = Clock::now();
+  for (std::chrono::microseconds pause(10); calls_begun != ended && must_wait();
+       pause = std::min(2 * pause, longest_pause)) {
+    if (Clock::now() - last_end > patience) {
+      fail(
+          "this thread has waited {} s for \"{}\", which a callback on another thread is holding "
+          "up. If "
+          "this thread works for that callback, {}. If not, wait for the launch before this call",
+          patience.count(), awaited, helper_advice);
     }
+    interrupt::throw_if_any();
     std::this_thread::sleep_for(pause);
+    if (const std::uint64_t now_ended = calls_ended; std::exchange(ended, now_ended) != now_ended)
+      last_end = Clock::now();
   }
 }
+
+void note_async_launch() { has_launched_async = true; }
 
 void check_no_callback_uses(const Storage& storage, bool write) {
   if (!storage.is_busy_in_callback(write)) return;
@@ -213,6 +271,12 @@ void require_gpu(const Source& source) {
 }
 
 }  // namespace runtime
+
+std::shared_ptr<void> detail::allocate_closure(std::size_t bytes, std::size_t alignment) {
+  const std::align_val_t aligned{alignment};
+  return {std::memset(::operator new(bytes, aligned), 0, bytes),
+          [aligned](void* memory) { ::operator delete(memory, aligned); }};
+}
 
 bool detail::in_callback() { return runtime::running != nullptr; }
 

@@ -1,6 +1,7 @@
 // While a host step or a native kernel runs, what it asks for is found among what it declared.
 #pragma once
 
+#include "sennit/detail/function_ref.hpp"
 #include "sennit/detail/handle.hpp"
 #include "support/error.hpp"
 
@@ -9,10 +10,14 @@ namespace sennit::runtime {
 /// On this thread; null outside any.
 const Source* running_callback();
 
-/// A thread that a callback starts cannot be told from a stranger. These make that mistake loud:
-/// the first, before a wait that might never end; the second, once all that conflicts should have
-/// ended.
-void wait_out_callbacks(const detail::Storage& storage, bool write);
+/// A thread that works for a callback cannot be told from any other. If it waited for the work that
+/// the callback is part of, both would wait for ever. So this comes before each such wait: it
+/// returns once `must_wait` is false or no callback is running, and throws if callbacks stay stuck
+/// meanwhile.
+void wait_out_callbacks(std::string_view awaited, detail::FunctionRef<bool()> must_wait);
+/// A thread that calls `launch_async` works for no callback, and may wait however long one takes.
+void note_async_launch();
+/// Once all that conflicts should have ended: throws if a callback is still using `storage`.
 void check_no_callback_uses(const detail::Storage& storage, bool write);
 
 /// For a step that only a GPU could run.

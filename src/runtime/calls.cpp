@@ -2,6 +2,7 @@
 #include "ir/evaluate.hpp"
 #include "runtime/body_scope.hpp"
 #include "runtime/callback.hpp"
+#include "runtime/control_body.hpp"
 #include "runtime/flights.hpp"
 #include "runtime/recorder.hpp"
 #include "runtime/transfers.hpp"
@@ -34,13 +35,16 @@ void record_scalar(const char* call, const Handle& target, bool fresh, Op op, Ty
 
 /// `condition` and `passes` may be empty.
 void record_control(graph::Repetition repetition, const Handle& condition, const Handle& passes,
-                    FunctionRef<void()> body) {
+                    const ControlBody& body) {
   Recorder& recorder = Recorder::of_this_thread();
   Recorder::check_may_record(repetition.source);
   if (repetition.limit.value_or(0) < 0) {
     fail(repetition.source, "the number of passes, {}, is negative", repetition.limit.value_or(0));
   }
-  const Recording recorded = BodyScope::record(repetition.source, body);
+  const Recording recorded =
+      condition.storage()
+          ? runtime::record_control_body(repetition.source, body)
+          : BodyScope::record(repetition.source, body.call, {.watches_wrapped = true});
   repetition.endless = !repetition.limit && !recorded.writes(*condition.storage());
   std::vector<runtime::Touch> touches = runtime::touches_of(recorded);
   if (condition.storage()) touches.push_back({condition.storage(), false});
@@ -70,7 +74,9 @@ void record_over(Source source, const Iterations& range, const Reducers& reducer
                          .end = range.end,
                          .reducers = &reducers,
                          .scans = scans,
-                         .fresh = fresh};
+                         .fresh = fresh,
+                         .code = range.code};
+  call.code.frame = __builtin_frame_address(0);
   if (!range.begin) {
     if (range.end)
       call.range.hi[0] =
@@ -136,11 +142,11 @@ void record_set(const Handle& variable, Operand value) {
   record_scalar("Variable::set", variable, false, Op::Cast, variable.layout().type, {value});
 }
 
-void record_repeat(std::int64_t count, FunctionRef<void()> body, Location where) {
-  record_control({.source = {"repeat", {}, where}, .limit = count}, {}, {}, body);
+void record_repeat_captured(std::int64_t count, FunctionRef<void()> body, Location where) {
+  record_control({.source = {"repeat", {}, where}, .limit = count}, {}, {}, {body});
 }
 
-Handle record_repeat_while(const Handle& running, const Bound* limit, FunctionRef<void()> body,
+Handle record_repeat_while(const Handle& running, const Bound* limit, const ControlBody& body,
                            Location where) {
   graph::Repetition repetition{.source = {"repeat_while", {}, where}};
   if (limit) repetition.limit = limit->value;
@@ -149,14 +155,14 @@ Handle record_repeat_while(const Handle& running, const Bound* limit, FunctionRe
   return passes;
 }
 
-void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where) {
+void record_run_if(const Handle& flag, const ControlBody& body, Location where) {
   const Source source{"run_if", {}, where};
   if (!flag.storage()) fail(source, "the flag is an empty (default-constructed) Scalar");
   record_control({.source = source, .limit = 1}, flag, {}, body);
 }
 
 void record_switch(const char* call, const Handle& choice,
-                   List<std::pair<std::int64_t, FunctionRef<void()>>> cases, Location where) {
+                   List<std::pair<std::int64_t, ControlBody>> cases, Location where) {
   const Source source{call, {}, where};
   Recorder::check_may_record(source);
   if (!choice.storage()) fail(source, "it chooses by an empty (default-constructed) Scalar");
@@ -176,6 +182,17 @@ void record_switch(const char* call, const Handle& choice,
   Recorder::of_this_thread().submit_whole(recorded);
 }
 
+void run_tracing_once(FunctionRef<void()> calls) {
+  ++runtime::trace_once_depth;
+  try {
+    calls();
+  } catch (...) {
+    --runtime::trace_once_depth;
+    throw;
+  }
+  --runtime::trace_once_depth;
+}
+
 void run_deferred(FunctionRef<void()> body) { Recorder::of_this_thread().run_deferred(body); }
 
 }  // namespace detail
@@ -183,6 +200,8 @@ void run_deferred(FunctionRef<void()> body) { Recorder::of_this_thread().run_def
 void fence(detail::Location where) {
   runtime::Recorder& recorder = runtime::Recorder::of_this_thread();
   runtime::Recorder::check_may_look({"fence", {}, where});
+  runtime::wait_out_callbacks(
+      "fence", [] { return runtime::Window::is_running(nullptr) || runtime::flights::any(); });
   runtime::Window::flush_all();
   runtime::flights::wait_for_all();
   recorder.window().throw_failure();

@@ -5,6 +5,7 @@
 
 #include "runtime/recorder.hpp"
 #include "runtime/retarget.hpp"
+#include "runtime/wrapped_watch.hpp"
 
 namespace sennit::detail {
 
@@ -80,6 +81,7 @@ void CapturedGraph::take(Recording recording, const passes::Config& config) {
     recording_.swap(taken);
     touches_ = std::move(touches);
   }
+  exposed_and_written_ = runtime::WrappedWatch::exposed_and_written(*recording_);
   signature_ = signature;
   adopt(std::move(plan));
 }
@@ -153,6 +155,7 @@ void CapturedGraph::prepare(backend::cuda::Inspection* inspection) {
 runtime::Failure CapturedGraph::run(backend::Meters* meters) {
   const std::lock_guard lock(mutex_);
   is_running_.store(true, std::memory_order_relaxed);
+  const runtime::WrappedWatch::Writing writing(exposed_and_written_);
   if (last_failure_) forget_last_failure();
   runtime::Failure failure = meters                ? run_timed(*meters)
                              : heat_.is_followed() ? run_and_tune_if_hot()

@@ -76,6 +76,7 @@ class CapturedGraph {
   StorageRef identity_;
   std::unique_ptr<runtime::Recording> recording_;
   std::vector<runtime::Touch> touches_;
+  std::vector<Storage*> exposed_and_written_;
   std::unique_ptr<runtime::Plan> plan_;
   runtime::Agreements agreements_;
   Hash signature_;

@@ -97,6 +97,12 @@ class Board {
     lock.unlock();  // a failure's destructor may be the user's
   }
 
+  bool any_conflicts_with(Touch touch) {
+    const Lock lock(mutex);
+    return std::ranges::any_of(records_,
+                               [&](const auto& record) { return record->conflicts_with(touch); });
+  }
+
   /// An interrupt is passed on to the launch, and to those that it comes after.
   bool await(Lock& lock, const Record& record, Clock::time_point deadline) {
     constexpr std::chrono::milliseconds between_polls(50);
@@ -239,6 +245,8 @@ void abandon(Record& record) {
   record.abandoned = true;
   if (has_ended(record)) leave_for_fence(record.failure);
 }
+
+bool any_conflicts_with(Touch touch) { return any() && Board::shared().any_conflicts_with(touch); }
 
 void wait_for_conflicting(Touch touch) {
   if (any())

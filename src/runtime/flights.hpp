@@ -25,6 +25,7 @@ bool has_ended(const Record& record);
 void abandon(Record& record);
 
 inline bool any() { return count_in_flight.load(std::memory_order_acquire) > 0; }
+bool any_conflicts_with(Touch touch);
 void wait_for_conflicting(Touch touch);
 void wait_for_this_threads();
 void wait_for_all();

@@ -3,6 +3,7 @@
 #include "passes/outline.hpp"
 #include "passes/report.hpp"
 #include "runtime/body_scope.hpp"
+#include "runtime/callback.hpp"
 #include "runtime/captured_graph.hpp"
 #include "runtime/flights.hpp"
 #include "runtime/profile.hpp"
@@ -83,7 +84,8 @@ std::shared_ptr<CapturedGraph> capture_graph(FunctionRef<void()> body,
                                              const CaptureOptions& options, Location where) {
   const Source source{"capture", {}, where};
   Recorder::check_may_record(source);
-  return std::make_shared<CapturedGraph>(BodyScope::record(source, body), options);
+  return std::make_shared<CapturedGraph>(BodyScope::record(source, body, {.watches_wrapped = true}),
+                                         options);
 }
 
 }  // namespace detail
@@ -122,6 +124,7 @@ void Graph::launch() const {
 PendingLaunch Graph::launch_async() const {
   check_not_recording("launch_async");
   run_pending_before(filled(inside_));
+  runtime::note_async_launch();
   std::function<runtime::Failure()> work = [graph = inside_,
                                             stream = backend::cuda::lent_stream()] {
     backend::cuda::lend_stream(stream);

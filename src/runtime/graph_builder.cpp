@@ -154,7 +154,8 @@ void GraphBuilder::record_on(const Stream& stream, detail::FunctionRef<void()> c
 
 Event GraphBuilder::record_event(Location where) {
   BodyScope& body = open_body(state_, {"GraphBuilder::record_event", {}, where});
-  return {detail::Adopt{}, body.serial(), signal(body.recording(), body.recording().stream)};
+  body.last_event = signal(body.recording(), body.recording().stream);
+  return {detail::Adopt{}, body.serial(), body.last_event};
 }
 
 void GraphBuilder::wait(const Event& event, Location where) {

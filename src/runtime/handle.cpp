@@ -3,7 +3,6 @@
 
 #include "runtime/body_scope.hpp"
 #include "runtime/callback.hpp"
-#include "runtime/flights.hpp"
 #include "runtime/place.hpp"
 #include "runtime/recorder.hpp"
 
@@ -15,7 +14,6 @@ using runtime::Recorder;
 using runtime::Window;
 
 void make_way(Storage& storage, bool write) {
-  if (Window::any_pending() || runtime::flights::any()) runtime::wait_out_callbacks(storage, write);
   runtime::finish_conflicting({{{&storage, write}}});
   runtime::check_no_callback_uses(storage, write);
 }

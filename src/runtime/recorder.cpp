@@ -8,6 +8,7 @@
 #include "runtime/flights.hpp"
 #include "support/settings.hpp"
 #include "support/timeline.hpp"
+#include "trace/check_host_state.hpp"
 #include "trace/join.hpp"
 #include "trace/scan.hpp"
 
@@ -69,6 +70,20 @@ void Recorder::check_may_look(const Source& source) {
   }
 }
 
+trace::Trace& Recorder::trace_body(const LoopCall& call, const CallSite* site,
+                                   std::span<const ir::Reduction> reductions,
+                                   detail::LoopBody body) {
+  if (!site || !site->is_new())
+    return tracer_.trace(call.source, call.range.rank, reductions, body);
+  trace::ArmSurvey survey(call.code);
+  trace::Trace& trace = tracer_.trace(call.source, call.range.rank, reductions, body, &survey);
+  if (survey.sets_captured_variable) {
+    trace.views.clear();
+    trace::refuse_host_state_in_arm(call.source);
+  }
+  return trace;
+}
+
 void Recorder::record(LoopCall call, detail::LoopBody body) {
   check_may_record(call.source);
   check_range(call.source, call.range);
@@ -76,12 +91,17 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
   const bool has_join =
       std::ranges::count(reductions, ir::Combine::Custom, &ir::Reduction::combine) > 0;
   ir::Join join = has_join ? trace::trace_join(tracer_, call.source, *call.reducers) : ir::Join();
-  trace::Trace& trace = tracer_.trace(call.source, call.range.rank, reductions, body);
+  CallSite* site = call_sites_.find(call.code, call.source.where);
+  trace::Trace& trace = trace_body(call, site, reductions, body);
   try {
     trace.raw.join = std::move(join);
     if (call.scans) trace.raw.scan = trace::scan_for(reductions);
     graph::Loop loop{
         .role = call.role, .body = bodies_.body_of(trace, call.source), .range = call.range};
+    if (site && site->needs_check(loop.body->id.low)) {
+      trace::check_host_state(spare_tracer_, call.source, trace, body, call.code);
+      site->note_checked(loop.body->id.low);
+    }
     loop.source = std::move(call.source);
     loop.views.reserve(trace.views.size());
     touches_.clear();
@@ -112,7 +132,7 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
 void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(Recording&)> change,
                       bool has_effects) {
   if (BodyScope* scope = BodyScope::innermost()) {
-    change(scope->recording());
+    scope->add(change);
     return;
   }
   // A callback holds handles, and so would hide that the user has dropped the last one.
@@ -162,6 +182,11 @@ void Recorder::run_deferred(detail::FunctionRef<void()> body) {
 }
 
 void finish_conflicting_slowly(std::span<const Touch> touches, const Window* except) {
+  for (const Touch& touch : touches) {
+    wait_out_callbacks(touch.storage->source().label, [&] {
+      return Window::is_running(&touch) || flights::any_conflicts_with(touch);
+    });
+  }
   if (Window::any_pending(except)) {
     for (const Touch& touch : touches) Window::flush_conflicting(touch, except);
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/bounds.hpp"
+#include "runtime/call_sites.hpp"
 #include "runtime/flights.hpp"
 #include "runtime/window.hpp"
 #include "trace/body.hpp"
@@ -21,6 +22,7 @@ struct LoopCall {
   const detail::Reducers* reducers = nullptr;
   bool scans = false;
   std::span<const detail::Handle> fresh;  // what it makes: one for each reduction, if it reduces
+  detail::HostCode code;
 };
 
 class Recorder {
@@ -49,10 +51,17 @@ class Recorder {
   void run_deferred(detail::FunctionRef<void()> body);
   [[nodiscard]] bool is_deferring() const { return deferred_depth_ > 0; }
   Window& window() { return window_; }
+  CallSites& call_sites() { return call_sites_; }
 
  private:
+  /// At a new call site, it also watches the variables that `body` has captured.
+  trace::Trace& trace_body(const LoopCall& call, const CallSite* site,
+                           std::span<const ir::Reduction> reductions, detail::LoopBody body);
+
   Window& window_ = Window::acquire();
   trace::Tracer tracer_;
+  trace::Tracer spare_tracer_;
+  CallSites call_sites_;
   trace::BodyCache bodies_;
   std::vector<Touch> touches_;
   BoundsChecker bounds_;

@@ -13,10 +13,27 @@ std::intptr_t address_of(const Slot& slot) {
   return reinterpret_cast<std::intptr_t>(slot.storage().address());
 }
 
+std::size_t count_nodes(std::span<const graph::Node> nodes) {
+  std::size_t count = 0;
+  const auto add = [&](const auto& /*node*/) { ++count; };
+  graph::for_each_node(nodes, add, add);
+  return count;
+}
+
+template <class T>
+void move_tail(std::vector<T>& from, std::size_t kept, std::vector<T>& to) {
+  for (; from.size() > kept; from.pop_back()) to.push_back(std::move(from.back()));
+}
+
 }  // namespace
 
 Slot::~Slot() {
   if (held_) Window::drop_handle(storage_.get());
+}
+
+void Recording::index_slots() {
+  for (auto k = std::ssize(slot_index_); k < std::ssize(slots_); ++k)
+    slot_index_.emplace(&slots_[k].storage(), k);
 }
 
 int Recording::slot_of(Storage* storage, bool write, bool made_here) {
@@ -24,9 +41,7 @@ int Recording::slot_of(Storage* storage, bool write, bool made_here) {
   if (slots_.size() < max_slots_searched) {
     while (index < std::ssize(slots_) && &slots_[index].storage() != storage) ++index;
   } else {
-    for (auto k = std::ssize(slot_index_); k < std::ssize(slots_); ++k) {
-      slot_index_.emplace(&slots_[k].storage(), k);
-    }
+    index_slots();
     const auto found = slot_index_.find(storage);
     index = found == slot_index_.end() ? static_cast<int>(slots_.size()) : found->second;
   }
@@ -192,6 +207,7 @@ Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&
   copy.node_count_ = node_count_;
   copy.may_fail_ = may_fail_;
   copy.has_callbacks_ = has_callbacks_;
+  for (const auto& callback : program_.callbacks) callback->note_update();
   struct Use {
     int* buffer;
     Touch touch;
@@ -223,12 +239,53 @@ Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&
   return copy;
 }
 
+Recording::Mark Recording::mark() const {
+  return {program_.nodes.size(),     program_.numbers.size(),   slots_.size(),
+          program_.callbacks.size(), program_.transfers.size(), program_.tokens};
+}
+
+Recording::Released Recording::truncate(const Mark& mark) {
+  node_count_ -= count_nodes(std::span(program_.nodes).subspan(mark.nodes));
+  program_.nodes.resize(mark.nodes);
+  program_.numbers.resize(mark.numbers);
+  program_.tokens = mark.tokens;
+  for (std::size_t k = mark.slots; !slot_index_.empty() && k < slots_.size(); ++k)
+    slot_index_.erase(&slots_[k].storage());
+  Released released;
+  move_tail(slots_, mark.slots, released.slots);
+  move_tail(program_.callbacks, mark.callbacks, released.callbacks);
+  move_tail(program_.transfers, mark.transfers, released.transfers);
+  return released;
+}
+
+std::vector<graph::Node> Recording::take_nodes(std::size_t first) {
+  std::vector<graph::Node> taken;
+  std::ranges::move(std::span(program_.nodes).subspan(first), std::back_inserter(taken));
+  program_.nodes.resize(first);
+  node_count_ -= count_nodes(taken);
+  return taken;
+}
+
+void Recording::append_nodes(std::vector<graph::Node> nodes) {
+  node_count_ += count_nodes(nodes);
+  std::ranges::move(nodes, std::back_inserter(program_.nodes));
+}
+
+void Recording::exchange_storages(int a, int b) {
+  if (!slot_index_.empty()) {
+    index_slots();
+    std::swap(slot_index_[&slots_[a].storage()], slot_index_[&slots_[b].storage()]);
+  }
+  slots_[a].exchange_storage(slots_[b]);
+}
+
 Recording::Released Recording::clear() {
   program_.buffers.clear();
   program_.numbers.clear();
   program_.nodes.clear();
   if (!slot_index_.empty()) slot_index_.clear();
   node_count_ = 0;
+  ++clears_;
   may_fail_ = has_callbacks_ = false;
   program_.tokens = 0;
   Released released;

@@ -33,6 +33,9 @@ class Slot {
     if (!std::exchange(held_, true)) storage_->add_handle();
   }
 
+  /// Both are local.
+  void exchange_storage(Slot& other) { std::swap(storage_, other.storage_); }
+
   bool written = false;
   ir::Layout whole;  // of a local: how to zero it
 
@@ -92,6 +95,27 @@ class Recording {
     std::vector<std::shared_ptr<graph::Transfer>> transfers;
   };
   Released clear();
+  [[nodiscard]] std::uint64_t clears() const { return clears_; }
+
+  /// How long each of its lists is. These functions are for rolling up the passes of a `repeat`.
+  struct Mark {
+    std::size_t nodes = 0;
+    std::size_t numbers = 0;
+    std::size_t slots = 0;
+    std::size_t callbacks = 0;
+    std::size_t transfers = 0;
+    int tokens = 0;
+  };
+  [[nodiscard]] Mark mark() const;
+  /// Drops all that was added after `mark`.
+  Released truncate(const Mark& mark);
+  /// Removes the nodes from `first` on, and nothing that they name.
+  std::vector<graph::Node> take_nodes(std::size_t first);
+  void append_nodes(std::vector<graph::Node> nodes);
+  /// Of two local slots.
+  void exchange_storages(int a, int b);
+  /// For changes that add and remove no node.
+  graph::Program& program_to_edit() { return program_; }
 
   /// A copy of a body, with each view in the storage that `move` returns and the layout that it
   /// leaves.
@@ -100,6 +124,7 @@ class Recording {
   int stream = 0;  // that calls are recorded on
 
  private:
+  void index_slots();
   int slot_of(Storage* storage, bool write, bool made_here = false);
   void append(graph::Loop loop);
   std::vector<graph::Node> import(const Recording& other);
@@ -109,6 +134,7 @@ class Recording {
   bool may_fail_ = false;
   bool has_callbacks_ = false;
   std::size_t node_count_ = 0;
+  std::uint64_t clears_ = 0;
   graph::Program program_;
   std::vector<Slot> slots_;
   std::unordered_map<const Storage*, int> slot_index_;  // only once there are many

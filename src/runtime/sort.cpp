@@ -61,6 +61,11 @@ class FindOrder final : public graph::Callback {
     });
   }
 
+  [[nodiscard]] bool does_same_as(const Callback& other) const override {
+    const auto* sort = dynamic_cast<const FindOrder*>(&other);
+    return sort && sort->keys_ == keys_;
+  }
+
  private:
   Layout keys_;
 };

@@ -78,7 +78,10 @@ Handle Handle::wrap(const void* data, ElementType element, std::span<const Bound
     fail(source, "the pointer is not aligned to its type's {} bytes", ir::size_of(element.type));
   }
   if (name.empty()) source.label = source.name();
-  return {new Storage(std::move(source), data, ir::bytes_of(layout).hi, std::move(owner)), layout};
+  Handle view(new Storage(std::move(source), data, ir::bytes_of(layout).hi, std::move(owner)),
+              layout);
+  if (ir::is_contiguous(layout)) runtime::WrappedWatch::note_wrap(*view.storage_);
+  return view;
 }
 
 Handle Handle::slice(std::int64_t lo, std::int64_t hi, Location where) const {

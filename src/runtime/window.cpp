@@ -1,6 +1,7 @@
 #include "runtime/window.hpp"
 
 #include "records/record.hpp"
+#include "runtime/wrapped_watch.hpp"
 
 namespace sennit {
 
@@ -73,6 +74,21 @@ void Window::add(detail::FunctionRef<void(Recording&)> change) {
   ++detail::work_epoch;
 }
 
+void Window::edit(detail::FunctionRef<void(Recording&)> change) {
+  if (!pending_.load(std::memory_order_acquire)) return;
+  const std::lock_guard run_lock(run_mutex_);
+  const std::lock_guard slots_lock(slots_mutex_);
+  if (pending_.load(std::memory_order_relaxed)) change(recording_);
+}
+
+bool Window::is_running(const Touch* touch) {
+  for (Window* window = first_window; window; window = window->next_) {
+    if (window->runner_ != std::thread::id() && (!touch || window->conflicts_with(*touch)))
+      return true;
+  }
+  return false;
+}
+
 void Window::flush_if_full() {
   bool full = false;
   {
@@ -126,7 +142,8 @@ Window::Planned& Window::plan_for_recording() {
 Failure Window::run() {
   try {
     recording_.describe_buffers();
-
+    const std::vector<Storage*> exposed = WrappedWatch::exposed_and_written(recording_);
+    const WrappedWatch::Writing writing(exposed);
     Planned& planned = plan_for_recording();
     planned.plan->unbind();
     if (!planned.heat || !planned.heat->is_followed()) return planned.plan->run(recording_);

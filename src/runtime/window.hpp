@@ -23,6 +23,8 @@ class Window {
 
   /// Adds work, by calling `change(recording)`.
   void add(detail::FunctionRef<void(Recording&)> change);
+  /// Calls `change(recording)` if any work is pending, and adds none.
+  void edit(detail::FunctionRef<void(Recording&)> change);
   /// Runs what is pending. A failure waits for `throw_failure`.
   void flush() noexcept {
     if (pending_.load(std::memory_order_acquire)) run_pending();
@@ -41,6 +43,8 @@ class Window {
   /// Whether any has a failure to throw.
   static bool any_failed() { return failed_windows.load(std::memory_order_acquire) > 0; }
   static void flush_conflicting(Touch touch, const Window* except = nullptr);
+  /// Whether another thread is running a window that conflicts with `touch`, or with null, any.
+  static bool is_running(const Touch* touch);
   /// `storage` may be null.
   static void drop_handle(Storage* storage);
   static void flush_all();

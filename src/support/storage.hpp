@@ -62,6 +62,11 @@ class Storage {
   /// Calls `make` for one, the first time.
   Mirror& mirror(FunctionRef<std::unique_ptr<Mirror>()> make);
   [[nodiscard]] bool overlaps(const Storage& other) const;
+  /// Whether it is `other`, or both wrap the same bytes.
+  [[nodiscard]] bool is_same_memory(const Storage& other) const {
+    return this == &other || (kind_ == Kind::Wrapped && other.kind_ == Kind::Wrapped &&
+                              address() == other.address() && bytes_ == other.bytes_);
+  }
   /// Both are allocated, of one size, and not exposed.
   void swap_memory(Storage& other);
   /// Changes whenever some storage's address does.
@@ -78,6 +83,9 @@ class Storage {
   [[nodiscard]] bool exposed() const { return kind_ == Kind::Wrapped || pins_ > 0; }
   void pin() { ++pins_; }
   void unpin() { --pins_; }
+
+  /// When Sennit last wrote to it, if it is exposed: see runtime::WrappedWatch.
+  std::atomic<std::uint64_t> write_stamp{0};
 
   /// Counts the callbacks that are running on it; `alone` if no other thread may even read it.
   void count_callback(bool alone, int change) {
@@ -98,6 +106,7 @@ class Storage {
   static bool any_has_failed() { return failed_count.load(std::memory_order_acquire) > 0; }
 
   [[nodiscard]] bool has_handles() const { return owners_ >= one_handle; }
+  [[nodiscard]] int handles() const { return static_cast<int>(owners_ >> 32); }
   void add_handle() { owners_.fetch_add(one_handle, std::memory_order_relaxed); }
   void drop_handle() { drop(one_handle); }
   void add_reference() { owners_.fetch_add(1, std::memory_order_relaxed); }

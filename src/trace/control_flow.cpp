@@ -1,6 +1,7 @@
 // The tracer's branches and loops.
 #include <algorithm>
 
+#include "trace/arms.hpp"
 #include "trace/tracer.hpp"
 
 namespace sennit::trace {
@@ -36,6 +37,25 @@ void Tracer::check_not_abandoned() const {
   }
 }
 
+bool Tracer::enter_arm(Id construct) {
+  if (!arms_) return true;
+  const bool is_called = arms_->enter(trace_, construct);
+  scope_of_.resize(trace_.raw.body.size(), open_.back().scope);
+  return is_called;
+}
+
+bool Tracer::leave_arm() {
+  if (!arms_) return false;
+  check_not_abandoned();
+  const bool is_called_again = arms_->leave(trace_);
+  scope_of_.resize(trace_.raw.body.size());
+  return is_called_again;
+}
+
+void Tracer::call_arm(Id construct, detail::FunctionRef<void()> body) {
+  for (bool is_called = enter_arm(construct); is_called; is_called = leave_arm()) body();
+}
+
 bool Tracer::has_effect_since(Id construct) const {
   return std::ranges::any_of(std::span(trace_.raw.body).subspan(construct),
                              [&](const Instr& instr) {
@@ -47,10 +67,10 @@ bool Tracer::has_effect_since(Id construct) const {
 void Tracer::branch(Operand condition, detail::FunctionRef<void()> then,
                     const detail::FunctionRef<void()>* otherwise, bool may_do_nothing) {
   const Id construct = open(ir::make(Kind::If, Type::Bool, {value_of(condition, Type::Bool)}));
-  then();
+  call_arm(construct, then);
   if (otherwise) {
     close(Kind::Else);
-    (*otherwise)();
+    call_arm(open_.back().construct, *otherwise);
   }
   close(Kind::End);
   if (!may_do_nothing && !has_effect_since(construct)) {
@@ -95,10 +115,13 @@ bool Tracer::can_end(Id loop, Id test) const {
 
 void Tracer::loop(detail::FunctionRef<Operand()> condition, detail::FunctionRef<void()> body) {
   const Id construct = open(ir::make(Kind::Loop));
-  const Operand holds = condition();
-  const auto fails = static_cast<Id>(apply(ir::Op::Not, Type::Bool, {&holds, 1}).id);
-  const Id test = emit(ir::make(Kind::Break, Type::Bool, {fails}));
-  body();
+  Id test = ir::none;
+  call_arm(construct, [&] {
+    const Operand holds = condition();
+    const auto fails = static_cast<Id>(apply(ir::Op::Not, Type::Bool, {&holds, 1}).id);
+    test = emit(ir::make(Kind::Break, Type::Bool, {fails}));
+    call_arm(test, body);
+  });
   check_not_abandoned();
   const bool ends = can_end(construct, test);
   close(Kind::End);
@@ -117,7 +140,9 @@ void Tracer::inner_loop(Operand lo, Operand hi, detail::FunctionRef<void(Ref, Re
   const Id outer = std::exchange(inner_loop_, loop);
   const Id lane = emit(ir::make(Kind::Lane, Type::I64, {loop}));
   open(ir::make(Kind::Block));
-  body(ref_to(emit(ir::make_apply(ir::Op::Cast, Type::I64, Type::I64, {loop}))), ref_to(lane));
+  call_arm(loop, [&] {
+    body(ref_to(emit(ir::make_apply(ir::Op::Cast, Type::I64, Type::I64, {loop}))), ref_to(lane));
+  });
   close(Kind::End);
   close(Kind::End);
   inner_loop_ = outer;
@@ -141,6 +166,12 @@ void Tracer::exit(detail::Exit exit, Operand condition) {
 Ref Tracer::begin_serial(Operand lo, Operand hi) {
   return ref_to(
       open(ir::make(Kind::For, Type::I64, {value_of(lo, Type::I64), value_of(hi, Type::I64)})));
+}
+
+bool Tracer::next_serial() {
+  if (open_.back().kind != Kind::For) return false;
+  return std::exchange(open_.back().was_entered, true) ? leave_arm()
+                                                       : enter_arm(open_.back().construct);
 }
 
 void Tracer::end_serial() {

@@ -62,6 +62,8 @@ void trace_exit(Exit exit, Operand condition) { Tracer::active().exit(exit, cond
 
 Ref trace_serial_begin(Operand lo, Operand hi) { return Tracer::active().begin_serial(lo, hi); }
 
+bool trace_serial_next() { return Tracer::active().next_serial(); }
+
 void trace_serial_end() { Tracer::active().end_serial(); }
 
 void trace_serial_abandon() noexcept { Tracer::abandon_serial(); }

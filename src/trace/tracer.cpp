@@ -31,8 +31,9 @@ Tracer& Tracer::active() {
 }
 
 Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reduction> reductions,
-                     detail::LoopBody body) {
+                     detail::LoopBody body, Arms* arms) {
   source_ = &source;
+  arms_ = arms;
   serial_ = ++traces_begun;
   trace_.raw.rank = rank;
   trace_.raw.reductions.assign(reductions.begin(), reductions.end());

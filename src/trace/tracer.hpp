@@ -44,12 +44,15 @@ struct Trace {
   bool contracts = true;  // multiply-adds
 };
 
+class Arms;
+
 /// One for each thread, reused so that tracing seldom allocates.
 class Tracer {
  public:
   /// Calls `body`, with this as the thread's active tracer. The result lasts until the next call.
+  /// `arms` decides how often to call each branch's and each inner loop's host code; else once.
   Trace& trace(const Source& source, int rank, std::span<const ir::Reduction> reductions,
-               detail::LoopBody body);
+               detail::LoopBody body, Arms* arms = nullptr);
 
   /// Throws if this thread is not inside a loop body.
   static Tracer& active();
@@ -83,6 +86,7 @@ class Tracer {
   void inner_loop(Operand lo, Operand hi, detail::FunctionRef<void(Ref, Ref)> body);
   void exit(detail::Exit exit, Operand condition);
   Ref begin_serial(Operand lo, Operand hi);
+  bool next_serial();
   void end_serial();
   static void abandon_serial() {
     if (active_tracer) active_tracer->abandoned_ = true;
@@ -119,6 +123,10 @@ class Tracer {
   ir::Id open(const ir::Instr& construct);
   void close(ir::Kind closer);
   void check_not_abandoned() const;
+  /// Each says whether to call the arm's host code, for the first time or again.
+  bool enter_arm(ir::Id construct);
+  bool leave_arm();
+  void call_arm(ir::Id construct, detail::FunctionRef<void()> body);
   [[nodiscard]] bool has_effect_since(ir::Id construct) const;
   [[nodiscard]] bool can_end(ir::Id loop, ir::Id test) const;
 
@@ -132,10 +140,12 @@ class Tracer {
     int scope;
     ir::Kind kind;
     ir::Id construct = ir::none;
+    bool was_entered = false;  // of a serial loop
   };
   std::vector<OpenScope> open_;
   ir::Id inner_loop_ = ir::none;  // the innermost that is open
   bool abandoned_ = false;
+  Arms* arms_ = nullptr;
 };
 
 }  // namespace sennit::trace

@@ -78,7 +78,7 @@ TEST(Builder, BranchesRunAtTheSameTimeInsideABodyToo) {
     const Flag arrived, met;
     GraphBuilder builder({.overlap = overlap});
     builder.begin();
-    repeat(1, [&] {
+    repeat_captured(1, [&] {
       const auto streams = builder.split(2);
       launch_native("waits", {}, {}, [=] {
         if (arrived.wait(patience)) met.raise();
@@ -114,7 +114,7 @@ TEST(Builder, AnUnjoinedForkIsAnErrorThatCanBeMended) {
   builder.begin();
   const auto streams = builder.split(3);
   EXPECT_THAT(error_of([&] { (void)builder.end(); }), HasSubstr("2 forks not joined"));
-  EXPECT_THAT(error_of([&] { repeat(1, [&] { (void)builder.split(2); }); }),
+  EXPECT_THAT(error_of([&] { repeat_captured(1, [&] { (void)builder.split(2); }); }),
               HasSubstr("1 fork not joined"));
   builder.join(streams);
   EXPECT_THAT(builder.end().nodes(), testing::IsEmpty());
@@ -127,7 +127,7 @@ TEST(Builder, MisusedStreamsAndEventsAreNamed) {
   const Event event = builder.record_event();
   EXPECT_THAT(error_of([&] { (void)builder.split(1); }), HasSubstr("from 2 to"));
   EXPECT_THAT(error_of([&] { builder.wait(Event()); }), HasSubstr("the Event is empty"));
-  EXPECT_THAT(error_of([&] { repeat(1, [&] { builder.wait(event); }); }),
+  EXPECT_THAT(error_of([&] { repeat_captured(1, [&] { builder.wait(event); }); }),
               HasSubstr("another body"));
   EXPECT_THAT(error_of([&] { builder.on(streams[1], [&] { builder.join(streams); }); }),
               HasSubstr("join outside on()"));

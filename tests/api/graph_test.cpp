@@ -48,18 +48,6 @@ TEST(Graph, InitialisationRerunsOnEveryLaunchAndPass) {
   EXPECT_EQ(total.get(), 42);
 }
 
-TEST(Graph, RepeatCallsItsBodyOnce) {
-  const View<double> x("x", 2);
-  int calls = 0;
-  repeat(5, [&] {
-    ++calls;
-    repeat(0, [&] { add(x, 100); });
-    repeat(2, [&] { add(x, 1); });
-  });
-  EXPECT_EQ(calls, 1);
-  EXPECT_THAT(contents(x), Each(10));
-}
-
 TEST(Graph, ATemporaryCarriesValuesFromPassToPass) {
   const View<double> y("y", 2);
   run_expecting(2, 1, 0, [&] {
@@ -143,7 +131,7 @@ TEST(Graph, ABodyThatThrowsRecordsNothing) {
   };
   add(x, 5);
   EXPECT_EQ(error_of([&] { (void)capture(body); }), "mine");
-  EXPECT_EQ(error_of([&] { repeat(2, body); }), "mine");
+  EXPECT_EQ(error_of([&] { repeat_captured(2, body); }), "mine");
   EXPECT_THAT(contents(x), Each(5));
 }
 

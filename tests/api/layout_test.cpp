@@ -128,7 +128,7 @@ TEST(Resize, KeepsWhatFitsAndOutdatesGraphs) {
   EXPECT_THAT(error_of([&] { (void)capture([&] { graph.launch(); }); }), HasSubstr("resized"));
   capture([&] { deep_copy(a, 5); }).launch();
   EXPECT_THAT(contents(a), Each(5));
-  EXPECT_THAT(error_of([&] { repeat(1, [&] { a.resize(1, 1); }); }),
+  EXPECT_THAT(error_of([&] { repeat_captured(1, [&] { a.resize(1, 1); }); }),
               HasSubstr("cannot change size while"));
   EXPECT_THAT(error_of([&] { a.slice(0, 1).resize(1, 1); }), HasSubstr("only a whole view"));
   Grid empty("empty", ColumnMajor{}, 0, 3);

@@ -152,7 +152,7 @@ TEST_F(Misuse, LookingDuringACapture) {
   EXPECT_THAT(in_capture([&] { (void)x_.pin(); }), refused);
   EXPECT_THAT(in_capture([&] { host(0) = 1; }), refused);
   EXPECT_THAT(in_capture([] { fence(); }), refused);
-  EXPECT_THAT(error_of([&] { repeat(2, [&] { v.get(); }); }), refused);
+  EXPECT_THAT(error_of([&] { repeat_captured(2, [&] { v.get(); }); }), refused);
 }
 
 TEST_F(Misuse, LeavingAHandleNamingAnotherBuffer) {
@@ -161,11 +161,12 @@ TEST_F(Misuse, LeavingAHandleNamingAnotherBuffer) {
   const auto swap = [&] { std::swap(u, v); };
   const auto advice = HasSubstr("record two steps");
   EXPECT_THAT(error_of([&] { (void)capture(swap); }), advice);
-  EXPECT_THAT(error_of([&] { repeat(2, swap); }), advice);
+  EXPECT_THAT(error_of([&] { repeat_captured(2, swap); }), advice);
   EXPECT_THAT(error_of([&] { repeat_while(flag, swap); }), advice);
   EXPECT_THAT(error_of([&] { run_if(flag, [&] { u = u.slice(1, 2); }); }), advice);
   Scalar<double> total = sum_of(x_);
-  EXPECT_THAT(error_of([&] { repeat(2, [&] { total = total + 1; }); }), HasSubstr("in a Variable"));
+  EXPECT_THAT(error_of([&] { repeat_captured(2, [&] { total = total + 1; }); }),
+              HasSubstr("in a Variable"));
 }
 
 TEST_F(Misuse, BadShapesAndPointers) {
@@ -219,7 +220,7 @@ TEST_F(Misuse, AnIndexThatWrapsOrIsDivided) {
 TEST_F(Misuse, AnElementKeptFromAnotherLoop) {
   Val<double>* kept = nullptr;
   const View<double> y("y", 4);
-  parallel_for("keeps", 4, [&](Index i) { kept = &y(i); });
+  parallel_for("keeps", 4, [&](Index i) { kept = std::addressof(y(i)); });
   EXPECT_THAT(error_of([&] {
                 parallel_for("uses", 4, [&](Index i) {
                   y(i) = 1;
@@ -248,7 +249,7 @@ TEST_F(Misuse, ButNotGrowingTwoOutsideVectors) {
 
 TEST_F(Misuse, ReplacingAnOutsideHandleInPlace) {
   std::optional<View<double>> current(x_);
-  EXPECT_THAT(error_of([&] { repeat(2, [&] { current.emplace("next", 4); }); }),
+  EXPECT_THAT(error_of([&] { repeat_captured(2, [&] { current.emplace("next", 4); }); }),
               HasSubstr("record two steps"));
 }
 

@@ -230,6 +230,29 @@ TEST(Launches, MismatchedGraphsFailOnEveryRankBeforeAnythingRuns) {
   EXPECT_EQ(all_reduce(world(), Scalar<int>(1)).get(), ranks());
 }
 
+TEST(Launches, RanksMayRollTheSamePassesUpDifferently) {
+  const View<double> x = mine(8), y("y", 8);
+  const Variable<double> total("total");
+  std::vector<Scalar<double>> kept;
+  const Graph graph = capture([&] {
+    double t = 0;
+    repeat(20, [&] {
+      t += me();
+      send(world(), x, next_rank());
+      recv(world(), y, previous_rank());
+      const Scalar<double> sum = all_reduce(world(), Scalar<double>(t));
+      total += sum;
+      if (me() == 1) kept.push_back(sum);
+    });
+  });
+  if (me() != 1) {
+    EXPECT_LT(graph.nodes().size(), 20);
+  }
+  for (int launch = 0; launch < 2; ++launch) graph.launch();
+  EXPECT_EQ(total.get(), 210 * ranks() * (ranks() - 1));
+  EXPECT_EQ(y.host()(1), tagged(previous_rank(), 1));
+}
+
 TEST(Launches, MessagesNeedPairUpOnlyAsTheyRun) {
   const View<double> x = mine(8), y("y", 8);
   const Variable<bool> yes("yes", true);

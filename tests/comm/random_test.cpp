@@ -28,7 +28,7 @@ class Program {
 
   void record() {
     dice_.seed(seed_);
-    steps(10, 0);
+    trace_once([&] { steps(10, 0); });  // the bodies throw the dice
   }
 
   [[nodiscard]] std::vector<double> result() const {
@@ -50,7 +50,7 @@ class Program {
                 kind = roll(depth < 2 ? 13 : 11);
       if (kind < 6) on_fields(kind, fields_[first], fields_[second]);
       if (kind >= 6 && kind < 11) on_rows(kind - 6, rows_[first], rows_[second]);
-      if (kind == 11) repeat(2 + roll(2), [&] { steps(2 + roll(3), depth + 1); });
+      if (kind == 11) repeat_captured(2 + roll(2), [&] { steps(2 + roll(3), depth + 1); });
       if (kind != 12) continue;
       const Variable<bool> again("again", true);
       const Variable<int> passes("passes");

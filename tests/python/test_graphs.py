@@ -99,7 +99,7 @@ def swap_in_function(u, v):
         sennit.parallel_for(4, axpy, u, 1, v)
         u, v = v, u
 
-    sennit.repeat(3, body)
+    sennit.repeat_while(sennit.Variable(True), body, limit=3)
 
 
 def swap_in_list(*arrays):
@@ -318,7 +318,7 @@ def test_what_a_block_cannot_do():
             stack.enter_context(sennit.repeat(2))
 
     def repeated(body):
-        return lambda: sennit.repeat(2, body)
+        return lambda: sennit.repeat_while(sennit.Variable(True), body, limit=2)
 
     for mistake, words in [
         (returns, "cannot be left"),

@@ -148,7 +148,9 @@ def test_ctrl_c_stops_a_launch_that_is_waited_for():
     script = """
 import os, signal, threading
 x = sennit.View(9)
-sennit.capture(lambda: sennit.repeat(10**15, lambda: sennit.rotate(x[:4], x[5:]))).launch_async()
+endless = lambda: sennit.repeat_while(sennit.Variable(True), turn, limit=10**15)
+turn = lambda: sennit.rotate(x[:4], x[5:])
+sennit.capture(endless).launch_async()
 threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
 try:
     sennit.fence()

@@ -41,7 +41,11 @@ int main(int argc, char** argv) try {
   if (stencils) delay_threads_at_random();
   const auto first = static_cast<unsigned>(std::stoul(argv[2]));
   for (unsigned seed = first; seed < first + std::stoul(argv[3]); ++seed) {
-    const auto [digest, stats] = stencils ? run_random_stencils(seed) : run_random_program(seed);
+    Outcome outcome;
+    // The bodies throw the dice as they are traced.
+    sennit::trace_once(
+        [&] { outcome = stencils ? run_random_stencils(seed) : run_random_program(seed); });
+    const auto& [digest, stats] = outcome;
     std::printf("%u %016" PRIx64 " %d %d %d %d\n", seed, digest, stats.loops, stats.kernels,
                 stats.temporaries_removed, stats.programmatic_edges);
     std::fflush(stdout);

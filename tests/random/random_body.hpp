@@ -348,7 +348,7 @@ class RandomBody {
   void serial_loop(int depth) {
     if (!pair_counter_ && dice_.one_in(3)) {
       for (const Index k : serial(0, 2)) {
-        pair_counter_ = &k;
+        pair_counter_ = std::addressof(k);
         loop_scope(k, depth);
         pair_counter_ = nullptr;
       }

@@ -222,7 +222,7 @@ class RandomProgram {
   void control(int depth) {
     const auto inner = [&] { block(static_cast<int>(dice_.between(1, 3)), depth - 1, false); };
     switch (dice_.below(4)) {
-      case 0: repeat(dice_.below(4), inner); break;
+      case 0: repeat_captured(dice_.below(4), inner); break;
       case 1: run_if(dice_.from(world_.variables) > dice_.real() / 2, inner); break;
       case 2: {
         const Variable<bool> running("running", dice_.from(world_.scalars) < 1);

@@ -37,7 +37,7 @@ class RandomStencils {
             if (dice_.one_in(2)) {
               chain(dice_.between(2, 7));
             } else {
-              repeat(dice_.between(2, 7), [&] { chain(dice_.between(1, 3)); });
+              repeat_captured(dice_.between(2, 7), [&] { chain(dice_.between(1, 3)); });
             }
           }
         },

@@ -33,6 +33,9 @@ MISUSES = [
     (loop("x(i) = i < 3 && x(i) > 0"), "and_then(a, lambda)"),
     (loop("x(i) = true || x(i) > 0"), "or_else(a, lambda)"),
     (loop("while_(i < 3, [&] { ++i; })"), "both parts of while_ are lambdas"),
+    (loop("const Val<double>* pair = &x(i); x(i) = pair[1]"), "cannot be indexed"),
+    (loop("auto pair = &fixed(i); x(i) = pair[1]"), "cannot be indexed"),
+    (loop("Local<double, 2> a; x(i) = *(&a(0) + 1)"), "cannot be indexed"),
     (loop("x(i, i) = 1"), "one index for each dimension"),
     (loop("x(x(i)) = 1"), "an index is an integer"),
     (reduction("Index i, Val<double> sum"), "write Val<T>& or auto&"),
@@ -73,6 +76,7 @@ def compiler(request, tmp_path_factory):
 def test_the_right_spellings_compile(compiler):
     right = [
         loop("if_((x(i) > 0) & (i < 3), [&] { x(i) = min(fixed(i), s() * v()); })"),
+        loop("auto p = &x(i); Val<double> a[2], *b = a; *p = modf(b[1], &x(0))"),
         reduction("Index i, Val<double>& sum"),
         reduction("const auto& i, auto&& sum"),
         reduction("auto i, auto&, auto& sum", PAIR),

@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <memory>
+#include <new>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -39,16 +40,45 @@ struct Uses {
   std::vector<Use> list;
 };
 
+/// Zeroed, so that the padding of equal closures is equal.
+SENNIT_API std::shared_ptr<void> allocate_closure(std::size_t bytes, std::size_t alignment);
+
 /// An owned function of a tile.
 struct Closure {
   template <class F>
   explicit Closure(std::in_place_t /*tag*/, F function)
-      : object(std::make_shared<F>(std::move(function))),
-        call([](void* self, const Box& tile) { (*static_cast<F*>(self))(tile); }) {}
+      : object(moved<F>(std::addressof(function))),
+        call([](void* self, const Box& tile) { (*static_cast<F*>(self))(tile); }),
+        move(moved<F>),
+        constant_bytes(std::is_invocable_v<const F&, const Box&> ? sizeof(F) : 0) {}
 
   std::shared_ptr<void> object;
   void (*call)(void*, const Box&);
+  std::shared_ptr<void> (*move)(void*);  // to a new object
+  std::size_t constant_bytes;            // 0 if a call may change it
+
+ private:
+  template <class F>
+  static std::shared_ptr<void> moved(void* from) {
+    std::shared_ptr<void> memory = allocate_closure(sizeof(F), alignof(F));
+    void* made = ::new (memory.get()) F(std::move(*static_cast<F*>(from)));
+    return {made, [memory = std::move(memory)](void* self) { static_cast<F*>(self)->~F(); }};
+  }
 };
+
+/// Calls `function(arguments()...)`, and is mutable only if `function` is.
+template <auto... arguments, class Function>
+Closure closure_of(Function function) {
+  if constexpr (std::is_invocable_v<const Function&, decltype(arguments())...>) {
+    return Closure(std::in_place, [function = std::move(function)](const Box& /*tile*/) {
+      function(arguments()...);
+    });
+  } else {
+    return Closure(std::in_place, [function = std::move(function)](const Box& /*tile*/) mutable {
+      function(arguments()...);
+    });
+  }
+}
 
 [[noreturn]] SENNIT_API void throw_no_such_dimension(int dimension, int rank);
 

@@ -9,6 +9,7 @@
 #include "sennit/detail/export.hpp"
 #include "sennit/detail/function_ref.hpp"
 #include "sennit/detail/handle.hpp"
+#include "sennit/detail/host_code.hpp"
 #include "sennit/detail/tracer.hpp"
 
 namespace sennit::detail {
@@ -18,6 +19,7 @@ struct Iterations {
   Box box;
   const Handle* begin = nullptr;
   const Handle* end = nullptr;
+  HostCode code{};  // of the body
 };
 
 /// Fills one of `results` for each of the reducers' parts.
@@ -37,15 +39,25 @@ SENNIT_API void record_fill(const Handle& view, List<Operand> parts, Location wh
 SENNIT_API void record_sort(const Handle& keys, List<Handle> values, Location where);
 SENNIT_API void record_rotate(std::span<const Handle> views, Location where);
 
+/// Calls `body` `count` times, and rolls up what it records.
 SENNIT_API void record_repeat(std::int64_t count, FunctionRef<void()> body, Location where);
+SENNIT_API void record_repeat_captured(std::int64_t count, FunctionRef<void()> body,
+                                       Location where);
+
+/// A body that data may skip or repeat.
+struct ControlBody {
+  FunctionRef<void()> call;
+  HostCode code{};
+};
+
 /// `limit` may be null. Returns the Scalar that counts the passes.
 SENNIT_API Handle record_repeat_while(const Handle& running, const Bound* limit,
-                                      FunctionRef<void()> body, Location where);
-SENNIT_API void record_run_if(const Handle& flag, FunctionRef<void()> body, Location where);
+                                      const ControlBody& body, Location where);
+SENNIT_API void record_run_if(const Handle& flag, const ControlBody& body, Location where);
 /// Runs the case that `choice`, an integer or a bool, names; none if there is no such case.
 SENNIT_API void record_switch(const char* call, const Handle& choice,
-                              List<std::pair<std::int64_t, FunctionRef<void()>>> cases,
-                              Location where);
+                              List<std::pair<std::int64_t, ControlBody>> cases, Location where);
+SENNIT_API void run_tracing_once(FunctionRef<void()> calls);
 SENNIT_API void run_deferred(FunctionRef<void()> body);
 
 }  // namespace sennit::detail

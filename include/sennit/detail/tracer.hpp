@@ -77,6 +77,8 @@ SENNIT_API void trace_while(FunctionRef<Operand()> condition, FunctionRef<void()
 SENNIT_API void trace_exit(Exit exit, Operand condition);
 /// Returns the loop's counter.
 SENNIT_API Ref trace_serial_begin(Operand lo, Operand hi);
+/// Whether to call the loop's body now. That is once, except while host state is being checked.
+SENNIT_API bool trace_serial_next();
 SENNIT_API void trace_serial_end();
 SENNIT_API void trace_serial_abandon() noexcept;
 

@@ -64,11 +64,15 @@ def _check(call: str, reach: Reach) -> None:
             raise rebinding_error(call, change)
 
 
-def call_body(call: str, body: Callable[[], object]) -> None:
+def check_is_function(call: str, body: object) -> None:
     if not callable(body):
         raise Error(
             f"the body of {call} is a function of no arguments, and this is {described(body)}"
         )
+
+
+def call_body(call: str, body: Callable[[], object]) -> None:
+    check_is_function(call, body)
     reach = Reach([("", body)])
     with locked(reach.arrays.values()):
         body()

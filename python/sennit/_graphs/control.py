@@ -1,4 +1,4 @@
-"""Control flow between loops. A body is a `with` block or a function, and is recorded once."""
+"""Control flow between loops. A body is a `with` block or a function."""
 
 import contextlib
 import functools
@@ -14,7 +14,7 @@ from .._core import Error
 from .._numbers.arithmetic import truth
 from .._numbers.kind import BOOL
 from .._numbers.number import Scalar, Stored, Variable, handle_of, kind_of, scalar_of
-from .body import block_of, call_body
+from .body import block_of, call_body, check_is_function
 
 Body = Callable[[], object]
 
@@ -79,12 +79,15 @@ def repeat(count: int) -> Block: ...
 @overload
 def repeat(count: int, body: Body) -> None: ...
 def repeat(count: int, body: Body | None = None) -> Block | None:
-    """`with repeat(count):`, or `repeat(count, body)`."""
+    """`repeat(count, body)` calls `body` `count` times, and rolls up the passes that are alike.
+
+    `with repeat(count):` runs its block once, and repeats what that recorded.
+    """
     count = _count(count, "the count of repeat")
-    block = Block("repeat", lambda recorded: recorded.end_repeat(count))
     if body is None:
-        return block
-    block._of_function(body)
+        return Block("repeat", lambda recorded: recorded.end_repeat(count))
+    check_is_function("repeat", body)
+    _core.record_repeat(count, body)
     return None
 
 

@@ -11,7 +11,7 @@ from .._core import Combine, Error
 from .._numbers.arithmetic import is_known, where
 from .._numbers.kind import BOOL, CODES, INT, INT64, LIMITS, ZERO, Kind, checked_dtype, shared
 from .._numbers.number import Gathered, Number, Val, described, is_number, kind_of
-from .._structures import leaves, parts_of, rebuilt
+from .._structures import filled, leaves, parts_of
 from .join import Slot
 from .sequences import slot_among
 from .trace import Trace
@@ -168,12 +168,7 @@ class Accumulator:
         return bound
 
     def shaped(self, values: Sequence[Any]) -> Any:
-        remaining = iter(values)
-
-        def filled(form: Any) -> Any:
-            return rebuilt(form, map(filled, form)) if isinstance(form, tuple) else next(remaining)
-
-        return filled(self.form)
+        return filled(self.form, iter(values))
 
     def _loaded(self, key: Any, slot: Slot) -> Any:
         value = slot.load()

@@ -77,7 +77,7 @@ HeldHandle end_while(Body& body, const HeldHandle& running, std::optional<std::i
   std::optional<detail::Handle> passes;
   body.end([&](Calls calls) {
     passes.emplace(
-        detail::record_repeat_while(*running, most ? &limit : nullptr, calls, body.where));
+        detail::record_repeat_while(*running, most ? &limit : nullptr, {calls}, body.where));
   });
   return passes.value_or(detail::Handle());
 }
@@ -86,12 +86,13 @@ void record_switch(std::string_view call, const HeldHandle& choice,
                    const std::vector<std::pair<std::int64_t, Procedure>>& of) {
   std::vector<decltype(calling({}))> bodies;
   bodies.reserve(of.size());
-  std::vector<std::pair<std::int64_t, Calls>> cases;
+  std::vector<std::pair<std::int64_t, detail::ControlBody>> cases;
   cases.reserve(of.size());
   for (const auto& [value, body] : of)
-    cases.emplace_back(value, bodies.emplace_back(calling(body)));
+    cases.emplace_back(value, detail::ControlBody{bodies.emplace_back(calling(body))});
   working([&, name = lasting(call), where = caller()] {
-    detail::record_switch(name, *choice, List<std::pair<std::int64_t, Calls>>(cases), where);
+    detail::record_switch(name, *choice, List<std::pair<std::int64_t, detail::ControlBody>>(cases),
+                          where);
   });
 }
 
@@ -101,12 +102,16 @@ void bind_bodies(nb::module_& m) {
       .def("discard", [](Body& self) { working([&] { self.open->reset(); }); })
       .def("end_repeat",
            [](Body& self, std::int64_t count) {
-             self.end([&](Calls calls) { detail::record_repeat(count, calls, self.where); });
+             self.end(
+                 [&](Calls calls) { detail::record_repeat_captured(count, calls, self.where); });
            })
       .def("end_while", &end_while, "running"_a, "limit"_a.none())
       .def("end_if", [](Body& self, const HeldHandle& flag) {
-        self.end([&](Calls calls) { detail::record_run_if(*flag, calls, self.where); });
+        self.end([&](Calls calls) { detail::record_run_if(*flag, {calls}, self.where); });
       });
+  m.def("record_repeat", [](std::int64_t count, const Procedure& body) {
+    working([&, where = caller()] { detail::record_repeat(count, calling(body), where); });
+  });
   m.def("record_switch", &record_switch);
   m.def("is_recording_body", &detail::is_recording_body);
   m.def("begin_deferred", [] { working(detail::begin_deferred); });

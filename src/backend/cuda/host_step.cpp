@@ -26,6 +26,7 @@ std::vector<Need> needs_of(const passes::Launch& launch) {
   for (std::size_t v = 0; v < launch.foreign.uses.size(); ++v) {
     const graph::Foreign::Use& use = launch.foreign.uses[v];
     if (use.write) needs[v].intent = use.overwrites ? Intent::Overwrite : Intent::Change;
+    if (v + launch.foreign.undeclared >= needs.size()) needs[v].intent = Intent::Change;
   }
   for (const ir::Instr& instr : launch.kernel.body) {
     if (ir::writes(instr.kind)) needs[instr.imm].intent = Intent::Change;

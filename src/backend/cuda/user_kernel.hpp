@@ -14,6 +14,13 @@ struct UserKernel final : graph::Callback {
   void call(const graph::Call& /*call*/) const override {
     internal_error("a CUDA kernel was called on the host");
   }
+  [[nodiscard]] bool does_same_as(const Callback& other) const override {
+    const auto* kernel = dynamic_cast<const UserKernel*>(&other);
+    return kernel && function == kernel->function && arguments == kernel->arguments &&
+           dimensions.grid == kernel->dimensions.grid &&
+           dimensions.block == kernel->dimensions.block &&
+           dimensions.shared_bytes == kernel->dimensions.shared_bytes;
+  }
 
   api::Function function = nullptr;
   std::shared_ptr<const void> owner;

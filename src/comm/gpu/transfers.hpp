@@ -2,6 +2,8 @@
 // a start may then wait for other ranks' hosts, as it would with no overlap at all.
 #pragma once
 
+#include <typeinfo>
+
 #include "comm/collective.hpp"
 #include "comm/message.hpp"
 
@@ -13,6 +15,10 @@ class Wrapper : public graph::Transfer {
   explicit Wrapper(std::shared_ptr<Transfer> on_host) : on_host_(std::move(on_host)) {}
 
   [[nodiscard]] graph::Party& party() const override { return on_host_->party(); }
+  [[nodiscard]] bool does_same_as(const Transfer& other) const override {
+    return typeid(*this) == typeid(other) &&
+           on_host_->does_same_as(static_cast<const Wrapper&>(other).on_host());
+  }
   void release(std::int64_t /*ready_bytes*/) override {}
   [[nodiscard]] Transfer& on_host() const { return *on_host_; }
 

@@ -1,0 +1,88 @@
+// An *arm* is host code in a loop's body that the compiled loop may skip or repeat: a branch of an
+// if_, or the body of a serial, a while_ or an inner loop. Tracing calls it once whatever the data,
+// which is right only if it changes no host state.
+#pragma once
+
+#include <vector>
+
+#include "trace/captured_variables.hpp"
+#include "trace/tracer.hpp"
+
+namespace sennit::trace {
+
+/// Tells a Tracer how often to call each arm.
+class Arms {
+ public:
+  virtual ~Arms() = default;
+  /// Returns whether to call the arm that `construct` begins.
+  virtual bool enter(Trace& trace, ir::Id construct) = 0;
+  /// After a call of the innermost arm. Returns whether to call it again.
+  virtual bool leave(Trace& trace) = 0;
+};
+
+/// How far a trace has got.
+struct TracePosition {
+  explicit TracePosition(const Trace& trace);
+
+  ir::Id instrs;
+  std::size_t numbers;
+  std::size_t views;
+  std::size_t texts;
+};
+
+struct Arm {
+  TracePosition begin;
+  TracePosition end;
+  ir::Kind kind;
+  int depth;
+  bool may_be_skipped;
+  bool may_repeat;
+};
+
+/// Calls each arm once, and lists them in the order that they begin.
+class ArmSurvey final : public Arms {
+ public:
+  explicit ArmSurvey(const detail::HostCode& code) : code_(code) {}
+
+  bool enter(Trace& trace, ir::Id construct) override;
+  bool leave(Trace& trace) override;
+
+  std::vector<Arm> arms;
+  bool sets_captured_variable = false;  // in an arm that may be skipped
+
+ private:
+  struct Open {
+    std::size_t arm;
+    CapturedVariables before;
+  };
+
+  detail::HostCode code_;
+  std::vector<Open> open_;
+};
+
+/// Calls some arms twice, or not at all. It leaves their instructions as `original` has them, so
+/// the whole trace is the same unless an arm changes host state.
+class ArmTrial final : public Arms {
+ public:
+  /// `calls` gives 0, 1 or 2 for an index into `arms`.
+  ArmTrial(const Trace& original, const std::vector<Arm>& arms,
+           detail::FunctionRef<int(std::size_t)> calls)
+      : original_(original), arms_(arms), calls_(calls) {}
+
+  /// Throws if the trace has already strayed from the original.
+  bool enter(Trace& trace, ir::Id construct) override;
+  bool leave(Trace& trace) override;
+
+ private:
+  struct Open {
+    TracePosition begin;
+    int calls_left;
+  };
+
+  const Trace& original_;
+  const std::vector<Arm>& arms_;
+  detail::FunctionRef<int(std::size_t)> calls_;
+  std::vector<Open> open_;
+};
+
+}  // namespace sennit::trace
