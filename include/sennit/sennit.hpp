@@ -1,6 +1,7 @@
 // All of Sennit's loops and graphs.
 #pragma once
 
+#include "sennit/assert.hpp"
 #include "sennit/atomic.hpp"
 #include "sennit/complex.hpp"
 #include "sennit/control.hpp"

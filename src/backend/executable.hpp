@@ -21,8 +21,9 @@ struct Arguments {
   std::span<const ir::Bits> numbers;
   std::span<const std::shared_ptr<const graph::Callback>> callbacks;
   std::span<const std::shared_ptr<graph::Transfer>> transfers;
-  cuda::Residency* residency = nullptr;    // on a GPU; `addresses` are still the host's
-  cuda::Inspection* inspection = nullptr;  // if so, `bind` adds to it
+  const graph::Program* program = nullptr;  // for the names in a failure's message
+  cuda::Residency* residency = nullptr;     // on a GPU; `addresses` are still the host's
+  cuda::Inspection* inspection = nullptr;   // if so, `bind` adds to it
 };
 
 /// Steps of a schedule, which must outlive it, made ready to run. For one thread at a time.
@@ -35,7 +36,7 @@ class Executable {
 
   /// May compile, and may throw; touches no buffer.
   virtual void bind(const Arguments& arguments) = 0;
-  /// Throws what a callback, a transfer or a GPU threw, for an overrun, or under SENNIT_CHECK.
+  /// Throws what a callback, a transfer or a GPU threw, for a failed check, or under SENNIT_CHECK.
   virtual void run() = 0;
   /// If it is several steps, and `run` threw: how many had ended. Those after the next had not
   /// begun.

@@ -57,6 +57,7 @@ struct End {
   int buffer = 0;
   ir::Type type = ir::Type::I64;
   std::int64_t greatest = 0;  // beyond which an access would be out of bounds
+  bool is_count = false;      // the user's range began at a Scalar, and the loop counts from there
   bool operator==(const End&) const = default;
 };
 

@@ -1,5 +1,6 @@
 #include "ir/evaluate.hpp"
 
+#include <fmt/args.h>
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -122,6 +123,20 @@ Bits evaluate_atomic(const Instr& atomic, Bits old, Bits value, Bits expected) {
   const bool exchanges = atomic.atomic == AtomicOp::Exchange ||
                          (atomic.atomic == AtomicOp::CompareExchange && old == expected);
   return exchanges ? value : old;
+}
+
+std::string format_values(std::string_view format, std::span<const Type> types,
+                          std::span<const Bits> values) {
+  fmt::dynamic_format_arg_store<fmt::format_context> arguments;
+  for (std::size_t k = 0; k < types.size(); ++k)
+    with_type(types[k], [&]<class T>(T) { arguments.push_back(from_bits<T>(values[k])); });
+  return fmt::vformat(format, arguments);
+}
+
+std::string as_format(std::string_view text) {
+  std::string format;
+  for (const char letter : text) format.append(letter == '{' || letter == '}' ? 2 : 1, letter);
+  return format;
 }
 
 void print_text(const char* text, Type type, Bits value) noexcept {

@@ -18,6 +18,12 @@ Bits evaluate_atomic(const Instr& atomic, Bits old, Bits value, Bits expected);
 /// Writes a Print's text to standard output.
 void print_text(const char* text, Type type, Bits value) noexcept;
 
+/// `format` with a value of each of `types` in its fields. Throws what fmt does.
+std::string format_values(std::string_view format, std::span<const Type> types,
+                          std::span<const Bits> values);
+/// A format that gives `text` as it stands.
+std::string as_format(std::string_view text);
+
 Bits load(const std::byte* address, Type type);
 void store(std::byte* address, Type type, Bits value);
 

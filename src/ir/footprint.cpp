@@ -52,8 +52,8 @@ std::span<Axis> sorted_axes(const std::array<std::int64_t, N>& steps, Extent ext
 class Analyser {
  public:
   Analyser(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
-           std::span<const KnownNumber> numbers)
-      : kernel_(kernel), range_(range), views_(views), numbers_(numbers) {
+           std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes)
+      : kernel_(kernel), range_(range), views_(views), numbers_(numbers), sizes_(sizes) {
     extents_.fill(1);
     for (int d = 0; d < range.rank; ++d) extents_[d] = range.extent(d);
     values_.reserve(kernel.body.size());
@@ -102,6 +102,7 @@ class Analyser {
   [[nodiscard]] MaybeAffine integer_value(const Instr& instr) const {
     const auto constant = [](Bits bits) { return Affine{static_cast<std::int64_t>(bits)}; };
     if (instr.kind == Kind::Const) return constant(instr.imm);
+    if (instr.kind == Kind::Size) return Affine{sizes_[instr.imm]};
     if (instr.kind == Kind::Number) {
       const KnownNumber& number = numbers_[instr.imm];
       return number ? MaybeAffine(constant(*number)) : std::nullopt;
@@ -184,7 +185,7 @@ class Analyser {
 
   void check_bounds(Id id, int dimension, Extremes reach, std::int64_t extent) {
     if (!certain_ || result_.overrun) return;
-    if (reach.least < 0) {
+    if (reach.least < (kernel_.counts_from_end ? -extent : 0)) {
       result_.overrun = {id, dimension, reach.least};
     } else if (reach.greatest >= extent) {
       result_.overrun = {id, dimension, reach.greatest};
@@ -253,6 +254,7 @@ class Analyser {
   const Box& range_;
   std::span<const ViewBinding> views_;
   std::span<const KnownNumber> numbers_;
+  std::span<const std::int64_t> sizes_;
   std::vector<MaybeAffine> values_;
   PerSymbol extents_{};
   int next_symbol_ = max_rank;
@@ -261,44 +263,11 @@ class Analyser {
   Analysis result_;
 };
 
-/// By instruction.
-std::vector<bool> divisors_of_indices(const Kernel& kernel) {
-  std::vector<bool> from_index(kernel.body.size()), divisors(kernel.body.size());
-  for (Id id = 0; id < kernel.size(); ++id) {
-    const Instr& instr = kernel.body[id];
-    from_index[id] = instr.kind == Kind::Index;
-    if (instr.kind != Kind::Apply || instr.type != Type::I64) continue;
-    const bool divides = may_divide(instr.op);
-    if (divides && from_index[instr.args[0]]) divisors[instr.args[1]] = true;
-    if (divides || instr.op == Op::Add || instr.op == Op::Sub || instr.op == Op::Select)
-      from_index[id] =
-          std::ranges::any_of(instr.operands(), [&](Id arg) { return from_index[arg]; });
-  }
-  return divisors;
-}
-
 }  // namespace
 
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
-                 std::span<const KnownNumber> numbers) {
-  return Analyser(kernel, range, views, numbers).run();
-}
-
-std::vector<int> numbers_in_addresses(const Kernel& kernel) {
-  std::vector<bool> used = divisors_of_indices(kernel);
-  std::vector<int> numbers;
-  for (Id id = kernel.size() - 1; id >= 0; --id) {
-    const Instr& instr = kernel.body[id];
-    if (is_access(instr.kind)) {
-      for (const Id index : instr.indices()) used[index] = true;
-    } else if (instr.kind == Kind::For || (used[id] && instr.kind == Kind::Apply &&
-                                           (keeps_affine(instr.op) || clamps(instr)))) {
-      for (const Id arg : instr.operands()) used[arg] = is_integer(kernel.body[arg].type);
-    } else if (used[id] && instr.kind == Kind::Number) {
-      numbers.push_back(static_cast<int>(instr.imm));
-    }
-  }
-  return numbers;
+                 std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes) {
+  return Analyser(kernel, range, views, numbers, sizes).run();
 }
 
 bool meet_across_iterations(const Footprint& a, const Footprint& b, const Box& range) {

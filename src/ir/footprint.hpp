@@ -52,10 +52,7 @@ struct Analysis {
 
 /// `range` must not be empty.
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
-                 std::span<const KnownNumber> numbers);
-
-/// The host numbers whose values `analyse` can make use of, and those that divide an index.
-std::vector<int> numbers_in_addresses(const Kernel& kernel);
+                 std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes = {});
 
 /// Of two footprints over `range`: whether different iterations may touch the same byte.
 bool meet_across_iterations(const Footprint& a, const Footprint& b, const Box& range);

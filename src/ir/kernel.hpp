@@ -23,6 +23,7 @@ inline constexpr Id none = -1;
 enum class Kind : std::uint8_t {
   Const,        // imm: the bits
   Number,       // imm: which host number
+  Size,         // imm: which of the launch's sizes, such as a view's extent; never compiled in
   Index,        // imm: which dimension of the range
   Lane,         // args: an inner For; its passes so far, modulo `inner_lanes`
   Apply,        // op on args, which have type `operand`
@@ -35,7 +36,12 @@ enum class Kind : std::uint8_t {
   Read,         // args: a Var, and an index if it is an array
   Assign,       // args: a Var, the value, and an index if it is an array
   Print,        // imm: which text; args: the value for its field, if it has one
-  If,           // args: the condition
+  // The next three are *checks*. One that fails ends the launch. imm: which message; once
+  // check_bounds has run, which of the launch's checks.
+  Check,      // args: the condition, then the values for its message
+  InBounds,   // args: an index and an extent
+  Subscript,  // likewise; gives the index, which counts from the end if it is negative
+  If,         // args: the condition
   Else,
   For,    // args: lo, hi; its value is the counter. imm: 0, or one of the two below
   Loop,   // until a Break
@@ -55,11 +61,17 @@ constexpr bool opens(Kind kind) { return kind == Kind::If || kind == Kind::Block
 constexpr bool is_exit(Kind kind) { return kind >= Kind::Break; }
 constexpr bool is_access(Kind kind) { return kind >= Kind::Load && kind <= Kind::Store; }
 constexpr bool writes(Kind kind) { return kind == Kind::Store || kind == Kind::Atomic; }
-constexpr bool has_effect(Kind kind) { return writes(kind) || kind == Kind::Print; }
+constexpr bool checks_index(Kind kind) { return kind == Kind::InBounds || kind == Kind::Subscript; }
+constexpr bool is_check(Kind kind) { return kind == Kind::Check || checks_index(kind); }
+constexpr bool has_effect(Kind kind) {
+  return writes(kind) || kind == Kind::Print || is_check(kind);
+}
 constexpr bool is_variable(Kind kind) { return kind == Kind::Var || kind == Kind::Accumulator; }
 constexpr bool has_value(Kind kind) {
-  return kind <= Kind::Atomic || kind == Kind::Read || kind == Kind::For;
+  return kind <= Kind::Atomic || kind == Kind::Read || kind == Kind::Subscript || kind == Kind::For;
 }
+
+inline constexpr std::size_t most_reported_values = 3;
 
 /// Has no padding, so that its bytes can be hashed.
 struct Instr {
@@ -87,6 +99,10 @@ struct Instr {
   [[nodiscard]] std::span<const Id> indices() const {
     return operands().subspan(kind == Kind::Atomic ? 2 : kind == Kind::Store ? 1 : 0);
   }
+  /// Of a check: the values that its message shows.
+  [[nodiscard]] std::span<const Id> reported() const {
+    return operands().subspan(kind == Kind::Check ? 1 : 0);
+  }
   [[nodiscard]] bool is_array() const { return kind == Kind::Var && imm > 0; }
   [[nodiscard]] bool is_inner() const { return kind == Kind::For && imm != 0; }
   /// A division or a comparison of something that rises along the row, by something that does not.
@@ -112,6 +128,13 @@ inline Instr make_apply(Op op, Type type, Type operand, std::initializer_list<Id
   instr.op = op;
   instr.operand = operand;
   return instr;
+}
+
+/// Leaves the checks out, so that they do not sway a choice that goes by a body's length.
+inline Id length_of(std::span<const Instr> instrs) {
+  return static_cast<Id>(std::ranges::count_if(instrs, [](const Instr& instr) {
+    return !is_check(instr.kind) && instr.kind != Kind::Size;
+  }));
 }
 
 /// How vector code runs the few iterations at an end of a row.
@@ -175,11 +198,16 @@ enum class Scan : std::uint8_t {
 struct Kernel {
   int rank = 0;
   int numbers = 0;
+  int sizes = 0;
   std::vector<ViewParam> views;
   std::vector<Reduction> reductions;
   std::vector<Instr> body;
   Join join;
   Scan scan = Scan::None;
+  bool is_independent = false;  // the user asserts that its iterations do not collide
+  // These two last until check_bounds has run.
+  bool counts_from_end = false;       // a negative index of a view does, as in Python
+  std::vector<std::string> messages;  // of its checks, for fmt
   // These four are set only once the body is final.
   Ends ends = Ends::Masked;
   std::uint8_t used_lanes = 0;  // of a reduction whose rows are too short to fill them all; else 0
@@ -190,11 +218,19 @@ struct Kernel {
   [[nodiscard]] bool has(Kind kind) const {
     return std::ranges::find(body, kind, &Instr::kind) != body.end();
   }
+  [[nodiscard]] bool has_checks() const {
+    return std::ranges::any_of(body, is_check, &Instr::kind);
+  }
+  [[nodiscard]] Id length() const { return length_of(body); }
   [[nodiscard]] bool has_inner_loop() const { return std::ranges::any_of(body, &Instr::is_inner); }
   [[nodiscard]] bool has_segments() const { return std::ranges::any_of(body, &Instr::cuts_rows); }
   /// Of an Accumulator, or its shadow.
   [[nodiscard]] Reduction reduction_of(const Instr& accumulator) const {
     return reductions[accumulator.imm % reductions.size()];
+  }
+  /// An index as it was written, before a Subscript counted it from the end.
+  [[nodiscard]] Id as_written(Id index) const {
+    return body[index].kind == Kind::Subscript ? body[index].args[0] : index;
   }
   [[nodiscard]] Id size() const { return static_cast<Id>(body.size()); }
   Id add(const Instr& instr) {

@@ -94,6 +94,7 @@ class Solver {
       case Kind::Lane: spread = lanes_.spread[instr.args[0]]; break;
       case Kind::Apply: spread = of_apply(instr); break;
       case Kind::Load:
+      case Kind::Subscript:
       case Kind::Read: spread = of_operands(instr); break;
       case Kind::Var:
         if (instr.is_array() ? lanes_.wide[id] : !uniform(instr.args[0])) spread = Spread::Varying;
@@ -143,7 +144,10 @@ Spread Lanes::of_address(const Kernel& kernel, const Instr& access) const {
   for (const Id outer : indices.first(indices.size() - 1)) {
     if (spread[outer] != Spread::Uniform) return Spread::Varying;
   }
-  const Spread last = spread[indices.back()];
+  const Instr& given = kernel.body[indices.back()];
+  const bool is_in_order =
+      given.kind == Kind::Subscript && spread[given.args[0]] != Spread::Uniform;
+  const Spread last = spread[is_in_order ? given.args[0] : indices.back()];
   return last == Spread::Uniform || kernel.views[access.imm].unit_stride ? last : Spread::Varying;
 }
 

@@ -20,7 +20,7 @@ struct Lanes {
   /// With `vector` false there is one lane, and so everything is uniform.
   Lanes(const Kernel& kernel, const Nesting& nesting, bool vector);
 
-  /// Of the address of a Load or Store, in elements.
+  /// Of the address of a Load or Store, in elements, as long as no lane counts from the end.
   [[nodiscard]] Spread of_address(const Kernel& kernel, const Instr& access) const;
 
   /// Of an inner For.

@@ -18,6 +18,10 @@ std::string describe(const Instr& instr) {
       return with_type(instr.type,
                        [&]<class T>(T) { return fmt::format("{}", from_bits<T>(instr.imm)); });
     case Kind::Number: return fmt::format("number{}", instr.imm);
+    case Kind::Size: return fmt::format("size{}", instr.imm);
+    case Kind::Check: return "check " + args;
+    case Kind::InBounds: return "in bounds " + args;
+    case Kind::Subscript: return "subscript " + args;
     case Kind::Index: return fmt::format("index{}", instr.imm);
     case Kind::Apply: return fmt::format("{} {}", name_of(instr.op), args);
     case Kind::Load: return fmt::format("view{}[{}]", instr.imm, args);

@@ -23,6 +23,10 @@ struct Header {
   std::uint8_t ends;
   std::uint8_t used_lanes;
   std::uint32_t texts;
+  std::uint32_t messages;
+  std::uint16_t sizes;
+  std::uint8_t is_independent;
+  std::uint8_t counts_from_end;
 };
 
 template <class T>
@@ -32,6 +36,23 @@ std::vector<T> take(std::string_view& bytes, std::size_t count) {
   if (count > 0) std::memcpy(items.data(), bytes.data(), count * sizeof(T));
   bytes.remove_prefix(count * sizeof(T));
   return items;
+}
+
+void append_texts(std::string& bytes, const std::vector<std::string>& texts) {
+  for (const std::string& text : texts) {
+    const std::size_t size = text.size();
+    append_bytes(bytes, &size);
+    bytes += text;
+  }
+}
+
+std::vector<std::string> take_texts(std::string_view& bytes, std::size_t count) {
+  std::vector<std::string> texts;
+  while (texts.size() < count) {
+    const std::vector<char> text = take<char>(bytes, take<std::size_t>(bytes, 1).front());
+    texts.emplace_back(text.begin(), text.end());
+  }
+  return texts;
 }
 
 }  // namespace
@@ -49,7 +70,11 @@ void serialise(const Kernel& kernel, std::string& bytes) {
                       static_cast<std::uint16_t>(kernel.scan),
                       static_cast<std::uint8_t>(kernel.ends),
                       kernel.used_lanes,
-                      static_cast<std::uint32_t>(kernel.texts.size())};
+                      static_cast<std::uint32_t>(kernel.texts.size()),
+                      static_cast<std::uint32_t>(kernel.messages.size()),
+                      static_cast<std::uint16_t>(kernel.sizes),
+                      kernel.is_independent,
+                      kernel.counts_from_end};
   append_bytes(bytes, &header);
   append_bytes(bytes, kernel.views.data(), header.views);
   append_bytes(bytes, kernel.reductions.data(), header.reductions);
@@ -59,31 +84,29 @@ void serialise(const Kernel& kernel, std::string& bytes) {
   append_bytes(bytes, kernel.join.identities.data(), header.joined);
   append_bytes(bytes, kernel.bundled.data(), header.bundled);
   append_bytes(bytes, kernel.leading.data(), header.leading);
-  for (const std::string& text : kernel.texts) {
-    const std::size_t size = text.size();
-    append_bytes(bytes, &size);
-    bytes += text;
-  }
+  append_texts(bytes, kernel.texts);
+  append_texts(bytes, kernel.messages);
 }
 
 Kernel deserialise(std::string_view bytes) {
   const Header header = take<Header>(bytes, 1).front();
   Kernel kernel{.rank = header.rank,
                 .numbers = header.numbers,
+                .sizes = header.sizes,
                 .views = take<ViewParam>(bytes, header.views),
                 .reductions = take<Reduction>(bytes, header.reductions),
                 .body = take<Instr>(bytes, header.instrs),
                 .join = {take<Instr>(bytes, header.join_instrs), take<Id>(bytes, header.joined),
                          take<Bits>(bytes, header.joined)},
                 .scan = static_cast<Scan>(header.scan),
+                .is_independent = header.is_independent != 0,
+                .counts_from_end = header.counts_from_end != 0,
                 .ends = static_cast<Ends>(header.ends),
                 .used_lanes = header.used_lanes,
                 .bundled = take<Bundled>(bytes, header.bundled),
                 .leading = take<Id>(bytes, header.leading)};
-  while (kernel.texts.size() < header.texts) {
-    const std::vector<char> text = take<char>(bytes, take<std::size_t>(bytes, 1).front());
-    kernel.texts.emplace_back(text.begin(), text.end());
-  }
+  kernel.texts = take_texts(bytes, header.texts);
+  kernel.messages = take_texts(bytes, header.messages);
   verify(kernel);
   return kernel;
 }

@@ -72,6 +72,7 @@ class Verifier {
     const auto& args = instr.args;
     switch (instr.kind) {
       case Kind::Number: return instr.imm < static_cast<Bits>(kernel_.numbers);
+      case Kind::Size: return instr.imm < static_cast<Bits>(kernel_.sizes);
       case Kind::Index: return instr.imm < static_cast<Bits>(kernel_.rank);
       case Kind::Apply: return valid_apply(instr);
       case Kind::Lane: return args[0] != none && kernel_.body[args[0]].is_inner();
@@ -89,7 +90,10 @@ class Verifier {
       case Kind::Print:
         return instr.imm < kernel_.texts.size() &&
                (args[0] == none || is_value(args[0], instr.type));
+      case Kind::InBounds:
+      case Kind::Subscript:
       case Kind::For: return is_value(args[0], Type::I64) && is_value(args[1], Type::I64);
+      case Kind::Check:
       case Kind::If:
       case Kind::Break:
       case Kind::Continue:

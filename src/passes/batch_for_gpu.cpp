@@ -14,7 +14,7 @@ struct Needs {
   const char* host = nullptr;  // why it cannot be in a batch
   bool has_users_work = false;
   bool captures = false;  // a conditional body may not hold what a library would put there
-  bool may_overrun = false;
+  bool may_fail = false;
   bool is_trivial = true;  // the host would do it sooner, and give the same bits
   std::int64_t nodes = 0;
 
@@ -22,7 +22,7 @@ struct Needs {
     host = host ? host : other.host;
     has_users_work |= other.has_users_work;
     captures |= other.captures;
-    may_overrun |= other.may_overrun;
+    may_fail |= other.may_fail;
     is_trivial &= other.is_trivial;
     nodes += other.nodes;
   }
@@ -37,7 +37,7 @@ Needs needs_of(const Launch& launch) {
   });
   return {.has_users_work = graph::is_foreign(launch.role),
           .captures = launch.foreign.place == Place::GpuStream,
-          .may_overrun = launch.may_overrun(),
+          .may_fail = launch.may_fail(),
           .is_trivial = launch.role == Role::Fill || graph::is_marker(launch.role) ||
                         (launch.role == Role::Scalar && !calls_library),
           .nodes = 1};
@@ -54,8 +54,8 @@ Needs survey(Step& step) {
   const bool unrolls =
       !control->condition && control->limit <= std::max<std::int64_t>(most_passes, 1);
   if (!needs.host && needs.captures && !unrolls) needs.host = "it holds a library's calls";
-  if (!needs.host && needs.may_overrun && needs.has_users_work)
-    needs.host = "a range in it may overrun, and the user's kernels could not be stopped";
+  if (!needs.host && needs.may_fail && needs.has_users_work)
+    needs.host = "a kernel in it may fail, and the user's kernels could not be stopped";
   control->why_on_host = needs.host;
   control->is_unrolled = unrolls && !needs.host;
   needs.nodes = control->is_unrolled ? needs.nodes * control->limit.value_or(0) : needs.nodes + 2;
@@ -106,7 +106,7 @@ class Batcher {
     };
     for (std::size_t k = 0; k < steps.size(); ++k) {
       const Needs needs = survey(steps[k]);
-      if (needs.host || (so_far.may_overrun && needs.has_users_work)) close(k);
+      if (needs.host || (so_far.may_fail && needs.has_users_work)) close(k);
       if (!needs.host) {
         so_far.add(needs);
         continue;

@@ -58,7 +58,7 @@ class Bundler {
 
   [[nodiscard]] bool is_candidate(const Access& access) const {
     const int stride = small_stride(access, launch_);
-    return access.exact && nesting_.parent[access.instr] == ir::none &&
+    return access.exact && access.within && nesting_.parent[access.instr] == ir::none &&
            (stride > 1 || (stride == 1 && !access.write && view_of(access).read_only));
   }
 

@@ -113,7 +113,8 @@ void mark_prefetched(Launch& launch, const Config& config) {
     if (instr.kind != ir::Kind::Load || instr.indices().empty()) continue;
     const ir::Interval bytes = ir::bytes_of(launch.views[instr.imm].layout);
     const bool is_large = bytes.hi - bytes.lo > config.cache_bytes / 4;
-    if (launch.kernel.body[instr.indices().back()].kind == ir::Kind::For &&
+    if (launch.kernel.body[launch.kernel.as_written(instr.indices().back())].kind ==
+            ir::Kind::For &&
         config.knobs.get(launch.site, Knob::Prefetch).value_or(is_large) != 0) {
       launch.kernel.views[instr.imm].prefetched = true;
     }
@@ -189,7 +190,7 @@ bool waits_on_itself(const Launch& launch, const ir::Analysis& analysis, int lan
                         [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
   };
   const bool is_one_small_while =
-      kernel.size() <= most_instrs_with_while && !kernel.has(ir::Kind::For) &&
+      kernel.length() <= most_instrs_with_while && !kernel.has(ir::Kind::For) &&
       std::ranges::count(kernel.body, ir::Kind::Loop, &ir::Instr::kind) == 1;
   return !kernel.has_inner_loop() && kernel.scan == ir::Scan::None &&
          local_bytes(kernel) <= most_local_bytes &&
@@ -212,7 +213,7 @@ bool scatters_atomics(const Launch& launch, const ir::Analysis& analysis, const 
     return access.atomic && !access.affine &&
            (branches ? bytes <= config.core_cache_bytes : bytes > first_cache_bytes);
   };
-  return kernel.size() <= most_instrs && kernel.scan == ir::Scan::None &&
+  return kernel.length() <= most_instrs && kernel.scan == ir::Scan::None &&
          local_bytes(kernel) == 0 &&
          launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * ir::reduction_lanes &&
          std::ranges::none_of(kernel.body, ir::is_loop, &ir::Instr::kind) &&

@@ -24,6 +24,7 @@ struct Defaults {
   bool reorder = true;       // within a loop: its dimensions, and its stores
   bool move_buffers = true;  // `rotate` exchanges addresses, and temporaries share memory
 
+  bool check_bounds = true;
   bool replays = true;  // it may run many times on the same memory
 
   // The machine.

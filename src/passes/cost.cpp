@@ -66,7 +66,8 @@ double trips_of(Id loop, Id end, const Launch& launch, const ir::Analysis& analy
   double trips = least_unknown_trips;
   for (Id id = loop; id < end; ++id) {
     const Instr& instr = launch.kernel.body[id];
-    if (!ir::is_access(instr.kind) || std::ranges::count(instr.indices(), loop) == 0) continue;
+    const auto is_counter = [&](Id index) { return launch.kernel.as_written(index) == loop; };
+    if (!ir::is_access(instr.kind) || std::ranges::none_of(instr.indices(), is_counter)) continue;
     const auto elements = static_cast<double>(launch.views[instr.imm].layout.size());
     trips = std::max(trips, elements / static_cast<double>(launch.range.size()));
   }

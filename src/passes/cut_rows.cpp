@@ -32,7 +32,9 @@ class Cutter {
     for (Id id = 0; id < std::ssize(body_); ++id) courses_.push_back(visit(id));
   }
 
-  [[nodiscard]] bool divides() const { return pays() && std::ssize(cuts_) > comparisons_; }
+  [[nodiscard]] bool divides() const {
+    return pays() && (wraps_ || std::ssize(cuts_) > comparisons_);
+  }
   [[nodiscard]] std::vector<Id> cuts() const {
     const bool branches = std::ranges::any_of(body_, [](const Instr& instr) {
       return instr.kind == Kind::If || instr.kind == Kind::Return;
@@ -49,6 +51,7 @@ class Cutter {
   [[nodiscard]] std::optional<std::int64_t> known(Id id) const {
     const Instr& instr = body_[id];
     if (instr.kind == Kind::Const) return instr.imm;
+    if (instr.kind == Kind::Size) return launch_.sizes[instr.imm];
     if (instr.kind == Kind::Number) return launch_.known[instr.imm];
     const bool converts = instr.kind == Kind::Apply && instr.op == Op::Cast &&
                           ir::is_integer(instr.operand) && ir::is_integer(instr.type);
@@ -68,7 +71,7 @@ class Cutter {
 
   Course visit(Id id) {
     const Instr& instr = body_[id];
-    if (instr.kind == Kind::Const || instr.kind == Kind::Number) return Course::Level;
+    if (instr.kind < Kind::Index) return Course::Level;
     if (instr.kind == Kind::Index)
       return static_cast<int>(instr.imm) == launch_.range.rank - 1 ? Course::Rising : Course::Level;
     if (instr.kind != Kind::Apply || ir::is_float(instr.operand)) return Course::Other;
@@ -78,7 +81,10 @@ class Cutter {
     if (count(Course::Other) > 0) return Course::Other;
     if (count(Course::Rising) == 0) return Course::Level;
     if (instr.operand != ir::Type::I64) return Course::Other;
-    if (instr.op == Op::Select) return count(Course::Rising) == 2 ? Course::Rising : Course::Other;
+    if (instr.op == Op::Select) {
+      wraps_ |= count(Course::Rising) == 2 && std::ranges::count(cuts_, instr.args[0]) > 0;
+      return count(Course::Rising) == 2 ? Course::Rising : Course::Other;
+    }
     return count(Course::Rising) == 1 ? of_one_rising(id) : Course::Other;
   }
 
@@ -105,6 +111,7 @@ class Cutter {
   std::int64_t lanes_;
   std::int64_t period_;  // of the cuts' pattern
   std::int64_t comparisons_ = 0;
+  bool wraps_ = false;  // an index jumps at a cut, as `j - 1` does where it counts from the end
   std::vector<Course> courses_;
   std::vector<Id> cuts_;
 };

@@ -25,7 +25,7 @@ constexpr int most_waves = 4;
 
 std::vector<ir::Access> accesses_of(const Launch& launch, const ir::Kernel& kernel) {
   if (launch.range.size() == 0) return {};
-  return ir::analyse(kernel, launch.range, launch.views, launch.known).accesses;
+  return ir::analyse(kernel, launch.range, launch.views, launch.known, launch.sizes).accesses;
 }
 
 bool is_contiguous(const ir::Access& access, int rank) {
@@ -82,7 +82,7 @@ int usual_items(const Launch& launch, Form form, const Schedule& schedule) {
     ++contiguous;
   }
   const bool loops = kernel.has(Kind::For) || kernel.has(Kind::Loop);
-  if (loops || kernel.size() * most_items_unasked > most_instrs_unrolled) return 1;
+  if (loops || kernel.length() * most_items_unasked > most_instrs_unrolled) return 1;
   if (form >= Form::ExactScan) return most_items_unasked;  // which share one thread's shuffles
   if (contiguous == 0) return 1;
   const int items = std::min(static_cast<int>(widest_access_bytes / widest), most_items_unasked);
@@ -120,7 +120,7 @@ std::vector<ir::Access> packed_accesses(const Launch& launch, const ir::Kernel& 
   const ir::Nesting nesting(kernel.body);
   const std::vector<ir::Access> all = accesses_of(launch, kernel);
   const auto can_pack = [&](const ir::Access& access) {
-    if (access.atomic || nesting.parent[access.instr] != ir::none ||
+    if (access.atomic || !access.within || nesting.parent[access.instr] != ir::none ||
         !is_contiguous(access, kernel.rank) || schedule.buffers[access.buffer].is_merged)
       return false;
     const std::int64_t alignment =

@@ -78,6 +78,8 @@ void append(Launch& fused, const Launch& next) {
     for (ir::Id& arg : instr.operands()) arg += shift;
     if (ir::is_access(instr.kind)) instr.imm = views[instr.imm];
     if (instr.kind == ir::Kind::Number) instr.imm += fused.numbers.size();
+    if (instr.kind == ir::Kind::Size) instr.imm += fused.sizes.size();
+    if (ir::is_check(instr.kind)) instr.imm += fused.checks.size();
     if (instr.kind == ir::Kind::Accumulator) instr.imm += fused.results.size();
     fused.kernel.add(instr);
   }
@@ -86,6 +88,8 @@ void append(Launch& fused, const Launch& next) {
   };
   extend(fused.numbers, next.numbers);
   extend(fused.known, next.known);
+  extend(fused.sizes, next.sizes);
+  extend(fused.checks, next.checks);
   extend(fused.results, next.results);
   extend(fused.kernel.reductions, next.kernel.reductions);
   if (fused.site == every_site) fused.site = next.site;
@@ -96,6 +100,7 @@ void append(Launch& fused, const Launch& next) {
     if (std::ranges::count(fused.order, token) == 0) fused.order.push_back(token);
   }
   fused.kernel.numbers += next.kernel.numbers;
+  fused.kernel.sizes += next.kernel.sizes;
 }
 
 }  // namespace
@@ -111,7 +116,7 @@ Group::Group(Step step, const Config& config) : footprints_(footprints_of(step))
     cost_ = estimate_cost(*launch, analysis, config);
     last_dimension_ = best_last_dimension(*launch, analysis);
     local_bytes_ = local_bytes(launch->kernel);
-    instrs_ = launch->kernel.size();
+    instrs_ = launch->kernel.length();
     scans_ = launch->kernel.scan != ir::Scan::None;
     prints_ = !launch->kernel.texts.empty();
     has_inner_loop_ = launch->kernel.has_inner_loop();

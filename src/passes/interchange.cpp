@@ -24,6 +24,7 @@ void interchange(Launch& launch) {
   std::ranges::stable_sort(order, {}, [&](int d) { return std::pair(d == best, -distance[d]); });
   const ir::Box before = launch.range;
   for (int d = 0; d < rank; ++d) {
+    launch.recorded_dimensions[d] = order[d];
     launch.range.lo[d] = before.lo[order[d]];
     launch.range.hi[d] = before.hi[order[d]];
   }

@@ -73,7 +73,7 @@ ir::Analysis Launch::analyse() const {
   ir::Analysis analysis;
   if (range.size() == 0) return analysis;
   if (!graph::is_foreign(role) && !transfer) {
-    analysis = ir::analyse(kernel, range, views, known);
+    analysis = ir::analyse(kernel, range, views, known, sizes);
     for (ir::Access& access : analysis.accesses) {
       if (end) access.dense = access.certain = false;
     }

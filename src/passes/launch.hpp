@@ -32,6 +32,16 @@ struct ScanPlan {
   ir::Kernel body;  // the launch's own, or a form of it for vectors
 };
 
+/// What to say when a check fails.
+struct CheckSite {
+  int call = 0;
+  int message = 0;              // of that call's body, unless this checks an index of a view
+  std::vector<ir::Type> types;  // of the values that it reports
+  int view = -1;                // of that call's
+  int dimension = 0;
+  bool write = false;
+};
+
 /// Which part of a transfer a launch is.
 enum class Phase : std::uint8_t { Whole, Start, Wait };
 
@@ -60,6 +70,9 @@ struct Launch {
   std::vector<ir::ViewBinding> views;
   std::vector<int> numbers;            // where each is, among the program's
   std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
+  std::vector<std::int64_t> sizes;
+  std::vector<CheckSite> checks;
+  std::array<int, ir::max_rank> recorded_dimensions{0, 1, 2, 3};  // by dimension of `range`
   std::vector<int> results;
   std::vector<ir::Footprint>
       order;  // on buffers with no memory, which stand for streams and events
@@ -91,6 +104,7 @@ struct Launch {
     return end &&
            (end->type == ir::Type::U64 || end->greatest < std::numeric_limits<std::int64_t>::max());
   }
+  [[nodiscard]] bool may_fail() const { return may_overrun() || kernel.has_checks(); }
   [[nodiscard]] bool has_range_of(const Launch& other) const {
     return range == other.range && end == other.end;
   }

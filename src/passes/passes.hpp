@@ -16,6 +16,10 @@ Schedule lower(const graph::Program& program, const Config& config);
 /// pointer of the program's own without declaring it.
 void order_host_steps(Schedule& schedule);
 
+/// Proves each index in bounds, or else checks it, and counts negative ones from the end where the
+/// loop's language does. Removes the checks that cannot fail.
+void check_bounds(Launch& launch, const Config& config);
+
 /// Makes each `rotate` of whole buffers exchange their addresses instead of their contents.
 void rename_rotations(Schedule& schedule);
 

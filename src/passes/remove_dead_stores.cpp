@@ -124,7 +124,8 @@ void prune_control(Control& control, Live& live, Schedule& schedule) {
 
 bool does_nothing(const Step& step) {
   if (const auto* launch = std::get_if<Launch>(&step)) {
-    return launch->is_open() && launch->kernel.body.empty() && launch->results.empty();
+    return launch->is_open() && launch->kernel.body.empty() && launch->results.empty() &&
+           !launch->may_overrun();
   }
   const auto& control = std::get<Control>(step);
   return control.body.empty() && !control.passes;

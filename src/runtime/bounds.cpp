@@ -31,7 +31,8 @@ std::optional<ir::Overrun> overrun_at_corner(const graph::Loop& loop,
     }
     for (int d = 0; ir::is_access(instr.kind) && d < std::ssize(instr.indices()); ++d) {
       const auto index = static_cast<std::int64_t>(values[instr.indices()[d]].value_or(0));
-      if (index < 0 || index >= loop.views[instr.imm].layout.extents[d])
+      const std::int64_t extent = loop.views[instr.imm].layout.extents[d];
+      if (index < (loop.body->kernel.counts_from_end ? -extent : 0) || index >= extent)
         return ir::Overrun{id, d, index};
     }
   }

@@ -90,6 +90,7 @@ void record_over(Source source, const Iterations& range, const Reducers& reducer
       Op::Sub, Type::I64,
       {range.end ? operand_of(*range.end) : operand(range.box.hi[0]), operand_of(begin)});
   call.end = &count;
+  call.end_is_count = true;
   call.range.hi[0] = 1;
   Recorder::of_this_thread().record(
       std::move(call), [&](const Ref* steps, const Ref* accumulators) {

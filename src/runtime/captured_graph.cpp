@@ -160,7 +160,7 @@ runtime::Failure CapturedGraph::run(backend::Meters* meters) {
   runtime::Failure failure = meters                ? run_timed(*meters)
                              : heat_.is_followed() ? run_and_tune_if_hot()
                                                    : plan_->run(*recording_, &agreements_);
-  if (failure.original) last_failure_ = failure.message;
+  if (failure.original || failure.is_failed_check) last_failure_ = failure.message;
   is_running_.store(false, std::memory_order_release);
   return failure;
 }

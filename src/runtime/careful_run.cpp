@@ -84,7 +84,7 @@ class CarefulRun {
       if (!failure) failure = run(control.body);
     }
     if (failure && passes != control.limit) {
-      spoilage_.mark(passes::footprints_of(step), failure);
+      spoilage_.mark(passes::footprints_of(step), {failure.message});
     } else if (control.passes) {
       ir::store(storage(*control.passes).for_host(true), ir::Type::I64, ir::to_bits(passes));
       storage(*control.passes).set_failure(nullptr);

@@ -35,6 +35,8 @@ Failure Failure::current() {
     throw;
   } catch (const Thrown& thrown) {
     return {std::make_shared<const std::string>(thrown.what()), thrown.original()};
+  } catch (const FailedCheck& error) {
+    return {.message = std::make_shared<const std::string>(error.what()), .is_failed_check = true};
   } catch (const Contained& error) {
     return {std::make_shared<const std::string>(error.what()), nullptr, true};
   } catch (const std::exception& error) {
@@ -88,11 +90,28 @@ Failure Spoilage::attempt(const std::vector<ir::Footprint>& footprints,
   } catch (const std::exception&) {
     failure = Failure::current();
   }
-  mark(footprints, failure);
-  return failure;
+  return mark(footprints, failure);
 }
 
-void Spoilage::mark(const std::vector<ir::Footprint>& footprints, const Failure& failure) const {
+std::string Spoilage::list_results(const std::vector<ir::Footprint>& footprints) const {
+  std::vector<const Storage*> listed;
+  std::string text;
+  for (const ir::Footprint& footprint : footprints) {
+    for_each_storage(footprint, [&](const Storage& storage, bool /*whole*/) {
+      const bool is_seen = storage.has_handles() || storage.exposed();
+      if (!footprint.write || !is_seen || std::ranges::count(listed, &storage) > 0) return;
+      text += fmt::format("{}\"{}\"", listed.empty() ? "" : ", ", storage.source().label);
+      listed.push_back(&storage);
+    });
+  }
+  return text;
+}
+
+Failure Spoilage::mark(const std::vector<ir::Footprint>& footprints, Failure failure) const {
+  if (const std::string lost = failure.is_failed_check ? list_results(footprints) : "";
+      !lost.empty())
+    failure.message = std::make_shared<const std::string>(
+        fmt::format("{}; this leaves {} unfinished", *failure.message, lost));
   for (const ir::Footprint& footprint : footprints) {
     if (!footprint.write) continue;
     for_each_storage(footprint, [&](Storage& storage, bool whole) {
@@ -100,6 +119,14 @@ void Spoilage::mark(const std::vector<ir::Footprint>& footprints, const Failure&
     });
   }
   if (failure) ++detail::work_epoch;
+  return failure;
+}
+
+void forgive_exposed_memory(const Recording& recording, const Failure& failure) {
+  for (const Slot& slot : recording.slots()) {
+    if (slot.storage().exposed() && slot.storage().failure() == failure.message)
+      slot.storage().set_failure(nullptr);
+  }
 }
 
 }  // namespace sennit::runtime

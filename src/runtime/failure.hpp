@@ -14,8 +14,9 @@ namespace sennit::runtime {
 /// Empty for success.
 struct Failure {
   std::shared_ptr<const std::string> message;
-  std::exception_ptr original;  // if a callback threw it
-  bool is_contained = false;    // see Contained
+  std::exception_ptr original;   // if a callback threw it
+  bool is_contained = false;     // see Contained
+  bool is_failed_check = false;  // see FailedCheck
 
   /// Of the exception being handled.
   static Failure current();
@@ -35,6 +36,10 @@ struct Failure {
 void leave_for_fence(const Failure& failure);
 Failure take_for_fence();
 
+/// The caller is about to get the failure, and may then mend its own memory without Sennit seeing
+/// that. So such memory must not stay marked.
+void forgive_exposed_memory(const Recording& recording, const Failure& failure);
+
 /// Follows one run of a recording, step by step.
 class Spoilage {
  public:
@@ -43,11 +48,13 @@ class Spoilage {
   /// Calls `step`, unless it would read what failed, and marks or clears what it writes.
   Failure attempt(const std::vector<ir::Footprint>& footprints,
                   detail::FunctionRef<void()> step) const;
-  void mark(const std::vector<ir::Footprint>& footprints, const Failure& failure) const;
+  /// Returns the failure. That of a check now names what is lost.
+  Failure mark(const std::vector<ir::Footprint>& footprints, Failure failure) const;
 
  private:
   template <class Visit>
   void for_each_storage(const ir::Footprint& footprint, const Visit& visit) const;
+  [[nodiscard]] std::string list_results(const std::vector<ir::Footprint>& footprints) const;
   [[nodiscard]] Failure inherited(const std::vector<ir::Footprint>& footprints) const;
 
   const Recording& recording_;

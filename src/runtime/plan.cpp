@@ -28,6 +28,7 @@ passes::Config config_for(const CaptureOptions& options) {
            .overlap = options.overlap && in_force.overlap && optimised,
            .reorder = optimised,
            .move_buffers = optimised,
+           .check_bounds = in_force.check_bounds || in_force.check,
            .gpu = gpu_in_force(),
            .threads = in_force.threads,
            .vector_bits = in_force.vector_bits,
@@ -38,7 +39,7 @@ passes::Config config_for(const CaptureOptions& options) {
 backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses,
                                 backend::cuda::Residency* residency) {
   const graph::Program& program = recording.program();
-  return {addresses, program.numbers, program.callbacks, program.transfers, residency};
+  return {addresses, program.numbers, program.callbacks, program.transfers, &program, residency};
 }
 
 std::unique_ptr<backend::cuda::Residency> make_residency(const passes::Schedule& schedule) {
@@ -124,7 +125,10 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
   const auto launch = [&] {
     return as_scheduled ? run_as_scheduled(recording) : run_with_care(recording);
   };
-  return agreements && !agreements->empty() ? agreements->around(as_scheduled, launch) : launch();
+  Failure failure =
+      agreements && !agreements->empty() ? agreements->around(as_scheduled, launch) : launch();
+  if (failure.is_failed_check) forgive_exposed_memory(recording, failure);
+  return failure;
 }
 
 [[gnu::always_inline]] inline Failure Plan::run_as_scheduled(const Recording& recording) {
@@ -150,11 +154,11 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
 }
 
 /// From here on, each step runs alone, so that one that reads what was spoiled can be left out.
-Failure Plan::go_on_after(std::size_t part, const Failure& failure, const Recording& recording) {
+Failure Plan::go_on_after(std::size_t part, Failure failure, const Recording& recording) {
   const Spoilage spoilage(recording);
   lone_steps_.clear();
   const passes::Step& failed = parts_[part].steps[parts_[part].executable->steps_before_failure()];
-  spoilage.mark(passes::footprints_of(failed), failure);
+  failure = spoilage.mark(passes::footprints_of(failed), failure);
   abandon_transfers(failed, recording.program(), failure);
   for (; part < parts_.size(); ++part) {
     const backend::Part& whole = parts_[part];

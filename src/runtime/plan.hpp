@@ -55,7 +55,7 @@ class Plan {
   [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
   Failure run_as_scheduled(const Recording& recording);
   Failure run_bound(const Recording& recording);
-  Failure go_on_after(std::size_t part, const Failure& failure, const Recording& recording);
+  Failure go_on_after(std::size_t part, Failure failure, const Recording& recording);
   void bring_contents_home(const Recording& recording);
 
   std::shared_ptr<const passes::Schedule> schedule_;

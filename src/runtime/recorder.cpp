@@ -111,7 +111,8 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
     }
     if (call.end && call.range.size() > 0) {
       loop.end = graph::End{.type = call.end->layout().type,
-                            .greatest = bounds_.greatest_end(loop, trace)};
+                            .greatest = bounds_.greatest_end(loop, trace),
+                            .is_count = call.end_is_count};
       touches_.push_back({call.end->storage(), false});
     } else {
       bounds_.check(loop, trace);

@@ -19,6 +19,7 @@ struct LoopCall {
   Source source;
   ir::Box range;
   const detail::Handle* end = nullptr;  // if so, the first dimension has one step for now
+  bool end_is_count = false;            // see graph::End
   const detail::Reducers* reducers = nullptr;
   bool scans = false;
   std::span<const detail::Handle> fresh;  // what it makes: one for each reduction, if it reduces

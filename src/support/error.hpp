@@ -41,6 +41,12 @@ class SENNIT_API Contained : public Error {
   using Error::Error;
 };
 
+/// A kernel has met a bad index, or an assertion of the user's has failed.
+class FailedCheck : public Error {
+ public:
+  using Error::Error;
+};
+
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw Error(fmt::format(format, std::forward<Args>(args)...));

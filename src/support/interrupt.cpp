@@ -25,8 +25,15 @@ bool interrupt::has_come() noexcept {
   return innermost_interruptible && innermost_interruptible->poll();
 }
 
+bool interrupt::has_come_to_work() noexcept {
+  if (!notice) return has_come();
+  if (has_come()) *notice = &innermost_interruptible->thrown();
+  return *notice != nullptr;
+}
+
 void interrupt::throw_it() {
-  throw Thrown("it was interrupted", innermost_interruptible->thrown());
+  throw Thrown("it was interrupted",
+               innermost_interruptible ? innermost_interruptible->thrown() : *notice->load());
 }
 
 detail::Interruptible::Interruptible(void (*check)())

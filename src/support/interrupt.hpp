@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <exception>
 
 #include "sennit/detail/export.hpp"
 
@@ -15,7 +16,14 @@ extern std::atomic<bool> is_possible;
 
 /// False on a thread that has none.
 SENNIT_API bool has_come() noexcept;
+/// The same, but that a thread of the pool asks after the thread whose work it does.
+bool has_come_to_work() noexcept;
 [[noreturn]] void throw_it();
+
+/// How the thread that gave the pool its job tells the workers. Null until it is interrupted.
+using Notice = std::atomic<const std::exception_ptr*>;
+/// Null unless this thread is doing a job of the pool's.
+inline thread_local Notice* notice = nullptr;
 
 inline void throw_if_any() {
   if (is_possible.load(std::memory_order_relaxed) && has_come()) throw_it();

@@ -108,6 +108,7 @@ Settings read_settings() {
           .pipeline = read_switch("SENNIT_PIPELINE", true),
           .overlap = read_switch("SENNIT_OVERLAP", true),
           .check = read_switch("SENNIT_CHECK", false),
+          .check_bounds = read_switch("SENNIT_CHECK_BOUNDS", true),
           .tuning = read_tuning(),
           .shared_memory = read_shared_memory(),
           .timeout_seconds = read_timeout(),

@@ -25,6 +25,7 @@ struct Settings {
   bool pipeline = true;
   bool overlap = true;
   bool check = false;
+  bool check_bounds = true;
   Tuning tuning = Tuning::Stored;
   bool shared_memory = true;   // between the ranks of a node
   double timeout_seconds = 0;  // of a wait for another rank; 0: none

@@ -83,9 +83,12 @@ void ThreadPool::run(int count, int threads, Task task) {
     queue.span = start_of(self) | start_of(self + 1) << 32;
     if (queue.asleep && queue.asleep.exchange(0)) queue.asleep.notify_one();
   }
+  interrupt::notice = &interruption_;
   const int by_workers = count - run_tasks(0, threads);
   expected_ = wrapping_add(expected_, by_workers);
   if (by_workers > 0) wait_until_done(expected_);
+  interrupt::notice = nullptr;
+  if (interruption_.load(std::memory_order_relaxed)) interruption_ = nullptr;
   busy_.store(false, std::memory_order_release);
 }
 
@@ -112,7 +115,7 @@ void ThreadPool::wait_until_done(int expected) {
   if (has_lost_workers_)
     fail("this process was forked inside a step that other threads shared, and so cannot end it");
   caller_asleep_ = true;
-  for (int done = done_; done != expected; done = done_) done_.wait(done);
+  all_done_.sleep_until([&] { return done_ == expected; });
   caller_asleep_ = false;
 }
 
@@ -128,11 +131,12 @@ bool ThreadPool::wait_for_work(Queue& queue) {
 
 void ThreadPool::work(int self) {
   prepare_own_thread("sennit");
+  interrupt::notice = &interruption_;
   while (wait_for_work(queues_[self])) {
     const int finished = run_tasks(self, self + 1);
     if (finished == 0) continue;
     done_ += finished;
-    if (caller_asleep_) done_.notify_one();
+    if (caller_asleep_) all_done_.notify();
   }
 }
 

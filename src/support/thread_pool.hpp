@@ -7,6 +7,8 @@
 
 #include "sennit/detail/fork.hpp"
 #include "sennit/detail/function_ref.hpp"
+#include "support/interrupt.hpp"
+#include "support/waiting.hpp"
 
 namespace sennit {
 
@@ -73,10 +75,12 @@ class ThreadPool {
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_{false};
   bool has_lost_workers_ = false;  // to a fork
+  interrupt::Notice interruption_{nullptr};
   alignas(128) std::atomic<bool> busy_{false};
   int expected_ = 0;
   alignas(128) std::atomic<int> done_{0};  // tasks that workers have ever finished; wraps
   std::atomic<bool> caller_asleep_{false};
+  Beacon all_done_;
 };
 
 }  // namespace sennit

@@ -6,6 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "support/interrupt.hpp"
+
 namespace sennit {
 
 inline constexpr auto yield_after = std::chrono::microseconds(20);
@@ -42,9 +44,17 @@ class Beacon {
  public:
   template <class Ready>
   void wait_until(Ready ready) {
-    if (spin_until(ready)) return;
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, ready);
+    if (!spin_until(ready)) sleep_until(ready);
+  }
+
+  /// The worker that it waits for may be in an endless loop, so it passes on an interruption.
+  template <class Ready>
+  void sleep_until(Ready ready) {
+    constexpr auto nap = std::chrono::milliseconds(20);
+    for (std::unique_lock lock(mutex_); !changed_.wait_for(lock, nap, ready); lock.lock()) {
+      lock.unlock();
+      if (interrupt::notice) interrupt::has_come_to_work();
+    }
   }
 
   void notify() {

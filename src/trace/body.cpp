@@ -1,6 +1,6 @@
 #include "trace/body.hpp"
 
-#include "ir/footprint.hpp"
+#include "ir/known_numbers.hpp"
 #include "ir/serialise.hpp"
 #include "ir/verify.hpp"
 #include "support/topology.hpp"

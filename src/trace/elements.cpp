@@ -43,7 +43,8 @@ Ref* Tracer::element(const detail::Handle& view, std::span<const Operand> indice
   Instr load = load_from(view);
   // Copies, so that the element stays put if its index variable changes later.
   for (std::size_t d = 0; d < indices.size(); ++d)
-    load.args[d] = value_of(indices[d], Type::I64, true);
+    load.args[d] =
+        trace_.raw.counts_from_end ? index_of(indices[d]) : value_of(indices[d], Type::I64, true);
   Ref* parts = add_element(load);
   if (view.layout().parts > 1) {
     load.imm = load_from(view, 1).imm;
@@ -64,17 +65,9 @@ Ref Tracer::partials(ir::Reduction reduction) {
   return made;
 }
 
-void Tracer::check_local_index(std::int64_t length, Operand index) const {
-  const auto at = static_cast<std::int64_t>(index.bits);
-  if (index.kind == Operand::Kind::Number && (at < 0 || at >= length)) {
-    fail(*source_, "index {} is out of bounds for an array of {}", at, length);
-  }
-}
-
 Ref* Tracer::array_element(Ref array, Operand index) {
   check_visible(array);
   const Instr declared = trace_.raw.body[array.id];
-  check_local_index(static_cast<std::int64_t>(declared.imm), index);
   // A constant, not a host number, so that the array can live in registers.
   const Id at = index.kind == Operand::Kind::Number
                     ? emit(ir::make(Kind::Const, Type::I64, {}, index.bits))
@@ -98,17 +91,12 @@ void Tracer::check_updated(Ref array, Id since, bool selects) const {
 }
 
 Ref* Tracer::choice(std::span<const Ref> choices, Operand index) {
-  check_local_index(std::ssize(choices), index);
+  check_index(std::ssize(choices), index);
   for (const Ref choice : choices) check_visible(choice);
   const bool known = index.kind == Operand::Kind::Number;
   Ref* ref = add_element(ir::make(Kind::Read, type_of(choices[0]),
                                   {known ? ir::none : value_of(index, Type::I64, true)}));
   if (known) *ref = choices[index.bits];
-  // A read that nothing uses, for SENNIT_CHECK to bound.
-  if (!known)
-    emit(ir::make(Kind::Read, Type::Bool,
-                  {static_cast<Id>(array(Type::Bool, std::ssize(choices)).id),
-                   elements_.back().load.args[0]}));
   for (const Ref choice : choices) {
     if (!known && !(choice.id & element_flag))
       trace_.raw.body[choice.id].marked = trace_.raw.body[choice.id].kind == Kind::Accumulator;

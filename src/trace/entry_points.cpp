@@ -25,8 +25,18 @@ Ref* trace_choice(std::span<const Ref> choices, Operand index) {
 }
 
 void trace_check_index(std::int64_t extent, Operand index) {
-  Tracer::active().check_local_index(extent, index);
+  Tracer::active().check_index(extent, index);
 }
+
+void trace_check(Operand condition, std::string_view format, List<Operand> values) {
+  Tracer::active().check(condition, format, values);
+}
+
+Operand trace_subscript(Operand index, Operand extent, std::string_view what) {
+  return Tracer::active().subscript(index, extent, what);
+}
+
+void trace_counting_from_end() { Tracer::active().count_from_end(); }
 
 Ref trace_array(Type type, std::int64_t length, bool zeroed) {
   return Tracer::active().array(type, length, zeroed);

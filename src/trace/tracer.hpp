@@ -65,6 +65,13 @@ class Tracer {
 
   void forbid_contraction() { trace_.contracts = false; }
 
+  void check(Operand condition, std::string_view format, std::span<const Operand> values);
+  /// Throws at once if the index is a host number.
+  void check_index(std::int64_t extent, Operand index);
+  /// See detail::trace_subscript.
+  Operand subscript(Operand index, Operand extent, std::string_view what);
+  void count_from_end() { trace_.raw.counts_from_end = true; }
+
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
   Ref array(ir::Type type, std::int64_t length, bool zeroed = true);
   /// The array of a nested reduction's partial results.
@@ -74,7 +81,6 @@ class Tracer {
   /// replaced.
   void check_updated(Ref array, ir::Id since, bool selects) const;
   [[nodiscard]] ir::Id position() const { return trace_.raw.size(); }
-  void check_local_index(std::int64_t length, Operand index) const;
   Ref* choice(std::span<const Ref> choices, Operand index);
   Ref atomic(ir::AtomicOp op, Ref element, Operand value, Operand expected);
 
@@ -108,6 +114,8 @@ class Tracer {
 
   Ref ref_to(ir::Id id) const { return {static_cast<std::uint32_t>(id), serial_}; }
   ir::Id emit(const ir::Instr& instr);
+  ir::Id emit_check(ir::Instr check, std::string message);
+  ir::Id index_of(Operand index);
   void check_visible(Ref ref) const;
   ir::Id value_of(Operand operand, ir::Type type, bool copy = false);
   ir::Id value_of(Ref ref);

@@ -76,7 +76,7 @@ void Trials::begin(Candidate& candidate, Restoring what) {
   if (candidate.residency) candidate.residency->bind(scratch_->storages());
   for (const backend::Part& part : candidate.parts)
     part.executable->bind({candidate.addresses, program.numbers, program.callbacks,
-                           program.transfers, candidate.residency.get()});
+                           program.transfers, &program, candidate.residency.get()});
   scratch_->restore(what);
   if (!candidate.residency || what == Restoring::Values) return;
   for (const int buffer :

@@ -19,6 +19,11 @@ SENNIT_API void trace_branches(Operand condition, FunctionRef<void()> then,
                                FunctionRef<void()> otherwise);
 /// The body being traced rounds each product before it is added.
 SENNIT_API void trace_without_contraction();
+/// In the body being traced, a negative index of a view counts from the end.
+SENNIT_API void trace_counting_from_end();
+/// `index`, counted from the end if it is negative, and checked against `extent`. `what` names the
+/// thing for the message, as in "a tuple".
+SENNIT_API Operand trace_subscript(Operand index, Operand extent, std::string_view what);
 /// `Exit::Return` in `body` leaves just that.
 SENNIT_API void trace_block(FunctionRef<void()> body);
 

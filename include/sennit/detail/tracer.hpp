@@ -60,8 +60,10 @@ SENNIT_API Ref* trace_array_element(Ref array, Operand index);
 /// Whichever of `choices` that `index` counts to.
 SENNIT_API Ref* trace_choice(std::span<const Ref> choices, Operand index);
 
-/// Throws if it is a host number, and out of bounds.
+/// For `trace_array_element`, which checks nothing. A host number that is out of bounds throws at
+/// once, and any other fails as the loop runs.
 SENNIT_API void trace_check_index(std::int64_t extent, Operand index);
+SENNIT_API void trace_check(Operand condition, std::string_view format, List<Operand> values);
 /// An array, private to the iteration.
 SENNIT_API Ref trace_array(Type type, std::int64_t length, bool zeroed);
 /// Returns what the element held.

@@ -53,6 +53,7 @@ void bind_values(nb::module_& m) {
     detail::trace_assign(unpacked(target), operand_of(value));
   });
   m.def("trace_element", [](const HeldHandle& view, const Objects& indices) {
+    detail::trace_counting_from_end();
     const Ref* parts = detail::trace_element(*view, List<Operand>(operands_of(nb::tuple(indices))));
     std::vector<std::uint64_t> refs(view->layout().parts);
     for (std::size_t k = 0; k < refs.size(); ++k) refs[k] = packed(parts[k]);
@@ -68,10 +69,20 @@ void bind_values(nb::module_& m) {
     std::vector<Ref> refs;
     refs.reserve(choices.size());
     for (const std::uint64_t choice : choices) refs.push_back(unpacked(choice));
-    return packed(*detail::trace_choice(refs, operand_of(index)));
+    const Operand count = operand_of(nb::int_(refs.size()));
+    return packed(
+        *detail::trace_choice(refs, detail::trace_subscript(operand_of(index), count, "an array")));
   });
   m.def("trace_check_index", [](std::int64_t extent, nb::handle index) {
     detail::trace_check_index(extent, operand_of(index));
+  });
+  m.def("trace_subscript", [](nb::handle index, nb::handle extent, std::string_view what) {
+    const Operand place = detail::trace_subscript(operand_of(index), operand_of(extent), what);
+    return packed(detail::trace_apply(Op::Cast, Type::I64, {place}));
+  });
+  m.def("trace_check", [](nb::handle condition, std::string_view format, const Objects& values) {
+    detail::trace_check(operand_of(condition), format,
+                        List<Operand>(operands_of(nb::tuple(values))));
   });
   m.def("trace_atomic",
         [](detail::AtomicOp op, std::uint64_t element, nb::handle value, nb::handle expected) {

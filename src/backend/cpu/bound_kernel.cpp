@@ -44,6 +44,9 @@ void BoundKernel::bind(const Arguments& arguments, std::span<const int> buffers)
     put(reinterpret_cast<std::uintptr_t>(address_of(launch_, v, arguments, buffers)));
     for (int d = 0; d < layout.rank; ++d) put(layout.strides[d]);
   }
+  for (const std::int64_t size : launch_.sizes) put(size);
+  put(reinterpret_cast<std::uintptr_t>(&failures_));
+  if (program_ != arguments.program) program_ = arguments.program;
   for (const int number : launch_.numbers) put(arguments.numbers[number]);
   for (std::size_t r = 0; r < results_.size(); ++r)
     results_[r].first = arguments.addresses[launch_.results[r]];

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "backend/check_failure.hpp"
 #include "backend/cpu/code_cache.hpp"
 #include "backend/cpu/fold.hpp"
 #include "backend/executable.hpp"
@@ -32,6 +33,8 @@ class BoundKernel {
   void call(const std::int64_t* lo, const std::int64_t* hi, std::uint64_t* totals) const {
     function_(words_.data(), lo, hi, totals);
   }
+  /// After any calls: throws if a check failed in one, or if it was interrupted.
+  void throw_if_stopped() { failures_.throw_if_any(launch_, *program_); }
 
  private:
   const passes::Launch& launch_;
@@ -40,6 +43,8 @@ class BoundKernel {
   KernelFunction function_ = nullptr;
   std::vector<std::uint64_t> words_;
   Folder folder_;
+  const graph::Program* program_ = nullptr;
+  FailureSlot failures_;
   std::vector<std::pair<std::byte*, int>> results_;  // with their sizes
 };
 

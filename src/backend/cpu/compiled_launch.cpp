@@ -118,7 +118,9 @@ class CompiledLaunch final : public Executable {
                            : may_stop_          ? runs_worth(interrupt::cycles_apart)
                                                 : 0);
     run_on_threads();
-    if (may_stop_ && stopped_.exchange(false)) interrupt::throw_it();
+    const bool was_interrupted = may_stop_ && stopped_.exchange(false);
+    kernel_.throw_if_stopped();
+    if (was_interrupted) interrupt::throw_it();
   }
 
   /// Only the launching thread can be interrupted. The others learn of it here.

@@ -98,6 +98,96 @@ class BodyEmitter {
 
   Value* both(Value* mask, Value* more) { return mask ? emit_.CreateAnd(mask, more) : more; }
 
+  /// The instruction that holds an index's first lane, where the lanes are in order.
+  [[nodiscard]] Id first_lane_of(Id index) const {
+    return spread(index) == Spread::Varying ? context_.kernel.as_written(index) : index;
+  }
+
+  /// Calls `access(spread of its address)`. Neighbouring indices name neighbouring elements only if
+  /// none has counted from the end.
+  template <class Access>
+  void with_spread(const Instr& instr, const Access& access) {
+    const Spread address = context_.analysis.of_address(context_.kernel, instr);
+    const bool is_in_order = address == Spread::Rising || address == Spread::Falling;
+    const auto wrapped =
+        is_in_order ? may_have_wrapped_.find(instr.indices().back()) : may_have_wrapped_.end();
+    if (wrapped == may_have_wrapped_.end()) return access(address);
+    emit_.when_rarely(wrapped->second, [&] { access(Spread::Varying); }, [&] { access(address); });
+  }
+
+  [[nodiscard]] CheckEmitter::Where where(Id id) const {
+    return {indices_, context_.analysis.wide[0], context_.analysis.wide[id] ? context_.lanes : 1,
+            mask_};
+  }
+
+  /// In either form, unless it rises or falls.
+  Value* scalar_or_vector(Id id) {
+    return spread(id) == Spread::Uniform ? values_[id] : vector(id);
+  }
+
+  void check(Id id) {
+    const Instr& instr = body_[id];
+    llvm::SmallVector<Value*> values;
+    for (const Id value : instr.reported()) values.push_back(scalar_or_vector(value));
+    Value* holds = held_like_any(instr, instr.args[0]);
+    context_.checks->fail_if(emit_.CreateNot(holds), instr.imm, values, where(id));
+  }
+
+  /// `value`, as a vector unless all the operands of `user` are uniform.
+  Value* held_like_any(const Instr& user, Id value) {
+    const auto is_uniform = [&](Id arg) { return spread(arg) == Spread::Uniform; };
+    return std::ranges::all_of(user.operands(), is_uniform) ? values_[value] : vector(value);
+  }
+
+  Value* check_index(Id id) {
+    const Instr& instr = body_[id];
+    const Id index = instr.args[0];
+    Value* all = held_like_any(instr, index);
+    may_have_wrapped_.erase(id);
+    if (std::ranges::count(hoisted_, id, &HoistedCheck::check) > 0) return all;
+    const auto [found, was_near] = context_.checks->check_index(
+        instr, {values_[index], all, spread(index)}, scalar_or_vector(instr.args[1]), where(id));
+    if (instr.kind == Kind::Subscript) may_have_wrapped_[id] = was_near;
+    return found;
+  }
+
+  /// What `id`, which find_hoisted_checks has passed, would be in the pass `counter` of `loop`.
+  Value* in_pass(Id id, Id loop, Value* counter) {
+    if (id <= loop) return id == loop ? counter : values_[id];
+    if (body_[id].kind != Kind::Apply) return emit_simple(id);
+    llvm::SmallVector<Value*> operands;
+    for (const Id arg : body_[id].operands()) operands.push_back(in_pass(arg, loop, counter));
+    return emit_apply(emit_, body_[id], operands);
+  }
+
+  /// Calls `passes(true)` for a loop that leaves out the checks that its first and last passes
+  /// have shown needless, and `passes(false)` for a small one that has them all.
+  template <class Passes>
+  void with_checks_hoisted(Id loop, const Passes& passes) {
+    std::vector<HoistedCheck> hoisted =
+        find_hoisted_checks(loop, context_.kernel, context_.nesting, context_.analysis);
+    if (hoisted.empty()) return passes(true);
+    Value* first = values_[body_[loop].args[0]];
+    Value* last = emit_.CreateSub(values_[body_[loop].args[1]], emit_.getInt64(1));
+    Value* is_doubtful = emit_.getFalse();
+    for (const auto [id, direction] : hoisted) {
+      Value* least = in_pass(body_[id].args[0], loop, direction < 0 ? last : first);
+      Value* greatest = in_pass(body_[id].args[0], loop, direction < 0 ? first : last);
+      is_doubtful =
+          emit_.CreateOr({is_doubtful, emit_.CreateICmpUGT(least, greatest),
+                          emit_.CreateICmpUGE(greatest, in_pass(body_[id].args[1], loop, first))});
+    }
+    Value* outside = mask_;
+    emit_.when_rarely(
+        is_doubtful, [&] { passes(false); },
+        [&] {
+          mask_ = outside;
+          hoisted_ = std::move(hoisted);
+          passes(true);
+          hoisted_.clear();
+        });
+  }
+
   Place place_of(const Instr& access, Spread address) {
     Place place{context_.views[access.imm], address, {}, context_.lanes, mask_};
     const int stride = address == Spread::Varying ? access.stride : 0;
@@ -107,7 +197,7 @@ class BodyEmitter {
       place.indices.push_back(whole ? vector(index)
                               : stride > 0 && spread(index) == Spread::Varying
                                   ? emit_.lanes_from(values_[index], 0, 1)
-                                  : values_[index]);
+                                  : values_[first_lane_of(index)]);
     }
     if (stride == 1) place.spread = Spread::Rising;
     if (stride > 1) place.stride = stride;
@@ -134,16 +224,27 @@ class BodyEmitter {
   }
 
   Value* load(const Instr& instr) {
-    Place place = place_of(instr);
+    llvm::SmallVector<std::pair<Value*, BasicBlock*>, 2> ways;
+    with_spread(instr, [&](Spread address) {
+      Value* loaded = load(instr, address);
+      ways.emplace_back(loaded, emit_.GetInsertBlock());
+    });
+    if (ways.size() == 1) return ways.front().first;
+    llvm::PHINode* either = emit_.CreatePHI(ways.front().first->getType(), 2);
+    for (const auto& [loaded, block] : ways) either->addIncoming(loaded, block);
+    return either;
+  }
+
+  Value* load(const Instr& instr, Spread address) {
+    Place place = place_of(instr, address);
     if (instr.needs_no_guard() && place.spread != Spread::Varying) place.mask = in_range_;
     if (place.view.param.prefetched && place.spread != Spread::Varying &&
-        instr.indices().back() == prefetching_for_)
+        context_.kernel.as_written(instr.indices().back()) == prefetching_for_)
       emit_prefetch(emit_, place);
     return emit_load(emit_, place);
   }
 
-  void store(const Instr& instr) {
-    Spread address = context_.analysis.of_address(context_.kernel, instr);
+  void store(const Instr& instr, Spread address) {
     const Id value = instr.args[0];
     if (address == Spread::Uniform && spread(value) != Spread::Uniform) address = Spread::Varying;
     const Place place = place_of(instr, address);
@@ -207,9 +308,7 @@ class BodyEmitter {
     const Id var = instr.args[0];
     const Id value = instr.args[1];
     if (body_[var].is_array()) {
-      const bool alike = std::ranges::all_of(
-          instr.operands(), [&](Id arg) { return spread(arg) == Spread::Uniform; });
-      array(var).assign(array_index(instr), alike ? values_[value] : vector(value), mask_);
+      array(var).assign(array_index(instr), held_like_any(instr, value), mask_);
       return;
     }
     auto* slot = llvm::cast<AllocaInst>(values_[var]);
@@ -236,6 +335,7 @@ class BodyEmitter {
     switch (instr.kind) {
       case Kind::Const: return emit_.constant(instr.imm, instr.type);
       case Kind::Number: return context_.numbers[instr.imm];
+      case Kind::Size: return context_.sizes[instr.imm];
       case Kind::Index: return indices_[instr.imm];
       case Kind::Apply: return apply(id);
       case Kind::Load: return load(instr);
@@ -249,7 +349,10 @@ class BodyEmitter {
                    ? context_.running[instr.imm]
                    : accumulators_[instr.imm - context_.running.size()];
       case Kind::Read: return read(instr);
-      case Kind::Store: store(instr); break;
+      case Kind::Store: with_spread(instr, [&](Spread address) { store(instr, address); }); break;
+      case Kind::Check: check(id); break;
+      case Kind::InBounds:
+      case Kind::Subscript: return check_index(id);
       case Kind::Assign: assign(instr); break;
       default: break;
     }
@@ -259,9 +362,9 @@ class BodyEmitter {
   void emit_construct(Id id) {
     Value* outside = mask_;
     if (body_[id].is_inner() && context_.analysis.is_vectorised(id)) {
-      emit_inner_loop(id);
+      with_checks_hoisted(id, [&](bool is_usual) { emit_inner_loop(id, is_usual); });
     } else if (body_[id].kind != Kind::If) {
-      emit_frame(id);
+      with_checks_hoisted(id, [&](bool is_usual) { emit_frame(id, is_usual); });
     } else {
       const Id condition = body_[id].args[0];
       const Id otherwise = context_.nesting.target[id];
@@ -296,7 +399,7 @@ class BodyEmitter {
     }
   }
 
-  void emit_frame(Id id) {
+  void emit_frame(Id id, bool may_unroll) {
     const Instr& instr = body_[id];
     Frame frame{id, emit_.block(), emit_.block()};
     if (divergent(id)) {
@@ -308,7 +411,7 @@ class BodyEmitter {
     AllocaInst* counter =
         instr.kind == Kind::For ? emit_.variable(values_[instr.args[0]]) : nullptr;
 
-    if (counter && is_short_scalar_loop(id)) emit_unrolled_passes(id, counter);
+    if (counter && may_unroll && is_short_scalar_loop(id)) emit_unrolled_passes(id, counter);
 
     BasicBlock* top = emit_.block();
     emit_.flow_into(top);
@@ -319,6 +422,7 @@ class BodyEmitter {
     frames_.pop_back();
 
     emit_.flow_into(frame.next_pass);
+    if (instr.kind == Kind::Loop) context_.checks->poll();
     if (counter) {
       // A lane that has finished goes on counting, and so may wrap.
       Value* one = llvm::ConstantInt::get(values_[id]->getType(), 1);
@@ -335,7 +439,7 @@ class BodyEmitter {
   }
 
   /// A copy of the body for each vector of the partial results, so that those stay in registers.
-  void emit_inner_loop(Id loop) {
+  void emit_inner_loop(Id loop, bool is_usual) {
     Value* lo = values_[body_[loop].args[0]];
     Value* hi =
         emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, values_[body_[loop].args[1]]);
@@ -348,20 +452,31 @@ class BodyEmitter {
       prefetching_for_ = offset == 0 && !mask ? loop : ir::none;
       emit_range(loop + 1, context_.nesting.end[loop]);
     };
+    const auto masked_passes = [&](Value* first, Value* most) {
+      for (int offset = 0; offset < ir::inner_lanes; offset += context_.lanes) {
+        Value* count = emit_.CreateSub(most, emit_.getInt64(offset));
+        emit_.when(emit_.CreateICmpSGT(count, emit_.getInt64(0)),
+                   [&] { passes(first, offset, emit_.first_lanes(count, context_.lanes)); });
+      }
+    };
+    if (!is_usual) {
+      return emit_.count(lo, hi, ir::inner_lanes, [&](Value* first) {
+        masked_passes(first,
+                      emit_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, emit_.CreateSub(hi, first),
+                                                  emit_.getInt64(ir::inner_lanes)));
+      });
+    }
     emit_.count(lo, rest, ir::inner_lanes, [&](Value* first) {
       for (int offset = 0; offset < ir::inner_lanes; offset += context_.lanes)
         passes(first, offset, nullptr);
     });
-    for (int offset = 0; offset < ir::inner_lanes; offset += context_.lanes) {
-      Value* count = emit_.CreateSub(left, emit_.getInt64(offset));
-      emit_.when(emit_.CreateICmpSGT(count, emit_.getInt64(0)),
-                 [&] { passes(rest, offset, emit_.first_lanes(count, context_.lanes)); });
-    }
+    masked_passes(rest, left);
   }
 
   [[nodiscard]] bool is_short_scalar_loop(Id loop) const {
     const Id end = context_.nesting.end[loop];
-    return !context_.analysis.wide[loop] && end - loop <= longest_unrolled_loop &&
+    return !context_.analysis.wide[loop] &&
+           ir::length_of({&body_[loop], &body_[end]}) <= longest_unrolled_loop &&
            std::all_of(&body_[loop + 1], &body_[end],
                        [](const Instr& instr) { return instr.kind < Kind::If; });
   }
@@ -433,6 +548,8 @@ class BodyEmitter {
   Value* mask_;
   std::vector<Value*> values_;
   std::vector<Frame> frames_;
+  std::vector<HoistedCheck> hoisted_;      // out of the loop being emitted
+  std::map<Id, Value*> may_have_wrapped_;  // by Subscript
   Id prefetching_for_ = ir::none;
   Value* first_lane_ = nullptr;  // of the inner loop that is vectorised
 };

@@ -6,6 +6,7 @@
 
 #include "backend/cpu/emit_access.hpp"
 #include "backend/cpu/emit_bundle.hpp"
+#include "backend/cpu/emit_check.hpp"
 #include "ir/lanes.hpp"
 
 namespace sennit::backend::cpu {
@@ -26,6 +27,8 @@ struct BodyContext {
   std::map<ir::Id, Bundle> bundles;
   std::vector<ViewArguments> views;
   std::vector<Value*> numbers;
+  std::vector<Value*> sizes;
+  std::unique_ptr<CheckEmitter> checks;    // null unless it has a check or a `while`
   std::vector<llvm::AllocaInst*> running;  // of a scan: a scalar for each reduction
   std::map<ir::Id, llvm::AllocaInst*> arrays;
   struct Segment {

@@ -63,6 +63,10 @@ class KernelEmitter {
       }
       context_.views.push_back(view);
     }
+    for (int k = 0; k < kernel_.sizes; ++k) context_.sizes.push_back(word(words, next++));
+    if (kernel_.has_checks() || kernel_.has(ir::Kind::Loop))
+      context_.checks = std::make_unique<CheckEmitter>(emit_, word(words, next, emit_.getPtrTy()));
+    ++next;
     context_.numbers.resize(kernel_.numbers);
     for (const ir::Instr& instr : kernel_.body) {
       if (instr.kind != ir::Kind::Number) continue;
@@ -216,7 +220,7 @@ class KernelEmitter {
 
   /// Its loop's own instructions would be a good part of its time.
   [[nodiscard]] bool is_tiny() const {
-    return kernel_.rank == 1 && kernel_.size() <= most_instrs_unrolled &&
+    return kernel_.rank == 1 && kernel_.length() <= most_instrs_unrolled &&
            std::ranges::none_of(kernel_.body,
                                 [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
   }
@@ -261,7 +265,7 @@ class KernelEmitter {
       return ir::is_loop(instr.kind) ||
              (instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op));
     });
-    return !is_cut() && (copies == 1 || (!slow && copies * kernel_.size() <= unroll_budget));
+    return !is_cut() && (copies == 1 || (!slow && copies * kernel_.length() <= unroll_budget));
   }
 
   /// Each copy is masked, which is slow for a store.

@@ -16,6 +16,7 @@ class SegmentStart {
     const ir::Instr& instr = context_.kernel.body[id];
     if (instr.kind == ir::Kind::Const) return emit_.constant(instr.imm, instr.type);
     if (instr.kind == ir::Kind::Number) return context_.numbers[instr.imm];
+    if (instr.kind == ir::Kind::Size) return context_.sizes[instr.imm];
     if (instr.kind == ir::Kind::Index) return indices_[instr.imm];
     if (values_[id]) return values_[id];
     llvm::SmallVector<Value*> operands;

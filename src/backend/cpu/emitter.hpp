@@ -2,6 +2,7 @@
 #pragma once
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
 #include "ir/types.hpp"
@@ -109,6 +110,28 @@ class Emitter : public llvm::IRBuilder<> {
     jump_if(CreateNot(condition), after);
     body();
     flow_into(after);
+  }
+
+  void branch_rarely(Value* condition, llvm::BasicBlock* rare, llvm::BasicBlock* usual) {
+    CreateCondBr(condition, rare, usual,
+                 llvm::MDBuilder(getContext()).createUnlikelyBranchWeights());
+  }
+
+  /// Calls `rare` and `usual` for the two arms of a branch. LLVM keeps the first out of the way.
+  template <class Rare, class Usual>
+  void when_rarely(Value* condition, const Rare& rare, const Usual& usual) {
+    llvm::BasicBlock *first = block(), *second = block(), *after = block();
+    branch_rarely(condition, first, second);
+    SetInsertPoint(first);
+    rare();
+    CreateBr(after);
+    SetInsertPoint(second);
+    usual();
+    flow_into(after);
+  }
+  template <class Rare>
+  void when_rarely(Value* condition, const Rare& rare) {
+    when_rarely(condition, rare, [] {});
   }
 
   /// Calls `body(lane)` in a loop, for each lane that is on.

@@ -6,6 +6,7 @@
 
 #include <atomic>
 
+#include "backend/check_failure.hpp"
 #include "ir/evaluate.hpp"
 #include "ir/math_library.hpp"
 #include "sennit/detail/fork.hpp"
@@ -35,7 +36,13 @@ void print(const char* text, int type, ir::Bits value) noexcept {
   ir::print_text(text, static_cast<ir::Type>(type), value);
 }
 
+void report(FailureSlot* slot, const CheckFailure* failure) noexcept { slot->report(*failure); }
+
+int should_stop(FailureSlot* slot) noexcept { return slot->should_stop() ? 1 : 0; }
+
 void* address_of(const std::string& symbol) {
+  if (symbol == failure_symbol) return reinterpret_cast<void*>(&report);
+  if (symbol == poll_symbol) return reinterpret_cast<void*>(&should_stop);
   if (symbol == print_symbol) return reinterpret_cast<void*>(&print);
   if (symbol == math_helper_symbol) return reinterpret_cast<void*>(&math_by_lane);
   if (symbol.starts_with("Sleef_")) return ir::sleef_symbol(symbol);

@@ -11,9 +11,10 @@ namespace sennit::backend::cpu {
 
 /// Runs the tile from `lo` up to `hi`, which is not empty.
 ///
-/// `arguments` holds, for each view, its first element's address and its strides; then the host
-/// numbers. A kernel that reduces takes only tiles cut at block boundaries, and writes the total of
-/// its k-th block for reduction r to the start of `totals[r * blocks_per_call + k]`.
+/// `arguments` holds, for each view, its first element's address and its strides; then the sizes,
+/// the address of a FailureSlot, and the host numbers. A kernel that reduces takes only tiles cut
+/// at block boundaries, and writes the total of its k-th block for reduction r to the start of
+/// `totals[r * blocks_per_call + k]`.
 ///
 /// A scan of n reductions takes such tiles too. `totals[r]` holds what came before the tile, and is
 /// left ready for the next; `totals[n + r]` is left with the scan's result so far.
@@ -28,6 +29,11 @@ using JoinFunction = void (*)(std::uint64_t* earlier, const std::uint64_t* later
 inline constexpr const char* join_symbol = "sennit_join";
 /// `void(const char* text, int type, Bits value)`
 inline constexpr const char* print_symbol = "sennit_print";
+
+/// `void(FailureSlot* slot, const CheckFailure* failure)`
+inline constexpr const char* failure_symbol = "sennit_fail";
+/// `int(FailureSlot* slot)`: whether to stop.
+inline constexpr const char* poll_symbol = "sennit_poll";
 
 inline constexpr int blocks_per_call = 64;
 inline constexpr const char* kernel_symbol = "sennit_kernel";

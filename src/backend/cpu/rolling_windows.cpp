@@ -23,7 +23,8 @@ RollingWindows::RollingWindows(const passes::Pipeline& pipeline) : rows_(pipelin
     if (!window.memory) fail("out of memory: cannot allocate {} bytes", window.capacity);
   }
   passes::for_each_launch(pipeline.body, [&](const passes::Launch& launch) {
-    words_.reserve(launch.views.size() * (1 + ir::max_rank) + launch.numbers.size());
+    words_.reserve(launch.views.size() * (1 + ir::max_rank) + launch.sizes.size() + 1 +
+                   launch.numbers.size());
   });
 }
 

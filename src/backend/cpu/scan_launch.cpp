@@ -12,6 +12,7 @@
 #include "backend/cpu/pace.hpp"
 #include "backend/current_range.hpp"
 #include "ir/reduction.hpp"
+#include "support/first_exception.hpp"
 #include "support/thread_pool.hpp"
 #include "support/waiting.hpp"
 
@@ -66,6 +67,14 @@ class ScanLaunch final : public Executable {
           run_piece(range, k, piece);
       });
     });
+    FirstException failure;  // the body's may only follow from this one
+    if (totals_kernel_) failure.attempt([&] { totals_kernel_->throw_if_stopped(); });
+    try {
+      kernel_.throw_if_stopped();
+    } catch (const Error&) {
+      if (!failure.caught()) throw;
+    }
+    failure.rethrow();
   }
 
  private:

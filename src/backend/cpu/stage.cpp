@@ -29,6 +29,7 @@ class CompiledStage final : public StageRunner {
     } else {
       reduce_rows(words, tile, 0, 0);
     }
+    kernel_.throw_if_stopped();
   }
 
   void deliver_results() override {

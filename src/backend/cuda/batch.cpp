@@ -67,6 +67,7 @@ class Batch final : public Executable {
     Device::get().check_usable();
     residency_ = arguments.residency;
     callbacks_ = arguments.callbacks;
+    program_ = arguments.program;
     if (blueprint_.has_users_work && !replays_) instances_.clear();  // its callbacks are new ones
     if (!is_loaded_ || !std::ranges::equal(numbers_, arguments.numbers)) {
       is_loaded_ = false;
@@ -169,11 +170,13 @@ class Batch final : public Executable {
   void check_status(std::int64_t offset) {
     Status status;
     copy(std::span(&status, 1), offset, Direction::ToHost);
-    if (status.overrun == 0) return;
+    if (status.failed == 0) return;
     Status cleared;
     copy(std::span(&cleared, 1), offset, Direction::ToDevice);
-    step_ = blueprint_.overrun_steps[status.overrun - 1];
-    fail_for_overrun(*blueprint_.scratch.overruns[status.overrun - 1], status.end);
+    step_ = blueprint_.failure_steps[status.failed - 1];
+    const auto [launch, is_overrun] = blueprint_.scratch.failures[status.failed - 1];
+    if (is_overrun) throw_overrun(status.failure.values[0], *launch, *program_);
+    throw_failure(status.failure, *launch, *program_);
   }
 
   std::vector<passes::Step> own_;
@@ -183,6 +186,7 @@ class Batch final : public Executable {
   bool is_graph_;
   bool is_loaded_ = false;
   Residency* residency_ = nullptr;
+  const graph::Program* program_ = nullptr;
   std::span<const std::shared_ptr<const graph::Callback>> callbacks_;
   std::vector<ir::Bits> numbers_;
   std::vector<api::Address> addresses_;

@@ -13,7 +13,7 @@ struct Inspection {
   std::vector<api::Graph> graphs;
 };
 
-/// Its `run` only enqueues, unless a kernel prints or may overrun.
+/// Its `run` only enqueues, unless a kernel prints or may fail.
 std::unique_ptr<Executable> make_batch(std::span<const passes::Step> steps,
                                        const passes::Schedule& schedule);
 

@@ -52,7 +52,7 @@ class Drafter {
   void draft(std::span<const Step> steps) {
     bool rotates = false;
     passes::for_each_launch(steps, [&](const Launch& launch) {
-      if (launch.may_overrun() && !out_.scratch.status)
+      if (launch.may_fail() && !out_.scratch.status)
         out_.scratch.status = out_.scratch.reserve(sizeof(Status));
       out_.has_users_work |= graph::is_foreign(launch.role);
       rotates |= launch.renames;
@@ -61,7 +61,7 @@ class Drafter {
     for (; step_ < steps.size(); ++step_) {
       if (rotates) out_.rotations.push_back(rotation_);
       add(steps[step_], graph);
-      out_.overrun_steps.resize(out_.scratch.overruns.size(), step_);
+      out_.failure_steps.resize(out_.scratch.failures.size(), step_);
     }
     if (rotates) out_.rotations.push_back(rotation_);
     out_.period = static_cast<int>(
@@ -103,22 +103,22 @@ class Drafter {
     return rotation;
   }
 
-  /// An overrun must find all before it ended, and nothing after it begun. A kernel's scratch
+  /// A failure must find all before it ended, and nothing after it begun. A kernel's scratch
   /// serves all its passes.
   const std::vector<ir::Footprint>& footprints_of(const Step& step) {
     const auto [entry, is_new] = footprints_.try_emplace(&step);
     if (!is_new) return entry->second;
     entry->second = passes::footprints_of(step);
-    bool may_overrun = false;
+    bool may_fail = false;
     bool has_scratch = std::holds_alternative<Control>(step);
     passes::for_each_launch(std::span(&step, 1), [&](const Launch& launch) {
-      may_overrun |= launch.may_overrun();
+      may_fail |= launch.may_fail();
       has_scratch |= launch.end || !launch.kernel.reductions.empty();
       if (!launch.kernel.texts.empty())
         entry->second.push_back(passes::value_footprint(the_log, ir::Type::Bool, true));
     });
     if (out_.scratch.status)
-      entry->second.push_back(passes::value_footprint(the_status, ir::Type::Bool, may_overrun));
+      entry->second.push_back(passes::value_footprint(the_status, ir::Type::Bool, may_fail));
     if (has_scratch)
       entry->second.push_back(passes::value_footprint(--last_scratch_, ir::Type::Bool, true));
     return entry->second;

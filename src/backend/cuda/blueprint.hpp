@@ -35,7 +35,7 @@ struct Blueprint {
   ScratchPlan scratch;
   int conditions = 0;
   bool has_users_work = false;
-  std::vector<std::size_t> overrun_steps;  // by ScratchPlan::overruns
+  std::vector<std::size_t> failure_steps;  // by ScratchPlan::failures
   /// Before each step, and then after the last. Empty if nothing rotates.
   std::vector<Rotation> rotations;
   int period = 1;  // of that last

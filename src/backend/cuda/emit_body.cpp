@@ -168,6 +168,29 @@ class Statements {
     }
   }
 
+  [[nodiscard]] std::string index(int dimension) const {
+    return fmt::format("range.lo[{0}] + at.step[{0}]{1}", dimension,
+                       items_ > 1 && dimension + 1 == kernel_.rank ? " + item" : "");
+  }
+
+  /// The members of a team must leave together, so in a loop that they share, one only leaves that.
+  void fail_if(const std::string& condition, const Instr& check) {
+    std::string values, iteration;
+    for (const Id value : check.reported())
+      values += fmt::format("same_bits<u64>({}), ", names_[value]);
+    for (int d = 0; d < kernel_.rank; ++d) iteration += index(d) + ", ";
+    line("if ({}) {{", condition);
+    line("status->report({{own_failure, {}, {{{}}}, {{{}}}}});", check.imm, values, iteration);
+    shared_out_ ? line("has_failed = true;\ngoto after_passes{};", shared_out_->loop)
+                : line("return;");
+    line("}}");
+  }
+
+  [[nodiscard]] bool has_checks(Id loop) const {
+    return std::any_of(&body_[loop], &body_[nesting_.end[loop]],
+                       [](const Instr& instr) { return ir::is_check(instr.kind); });
+  }
+
   void compute(Id id) {
     const Instr& instr = body_[id];
     std::vector<std::string> operands;
@@ -176,11 +199,18 @@ class Statements {
       case Kind::Const:
       case Kind::Apply: return define(id, expression(instr, operands));
       case Kind::Number: names_[id] = number(instr); return;
-      case Kind::Index:
-        return define(
-            id, fmt::format(
-                    "range.lo[{0}] + at.step[{0}]{1}", instr.imm,
-                    items_ > 1 && std::cmp_equal(instr.imm + 1, kernel_.rank) ? " + item" : ""));
+      case Kind::Size:
+        names_[id] = fmt::format("size{}", instr.imm);
+        writer_.declare("i64", names_[id], {Word::of(writer_.launch.sizes[instr.imm])});
+        return;
+      case Kind::Check: return fail_if('!' + operands[0], instr);
+      case Kind::Subscript:
+        define(id, fmt::format("{0} < 0 ? {0} + {1} : {0}", operands[0], operands[1]));
+        operands[0] = names_[id];
+        [[fallthrough]];
+      case Kind::InBounds:
+        return fail_if(fmt::format("u64({}) >= u64({})", operands[0], operands[1]), instr);
+      case Kind::Index: return define(id, index(static_cast<int>(instr.imm)));
       case Kind::Lane:
         return define(id, fmt::format("u64(minus({}, {})) % {}", operands[0],
                                       names_[body_[instr.args[0]].args[0]], ir::inner_lanes));
@@ -207,6 +237,7 @@ class Statements {
     shared_out_ = &*found;
     line("{{");
     line("{}::sync();", team_);
+    if (has_checks(id)) line("bool has_failed = false;");
     for (const Id array : found->partials)
       line("auto own_{0} = {1}::own({0});", names_[array], team_);
     line("for (u64 pass = {0}::member(); {1} < {2} && pass < u64(minus({2}, {1})); pass += {3}) {{",
@@ -218,6 +249,8 @@ class Statements {
     line("}}");
     if (left_blocks_.contains(construct)) line("after_block{}:;", construct);
     if (!shared_out_ || shared_out_->loop != construct) return;
+    if (has_checks(construct))
+      line("after_passes{}:;\nif ({}::any(has_failed)) return;", construct, team_);
     line("{}::sync();", team_);
     for (const Id array : std::exchange(shared_out_, nullptr)->partials)
       line("{1}::gather({0}, own_{0});", names_[array], team_);

@@ -63,15 +63,16 @@ KernelText emit_end(const Launch& launch, const graph::End& end, std::int64_t ex
   text.add_parameter("i64 hi", {Word::of(launch.range.hi[0])});
   text.add_parameter("i64* extent", {Word::in_scratch(extent)});
   if (scratch.status) {
-    text.add_parameter("i64* status", {Word::in_scratch(*scratch.status)});
-    text.body += "if (*status != 0) return;\n";
+    text.add_parameter("Status* status", {Word::in_scratch(*scratch.status)});
+    text.body += "if (status->failed != 0) return;\n";
   }
   if (launch.may_overrun()) {
-    scratch.overruns.push_back(&launch);
+    scratch.failures.push_back({&launch, true});
     text.add_parameter("i64 most", {Word::of(end.greatest)});
-    text.add_parameter("i64 overrun", {Word::of(std::ssize(scratch.overruns))});
+    text.add_parameter("i64 overrun", {Word::of(std::ssize(scratch.failures))});
     text.body += fmt::format(
-        "if (i64(*end) > most{}) {{\nstatus[0] = overrun;\nstatus[1] = i64(*end);\n}}\n",
+        "if (i64(*end) > most{}) {{\nstatus->failed = overrun;\nstatus->values[0] = "
+        "i64(*end);\n}}\n",
         end.type == ir::Type::U64 ? " || i64(*end) < 0" : "");
   }
   text.body += "*extent = i64(*end) > lo ? minus(least(i64(*end), hi), lo) : 0;\n";
@@ -94,6 +95,10 @@ class KernelWriter {
       extent_ = scratch_.reserve(word_bytes);
       kernels.push_back(emit_end(launch_, *launch_.end, extent_, scratch_));
     }
+    if (launch_.kernel.has_checks()) {
+      scratch_.failures.push_back({&launch_, false});
+      own_failure_ = std::ssize(scratch_.failures);
+    }
     if (shape_.form >= Form::Reduce) {
       const std::int64_t partials = shape_.form == Form::Reduce ? shape_.blocks
                                     : shape_.form == Form::ExactScan
@@ -114,8 +119,9 @@ class KernelWriter {
     BodyWriter writer(launch_, schedule_, shape_);
     std::string opening(shape_.trigger == Trigger::Early ? trigger : "");
     if (scratch_.status) {
-      writer.declare("const i64*", "status", {Word::in_scratch(*scratch_.status)});
-      opening += "if (*status != 0) return;\n";
+      writer.declare("Status*", "status", {Word::in_scratch(*scratch_.status)});
+      writer.declare("u64", "own_failure", {Word::of(own_failure_)});
+      opening += "if (status->stops(own_failure)) return;\n";
     }
     if (launch_.range.rank > 0) declare_range(writer);
     if (launch_.end) {
@@ -236,7 +242,8 @@ class KernelWriter {
   passes::GpuShape shape_;
   std::int64_t totals_bytes_;  // at most
   int warps_;
-  std::int64_t extent_ = 0;  // these two are in scratch
+  std::int64_t own_failure_ = 0;  // see Status
+  std::int64_t extent_ = 0;       // these two are in scratch
   std::int64_t own_ = 0;
 };
 

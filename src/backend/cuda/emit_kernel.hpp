@@ -3,15 +3,16 @@
 
 #include <optional>
 
+#include "backend/check_failure.hpp"
 #include "backend/cuda/kernel_text.hpp"
 #include "passes/schedule.hpp"
 
 namespace sennit::backend::cuda {
 
-/// How a range that overran stops the rest of its batch.
+/// How a failure stops the rest of its batch. headers/sennit_values.cuh has the same struct.
 struct Status {
-  std::int64_t overrun = 0;  // which one, from 1
-  ir::Bits end = 0;
+  std::int64_t failed = 0;  // which of ScratchPlan::failures, from 1
+  CheckFailure failure;     // of an overrun, only the first value: where the range ended
 };
 
 /// The log is a count, and then these. headers/sennit_values.cuh writes it.
@@ -25,9 +26,13 @@ struct ScratchPlan {
   std::int64_t reserve(std::int64_t more);
 
   std::int64_t bytes = 0;
-  std::optional<std::int64_t> status;  // if so, every kernel ends at once after an overrun
+  std::optional<std::int64_t> status;  // if so, every kernel ends at once after a failure
   std::optional<std::int64_t> log;
-  std::vector<const passes::Launch*> overruns;
+  struct Failure {
+    const passes::Launch* launch;
+    bool is_overrun;  // or else it is one of the launch's checks
+  };
+  std::vector<Failure> failures;
   std::vector<std::pair<std::string, ir::Type>> texts;
 };
 

@@ -46,25 +46,6 @@ const std::string& Checker::label(const ir::Instr& access) const {
   return schedule_.buffers[launch_.views[access.imm].buffer].label;
 }
 
-void Checker::check_index(const ir::Instr& access, int dimension, std::int64_t index,
-                          std::int64_t iteration) const {
-  const std::int64_t extent = launch_.views[access.imm].layout.extents[dimension];
-  if (index >= 0 && index < extent) return;
-  fail(launch_.loops.front(),
-       "iteration {} {} \"{}\" out of bounds: index {} in dimension {}, whose extent is {}",
-       describe(iteration), ir::writes(access.kind) ? "writes" : "reads", label(access), index,
-       dimension, extent);
-}
-
-void Checker::check_local_index(const ir::Instr& array, std::int64_t index,
-                                std::int64_t iteration) const {
-  if (static_cast<ir::Bits>(index) < array.imm) return;
-  fail(launch_.loops.front(),
-       "iteration {} uses a Local, or an array of accumulators, out of bounds: index {}, where it "
-       "has {} elements",
-       describe(iteration), index, array.imm);
-}
-
 bool Checker::Touch::admit(ir::Kind kind, std::int64_t by) {
   if (iteration >= 0 && iteration != by)
     return !stored && (!loaded || kind == ir::Kind::Load) && (!atomic || kind == ir::Kind::Atomic);

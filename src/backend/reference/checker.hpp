@@ -15,9 +15,6 @@ class Checker {
   Checker(const passes::Launch& launch, const passes::Schedule& schedule);
 
   void start(const ir::Box& range);
-  void check_local_index(const ir::Instr& array, std::int64_t index, std::int64_t iteration) const;
-  void check_index(const ir::Instr& access, int dimension, std::int64_t index,
-                   std::int64_t iteration) const;
   /// `offset` is in bytes from the start of the buffer.
   void check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration);
   void begin_inner_loop(ir::Id loop) { by_pass_[loop].clear(); }

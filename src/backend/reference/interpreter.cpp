@@ -32,6 +32,7 @@ class Interpreter final : public Executable {
 
   void bind(const Arguments& arguments) override {
     current_range_.bind(arguments);
+    program_ = arguments.program;
     for (std::size_t v = 0; v < views_.size(); ++v) {
       views_[v] = arguments.addresses[launch_.views[v].buffer];
     }
@@ -102,8 +103,6 @@ class Interpreter final : public Executable {
     if (body_[id].kind == Kind::Accumulator) return accumulators_->at(body_[id].imm, column_);
     if (!body_[id].is_array()) return values_[id];
     const Bits index = values_[use.operands().back()];
-    if (checker_)
-      checker_->check_local_index(body_[id], static_cast<std::int64_t>(index), iteration_);
     Bits& element = arrays_[id][std::min(index, body_[id].imm - 1)];
     if (checker_ && body_[use.operands().back()].kind != Kind::Lane)
       check_passes(use, &element, id);
@@ -125,12 +124,18 @@ class Interpreter final : public Executable {
     std::int64_t offset = layout.offset;
     for (int d = 0; d < layout.rank; ++d) {
       const std::int64_t index = integer(access.indices()[d]);
-      if (checker_) checker_->check_index(access, d, index, iteration_);
       offset += index * layout.strides[d] * ir::size_of(layout.type);
     }
     if (checker_) checker_->check_race(access, offset, iteration_);
     if (checker_) check_passes(access, views_[access.imm] + offset);
     return views_[access.imm] + offset;
+  }
+
+  [[noreturn]] void fail_check(const Instr& check) const {
+    CheckFailure failure{.check = static_cast<std::int64_t>(check.imm), .iteration = index_};
+    std::ranges::transform(check.reported(), failure.values.begin(),
+                           [&](Id id) { return values_[id]; });
+    throw_failure(failure, launch_, *program_);
   }
 
   void compute(Id id) {
@@ -140,6 +145,15 @@ class Interpreter final : public Executable {
     switch (instr.kind) {
       case Kind::Const: value = instr.imm; break;
       case Kind::Number: value = numbers_[instr.imm]; break;
+      case Kind::Size: value = ir::to_bits(launch_.sizes[instr.imm]); break;
+      case Kind::Check:
+        if (arg(0) == 0) fail_check(instr);
+        break;
+      case Kind::InBounds:
+      case Kind::Subscript:
+        value = arg(0) + (instr.kind == Kind::Subscript && integer(instr.args[0]) < 0 ? arg(1) : 0);
+        if (value >= arg(1)) fail_check(instr);
+        break;
       case Kind::Index: value = ir::to_bits(index_[instr.imm]); break;
       case Kind::Lane:
         value = (arg(0) - values_[body_[instr.args[0]].args[0]]) % ir::inner_lanes;
@@ -184,6 +198,7 @@ class Interpreter final : public Executable {
   }
 
   bool another_pass(Id construct) {
+    if (body_[construct].kind == Kind::Loop) interrupt::throw_if_any();
     if (body_[construct].kind != Kind::For) return body_[construct].kind == Kind::Loop;
     ++values_[construct];
     return integer(construct) < integer(body_[construct].args[1]);
@@ -194,6 +209,7 @@ class Interpreter final : public Executable {
   ir::Nesting nesting_;
   std::unique_ptr<Checker> checker_;
   CurrentRange current_range_;
+  const graph::Program* program_ = nullptr;
   ir::Box range_;
   std::vector<Bits> values_;
   std::vector<std::vector<Bits>> arrays_;

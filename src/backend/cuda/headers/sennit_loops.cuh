@@ -144,6 +144,12 @@ struct Team {
     return from_lane(value, lane() - member() + other, mask());
   }
 
+  SENNIT_INLINE static bool any(bool own) {
+#pragma unroll
+    for (int distance = 1; distance < Size; distance *= 2) own |= from(member() ^ distance, own);
+    return own;
+  }
+
   template <class Effect>
   SENNIT_INLINE static void once(Effect effect) {
     sync();

@@ -139,6 +139,27 @@ struct View {
   }
 };
 
+/// The first failure among a graph's kernels.
+struct Status {
+  u64 failed;  // which one, from 1
+  u64 check;
+  u64 values[3];
+  i64 iteration[4];
+
+  /// A kernel's own failure does not stop it, since its other blocks may be waiting for this one.
+  SENNIT_INLINE bool stops(u64 own) const {
+    const u64 seen = *static_cast<const volatile u64*>(&failed);
+    return seen != 0 && seen != own;
+  }
+
+  SENNIT_INLINE void report(const Status& failure) {
+    if (atomicCAS(&failed, u64(0), failure.failed) != 0) return;
+    check = failure.check;
+    for (int k = 0; k < 3; ++k) values[k] = failure.values[k];
+    for (int d = 0; d < 4; ++d) iteration[d] = failure.iteration[d];
+  }
+};
+
 /// What a graph's kernels print, for the host to write out.
 template <u64 Capacity>
 struct Log {
