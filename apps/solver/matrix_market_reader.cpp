@@ -66,8 +66,9 @@ void MatrixMarketReader::read_banner() {
   if (magic.substr(std::min(magic.find_first_not_of('%'), magic.size())) != "matrixmarket") {
     lines_.fail(
         "the Matrix Market banner is missing, so the layout and symmetry are unknown; the file "
-        "must "
-        "start with a line such as \"%%MatrixMarket matrix coordinate real symmetric\"");
+        "starts with {}, where it needs a line such as \"%%MatrixMarket matrix coordinate real "
+        "symmetric\"",
+        shown(lines_.line()));
   }
   vector_ = words_.size() > 1 && lower_case(words_[1]) == "vector";
   if (vector_ && words_.size() == 4) words_.emplace_back("general");  // it has no symmetry to tell
