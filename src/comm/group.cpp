@@ -200,6 +200,7 @@ void Group::stop(const std::string& cause, bool tells_others) noexcept {
   if (!has_let_go) Session::get().end_job(cause, 1);
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the lock throws only in a forked child
 void Group::abandon(const std::string& cause) noexcept {
   if (Session::is_forked()) return;
   const Lock lock(Session::get().mutex);
@@ -236,6 +237,7 @@ graph::Party::Made Group::follow_passes(const Source& loop,
            .kind = graph::TransferFacts::Kind::LoopEnd, .what = "its passes, with its peers'"})});
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the lock throws only in a forked child
 void Group::refuse(std::string_view cause) noexcept {
   if (Session::is_forked()) return;
   const Lock lock(Session::get().mutex);

@@ -78,16 +78,19 @@ std::shared_ptr<Group> Session::join(Lock& lock, Driver::Comm comm) {
   return keep(std::move(member));
 }
 
-const detail::InChild Session::recovers([] { get().recover_in_child(); });
+const detail::InChild Session::in_child(recover_in_child);
 
 /// With MPI, a child shares its parent's sockets and memory, and would take its messages. Without
 /// MPI it may go on, unless a lost thread was in the middle of a call.
 void Session::recover_in_child() {
-  if (!driver_ && Lock(world_mutex_, std::try_to_lock) && Lock(mutex, std::try_to_lock)) return;
-  world_mutex_.poison();
-  mutex.poison();
+  Session& session = get();
+  if (!session.driver_ && Lock(session.world_mutex_, std::try_to_lock) &&
+      Lock(session.mutex, std::try_to_lock))
+    return;
+  session.world_mutex_.poison();
+  session.mutex.poison();
   polling::ask(nullptr);
-  for (const auto& member : members_) member->group->stop_being_quick();
+  for (const auto& member : session.members_) member->group->stop_being_quick();
 }
 
 std::shared_ptr<Group> Session::keep(std::unique_ptr<Member> member) {

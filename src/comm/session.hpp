@@ -57,7 +57,7 @@ class Session {
   std::shared_ptr<Group> keep(std::unique_ptr<Member> member);
   void note_service_threads(const ThreadIds& before);
   void warn_of_unreceived(Group& group);
-  void recover_in_child();
+  static void recover_in_child();
   void free_orphans();
   static void pause_at_random();
   [[nodiscard]] bool is_idle() const;
@@ -65,7 +65,7 @@ class Session {
   void close(int status);
   static void at_exit(int status, void* unused);
 
-  static const detail::InChild recovers;
+  static const detail::InChild in_child;
 
   SessionMutex world_mutex_;
   Driver* driver_ = nullptr;

@@ -32,7 +32,9 @@ CapturedGraph::Listed::~Listed() {
   all_graphs().erase(graph);
 }
 
-const InChild CapturedGraph::abandons_those_in_use([] {
+const InChild CapturedGraph::in_child(abandon_those_in_use);
+
+void CapturedGraph::abandon_those_in_use() {
   for (CapturedGraph* graph : all_graphs()) {
     const bool was_in_use = graph->mutex_.poison_if_held(
         "another thread was using this graph when the process was forked; capture it again");
@@ -41,7 +43,7 @@ const InChild CapturedGraph::abandons_those_in_use([] {
       slot.storage().abandon_in_child(slot.written);
     ++work_epoch;
   }
-});
+}
 
 CapturedGraph::~CapturedGraph() {
   if (!mutex_.is_poisoned()) return;

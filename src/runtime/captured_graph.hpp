@@ -63,7 +63,8 @@ class CapturedGraph {
     CapturedGraph* graph;
   };
 
-  static const InChild abandons_those_in_use;
+  static void abandon_those_in_use();
+  static const InChild in_child;
 
   void check_for_resizes() const;
   /// These need `mutex_`.

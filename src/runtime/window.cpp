@@ -41,9 +41,11 @@ void Window::release() {
   in_use_ = false;
 }
 
-const detail::InChild Window::recovers_all([] {
+const detail::InChild Window::in_child(recover_all);
+
+void Window::recover_all() {
   for (Window* window = first_window; window; window = window->next_) window->recover_in_child();
-});
+}
 
 /// Work that had not begun stays pending, since any thread can run it.
 void Window::recover_in_child() {

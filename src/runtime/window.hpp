@@ -62,8 +62,9 @@ class Window {
   static inline std::atomic<int> pending_windows{0};
   static inline std::atomic<int> failed_windows{0};
 
-  static const detail::InChild recovers_all;
+  static const detail::InChild in_child;
 
+  static void recover_all();
   void recover_in_child();
   static bool find_pending(const Window* except);
   void run_pending() noexcept;
