@@ -8,6 +8,7 @@
 #include <nanobind/nanobind.h>
 #include <unistd.h>
 
+#include <cstdint>
 #include <exception>
 #include <memory>
 #include <optional>
@@ -16,6 +17,7 @@
 #include <utility>
 
 #include "sennit/detail/for_bindings.hpp"
+#include "sennit/detail/fork.hpp"
 
 namespace sennit::python {
 
@@ -32,15 +34,32 @@ void take_gil(const Take& take) {
   }
 }
 
+/// Python's header declares it without `extern "C"`.
+int tracemalloc_untrack(unsigned domain, std::uintptr_t address) asm("PyTraceMalloc_Untrack");
+
 class WithGil {
  public:
   WithGil() {
+    const bool is_new = make_thread_state();
     take_gil([&] { state_ = PyGILState_Ensure(); });
+    if (is_new) PyGILState_Release(PyGILState_LOCKED);  // so that the last release frees the state
   }
   WithGil(const WithGil&) = delete;
   ~WithGil() { PyGILState_Release(state_); }
 
  private:
+  /// Python 3.11 locks its list of threads to add one, without the GIL, and a child that is forked
+  /// just then hangs on that lock. Under tracemalloc, adding one waits for the GIL, which a NoFork
+  /// must not.
+  static bool make_thread_state() {
+    constexpr int tracemalloc_is_off = -2;
+    if (PY_MINOR_VERSION > 11 || PyGILState_GetThisThreadState() ||
+        tracemalloc_untrack(0, 0) != tracemalloc_is_off)
+      return false;
+    const detail::NoFork no_fork;
+    return PyThreadState_New(PyInterpreterState_Main()) != nullptr;
+  }
+
   PyGILState_STATE state_{};
 };
 
