@@ -79,11 +79,10 @@ bool PassMatcher::match_loops(const graph::Loop& a, const graph::Loop& b) {
     return false;
   if (a.body ? a.body->id != b.body->id || !match_numbers(a, b) : !match_foreign(a, b))
     return false;
-  if (a.end.has_value() != b.end.has_value()) return false;
-  if (a.end && b.end &&
-      (a.end->type != b.end->type || a.end->greatest != b.end->greatest ||
-       !pair(a.end->buffer, b.end->buffer)))
-    return false;
+  const auto is_same_end = [&](graph::End x, const graph::End& y) {
+    return pair(std::exchange(x.buffer, y.buffer), y.buffer) && x == y;
+  };
+  if (a.end && b.end ? !is_same_end(*a.end, *b.end) : a.end != b.end) return false;
   const auto is_same_view = [&](const ir::ViewBinding& x, const ir::ViewBinding& y) {
     return x.layout == y.layout && pair(x.buffer, y.buffer);
   };

@@ -28,7 +28,8 @@ TracePosition::TracePosition(const Trace& trace)
     : instrs(trace.raw.size()),
       numbers(trace.numbers.size()),
       views(trace.views.size()),
-      texts(trace.raw.texts.size()) {}
+      texts(trace.raw.texts.size()),
+      messages(trace.raw.messages.size()) {}
 
 bool ArmSurvey::enter(Trace& trace, Id construct) {
   const ir::Instr& instr = trace.raw.body[construct];
@@ -72,6 +73,7 @@ bool ArmTrial::enter(Trace& trace, Id /*construct*/) {
   append_part(trace.raw.body, original_.raw.body, arm->end.instrs);
   append_part(trace.numbers, original_.numbers, arm->end.numbers);
   append_part(trace.raw.texts, original_.raw.texts, arm->end.texts);
+  append_part(trace.raw.messages, original_.raw.messages, arm->end.messages);
   append_part(trace.raw.views, original_.raw.views, arm->end.views);
   for (std::size_t v = trace.views.size(); v < arm->end.views; ++v) {
     const auto& [storage, layout] = original_.views[v];
@@ -89,6 +91,7 @@ bool ArmTrial::leave(Trace& trace) {
   trace.raw.body.resize(begin.instrs);
   trace.numbers.resize(begin.numbers);
   trace.raw.texts.resize(begin.texts);
+  trace.raw.messages.resize(begin.messages);
   trace.raw.views.resize(begin.views);
   while (trace.views.size() > begin.views) trace.views.pop_back();
   return true;

@@ -28,6 +28,7 @@ struct TracePosition {
   std::size_t numbers;
   std::size_t views;
   std::size_t texts;
+  std::size_t messages;
 };
 
 struct Arm {

@@ -22,7 +22,7 @@ bool is_same_view(const TracedView& a, const TracedView& b) {
 }
 
 bool is_same_trace(const Trace& a, const Trace& b) {
-  return a.numbers == b.numbers && a.raw.texts == b.raw.texts &&
+  return a.numbers == b.numbers && a.raw.texts == b.raw.texts && a.raw.messages == b.raw.messages &&
          std::ranges::equal(a.raw.body, b.raw.body, is_same_instr) &&
          std::ranges::equal(a.views, b.views, is_same_view);
 }

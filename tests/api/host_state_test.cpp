@@ -9,9 +9,10 @@
 
 namespace {
 
-const auto changes_in_body =
-    AllOf(HasSubstr("host_state_test.cpp:"), HasSubstr("host state changes in the body"));
-const auto changes_in_arm = HasSubstr("host state changes inside an if_");
+auto changes_in_body() {
+  return AllOf(HasSubstr("host_state_test.cpp:"), HasSubstr("host state changes in the body"));
+}
+auto changes_in_arm() { return HasSubstr("host state changes inside an if_"); }
 
 /// AddressSanitizer may keep local variables off the stack, where Sennit does not look for them.
 #ifdef __SANITIZE_ADDRESS__
@@ -34,15 +35,15 @@ class HostState : public testing::Test {
 TEST_F(HostState, ADrawOrACounterInALoopIsAnError) {
   std::mt19937 engine;
   static int calls = 0;
-  EXPECT_THAT(refusal_of([&](Index i) { y(i) = std::rand(); }), changes_in_body);
-  EXPECT_THAT(refusal_of([&](Index i) { y(i) = engine() % 1000; }), changes_in_body);
-  EXPECT_THAT(refusal_of([&](Index i) { (++calls % 2 == 0 ? x : y)(i) = 1; }), changes_in_body);
-  EXPECT_THAT(refusal_of([this, next = 0](Index i) mutable { y(i) = next++; }), changes_in_body);
+  EXPECT_THAT(refusal_of([&](Index i) { y(i) = std::rand(); }), changes_in_body());
+  EXPECT_THAT(refusal_of([&](Index i) { y(i) = engine() % 1000; }), changes_in_body());
+  EXPECT_THAT(refusal_of([&](Index i) { (++calls % 2 == 0 ? x : y)(i) = 1; }), changes_in_body());
+  EXPECT_THAT(refusal_of([this, next = 0](Index i) mutable { y(i) = next++; }), changes_in_body());
   const auto sum = [&] {
     parallel_reduce("sum", 4, Sum<int>{}, [](Index, auto& s) { s += ++calls; });
   };
-  EXPECT_THAT(error_of(sum), changes_in_body);
-  EXPECT_THAT(error_of(sum), changes_in_body);
+  EXPECT_THAT(error_of(sum), changes_in_body());
+  EXPECT_THAT(error_of(sum), changes_in_body());
   EXPECT_THAT(contents(y), Each(0));
 }
 
@@ -51,12 +52,12 @@ TEST_F(HostState, AVariableThatOnlyTheHostReadsIsFoundToo) {
   int count = 0;
   bool found = false;
   double dt = 1;
-  EXPECT_THAT(refusal_of([&](Index i) { y(i) = 1, ++count; }), changes_in_body);
+  EXPECT_THAT(refusal_of([&](Index i) { y(i) = 1, ++count; }), changes_in_body());
   EXPECT_THAT(refusal_of([&](Index i) { if_(x(i) > 9, [&] { found = true, y(i) = 1; }); }),
-              changes_in_arm);
-  EXPECT_THAT(error_of([&] { run_if(flag, [&] { dt /= 2; }); }), changes_in_body);
+              changes_in_arm());
+  EXPECT_THAT(error_of([&] { run_if(flag, [&] { dt /= 2; }); }), changes_in_body());
   EXPECT_THAT(error_of([&] { repeat_while(flag, [&] { ++count, flag.set(false); }); }),
-              changes_in_body);
+              changes_in_body());
 }
 
 TEST_F(HostState, AVariableSetInABranchIsAnError) {
@@ -85,7 +86,7 @@ TEST_F(HostState, AVariableSetInABranchIsAnError) {
                   body(i, weight);
                   y(i) = weight;
                 }),
-                changes_in_arm)
+                changes_in_arm())
         << &body - bodies.data();
   }
 }
@@ -110,7 +111,7 @@ TEST_F(HostState, AVariableSetInAnInnerLoopIsAnError) {
                   body(i, count);
                   y(i) = count;
                 }),
-                changes_in_arm)
+                changes_in_arm())
         << &body - bodies.data();
   }
 }
@@ -120,7 +121,7 @@ TEST_F(HostState, BodiesThatShareACallSiteAreEachChecked) {
     parallel_for("each", 4, [&](Index i) { y(i) = value(); });
   };
   each([] { return 1; });
-  EXPECT_THAT(error_of([&] { each([] { return std::rand(); }); }), changes_in_body);
+  EXPECT_THAT(error_of([&] { each([] { return std::rand(); }); }), changes_in_body());
 }
 
 TEST_F(HostState, HostCodeThatLeavesNoTraceIsNoError) {
@@ -144,7 +145,10 @@ TEST_F(HostState, HostCodeThatLeavesNoTraceIsNoError) {
           },
           [&] { sum += 0 * random.uniform(); });
     }
-    if_(i == 0, [&] { sum += wrap(table)(i); });
+    Local<double, 4> local;
+    if_(i == 0, [&] { local(i) = wrap(table)(i); });
+    assert_(i >= 0, "negative");
+    sum += local(i);
     y(i) = sum * scale;
   });
   EXPECT_THAT(contents(y), ElementsAre(2, -4, -8, -12));
@@ -182,8 +186,8 @@ TEST_F(HostState, ABodyThatDataRepeatsOrSkipsMayNotChangeIt) {
   };
   const auto refused = HasSubstr("host state changes in the body");
   for (const auto& body : bodies) {
-    EXPECT_THAT(error_of([&] { repeat_while(flag, 2, body); }), changes_in_body);
-    EXPECT_THAT(error_of([&] { run_if(flag, [] {}, body); }), changes_in_body);
+    EXPECT_THAT(error_of([&] { repeat_while(flag, 2, body); }), changes_in_body());
+    EXPECT_THAT(error_of([&] { run_if(flag, [] {}, body); }), changes_in_body());
     EXPECT_THAT(error_of([&] { run_switch(Scalar<int>(0), body); }), refused);
   }
   EXPECT_THAT(contents(y), Each(0));
@@ -201,9 +205,8 @@ TEST_F(HostState, SuchABodyMayStillFillAnEmptyHandle) {
   EXPECT_EQ(sum.get(), 4 * 820);
 }
 
-const auto wrote = HasSubstr("the program wrote to the memory of");
-
 TEST(ForeignWrite, DuringACaptureIsAnError) {
+  const auto wrote = HasSubstr("the program wrote to the memory of");
   std::vector<double> small(8), large(3 << 20);
   const View<double> x = wrap(small), y = wrap(large), own("own", 4);
   const Pin<double> pin = own.pin();

@@ -9,10 +9,11 @@ namespace {
 using Pass = std::function<void()>;
 using Repeat = std::function<void(int, const Pass&)>;
 
-const Repeat by_for = [](int count, const Pass& pass) {
+void by_for(int count, const Pass& pass) {
   for (int k = 0; k < count; ++k) pass();
-};
-const Repeat by_repeat = [](int count, const Pass& pass) { repeat(count, pass); };
+}
+
+void by_repeat(int count, const Pass& pass) { repeat(count, pass); }
 
 /// `program(repeat, x, log)` works on `x`, and its callbacks may write to `log`. Checks it in a
 /// capture launched twice, and outside one. Returns the graph.
@@ -96,12 +97,12 @@ TEST(Repeat, WithNoHostStateItGivesTheGraphOfACapturedBody) {
 
 TEST(Repeat, SwappedPointersAndHandlesRollUp) {
   for (const int views : {2, 3}) {
-    const Graph graph = expect_as_for([&](const Repeat& repeater, View<double> x, auto) {
+    const Graph graph = expect_as_for([&](const Repeat& repeater, View<double> x, const auto&) {
       std::vector<View<double>> ring{x};
       while (std::ssize(ring) < views) ring.emplace_back("other", x.size());
       repeater(101, [&] {
         smooth_into(ring[1], ring[0]);
-        std::rotate(ring.begin(), ring.begin() + 1, ring.end());
+        std::ranges::rotate(ring, ring.begin() + 1);
       });
       deep_copy(x, ring[0]);
     });
@@ -129,7 +130,7 @@ TEST(Repeat, SwapsAndChangingNumbersStillPipeline) {
 
 TEST(Repeat, ChangingNumbersOfEveryTypeRollUp) {
   for (const int count : {2, 32, 500}) {
-    const Graph graph = expect_as_for([&](const Repeat& repeater, View<double> x, auto) {
+    const Graph graph = expect_as_for([&](const Repeat& repeater, View<double> x, const auto&) {
       const Variable<double> sum("sum");
       int step = 0;
       repeater(count, [&] {
@@ -149,7 +150,7 @@ TEST(Repeat, ChangingNumbersOfEveryTypeRollUp) {
 }
 
 TEST(Repeat, NestedRepeatsRollUpWhicheverChangesTheNumbers) {
-  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, auto) {
+  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, const auto&) {
     const View<double> y("y", x.size());
     double outer = 0, inner = 0;
     repeater(12, [&] {
@@ -165,7 +166,7 @@ TEST(Repeat, NestedRepeatsRollUpWhicheverChangesTheNumbers) {
 }
 
 TEST(Repeat, AnOccasionalStepRollsUpWithThePassesBetween) {
-  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, auto) {
+  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, const auto&) {
     int step = 0;
     repeater(400, [&] {
       parallel_for("add", x.size(), [=](Index i) { x(i) += 1; });
@@ -176,7 +177,7 @@ TEST(Repeat, AnOccasionalStepRollsUpWithThePassesBetween) {
 }
 
 TEST(Repeat, ValuesThatHandlesCarryRollUp) {
-  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, auto) {
+  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, const auto&) {
     View<double> old("old", x.size()), u("u", x.size());
     deep_copy(u, x);
     Scalar<double> total = 0;
@@ -192,7 +193,7 @@ TEST(Repeat, ValuesThatHandlesCarryRollUp) {
   EXPECT_LE(graph.stats().loops, 6);
 }
 
-TEST(Repeat, ResultsThatTheProgramKeepsAreEachPasssOwn) {
+TEST(Repeat, ResultsThatTheProgramKeepsAreNotShared) {
   const View<double> x("x", 2);
   std::vector<Scalar<double>> kept;
   const auto pass = [&] {
@@ -206,7 +207,7 @@ TEST(Repeat, ResultsThatTheProgramKeepsAreEachPasssOwn) {
 }
 
 TEST(Repeat, EachPassCallsItsOwnCallback) {
-  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, auto log) {
+  const Graph graph = expect_as_for([](const Repeat& repeater, View<double> x, const auto& log) {
     double t = 0;
     repeater(40, [&] {
       t += 1;
@@ -261,8 +262,27 @@ TEST(Repeat, OutsideACaptureTheHostSeesEachPass) {
   EXPECT_THAT(contents(y), Each(9));
 }
 
+TEST(Repeat, ARolledUpGraphCanBePointedAtOtherViews) {
+  const View<double> x("x", 4), y("y", 4);
+  std::vector<double> seen;
+  const Graph graph = capture([&] {
+    double t = 0;
+    repeat(50, [&] {
+      t += 1;
+      parallel_for("add", Range(0, Scalar<int>(4)), [=](Index i) { x(i) += t; });
+      on_host({x}, {}, [=, &seen] { seen.push_back(x.host_read()(0) / t); });
+    });
+  });
+  graph.update({{x, y}});
+  graph.launch();
+  EXPECT_EQ(graph.stats().loops, 2);
+  EXPECT_EQ(seen.back(), 25.5);
+  EXPECT_THAT(contents(x), Each(0));
+  EXPECT_THAT(contents(y), Each(1275));
+}
+
 TEST(Repeat, ThePassesBeforeAnExceptionStay) {
-  expect_as_for([](const Repeat& repeater, View<double> x, auto) {
+  expect_as_for([](const Repeat& repeater, View<double> x, const auto&) {
     double t = 0;
     EXPECT_THROW(repeater(100,
                           [&] {
@@ -337,7 +357,7 @@ TEST(Repeat, RandomPassesGiveWhatAForGives) {
   const char* seeds = std::getenv("SEEDS");
   for (unsigned seed = 0; seed < (seeds ? std::stoul(seeds) : 12); ++seed) {
     SCOPED_TRACE(seed);
-    expect_as_for([&](const Repeat& repeater, View<double> x, auto log) {
+    expect_as_for([&](const Repeat& repeater, View<double> x, const auto& log) {
       const RandomPasses passes(seed, repeater, x, log);
     });
   }
