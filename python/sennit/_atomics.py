@@ -9,6 +9,7 @@ from typing import Any
 from . import _core
 from ._arrays.foreign import is_array
 from ._core import AtomicOp, Error
+from ._numbers.checks import check_stored
 from ._numbers.complex import Complex
 from ._numbers.number import Val, Variable, convert, kind_of, operand
 from ._structures import parts_of
@@ -41,6 +42,8 @@ def _atomic(name: str, op: AtomicOp, count: int = 1, sign: int = 1) -> Callable[
             raise Error(f"{name} works on real numbers")
         if op == AtomicOp.Add and kind.is_integer and not kind_of(values[0]).is_integer:
             raise Error(f"{name} would lose a float's fraction in an array of {kind.dtype}")
+        if not kind_of(values[-1]).is_integer:
+            check_stored(values[-1], kind.dtype)
         olds = []
         for ref, part in zip(target.refs, parts_of(values[-1], kind), strict=True):
             value = operand(part if sign > 0 else -convert(part, kind.part))

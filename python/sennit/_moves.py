@@ -14,7 +14,7 @@ from ._tracing.calls import traced_as_a_users
 
 
 def _writable(array: Any, call: str) -> View:
-    view = as_view(array)
+    view = View.wrap(array)
     view._will_be_written(call)
     return view
 
@@ -24,17 +24,27 @@ def _copy_element(to: Any, source: Any, *indices: Any) -> None:
     to[indices] = source[indices]
 
 
+@traced_as_a_users
+def _fill_element(to: Any, value: Any, *indices: Any) -> None:
+    to[indices] = value
+
+
 def deep_copy(to: Any, source: Any) -> None:
     """Copies between arrays of one shape and type, which may overlap. A number fills `to`."""
     if is_number(source):
         fill(to, source)
         return
-    to, source = _writable(to, "deep_copy"), as_view(source)
+    to, source = _writable(to, "deep_copy"), View.wrap(source)
     if to.dtype != source.dtype or to.shape != source.shape:
         raise Error(
             f"deep_copy takes arrays of one type and shape, and not {to.dtype} {to.shape} and "
             f"{source.dtype} {source.shape}"
         )
+    if to._word_axis is not None or source._word_axis is not None:
+        between = View("aligned", to.shape, dtype=to.dtype)
+        for pair in ((between, source), (to, between)):
+            parallel_for("deep_copy", to.shape, functools.partial(_copy_element, *pair))
+        return
     if to._flips != source._flips:
         between = View("reversed", to.shape, dtype=to.dtype)
         between._flips = to._flips
@@ -48,6 +58,9 @@ def fill(array: Any, value: Any) -> None:
     view = _writable(array, "fill")
     kind_of(value)  # it must be a number
     check_range(value, view.dtype)
+    if view._word_axis is not None:
+        parallel_for("fill", view.shape, functools.partial(_fill_element, view, value))
+        return
     _core.record_fill(view._handle, [operand(part) for part in parts_of(value, Kind(view.dtype))])
 
 

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+import pytest
 
 import sennit
 
@@ -26,9 +27,28 @@ def agrees(over, kernel, *args, rtol=0):
             if rtol:
                 np.testing.assert_allclose(got, wanted, rtol=rtol)
             else:
-                np.testing.assert_array_equal(got, wanted)
+                assert_same(got, wanted)
             changed |= not np.array_equal(wanted, before)
     assert changed, "the kernel writes nothing"
+
+
+def assert_same(got, wanted):
+    """To the bit, but for which NaN."""
+    np.testing.assert_array_equal(got, wanted)
+    if wanted.dtype.kind in "fc":
+        for ours, theirs in ((got.real, wanted.real), (got.imag, wanted.imag)):
+            np.testing.assert_array_equal(np.isnan(ours), np.isnan(theirs))
+            numbers = ~np.isnan(theirs)
+            np.testing.assert_array_equal(np.signbit(ours[numbers]), np.signbit(theirs[numbers]))
+
+
+def both_fail(over, kernel, *args, match):
+    """Python raises, and so does Sennit, with these words."""
+    ours, theirs = ([a.copy() if isinstance(a, np.ndarray) else a for a in args] for _ in range(2))
+    with pytest.raises((ArithmeticError, AssertionError, IndexError, TypeError, ValueError)):
+        in_python(over, kernel, *theirs)
+    with pytest.raises(sennit.Error, match=match):
+        sennit.parallel_for(over, kernel, *ours)
 
 
 def elementwise(function, *arrays, dtype=None):

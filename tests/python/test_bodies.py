@@ -288,10 +288,6 @@ def with_recursion(i, x):
     return with_recursion(i - 1, x) if i else None
 
 
-def with_assert(i, x):
-    assert x[i] > 0
-
-
 def with_overrun(i, x):
     x[i + 1] = 0
 
@@ -310,7 +306,6 @@ def with_overrun(i, x):
         (with_typo, "countre is not defined"),
         (with_result, "nothing takes"),
         (with_recursion, "recursion"),
-        (with_assert, "depends on the data"),
     ],
 )
 def test_a_mistake_names_its_line_and_runs_nothing(kernel, words):

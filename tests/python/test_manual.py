@@ -24,6 +24,7 @@ def scale(i, y, x, norm): y[i] = x[i] / norm
     [
         ("README.md", "normalise(y, x); assert y[0] == 0.5"),
         ("docs/python.md", "assert y[0] == 3 and abs(u[1] - 8) < 1e-3"),
+        ("docs/python-kernels.md", "sennit.parallel_for(4, check_cell, x, y)"),
         ("docs/ranks.md", "assert step(u) == 16"),
     ],
 )

@@ -28,13 +28,18 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     `numpy.asarray(view)`, which makes loops on it finish at once for as long as that array lives.
     """
 
-    __slots__ = ("__weakref__", "_dtype", "_flips", "_handle", "_shape", "_source", "_writable")
+    __slots__ = (
+        "__weakref__", "_dtype", "_flips", "_handle", "_shape", "_source", "_word_axis", "_writable"
+    )  # fmt: skip
     _handle: _core.Handle
     _shape: tuple[int, ...]
     _dtype: DType
     _flips: tuple[bool, ...]  # the library's strides are never negative
     _writable: bool
     _source: "Source | None"
+    # The library's elements are aligned. If this view's are not, as in a field of packed records,
+    # its handle is of smaller words, and has one more dimension for them: the first or the last.
+    _word_axis: Literal[0, -1] | None
 
     def __init__(
         self,
@@ -66,16 +71,37 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         self, handle: _core.Handle, writable: bool = True, flips: Sequence[bool] = ()
     ) -> "View":
         self._handle, self._shape, self._writable = handle, tuple(handle.shape), writable
-        self._source = None
+        self._source = self._word_axis = None
         part = DTYPES[handle.type]
         self._dtype = part if handle.parts == 1 else WHOLE_OF[part]
         self._flips = tuple(flips) or (False,) * len(self._shape)
         return self
 
+    def _pack(self, dtype: DType, word_axis: Literal[0, -1], flips: Sequence[bool]) -> None:
+        self._dtype, self._word_axis, self._flips = dtype, word_axis, tuple(flips)
+        self._shape = self._without_word(self._shape)
+
+    def _with_word(self, items: Sequence[Any], word: Any) -> list[Any]:
+        """From an item for each dimension of the view, one for each of the handle's."""
+        if self._word_axis is None:
+            return list(items)
+        return [*items, word] if self._word_axis else [word, *items]
+
+    def _without_word(self, items: Sequence[int]) -> tuple[int, ...]:
+        if self._word_axis is None:
+            return tuple(items)
+        return tuple(items[:-1] if self._word_axis else items[1:])
+
+    @property
+    def _strides(self) -> tuple[int, ...]:
+        """In bytes."""
+        unit = DTYPES[self._handle.type].itemsize * self._handle.parts
+        return self._without_word([stride * unit for stride in self._handle.strides])
+
     @staticmethod
     def wrap(array: Any, label: str = "") -> "View":
         """Another library's array, which it keeps alive. Loops do this themselves."""
-        return as_view(array, label)
+        return as_view(array, label, may_be_packed=True)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -99,11 +125,15 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def T(self) -> "View":
-        return self._part(self._handle.transposed(), self._flips[::-1])
+        return self._part(self._handle.transposed(), self._flips[::-1], is_transposed=True)
 
-    def _part(self, handle: _core.Handle, flips: Sequence[bool]) -> "View":
+    def _part(
+        self, handle: _core.Handle, flips: Sequence[bool], is_transposed: bool = False
+    ) -> "View":
         part = view_of(handle, self._writable, flips)
         part._source = self._source
+        if self._word_axis is not None:
+            part._pack(self._dtype, -1 if bool(self._word_axis) != is_transposed else 0, flips)
         return part
 
     def __len__(self) -> int:
@@ -129,7 +159,8 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
                 selections.append((places[item], places[item] + 1, 1, True))
             else:
                 raise IndexError(f"index {item} is out of bounds: the extent is {extent}")
-        return self._part(self._handle.select(selections), flips)
+        words = 0, self._handle.shape[self._word_axis or 0], 1, False
+        return self._part(self._handle.select(self._with_word(selections, words)), flips)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._array_to_write()[key] = value
@@ -215,7 +246,7 @@ class _Pinned:
             "data": (pin.address, not write),
             "typestr": view.dtype.str,
             "shape": view.shape,
-            "strides": tuple(stride * view.dtype.itemsize for stride in view._handle.strides),
+            "strides": view._strides,
         }
 
 
@@ -255,29 +286,57 @@ class _OfThread(threading.local):
 thread = _OfThread()
 
 
+def word_size(array: Array) -> int | None:
+    """If its elements are not aligned, or not a whole number apart: the largest word that is."""
+    if not array.size or (array.flags.aligned and array.dtype.kind != "c"):
+        return None
+    steps = [step for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1]
+    part = PART_OF.get(array.dtype, array.dtype).itemsize
+    size = math.gcd(part, _core.address_of(array), *steps)
+    return size if size < part or any(step % array.itemsize for step in steps) else None
+
+
 def wrapped(array: Array, label: str, owner: object) -> View:
     """`owner` must keep the memory alive while loops use it."""
     dtype = checked_dtype(array.dtype)
     _check_rank(array.ndim)
+    word = word_size(array)
     address, strides, flips = _core.address_of(array), [], []
     for extent, stride in zip(array.shape, array.strides, strict=True):
-        step, rest = divmod(abs(stride), dtype.itemsize) if extent > 1 and array.size else (1, 0)
-        if rest:
-            raise Error(
-                f"a stride of {stride} bytes is no whole number of {dtype}s: copy the array"
-            )
+        strides.append(abs(stride) // (word or dtype.itemsize) if extent > 1 and array.size else 1)
         flips.append(stride < 0 and extent > 1 and array.size > 0)
         address += stride * (extent - 1) * flips[-1]
-        strides.append(step)
-    handle = _core.Handle.wrap(label, address, *_element(dtype), array.shape, strides, owner)
+    element, shape = _element(dtype), array.shape
+    if word:
+        if array.ndim == MOST_DIMENSIONS:
+            raise Error(
+                f"an array whose elements are not aligned has at most {MOST_DIMENSIONS - 1} "
+                "dimensions: copy it, or make the records' dtype with align=True"
+            )
+        element, shape = _element(np.dtype(f"u{word}")), (*shape, dtype.itemsize // word)
+        strides.append(1)
+    # NumPy gives an empty field of records an address that may not be aligned.
+    address -= 0 if array.size else address % dtype.itemsize
+    handle = _core.Handle.wrap(label, address, *element, shape, strides, owner)
     view = view_of(handle, locks.is_writable(array) and not locks.is_broadcast(array), flips)
+    if word:
+        view._pack(dtype, -1, flips)
     view._source = Source(array)
     return view
 
 
-def as_view(value: Any, label: str = "") -> View:
-    if isinstance(value, View):
-        return value
+def as_view(value: Any, label: str = "", may_be_packed: bool = False) -> View:
+    """`may_be_packed` says that the caller knows of `_word_axis`."""
+    view = value if isinstance(value, View) else _wrapped_for_a_call(value, label)
+    if view._word_axis is not None and not may_be_packed:
+        raise Error(
+            "this call needs an array whose elements are aligned: copy it, or make the records' "
+            "dtype with align=True"
+        )
+    return view
+
+
+def _wrapped_for_a_call(value: Any, label: str) -> View:
     if not is_array(value):
         raise Error(f"an array is needed, and this is {described(value)}")
     array = as_numpy(value)

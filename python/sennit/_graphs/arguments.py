@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import _core
 from .._arrays.foreign import Array, as_numpy, is_array, is_tensor
-from .._arrays.view import View, as_view, wrapped
+from .._arrays.view import View, word_size, wrapped
 from .._numbers.number import HOST_NUMBERS, Scalar, Variable
 from .._structures import mapped
 
@@ -19,7 +19,7 @@ BY_VALUE = (str, bytes, range, type(None), np.dtype, enum.Enum)
 
 def with_views(value: Any) -> Any:
     """As a `@graph` function is given it."""
-    return mapped(value, lambda leaf: as_view(leaf) if _has_dimensions(leaf) else leaf)
+    return mapped(value, lambda leaf: View.wrap(leaf) if _has_dimensions(leaf) else leaf)
 
 
 def _has_dimensions(leaf: Any) -> bool:
@@ -65,7 +65,8 @@ class Arguments:
             return "again", self.first_place(place)
         if isinstance(leaf, View):
             self.handles[place] = leaf._handle
-            return View, leaf.dtype, leaf.shape, *leaf._handle.strides, leaf._flips, leaf._writable
+            layout = leaf.shape, leaf._strides, leaf._flips, leaf._word_axis, leaf._handle.type
+            return View, leaf.dtype, *layout, leaf._writable
         if isinstance(leaf, Variable):
             self.handles[place] = leaf._held
             return Variable, leaf.dtype
@@ -74,7 +75,7 @@ class Arguments:
             if not array.ndim:
                 return array.dtype, array.tobytes()
             self.arrays[place] = array
-            return array.dtype, array.shape, array.strides, array.flags.writeable
+            return array.dtype, array.shape, array.strides, word_size(array), array.flags.writeable
         self.objects.append(leaf)
         return _identity(leaf)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 from .. import _core
-from .._arrays.view import as_view
+from .._arrays.view import View
 from .._core import Error, GraphEdge, GraphNode, GraphProfile, GraphStats, TuneReport
 
 
@@ -49,7 +49,7 @@ class Graph:
 
     def update(self, replacements: Iterable[tuple[Any, Any]]) -> None:
         """Points the graph at other arrays of the same shapes: `update([(x, other_x)])`."""
-        pairs = [(as_view(old), as_view(new)) for old, new in replacements]
+        pairs = [(View.wrap(old), View.wrap(new)) for old, new in replacements]
         for old, new in pairs:
             if (old.dtype, old.ndim, old._flips) != (new.dtype, new.ndim, new._flips):
                 raise Error(

@@ -30,11 +30,12 @@ def declarations(uses: Iterable[Any], write: bool = False) -> list[Declaration]:
         if isinstance(use, Stored):
             found.append((handle_of(use), isinstance(use, Variable), False))
         else:
-            array = view.as_view(use._array if isinstance(use, anywhere) else use)
+            array = view.View.wrap(use._array if isinstance(use, anywhere) else use)
             if write:
                 array._will_be_written("the function")
+            is_as_indexed = array._word_axis is None and not any(array._flips)
             found.append(
-                (array._handle, array._writable, isinstance(use, anywhere) or any(array._flips))
+                (array._handle, array._writable, isinstance(use, anywhere) or not is_as_indexed)
             )
     return found
 

@@ -3,15 +3,35 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
+from .. import _core
 from .._core import Error, Op
-from .kind import BOOL, FLOAT64, INT, LIMITS, UINT64, Kind, floating, promoted, shared
-from .number import OPERATIONS, Number, apply, bounded, bounds_of, check_signs, convert, kind_of
-
-# Up to this exponent, a power is worked out by multiplying.
-LARGEST_UNROLLED_POWER = 16
-
+from .checks import TOO_LARGE, as_int, check, check_fits, is_within
+from .integers import LEAST, MOST, exact, range_after
+from .kind import (
+    BOOL,
+    EXACT,
+    FLOAT,
+    INT,
+    INT64,
+    LARGE_INT,
+    PYTHON_BOOL,
+    UINT64,
+    Kind,
+    accumulated,
+    clamped,
+    fits,
+    floating,
+    promoted,
+    shared,
+)
+from .mixed import selected
+from .number import Number, apply, bounded, bounds_of, convert, is_gathered, kind_of, plain
 
 REAL: dict[str, Callable[..., Any]] = {}  # by NumPy's names
+
+INT8 = Kind(np.dtype("i1"))
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -22,7 +42,17 @@ def operation(function: F) -> F:
 
 
 def common(a: Any, b: Any) -> Kind:
-    return promoted(kind_of(a), kind_of(b))
+    return (accumulated if is_gathered(a, b) else promoted)(kind_of(a), kind_of(b))
+
+
+def checked_common(a: Any, b: Any) -> Kind:
+    """As NumPy does, refuses a Python int that the integer type beside it does not hold."""
+    kind = common(a, b)
+    if kind.is_integer and not kind.weak and not is_gathered(a, b):
+        for value in (a, b):
+            if kind_of(value).weak:
+                check_fits(value, kind.dtype)
+    return kind
 
 
 def is_known(value: Any) -> bool:
@@ -30,64 +60,90 @@ def is_known(value: Any) -> bool:
 
 
 def truth(value: Any) -> Any:
+    """Python's `bool`."""
     if is_known(value):
         return bool(value)
-    return value if value._kind == BOOL else value != 0
+    value = plain(value)
+    holds = value if value._kind.is_bool else value != 0
+    return convert(holds, PYTHON_BOOL) if _core.is_tracing() else holds
 
 
-@operation
+def negation(value: Any) -> Any:
+    """Python's `not`."""
+    return not value if is_known(value) else apply(Op.Not, PYTHON_BOOL, truth(value))
+
+
 def where(condition: Any, a: Any, b: Any, kind: Kind | None = None) -> Any:
+    """Chooses, in one type."""
+    a, b = plain(a), plain(b)
     kind = kind or shared(kind_of(a), kind_of(b))
-    if kind.is_complex:
-        parts = (where(condition, x, y, kind.part) for x, y in ((a.real, b.real), (a.imag, b.imag)))
-        return OPERATIONS["complex"](*parts, kind)
-    check_signs(kind, (a, b))
-    chosen = apply(Op.Select, kind, truth(condition), a, b)
+    chosen = selected(truth(condition), a, b, kind)
     if kind.is_integer:
         ends = bounds_of(a) + bounds_of(b)
         bounded(chosen, min(ends), max(ends))
     return chosen
 
 
-def _ring(op: Op, on_host: Callable[[int, int], int], a: Any, b: Any) -> Any:
-    kind = common(a, b)
+def _ring(op: Op, on_bools: Op | None, a: Any, b: Any) -> Any:
+    kind = checked_common(a, b)
     if not kind.is_integer:
         return apply(op, kind, a, b)
-    corners = [on_host(x, y) for x in bounds_of(a) for y in bounds_of(b)]
-    if kind.dtype == UINT64.dtype and kind_of(a).weak and kind_of(b).weak:
-        kind = INT if min(corners) < 0 else UINT64._replace(weak=True)  # as for `int(h) - 2`
-    return bounded(apply(op, kind, a, b), min(corners), max(corners))
+    if kind == BOOL:
+        if on_bools is None:
+            raise Error("NumPy's bools cannot be subtracted or negated: use int(), ^ or ~")
+        return apply(on_bools, kind, a, b)
+    if kind.weak and not is_gathered(a, b):
+        return exact(op, a, b)
+    return bounded(apply(op, kind, a, b), *range_after(op, bounds_of(a), bounds_of(b)))
 
 
 @operation
 def add(a: Any, b: Any) -> Any:
-    return _ring(Op.Add, int.__add__, a, b)
+    return _ring(Op.Add, Op.Or, a, b)
 
 
 @operation
 def subtract(a: Any, b: Any) -> Any:
-    return _ring(Op.Sub, int.__sub__, a, b)
+    return _ring(Op.Sub, None, a, b)
 
 
 @operation
 def multiply(a: Any, b: Any) -> Any:
-    return _ring(Op.Mul, int.__mul__, a, b)
+    return _ring(Op.Mul, Op.And, a, b)
+
+
+def _check_divisor(kind: Kind, divisor: Any) -> None:
+    """NumPy's numbers give infinity, NaN or 0 instead."""
+    if kind.weak and not (kind_of(divisor).is_integer and _excludes_zero(divisor)):
+        check(divisor != 0, "division by zero")
+
+
+def _excludes_zero(value: Any) -> bool:
+    least, most = bounds_of(value)
+    return least > 0 or most < 0
 
 
 @operation
 def divide(a: Any, b: Any) -> Any:
-    return apply(Op.Div, floating(common(a, b)), a, b)
+    kind = common(a, b)
+    _check_divisor(kind, b)
+    # Python divides ints exactly. Floats do the same if they hold them, or if they only scale.
+    if kind == INT and _shift_for(b) is None:
+        for value in (a, b):
+            holds = float(value) == value if is_known(value) else is_within(value, -EXACT, EXACT)
+            check(holds, "{} is too large an int to divide exactly: make it a float", value)
+    return apply(Op.Div, floating(kind), a, b)
 
 
 @operation
 def negative(a: Any) -> Any:
     kind = common(a, a)
-    return subtract(0, a) if kind.is_integer else apply(Op.Neg, kind, a)
+    return subtract(False, a) if kind.is_integer else apply(Op.Neg, kind, a)
 
 
 @operation
 def positive(a: Any) -> Any:
-    return convert(a, common(a, a))
+    return convert(a, a._kind if a._kind.is_python_int else common(a, a))
 
 
 @operation
@@ -97,7 +153,22 @@ def absolute(a: Any) -> Any:
         return apply(Op.Abs, kind, a)
     if bounds_of(a)[0] >= 0:
         return positive(a)
-    return bounded(apply(Op.Abs, kind, a), 0, max(map(abs, bounds_of(a))))
+    largest = max(map(abs, bounds_of(a)))
+    if kind.weak:
+        check(is_within(a, -MOST, MOST), TOO_LARGE)
+        largest = min(largest, MOST)
+    return bounded(apply(Op.Abs, kind, a), 0, largest)
+
+
+def integer_operands(a: Any, b: Any) -> tuple[Kind, Any, Any]:
+    """For an operation that depends on their signs: an integer type that holds both."""
+    kind = checked_common(a, b)
+    if not kind.weak:
+        return INT8 if kind == BOOL else kind, a, b
+    ends = bounds_of(a) + bounds_of(b)
+    if max(ends) > MOST and fits((min(ends), max(ends)), LARGE_INT.dtype):
+        return LARGE_INT, a, b
+    return INT, as_int(a), as_int(b)
 
 
 def _shift_for(divisor: Any) -> int | None:
@@ -110,10 +181,13 @@ def _rounds_the_wrong_way(a: Any, b: Any, rest: Any) -> Any:
     """Whether C's quotient is one more than Python's. None if it never is."""
     if rest.dtype.kind == "u" or (bounds_of(a)[0] >= 0 and bounds_of(b)[0] >= 0):
         return None
-    return rest < 0 if bounds_of(b)[0] >= 0 else (rest != 0) & ((rest ^ b) < 0)
+    if bounds_of(b)[0] >= 0:
+        return rest < 0
+    return (rest != 0) & (apply(Op.Xor, rest._kind, rest, b) < 0)
 
 
 def _float_divmod(a: Any, b: Any, kind: Kind) -> tuple[Any, Any]:
+    kind = Kind(kind.dtype)  # so that nothing here is checked
     a, b = convert(a, kind), convert(b, kind)
     rest = apply(Op.Fmod, kind, a, b)
     wrong_way = (rest != 0) & ((b < 0) != (rest < 0))
@@ -127,100 +201,67 @@ def _float_divmod(a: Any, b: Any, kind: Kind) -> tuple[Any, Any]:
 @operation
 def floor_divide(a: Any, b: Any) -> Any:
     kind = common(a, b)
+    _check_divisor(kind, b)
     if not kind.is_integer:
-        return _float_divmod(a, b, kind)[0]
-    check_signs(kind, (a, b))
+        return convert(_float_divmod(a, b, kind)[0], kind)
+    kind, a, b = integer_operands(a, b)
+    if kind.weak and bounds_of(a)[0] == LEAST and bounds_of(b)[0] < 0:
+        check((a != LEAST) | (b != -1), TOO_LARGE)
     if (shift := _shift_for(b)) is not None:
         result = apply(Op.Shr, kind, a, shift)
     else:
         result = apply(Op.Div, kind, a, b)
         if (wrong_way := _rounds_the_wrong_way(a, b, apply(Op.Mod, kind, a, b))) is not None:
-            result = result - wrong_way
-    if bounds_of(b)[0] > 0:
-        corners = [x // y for x in bounds_of(a) for y in bounds_of(b)]
-        bounded(result, min(corners), max(corners))
-    return result
+            result = apply(Op.Sub, kind, result, wrong_way)
+    least, most = bounds_of(b)
+    if _excludes_zero(b):
+        corners = [x // y for x in bounds_of(a) for y in (least, most)]
+        return bounded(result, min(corners), max(corners))
+    largest = max(map(abs, bounds_of(a)))
+    return bounded(result, 0 if min(least, bounds_of(a)[0]) >= 0 else -largest, largest)
 
 
 @operation
 def remainder(a: Any, b: Any) -> Any:
     kind = common(a, b)
+    _check_divisor(kind, b)
     if not kind.is_integer:
-        return _float_divmod(a, b, kind)[1]
-    check_signs(kind, (a, b))
+        return convert(_float_divmod(a, b, kind)[1], kind)
+    kind, a, b = integer_operands(a, b)
     if _shift_for(b) is not None:
         result = apply(Op.And, kind, a, int(b) - 1)
     else:
         result = apply(Op.Mod, kind, a, b)
         if (wrong_way := _rounds_the_wrong_way(a, b, result)) is not None:
-            result = where(wrong_way, result + b, result)
+            result = where(wrong_way, apply(Op.Add, kind, result, b), result)
     least, most = bounds_of(b)
-    return bounded(result, 0, max(most - 1, 0)) if least >= 0 else result
+    return _narrowed(bounded(result, min(least + 1, 0), max(most - 1, 0)))
 
 
-REAL["divmod"] = lambda a, b: (floor_divide(a, b), remainder(a, b))
+def _narrowed(value: Any) -> Any:
+    """A Python int goes back to an int64 as soon as that is sure to hold it."""
+    return as_int(value) if value._kind == LARGE_INT and bounds_of(value)[1] <= MOST else value
 
 
-def multiplied_out(base: Any, exponent: int) -> Any:
-    """For an exponent of at least 1."""
-    if exponent == 1:
-        return base
-    half = multiplied_out(base, exponent // 2)
-    return half * half * base if exponent % 2 else half * half
-
-
-def _integer_power(a: Any, b: Any, kind: Kind) -> Any:
-    if is_known(b):
-        return multiplied_out(convert(a, kind), int(b)) if b else convert(1, kind)
-    if is_known(a) and a == -1:
-        return convert(1 - 2 * (b & 1), kind)
-    least, most = bounds_of(b)
-    if least < 0:
-        raise Error(
-            "an integer to a negative power is a float, and this exponent may be negative: make "
-            "the base a float, or write max(exponent, 0)"
-        )
-    if is_known(a) and a == 2:
-        return convert(left_shift(1, b), kind)
-    result, square = convert(1, kind), convert(a, kind)
-    for bit in range(most.bit_length()):
-        result = where((b >> bit) & 1, result * square, result)
-        square = square * square
-    return result
-
-
-@operation
-def power(a: Any, b: Any) -> Any:
-    kind = common(a, b)
-    if kind.is_integer and not (is_known(b) and b < 0):
-        return _integer_power(a, b, kind)
-    kind = floating(kind)
-    if is_known(b):
-        if b == 0.5:
-            return apply(Op.Sqrt, kind, a)
-        if b == -1:
-            return apply(Op.Div, kind, 1, a)
-        if 1 <= b <= LARGEST_UNROLLED_POWER and b == int(b):
-            return multiplied_out(convert(a, kind), int(b))
-    return apply(Op.Pow, kind, a, b)
-
-
-def _bits_kind(symbol: str, a: Any, b: Any) -> Kind:
-    kind = common(a, b)
-    if not kind.is_integer:
+def _check_bits(symbol: str, a: Any, b: Any) -> None:
+    if not common(a, b).is_integer:
         types = f"{kind_of(a).dtype} and {kind_of(b).dtype}"
         raise Error(f"{symbol} takes integers that one type can hold, and not {types}")
-    return kind
 
 
 def _bitwise(op: Op, symbol: str, a: Any, b: Any) -> Any:
-    if kind_of(a) == kind_of(b) == BOOL:
-        return apply(op, BOOL, a, b)
-    result = apply(op, _bits_kind(symbol, a, b), a, b)
+    if kind_of(a).is_bool and kind_of(b).is_bool:
+        return apply(op, _bool_kind(a, b), a, b)
+    _check_bits(symbol, a, b)
     tops = [most for least, most in (bounds_of(a), bounds_of(b)) if least >= 0]
+    if op == Op.And and tops and common(a, b).weak and min(tops) < 2**64:
+        return bounded(apply(op, INT if min(tops) <= MOST else LARGE_INT, a, b), 0, min(tops))
+    kind, a, b = integer_operands(a, b)
+    result = apply(op, kind, a, b)
     if op == Op.And and tops:
         return bounded(result, 0, min(tops))
-    return bounded(result, 0, 2 ** max(tops).bit_length() - 1) if len(tops) == 2 else result
+    top = 2 ** max(end.bit_length() for end in bounds_of(a) + bounds_of(b))
+    return bounded(result, 0 if len(tops) == 2 else -top, top - 1)
 
 
 REAL["bitwise_and"] = lambda a, b: _bitwise(Op.And, "&", a, b)
@@ -232,53 +273,91 @@ REAL["bitwise_xor"] = lambda a, b: _bitwise(Op.Xor, "^", a, b)
 def invert(a: Any) -> Any:
     if kind_of(a) == BOOL:
         return apply(Op.Not, BOOL, a)
-    return apply(Op.Xor, _bits_kind("~", a, a), a, -1)
+    _check_bits("~", a, a)
+    kind = common(a, a)
+    least, most = bounds_of(a := as_int(a) if kind.weak else a)
+    return bounded(apply(Op.Xor, kind, a, -1), ~most, ~least)
 
 
-def _shifted(op: Op, symbol: str, a: Any, count: Any) -> Any:
-    kind = _bits_kind(symbol, a, count)
-    if kind_of(count).weak and not kind_of(a).weak:
-        kind = common(a, a)
-    least, most = bounds_of(count)
-    if most < 0:
-        raise Error("a shift count is negative")
+def shifted(op: Op, kind: Kind, a: Any, count: Any) -> Any:
+    """Wraps. The library would mask a count that is negative or too large."""
     width = 8 * kind.dtype.itemsize
     result = apply(op, kind, a, count)
-    if least < 0 or most >= width:  # the library would mask the count
-        beyond = apply(op, kind, a, width - 1) if op == Op.Shr and kind.dtype.kind == "i" else 0
-        return where((count >= 0) & (count < width), result, beyond)
-    shift = int.__lshift__ if op == Op.Shl else int.__rshift__
-    corners = [shift(x, y) for x in bounds_of(a) for y in (least, most)]
-    return bounded(result, min(corners), max(corners))
+    if (is_short := _is_within_width(count, width)) is True:
+        return bounded(result, *range_after(op, bounds_of(a), bounds_of(count)))
+    beyond = apply(op, kind, a, width - 1) if op == Op.Shr and kind.dtype.kind == "i" else 0
+    result = selected(is_short, result, beyond, kind)
+    least, most = bounds_of(a)
+    return bounded(result, min(least, 0), max(most, 0)) if op == Op.Shr else result
+
+
+def _is_within_width(count: Any, width: int) -> Any:
+    least, most = bounds_of(count)
+    return True if least >= 0 and most < width else (count >= 0) & (count < width)
+
+
+def _shift_operands(symbol: str, a: Any, count: Any) -> tuple[Kind, Any, Any]:
+    _check_bits(symbol, a, count)
+    if common(a, count).weak:
+        check(is_within(count, 0, 2**64), "the shift count {} is negative", count)
+    return integer_operands(a, count)
 
 
 @operation
 def left_shift(a: Any, count: Any) -> Any:
-    return _shifted(Op.Shl, "<<", a, count)
+    kind, a, count = _shift_operands("<<", a, count)
+    if not kind.weak:
+        return shifted(Op.Shl, kind, a, count)
+    counts = min(max(bounds_of(count)[0], 0), 64), min(max(bounds_of(count)[1], 0), 64)
+    span = range_after(Op.Shl, bounds_of(a), counts)
+    if span[1] > MOST and fits(span, LARGE_INT.dtype):
+        kind = LARGE_INT
+    result = shifted(Op.Shl, kind, a, count)
+    if not fits(span, kind.dtype):
+        check(shifted(Op.Shr, kind, result, count) == a, TOO_LARGE)
+    return bounded(result, *clamped(span, kind.dtype))
 
 
 @operation
 def right_shift(a: Any, count: Any) -> Any:
-    return _shifted(Op.Shr, ">>", a, count)
+    kind, a, count = _shift_operands(">>", a, count)
+    return _narrowed(shifted(Op.Shr, kind, a, count))
+
+
+def _bool_kind(a: Any, b: Any) -> Kind:
+    return PYTHON_BOOL if kind_of(a).weak and kind_of(b).weak else BOOL
 
 
 def _comparison(op: Op, if_less: bool, if_greater: bool) -> Callable[[Any, Any], Any]:
     def compare(a: Any, b: Any) -> Any:
-        if _is_huge(a) or _is_huge(b):
-            return apply(op, FLOAT64, a, b, gives=BOOL)
-        first, second = kind_of(a), kind_of(b)
-        if first.is_integer and second.is_integer and UINT64.dtype in (first.dtype, second.dtype):
-            result = apply(op, UINT64, a, b, gives=BOOL)
-            if bounds_of(a)[0] < 0:
-                return where(a < 0, if_less, result)
-            return where(b < 0, if_greater, result) if bounds_of(b)[0] < 0 else result
-        return apply(op, promoted(first, second), a, b, gives=BOOL)
+        kind, gives = common(a, b), _bool_kind(a, b)
+        if not (kind_of(a).is_integer and kind_of(b).is_integer):
+            if kind.weak:
+                _check_comparable(a, b)
+            return apply(op, kind, a, b, gives=gives)
+        # Integers compare by value, whatever their types.
+        ends = bounds_of(a) + bounds_of(b)
+        for each in (kind, INT64, UINT64):
+            if each.is_integer and not each.is_bool and fits((min(ends), max(ends)), each.dtype):
+                return apply(op, each, a, b, gives=gives)
+        if min(ends) < LEAST or max(ends) >= 2**64:
+            return convert(if_less if bounds_of(a) < bounds_of(b) else if_greater, gives)
+        result = apply(op, UINT64, a, b, gives=gives)
+        if bounds_of(a)[0] < 0:
+            return where(a < 0, if_less, result, gives)
+        return where(b < 0, if_greater, result, gives)
 
     return compare
 
 
-def _is_huge(value: Any) -> bool:
-    return type(value) is int and not -(2**63) <= value <= LIMITS[UINT64.dtype][1]
+def _check_comparable(a: Any, b: Any) -> None:
+    """Python compares an int with a float exactly. Rounding matters only if it makes a tie."""
+    for value in (a, b):
+        if kind_of(value).is_integer and max(map(abs, bounds_of(value))) > EXACT:
+            is_exact = float(value) == value if is_known(value) else is_within(value, -EXACT, EXACT)
+            if is_exact is not True:
+                holds = apply(Op.Ne, FLOAT, a, b, gives=BOOL) | is_exact
+                check(holds, "an int is too large to compare exactly with a float: convert it")
 
 
 REAL["equal"] = _comparison(Op.Eq, False, False)
@@ -290,9 +369,9 @@ REAL["greater_equal"] = _comparison(Op.Ge, False, True)
 
 
 def extreme(op: Op, a: Any, b: Any, kind: Kind | None = None) -> Any:
-    """Python's `min` or `max`: `a`, unless `b` beats it."""
+    """`a`, unless `b` beats it, in one type."""
+    a, b = plain(a), plain(b)
     kind = kind or shared(kind_of(a), kind_of(b))
-    check_signs(kind, (a, b))
     result = apply(op, kind, a, b)
     if kind.is_integer:
         pick = min if op == Op.Min else max

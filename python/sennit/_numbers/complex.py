@@ -1,12 +1,14 @@
 """Complex numbers, as pairs of real ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._core import Error
-from .arithmetic import LARGEST_UNROLLED_POWER, REAL, common, is_known, multiplied_out, where
-from .kind import Kind, floating
-from .number import Number, Stored, convert, kind_of
+from .._core import Error, Op
+from .arithmetic import REAL, common, is_known, where
+from .checks import check
+from .kind import COMPLEX, FLOAT64, Kind, floating
+from .number import Number, Stored, Variant, apply, convert, kind_of
+from .powers import LARGEST_UNROLLED_POWER, multiplied_out
 
 
 class Complex(Number):
@@ -42,37 +44,59 @@ class Complex(Number):
         return f"<a {self.dtype} in a kernel>"
 
 
-def widened(value: Any, kind: Kind) -> Any:
-    """A real number stays real, which saves work and keeps infinities."""
-    if kind_of(value).is_complex:
-        return Complex(value.real, value.imag, kind)
-    return convert(value, kind.part)
+def operands(name: str, values: Sequence[Any]) -> tuple[Any, ...]:
+    """In their common precision. A real number stays real, and a known exponent stays known."""
+    kind = common(values[0], values[-1])
+    if kind_of(values[0]) == COMPLEX and kind_of(values[-1]) == FLOAT64:
+        kind = COMPLEX  # a float64 is a float to Python's complex numbers
+
+    def converted(value: Any) -> Any:
+        if kind_of(value).is_complex:
+            return Complex(value.real, value.imag, kind)
+        if name in ("add", "subtract") and type(value) is Variant and value._zero is not None:
+            return Complex(value, value._zero, kind)  # so a complex total needs no test of its tag
+        return convert(value, kind.part)
+
+    if name == "power" and is_known(values[1]) and kind_of(values[1]).is_integer:
+        return converted(values[0]), int(values[1])
+    return tuple(map(converted, values))
 
 
-def _add(a: Any, b: Any) -> Complex:
-    if isinstance(a, Complex) and isinstance(b, Complex):
-        return Complex(a.real + b.real, a.imag + b.imag)
-    return Complex(a.real + b.real, a.imag if isinstance(a, Complex) else b.imag)
+def check_operands(name: str, values: Sequence[Any]) -> None:
+    """NumPy's numbers give infinity or NaN instead."""
+    a, b = values[0], values[-1]
+    if a._kind.weak and name == "divide":
+        check(b != 0, "division by zero")
+    if a._kind.weak and name == "power":
+        check((a != 0) | ((b.real >= 0) & (b.imag == 0)), "zero has no negative or complex power")
 
 
 def _multiply(a: Any, b: Any) -> Complex:
     if isinstance(a, Complex) and isinstance(b, Complex):
         return Complex(a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real)
+    # The real one's imaginary part is a zero, which counts for infinities and the signs of zeros.
+    # A product with zero is exact, so fusing it changes nothing.
     a, b = (a, b) if isinstance(a, Complex) else (b, a)
-    return Complex(a.real * b, a.imag * b)
+    part = a._kind.part
+    return Complex(
+        apply(Op.Fma, part, a.imag, -0.0, a.real * b), apply(Op.Fma, part, a.real, 0.0, a.imag * b)
+    )
 
 
 def _divide(a: Any, b: Any) -> Complex:
-    if not isinstance(b, Complex):
-        return Complex(a.real / b, a.imag / b)
-    # Smith's method, which overflows only if the result does.
+    """By Smith's method, which overflows only if the result does."""
     is_wide = abs(b.real) >= abs(b.imag)
     large, small = where(is_wide, b.real, b.imag), where(is_wide, b.imag, b.real)
-    p, q = where(is_wide, a.real, a.imag), where(is_wide, a.imag, a.real)
     ratio = small / large
     scale = large + small * ratio
-    imag = (q - p * ratio) / scale
-    return Complex((p + q * ratio) / scale, where(is_wide, imag, -imag))
+    real = where(is_wide, a.real + a.imag * ratio, a.real * ratio + a.imag)
+    imag = where(is_wide, a.imag - a.real * ratio, a.imag * ratio - a.real)
+    if b._kind.weak:
+        return Complex(real / scale, imag / scale)
+    # NumPy multiplies by the reciprocal.
+    is_zero = is_wide & (large == 0)
+    by = 1 / where(is_zero, 0.0, scale)
+    return Complex(where(is_zero, a.real, real) * by, where(is_zero, a.imag, imag) * by)
 
 
 def polar(radius: Any, angle: Any) -> Complex:
@@ -81,7 +105,8 @@ def polar(radius: Any, angle: Any) -> Complex:
 
 
 def _exp(a: Complex) -> Complex:
-    return polar(REAL["exp"](a.real), a.imag)
+    result = polar(REAL["exp"](a.real), a.imag)
+    return Complex(result.real, where(a.imag == 0, a.imag, result.imag))
 
 
 def _log(a: Any) -> Complex:
@@ -95,11 +120,9 @@ def _sqrt(a: Complex) -> Complex:
     return Complex(where(right, large, small), REAL["copysign"](where(right, small, large), a.imag))
 
 
-def power(a: Any, b: Any) -> Any:
-    kind = common(a, b)
-    a = widened(a, kind)
-    if is_known(b) and kind_of(b).is_integer and 1 <= abs(b) <= LARGEST_UNROLLED_POWER:
-        whole = multiplied_out(a, abs(int(b)))
+def _power(a: Any, b: Any) -> Any:
+    if type(b) is int and 1 <= abs(b) <= LARGEST_UNROLLED_POWER:
+        whole = multiplied_out(a, abs(b))
         return whole if b > 0 else 1 / whole
     return where(a == 0, b == 0, _exp(_log(a) * b))
 
@@ -115,8 +138,9 @@ def _cos(a: Complex) -> Complex:
 
 
 ON_COMPLEX: dict[str, Callable[..., Any]] = {
-    "add": _add,
-    "subtract": lambda a, b: _add(a, -b),
+    "add": lambda a, b: Complex(a.real + b.real, a.imag + b.imag),
+    "subtract": lambda a, b: Complex(a.real - b.real, a.imag - b.imag),
+    "power": _power,
     "multiply": _multiply,
     "divide": _divide,
     "negative": lambda a: Complex(-a.real, -a.imag),

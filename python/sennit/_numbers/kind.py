@@ -1,6 +1,7 @@
 """The types of numbers, and how they mix: as in NumPy 2."""
 
 import functools
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,10 +23,40 @@ LIMITS: dict[DType, Interval] = {
 } | {DTYPES[0]: (0, 1)}
 
 
+# A float64 holds every integer up to this.
+EXACT = 2**53
+# A counter starts within SMALL and moves by at most LONGEST_STEP at a time. To pass EXACT, one
+# iteration would have to make 2**48 additions, so a counter needs no overflow check.
+SMALL, LONGEST_STEP = 2**40, 16
+
+
 class Kind(NamedTuple):
     dtype: DType
     weak: bool = False  # it would be a Python number, and so gives way to an array's type
-    span: Interval | None = None  # set if it is one of some constants; of ints, to their range
+    # Of a Python int: its range, if known. Of a Python float: set if a float32 holds it exactly.
+    span: Interval | None = None
+    is_counter: bool = False
+    # If the type depends on the path taken: the possible types, whose values all fit in `dtype`.
+    among: tuple["Kind", ...] = ()
+
+    @property
+    def plain(self) -> "Kind":
+        return Kind(self.dtype, self.weak, self.span) if self.among else self
+
+    @property
+    def tag(self) -> int:
+        """Tells the types in `among` apart at run time."""
+        if self.weak:
+            return -1 - "bifc".index(self.dtype.kind.replace("u", "i"))
+        return self.dtype.num
+
+    @property
+    def is_bool(self) -> bool:
+        return self.dtype.kind == "b"
+
+    @property
+    def is_python_int(self) -> bool:
+        return self.weak and self.dtype.kind in "iu"
 
     @property
     def is_integer(self) -> bool:
@@ -45,15 +76,19 @@ class Kind(NamedTuple):
 
 
 BOOL = Kind(DTYPES[0])
+PYTHON_BOOL = Kind(DTYPES[0], weak=True)
 INT = Kind(DTYPES[4], weak=True)
 INT64 = Kind(DTYPES[4])
 UINT64 = Kind(DTYPES[8])
+LARGE_INT = Kind(DTYPES[8], weak=True)  # a Python int that is not negative, and may need 64 bits
 FLOAT = Kind(DTYPES[10], weak=True)
 FLOAT64 = Kind(DTYPES[10])
 COMPLEX = FLOAT.whole
 BIT = Kind(INT.dtype, True, (0, 1))
 ZERO = Kind(INT.dtype, True, (0, 0))
-FLOAT_CONSTANT = Kind(FLOAT.dtype, True, (0, 0))
+SHORT_FLOAT = Kind(FLOAT.dtype, True, (0, 0))
+UNSET = Kind(BOOL.dtype, True, (0, 0))  # of a value that is never read, so it adds no type
+TAG = Kind(DTYPES[3])
 
 
 def checked_dtype(wanted: Any) -> DType:
@@ -78,62 +113,132 @@ def fits(span: Interval, dtype: DType) -> bool:
     return least <= span[0] and span[1] <= most
 
 
-def literal(lo: int, hi: int) -> Kind:
-    for kind in (INT, UINT64):
-        if fits((lo, hi), kind.dtype):
-            return Kind(kind.dtype, True, (lo, hi))
-    raise Error(f"the integer {hi if hi > -lo else lo} does not fit in 64 bits")
+def python_int(lo: int, hi: int) -> Kind:
+    is_large = lo >= 0 and hi > LIMITS[INT.dtype][1]
+    return Kind((LARGE_INT if is_large else INT).dtype, True, (lo, hi))
+
+
+def counter(may_be_negative: bool) -> Kind:
+    return Kind(INT.dtype, True, (-EXACT if may_be_negative else 0, EXACT), is_counter=True)
+
+
+def range_of(kind: Kind) -> Interval:
+    return kind.span or LIMITS[kind.dtype]
+
+
+def clamped(span: Interval, dtype: DType) -> Interval:
+    least, most = LIMITS[dtype]
+    return min(max(span[0], least), most), min(max(span[1], least), most)
+
+
+def _hull(spans: Iterable[Interval]) -> Interval:
+    los, his = zip(*spans, strict=True)
+    return min(los), max(his)
 
 
 def promoted(a: Kind, b: Kind) -> Kind:
-    """What arithmetic on the two is done in. A bool counts as Python's 0 or 1."""
-    if a is b and a.span is None and a != BOOL:
-        return a
-    a, b = (BIT if a == BOOL else a), (BIT if b == BOOL else b)
-    if b.weak and not a.weak:
-        a, b = b, a
-    if a.weak and not b.weak and a.is_integer and b.is_integer:
-        keeps_type = b == UINT64 or (a.span is not None and fits(a.span, b.dtype))
-        return b if keeps_type else Kind(a.dtype)
-    return _promoted_by_type(a.dtype, a.weak, b.dtype, b.weak)
+    """What arithmetic on the two is done in."""
+    return _promoted(a.dtype, a.weak, b.dtype, b.weak)
 
 
 @functools.cache
-def _promoted_by_type(a: DType, a_is_weak: bool, b: DType, b_is_weak: bool) -> Kind:
-    if b_is_weak and a.kind in "iu" and b.kind in "iu":
-        return INT if a == b == INT.dtype else UINT64
-    if a_is_weak and not b_is_weak:
-        return Kind(np.result_type(a.type(0).item(), b))
-    return Kind(np.result_type(a, b), b_is_weak)
+def _promoted(a: DType, a_is_weak: bool, b: DType, b_is_weak: bool) -> Kind:
+    if a_is_weak and b_is_weak:
+        return COMPLEX if "c" in (a.kind, b.kind) else FLOAT if "f" in (a.kind, b.kind) else INT
+    pairs = (a, a_is_weak), (b, b_is_weak)
+    return Kind(np.result_type(*(of.type(0).item() if weak else of for of, weak in pairs)))
+
+
+def accumulated(a: Kind, b: Kind) -> Kind:
+    """As `promoted`, for an accumulator: a bool counts as 0 or 1, and no integer is narrowed."""
+    a, b = (BIT if a.is_bool else a), (BIT if b.is_bool else b)
+    if b.weak and not a.weak:
+        a, b = b, a
+    if not (a.weak and a.is_integer and b.is_integer):
+        return promoted(a, b)
+    if UINT64.dtype in (a.dtype, b.dtype):
+        return UINT64
+    return INT if b.weak else Kind(b.dtype) if a.span and fits(a.span, b.dtype) else INT64
 
 
 def shared(a: Kind, b: Kind) -> Kind:
-    """What NumPy's `where` gives."""
+    """One type for the values of both."""
+    if a.is_bool and b.is_bool:
+        return BOOL
+    a, b = (BIT if of.is_bool else Kind(of.dtype, of.weak, of.span) for of in (a, b))
     if a == b:
         return a
-    a, b = (BIT if a == BOOL else a), (BIT if b == BOOL else b)
-    if a.span is None or b.span is None:
-        return promoted(a, b)
-    if not (a.is_integer and b.is_integer):
-        return FLOAT_CONSTANT
-    return literal(min(a.span[0], b.span[0]), max(a.span[1], b.span[1]))
+    if a.is_python_int and b.is_python_int and a.span and b.span:
+        return python_int(*_hull((a.span, b.span)))
+    return accumulated(a, b)
 
 
+@functools.lru_cache(maxsize=1024)
 def merged(a: Kind, b: Kind) -> Kind:
-    """For a name that holds either. Its arithmetic is no narrower than Python's on either path."""
-    kind = shared(a, b)
-    is_pythons = [each.weak or each == BOOL for each in (a, b)]
-    if is_pythons[0] == is_pythons[1] or a == b:
-        return kind
+    """For a name that holds either, and keeps the type of whichever it holds."""
+    if a == b or b == UNSET:
+        return a
+    if a == UNSET:
+        return b
+    by_tag: dict[int, Kind] = {}
+    for kind in (*(a.among or (a,)), *(b.among or (b,))):
+        by_tag[kind.tag] = _widest(by_tag.get(kind.tag, kind), kind)
+    return _one_of([by_tag[tag] for tag in sorted(by_tag)])
+
+
+@functools.lru_cache(maxsize=1024)
+def carried(old: Kind, new: Kind) -> Kind:
+    """As `merged`, for a name that a loop changes. A range that grows jumps, so that it settles."""
+    kind = merged(old, new)
+    before = [of for of in old.among or (old,) if of.is_python_int]
+
+    def loosened(of: Kind) -> Kind:
+        if not of.is_python_int or not before or of in before or of.is_counter:
+            return of
+        least = range_of(of)[0]
+        if _is_small(of):
+            return counter(least < 0)
+        return python_int(0 if least >= 0 else LIMITS[INT.dtype][0], LIMITS[of.dtype][1])
+
+    return _one_of([loosened(of) for of in kind.among or (kind,)])
+
+
+def _is_small(kind: Kind) -> bool:
+    return max(map(abs, range_of(kind))) <= SMALL
+
+
+def _widest(a: Kind, b: Kind) -> Kind:
+    """Of two kinds of one type."""
+    if not a.is_python_int:
+        return a if a == b else Kind(a.dtype, a.weak)
+    least, most = _hull(map(range_of, (a, b)))
+    if (a.is_counter or b.is_counter) and all(of.is_counter or _is_small(of) for of in (a, b)):
+        return counter(least < 0)
+    return python_int(*clamped((least, most), python_int(least, most).dtype))
+
+
+def _one_of(kinds: list[Kind]) -> Kind:
+    if len(kinds) == 1:
+        return kinds[0]
+    among, weak = tuple(kinds), all(kind.weak for kind in kinds)
+    if all(kind.is_integer for kind in kinds):
+        span = _hull(map(range_of, kinds))
+        own = [kind.dtype for kind in kinds if not kind.weak]
+        wide = UINT64.dtype if UINT64.dtype in own else python_int(*span).dtype
+        dtype = next((each for each in own if fits(span, each)), wide)
+        return Kind(dtype, weak, clamped(span, dtype), among=among)
+    has_single = any(kind.part.dtype == np.float32 for kind in kinds)
+    part = Kind(np.dtype("f4" if has_single and all(map(_fits_float32, kinds)) else "f8"), weak)
+    return (part.whole if any(kind.is_complex for kind in kinds) else part)._replace(among=among)
+
+
+def _fits_float32(kind: Kind) -> bool:
     if kind.is_integer:
-        return kind if kind == UINT64 else INT64
-    is_constant = (a if is_pythons[0] else b).span is not None or BOOL in (a, b)
-    if kind.part.dtype == FLOAT.dtype or is_constant:
-        return kind
-    return COMPLEX if kind.is_complex else FLOAT
+        return max(map(abs, range_of(kind))) <= 2**24
+    return kind == SHORT_FLOAT or kind.part.dtype == np.float32
 
 
 def floating(kind: Kind) -> Kind:
     if not kind.is_integer:
         return kind
-    return FLOAT if kind.weak or kind == BOOL else FLOAT64
+    return FLOAT if kind.weak else FLOAT64

@@ -5,10 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 from .._core import Error, Op
+from . import powers as powers
 from .arithmetic import REAL as REAL
-from .arithmetic import common, extreme, operation, truth, where
-from .kind import BOOL, INT, INT64, UINT64, DType, Kind, floating, promoted
-from .number import OPERATIONS, apply, bounded, bounds_of, convert, kind_of
+from .arithmetic import common, extreme, negation, operation, truth, where
+from .checks import check_fits
+from .kind import BOOL, EXACT, DType, Kind, floating, promoted
+from .number import OPERATIONS, apply, convert, kind_of
+
+MOST_DIGITS = 22  # ten to this power is the last that a float64 holds exactly
 
 DIRECT = {
     "sqrt": Op.Sqrt, "cbrt": Op.Cbrt, "rint": Op.Rint, "fabs": Op.Abs,
@@ -20,10 +24,10 @@ DIRECT = {
     "arcsinh": Op.Asinh, "arccosh": Op.Acosh, "arctanh": Op.Atanh,
     "erf": Op.Erf, "erfc": Op.Erfc, "gamma": Op.Tgamma, "lgamma": Op.Lgamma,
     "hypot": Op.Hypot, "copysign": Op.Copysign, "nextafter": Op.Nextafter,
-    "ieee_remainder": Op.Remainder, "float_fmod": Op.Fmod, "float_power": Op.Pow, "fma": Op.Fma,
+    "ieee_remainder": Op.Remainder, "float_fmod": Op.Fmod, "fma": Op.Fma,
 }  # fmt: skip
 ARITY = {Op.Fma: 3} | dict.fromkeys(
-    (Op.Atan2, Op.Hypot, Op.Copysign, Op.Nextafter, Op.Remainder, Op.Fmod, Op.Pow), 2
+    (Op.Atan2, Op.Hypot, Op.Copysign, Op.Nextafter, Op.Remainder, Op.Fmod), 2
 )
 
 
@@ -53,18 +57,15 @@ REAL.update(
     degrees=lambda a: a * (180 / math.pi),
     radians=lambda a: a * (math.pi / 180),
     isnan=lambda a: a != a,
-    isinf=lambda a: abs(a) == math.inf,
-    isfinite=lambda a: abs(a) < math.inf,
     signbit=lambda a: REAL["copysign"](1, a) < 0,
     logical_and=lambda a, b: truth(a) & truth(b),
     logical_or=lambda a, b: truth(a) | truth(b),
     logical_xor=lambda a, b: truth(a) ^ truth(b),
-    logical_not=lambda a: ~truth(a),
+    logical_not=negation,
     conjugate=lambda a: a.conjugate(),
     real=lambda a: a.real,
     imag=lambda a: a.imag,
     angle=lambda a: REAL["arctan2"](a.imag, a.real),
-    clip=lambda a, lo, hi: REAL["minimum"](REAL["maximum"](a, lo), hi),
 )
 REAL.update(rad2deg=REAL["degrees"], deg2rad=REAL["radians"])
 
@@ -81,6 +82,20 @@ def _minding_nan(op: Op, spreads: bool) -> Callable[[Any, Any], Any]:
 
 REAL["minimum"], REAL["fmin"] = _minding_nan(Op.Min, True), _minding_nan(Op.Min, False)
 REAL["maximum"], REAL["fmax"] = _minding_nan(Op.Max, True), _minding_nan(Op.Max, False)
+
+
+@operation
+def isinf(a: Any) -> Any:
+    if kind_of(a).is_complex:
+        return isinf(a.real) | isinf(a.imag)
+    return a != a if kind_of(a).is_integer else abs(a) == math.inf
+
+
+@operation
+def isfinite(a: Any) -> Any:
+    if kind_of(a).is_complex:
+        return isfinite(a.real) & isfinite(a.imag)
+    return a == a if kind_of(a).is_integer else abs(a) < math.inf
 
 
 @operation
@@ -104,12 +119,22 @@ def ldexp(a: Any, exponent: Any) -> Any:
 
 @operation
 def round(a: Any, digits: Any = 0) -> Any:
-    if type(digits) is not int or digits < 0:
-        raise Error("round takes a number of digits that is fixed, and not negative")
+    if type(digits) is not int or not 0 <= digits <= MOST_DIGITS:
+        raise Error(f"round takes a number of digits that is fixed, from 0 to {MOST_DIGITS}")
     if kind_of(a).is_integer:
         return +a
+    if not digits:
+        return REAL["rint"](a)
     scale = 10.0**digits
-    return REAL["rint"](a * scale) / scale if digits else REAL["rint"](a)
+    scaled = a * scale
+    whole = REAL["rint"](scaled)
+    if not kind_of(a).weak:
+        return whole / scale
+    # Python rounds the exact product, which may be to one side of what looks like a tie.
+    error = REAL["fma"](a, scale, -scaled)
+    is_false_tie = (abs(scaled - whole) == 0.5) & (error != 0)
+    whole = REAL["copysign"](where(is_false_tie, scaled + REAL["copysign"](0.5, error), whole), a)
+    return where(abs(scaled) < EXACT, whole / scale, a)
 
 
 @operation
@@ -118,17 +143,8 @@ def astype(a: Any, dtype: DType) -> Any:
     if kind.is_complex:
         return OPERATIONS["complex"](a.real, a.imag, kind)
     if kind == BOOL:
-        return truth(a)
+        return convert(truth(a), BOOL, copy=True)
     result = convert(a, kind, copy=True)
-    if kind.is_integer and kind_of(a).is_integer:
-        bounded(result, *bounds_of(a))
-    return result
-
-
-def to_int(a: Any) -> Any:
-    """Python's `int`."""
-    if kind_of(a).dtype == UINT64.dtype:
-        return convert(a, UINT64._replace(weak=True))
-    result = astype(a, INT64.dtype)
-    result._kind = INT
+    if kind.is_integer and not kind_of(a).is_integer:
+        check_fits(a, dtype)
     return result

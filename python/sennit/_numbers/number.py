@@ -1,6 +1,9 @@
 """Val, Scalar and Variable, and the one function that computes with them."""
 
-from collections.abc import Callable, Iterable
+import contextlib
+import ctypes
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -10,10 +13,12 @@ from .. import _core
 from .._core import Error, Op
 from .._labels import assigned_name, split_label
 from . import kind as kinds
-from .kind import BOOL, CODES, DTYPES, DType, Interval, Kind
+from .kind import CODES, DTYPES, DType, Interval, Kind
 
 # By NumPy's names. `operations.py` fills it, since what it holds is written with these classes.
 OPERATIONS: dict[str, Callable[..., Any]] = {}
+# The same, as NumPy's functions, which never give a Python number. `numpy_functions.py` fills it.
+NUMPY_FUNCTIONS: dict[Any, Callable[..., Any]] = {}
 
 
 def _forward(name: str) -> Callable[[Any, Any], Any]:
@@ -113,13 +118,14 @@ class Number:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         recordable = method == "__call__" and not options and all(map(is_number, inputs))
-        if recordable and ufunc.__name__ in OPERATIONS:
-            return OPERATIONS[ufunc.__name__](*inputs)
+        if recordable and ufunc in NUMPY_FUNCTIONS:
+            return NUMPY_FUNCTIONS[ufunc](*inputs)
         return getattr(ufunc, method)(*map(_looked_at, inputs), **options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function.__name__ in OPERATIONS and not options and all(map(is_number, args)):
-            return OPERATIONS[function.__name__](*args)
+        given = [each for each in (*args, *options.values()) if each is not None]
+        if function in NUMPY_FUNCTIONS and all(map(is_number, given)):
+            return NUMPY_FUNCTIONS[function](*args, **options)
         options = {name: _looked_at(value) for name, value in options.items()}
         return function(*map(_looked_at, args), **options)
 
@@ -146,7 +152,10 @@ class Val(Number):
 
 
 class Gathered(Val):
-    """An accumulator's value, which takes the type of what it meets."""
+    """An accumulator's value, or one computed from it. It takes the type of what it meets.
+
+    It is only a partial result, so no check may depend on it.
+    """
 
     __slots__ = ()
 
@@ -157,10 +166,64 @@ class Chosen(Val):
     __slots__ = ()
 
 
+class Variant(Val):
+    """A Mixed number, taken as one of its types."""
+
+    __slots__ = ("_carrier", "_zero")
+    _zero: Any  # if it is real, and may be complex: the imaginary part that it is held with
+    _carrier: tuple[int, int]  # the operand of the same value in the type that holds them all
+
+
+class Mixed(Number):
+    """A value in a kernel whose type depends on the path taken, as for `x[i] if i else 0.1`."""
+
+    __slots__ = ("_tag", "_value")
+
+    def __init__(self, value: Any, tag: Val, kind: Kind) -> None:
+        self._value, self._tag, self._kind = value, tag, kind
+
+    @property
+    def real(self) -> Any:
+        return OPERATIONS["real"](self)
+
+    @property
+    def imag(self) -> Any:
+        return OPERATIONS["imag"](self)
+
+    def conjugate(self) -> Any:
+        return OPERATIONS["conjugate"](self)
+
+    def _operand(self) -> Any:
+        return self._value._operand()
+
+    def __repr__(self) -> str:
+        return "<a number in a kernel>"
+
+
+class Unset(int):
+    """What a name holds before its first value, where nothing will read it."""
+
+
+def plain(value: Any) -> Any:
+    """The same value, in one type."""
+    return value._value if type(value) is Mixed else value
+
+
+def is_gathered(*values: Any) -> bool:
+    return Gathered in map(type, values)
+
+
 def as_chosen(value: Any, among: Iterable[Any]) -> Any:
-    if type(value) is Val and any(isinstance(each, Variable | Chosen) for each in among):
-        return Chosen(value._ref, value._kind, value._bounds)
-    return value
+    """`value` is one of `among`, and keeps what is special about them."""
+    inner, types = plain(value), [type(plain(each)) for each in among]
+    if type(inner) is not Val:
+        return value
+    if Gathered in types:
+        return Gathered(inner._ref, inner._kind, inner._bounds)
+    if not any(issubclass(each, Variable | Chosen) for each in types):
+        return value
+    chosen = Chosen(inner._ref, inner._kind, inner._bounds)
+    return chosen if inner is value else Mixed(chosen, value._tag, value._kind)
 
 
 class Stored(Number):
@@ -254,6 +317,7 @@ class Variable(Stored):
     def set(self, value: Any) -> None:
         self._check(value)
         if _core.is_tracing():
+            OPERATIONS["check_stored"](value, self.dtype)
             _core.trace_assign(_core.trace_element(self._held, ())[0], operand(value))
         else:
             _core.record_set(self._held, operand(value))
@@ -294,15 +358,28 @@ def is_number(value: object) -> bool:
 def kind_of(value: Any) -> Kind:
     if isinstance(value, Number):
         return value._kind
+    if type(value) is int:
+        return kinds.python_int(value, value)
     if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
         return Kind(kinds.checked_dtype(value.dtype))
     if isinstance(value, float):
-        return kinds.FLOAT_CONSTANT
+        is_short = ctypes.c_float(value).value == value or value != value
+        return kinds.SHORT_FLOAT if is_short else kinds.FLOAT
+    if isinstance(value, bool | Unset):
+        return kinds.UNSET if type(value) is Unset else kinds.PYTHON_BOOL
     if isinstance(value, int):
-        return BOOL if isinstance(value, bool) else kinds.literal(int(value), int(value))
+        return kinds.python_int(int(value), int(value))
     if isinstance(value, complex):
         return kinds.COMPLEX
     raise Error(f"a number is needed, and this is {described(value)}")
+
+
+def held_kind(value: Any) -> Kind:
+    """For a name that holds the value: a Python int's includes its range."""
+    kind = kind_of(value)
+    if kind.is_python_int and not (kind.among or kind.is_counter):
+        return kinds.python_int(*bounds_of(value))
+    return kind
 
 
 def described(value: object) -> str:
@@ -318,22 +395,13 @@ def check_range(value: Any, dtype: DType) -> None:
         raise Error(f"the integer {value} does not fit in {dtype}")
 
 
-def check_signs(kind: Kind, values: Iterable[Any]) -> None:
-    if kind.dtype != kinds.UINT64.dtype:
-        return
-    if any(bounds_of(value)[0] < 0 and not isinstance(value, Gathered) for value in values):
-        raise Error(
-            "no type holds both a uint64 and an integer that may be negative: convert one, with "
-            "numpy.int64 or numpy.uint64"
-        )
-
-
 def bounds_of(value: Any) -> Interval:
     """Of an integer."""
     if not isinstance(value, Number):
         return int(value), int(value)
+    value = plain(value)
     known = value._bounds if isinstance(value, Val) else None
-    return known or value._kind.span or kinds.LIMITS[value.dtype]
+    return known or kinds.range_of(value._kind)
 
 
 def operand(value: Any) -> Any:
@@ -343,22 +411,62 @@ def operand(value: Any) -> Any:
         return value
     if kind_of(value).is_complex:
         raise Error("a real number is needed, and this one is complex")
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        raise Error(f"the integer {value} does not fit in 64 bits")
     return value.item() if isinstance(value, np.generic | np.ndarray) else value
+
+
+class _OfThread(threading.local):
+    applied: dict[Any, int] | None = None
+
+
+_thread = _OfThread()
+
+
+@contextlib.contextmanager
+def sharing_results() -> Iterator[None]:
+    """Meanwhile, an operation that is applied twice to the same operands is traced once."""
+    outer = _thread.applied
+    _thread.applied = {} if outer is None else outer
+    try:
+        yield
+    finally:
+        _thread.applied = outer
+
+
+def _operand_as(value: Any, code: int) -> Any:
+    if type(value) is int:  # one that does not fit wraps, and its caller has checked for that
+        return float(value) if code > 8 else value if -(2**63) <= value < 0 else value % 2**64
+    if type(value) is Variant and value._carrier[1] == code:
+        return value._carrier
+    return operand(value)
 
 
 def apply(op: Op, kind: Kind, *values: Any, gives: Kind | None = None) -> Any:
     """Converts the values to `kind`, and records `op` on them: in this kernel, if there is one."""
     code = CODES[kind.dtype]
-    operands = [float(v) if code > 8 and type(v) is int else operand(v) for v in values]
-    if _core.is_tracing():
-        return Val(_core.trace_apply(op, code, operands), gives or kind)
-    return scalar(_core.record_apply(op, code, operands), gives or kind)
+    operands = [_operand_as(value, code) for value in values]
+    if not _core.is_tracing():
+        return scalar(_core.record_apply(op, code, operands), Kind((gives or kind).dtype))
+    if (applied := _thread.applied) is None:
+        ref = _core.trace_apply(op, code, operands)
+    elif op == Op.Cast and type(operands[0]) is tuple and operands[0][1] == code:
+        ref = operands[0][0]
+    elif (key := (op, code, repr(operands))) in applied:
+        ref = applied[key]
+    else:
+        ref = applied[key] = _core.trace_apply(op, code, operands)
+    return (Gathered if Gathered in map(type, values) else Val)(ref, gives or kind)
 
 
 def convert(value: Any, kind: Kind, copy: bool = False) -> Any:
-    if isinstance(value, Val | Scalar) and value._kind == kind and not copy:
+    """As a cast in C does."""
+    if type(value) in (Val, Gathered, Scalar) and value._kind == kind and not copy:
         return value
-    return apply(Op.Cast, kind, value)
+    result = apply(Op.Cast, kind, value)
+    if kind.is_integer and kind_of(value).is_integer:
+        bounded(result, *bounds_of(value))
+    return result
 
 
 def bounded(value: Any, lo: int, hi: int) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from .. import _core
 from .._arrays.foreign import as_numpy
 from .._core import Error
+from .._numbers.checks import checking_at
 from .._numbers.number import described
 from . import library
 from .accumulators import Accumulator, Reducer
@@ -179,10 +180,11 @@ def _traced(
     returns = frame.returns = Join(trace, definition, {})
     trace.calls += 1
     try:
-        if definition.jumps_out and not is_kernel:
-            _core.trace_block(lambda: frame.run(definition.body))
-        else:
-            frame.run(definition.body)
+        with checking_at(frame):
+            if definition.jumps_out and not is_kernel:
+                _core.trace_block(lambda: frame.run(definition.body))
+            else:
+                frame.run(definition.body)
     finally:
         trace.calls -= 1
     result = returns.result().get(RESULT)

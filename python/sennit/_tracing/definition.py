@@ -6,6 +6,8 @@ import functools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .._numbers.number import Unset
+
 SCOPES = (ast.FunctionDef, ast.Lambda, ast.ClassDef, ast.AsyncFunctionDef)
 
 
@@ -112,9 +114,9 @@ FOLDS = {
     "all": ("pass", "if not ITEM: return False", "return True"),
 } | {
     name: (
-        "_best, _has_one = 0, False",
+        "_best, _has_one = UNSET, False",
         f"_best, _has_one = {name}(_best, _new) if ((_new := ITEM), _has_one)[1] else _new, True",
-        "return _best",
+        f"if not _has_one: raise ValueError('{name}() of an empty sequence')\nelse: return _best",
     )
     for name in ("min", "max")
 }
@@ -131,6 +133,8 @@ def folding_definition(name: str, of: ast.expr, outer: Definition) -> Definition
         def visit(self, node: ast.AST) -> Any:
             if isinstance(node, ast.Name) and node.id == "ITEM":
                 return generator.elt
+            if isinstance(node, ast.Name) and node.id == "UNSET":
+                node = ast.Constant(Unset())
             return ast.copy_location(self.generic_visit(node), of)
 
     def parsed(text: str) -> Any:

@@ -1,6 +1,7 @@
 """Evaluates a kernel's expressions. What is known is worked out now, and the rest is traced."""
 
 import ast
+import contextlib
 import functools
 import operator
 from collections.abc import Callable, Iterator, Sequence
@@ -8,9 +9,22 @@ from types import FunctionType
 from typing import Any
 
 from .._core import Error
-from .._numbers.arithmetic import is_known, truth, where
-from .._numbers.kind import BOOL, merged
-from .._numbers.number import Number, as_chosen, is_number, kind_of
+from .._numbers.arithmetic import is_known, negation, truth
+from .._numbers.checks import assuming, unchecked
+from .._numbers.integers import low_bits
+from .._numbers.kind import PYTHON_BOOL, Kind
+from .._numbers.mixed import either
+from .._numbers.number import (
+    Number,
+    Val,
+    as_chosen,
+    bounds_of,
+    convert,
+    held_kind,
+    is_number,
+    kind_of,
+    plain,
+)
 from .._structures import is_same, rebuilt
 from . import library
 from .accumulators import Accumulator
@@ -36,7 +50,7 @@ OPERATORS = {node: getattr(operator, f"__{name}__") for node, name in ARITHMETIC
 SPELLINGS: dict[type, str] = {
     ast.Set: "a set, but after `in`,", ast.SetComp: "a set", ast.DictComp: "a dict comprehension",
     ast.Yield: "yield", ast.YieldFrom: "yield", ast.Await: "await",
-    ast.With: "with", ast.Try: "try", ast.TryStar: "try", ast.Raise: "raise", ast.Match: "match",
+    ast.With: "with", ast.Try: "try", ast.TryStar: "try", ast.Match: "match",
     ast.Import: "import", ast.ImportFrom: "import", ast.ClassDef: "class", ast.Delete: "del",
     ast.Global: "global", ast.Nonlocal: "nonlocal", ast.AsyncFunctionDef: "async",
 }  # fmt: skip
@@ -53,10 +67,6 @@ def is_users(function: Any) -> bool:
         return False
     package = (function.__module__ or "").partition(".")[0]
     return package not in ("sennit", "numpy", "enum") and definition_of(function) is not None
-
-
-def negation(value: Any) -> Any:
-    return not value if is_known(value) else ~value
 
 
 class Expressions(Frame):
@@ -91,17 +101,36 @@ class Expressions(Frame):
         first, is_or = self.test(operands[0]), isinstance(node.op, ast.Or)
         if len(operands) == 1:
             return first
-        if not is_known(first) and all(map(is_harmless, operands[1:])):
-            rest = self._tested(node, operands[1:])
+        if not is_known(first) and self._needs_no_branch(operands[1:]):
+            with self._without_branch(operands[1], first, not is_or):
+                rest = self._tested(node, operands[1:])
             return first | rest if is_or else first & rest
         goes_on = negation(first) if is_or else first
         later = functools.partial(self._tested, node, operands[1:])
-        return self._either(operands[1], goes_on, later, lambda: is_or, is_test=True)
+        return self._either(operands[1], goes_on, later, lambda: is_or, PYTHON_BOOL)
+
+    def _needs_no_branch(self, nodes: Sequence[ast.expr]) -> bool:
+        """Whether they may be evaluated where Python would skip them."""
+        return all(is_harmless(of) and not self.trace.kinds_at((of, "calls")) for of in nodes)
+
+    @contextlib.contextmanager
+    def _without_branch(self, site: ast.expr, condition: Any, value: bool) -> Iterator[None]:
+        """A property or an operator may turn out to be a call. Then the next pass branches."""
+        calls = len(self.trace.frames)
+        with assuming(condition, value):
+            yield
+        if len(self.trace.frames) > calls:
+            self.trace.widen(self.trace.kinds_at((site, "calls")), None, PYTHON_BOOL)
 
     def _either(
-        self, site: ast.expr, condition: Any, then: Thunk, otherwise: Thunk, is_test: bool = False
+        self,
+        site: ast.expr,
+        condition: Any,
+        then: Thunk,
+        otherwise: Thunk,
+        kind: Kind | None = None,
     ) -> Any:
-        """Evaluates only the one that `condition` picks."""
+        """Evaluates only the one that `condition` picks. `kind` is a guess at the result's."""
         if is_known(condition):
             return then() if condition else otherwise()
 
@@ -113,8 +142,8 @@ class Expressions(Frame):
         # What `:=` sets in `a and (r := b)` is read only where it has been set.
         self.names = dict.fromkeys(assigned_in(site), False) | self.names
         join = Join(self.trace, (site, "either"), self.names)
-        if is_test:
-            join.declare((RESULT,), BOOL)
+        if kind:
+            join.declare((RESULT,), kind)
         self.fork(join, condition, lambda: giving(then), lambda: giving(otherwise))
         return used(self.trace, "this", self.names.pop(RESULT))
 
@@ -216,7 +245,39 @@ class Expressions(Frame):
         return listed(self.trace, node, result) if type(result) is list else result
 
     def BinOp(self, node: ast.BinOp) -> Any:
+        if isinstance(node.op, ast.BitAnd | ast.Mod) and _may_wrap(node.left):
+            return self._masked(node)
         return self.combined(node, node.op, self.value(node.left), self.value(node.right))
+
+    def _masked(self, node: ast.BinOp) -> Any:
+        """In `(h * 31 + c) & mask` only the low bits count, so Python's ints may wrap."""
+        terms: dict[ast.expr, Any] = {}
+        counts: list[Any] = []
+
+        def gather(of: ast.expr) -> None:
+            if not (isinstance(of, ast.BinOp) and _may_wrap(of)):
+                terms[of] = self.value(of)
+                return
+            gather(of.left)
+            if isinstance(of.op, ast.LShift):
+                counts.append(terms.setdefault(of.right, self.value(of.right)))
+            else:
+                gather(of.right)
+
+        def computed(of: Any) -> Any:
+            if of in terms:
+                return terms[of]
+            return self.combined(of, of.op, computed(of.left), computed(of.right))
+
+        gather(node.left)
+        right = self.value(node.right)
+        mask = _mask_for(node.op, right)
+        are_ints = all(map(_is_python_int, terms.values()))
+        if mask is None or not are_ints or any(bounds_of(count)[0] < 0 for count in counts):
+            return self.combined(node, node.op, computed(node.left), right)
+        with unchecked():
+            whole = computed(node.left)
+        return whole & mask if is_known(whole) else low_bits(whole, mask)
 
     def UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
@@ -234,9 +295,13 @@ class Expressions(Frame):
     def IfExp(self, node: ast.IfExp) -> Any:
         condition = self.test(node.test)
         then, otherwise = (functools.partial(self.value, of) for of in (node.body, node.orelse))
-        if is_known(condition) or not (is_harmless(node.body) and is_harmless(node.orelse)):
+        if is_known(condition) or not self._needs_no_branch([node.body, node.orelse]):
             return self._either(node, condition, then, otherwise)
-        return _selected(condition, then(), otherwise())
+        with self._without_branch(node.body, condition, True):
+            first = then()
+        with self._without_branch(node.orelse, condition, False):
+            second = otherwise()
+        return _selected(condition, first, second)
 
     def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
         left = left if start else self.value(node.left)
@@ -246,13 +311,15 @@ class Expressions(Frame):
         if start + 1 == len(node.ops):
             return holds
 
-        def rest() -> Any:
-            return truth(self.Compare(node, start + 1, right))
-
-        if not is_known(holds) and all(map(is_harmless, node.comparators[start + 1 :])):
-            return holds & rest()
+        rest = functools.partial(self.Compare, node, start + 1, right)
+        if is_known(holds):
+            return rest() if holds else holds
         site = node.comparators[start + 1]
-        return self._either(site, holds, rest, lambda: False, is_test=True)
+        if not self._needs_no_branch(node.comparators[start + 1 :]):
+            return self._either(site, truth(holds), rest, lambda: holds, held_kind(holds))
+        with self._without_branch(site, truth(holds), True):
+            last = rest()
+        return either(holds, last, holds, lambda kind: convert(plain(holds) & plain(last), kind))
 
     def _compared(self, node: ast.Compare, op: ast.cmpop, a: Any, b: Any) -> Any:
         if isinstance(op, ast.Is | ast.IsNot):
@@ -262,12 +329,12 @@ class Expressions(Frame):
                 a, b = window_of(a), window_of(b)
             return (a is b) == isinstance(op, ast.Is)
         if isinstance(op, ast.In | ast.NotIn):
-            found = _contains(b, a)
+            found = truth(_contains(b, a))
             return found if isinstance(op, ast.In) else negation(found)
         if isinstance(a, tuple | list) and is_traced((a, b)):
             if not isinstance(op, ast.Eq | ast.NotEq):
                 raise Error("tuples that depend on the data can be compared only by == and !=")
-            return _equal(a, b) if isinstance(op, ast.Eq) else negation(_equal(a, b))
+            return truth(_equal(a, b)) if isinstance(op, ast.Eq) else negation(_equal(a, b))
         return self.combined(node, op, a, b)
 
     def Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Closure:
@@ -316,7 +383,7 @@ class Expressions(Frame):
 
     def FormattedValue(self, node: ast.FormattedValue) -> Any:
         value, spec = self.value(node.value), node.format_spec and self.value(node.format_spec)
-        if is_traced(value):
+        if is_traced(value) or isinstance(value, Text):
             return library.text_of(value, spec or "")
         return format(repr(value) if node.conversion == ord("r") else value, spec or "")
 
@@ -343,6 +410,24 @@ def unpacked_names(target: ast.expr, value: Any) -> Iterator[tuple[str, Any]]:
         raise unsupported(target)
 
 
+def _may_wrap(node: ast.expr) -> bool:
+    """Whether the low bits of its value depend only on the low bits of its operands."""
+    return isinstance(node, ast.BinOp) and isinstance(
+        node.op, ast.Add | ast.Sub | ast.Mult | ast.LShift | ast.BitXor | ast.BitOr
+    )
+
+
+def _mask_for(op: ast.operator, value: Any) -> int | None:
+    if type(value) is not int or (isinstance(op, ast.Mod) and value.bit_count() != 1):
+        return None
+    mask = value - isinstance(op, ast.Mod)
+    return mask if 0 <= mask < 2**64 else None
+
+
+def _is_python_int(value: Any) -> bool:
+    return type(value) is int or (type(value) is Val and kind_of(value).is_python_int)
+
+
 def _selected(condition: Any, a: Any, b: Any) -> Any:
     if is_same(a, b):
         return a
@@ -350,7 +435,7 @@ def _selected(condition: Any, a: Any, b: Any) -> Any:
         return rebuilt(a, [_selected(condition, x, y) for x, y in zip(a, b, strict=True)])
     if not (is_number(a) and is_number(b)):
         raise Error("the data can choose only between numbers, or tuples of one length")
-    return as_chosen(where(condition, a, b, merged(kind_of(a), kind_of(b))), (a, b))
+    return as_chosen(either(condition, a, b), (a, b))
 
 
 def _equal(a: Any, b: Any) -> Any:

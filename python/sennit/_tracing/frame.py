@@ -99,6 +99,13 @@ class Frame:
     def place(self, node: ast.expr | ast.stmt) -> str:
         return f"{self.function.__code__.co_filename}:{node.lineno}: in {self.definition.name}"
 
+    def here(self) -> str:
+        assert self.statement
+        return self.place(self.statement)
+
+    def is_sure_to_run(self) -> bool:
+        return not self.trace.conditions
+
     def line(self, node: ast.expr | ast.stmt) -> str:
         return self.definition.lines[node.lineno - 1].strip()
 

@@ -1,23 +1,26 @@
 """Where paths through a kernel meet, a name that differs between them needs a variable."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import _core
 from .._core import Error, Op
 from .._numbers.complex import Complex
-from .._numbers.kind import CODES, Kind, merged
+from .._numbers.kind import CODES, TAG, Kind, carried, merged
+from .._numbers.mixed import check_held, tag_of
 from .._numbers.number import (
     HOST_NUMBERS,
+    Mixed,
     Val,
     as_chosen,
-    check_signs,
     convert,
     described,
+    held_kind,
     is_number,
     kind_of,
     operand,
+    plain,
 )
 from .._structures import Key, is_same, leaves, parts_of, rebuilt
 from .trace import Trace
@@ -26,25 +29,40 @@ Names = dict[str, Any]
 
 
 class Slot:
-    """A variable of the traced program, an accumulator, or an element."""
+    """A variable of the traced program, an accumulator, or an element.
+
+    It has a ref for each part of its number, and then one for its tag, if its kind is mixed.
+    """
 
     __slots__ = ("kind", "refs")
 
     def __init__(self, kind: Kind, refs: Sequence[int] = ()) -> None:
         self.kind = kind
-        code = CODES[kind.part.dtype]
-        self.refs = refs or [_core.trace_apply(Op.Cast, code, [0]) for _ in parts_of(0, kind)]
+        self.refs = refs or [
+            _core.trace_apply(Op.Cast, CODES[of.dtype], [0]) for of in fields(kind)
+        ]
 
     def load(self) -> Any:
-        part = self.kind.part
-        parts = [convert(Val(ref, part), part, copy=True) for ref in self.refs]
-        return Complex(parts[0], parts[1], self.kind) if len(parts) == 2 else parts[0]
+        kind = self.kind
+        pairs = zip(self.refs, fields(kind), strict=True)
+        loaded = [convert(Val(ref, of), of, copy=True) for ref, of in pairs]
+        value = Complex(loaded[0], loaded[1], kind.plain) if kind.is_complex else loaded[0]
+        return Mixed(value, loaded[-1], kind) if kind.among else value
 
     def store(self, value: Any) -> None:
+        kind = self.kind
         kind_of(value)  # it must be a number
-        for ref, part in zip(self.refs, parts_of(value, self.kind), strict=True):
-            is_exact = type(part) is not int or self.kind.is_integer
-            _core.trace_assign(ref, operand(part if is_exact else float(part)))
+        if kind.among or kind.is_python_int:
+            check_held(value, kind)
+        stored = [*parts_of(plain(value), kind), *[tag_of(value)] * bool(kind.among)]
+        for ref, of, each in zip(self.refs, fields(kind), stored, strict=True):
+            is_exact = type(each) is not int or of.is_integer
+            _core.trace_assign(ref, operand(each if is_exact else float(each)))
+
+
+def fields(kind: Kind) -> list[Kind]:
+    """Of a Slot."""
+    return [kind.plain.part] * (1 + kind.is_complex) + [TAG] * bool(kind.among)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -91,7 +109,7 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _kind(value: Any) -> Kind:
-    return value.kind if type(value) is Undeclared else kind_of(value)
+    return value.kind if type(value) is Undeclared else held_kind(value)
 
 
 def _is_alike(a: Any, b: Any) -> bool:
@@ -103,6 +121,8 @@ UNASSIGNED = Unusable("may have no value here: give it one before the branch or 
 
 class Join:
     """Declares its variables now, where all the paths that `arrive` can see them."""
+
+    _widened: Callable[[Kind, Kind], Kind] = staticmethod(merged)
 
     def __init__(self, trace: Trace, site: Any, before: Names) -> None:
         self.trace, self.before = trace, before
@@ -119,11 +139,10 @@ class Join:
         for name in dict.fromkeys(key[0] for key in self.slots):
             for key, value in leaves((name,), names.get(name)):
                 if key in self.slots and _is_numeric(value):
-                    kind = self.trace.widen(self.kinds, key, _kind(value))
+                    kind = self.trace.widen(self.kinds, key, _kind(value), self._widened)
                     if type(value) is Undeclared:
                         value.declare(self.trace)
                     elif kind == self.slots[key].kind:
-                        check_signs(kind, [value])
                         self.slots[key].store(value)
 
     def arrive(self, names: Names) -> None:
@@ -152,7 +171,7 @@ class Join:
             olds = before if _is_alike(before, first) else [UNASSIGNED] * len(first)
             columns = enumerate(zip(olds, *values, strict=True))
             return rebuilt(first, [self._met((*key, k), old, new) for k, (old, *new) in columns])
-        is_traced = isinstance(first, Val | Complex | Undeclared)
+        is_traced = isinstance(first, Val | Complex | Mixed | Undeclared)
         if not is_traced and all(is_same(first, value) for value in values):
             return first
         if not all(map(_is_numeric, values)):
@@ -179,6 +198,8 @@ BROKE = "<broke>"  # a name, for whether a loop's `else` is skipped
 class LoopJoin(Join):
     """The head of a loop, and its end, which share their variables."""
 
+    _widened = staticmethod(carried)
+
     def __init__(
         self, trace: Trace, site: Any, before: Names, assigned: Sequence[str], ends_at_head: bool
     ) -> None:
@@ -188,8 +209,8 @@ class LoopJoin(Join):
         self.carried = [name for name in assigned if name in before]
         for name in self.carried:
             for key, value in leaves((name,), before[name]):
-                if isinstance(value, (Val, Complex, *HOST_NUMBERS)):
-                    self.declare(key, kind_of(value))
+                if isinstance(value, (Val, Complex, Mixed, *HOST_NUMBERS)):
+                    self.declare(key, held_kind(value))
         self.store(before)
         self.head = before
 

@@ -1,6 +1,5 @@
 """Python's and NumPy's functions, as a kernel calls them."""
 
-import cmath
 import dataclasses
 import functools
 import itertools
@@ -14,28 +13,31 @@ import numpy as np
 from .. import _core
 from .._arrays.foreign import is_array
 from .._core import Error, Op
-from .._numbers import maths
-from .._numbers.arithmetic import extreme, is_known, truth
-from .._numbers.complex import Complex, polar
-from .._numbers.kind import FLOAT, checked_dtype, floating, merged, shared
-from .._numbers.number import OPERATIONS, Gathered, Number, convert, is_number, kind_of, operand
+from .._numbers import python_functions
+from .._numbers.arithmetic import is_known, truth
+from .._numbers.checks import escaped, require
+from .._numbers.complex import Complex
+from .._numbers.kind import DType, checked_dtype
+from .._numbers.mixed import for_each_type
+from .._numbers.number import NUMPY_FUNCTIONS, Mixed, Number, is_number, kind_of, operand, plain
+from .._numbers.numpy_functions import cast
 from . import sequences
 from .accumulators import ValLoc, better
 from .sequences import Counted, written_out
-from .window import LocalMemory, Window, greatest
+from .window import LocalMemory, Window
 
 Function = Callable[..., Any]
 
 
 class Text(NamedTuple):
-    """An f-string with numbers in it, for `print`."""
+    """An f-string with numbers in it, for `print`, `assert` or `raise`."""
 
     format: str
     values: tuple[Any, ...]
 
 
 def text_of(value: Any, spec: str = "") -> Text:
-    if isinstance(value, Text):
+    if isinstance(value := plain(value), Text):
         return value
     if isinstance(value, Complex):
         return Text(f"({{:{spec}}}{{:+{spec}}}j)", (value.real, value.imag))
@@ -43,7 +45,7 @@ def text_of(value: Any, spec: str = "") -> Text:
         return Text(f"{{:{spec}}}" if spec else "{}", (value,))
     if isinstance(value, tuple | list | Window):
         return joined([text_of("("), joined(list(map(text_of, value)), ", "), text_of(")")])
-    return Text(format(value, spec).replace("{", "{{").replace("}", "}}"), ())
+    return Text(escaped(format(value, spec)), ())
 
 
 def joined(texts: Sequence[Text], between: str = "") -> Text:
@@ -68,9 +70,7 @@ def picked(op: Op, a: Any, b: Any) -> Any:
         return better(a, b, lower=op == Op.Min)
     if not is_traced((a, b)):
         return min(a, b) if op == Op.Min else max(a, b)
-    is_gathering = isinstance(a, Gathered) or isinstance(b, Gathered)
-    kind = (shared if is_gathering else merged)(kind_of(a), kind_of(b))
-    return extreme(op, a, b, kind)
+    return python_functions.picked(op, a, b)
 
 
 def _extreme(op: Op) -> Function:
@@ -96,8 +96,20 @@ def _local(shape: Any, dtype: Any, zeroed: bool) -> Window:
     return Window(LocalMemory([operator.index(n) for n in extents], checked_dtype(dtype), zeroed))
 
 
+def _dtype_for(items: Sequence[Any]) -> DType:
+    """The type that NumPy gives an array of these numbers."""
+    mixed = [item for item in items if type(item) is Mixed]
+    fixed = {kind_of(item).dtype for item in items if type(item) is not Mixed}
+    dtype = np.result_type(*fixed, *{kind.dtype for item in mixed for kind in item._kind.among})
+    is_sure = bool(fixed) and np.result_type(*fixed) == dtype
+    for item in () if is_sure else mixed:
+        is_sure |= for_each_type(lambda of: np.result_type(*fixed, of.dtype) == dtype, item)
+    require(is_sure, "the type of this array depends on the data: give it a dtype")
+    return dtype
+
+
 def _full(shape: Any, fill_value: Any, dtype: Any = None) -> Window:
-    made = _local(shape, kind_of(fill_value).dtype if dtype is None else dtype, zeroed=False)
+    made = _local(shape, _dtype_for([fill_value]) if dtype is None else dtype, zeroed=False)
     made.fill(fill_value)
     return made
 
@@ -112,14 +124,14 @@ def _array(items: Any, dtype: Any = None) -> Window:
         if not all(isinstance(row, tuple) and len(row) == shape[-1] for row in level):
             raise Error("the rows of an array have one length")
         level = [item for row in level for item in row]
-    made = _local(
-        shape, sequences.common_kind(level or [0], shared).dtype if dtype is None else dtype, False
-    )
+    made = _local(shape, _dtype_for(level or [0]) if dtype is None else dtype, zeroed=False)
     made.fill(content)
     return made
 
 
-def _isinstance(value: Any, types: Any) -> bool:
+def _isinstance(value: Any, types: Any) -> Any:
+    if type(value) is Mixed:
+        return for_each_type(lambda each: _isinstance(each, types), value)
     if isinstance(value, Number):
         zero = value.dtype.type(0)
         value = zero.item() if value._kind.weak else zero
@@ -152,86 +164,17 @@ ALWAYS: dict[Any, Function] = {
     any: _fold(lambda a, b: a | truth(b), False),
     all: _fold(lambda a, b: a & truth(b), True),
     np.zeros: lambda shape, dtype=float: _local(shape, dtype, zeroed=True),
-    np.empty: lambda shape, dtype=float: _local(shape, dtype, zeroed=False),
+    np.empty: lambda shape, dtype=float: _local(shape, dtype, zeroed=True),
     np.ones: lambda shape, dtype=float: _full(shape, 1, dtype),
     np.full: _full,
     np.array: _array,
 }
 
 
-def _float(value: Any) -> Any:
-    return convert(value, FLOAT, copy=True)
-
-
-def _round(value: Any, ndigits: Any = None) -> Any:
-    rounded = OPERATIONS["round"](value, ndigits or 0)
-    return maths.to_int(rounded) if ndigits is None else rounded
-
-
-def _log(value: Any, base: Any = None) -> Any:
-    if base is None:
-        return OPERATIONS["log"](value)
-    return _log(value) / _log(base)
-
-
-def _hypot(*values: Any) -> Any:
-    return functools.reduce(OPERATIONS["hypot"], values if len(values) > 1 else (*values, 0))
-
-
-def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
-    gap = abs(a - b)
-    near = gap <= greatest(rel_tol * greatest(abs(a), abs(b)), abs_tol)
-    return (a == b) | (near & (gap < math.inf))
-
-
-def _complex(real: Any = 0, imag: Any = 0) -> Any:
-    if kind_of(real).is_complex or kind_of(imag).is_complex:
-        return real + 1j * imag
-    return Complex(real, imag)
-
-
-def _as_int(name: str) -> Function:
-    return lambda value: maths.to_int(OPERATIONS[name](value))
-
-
-def _as_complex(name: str) -> Function:
-    def function(value: Any) -> Any:
-        kind = kind_of(value)
-        whole = value if kind.is_complex else Complex(value, 0, floating(kind).whole)
-        return OPERATIONS[name](whole)
-
-    return function
-
-
-NUMPY_NAMES = {
-    "asin": "arcsin", "acos": "arccos", "atan": "arctan", "atan2": "arctan2",
-    "asinh": "arcsinh", "acosh": "arccosh", "atanh": "arctanh",
-    "pow": "float_power", "fmod": "float_fmod", "remainder": "ieee_remainder",
-}  # fmt: skip
-
 # These stand in when an argument is traced.
-IF_TRACED: dict[Any, Function] = {
-    **{
-        function: OPERATIONS[NUMPY_NAMES.get(name, name)]
-        for name, function in vars(math).items()
-        if NUMPY_NAMES.get(name, name) in OPERATIONS
-    },
-    **{getattr(math, name): _as_int(name) for name in ("floor", "ceil", "trunc")},
-    **{getattr(cmath, name): _as_complex(name) for name in ("exp", "log", "sqrt", "sin", "cos")},
-    **{getattr(np, name): OPERATIONS[name] for name in ("where", "clip", "round", "angle")},
-    **{function: function for function in (abs, divmod, pow, np.real, np.imag, slice)},
-    math.log: _log,
-    math.hypot: _hypot,
-    math.isclose: _isclose,
-    math.dist: lambda p, q: _hypot(*(a - b for a, b in zip(p, q, strict=True))),
-    cmath.phase: OPERATIONS["angle"],
-    cmath.rect: polar,
-    bool: truth,
-    int: maths.to_int,
-    float: _float,
-    complex: _complex,
-    round: _round,
-}
+IF_TRACED: dict[Any, Function] = (
+    python_functions.PYTHON_FUNCTIONS | NUMPY_FUNCTIONS | {slice: slice}
+)
 
 PURE_MODULES = ("math", "cmath", "_operator")
 PURE = {np.finfo, np.iinfo, np.dtype, sorted, str, repr, ord, chr, getattr, hasattr, callable}
@@ -276,17 +219,16 @@ def call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
     if function not in (math.dist, getattr, hasattr) and any(map(is_whole_array, values)):
         raise Error(f"a kernel works on elements, and cannot give a whole array to {name}")
     if isinstance(function, type) and issubclass(function, np.number | np.bool_):
-        traced = len(arguments) == 1 and isinstance(arguments[0], Number)
-        return arguments[0].astype(function) if traced else function(*arguments)
+        if len(arguments) == 1 and isinstance(arguments[0], Number):
+            return for_each_type(cast, arguments[0], checked_dtype(function))
+        return function(*arguments)
     if function is math.dist:
         return IF_TRACED[function](*map(written_out, arguments))
     if not any(map(is_traced, values)):
         if _is_pure(function):
             return function(*arguments, **named)
-    elif function in IF_TRACED:
+    elif function in IF_TRACED and not (named and isinstance(function, np.ufunc)):
         return IF_TRACED[function](*arguments, **named)
-    elif isinstance(function, np.ufunc) and name in OPERATIONS and not named:
-        return OPERATIONS[name](*arguments)
     elif getattr(function, "__module__", "") == "_operator" or function in (getattr, hasattr):
         return function(*arguments)
     raise Error(f"{name} cannot be called in a kernel")

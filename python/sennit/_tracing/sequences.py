@@ -1,5 +1,6 @@
 """Tuples, lists and ranges in a kernel."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -7,23 +8,32 @@ from typing import Any
 from .. import _core
 from .._arrays.foreign import is_array
 from .._core import Error
-from .._numbers.arithmetic import is_known, where
-from .._numbers.kind import INT, Kind, merged
+from .._numbers.arithmetic import is_known
+from .._numbers.checks import check, unchecked
+from .._numbers.kind import EXACT, INT, SMALL, TAG, Kind, carried, merged
 from .._numbers.number import (
     Val,
     as_chosen,
     bounded,
     bounds_of,
-    check_signs,
     described,
+    held_kind,
     is_number,
-    kind_of,
     operand,
 )
 from .._structures import rebuilt
 from .join import Slot
 from .trace import Trace
-from .window import LocalMemory, Window, checked_index, count_of, least, widened, window_of
+from .window import (
+    LocalMemory,
+    Window,
+    checked_index,
+    count_of,
+    least,
+    subscript,
+    widened,
+    window_of,
+)
 
 MOST_ITEMS = 4096  # that are written out one by one
 
@@ -50,7 +60,9 @@ class Counted:
 
     def item_at(self, counter: int) -> Any:
         """`counter` is the Ref that a traced loop from `lo` up to `hi` counts in."""
-        first, last = bounds_of(self.lo)[0], bounds_of(self.hi)[1] - 1
+        (first, latest_first), last = bounds_of(self.lo), bounds_of(self.hi)[1] - 1
+        if latest_first <= SMALL:  # no loop lives to count further
+            last = min(last, EXACT)
         return self.item(bounded(Val(counter, INT), first, max(first, last)))
 
     def __iter__(self) -> Iterator[Any]:
@@ -70,9 +82,18 @@ def traced_range(*arguments: Any) -> Any:
 def stepped(start: Any, stop: Any, step: Any) -> Counted:
     if is_known(step) and step == 1:
         return Counted(start, stop, lambda k: k, is_range=True)
-    if is_known(step) and step == 0:
-        raise Error("the step of a range must not be zero")
-    return Counted(0, count_of(start, stop, step), lambda k: start + k * step)
+    check(step != 0, "the step of a range must not be zero")
+    ends = bounds_of(start) + bounds_of(stop)
+
+    def item(k: Any) -> Any:
+        with unchecked():  # it lies between the ends
+            value = start + k * step
+        if isinstance(value, Val):
+            least, most = bounds_of(value)
+            bounded(value, max(least, min(ends)), min(most, max(ends)))
+        return value
+
+    return Counted(0, count_of(start, stop, step), item)
 
 
 def is_written_out(value: Any) -> bool:
@@ -89,7 +110,7 @@ def counted(value: Any) -> Counted:
         items = written_out(value)
         return _derived(len(items), lambda k: chosen(items, k), has_objects=True)
     window = window_of(value)
-    return Counted(0, window.shape[0], window.__getitem__)
+    return Counted(0, window.shape[0], window.item)
 
 
 def _derived(length: Any, item: Callable[[Any], Any], has_objects: bool) -> Counted:
@@ -135,36 +156,35 @@ def traced_zip(*each: Any, strict: bool = False) -> Any:
     return _derived(length, lambda k: tuple(of.nth(k) for of in all_of), has_objects)
 
 
-def common_kind(items: Iterable[Any], by: Callable[[Kind, Kind], Kind] = merged) -> Kind:
-    first, *rest = map(kind_of, items)
-    for kind in rest:
-        first = by(first, kind)
-    return first
+def common_kind(items: Iterable[Any]) -> Kind:
+    return functools.reduce(merged, map(held_kind, items))
 
 
 def chosen(items: Sequence[Any], index: Any) -> Any:
     """`items[index]`, for an index that may be data."""
     if is_known(index):
         return items[index]
-    index = widened(checked_index(index))
+    index = subscript(checked_index(index), len(items), f"a {_name_of(items)}")
     if all(isinstance(item, tuple | list) for item in items) and len(set(map(len, items))) == 1:
         columns = [chosen(column, index) for column in zip(*items, strict=True)]
         return rebuilt(items[0], columns) if isinstance(items[0], tuple) else tuple(columns)
     if not items or not all(map(is_number, items)):
         raise Error("an index that is data can choose only among numbers, or tuples of one length")
-    if bounds_of(index)[0] < 0:
-        index = where(index < 0, index + len(items), index)
     kind = common_kind(items)
-    check_signs(kind, items)
     slots = [Slot(kind) for _ in items]
     for slot, item in zip(slots, items, strict=True):
         slot.store(item)
     return as_chosen(slot_among(slots, index).load(), items)
 
 
+def _name_of(items: Sequence[Any]) -> str:
+    return "list" if isinstance(items, list) else "range" if isinstance(items, range) else "tuple"
+
+
 def slot_among(slots: Sequence[Slot], index: Any) -> Slot:
+    place = operand(widened(index))
     parts = zip(*(slot.refs for slot in slots), strict=True)
-    return Slot(slots[0].kind, [_core.trace_choice(refs, operand(index)) for refs in parts])
+    return Slot(slots[0].kind, [_core.trace_choice(refs, place) for refs in parts])
 
 
 class List(list[Any]):
@@ -179,7 +199,7 @@ class List(list[Any]):
             raise Error(
                 "only a list of numbers can be assigned to; for more dimensions, numpy.zeros"
             )
-        trace.widen(self.kinds, None, common_kind([*self, value]))
+        trace.widen(self.kinds, None, common_kind([*self, value]), carried)
 
 
 class ListArray(Window):
@@ -187,19 +207,23 @@ class ListArray(Window):
 
     def __init__(self, trace: Trace, items: list[Any], kinds: dict[Any, Kind]) -> None:
         self.trace, self.kinds = trace, kinds
-        self.kind = trace.widen(kinds, None, common_kind(items))
+        self.kind = trace.widen(kinds, None, common_kind(items), carried)
         super().__init__(LocalMemory([len(items)], self.kind.dtype, zeroed=False))
+        self._tags = LocalMemory([len(items)], TAG.dtype, zeroed=False) if self.kind.among else None
         self.fill(tuple(items))
 
     def _slot(self, indices: Sequence[Any]) -> Slot:
-        return Slot(self.kind, super()._slot(indices).refs)
+        tag = self._tags.element(indices) if self._tags else ()
+        return Slot(self.kind, [*super()._slot(indices).refs, *tag])
+
+    def _check_stored(self, value: Any) -> None:
+        self.trace.widen(self.kinds, None, held_kind(value), carried)
+
+    def element(self, key: Any) -> Slot:
+        raise Error("an atomic cannot act on a list: make an array, with numpy.zeros")
 
     def __getitem__(self, key: Any) -> Any:
         return tuple(self)[key] if isinstance(key, slice) else super().__getitem__(key)
-
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self.trace.widen(self.kinds, None, kind_of(value))
-        super().__setitem__(key, value)
 
 
 def listed(trace: Trace, site: Any, items: Iterable[Any]) -> Any:

@@ -9,14 +9,15 @@ import numpy as np
 
 from .. import _core
 from .._core import Error, Exit, Op
-from .._numbers.arithmetic import is_known
-from .._numbers.number import Chosen, Variable, bounds_of, described, operand
+from .._numbers.arithmetic import is_known, negation
+from .._numbers.checks import MOST_VALUES, assuming, require
+from .._numbers.number import Chosen, Variable, bounds_of, described, operand, plain
 from .accumulators import Accumulator
 from .definition import assigned_in, has_break_or_continue, is_harmless
 from .expressions import ARITHMETIC, Expressions, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
-from .library import is_traced, picked
+from .library import Text, is_traced, joined, picked, text_of
 from .sequences import Counted, List, ListArray, counted
 from .window import Window
 
@@ -45,12 +46,48 @@ class Statements(Expressions):
     def Expr(self, node: ast.Expr) -> None:
         self.value(node.value)
 
-    def Assert(self, node: ast.Assert) -> None:
-        holds = self.test(node.test)
-        if not is_known(holds) or (self.depth and not holds):
-            raise Error("an assert that depends on the data is not supported in a kernel")
-        if not holds:
-            raise AssertionError(self.value(node.msg) if node.msg else "it does not hold")
+    def Assert(self, node: ast.Assert) -> bool:
+        def message() -> Text:
+            words = self.value(node.msg) if node.msg else self.line(node)
+            return _exception_text(AssertionError, [words])
+
+        if not __debug__:  # as under `python -O`
+            return True
+        return self._check(self.test(node.test), message, [node.msg] if node.msg else [])
+
+    def Raise(self, node: ast.Raise, unless: Any = False) -> bool:
+        given = node.exc.args if isinstance(node.exc, ast.Call) else []
+
+        def message() -> Text:
+            raised = node.exc and self.value(getattr(node.exc, "func", node.exc))
+            if isinstance(raised, BaseException):
+                return _exception_text(type(raised), raised.args)
+            if not (isinstance(raised, type) and issubclass(raised, BaseException)):
+                raise Error("a kernel can raise only an exception, as in raise ValueError(message)")
+            return _exception_text(raised, self.values(given))
+
+        self.statement = node
+        return self._check(unless, message, given)
+
+    def _check(self, holds: Any, message: Callable[[], Text], reads: Sequence[ast.expr]) -> bool:
+        """`message` evaluates `reads`, which Python does only if the check fails."""
+
+        def fail() -> None:
+            text = message()
+            require(False, text.format, *text.values)
+
+        if is_known(holds):
+            if not holds:
+                fail()
+            return bool(holds)
+        if all(map(is_harmless, reads)):
+            with assuming(holds, False):
+                text = message()
+            require(holds, text.format, *text.values)
+        else:
+            with self.conditionally():
+                _core.trace_branches(operand(negation(holds)), fail, lambda: None)
+        return True
 
     def FunctionDef(self, node: ast.FunctionDef) -> None:
         if any(
@@ -103,7 +140,7 @@ class Statements(Expressions):
             if isinstance(old, Variable):
                 self._check_race()
                 return getattr(operator, f"__i{name}__")(old, self.value(node.value))
-            if isinstance(old, Chosen):
+            if isinstance(plain(old), Chosen):
                 raise Error("this is a Variable on only some paths: take its get() first")
             if isinstance(old, list | ListArray):
                 raise Error("a list cannot change its length in a kernel")
@@ -138,6 +175,9 @@ class Statements(Expressions):
         condition = self.test(node.test)
         if is_known(condition):
             return self.run(node.body if condition else node.orelse)
+        if isinstance(node.body[0], ast.Raise):  # a check needs no branch
+            self.Raise(node.body[0], unless=negation(condition))
+            return self.run(node.orelse)
         join = Join(self.trace, node, self.names)
         return self.fork(
             join, condition, lambda: self.run(node.body), lambda: self.run(node.orelse)
@@ -275,6 +315,13 @@ class Statements(Expressions):
         finally:
             self.trace.unrolled = outer
         return self.run(node.orelse)
+
+
+def _exception_text(raised: type, arguments: Sequence[Any]) -> Text:
+    words = joined(list(map(text_of, arguments)), ", ")
+    if len(words.values) > MOST_VALUES:
+        raise Error(f"a message holds at most {MOST_VALUES} numbers that depend on the data")
+    return joined([text_of(raised.__name__), *[words] * bool(arguments)], ": ")
 
 
 def iterated(node: ast.expr) -> list[ast.expr]:

@@ -28,7 +28,7 @@ class Trace:
         self.path: tuple[Any, ...] = ()  # the calls and unrolled passes that lead here
         self.unrolled = 1  # how many copies of this code unrolling makes
         self.calls = 0  # that are open
-        self.conditions = 0  # none, where each of several iterations is sure to come
+        self.conditions = 0  # none, where every iteration is sure to come, and there is one
         self.frames: list[Any] = []
         self.windows: dict[int, Any] = {}  # by the id of an array from outside
 

@@ -1,5 +1,6 @@
 """Arrays as a kernel sees them: subscripts may be data, and a slice is only index arithmetic."""
 
+import copy
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -8,10 +9,23 @@ from .. import _core
 from .._arrays.view import View, as_view, expanded
 from .._core import Error, Op
 from .._numbers.arithmetic import extreme, is_known, where
-from .._numbers.kind import BOOL, CODES, INT, DType, Kind
-from .._numbers.number import Val, bounds_of, check_range, described, is_number, kind_of, operand
+from .._numbers.checks import as_int, check, check_stored, escaped, unchecked
+from .._numbers.kind import CODES, INT, DType, Kind
+from .._numbers.mixed import for_each_type
+from .._numbers.number import (
+    Mixed,
+    Val,
+    bounded,
+    bounds_of,
+    described,
+    is_number,
+    kind_of,
+    operand,
+    plain,
+)
 from .._structures import parts_of
 from .join import Slot
+from .packed import PackedSlot
 from .trace import current
 
 MOST_LOCAL_BYTES = 16384
@@ -29,27 +43,52 @@ def checked_index(value: Any, what: str = "an index") -> Any:
     """A Python int, or a traced one."""
     if type(value) is int:
         return value
+    if type(value) is Mixed and not value._kind.is_integer:
+        return plain(for_each_type(checked_index, value, what))
     if not is_number(value) or not kind_of(value).is_integer:
         found = f"a {kind_of(value).dtype}" if is_number(value) else described(value)
         raise Error(f"{what} must be an integer, and this is {found}")
-    return int(value) if is_known(value) else value
+    return int(value) if is_known(value) else plain(value)
 
 
 def widened(index: Any) -> Any:
-    """So that arithmetic on an index of a narrow type cannot wrap."""
-    return index if is_known(index) or index.dtype == "i8" else index.astype("i8")
+    """As a Python int, so that arithmetic on an index of a narrow type cannot wrap."""
+    return index if is_known(index) else as_int(index, "an index is out of bounds for an int64")
+
+
+def subscript(index: Any, extent: Any, what: str) -> Any:
+    """Counts a negative index from the end, and checks it."""
+    index = widened(index)
+    if is_known(index) and is_known(extent):
+        is_inside = -extent <= index < extent
+        reason = f"index {index} is out of bounds for {what}, whose extent is {extent}"
+        check(is_inside, escaped(reason))
+        return index % extent if is_inside else 0
+    least, most = bounds_of(index)
+    if least >= 0 and most < bounds_of(extent)[0]:
+        return index
+    place = Val(_core.trace_subscript(operand(index), operand(extent), what), INT)
+    return bounded(place, 0, max(bounds_of(extent)[1] - 1, 0))
+
+
+def _check_is_no_mask(index: Any) -> Any:
+    if kind_of(index).is_bool:
+        raise Error("NumPy takes a bool as a mask, and not an index: write int(flag)")
+    return 0
 
 
 class Axis(NamedTuple):
     start: Any
     step: int
     extent: Any
-    is_slice: bool = False
+    is_whole: bool = False  # it is a dimension of the memory, as that lies
 
     def at(self, index: Any) -> Any:
-        if self.step != 1:
-            index = self.step * widened(index)
-        return index if is_known(self.start) and self.start == 0 else self.start + widened(index)
+        """For an index from 0 up to the extent."""
+        with unchecked():
+            if self.step != 1:
+                index = self.step * index
+            return index if is_known(self.start) and self.start == 0 else self.start + index
 
     def sliced(self, by: slice) -> "Axis":
         step = 1 if by.step is None else checked_index(by.step, "a slice's step")
@@ -64,19 +103,22 @@ class Axis(NamedTuple):
             if is_known(bound):
                 bound = bound + self.extent if bound < 0 else bound
             elif bounds_of(bound)[0] < 0:
-                bound = where(bound < 0, bound + self.extent, bound)
+                with unchecked():
+                    bound = where(bound < 0, bound + self.extent, bound)
             return least(greatest(bound, first), last)
 
         start = clamped(by.start, first if step > 0 else last)
         stop = clamped(by.stop, last if step > 0 else first)
-        return Axis(self.at(start), self.step * step, count_of(start, stop, step), is_slice=True)
+        return Axis(self.at(start), self.step * step, count_of(start, stop, step))
 
 
 def count_of(start: Any, stop: Any, step: Any) -> Any:
     """The length of a range."""
     if is_known(step) and abs(step) == 1:
         return greatest(stop - start if step > 0 else start - stop, 0)
-    return greatest(-((start - stop) // step), 0)
+    gap = start - stop
+    with unchecked():  # the step has been checked
+        return greatest(-(gap // step), 0)
 
 
 class LocalMemory:
@@ -96,8 +138,8 @@ class LocalMemory:
     def element(self, indices: Sequence[Any]) -> list[int]:
         flat = None
         for index, extent in zip(indices, self.shape, strict=True):
-            _core.trace_check_index(extent, operand(index))
-            flat = index if flat is None else widened(flat) * extent + widened(index)
+            place = subscript(index, extent, "a local array")
+            flat = place if flat is None else flat * extent + place
         return [_core.trace_array_element(array, operand(flat)) for array in self._arrays]
 
 
@@ -108,7 +150,7 @@ class Window:
         self._memory = memory
         flips = memory._flips if isinstance(memory, View) else [False] * len(memory.shape)
         self._axes = axes or [
-            Axis(extent - 1, -1, extent) if flipped else Axis(0, 1, extent)
+            Axis(extent - 1, -1, extent) if flipped else Axis(0, 1, extent, is_whole=True)
             for extent, flipped in zip(memory.shape, flips, strict=True)
         ]
         self.shape = tuple(axis.extent for axis in self._axes if type(axis) is Axis)
@@ -120,28 +162,35 @@ class Window:
         return math.prod(self.shape)
 
     def _selected(self, key: Any) -> list[Any]:
-        items = iter(expanded(key, self.ndim))
-        axes = []
+        items = expanded(key, self.ndim)
+        is_element = slice not in map(type, items)
+        remaining, axes = iter(items), []
         for axis in self._axes:
             if type(axis) is not Axis:
                 axes.append(axis)
-            elif isinstance(item := next(items), slice):
+            elif isinstance(item := next(remaining), slice):
                 axes.append(axis.sliced(item))
             else:
-                index = checked_index(item)
-                if kind_of(item) == BOOL:
-                    raise Error("NumPy takes a bool as a mask, and not an index: write int(flag)")
-                if is_known(index) and index < 0:
-                    index += axis.extent
-                axes.append(self._place(axis, index))
+                index = widened(checked_index(item))
+                for_each_type(_check_is_no_mask, item)
+                # An access wraps and checks its own indices, but those are of the whole array.
+                if not (axis.is_whole and is_element) or (is_known(index) and index < 0):
+                    index = axis.at(subscript(index, axis.extent, self._name(axis)))
+                axes.append(index)
         return axes
 
-    def _place(self, axis: Axis, index: Any) -> Any:
-        if axis.is_slice and is_known(axis.extent):  # the library sees only the whole array
-            if is_known(index) and not 0 <= index < axis.extent:
-                raise Error(f"index {index} is out of bounds: the slice's extent is {axis.extent}")
-            _core.trace_check_index(axis.extent, operand(index))
-        return axis.at(index)
+    def _name(self, axis: Axis) -> str:
+        label = self._memory.label if isinstance(self._memory, View) else None
+        name = f'"{label}"' if label else "a local array"
+        is_part = axis.extent not in self._memory.shape if is_known(axis.extent) else True
+        return f"a slice of {name}" if is_part else name
+
+    def item(self, index: Any) -> Any:
+        """`self[index]`, for an index that is known to be from 0 up to the length."""
+        axes = list(self._axes)
+        first = next(k for k, axis in enumerate(axes) if type(axis) is Axis)
+        axes[first] = axes[first].at(index)
+        return self._part(axes)
 
     def is_shared_element(self, key: Any) -> bool:
         """Whether it is the same one in every iteration."""
@@ -149,25 +198,35 @@ class Window:
 
     def _slot(self, indices: Sequence[Any]) -> Slot:
         memory = self._memory
-        if isinstance(memory, View):
-            refs = _core.trace_element(memory._handle, [operand(index) for index in indices])
-        else:
-            refs = memory.element(indices)
-        return Slot(Kind(self.dtype), refs)
+        if not isinstance(memory, View):
+            return Slot(Kind(self.dtype), memory.element(indices))
+        places = [operand(index) for index in indices]
+        if memory._word_axis is None:
+            return Slot(Kind(self.dtype), _core.trace_element(memory._handle, places))
+        words = range(memory._handle.shape[memory._word_axis])
+        refs = [_core.trace_element(memory._handle, memory._with_word(places, k)) for k in words]
+        return PackedSlot(self.dtype, [ref for (ref,) in refs])
 
-    def __getitem__(self, key: Any) -> Any:
-        axes = self._selected(key)
+    def _part(self, axes: Sequence[Any]) -> Any:
         if any(type(axis) is Axis for axis in axes):
             return Window(self._memory, axes)
         return self._slot(axes).load()
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._part(self._selected(key))
 
     def _check_writable(self) -> None:
         if isinstance(self._memory, View):
             self._memory._will_be_written("this")
 
     def element(self, key: Any) -> Slot:
-        """One to write."""
+        """One for an atomic to update."""
         self._check_writable()
+        if isinstance(self._memory, View) and self._memory._word_axis is not None:
+            raise Error(
+                "an atomic needs an element that is aligned: write a[k] += v, or make the records' "
+                "dtype with align=True"
+            )
         axes = self._selected(key)
         if any(type(axis) is Axis for axis in axes):
             raise Error(f"an element of this array takes {self.ndim} indices, and no slice")
@@ -177,18 +236,24 @@ class Window:
         self._check_writable()
         axes = self._selected(key)
         if any(type(axis) is Axis for axis in axes):
-            Window(self._memory, axes).fill(value)
+            part = copy.copy(self)
+            Window.__init__(part, self._memory, axes)
+            part.fill(value)
         else:
-            check_range(value, self.dtype)
+            self._check_stored(value)
             self._slot(axes).store(value)
+
+    def _check_stored(self, value: Any) -> None:
+        check_stored(value, self.dtype)
 
     def fill(self, value: Any) -> None:
         if isinstance(value, tuple) and is_known(self.shape[0]) and len(value) == self.shape[0]:
             for index, item in enumerate(value):
                 self[index] = item
         elif is_number(value):
+            last = max(bounds_of(self.shape[0])[1] - 1, 0)
             _core.trace_serial(
-                0, operand(self.shape[0]), lambda k: self.__setitem__(Val(k, INT), value)
+                0, operand(self.shape[0]), lambda k: self.__setitem__(Val(k, INT, (0, last)), value)
             )
         else:
             raise Error("a slice takes a number, or a tuple of its length; to copy arrays, loop")
@@ -208,6 +273,6 @@ def window_of(array: Any, label: str = "") -> Window:
         return array
     windows = current("a subscript that is data").windows
     if id(array) not in windows:
-        windows[id(array)] = array, Window(as_view(array, label))
+        windows[id(array)] = array, Window(as_view(array, label, may_be_packed=True))
     window: Window = windows[id(array)][1]
     return window

@@ -73,9 +73,6 @@ void bind_values(nb::module_& m) {
     return packed(
         *detail::trace_choice(refs, detail::trace_subscript(operand_of(index), count, "an array")));
   });
-  m.def("trace_check_index", [](std::int64_t extent, nb::handle index) {
-    detail::trace_check_index(extent, operand_of(index));
-  });
   m.def("trace_subscript", [](nb::handle index, nb::handle extent, std::string_view what) {
     const Operand place = detail::trace_subscript(operand_of(index), operand_of(extent), what);
     return packed(detail::trace_apply(Op::Cast, Type::I64, {place}));

@@ -1,0 +1,144 @@
+"""Numbers whose type depends on the path taken.
+
+After `t = x[i] if x[i] > 0 else 0.1`, Python computes with a float32 or a float64, as the data
+has it. So a Mixed number has a tag for its type, and an operation is traced for each type. These
+mostly come to the same instructions, and then nothing reads the tag, and it is dropped.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._core import Error, Op
+from .checks import assuming, check, escaped, is_within
+from .kind import BOOL, EXACT, LIMITS, PYTHON_BOOL, TAG, Kind, fits, merged, shared
+from .number import (
+    OPERATIONS,
+    Mixed,
+    Number,
+    Val,
+    Variant,
+    apply,
+    bounds_of,
+    convert,
+    held_kind,
+    is_gathered,
+    kind_of,
+    plain,
+    sharing_results,
+)
+
+
+def tag_of(value: Any) -> Any:
+    return value._tag if type(value) is Mixed else kind_of(value).tag
+
+
+def is_held(value: Any, kind: Kind) -> bool:
+    """Whether a name of this kind is sure to hold the value exactly."""
+    if not kind_of(value).is_integer:
+        return True
+    span = bounds_of(value)
+    return fits(span, kind.dtype) if kind.is_integer else max(map(abs, span)) <= EXACT
+
+
+def check_held(value: Any, kind: Kind) -> None:
+    value = plain(value)
+    if is_held(value, kind) or is_gathered(value):
+        return
+    if kind.is_integer:
+        reason = "no type holds both {} and what this is on another path: convert one of them"
+        check(is_within(value, *LIMITS[kind.dtype]), reason, value)
+        return
+    if isinstance(value, Number):
+        rounded = convert(value, kind.plain.part)
+        holds = apply(Op.Eq, Kind(value.dtype), value, rounded, gives=BOOL)
+    else:
+        holds = float(value) == int(value)
+    check(holds, "this is a float on another path, and no float is exactly {}", value)
+
+
+def selected(condition: Any, a: Any, b: Any, kind: Kind) -> Any:
+    if kind.is_complex:
+        pairs = (a.real, b.real), (a.imag, b.imag)
+        return OPERATIONS["complex"](*(selected(condition, *of, kind.part) for of in pairs), kind)
+    if isinstance(a, Val) and isinstance(b, Val) and a._ref == b._ref:
+        return convert(a, kind)
+    return apply(Op.Select, kind, condition, a, b)
+
+
+def _chosen(conditions: Sequence[Any], values: Sequence[Any], kind: Kind) -> Any:
+    """The last value needs no condition."""
+    value, tag = plain(values[-1]), tag_of(values[-1])
+    for condition, other in zip(conditions, values[:-1], strict=False):
+        value = selected(condition, plain(other), value, kind.plain)
+        if kind.among:
+            tag = selected(condition, tag_of(other), tag, TAG)
+    return Mixed(value, tag, kind) if kind.among else value
+
+
+def either(condition: Any, a: Any, b: Any, value_in: Callable[[Kind], Any] | None = None) -> Any:
+    """`a if condition else b`. `value_in`, if given, is a quicker way to the same value."""
+    if is_gathered(condition, a, b):
+        a, b = plain(a), plain(b)
+        kind = shared(kind_of(a), kind_of(b))
+    else:
+        kind = merged(held_kind(a), held_kind(b))
+    for value, when in ((a, True), (b, False)):
+        with assuming(condition, when):
+            check_held(value, kind)
+    if value_in is None:
+        return _chosen([condition], [a, b], kind)
+    value = value_in(kind.plain)
+    if not kind.among:
+        return value
+    return Mixed(value, selected(condition, tag_of(a), tag_of(b), TAG), kind)
+
+
+def _variant(value: Any, kind: Kind) -> Any:
+    if kind.is_complex:
+        parts = _variant(value.real, kind.part), _variant(value.imag, kind.part)
+        return OPERATIONS["complex"](*parts, kind)
+    carrier = value.real
+    ref = carrier._ref if carrier.dtype == kind.dtype else convert(carrier, kind)._ref
+    variant = Variant(ref, kind)
+    variant._carrier = carrier._operand()
+    variant._zero = None if carrier is value else value.imag
+    return variant
+
+
+def for_each_type(function: Callable[..., Any], *values: Any) -> Any:
+    """`function(*values)`, where `function` gives a number, and is given no Mixed one."""
+    if Mixed not in map(type, values):
+        return function(*values)
+    mixed = next(value for value in values if type(value) is Mixed)
+    if is_gathered(*values):
+        return function(*map(plain, values))
+    with sharing_results():
+        conditions, results, refusals = [], [], []
+        for kind in mixed._kind.among:
+            variant = _variant(mixed._value, kind)
+            is_it = apply(Op.Eq, TAG, mixed._tag, kind.tag, gives=PYTHON_BOOL)
+            with assuming(is_it):
+                try:
+                    results.append(
+                        for_each_type(function, *(variant if v is mixed else v for v in values))
+                    )
+                    conditions.append(is_it)
+                except Error as error:  # the data may never take that path
+                    refusals.append(error)
+                    check(False, escaped(str(error)))
+        if not results:
+            raise refusals[0]
+        return _one_of(conditions, results)
+
+
+def _one_of(conditions: Sequence[Any], results: Sequence[Any]) -> Any:
+    first = results[0]
+    if all(each is first for each in results):
+        return first
+    kind = held_kind(first)
+    for result in results:
+        kind = merged(kind, held_kind(result))
+    for condition, result in zip(conditions, results, strict=True):
+        with assuming(condition):
+            check_held(result, kind)
+    return _chosen(conditions, results, kind)
