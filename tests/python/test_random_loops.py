@@ -155,7 +155,7 @@ def test_a_random_loop(seed, collides, tmp_path):
             warnings.simplefilter("ignore")
             in_python(N, kernel, *theirs)
     except (ArithmeticError, IndexError, ValueError):
-        with pytest.raises(sennit.Error, match="bounds|by zero|not fit|domain"):
+        with pytest.raises(sennit.Error, match="bounds|by zero|not fit|no finite value"):
             sennit.parallel_for(N, kernel, *ours)
         return
     sennit.parallel_for(N, kernel, *ours)

@@ -214,6 +214,13 @@ def test_a_power_has_the_same_bits_whether_its_exponent_is_data_or_not(kind):
     np.testing.assert_array_max_ulp(known[finite], wanted[finite], 1)
 
 
+def test_exp_fails_only_past_the_last_finite_result():
+    last = math.log(np.finfo(float).max)
+    assert run(math.exp, [float], [[last]], float) == pytest.approx(math.exp(last))
+    with pytest.raises(sennit.Error, match="no finite value"):
+        run(math.exp, [float], [[math.nextafter(last, math.inf)]], float)
+
+
 def test_cmath_fails_where_python_does():
     assert run(cmath.sqrt, [np.float32], [[-4]], complex) == 2j
     for function, value in ((cmath.log, 0), (cmath.exp, 1000)):

@@ -7,6 +7,7 @@ import cmath
 import functools
 import math
 import operator
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -90,6 +91,7 @@ NUMPY_NAMES = {
 # Where a function raises, if its argument alone shows that. A NaN never does.
 OUTSIDE: dict[str, Function] = {
     "sqrt": lambda x: x < 0,
+    "exp": lambda x: (x > math.log(sys.float_info.max)) & (x < math.inf),
     "log1p": lambda x: x <= -1,
     "acosh": lambda x: x < 1,
     "atanh": lambda x: abs(x) >= 1,
@@ -97,7 +99,7 @@ OUTSIDE: dict[str, Function] = {
     **dict.fromkeys(("asin", "acos"), lambda x: abs(x) > 1),
     **dict.fromkeys(("sin", "cos", "tan"), lambda x: abs(x) == math.inf),
 }
-MAY_OVERFLOW = ("exp", "exp2", "expm1", "sinh", "cosh", "lgamma", "ldexp")
+MAY_OVERFLOW = ("exp2", "expm1", "sinh", "cosh", "lgamma", "ldexp")
 MAY_BE_UNDEFINED = ("gamma", "fmod", "remainder", "fma")
 NEVER_RAISE = (
     "atan", "atan2", "asinh", "tanh", "erf", "erfc", "cbrt", "fabs", "copysign", "nextafter",
@@ -112,13 +114,12 @@ def _math(name: str) -> Function:
         values = list(map(to_float, given))
         if all(map(is_known, values)):
             return getattr(math, name)(*given)
-        result = operation(values[0], plain(given[1])) if name == "ldexp" else operation(*values)
-        call = f"math.{name}({', '.join(['{}'] * len(values))})"
+        call = f"math.{name}({', '.join(['{}'] * len(values))}) has no finite value"
         if name in OUTSIDE:
-            holds = negation(OUTSIDE[name](values[0]))
-            check(holds, f"{call} is outside that function's domain", *values)
-        elif name not in NEVER_RAISE:
-            check_finite(result, values, f"{call} has no finite value", name in MAY_BE_UNDEFINED)
+            check(negation(OUTSIDE[name](values[0])), call, *values)
+        result = operation(values[0], plain(given[1])) if name == "ldexp" else operation(*values)
+        if name not in OUTSIDE and name not in NEVER_RAISE:
+            check_finite(result, values, call, may_be_nan=name in MAY_BE_UNDEFINED)
         return result
 
     return function
