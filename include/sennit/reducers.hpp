@@ -97,7 +97,7 @@ struct ScalarLoc {
   Scalar<std::int64_t> loc;
 };
 
-/// Their accumulator: `m = min(m, {x(i), i})`. The lower index wins a tie, and a NaN never wins.
+/// Their accumulator: in `m = min(m, {x(i), i})`, the lower `loc` wins a tie and a NaN never wins.
 template <class T>
 struct ValLoc {
   using result_type = ScalarLoc<T>;
@@ -138,5 +138,18 @@ template <class T>
 struct MinLoc : detail::LocatingReducer<T, true> {};
 template <class T>
 struct MaxLoc : detail::LocatingReducer<T, false> {};
+
+namespace detail {
+
+template <class R>
+inline constexpr Pair pair_of = Pair::None;
+template <class T>
+inline constexpr Pair pair_of<MinLoc<T>> = Pair::MinLoc;
+template <class T>
+inline constexpr Pair pair_of<MaxLoc<T>> = Pair::MaxLoc;
+template <Complex C>
+inline constexpr Pair pair_of<Prod<C>> = Pair::ComplexProd;
+
+}  // namespace detail
 
 }  // namespace sennit

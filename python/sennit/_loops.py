@@ -6,7 +6,7 @@ from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
-from ._core import Combine, Error
+from ._core import Combine, Error, Pair
 from ._labels import split_label
 from ._numbers.complex import Complex
 from ._numbers.kind import Kind
@@ -122,7 +122,7 @@ class _Loop:
         remaining = iter(refs)
         return [accumulator.bound_to(remaining) for accumulator in self.accumulators]
 
-    def parts(self) -> list[tuple[Combine, int]]:
+    def parts(self) -> list[tuple[Combine, int, Pair]]:
         return [part for accumulator in self.accumulators for part in accumulator.parts()]
 
     def body(
@@ -166,7 +166,7 @@ class _Loop:
             numbers = [number(next(remaining), kind.part) for _ in parts_of(0, kind)]
             return Complex(*numbers) if kind.is_complex else numbers[0]
 
-        return [each.shaped([whole(kind) for kind in each.layout]) for each in self.accumulators]
+        return [each.result([whole(kind) for kind in each.layout]) for each in self.accumulators]
 
 
 def _reducer(given: Any) -> Any:
@@ -192,7 +192,7 @@ def _recorded(name: str, given: Sequence[Any], reducer: Any, scans: bool = False
     def record(trace: Trace, is_nested: bool = False) -> list[Any]:
         loop = _Loop(trace, reducers, scans)
         parts = loop.parts()
-        if scans and any(combine == Combine.Custom for combine, _ in parts):
+        if scans and any(combine == Combine.Custom for combine, *_ in parts):
             raise Error("a scan takes Sum, Prod, Min, Max, or a bitwise or logical reducer")
         body = functools.partial(loop.body, over, function, arguments)
         if is_nested:

@@ -17,6 +17,7 @@ using detail::inner_lanes;
 using detail::Layout;
 using detail::max_rank;
 using detail::Op;
+using detail::Pair;
 using detail::Reduction;
 using detail::Type;
 

@@ -5,7 +5,7 @@
 #include "ir/reduction.hpp"
 #include "passes/cost.hpp"
 #include "passes/passes.hpp"
-#include "trace/check_accumulators.hpp"
+#include "trace/reducers/check_accumulators.hpp"
 #include "trace/scan.hpp"
 
 namespace sennit::passes {

@@ -14,13 +14,10 @@ namespace {
 
 using graph::Role;
 using runtime::BodyScope;
+using runtime::make_value;
 using runtime::Recorder;
 using runtime::Recording;
 using trace::operand_of;
-
-Handle make_value(Source source, Type type) {
-  return {new Storage(Storage::Kind::Value, std::move(source), ir::size_of(type)), {.type = type}};
-}
 
 /// Records `target = op(operands...)`.
 void record_scalar(const char* call, const Handle& target, bool fresh, Op op, Type type,

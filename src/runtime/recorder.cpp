@@ -31,6 +31,11 @@ struct AtThreadEnd {
 
 }  // namespace
 
+detail::Handle make_value(Source source, ir::Type type) {
+  using detail::Storage;
+  return {new Storage(Storage::Kind::Value, std::move(source), ir::size_of(type)), {.type = type}};
+}
+
 Recorder& Recorder::of_this_thread() {
   if (!this_threads_recorder) {
     settings();  // a bad one throws from the first call, not from whenever work runs
@@ -102,6 +107,15 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
       trace::check_host_state(spare_tracer_, call.source, trace, body, call.code);
       site->note_checked(loop.body->id.low);
     }
+    // The body may have accumulators that the caller knows nothing of.
+    std::vector<detail::Handle> all_results;
+    if (const auto& all = loop.body->kernel.reductions; all.size() > reductions.size()) {
+      all_results.assign(call.fresh.begin(), call.fresh.end());
+      for (const ir::Reduction extra : std::span(all).subspan(reductions.size()))
+        all_results.push_back(make_value(call.source, extra.type));
+      call.fresh = all_results;
+    }
+    const auto results = call.fresh.first(loop.body->kernel.reductions.size());
     loop.source = std::move(call.source);
     loop.views.reserve(trace.views.size());
     touches_.clear();
@@ -120,8 +134,7 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
     submit(touches_, [&](Recording& recording) {
       for (const detail::Handle& handle : call.fresh)
         recording.declare(handle.storage(), handle.layout());
-      recording.add_loop(std::move(loop), trace, call.fresh.first(reductions.size()),
-                         call.end ? call.end->storage() : nullptr);
+      recording.add_loop(std::move(loop), trace, results, call.end ? call.end->storage() : nullptr);
     });
   } catch (...) {
     trace.views.clear();

@@ -26,6 +26,9 @@ struct LoopCall {
   detail::HostCode code;
 };
 
+/// The storage of a new Scalar or Variable.
+detail::Handle make_value(Source source, ir::Type type);
+
 class Recorder {
  public:
   /// Made on first use. Its pending work runs when the thread ends.

@@ -5,9 +5,8 @@
 #include "ir/verify.hpp"
 #include "support/topology.hpp"
 #include "trace/build_ssa.hpp"
-#include "trace/check_accumulators.hpp"
 #include "trace/contract.hpp"
-#include "trace/guard_extremes.hpp"
+#include "trace/reducers/amend.hpp"
 #include "trace/scan.hpp"
 #include "trace/tracer.hpp"
 
@@ -15,6 +14,19 @@ namespace sennit::trace {
 namespace {
 
 constexpr std::size_t max_cached_bodies = 4096;
+constexpr std::size_t max_entries_per_trace = 32;
+
+ir::Kernel with_serial_results(const Trace& trace, std::span<const NumberFact> facts,
+                               const Source& source) {
+  std::vector<Amendments> loops;
+  const auto check = [&](const Accumulators& accumulators) {
+    Amendments needed = check_accumulators(trace.raw, accumulators, facts, source);
+    if (!needed.rejoined.empty() || !needed.checked.empty()) loops.push_back(std::move(needed));
+  };
+  std::ranges::for_each(trace.nested, check);
+  if (!trace.raw.reductions.empty()) check(accumulators_of(trace.raw));
+  return loops.empty() ? trace.raw : amend_reductions(trace.raw, loops, source);
+}
 
 }  // namespace
 
@@ -34,20 +46,27 @@ std::shared_ptr<const Body> make_body(ir::Kernel kernel) {
 }
 
 std::shared_ptr<const Body> BodyCache::body_of(const Trace& trace, const Source& source) {
-  const ir::Kernel& raw = trace.raw;
   bytes_.assign(1, trace.contracts ? 'c' : '-');
-  ir::serialise(raw, bytes_);
+  ir::serialise(trace.raw, bytes_);
+  for (const Accumulators& nested : trace.nested) {
+    append_bytes(bytes_, &nested.loop);
+    append_bytes(bytes_, nested.parts.data(), nested.parts.size());
+  }
   const Hash key = hash_bytes(bytes_);
-  if (const auto found = bodies_.find(key); found != bodies_.end()) return found->second;
+  for (auto [entry, end] = bodies_.equal_range(key); entry != end; ++entry) {
+    if (facts_hold(entry->second.facts, trace.numbers)) return entry->second.body;
+  }
 
-  check_accumulators_assigned(raw, source);
-  ir::Kernel kernel = build_ssa(raw);
-  check_accumulators(kernel.scan == ir::Scan::None ? kernel : without_effects(kernel), source);
-  kernel = guard_extremes(kernel);
+  Entry entry;
+  if (!trace.raw.reductions.empty() || !trace.nested.empty())
+    entry.facts = facts_about(trace.raw, trace.numbers);
+  ir::Kernel kernel = build_ssa(with_serial_results(trace, entry.facts, source));
   if (trace.contracts && host_has_fma()) kernel = contract(kernel);
   if (kernel.scan == ir::Scan::Blocked) kernel = with_shadows(kernel);
+  entry.body = make_body(std::move(kernel));
   if (bodies_.size() >= max_cached_bodies) bodies_.clear();
-  return bodies_[key] = make_body(std::move(kernel));
+  if (bodies_.count(key) >= max_entries_per_trace) bodies_.erase(key);
+  return bodies_.emplace(key, std::move(entry))->second.body;
 }
 
 }  // namespace sennit::trace

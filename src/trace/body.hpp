@@ -8,6 +8,7 @@
 #include "ir/kernel.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
+#include "trace/reducers/number_facts.hpp"
 
 namespace sennit::trace {
 
@@ -29,7 +30,12 @@ class BodyCache {
   std::shared_ptr<const Body> body_of(const Trace& trace, const Source& source);
 
  private:
-  std::unordered_map<Hash, std::shared_ptr<const Body>, Hash::ForTable> bodies_;
+  struct Entry {
+    std::vector<NumberFact> facts;  // that the checks of its reductions relied on
+    std::shared_ptr<const Body> body;
+  };
+
+  std::unordered_multimap<Hash, Entry, Hash::ForTable> bodies_;
   std::string bytes_;
 };
 

@@ -1,5 +1,7 @@
 #include "trace/contract.hpp"
 
+#include "ir/rewriter.hpp"
+
 namespace sennit::trace {
 namespace {
 
@@ -35,30 +37,22 @@ std::vector<bool> find_absorbed(const ir::Kernel& kernel) {
 
 ir::Kernel contract(const ir::Kernel& kernel) {
   const std::vector<bool> absorbed = find_absorbed(kernel);
-  std::vector<Id> renamed(kernel.body.size(), none);
-  ir::Kernel result = kernel;
-  result.body.clear();
-  for (Id id = 0; id < kernel.size(); ++id) {
-    if (absorbed[id]) continue;
-    Instr instr = kernel.body[id];
+  ir::Rewriter rewriter(kernel);
+  return rewriter.run([&](Id id, const Instr& instr) {
+    if (absorbed[id]) return none;
+    const auto& old_args = kernel.body[id].args;
     const bool sum = applies(instr, Op::Add) || applies(instr, Op::Sub);
-    if (sum && (absorbed[instr.args[0]] || absorbed[instr.args[1]])) {
-      const int side = absorbed[instr.args[0]] ? 0 : 1;
-      const Instr& product = kernel.body[instr.args[side]];
-      Id factor = renamed[product.args[0]];
-      Id addend = renamed[instr.args[1 - side]];
-      if (instr.op == Op::Sub) {
-        Id& negated = side == 0 ? addend : factor;
-        negated = result.add(ir::make_apply(Op::Neg, instr.type, instr.type, {negated}));
-      }
-      instr = ir::make_apply(Op::Fma, instr.type, instr.type,
-                             {factor, renamed[product.args[1]], addend});
-    } else {
-      for (Id& arg : instr.operands()) arg = renamed[arg];
+    if (!sum || (!absorbed[old_args[0]] && !absorbed[old_args[1]])) return rewriter.add(instr);
+    const int side = absorbed[old_args[0]] ? 0 : 1;
+    const Instr product = rewriter.renamed(kernel.body[old_args[side]]);
+    Id factor = product.args[0];
+    Id addend = instr.args[1 - side];
+    if (instr.op == Op::Sub) {
+      Id& negated = side == 0 ? addend : factor;
+      negated = rewriter.apply(Op::Neg, {negated});
     }
-    renamed[id] = result.add(instr);
-  }
-  return result;
+    return rewriter.apply(Op::Fma, {factor, product.args[1], addend});
+  });
 }
 
 }  // namespace sennit::trace

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "ir/reduction.hpp"
-#include "trace/guard_extremes.hpp"
 #include "trace/tracer.hpp"
 
 namespace sennit::trace {
@@ -59,12 +58,6 @@ Ref Tracer::array(Type type, std::int64_t length, bool zeroed) {
   return ref_to(emit(declaration));
 }
 
-Ref Tracer::partials(ir::Reduction reduction) {
-  const Ref made = array(reduction.type, ir::inner_lanes);
-  if (const auto op = extreme_of(reduction)) trace_.raw.body[made.id].op = *op;
-  return made;
-}
-
 Ref* Tracer::array_element(Ref array, Operand index) {
   check_visible(array);
   const Instr declared = trace_.raw.body[array.id];
@@ -73,21 +66,6 @@ Ref* Tracer::array_element(Ref array, Operand index) {
                     ? emit(ir::make(Kind::Const, Type::I64, {}, index.bits))
                     : value_of(index, Type::I64, true);
   return add_element(ir::make(Kind::Read, declared.type, {static_cast<Id>(array.id), at}));
-}
-
-void Tracer::check_updated(Ref array, Id since, bool selects) const {
-  const auto does = [&](Kind kind) {
-    return std::ranges::any_of(std::span(trace_.raw.body).subspan(since), [&](const Instr& instr) {
-      return instr.kind == kind && instr.args[0] == static_cast<Id>(array.id);
-    });
-  };
-  if (does(Kind::Read) && !does(Kind::Assign))
-    fail(*source_,
-         "a nested accumulator is copied or read, but never changed: take it by reference");
-  if (does(Kind::Assign) && !does(Kind::Read) && !selects)
-    fail(*source_,
-         "a nested accumulator holds a partial result, and may only change by its reducer's "
-         "operation, as in sum += value");
 }
 
 Ref* Tracer::choice(std::span<const Ref> choices, Operand index) {

@@ -3,6 +3,19 @@
 #include "ir/reduction.hpp"
 #include "trace/tracer.hpp"
 
+namespace sennit::trace {
+
+void Tracer::note_nested(std::span<const ir::Reduction> parts, std::span<const Ref> arrays,
+                         Ref lane) {
+  Accumulators& nested = trace_.nested.emplace_back();
+  nested.parts.assign(parts.begin(), parts.end());
+  for (const Ref array : arrays) nested.variables.push_back(static_cast<ir::Id>(array.id));
+  nested.loop = trace_.raw.body[lane.id].args[0];
+  nested.end = trace_.raw.size() - 1;
+}
+
+}  // namespace sennit::trace
+
 namespace sennit::detail {
 
 using trace::operand_of;
@@ -12,7 +25,7 @@ void trace_inner(Operand lo, Operand hi, const Reducers& reducers, LoopBody body
   Tracer& tracer = Tracer::active();
   const std::span<const Reduction> parts = reducers.parts;
   std::vector<Ref> arrays;
-  for (const Reduction part : parts) arrays.push_back(tracer.partials(part));
+  for (const Reduction part : parts) arrays.push_back(tracer.array(part.type, inner_lanes));
   const auto partial = [&](Operand lane) {
     std::vector<Ref> elements;
     elements.reserve(arrays.size());
@@ -29,15 +42,12 @@ void trace_inner(Operand lo, Operand hi, const Reducers& reducers, LoopBody body
       if (identity != 0) tracer.assign(into[r], operand_of(identity, parts[r].type));
     }
   }
-  const ir::Id start = tracer.position();
+  Ref its_lane{};
   tracer.inner_loop(lo, hi, [&](Ref counter, Ref lane) {
+    its_lane = lane;
     body(&counter, partial(operand_of(lane, Type::I64)).data());
   });
-
-  for (std::size_t r = 0; r < parts.size(); ++r) {
-    if (parts[r].combine != Combine::Custom)
-      tracer.check_updated(arrays[r], start, parts[r].type == Type::Bool);
-  }
+  if (!parts.empty()) tracer.note_nested(parts, arrays, its_lane);
 
   std::vector<std::vector<Ref>> totals;
   for (int lane = 0; lane < inner_lanes; ++lane) {

@@ -90,11 +90,4 @@ ir::Kernel with_shadows(const ir::Kernel& kernel) {
   return result;
 }
 
-ir::Kernel without_effects(ir::Kernel kernel) {
-  std::vector<bool> dropped(kernel.body.size());
-  for (Id id = 0; id < kernel.size(); ++id) dropped[id] = ir::has_effect(kernel.body[id].kind);
-  ir::remove_dead_code(kernel, dropped);
-  return kernel;
-}
-
 }  // namespace sennit::trace

@@ -15,7 +15,4 @@ bool can_regroup(const ir::Kernel& kernel);
 /// Repeats on a shadow each change to an accumulator.
 ir::Kernel with_shadows(const ir::Kernel& kernel);
 
-/// The reduction that is left of a scan without its stores: what each iteration contributes.
-ir::Kernel without_effects(ir::Kernel kernel);
-
 }  // namespace sennit::trace

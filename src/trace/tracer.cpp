@@ -46,6 +46,7 @@ Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reducti
   trace_.raw.counts_from_end = trace_.raw.is_independent = false;
   inner_loop_ = ir::none;
   trace_.numbers.clear();
+  trace_.nested.clear();
   trace_.contracts = true;
   if (elements_.size() > max_old_elements) elements_.clear();
   scope_of_.clear();

@@ -9,6 +9,7 @@
 #include "sennit/detail/record.hpp"
 #include "support/error.hpp"
 #include "support/storage.hpp"
+#include "trace/reducers/accumulators.hpp"
 
 namespace sennit::trace {
 
@@ -41,7 +42,8 @@ struct Trace {
   ir::Kernel raw;
   std::vector<TracedView> views;
   std::vector<ir::Bits> numbers;
-  bool contracts = true;  // multiply-adds
+  std::vector<Accumulators> nested;  // reductions
+  bool contracts = true;             // multiply-adds
 };
 
 class Arms;
@@ -74,13 +76,9 @@ class Tracer {
 
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
   Ref array(ir::Type type, std::int64_t length, bool zeroed = true);
-  /// The array of a nested reduction's partial results.
-  Ref partials(ir::Reduction reduction);
   Ref* array_element(Ref array, Operand index);
-  /// Of a nested reduction's partial results, from instruction `since` on. `selects` if they may be
-  /// replaced.
-  void check_updated(Ref array, ir::Id since, bool selects) const;
-  [[nodiscard]] ir::Id position() const { return trace_.raw.size(); }
+  /// Call it just after the reduction's inner loop has ended.
+  void note_nested(std::span<const ir::Reduction> parts, std::span<const Ref> arrays, Ref lane);
   Ref* choice(std::span<const Ref> choices, Operand index);
   Ref atomic(ir::AtomicOp op, Ref element, Operand value, Operand expected);
 

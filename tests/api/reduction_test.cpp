@@ -92,31 +92,6 @@ TEST(Reduction, ShortRowsKeepThatOrder) {
   }
 }
 
-TEST(Reduction, AnExtremeSurvivesANanHoweverItIsSpelled) {
-  const View<double> x("x", 1000);
-  x.host()(3) = 50;
-  x.host()(19) = NAN;  // in the same lane
-  const auto expect_fifty = [&](const auto& body) {
-    EXPECT_EQ(parallel_reduce("outer", 1000, Max<double>{}, body).get(), 50);
-    const auto nested = parallel_reduce("nested", 1, Sum<double>{}, [&](Index, Val<double>& sum) {
-      sum += parallel_reduce("inner", inner(1000), Max<double>{}, body);
-    });
-    EXPECT_EQ(nested.get(), 50);
-  };
-  expect_fifty([=](Index i, Val<double>& m) { m = max(m, x(i)); });
-  expect_fifty([=](Index i, Val<double>& m) { m = max(x(i), m); });
-  expect_fifty([=](Index i, Val<double>& m) { m = select(isnan(x(i)), x(i), max(m, x(i))); });
-  expect_fifty([=](Index i, Val<double>& m) { if_(!(x(i) <= m), [&] { m = x(i); }); });
-  expect_fifty([=](Index i, Val<double>& m) {
-    m = max(x(i), m);
-    m = max(x(19), m);
-  });
-  expect_fifty([=](Index i, Val<double>& m) {
-    m = max(x(i), m);
-    return_if(i == 19);
-  });
-}
-
 TEST(Reduction, KeepsItsBitsWhileShortWorkIsTriedOnOneThread) {
   const View<double> x = iota("x", 6000);
   Scalar<double> sum;

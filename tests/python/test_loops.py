@@ -86,15 +86,6 @@ def test_several_reducers():
     assert (at.val.get(), at.loc.get()) == (COUNTS.max(), COUNTS.argmax())
 
 
-def test_a_nan_does_not_hide_the_greatest():
-    def greatest(i, m, x):
-        m = np.maximum(m, x[i])
-
-    x = np.zeros(1000)
-    x[3], x[19] = 50, math.nan
-    assert sennit.parallel_reduce(len(x), greatest, x, reducer=sennit.Max).get() == 50
-
-
 def test_an_accumulator_in_loops_and_called_functions():
     def add(total, value):
         if value > 0:

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 #include <tuple>
 #include <utility>
 
@@ -26,6 +27,10 @@ void call_body(Body& body, const Ref* indices, std::index_sequence<D...> /*dimen
   body(Index(Adopt{}, indices[D])..., accumulators...);
 }
 
+constexpr void tag_pair(std::span<Reduction> parts, std::size_t first, Pair pair) {
+  if (pair != Pair::None) parts[first].pair = parts[first + 1].pair = pair;
+}
+
 template <class Sequence, class... R>
 struct ReducerListOf;
 
@@ -43,6 +48,7 @@ struct ReducerListOf<std::index_sequence<K...>, R...> {
     std::array<Reduction, count> all{};
     [[maybe_unused]] Reduction* next = all.data();
     (Shape<AccumulatorOf<R>>::describe(next, ReducerTraits<R>::combine), ...);
+    (tag_pair(all, first[K], pair_of<R>), ...);
     return all;
   }();
 

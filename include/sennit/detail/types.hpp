@@ -36,9 +36,13 @@ enum class Combine : std::uint8_t { Sum, Prod, Min, Max, And, Or, Xor, Custom };
 /// `Load` changes nothing. `CompareExchange` compares bits.
 enum class AtomicOp : std::uint8_t { Add, Min, Max, And, Or, Xor, Exchange, CompareExchange, Load };
 
+/// The built-in reducers that have two Custom parts, side by side.
+enum class Pair : std::uint8_t { None, MinLoc, MaxLoc, ComplexProd };
+
 struct Reduction {
   Combine combine;
   Type type;
+  Pair pair = Pair::None;
   bool operator==(const Reduction&) const = default;
 };
 

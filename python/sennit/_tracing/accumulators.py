@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy.typing as npt
 
-from .._core import Combine, Error
+from .._core import Combine, Error, Pair
 from .._numbers.arithmetic import is_known, where
 from .._numbers.kind import BOOL, CODES, INT, INT64, LIMITS, ZERO, Kind, checked_dtype, shared
 from .._numbers.number import Gathered, Number, Val, described, is_number, kind_of
@@ -103,13 +103,13 @@ class LogicalOr(BitOr):
 
 
 class MinLoc(Reducer):
-    """`m = min(m, (x[i], i))`. The lower index wins a tie, and a NaN never wins."""
+    """`m = min(m, (x[i], i))`. There the lower `loc` wins a tie, and a NaN never wins."""
 
     _combine = Combine.Custom
 
 
 class MaxLoc(Reducer):
-    """`m = max(m, (x[i], i))`. The lower index wins a tie, and a NaN never wins."""
+    """`m = max(m, (x[i], i))`. There the lower `loc` wins a tie, and a NaN never wins."""
 
     _combine = Combine.Custom
 
@@ -132,7 +132,7 @@ class Accumulator:
                 raise Error("MinLoc and MaxLoc take no length: give a tuple of them")
             self.form = ValLoc(0, 0)
             guesses = {(0,): reducer._first_guess, (1,): INT64}
-            self.fixed = {(1,): INT64} | ({(0,): reducer._kind} if reducer._kind else {})
+            self.fixed = {(0,): reducer._kind} if reducer._kind else {}
         else:
             self.form = (0,) * reducer._length if reducer._length else 0
             guesses = {(): reducer._first_guess}
@@ -140,11 +140,9 @@ class Accumulator:
             self.fixed = {(): kind} if kind else {}
         for key, kind in (guesses | self.fixed).items():
             self.kinds.setdefault(key, kind)
+        self.keys = [() if self.is_array else key for key, _ in leaves((), self.form)]
         # The library starts it, so it is not one of the ints that the kernel names.
-        self.layout = [
-            self.kinds[() if self.is_array else key]._replace(span=None)
-            for key, _ in leaves((), self.form)
-        ]
+        self.layout = [self.kinds[key]._replace(span=None) for key in self.keys]
         self.slots: list[Slot] = []
 
     @property
@@ -154,13 +152,26 @@ class Accumulator:
         is_complex_product = isinstance(self.reducer, Prod) and self.layout[0].is_complex
         return Combine.Custom if is_complex_product else self.reducer._combine
 
-    def parts(self) -> list[tuple[Combine, int]]:
+    @property
+    def pair(self) -> Pair:
+        if not isinstance(self.reducer, Reducer) or self.combine != Combine.Custom:
+            return Pair.Neither
+        if isinstance(self.reducer, Prod):
+            return Pair.ComplexProd
+        return Pair.MinLoc if isinstance(self.reducer, MinLoc) else Pair.MaxLoc
+
+    def parts(self) -> list[tuple[Combine, int, Pair]]:
         combine, kind = self.combine, self.layout[0]
-        if kind.is_complex and combine not in (Combine.Sum, Combine.Custom):
+        takes_complex = not isinstance(self.reducer, Reducer) or isinstance(
+            self.reducer, Sum | Prod
+        )
+        if any(each.is_complex for each in self.layout) and not takes_complex:
             raise Error("complex numbers have only Sum and Prod")
         if combine in (Combine.And, Combine.Or, Combine.Xor) and not kind.is_integer:
             raise Error("a bitwise or logical reducer works on integers and bools")
-        return [(combine, CODES[k.part.dtype]) for k in self.layout for _ in parts_of(0, k)]
+        return [
+            (combine, CODES[k.part.dtype], self.pair) for k in self.layout for _ in parts_of(0, k)
+        ]
 
     def bound_to(self, refs: Iterator[int]) -> "Accumulator":
         bound = copy.copy(self)
@@ -178,13 +189,40 @@ class Accumulator:
         return Gathered(value._ref, self.kinds[key], LIMITS.get(value.dtype))
 
     def load(self) -> Any:
-        keys = [() if self.is_array else key for key, _ in leaves((), self.form)]
-        return self.shaped([self._loaded(*each) for each in zip(keys, self.slots, strict=True)])
+        return self.shaped(
+            [self._loaded(*each) for each in zip(self.keys, self.slots, strict=True)]
+        )
+
+    def _widens_for(self, key: Any, given: Kind) -> bool:
+        """A float type that was asked for is the result's: the partial results may be wider."""
+        fixed = self.fixed.get(key)
+        if fixed is None:
+            is_location = isinstance(self.reducer, MinLoc | MaxLoc) and key == (1,)
+            return not (is_location and given.is_integer)
+        if self.reducer._first_guess == BOOL:
+            return False
+        if (fixed.is_integer and not given.is_integer) or given.is_complex > fixed.is_complex:
+            raise Error(
+                f"an accumulator of {fixed.dtype} cannot hold a {given.dtype}: give the reducer "
+                "that type, or none, or convert the value"
+            )
+        return not fixed.is_integer
+
+    def result(self, totals: Sequence[Any]) -> Any:
+        asked = [
+            self.fixed.get(key, kind) for key, kind in zip(self.keys, self.layout, strict=True)
+        ]
+        return self.shaped(
+            [
+                total if total.dtype == kind.dtype else total.astype(kind.dtype)
+                for total, kind in zip(totals, asked, strict=True)
+            ]
+        )
 
     def _store(self, key: Any, slot: Slot, value: Any) -> None:
         if not is_number(value):
             raise Error(f"an accumulator holds numbers, and this is {described(value)}")
-        if key not in self.fixed:
+        if self._widens_for(key, kind_of(value)):
             self.trace.widen(self.kinds, key, kind_of(value), by=shared)
         if not self.trace.is_stale:
             slot.store(value)

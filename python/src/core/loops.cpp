@@ -13,7 +13,7 @@ using detail::Ref;
 using Refs = std::vector<std::uint64_t>;
 using OfRefs = Callable<nb::object(Refs)>;
 using OfTwoRefs = Callable<nb::object(Refs, Refs)>;
-using Parts = std::vector<std::pair<Combine, int>>;
+using Parts = std::vector<std::tuple<Combine, int, detail::Pair>>;
 
 Refs refs_at(const Ref* first, std::size_t count) {
   Refs refs(count);
@@ -26,8 +26,8 @@ template <class Record>
 void with_untyped(std::size_t rank, const Parts& of, const OfTwoRefs& body, const OfRefs& init,
                   const OfTwoRefs& join, const Record& record) {
   std::vector<detail::Reduction> parts;
-  for (const auto& [combine, type] : of)
-    parts.push_back({combine, static_cast<detail::Type>(type)});
+  for (const auto& [combine, type, pair] : of)
+    parts.push_back({combine, static_cast<detail::Type>(type), pair});
   const std::size_t count = parts.size();
   if (count > detail::max_reductions)
     throw Error("a loop reduces at most 64 values; for more, use atomics or a nested reduction");
@@ -145,6 +145,11 @@ void bind_loops(nb::module_& m) {
       .value("Or", Combine::Or)
       .value("Xor", Combine::Xor)
       .value("Custom", Combine::Custom);
+  nb::enum_<detail::Pair>(m, "Pair")
+      .value("Neither", detail::Pair::None)
+      .value("MinLoc", detail::Pair::MinLoc)
+      .value("MaxLoc", detail::Pair::MaxLoc)
+      .value("ComplexProd", detail::Pair::ComplexProd);
   m.def("record_loop", &record_loop);
   m.def("trace_without_contraction", &detail::trace_without_contraction);
   m.def("trace_inner", &trace_inner);

@@ -1,0 +1,33 @@
+#include "trace/reducers/number_facts.hpp"
+
+#include <map>
+
+#include "ir/reduction.hpp"
+
+namespace sennit::trace {
+
+std::vector<NumberFact> facts_about(const ir::Kernel& raw, std::span<const ir::Bits> numbers) {
+  std::vector<NumberFact> facts(numbers.size());
+  std::map<ir::Bits, std::size_t> first_with;
+  for (const ir::Instr& instr : raw.body) {
+    if (instr.kind != ir::Kind::Number) continue;
+    const ir::Bits value = numbers[instr.imm];
+    const auto starts = [&](ir::Combine combine) {
+      return value == ir::identity_of({combine, instr.type});
+    };
+    using enum ir::Combine;
+    facts[instr.imm] = {first_with.try_emplace(value, instr.imm).first->second,
+                        starts(Sum) || starts(Prod) || starts(Min) || starts(Max), value};
+  }
+  return facts;
+}
+
+bool facts_hold(std::span<const NumberFact> facts, std::span<const ir::Bits> numbers) {
+  for (std::size_t k = 0; k < facts.size(); ++k) {
+    if (numbers[k] != (facts[k].is_constant ? facts[k].value : numbers[facts[k].same_as]))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace sennit::trace
