@@ -4,6 +4,7 @@
 #include "backend/cpu/compile.hpp"
 #include "backend/cuda/device.hpp"
 #include "backend/cuda/nvrtc.hpp"
+#include "records/encoding.hpp"
 #include "records/record.hpp"
 
 namespace sennit::records {
@@ -11,31 +12,14 @@ namespace {
 
 std::string short_hash(std::string_view text) { return hash_bytes(text).hex().substr(0, 16); }
 
-void describe(const std::vector<graph::Node>& nodes, std::string& text) {
-  for (const graph::Node& node : nodes) {
-    if (const auto* control = std::get_if<graph::Control>(&node)) {
-      text += control->condition ? "while{" : "repeat{";
-      describe(control->body, text);
-      text += '}';
-      continue;
-    }
-    const auto& loop = std::get<graph::Loop>(node);
-    text += fmt::format("{} {} {}", static_cast<int>(loop.role), loop.stream,
-                        loop.body ? loop.body->id.hex() : "");
-    for (const ir::ViewBinding& view : loop.views) text += fmt::format(" {}", view.buffer);
-    text += ';';
-  }
-}
-
 }  // namespace
 
 Key key_of(const graph::Program& program, const passes::Defaults& defaults) {
-  std::string text = fmt::format("{} {} {} {};", defaults.fuse, defaults.pipeline, defaults.overlap,
-                                 defaults.max_copies);
-  describe(program.nodes, text);
+  const std::string text =
+      encode(program) + fmt::format("fuse {} pipeline {} overlap {} copies {}\n", defaults.fuse,
+                                    defaults.pipeline, defaults.overlap, defaults.max_copies);
   std::uint64_t bytes = 0;
   for (const graph::Buffer& buffer : program.buffers) {
-    text += fmt::format(" {}{}", buffer.home, buffer.kept ? "k" : "");
     if (buffer.is_array && &buffer == &program.buffers[buffer.home]) bytes += buffer.bytes;
   }
   int ranks = 1;

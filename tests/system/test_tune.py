@@ -91,6 +91,19 @@ def test_version_1_still_opens(site):
     assert site.command("import", sample).stdout == "imported 2 records\n"
     by_name = lambda text: sorted(json.loads(text)["records"], key=lambda record: record["name"])  # noqa: E731
     assert by_name(site.command("export").stdout) == by_name(sample.read_text())
+    listed = by_name(site.command("list", "--json").stdout)
+    assert [each["name"] for each in listed] == ["double", "q = A p, p.q, x += alpha p, ..."]
+    assert "q = A p" in site.command("list").stdout
+
+
+def test_a_programs_key_is_the_same_in_every_release(site):
+    """If this fails, users' records are no longer found: say so in CHANGELOG.md.
+
+    The loop has no multiply-add, so its key is the same on a CPU with no FMA.
+    """
+    site.probe("tune")
+    (record,) = site.records()
+    assert json.loads(record.read_text())["graph"] == "ca40355fd1e94bab"
 
 
 def test_export_clear_and_import(site, tmp_path):
