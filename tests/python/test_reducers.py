@@ -267,6 +267,14 @@ def test_other_right_spellings(reducer, update):
     agrees(reducer, update, TIED[:999], np.zeros(99))
 
 
+def test_a_complex_product_takes_real_factors_and_divisors():
+    def update(p, x, i):
+        return p * complex(0, 1) * (2.0 if x > 0 else 0.5) / complex(x / abs(x), 0)
+
+    x = np.tile([1.0, -1.0], 101)
+    assert reduced(Prod, update, x) == functools.reduce(lambda p, v: update(p, v, 0), x, 1)
+
+
 def leaving_early(m, x, i):
     for k in range(i % 5):
         if x + k > m:

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "ir/evaluate.hpp"
 #include "ir/reduction.hpp"
 
 namespace sennit::trace {
@@ -15,9 +16,10 @@ std::vector<NumberFact> facts_about(const ir::Kernel& raw, std::span<const ir::B
     const auto starts = [&](ir::Combine combine) {
       return value == ir::identity_of({combine, instr.type});
     };
+    const bool is_zero = ir::convert(value, instr.type, ir::Type::Bool) == 0;  // of either sign
     using enum ir::Combine;
     facts[instr.imm] = {first_with.try_emplace(value, instr.imm).first->second,
-                        starts(Sum) || starts(Prod) || starts(Min) || starts(Max), value};
+                        is_zero || starts(Prod) || starts(Min) || starts(Max), value};
   }
   return facts;
 }
