@@ -27,20 +27,28 @@ auto reduce(const Label& label, const Over& range, const std::tuple<R...>& reduc
     return List::results(results.data());
   } else {
     std::array<Handle, List::count> results;
-    List::template untyped<rank_of<Over>>(reducers, body,
-                                          [&](const Reducers& parts, LoopBody loop) {
-                                            Iterations iterations = iterations_of(range);
-                                            iterations.code = host_code_of(body);
-                                            record(label, iterations, parts, loop, results.data());
-                                          });
+    const auto use = [&](const Reducers& parts, LoopBody loop) {
+      Iterations iterations = iterations_of(range);
+      iterations.code = host_code_of(body);
+      record(label, iterations, parts, loop, results.data());
+    };
+    List::template untyped<rank_of<Over>>(reducers, body, use);
     return List::results(results.data());
   }
 }
 
 }  // namespace detail
 
+/// A loop over this range takes your word that no iteration writes what another reads or writes,
+/// and so runs in parallel with no test. If that is not so, its result is undefined.
+template <detail::LoopRange Over>
+  requires(!std::is_same_v<Over, detail::InnerRange>)
+detail::Independent<Over> independent(const Over& range) {
+  return {range};
+}
+
 /// Runs `body(i...)` for each point of `range`: a count, a Range, an MDRange or, in a body,
-/// `inner(lo, hi)`. Iterations may run in any order, so they must not race.
+/// `inner(lo, hi)`. The result is that of a serial loop in row-major order.
 template <detail::LoopRange Over, class Body>
 void parallel_for(const detail::Label& label, const Over& range, Body&& body) {
   detail::reduce(label, range, std::tuple{}, body);

@@ -81,6 +81,12 @@ detail::InnerRange inner(const N& count) {
 
 namespace detail {
 
+/// See `independent`.
+template <class R>
+struct Independent {
+  R range;
+};
+
 template <class R>
 concept Count = HostInteger<R> || (Stored<R> && IntegerOperand<R>);
 
@@ -89,6 +95,9 @@ inline constexpr int rank_of =
     Count<R> || std::is_same_v<R, Range> || std::is_same_v<R, InnerRange> ? 1 : 0;
 template <int Rank>
 inline constexpr int rank_of<MDRange<Rank>> = Rank;
+
+template <class R>
+inline constexpr int rank_of<Independent<R>> = rank_of<R>;
 
 /// A count, a Range, an MDRange or an inner range.
 template <class R>
@@ -106,6 +115,13 @@ Iterations iterations_of(const R& range) {
     return {bounds.box, bounds.begin ? &*bounds.begin : nullptr,
             bounds.end ? &*bounds.end : nullptr};
   }
+}
+
+template <LoopRange R>
+Iterations iterations_of(const Independent<R>& over) {
+  Iterations iterations = iterations_of(over.range);
+  iterations.is_independent = true;
+  return iterations;
 }
 
 /// For a use that takes only host integers.

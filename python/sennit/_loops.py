@@ -179,7 +179,9 @@ def _reducer(given: Any) -> Any:
     )
 
 
-def _recorded(name: str, given: Sequence[Any], reducer: Any, scans: bool = False) -> Any:
+def _recorded(
+    name: str, given: Sequence[Any], reducer: Any, independent: bool, scans: bool = False
+) -> Any:
     label, given = split_label(given)
     if len(given) < 2 or not (callable(given[1]) or isinstance(given[1], Closure)):
         raise Error(f"{name} takes a label, if any, a range, a kernel, and the kernel's arguments")
@@ -206,11 +208,13 @@ def _recorded(name: str, given: Sequence[Any], reducer: Any, scans: bool = False
 
         lo, hi = [bound(of.lo) for of in over], [bound(of.hi) for of in over]
         title = label or _name_of(function)
-        handles = _core.record_loop(title, lo, hi, parts, whole_body, loop.init, loop.join, scans)
+        handles = _core.record_loop(title, lo, hi, parts, whole_body, loop.init, loop.join, scans, independent)
         return loop.results(handles, lambda handle, _: scalar_of(handle))
 
     if not _core.is_tracing():
         results = settled(record)
+    elif independent:
+        raise Error("give independent=True to the outermost loop: it covers the nested ones too")
     elif len(over) == 1:
         results = record(current(name), is_nested=True)
     else:
@@ -225,32 +229,33 @@ def _name_of(function: Any) -> str:
 
 
 @intrinsic
-def parallel_for(*arguments: Any) -> None:
-    """`parallel_for(over, kernel, *args)` calls `kernel(i, *args)` for each index, in any order.
+def parallel_for(*arguments: Any, independent: bool = False) -> None:
+    """`parallel_for(over, kernel, *args)` calls `kernel(i, *args)` for each index, as a `for` would.
 
     `over` is a count, a range, or a tuple with one of those for each index that the kernel takes.
     A label may come first. In a kernel, it is a nested loop, whose iterations are vectorised.
+    `independent=True` asserts that no iteration writes what another reads or writes.
     """
-    _recorded("parallel_for", arguments, ())
+    _recorded("parallel_for", arguments, (), independent)
 
 
 @overload
-def parallel_reduce(*arguments: Any) -> Scalar: ...
+def parallel_reduce(*arguments: Any, independent: bool = False) -> Scalar: ...
 @overload
-def parallel_reduce(*arguments: Any, reducer: Any) -> Any: ...
+def parallel_reduce(*arguments: Any, reducer: Any, independent: bool = False) -> Any: ...
 @intrinsic
-def parallel_reduce(*arguments: Any, reducer: Any = Sum) -> Any:
+def parallel_reduce(*arguments: Any, reducer: Any = Sum, independent: bool = False) -> Any:
     """As `parallel_for`, but calls `kernel(i, total, *args)`, and returns the total, as a Scalar.
 
     With a tuple of reducers, the kernel takes an accumulator for each, and this returns a tuple.
     """
-    return _recorded("parallel_reduce", arguments, reducer)
+    return _recorded("parallel_reduce", arguments, reducer, independent)
 
 
 @intrinsic
-def parallel_scan(*arguments: Any, reducer: Any = Sum) -> Any:
+def parallel_scan(*arguments: Any, reducer: Any = Sum, independent: bool = False) -> Any:
     """Calls `kernel(i, partial, final, *args)`, and returns the total, as a Scalar.
 
     `partial` holds what the iterations before `i` put in. `final` is always true.
     """
-    return _recorded("parallel_scan", arguments, reducer, scans=True)
+    return _recorded("parallel_scan", arguments, reducer, independent, scans=True)

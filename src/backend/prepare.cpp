@@ -17,6 +17,7 @@
 #include "backend/reference/interpreter.hpp"
 #include "backend/transfer_launch.hpp"
 #include "support/settings.hpp"
+#include "backend/cpu/ordered_launch.hpp"
 
 namespace sennit::backend {
 namespace {
@@ -102,6 +103,8 @@ class Preparer {
     if (interpreted) return reference::interpret(launch, schedule_, settings().check);
     if (launch.kernel.scan != ir::Scan::None)
       return cpu::make_scan_launch(launch, schedule_.config);
+    if (launch.ordering && !launch.ordering.has_parts() && !launch.strategy.serial)
+      return cpu::make_ordered_launch(launch, schedule_);
     return cpu::make_compiled_launch(launch, schedule_.config);
   }
 

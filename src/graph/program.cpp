@@ -48,7 +48,7 @@ class Signer {
   }
 
   void add(const Buffer& buffer) {
-    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.fresh, buffer.exposed,
+    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.fresh, buffer.exposed, buffer.wrapped,
         buffer.home, buffer.offset_in_home);
   }
 

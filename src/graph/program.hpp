@@ -23,6 +23,7 @@ struct BufferFacts {
   bool aligned = true;   // to a cache line
   bool fresh = false;    // made by this program, so nothing is in it at the start
   bool exposed = false;  // the user may hold its address
+  bool wrapped = false;  // it is the user's memory, which another process may share
 };
 
 struct Buffer : BufferFacts {

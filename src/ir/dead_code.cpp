@@ -1,5 +1,7 @@
 #include "ir/dead_code.hpp"
 
+#include "ir/rewriter.hpp"
+
 namespace sennit::ir {
 
 std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropped) {
@@ -31,18 +33,32 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropp
   return live;
 }
 
+void keep_needed_checks(const Kernel& kernel, std::vector<bool>& dropped) {
+  const Nesting nesting(kernel.body);
+  const std::vector<bool> live = find_live(kernel, dropped);
+  // One check also serves later indices that equal its own, so its own need not be live. It is
+  // enough that it comes from views that the rest reads, and from no accumulator.
+  std::vector<bool> is_read(kernel.views.size()), is_at_hand(kernel.body.size());
+  for (Id id = 0; id < kernel.size(); ++id) {
+    if (live[id] && kernel.body[id].kind == Kind::Load) is_read[kernel.body[id].imm] = true;
+  }
+  for (Id id = 0; id < kernel.size(); ++id) {
+    const Instr& instr = kernel.body[id];
+    const bool is_pure = instr.kind <= Kind::Apply || checks_index(instr.kind) ||
+                         (instr.kind == Kind::Load && is_read[instr.imm]);
+    is_at_hand[id] = live[id] || (is_pure && std::ranges::all_of(instr.operands(), [&](Id arg) {
+                                    return is_at_hand[arg];
+                                  }));
+    const Id around = nesting.parent[id];
+    if (checks_index(instr.kind) && is_at_hand[id] && (around == none || live[around]))
+      dropped[id] = false;
+  }
+}
+
 void remove_dead_code(Kernel& kernel, const std::vector<bool>& dropped) {
   const std::vector<bool> live = find_live(kernel, dropped);
-  std::vector<Id> renamed(kernel.body.size(), none);
-  Id kept = 0;
-  for (Id id = 0; id < kernel.size(); ++id) {
-    if (!live[id]) continue;
-    Instr instr = kernel.body[id];
-    for (Id& arg : instr.operands()) arg = renamed[arg];
-    renamed[id] = kept;
-    kernel.body[kept++] = instr;
-  }
-  kernel.body.resize(kept);
+  Rewriter out(kernel);
+  kernel = out.run([&](Id id, const Instr& instr) { return live[id] ? out.add(instr) : none; });
 }
 
 }  // namespace sennit::ir

@@ -9,7 +9,10 @@ namespace sennit::ir {
 /// places.
 void remove_dead_code(Kernel& kernel, const std::vector<bool>& dropped = {});
 
-/// The instructions that that would keep.
+/// Takes out of `dropped` the checks of the indices that the rest would still use.
+void keep_needed_checks(const Kernel& kernel, std::vector<bool>& dropped);
+
+/// The instructions that `remove_dead_code` would keep.
 std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropped);
 
 }  // namespace sennit::ir

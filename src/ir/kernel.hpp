@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "ir/types.hpp"
+#include "ir/layout.hpp"
 
 namespace sennit::ir {
 
@@ -154,6 +155,8 @@ struct ViewParam {
   bool aligning = false;   // a row starts with a short vector, so that the others are aligned in it
   bool exclusive = false;  // only one thread touches it, so its atomics need no lock
   bool prefetched = false;  // serial loops walk it, and it is too large to stay in the cache
+  bool shared = false;      // code other than Sennit's may use atomics on it at the same time
+  bool contended = false;   // iterations may store to one element at once, and any may be left
 
   bool operator==(const ViewParam&) const = default;
 };
@@ -246,6 +249,11 @@ struct ViewBinding {
   Layout layout;
   bool operator==(const ViewBinding&) const = default;
 };
+
+/// It may be true of some that only interleave.
+inline bool share_bytes(const ViewBinding& a, const ViewBinding& b) {
+  return a.buffer == b.buffer && may_share_bytes(a.layout, b.layout);
+}
 
 /// The structure of a body, by instruction.
 struct Nesting {

@@ -37,6 +37,18 @@ bool is_contiguous(const Layout& layout) {
   return true;
 }
 
+bool is_one_to_one(const Layout& layout) {
+  std::array<std::pair<std::int64_t, std::int64_t>, max_rank> axes{};
+  for (int d = 0; d < layout.rank; ++d) axes[d] = {layout.strides[d], layout.extents[d]};
+  std::ranges::sort(axes);
+  std::int64_t covered = 1;
+  for (const auto& [stride, extent] : axes) {
+    if (extent > 1 && stride < std::exchange(covered, covered + stride * (extent - 1)))
+      return false;
+  }
+  return true;
+}
+
 Layout flattened(const Layout& layout) {
   return {.offset = layout.offset,
           .extents = {layout.size() * layout.parts},

@@ -34,6 +34,8 @@ SENNIT_API Interval bytes_of(const Layout& layout);
 
 /// Whether its elements fill those bytes.
 bool is_contiguous(const Layout& layout);
+/// Whether different indices name different elements. It may be false of some that only interleave.
+bool is_one_to_one(const Layout& layout);
 /// Of a contiguous layout: the parts of its elements, as one row.
 Layout flattened(const Layout& layout);
 /// Of two layouts in one buffer. It may be true of some that only interleave.

@@ -135,8 +135,7 @@ LoopFacts::LoopFacts(const Kernel& of, const Box& over, std::span<const ViewBind
   }
   for (std::size_t v = 0; v < views.size(); ++v) {
     for (std::size_t w = 0; w < views.size() && !written_[v]; ++w)
-      written_[v] = stored_to[w] && views[v].buffer == views[w].buffer &&
-                    may_share_bytes(views[v].layout, views[w].layout);
+      written_[v] = stored_to[w] && share_bytes(views[v], views[w]);
   }
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];

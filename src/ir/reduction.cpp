@@ -19,6 +19,11 @@ Bits identity_of(Reduction reduction) {
   });
 }
 
+Bits neutral_of(Reduction reduction) {
+  if (reduction.combine != Combine::Sum || !is_float(reduction.type)) return identity_of(reduction);
+  return reduction.type == Type::F32 ? to_bits(-0.0F) : to_bits(-0.0);
+}
+
 Op op_of(Reduction reduction) {
   const bool logical = reduction.type == Type::Bool;
   switch (reduction.combine) {

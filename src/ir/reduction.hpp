@@ -19,6 +19,8 @@ inline constexpr int reduction_lanes = 16;
 /// These two are not for Custom reductions. The operation is applied as `op(earlier, later)`.
 Bits identity_of(Reduction reduction);
 Op op_of(Reduction reduction);
+/// The identity, but minus zero for a sum of floats: only that leaves every value as it was.
+Bits neutral_of(Reduction reduction);
 
 /// One for each of the kernel's reductions.
 std::vector<Bits> identities_of(const Kernel& kernel);

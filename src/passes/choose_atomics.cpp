@@ -30,8 +30,7 @@ bool can_privatise(const Instr& atomic, const Launch& launch) {
          std::ranges::all_of(launch.kernel.body, [&](const Instr& other) {
            if (!ir::is_access(other.kind)) return true;
            if (other.imm == atomic.imm) return other.unused && other.atomic == atomic.atomic;
-           return launch.views[other.imm].buffer != view.buffer ||
-                  !ir::may_share_bytes(view.layout, launch.views[other.imm].layout);
+           return !ir::share_bytes(view, launch.views[other.imm]);
          });
 }
 
@@ -42,6 +41,10 @@ void choose_atomics(Launch& launch, const Config& config) {
   Strategy& strategy = launch.strategy;
   if (!kernel.has(Kind::Atomic) || launch.range.size() == 0) return;
   mark_unused(kernel);
+  if (launch.ordering) {
+    for (ir::ViewParam& view : kernel.views) view.exclusive |= strategy.serial && !view.shared;
+    return;
+  }
   const bool decided_later = (strategy.cost_depends_on_data || launch.end) && !strategy.serial;
   const int threads = decided_later ? config.threads : strategy.threads;
   const double atomics = estimate_cost(launch, launch.analyse(), config).atomics *
@@ -50,31 +53,36 @@ void choose_atomics(Launch& launch, const Config& config) {
 
   bool all_private = true;
   std::int64_t elements = 0;
+  double merging_cycles = 0;
   for (const Instr& instr : kernel.body) {
-    if (instr.kind != Kind::Atomic || kernel.views[instr.imm].exclusive || threads == 1) continue;
-    const std::int64_t more =
-        std::min(launch.views[instr.imm].layout.size(), max_private_bytes) * (threads - 1);
-    const bool pays =
-        cycles_per_merge * static_cast<double>(elements + more) < locked_cycles / threads &&
-        (elements + more) * ir::size_of(instr.type) <=
-            (launch.end ? config.core_cache_bytes : max_private_bytes);
+    if (instr.kind != Kind::Atomic) continue;
+    ir::ViewParam& view = kernel.views[instr.imm];
+    const int copies = view.shared ? threads : threads - 1;
+    if (view.exclusive || copies == 0) continue;
+    const std::int64_t size = std::min(launch.views[instr.imm].layout.size(), max_private_bytes);
+    const double cycles = static_cast<double>(size) *
+                          (cycles_per_merge * copies + (view.shared ? cycles_per_lock / threads : 0));
+    const bool pays = merging_cycles + cycles < locked_cycles / threads &&
+                      (elements + size * copies) * ir::size_of(instr.type) <=
+                          (launch.end ? config.core_cache_bytes : max_private_bytes);
     if (pays && kernel.scan == ir::Scan::None && can_privatise(instr, launch)) {
-      elements += more;
-      kernel.views[instr.imm].exclusive = true;
+      elements += size * copies;
+      merging_cycles += cycles;
+      view.exclusive = true;
       strategy.privatised.push_back(static_cast<int>(instr.imm));
     } else {
       all_private = false;
     }
   }
-  const double shared =
-      (strategy.cycles +
-       (all_private ? cycles_per_merge * static_cast<double>(elements) : locked_cycles)) /
-      threads;
-  if (threads > 1 && (strategy.cost_depends_on_data || shared < strategy.cycles)) return;
+  // On one thread, a view that other code shares would still need its locks or its copy.
+  const bool any_shared = std::ranges::any_of(kernel.views, &ir::ViewParam::shared);
+  const double threaded = (strategy.cycles + (all_private ? merging_cycles : locked_cycles)) / threads;
+  if (threads > 1 && (any_shared || strategy.cost_depends_on_data || threaded < strategy.cycles))
+    return;
   strategy.serial = true;
   strategy.threads = 1;
-  strategy.privatised.clear();
-  for (ir::ViewParam& view : kernel.views) view.exclusive = true;
+  if (!any_shared) strategy.privatised.clear();
+  for (ir::ViewParam& view : kernel.views) view.exclusive |= !view.shared;
 }
 
 }  // namespace sennit::passes

@@ -143,7 +143,7 @@ void mark_unguarded(Launch& launch, const ir::Analysis& analysis) {
 /// Whether an iteration may be done twice.
 bool can_be_redone(const Launch& launch) {
   const ir::Kernel& kernel = launch.kernel;
-  return launch.results.empty() && std::ranges::none_of(kernel.views, &ir::ViewParam::streaming) &&
+  return launch.results.empty() && !launch.ordering && std::ranges::none_of(kernel.views, &ir::ViewParam::streaming) &&
          std::ranges::none_of(kernel.body, [&](const ir::Instr& instr) {
            return instr.kind == ir::Kind::Atomic || ir::is_loop(instr.kind) ||
                   (instr.kind == ir::Kind::Load && !kernel.views[instr.imm].read_only);
@@ -236,6 +236,19 @@ int choose_lanes(const Launch& launch, const ir::Analysis& analysis, const Cost&
                                                   : lanes;
 }
 
+/// Whether its Ordering leaves threads nothing worth sharing out.
+bool orders_all(const Launch& launch, const Cost& cost, const Config& config) {
+  const Ordering& ordering = launch.ordering;
+  if (!ordering || ordering.has_parts()) return false;
+  if (launch.kernel.scan != ir::Scan::None || (launch.end && !launch.results.empty())) return true;
+  if (ordering.free != 0) return false;
+  double cycles_in_step = cost.best();
+  for (int d = ordering.stepped_dimensions(); d < launch.range.rank; ++d)
+    cycles_in_step *= static_cast<double>(launch.range.extent(d));
+  return ordering.stepped_dimensions() == launch.range.rank ||
+         cycles_in_step < 2 * config.cycles_per_thread;
+}
+
 /// Too many threads cost microseconds, and too few may cost hours.
 void guess_for_native(Launch& launch, const Config& config) {
   constexpr double cycles_per_element = 4;
@@ -262,7 +275,7 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
                          schedule.config.knobs.get(launch.site, Knob::Grain).value_or(0)),
                      .cycles = cost.best() * static_cast<double>(launch.range.size()),
                      .cost_depends_on_data = cost.depends_on_data,
-                     .serial = !launch.kernel.texts.empty()};
+                     .serial = !launch.kernel.texts.empty() || orders_all(launch, cost, schedule.config)};
   if (launch.strategy.lanes == 1 || launch.kernel.has_inner_loop()) {
     mark_prefetched(launch, schedule.config);
   } else {

@@ -24,6 +24,7 @@ struct Defaults {
   bool reorder = true;       // within a loop: its dimensions, and its stores
   bool move_buffers = true;  // `rotate` exchanges addresses, and temporaries share memory
 
+  bool restructures = true;  // a loop that may collide can be inspected, or distributed
   bool check_bounds = true;
   bool replays = true;  // it may run many times on the same memory
 

@@ -72,7 +72,7 @@ class Fuser {
       auto waiting = waiting_fills_.extract(footprint.buffer);
       if (!waiting) continue;
       Group& fill = waiting.mapped();
-      if (group.has_loop() && !group.prints() &&
+      if (group.has_loop() && !group.runs_alone() &&
           fill.dependence_of(group).kind == Meeting::SameIteration) {
         fill.absorb(std::move(group));
         group = std::move(fill);

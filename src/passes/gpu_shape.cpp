@@ -56,6 +56,11 @@ std::optional<TeamLoop> as_team_loop(Id loop, const ir::Kernel& kernel,
 Form form_of(const Launch& launch) {
   const ir::Kernel& kernel = launch.kernel;
   if (launch.range.rank == 0 || !kernel.texts.empty()) return Form::InOrder;
+  if (const Ordering& ordering = launch.ordering) {
+    if (!kernel.reductions.empty()) return Form::InOrder;
+    if (ordering.free != 0) return Form::Strands;
+    return ordering.stepped_dimensions() < launch.range.rank ? Form::InSteps : Form::InOrder;
+  }
   if (kernel.scan == ir::Scan::None) return kernel.reductions.empty() ? Form::Each : Form::Reduce;
   if (!launch.scan_plan) return Form::InOrder;
   return kernel.scan == ir::Scan::Exact ? Form::ExactScan : Form::BlockedScan;
@@ -89,6 +94,16 @@ int usual_items(const Launch& launch, Form form, const Schedule& schedule) {
   return packed_accesses(launch, kernel, items, schedule).size() == contiguous ? items : 1;
 }
 
+GpuShape with_order(GpuShape shape, const Launch& launch, const Gpu& gpu) {
+  if (shape.form == Form::InOrder) return shape;
+  shape.block = usual_block;
+  std::int64_t strands = 1;
+  for (int d = 0; d < launch.range.rank; ++d)
+    strands *= (launch.ordering.free >> d & 1) != 0 ? launch.range.extent(d) : 1;
+  shape.blocks = static_cast<int>(ceil_div(std::min<std::int64_t>(strands, gpu.resident_threads()), usual_block));
+  return shape;
+}
+
 /// If each took its least share. It saturates, for a range that a Scalar will cut short.
 std::int64_t threads_for(const GpuShape& shape, const ir::Box& range) {
   constexpr std::int64_t plenty = std::int64_t{1} << 40;
@@ -120,7 +135,7 @@ std::vector<ir::Access> packed_accesses(const Launch& launch, const ir::Kernel& 
   const ir::Nesting nesting(kernel.body);
   const std::vector<ir::Access> all = accesses_of(launch, kernel);
   const auto can_pack = [&](const ir::Access& access) {
-    if (access.atomic || !access.within || nesting.parent[access.instr] != ir::none ||
+    if (access.atomic || kernel.views[kernel.body[access.instr].imm].contended || !access.within || nesting.parent[access.instr] != ir::none ||
         !is_contiguous(access, kernel.rank) || schedule.buffers[access.buffer].is_merged)
       return false;
     const std::int64_t alignment =
@@ -142,7 +157,7 @@ std::vector<ir::Access> packed_accesses(const Launch& launch, const ir::Kernel& 
 
 GpuShape shape_for_gpu(const Launch& launch, const Schedule& schedule) {
   GpuShape shape{.form = form_of(launch)};
-  if (shape.form == Form::InOrder) return shape;
+  if (shape.form < Form::Each) return with_order(shape, launch, schedule.config.gpu);
   const auto knob = [&](Knob which, std::int64_t usual) {
     const bool applies = launch.role == Role::Loop;
     return static_cast<int>(applies ? schedule.config.knobs.get(launch.site, which).value_or(usual)

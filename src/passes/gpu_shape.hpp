@@ -11,6 +11,8 @@ namespace sennit::passes {
 struct GpuShape {
   enum class Form : std::uint8_t {
     InOrder,  // one thread does it all
+    InSteps,  // one block takes each step of the first dimensions, and then waits: see Ordering
+    Strands,  // each thread runs in order the iterations that have its free indices
     Each,
     Reduce,
     ExactScan,

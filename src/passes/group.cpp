@@ -69,9 +69,12 @@ void append(Launch& fused, const Launch& next) {
   std::vector<ir::Bits> views;
   for (std::size_t v = 0; v < next.views.size(); ++v) {
     views.push_back(std::ranges::find(fused.views, next.views[v]) - fused.views.begin());
-    if (views.back() < fused.views.size()) continue;
-    fused.views.push_back(next.views[v]);
-    fused.kernel.views.push_back(next.kernel.views[v]);
+    if (views.back() == fused.views.size()) {
+      fused.views.push_back(next.views[v]);
+      fused.kernel.views.push_back(next.kernel.views[v]);
+    }
+    fused.kernel.views[views.back()].shared |= next.kernel.views[v].shared;
+    fused.kernel.views[views.back()].contended |= next.kernel.views[v].contended;
   }
   const ir::Id shift = fused.kernel.size();
   for (ir::Instr instr : next.kernel.body) {
@@ -119,6 +122,7 @@ Group::Group(Step step, const Config& config) : footprints_(footprints_of(step))
     instrs_ = launch->kernel.length();
     scans_ = launch->kernel.scan != ir::Scan::None;
     prints_ = !launch->kernel.texts.empty();
+    is_ordered_ = static_cast<bool>(launch->ordering);
     has_inner_loop_ = launch->kernel.has_inner_loop();
     needs_cuts_ = needs_its_rows_cut(*launch, config);
   }
@@ -180,6 +184,7 @@ const char* Group::why_not_worth_joining(const Group& later, const Schedule& sch
   if (last_dimension_ != later.last_dimension_ && range().size() > streaming_iterations)
     return "they walk memory in different orders";
   if (prints_ || later.prints_) return "a loop that prints runs alone";
+  if (is_ordered_ || later.is_ordered_) return "a loop whose iterations may collide runs alone";
   if ((scans_ && !later.results_.empty()) || (later.scans_ && !results_.empty()))
     return "a scan shares its kernel with no other reduction";
   if ((scans_ || later.scans_) && (has_inner_loop_ || later.has_inner_loop_))

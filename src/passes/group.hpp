@@ -31,7 +31,8 @@ class Group {
   [[nodiscard]] bool has_range_of(const Group& other) const {
     return std::get<Launch>(steps_.front()).has_range_of(std::get<Launch>(other.steps_.front()));
   }
-  [[nodiscard]] bool prints() const { return prints_; }
+  /// Whether it prints, or its iterations may collide.
+  [[nodiscard]] bool runs_alone() const { return prints_ || is_ordered_; }
   [[nodiscard]] const std::vector<ir::Footprint>& footprints() const { return footprints_; }
   /// Of its last recorded call.
   [[nodiscard]] const Source& source() const;
@@ -70,6 +71,7 @@ class Group {
   std::int64_t local_bytes_ = 0;
   bool scans_ = false;
   bool prints_ = false;
+  bool is_ordered_ = false;
   bool has_inner_loop_ = false;
   bool needs_cuts_ = false;
 };

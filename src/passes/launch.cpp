@@ -75,7 +75,7 @@ ir::Analysis Launch::analyse() const {
   if (!graph::is_foreign(role) && !transfer) {
     analysis = ir::analyse(kernel, range, views, known, sizes);
     for (ir::Access& access : analysis.accesses) {
-      if (end) access.dense = access.certain = false;
+      if (end || ordering) access.dense = access.certain = false;
     }
     return analysis;
   }

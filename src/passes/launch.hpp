@@ -9,6 +9,7 @@
 #include "graph/program.hpp"
 #include "ir/footprint.hpp"
 #include "passes/knobs.hpp"
+#include "passes/ordering.hpp"
 
 namespace sennit::passes {
 
@@ -85,6 +86,7 @@ struct Launch {
   bool renames = false;  // a Rotate that exchanges addresses, and so runs no code
   int batch = no_batch;
   bool starts_early = false;  // on a GPU: its edges from kernels of its batch are programmatic
+  Ordering ordering;
   Strategy strategy;
   std::shared_ptr<const ScanPlan> scan_plan;  // null if it must run in order
 

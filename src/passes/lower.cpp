@@ -106,7 +106,8 @@ Schedule lower(const graph::Program& program, const Config& config) {
   }
   schedule.buffers.resize(program.buffers.size() +
                           2 * (static_cast<std::size_t>(program.tokens) + 2));
-  for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer)
+  schedule.first_made = static_cast<int>(schedule.buffers.size());
+  for (int buffer = 0; buffer < schedule.first_made; ++buffer)
     schedule.buffers[buffer].memory = buffer;
   for_each_launch(schedule.steps, [&](const Launch& launch) {
     if (launch.role == Role::Loop) ++schedule.loops_recorded;

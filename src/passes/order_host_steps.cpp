@@ -26,8 +26,8 @@ void order_host_steps(Schedule& schedule) {
   }
   if (exposed.empty()) return;
 
-  const auto token = static_cast<int>(schedule.buffers.size());
-  schedule.buffers.emplace_back().memory = token;
+  const int token = schedule.add_buffer({}, {});
+  ++schedule.first_made;  // it needs no memory
   const auto is_exposed = [&](const ir::ViewBinding& view) {
     return schedule.buffers[view.buffer].exposed;
   };

@@ -20,6 +20,9 @@ void order_host_steps(Schedule& schedule);
 /// loop's language does. Removes the checks that cannot fail.
 void check_bounds(Launch& launch, const Config& config);
 
+/// Finds the loops whose iterations may collide, and gives each the result of the serial loop.
+void resolve_collisions(Schedule& schedule);
+
 /// Makes each `rotate` of whole buffers exchange their addresses instead of their contents.
 void rename_rotations(Schedule& schedule);
 

@@ -39,15 +39,9 @@ std::optional<ir::Kernel> contributions_of(Launch launch) {
   for (const Instr& instr : kernel.body)
     dropped.push_back(ir::has_effect(instr.kind) || is_replaced_by_shadow(instr));
 
-  std::vector<bool> live = ir::find_live(kernel, dropped);
+  ir::keep_needed_checks(kernel, dropped);
+  const std::vector<bool> live = ir::find_live(kernel, dropped);
   const ir::Nesting nesting(kernel.body);
-  for (Id id = 0; id < kernel.size(); ++id) {  // the loads that are left still need their checks
-    const Id around = nesting.parent[id];
-    if (ir::checks_index(kernel.body[id].kind) && live[kernel.body[id].args[0]] &&
-        (around == ir::none || live[around]))
-      dropped[id] = false;
-  }
-  live = ir::find_live(kernel, dropped);
   const std::vector<ir::Access> accesses = launch.analyse().accesses;
   for (const ir::Access& load : accesses) {
     const bool sees_own_store = std::ranges::any_of(accesses, [&](const ir::Access& store) {

@@ -85,6 +85,9 @@ void prune_stores(Launch& launch, Live& live) {
     const std::vector<Access> accesses = launch.analyse().accesses;
     const ir::Nesting nesting(kernel.body);
     std::vector<bool> dropped(kernel.body.size());
+    for (const Access& access : accesses) {  // a later iteration may read what this one stores
+      if (launch.ordering && (!access.write || access.atomic)) live[access.buffer].add(access.hull);
+    }
     for (const Access& access : accesses) {
       dropped[access.instr] =
           access.write && !access.atomic && is_dead(access, launch, accesses, nesting, live);

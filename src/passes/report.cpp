@@ -12,7 +12,7 @@ namespace {
 std::vector<const BufferInfo*> temporaries_removed(const Schedule& schedule) {
   const std::vector<int> used = buffers_used(schedule.steps);
   std::vector<const BufferInfo*> removed;
-  for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer) {
+  for (int buffer = 0; buffer < schedule.first_made; ++buffer) {
     const BufferInfo& info = schedule.buffers[buffer];
     if (info.is_array && !info.kept && !std::ranges::binary_search(used, buffer)) {
       removed.push_back(&info);
@@ -34,6 +34,21 @@ const char* kind_of_callback(const Launch& launch) {
   constexpr std::array by_place{"native kernel", "CUDA kernel", "calls on a stream"};
   return launch.role == Role::Host ? "host step"
                                    : by_place.at(static_cast<int>(launch.foreign.place));
+}
+
+std::string describe_ordering(const Launch& launch) {
+  const Ordering& ordering = launch.ordering;
+  if (ordering.has_parts())
+    return fmt::format("its updates go to up to {} copies, which are combined in order: {}",
+                       ordering.parts.most, ordering.why);
+  std::string dimensions;
+  for (int d = 0; d < launch.range.rank; ++d) {
+    const bool is_ordered =
+        ordering.free != 0 ? (ordering.free >> d & 1) == 0 : d < ordering.stepped_dimensions();
+    if (is_ordered) dimensions += fmt::format("{}{}", dimensions.empty() ? "" : " and ", "ijkl"[d]);
+  }
+  return fmt::format("{} runs in order: {}", launch.range.rank == 1 ? "it" : "along " + dimensions + ", it",
+                     ordering.why);
 }
 
 class Explainer {
@@ -134,6 +149,7 @@ class Explainer {
     for (const Source& loop : launch.loops)
       line(depth + 1,
            loop.label.empty() ? loop.name() : fmt::format("{} {}", loop.call, loop.name()));
+    if (launch.ordering) line(depth + 1, describe_ordering(launch));
     if (!launch.why_apart.empty()) line(depth + 1, launch.why_apart);
   }
 

@@ -24,6 +24,12 @@ void add_buffers(std::span<const Step> steps, std::vector<int>& buffers) {
 
 }  // namespace
 
+int Schedule::add_buffer(std::string label, const graph::BufferFacts& facts) {
+  const auto buffer = static_cast<int>(buffers.size());
+  buffers.push_back({facts, std::move(label)});
+  return buffers.back().memory = buffer;
+}
+
 const std::vector<Step>* body_of(const Step& step) {
   return std::visit(
       [](const auto& kind) -> const std::vector<Step>* {

@@ -88,9 +88,29 @@ struct BufferInfo : graph::BufferFacts {
   int memory = 0;          // the buffer whose memory it uses
 };
 
+/// An inspector whose inputs no step changes. Before each run, the host sets its flags by whether
+/// anything else has changed them.
+struct Memo {
+  std::vector<ir::ViewBinding> inputs;
+  std::vector<int> numbers;  // among the program's
+  int is_stale = 0;          // the inspector runs if this is set, and clears it
+  int collides = 0;
+  int is_clear = 0;                // the opposite of that
+  bool awaits_second_run = false;  // inspecting costs more than one run in parallel saves
+};
+
 struct Schedule {
+  /// A pass's own. It starts as zeros, and if it is `kept`, lasts from one run to the next.
+  int add_buffer(std::string label, const graph::BufferFacts& facts);
+  /// A kept bool.
+  int add_flag(std::string label) { return add_buffer(std::move(label), {.bytes = 1}); }
+  [[nodiscard]] bool is_made(int buffer) const { return buffer >= first_made; }
+
   Config config;
+  /// The program's; then those that stand for streams and events; then those that passes made.
   std::vector<BufferInfo> buffers;
+  int first_made = 0;
+  std::vector<Memo> memos;
   std::vector<Step> steps;
   int loops_recorded = 0;
   std::vector<Source> loops_removed;  // because nothing could see what they did

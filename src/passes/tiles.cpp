@@ -84,6 +84,7 @@ const char* why_not_tiled(const Launch& launch) {
                                   : "a native kernel declares no reach";
   if (launch.foreign.programmatic) return "a native kernel does its own waiting";
   if (launch.end) return "its cost depends on data";
+  if (launch.ordering) return "its iterations may collide";
   const ir::Kernel& kernel = launch.kernel;
   if (launch.strategy.serial || kernel.scan != ir::Scan::None || kernel.has(ir::Kind::Atomic))
     return "it scans, prints or uses atomics";

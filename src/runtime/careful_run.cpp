@@ -12,7 +12,7 @@ namespace {
 
 passes::Config call_by_call() {
   passes::Config config = config_for({.fuse = false, .pipeline = false, .overlap = false});
-  config.move_buffers = config.replays = false;
+  config.move_buffers = config.restructures = config.replays = false;
   return config;
 }
 
@@ -21,8 +21,9 @@ class CarefulRun {
   explicit CarefulRun(const Recording& recording)
       : recording_(recording),
         schedule_(passes::make_schedule(recording.program(), call_by_call())),
-        spoilage_(recording),
-        addresses_(recording.slots().size()) {}
+        made_(schedule_),
+ spoilage_(recording, made_),
+        addresses_(schedule_.buffers.size()) {}
 
   Failure run() {
     for (const Slot& slot : recording_.slots()) {
@@ -30,7 +31,7 @@ class CarefulRun {
     }
     ++detail::work_epoch;
     if (!residency_) return run(schedule_.steps);
-    bind_residency(*residency_, recording_);
+    bind_residency(*residency_, recording_, made_);
     return run_on_gpu(*residency_, recording_, [&] { return run(schedule_.steps); });
   }
 
@@ -40,7 +41,7 @@ class CarefulRun {
     std::unique_ptr<backend::Executable> executable;
   };
 
-  [[nodiscard]] Storage& storage(int buffer) const { return recording_.slots()[buffer].storage(); }
+  [[nodiscard]] Storage& storage(int buffer) const { return made_.storage_of(buffer, recording_); }
 
   Failure run(std::span<const passes::Step> steps) {
     Failure first;
@@ -95,6 +96,7 @@ class CarefulRun {
   const Recording& recording_;
   passes::Schedule schedule_;
   std::unique_ptr<backend::cuda::Residency> residency_ = make_residency(schedule_);
+  MadeBuffers made_;
   Spoilage spoilage_;
   std::vector<std::byte*> addresses_;
   std::unordered_map<const passes::Step*, Prepared> prepared_;

@@ -49,8 +49,8 @@ void Failure::throw_it() const {
   throw Error(*message);
 }
 
-Spoilage::Spoilage(const Recording& recording)
-    : recording_(recording), parts_(recording.slots().size()) {
+Spoilage::Spoilage(const Recording& recording, const MadeBuffers& made)
+    : recording_(recording), made_(made), parts_(recording.slots().size()) {
   const auto& buffers = recording.program().buffers;
   for (int k = 0; k < std::ssize(buffers); ++k) parts_[buffers[k].home].push_back(k);
 }
@@ -58,6 +58,7 @@ Spoilage::Spoilage(const Recording& recording)
 /// Calls `visit(storage, whether the footprint covers all of it)` on each one that it reaches.
 template <class Visit>
 void Spoilage::for_each_storage(const ir::Footprint& footprint, const Visit& visit) const {
+  if (Storage* made = made_.find(footprint.buffer)) return visit(*made, true);
   if (footprint.buffer >= std::ssize(parts_)) return;  // a stream or an event
   for (const int part : parts_[footprint.buffer]) {
     Storage& storage = recording_.slots()[part].storage();

@@ -8,6 +8,7 @@
 
 #include "ir/footprint.hpp"
 #include "runtime/recording.hpp"
+#include "runtime/made_buffers.hpp"
 
 namespace sennit::runtime {
 
@@ -43,7 +44,7 @@ void forgive_exposed_memory(const Recording& recording, const Failure& failure);
 /// Follows one run of a recording, step by step.
 class Spoilage {
  public:
-  explicit Spoilage(const Recording& recording);
+  Spoilage(const Recording& recording, const MadeBuffers& made);
 
   /// Calls `step`, unless it would read what failed, and marks or clears what it writes.
   Failure attempt(const std::vector<ir::Footprint>& footprints,
@@ -58,6 +59,7 @@ class Spoilage {
   [[nodiscard]] Failure inherited(const std::vector<ir::Footprint>& footprints) const;
 
   const Recording& recording_;
+  const MadeBuffers& made_;
   std::vector<std::vector<int>> parts_;  // by home
 };
 

@@ -12,6 +12,12 @@ namespace sennit::runtime {
 
 namespace {
 
+void note_writes(const Recording& recording) {
+  for (const Slot& slot : recording.slots()) {
+    if (slot.written) slot.storage().note_write();
+  }
+}
+
 passes::Gpu gpu_in_force() {
   if (!settings().on_gpu()) return {};
   const backend::cuda::Device& device = backend::cuda::Device::get();
@@ -28,6 +34,7 @@ passes::Config config_for(const CaptureOptions& options) {
            .overlap = options.overlap && in_force.overlap && optimised,
            .reorder = optimised,
            .move_buffers = optimised,
+           .restructures = optimised,
            .check_bounds = in_force.check_bounds || in_force.check,
            .gpu = gpu_in_force(),
            .threads = in_force.threads,
@@ -46,10 +53,10 @@ std::unique_ptr<backend::cuda::Residency> make_residency(const passes::Schedule&
   return schedule.config.gpu ? std::make_unique<backend::cuda::Residency>(schedule) : nullptr;
 }
 
-void bind_residency(backend::cuda::Residency& residency, const Recording& recording) {
+void bind_residency(backend::cuda::Residency& residency, const Recording& recording, const MadeBuffers& made) {
   std::vector<Storage*> storages;
   for (const Slot& slot : recording.slots()) storages.push_back(&slot.storage());
-  residency.bind(std::move(storages));
+  residency.bind(made.after(std::move(storages)));
 }
 
 Failure run_on_gpu(backend::cuda::Residency& residency, const Recording& recording,
@@ -94,11 +101,11 @@ void Plan::bind(const Recording& recording, backend::cuda::Inspection* inspectio
   bound_ = false;
   moves_seen_ = Storage::moves();
   if (parts_.empty()) parts_ = backend::prepare(schedule_->steps, *schedule_, meters_);
-  addresses_.resize(recording.slots().size());
+  addresses_.resize(schedule_->buffers.size());
   for (const int buffer : used_)
     addresses_[buffer] =
-        recording.slots()[schedule_->buffers[buffer].memory].storage().materialise();
-  if (residency_) bind_residency(*residency_, recording);
+        made_.storage_of(schedule_->buffers[buffer].memory, recording).materialise();
+  if (residency_) bind_residency(*residency_, recording, made_);
   backend::Arguments arguments = arguments_of(recording, addresses_, residency_.get());
   arguments.inspection = inspection;
   for (const backend::Part& part : parts_) part.executable->bind(arguments);
@@ -127,16 +134,19 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
   };
   Failure failure =
       agreements && !agreements->empty() ? agreements->around(as_scheduled, launch) : launch();
+  if (Storage::any_has_version()) note_writes(recording);
   if (failure.is_failed_check) forgive_exposed_memory(recording, failure);
   return failure;
 }
 
 [[gnu::always_inline]] inline Failure Plan::run_as_scheduled(const Recording& recording) {
   if (recording.has_callbacks()) ++detail::work_epoch;  // so that kept accessors ask
+  if (!made_.empty()) made_.before_run(recording);
   Failure failure = residency_
                         ? run_on_gpu(*residency_, recording, [&] { return run_bound(recording); })
                         : run_bound(recording);
   if (!rotating_.empty()) bring_contents_home(recording);
+  if (!made_.empty() && made_.after_run(static_cast<bool>(failure))) bound_ = false;
   if (traces_) timeline::flush();
   return failure;
 }
@@ -155,7 +165,7 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
 
 /// From here on, each step runs alone, so that one that reads what was spoiled can be left out.
 Failure Plan::go_on_after(std::size_t part, Failure failure, const Recording& recording) {
-  const Spoilage spoilage(recording);
+  const Spoilage spoilage(recording, made_);
   lone_steps_.clear();
   const passes::Step& failed = parts_[part].steps[parts_[part].executable->steps_before_failure()];
   failure = spoilage.mark(passes::footprints_of(failed), failure);

@@ -23,7 +23,7 @@ backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*
 
 /// Null on the CPU.
 std::unique_ptr<backend::cuda::Residency> make_residency(const passes::Schedule& schedule);
-void bind_residency(backend::cuda::Residency& residency, const Recording& recording);
+void bind_residency(backend::cuda::Residency& residency, const Recording& recording, const MadeBuffers& made);
 
 /// Calls `run`, and then waits for the GPU. What that reports spoils all that the run wrote.
 Failure run_on_gpu(backend::cuda::Residency& residency, const Recording& recording,
@@ -59,6 +59,7 @@ class Plan {
   void bring_contents_home(const Recording& recording);
 
   std::shared_ptr<const passes::Schedule> schedule_;
+  MadeBuffers made_{*schedule_};
   backend::Meters* meters_ = nullptr;
   std::vector<int> used_;
   std::vector<int> rotating_;

@@ -100,6 +100,7 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
   trace::Trace& trace = trace_body(call, site, reductions, body);
   try {
     trace.raw.join = std::move(join);
+    trace.raw.is_independent = call.is_independent;
     if (call.scans) trace.raw.scan = trace::scan_for(reductions);
     graph::Loop loop{
         .role = call.role, .body = bodies_.body_of(trace, call.source), .range = call.range};

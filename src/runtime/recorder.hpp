@@ -22,6 +22,7 @@ struct LoopCall {
   bool end_is_count = false;            // see graph::End
   const detail::Reducers* reducers = nullptr;
   bool scans = false;
+  bool is_independent = false;
   std::span<const detail::Handle> fresh;  // what it makes: one for each reduction, if it reduces
   detail::HostCode code;
 };

@@ -174,7 +174,7 @@ void Recording::describe_buffers() {
                                    .kept = wrapped || storage.has_handles(),
                                    .aligned = !wrapped || address_of(slot) % cache_line_bytes == 0,
                                    .fresh = slot.is_local(),
-                                   .exposed = storage.exposed()};
+                                   .exposed = storage.exposed(), .wrapped = wrapped};
     program_.buffers.push_back(
         {facts, storage.source().label, static_cast<int>(program_.buffers.size())});
     any_wrapped |= wrapped;
@@ -197,7 +197,7 @@ void Recording::merge_overlapping_buffers() {
     part.home = home;
     part.offset_in_home = offset;
     whole.bytes = std::max(whole.bytes, offset + part.bytes);
-    whole.kept = part.kept = whole.exposed = true;
+    whole.kept = part.kept = whole.exposed = whole.wrapped = true;
   }
 }
 

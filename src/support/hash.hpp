@@ -25,6 +25,9 @@ struct Hash {
 
 SENNIT_API Hash hash_bytes(std::string_view bytes);
 
+/// For a long run of bytes, on all threads. It gives another hash than `hash_bytes` would.
+Hash hash_in_parallel(const std::byte* data, std::int64_t bytes);
+
 template <class T>
   requires std::has_unique_object_representations_v<T>
 void append_bytes(std::string& bytes, const T* items, std::size_t count = 1) {

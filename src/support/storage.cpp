@@ -62,6 +62,13 @@ void Storage::swap_memory(Storage& other) {
   ++move_count;
 }
 
+std::uint64_t Storage::version() {
+  std::uint64_t held = version_;
+  if (held != 0) return held;
+  const std::uint64_t next = ++version_count;
+  return version_.compare_exchange_strong(held, next) ? next : held;
+}
+
 void Storage::note_resize() { last_resize_ = ++resize_count; }
 
 std::shared_ptr<const std::string> Storage::locked_failure() const {

@@ -56,6 +56,7 @@ class Storage {
   std::byte* for_host(bool write) { return for_host(0, bytes_, write); }
   std::byte* for_host(std::int64_t lo, std::int64_t hi, bool write) {
     std::byte* data = materialise();
+    if (write) note_write();
     if (Mirror* copy = mirror_.load(std::memory_order_acquire)) copy->give_to_host(lo, hi, write);
     return data;
   }
@@ -71,6 +72,14 @@ class Storage {
   void swap_memory(Storage& other);
   /// Changes whenever some storage's address does.
   static std::uint64_t moves() { return move_count.load(std::memory_order_acquire); }
+
+  /// A number that no other storage has, and that this one keeps until `note_write`.
+  std::uint64_t version();
+  void note_write() {
+    if (version_.load(std::memory_order_relaxed) != 0) version_ = 0;
+  }
+  /// Until then, nothing needs to call `note_write`.
+  static bool any_has_version() { return version_count.load(std::memory_order_relaxed) > 0; }
 
   bool made_column_major = false;  // which the strides of a single row do not show
 
@@ -118,6 +127,7 @@ class Storage {
   static inline std::atomic<int> failed_count{0};
   static inline std::atomic<std::uint64_t> move_count{0};
   static inline std::atomic<std::uint64_t> resize_count{0};
+  static inline std::atomic<std::uint64_t> version_count{0};
 
   ~Storage();
   [[nodiscard]] std::shared_ptr<const std::string> locked_failure() const;
@@ -134,6 +144,7 @@ class Storage {
   std::atomic<int> callbacks_reading_{0};
   std::atomic<int> callbacks_alone_{0};
   std::atomic<std::uint64_t> last_resize_{0};
+  std::atomic<std::uint64_t> version_{0};  // 0 until one is asked for
   Kind kind_;
   std::int64_t bytes_;
   std::uint64_t value_ = 0;  // the memory of Kind::Value

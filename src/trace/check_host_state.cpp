@@ -11,10 +11,11 @@ using ir::Kind;
 constexpr std::size_t max_trials = 64;
 constexpr int max_depth_skipped = 4;
 
-/// Tracing an arm may mark an instruction before it, so marks are left out.
+/// Tracing an arm may mark an instruction before it, so marks are left out. So are messages, which
+/// are numbered by first use.
 bool is_same_instr(const ir::Instr& a, const ir::Instr& b) {
   return a.kind == b.kind && a.type == b.type && a.args == b.args && a.atomic == b.atomic &&
-         (a.kind != Kind::Apply || a.op == b.op) && (a.kind == Kind::For || a.imm == b.imm);
+         (a.kind != Kind::Apply || a.op == b.op) && (a.kind == Kind::For || ir::is_check(a.kind) || a.imm == b.imm);
 }
 
 bool is_same_view(const TracedView& a, const TracedView& b) {

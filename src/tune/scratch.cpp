@@ -125,13 +125,8 @@ Hash Scratch::digest(std::span<std::byte* const> addresses) {
   for (int k = 0; k < std::ssize(blocks_); ++k) {
     if (!job_.buffers[k].compared) continue;
     if (const auto& storage = blocks_[k].storage) (*storage)->for_host(false);
-    const auto* data = reinterpret_cast<const char*>(addresses[k] ? addresses[k] : home_of(k));
-    const std::int64_t bytes = job_.program.buffers[k].bytes;
-    const std::size_t first = hashes.size();
-    hashes.resize(first + tasks_for(bytes));
-    in_parts(bytes, [&](std::int64_t at, std::int64_t count) {
-      hashes[first + at / bytes_per_task] = hash_bytes({data + at, data + at + count});
-    });
+    hashes.push_back(
+        hash_in_parallel(addresses[k] ? addresses[k] : home_of(k), job_.program.buffers[k].bytes));
   }
   std::string all;
   append_bytes(all, hashes.data(), hashes.size());

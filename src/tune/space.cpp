@@ -55,7 +55,7 @@ class Surveyor {
 
  private:
   [[nodiscard]] bool is_free(const Launch& launch) const {
-    return launch.role == graph::Role::Loop && launch.range.size() > 0 &&
+    return launch.role == graph::Role::Loop && launch.range.size() > 0 && !launch.sites.empty() &&
            std::ranges::none_of(launch.sites,
                                 [&](int site) { return std::ranges::count(frozen_, site) > 0; });
   }
@@ -101,7 +101,7 @@ class Surveyor {
 
   void add_shape(const Launch& launch) {
     const passes::GpuShape shape = shape_for_gpu(launch, schedule_);
-    if (shape.form == passes::GpuShape::Form::InOrder) return;
+    if (shape.form < passes::GpuShape::Form::Each) return;
     add(launch, Knob::Block, shape.block, doubling(32, 1024));
     if (shape.team == 1) add(launch, Knob::Items, shape.items, doubling(1, 8));
     if (launch.starts_early) add(launch, Knob::Trigger, static_cast<int>(shape.trigger), {0, 1, 2});

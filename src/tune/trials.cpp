@@ -10,6 +10,7 @@
 #include "passes/passes.hpp"
 #include "support/descriptor.hpp"
 #include "tune/wire.hpp"
+#include "runtime/made_buffers.hpp"
 
 namespace sennit::tune {
 namespace {
@@ -32,6 +33,7 @@ double seconds_for(const Action& action) {
 struct Trials::Candidate {
   std::string config;
   passes::Schedule schedule;
+  std::optional<runtime::MadeBuffers> made;
   std::vector<std::byte*> addresses;
   std::vector<backend::Part> parts;
   std::unique_ptr<backend::cuda::Residency> residency;  // on a GPU
@@ -70,19 +72,25 @@ Trials::Candidate& Trials::find(const std::string& config, backend::Meters* mete
 
 void Trials::begin(Candidate& candidate, Restoring what) {
   const graph::Program& program = job_.program;
-  candidate.addresses.resize(program.buffers.size());
-  for (const int buffer : buffers_used(candidate.schedule.steps))
-    candidate.addresses[buffer] = scratch_->home_of(candidate.schedule.buffers[buffer].memory);
-  if (candidate.residency) candidate.residency->bind(scratch_->storages());
+  const passes::Schedule& schedule = candidate.schedule;
+  if (!candidate.made) candidate.made.emplace(schedule);
+  candidate.addresses.resize(schedule.buffers.size());
+  for (const int buffer : buffers_used(schedule.steps)) {
+    const int memory = schedule.buffers[buffer].memory;
+    detail::Storage* made = candidate.made->find(memory);
+    candidate.addresses[buffer] = made ? made->materialise() : scratch_->home_of(memory);
+  }
+  candidate.made->forget_verdicts();
+  if (candidate.residency) candidate.residency->bind(candidate.made->after(scratch_->storages()));
   for (const backend::Part& part : candidate.parts)
     part.executable->bind({candidate.addresses, program.numbers, program.callbacks,
                            program.transfers, &program, candidate.residency.get()});
   scratch_->restore(what);
   if (!candidate.residency || what == Restoring::Values) return;
   for (const int buffer :
-       buffers_used(candidate.schedule.steps))  // so that no run is timed with a copy
+       buffers_used(schedule.steps))  // so that no run is timed with a copy
     (*candidate.residency)[buffer].give_to_device(
-        std::array{ir::Interval{0, program.buffers[buffer].bytes}});
+        std::array{ir::Interval{0, schedule.buffers[buffer].bytes}});
 }
 
 void Trials::run(const std::string& /*config*/, std::span<std::byte*> /*addresses*/) {

@@ -188,7 +188,7 @@ TEST(Bounds, ChecksUnfuseNothingAndAFailedGraphRunsAgain) {
 }
 
 TEST(Bounds, AnAssertionStopsAPipelineOfManyPasses) {
-  const int n = 600;
+  const int n = optimising() ? 600 : 20;
   const View<double, 2> u("u", n, n), v("v", n, n);
   const Graph graph = capture([&] {
     repeat(50, [&] {

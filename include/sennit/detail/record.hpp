@@ -19,6 +19,7 @@ struct Iterations {
   Box box;
   const Handle* begin = nullptr;
   const Handle* end = nullptr;
+  bool is_independent = false;  // the user asserts that no two collide
   HostCode code{};  // of the body
 };
 

@@ -66,9 +66,10 @@ detail::Iterations iterations_of(const Objects& lo, const Objects& hi) {
 
 std::vector<HeldHandle> record_loop(std::string_view name, const Objects& lo, const Objects& hi,
                                     const Parts& parts, const OfTwoRefs& body, const OfRefs& init,
-                                    const OfTwoRefs& join, bool scans) {
+                                    const OfTwoRefs& join, bool scans, bool is_independent) {
   const detail::Label label = label_here(name);
-  const detail::Iterations range = iterations_of(lo, hi);
+  detail::Iterations range = iterations_of(lo, hi);
+  range.is_independent = is_independent;
   std::vector<Handle> results(parts.size());
   with_untyped(range.box.rank, parts, body, init, join,
                [&](const detail::Reducers& reducers, detail::LoopBody traced) {

@@ -42,12 +42,12 @@ class CompiledLaunch final : public Executable {
         pace_(launch, config),
         runs_(launch.range, run_length(launch.range)),
         kernel_(launch),
-        copies_(launch, pace_.most_threads()),
+        copies_(launch, has_parts() ? launch.ordering.parts.most : pace_.most_threads()),
         tile_probe_("tile", launch, nullptr),
         reductions_(launch.results.size()),
         identities_(ir::identities_of(launch.kernel)) {
     share_out();
-    totals_stride_ = pace_.varies() ? pace_.most_threads() * max_tasks_per_thread : tasks_;
+    totals_stride_ = !pace_.varies() ? tasks_ : has_parts() ? launch.ordering.parts.most : pace_.most_threads() * max_tasks_per_thread;
     task_totals_.resize(reductions_ * totals_stride_);
   }
 
@@ -80,9 +80,12 @@ class CompiledLaunch final : public Executable {
     if (field != value) field = value;  // a store would take the line from every worker's cache
   }
 
+  /// If so, each task is one of them.
+  [[nodiscard]] bool has_parts() const { return launch_.ordering.has_parts(); }
+
   /// A loop that does not reduce may be cut anywhere, and is cut finely when it has few iterations.
   [[nodiscard]] std::int64_t run_length(const ir::Box& range) const {
-    if (!launch_.results.empty()) return ir::reduction_block;
+    if (!launch_.results.empty() || has_parts()) return ir::reduction_block;
     const std::int64_t share =
         range.size() / (std::int64_t{pace_.most_threads()} * max_tasks_per_thread);
     const std::int64_t lanes = launch_.kernel.has_inner_loop() ? 1 : launch_.strategy.lanes;
@@ -100,7 +103,7 @@ class CompiledLaunch final : public Executable {
     const std::int64_t tasks =
         threads == 1 ? 1 : threads * std::int64_t{std::bit_floor(static_cast<unsigned>(each))};
     const std::int64_t runs =
-        reductions_ == 0 ? ceil_div(runs_.count(), tasks) : blocks_per_task(runs_.count(), tasks);
+        has_parts() ? launch_.ordering.parts.blocks_in_each(runs_.range()) : reductions_ == 0 ? ceil_div(runs_.count(), tasks) : blocks_per_task(runs_.count(), tasks);
     update(runs_per_task_, runs);
     update(tasks_, static_cast<int>(ceil_div(runs_.count(), runs)));
     update(threads_, std::min(threads, tasks_));
@@ -130,11 +133,12 @@ class CompiledLaunch final : public Executable {
   }
 
   void run_on_threads() {
-    if (threads_ == 1 && reductions_ == 0 && runs_per_poll_ == 0) {
+    const bool is_one_call = threads_ == 1 && copies_.empty();
+    if (is_one_call && reductions_ == 0 && runs_per_poll_ == 0) {
       kernel_.call(runs_.range().lo.data(), runs_.range().hi.data(), nullptr);
-    } else if (threads_ == 1 && reductions_ == 0) {
+    } else if (is_one_call && reductions_ == 0) {
       call(kernel_.words().data(), 0, runs_.count(), nullptr);
-    } else if (threads_ == 1) {
+    } else if (is_one_call) {
       std::array<std::uint64_t, detail::max_reductions> totals;
       reduce(kernel_.words().data(), 0, runs_.count(), totals.data(), 1);
       kernel_.deliver(totals.data(), 1);
@@ -151,11 +155,15 @@ class CompiledLaunch final : public Executable {
       ThreadPool::shared().run(tasks_, threads_, task_);
       return;
     }
+    if (has_parts()) {
+      ThreadPool::shared().run(tasks_, threads_, [&](int part) { run_task(copies_.words(part), part); });
+      return copies_.merge(tasks_, threads_);
+    }
     std::atomic<int> next{0};
     ThreadPool::shared().run(threads_, threads_, [&](int thread) {
       for (int task = next++; task < tasks_; task = next++) run_task(copies_.words(thread), task);
     });
-    copies_.merge(threads_);
+    copies_.merge(threads_, threads_);
   }
 
   void run_task(Words words, int task) {

@@ -1,6 +1,7 @@
 #include "backend/cpu/private_copies.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "backend/cpu/combine.hpp"
 #include "ir/reduction.hpp"
@@ -10,15 +11,6 @@ namespace sennit::backend::cpu {
 namespace {
 
 constexpr std::int64_t elements_per_task = 16384;
-
-/// A sum of floats starts from minus zero, which changes nothing that it is added to.
-template <class T>
-T neutral(ir::Reduction reduction) {
-  if constexpr (std::is_floating_point_v<T>) {
-    if (reduction.combine == ir::Combine::Sum) return -T{0};
-  }
-  return ir::from_bits<T>(ir::identity_of(reduction));
-}
 
 template <class T, ir::Combine How>
 void drain(T* __restrict into, T* __restrict from, std::int64_t count, T start) {
@@ -31,28 +23,48 @@ void drain(T* __restrict into, T* __restrict from, std::int64_t count, T start) 
   std::fill_n(from, count, start);
 }
 
+/// The same, where other code may be using atomics on `into`.
+template <class T, ir::Combine How>
+void drain_atomically(T* into, T* from, std::int64_t count, T start) {
+  for (std::int64_t k = 0; k < count; ++k) {
+    const T value = std::exchange(from[k], start);
+    if (ir::to_bits(value) == ir::to_bits(start)) continue;
+    const std::atomic_ref element(into[k]);
+    for (T old = element.load(); !element.compare_exchange_weak(old, combine<T, How>(old, value));) {
+    }
+  }
+}
+
 }  // namespace
 
-PrivateCopies::PrivateCopies(const passes::Launch& launch, int threads)
-    : words_(launch.strategy.privatised.empty() ? 0 : threads) {
+PrivateCopies::PrivateCopies(const passes::Launch& launch, int users) {
   for (const int view : launch.strategy.privatised) {
     const auto atomic = std::ranges::find_if(launch.kernel.body, [&](const ir::Instr& instr) {
       return instr.kind == ir::Kind::Atomic && instr.imm == static_cast<ir::Bits>(view);
     });
-    Copies& copies = copies_.emplace_back();
-    copies.view = view;
-    copies.reduction = ir::reduction_like(*atomic).value_or(ir::Reduction{});
-    copies.elements = launch.views[view].layout.size();
-    copies.pitch = round_up(copies.elements * ir::size_of(atomic->type), 2 * cache_line_bytes);
-    const std::int64_t bytes = copies.pitch * (threads - 1);
-    copies.memory = copies.allocation.allocate(bytes);
-    if (!copies.memory)
-      fail(launch.loops.front(), "out of memory: cannot allocate {} bytes", bytes);
-    ir::with_type(atomic->type, [&]<class T>(T) {
-      std::fill_n(reinterpret_cast<T*>(copies.memory), bytes / sizeof(T),
-                  neutral<T>(copies.reduction));
-    });
+    add(launch, view, ir::reduction_like(*atomic).value_or(ir::Reduction{}), users);
   }
+  for (int view = 0; view < std::ssize(launch.views); ++view) {
+    if (const auto* copied = launch.ordering.parts.find(launch.views[view]))
+      add(launch, view, copied->reduction, users);
+  }
+  if (!empty()) words_.resize(users);
+}
+
+void PrivateCopies::add(const passes::Launch& launch, int view, ir::Reduction reduction, int users) {
+  Copies& copies = copies_.emplace_back();
+  copies.view = view;
+  copies.reduction = reduction;
+  copies.first_user = launch.kernel.views[view].shared ? 0 : 1;
+  copies.elements = launch.views[view].layout.size();
+  copies.pitch = round_up(copies.elements * ir::size_of(reduction.type), 2 * cache_line_bytes);
+  const std::int64_t bytes = copies.pitch * (users - copies.first_user);
+  copies.memory = copies.allocation.allocate(bytes);
+  if (!copies.memory) fail(launch.loops.front(), "out of memory: cannot allocate {} bytes", bytes);
+  ir::with_type(reduction.type, [&]<class T>(T) {
+    std::fill_n(reinterpret_cast<T*>(copies.memory), bytes / sizeof(T),
+                ir::from_bits<T>(ir::neutral_of(reduction)));
+  });
 }
 
 void PrivateCopies::bind(const BoundKernel& kernel) {
@@ -60,25 +72,28 @@ void PrivateCopies::bind(const BoundKernel& kernel) {
   for (Copies& copies : copies_) {
     const std::size_t word = kernel.word_of(copies.view);
     copies.original = std::bit_cast<std::byte*>(kernel.words()[word]);
-    for (int thread = 1; thread < std::ssize(words_); ++thread)
-      words_[thread][word] =
-          reinterpret_cast<std::uintptr_t>(copies.memory + copies.pitch * (thread - 1));
+    for (int user = copies.first_user; user < std::ssize(words_); ++user)
+      words_[user][word] =
+          reinterpret_cast<std::uintptr_t>(copies.memory + copies.pitch * (user - copies.first_user));
   }
 }
 
-void PrivateCopies::merge(int threads) {
+void PrivateCopies::merge(int users, int threads) {
   for (const Copies& copies : copies_) {
     with_combiner(copies.reduction, [&]<class T, ir::Combine How>() {
-      ThreadPool::shared().run(
-          static_cast<int>(ceil_div(copies.elements, elements_per_task)), threads, [&](int task) {
-            const std::int64_t first = task * elements_per_task;
-            for (int copy = 0; copy + 1 < threads; ++copy) {
-              drain<T, How>(reinterpret_cast<T*>(copies.original) + first,
-                            reinterpret_cast<T*>(copies.memory + copies.pitch * copy) + first,
-                            std::min(elements_per_task, copies.elements - first),
-                            neutral<T>(copies.reduction));
-            }
-          });
+      const T start = ir::from_bits<T>(ir::neutral_of(copies.reduction));
+      const auto task = [&](int k) {
+        const std::int64_t first = k * elements_per_task;
+        const std::int64_t count = std::min(elements_per_task, copies.elements - first);
+        const auto copy = [&](int which) {
+          return reinterpret_cast<T*>(copies.memory + copies.pitch * which) + first;
+        };
+        T* original = reinterpret_cast<T*>(copies.original) + first;
+        for (int user = 1; user < users; ++user)
+          drain<T, How>(copies.first_user == 0 ? copy(0) : original, copy(user - copies.first_user), count, start);
+        if (copies.first_user == 0) drain_atomically<T, How>(original, copy(0), count, start);
+      };
+      ThreadPool::shared().run(static_cast<int>(ceil_div(copies.elements, elements_per_task)), threads, task);
     });
   }
 }

@@ -1,8 +1,8 @@
-// Each thread but the first does its atomics, with no lock, on a copy that is merged afterwards.
+// Updates with no lock: each *user*, a thread or a part of the range, has a copy of the view, and
+// the copies are merged afterwards. The first user needs none, unless other code shares the view.
 #pragma once
 
 #include <deque>
-#include <vector>
 
 #include "backend/cpu/bound_kernel.hpp"
 #include "support/memory.hpp"
@@ -11,30 +11,33 @@ namespace sennit::backend::cpu {
 
 class PrivateCopies {
  public:
-  PrivateCopies(const passes::Launch& launch, int threads);
+  PrivateCopies(const passes::Launch& launch, int users);
 
   [[nodiscard]] bool empty() const { return copies_.empty(); }
   /// After `kernel` has been bound.
   void bind(const BoundKernel& kernel);
-  /// The kernel's arguments for one thread.
-  [[nodiscard]] const std::uint64_t* words(int thread) const { return words_[thread].data(); }
-  /// Takes the copies of the first `threads` into the views, and leaves them ready for the next
-  /// run.
-  void merge(int threads);
+  /// The kernel's arguments for one user.
+  [[nodiscard]] const std::uint64_t* words(int user) const { return words_[user].data(); }
+  /// Takes the copies of the first `users` into the views, in order, and leaves them ready for the
+  /// next run.
+  void merge(int users, int threads);
 
  private:
   struct Copies {
     int view = 0;
     ir::Reduction reduction{};
+    int first_user = 1;
     std::int64_t elements = 0;
-    std::int64_t pitch = 0;  // bytes from one thread's to the next's
+    std::int64_t pitch = 0;  // bytes from one user's to the next's
     Allocation allocation;
     std::byte* memory = nullptr;
     std::byte* original = nullptr;
   };
 
+  void add(const passes::Launch& launch, int view, ir::Reduction reduction, int users);
+
   std::deque<Copies> copies_;
-  std::vector<std::vector<std::uint64_t>> words_;  // by thread
+  std::vector<std::vector<std::uint64_t>> words_;  // by user
 };
 
 }  // namespace sennit::backend::cpu

@@ -108,7 +108,7 @@ class KernelWriter {
     }
     if (shape_.form == Form::ExactScan) kernels.push_back(kernel(&KernelWriter::total_stretches));
     kernels.push_back(kernel(shape_.form == Form::InOrder  ? &KernelWriter::in_order
-                             : shape_.form == Form::Each   ? &KernelWriter::each
+                             : shape_.form <= Form::Each   ? &KernelWriter::each
                              : shape_.form == Form::Reduce ? &KernelWriter::reduce
                                                            : &KernelWriter::scan));
     return kernels;
@@ -210,6 +210,13 @@ class KernelWriter {
   }
 
   std::string each(BodyWriter& writer) {
+    if (shape_.form == Form::Strands || shape_.form == Form::InSteps) {
+      const passes::Ordering& ordering = launch_.ordering;
+      return lambda(writer, launch_.kernel, "body") +
+             (shape_.form == Form::Strands
+                  ? fmt::format("for_each_strand<{}>(range, body);\n", ordering.free)
+                  : fmt::format("for_each_step<{}>(range, body);\n", ordering.stepped_dimensions()));
+    }
     return fmt::format("{}for_each_group<{}, {}>(range, body);\n{}",
                        lambda(writer, launch_.kernel, "body"), shape_.items, shape_.team, late());
   }

@@ -5,6 +5,9 @@
 #include "backend/reference/checker.hpp"
 #include "ir/evaluate.hpp"
 #include "ir/reduction.hpp"
+#include "backend/reference/part_copies.hpp"
+
+#include <atomic>
 
 namespace sennit::backend::reference {
 namespace {
@@ -26,7 +29,7 @@ class Interpreter final : public Executable {
         views_(launch.views.size()),
         numbers_(launch.numbers.size()),
         results_(launch.results.size()) {
-    if (check && launch.role == passes::Role::Loop)
+    if (check && launch.kernel.is_independent)
       checker_ = std::make_unique<Checker>(launch, schedule);
   }
 
@@ -51,7 +54,10 @@ class Interpreter final : public Executable {
     accumulators_ = std::make_unique<Accumulators>(launch_.kernel);
     if (checker_) checker_->start(range_);
     iteration_ = 0;
-    if (range_.size() > 0) run_dimension(0);
+    if (range_.size() > 0) {
+      PartCopies copies(launch_, range_, views_);
+      run_dimension(0, copies);
+    }
     if (checker_) checker_->finish();
     const std::vector<Bits> totals = accumulators_->results();
     for (std::size_t r = 0; r < results_.size(); ++r)
@@ -59,16 +65,19 @@ class Interpreter final : public Executable {
   }
 
  private:
-  void run_dimension(int d) {
+  void run_dimension(int d, PartCopies& copies) {
     const std::int64_t extent = range_.extent(d);
     for (std::int64_t step = 0; step < extent; ++step) {
       index_[d] = range_.lo[d] + step;
       if (d + 1 < range_.rank) {
-        run_dimension(d + 1);
+        run_dimension(d + 1, copies);
         continue;
       }
       column_ = step;
-      if (step % ir::reduction_block == 0) accumulators_->begin_block();
+      if (step % ir::reduction_block == 0) {
+        accumulators_->begin_block();
+        copies.begin_block();
+      }
       run_iteration();
       ++iteration_;
       if ((step + 1) % ir::reduction_block == 0 || step + 1 == extent) accumulators_->end_block();
@@ -110,11 +119,16 @@ class Interpreter final : public Executable {
   }
 
   Bits atomic(const Instr& instr) {
-    std::byte* element = address(instr);
-    const Bits old = ir::load(element, instr.type);
-    ir::store(element, instr.type,
-              ir::evaluate_atomic(instr, old, values_[instr.args[0]], values_[instr.args[1]]));
-    return old;
+    return ir::with_type(instr.type, [&]<class T>(T) {
+      const std::atomic_ref element(*reinterpret_cast<T*>(address(instr)));
+      const auto updated = [&](T old) {
+        return ir::from_bits<T>(ir::evaluate_atomic(instr, ir::to_bits(old), values_[instr.args[0]], values_[instr.args[1]]));
+      };
+      T old = element.load();
+      while (instr.atomic != ir::AtomicOp::Load && !element.compare_exchange_weak(old, updated(old))) {
+      }
+      return ir::to_bits(old);
+    });
   }
 
   [[nodiscard]] std::int64_t integer(Id id) const { return static_cast<std::int64_t>(values_[id]); }

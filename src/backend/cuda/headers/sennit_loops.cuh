@@ -200,4 +200,44 @@ SENNIT_INLINE void for_each_group(const Range<Rank>& range, Body body) {
     run_group<Items>(range.template group<Items>(range.template start_of<Items>(k)), body);
 }
 
+/// `range` with only the dimensions that have a bit in `Mask`; the others have one step.
+template <unsigned Mask, int Rank>
+SENNIT_INLINE Range<Rank> along(Range<Rank> range) {
+#pragma unroll
+  for (int d = 0; d < Rank; ++d) {
+    if ((Mask >> d & 1) == 0) range.extent[d] = 1;
+  }
+  return range;
+}
+
+/// The iteration that lies `steps` on from `start`, along the dimensions of `range`.
+template <int Rank>
+SENNIT_INLINE Group<Rank> moved(Group<Rank> start, const Range<Rank>& range, i64 steps) {
+  const Group<Rank> by = range.template start_of<1>(steps);
+#pragma unroll
+  for (int d = 0; d < Rank; ++d) start.step[d] += by.step[d];
+  start.count = 1;
+  return start;
+}
+
+/// Threads share out the `Free` dimensions, and each runs through the others in order.
+template <unsigned Free, int Rank, class Body>
+SENNIT_INLINE void for_each_strand(const Range<Rank>& range, Body body) {
+  const Range<Rank> rest = along<~Free>(range);
+  for_each_group<1, 1>(along<Free>(range), [&](const Group<Rank>& start) {
+    for (i64 k = 0, count = rest.template runs<1>(); k < count; ++k) body(moved(start, rest, k));
+  });
+}
+
+/// For a grid of one block, which finishes each step of the first `Stepped` dimensions before the next.
+template <int Stepped, int Rank, class Body>
+SENNIT_INLINE void for_each_step(const Range<Rank>& range, Body body) {
+  constexpr unsigned first = (1u << Stepped) - 1;
+  const Range<Rank> steps = along<first>(range);
+  for (i64 k = 0, count = steps.template runs<1>(); k < count; ++k) {
+    for_each_group<1, 1>(along<~first>(range), [&](const Group<Rank>& start) { body(moved(start, steps, k)); });
+    __syncthreads();
+  }
+}
+
 }  // namespace sennit
