@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 namespace sennit::trace {
 namespace {
@@ -222,8 +223,8 @@ class Executor {
 
   /// The first exit whose condition holds is the one taken.
   State merged(const std::vector<Exit>& exits, State state) {
-    for (auto exit = exits.rbegin(); exit != exits.rend(); ++exit)
-      state = merged(exit->condition, exit->state, std::move(state));
+    for (const Exit& exit : std::views::reverse(exits))
+      state = merged(exit.condition, exit.state, std::move(state));
     return state;
   }
 
@@ -287,22 +288,22 @@ class Executor {
   /// Equal for two loops that compute the same. Also lists the variables that the loop carries.
   ir::Bits identify_loop(Id loop, std::vector<Id>& carried) {
     std::vector<ir::Bits> text;
+    const auto put = [&](auto... words) { (text.push_back(static_cast<ir::Bits>(words)), ...); };
     std::vector<Id> seen;
     int depth = 0;
     for (Id id = loop; id == loop || depth > 0; ++id) {
       const Instr& instr = kernel_.body[id];
       depth += (ir::opens(instr.kind) ? 1 : 0) - (instr.kind == Kind::End ? 1 : 0);
       note_write(instr);
-      text.insert(text.end(), {opaque_tag(instr.kind, instr.count()), ir::Bits(instr.op),
-                               ir::Bits(instr.type), ir::Bits(memory_),
-                               instr.kind == Kind::Number ? ir::Bits(number(instr)) : instr.imm});
+      put(instr.kind, instr.count(), instr.op, instr.type, memory_);
+      put(instr.kind == Kind::Number ? static_cast<ir::Bits>(number(instr)) : instr.imm);
       for (const Id arg : instr.operands()) {
         const bool is_outside = arg < loop || part_of_[arg] >= 0;
-        text.push_back(is_outside ? ir::Bits(value(arg)) : ~ir::Bits(arg - loop));
+        put(is_outside, is_outside ? value(arg) : arg - loop);
         if (!is_outside || !std::ranges::binary_search(variables_, arg)) continue;
         // Two variables that start out equal are still two.
         if (std::ranges::count(seen, arg) == 0) seen.push_back(arg);
-        text.push_back(std::ranges::find(seen, arg) - seen.begin());
+        put(std::ranges::find(seen, arg) - seen.begin());
       }
       const Id target = instr.args[0];
       if (instr.kind == Kind::Assign && (target < loop || part_of_[target] >= 0) &&
