@@ -137,9 +137,7 @@ class _Loop:
         leading = [*indices, *self._bound(refs), *[True] * self.scans]
         self.trace.path = (self.path, "body")
         outer = self.trace.conditions
-        self.trace.conditions += not all(of.is_fixed and of.length for of in over) or all(
-            of.length == 1 for of in over
-        )
+        self.trace.conditions += not all(of.is_fixed and of.length for of in over)
         call(self.trace, function, [*leading, *arguments], {}, is_kernel=True)
         self.trace.conditions = outer
         self.trace.end_part()
@@ -208,7 +206,9 @@ def _recorded(
 
         lo, hi = [bound(of.lo) for of in over], [bound(of.hi) for of in over]
         title = label or _name_of(function)
-        handles = _core.record_loop(title, lo, hi, parts, whole_body, loop.init, loop.join, scans, independent)
+        handles = _core.record_loop(
+            title, lo, hi, parts, whole_body, loop.init, loop.join, scans, independent
+        )
         return loop.results(handles, lambda handle, _: scalar_of(handle))
 
     if not _core.is_tracing():
@@ -230,7 +230,7 @@ def _name_of(function: Any) -> str:
 
 @intrinsic
 def parallel_for(*arguments: Any, independent: bool = False) -> None:
-    """`parallel_for(over, kernel, *args)` calls `kernel(i, *args)` for each index, as a `for` would.
+    """`parallel_for(over, kernel, *args)` calls `kernel(i, *args)` for each index, as `for` would.
 
     `over` is a count, a range, or a tuple with one of those for each index that the kernel takes.
     A label may come first. In a kernel, it is a nested loop, whose iterations are vectorised.

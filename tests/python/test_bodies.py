@@ -394,13 +394,18 @@ def test_a_users_properties_and_operators_are_traced():
     on_data(kernel)
 
 
-def test_updates_that_would_be_lost():
-    def shared_element(i, x, a, b):
+def test_updates_of_one_element_or_variable_all_count():
+    def kernel(i, x, count):
         x[0] += i
+        x[-1] = max(x[-1], i % 7)
+        count += 1
 
-    def shared_variable(i, x, a, b):
-        a += i
+    x, count = np.zeros(2), sennit.Variable(0)
+    sennit.parallel_for(100_000, kernel, x, count)
+    assert [*x, count.get()] == [sum(range(100_000)), 6, 100_000]
 
+
+def test_updates_that_would_be_lost():
     def either_variable(i, x, a, b):
         t = a if i else b
         t += 1
@@ -409,8 +414,6 @@ def test_updates_that_would_be_lost():
         x[i] = x[1:3][2]
 
     for kernel, words in [
-        (shared_element, "use parallel_reduce"),
-        (shared_variable, "use parallel_reduce"),
         (either_variable, "only some paths"),
         (beyond_a_slice, "out of bounds"),
     ]:

@@ -16,7 +16,6 @@ import sennit
 
 N = 43
 INTEGERS, REALS = ["a", "b"], ["u", "v"]
-HAS_COLLISIONS = False
 
 
 class Writer:
@@ -143,7 +142,7 @@ def arguments(seed):
     return [*written, *integers, at, rng.normal(size=N).astype("f4"), rng.normal(size=N)]
 
 
-@pytest.mark.parametrize("collides", [False, True][: 1 + HAS_COLLISIONS])
+@pytest.mark.parametrize("collides", [False, True])
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 25))))
 def test_a_random_loop(seed, collides, tmp_path):
     path = tmp_path / "program.py"

@@ -17,7 +17,7 @@ from .definition import assigned_in, has_break_or_continue, is_harmless
 from .expressions import ARITHMETIC, Expressions, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
-from .library import Text, is_traced, joined, picked, text_of
+from .library import Text, joined, picked, text_of
 from .sequences import Counted, List, ListArray, counted
 from .window import Window
 
@@ -138,7 +138,6 @@ class Statements(Expressions):
 
         def updated(old: Any) -> Any:
             if isinstance(old, Variable):
-                self._check_race()
                 return getattr(operator, f"__i{name}__")(old, self.value(node.value))
             if isinstance(plain(old), Chosen):
                 raise Error("this is a Variable on only some paths: take its get() first")
@@ -153,21 +152,12 @@ class Statements(Expressions):
 
         if isinstance(target, ast.Subscript):
             owner, key = self.owner_of(target), self.value(target.slice)
-            if isinstance(owner, Window) and not is_traced(key) and owner.is_shared_element(key):
-                self._check_race()
             if isinstance(owner, Accumulator):
                 owner.update_item(key, updated)
             elif not isinstance(new := updated(self.item(target, owner, key)), Variable):
                 self._store(owner, key, new)
         elif not isinstance(new := updated(self.value(target)), Variable):
             self.assign(target, new)
-
-    def _check_race(self) -> None:
-        if not self.trace.conditions:
-            raise Error(
-                "every iteration would update this at once: use parallel_reduce, or an atomic "
-                "such as sennit.atomic_add"
-            )
 
     def If(self, node: ast.If) -> bool:
         if self._keeps_extreme(node):

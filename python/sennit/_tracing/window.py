@@ -192,10 +192,6 @@ class Window:
         axes[first] = axes[first].at(index)
         return self._part(axes)
 
-    def is_shared_element(self, key: Any) -> bool:
-        """Whether it is the same one in every iteration."""
-        return isinstance(self._memory, View) and all(type(a) is int for a in self._selected(key))
-
     def _slot(self, indices: Sequence[Any]) -> Slot:
         memory = self._memory
         if not isinstance(memory, View):
