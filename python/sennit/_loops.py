@@ -1,6 +1,7 @@
 """parallel_for, parallel_reduce and parallel_scan."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
@@ -9,7 +10,7 @@ from . import _core
 from ._core import Combine, Error, Pair
 from ._labels import split_label
 from ._numbers.complex import Complex
-from ._numbers.kind import Kind
+from ._numbers.kind import CODES, FLOAT64, Kind
 from ._numbers.number import (
     Scalar,
     Stored,
@@ -25,6 +26,8 @@ from ._structures import parts_of
 from ._tracing.accumulators import Accumulator, Reducer, Sum
 from ._tracing.calls import call, intrinsic
 from ._tracing.frame import Closure
+from ._tracing.join import Slot
+from ._tracing.overflow import Magnitude
 from ._tracing.sequences import Counted, counted, stepped
 from ._tracing.source import definition_of
 from ._tracing.trace import Trace, current, settled
@@ -114,8 +117,7 @@ class _Loop:
         made = []
         for place, reducer in enumerate(self.reducers):
             start = None if isinstance(reducer, Reducer) else reducer.init()
-            made.append(Accumulator(self.trace, place, reducer, start))
-            made[-1].in_scan = self.scans
+            made.append(Accumulator(self.trace, place, reducer, start, self.scans))
         return made
 
     def _bound(self, refs: Sequence[int]) -> list[Accumulator]:
@@ -138,8 +140,12 @@ class _Loop:
         self.trace.path = (self.path, "body")
         outer = self.trace.conditions
         self.trace.conditions += not all(of.is_fixed and of.length for of in over)
+        self.trace.loop_lengths.append(math.prod(of.longest for of in over))
         call(self.trace, function, [*leading, *arguments], {}, is_kernel=True)
+        self.trace.loop_lengths.pop()
         self.trace.conditions = outer
+        for each in self.accumulators:
+            each.end_body()
         self.trace.end_part()
 
     def init(self, refs: Sequence[int]) -> None:
@@ -157,14 +163,43 @@ class _Loop:
                 a.store(a.joined(a.load(), b.load()))
         self.trace.end_part()
 
-    def results(self, parts: Sequence[Any], number: Callable[[Any, Kind], Any]) -> list[Any]:
-        remaining = iter(parts)
+    def results(
+        self, parts: Sequence[Any], number: Callable[[Any, Kind], Any], title: str
+    ) -> list[Any]:
+        remaining, results = iter(parts), []
 
         def whole(kind: Kind) -> Any:
             numbers = [number(next(remaining), kind.part) for _ in parts_of(0, kind)]
             return Complex(*numbers) if kind.is_complex else numbers[0]
 
-        return [each.result([whole(kind) for kind in each.layout]) for each in self.accumulators]
+        for each in self.accumulators:
+            totals = [whole(kind) for kind in each.layout]
+            if each.magnitude and each.estimate_count:
+                estimates = [whole(FLOAT64) for _ in range(each.estimate_count)]
+                totals = _checked(title, totals, each.magnitude, estimates)
+            results.append(each.result(totals))
+        return results
+
+
+def _checked(
+    title: str, totals: list[Any], magnitude: Magnitude, estimates: list[Any]
+) -> list[Any]:
+    """The same totals. Only a kernel can fail, so Scalars pass through one of one iteration."""
+    if _core.is_tracing():
+        for estimate in estimates:
+            magnitude.check(estimate)
+        return totals
+
+    def body(counters: Sequence[int], refs: Sequence[int]) -> None:
+        for ref, total in zip(refs, _checked(title, totals, magnitude, estimates), strict=True):
+            slot = Slot(total._kind, [ref])
+            slot.store(slot.load() + total)
+
+    parts = [(Combine.Sum, CODES[total.dtype], Pair.Neither) for total in totals]
+    handles = _core.record_loop(
+        title, [0], [1], parts, body, lambda _: None, lambda *_: None, False, False
+    )
+    return list(map(scalar_of, handles))
 
 
 def _reducer(given: Any) -> Any:
@@ -195,9 +230,12 @@ def _recorded(
         if scans and any(combine == Combine.Custom for combine, *_ in parts):
             raise Error("a scan takes Sum, Prod, Min, Max, or a bitwise or logical reducer")
         body = functools.partial(loop.body, over, function, arguments)
+        title = label or _name_of(function)
         if is_nested:
             ends = operand(over[0].lo), operand(over[0].hi)
-            return loop.results(_core.trace_inner(*ends, parts, body, loop.init, loop.join), Val)
+            return loop.results(
+                _core.trace_inner(*ends, parts, body, loop.init, loop.join), Val, title
+            )
 
         def whole_body(counters: Sequence[int], refs: Sequence[int]) -> None:
             if not _contracts(function):
@@ -205,11 +243,10 @@ def _recorded(
             body(counters, refs)
 
         lo, hi = [bound(of.lo) for of in over], [bound(of.hi) for of in over]
-        title = label or _name_of(function)
         handles = _core.record_loop(
             title, lo, hi, parts, whole_body, loop.init, loop.join, scans, independent
         )
-        return loop.results(handles, lambda handle, _: scalar_of(handle))
+        return loop.results(handles, lambda handle, _: scalar_of(handle), title)
 
     if not _core.is_tracing():
         results = settled(record)

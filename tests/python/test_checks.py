@@ -1,6 +1,7 @@
 """A negative index counts from the end, a bad one is an error, and a kernel may check its data."""
 
 import dataclasses
+import math
 
 import numpy as np
 import pytest
@@ -252,3 +253,26 @@ def test_a_message_holds_three_numbers():
 
     with pytest.raises(sennit.Error, match="at most 3 numbers"):
         sennit.parallel_for(2, kernel)
+
+
+def test_exp_fails_exactly_where_python_does():
+    def kernel(i, y, x):
+        y[i] = math.exp(x[i])
+
+    last = math.log(np.finfo(float).max)
+    allowed = np.array([last, math.inf, -math.inf, math.nan, -math.nan, -1e308, -710.0, 0.0, -0.0])
+    agrees(len(allowed), kernel, np.zeros(len(allowed)), allowed, rtol=1e-15)
+    for x in (math.nextafter(last, math.inf), np.finfo(float).max):
+        both_fail(1, kernel, np.zeros(1), np.array([x]), match="math.exp")
+
+
+def test_an_integers_bounds_spare_a_domain_check(monkeypatch):
+    def kernel(i, y, x):
+        y[i] = math.sin(x[i]) + math.log(i + 1) + math.sqrt(i) + math.exp(i)
+
+    def from_zero(i, y):
+        y[i] = math.log(i)
+
+    both_fail(9, from_zero, np.zeros(9), match="math.log")
+    monkeypatch.delattr(sennit._core, "trace_check")
+    agrees(9, kernel, np.zeros(9), np.arange(9), rtol=1e-14)

@@ -9,7 +9,7 @@ import pytest
 
 import sennit
 from sennit import LogicalAnd, LogicalOr, Max, MaxLoc, Min, MinLoc, Prod, Sum
-from sennit._tracing.accumulators import ValLoc
+from sennit._tracing.tuple_order import MaxValLoc, ValLoc
 
 N = 40_000  # many blocks, and enough for two threads
 RANDOM = np.random.default_rng(1)
@@ -20,7 +20,7 @@ STARTS = {
     Min: math.inf,
     Max: -math.inf,
     MinLoc: ValLoc(math.inf, NOWHERE),
-    MaxLoc: ValLoc(-math.inf, NOWHERE),
+    MaxLoc: MaxValLoc(-math.inf, NOWHERE),
     Sum: 0,
     LogicalAnd: True,
     LogicalOr: False,
@@ -34,7 +34,8 @@ def with_nans(*places, length=N):
 
 
 def in_python(reducer, update, x):
-    step = lambda m, i: update(ValLoc(*m) if isinstance(m, tuple) else m, x[i], i)  # noqa: E731
+    form = type(STARTS[reducer])
+    step = lambda m, i: update(form(*m) if isinstance(m, tuple) else m, x[i], i)  # noqa: E731
     return functools.reduce(step, range(len(x)), STARTS[reducer])
 
 

@@ -69,7 +69,7 @@ class Arguments:
             return View, leaf.dtype, *layout, leaf._writable
         if isinstance(leaf, Variable):
             self.handles[place] = leaf._held
-            return Variable, leaf.dtype
+            return Variable, leaf.dtype, leaf._is_python_int
         if is_array(leaf):
             array = as_numpy(leaf)
             if not array.ndim:

@@ -27,7 +27,17 @@ from .kind import (
     shared,
 )
 from .mixed import selected
-from .number import Number, apply, bounded, bounds_of, convert, is_gathered, kind_of, plain
+from .number import (
+    Number,
+    apply,
+    bounded,
+    bounds_of,
+    convert,
+    is_gathered,
+    is_partial,
+    kind_of,
+    plain,
+)
 
 REAL: dict[str, Callable[..., Any]] = {}  # by NumPy's names
 
@@ -85,16 +95,18 @@ def where(condition: Any, a: Any, b: Any, kind: Kind | None = None) -> Any:
 
 
 def _ring(op: Op, on_bools: Op | None, a: Any, b: Any) -> Any:
-    kind = checked_common(a, b)
+    kind = common(a, b)
     if not kind.is_integer:
         return apply(op, kind, a, b)
     if kind == BOOL:
         if on_bools is None:
             raise Error("NumPy's bools cannot be subtracted or negated: use int(), ^ or ~")
         return apply(on_bools, kind, a, b)
-    if kind.weak and not is_gathered(a, b):
+    if kind_of(a).weak and kind_of(b).weak and not is_partial(a, b):
         return exact(op, a, b)
-    return bounded(apply(op, kind, a, b), *range_after(op, bounds_of(a), bounds_of(b)))
+    return bounded(
+        apply(op, checked_common(a, b), a, b), *range_after(op, bounds_of(a), bounds_of(b))
+    )
 
 
 @operation

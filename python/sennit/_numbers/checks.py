@@ -15,7 +15,7 @@ from .number import (
     bounded,
     bounds_of,
     convert,
-    is_gathered,
+    is_partial,
     kind_of,
     operand,
     plain,
@@ -68,6 +68,13 @@ def unchecked() -> contextlib.AbstractContextManager[None]:
     return assuming(False)
 
 
+def open_guards() -> list[tuple[Any, bool]]:
+    """Those of `assuming` that the data decides, and no partial result."""
+    return [
+        each for each in _thread.guards if isinstance(each[0], Number) and not is_partial(each[0])
+    ]
+
+
 def escaped(text: str) -> str:
     """For a format string."""
     return text.replace("{", "{{").replace("}", "}}")
@@ -95,8 +102,10 @@ def require(holds: Any, message: str, *values: Any) -> None:
 
 
 def check(holds: Any, message: str, *values: Any) -> None:
-    """As `require`, but leaves alone what depends on an accumulator."""
-    if not is_gathered(holds, *values, *(condition for condition, _ in _thread.guards)):
+    """As `require`, but leaves alone what depends on a reduction's accumulator."""
+    if holds is not True and not is_partial(
+        holds, *values, *(condition for condition, _ in _thread.guards)
+    ):
         require(holds, message, *values)
 
 
@@ -128,13 +137,11 @@ def _fits(value: Any, dtype: DType) -> Any:
     return apply(Op.And, BOOL, above, apply(Op.Lt, kind, value, most + 1, gives=BOOL))
 
 
-def check_fits(value: Any, dtype: DType, even_gathered: bool = False) -> None:
+def check_fits(value: Any, dtype: DType) -> None:
     """That a real number, without its fraction, is one that an integer type holds."""
     value = plain(value)
-    if even_gathered or not is_gathered(value):
-        (require if even_gathered else check)(
-            _fits(value, dtype), f"{{}} does not fit in {dtype}", value
-        )
+    if not is_partial(value) and (holds := _fits(value, dtype)) is not True:
+        check(holds, f"{{}} does not fit in {dtype}", value)
 
 
 def check_stored(value: Any, dtype: DType) -> None:
@@ -145,7 +152,7 @@ def check_stored(value: Any, dtype: DType) -> None:
         raise Error("a real number is needed, and this one is complex")
     kinds = kind_of(value).among or (kind_of(value),)
     if dtype.kind == "i" or any(kind.weak or not kind.is_integer for kind in kinds):
-        check_fits(value, dtype, even_gathered=True)  # a scan's results are final
+        check_fits(value, dtype)
 
 
 def as_int(value: Any, message: str = TOO_LARGE) -> Any:

@@ -113,11 +113,13 @@ def fits(span: Interval, dtype: DType) -> bool:
     return least <= span[0] and span[1] <= most
 
 
+@functools.lru_cache(maxsize=1024)
 def python_int(lo: int, hi: int) -> Kind:
     is_large = lo >= 0 and hi > LIMITS[INT.dtype][1]
     return Kind((LARGE_INT if is_large else INT).dtype, True, (lo, hi))
 
 
+@functools.cache
 def counter(may_be_negative: bool) -> Kind:
     return Kind(INT.dtype, True, (-EXACT if may_be_negative else 0, EXACT), is_counter=True)
 
@@ -149,6 +151,7 @@ def _promoted(a: DType, a_is_weak: bool, b: DType, b_is_weak: bool) -> Kind:
     return Kind(np.result_type(*(of.type(0).item() if weak else of for of, weak in pairs)))
 
 
+@functools.lru_cache(maxsize=1024)
 def accumulated(a: Kind, b: Kind) -> Kind:
     """As `promoted`, for an accumulator: a bool counts as 0 or 1, and no integer is narrowed."""
     a, b = (BIT if a.is_bool else a), (BIT if b.is_bool else b)
@@ -161,6 +164,7 @@ def accumulated(a: Kind, b: Kind) -> Kind:
     return INT if b.weak else Kind(b.dtype) if a.span and fits(a.span, b.dtype) else INT64
 
 
+@functools.lru_cache(maxsize=1024)
 def shared(a: Kind, b: Kind) -> Kind:
     """One type for the values of both."""
     if a.is_bool and b.is_bool:
@@ -236,6 +240,13 @@ def _fits_float32(kind: Kind) -> bool:
     if kind.is_integer:
         return max(map(abs, range_of(kind))) <= 2**24
     return kind == SHORT_FLOAT or kind.part.dtype == np.float32
+
+
+def as_python(kind: Kind) -> Kind:
+    """Of what `item()` gives for a real number."""
+    if not kind.is_integer:
+        return FLOAT
+    return PYTHON_BOOL if kind.is_bool else LARGE_INT if kind.dtype == UINT64.dtype else INT
 
 
 def floating(kind: Kind) -> Kind:

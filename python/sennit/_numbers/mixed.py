@@ -22,6 +22,7 @@ from .number import (
     convert,
     held_kind,
     is_gathered,
+    is_partial,
     kind_of,
     plain,
     sharing_results,
@@ -42,7 +43,7 @@ def is_held(value: Any, kind: Kind) -> bool:
 
 def check_held(value: Any, kind: Kind) -> None:
     value = plain(value)
-    if is_held(value, kind) or is_gathered(value):
+    if is_held(value, kind) or is_partial(value):
         return
     if kind.is_integer:
         reason = "no type holds both {} and what this is on another path: convert one of them"
@@ -83,8 +84,9 @@ def either(condition: Any, a: Any, b: Any, value_in: Callable[[Kind], Any] | Non
     else:
         kind = merged(held_kind(a), held_kind(b))
     for value, when in ((a, True), (b, False)):
-        with assuming(condition, when):
-            check_held(value, kind)
+        if not is_held(value, kind):
+            with assuming(condition, when):
+                check_held(value, kind)
     if value_in is None:
         return _chosen([condition], [a, b], kind)
     value = value_in(kind.plain)
@@ -139,6 +141,7 @@ def _one_of(conditions: Sequence[Any], results: Sequence[Any]) -> Any:
     for result in results:
         kind = merged(kind, held_kind(result))
     for condition, result in zip(conditions, results, strict=True):
-        with assuming(condition):
-            check_held(result, kind)
+        if not is_held(result, kind):
+            with assuming(condition):
+                check_held(result, kind)
     return _chosen(conditions, results, kind)

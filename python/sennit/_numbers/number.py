@@ -3,8 +3,8 @@
 import contextlib
 import ctypes
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.typing as npt
@@ -151,13 +151,20 @@ class Val(Number):
         return f"<a {self.dtype} in a kernel>"
 
 
+class Origin(NamedTuple):
+    """The accumulator that a Gathered value comes from."""
+
+    is_final: bool  # as a scan's is. No check may depend on a reduction's partial result
+    on_term: Callable[[Op, Any], None] | None = None  # is told of `accumulator op term`
+
+
 class Gathered(Val):
-    """An accumulator's value, or one computed from it. It takes the type of what it meets.
+    """An accumulator's value, or one computed from it. It takes the type of what it meets."""
 
-    It is only a partial result, so no check may depend on it.
-    """
+    __slots__ = ("_origin",)
 
-    __slots__ = ()
+    def __init__(self, ref: int, kind: Kind, bounds: Interval | None, origin: Origin) -> None:
+        self._ref, self._kind, self._bounds, self._origin = ref, kind, bounds, origin
 
 
 class Chosen(Val):
@@ -213,13 +220,23 @@ def is_gathered(*values: Any) -> bool:
     return Gathered in map(type, values)
 
 
-def as_chosen(value: Any, among: Iterable[Any]) -> Any:
+def is_partial(*values: Any) -> bool:
+    """Whether one of them depends on a reduction's accumulator."""
+    return Gathered in map(type, values) and not _origin_of(values).is_final
+
+
+def _origin_of(values: Iterable[Any]) -> Origin:
+    origins = [each._origin for each in values if type(each) is Gathered]
+    return next((each for each in origins if not each.is_final), origins[0])
+
+
+def as_chosen(value: Any, among: Sequence[Any]) -> Any:
     """`value` is one of `among`, and keeps what is special about them."""
     inner, types = plain(value), [type(plain(each)) for each in among]
     if type(inner) is not Val:
         return value
     if Gathered in types:
-        return Gathered(inner._ref, inner._kind, inner._bounds)
+        return Gathered(inner._ref, inner._kind, inner._bounds, _origin_of(map(plain, among)))
     if not any(issubclass(each, Variable | Chosen) for each in types):
         return value
     chosen = Chosen(inner._ref, inner._kind, inner._bounds)
@@ -242,7 +259,9 @@ class Stored(Number):
 
     def get(self) -> Any:
         """The value, as a Python number. Runs pending work."""
-        return convert(self, self._kind, copy=True) if _core.is_tracing() else self._on_host()
+        if not _core.is_tracing():
+            return self._on_host()
+        return convert(self, kinds.as_python(self._kind), copy=True)
 
     item = get
 
@@ -301,7 +320,7 @@ class Variable(Stored):
     `set`, `+=` and the like are recorded. It has its first value's type, unless `dtype` is given.
     """
 
-    __slots__ = ()
+    __slots__ = ("_is_python_int",)
 
     def __init__(self, *arguments: Any, dtype: npt.DTypeLike | None = None) -> None:
         label, given = split_label(arguments)
@@ -309,6 +328,8 @@ class Variable(Stored):
             raise Error("a Variable takes a label, if any, and a value. Give a type as dtype=")
         value = given[0] if given else 0.0 if dtype is None else False
         self._kind = _real_kind("Variable", value, dtype)
+        is_python_int = value._is_python_int if type(value) is Variable else type(value) is int
+        self._is_python_int: bool = dtype is int or (dtype is None and is_python_int)
         self._check(value)
         self._held = _core.record_variable(
             label or assigned_name(), CODES[self.dtype], operand(value)
@@ -330,6 +351,9 @@ class Variable(Stored):
             )
         check_range(value, self.dtype)
 
+    def __reduce__(self) -> Any:
+        return (Variable, (self.get(),)) if self._is_python_int else super().__reduce__()
+
     __iadd__, __isub__, __imul__ = _in_place("add"), _in_place("subtract"), _in_place("multiply")
     __itruediv__, __ifloordiv__ = _in_place("divide"), _in_place("floor_divide")
     __imod__, __ipow__ = _in_place("remainder"), _in_place("power")
@@ -347,10 +371,12 @@ def _real_kind(what: str, value: Any, dtype: Any) -> Kind:
 
 
 HOST_NUMBERS = (int, float, complex, np.number, np.bool_)
+_NUMBERS = (Number, *HOST_NUMBERS)
+_OF_NUMPY = (np.generic, np.ndarray)
 
 
 def is_number(value: object) -> bool:
-    if isinstance(value, (Number, *HOST_NUMBERS)):
+    if isinstance(value, _NUMBERS):
         return True
     return isinstance(value, np.ndarray) and value.ndim == 0
 
@@ -360,7 +386,7 @@ def kind_of(value: Any) -> Kind:
         return value._kind
     if type(value) is int:
         return kinds.python_int(value, value)
-    if isinstance(value, np.generic | np.ndarray) and value.ndim == 0:
+    if isinstance(value, _OF_NUMPY) and value.ndim == 0:
         return Kind(kinds.checked_dtype(value.dtype))
     if isinstance(value, float):
         is_short = ctypes.c_float(value).value == value or value != value
@@ -397,6 +423,8 @@ def check_range(value: Any, dtype: DType) -> None:
 
 def bounds_of(value: Any) -> Interval:
     """Of an integer."""
+    if type(value) is Val and value._bounds:
+        return value._bounds
     if not isinstance(value, Number):
         return int(value), int(value)
     value = plain(value)
@@ -407,13 +435,13 @@ def bounds_of(value: Any) -> Interval:
 def operand(value: Any) -> Any:
     if isinstance(value, Number):
         return value._operand()
-    if type(value) in (float, bool):
+    if type(value) in (float, bool) or (type(value) is int and -(2**63) <= value < 2**64):
         return value
     if kind_of(value).is_complex:
         raise Error("a real number is needed, and this one is complex")
     if isinstance(value, int) and not -(2**63) <= value < 2**64:
         raise Error(f"the integer {value} does not fit in 64 bits")
-    return value.item() if isinstance(value, np.generic | np.ndarray) else value
+    return value.item() if isinstance(value, _OF_NUMPY) else value
 
 
 class _OfThread(threading.local):
@@ -435,6 +463,8 @@ def sharing_results() -> Iterator[None]:
 
 
 def _operand_as(value: Any, code: int) -> Any:
+    if type(value) is Val:
+        return value._ref, CODES[value._kind.dtype]
     if type(value) is int:  # one that does not fit wraps, and its caller has checked for that
         return float(value) if code > 8 else value if -(2**63) <= value < 0 else value % 2**64
     if type(value) is Variant and value._carrier[1] == code:
@@ -456,7 +486,9 @@ def apply(op: Op, kind: Kind, *values: Any, gives: Kind | None = None) -> Any:
         ref = applied[key]
     else:
         ref = applied[key] = _core.trace_apply(op, code, operands)
-    return (Gathered if Gathered in map(type, values) else Val)(ref, gives or kind)
+    if Gathered in map(type, values):
+        return Gathered(ref, gives or kind, None, _origin_of(values))
+    return Val(ref, gives or kind)
 
 
 def convert(value: Any, kind: Kind, copy: bool = False) -> Any:

@@ -17,7 +17,7 @@ from .._core import Op
 from .arithmetic import extreme, is_known, negation, truth
 from .checks import check, check_finite, check_fits
 from .complex import Complex, polar
-from .kind import COMPLEX, EXACT, FLOAT, INT, LARGE_INT, PYTHON_BOOL, merged
+from .kind import COMPLEX, EXACT, FLOAT, INT, LARGE_INT, PYTHON_BOOL, UINT64, merged
 from .mixed import either, for_each_type, is_held
 from .number import apply, bounds_of, convert, held_kind, is_gathered, kind_of, plain
 from .operations import OPERATIONS
@@ -88,10 +88,22 @@ NUMPY_NAMES = {
     "pow": "float_power", "fmod": "float_fmod", "remainder": "ieee_remainder",
 }  # fmt: skip
 
+LARGEST_EXPONENT = math.log(sys.float_info.max)
+
+
+def _overflows_exp(x: Any) -> Any:
+    """The floats from there up to infinity have consecutive bits, so one comparison does."""
+    if is_known(x):
+        return LARGEST_EXPONENT < x < math.inf
+    last, end = (int(np.float64(each).view(np.uint64)) for each in (LARGEST_EXPONENT, math.inf))
+    past = apply(Op.Sub, UINT64, apply(Op.Bitcast, UINT64, x), last + 1)
+    return apply(Op.Lt, UINT64, past, end - last - 1, gives=PYTHON_BOOL)
+
+
 # Where a function raises, if its argument alone shows that. A NaN never does.
 OUTSIDE: dict[str, Function] = {
     "sqrt": lambda x: x < 0,
-    "exp": lambda x: (x > math.log(sys.float_info.max)) & (x < math.inf),
+    "exp": _overflows_exp,
     "log1p": lambda x: x <= -1,
     "acosh": lambda x: x < 1,
     "atanh": lambda x: abs(x) >= 1,
@@ -107,6 +119,11 @@ NEVER_RAISE = (
 )  # fmt: skip
 
 
+def _is_in_domain(name: str, value: Any) -> bool:
+    """Whether an integer's bounds show it. Each domain is an interval."""
+    return kind_of(value).is_integer and not any(OUTSIDE[name](end) for end in bounds_of(value))
+
+
 def _math(name: str) -> Function:
     operation = OPERATIONS[NUMPY_NAMES.get(name, name)]
 
@@ -115,7 +132,7 @@ def _math(name: str) -> Function:
         if all(map(is_known, values)):
             return getattr(math, name)(*given)
         call = f"math.{name}({', '.join(['{}'] * len(values))}) has no finite value"
-        if name in OUTSIDE:
+        if name in OUTSIDE and not _is_in_domain(name, given[0]):
             check(negation(OUTSIDE[name](values[0])), call, *values)
         result = operation(values[0], plain(given[1])) if name == "ldexp" else operation(*values)
         if name not in OUTSIDE and name not in NEVER_RAISE:

@@ -1,35 +1,41 @@
 """Reducers, and the accumulators that they give a kernel."""
 
 import copy
+import functools
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy.typing as npt
 
-from .._core import Combine, Error, Pair
-from .._numbers.arithmetic import is_known, where
-from .._numbers.kind import BOOL, CODES, INT, INT64, LIMITS, ZERO, Kind, checked_dtype, shared
-from .._numbers.number import Gathered, Number, Val, described, is_number, kind_of
+from .._core import Combine, Error, Op, Pair
+from .._numbers.arithmetic import is_known
+from .._numbers.kind import (
+    BOOL,
+    CODES,
+    FLOAT64,
+    INT,
+    INT64,
+    LIMITS,
+    ZERO,
+    Interval,
+    Kind,
+    checked_dtype,
+    clamped,
+    python_int,
+    shared,
+)
+from .._numbers.number import Gathered, Number, Origin, Val, bounded, described, is_number, kind_of
 from .._structures import filled, leaves, parts_of
 from .join import Slot
+from .overflow import Magnitude
 from .sequences import slot_among
 from .trace import Trace
+from .tuple_order import MaxValLoc, ValLoc, better
 from .window import checked_index
 
-
-class ValLoc(NamedTuple):
-    """What MinLoc and MaxLoc find. With nothing to choose, `loc` is the greatest int64."""
-
-    val: Any
-    loc: Any
-
-
-def better(a: Any, b: Any, lower: bool) -> ValLoc:
-    a, b = ValLoc(*a), ValLoc(*b)
-    wins = b.val < a.val if lower else a.val < b.val
-    take_b = wins | ((b.val == a.val) & (b.loc < a.loc)) | (a.val != a.val)
-    return ValLoc(where(take_b, b.val, a.val), where(take_b, b.loc, a.loc))
+# A scan's integer Sum is first taken to stay in this, so that counting needs no check.
+LIKELY_SUMS = python_int(-(2**56), 2**56)
 
 
 class Reducer:
@@ -44,18 +50,18 @@ class Reducer:
     def __init__(self, dtype: npt.DTypeLike | None = None, *, length: int | None = None) -> None:
         if length is not None and (type(length) is not int or length < 1):
             raise Error(f"a reducer's length is a positive int, and not {length!r}")
-        self._kind = None if dtype is None else Kind(checked_dtype(dtype))
+        self._kind = None if dtype is None else Kind(checked_dtype(dtype), weak=dtype is int)
         self._length = length
 
 
 class Sum(Reducer):
-    """Starts from 0. Integers are summed in 64 bits."""
+    """Starts from 0. Integers are summed in 64 bits: NumPy's wrap, and Python's fail."""
 
     _combine, _first_guess = Combine.Sum, INT
 
 
 class Prod(Reducer):
-    """Starts from 1. Integers are multiplied in 64 bits."""
+    """Starts from 1. Integers are multiplied in 64 bits: NumPy's wrap, and Python's fail."""
 
     _combine, _first_guess = Combine.Prod, INT
 
@@ -117,11 +123,11 @@ class MaxLoc(Reducer):
 class Accumulator:
     """A kernel's name for one. Assigning to that name stores."""
 
-    def __init__(self, trace: Trace, place: int, reducer: Any, start: Any) -> None:
+    def __init__(self, trace: Trace, place: int, reducer: Any, start: Any, in_scan: bool) -> None:
         """`start` is what a reducer of the user's own starts from."""
         self.trace, self.reducer = trace, reducer
         self.kinds = trace.kinds_at(("accumulator", place))
-        self.in_scan = False
+        self.in_scan = in_scan
         self.is_array = isinstance(reducer, Reducer) and reducer._length is not None
         self.fixed: dict[Any, Kind] = {}
         if not isinstance(reducer, Reducer):
@@ -130,7 +136,7 @@ class Accumulator:
         elif isinstance(reducer, MinLoc | MaxLoc):
             if self.is_array:
                 raise Error("MinLoc and MaxLoc take no length: give a tuple of them")
-            self.form = ValLoc(0, 0)
+            self.form = (ValLoc if isinstance(reducer, MinLoc) else MaxValLoc)(0, 0)
             guesses = {(0,): reducer._first_guess, (1,): INT64}
             self.fixed = {(0,): reducer._kind} if reducer._kind else {}
         else:
@@ -144,6 +150,16 @@ class Accumulator:
         # The library starts it, so it is not one of the ints that the kernel names.
         self.layout = [self.kinds[key]._replace(span=None) for key in self.keys]
         self.slots: list[Slot] = []
+        self.magnitude: Magnitude | None = None
+        may_wrap = any(not kind.weak for kind in self.fixed.values())
+        if isinstance(reducer, Sum | Prod) and self.layout[0].is_integer and not may_wrap:
+            op = Op.Add if isinstance(reducer, Sum) else Op.Mul
+            self.magnitude = Magnitude(trace, op, self.layout[0].dtype)
+        # The hidden accumulators that estimate the magnitude. A Sum's items share one.
+        self.estimate_count = 0
+        if self.magnitude and "estimate" in self.kinds:
+            self.estimate_count = len(self.layout) if isinstance(reducer, Prod) else 1
+        self.estimates: list[Slot] = []
 
     @property
     def combine(self) -> Combine:
@@ -169,29 +185,54 @@ class Accumulator:
             raise Error("complex numbers have only Sum and Prod")
         if combine in (Combine.And, Combine.Or, Combine.Xor) and not kind.is_integer:
             raise Error("a bitwise or logical reducer works on integers and bools")
-        return [
-            (combine, CODES[k.part.dtype], self.pair) for k in self.layout for _ in parts_of(0, k)
-        ]
+        kinds = self.layout + [FLOAT64] * self.estimate_count
+        return [(combine, CODES[k.part.dtype], self.pair) for k in kinds for _ in parts_of(0, k)]
 
     def bound_to(self, refs: Iterator[int]) -> "Accumulator":
         bound = copy.copy(self)
         bound.slots = [Slot(k, [next(refs) for _ in parts_of(0, k)]) for k in self.layout]
+        bound.estimates = [Slot(FLOAT64, [next(refs)]) for _ in range(self.estimate_count)]
         return bound
+
+    def end_body(self) -> None:
+        """Asks for another pass, if this one assumed too much of the magnitude."""
+        if not self.magnitude or self.trace.is_stale:
+            return
+        size = self.magnitude.bound
+        if self.in_scan and self._assumes_bounds() and size > self._bounds(INT)[1]:
+            self.trace.widen(self.kinds, "bounds", python_int(*clamped((-size, size), INT.dtype)))
+        elif not self.in_scan and self.magnitude.may_overflow:
+            self.trace.widen(self.kinds, "estimate", FLOAT64)
+
+    def _assumes_bounds(self) -> bool:
+        return isinstance(self.reducer, Sum) and self.layout[0] == INT and not self.fixed
+
+    def _bounds(self, kind: Kind) -> Interval:
+        if self.in_scan and self._assumes_bounds():
+            return self.kinds.get("bounds", LIKELY_SUMS).span or LIMITS[kind.dtype]
+        return LIMITS[kind.dtype]
 
     def shaped(self, values: Sequence[Any]) -> Any:
         return filled(self.form, iter(values))
 
-    def _loaded(self, key: Any, slot: Slot) -> Any:
-        value = slot.load()
+    def _loaded(self, key: Any, slot: Slot, index: Any) -> Any:
+        value, on_term = slot.load(), None
         if not isinstance(value, Val):
             return value
+        if self.magnitude:
+            on_term = functools.partial(self.magnitude.add, estimate=self._estimate_for(index))
         # A guess keeps its span, so as to give way, but the library's first value is not in it.
-        return Gathered(value._ref, self.kinds[key], LIMITS.get(value.dtype))
+        bounds = self._bounds(slot.kind) if slot.kind.is_integer else None
+        return Gathered(value._ref, self.kinds[key], bounds, Origin(self.in_scan, on_term))
+
+    def _estimate_for(self, index: Any) -> Slot | None:
+        if len(self.estimates) > 1:
+            return _slot_in(self.estimates, index)
+        return self.estimates[0] if self.estimates else None
 
     def load(self) -> Any:
-        return self.shaped(
-            [self._loaded(*each) for each in zip(self.keys, self.slots, strict=True)]
-        )
+        pairs = enumerate(zip(self.keys, self.slots, strict=True))
+        return self.shaped([self._loaded(key, slot, place) for place, (key, slot) in pairs])
 
     def _widens_for(self, key: Any, given: Kind) -> bool:
         """A float type that was asked for is the result's: the partial results may be wider."""
@@ -209,6 +250,9 @@ class Accumulator:
         return not fixed.is_integer
 
     def result(self, totals: Sequence[Any]) -> Any:
+        if self.magnitude and self.layout[0].weak and not self.fixed:
+            for total in totals:
+                bounded(total, -self.magnitude.bound, self.magnitude.bound)
         asked = [
             self.fixed.get(key, kind) for key, kind in zip(self.keys, self.layout, strict=True)
         ]
@@ -237,17 +281,15 @@ class Accumulator:
     def _slot_at(self, index: Any) -> Slot:
         if not self.is_array:
             raise Error("this accumulator has no items to assign: give its reducer a length")
-        index = checked_index(index)
-        slot: Slot = self.slots[index] if is_known(index) else slot_among(self.slots, index)
-        return slot
+        return _slot_in(self.slots, index)
 
     def update_item(self, index: Any, new_value: Any) -> None:
         """`new_value` is a function of the old one."""
         slot = self._slot_at(index)
-        self._store((), slot, new_value(self._loaded((), slot)))
+        self._store((), slot, new_value(self._loaded((), slot, index)))
 
     def item(self, index: Any) -> Any:
-        return self._loaded((), self._slot_at(index))
+        return self._loaded((), self._slot_at(index), index)
 
     def start_value(self) -> Any:
         """For a built-in reducer that the library does not have."""
@@ -255,11 +297,17 @@ class Accumulator:
             return self.shaped([1] * len(self.layout))
         kind = self.layout[0]
         ends = LIMITS[kind.dtype] if kind.is_integer else (-math.inf, math.inf)
-        return ValLoc(ends[isinstance(self.reducer, MinLoc)], LIMITS[INT64.dtype][1])
+        return self.shaped([ends[isinstance(self.reducer, MinLoc)], LIMITS[INT64.dtype][1]])
 
     def joined(self, a: Any, b: Any) -> Any:
         if isinstance(self.reducer, Prod):
             return (
                 a * b if isinstance(a, Number) else tuple(x * y for x, y in zip(a, b, strict=True))
             )
-        return better(a, b, lower=isinstance(self.reducer, MinLoc))
+        return better(a, b, type(self.form))
+
+
+def _slot_in(slots: Sequence[Slot], index: Any) -> Slot:
+    index = checked_index(index)
+    slot: Slot = slots[index] if is_known(index) else slot_among(slots, index)
+    return slot

@@ -17,7 +17,6 @@ from .._numbers.mixed import either
 from .._numbers.number import (
     Number,
     Val,
-    as_chosen,
     bounds_of,
     convert,
     held_kind,
@@ -25,15 +24,15 @@ from .._numbers.number import (
     kind_of,
     plain,
 )
-from .._structures import is_same, rebuilt
 from . import library
 from .accumulators import Accumulator
 from .definition import assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
 from .join import Join, used
 from .library import Text, is_traced, is_whole_array
-from .sequences import Counted, ListArray, chosen, listed, written_out
+from .sequences import Counted, ListArray, chosen, listed, selected, written_out
 from .source import definition_of
+from .tuple_order import equal, ordered
 from .window import Window, window_of
 
 Thunk = Callable[[], Any]
@@ -301,7 +300,7 @@ class Expressions(Frame):
             first = then()
         with self._without_branch(node.orelse, condition, False):
             second = otherwise()
-        return _selected(condition, first, second)
+        return selected(condition, first, second)
 
     def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
         left = left if start else self.value(node.left)
@@ -333,8 +332,8 @@ class Expressions(Frame):
             return found if isinstance(op, ast.In) else negation(found)
         if isinstance(a, tuple | list) and is_traced((a, b)):
             if not isinstance(op, ast.Eq | ast.NotEq):
-                raise Error("tuples that depend on the data can be compared only by == and !=")
-            return truth(_equal(a, b)) if isinstance(op, ast.Eq) else negation(_equal(a, b))
+                return truth(ordered(OPERATORS[type(op)], a, b))
+            return truth(equal(a, b)) if isinstance(op, ast.Eq) else negation(equal(a, b))
         return self.combined(node, op, a, b)
 
     def Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Closure:
@@ -428,25 +427,6 @@ def _is_python_int(value: Any) -> bool:
     return type(value) is int or (type(value) is Val and kind_of(value).is_python_int)
 
 
-def _selected(condition: Any, a: Any, b: Any) -> Any:
-    if is_same(a, b):
-        return a
-    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
-        return rebuilt(a, [_selected(condition, x, y) for x, y in zip(a, b, strict=True)])
-    if not (is_number(a) and is_number(b)):
-        raise Error("the data can choose only between numbers, or tuples of one length")
-    return as_chosen(either(condition, a, b), (a, b))
-
-
-def _equal(a: Any, b: Any) -> Any:
-    if not (isinstance(a, tuple | list) and isinstance(b, tuple | list)):
-        return a == b
-    all_equal = len(a) == len(b) and isinstance(a, tuple) == isinstance(b, tuple)
-    for x, y in zip(a, b, strict=False):
-        all_equal = all_equal & _equal(x, y)
-    return all_equal
-
-
 def _contains(items: Any, value: Any) -> Any:
     if not is_traced((items, value)) and not is_whole_array(items):
         return value in items
@@ -456,5 +436,5 @@ def _contains(items: Any, value: Any) -> Any:
         return (items.lo <= value) & (value < items.hi) & (value % 1 == 0)
     found = False
     for item in written_out(items):
-        found = found | _equal(value, item)
+        found = found | equal(value, item)
     return found

@@ -1,6 +1,7 @@
 """Where paths through a kernel meet, a name that differs between them needs a variable."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -44,6 +45,9 @@ class Slot:
 
     def load(self) -> Any:
         kind = self.kind
+        if len(self.refs) == 1:
+            code = CODES[kind.dtype]
+            return Val(_core.trace_apply(Op.Cast, code, [(self.refs[0], code)]), kind)
         pairs = zip(self.refs, fields(kind), strict=True)
         loaded = [convert(Val(ref, of), of, copy=True) for ref, of in pairs]
         value = Complex(loaded[0], loaded[1], kind.plain) if kind.is_complex else loaded[0]
@@ -54,15 +58,19 @@ class Slot:
         kind_of(value)  # it must be a number
         if kind.among or kind.is_python_int:
             check_held(value, kind)
+        if len(self.refs) == 1 and type(value) is not int:
+            _core.trace_assign(self.refs[0], operand(value))
+            return
         stored = [*parts_of(plain(value), kind), *[tag_of(value)] * bool(kind.among)]
         for ref, of, each in zip(self.refs, fields(kind), stored, strict=True):
             is_exact = type(each) is not int or of.is_integer
             _core.trace_assign(ref, operand(each if is_exact else float(each)))
 
 
-def fields(kind: Kind) -> list[Kind]:
+@functools.lru_cache(maxsize=1024)
+def fields(kind: Kind) -> tuple[Kind, ...]:
     """Of a Slot."""
-    return [kind.plain.part] * (1 + kind.is_complex) + [TAG] * bool(kind.among)
+    return (kind.plain.part,) * (1 + kind.is_complex) + (TAG,) * bool(kind.among)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -162,7 +170,7 @@ class Join:
 
     def _met(self, key: Key, before: Any, values: list[Any]) -> Any:
         first = values[0]
-        if all(value is before for value in values):
+        if first is before and all(value is before for value in values):
             return before
         for value in values:
             if type(value) is Unusable:

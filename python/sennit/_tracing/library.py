@@ -22,8 +22,8 @@ from .._numbers.mixed import for_each_type
 from .._numbers.number import NUMPY_FUNCTIONS, Mixed, Number, is_number, kind_of, operand, plain
 from .._numbers.numpy_functions import cast
 from . import sequences
-from .accumulators import ValLoc, better
 from .sequences import Counted, written_out
+from .tuple_order import ValLoc, better, is_better
 from .window import LocalMemory, Window
 
 Function = Callable[..., Any]
@@ -66,10 +66,14 @@ def _len(value: Any) -> Any:
 
 def picked(op: Op, a: Any, b: Any) -> Any:
     """Python's `min` or `max`."""
-    if isinstance(a, ValLoc) or isinstance(b, ValLoc):
-        return better(a, b, lower=op == Op.Min)
     if not is_traced((a, b)):
         return min(a, b) if op == Op.Min else max(a, b)
+    for each in (a, b):
+        if isinstance(each, ValLoc) and each.seeks_least == (op == Op.Min):
+            return better(a, b, type(each))
+    if isinstance(a, tuple):
+        takes_b = is_better(op == Op.Min, b, a)
+        return (b if takes_b else a) if is_known(takes_b) else sequences.selected(takes_b, b, a)
     return python_functions.picked(op, a, b)
 
 

@@ -11,6 +11,7 @@ from .._core import Error
 from .._numbers.arithmetic import is_known
 from .._numbers.checks import check, unchecked
 from .._numbers.kind import EXACT, INT, SMALL, TAG, Kind, carried, merged
+from .._numbers.mixed import either
 from .._numbers.number import (
     Val,
     as_chosen,
@@ -21,7 +22,7 @@ from .._numbers.number import (
     is_number,
     operand,
 )
-from .._structures import rebuilt
+from .._structures import is_same, rebuilt
 from .join import Slot
 from .trace import Trace
 from .window import (
@@ -54,6 +55,10 @@ class Counted:
     @property
     def is_fixed(self) -> bool:
         return is_known(self.lo) and is_known(self.hi)
+
+    @property
+    def longest(self) -> int:
+        return max(bounds_of(self.hi)[1] - bounds_of(self.lo)[0], 0)
 
     def nth(self, k: Any) -> Any:
         return self.item(k if is_known(self.lo) and self.lo == 0 else self.lo + k)
@@ -175,6 +180,17 @@ def chosen(items: Sequence[Any], index: Any) -> Any:
     for slot, item in zip(slots, items, strict=True):
         slot.store(item)
     return as_chosen(slot_among(slots, index).load(), items)
+
+
+def selected(condition: Any, a: Any, b: Any) -> Any:
+    """`a if condition else b`, of numbers or tuples."""
+    if is_same(a, b):
+        return a
+    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+        return rebuilt(a, [selected(condition, x, y) for x, y in zip(a, b, strict=True)])
+    if not (is_number(a) and is_number(b)):
+        raise Error("the data can choose only between numbers, or tuples of one length")
+    return as_chosen(either(condition, a, b), (a, b))
 
 
 def _name_of(items: Sequence[Any]) -> str:

@@ -1,7 +1,6 @@
 """Traces a kernel's statements. Each returns whether the one after it can be reached."""
 
 import ast
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from .. import _core
 from .._core import Error, Exit, Op
 from .._numbers.arithmetic import is_known, negation
 from .._numbers.checks import MOST_VALUES, assuming, require
+from .._numbers.kind import EXACT
 from .._numbers.number import Chosen, Variable, bounds_of, described, operand, plain
 from .accumulators import Accumulator
 from .definition import assigned_in, has_break_or_continue, is_harmless
@@ -18,6 +18,7 @@ from .expressions import ARITHMETIC, Expressions, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
 from .library import Text, joined, picked, text_of
+from .overflow import update_variable
 from .sequences import Counted, List, ListArray, counted
 from .window import Window
 
@@ -138,7 +139,8 @@ class Statements(Expressions):
 
         def updated(old: Any) -> Any:
             if isinstance(old, Variable):
-                return getattr(operator, f"__i{name}__")(old, self.value(node.value))
+                update_variable(self.trace, old, name, self.value(node.value))
+                return old
             if isinstance(plain(old), Chosen):
                 raise Error("this is a Variable on only some paths: take its get() first")
             if isinstance(old, list | ListArray):
@@ -222,13 +224,15 @@ class Statements(Expressions):
         return False
 
     def _loop(
-        self, node: ast.For | ast.While, trace_it: Callable[[LoopJoin], None], ends_at_head: bool
+        self, node: ast.For | ast.While, trace_it: Callable[[LoopJoin], None], most_passes: int
     ) -> bool:
         """`trace_it` records the loop."""
-        join = LoopJoin(self.trace, node, self.names, assigned_in(node), ends_at_head)
+        join = LoopJoin(self.trace, node, self.names, assigned_in(node), isinstance(node, ast.For))
         self.loops.append(join)
+        self.trace.loop_lengths.append(most_passes)
         with self.conditionally():
             trace_it(join)
+        self.trace.loop_lengths.pop()
         self.loops.pop()
         if not join.arrivals:
             return False
@@ -260,7 +264,7 @@ class Statements(Expressions):
                 self._leave_loop()  # so that this pass goes on, and learns all that it can
 
         return self._loop(
-            node, lambda join: _core.trace_while(lambda: True, lambda: one_pass(join)), False
+            node, lambda join: _core.trace_while(lambda: True, lambda: one_pass(join)), EXACT
         )
 
     def For(self, node: ast.For) -> bool:
@@ -284,7 +288,7 @@ class Statements(Expressions):
                 join.arrive(self.names | {BROKE: False})
             _core.trace_serial(operand(over.lo), operand(over.hi), lambda k: one_pass(join, k))
 
-        return self._loop(node, trace_it, ends_at_head=True)
+        return self._loop(node, trace_it, over.longest)
 
     def _unrolls(self, node: ast.For, over: Counted) -> bool:
         is_small = self.trace.unrolled * over.length <= MOST_UNROLLED_COPIES

@@ -1,11 +1,12 @@
 """One loop's tracing. It takes several passes, as each finds the types that the next declares."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from .._core import Error
-from .._numbers.kind import Kind, merged
+from .._numbers.kind import EXACT, Kind, merged
 
 T = TypeVar("T")
 
@@ -29,6 +30,7 @@ class Trace:
         self.unrolled = 1  # how many copies of this code unrolling makes
         self.calls = 0  # that are open
         self.conditions = 0  # none, where every iteration is sure to come, and there is one
+        self.loop_lengths: list[int] = []  # the most passes of each traced loop that is open
         self.frames: list[Any] = []
         self.windows: dict[int, Any] = {}  # by the id of an array from outside
 
@@ -46,6 +48,10 @@ class Trace:
         if kinds.get(key) != wider:
             kinds[key], self.is_stale = wider, True
         return wider
+
+    def repeats(self, depth: int = 0) -> int:
+        """How often the open loops from `depth` inwards can run this code. None outlives EXACT."""
+        return min(math.prod(self.loop_lengths[depth:]), EXACT)
 
     def end_part(self) -> None:
         """Keeps the library from recording a stale pass."""
@@ -72,6 +78,7 @@ def settled(record: Callable[[Trace], T]) -> T:
     try:
         for _ in range(MOST_PASSES):
             trace.is_stale, trace.path, trace.unrolled, trace.conditions = False, (), 1, 0
+            trace.loop_lengths.clear()
             try:
                 return record(trace)
             except PlacedError as error:

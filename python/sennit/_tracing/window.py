@@ -162,7 +162,7 @@ class Window:
         return math.prod(self.shape)
 
     def _selected(self, key: Any) -> list[Any]:
-        items = expanded(key, self.ndim)
+        items = (key,) if type(key) is Val and self.ndim == 1 else expanded(key, self.ndim)
         is_element = slice not in map(type, items)
         remaining, axes = iter(items), []
         for axis in self._axes:
@@ -170,6 +170,8 @@ class Window:
                 axes.append(axis)
             elif isinstance(item := next(remaining), slice):
                 axes.append(axis.sliced(item))
+            elif type(item) is Val and item._kind == INT and axis.is_whole and is_element:
+                axes.append(item)  # the usual case
             else:
                 index = widened(checked_index(item))
                 for_each_type(_check_is_no_mask, item)
@@ -204,7 +206,7 @@ class Window:
         return PackedSlot(self.dtype, [ref for (ref,) in refs])
 
     def _part(self, axes: Sequence[Any]) -> Any:
-        if any(type(axis) is Axis for axis in axes):
+        if Axis in map(type, axes):
             return Window(self._memory, axes)
         return self._slot(axes).load()
 
@@ -224,14 +226,14 @@ class Window:
                 "dtype with align=True"
             )
         axes = self._selected(key)
-        if any(type(axis) is Axis for axis in axes):
+        if Axis in map(type, axes):
             raise Error(f"an element of this array takes {self.ndim} indices, and no slice")
         return self._slot(axes)
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self._check_writable()
         axes = self._selected(key)
-        if any(type(axis) is Axis for axis in axes):
+        if Axis in map(type, axes):
             part = copy.copy(self)
             Window.__init__(part, self._memory, axes)
             part.fill(value)
