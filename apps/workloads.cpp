@@ -10,16 +10,21 @@ using bench::Row;
 
 std::vector<Row> rows_named(const std::vector<std::string>& names,
                             const std::optional<std::string>& size) {
-  const std::vector<Row>& shapes = bench::other_shapes();
+  const std::array sets{std::pair("shapes", &bench::other_shapes()),
+                        std::pair("collisions", &bench::colliding_rows())};
   for (const std::string& name : names) {
-    if (name == "shapes" || std::ranges::count(shapes, name, &Row::name) > 0) continue;
+    const auto has_it = [&](const auto& set) {
+      return name == set.first || std::ranges::count(*set.second, name, &Row::name) > 0;
+    };
+    if (std::ranges::any_of(sets, has_it)) continue;
     if (std::ranges::count(bench::rows(), name, &Row::name) > 0) continue;
     std::string known;
     for (const Row& row : bench::rows()) {
       if (!known.ends_with(" " + row.name)) known += " " + row.name;
     }
     reject(
-        "no workload is called \"{}\"; there are:{}; shapes, or a row of that; and for bench under "
+        "no workload is called \"{}\"; there are:{}; shapes and collisions, or a row of those; and "
+        "for bench under "
         "mpirun: allreduce overlap",
         name, known);
   }
@@ -34,8 +39,10 @@ std::vector<Row> rows_named(const std::vector<std::string>& names,
     if (names.empty() || is_named(row.name) || (row.name == "triad" && is_named("stream")))
       choose(row);
   }
-  for (const Row& row : shapes) {
-    if (is_named("shapes") || is_named(row.name)) choose(row);
+  for (const auto& [set, rows] : sets) {
+    for (const Row& row : *rows) {
+      if (is_named(set) || is_named(row.name)) choose(row);
+    }
   }
   if (chosen.empty()) reject("--size {}: expected one of:{}", size.value_or(""), sizes);
   return chosen;

@@ -8,8 +8,9 @@ Measurement measure(const Row& row, int rounds) {
   const std::unique_ptr<Workload> workload = row.make();
   workload->graph().configure("");
   Contender loops(*workload, Runner::OpenMp, [&] { workload->run_loops(); });
-  Contender serial(*workload, Runner::OpenMp, [&] { workload->run_by_hand(false); });
-  Contender threaded(*workload, Runner::OpenMp, [&] { workload->run_by_hand(true); });
+  const Runner hand = row.most_over_sennit_by_hand > 0 ? Runner::Sennit : Runner::OpenMp;
+  Contender serial(*workload, hand, [&] { workload->run_by_hand(false); });
+  Contender threaded(*workload, hand, [&] { workload->run_by_hand(true); });
   Contender sennit(*workload, Runner::Sennit, [&] { workload->run_sennit(); });
 
   std::vector<Contender*> contenders{&loops, &sennit};

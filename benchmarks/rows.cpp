@@ -40,6 +40,8 @@ const std::vector<Row>& other_shapes() {
 }
 
 bool Measurement::meets_target(const Row& row) const {
+  if (row.most_over_sennit_by_hand > 0)
+    return same_result && sennit.seconds <= row.most_over_sennit_by_hand * hand.seconds;
   const bool reaches = row.target > 0 && loops.seconds >= row.target * sennit.seconds;
   const bool near_hand = row.has_version_by_hand && sennit.seconds <= 1.15 * hand.seconds + 0.3e-6;
   return same_result && (reaches || (near_hand && sennit.seconds <= 1.05 * loops.seconds));

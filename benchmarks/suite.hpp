@@ -19,11 +19,15 @@ struct Row {
   double target;      // speed-up over the loops; 0 where the goal is the time by hand
   std::function<std::unique_ptr<Workload>()> make;
   bool has_version_by_hand = true;
+  /// If it is not 0, the version by hand is in Sennit too, and this ratio to its time is the goal.
+  double most_over_sennit_by_hand = 0;
 };
 
 const std::vector<Row>& rows();
 /// Other types, sizes and ways of writing such work, which users will bring.
 const std::vector<Row>& other_shapes();
+/// Loops whose iterations might collide.
+const std::vector<Row>& colliding_rows();
 
 struct Timing {
   double seconds = 0;  // the median round

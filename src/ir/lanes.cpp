@@ -36,22 +36,6 @@ class Solver {
     return all ? Spread::Uniform : Spread::Varying;
   }
 
-  [[nodiscard]] Spread of_apply(const Instr& instr) const {
-    if (instr.cuts_rows())
-      return instr.op == Op::Mod || instr.op == Op::And ? Spread::Rising : Spread::Uniform;
-    if (is_integer(instr.type) && size_of(instr.type) == 8) {
-      const Spread a = lanes_.spread[instr.args[0]];
-      if (instr.op == Op::Select && a == Spread::Uniform &&
-          lanes_.spread[instr.args[1]] == lanes_.spread[instr.args[2]])
-        return lanes_.spread[instr.args[1]];
-      if (instr.op == Op::Cast) return a;
-      if (instr.op == Op::Neg) return negated(a);
-      if (instr.op == Op::Add) return sum(a, lanes_.spread[instr.args[1]]);
-      if (instr.op == Op::Sub) return sum(a, negated(lanes_.spread[instr.args[1]]));
-    }
-    return of_operands(instr);
-  }
-
   /// Whether a construct around `id`, but within `outer`, is divergent.
   [[nodiscard]] bool diverges_within(Id id, Id outer) const {
     for (Id at = nesting_.parent[id]; at != outer; at = nesting_.parent[at]) {
@@ -92,7 +76,7 @@ class Solver {
           spread = Spread::Rising;
         break;
       case Kind::Lane: spread = lanes_.spread[instr.args[0]]; break;
-      case Kind::Apply: spread = of_apply(instr); break;
+      case Kind::Apply: spread = spread_of_apply(instr, lanes_.spread); break;
       case Kind::Load:
       case Kind::Subscript:
       case Kind::Read: spread = of_operands(instr); break;
@@ -123,6 +107,21 @@ class Solver {
 };
 
 }  // namespace
+
+Spread spread_of_apply(const Instr& instr, std::span<const Spread> spreads) {
+  if (instr.cuts_rows())
+    return instr.op == Op::Mod || instr.op == Op::And ? Spread::Rising : Spread::Uniform;
+  const auto of = [&](int k) { return spreads[instr.args[k]]; };
+  if (is_integer(instr.type) && size_of(instr.type) == 8) {
+    if (instr.op == Op::Select && of(0) == Spread::Uniform && of(1) == of(2)) return of(1);
+    if (instr.op == Op::Cast) return of(0);
+    if (instr.op == Op::Neg) return negated(of(0));
+    if (instr.op == Op::Add) return sum(of(0), of(1));
+    if (instr.op == Op::Sub) return sum(of(0), negated(of(1)));
+  }
+  const auto is_uniform = [&](Id arg) { return spreads[arg] == Spread::Uniform; };
+  return std::ranges::all_of(instr.operands(), is_uniform) ? Spread::Uniform : Spread::Varying;
+}
 
 Lanes::Lanes(const Kernel& kernel, const Nesting& nesting, bool vector)
     : wide(kernel.body.size(), vector && !kernel.has_inner_loop()),

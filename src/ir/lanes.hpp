@@ -16,6 +16,9 @@ enum class Spread : std::uint8_t {
   Varying,
 };
 
+/// `spreads` is by instruction.
+Spread spread_of_apply(const Instr& instr, std::span<const Spread> spreads);
+
 struct Lanes {
   /// With `vector` false there is one lane, and so everything is uniform.
   Lanes(const Kernel& kernel, const Nesting& nesting, bool vector);

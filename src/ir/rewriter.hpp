@@ -7,7 +7,19 @@
 
 namespace sennit::ir {
 
-/// As a Builder, it appends to the new body.
+/// Calls `visit(old id, instruction with its operands renamed)` on each instruction in order.
+/// `visit` adds whatever stands in its place, and returns the new name of its value, which goes
+/// into `renamed`. It may return `none` for an instruction whose users it will also replace.
+template <class Visit>
+void rewrite(std::span<const Instr> body, std::span<Id> renamed, const Visit& visit) {
+  for (Id id = 0; id < std::ssize(body); ++id) {
+    Instr instr = body[id];
+    for (Id& arg : instr.operands()) arg = renamed[arg];
+    renamed[id] = visit(id, instr);
+  }
+}
+
+/// Rewrites a whole kernel. As a Builder, it appends to the new body.
 class Rewriter : public Builder {
  public:
   /// `old` must outlive this. The new kernel starts as a copy of it, with an empty body.
@@ -19,12 +31,10 @@ class Rewriter : public Builder {
   Rewriter& operator=(const Rewriter&) = delete;
   ~Rewriter() = default;
 
-  /// Calls `visit(old id, instruction with its operands renamed)` on each instruction in order.
-  /// `visit` adds whatever stands in its place, and returns the new name of its value. It may
-  /// return `none` for an instruction whose users it will also replace.
+  /// See `rewrite`. Call it once.
   template <class Visit>
   Kernel run(const Visit& visit) {
-    for (Id id = 0; id < old_.size(); ++id) renamed_[id] = visit(id, renamed(old_.body[id]));
+    rewrite(old_.body, renamed_, visit);
     return std::move(result_);
   }
 

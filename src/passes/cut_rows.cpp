@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "ir/evaluate.hpp"
+#include "ir/lanes.hpp"
 #include "passes/cost.hpp"
 #include "passes/passes.hpp"
 
@@ -15,9 +16,6 @@ using ir::Instr;
 using ir::Kind;
 using ir::Op;
 
-/// Within a segment.
-enum class Course : std::uint8_t { Other, Level, Rising };
-
 class Cutter {
  public:
   Cutter(const Launch& launch, const Config& config)
@@ -28,8 +26,8 @@ class Cutter {
     if (launch.role != Role::Loop || config.gpu || launch.kernel.scan != ir::Scan::None ||
         launch.kernel.has_inner_loop())
       return;
-    courses_.reserve(body_.size());
-    for (Id id = 0; id < std::ssize(body_); ++id) courses_.push_back(visit(id));
+    spreads_.reserve(body_.size());
+    for (Id id = 0; id < std::ssize(body_); ++id) spreads_.push_back(visit(id));
   }
 
   [[nodiscard]] bool divides() const {
@@ -69,41 +67,33 @@ class Cutter {
     return std::has_single_bit(static_cast<std::uint64_t>(by + 1)) ? by + 1 : 0;
   }
 
-  Course visit(Id id) {
-    const Instr& instr = body_[id];
-    if (instr.kind < Kind::Index) return Course::Level;
+  /// Within a segment. Whatever is not made of indices and integer constants counts as varying.
+  ir::Spread visit(Id id) {
+    using enum ir::Spread;
+    Instr instr = body_[id];
+    if (instr.kind < Kind::Index) return Uniform;
     if (instr.kind == Kind::Index)
-      return static_cast<int>(instr.imm) == launch_.range.rank - 1 ? Course::Rising : Course::Level;
-    if (instr.kind != Kind::Apply || ir::is_float(instr.operand)) return Course::Other;
-    const auto count = [&](Course course) {
-      return std::ranges::count(instr.operands(), course, [&](Id arg) { return courses_[arg]; });
-    };
-    if (count(Course::Other) > 0) return Course::Other;
-    if (count(Course::Rising) == 0) return Course::Level;
-    if (instr.operand != ir::Type::I64) return Course::Other;
-    if (instr.op == Op::Select) {
-      wraps_ |= count(Course::Rising) == 2 && std::ranges::count(cuts_, instr.args[0]) > 0;
-      return count(Course::Rising) == 2 ? Course::Rising : Course::Other;
-    }
-    return count(Course::Rising) == 1 ? of_one_rising(id) : Course::Other;
+      return static_cast<int>(instr.imm) == launch_.range.rank - 1 ? Rising : Uniform;
+    if (instr.kind != Kind::Apply || ir::is_float(instr.operand)) return Varying;
+    instr.marked = can_cut(instr);
+    if (instr.marked) cuts_.push_back(id);
+    if (instr.marked && ir::is_comparison(instr.op)) ++comparisons_;
+    if (instr.marked && ir::may_divide(instr.op)) period_ = std::min(period_, divisor_of(instr));
+    const ir::Spread spread = ir::spread_of_apply(instr, spreads_);
+    wraps_ |=
+        instr.op == Op::Select && spread == Rising && std::ranges::count(cuts_, instr.args[0]) > 0;
+    return spread;
   }
 
-  Course of_one_rising(Id id) {
+  [[nodiscard]] bool can_cut(const Instr& instr) const {
+    using enum ir::Spread;
     constexpr std::int64_t least_vectors_in_period = 4;
-    const Instr& instr = body_[id];
-    if (ir::is_comparison(instr.op)) {
-      ++comparisons_;
-      cuts_.push_back(id);
-      return Course::Level;
-    }
-    if (instr.op == Op::Add) return Course::Rising;
-    if (courses_[instr.args[0]] != Course::Rising) return Course::Other;
-    if (instr.op == Op::Sub) return Course::Rising;
-    if (!ir::may_divide(instr.op) || divisor_of(instr) < least_vectors_in_period * lanes_)
-      return Course::Other;
-    period_ = std::min(period_, divisor_of(instr));
-    cuts_.push_back(id);
-    return instr.op == Op::Mod || instr.op == Op::And ? Course::Rising : Course::Level;
+    if (instr.operand != ir::Type::I64 || instr.count() != 2) return false;
+    const std::pair spreads(spreads_[instr.args[0]], spreads_[instr.args[1]]);
+    if (ir::is_comparison(instr.op))
+      return spreads == std::pair(Rising, Uniform) || spreads == std::pair(Uniform, Rising);
+    return spreads == std::pair(Rising, Uniform) && ir::may_divide(instr.op) &&
+           divisor_of(instr) >= least_vectors_in_period * lanes_;
   }
 
   const Launch& launch_;
@@ -112,7 +102,7 @@ class Cutter {
   std::int64_t period_;  // of the cuts' pattern
   std::int64_t comparisons_ = 0;
   bool wraps_ = false;  // an index jumps at a cut, as `j - 1` does where it counts from the end
-  std::vector<Course> courses_;
+  std::vector<ir::Spread> spreads_;
   std::vector<Id> cuts_;
 };
 

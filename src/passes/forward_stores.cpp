@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "ir/dead_code.hpp"
+#include "ir/rewriter.hpp"
 #include "passes/passes.hpp"
 
 namespace sennit::passes {
@@ -54,28 +55,19 @@ class Forwarder {
       : old_(launch.kernel),
         nesting_(old_.body),
         accesses_(with_shared_hulls(launch.analyse().accesses)),
-        renamed_(old_.body.size(), none),
-        result_(old_) {
-    result_.body.clear();
-  }
+        out_(old_) {}
 
   ir::Kernel run() && {
     declare_vars();
     auto access = accesses_.begin();
-    for (Id id = 0; id < old_.size(); ++id) {
-      Instr instr = old_.body[id];
-      for (Id& arg : instr.operands()) arg = renamed_[arg];
-      if (instr.kind == Kind::Load) {
-        renamed_[id] = load(instr, *access++);
-      } else if (instr.kind == Kind::Store) {
-        store(instr, *access++);
-      } else {
-        if (instr.kind == Kind::Atomic) pass_atomic(instr, *access++);
-        renamed_[id] = result_.add(instr);
-        follow_control(id);
-      }
-    }
-    return std::move(result_);
+    return out_.run([&](Id id, const Instr& instr) {
+      if (instr.kind == Kind::Load) return load(instr, *access++);
+      if (instr.kind == Kind::Store) return store(instr, *access++);
+      if (instr.kind == Kind::Atomic) pass_atomic(instr, *access++);
+      const Id copy = out_.add(instr);
+      follow_control(id);
+      return copy;
+    });
   }
 
  private:
@@ -91,9 +83,7 @@ class Forwarder {
         return other.write && ir::meet_within_iteration(access, other);
       });
       const ir::Type type = old_.body[access.instr].type;
-      vars_.push_back(written ? result_.add(ir::make(Kind::Var, type,
-                                                     {result_.add(ir::make(Kind::Const, type))}))
-                              : none);
+      vars_.push_back(written ? out_.variable(out_.constant(type, 0)) : none);
     }
   }
 
@@ -114,7 +104,7 @@ class Forwarder {
 
   void remember(std::size_t cell, Id value) {
     const Id var = inner_loops_ > 0 ? none : cells_[cell].var;  // their passes may share no Var
-    if (var != none) result_.add(ir::make(Kind::Assign, cells_[cell].load.type, {var, value}));
+    if (var != none) out_.assign(var, value);
     state_[cell] = {value, var != none};
   }
 
@@ -122,18 +112,19 @@ class Forwarder {
     const std::size_t cell = cell_of(instr, access);
     Contents& contents = state_[cell];
     if (contents.value == none && contents.in_var) {
-      contents.value = result_.add(ir::make(Kind::Read, instr.type, {cells_[cell].var}));
+      contents.value = out_.read(cells_[cell].var);
     } else if (contents.value == none) {
-      remember(cell, result_.add(instr));
+      remember(cell, out_.add(instr));
     }
     return contents.value;
   }
 
-  void store(const Instr& instr, const Access& access) {
+  Id store(const Instr& instr, const Access& access) {
     const std::size_t cell = cell_of(instr, access);
-    result_.add(instr);
+    const Id copy = out_.add(instr);
     forget_what_may_change(access, true);
     remember(cell, instr.args[0]);
+    return copy;
   }
 
   /// All but an add, a minimum or a maximum may take a lock, under which anything may have changed.
@@ -170,7 +161,7 @@ class Forwarder {
     inner_loops_ -= old_.body[construct.id].is_inner() ? 1 : 0;
     if (construct.other_path) keep_common(state_, *construct.other_path);
     for (Contents& contents : state_) {
-      if (contents.value >= renamed_[construct.id]) contents.value = none;  // now out of scope
+      if (contents.value >= out_.renamed(construct.id)) contents.value = none;  // now out of scope
     }
   }
 
@@ -194,12 +185,11 @@ class Forwarder {
   ir::Nesting nesting_;
   std::vector<Access> accesses_;
   std::vector<Id> vars_;  // by access
-  std::vector<Id> renamed_;
   std::vector<Cell> cells_;
   State state_;
   std::vector<Construct> open_;
   int inner_loops_ = 0;  // that are open
-  ir::Kernel result_;
+  ir::Rewriter out_;
 };
 
 }  // namespace

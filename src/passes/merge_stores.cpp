@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "ir/dead_code.hpp"
+#include "ir/rewriter.hpp"
 #include "passes/passes.hpp"
 
 namespace sennit::passes {
@@ -75,34 +76,28 @@ class Finder {
   std::vector<bool> is_pure_;
 };
 
-Id computed_again(ir::Kernel& kernel, const std::vector<Instr>& old, std::vector<Id>& copies,
-                  Id id) {
+Id computed_again(ir::Builder& out, const std::vector<Instr>& old, std::vector<Id>& copies, Id id) {
   if (copies[id] != ir::none) return copies[id];
   Instr instr = old[id];
-  for (Id& arg : instr.operands()) arg = computed_again(kernel, old, copies, arg);
-  return copies[id] = kernel.add(instr);
+  for (Id& arg : instr.operands()) arg = computed_again(out, old, copies, arg);
+  return copies[id] = out.add(instr);
 }
 
-void merge(ir::Kernel& kernel, const Pair& pair) {
-  const std::vector<Instr> old = std::exchange(kernel.body, {});
-  const ir::Type type = old[pair.first].type;
-  std::vector<Id> renamed, copies(old.size(), ir::none);
+ir::Kernel merge(const ir::Kernel& kernel, const Pair& pair) {
+  const Instr& store = kernel.body[pair.first];
+  ir::Rewriter out(kernel);
   Id value = ir::none;
-  for (Id id = 0; id < std::ssize(old); ++id) {
-    if (id == pair.branch)
-      value = kernel.add(ir::make(Kind::Var, type, {kernel.add(ir::make(Kind::Const, type))}));
-    Instr instr = old[id];
-    for (Id& arg : instr.operands()) arg = renamed[arg];
-    if (id == pair.first || id == pair.second)
-      instr = ir::make(Kind::Assign, type, {value, instr.args[0]});
-    renamed.push_back(kernel.add(instr));
-    if (id != pair.end) continue;
-    Instr store = old[pair.first];
-    for (Id& index : store.operands().subspan(1))
-      index = computed_again(kernel, old, copies, index);
-    store.args[0] = kernel.add(ir::make(Kind::Read, type, {value}));
-    kernel.add(store);
-  }
+  return out.run([&](Id id, const Instr& instr) {
+    if (id == pair.branch) value = out.variable(out.constant(store.type, 0));
+    if (id == pair.first || id == pair.second) return out.assign(value, instr.args[0]);
+    const Id copy = out.add(instr);
+    if (id != pair.end) return copy;
+    std::vector<Id> indices, copies(kernel.body.size(), ir::none);
+    for (const Id index : store.indices())
+      indices.push_back(computed_again(out, kernel.body, copies, index));
+    out.store(store.imm, indices, out.read(value));
+    return copy;
+  });
 }
 
 }  // namespace
@@ -112,7 +107,7 @@ void merge_stores(Launch& launch) {
       !launch.kernel.has(Kind::Else))
     return;
   while (const std::optional<Pair> pair = Finder(launch).find()) {
-    merge(launch.kernel, *pair);
+    launch.kernel = merge(launch.kernel, *pair);
     ir::remove_dead_code(launch.kernel);
   }
 }

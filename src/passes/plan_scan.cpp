@@ -3,6 +3,7 @@
 
 #include "ir/dead_code.hpp"
 #include "ir/reduction.hpp"
+#include "ir/rewriter.hpp"
 #include "passes/cost.hpp"
 #include "passes/passes.hpp"
 #include "trace/reducers/check_accumulators.hpp"
@@ -61,19 +62,17 @@ std::optional<ir::Kernel> contributions_of(Launch launch) {
   return kernel;
 }
 
-/// Appends `body`, with each accumulator as a Var that starts at `starts[r]`, declared before it
-/// all.
-std::vector<Id> append_with_vars(ir::Kernel& to, const std::vector<Instr>& body,
+/// Appends the body of `kernel`, with each accumulator as a Var that starts at `starts[r]`,
+/// declared before it all.
+std::vector<Id> append_with_vars(ir::Builder& out, const ir::Kernel& kernel,
                                  const std::vector<Id>& starts) {
   std::vector<Id> vars;
   vars.reserve(starts.size());
-  for (const Id start : starts)
-    vars.push_back(to.add(ir::make(Kind::Var, to.body[start].type, {start})));
-  std::vector<Id> renamed;
-  for (Instr instr : body) {
-    for (Id& arg : instr.operands()) arg = renamed[arg];
-    renamed.push_back(instr.kind == Kind::Accumulator ? vars[instr.imm] : to.add(instr));
-  }
+  for (const Id start : starts) vars.push_back(out.variable(start));
+  std::vector<Id> renamed(kernel.body.size());
+  ir::rewrite(kernel.body, renamed, [&](Id /*id*/, const Instr& instr) {
+    return instr.kind == Kind::Accumulator ? vars[instr.imm] : out.add(instr);
+  });
   return vars;
 }
 
@@ -82,18 +81,15 @@ std::vector<Id> append_with_vars(ir::Kernel& to, const std::vector<Instr>& body,
 ir::Kernel vector_form(const ir::Kernel& kernel, const ir::Kernel& contributions) {
   ir::Kernel result = kernel;
   result.body.clear();
+  ir::Builder out(result);
   std::vector<Id> values;
   values.reserve(kernel.reductions.size());
   for (const ir::Reduction reduction : kernel.reductions)
-    values.push_back(
-        result.add(ir::make(Kind::Const, reduction.type, {}, ir::identity_of(reduction))));
-  const std::vector<Id> given = append_with_vars(result, contributions.body, values);
-  for (std::size_t r = 0; r < values.size(); ++r) {
-    const ir::Type type = kernel.reductions[r].type;
-    values[r] = result.add(
-        ir::make(Kind::Prefix, type, {result.add(ir::make(Kind::Read, type, {given[r]}))}, r));
-  }
-  append_with_vars(result, kernel.body, values);
+    values.push_back(out.constant(reduction.type, ir::identity_of(reduction)));
+  const std::vector<Id> given = append_with_vars(out, contributions, values);
+  for (std::size_t r = 0; r < values.size(); ++r)
+    values[r] = out.add(ir::make(Kind::Prefix, kernel.reductions[r].type, {out.read(given[r])}, r));
+  append_with_vars(out, kernel, values);
   return result;
 }
 

@@ -1,6 +1,7 @@
 // sennit/native.hpp and sennit/detail/foreign.hpp.
 #include "runtime/callback.hpp"
 
+#include <unistd.h>
 #include <algorithm>
 #include <cstring>
 #include <thread>
@@ -12,6 +13,7 @@
 #include "sennit/detail/fork.hpp"
 #include "sennit/native.hpp"
 #include "support/interrupt.hpp"
+#include "support/other_threads.hpp"
 #include "support/settings.hpp"
 
 namespace sennit {
@@ -41,8 +43,25 @@ thread_local const Running* running = nullptr;
 thread_local bool has_launched_async = false;
 std::atomic<std::uint64_t> calls_begun{0};
 std::atomic<std::uint64_t> calls_ended{0};
+/// The threads that are in a callback, each at its id modulo the size; 0 elsewhere.
+std::array<std::atomic<pid_t>, 256> calling_threads;
+thread_local pid_t own_thread = 0;
+
+void note_calling(bool is_calling) {
+  if (own_thread == 0) own_thread = gettid();
+  calling_threads[own_thread % calling_threads.size()].store(is_calling ? own_thread : 0,
+                                                             std::memory_order_relaxed);
+}
+
+/// A callback that is merely slow is no reason for an error.
+bool a_callback_may_await_thread() {
+  return std::ranges::any_of(calling_threads,
+                             [](pid_t thread) { return thread != 0 && may_await_thread(thread); });
+}
 
 const detail::InChild forgets_other_threads([] {
+  std::ranges::fill(calling_threads, 0);
+  own_thread = 0;
   calls_ended = calls_begun.load();
   for (const Running* each = running; each; each = each->outer) --calls_ended;
 });
@@ -152,12 +171,14 @@ Running::Running(const UserCallback& called, const graph::Call& with)
       outer(std::exchange(running, this)),
       was_updated(called.was_updated) {
   ++calls_begun;
+  note_calling(true);
   count(1);
 }
 
 Running::~Running() {
   count(-1);
   ++calls_ended;
+  note_calling(outer != nullptr);
   running = outer;
 }
 
@@ -227,17 +248,21 @@ graph::Signals* signals_for(const char* call) {
 void wait_out_callbacks(std::string_view awaited, detail::FunctionRef<bool()> must_wait) {
   using Clock = std::chrono::steady_clock;
   constexpr std::chrono::seconds patience(3);
+  constexpr std::chrono::milliseconds first_look(100);
   constexpr std::chrono::microseconds longest_pause(1000);
   std::uint64_t ended = calls_ended;
   if (has_launched_async || running || calls_begun == ended) return;
   auto last_end = Clock::now();
   for (std::chrono::microseconds pause(10); calls_begun != ended && must_wait();
        pause = std::min(2 * pause, longest_pause)) {
+    if (Clock::now() - last_end > first_look && !a_callback_may_await_thread())
+      last_end = Clock::now();
     if (Clock::now() - last_end > patience) {
       fail(
           "this thread has waited {} s for \"{}\", which a callback on another thread is holding "
-          "up. If "
-          "this thread works for that callback, {}. If not, wait for the launch before this call",
+          "up. "
+          "If this thread works for that callback, {}. If not, wait for the launch before this "
+          "call",
           patience.count(), awaited, helper_advice);
     }
     interrupt::throw_if_any();

@@ -83,6 +83,12 @@ AwaitsThread::~AwaitsThread() {
   awaiting_threads().erase(gettid());
 }
 
+bool may_await_thread(pid_t thread) {
+  const std::filesystem::path folder = "/proc/self/task/" + std::to_string(thread);
+  const SystemCall call(folder);
+  return call.number == SYS_futex ? call.arguments.back() == 0 : !std::ifstream(folder / "syscall");
+}
+
 std::optional<SleepCounts> others_asleep(const ThreadIds& services) {
   if (access("/proc/self/task", R_OK) != 0) return {};
   const ThreadIds threads = other_threads();

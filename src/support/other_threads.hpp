@@ -24,6 +24,10 @@ class AwaitsThread {
   ~AwaitsThread();
 };
 
+/// False if it runs, or waits for input or for a time; true if it sleeps until another wakes it, or
+/// if Linux does not tell.
+bool may_await_thread(pid_t thread);
+
 /// How often each sleeping thread has slept. Equal counts show that none woke between two looks.
 using SleepCounts = std::map<pid_t, std::int64_t>;
 

@@ -2,6 +2,7 @@
 
 #include "ir/dead_code.hpp"
 #include "ir/reduction.hpp"
+#include "ir/rewriter.hpp"
 
 namespace sennit::trace {
 namespace {
@@ -71,21 +72,16 @@ ir::Scan scan_for(std::span<const ir::Reduction> reductions) {
 
 ir::Kernel with_shadows(const ir::Kernel& kernel) {
   const std::vector<bool> running = find_running(kernel);
-  std::vector<Id> renamed(kernel.body.size());
   std::vector<Id> shadow(kernel.body.size());
-  ir::Kernel result = kernel;
-  result.body.clear();
-  const auto copy = [&](Id id, const std::vector<Id>& names) {
-    Instr instr = kernel.body[id];
-    for (Id& arg : instr.operands()) arg = names[arg];
-    return result.add(instr);
-  };
-  for (Id id = 0; id < kernel.size(); ++id) {
-    renamed[id] = copy(id, renamed);
-    shadow[id] = running[id] ? copy(id, shadow) : renamed[id];
-    if (kernel.body[id].kind == Kind::Accumulator)
-      result.body.back().imm += kernel.reductions.size();
-  }
+  ir::Rewriter out(kernel);
+  ir::Kernel result = out.run([&](Id id, const Instr& instr) {
+    const Id copy = out.add(instr);
+    Instr twin = kernel.body[id];
+    for (Id& arg : twin.operands()) arg = shadow[arg];
+    if (twin.kind == Kind::Accumulator) twin.imm += kernel.reductions.size();
+    shadow[id] = running[id] ? out.add(twin) : copy;
+    return copy;
+  });
   ir::remove_dead_code(result);
   return result;
 }

@@ -112,7 +112,7 @@ TEST(Atomic, MisuseIsNamed) {
 
 TEST(Checked, AnAtomicRacesWithAPlainAccess) {
   const View<int> x("x", 4), y("y", 4);
-  parallel_for("mixed", 4, [=](Index i) {
+  parallel_for("mixed", independent(4), [=](Index i) {
     atomic_add(x(0), 1);
     y(i) = x(0);
   });

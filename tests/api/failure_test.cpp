@@ -46,13 +46,13 @@ TEST(Failure, ARepeatWhileThatCanNeverEnd) {
 
 template <class Body>
 std::string error_when_run(Body body) {
-  parallel_for("faulty", 4, body);
+  parallel_for("faulty", independent(4), body);
   const std::string message = error_of([] { fence(); });
   EXPECT_THAT(message, HasSubstr("[parallel_for \"faulty\"] failure_test.cpp:"));
   return message;
 }
 
-TEST(Checked, CatchesAnIndirectOverrun) {
+TEST(Failure, AnIndirectOverrunSpoilsOnlyWhatItWrites) {
   const View<int> index = view_of<int>("index", {0, 1, 9, 2});
   const View<double> x("x", 4), y("y", 4);
   EXPECT_THAT(error_when_run([=](Index i) { y(i) = x(index(i)); }),
@@ -61,7 +61,7 @@ TEST(Checked, CatchesAnIndirectOverrun) {
   EXPECT_THAT(contents(x), Each(0));
 }
 
-TEST(Checked, CatchesAConditionalOverrunOfASlice) {
+TEST(Failure, AConditionalOverrunOfASlice) {
   const auto x = View<double>("x", 8).slice(2, 6);
   EXPECT_THAT(error_when_run([=](Index i) { if_(i < 2, [&] { x(i - 1) = 1; }); }),
               HasSubstr("iteration 0 writes \"x\" out of bounds: index -1"));
@@ -80,11 +80,11 @@ TEST(Checked, CatchesEachKindOfRace) {
 TEST(Checked, ACallOnWrappedMemoryThrowsItself) {
   std::vector<double> memory(4);
   const auto x = View<double>::wrap(memory.data(), 4);
-  EXPECT_THAT(error_of([&] { parallel_for("race", 4, [=](Index i) { x(0) = i; }); }),
+  EXPECT_THAT(error_of([&] { parallel_for("race", independent(4), [=](Index i) { x(0) = i; }); }),
               HasSubstr("race"));
 }
 
-TEST(Checked, AGraphWorksAgainOnceItsInputIsMended) {
+TEST(Failure, AGraphWorksAgainOnceItsInputIsMended) {
   const View<int> index = view_of<int>("index", {5});
   const View<double> x = iota("x", 4), y("y", 1);
   const Graph graph =

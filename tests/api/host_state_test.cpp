@@ -266,6 +266,20 @@ TEST(HostStep, DoesNotSpoilWrappedMemoryThatItDidNotDeclare) {
   EXPECT_THAT(contents(x), Each(1));
 }
 
+TEST(Callback, AThreadMayWaitLongForASlowOne) {
+  const View<double> x("x", 4);
+  const Flag begun;
+  const std::jthread launcher([&] {
+    on_host({}, {x}, [=] {
+      begun.raise();
+      std::this_thread::sleep_for(std::chrono::milliseconds(3300));
+      x.host()(0) = 1;
+    });
+  });
+  ASSERT_TRUE(begun.wait());
+  EXPECT_EQ(std::async(std::launch::async, [&] { return x.host_read()(0); }).get(), 1);
+}
+
 TEST(Callback, AHelperThreadThatLooksGetsAnErrorAndDoesNotHang) {
   const auto refusal_in =
       [](const std::function<void(const View<double>&, const std::function<void()>&)>& run,

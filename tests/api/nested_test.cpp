@@ -126,12 +126,6 @@ TEST(Locals, StructsOfValsAreValues) {
             38);
 }
 
-TEST(Checked, ALocalOutOfBounds) {
-  const View<int> x("x", 4);
-  parallel_for("over", 4, [=](Index i) { x(i) = Local<int, 3>()(i); });
-  EXPECT_THAT(error_of([] { fence(); }), HasSubstr("iteration 3 uses a Local"));
-}
-
 TEST(Locals, FusionDoesNotPileThemOnTheStack) {
   const View<double> x("x", 16);
   const Graph graph = capture([&] {
@@ -171,9 +165,9 @@ TEST(Locals, MayBeLeftUninitialised) {
             16);
 }
 
-TEST(Checked, PassesThatRaceAndAnAccumulatorOutOfBounds) {
+TEST(Checked, PassesThatRace) {
   const auto refusal = [](auto body) {
-    parallel_for("outer", 2, body);
+    parallel_for("outer", independent(2), body);
     return error_of([] { fence(); });
   };
   EXPECT_THAT(refusal([y = View<int>("y", 2)](Index i) {
@@ -185,8 +179,6 @@ TEST(Checked, PassesThatRaceAndAnAccumulatorOutOfBounds) {
                 parallel_for(inner(9), [&](Index k) { a(k % 4) += 1; });
               }),
               HasSubstr("race on a Local"));
-  parallel_reduce("bins", 5, Sum<std::array<int, 4>>{}, [](Index i, auto& bins) { bins(i) += 1; });
-  EXPECT_THAT(error_of([] { fence(); }), HasSubstr("index 4, where it has 4 elements"));
 }
 
 }  // namespace

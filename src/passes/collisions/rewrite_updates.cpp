@@ -24,8 +24,8 @@ ir::Reduction reduction_for(const ir::Update& update, const ir::Kernel& kernel) 
 
 /// Calls `combine(update, indices, value)` in place of each term of each update.
 template <class Combine>
-ir::Kernel rewrite(ir::Rewriter& out, const ir::Kernel& old, std::span<const ir::Update> updates,
-                   const Combine& combine) {
+ir::Kernel replace_updates(ir::Rewriter& out, const ir::Kernel& old,
+                           std::span<const ir::Update> updates, const Combine& combine) {
   ir::Kernel kernel = out.run([&](Id id, const Instr& instr) {
     const auto update = std::ranges::find(updates, id, &ir::Update::place);
     if (update != updates.end()) {
@@ -43,7 +43,8 @@ ir::Kernel rewrite(ir::Rewriter& out, const ir::Kernel& old, std::span<const ir:
 }
 
 /// The updates of a view, by the offset of their element, if each has one for the whole loop.
-std::map<std::int64_t, std::vector<ir::Update>> by_element(const CollidingLoop& loop, ir::Bits view) {
+std::map<std::int64_t, std::vector<ir::Update>> by_element(const CollidingLoop& loop,
+                                                           ir::Bits view) {
   std::map<std::int64_t, std::vector<ir::Update>> elements;
   for (const ir::Update& update : ir::find_updates(loop.facts, loop.accesses, view)) {
     const ir::Access& store = *std::ranges::find(loop.accesses, update.store, &ir::Access::instr);
@@ -61,7 +62,7 @@ std::map<std::int64_t, std::vector<ir::Update>> by_element(const CollidingLoop& 
 Launch with_updates_as(UpdateForm form, const Launch& launch, std::span<const ir::Update> updates) {
   Launch result = launch;
   ir::Rewriter out(launch.kernel);
-  result.kernel = rewrite(
+  result.kernel = replace_updates(
       out, launch.kernel, updates, [&](const ir::Update& update, const Instr& load, Id value) {
         if (form == UpdateForm::Atomic) {
           out.atomic(update.op, load.imm, load.indices(), value);
@@ -99,15 +100,16 @@ std::vector<Launch> reduce_fixed_elements(const CollidingLoop& loop, Schedule& s
       out.kernel().reductions.push_back(reduction);
       for (const ir::Update& update : updates) accumulators[update.store] = accumulator;
       all.insert(all.end(), updates.begin(), updates.end());
-      const ir::Bits element = add_view(finishing, {buffer, {.offset = offset, .type = reduction.type}});
+      const ir::Bits element =
+          add_view(finishing, {buffer, {.offset = offset, .type = reduction.type}});
       const Id old = finish.load(element, {});
       const Id added = finish.load(add_view(finishing, total), {});
       finish.store(element, {}, finish.apply(ir::op_of(reduction), {old, added}));
     }
   }
   if (all.empty()) return {};
-  reducing.kernel =
-      rewrite(out, launch.kernel, all, [&](const ir::Update& update, const Instr&, Id value) {
+  reducing.kernel = replace_updates(
+      out, launch.kernel, all, [&](const ir::Update& update, const Instr&, Id value) {
         const Id accumulator = accumulators.at(update.store);
         const Op op = ir::op_of(reduction_for(update, launch.kernel));
         out.assign(accumulator, out.apply(op, {out.read(accumulator), value}));

@@ -45,13 +45,12 @@ ir::Join rejoin(const ir::Kernel& raw, std::span<const ir::Reduction> reductions
     if (r < raw.reductions.size() && raw.reductions[r].combine == Combine::Custom)
       were_custom.push_back(r);
   }
-  std::vector<Id> renamed;
-  for (Instr instr : raw.join.body) {
-    for (Id& arg : instr.operands()) arg = renamed[arg];
-    renamed.push_back(instr.kind != Kind::Index
-                          ? code.add(instr)
-                          : (instr.imm % 2 == 0 ? earlier : later)[were_custom[instr.imm / 2]]);
-  }
+  std::vector<Id> renamed(raw.join.body.size());
+  ir::rewrite(raw.join.body, renamed, [&](Id /*id*/, const Instr& instr) {
+    return instr.kind != Kind::Index
+               ? code.add(instr)
+               : (instr.imm % 2 == 0 ? earlier : later)[were_custom[instr.imm / 2]];
+  });
   for (std::size_t k = 0; k < were_custom.size(); ++k) {
     outputs[were_custom[k]] = renamed[raw.join.outputs[k]];
     identities[were_custom[k]] = raw.join.identities[k];
