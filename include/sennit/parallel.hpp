@@ -1,4 +1,4 @@
-// The parallel loops. A body runs once, on the host, to be traced; the loop itself is deferred.
+// The parallel loops. A body runs on the host, to be traced; the loop itself is deferred.
 #pragma once
 
 #include <array>
