@@ -10,6 +10,8 @@ list(TRANSFORM plugins PREPEND sennit_)
 get_target_property(soversion sennit SOVERSION)
 set_target_properties(sennit sennit_comm PROPERTIES VERSION ${soversion})
 set_target_properties(sennit PROPERTIES INSTALL_RPATH $ORIGIN)
+# Unlike a RUNPATH, an RPATH also serves what its libraries need, as isl needs GMP.
+target_link_options(sennit PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(sennit_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
 install(TARGETS sennit sennit_comm sennit-tune-worker ${plugins}
         LIBRARY DESTINATION sennit/lib NAMELINK_SKIP RUNTIME DESTINATION sennit/lib)

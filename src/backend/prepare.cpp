@@ -9,6 +9,7 @@
 #include "backend/cpu/compiled_launch.hpp"
 #include "backend/cpu/dependents.hpp"
 #include "backend/cpu/fill.hpp"
+#include "backend/cpu/ordered_launch.hpp"
 #include "backend/cpu/pipeline.hpp"
 #include "backend/cpu/scan_launch.hpp"
 #include "backend/cpu/solo_trials.hpp"
@@ -17,7 +18,6 @@
 #include "backend/reference/interpreter.hpp"
 #include "backend/transfer_launch.hpp"
 #include "support/settings.hpp"
-#include "backend/cpu/ordered_launch.hpp"
 
 namespace sennit::backend {
 namespace {

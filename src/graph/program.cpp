@@ -48,8 +48,8 @@ class Signer {
   }
 
   void add(const Buffer& buffer) {
-    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.fresh, buffer.exposed, buffer.wrapped,
-        buffer.home, buffer.offset_in_home);
+    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.fresh, buffer.exposed,
+        buffer.wrapped, buffer.home, buffer.offset_in_home);
   }
 
   void add(const std::vector<Node>& nodes) {

@@ -65,8 +65,8 @@ void assume_they_meet(Presburger& model, const LoopFacts& facts, Id a, Id b) {
   model.assume(model.reaches(a, 0));
   model.assume(model.reaches(b, 1));
   if (!is_access(uses[0].kind)) {
-    return model.assume(
-        model.value(uses[0].operands().back(), 0).eq_set(model.value(uses[1].operands().back(), 1)));
+    return model.assume(model.value(uses[0].operands().back(), 0)
+                            .eq_set(model.value(uses[1].operands().back(), 1)));
   }
   std::array<isl::pw_aff, 2> addresses;
   for (int side = 0; side < 2; ++side) {
@@ -81,11 +81,13 @@ void assume_they_meet(Presburger& model, const LoopFacts& facts, Id a, Id b) {
   }
   if (uses[0].imm == uses[1].imm && is_one_to_one(facts.views[uses[0].imm].layout)) {
     for (std::size_t d = 0; d < uses[0].indices().size(); ++d)
-      model.assume(model.value(uses[0].indices()[d], 0).eq_set(model.value(uses[1].indices()[d], 1)));
+      model.assume(
+          model.value(uses[0].indices()[d], 0).eq_set(model.value(uses[1].indices()[d], 1)));
     return;
   }
   for (int side = 0; side < 2; ++side)
-    model.assume(addresses[side].lt_set(addresses[1 - side].add_constant(size_of(uses[1 - side].type))));
+    model.assume(
+        addresses[side].lt_set(addresses[1 - side].add_constant(size_of(uses[1 - side].type))));
 }
 
 void assume_row_starts_rise(Presburger& model, const LoopFacts& facts) {
@@ -140,8 +142,9 @@ class CollisionFinder {
     const auto is_not_negative = [&](const std::pair<Id, Id>& increment) {
       return facts.range_of(increment.second).least >= 0;
     };
-    premises_.totals_rise = !increments.empty() && (premises.totals_rise ||
-                                                    std::ranges::all_of(increments, is_not_negative));
+    premises_.totals_rise =
+        !increments.empty() &&
+        (premises.totals_rise || std::ranges::all_of(increments, is_not_negative));
     for (int d = 0; d < facts.range.rank; ++d) all_ |= facts.range.extent(d) > 1 ? 1U << d : 0;
     for (Id id = 0, region = 0; id < facts.kernel.size(); ++id) {
       if (body_[id].kind >= Kind::If) region = id;
@@ -179,7 +182,8 @@ class CollisionFinder {
     const bool is_harmless = a.kind == Kind::Store && b.kind == Kind::Store &&
                              (premises_.any_store_may_be_left || are_interchangeable(facts_, a, b));
     if (is_harmless && std::ranges::count(result_.contended, a.imm) > 0) return;
-    const auto [known, is_new] = answers_.try_emplace(std::minmax({signature(write), signature(other)}));
+    const auto [known, is_new] =
+        answers_.try_emplace(std::minmax({signature(write), signature(other)}));
     if (is_new) known->second = ask(write, other);
     const Collision& found = known->second;
     if (found.carried == 0) return;
@@ -251,7 +255,8 @@ Id increment_of(const LoopFacts& facts, Id assign) {
   const Id previous = place == assigns.begin() ? none : *std::prev(place);
   for (int side = 0; side < 2; ++side) {
     const Id held = without_casts(sum.args[side]);
-    const bool is_read = body[held].kind == Kind::Read && body[held].args[0] == total && held > previous;
+    const bool is_read =
+        body[held].kind == Kind::Read && body[held].args[0] == total && held > previous;
     const bool is_assigned = previous != none && without_casts(body[previous].args[1]) == held;
     const Id since = is_read ? held : previous;
     const auto is_loop_start = [](const Instr& instr) { return is_loop(instr.kind); };
@@ -289,7 +294,8 @@ bool passes_collide(const LoopFacts& facts, Id loop) {
     if (shares_array || is_access(instr.kind)) uses.push_back(id);
   }
   const auto collide = [&](Id a, Id b) {
-    if (!changes_memory(body[a]) || is_access(body[a].kind) != is_access(body[b].kind)) return false;
+    if (!changes_memory(body[a]) || is_access(body[a].kind) != is_access(body[b].kind))
+      return false;
     if (is_access(body[a].kind) ? !may_conflict(facts, body[a], body[b])
                                 : body[a].args[0] != body[b].args[0])
       return false;
@@ -298,9 +304,8 @@ bool passes_collide(const LoopFacts& facts, Id loop) {
     return model.is_possible(model.value(loop, 0).ne_set(model.value(loop, 1)));
   };
   try {
-    return std::ranges::any_of(uses, [&](Id a) {
-      return std::ranges::any_of(uses, [&](Id b) { return collide(a, b); });
-    });
+    return std::ranges::any_of(
+        uses, [&](Id a) { return std::ranges::any_of(uses, [&](Id b) { return collide(a, b); }); });
   } catch (const isl::exception&) {
     return true;
   }

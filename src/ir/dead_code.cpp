@@ -33,22 +33,43 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropp
   return live;
 }
 
+std::vector<bool> find_running(const Kernel& kernel) {
+  std::vector<bool> running(kernel.body.size());
+  for (std::vector<bool> before(1, true); before != running;) {
+    before = running;
+    for (Id id = 0; id < kernel.size(); ++id) {
+      const Instr& instr = kernel.body[id];
+      const bool carries =
+          instr.kind == Kind::Apply || (instr.kind >= Kind::Var && instr.kind <= Kind::Assign);
+      running[id] =
+          running[id] || instr.kind == Kind::Accumulator ||
+          (carries && std::ranges::any_of(instr.operands(), [&](Id arg) { return running[arg]; }));
+      if (instr.kind == Kind::Assign && running[id]) running[instr.args[0]] = true;
+    }
+  }
+  return running;
+}
+
 void keep_needed_checks(const Kernel& kernel, std::vector<bool>& dropped) {
   const Nesting nesting(kernel.body);
   const std::vector<bool> live = find_live(kernel, dropped);
-  // One check also serves later indices that equal its own, so its own need not be live. It is
-  // enough that it comes from views that the rest reads, and from no accumulator.
-  std::vector<bool> is_read(kernel.views.size()), is_at_hand(kernel.body.size());
+  const std::vector<bool> running = find_running(kernel);
+  std::vector<bool> is_read(kernel.views.size());
   for (Id id = 0; id < kernel.size(); ++id) {
     if (live[id] && kernel.body[id].kind == Kind::Load) is_read[kernel.body[id].imm] = true;
   }
+  // A check also serves later indices that equal its own, so its own need not be live. It is enough
+  // that it could be worked out from the views that the rest reads.
+  std::vector<bool> is_at_hand(kernel.body.size());
+  const auto at_hand = [&](Id id) { return is_at_hand[id]; };
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
     const bool is_pure = instr.kind <= Kind::Apply || checks_index(instr.kind) ||
                          (instr.kind == Kind::Load && is_read[instr.imm]);
-    is_at_hand[id] = live[id] || (is_pure && std::ranges::all_of(instr.operands(), [&](Id arg) {
-                                    return is_at_hand[arg];
-                                  }));
+    // The length of a slice may come from elsewhere, and its check still guards the access.
+    const auto needed = instr.operands().first(checks_index(instr.kind) ? 1 : instr.count());
+    is_at_hand[id] =
+        !running[id] && (live[id] || (is_pure && std::ranges::all_of(needed, at_hand)));
     const Id around = nesting.parent[id];
     if (checks_index(instr.kind) && is_at_hand[id] && (around == none || live[around]))
       dropped[id] = false;

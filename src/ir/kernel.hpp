@@ -13,8 +13,8 @@
 #include <string>
 #include <vector>
 
-#include "ir/types.hpp"
 #include "ir/layout.hpp"
+#include "ir/types.hpp"
 
 namespace sennit::ir {
 
@@ -53,7 +53,7 @@ enum class Kind : std::uint8_t {
   Return,    // args: the condition; leaves the innermost Block
 };
 
-/// An *inner* loop's passes do not race, but for those of the second kind on local arrays.
+/// An *inner* loop's passes may be the lanes of a vector, unless they may collide.
 inline constexpr Bits inner_in_any_order = 1;
 inline constexpr Bits inner_in_order = 2;
 

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "ir/dead_code.hpp"
+
 namespace sennit::ir {
 namespace {
 
@@ -32,6 +34,8 @@ Presburger::Presburger(const LoopFacts& facts)
     : owner_(isl_ctx_alloc(), isl_ctx_free),
       facts_(facts),
       body_(facts.kernel.body),
+      is_running_(facts.kernel.scan == Scan::None ? std::vector<bool>(body_.size())
+                                                  : find_running(facts.kernel)),
       everything_(isl::space::unit(owner_.get()).universe_set()),
       context_(everything_) {
   isl_ctx_set_max_operations(owner_.get(), most_isl_steps);
@@ -127,7 +131,7 @@ std::optional<isl::pw_aff> Presburger::arithmetic(Id id, int side) {
   const auto is_fixed = [&](int k) { return facts_.range_of(instr.args[k]).is_constant(); };
   if (facts_.may_overflow(id)) {
     // A scan's total that wrapped round would have left its arrays long before.
-    const bool is_wide = size_of(instr.type) >= (facts_.kernel.scan == Scan::None ? 8 : 4);
+    const bool is_wide = size_of(instr.type) >= (is_running_[id] ? 4 : 8);
     const bool is_sum = instr.op == Op::Add || instr.op == Op::Sub;
     const auto is_small = [&](int k) {
       return is_fixed(k) && range_of_type(Type::I32).holds(facts_.range_of(instr.args[k]));
@@ -151,7 +155,16 @@ std::optional<isl::pw_aff> Presburger::arithmetic(Id id, int side) {
   const bool commutes = instr.op == Op::Mul || (instr.op >= Op::And && instr.op <= Op::Xor);
   const int fixed = commutes && is_fixed(0) ? 0 : 1;
   if (!is_fixed(fixed)) return std::nullopt;
-  return with_constant(instr.op, arg(1 - fixed), facts_.range_of(instr.args[fixed]).least);
+  return with_constant(instr.op, commutes ? arg(1 - fixed) : wrapped(instr.args[0], side),
+                       facts_.range_of(instr.args[fixed]).least);
+}
+
+isl::pw_aff Presburger::wrapped(Id id, int side) {
+  if (!assumes_no_overflow_ || !facts_.may_overflow(id) || is_running_[id]) return value(id, side);
+  const isl::pw_aff least = constant(range_of_type(body_[id].type).least);
+  const isl::val count =
+      isl::manage(isl_val_2exp(isl::val(owner_.get(), 8 * size_of(body_[id].type)).release()));
+  return value(id, side).sub(least).mod(count).add(least);
 }
 
 std::optional<isl::pw_aff> Presburger::with_constant(Op op, const isl::pw_aff& a, Wide b) {

@@ -24,7 +24,7 @@ class Presburger {
 
   /// For a question about one iteration, which is side 0.
   explicit Presburger(const LoopFacts& facts);
-  /// For a question about two. It assumes that adding to 64-bit data does not overflow.
+  /// For a question about two. It assumes that no 64-bit sum overflows, unless it is then divided.
   Presburger(const LoopFacts& facts, Common common);
 
   isl::pw_aff constant(Wide number);
@@ -55,12 +55,15 @@ class Presburger {
   isl::pw_aff find_value(Id id, int side);
   isl::set find_truth(Id id, int side);
   std::optional<isl::pw_aff> arithmetic(Id id, int side);
+  /// As its type holds it. A hash relies on overflow, which a division then shows.
+  isl::pw_aff wrapped(Id id, int side);
   std::optional<isl::pw_aff> with_constant(Op op, const isl::pw_aff& a, Wide b);
   isl::set takes_exit(Id exit, Id at, int side, Id from);
 
   std::unique_ptr<isl_ctx, decltype(&isl_ctx_free)> owner_;  // first, so that it goes last
   const LoopFacts& facts_;
   const std::vector<Instr>& body_;
+  std::vector<bool> is_running_;  // by instruction: it is made from a scan's total
   Common common_;
   bool assumes_no_overflow_ = false;
   isl::set everything_;

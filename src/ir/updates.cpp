@@ -23,10 +23,10 @@ class UpdateFinder {
       : facts_(facts), body_(facts.kernel.body), uses_(body_.size()) {
     for (const Instr& instr : body_) {
       for (const Id arg : instr.operands()) ++uses_[arg];
-      holds_old_.push_back((instr.kind == Kind::Load && instr.imm == view) ||
-                           (instr.kind == Kind::Apply &&
-                            std::ranges::any_of(instr.operands(),
-                                                [&](Id arg) { return holds_old_[arg]; })));
+      holds_old_.push_back(
+          (instr.kind == Kind::Load && instr.imm == view) ||
+          (instr.kind == Kind::Apply &&
+           std::ranges::any_of(instr.operands(), [&](Id arg) { return holds_old_[arg]; })));
     }
   }
 
@@ -58,7 +58,8 @@ class UpdateFinder {
       if (uses_[id] != 1 || std::ranges::count_if(instr.operands(), is_old) != 1) return {};
       id = instr.args[side];
       if (instr.op == Op::Cast) {  // which leaves the low bits of a sum or a mask as they were
-        if (!is_integer(type) || !is_integer(instr.operand) || size_of(instr.operand) < size_of(type))
+        if (!is_integer(type) || !is_integer(instr.operand) ||
+            size_of(instr.operand) < size_of(type))
           return {};
         is_widened = true;
         continue;

@@ -20,6 +20,7 @@ struct Update {
 };
 
 /// Empty unless all that the loop does with the elements of this view is to update them.
-std::vector<Update> find_updates(const LoopFacts& facts, std::span<const Access> accesses, Bits view);
+std::vector<Update> find_updates(const LoopFacts& facts, std::span<const Access> accesses,
+                                 Bits view);
 
 }  // namespace sennit::ir

@@ -60,8 +60,9 @@ void choose_atomics(Launch& launch, const Config& config) {
     const int copies = view.shared ? threads : threads - 1;
     if (view.exclusive || copies == 0) continue;
     const std::int64_t size = std::min(launch.views[instr.imm].layout.size(), max_private_bytes);
-    const double cycles = static_cast<double>(size) *
-                          (cycles_per_merge * copies + (view.shared ? cycles_per_lock / threads : 0));
+    const double cycles =
+        static_cast<double>(size) *
+        (cycles_per_merge * copies + (view.shared ? cycles_per_lock / threads : 0));
     const bool pays = merging_cycles + cycles < locked_cycles / threads &&
                       (elements + size * copies) * ir::size_of(instr.type) <=
                           (launch.end ? config.core_cache_bytes : max_private_bytes);
@@ -76,7 +77,8 @@ void choose_atomics(Launch& launch, const Config& config) {
   }
   // On one thread, a view that other code shares would still need its locks or its copy.
   const bool any_shared = std::ranges::any_of(kernel.views, &ir::ViewParam::shared);
-  const double threaded = (strategy.cycles + (all_private ? merging_cycles : locked_cycles)) / threads;
+  const double threaded =
+      (strategy.cycles + (all_private ? merging_cycles : locked_cycles)) / threads;
   if (threads > 1 && (any_shared || strategy.cost_depends_on_data || threaded < strategy.cycles))
     return;
   strategy.serial = true;

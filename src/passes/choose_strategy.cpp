@@ -143,7 +143,8 @@ void mark_unguarded(Launch& launch, const ir::Analysis& analysis) {
 /// Whether an iteration may be done twice.
 bool can_be_redone(const Launch& launch) {
   const ir::Kernel& kernel = launch.kernel;
-  return launch.results.empty() && !launch.ordering && std::ranges::none_of(kernel.views, &ir::ViewParam::streaming) &&
+  return launch.results.empty() && !launch.ordering &&
+         std::ranges::none_of(kernel.views, &ir::ViewParam::streaming) &&
          std::ranges::none_of(kernel.body, [&](const ir::Instr& instr) {
            return instr.kind == ir::Kind::Atomic || ir::is_loop(instr.kind) ||
                   (instr.kind == ir::Kind::Load && !kernel.views[instr.imm].read_only);
@@ -270,12 +271,13 @@ void choose_strategy(Launch& launch, const Schedule& schedule) {
   const ir::Analysis analysis = launch.analyse();
   mark_read_only(launch, analysis);
   const Cost cost = estimate_cost(launch, analysis, schedule.config);
-  launch.strategy = {.lanes = choose_lanes(launch, analysis, cost, schedule.config),
-                     .tasks_per_thread = static_cast<int>(
-                         schedule.config.knobs.get(launch.site, Knob::Grain).value_or(0)),
-                     .cycles = cost.best() * static_cast<double>(launch.range.size()),
-                     .cost_depends_on_data = cost.depends_on_data,
-                     .serial = !launch.kernel.texts.empty() || orders_all(launch, cost, schedule.config)};
+  launch.strategy = {
+      .lanes = choose_lanes(launch, analysis, cost, schedule.config),
+      .tasks_per_thread =
+          static_cast<int>(schedule.config.knobs.get(launch.site, Knob::Grain).value_or(0)),
+      .cycles = cost.best() * static_cast<double>(launch.range.size()),
+      .cost_depends_on_data = cost.depends_on_data,
+      .serial = !launch.kernel.texts.empty() || orders_all(launch, cost, schedule.config)};
   if (launch.strategy.lanes == 1 || launch.kernel.has_inner_loop()) {
     mark_prefetched(launch, schedule.config);
   } else {

@@ -143,7 +143,8 @@ std::int64_t local_bytes(const ir::Kernel& kernel) {
 int best_last_dimension(const Launch& launch, const ir::Analysis& analysis) {
   constexpr std::int64_t least_row = 8;
   const int last = launch.range.rank - 1;
-  const bool order_shows = !launch.results.empty() || !launch.kernel.texts.empty() || launch.end || launch.ordering;
+  const bool order_shows =
+      !launch.results.empty() || !launch.kernel.texts.empty() || launch.end || launch.ordering;
   if (order_shows || launch.kernel.has_inner_loop()) return last;
   // By dimension: the accesses that it moves by an element.
   std::array<int, ir::max_rank> in_order{};
@@ -215,11 +216,14 @@ Cost estimate_cost(const Launch& launch, const ir::Analysis& analysis, const Con
       price = {latency_cycles, latency_cycles / 2};
     total.atomics += instr.kind == Kind::Atomic ? weight.as_scalar * weight.atomics : 0;
     total.as_scalar += weight.as_scalar * price.scalar;
+    if (ir::is_float(instr.type) && (instr.kind == Kind::Apply || spread != Spread::Uniform))
+      total.on_floats += weight.as_scalar * price.scalar;
     total.as_vector +=
         weight.as_vector * (lanes.wide[id] ? price.vector / width + price.per_lane : price.scalar);
   }
   if (kernel.has_inner_loop()) total.as_scalar = total.as_vector;  // its author asked for vectors
-  total.must_be_scalar = launch.ordering.needs_scalar_code || must_be_scalar(kernel, nesting, config);
+  total.must_be_scalar =
+      launch.ordering.needs_scalar_code || must_be_scalar(kernel, nesting, config);
   if (total.must_be_scalar) total.as_vector = 2 * total.as_scalar + 1;
   return total;
 }

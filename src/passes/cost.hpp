@@ -15,6 +15,9 @@ struct Cost {
   bool depends_on_data = false;
   double atomics = 0;  // how many are made
   bool must_be_scalar = false;
+  /// The part of `as_scalar` that no setting changes, as bounds checks do the arithmetic of
+  /// indices.
+  double on_floats = 0;
 
   [[nodiscard]] double best() const { return std::min(as_scalar, as_vector); }
   Cost operator+(const Cost& other) const {

@@ -100,7 +100,8 @@ GpuShape with_order(GpuShape shape, const Launch& launch, const Gpu& gpu) {
   std::int64_t strands = 1;
   for (int d = 0; d < launch.range.rank; ++d)
     strands *= (launch.ordering.free >> d & 1) != 0 ? launch.range.extent(d) : 1;
-  shape.blocks = static_cast<int>(ceil_div(std::min<std::int64_t>(strands, gpu.resident_threads()), usual_block));
+  shape.blocks = static_cast<int>(
+      ceil_div(std::min<std::int64_t>(strands, gpu.resident_threads()), usual_block));
   return shape;
 }
 
@@ -135,8 +136,9 @@ std::vector<ir::Access> packed_accesses(const Launch& launch, const ir::Kernel& 
   const ir::Nesting nesting(kernel.body);
   const std::vector<ir::Access> all = accesses_of(launch, kernel);
   const auto can_pack = [&](const ir::Access& access) {
-    if (access.atomic || kernel.views[kernel.body[access.instr].imm].contended || !access.within || nesting.parent[access.instr] != ir::none ||
-        !is_contiguous(access, kernel.rank) || schedule.buffers[access.buffer].is_merged)
+    if (access.atomic || kernel.views[kernel.body[access.instr].imm].contended || !access.within ||
+        nesting.parent[access.instr] != ir::none || !is_contiguous(access, kernel.rank) ||
+        schedule.buffers[access.buffer].is_merged)
       return false;
     const std::int64_t alignment =
         std::min<std::int64_t>(widest_access_bytes, items * access.step[kernel.rank - 1]);

@@ -47,8 +47,8 @@ std::string describe_ordering(const Launch& launch) {
         ordering.free != 0 ? (ordering.free >> d & 1) == 0 : d < ordering.stepped_dimensions();
     if (is_ordered) dimensions += fmt::format("{}{}", dimensions.empty() ? "" : " and ", "ijkl"[d]);
   }
-  return fmt::format("{} runs in order: {}", launch.range.rank == 1 ? "it" : "along " + dimensions + ", it",
-                     ordering.why);
+  return fmt::format("{} runs in order: {}",
+                     launch.range.rank == 1 ? "it" : "along " + dimensions + ", it", ordering.why);
 }
 
 class Explainer {
@@ -150,6 +150,9 @@ class Explainer {
       line(depth + 1,
            loop.label.empty() ? loop.name() : fmt::format("{} {}", loop.call, loop.name()));
     if (launch.ordering) line(depth + 1, describe_ordering(launch));
+    if (launch.kernel.scan != ir::Scan::None && !launch.scan_plan && !launch.ordering &&
+        launch.range.size() > 0)
+      line(depth + 1, "it runs in order: what an iteration adds cannot be worked out beforehand");
     if (!launch.why_apart.empty()) line(depth + 1, launch.why_apart);
   }
 

@@ -70,7 +70,8 @@ void record_over(Source source, const Iterations& range, const Reducers& reducer
                          .range = range.box,
                          .end = range.end,
                          .reducers = &reducers,
-                         .scans = scans, .is_independent = range.is_independent,
+                         .scans = scans,
+                         .is_independent = range.is_independent,
                          .fresh = fresh,
                          .code = range.code};
   call.code.frame = __builtin_frame_address(0);

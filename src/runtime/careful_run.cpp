@@ -22,7 +22,7 @@ class CarefulRun {
       : recording_(recording),
         schedule_(passes::make_schedule(recording.program(), call_by_call())),
         made_(schedule_),
- spoilage_(recording, made_),
+        spoilage_(recording, made_),
         addresses_(schedule_.buffers.size()) {}
 
   Failure run() {

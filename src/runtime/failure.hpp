@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "ir/footprint.hpp"
-#include "runtime/recording.hpp"
 #include "runtime/made_buffers.hpp"
+#include "runtime/recording.hpp"
 
 namespace sennit::runtime {
 

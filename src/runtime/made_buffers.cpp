@@ -2,8 +2,6 @@
 
 #include "sennit/detail/handle.hpp"
 #include "support/hash.hpp"
-#include "support/settings.hpp"
-#include "support/thread_pool.hpp"
 
 namespace sennit::runtime {
 namespace {

@@ -53,7 +53,8 @@ std::unique_ptr<backend::cuda::Residency> make_residency(const passes::Schedule&
   return schedule.config.gpu ? std::make_unique<backend::cuda::Residency>(schedule) : nullptr;
 }
 
-void bind_residency(backend::cuda::Residency& residency, const Recording& recording, const MadeBuffers& made) {
+void bind_residency(backend::cuda::Residency& residency, const Recording& recording,
+                    const MadeBuffers& made) {
   std::vector<Storage*> storages;
   for (const Slot& slot : recording.slots()) storages.push_back(&slot.storage());
   residency.bind(made.after(std::move(storages)));

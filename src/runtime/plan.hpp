@@ -23,7 +23,8 @@ backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*
 
 /// Null on the CPU.
 std::unique_ptr<backend::cuda::Residency> make_residency(const passes::Schedule& schedule);
-void bind_residency(backend::cuda::Residency& residency, const Recording& recording, const MadeBuffers& made);
+void bind_residency(backend::cuda::Residency& residency, const Recording& recording,
+                    const MadeBuffers& made);
 
 /// Calls `run`, and then waits for the GPU. What that reports spoils all that the run wrote.
 Failure run_on_gpu(backend::cuda::Residency& residency, const Recording& recording,

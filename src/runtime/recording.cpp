@@ -174,7 +174,8 @@ void Recording::describe_buffers() {
                                    .kept = wrapped || storage.has_handles(),
                                    .aligned = !wrapped || address_of(slot) % cache_line_bytes == 0,
                                    .fresh = slot.is_local(),
-                                   .exposed = storage.exposed(), .wrapped = wrapped};
+                                   .exposed = storage.exposed(),
+                                   .wrapped = wrapped};
     program_.buffers.push_back(
         {facts, storage.source().label, static_cast<int>(program_.buffers.size())});
     any_wrapped |= wrapped;

@@ -5,16 +5,12 @@
 
 #include <algorithm>
 #include <array>
-#include <numeric>
 
-#include "support/rounding.hpp"
-#include "support/settings.hpp"
-#include "support/thread_pool.hpp"
+#include "support/hash.hpp"
 
 namespace sennit::runtime {
 namespace {
 
-constexpr std::int64_t bytes_per_task = std::int64_t{4} << 20;
 constexpr std::size_t bytes_per_batch = std::size_t{64} << 10;
 
 /// Which views a body uses is known only as it uses them. So to find a write before the first use,
@@ -35,18 +31,6 @@ std::uint64_t hash_of_head(const RecentWrap& wrap) {
   const iovec to{head.data(), head.size()}, from{wrap.address, head.size()};
   return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == std::ssize(head) ? hash_bytes(head).low
                                                                              : 0;
-}
-
-std::uint64_t hash_of_run(const char* first, std::int64_t bytes) {
-  if (bytes <= bytes_per_task) return hash_bytes({first, static_cast<std::size_t>(bytes)}).low;
-  std::vector<std::uint64_t> hashes(ceil_div(bytes, bytes_per_task));
-  ThreadPool::shared().run(static_cast<int>(hashes.size()), settings().threads, [&](int task) {
-    const std::int64_t start = task * bytes_per_task;
-    hashes[task] = hash_of_run(first + start, std::min(bytes_per_task, bytes - start));
-  });
-  return hash_bytes(
-             {reinterpret_cast<const char*>(hashes.data()), hashes.size() * sizeof hashes[0]})
-      .low;
 }
 
 /// Leaves out the gaps between elements, which are the program's to write.
@@ -75,9 +59,10 @@ class ElementHasher {
 };
 
 std::uint64_t hash_of_view(const Storage& storage, const ir::Layout& layout) {
-  const auto* first = reinterpret_cast<const char*>(storage.address()) + layout.offset;
-  return ir::is_contiguous(layout) ? hash_of_run(first, ir::bytes_of(layout).hi - layout.offset)
-                                   : ElementHasher(first, layout).hash();
+  const std::byte* first = storage.address() + layout.offset;
+  return ir::is_contiguous(layout)
+             ? hash_in_parallel(first, ir::bytes_of(layout).hi - layout.offset).low
+             : ElementHasher(reinterpret_cast<const char*>(first), layout).hash();
 }
 
 }  // namespace

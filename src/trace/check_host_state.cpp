@@ -15,7 +15,8 @@ constexpr int max_depth_skipped = 4;
 /// are numbered by first use.
 bool is_same_instr(const ir::Instr& a, const ir::Instr& b) {
   return a.kind == b.kind && a.type == b.type && a.args == b.args && a.atomic == b.atomic &&
-         (a.kind != Kind::Apply || a.op == b.op) && (a.kind == Kind::For || ir::is_check(a.kind) || a.imm == b.imm);
+         (a.kind != Kind::Apply || a.op == b.op) &&
+         (a.kind == Kind::For || ir::is_check(a.kind) || a.imm == b.imm);
 }
 
 bool is_same_view(const TracedView& a, const TracedView& b) {

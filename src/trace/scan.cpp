@@ -11,24 +11,6 @@ using ir::Id;
 using ir::Instr;
 using ir::Kind;
 
-/// The values and Vars that depend on an accumulator, but not through memory or a branch.
-std::vector<bool> find_running(const ir::Kernel& kernel) {
-  std::vector<bool> running(kernel.body.size());
-  for (std::vector<bool> before(1, true); before != running;) {
-    before = running;
-    for (Id id = 0; id < kernel.size(); ++id) {
-      const Instr& instr = kernel.body[id];
-      const bool carries =
-          instr.kind == Kind::Apply || (instr.kind >= Kind::Var && instr.kind <= Kind::Assign);
-      running[id] =
-          running[id] || instr.kind == Kind::Accumulator ||
-          (carries && std::ranges::any_of(instr.operands(), [&](Id arg) { return running[arg]; }));
-      if (instr.kind == Kind::Assign && running[id]) running[instr.args[0]] = true;
-    }
-  }
-  return running;
-}
-
 /// Whether `instr`, which depends on the accumulator, leaves its updates free to be regrouped.
 bool keeps_regroupable(const Instr& instr, const std::vector<bool>& running,
                        ir::Reduction reduction) {
@@ -52,7 +34,7 @@ bool keeps_regroupable(const Instr& instr, const std::vector<bool>& running,
 }  // namespace
 
 bool can_regroup(const ir::Kernel& kernel) {
-  const std::vector<bool> running = find_running(kernel);
+  const std::vector<bool> running = ir::find_running(kernel);
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
     const bool shows =
@@ -71,7 +53,7 @@ ir::Scan scan_for(std::span<const ir::Reduction> reductions) {
 }
 
 ir::Kernel with_shadows(const ir::Kernel& kernel) {
-  const std::vector<bool> running = find_running(kernel);
+  const std::vector<bool> running = ir::find_running(kernel);
   std::vector<Id> shadow(kernel.body.size());
   ir::Rewriter out(kernel);
   ir::Kernel result = out.run([&](Id id, const Instr& instr) {

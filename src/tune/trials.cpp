@@ -8,9 +8,9 @@
 #include "backend/cuda/device.hpp"
 #include "backend/cuda/residency.hpp"
 #include "passes/passes.hpp"
+#include "runtime/made_buffers.hpp"
 #include "support/descriptor.hpp"
 #include "tune/wire.hpp"
-#include "runtime/made_buffers.hpp"
 
 namespace sennit::tune {
 namespace {
@@ -87,8 +87,7 @@ void Trials::begin(Candidate& candidate, Restoring what) {
                            program.transfers, &program, candidate.residency.get()});
   scratch_->restore(what);
   if (!candidate.residency || what == Restoring::Values) return;
-  for (const int buffer :
-       buffers_used(schedule.steps))  // so that no run is timed with a copy
+  for (const int buffer : buffers_used(schedule.steps))  // so that no run is timed with a copy
     (*candidate.residency)[buffer].give_to_device(
         std::array{ir::Interval{0, schedule.buffers[buffer].bytes}});
 }

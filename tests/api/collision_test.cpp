@@ -72,6 +72,51 @@ TEST(Collisions, ViewsThatOverlapCollideByAddress) {
   EXPECT_THAT(contents(u), Each(0));
 }
 
+TEST(Collisions, StoresThroughOverlappingViewsKeepTheirOrder) {
+  if (on_gpu()) GTEST_SKIP() << "any of the stores may be left";
+  const View<double> u("u", 1001);
+  const auto left = subview(u, Range(0, 1000)), right = subview(u, Range(1, 1001));
+  parallel_for("both", 1000, [=](Index i) { left(i) = 1, right(i) = 2; });
+  std::vector<double> expected(1001, 1);
+  expected.back() = 2;
+  EXPECT_EQ(contents(u), expected);
+}
+
+TEST(Collisions, AHashThatOverflowsMayRepeat) {
+  const auto count = [](auto i, auto& y) {
+    constexpr std::int64_t factor = 1103515245;
+    using Int = decltype(i + 0);
+    Int hash = i;
+    for (int round = 0; round < 3; ++round) {
+      if constexpr (std::is_integral_v<Int>) {
+        hash = static_cast<Int>(static_cast<std::uint64_t>(hash) * factor + 12345);
+      } else {
+        hash = hash * factor + 12345;
+      }
+    }
+    const Int k = hash % 40009 + 40009;
+    y(k) = 3 * y(k) + 1;
+  };
+  EXPECT_THAT(expect_serial(0, many, count, View<unsigned>("y", 2 * 40009)),
+              AnyOf(HasSubstr("in order"), HasSubstr("collide")));
+}
+
+TEST(Collisions, NoPartOfALoopRunsWithoutItsChecks) {
+  std::vector<double> memory(2 * many);
+  const View<double> y(wrap(std::span(memory).first(many))), x = small_numbers("x", many),
+                                                             z("z", many);
+  const Variable<std::int64_t> shift("shift", 100);
+  const Graph graph = capture([&] {
+    parallel_for("heavy", Range(1, many), [=](Index i) {
+      z(i) = sin(x(i)) * exp(x(i) / 500);
+      y(i + shift()) = y(i - 1) + 1;
+    });
+  });
+  for (int run = 0; run < 3; ++run)
+    EXPECT_THAT(error_of([&] { graph.launch(); }), HasSubstr("out of bounds"));
+  EXPECT_THAT(std::span(memory).subspan(many), Each(0));
+}
+
 TEST(Collisions, ARecurrenceInATemporaryKeepsItsStoresAndItsZeros) {
   Scalar<double> total;
   capture([&] {

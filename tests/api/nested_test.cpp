@@ -174,9 +174,10 @@ TEST(Checked, PassesThatRace) {
                 parallel_for(inner(9), [&](Index) { y(i) += 1; });
               }),
               HasSubstr("inner loop race on \"y\""));
-  EXPECT_THAT(refusal([](Index) {
+  EXPECT_THAT(refusal([y = View<int>("y", 2)](Index i) {
                 Local<int, 4> a;
                 parallel_for(inner(9), [&](Index k) { a(k % 4) += 1; });
+                y(i) = a(i);
               }),
               HasSubstr("race on a Local"));
 }

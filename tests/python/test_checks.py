@@ -276,3 +276,17 @@ def test_an_integers_bounds_spare_a_domain_check(monkeypatch):
     both_fail(9, from_zero, np.zeros(9), match="math.log")
     monkeypatch.delattr(sennit._core, "trace_check")
     agrees(9, kernel, np.zeros(9), np.arange(9), rtol=1e-14)
+
+
+def test_an_inspection_keeps_the_check_of_a_slice():
+    n = 50_000
+
+    def scatter(i, out, at, ends, x):
+        out[at[: ends[0]][places[i]]] = math.exp(x[i])
+
+    places = np.arange(n)
+    places[-1] = 1 << 40
+    for _ in range(3):  # an inspector may wait for the second run
+        both_fail(
+            n, scatter, np.zeros(n), np.arange(n), np.array([n]), np.zeros(n), match="out of bounds"
+        )

@@ -53,6 +53,7 @@ struct Outcome {
 
 Outcome run_random_program(unsigned seed);
 Outcome run_random_stencils(unsigned seed);
+Outcome run_random_collisions(unsigned seed);
 
 /// Prints a digest for each operation, on each type's awkward values.
 void print_operation_digests();

@@ -1,6 +1,6 @@
 // Prints digests that must be the same under every setting:
 //   digests operations
-//   digests programs|stencils FIRST_SEED COUNT
+//   digests programs|stencils|collisions FIRST_SEED COUNT
 // Each line of those: seed, digest, loops, kernels, temporaries removed, programmatic edges.
 #include <sys/time.h>
 
@@ -37,14 +37,16 @@ int main(int argc, char** argv) try {
     print_operation_digests();
     return 0;
   }
-  const bool stencils = argv[1] == std::string("stencils");
-  if (stencils) delay_threads_at_random();
+  const std::string kind = argv[1];
+  const auto run = kind == "stencils"     ? run_random_stencils
+                   : kind == "collisions" ? run_random_collisions
+                                          : run_random_program;
+  if (kind == "stencils") delay_threads_at_random();
   const auto first = static_cast<unsigned>(std::stoul(argv[2]));
   for (unsigned seed = first; seed < first + std::stoul(argv[3]); ++seed) {
     Outcome outcome;
     // The bodies throw the dice as they are traced.
-    sennit::trace_once(
-        [&] { outcome = stencils ? run_random_stencils(seed) : run_random_program(seed); });
+    sennit::trace_once([&] { outcome = run(seed); });
     const auto& [digest, stats] = outcome;
     std::printf("%u %016" PRIx64 " %d %d %d %d\n", seed, digest, stats.loops, stats.kernels,
                 stats.temporaries_removed, stats.programmatic_edges);

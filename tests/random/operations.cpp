@@ -44,6 +44,7 @@ void print_digests(const char* family, Operations operations) {
     const View<Result, 3> results("results", most_results, n, n);
     int count = 0;
     const auto body = [&](const Index& i, const Index& j) {
+      count = 0;
       operations(values(i), values(j),
                  [&](const auto& result) { results(count++, i, j) = result; });
     };

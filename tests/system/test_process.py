@@ -115,6 +115,13 @@ def test_every_other_shape_gives_what_its_loops_do():
 
 
 @pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
+def test_every_colliding_benchmark_gives_what_its_loops_do():
+    rows = report_of("bench", "collisions", "--rounds", 1)["rows"]
+    assert len(rows) > 5
+    assert [row["name"] for row in rows if not row["same_result"]] == []
+
+
+@pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
 def test_every_benchmark_gives_the_same_result_each_way():
     rows = report_of("bench", "--rounds", 1)["rows"]
     assert len(rows) == 22

@@ -29,15 +29,17 @@ def assert_same_bits(*args, **settings):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
-@pytest.mark.parametrize("fuse", [1, 0])
-def test_random_programs(fuse, threads):
-    results = assert_same_bits("programs", FIRST_SEED, SEEDS, fuse=fuse, threads=threads)
-    loops, kernels, removed = (sum(int(row[k]) for row in results.values()) for k in (1, 2, 3))
-    if fuse:
-        assert kernels < 0.7 * loops
-        assert removed > SEEDS / 4
-    else:
-        assert (kernels, removed) == (loops, 0)
+def test_random_programs(threads):
+    def counts(fuse):
+        results = assert_same_bits("programs", FIRST_SEED, SEEDS, fuse=fuse, threads=threads)
+        return [sum(int(row[k]) for row in results.values()) for k in (1, 2, 3)]
+
+    loops, unfused, removed = counts(fuse=0)
+    assert removed == 0
+    assert loops <= unfused < 1.1 * loops  # a few have inspectors
+    _, fused, removed = counts(fuse=1)
+    assert fused < 0.7 * unfused
+    assert removed > SEEDS / 4
 
 
 @pytest.mark.parametrize("bits", [128, 256])
@@ -49,6 +51,19 @@ def test_random_programs_on_narrower_vectors(bits):
 def test_random_stencil_chains(threads):
     results = assert_same_bits("stencils", FIRST_SEED, SEEDS, threads=threads)
     assert sum(int(row[4]) > 0 for row in results.values()) > 0.8 * SEEDS
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"threads": 1, "fuse": 0},
+        {"threads": 2},
+        {"threads": 5, "check_bounds": 0, "vector_bits": 256},
+    ],
+    ids=str,
+)
+def test_random_colliding_loops(settings):
+    assert_same_bits("collisions", FIRST_SEED, SEEDS // 2, **settings)
 
 
 def test_checking_finds_no_fault_in_correct_programs():

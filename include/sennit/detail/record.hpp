@@ -20,7 +20,7 @@ struct Iterations {
   const Handle* begin = nullptr;
   const Handle* end = nullptr;
   bool is_independent = false;  // the user asserts that no two collide
-  HostCode code{};  // of the body
+  HostCode code{};              // of the body
 };
 
 /// Fills one of `results` for each of the reducers' parts.

@@ -47,7 +47,9 @@ class CompiledLaunch final : public Executable {
         reductions_(launch.results.size()),
         identities_(ir::identities_of(launch.kernel)) {
     share_out();
-    totals_stride_ = !pace_.varies() ? tasks_ : has_parts() ? launch.ordering.parts.most : pace_.most_threads() * max_tasks_per_thread;
+    totals_stride_ = !pace_.varies() ? tasks_
+                     : has_parts()   ? launch.ordering.parts.most
+                                     : pace_.most_threads() * max_tasks_per_thread;
     task_totals_.resize(reductions_ * totals_stride_);
   }
 
@@ -102,8 +104,9 @@ class CompiledLaunch final : public Executable {
                                  max_tasks_per_thread);
     const std::int64_t tasks =
         threads == 1 ? 1 : threads * std::int64_t{std::bit_floor(static_cast<unsigned>(each))};
-    const std::int64_t runs =
-        has_parts() ? launch_.ordering.parts.blocks_in_each(runs_.range()) : reductions_ == 0 ? ceil_div(runs_.count(), tasks) : blocks_per_task(runs_.count(), tasks);
+    const std::int64_t runs = has_parts() ? launch_.ordering.parts.blocks_in_each(runs_.range())
+                              : reductions_ == 0 ? ceil_div(runs_.count(), tasks)
+                                                 : blocks_per_task(runs_.count(), tasks);
     update(runs_per_task_, runs);
     update(tasks_, static_cast<int>(ceil_div(runs_.count(), runs)));
     update(threads_, std::min(threads, tasks_));
@@ -156,7 +159,8 @@ class CompiledLaunch final : public Executable {
       return;
     }
     if (has_parts()) {
-      ThreadPool::shared().run(tasks_, threads_, [&](int part) { run_task(copies_.words(part), part); });
+      ThreadPool::shared().run(tasks_, threads_,
+                               [&](int part) { run_task(copies_.words(part), part); });
       return copies_.merge(tasks_, threads_);
     }
     std::atomic<int> next{0};

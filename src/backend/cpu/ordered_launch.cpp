@@ -52,7 +52,8 @@ class OrderedLaunch final : public Executable {
   void share_out(const ir::Box& box, unsigned dimensions, int threads) {
     constexpr std::int64_t least_steps_for_each = 8;
     constexpr int uneven_tiles_for_each = 4;
-    threads = static_cast<int>(std::clamp<double>(pace_.cycles(box) / config_.cycles_per_thread, 1, threads));
+    threads = static_cast<int>(
+        std::clamp<double>(pace_.cycles(box) / config_.cycles_per_thread, 1, threads));
     int along = -1;
     for (int d = 0; d < box.rank; ++d) {
       const bool is_better = along < 0 || (box.extent(along) < least_steps_for_each * threads &&
@@ -60,16 +61,19 @@ class OrderedLaunch final : public Executable {
       if ((dimensions >> d & 1) != 0 && is_better) along = d;
     }
     const bool is_last = along + 1 == box.rank;
-    std::int64_t length = ceil_div(box.extent(along), std::int64_t{threads} * (launch_.strategy.cost_depends_on_data ? uneven_tiles_for_each : 1));
+    std::int64_t length = ceil_div(
+        box.extent(along), std::int64_t{threads} *
+                               (launch_.strategy.cost_depends_on_data ? uneven_tiles_for_each : 1));
     if (is_last && !launch_.strategy.cost_depends_on_data)
       length = std::max(length, passes::least_columns_for_thread);
     length = round_up(length, passes::grain_of(launch_, along));
-    ThreadPool::shared().run(static_cast<int>(ceil_div(box.extent(along), length)), threads, [&](int k) {
-      ir::Box tile = box;
-      tile.lo[along] += k * length;
-      tile.hi[along] = tile.lo[along] + std::min(length, box.hi[along] - tile.lo[along]);
-      exception_.attempt([&] { runner_->run(tile, nullptr); });
-    });
+    ThreadPool::shared().run(
+        static_cast<int>(ceil_div(box.extent(along), length)), threads, [&](int k) {
+          ir::Box tile = box;
+          tile.lo[along] += k * length;
+          tile.hi[along] = tile.lo[along] + std::min(length, box.hi[along] - tile.lo[along]);
+          exception_.attempt([&] { runner_->run(tile, nullptr); });
+        });
     exception_.rethrow();
     polling::poll();
     interrupt::throw_if_any();

@@ -5,7 +5,8 @@
 
 namespace sennit::backend::cpu {
 
-/// For a kernel with an Ordering and no parts. Threads share out only the dimensions that it allows.
+/// For a kernel with an Ordering and no parts. Threads share out only the dimensions that it
+/// allows.
 std::unique_ptr<Executable> make_ordered_launch(const passes::Launch& launch,
                                                 const passes::Schedule& schedule);
 

@@ -30,7 +30,8 @@ void drain_atomically(T* into, T* from, std::int64_t count, T start) {
     const T value = std::exchange(from[k], start);
     if (ir::to_bits(value) == ir::to_bits(start)) continue;
     const std::atomic_ref element(into[k]);
-    for (T old = element.load(); !element.compare_exchange_weak(old, combine<T, How>(old, value));) {
+    for (T old = element.load();
+         !element.compare_exchange_weak(old, combine<T, How>(old, value));) {
     }
   }
 }
@@ -51,7 +52,8 @@ PrivateCopies::PrivateCopies(const passes::Launch& launch, int users) {
   if (!empty()) words_.resize(users);
 }
 
-void PrivateCopies::add(const passes::Launch& launch, int view, ir::Reduction reduction, int users) {
+void PrivateCopies::add(const passes::Launch& launch, int view, ir::Reduction reduction,
+                        int users) {
   Copies& copies = copies_.emplace_back();
   copies.view = view;
   copies.reduction = reduction;
@@ -73,8 +75,8 @@ void PrivateCopies::bind(const BoundKernel& kernel) {
     const std::size_t word = kernel.word_of(copies.view);
     copies.original = std::bit_cast<std::byte*>(kernel.words()[word]);
     for (int user = copies.first_user; user < std::ssize(words_); ++user)
-      words_[user][word] =
-          reinterpret_cast<std::uintptr_t>(copies.memory + copies.pitch * (user - copies.first_user));
+      words_[user][word] = reinterpret_cast<std::uintptr_t>(
+          copies.memory + copies.pitch * (user - copies.first_user));
   }
 }
 
@@ -90,10 +92,12 @@ void PrivateCopies::merge(int users, int threads) {
         };
         T* original = reinterpret_cast<T*>(copies.original) + first;
         for (int user = 1; user < users; ++user)
-          drain<T, How>(copies.first_user == 0 ? copy(0) : original, copy(user - copies.first_user), count, start);
+          drain<T, How>(copies.first_user == 0 ? copy(0) : original, copy(user - copies.first_user),
+                        count, start);
         if (copies.first_user == 0) drain_atomically<T, How>(original, copy(0), count, start);
       };
-      ThreadPool::shared().run(static_cast<int>(ceil_div(copies.elements, elements_per_task)), threads, task);
+      ThreadPool::shared().run(static_cast<int>(ceil_div(copies.elements, elements_per_task)),
+                               threads, task);
     });
   }
 }

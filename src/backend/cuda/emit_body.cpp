@@ -144,9 +144,10 @@ class Statements {
   }
 
   void store(Id id) {
-    const std::string target = kernel_.views[body_[id].imm].contended
-        ? fmt::format("static_cast<volatile {}&>({})", stored_type(body_[id].type), element(id))
-        : element(id);
+    const std::string target =
+        kernel_.views[body_[id].imm].contended
+            ? fmt::format("static_cast<volatile {}&>({})", stored_type(body_[id].type), element(id))
+            : element(id);
     const std::string statement = fmt::format("{} = {};", target, names_[body_[id].args[0]]);
     is_in_unison() ? line("{}::once([&] {{ {} }});", team_, statement) : line("{}", statement);
   }

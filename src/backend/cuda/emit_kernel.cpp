@@ -215,7 +215,8 @@ class KernelWriter {
       return lambda(writer, launch_.kernel, "body") +
              (shape_.form == Form::Strands
                   ? fmt::format("for_each_strand<{}>(range, body);\n", ordering.free)
-                  : fmt::format("for_each_step<{}>(range, body);\n", ordering.stepped_dimensions()));
+                  : fmt::format("for_each_step<{}>(range, body);\n",
+                                ordering.stepped_dimensions()));
     }
     return fmt::format("{}for_each_group<{}, {}>(range, body);\n{}",
                        lambda(writer, launch_.kernel, "body"), shape_.items, shape_.team, late());

@@ -9,7 +9,8 @@
 
 namespace sennit::backend::reference {
 
-/// SENNIT_CHECK for one unfused launch that is said to be independent. Iterations are numbered from 0, row by row.
+/// SENNIT_CHECK for one unfused launch that is said to be independent. Iterations are numbered from
+/// 0, row by row.
 class Checker {
  public:
   Checker(const passes::Launch& launch, const passes::Schedule& schedule);

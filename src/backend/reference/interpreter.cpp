@@ -3,9 +3,9 @@
 #include "backend/current_range.hpp"
 #include "backend/reference/accumulators.hpp"
 #include "backend/reference/checker.hpp"
+#include "backend/reference/part_copies.hpp"
 #include "ir/evaluate.hpp"
 #include "ir/reduction.hpp"
-#include "backend/reference/part_copies.hpp"
 
 #include <atomic>
 
@@ -122,10 +122,12 @@ class Interpreter final : public Executable {
     return ir::with_type(instr.type, [&]<class T>(T) {
       const std::atomic_ref element(*reinterpret_cast<T*>(address(instr)));
       const auto updated = [&](T old) {
-        return ir::from_bits<T>(ir::evaluate_atomic(instr, ir::to_bits(old), values_[instr.args[0]], values_[instr.args[1]]));
+        return ir::from_bits<T>(ir::evaluate_atomic(instr, ir::to_bits(old), values_[instr.args[0]],
+                                                    values_[instr.args[1]]));
       };
       T old = element.load();
-      while (instr.atomic != ir::AtomicOp::Load && !element.compare_exchange_weak(old, updated(old))) {
+      while (instr.atomic != ir::AtomicOp::Load &&
+             !element.compare_exchange_weak(old, updated(old))) {
       }
       return ir::to_bits(old);
     });

@@ -6,7 +6,9 @@ namespace sennit::backend::reference {
 
 PartCopies::PartCopies(const passes::Launch& launch, const ir::Box& range,
                        std::vector<std::byte*>& buffers)
-    : launch_(launch), buffers_(buffers), blocks_in_each_(launch.ordering.parts.blocks_in_each(range)) {}
+    : launch_(launch),
+      buffers_(buffers),
+      blocks_in_each_(launch.ordering.parts.blocks_in_each(range)) {}
 
 void PartCopies::begin_block() {
   const std::int64_t block = blocks_begun_++;
@@ -16,7 +18,8 @@ void PartCopies::begin_block() {
     const auto* copied = launch_.ordering.parts.find(launch_.views[v]);
     if (!copied) continue;
     const ir::Layout& layout = launch_.views[v].layout;
-    Copy& copy = copies_.emplace_back(Copy{v, copied->reduction, buffers_[v], std::vector<ir::Bits>(layout.size())});
+    Copy& copy = copies_.emplace_back(
+        Copy{v, copied->reduction, buffers_[v], std::vector<ir::Bits>(layout.size())});
     auto* first = reinterpret_cast<std::byte*>(copy.memory.data());
     for (std::int64_t k = 0; k < layout.size(); ++k)
       ir::store(first + k * ir::size_of(layout.type), layout.type, ir::neutral_of(copy.reduction));
@@ -30,7 +33,8 @@ void PartCopies::end_part() noexcept {
     const ir::Interval bytes = ir::bytes_of(layout);
     for (std::int64_t at = bytes.lo; at < bytes.hi; at += ir::size_of(layout.type)) {
       ir::store(copy.buffer + at, layout.type,
-                ir::evaluate(ir::op_of(copy.reduction), layout.type, ir::load(copy.buffer + at, layout.type),
+                ir::evaluate(ir::op_of(copy.reduction), layout.type,
+                             ir::load(copy.buffer + at, layout.type),
                              ir::load(buffers_[copy.view] + at, layout.type)));
     }
     buffers_[copy.view] = copy.buffer;

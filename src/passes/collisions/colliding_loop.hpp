@@ -36,6 +36,17 @@ ir::Bits add_view(Launch& launch, const ir::ViewBinding& view);
 ir::ViewBinding make_array(Schedule& schedule, std::string label, ir::Type type,
                            std::span<const std::int64_t> extents);
 
+// choose_forms.cpp
+
+/// Loops that all give the same bits.
+struct Forms {
+  Launch safe;  // right however the iterations collide: it has an ordering, or atomics
+  /// With neither, and so right only if they do not. Empty if `safe` has to stay whole.
+  std::optional<Launch> plain;
+  bool may_be_independent = false;
+};
+Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule);
+
 // rewrite_updates.cpp
 
 enum class UpdateForm : std::uint8_t { Atomic, LoadAndStore };

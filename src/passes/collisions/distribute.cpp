@@ -18,6 +18,16 @@ constexpr double least_share_saved_by_distributing = 0.2;
 /// To store a value in one core's cache, and load it in another's.
 constexpr double cycles_per_value_passed = 1.5;
 
+/// Whether moving `access` to the second loop would take it past another access that it may meet.
+bool meets_parallel_part(const CollidingLoop& loop, const Instr& access) {
+  const Launch& launch = loop.launch;
+  return std::ranges::any_of(launch.kernel.body, [&](const Instr& other) {
+    return ir::is_access(other.kind) && (ir::writes(access.kind) || ir::writes(other.kind)) &&
+           ir::share_bytes(launch.views[access.imm], launch.views[other.imm]) &&
+           !loop.is_involved(other);
+  });
+}
+
 /// By instruction: the colliding accesses and all that is worked out from them. Empty unless those
 /// stand outside loops, and use each other only along one straight stretch of code.
 std::vector<bool> find_ordered(const CollidingLoop& loop) {
@@ -25,7 +35,7 @@ std::vector<bool> find_ordered(const CollidingLoop& loop) {
   std::vector<bool> is_ordered(body.size());
   for (Id id = 0, stretch = 0; id < std::ssize(body); ++id) {
     const bool is_involved = loop.is_involved(body[id]);
-    if (is_involved && loop.is_in_loop(id)) return {};
+    if (is_involved && (loop.is_in_loop(id) || meets_parallel_part(loop, body[id]))) return {};
     is_ordered[id] = is_involved;
     for (const Id arg : body[id].operands()) {
       if (!is_ordered[arg]) continue;
@@ -39,10 +49,10 @@ std::vector<bool> find_ordered(const CollidingLoop& loop) {
 
 class Distributor {
  public:
-  Distributor(const CollidingLoop& loop, std::vector<bool> is_ordered, Schedule& schedule)
+  Distributor(const CollidingLoop& loop, Schedule& schedule)
       : loop_(loop),
         body_(loop.launch.kernel.body),
-        is_ordered_(std::move(is_ordered)),
+        is_ordered_(find_ordered(loop)),
         schedule_(schedule),
         first_(loop.launch),
         second_(loop.launch),
@@ -62,8 +72,8 @@ class Distributor {
     second_.kernel.sizes = out_.kernel().sizes = static_cast<int>(first_.sizes.size());
   }
 
-  std::vector<Launch> run() && {
-    declare_flags();
+  std::vector<Launch> run(bool flags_every_stretch) && {
+    declare_flags(flags_every_stretch);
     first_.kernel = out_.run([&](Id id, const Instr& instr) {
       if (instr.kind >= Kind::If) end_stretch();
       if (!is_ordered_[id]) return out_.add(instr);
@@ -88,14 +98,15 @@ class Distributor {
   ir::Bits add_array(ir::Type type) {
     std::vector<std::int64_t> extents(first_.range.rank);
     for (int d = 0; d < first_.range.rank; ++d) extents[d] = first_.range.extent(d);
-    const ir::ViewBinding array = make_array(schedule_, "values for the loop in order", type, extents);
+    const ir::ViewBinding array =
+        make_array(schedule_, "values for the loop in order", type, extents);
     first_.views.push_back(array);
     out_.kernel().views.push_back(ir::param_for(array.layout));
     return add_view(second_, array);
   }
 
   /// A stretch that an iteration may skip has a flag, which says whether it did not.
-  void declare_flags() {
+  void declare_flags(bool for_every_stretch) {
     bool has_flag = false, has_exited = false;
     for (Id id = 0; id < std::ssize(body_); ++id) {
       if (body_[id].kind >= Kind::If) {
@@ -103,7 +114,7 @@ class Distributor {
         has_flag = false;
       }
       if (!is_ordered_[id] || std::exchange(has_flag, true)) continue;
-      if (!has_exited && loop_.facts.nesting.parent[id] == ir::none) continue;
+      if (!for_every_stretch && !has_exited && loop_.facts.nesting.parent[id] == ir::none) continue;
       flags_[id] = add_array(ir::Type::Bool);
       out_.store(flags_[id], steps_, out_.constant(ir::Type::Bool, 0));
     }
@@ -119,7 +130,8 @@ class Distributor {
     constexpr int deepest = 4;
     const Instr& instr = body_[id];
     const bool is_simple =
-        instr.kind < Kind::Lane || (instr.kind == Kind::Load && !loop_.facts.is_written(instr.imm)) ||
+        instr.kind < Kind::Lane ||
+        (instr.kind == Kind::Load && !loop_.facts.is_written(instr.imm)) ||
         (instr.kind == Kind::Apply && instr.op <= ir::Op::Mul && !ir::is_float(instr.operand));
     return is_simple && depth <= deepest &&
            std::ranges::all_of(instr.operands(), [&](Id arg) { return is_cheap(arg, depth + 1); });
@@ -154,7 +166,8 @@ class Distributor {
 }  // namespace
 
 bool can_distribute(const CollidingLoop& loop) {
-  return !loop.launch.end && loop.launch.kernel.scan == ir::Scan::None && !find_ordered(loop).empty();
+  return !loop.launch.end && loop.launch.kernel.scan == ir::Scan::None &&
+         !find_ordered(loop).empty();
 }
 
 std::vector<Launch> distribute(const CollidingLoop& loop, const Ordering& ordering,
@@ -167,10 +180,13 @@ std::vector<Launch> distribute(const CollidingLoop& loop, const Ordering& orderi
   const Launch& launch = loop.launch;
   const double whole = cycles_of(launch, ordering.needs_scalar_code);
   const std::int64_t size = launch.range.size();
-  if (!can_distribute(loop) || size > most_bytes_passed || whole * static_cast<double>(size) < least_cycles_distributed)
+  if (!can_distribute(loop) || size > most_bytes_passed ||
+      whole * static_cast<double>(size) < least_cycles_distributed)
     return {};
   const std::size_t buffers = schedule.buffers.size();
-  std::vector<Launch> both = Distributor(loop, find_ordered(loop), schedule).run();
+  std::vector<Launch> both = Distributor(loop, schedule).run(false);
+  // The first loop makes the checks, so the second must depend on it, even if it needs no value.
+  if (schedule.buffers.size() == buffers) both = Distributor(loop, schedule).run(true);
   const auto passed = static_cast<std::int64_t>(schedule.buffers.size() - buffers);
   const double apart = cycles_of(both[0], false) / config.threads + cycles_of(both[1], true) +
                        cycles_per_value_passed * static_cast<double>(passed);

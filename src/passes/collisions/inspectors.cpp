@@ -116,7 +116,8 @@ Id count_iteration(ir::Rewriter& out, Launch& launch, Type type) {
   Id number = out.integer(0);
   for (int d = 0; d < launch.range.rank; ++d) {
     number = out.apply(Op::Mul, {number, size(launch.range.extent(d))});
-    number = out.apply(Op::Add, {number, out.apply(Op::Sub, {out.index(d), size(launch.range.lo[d])})});
+    number =
+        out.apply(Op::Add, {number, out.apply(Op::Sub, {out.index(d), size(launch.range.lo[d])})});
   }
   return out.cast(type, out.apply(Op::Add, {number, out.integer(1)}));
 }
@@ -125,7 +126,8 @@ Id count_iteration(ir::Rewriter& out, Launch& launch, Type type) {
 /// for another's number, wherever the loop would touch.
 std::vector<Step> inspect_elements(const CollidingLoop& loop, int verdict, Schedule& schedule) {
   const Launch& launch = loop.launch;
-  const Type type = launch.range.size() < std::numeric_limits<std::int32_t>::max() ? Type::I32 : Type::I64;
+  const Type type =
+      launch.range.size() < std::numeric_limits<std::int32_t>::max() ? Type::I32 : Type::I64;
   Launch base = launch;
   std::vector<Step> steps;
   std::map<ir::Bits, ir::Bits> tables;  // by view
@@ -134,9 +136,11 @@ std::vector<Step> inspect_elements(const CollidingLoop& loop, int verdict, Sched
     const ir::Bits view = launch.kernel.body[collision.write].imm;
     const ir::ViewBinding& own = launch.views[view];
     const auto overlaps = [&](const ir::ViewBinding& other) { return ir::share_bytes(own, other); };
-    if (std::ranges::count_if(launch.views, overlaps) > 1 || !ir::is_one_to_one(own.layout)) return {};
-    const ir::ViewBinding table = make_array(schedule, "writers of " + schedule.buffers[own.buffer].label,
-                                             type, std::span(own.layout.extents).first(own.layout.rank));
+    if (std::ranges::count_if(launch.views, overlaps) > 1 || !ir::is_one_to_one(own.layout))
+      return {};
+    const ir::ViewBinding table =
+        make_array(schedule, "writers of " + schedule.buffers[own.buffer].label, type,
+                   std::span(own.layout.extents).first(own.layout.rank));
     tables[view] = add_view(base, table);
     base.kernel.views.back().contended = true;
     const graph::Loop zeroing = graph::make_fill(table);
@@ -177,7 +181,8 @@ std::optional<Inspector> make_inspector(const CollidingLoop& loop, Schedule& sch
   inspector.is_trivial = !inspector.steps.empty();
   if (inspector.is_trivial) return inspector;
   inspector.steps = inspect_increments(loop, inspector.verdict);
-  if (inspector.steps.empty()) inspector.steps = inspect_elements(loop, inspector.verdict, schedule);
+  if (inspector.steps.empty())
+    inspector.steps = inspect_elements(loop, inspector.verdict, schedule);
   if (inspector.steps.empty()) {
     schedule.buffers.resize(buffers);
     return std::nullopt;

@@ -64,7 +64,8 @@ bool only_combines(const Iteration& iteration, std::size_t part, ir::Reduction r
 
 class Prover {
  public:
-  Prover(const ValueGraph& graph, const Rule& rule, bool may_restart) : graph_(graph), rule_(rule), may_restart_(may_restart) {}
+  Prover(const ValueGraph& graph, const Rule& rule, bool may_restart)
+      : graph_(graph), rule_(rule), may_restart_(may_restart) {}
 
   /// Whether `state` is `base` joined with something that depends on no accumulator.
   bool follows(const Parts& state, const Parts& base) {

@@ -229,13 +229,15 @@ SENNIT_INLINE void for_each_strand(const Range<Rank>& range, Body body) {
   });
 }
 
-/// For a grid of one block, which finishes each step of the first `Stepped` dimensions before the next.
+/// For a grid of one block, which finishes each step of the first `Stepped` dimensions before the
+/// next.
 template <int Stepped, int Rank, class Body>
 SENNIT_INLINE void for_each_step(const Range<Rank>& range, Body body) {
   constexpr unsigned first = (1u << Stepped) - 1;
   const Range<Rank> steps = along<first>(range);
   for (i64 k = 0, count = steps.template runs<1>(); k < count; ++k) {
-    for_each_group<1, 1>(along<~first>(range), [&](const Group<Rank>& start) { body(moved(start, steps, k)); });
+    for_each_group<1, 1>(along<~first>(range),
+                         [&](const Group<Rank>& start) { body(moved(start, steps, k)); });
     __syncthreads();
   }
 }
