@@ -111,6 +111,10 @@ struct Instr {
   [[nodiscard]] bool cuts_rows() const { return kind == Kind::Apply && marked; }
   /// An index that is data chooses it among other accumulators.
   [[nodiscard]] bool is_chosen_by_data() const { return kind == Kind::Accumulator && marked; }
+  /// A Subscript whose index has 32 bits, and whose extent would fit them.
+  [[nodiscard]] bool fits_32_bits() const {
+    return kind == Kind::Subscript && operand == Type::I32;
+  }
   /// Any iteration may make this load, whatever branch it is in.
   [[nodiscard]] bool needs_no_guard() const { return kind == Kind::Load && marked; }
   bool operator==(const Instr&) const = default;

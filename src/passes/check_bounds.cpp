@@ -117,7 +117,13 @@ class BoundsChecker {
     const Id extent = use.extent.value == ir::none ? sizes_.at(use.extent.number)
                                                    : out_.renamed(use.extent.value);
     const auto add = [&](Kind kind) {
-      return add_check(ir::make(kind, Type::I64, {index, extent}), site);
+      Instr check = ir::make(kind, Type::I64, {index, extent});
+      const ir::ValueRange narrow = ir::range_of_type(Type::I32);
+      if (kind == Kind::Subscript && use.extent.value == ir::none &&
+          use.extent.number <= narrow.greatest && !follows_index_[use.index] &&
+          narrow.holds(facts_.range_of(use.index)))
+        check.operand = Type::I32;
+      return add_check(check, site);
     };
     if (!use.counts_from_end || proof.is_not_negative) {
       if (checks_ && !(proof.is_not_negative && proof.is_below_extent)) add(Kind::InBounds);

@@ -290,3 +290,25 @@ def test_an_inspection_keeps_the_check_of_a_slice():
         both_fail(
             n, scatter, np.zeros(n), np.arange(n), np.array([n]), np.zeros(n), match="out of bounds"
         )
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.int32, np.uint32, np.int64])
+def test_each_loaded_index_of_a_row_is_checked(dtype):
+    def kernel(i, y, start, column, x):
+        total = 0.0
+        for k in range(start[i], start[i + 1]):
+            total += x[column[k]]
+        y[i] = total
+
+    def gather(i, y, column, x):
+        y[i] = x[column[i]]
+
+    x, start = np.arange(1.0, 24), np.array([0, 23])
+    for place in range(23):
+        column = np.arange(23, dtype=dtype)
+        column[place] = 0 if dtype == np.uint32 else -23
+        agrees(1, kernel, np.zeros(1), start, column, x)
+        agrees(23, gather, np.zeros(23), column, x)
+        column[place] = 23
+        both_fail(1, kernel, np.zeros(1), start, column, x, match="index 23")
+        both_fail(23, gather, np.zeros(23), column, x, match="index 23")

@@ -188,6 +188,20 @@ class BodyEmitter {
         });
   }
 
+  /// In any of `count` passes of `loop`.
+  Value* may_fail(const BatchedCheck& batched, Id loop, Value* first, int count) {
+    const Instr& load = body_[batched.load];
+    Place place{context_.views[load.imm], Spread::Rising, {}, count, nullptr};
+    for (const Id index : load.indices())
+      place.indices.push_back(in_pass(context_.kernel.as_written(index), loop, first));
+    Value* indices =
+        emit_.CreateIntCast(emit_load(emit_, place), Emitter::widened(emit_.getInt64Ty(), count),
+                            ir::is_signed(load.type));
+    return context_.checks->may_be_outside({nullptr, indices, Spread::Varying},
+                                           in_pass(body_[batched.check].args[1], loop, first),
+                                           {.lanes = count});
+  }
+
   Place place_of(const Instr& access, Spread address) {
     Place place{context_.views[access.imm], address, {}, context_.lanes, mask_};
     const int stride = address == Spread::Varying ? access.stride : 0;
@@ -489,7 +503,17 @@ class BodyEmitter {
         emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, values_[body_[loop].args[1]]);
     Value* left = emit_.CreateAnd(emit_.CreateSub(hi, lo), unroll_factor - 1);
     Value* rest = emit_.CreateSub(hi, left);
+    const std::vector<BatchedCheck> batched =
+        find_batched_checks(loop, hoisted_, context_.kernel, context_.nesting, context_.analysis);
+    for (const BatchedCheck& each : batched) hoisted_.push_back({each.check, 0});
+    BasicBlock* one_by_one = emit_.block();
     const auto passes = [&](Value* first, int count) {
+      emit_.CreateStore(first, counter);
+      for (const BatchedCheck& each : batched) {
+        BasicBlock* next = emit_.block();
+        emit_.branch_rarely(may_fail(each, loop, first, count), one_by_one, next);
+        emit_.SetInsertPoint(next);
+      }
       for (int pass = 0; pass < count; ++pass) {
         values_[loop] = emit_.CreateNSWAdd(first, emit_.getInt64(pass));
         prefetching_for_ = pass == 0 ? loop : ir::none;
@@ -500,6 +524,8 @@ class BodyEmitter {
     Value* half = emit_.CreateAnd(left, unroll_factor / 2);
     emit_.when(emit_.CreateIsNotNull(half), [&] { passes(rest, unroll_factor / 2); });
     emit_.CreateStore(emit_.CreateAdd(rest, half), counter);
+    emit_.flow_into(one_by_one);
+    hoisted_.resize(hoisted_.size() - batched.size());
   }
 
   void emit_pass_test(const Frame& frame) {

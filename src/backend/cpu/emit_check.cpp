@@ -83,7 +83,6 @@ void CheckEmitter::fail_if(Value* bad, ir::Bits check, llvm::ArrayRef<Value*> va
   emit_.SetInsertPoint(passed);
 }
 
-/// The cheapest test that is true if any lane is negative or too large.
 Value* CheckEmitter::may_be_outside(const Index& index, Value* extent, const Where& where) {
   const bool is_one_extent = Emitter::lanes_of(extent) == 1;
   if (is_one_extent && index.spread == ir::Spread::Uniform)
@@ -110,7 +109,11 @@ Value* CheckEmitter::may_be_outside(const Index& index, Value* extent, const Whe
 
 CheckEmitter::Subscripted CheckEmitter::check_index(const ir::Instr& instr, const Index& index,
                                                     Value* extent, const Where& where) {
-  llvm::AllocaInst* result = emit_.variable(index.all);
+  // A gather takes twice as many indices of 32 bits.
+  llvm::Type* whole = index.all->getType();
+  llvm::Type* held =
+      instr.fits_32_bits() && whole->isVectorTy() ? whole->getWithNewBitWidth(32) : whole;
+  llvm::AllocaInst* result = emit_.variable(emit_.CreateTrunc(index.all, held));
   llvm::AllocaInst* was_near = emit_.variable(emit_.getFalse());
   emit_.when_rarely(may_be_outside(index, extent, where), [&] {
     const int lanes = Emitter::lanes_of(index.all);
@@ -119,10 +122,10 @@ CheckEmitter::Subscripted CheckEmitter::check_index(const ir::Instr& instr, cons
     if (instr.kind == ir::Kind::Subscript)
       at = emit_.CreateSelect(emit_.CreateIsNeg(at), emit_.CreateAdd(at, ends), at);
     fail_if(emit_.CreateICmpUGE(at, ends), instr.imm, {index.all, extent}, where);
-    emit_.CreateStore(at, result);
+    emit_.CreateStore(emit_.CreateTrunc(at, held), result);
     emit_.CreateStore(emit_.getTrue(), was_near);
   });
-  return {emit_.read(result), emit_.read(was_near)};
+  return {emit_.CreateSExt(emit_.read(result), whole), emit_.read(was_near)};
 }
 
 void CheckEmitter::poll() {
@@ -154,6 +157,36 @@ std::vector<HoistedCheck> find_hoisted_checks(ir::Id loop, const ir::Kernel& ker
       hoisted.push_back({id, *direction});
   }
   return hoisted;
+}
+
+std::vector<BatchedCheck> find_batched_checks(ir::Id loop, std::span<const HoistedCheck> hoisted,
+                                              const ir::Kernel& kernel, const ir::Nesting& nesting,
+                                              const ir::Lanes& lanes) {
+  const auto walks_in_order = [&](const ir::Instr& load) {
+    if (load.kind != ir::Kind::Load || load.count() == 0) return false;
+    const ir::ViewParam& view = kernel.views[load.imm];
+    for (std::size_t d = 0; d < load.count(); ++d) {
+      if (direction_of(kernel.as_written(load.args[d]), loop, kernel, lanes) !=
+          (d + 1 == load.count() ? 1 : 0))
+        return false;
+    }
+    return view.read_only && view.unit_stride && ir::is_integer(view.type);
+  };
+  std::vector<BatchedCheck> batched;
+  for (ir::Id id = loop + 1; id < nesting.end[loop]; ++id) {
+    const ir::Instr& instr = kernel.body[id];
+    if (!ir::is_check(instr.kind) || std::ranges::count(hoisted, id, &HoistedCheck::check) > 0)
+      continue;
+    const ir::Instr& index = kernel.body[instr.args[0]];
+    const bool is_cast = index.kind == ir::Kind::Apply && index.op == ir::Op::Cast;
+    const ir::Id load = is_cast ? index.args[0] : instr.args[0];
+    // A check that stays in its pass may be what makes a later load safe.
+    if (!ir::checks_index(instr.kind) || !walks_in_order(kernel.body[load]) ||
+        direction_of(instr.args[1], loop, kernel, lanes) != 0)
+      break;
+    batched.push_back({id, load});
+  }
+  return batched;
 }
 
 }  // namespace sennit::backend::cpu

@@ -40,9 +40,10 @@ class CheckEmitter {
   /// In a loop that may never end: now and then, asks whether to stop.
   void poll();
 
- private:
+  /// The cheapest test that is true if any lane is negative or too large.
   Value* may_be_outside(const Index& index, Value* extent, const Where& where);
 
+ private:
   Emitter& emit_;
   Value* slot_;
   llvm::AllocaInst* record_;
@@ -59,5 +60,15 @@ struct HoistedCheck {
 };
 std::vector<HoistedCheck> find_hoisted_checks(ir::Id loop, const ir::Kernel& kernel,
                                               const ir::Nesting& nesting, const ir::Lanes& lanes);
+
+/// The other checks in a straight scalar loop that one vector can make for several passes: those of
+/// an index that each pass loads from the next element of a read-only view.
+struct BatchedCheck {
+  ir::Id check;
+  ir::Id load;
+};
+std::vector<BatchedCheck> find_batched_checks(ir::Id loop, std::span<const HoistedCheck> hoisted,
+                                              const ir::Kernel& kernel, const ir::Nesting& nesting,
+                                              const ir::Lanes& lanes);
 
 }  // namespace sennit::backend::cpu

@@ -1,10 +1,29 @@
 #include "backend/cpu/optimise.hpp"
 
+#include <llvm/IR/InstIterator.h>
 #include <llvm/Passes/PassBuilder.h>
 
 #include "support/error.hpp"
 
 namespace sennit::backend::cpu {
+namespace {
+
+/// Instruction selection sees one block at a time. It gives a gather 32-bit indices, and so twice
+/// the lanes, only if their widening is in its own block, and not before their bounds check.
+void sink_widened_indices(llvm::Function& function) {
+  for (llvm::Instruction& address : llvm::instructions(function)) {
+    if (!llvm::isa<llvm::GetElementPtrInst>(address) || !address.getType()->isVectorTy()) continue;
+    for (llvm::Use& index : address.operands()) {
+      const auto* widened = llvm::dyn_cast<llvm::SExtInst>(index);
+      if (!widened || widened->getParent() == address.getParent()) continue;
+      llvm::Instruction* copy = widened->clone();
+      copy->insertBefore(&address);
+      index = copy;
+    }
+  }
+}
+
+}  // namespace
 
 void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
   static constexpr const char* pipeline =
@@ -28,6 +47,7 @@ void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
     internal_error(llvm::toString(std::move(error)));
   }
   passes.run(function, functions);
+  sink_widened_indices(function);
 }
 
 }  // namespace sennit::backend::cpu
