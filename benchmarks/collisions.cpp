@@ -142,7 +142,7 @@ const std::vector<Row>& colliding_rows() {
   using namespace collisions;
   using enum Indices;
   constexpr Count n = iterations;
-  static constexpr std::array<Case, 15> cases{{
+  static constexpr std::array<Case, 16> cases{{
       {"update-rows", "2^20", RowStarts, n, most_over_independent, record_rows, update_rows},
       {"pack", "2^20", Random, n, most_over_independent, record_pack, pack},
       {"append", "2^20", Random, n, most_over_independent, record_append, pack},
@@ -154,6 +154,7 @@ const std::vector<Row>& colliding_rows() {
       {"deposit", "2^8", Random, 1 << 8, most_over_atomic, record_deposit, deposit},
       {"deposit", "2^17", Random, 1 << 17, most_over_atomic, record_deposit, deposit},
       {"deposit", "2^20", Random, n, most_over_atomic, record_deposit, deposit},
+      {"deposit", "2^24", Random, 1 << 24, most_over_atomic, record_deposit, deposit},
       {"deposit-heavy", "2^8", Random, 1 << 8, most_over_atomic, record_deposit_heavy,
        deposit_heavy},
       {"deposit-heavy", "2^20", Random, n, most_over_atomic, record_deposit_heavy, deposit_heavy},

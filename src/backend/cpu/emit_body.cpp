@@ -144,7 +144,7 @@ class BodyEmitter {
     const Id index = instr.args[0];
     Value* all = held_like_any(instr, index);
     may_have_wrapped_.erase(id);
-    if (std::ranges::count(hoisted_, id, &HoistedCheck::check) > 0) return all;
+    if (std::ranges::count(left_out_, id) > 0) return all;
     const auto [found, was_near] = context_.checks->check_index(
         instr, {values_[index], all, spread(index)}, scalar_or_vector(instr.args[1]), where(id));
     if (instr.kind == Kind::Subscript) may_have_wrapped_[id] = was_near;
@@ -160,13 +160,8 @@ class BodyEmitter {
     return emit_apply(emit_, body_[id], operands);
   }
 
-  /// Calls `passes(true)` for a loop that leaves out the checks that its first and last passes
-  /// have shown needless, and `passes(false)` for a small one that has them all.
-  template <class Passes>
-  void with_checks_hoisted(Id loop, const Passes& passes) {
-    std::vector<HoistedCheck> hoisted =
-        find_hoisted_checks(loop, context_.kernel, context_.nesting, context_.analysis);
-    if (hoisted.empty()) return passes(true);
+  /// False if the first and last passes of `loop` show all these checks to be needless.
+  Value* may_fail(std::span<const HoistedCheck> hoisted, Id loop) {
     Value* first = values_[body_[loop].args[0]];
     Value* last = emit_.CreateSub(values_[body_[loop].args[1]], emit_.getInt64(1));
     Value* is_doubtful = emit_.getFalse();
@@ -177,29 +172,40 @@ class BodyEmitter {
           emit_.CreateOr({is_doubtful, emit_.CreateICmpUGT(least, greatest),
                           emit_.CreateICmpUGE(greatest, in_pass(body_[id].args[1], loop, first))});
     }
+    return is_doubtful;
+  }
+
+  /// Calls `passes(true)` for a loop that leaves out the checks that can be hoisted, and
+  /// `passes(false)` for a small one that has them all.
+  template <class Passes>
+  void with_checks_hoisted(Id loop, const Passes& passes) {
+    const std::vector<HoistedCheck> hoisted =
+        find_hoisted_checks(loop, context_.kernel, context_.nesting, context_.analysis);
+    if (hoisted.empty()) return passes(true);
     Value* outside = mask_;
     emit_.when_rarely(
-        is_doubtful, [&] { passes(false); },
+        may_fail(hoisted, loop), [&] { passes(false); },
         [&] {
           mask_ = outside;
-          hoisted_ = std::move(hoisted);
+          for (const HoistedCheck& each : hoisted) left_out_.push_back(each.check);
           passes(true);
-          hoisted_.clear();
+          left_out_.clear();
         });
   }
 
   /// In any of `count` passes of `loop`.
   Value* may_fail(const BatchedCheck& batched, Id loop, Value* first, int count) {
     const Instr& load = body_[batched.load];
-    Place place{context_.views[load.imm], Spread::Rising, {}, count, nullptr};
+    Place place{
+        context_.views[load.imm], count > 1 ? Spread::Rising : Spread::Uniform, {}, count, nullptr};
     for (const Id index : load.indices())
       place.indices.push_back(in_pass(context_.kernel.as_written(index), loop, first));
     Value* indices =
         emit_.CreateIntCast(emit_load(emit_, place), Emitter::widened(emit_.getInt64Ty(), count),
                             ir::is_signed(load.type));
-    return context_.checks->may_be_outside({nullptr, indices, Spread::Varying},
-                                           in_pass(body_[batched.check].args[1], loop, first),
-                                           {.lanes = count});
+    return context_.checks->may_be_outside(
+        {nullptr, indices, count > 1 ? Spread::Varying : Spread::Uniform},
+        in_pass(body_[batched.check].args[1], loop, first), {.lanes = count});
   }
 
   Place place_of(const Instr& access, Spread address) {
@@ -377,8 +383,11 @@ class BodyEmitter {
     Value* outside = mask_;
     if (body_[id].is_inner() && context_.analysis.is_vectorised(id)) {
       with_checks_hoisted(id, [&](bool is_usual) { emit_inner_loop(id, is_usual); });
+    } else if (body_[id].kind == Kind::For && is_short_scalar_loop(id)) {
+      emit_unrolled_loop(id);
     } else if (body_[id].kind != Kind::If) {
-      with_checks_hoisted(id, [&](bool is_usual) { emit_frame(id, is_usual); });
+      Value* first = body_[id].kind == Kind::For ? values_[body_[id].args[0]] : nullptr;
+      with_checks_hoisted(id, [&](bool /*is_usual*/) { emit_frame(id, first); });
     } else {
       const Id condition = body_[id].args[0];
       const Id otherwise = context_.nesting.target[id];
@@ -413,7 +422,8 @@ class BodyEmitter {
     }
   }
 
-  void emit_frame(Id id, bool may_unroll) {
+  /// `first` is the first counter of a For, and otherwise null.
+  void emit_frame(Id id, Value* first) {
     const Instr& instr = body_[id];
     Frame frame{id, emit_.block(), emit_.block()};
     if (divergent(id)) {
@@ -422,10 +432,7 @@ class BodyEmitter {
     } else if (mask_) {
       emit_.jump_if(emit_.CreateNot(emit_.any(mask_)), frame.after);  // its bounds may be rubbish
     }
-    AllocaInst* counter =
-        instr.kind == Kind::For ? emit_.variable(values_[instr.args[0]]) : nullptr;
-
-    if (counter && may_unroll && is_short_scalar_loop(id)) emit_unrolled_passes(id, counter);
+    AllocaInst* counter = first ? emit_.variable(first) : nullptr;
 
     BasicBlock* top = emit_.block();
     emit_.flow_into(top);
@@ -496,36 +503,49 @@ class BodyEmitter {
   }
 
   /// Fewer instructions a pass let the CPU reach the next iteration's loop while this one's sum is
-  /// still waiting on itself. Leaves `counter` at the first pass that remains.
-  void emit_unrolled_passes(Id loop, AllocaInst* counter) {
-    Value* lo = emit_.read(counter);
-    Value* hi =
-        emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, values_[body_[loop].args[1]]);
-    Value* left = emit_.CreateAnd(emit_.CreateSub(hi, lo), unroll_factor - 1);
-    Value* rest = emit_.CreateSub(hi, left);
+  /// still waiting on itself. At any doubt about an index, a plain loop with every check takes
+  /// over.
+  void emit_unrolled_loop(Id loop) {
+    const std::vector<HoistedCheck> hoisted =
+        find_hoisted_checks(loop, context_.kernel, context_.nesting, context_.analysis);
     const std::vector<BatchedCheck> batched =
-        find_batched_checks(loop, hoisted_, context_.kernel, context_.nesting, context_.analysis);
-    for (const BatchedCheck& each : batched) hoisted_.push_back({each.check, 0});
-    BasicBlock* one_by_one = emit_.block();
+        find_batched_checks(loop, hoisted, context_.kernel, context_.nesting, context_.analysis);
+    for (const HoistedCheck& each : hoisted) left_out_.push_back(each.check);
+    for (const BatchedCheck& each : batched) left_out_.push_back(each.check);
+    Value* lo = values_[body_[loop].args[0]];
+    Value* hi = values_[body_[loop].args[1]];
+    AllocaInst* counter = emit_.variable(lo);
+    BasicBlock* checked = emit_.block();
     const auto passes = [&](Value* first, int count) {
       emit_.CreateStore(first, counter);
-      for (const BatchedCheck& each : batched) {
-        BasicBlock* next = emit_.block();
-        emit_.branch_rarely(may_fail(each, loop, first, count), one_by_one, next);
-        emit_.SetInsertPoint(next);
-      }
+      for (const BatchedCheck& each : batched)
+        emit_.jump_rarely(may_fail(each, loop, first, count), checked);
       for (int pass = 0; pass < count; ++pass) {
         values_[loop] = emit_.CreateNSWAdd(first, emit_.getInt64(pass));
-        prefetching_for_ = pass == 0 ? loop : ir::none;
+        prefetching_for_ = pass == 0 && count > 1 ? loop : ir::none;
         emit_range(loop + 1, context_.nesting.end[loop]);
       }
+      emit_.CreateStore(emit_.CreateNSWAdd(first, emit_.getInt64(count)), counter);
     };
-    emit_.count(lo, rest, unroll_factor, [&](Value* first) { passes(first, unroll_factor); });
-    Value* half = emit_.CreateAnd(left, unroll_factor / 2);
-    emit_.when(emit_.CreateIsNotNull(half), [&] { passes(rest, unroll_factor / 2); });
-    emit_.CreateStore(emit_.CreateAdd(rest, half), counter);
-    emit_.flow_into(one_by_one);
-    hoisted_.resize(hoisted_.size() - batched.size());
+    emit_.jump_rarely(may_fail(hoisted, loop), checked);
+    // The check of the counter itself has found that there is a pass.
+    if (std::ranges::none_of(
+            hoisted, [&](const HoistedCheck& each) { return body_[each.check].args[0] == loop; }))
+      hi = emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, hi);
+    Value* trips = emit_.CreateSub(hi, lo);
+    constexpr int half = unroll_factor / 2;
+    emit_.when(emit_.CreateICmpUGE(trips, emit_.getInt64(half)), [&] {
+      Value* rest = emit_.CreateSub(hi, emit_.CreateAnd(trips, unroll_factor - 1));
+      emit_.count(lo, rest, unroll_factor, [&](Value* first) { passes(first, unroll_factor); });
+      emit_.when(emit_.CreateIsNotNull(emit_.CreateAnd(trips, half)), [&] { passes(rest, half); });
+    });
+    emit_.count(emit_.read(counter), hi, 1, [&](Value* first) { passes(first, 1); });
+    BasicBlock* after = emit_.block();
+    emit_.CreateBr(after);
+    emit_.SetInsertPoint(checked);
+    left_out_.clear();
+    if (!hoisted.empty() || !batched.empty()) emit_frame(loop, emit_.read(counter));
+    emit_.flow_into(after);
   }
 
   void emit_pass_test(const Frame& frame) {
@@ -574,7 +594,7 @@ class BodyEmitter {
   Value* mask_;
   std::vector<Value*> values_;
   std::vector<Frame> frames_;
-  std::vector<HoistedCheck> hoisted_;      // out of the loop being emitted
+  std::vector<Id> left_out_;  // checks that were made ahead, for the loop being emitted
   std::map<Id, Value*> may_have_wrapped_;  // by Subscript
   Id prefetching_for_ = ir::none;
   Value* first_lane_ = nullptr;  // of the inner loop that is vectorised

@@ -117,6 +117,12 @@ class Emitter : public llvm::IRBuilder<> {
                  llvm::MDBuilder(getContext()).createUnlikelyBranchWeights());
   }
 
+  void jump_rarely(Value* condition, llvm::BasicBlock* target) {
+    llvm::BasicBlock* next = block();
+    branch_rarely(condition, target, next);
+    SetInsertPoint(next);
+  }
+
   /// Calls `rare` and `usual` for the two arms of a branch. LLVM keeps the first out of the way.
   template <class Rare, class Usual>
   void when_rarely(Value* condition, const Rare& rare, const Usual& usual) {

@@ -105,6 +105,15 @@ struct Updates {
     return cost.on_floats < heavy_cycles_per_update * cost.atomics;
   }
 
+  /// Scattered updates of a large view wait on memory, and a second thread halves the wait.
+  [[nodiscard]] bool pay_for_one_copy(const Launch& launch) const {
+    constexpr std::int64_t least_elements = 1 << 17, most_elements_per_update = 2;
+    return can_be_copied && are_light() && !launch.end && elements >= least_elements &&
+           elements * ir::size_of(ir::Type::F64) <= most_bytes_copied &&
+           static_cast<double>(elements) <=
+               most_elements_per_update * cost.atomics * static_cast<double>(launch.range.size());
+  }
+
   std::vector<ir::Update> all;  // empty if the loop is no such loop
   Launch as_atomics;
   Cost cost;
@@ -148,7 +157,8 @@ Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule) {
   if (may_be_atomics && (on_gpu || updates.are_dense)) return {.safe = updates.as_atomics};
 
   Launch plain = launch;
-  if (may_be_atomics || (all_update && ordering.needs_scalar_code && updates.suit_vectors)) {
+  const bool updates_once = all_update && ordering.needs_scalar_code && updates.suit_vectors;
+  if (may_be_atomics || updates_once) {
     plain = with_updates_as(UpdateForm::LoadAndStore, launch, updates.all);
     forms.safe = updates.as_atomics;
     ordering.needs_scalar_code = false;
@@ -159,8 +169,15 @@ Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule) {
       (updates.are_light() || (updates.parts.most >= enough_parts && !ordering.needs_scalar_code) ||
        !can_distribute(loop)))
     ordering.parts = updates.parts;
+  const bool stays_in_parts = ordering.has_parts();
+  // With no repeats, an element's one update gives the same bits through a copy as without.
+  if (!stays_in_parts && updates_once && !may_be_atomics && updates.pay_for_one_copy(launch)) {
+    ordering.parts = updates.parts;
+    ordering.parts.least_iterations = launch.range.size() / 2;
+    ordering.parts.most = 2;
+  }
   if (!may_be_atomics) forms.safe.ordering = ordering;
-  if (ordering.has_parts() || launch.kernel.has(Kind::Print)) return forms;
+  if (stays_in_parts || launch.kernel.has(Kind::Print)) return forms;
   forms.plain = std::move(plain);
   forms.may_be_independent = !(all_update && updates.are_dense) && !is_certain(loop);
   return forms;

@@ -122,7 +122,7 @@ class CollisionResolver {
   }
 
   std::vector<Step> distributed(Launch safe, const Launch& plain) {
-    if (safe.ordering && safe.ordering.free == 0 && !config_.gpu) {
+    if (safe.ordering && safe.ordering.free == 0 && !safe.ordering.has_parts() && !config_.gpu) {
       const std::vector<Launch> both =
           distribute(CollidingLoop(plain, config_), safe.ordering, schedule_);
       if (!both.empty()) return {both.begin(), both.end()};
