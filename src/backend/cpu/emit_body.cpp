@@ -539,7 +539,11 @@ class BodyEmitter {
       emit_.count(lo, rest, unroll_factor, [&](Value* first) { passes(first, unroll_factor); });
       emit_.when(emit_.CreateIsNotNull(emit_.CreateAnd(trips, half)), [&] { passes(rest, half); });
     });
-    emit_.count(emit_.read(counter), hi, 1, [&](Value* first) { passes(first, 1); });
+    for (const int count : {2, 1}) {
+      emit_.when(emit_.CreateIsNotNull(emit_.CreateAnd(trips, count)), [&] {
+        for (int pass = 0; pass < count; ++pass) passes(emit_.read(counter), 1);
+      });
+    }
     BasicBlock* after = emit_.block();
     emit_.CreateBr(after);
     emit_.SetInsertPoint(checked);
