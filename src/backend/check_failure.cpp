@@ -50,7 +50,8 @@ void throw_failure(const CheckFailure& failure, const passes::Launch& launch,
                      : ": " + ir::format_values(loop.body->kernel.messages[site.message],
                                                 site.types, failure.values);
   throw FailedCheck(
-      fmt::format("{}: {}{}", loop.source.heading(), name_iteration(loop, indices), what));
+      fmt::format("{}: {}{}", loop.source.heading(), name_iteration(loop, indices), what),
+      site.is_assertion);
 }
 
 void throw_overrun(ir::Bits end, const passes::Launch& launch, const graph::Program& program) {

@@ -1,6 +1,7 @@
 #include "ir/dead_code.hpp"
 
 #include "ir/rewriter.hpp"
+#include "ir/running.hpp"
 
 namespace sennit::ir {
 
@@ -33,23 +34,6 @@ std::vector<bool> find_live(const Kernel& kernel, const std::vector<bool>& dropp
   return live;
 }
 
-std::vector<bool> find_running(const Kernel& kernel) {
-  std::vector<bool> running(kernel.body.size());
-  for (std::vector<bool> before(1, true); before != running;) {
-    before = running;
-    for (Id id = 0; id < kernel.size(); ++id) {
-      const Instr& instr = kernel.body[id];
-      const bool carries =
-          instr.kind == Kind::Apply || (instr.kind >= Kind::Var && instr.kind <= Kind::Assign);
-      running[id] =
-          running[id] || instr.kind == Kind::Accumulator ||
-          (carries && std::ranges::any_of(instr.operands(), [&](Id arg) { return running[arg]; }));
-      if (instr.kind == Kind::Assign && running[id]) running[instr.args[0]] = true;
-    }
-  }
-  return running;
-}
-
 void keep_needed_checks(const Kernel& kernel, std::vector<bool>& dropped) {
   const Nesting nesting(kernel.body);
   const std::vector<bool> live = find_live(kernel, dropped);
@@ -61,6 +45,11 @@ void keep_needed_checks(const Kernel& kernel, std::vector<bool>& dropped) {
   // A check also serves later indices that equal its own, so its own need not be live. It is enough
   // that it could be worked out from the views that the rest reads.
   std::vector<bool> is_at_hand(kernel.body.size());
+  Id end_of_whiles = 0;  // an assertion before that may be what makes one of them end
+  for (Id id = 0; id < kernel.size(); ++id) {
+    if (live[id] && kernel.body[id].kind == Kind::Loop)
+      end_of_whiles = std::max(end_of_whiles, nesting.end[id]);
+  }
   const auto at_hand = [&](Id id) { return is_at_hand[id]; };
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
@@ -72,6 +61,8 @@ void keep_needed_checks(const Kernel& kernel, std::vector<bool>& dropped) {
         !running[id] && (live[id] || (is_pure && std::ranges::all_of(needed, at_hand)));
     const Id around = nesting.parent[id];
     if (checks_index(instr.kind) && is_at_hand[id] && (around == none || live[around]))
+      dropped[id] = false;
+    if (instr.kind == Kind::Check && id < end_of_whiles && !running[instr.args[0]])
       dropped[id] = false;
   }
 }

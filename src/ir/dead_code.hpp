@@ -9,10 +9,7 @@ namespace sennit::ir {
 /// places.
 void remove_dead_code(Kernel& kernel, const std::vector<bool>& dropped = {});
 
-/// The values and Vars that depend on an accumulator, but not through memory or a branch.
-std::vector<bool> find_running(const Kernel& kernel);
-
-/// Takes out of `dropped` the index checks that may guard what is left. It leaves those of indices
+/// Takes out of `dropped` the checks that may guard what is left. It leaves those of indices
 /// made from an accumulator, since no caller can use a part of a body that needs such an index.
 void keep_needed_checks(const Kernel& kernel, std::vector<bool>& dropped);
 

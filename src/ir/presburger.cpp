@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "ir/dead_code.hpp"
+#include "ir/running.hpp"
 
 namespace sennit::ir {
 namespace {
@@ -163,7 +163,7 @@ isl::pw_aff Presburger::wrapped(Id id, int side) {
   if (!assumes_no_overflow_ || !facts_.may_overflow(id) || is_running_[id]) return value(id, side);
   const isl::pw_aff least = constant(range_of_type(body_[id].type).least);
   const isl::val count =
-      isl::manage(isl_val_2exp(isl::val(owner_.get(), 8 * size_of(body_[id].type)).release()));
+      isl::manage(isl_val_2exp(isl::val(owner_.get(), 8L * size_of(body_[id].type)).release()));
   return value(id, side).sub(least).mod(count).add(least);
 }
 
@@ -184,7 +184,7 @@ std::optional<isl::pw_aff> Presburger::with_constant(Op op, const isl::pw_aff& a
   const Wide beyond = run + lowest;
   if (run == 0 || (beyond & run) != 0 || beyond > Wide{1} << most_bits) return std::nullopt;
   const isl::pw_aff inside = a.mod(static_cast<long>(beyond)).sub(a.mod(static_cast<long>(lowest)));
-  const isl::pw_aff both = b < 0 ? a.sub(inside) : inside;
+  isl::pw_aff both = b < 0 ? a.sub(inside) : inside;
   if (op == Op::And) return both;
   return a.add(constant(b)).sub(op == Op::Or ? both : both.scale(2));
 }

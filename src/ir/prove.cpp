@@ -15,9 +15,8 @@ bool is_untested_data(const LoopFacts& facts, Id id) {
     return facts.canonical(value);
   };
   const Id data = source(id);
-  if (body[data].kind != Kind::Load &&
-      !(body[data].kind == Kind::Apply && is_float(body[data].operand)))
-    return false;
+  const bool is_from_float = body[data].kind == Kind::Apply && is_float(body[data].operand);
+  if (body[data].kind != Kind::Load && !is_from_float) return false;
   return std::ranges::none_of(body, [&](const Instr& instr) {
     return instr.kind == Kind::Apply && is_comparison(instr.op) &&
            (source(instr.args[0]) == data || source(instr.args[1]) == data);

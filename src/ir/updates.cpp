@@ -91,7 +91,7 @@ class UpdateFinder {
     const bool is_strict = test.op == Op::Lt || test.op == Op::Gt;
     if ((otherwise != none && otherwise < store) || uses_[body_[branch].args[0]] != 1 ||
         test.kind != Kind::Apply ||
-        !(is_strict || ((test.op == Op::Le || test.op == Op::Ge) && !is_float(test.operand))))
+        (!is_strict && ((test.op != Op::Le && test.op != Op::Ge) || is_float(test.operand))))
       return {};
     for (Id id = branch + 1; id < facts_.nesting.end[branch]; ++id) {
       if (id != store && id != otherwise && body_[id].kind > Kind::Load) return {};

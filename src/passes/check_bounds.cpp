@@ -78,7 +78,8 @@ class BoundsChecker {
 
   Id visit_check(Id id, const Instr& instr) {
     const Instr& old = launch_.kernel.body[id];
-    const CheckSite site{.message = static_cast<int>(instr.imm)};
+    const CheckSite site{.message = static_cast<int>(instr.imm),
+                         .is_assertion = instr.kind == Kind::Check};
     if (instr.kind != Kind::Check)
       return checked({id, old.args[0], {.value = old.args[1]}, instr.kind == Kind::Subscript},
                      site);

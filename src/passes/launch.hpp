@@ -41,6 +41,7 @@ struct CheckSite {
   int view = -1;                // of that call's
   int dimension = 0;
   bool write = false;
+  bool is_assertion = false;
 };
 
 /// Which part of a transfer a launch is.

@@ -58,7 +58,7 @@ struct Ordering {
   explicit operator bool() const { return carried != 0; }
   [[nodiscard]] bool has_parts() const { return !parts.views.empty(); }
   /// At each step of these first dimensions, the iterations of the others are independent.
-  [[nodiscard]] int stepped_dimensions() const { return std::bit_width(carried); }
+  [[nodiscard]] int stepped_dimensions() const { return static_cast<int>(std::bit_width(carried)); }
 };
 
 }  // namespace sennit::passes

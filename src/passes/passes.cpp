@@ -7,7 +7,10 @@ namespace sennit::passes {
 Schedule make_schedule(const graph::Program& program, const Config& config) {
   Schedule schedule = lower(program, config);
   order_host_steps(schedule);
-  for_each_launch(schedule.steps, [&](Launch& launch) { check_bounds(launch, config); });
+  for_each_launch(schedule.steps, [&](Launch& launch) {
+    check_bounds(launch, config);
+    order_reduction(launch);
+  });
   resolve_collisions(schedule);
   const bool overlaps = config.overlap && schedule.has_transfers;
   if (config.move_buffers) rename_rotations(schedule);

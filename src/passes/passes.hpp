@@ -20,6 +20,9 @@ void order_host_steps(Schedule& schedule);
 /// loop's language does. Removes the checks that cannot fail.
 void check_bounds(Launch& launch, const Config& config);
 
+/// Runs a reduction in order, as a scan, if its partial result guards a check or a `while`.
+void order_reduction(Launch& launch);
+
 /// Finds the loops whose iterations may collide, and gives each the result of the serial loop.
 void resolve_collisions(Schedule& schedule);
 

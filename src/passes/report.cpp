@@ -152,7 +152,7 @@ class Explainer {
     if (launch.ordering) line(depth + 1, describe_ordering(launch));
     if (launch.kernel.scan != ir::Scan::None && !launch.scan_plan && !launch.ordering &&
         launch.range.size() > 0)
-      line(depth + 1, "it runs in order: what an iteration adds cannot be worked out beforehand");
+      line(depth + 1, "it runs in order: each iteration needs the result so far");
     if (!launch.why_apart.empty()) line(depth + 1, launch.why_apart);
   }
 

@@ -59,7 +59,7 @@ bool a_callback_may_await_thread() {
                              [](pid_t thread) { return thread != 0 && may_await_thread(thread); });
 }
 
-const detail::InChild forgets_other_threads([] {
+const detail::InChild forgets_other_threads([]() noexcept {
   std::ranges::fill(calling_threads, 0);
   own_thread = 0;
   calls_ended = calls_begun.load();

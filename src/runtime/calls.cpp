@@ -40,7 +40,7 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
   }
   const Recording recorded =
       condition.storage()
-          ? runtime::record_control_body(repetition.source, body)
+          ? runtime::record_control_body(repetition.source, body, repetition.limit != 1)
           : BodyScope::record(repetition.source, body.call, {.watches_wrapped = true});
   repetition.endless = !repetition.limit && !recorded.writes(*condition.storage());
   std::vector<runtime::Touch> touches = runtime::touches_of(recorded);
@@ -53,6 +53,9 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
         if (passes.storage()) runtime::add_checks_of_passes(recording, repetition.source, passes);
       },
       recorded.has_effects());
+  if (recorded.has_effects() && condition.storage() && repetition.limit != 1 &&
+      recorder.runs_callbacks_at_once())
+    runtime::check_after_callbacks(repetition.source, body, recorded);
 }
 
 /// A range that begins at a Scalar is counted from 0, and that is added to each index.

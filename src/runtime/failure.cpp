@@ -36,7 +36,9 @@ Failure Failure::current() {
   } catch (const Thrown& thrown) {
     return {std::make_shared<const std::string>(thrown.what()), thrown.original()};
   } catch (const FailedCheck& error) {
-    return {.message = std::make_shared<const std::string>(error.what()), .is_failed_check = true};
+    return {.message = std::make_shared<const std::string>(error.what()),
+            .is_failed_check = true,
+            .is_assertion = error.is_assertion};
   } catch (const Contained& error) {
     return {std::make_shared<const std::string>(error.what()), nullptr, true};
   } catch (const std::exception& error) {
@@ -84,8 +86,8 @@ Failure Spoilage::inherited(const std::vector<ir::Footprint>& footprints) const 
 }
 
 Failure Spoilage::attempt(const std::vector<ir::Footprint>& footprints,
-                          detail::FunctionRef<void()> step) const {
-  Failure failure = inherited(footprints);
+                          detail::FunctionRef<void()> step) {
+  Failure failure = after_assertion_ ? after_assertion_ : inherited(footprints);
   try {
     if (!failure) step();
   } catch (const std::exception&) {
@@ -95,24 +97,26 @@ Failure Spoilage::attempt(const std::vector<ir::Footprint>& footprints,
 }
 
 std::string Spoilage::list_results(const std::vector<ir::Footprint>& footprints) const {
-  std::vector<const Storage*> listed;
+  std::vector<std::string_view> listed;  // a reducer's results share one label
   std::string text;
   for (const ir::Footprint& footprint : footprints) {
     for_each_storage(footprint, [&](const Storage& storage, bool /*whole*/) {
       const bool is_seen = storage.has_handles() || storage.exposed();
-      if (!footprint.write || !is_seen || std::ranges::count(listed, &storage) > 0) return;
+      if (!footprint.write || !is_seen || std::ranges::count(listed, storage.source().label) > 0)
+        return;
       text += fmt::format("{}\"{}\"", listed.empty() ? "" : ", ", storage.source().label);
-      listed.push_back(&storage);
+      listed.emplace_back(storage.source().label);
     });
   }
   return text;
 }
 
-Failure Spoilage::mark(const std::vector<ir::Footprint>& footprints, Failure failure) const {
+Failure Spoilage::mark(const std::vector<ir::Footprint>& footprints, Failure failure) {
   if (const std::string lost = failure.is_failed_check ? list_results(footprints) : "";
       !lost.empty())
     failure.message = std::make_shared<const std::string>(
         fmt::format("{}; this leaves {} unfinished", *failure.message, lost));
+  if (failure.is_assertion) after_assertion_.message = failure.message;
   for (const ir::Footprint& footprint : footprints) {
     if (!footprint.write) continue;
     for_each_storage(footprint, [&](Storage& storage, bool whole) {

@@ -18,6 +18,7 @@ struct Failure {
   std::exception_ptr original;   // if a callback threw it
   bool is_contained = false;     // see Contained
   bool is_failed_check = false;  // see FailedCheck
+  bool is_assertion = false;
 
   /// Of the exception being handled.
   static Failure current();
@@ -46,11 +47,11 @@ class Spoilage {
  public:
   Spoilage(const Recording& recording, const MadeBuffers& made);
 
-  /// Calls `step`, unless it would read what failed, and marks or clears what it writes.
-  Failure attempt(const std::vector<ir::Footprint>& footprints,
-                  detail::FunctionRef<void()> step) const;
+  /// Calls `step`, unless it would read what failed, and marks or clears what it writes. No step is
+  /// called after a failed assertion, since any may rely on that.
+  Failure attempt(const std::vector<ir::Footprint>& footprints, detail::FunctionRef<void()> step);
   /// Returns the failure. That of a check now names what is lost.
-  Failure mark(const std::vector<ir::Footprint>& footprints, Failure failure) const;
+  Failure mark(const std::vector<ir::Footprint>& footprints, Failure failure);
 
  private:
   template <class Visit>
@@ -61,6 +62,7 @@ class Spoilage {
   const Recording& recording_;
   const MadeBuffers& made_;
   std::vector<std::vector<int>> parts_;  // by home
+  Failure after_assertion_;
 };
 
 }  // namespace sennit::runtime

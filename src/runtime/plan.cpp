@@ -166,7 +166,7 @@ Failure Plan::run(const Recording& recording, Agreements* agreements) {
 
 /// From here on, each step runs alone, so that one that reads what was spoiled can be left out.
 Failure Plan::go_on_after(std::size_t part, Failure failure, const Recording& recording) {
-  const Spoilage spoilage(recording, made_);
+  Spoilage spoilage(recording, made_);
   lone_steps_.clear();
   const passes::Step& failed = parts_[part].steps[parts_[part].executable->steps_before_failure()];
   failure = spoilage.mark(passes::footprints_of(failed), failure);

@@ -168,6 +168,10 @@ void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(R
   }
 }
 
+bool Recorder::runs_callbacks_at_once() const {
+  return deferred_depth_ == 0 && !BodyScope::innermost();
+}
+
 void Recorder::submit_whole(const Recording& body) {
   submit(
       touches_of(body), [&](Recording& recording) { recording.add_inline(body); },

@@ -50,6 +50,8 @@ class Recorder {
 
   /// Submits a copy of a body, in line.
   void submit_whole(const Recording& body);
+  /// Whether work that has callbacks has run by the time that `submit` returns.
+  [[nodiscard]] bool runs_callbacks_at_once() const;
 
   void begin_deferred();
   void end_deferred(bool throws_failure);

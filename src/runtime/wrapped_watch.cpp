@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 
 #include "support/hash.hpp"
 
@@ -31,6 +32,14 @@ std::uint64_t hash_of_head(const RecentWrap& wrap) {
   const iovec to{head.data(), head.size()}, from{wrap.address, head.size()};
   return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == std::ssize(head) ? hash_bytes(head).low
                                                                              : 0;
+}
+
+constexpr std::string_view how_to_keep = "declare it outside the body, or use a View";
+
+bool is_mapped(std::byte* address) {
+  char byte = 0;
+  const iovec to{&byte, 1}, from{address, 1};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }
 
 /// Leaves out the gaps between elements, which are the program's to write.
@@ -123,6 +132,11 @@ void WrappedWatch::watch(const Recording& recording, std::size_t first) {
 
 void WrappedWatch::check(const Source& source) const {
   for (const auto& [first, view] : watched_) {
+    const auto [lo, hi] = ir::bytes_of(view.layout);
+    if (!is_mapped(view.storage->address() + lo) || !is_mapped(view.storage->address() + hi - 1)) {
+      fail(source, "the memory of \"{}\" was freed before the body's loops could run: {}",
+           view.storage->source().label, how_to_keep);
+    }
     if (!view.changed_before_use && hash_of_view(*view.storage, view.layout) == view.hash) continue;
     if (const std::uint64_t stamp = view.storage->write_stamp;
         stamp % 2 == 1 || stamp / 2 >= serial_)
@@ -130,8 +144,8 @@ void WrappedWatch::check(const Source& source) const {
     fail(source,
          "the program wrote to the memory of \"{}\" while the body was being recorded. That write "
          "happens once, before any of the body's loops, and not on each launch or pass: make it "
-         "before the call, or in a loop, a fill or an on_host step",
-         view.storage->source().label);
+         "before the call, or in a loop, a fill or an on_host step. If it was freed, {}",
+         view.storage->source().label, how_to_keep);
   }
 }
 

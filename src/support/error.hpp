@@ -44,7 +44,10 @@ class SENNIT_API Contained : public Error {
 /// A kernel has met a bad index, or an assertion of the user's has failed.
 class FailedCheck : public Error {
  public:
-  using Error::Error;
+  explicit FailedCheck(const std::string& message, bool of_assertion = false)
+      : Error(message), is_assertion(of_assertion) {}
+
+  bool is_assertion;
 };
 
 template <class... Args>

@@ -1,6 +1,8 @@
 #include "trace/body.hpp"
 
 #include "ir/known_numbers.hpp"
+#include "ir/rewriter.hpp"
+#include "ir/running.hpp"
 #include "ir/serialise.hpp"
 #include "ir/verify.hpp"
 #include "support/topology.hpp"
@@ -16,6 +18,20 @@ namespace {
 constexpr std::size_t max_cached_bodies = 4096;
 constexpr std::size_t max_entries_per_trace = 32;
 
+bool guards_check_or_while(const ir::Kernel& raw) {
+  ir::Rewriter out(raw);
+  out.add(ir::make(ir::Kind::Block));  // for a Return to leave
+  ir::Kernel kernel =
+      out.run([&](ir::Id /*id*/, const ir::Instr& instr) { return out.add(instr); });
+  kernel.add(ir::make(ir::Kind::End));
+  const std::vector<bool> guarded = ir::find_guarded(kernel);
+  for (ir::Id id = 0; id < kernel.size(); ++id) {
+    const ir::Kind kind = kernel.body[id].kind;
+    if (guarded[id] && (kind == ir::Kind::Check || kind == ir::Kind::Loop)) return true;
+  }
+  return false;
+}
+
 ir::Kernel with_serial_results(const Trace& trace, std::span<const NumberFact> facts,
                                const Source& source) {
   std::vector<Amendments> loops;
@@ -25,7 +41,13 @@ ir::Kernel with_serial_results(const Trace& trace, std::span<const NumberFact> f
   };
   std::ranges::for_each(trace.nested, check);
   if (!trace.raw.reductions.empty()) check(accumulators_of(trace.raw));
-  return loops.empty() ? trace.raw : amend_reductions(trace.raw, loops, source);
+  // A rejoined iteration starts from the identity, and so takes every branch that tests it.
+  const bool runs_in_order = !loops.empty() && !loops.back().accumulators.is_nested() &&
+                             !loops.back().rejoined.empty() && guards_check_or_while(trace.raw);
+  if (runs_in_order) loops.pop_back();
+  ir::Kernel kernel = loops.empty() ? trace.raw : amend_reductions(trace.raw, loops, source);
+  if (runs_in_order) kernel.scan = ir::Scan::Serial;
+  return kernel;
 }
 
 }  // namespace

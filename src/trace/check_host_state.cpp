@@ -52,10 +52,15 @@ void check_host_state(Tracer& spare, const Source& source, const Trace& original
     }
   };
 
+  constexpr int plain_calls = 12;  // since a random choice among few values often comes out alike
   const CapturedVariables before(code);
   ArmSurvey survey(code);
-  const bool repeats = gives_the_same(survey);
+  bool repeats = gives_the_same(survey);
   if (survey.sets_captured_variable) refuse_host_state_in_arm(source);
+  for (int call = 1; repeats && call < plain_calls; ++call) {
+    ArmSurvey again(code);
+    repeats = gives_the_same(again);
+  }
   if (!repeats || before.have_changed()) {
     fail(source,
          "host state changes in the body, as it does with rand() or a counter. A body is traced, "

@@ -3,6 +3,7 @@
 #include "ir/dead_code.hpp"
 #include "ir/reduction.hpp"
 #include "ir/rewriter.hpp"
+#include "ir/running.hpp"
 
 namespace sennit::trace {
 namespace {

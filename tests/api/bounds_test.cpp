@@ -123,7 +123,7 @@ TEST(Bounds, ALoopThatLeavesBeforeItsBadIndexSucceeds) {
 
 TEST(Bounds, RangesMadeOfScalars) {
   const View<double> y("y", 4);
-  const Variable<long> lo("lo", 1), hi("hi", 6);
+  const Variable<long> lo("lo", 1), hi("hi", 5);
   EXPECT_THAT(failure_of([&] { parallel_for("set", Range(lo, hi), [=](Index i) { y(i) = 1; }); }),
               HasSubstr("iteration 3 from the range's start writes \"y\" out of bounds: index 4"));
   EXPECT_THAT(failure_of([&] {
@@ -208,6 +208,19 @@ TEST(Bounds, AnAssertionStopsAPipelineOfManyPasses) {
 TEST(Bounds, AMessageMustSuitItsValues) {
   EXPECT_THAT(error_of([] { parallel_for("f", 1, [](Index i) { assert_(i > 0, "{} {}", i); }); }),
               HasSubstr("does not suit its values"));
+}
+
+TEST(Bounds, NothingRunsAfterAnAssertionThatFails) {
+  const View<double> x = iota("x", 5000), other("other", 3);
+  x.host()(7) = INFINITY;
+  parallel_for("check", 5000, [=](Index i) { assert_(isfinite(x(i)), "it has blown up"); });
+  parallel_for("wrap", 4999,
+               [=](Index i) { while_([&] { return x(i) > 1; }, [&] { x(i) /= 2; }); });
+  fill(other, 1);
+  EXPECT_THAT(error_of([] { fence(); }), HasSubstr("it has blown up"));
+  EXPECT_THAT(error_of([&] { (void)x.host(); }), HasSubstr("it has blown up"));
+  fill(other, 2);
+  EXPECT_THAT(contents(other), Each(2));
 }
 
 }  // namespace

@@ -117,6 +117,22 @@ TEST(Collisions, NoPartOfALoopRunsWithoutItsChecks) {
   EXPECT_THAT(std::span(memory).subspan(many), Each(0));
 }
 
+TEST(Collisions, AnInspectorKeepsTheAssertionThatMakesAWhileEnd) {
+  const View<double> x = iota("x", many), y("y", many);
+  x.host()(777) = INFINITY;
+  const Graph graph = capture([&] {
+    repeat(3, [&] {
+      parallel_for("deposit", many, [=](Index i) {
+        Val<double> t = x(i);
+        assert_(isfinite(t));
+        while_([&] { return t >= many; }, [&] { t -= many; });
+        y(cast<int>(t)) = sin(t) * exp(-t) + y(cast<int>(t)) / 2;
+      });
+    });
+  });
+  EXPECT_THAT(error_of([&] { graph.launch(), fence(); }), HasSubstr("iteration 777"));
+}
+
 TEST(Collisions, ARecurrenceInATemporaryKeepsItsStoresAndItsZeros) {
   Scalar<double> total;
   capture([&] {
@@ -140,6 +156,10 @@ TEST(Collisions, UpdatesOfOneElementBecomeAReduction) {
   };
   expect_parallel(expect_serial(0, many, statistics, view_of("y", {5, -1e9, 0}), x));
   expect_serial(0, 100, statistics, view_of("y", {5, -1e9, 0}), x);
+
+  const View<double> untouched = view_of("untouched", {-0.0});
+  parallel_for("never", many, [=](Index i) { if_(x(i) > 1e9, [&] { untouched(0) += x(i); }); });
+  EXPECT_TRUE(std::signbit(untouched.host()(0)));
 
   const Variable<int> count("count", 3);
   const Variable<double> least("least", 1e9);

@@ -1,4 +1,6 @@
 // Host code in a body, which tracing runs once whatever the data.
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <functional>
 #include <future>
@@ -311,6 +313,47 @@ TEST(Callback, AHelperThreadThatLooksGetsAnErrorAndDoesNotHang) {
       std::async(std::launch::async, [&] { return refusal_in(after_a_rotate, look); }));
   for (auto& refusal : refusals)
     EXPECT_THAT(refusal.get(), HasSubstr("hand the accessor to its threads"));
+}
+
+TEST_F(HostState, ARandomChoiceThatOftenComesOutAlike) {
+  static int draws = 0;
+  EXPECT_THAT(refusal_of([&](Index i) { y(i) = ++draws % 8 == 0 ? 1.0 : -1.0; }),
+              changes_in_body());
+}
+
+TEST_F(HostState, ACounterThatShowsEveryTenthPass) {
+  static int steps = 0;
+  const auto pass = [&] { fill(y, ++steps % 10 == 0 ? 1.0 : 0.0); };
+  EXPECT_THAT(error_of([&] { repeat_while(flag, pass, 20); }), changes_in_body());
+}
+
+TEST_F(HostState, ACallbackThatChangesANumberOfItsOwnRepeat) {
+  const View<double> z("z", 4);
+  const auto run = [&](bool loop_uses_it) {
+    double t = 0;
+    const Variable<bool> go("go", true);
+    const auto pass = [&] {
+      on_host({}, {}, [&] { t += 1; });
+      parallel_for("use", 4, [&](Index i) { z(i) += loop_uses_it ? t : 1.0; });
+    };
+    repeat_while(go, pass, 10);
+    return t;
+  };
+  EXPECT_EQ(run(false), 10);
+  EXPECT_THAT(error_of([&] { run(true); }), HasSubstr("keep it in a Variable"));
+}
+
+TEST_F(HostState, WrappedMemoryThatTheBodyFrees) {
+  const View<double> u("u", 4);
+  const Variable<bool> go("go", true);
+  const auto pass = [&] {
+    constexpr std::size_t bytes = 4096;
+    void* table = mmap(nullptr, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    const auto w = View<double>::wrap(static_cast<double*>(table), 4);
+    parallel_for("add", 4, [=](Index i) { u(i) += w(i); });
+    munmap(table, bytes);
+  };
+  EXPECT_THAT(error_of([&] { repeat_while(go, pass, 3); }), HasSubstr("was freed"));
 }
 
 }  // namespace

@@ -130,4 +130,19 @@ TEST(SerialOrder, ANarrowAccumulatorIsRightOrAnError) {
               HasSubstr("cannot hold"));
 }
 
+TEST(SerialOrder, ACheckThatAnAccumulatorGuardsIsMadeOnlyWhereTheSerialLoopMakesIt) {
+  const View<double> x = iota("x", 600);
+  const auto [least, sum] = parallel_reduce(
+      "rising", MDRange<2>({0, 0}, {3, 200}), std::tuple{MinLoc<double>{}, Sum<double>{}},
+      [=](Index i, Index j, auto& m, Val<double>& total) {
+        total += x(200 * i + j);
+        if_(x(200 * i + j) < m.val, [&] {
+          assert_(i + j == 0, "only the first is the least so far");
+          m.val = x(200 * i + j), m.loc = i + j;
+        });
+      });
+  EXPECT_EQ(least.loc.get(), 0);
+  EXPECT_EQ(sum.get(), 599 * 300);
+}
+
 }  // namespace

@@ -1,6 +1,8 @@
 """A negative index counts from the end, a bad one is an error, and a kernel may check its data."""
 
+import array
 import dataclasses
+import itertools
 import math
 
 import numpy as np
@@ -312,3 +314,46 @@ def test_each_loaded_index_of_a_row_is_checked(dtype):
         column[place] = 23
         both_fail(1, kernel, np.zeros(1), start, column, x, match="index 23")
         both_fail(23, gather, np.zeros(23), column, x, match="index 23")
+
+
+def test_an_iterator_is_gone_through_once():
+    def spread(values):
+        return max(values) - min(values)
+
+    def in_a_loop(i, y, x):
+        offsets = itertools.product((-1, 0, 1), repeat=2)
+        for _ in range(20):
+            for u, v in offsets:
+                y[i] += u * v
+
+    def resumed(i, y, x):
+        items = enumerate(x[i])
+        for _, v in items:
+            if v > 1:
+                break
+        for _, v in items:
+            y[i] += v
+
+    def passed(i, y, x):
+        y[i] = spread(abs(v) for v in x[i])
+
+    def once(i, y, x):
+        pairs = zip(x[i], reversed(x[i]), strict=True)
+        for a, b in pairs:
+            y[i] += a * b + spread(tuple(abs(v) for v in x[i]))
+
+    agrees(2, once, np.zeros(2), GRID)
+    for kernel in (in_a_loop, resumed, passed):
+        with pytest.raises(sennit.Error, match="only once"):
+            sennit.parallel_for(2, kernel, np.zeros(2), GRID)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [b"abc", bytearray(b"abc"), array.array("i", [10**9, 1, -7]), array.array("f", [0.1] * 3)],
+)
+def test_pythons_own_buffers_hold_pythons_numbers(data):
+    def kernel(i, y, data):
+        y[i] = data[i] * 31 + data[1:][i]
+
+    agrees(2, kernel, np.zeros(2), data)

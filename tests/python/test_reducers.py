@@ -406,3 +406,29 @@ def test_all_comparisons_are_right_or_an_error():
         except sennit.Error:
             continue
     assert right == 8
+
+
+def test_what_an_accumulator_guards_runs_only_where_pythons_would():
+    def depth(parent, v):
+        steps = 0
+        while parent[v] != v:
+            v, steps = parent[v], steps + 1
+        return steps
+
+    def is_shallow(i, ok, parent):
+        ok = ok and parent[i] <= i and depth(parent, i) < 50
+
+    def is_found(i, found, x):
+        found = found or x[i] == 0 or x[i + 1] < 0
+
+    def greatest(i, j, m, total, x):
+        total += x[i, j]
+        if x[i, j] > m:
+            assert i + j == 0
+            m = x[i, j]
+
+    assert not sennit.parallel_reduce(3, is_shallow, np.array([0, 2, 1]), reducer=LogicalAnd)
+    assert sennit.parallel_reduce(4, is_found, np.array([1, 1, 0, 5]), reducer=LogicalOr)
+    falling = -np.arange(float(N)).reshape(200, -1)
+    m, total = sennit.parallel_reduce(falling.shape, greatest, falling, reducer=(Max, Sum))
+    assert (float(m), float(total)) == (0, falling.sum())

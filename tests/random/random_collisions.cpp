@@ -7,7 +7,7 @@ using namespace sennit;
 Outcome run_random_collisions(unsigned seed) {
   Dice dice(seed);
   const std::int64_t n = dice.pick({50, 3000, 20000, 140000}) + dice.below(9);
-  const std::int64_t bins = dice.pick<std::int64_t>({3, 100, n / 5, n, 2 * n});
+  const auto bins = dice.pick<std::int64_t>({3, 100, n / 5, n, 2 * n});
   const bool has_repeats = bins < n || dice.one_in(2);
   const View<double> x("x", n), y("y", bins + 1), z("z", n);
   const View<int> at("at", n);

@@ -126,13 +126,18 @@ bool loads_data_past_the_cache(const std::string& entry) {
       return false;
     });
   };
-  for (const std::string& line : split(entry, "\n")) {
-    const std::size_t comma = line.find(',');
-    const bool is_of_table = comma != nowhere && mentions_table(line.substr(comma));
-    if (line.find("ld.global.nc") != nowhere && !is_of_table) return true;
-    const std::size_t target = line.find('%');
-    if (is_of_table && target < comma && line.find("ld.") == nowhere)
-      tables.push_back(line.substr(target, comma - target));
+  // A register may be set further down than its use, so it takes a few passes to find them all.
+  constexpr int passes = 4;
+  for (int pass = 1; pass <= passes; ++pass) {
+    for (const std::string& line : split(entry, "\n")) {
+      const std::size_t comma = line.find(',');
+      const bool is_of_table = comma != nowhere && mentions_table(line.substr(comma));
+      if (pass == passes && line.find("ld.global.nc") != nowhere && !is_of_table) return true;
+      const std::size_t target = line.find('%');
+      if (is_of_table && target < comma && line.find("ld.") == nowhere &&
+          std::ranges::count(tables, line.substr(target, comma - target)) == 0)
+        tables.push_back(line.substr(target, comma - target));
+    }
   }
   return false;
 }

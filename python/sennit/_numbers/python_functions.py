@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from .._core import Op
+from .._core import Error, Op
 from .arithmetic import extreme, is_known, negation, truth
 from .checks import check, check_finite, check_fits
 from .complex import Complex, polar
@@ -176,6 +176,12 @@ def _cmath(name: str) -> Function:
     return function
 
 
+def _pow(base: Any, exp: Any, mod: Any = None) -> Any:
+    if mod is not None:
+        raise Error("in a kernel, pow takes no modulus: square and multiply in a loop")
+    return base**exp
+
+
 PYTHON_FUNCTIONS: dict[Any, Function] = {
     **{
         getattr(math, name): _math(name)
@@ -184,7 +190,8 @@ PYTHON_FUNCTIONS: dict[Any, Function] = {
     },
     **{getattr(math, name): _rounded(name) for name in ("floor", "ceil", "trunc")},
     **{getattr(cmath, name): _cmath(name) for name in ("exp", "log", "sqrt", "sin", "cos")},
-    **{function: function for function in (abs, divmod, pow)},
+    **{function: function for function in (abs, divmod)},
+    pow: _pow,
     math.log: _log,
     math.hypot: _hypot,
     math.isclose: _isclose,

@@ -30,7 +30,7 @@ from .definition import assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
 from .join import Join, used
 from .library import Text, is_traced, is_whole_array
-from .sequences import Counted, ListArray, chosen, listed, selected, written_out
+from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
 from .source import definition_of
 from .tuple_order import equal, ordered
 from .window import Window, window_of
@@ -186,6 +186,8 @@ class Expressions(Frame):
         found = getattr(type(owner), name, None)
         if isinstance(found, property) and is_users(found.fget):
             return self.called(node, found.fget, [owner], {})
+        if isinstance(owner, Number) and not hasattr(owner, name):
+            raise Error(f"in a kernel, a number has no {name}")
         return getattr(owner, name)
 
     def _mangled(self, name: str) -> str:
@@ -351,7 +353,7 @@ class Expressions(Frame):
             raise Error("`:=` is not supported in a comprehension")
         self.hidden.append({})
         try:
-            return tuple(self._generated(node.elt, node.generators))
+            return Generated(self._generated(node.elt, node.generators))
         finally:
             self.hidden.pop()
 

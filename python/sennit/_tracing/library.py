@@ -22,7 +22,7 @@ from .._numbers.mixed import for_each_type
 from .._numbers.number import NUMPY_FUNCTIONS, Mixed, Number, is_number, kind_of, operand, plain
 from .._numbers.numpy_functions import cast
 from . import sequences
-from .sequences import Counted, written_out
+from .sequences import Counted, Generated, written_out
 from .tuple_order import ValLoc, better, is_better
 from .window import LocalMemory, Window
 
@@ -146,7 +146,7 @@ def _isinstance(value: Any, types: Any) -> Any:
 
 def _product(*each: Any, repeat: int = 1) -> tuple[Any, ...]:
     rows = itertools.product(*map(written_out, each), repeat=repeat)
-    return written_out(list(itertools.islice(rows, sequences.MOST_ITEMS + 1)))
+    return Generated(written_out(list(itertools.islice(rows, sequences.MOST_ITEMS + 1))))
 
 
 # These stand in whatever the arguments are.

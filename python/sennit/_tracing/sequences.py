@@ -24,7 +24,7 @@ from .._numbers.number import (
 )
 from .._structures import is_same, rebuilt
 from .join import Slot
-from .trace import Trace
+from .trace import Trace, current
 from .window import (
     LocalMemory,
     Window,
@@ -39,6 +39,25 @@ from .window import (
 MOST_ITEMS = 4096  # that are written out one by one
 
 
+class Once:
+    """Marks what stands for an iterator. Python would use that up, and a kernel cannot."""
+
+    def __init__(self) -> None:
+        self._depth: int | None = len(current("an iterator").loop_lengths)
+
+    def use(self) -> None:
+        if self._depth != len(current("an iterator").loop_lengths):
+            raise Error("a kernel can go through an iterator only once: make a tuple of it first")
+        self._depth = None
+
+
+class Generated(tuple[Any, ...]):
+    """The items of a generator, or of `itertools.product`."""
+
+    def __init__(self, items: Iterable[Any]) -> None:
+        self.once = Once()
+
+
 class Counted:
     """What a `for` can go through without unrolling: `item(k)`, for k from `lo` up to `hi`."""
 
@@ -47,6 +66,7 @@ class Counted:
     ) -> None:
         self.lo, self.hi, self.item, self.is_range = lo, hi, item, is_range
         self.has_objects = False  # of Python's, which only unrolling can go through
+        self.once: Once | None = None
 
     @property
     def length(self) -> Any:
@@ -106,8 +126,14 @@ def is_written_out(value: Any) -> bool:
     return not isinstance(value, Counted | range | Window) and not is_array(value)
 
 
+def _use(value: Any) -> None:
+    if isinstance(value, Counted | Generated) and value.once:
+        value.once.use()
+
+
 def counted(value: Any) -> Counted:
     if isinstance(value, Counted):
+        _use(value)
         return value
     if isinstance(value, range):
         return stepped(value.start, value.stop, value.step)
@@ -120,13 +146,14 @@ def counted(value: Any) -> Counted:
 
 def _derived(length: Any, item: Callable[[Any], Any], has_objects: bool) -> Counted:
     made = Counted(0, length, item)
-    made.has_objects = has_objects
+    made.has_objects, made.once = has_objects, Once()
     return made
 
 
 def written_out(value: Any) -> tuple[Any, ...]:
+    _use(value)
     if isinstance(value, tuple):
-        return value
+        return tuple(value) if type(value) is Generated else value
     if is_array(value):
         value = window_of(value)
     if not isinstance(value, Iterable):

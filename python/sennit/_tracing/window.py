@@ -1,6 +1,8 @@
 """Arrays as a kernel sees them: subscripts may be data, and a slice is only index arithmetic."""
 
+import array as pythons_array
 import copy
+import ctypes
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
@@ -23,12 +25,15 @@ from .._numbers.number import (
     operand,
     plain,
 )
+from .._numbers.python_functions import to_float, to_int
 from .._structures import parts_of
 from .join import Slot
 from .packed import PackedSlot
 from .trace import current
 
 MOST_LOCAL_BYTES = 16384
+# Their elements are Python's numbers, and not NumPy's.
+PYTHON_BUFFERS = bytes, bytearray, memoryview, pythons_array.array, ctypes.Array
 
 
 def least(a: Any, b: Any) -> Any:
@@ -146,8 +151,10 @@ class LocalMemory:
 class Window:
     """For each dimension of its memory, it has an Axis, or an index that is fixed."""
 
-    def __init__(self, memory: View | LocalMemory, axes: Sequence[Any] = ()) -> None:
-        self._memory = memory
+    def __init__(
+        self, memory: View | LocalMemory, axes: Sequence[Any] = (), is_pythons: bool = False
+    ) -> None:
+        self._memory, self._is_pythons = memory, is_pythons
         flips = memory._flips if isinstance(memory, View) else [False] * len(memory.shape)
         self._axes = axes or [
             Axis(extent - 1, -1, extent) if flipped else Axis(0, 1, extent, is_whole=True)
@@ -207,8 +214,11 @@ class Window:
 
     def _part(self, axes: Sequence[Any]) -> Any:
         if Axis in map(type, axes):
-            return Window(self._memory, axes)
-        return self._slot(axes).load()
+            return Window(self._memory, axes, self._is_pythons)
+        value = self._slot(axes).load()
+        if not self._is_pythons:
+            return value
+        return to_float(value) if self.dtype.kind == "f" else to_int(value)
 
     def __getitem__(self, key: Any) -> Any:
         return self._part(self._selected(key))
@@ -271,6 +281,7 @@ def window_of(array: Any, label: str = "") -> Window:
         return array
     windows = current("a subscript that is data").windows
     if id(array) not in windows:
-        windows[id(array)] = array, Window(as_view(array, label, may_be_packed=True))
+        view = as_view(array, label, may_be_packed=True)
+        windows[id(array)] = array, Window(view, is_pythons=isinstance(array, PYTHON_BUFFERS))
     window: Window = windows[id(array)][1]
     return window

@@ -104,7 +104,12 @@ std::vector<Launch> reduce_fixed_elements(const CollidingLoop& loop, Schedule& s
           add_view(finishing, {buffer, {.offset = offset, .type = reduction.type}});
       const Id old = finish.load(element, {});
       const Id added = finish.load(add_view(finishing, total), {});
-      finish.store(element, {}, finish.apply(ir::op_of(reduction), {old, added}));
+      Id result = finish.apply(ir::op_of(reduction), {old, added});
+      if (reduction.combine == ir::Combine::Sum) {  // with nothing to add, -0.0 stays
+        const Id is_zero = finish.apply(Op::Eq, {added, finish.constant(reduction.type, 0)});
+        result = finish.apply(Op::Select, {is_zero, old, result});
+      }
+      finish.store(element, {}, result);
     }
   }
   if (all.empty()) return {};

@@ -7,11 +7,11 @@
 namespace sennit {
 
 /// `Blocked` is ir::Scan's: each run starts from the totals of those before it.
-template <bool Blocked, class Totals, class Body>
-SENNIT_INLINE bool scan_in_order(const Range<1>& range, Totals& result, Body body) {
+template <bool Blocked, class Totals, int Rank, class Body>
+SENNIT_INLINE bool scan_in_order(const Range<Rank>& range, Totals& result, Body body) {
   Totals before = result = Totals::identity();
   for_each_run_in_order<Totals>(
-      range, [&](const Group<1>& at, Totals* shadow) { body(at, result, *shadow); },
+      range, [&](const Group<Rank>& at, Totals* shadow) { body(at, result, *shadow); },
       [&](Totals total, bool is_last) {
         if (Blocked && !is_last) result = before = Totals::join(before, total);
       });
