@@ -82,7 +82,7 @@ trace::Trace& Recorder::trace_body(const LoopCall& call, const CallSite* site,
     return tracer_.trace(call.source, call.range.rank, reductions, body);
   trace::ArmSurvey survey(call.code);
   trace::Trace& trace = tracer_.trace(call.source, call.range.rank, reductions, body, &survey);
-  if (survey.sets_captured_variable) {
+  if (survey.sets_captured_variable()) {
     trace.views.clear();
     trace::refuse_host_state_in_arm(call.source);
   }

@@ -57,9 +57,13 @@ bool ArmSurvey::leave(Trace& trace) {
   if (arm.kind == Kind::For)
     arm.may_be_skipped |=
         std::ranges::any_of(std::span(trace.raw.body).subspan(arm.begin.instrs), leaves_early);
-  sets_captured_variable |= arm.may_be_skipped && open_.back().before.have_changed();
+  sets_in_arm_ |= arm.may_be_skipped && open_.back().before.have_changed();
   open_.pop_back();
   return false;
+}
+
+void ArmSurvey::note_return() {
+  if (!at_return_) at_return_.emplace(code_);
 }
 
 bool ArmTrial::enter(Trace& trace, Id /*construct*/) {

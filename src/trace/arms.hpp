@@ -3,6 +3,7 @@
 // which is right only if it changes no host state.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "trace/captured_variables.hpp"
@@ -18,6 +19,8 @@ class Arms {
   virtual bool enter(Trace& trace, ir::Id construct) = 0;
   /// After a call of the innermost arm. Returns whether to call it again.
   virtual bool leave(Trace& trace) = 0;
+  /// At a return_if, which may skip the rest of the body.
+  virtual void note_return() {}
 };
 
 /// How far a trace has got.
@@ -47,9 +50,14 @@ class ArmSurvey final : public Arms {
 
   bool enter(Trace& trace, ir::Id construct) override;
   bool leave(Trace& trace) override;
+  void note_return() override;
+
+  /// In code that may be skipped. Call it once the body has been traced.
+  [[nodiscard]] bool sets_captured_variable() const {
+    return sets_in_arm_ || (at_return_ && at_return_->have_changed());
+  }
 
   std::vector<Arm> arms;
-  bool sets_captured_variable = false;  // in an arm that may be skipped
 
  private:
   struct Open {
@@ -59,6 +67,8 @@ class ArmSurvey final : public Arms {
 
   detail::HostCode code_;
   std::vector<Open> open_;
+  bool sets_in_arm_ = false;
+  std::optional<CapturedVariables> at_return_;
 };
 
 /// Calls some arms twice, or not at all. It leaves their instructions as `original` has them, so

@@ -33,10 +33,7 @@ bool is_same_trace(const Trace& a, const Trace& b) {
 
 void refuse_host_state_in_arm(const Source& source) {
   fail(source,
-       "host state changes inside an if_, serial, while_ or inner loop. That code runs once, to be "
-       "traced, whatever the data: make the variable a Val, or to read it after the loop, a "
-       "Variable "
-       "or a reduction");
+       "host state changes inside an if_, serial, while_ or inner loop, or after a return_if. That code runs once, to be traced, whatever the data: make the variable a Val, or to read it after the loop, a Variable or a reduction");
 }
 
 void check_host_state(Tracer& spare, const Source& source, const Trace& original,
@@ -56,7 +53,7 @@ void check_host_state(Tracer& spare, const Source& source, const Trace& original
   const CapturedVariables before(code);
   ArmSurvey survey(code);
   bool repeats = gives_the_same(survey);
-  if (survey.sets_captured_variable) refuse_host_state_in_arm(source);
+  if (survey.sets_captured_variable()) refuse_host_state_in_arm(source);
   for (int call = 1; repeats && call < plain_calls; ++call) {
     ArmSurvey again(code);
     repeats = gives_the_same(again);

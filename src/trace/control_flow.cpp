@@ -161,6 +161,7 @@ void Tracer::exit(detail::Exit exit, Operand condition) {
          exit == detail::Exit::Break ? "break_if" : "continue_if");
   }
   emit(ir::make(kind, Type::Bool, {value_of(condition, Type::Bool)}));
+  if (arms_ && kind == Kind::Return && inner_loop_ == ir::none) arms_->note_return();
 }
 
 Ref Tracer::begin_serial(Operand lo, Operand hi) {

@@ -321,6 +321,17 @@ TEST_F(HostState, ARandomChoiceThatOftenComesOutAlike) {
               changes_in_body());
 }
 
+TEST_F(HostState, AFlagThatIsSetAfterAReturn) {
+  if (!sees_captured_variables) GTEST_SKIP() << "local variables may be off the stack";
+  bool any = false;
+  const auto body = [&](Index i) {
+    return_if(x(i) < 60);
+    y(i) = 1;
+    any = true;
+  };
+  EXPECT_THAT(refusal_of(body), changes_in_arm());
+}
+
 TEST_F(HostState, ACounterThatShowsEveryTenthPass) {
   static int steps = 0;
   const auto pass = [&] { fill(y, ++steps % 10 == 0 ? 1.0 : 0.0); };

@@ -357,3 +357,21 @@ def test_pythons_own_buffers_hold_pythons_numbers(data):
         y[i] = data[i] * 31 + data[1:][i]
 
     agrees(2, kernel, np.zeros(2), data)
+
+
+def test_an_argument_of_no_dimensions_may_not_be_part_of_what_is_written():
+    def kernel(i, y, x, first):
+        y[i] = first
+        x[0] += 1
+
+    x = np.zeros(3)
+    agrees(4, kernel, np.zeros(4), x, np.array(5.0))
+    with pytest.raises(sennit.Error, match="no dimensions"):
+        sennit.parallel_for(4, kernel, np.zeros(4), x, x[0, ...])
+
+
+def test_clip_takes_the_type_of_all_three():
+    def kernel(i, y, x):
+        y[i] = np.clip(x[i] > 0, 0, np.float32(0.1)) * 0.1 - 0.01
+
+    agrees(2, kernel, np.zeros(2), np.array([1.0, -1.0]))

@@ -83,6 +83,8 @@ def _example(value: Any) -> Any:
 
 def _clipped(a: Any, lo: Any, hi: Any) -> Any:
     a = _as_array(a)
+    if lo is not None and hi is not None and not is_gathered(a, lo, hi):
+        a = cast(a, np.result_type(*map(_example, (a, lo, hi))))  # of all three at once
     for bound, op, ufunc in ((lo, Op.Max, np.maximum), (hi, Op.Min, np.minimum)):
         if bound is None:
             continue

@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from types import FunctionType, MethodType
 from typing import Any, TypeVar
 
+import numpy as np
+
 from .. import _core
 from .._arrays.foreign import as_numpy
 from .._core import Error
@@ -176,7 +178,7 @@ def _traced(
     frame.is_kernel = is_kernel
     trace.frames.append(frame)
     for name, value in bound_arguments(definition, function, arguments, named).items():
-        frame.names[name] = _as_argument(value, name)
+        frame.names[name] = _as_argument(trace, value, name)
     returns = frame.returns = Join(trace, definition, {})
     trace.calls += 1
     try:
@@ -191,7 +193,9 @@ def _traced(
     return used(trace, f"what {definition.name} returns", result)
 
 
-def _as_argument(value: Any, name: str) -> Any:
+def _as_argument(trace: Trace, value: Any, name: str) -> Any:
+    if isinstance(value, np.ndarray) and not value.ndim:
+        trace.numbers_in_arrays.append(value)
     if not library.is_whole_array(value):
         return value
     return as_numpy(value) if getattr(value, "ndim", 1) == 0 else window_of(value, name)

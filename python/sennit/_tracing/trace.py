@@ -33,6 +33,7 @@ class Trace:
         self.loop_lengths: list[int] = []  # the most passes of each traced loop that is open
         self.frames: list[Any] = []
         self.windows: dict[int, Any] = {}  # by the id of an array from outside
+        self.numbers_in_arrays: list[Any] = []  # arguments of no dimensions, which are read once
 
     def kinds_at(self, site: Any) -> dict[Any, Kind]:
         return self.kinds.setdefault((self.path, site), {})
@@ -79,6 +80,7 @@ def settled(record: Callable[[Trace], T]) -> T:
         for _ in range(MOST_PASSES):
             trace.is_stale, trace.path, trace.unrolled, trace.conditions = False, (), 1, 0
             trace.loop_lengths.clear()
+            trace.numbers_in_arrays.clear()
             try:
                 return record(trace)
             except PlacedError as error:

@@ -7,6 +7,8 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from .. import _core
 from .._arrays.view import View, as_view, expanded
 from .._core import Error, Op
@@ -224,8 +226,16 @@ class Window:
         return self._part(self._selected(key))
 
     def _check_writable(self) -> None:
-        if isinstance(self._memory, View):
-            self._memory._will_be_written("this")
+        if not isinstance(self._memory, View):
+            return
+        self._memory._will_be_written("this")
+        if source := self._memory._source:
+            for number in current("a store").numbers_in_arrays:
+                if np.shares_memory(number, source.array):
+                    raise Error(
+                        "an argument of no dimensions is read once, and this writes to its array: "
+                        "pass a slice of one element"
+                    )
 
     def element(self, key: Any) -> Slot:
         """One for an atomic to update."""
