@@ -74,7 +74,11 @@ std::shared_ptr<const Body> BodyCache::body_of(const Trace& trace, const Source&
     append_bytes(bytes_, &nested.loop);
     append_bytes(bytes_, nested.parts.data(), nested.parts.size());
   }
-  const Hash key = hash_bytes(bytes_);
+  auto& [recent_bytes, key] = recent_[trace.raw.body.size() % recent_.size()];
+  if (recent_bytes != bytes_) {
+    key = hash_bytes(bytes_);
+    recent_bytes.swap(bytes_);
+  }
   for (auto [entry, end] = bodies_.equal_range(key); entry != end; ++entry) {
     if (facts_hold(entry->second.facts, trace.numbers)) return entry->second.body;
   }

@@ -37,6 +37,8 @@ class BodyCache {
 
   std::unordered_multimap<Hash, Entry, Hash::ForTable> bodies_;
   std::string bytes_;
+  /// With their hashes, since comparing is several times as quick as hashing.
+  std::array<std::pair<std::string, Hash>, 31> recent_;
 };
 
 }  // namespace sennit::trace
