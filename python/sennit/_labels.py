@@ -4,9 +4,17 @@ import dis
 import functools
 import os
 import sys
+import threading
 from collections.abc import Sequence
 from types import CodeType
 from typing import Any
+
+
+class _OfThread(threading.local):
+    label = ""  # for what is made by code that is being walked, and so has no frame
+
+
+thread = _OfThread()
 
 
 def split_label(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
@@ -17,6 +25,8 @@ def split_label(arguments: Sequence[Any]) -> tuple[str, tuple[Any, ...]]:
 
 def assigned_name() -> str:
     """In a constructor: the name that its caller gives the result, or else that caller's line."""
+    if thread.label:
+        return thread.label
     frame = sys._getframe(2)
     name = _name_stored_after(frame.f_code, frame.f_lasti)
     return name or f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}"

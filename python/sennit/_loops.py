@@ -8,6 +8,7 @@ from typing import Any, TypeVar, overload
 
 from . import _core
 from ._core import Combine, Error, Pair
+from ._graphs.lone_loop import at_call_site
 from ._labels import split_label
 from ._numbers.complex import Complex
 from ._numbers.kind import CODES, FLOAT64, Kind
@@ -24,7 +25,7 @@ from ._numbers.number import (
 )
 from ._structures import parts_of
 from ._tracing.accumulators import Accumulator, Reducer, Sum
-from ._tracing.calls import call, intrinsic
+from ._tracing.calls import as_function, call, intrinsic
 from ._tracing.frame import Closure
 from ._tracing.join import Slot
 from ._tracing.overflow import Magnitude
@@ -212,13 +213,13 @@ def _reducer(given: Any) -> Any:
     )
 
 
-def _recorded(
-    name: str, given: Sequence[Any], reducer: Any, independent: bool, scans: bool = False
-) -> Any:
+def _recorded(name: str, given: Sequence[Any], reducer: Any, independent: bool) -> Any:
+    scans = name == "parallel_scan"
     label, given = split_label(given)
     if len(given) < 2 or not (callable(given[1]) or isinstance(given[1], Closure)):
         raise Error(f"{name} takes a label, if any, a range, a kernel, and the kernel's arguments")
     over, (function, *arguments) = dimensions_of(given[0]), given[1:]
+    title, function = label or _name_of(function), as_function(function)
     is_several = isinstance(reducer, tuple | list)
     reducers = [_reducer(each) for each in (reducer if is_several else [reducer])]
     if scans and (len(over) > 1 or _core.is_tracing()):
@@ -230,7 +231,6 @@ def _recorded(
         if scans and any(combine == Combine.Custom for combine, *_ in parts):
             raise Error("a scan takes Sum, Prod, Min, Max, or a bitwise or logical reducer")
         body = functools.partial(loop.body, over, function, arguments)
-        title = label or _name_of(function)
         if is_nested:
             ends = operand(over[0].lo), operand(over[0].hi)
             return loop.results(
@@ -262,7 +262,7 @@ def _recorded(
 def _name_of(function: Any) -> str:
     if isinstance(function, functools.partial):
         return _name_of(function.func)
-    return getattr(function, "__name__", type(function).__name__)
+    return str(getattr(function, "__name__", function.__class__.__name__))
 
 
 @intrinsic
@@ -273,7 +273,7 @@ def parallel_for(*arguments: Any, independent: bool = False) -> None:
     A label may come first. In a kernel, it is a nested loop, whose iterations are vectorised.
     `independent=True` asserts that no iteration writes what another reads or writes.
     """
-    _recorded("parallel_for", arguments, (), independent)
+    at_call_site(_recorded)("parallel_for", arguments, (), independent)
 
 
 @overload
@@ -286,7 +286,7 @@ def parallel_reduce(*arguments: Any, reducer: Any = Sum, independent: bool = Fal
 
     With a tuple of reducers, the kernel takes an accumulator for each, and this returns a tuple.
     """
-    return _recorded("parallel_reduce", arguments, reducer, independent)
+    return at_call_site(_recorded)("parallel_reduce", arguments, reducer, independent)
 
 
 @intrinsic
@@ -295,4 +295,4 @@ def parallel_scan(*arguments: Any, reducer: Any = Sum, independent: bool = False
 
     `partial` holds what the iterations before `i` put in. `final` is always true.
     """
-    return _recorded("parallel_scan", arguments, reducer, independent, scans=True)
+    return at_call_site(_recorded)("parallel_scan", arguments, reducer, independent)

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "sennit/detail/arguments.hpp"
+#include "sennit/detail/for_bindings.hpp"
 
 namespace sennit::python {
 
@@ -17,9 +17,10 @@ inline const char* lasting(std::string_view text) {
   return texts->emplace(text).first->c_str();
 }
 
-/// The innermost frame that is not the package's own. Needs the GIL.
+/// The line being walked, or else the innermost frame that is not the package's own. Needs the GIL.
 inline detail::Location caller() {
   namespace nb = nanobind;
+  if (const detail::Location& walked = detail::line_being_walked(); walked.file) return walked;
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
   while (frame.is_valid()) {
     auto* raw = reinterpret_cast<PyFrameObject*>(frame.ptr());

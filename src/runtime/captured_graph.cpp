@@ -173,6 +173,30 @@ void CapturedGraph::update(const Source& source, std::span<const Retarget> views
   embedded_ = false;
 }
 
+bool CapturedGraph::shift(std::span<const Handle* const> wrapped,
+                          std::span<const std::ptrdiff_t> shifts) {
+  const std::lock_guard lock(mutex_);
+  if (plan_->schedule().config.gpu || recording_->has_effects()) return false;
+  thread_local std::vector<ir::Interval> places;
+  places.clear();
+  for (int k = 0; k < std::ssize(recording_->slots()); ++k) {
+    const Storage& storage = recording_->slots()[k].storage();
+    const graph::Buffer& buffer = recording_->program().buffers[k];
+    const auto own = std::ranges::find(wrapped, &storage, &Handle::storage);
+    const std::int64_t address = std::bit_cast<std::int64_t>(storage.address()) +
+                                 (own == wrapped.end() ? 0 : shifts[own - wrapped.begin()]);
+    if (buffer.home != k || (buffer.wrapped && buffer.aligned && address % cache_line_bytes != 0))
+      return false;
+    if (storage.exposed()) places.push_back({address, address + storage.bytes()});
+  }
+  std::ranges::sort(places, {}, &ir::Interval::lo);
+  const auto overlap = [](const ir::Interval& a, const ir::Interval& b) { return a.hi > b.lo; };
+  if (std::ranges::adjacent_find(places, overlap) != places.end()) return false;
+  for (std::size_t k = 0; k < wrapped.size(); ++k) wrapped[k]->storage()->shift(shifts[k]);
+  plan_->unbind();
+  return true;
+}
+
 runtime::Failure CapturedGraph::run_and_tune_if_hot() {
   if (const auto config = heat_.search_if_hot(*recording_, plan_->schedule())) reconfigure(*config);
   return heat_.follow([&] { return plan_->run(*recording_, &agreements_); });

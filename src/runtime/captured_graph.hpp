@@ -46,6 +46,8 @@ class CapturedGraph {
   /// What conflicts with it must have finished. `meters` may be null.
   runtime::Failure run(backend::Meters* meters = nullptr);
   void update(const Source& source, std::span<const Retarget> views);
+  /// See `shift_graph`.
+  bool shift(std::span<const Handle* const> wrapped, std::span<const std::ptrdiff_t> shifts);
   /// Replaces the recording. No launch may be in flight.
   void take(runtime::Recording recording, const passes::Config& config);
   void pin(passes::Knobs knobs);

@@ -12,6 +12,11 @@ using runtime::Recorder;
 
 bool is_recording_body() { return BodyScope::innermost() != nullptr; }
 
+Location& line_being_walked() {
+  thread_local Location line(nullptr, 0);
+  return line;
+}
+
 struct OpenBody::State {
   BodyScope::Owned scope;
 };
@@ -36,12 +41,15 @@ void begin_deferred() { Recorder::of_this_thread().begin_deferred(); }
 
 void end_deferred(bool throws_failure) { Recorder::of_this_thread().end_deferred(throws_failure); }
 
-bool graph_writes(const Graph& graph, const Handle& view) {
-  return Inside::of(graph)->recording().writes(*view.storage());
-}
+bool graph_is_empty(const Graph& graph) { return Inside::of(graph)->recording().empty(); }
 
 bool graph_has_callbacks(const Graph& graph) {
   return Inside::of(graph)->recording().has_callbacks();
+}
+
+bool shift_graph(const Graph& graph, std::span<const Handle* const> wrapped,
+                 std::span<const std::ptrdiff_t> shifts) {
+  return Inside::of(graph)->shift(wrapped, shifts);
 }
 
 Graph move_graph(const Graph& graph, std::span<const Handle> from, std::span<const Handle> to,

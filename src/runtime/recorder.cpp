@@ -151,7 +151,8 @@ void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(R
     return;
   }
   // A callback holds handles, and so would hide that the user has dropped the last one.
-  const bool may_defer = deferred_depth_ > 0 && !has_effects;
+  // Another language's libraries use its arrays as they please, so nothing waits on those.
+  const bool may_defer = deferred_depth_ > 0 && !has_effects && !is_called_by_binding();
   const bool must_finish =
       (has_effects && deferred_depth_ == 0) ||
       std::ranges::any_of(touches, [&](const Touch& touch) {

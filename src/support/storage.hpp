@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -70,6 +71,12 @@ class Storage {
   }
   /// Both are allocated, of one size, and not exposed.
   void swap_memory(Storage& other);
+  /// Of wrapped memory with no owner, which no work is using: it now wraps other bytes.
+  void shift(std::ptrdiff_t bytes) {
+    data_.store(std::bit_cast<std::byte*>(std::bit_cast<std::ptrdiff_t>(address()) + bytes),
+                std::memory_order_release);
+    if (failure()) set_failure(nullptr);
+  }
   /// Changes whenever some storage's address does.
   static std::uint64_t moves() { return move_count.load(std::memory_order_acquire); }
 

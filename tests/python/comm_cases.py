@@ -194,13 +194,11 @@ def test_a_grid_with_edges():
     assert list(u[:, 0]) == [RANK, *[max(RANK - 1, 0)] * 4, RANK]
 
 
-@pytest.mark.filterwarnings("ignore:.*captured on every call")
 def test_ranks_may_capture_at_different_times():
-    grid, scale, captures = Grid(world, 300 * SIZE, periodic=True), 1.0, []
+    grid, scale = Grid(world, 300 * SIZE, periodic=True), 1.0
 
     @sennit.graph
     def step(ranks, grid, u, large):
-        captures.append(None)
         sennit.parallel_for(grid.block, axpy, u, scale, u)
         comm.exchange_halo(grid, u)
         comm.all_reduce(ranks, large)
@@ -221,7 +219,7 @@ def test_ranks_may_capture_at_different_times():
         assert (total.get(), most.get()) == (300 * sum(values), 300 * max(values))
         assert (u[0], u[-1]) == (values[LEFT], values[RIGHT])
         assert (large == TRIANGLE).all()
-    assert len(captures) < 16
+    assert step._replays == 24 > 2 * step._recordings
 
 
 def test_a_graph_follows_the_grid_that_a_name_holds():

@@ -65,15 +65,12 @@ def stream():
 
 
 def test_a_graph_follows_its_numpy_arguments():
-    captures = []
-
     def positive_part(i, total, y):
         if y[i] > 0:
             total += y[i] // 2
 
     @sennit.graph
     def step(y, x):
-        captures.append(None)
         sennit.parallel_for(len(x), axpy, y, 2.0, x)
         return sennit.parallel_reduce(len(x), positive_part, y)
 
@@ -86,7 +83,7 @@ def test_a_graph_follows_its_numpy_arguments():
         wanted = y + 2 * x
         assert float(step(y, x)) == (wanted[wanted > 0] // 2).sum()
         assert (y == wanted).all()
-    assert len(captures) == 1
+    assert step._recordings == 1
     assert "__global__" in cuda.source_of(step.capture(y, x))
 
 

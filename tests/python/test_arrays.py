@@ -102,13 +102,14 @@ def test_a_graph_keeps_its_arrays_alive():
     assert alive() is None
 
 
-def test_loops_on_arrays_wait_only_in_deferred():
-    y = np.zeros(3)
+def test_numpy_may_use_its_arrays_in_deferred():
+    y, x = np.zeros(3), np.zeros(3)
+    wrapped = sennit.View.wrap(y)
     with sennit.deferred():
-        sennit.parallel_for(3, axpy, y, 1, np.ones(3))
-        sennit.parallel_for(3, axpy, y, 1, np.ones(3))
-        assert not y.any()
-    assert y.tolist() == [2, 2, 2]
+        for value, total in ((1, 1), (2, 3), (3, 6)):
+            x[:] = value
+            sennit.parallel_for(3, axpy, wrapped, 1, x)
+            assert y.tolist() == [total] * 3
 
 
 def test_a_view_is_pinned_while_its_array_lives():

@@ -375,3 +375,11 @@ def test_clip_takes_the_type_of_all_three():
         y[i] = np.clip(x[i] > 0, 0, np.float32(0.1)) * 0.1 - 0.01
 
     agrees(2, kernel, np.zeros(2), np.array([1.0, -1.0]))
+
+
+def test_a_constant_under_a_mask_may_have_any_size():
+    def kernel(i, y):
+        y[i, 0] = (i * 0x9E3779B97F4A7C15) & 0xFFFF
+        y[i, 1] = (3**50 * 7 * i - 2**70) % 2**32
+
+    agrees(9, kernel, np.zeros((9, 2), int))

@@ -109,6 +109,14 @@ def swap_in_list(*arrays):
         pair.reverse()
 
 
+def swap_after_a_branch_that_is_not_taken(u, v):
+    with sennit.repeat(3):
+        if len(u) > 9:
+            u, v = np.zeros(4), np.zeros(4)
+        sennit.parallel_for(4, axpy, u, 1, v)
+        u, v = v, u
+
+
 def carry_a_scalar(u, v):
     total = sennit.Scalar(0.0)
     with sennit.repeat(3):
@@ -179,6 +187,7 @@ def lose_a_result_if_there_is_no_pass(u, v):
         rebind_for_the_next_turn_of_a_python_loop,
         lose_a_result_if_there_is_no_pass,
         swap_in_block,
+        swap_after_a_branch_that_is_not_taken,
         swap_in_function,
         swap_in_list,
         carry_a_scalar,

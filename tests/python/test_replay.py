@@ -13,6 +13,7 @@ import pytest
 from kernels import add_up, axpy
 
 import sennit
+from sennit._graphs import lone_loop
 
 SCALE = 1.0
 TABLE = [1.0]
@@ -37,47 +38,68 @@ def helper():
 
 
 @pytest.fixture
-def captures():
-    return []
-
-
-@pytest.fixture
-def step(captures):
+def step():
     @sennit.graph
     def step(y, x, a=2.0):
-        captures.append(1)
         sennit.parallel_for(len(x), axpy, y, a, x)
         return sennit.parallel_reduce(len(x), add_up, y)
 
     return step
 
 
-def test_it_is_captured_once_for_each_shape_type_and_number(step, captures):
+def test_it_is_recorded_once_for_each_shape_and_type(step):
     for _ in range(3):
         for n, dtype, a in [(3, "f8", 2), (4, "f8", 2), (3, "f4", 2), (3, "f8", 3)]:
             assert float(step(np.zeros(n, dtype), np.ones(n, dtype), a)) == a * n
-    assert len(captures) == 4
+    assert step._recordings == 4
     assert (step.stats().loops, step.stats().kernels) == (2, 1)
 
 
-def test_other_arrays_need_no_capture(step, captures):
-    ys, x = np.zeros((7, 3)), np.ones(3)
-    rows = list(ys)
+def test_other_arrays_need_no_recording(step):
+    ys, x = np.zeros((40, 3)), np.ones(3)
     for _ in range(3):
-        for y in rows:
+        for y in ys:
             step(y, x)
     assert (ys == 6).all()
-    assert len(captures) == 1
+    assert step._recordings == 1
 
 
-def test_other_views_variables_and_scalars_need_no_capture(step, captures):
+def test_other_views_variables_and_scalars_need_no_recording(step):
     for k in range(6):
         whole, x = sennit.View(9), sennit.View(3)
         sennit.fill(x, 1)
         step(whole[k : k + 3], x, sennit.Variable(1.0 + k))
         step(whole[k : k + 3], x, a=sennit.Scalar(2.0 * k))
         assert list(whole) == [0] * k + [1 + 3 * k] * 3 + [0] * (6 - k)
-    assert len(captures) == 2
+    assert step._recordings == 2
+
+
+@pytest.mark.parametrize("kind", [float, int, np.float32, np.int16])
+def test_a_number_that_changes_becomes_a_parameter(kind):
+    @sennit.graph
+    def step(y, x, a):
+        half = a / 2 if a > 20 else a
+        sennit.parallel_for(len(x), axpy, y, half + 1, x)
+
+    y, expected, x = np.zeros(3, "f4"), np.zeros(3, "f4"), np.full(3, 0.1, "f4")
+    for a in map(kind, range(100)):
+        step(y, x, a)
+        step.__wrapped__(expected, x, a)
+    assert y.tolist() == expected.tolist()
+    assert step._recordings < 8
+
+
+def test_a_number_that_has_to_be_known_is_left_to_python_if_it_keeps_changing():
+    @sennit.graph
+    def step(y, n):
+        sennit.fill(y, 1)
+        sennit.parallel_for(n, axpy, y, 1, y)
+
+    y = np.zeros(100)
+    for n in range(100):
+        step(y, n)
+        assert y.sum() == 100 + n
+    assert "keeps changing" in step.explain()
 
 
 def test_arguments_that_come_to_overlap_are_not_fused_as_before():
@@ -213,18 +235,22 @@ class Simulation:
         return self.total
 
 
-def test_a_function_that_changes_what_it_uses_is_captured_each_time():
+def test_only_the_lines_that_change_python_run_in_python():
     simulation = Simulation()
-    with pytest.warns(RuntimeWarning, match="changes time"):
-        [simulation.follow_time() for _ in range(25)]
+    for _ in range(25):
+        simulation.follow_time()
     assert simulation.y[0] == 25
+    explained = simulation.follow_time.explain()
+    assert explained.count("runs in Python") == 1
+    assert "since it changes self.time\n  self.time += 1" in explained
 
 
-def test_each_instance_has_its_own_captures():
+def test_each_instance_has_its_own_recordings():
     first = Simulation()
     first.y += 1
     assert [float(first.double()) for _ in range(3)] == [2, 4, 8]
-    assert first.steps == 1
+    assert (first.steps, float(first.total)) == (3, 8)
+    assert (first.double.stats().loops, first.double.stats().kernels) == (2, 1)
     second = copy.copy(first)
     second.y = np.ones(1)
     assert (float(second.double()), float(first.double())) == (2, 16)
@@ -234,34 +260,49 @@ def test_each_instance_has_its_own_captures():
     assert alive() is None
 
 
-def test_what_a_replay_would_get_wrong_is_an_error():
-    u, v = np.zeros(2), np.ones(2)
+def test_a_long_time_loop_is_a_repeat():
+    def smooth(i, new, old):
+        new[i] = (old[i - 1] + old[i + 1]) / 2 + 1
 
-    def swaps(y):
-        nonlocal u, v
-        sennit.deep_copy(u, v)
-        u, v = v, u
+    def run(u, v, steps):
+        for _ in range(steps):
+            sennit.parallel_for(range(1, 9), smooth, v, u)
+            u, v = v, u
+        return u
 
-    def assigns(y):
-        y[0] = 1
+    for steps in (3, 101, 1000):
+        ours, theirs, compiled = np.zeros((2, 10)), np.zeros((2, 10)), sennit.graph(run)
+        assert compiled(*ours, steps).tolist() == run(*theirs, steps).tolist()
+        assert ours.tolist() == theirs.tolist()
+    assert compiled.stats(*ours, 10**6 + 1).loops == 3
 
-    def adds(y):
-        y += 1
 
-    for function, words in [
-        (swaps, "rebinds"),
-        (assigns, "cannot be assigned"),
-        (adds, "cannot be assigned"),
-        (lambda y: np.negative(y, out=y), "cannot be assigned"),
-        (lambda y: u.fill(1), "read-only while"),
-        (lambda y: sennit.parallel_for(2, axpy, np.zeros(2), 1, y), "use a sennit.View"),
-        (lambda y: y[1:], "not a slice"),
-    ]:
-        y = np.zeros(2)
-        with pytest.raises(sennit.Error, match=words):
-            sennit.graph(function)(y)
-        assert y.flags.writeable
-        assert not y.any()
+def test_a_mistake_in_one_call_does_not_slow_the_next(step):
+    with pytest.raises(sennit.Error, match="out of bounds"):
+        step(np.zeros(2), np.ones(3))
+    step(np.zeros(3), np.ones(3))
+    assert "Python" not in step.explain()
+
+
+def test_what_is_not_one_graph_cannot_be_tuned_as_one():
+    with pytest.raises(sennit.Error, match=r"not one graph, since at line \d+ it calls print"):
+        sennit.graph(lambda y: print(y)).tune(np.zeros(1))
+
+
+def test_a_lone_loop_is_replayed_and_never_stale(monkeypatch):
+    def put(i, y, x, a):
+        y[i] = a * x[i] * SCALE + options.scale
+
+    for k in range(60):
+        monkeypatch.setitem(globals(), "SCALE", float(k // 7))
+        monkeypatch.setattr(options, "scale", k // 20)
+        n = 3 + k // 30
+        y, x = np.zeros(n), np.full(n, 2.0)
+        sennit.parallel_for(n, put, y, x, k / 4)
+        assert y.tolist() == [k / 2 * (k // 7) + k // 20] * n
+    here = sys._getframe().f_code
+    sites = [each for each in lone_loop._sites.values() if each._code is here]
+    assert sites[0]._replays > 50 > 4 * sites[0]._recordings
 
 
 def test_one_inside_another_fuses(step):

@@ -13,6 +13,8 @@ namespace sennit::detail {
 [[nodiscard]] SENNIT_API bool is_tracing();
 /// Whether this thread's calls go into the body of a capture, or of control flow.
 [[nodiscard]] SENNIT_API bool is_recording_body();
+/// This thread's, for a binding that interprets the user's code to set. Its file is otherwise null.
+SENNIT_API Location& line_being_walked();
 
 /// As `trace_if`, but the branches may do nothing.
 SENNIT_API void trace_branches(Operand condition, FunctionRef<void()> then,
@@ -54,13 +56,17 @@ struct SENNIT_API OnStream {
   static void end(std::uint64_t begun);
 };
 
-/// Whether it writes through `view`, or another handle to the same storage.
-[[nodiscard]] SENNIT_API bool graph_writes(const Graph& graph, const Handle& view);
+[[nodiscard]] SENNIT_API bool graph_is_empty(const Graph& graph);
 [[nodiscard]] SENNIT_API bool graph_has_callbacks(const Graph& graph);
 /// Moves every use of the storage of each of `from` to the same place in the matching one of `to`,
 /// which has its shape and strides. `copies` leaves `graph` as it was.
 SENNIT_API Graph move_graph(const Graph& graph, std::span<const Handle> from,
                             std::span<const Handle> to, bool copies);
+/// Moves the memory that each of `wrapped` names, by so many bytes. Only `graph` may use those.
+/// This is far quicker than `move_graph`, but does nothing, and returns false, where the graph
+/// might then need other code.
+SENNIT_API bool shift_graph(const Graph& graph, std::span<const Handle* const> wrapped,
+                            std::span<const std::ptrdiff_t> shifts);
 
 /// While it lives, work that this thread runs on the CPU calls `check` about twenty times a second.
 /// If that throws, the work fails with what it threw, and so do the launches that it waits for.

@@ -3,8 +3,9 @@
 import functools
 import math
 import operator
+import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import numpy as np
@@ -29,7 +30,8 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     __slots__ = (
-        "__weakref__", "_dtype", "_flips", "_handle", "_shape", "_source", "_word_axis", "_writable"
+        "__weakref__", "_described", "_dtype", "_flips", "_handle", "_shape", "_source",
+        "_word_axis", "_writable",
     )  # fmt: skip
     _handle: _core.Handle
     _shape: tuple[int, ...]
@@ -72,6 +74,7 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     ) -> "View":
         self._handle, self._shape, self._writable = handle, tuple(handle.shape), writable
         self._source = self._word_axis = None
+        self._described = ""
         part = DTYPES[handle.type]
         self._dtype = part if handle.parts == 1 else WHOLE_OF[part]
         self._flips = tuple(flips) or (False,) * len(self._shape)
@@ -97,6 +100,14 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         """In bytes."""
         unit = DTYPES[self._handle.type].itemsize * self._handle.parts
         return self._without_word([stride * unit for stride in self._handle.strides])
+
+    @property
+    def _layout(self) -> str:
+        """Equal for Views that record alike. A replay asks on each call, so it is kept."""
+        if not self._described:
+            parts = self._dtype, self._shape, self._strides, self._flips, self._word_axis
+            self._described = sys.intern(repr((*parts, self._handle.type, self._writable)))
+        return self._described
 
     @staticmethod
     def wrap(array: Any, label: str = "") -> "View":
@@ -275,10 +286,8 @@ def view_of(handle: _core.Handle, writable: bool = True, flips: Sequence[bool] =
 
 
 class _OfThread(threading.local):
-    # In `deferred`, dropping a wrapped view would run the loops that wait on it.
-    kept: dict[Any, View] | None = None
-    # Each array that is wrapped while `@graph` captures.
-    wrapped: list[View] | None = None
+    # While a replay is being recorded: what gives the View for another library's array.
+    borrowed: Callable[[Any, str], View] | None = None
     # In a host step: the storages that it may write.
     declared_writes: frozenset[int] | None = None
 
@@ -339,17 +348,11 @@ def as_view(value: Any, label: str = "", may_be_packed: bool = False) -> View:
 def _wrapped_for_a_call(value: Any, label: str) -> View:
     if not is_array(value):
         raise Error(f"an array is needed, and this is {described(value)}")
+    if thread.borrowed:
+        return thread.borrowed(value, label)
     array = as_numpy(value)
-    key = None if thread.kept is None else (_core.signature_of(array), array.dtype)
-    if thread.kept is not None and key in thread.kept:
-        view = thread.kept[key]
-    else:
-        view = wrapped(array, label, (value, array))
-        if thread.kept is not None:
-            thread.kept[key] = view
+    view = wrapped(array, label, (value, array))
     locks.lock_if_recording(value, locks.is_writable(array))
-    if thread.wrapped is not None:
-        thread.wrapped.append(view)
     return view
 
 

@@ -13,6 +13,7 @@ from .._core import Error
 from .._labels import assigned_name, split_label
 from .._numbers.kind import checked_dtype
 from .._numbers.number import described
+from .._tracing.reads import thread
 from .checks import integers
 from .mpi import MpiComm, handle_of_mpi, use_mpi_of_mpi4py
 
@@ -104,5 +105,5 @@ class refusing:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if error is not None:
+        if error is not None and not thread.reads:  # or else Python will make the call again
             self._group.refuse(str(error))

@@ -12,11 +12,12 @@ from .._core import Check, Error
 from .._numbers.number import described
 from .._structures import is_same
 from .._tracing.definition import jumps_in, own_nodes
-from .._tracing.source import with_statement_at
+from .._tracing.reads import thread
+from .._tracing.source import has_source, with_statement_at
 from .changes import Change, changes_in, holds_data, rebinding_error
 from .guards import MISSING
 from .reach import Reach
-from .usage import around_with
+from .usage import around_with, usage_without_source
 
 MAY_RUN_AGAIN = ("repeat", "repeat_while")
 MAY_NOT_RUN = ("repeat_while", "run_if", "run_switch")
@@ -73,14 +74,17 @@ def check_is_function(call: str, body: object) -> None:
 
 def call_body(call: str, body: Callable[[], object]) -> None:
     check_is_function(call, body)
+    if thread.reads:  # the walker makes its own checks
+        body()
+        return
     reach = Reach([("", body)])
     with locked(reach.arrays.values()):
         body()
     _check(call, reach)
 
 
-def _check_no_jump(call: str, frame: FrameType) -> None:
-    for statement in getattr(with_statement_at(frame), "body", ()):
+def _check_no_jump(call: str, block: ast.With) -> None:
+    for statement in block.body:
         leaving = (ast.Return, ast.Yield, ast.YieldFrom, ast.Await)
         if jumps_in(statement) or any(isinstance(node, leaving) for node in own_nodes(statement)):
             raise Error(
@@ -92,10 +96,13 @@ def _check_no_jump(call: str, frame: FrameType) -> None:
 @contextlib.contextmanager
 def block_of(call: str, frame: FrameType) -> Iterator[None]:
     """Around the block of the `with` that `frame` is entering."""
-    if not (usages := around_with(frame)):
+    if block := with_statement_at(frame):
+        _check_no_jump(call, block)
+        inside, after = around_with(block)
+    elif has_source(frame):
         raise Error(f"{call} is entered by a `with` statement of its own, or is given a function")
-    _check_no_jump(call, frame)
-    inside, after = usages
+    else:
+        inside = after = usage_without_source(frame.f_code)
     loaded = inside.loads | inside.tallies
 
     def values() -> dict[str, Any]:

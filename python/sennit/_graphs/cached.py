@@ -1,136 +1,94 @@
-"""`@graph`: a function that is captured on its first call, and replayed after."""
+"""`@graph`: a function that is replayed wherever that is proved to do what it would."""
 
 import contextlib
 import functools
-import warnings
-from collections.abc import Callable, Iterator
-from types import MethodType
-from typing import (
-    TYPE_CHECKING,
-    Any,
-    Concatenate,
-    Generic,
-    NamedTuple,
-    ParamSpec,
-    Self,
-    TypeVar,
-    overload,
-)
+import weakref
+from collections.abc import Callable, Sequence
+from types import FunctionType, MethodType
+from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 from .. import _core
 from .._core import Error, GraphStats, TuneReport
 from .._numbers.number import described
-from .arguments import Arguments, with_views
+from .._tracing.reads import MISSING
+from .._tracing.source import definition_of
 from .builder import capture
-from .entry import Entry
 from .graph import Graph
-from .results import Finish
+from .region import NO_STATEMENT, Failed, Passes, Region, can_launch
+from .split import Split, run_each
+from .walk import Walk
+from .walker import SUSPENDS, called, frame_for, walked
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R")
 
-MOST_ENTRIES = 16
-MOST_SHORTCUTS = 16
-CAPTURES_BEFORE_WARNING = 20  # with no replay between them
 
-
-class Shortcut(NamedTuple):
-    """For arguments seen before. `_core.Replayer` reads the fields by their places."""
-
-    expected: tuple[Any, ...]
-    guards: tuple[Any, ...]
-    graph: _core.Graph
-    finish: Finish | None
-    scalar: tuple[Any, ...] | None
-    entry: Entry
-
-
-class GraphFunction(_core.Replayer, Generic[P, R]):
+class GraphFunction(Region, Generic[P, R]):
     """What `@graph` makes of a function."""
 
-    def __init__(self, function: Callable[P, R], passes: tuple[bool, bool, bool]) -> None:
+    def __init__(self, function: Callable[P, R], passes: Passes) -> None:
         if not callable(function):
             raise Error(f"@sennit.graph takes a function, and this is {described(function)}")
-        super().__init__()
         functools.update_wrapper(self, function, updated=())
-        self._function, self._passes = function, passes
-        self._start_afresh()
+        self._function = function
+        self._of_instances: dict[int, GraphFunction[P, R]] = {}  # by id
+        super().__init__(passes)
 
     def _start_afresh(self) -> None:
-        """`_core.Replayer` also calls this in a child forked while another thread was in here."""
-        self._entries: list[Entry] = []  # the last used first
-        self._shortcuts: tuple[Shortcut, ...] = ()
-        self._latest: _core.Graph | None = None
-        self._replayed: Shortcut | None = None  # since `_latest` was set
-        self._captures_in_a_row = 0
+        super()._start_afresh()
+        self._split: Split | None = None
 
     if TYPE_CHECKING:
 
         def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
 
-    @contextlib.contextmanager
-    def _alone(self) -> Iterator[None]:
-        self._lock()
-        try:
-            if self._replayed:
-                self._latest, self._replayed, self._captures_in_a_row = (
-                    self._replayed.graph,
-                    None,
-                    0,
-                )
-            yield
-        finally:
-            self._unlock()
+    def _parts(self) -> Split | None:
+        """None unless it is a function or a method, with source."""
+        function = self._function.__func__ if type(self._function) is MethodType else self._function
+        if type(function) is not FunctionType or function.__code__.co_flags & SUSPENDS:
+            return None
+        if not self._split or self._split.code is not function.__code__:
+            definition = definition_of(function)
+            self._split = Split(function, definition, self._passes) if definition else None
+        return self._split
+
+    def _walk(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        reads = walk.reads
+        arguments, options = reads.items(0, positional), reads.entries(1, named)
+        if not (split := self._parts()):
+            return called(walk, reads.constant(self._function), arguments, options)
+        if type(self._function) is MethodType:
+            arguments.insert(0, reads.constant(self._function.__self__))
+        result = run_each(frame_for(walk, split.function, arguments, options), split.body)
+        return None if result is MISSING else result
+
+    def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
+        return walked(walk, function, arguments, {})
 
     def _call_slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        """When no shortcut fits."""
-        if _core.is_recording_body() or _core.is_tracing():
-            positional, named = with_views((args, kwargs))
-            return self._function(*positional, **named)
-        with self._alone():
-            arguments = Arguments(args, kwargs)
-            entry, graph = self._prepared(arguments)
-            graph.launch()
-            return entry.finish(arguments.leaves) if entry.finish else None
-
-    def _prepared(self, arguments: Arguments) -> tuple[Entry, _core.Graph]:
-        suited = (entry for entry in self._entries if entry.suits(arguments))
-        entry = next((entry for entry in suited if _core.first_broken(entry.guards) < 0), None)
-        if entry is None:
-            entry = self._captured(arguments)
-        else:
-            self._captures_in_a_row = 0
-        entry.take_scalars(arguments)
-        graph = self._latest = entry.graph_for(arguments, self._forget)
-        if not entry.carried:
-            self._entries = [entry, *(e for e in self._entries if e is not entry)][:MOST_ENTRIES]
-            if (expected := arguments.expected()) is not None:
-                self._forget(graph)
-                kept = [each for each in self._shortcuts if each.entry in self._entries]
-                shortcut = Shortcut(
-                    expected, entry.guards, graph, entry.finish, entry.scalar, entry
-                )
-                self._shortcuts = (shortcut, *kept)[:MOST_SHORTCUTS]
-        return entry, graph
-
-    def _forget(self, graph: _core.Graph) -> None:
-        self._shortcuts = tuple(each for each in self._shortcuts if each.graph is not graph)
-
-    def _captured(self, arguments: Arguments) -> Entry:
-        entry = Entry(self._function, arguments, self._passes)
-        self._captures_in_a_row += 1
-        if self._captures_in_a_row == CAPTURES_BEFORE_WARNING:
-            cause = (
-                f"it changes {entry.carried}" if entry.carried else "something that it uses differs"
-            )
-            warnings.warn(
-                f"{entry.name} is captured on every call, which is slow, since {cause} each time. "
-                "A number that changes can be a sennit.Variable",
-                RuntimeWarning,
-                stacklevel=4,
-            )
-        return entry
+        """When no entry suits."""
+        if not can_launch():
+            return self._function(*args, **kwargs)
+        had_failed = self._failure is not None
+        if (result := self._attempt(args, kwargs)) is not MISSING:
+            return result
+        split = self._parts()
+        known = len(split.reasons) if split else 0
+        try:
+            if not (self._failure and split and split.is_possible):
+                return self._function(*args, **kwargs)
+            if not had_failed and self._failure.statement != NO_STATEMENT:
+                split.leave_to_python(split.body[self._failure.statement], self._failure.reason)
+            if type(self._function) is MethodType:
+                return split.compiled()(self._function.__self__, *args, **kwargs)
+            return split.compiled()(*args, **kwargs)
+        except BaseException:
+            # A mistake in one call should not slow all the others.
+            self._failure = self._failure if had_failed else None
+            if split:
+                split.forget_all_but(known)
+            raise
 
     @overload
     def __get__(self, instance: None, owner: type | None = None) -> Self: ...
@@ -139,61 +97,109 @@ class GraphFunction(_core.Replayer, Generic[P, R]):
         self: "GraphFunction[Concatenate[Any, Q], R]", instance: object, owner: type | None = None
     ) -> "GraphFunction[Q, R]": ...
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        """As a method, it has captures for each instance, which that holds."""
+        """As a method, it has recordings for each instance, for as long as that lives."""
         if instance is None:
             return self
-        names, key = getattr(instance, "__dict__", None), f"_sennit_graph_{id(self)}"
-        if not isinstance(names, dict):
-            return MethodType(self, instance)
-        bound = names.get(key)
-        if bound is None or bound._function.__self__ is not instance:
-            bound = names[key] = _OfInstance(MethodType(self._function, instance), self._passes)
-        return bound
+        own = self._of_instances.get(id(instance))
+        if own is None:
+            own = self
+            with contextlib.suppress(TypeError):  # if it has slots, and takes no weak reference
+                weakref.finalize(
+                    instance, self._of_instances.pop, id(instance), None
+                ).atexit = False
+                own = self._of_instances[id(instance)] = GraphFunction(self._function, self._passes)
+        return _Method(own, instance)
 
     def __reduce__(self) -> Any:
         return self.__qualname__  # type: ignore[attr-defined]
 
     def capture(self, *args: P.args, **kwargs: P.kwargs) -> Graph:
-        """A Graph of its own for these arguments, which nothing has run."""
+        """As `sennit.capture`: a snapshot for these arguments, which nothing has run."""
         fuse, pipeline, overlap = self._passes
-        positional, named = with_views((args, kwargs))
-        call = functools.partial(self._function, *positional, **named)
+        call = functools.partial(self._function, *args, **kwargs)
         return capture(call, fuse=fuse, pipeline=pipeline, overlap=overlap)
 
-    def _graph(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Graph:
+    def _whole(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Any, _core.Graph]:
+        """Its entry and graph for these arguments, though nothing is run."""
+        try:
+            entry, graph = self._graph_for(args, kwargs)
+        except Failed as failed:
+            split, (place, reason) = self._parts(), failed.failure
+            line = f" at line {split.body[place].lineno}" if split and place >= 0 else ""
+            raise Error(
+                f"{self._function!r} is not one graph, since{line} {reason}. Call it, and then use "
+                "explain() with no arguments, or SENNIT_TUNE"
+            ) from None
+        return entry, _core.capture(lambda: None, *self._passes) if graph is True else graph
+
+    def _graphs(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Graph]:
         with self._alone():
-            if self._latest and not (args or kwargs):
-                return Graph(self._latest)
-            return Graph(self._prepared(Arguments(args, kwargs))[1])
+            if args or kwargs or not (self._entries or self._failure):
+                return [Graph(self._whole(args, kwargs)[1])]
+            parts = self._split.regions.values() if self._failure and self._split else [self]
+            return [Graph(found) for part in parts if (found := part._latest_graph())]
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
-        """As `Graph.explain`, for these arguments, or with none for the latest call's."""
-        return self._graph(args, kwargs).explain()
+        """As `Graph.explain`, for the latest call, with the lines that Python runs on each call.
+
+        Given arguments, it describes the one graph that it would be for those, and runs nothing.
+        """
+        split = self._split if self._failure and not (args or kwargs) else None
+        lines = [*split.lines_in_python()] if split and split.is_possible else []
+        if self._failure and not (lines or args or kwargs):
+            lines = [f"it runs in Python on each call, since {self._failure.reason}"]
+        graphs = "".join(each.explain() for each in self._graphs(args, kwargs))
+        return graphs + "".join(f"{line}\n" for line in lines)
 
     def stats(self, *args: Any, **kwargs: Any) -> GraphStats:
-        """As `Graph.stats`, for these arguments, or with none for the latest call's."""
-        return self._graph(args, kwargs).stats()
+        """As `Graph.stats`, for these arguments; with none, of the latest call's longest graph."""
+        empty = Graph(_core.capture(lambda: None, *self._passes))
+        graphs = self._graphs(args, kwargs) or [empty]
+        return max((each.stats() for each in graphs), key=lambda stats: stats.loops)
 
     def tune(self, *args: Any, **options: Any) -> TuneReport:
         """Tunes it for these arguments. The options are those of `Graph.tune`."""
         with self._alone():
-            entry, graph = self._prepared(Arguments(args, {}))
+            entry, graph = self._whole(args, {})
             report = Graph(graph).tune(**options)
-            entry.keep_only(graph)
-            self._shortcuts = ()
+            # The others are made again from this one, with its knobs.
+            entry.bindings[:] = [
+                each for each in entry.bindings if each.graph is graph
+            ] or entry.bindings
             return report
 
     def _repr_svg_(self) -> str | None:
-        with self._alone():
-            return Graph(self._latest)._repr_svg_() if self._latest else None
+        return Graph(found)._repr_svg_() if (found := self._latest_graph()) else None
 
     def __repr__(self) -> str:
         return f"<sennit.graph of {self._function!r}>"
 
 
-class _OfInstance(GraphFunction[P, R]):
+class _Method(functools.partial[Any]):
+    """A GraphFunction, with its instance."""
+
+    def __getattr__(self, name: str) -> Any:
+        function: Any = self.func
+        found = getattr(function, name)
+        if name not in ("capture", "tune", "explain", "stats"):
+            return found
+
+        def with_instance(*args: Any, **kwargs: Any) -> Any:
+            is_of_latest = name in ("explain", "stats") and not (args or kwargs)
+            if is_of_latest and (function._entries or function._failure):
+                return found()
+            return found(*self.args, *args, **kwargs)
+
+        return with_instance
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is _Method and self.func is other.func and self.args[0] is other.args[0]
+
+    def __hash__(self) -> int:
+        return hash((self.func, id(self.args[0])))
+
     def __reduce__(self) -> Any:
-        return type(None), ()  # a copy of the instance captures for itself
+        return getattr, (self.args[0], self.__name__)
 
 
 @overload
@@ -205,11 +211,10 @@ def graph(
 def graph(
     function: Any = None, /, *, fuse: bool = True, pipeline: bool = True, overlap: bool = True
 ) -> Any:
-    """Captures a function's calls when it is first called, and replays them after.
+    """The same function, with its loops recorded, fused and replayed.
 
-    It is captured again for other shapes, types or Python numbers, and when a global, a closure's
-    variable or an attribute that it reaches has changed. Other arrays of the same shapes need no
-    capture. It is given each array as a View.
+    It has the results, effects and exceptions of the undecorated function, on every call. What
+    cannot be proved to record the same again is left to Python, and `explain()` names those lines.
     """
     if function is None:
         return lambda decorated: GraphFunction(decorated, (fuse, pipeline, overlap))

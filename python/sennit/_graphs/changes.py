@@ -29,7 +29,7 @@ def holds_data(value: Any) -> bool:
 
 def changes_in(reach: Reach) -> Iterator[Change]:
     for place, guard in reach.guards.items():
-        if guard.check == Check.Array or _core.first_broken((guard,)) < 0:
+        if _core.first_broken((guard,)) < 0:
             continue
         names = reach.names[place]
         is_read = any(usage.reads_old_value(name) for usage in reach.usages for name in names)

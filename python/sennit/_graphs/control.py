@@ -9,12 +9,11 @@ from types import TracebackType
 from typing import Any, Self, overload
 
 from .. import _core
-from .._arrays import view
 from .._core import Error
 from .._numbers.arithmetic import truth
 from .._numbers.kind import BOOL
 from .._numbers.number import Scalar, Stored, Variable, handle_of, kind_of, scalar_of
-from .body import block_of, call_body, check_is_function
+from .body import MAY_NOT_RUN, block_of, call_body, check_is_function
 
 Body = Callable[[], object]
 
@@ -56,7 +55,11 @@ class Block:
         finally:
             self._body.discard()
 
-    def _of_function(self, function: Body) -> Self:
+    @property
+    def _may_not_run(self) -> bool:
+        return self._call in MAY_NOT_RUN
+
+    def _record(self, function: Body) -> Self:
         body = _core.Body(self._call)
         try:
             call_body(self._call, function)
@@ -106,7 +109,7 @@ def repeat_while(
         raise Error("repeat_while tests a sennit.Variable(True), which its body sets")
     most = None if limit is None else _count(limit, "the limit of repeat_while")
     block = Block("repeat_while", lambda recorded: recorded.end_while(running._held, most))
-    return block if body is None else block._of_function(body).passes
+    return block if body is None else block._record(body).passes
 
 
 def _stored(value: Any) -> _core.Handle:
@@ -125,7 +128,7 @@ def run_if(flag: Any, body: Body | None = None, otherwise: Body | None = None) -
     if body is None and otherwise is None:
         return block
     if body is not None and otherwise is None:
-        block._of_function(body)
+        block._record(body)
     else:
         _record_switch("run_if", tested, {1: body, 0: otherwise})
     return None
@@ -145,19 +148,14 @@ def _record_switch(call: str, choice: _core.Handle, cases: dict[int, Any]) -> No
 
 @contextlib.contextmanager
 def deferred() -> Iterator[None]:
-    """`with deferred():` lets loops on other libraries' arrays wait, and so fuse, until it ends.
+    """`with deferred():` lets transfers and Python steps on Views wait, as loops on Views do.
 
-    Until then, those libraries must not touch the arrays.
+    Work on another library's array still finishes before its call returns.
     """
     _core.begin_deferred()
-    outer = view.thread.kept
-    view.thread.kept = {} if outer is None else outer
     succeeded = False
     try:
         yield
         succeeded = True
     finally:
-        try:
-            _core.end_deferred(succeeded)
-        finally:
-            view.thread.kept = outer
+        _core.end_deferred(succeeded)

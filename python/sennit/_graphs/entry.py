@@ -1,197 +1,116 @@
-"""One capture of a `@graph` function, and when it may be replayed."""
+"""One recording, and all that a replay of it needs."""
 
-import inspect
-import weakref
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 from .. import _core
-from .._arrays import view
-from .._arrays.foreign import Array, as_numpy, is_array
-from .._arrays.view import View, wrapped
-from .._core import Error
-from .._numbers.number import Scalar, Variable, scalar
-from .._structures import mapped
-from .arguments import Arguments
-from .body import locked
-from .changes import Change, changes_in, holds_data, rebinding_error
-from .contents import content_guards
-from .guards import MISSING
-from .reach import Reach
-from .results import Finish, Finishers, storage_of
+from .._arrays.view import wrapped
+from .._numbers.number import Scalar
+from .results import Finish, Results
+from .walk import Walk
 
 MOST_BINDINGS = 16
 MOST_BINDINGS_OF_VIEWS = 4  # which a graph keeps alive
 
 
 class Binding(NamedTuple):
-    """The graph, for arguments in certain places."""
+    """The graph, for memory in certain places. `_core` reads the first three by their places."""
 
-    graph: _core.Graph
+    places: bytearray
+    graph: Any  # True if it has no work
+    shiftable: tuple[_core.Handle, ...]  # of its NumPy arrays, if their addresses alone may change
     handles: list[_core.Handle]
 
 
-class Captured(NamedTuple):
-    graph: _core.Graph
-    result: Any
-    read: list[Array]  # by Python
-    wrapped: list[View]
+class Entry(NamedTuple):
+    """`_core.Replayer` reads the first seven by their places."""
+
+    steps: _core.Steps
+    memory: tuple[int, ...]  # the registers of its NumPy arrays, and then of its Handles
+    bindings: list[Binding]  # the latest last
+    bind: Callable[[Sequence[Any]], Any]
+    parameters: tuple[tuple[int, _core.Handle], ...]
+    finish: Finish | None
+    scalar: tuple[Any, ...] | None  # if that is its whole result
+    statements: list[int]  # by register: the first that read it
+    held_by_steps: tuple[Any, ...]
+
+    def graph_for(self, registers: Sequence[Any]) -> Any:
+        places = _core.places_of([registers[each] for each in self.memory])
+        found = (each.graph for each in self.bindings if each.places == places)
+        return next(found, None) or self.bind(registers)
 
 
-class Entry:
-    def __init__(self, function: Any, arguments: Arguments, passes: tuple[bool, ...]) -> None:
-        self.key = arguments.key
-        self.name = getattr(function, "__name__", type(function).__name__)
-        self._objects = arguments.objects  # so that their ids stay theirs
-        self._labels = _labels(function, arguments)
-        self._slots = {place: Variable(dtype=s.dtype) for place, s in arguments.scalars.items()}
-        roots = [("", each) for each in (function, *arguments.objects)]
+def entry_of(
+    walk: Walk, graph: _core.Graph, result: Any, finish: Finish, results: Results
+) -> Entry:
+    reads = walk.reads
+    has_work, has_callbacks = not graph.is_empty(), graph.has_callbacks()
+    arrays, handles = (walk.arrays, reads.handles) if has_work else ({}, {})
+    labels = {register: view.label for register, view in arrays.items()}
+    first = [*(view._handle for view in arrays.values()), *handles.values()]
+    layouts, sharing = [_layout_of(each) for each in first], _sharing_of(first)
+    memory, most = (*arrays, *handles), MOST_BINDINGS_OF_VIEWS if handles else MOST_BINDINGS
+    most = 1 if results.makes_memory else most
+    # Whether a packed or complex array is aligned shows in neither its flags nor its strides.
+    is_plain = all(view._word_axis is None and view.dtype.kind != "c" for view in arrays.values())
+    shiftable = len(arrays) if is_plain and not results.makes_memory else 0
+    places = _core.places_of([*(reads.values[each] for each in arrays), *handles.values()])
+    bindings = [Binding(places, graph if has_work else True, tuple(first[:shiftable]), first)]
 
-        before = Reach(roots)
-        owners: list[Any] = list(arguments.arrays.values())
-        passed = self._passed(arguments, owners)
-        handles = [passed[place]._handle for place in arguments.arrays]
-        handles += arguments.handles.values()
-        sources = [weakref.ref(passed[place]._source) for place in arguments.arrays]
-        captured = self._capture(function, arguments, passed, before, passes)
-        after = Reach(roots)
+    def bind(registers: Sequence[Any]) -> Any:
+        """Points a graph at other memory. None if that does not lie as the recorded memory did."""
+        if has_callbacks:  # which hold on to their memory
+            return None
+        new = [wrapped(registers[each], label, ())._handle for each, label in labels.items()]
+        new += [registers[each] for each in memory[len(new) :]]
+        now = _sharing_of(new)
+        if [*map(_layout_of, new)] != layouts or any(
+            now.get(pair) != gap for pair, gap in sharing.items()
+        ):
+            return None
+        # A graph in which two of them have come to share storage could not tell them apart again.
+        origin = next((each for each in bindings if _sharing_of(each.handles) == sharing), None)
+        if not origin:
+            return None
+        if len(bindings) < most or now != sharing:
+            moved = origin.graph.moved(origin.handles, new)
+            bindings[:] = [origin, *[each for each in bindings if each is not origin][-most:]]
+        else:
+            moved = origin.graph.move(origin.handles, new)
+            bindings[:] = [each for each in bindings if each is not origin]
+        places = _core.places_of([registers[each] for each in memory])
+        bindings.append(Binding(places, moved, tuple(new[:shiftable]), new))
+        return moved
 
-        changes = list(changes_in(before))
-        self._check_for_swaps(changes, before)
-        # If there is one, the next call may record something else.
-        self.carried = before.volatile or next((c.name for c in changes if c.is_read), None)
-        unread = {change.guard.place for change in changes if change.guard}
-        self.guards = (
-            *(guard for guard in after.needed_guards() if guard.place not in unread),
-            *content_guards(captured.graph, after.arrays.values(), captured.read, captured.wrapped),
-        )
-        given = {place: passed[place] for place in (*arguments.arrays, *arguments.handles)}
-        kept = {storage_of(each) for each in after.handles.values()}
-        finishers = Finishers(given, before.objects, kept)
-        self.finish, self.scalar = _results(finishers, captured.result, changes)
-
-        graph = captured.graph
-        del passed, given, captured, finishers
-        is_still_used = any(source() for source in sources)
-        if not is_still_used:
-            owners.clear()
-        # Else the graph, or Python, holds the arguments in ways that cannot be redirected.
-        self._can_move = not (
-            graph.has_callbacks()
-            or is_still_used
-            or arguments.share_storage
-            or any(handle.storage in kept for handle in handles)
-        )
-        self._bindings: dict[Hashable, Binding] = {arguments.places: Binding(graph, handles)}
-
-    def _passed(self, arguments: Arguments, owners: list[Any]) -> list[Any]:
-        """What the function is given for each leaf."""
-        passed: list[Any] = []
-        for place, leaf in enumerate(arguments.leaves):
-            if place in arguments.arrays:
-                leaf = wrapped(arguments.arrays[place], self._labels[place], owners)
-            elif place in self._slots:
-                leaf = scalar(self._slots[place]._held, leaf._kind)
-            elif arguments.first_place(place) != place:
-                leaf = passed[arguments.first_place(place)]
-            elif not isinstance(leaf, View) and is_array(leaf):
-                leaf = as_numpy(leaf).copy()
-                leaf.flags.writeable = False
-            passed.append(leaf)
-        return passed
-
-    def _capture(
-        self,
-        function: Any,
-        arguments: Arguments,
-        passed: list[Any],
-        before: Reach,
-        passes: tuple[bool, ...],
-    ) -> Captured:
-        remaining = iter(passed)
-        given = mapped(arguments.given, lambda _: next(remaining))
-        outcome: list[Any] = []
-
-        def body() -> None:
-            with locked([*before.arrays.values(), *arguments.leaves]) as locks:
-                outcome.extend((function(*given[0], **given[1]), locks.read))
-
-        others = view.thread.wrapped = []
-        try:
-            graph = _core.capture(body, *passes)
-        finally:
-            view.thread.wrapped = None
-        if not arguments.is_as_given(given, passed):
-            raise Error(
-                f"{self.name} changes a list or dict that it is given, which a replay would not"
-            )
-        return Captured(graph, outcome[0], outcome[1], others)
-
-    def _check_for_swaps(self, changes: Sequence[Change], before: Reach) -> None:
-        for change in changes:
-            is_older = id(change.new) in before.arrays or id(change.new) in before.handles
-            if change.is_read and holds_data(change.old) and is_older:
-                raise rebinding_error(self.name, change)
-
-    def suits(self, arguments: Arguments) -> bool:
-        return self.key == arguments.key and (self._can_move or arguments.places in self._bindings)
-
-    def take_scalars(self, arguments: Arguments) -> None:
-        for place, slot in self._slots.items():
-            slot.set(arguments.scalars[place])
-
-    def graph_for(self, arguments: Arguments, forget: Callable[[_core.Graph], None]) -> _core.Graph:
-        """Calls `forget` on a graph before it takes that from other arguments."""
-        places, bindings = arguments.places, self._bindings
-        if places not in bindings:
-            new = arguments.borrowed_handles(self._labels)
-            oldest = next(iter(bindings))
-            graph, old = bindings[oldest]
-            if len(bindings) < (MOST_BINDINGS_OF_VIEWS if arguments.handles else MOST_BINDINGS):
-                graph = graph.moved(old, new)
-            else:
-                forget(bindings.pop(oldest).graph)
-                graph.move(old, new)
-            bindings[places] = Binding(graph, new)
-        bindings[places] = bindings.pop(places)  # as the last used
-        return bindings[places].graph
-
-    def keep_only(self, graph: _core.Graph) -> None:
-        """The others are made again from it, with its knobs."""
-        self._bindings = {at: each for at, each in self._bindings.items() if each.graph is graph}
+    is_scalar = type(result) is Scalar and reads.register_of(result) is None and has_work
+    steps = tuple(map(tuple, reads.steps))
+    return Entry(
+        steps=_core.Steps(steps),
+        memory=memory,
+        bindings=bindings,
+        bind=bind,
+        parameters=tuple(reads.parameters),
+        finish=None if result is None else finish,
+        scalar=(Scalar, result._held, result._kind) if is_scalar else None,
+        statements=reads.statements,
+        held_by_steps=steps,
+    )
 
 
-def _results(
-    finishers: Finishers, result: Any, changes: Sequence[Change]
-) -> tuple[Finish | None, tuple[Any, ...] | None]:
-    """How to end a call, if it has a result or an effect; and how C++ can, for a lone Scalar."""
-    finish = finishers.of(result)
-    # A replay does `self.energy = parallel_reduce(...)` again, with that replay's value.
-    assignments = [
-        (change.guard.set, finishers.of(change.new))
-        for change in changes
-        if change.guard and change.guard.is_of_one_name and change.new is not MISSING
-        if not (change.is_read or change.is_tally)
-    ]
-
-    def assign_and_finish(leaves: Sequence[Any]) -> Any:
-        for assign, value in assignments:
-            assign(value(leaves))
-        return finish(leaves)
-
-    if assignments:
-        return assign_and_finish, None
-    if isinstance(result, Scalar) and isinstance(result._held, _core.Handle):
-        return finish, (Scalar, result._held, result._kind)
-    return None if result is None else finish, None
+def _layout_of(handle: _core.Handle) -> Hashable:
+    return handle.type, handle.parts, *handle.shape, *handle.strides
 
 
-def _labels(function: Any, arguments: Arguments) -> dict[int, str]:
-    """For errors: the parameter that each array was given for."""
-    positional, named = arguments.given
-    try:
-        named = inspect.signature(function).bind(*positional, **named).arguments
-    except (TypeError, ValueError):
-        named = {}
-    names = {id(value): name for name, value in named.items()}
-    return {place: names.get(id(arguments.leaves[place]), "") for place in arguments.arrays}
+def _sharing_of(handles: Sequence[_core.Handle]) -> dict[tuple[int, int], int]:
+    """For each two that have one storage: how far apart they begin."""
+    by_storage: dict[int, list[int]] = {}
+    for place, handle in enumerate(handles):
+        by_storage.setdefault(handle.storage, []).append(place)
+    return {
+        (a, b): handles[b].offset - handles[a].offset
+        for places in by_storage.values()
+        for a in places
+        for b in places
+        if a < b
+    }

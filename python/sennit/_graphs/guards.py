@@ -36,14 +36,6 @@ class Guard(NamedTuple):
             return self.holder.get(self.key, MISSING)
         return MISSING if is_empty(self.holder) else self.holder.cell_contents
 
-    def set(self, value: Any) -> None:
-        if self.check == Check.Attribute:
-            setattr(self.holder, self.key, value)
-        elif self.check == Check.Cell:
-            self.holder.cell_contents = value
-        else:
-            self.holder[self.key] = value
-
 
 def guard(check: Check, holder: Any, key: Any = None, value: Any = MISSING) -> Guard:
     return Guard(int(check), holder, key, value)

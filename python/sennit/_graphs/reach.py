@@ -1,4 +1,4 @@
-"""All that some code can reach from outside itself, with guards that hold until any of it changes.
+"""All that a body can reach from outside itself, with guards that show what it then changes.
 
 It follows globals, closures, defaults, the items of containers, and the attributes that any code
 reached so far mentions. It does not go into the code of Python's library, or of NumPy and its kin.
@@ -19,8 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from .. import _core
-from .._arrays.foreign import is_array, is_tensor
+from .._arrays.foreign import is_array
 from .._arrays.view import View
 from .._core import Check
 from .._numbers.number import Number
@@ -83,16 +82,11 @@ class Reach:
         self.guards: dict[Hashable, Guard] = {}  # by place
         self.names: dict[Hashable, set[str]] = {}  # for each, the nearest on the ways to it
         self.arrays: dict[int, Any] = {}  # of other libraries
-        self.handles: dict[int, Any] = {}  # Views, Scalars and Variables
         self.objects: dict[int, Any] = {}  # those and all the rest
-        self.volatile: str | None = (
-            None  # the name of an iterator, or of a source of random numbers
-        )
+        self.volatile: str | None = None  # the name of an iterator, or a source of random numbers
         self.usages: list[Usage] = []
         self._attributes: set[str] = set()
-        self._sought: set[str] = set()  # attributes whose absence may matter
         self._owners: list[tuple[Any, set[str]]] = []  # with the attributes followed so far
-        self._unsought: dict[Hashable, str] = {}
         self._waiting = list(roots)
         if usage:
             self._note(usage, {})
@@ -102,18 +96,10 @@ class Reach:
             for owner, followed in self._owners:
                 self._follow_attributes(owner, followed)
 
-    def needed_guards(self) -> Iterator[Guard]:
-        """Most attributes that an object lacks are mentioned for the sake of another."""
-        for place, each in self.guards.items():
-            if place not in self._unsought or self._unsought[place] in self._sought:
-                yield each
-
     def _note(self, usage: Usage, names: dict[str, Any]) -> None:
         self.usages.append(usage)
         self._attributes |= usage.attributes | usage.strings
-        self._attributes |= usage.outer.keys() & READ_EVERY_ATTRIBUTE
-        self._sought |= usage.attributes if "AttributeError" in usage.outer else set()
-        self._sought |= usage.strings
+        self._attributes |= usage.outer & READ_EVERY_ATTRIBUTE
         for module in usage.modules:
             for name in (module, module.partition(".")[0], f"{names.get('__package__')}.{module}"):
                 self._waiting.append((module, sys.modules.get(name.rstrip("."))))
@@ -134,8 +120,8 @@ class Reach:
             return
         self.objects[id(value)] = value
         if isinstance(value, View | Number):
-            self.handles[id(value)] = value
-        elif isinstance(value, FunctionType):
+            return
+        if isinstance(value, FunctionType):
             self._visit_function(value)
         elif isinstance(value, MethodType):
             self._waiting += [(name, value.__func__), (name, value.__self__)]
@@ -153,12 +139,8 @@ class Reach:
 
     def _visit_array(self, name: str, array: Any) -> None:
         self.arrays[id(array)] = array
-        if isinstance(array, np.ndarray):
-            self._guard(name, Check.Array, array, array.dtype, _core.signature_of(array))
-            if array.dtype == object:
-                self._waiting += [(name, item) for item in array.flat]
-        elif is_tensor(array):
-            self._guard(name, Check.Call, array, type(array).data_ptr, array.data_ptr())
+        if isinstance(array, np.ndarray) and array.dtype == object:
+            self._waiting += [(name, item) for item in array.flat]
         if not is_library(type(array).__module__):
             self._owners.append((array, set()))
 
@@ -195,7 +177,7 @@ class Reach:
         if is_library(function.__globals__.get("__name__")):
             self._waiting += [(name, vars(function).get(name)) for name in LEAD_TO_FUNCTIONS]
             return
-        code, usage = function.__code__, usage_of(function.__code__)
+        code, usage = function.__code__, usage_of(function)
         self._note(usage, function.__globals__)
         self._guard(code.co_name, Check.Attribute, function, "__code__", code)
         for attribute in ("__defaults__", "__kwdefaults__"):
@@ -231,9 +213,7 @@ class Reach:
         for member in inherited:  # every one, for `super`
             self._waiting += [(name, each) for each in _functions_of(member, its_class)]
         if name not in own and isinstance(own, dict):
-            place = self._guard(name, Check.NoItem, own, name).place
-            if not inherited:
-                self._unsought[place] = name
+            self._guard(name, Check.NoItem, own, name)
         if name in own or inherited:
             found = own[name] if name in own else inherited[0]
             if isinstance(found, MemberDescriptorType) and owner is not its_class:

@@ -1,93 +1,78 @@
-"""Making each replay's results its own, so that a later one does not change them."""
+"""Makes, for each replay, the values that the recorded code would have given."""
 
-import copy
-from collections.abc import Callable, Container, Sequence
-from types import SimpleNamespace
+from collections.abc import Callable, Sequence
 from typing import Any
-
-import numpy as np
 
 from .. import _core
 from .._arrays.view import View
-from .._core import Error
-from .._moves import deep_copy
+from .._core import Read
 from .._numbers.complex import Complex
-from .._numbers.number import Scalar, Stored, Variable, scalar
-from .reach import is_library
+from .._numbers.number import Scalar, Variable, described, scalar
+from .._tracing.reads import MISSING, is_named_tuple
+from .._tracing.stand_ins import Unproved
+from .host_calls import is_value
+from .walk import Walk
 
-Finish = Callable[[Sequence[Any]], Any]  # from the leaves of a call's arguments to a result
-
-
-def storage_of(value: Any) -> int | None:
-    held = value._held if isinstance(value, Stored) else getattr(value, "_handle", None)
-    return held.storage if isinstance(held, _core.Handle) else None
+Finish = Callable[[Sequence[Any]], Any]  # from a replay's registers to a result
 
 
-class Finishers:
-    def __init__(
-        self, given: dict[int, Any], older: Container[int], kept_storages: Container[int | None]
-    ) -> None:
-        """`given` has the arguments' Views and Variables by place, and `older` objects' ids."""
-        self._places = {id(value): place for place, value in given.items()}
-        self._given_storages = {storage_of(value) for value in given.values()}
-        self._older, self._kept_storages = older, kept_storages
-        self._open: set[int] = set()
+class Results:
+    def __init__(self, walk: Walk) -> None:
+        self._walk, self._reads = walk, walk.reads
+        self._containers: set[int] = set()
+        self._fresh: dict[int, int] = {}  # registers, by the id of a View or a Variable
+        self._scalars: list[Scalar] = []  # so that the graph computes them
 
     def of(self, value: Any) -> Finish:
-        if id(value) in self._places:
-            place = self._places[id(value)]
-            return lambda leaves: leaves[place]
-        if id(value) in self._older or id(value) in self._open:
-            return lambda _: value
-        if isinstance(value, Scalar) and isinstance(value._held, _core.Handle):
+        if (register := self._reads.register_of(value)) is None and id(value) in self._walk.made:
+            register = self._made_anew(value)
+        if register is not None:
+            return lambda registers: registers[register]
+        if type(value) is Scalar and isinstance(value._held, _core.Handle):
             read, kind = value._held.read, value._kind
             return lambda _: scalar(read(), kind)
-        if isinstance(value, View | Variable):
-            return self._of_memory(value)
-        if isinstance(value, np.ndarray) and value.base is None:
-            return lambda _: value.copy()
-        self._open.add(id(value))
-        finish = self._of_parts(value)
-        self._open.remove(id(value))
-        return finish
-
-    def _of_memory(self, value: View | Variable) -> Finish:
-        if storage_of(value) in self._kept_storages:
+        if type(value) is Complex:
+            real, imag, kind = self.of(value._real), self.of(value._imag), value._kind
+            return lambda registers: _complex(real(registers), imag(registers), kind)
+        if type(value) in (tuple, list, dict) or is_named_tuple(type(value)):
+            return self._of_container(value)
+        if value is MISSING or is_value(value):
             return lambda _: value
-        if storage_of(value) in self._given_storages:
-            raise Error("a graph's function can return an argument, but not a slice of one")
-        return lambda _: _copy_of(value)
+        raise Unproved(f"it leaves {described(value)} for later code to use")
 
-    def _of_parts(self, value: Any) -> Finish:
-        if isinstance(value, Complex):
-            both = self.of((value.real, value.imag))
-            return lambda leaves: Complex(*both(leaves))
-        if isinstance(value, tuple | list):
-            items, like = [self.of(item) for item in value], type(value)
-            make = getattr(like, "_make", like)
-            return lambda leaves: make([item(leaves) for item in items])
-        if type(value) is dict:
-            entries = {key: self.of(item) for key, item in value.items()}
-            return lambda leaves: {key: item(leaves) for key, item in entries.items()}
-        is_users = isinstance(value, SimpleNamespace) or not is_library(type(value).__module__)
-        names = [*getattr(value, "__dict__", ()), *getattr(type(value), "__slots__", ())]
-        if not (is_users and names) or isinstance(value, type):
-            return lambda _: value
-        fields = self.of({name: getattr(value, name) for name in names if hasattr(value, name)})
-        shell = copy.copy(value)
+    def _of_container(self, value: Any) -> Finish:
+        if not isinstance(value, tuple) and id(value) in self._containers:
+            raise Unproved("it leaves one list or dict under two names")
+        self._containers.add(id(value))
+        parts = [self.of(each) for each in ([*value.items()] if type(value) is dict else value)]
+        make = getattr(type(value), "_make", type(value))
+        return lambda registers: make([part(registers) for part in parts])
 
-        def finish(leaves: Sequence[Any]) -> Any:
-            fresh = copy.copy(shell)
-            for name, field in fields(leaves).items():
-                object.__setattr__(fresh, name, field)
-            return fresh
+    def _made_anew(self, value: View | Variable) -> int:
+        """Each replay makes its own, and the graph is pointed at that."""
+        if id(value) not in self._fresh:
+            reads = self._reads
+            made = reads.step(Read.Call, _maker_of(value), ())
+            name = "_handle" if isinstance(value, View) else "_held"
+            reads.handles[reads.step(Read.Attribute, made, name)] = getattr(value, name)
+            self._fresh[id(value)] = made
+        return self._fresh[id(value)]
 
-        return finish
+    @property
+    def makes_memory(self) -> bool:
+        return bool(self._fresh)
 
 
-def _copy_of(value: View | Variable) -> View | Variable:
+def _maker_of(value: View | Variable) -> Callable[[], Any]:
     if isinstance(value, Variable):
-        return Variable(value._held.label, value)
-    fresh = View(value.label, value.shape, dtype=value.dtype)
-    deep_copy(fresh, value)
-    return fresh
+        label, dtype = value._held.label, int if value._is_python_int else value.dtype
+        return lambda: Variable(label, dtype=dtype)
+    label, shape, dtype = value.label, value.shape, value.dtype
+    is_by_rows = View(shape, dtype=dtype)._strides == value._strides
+    return lambda: View(label, shape, dtype=dtype, order="C" if is_by_rows else "F")
+
+
+def _complex(real: Any, imag: Any, kind: Any) -> Complex:
+    made = object.__new__(Complex)
+    made._real, made._imag, made._kind = real, imag, kind
+    return made

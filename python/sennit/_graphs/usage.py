@@ -1,82 +1,62 @@
-"""Which names some code mentions, and how, going by its bytecode."""
+"""Which names some code mentions, and how, going by its syntax."""
 
-import dis
-import re
-import weakref
+import ast
+import functools
 from collections import Counter
-from collections.abc import Container, Iterable
-from types import CodeType, FrameType
+from collections.abc import Container, Sequence
+from types import CodeType, FunctionType
 from typing import Any
 
-# What follows the load in `n += 1`, `counts[0] += 1` and `log.append(...)`.
-TALLY = re.compile(r"(const COPY COPY subscript )?const \+= |append ")
-
-
-def _word(step: dis.Instruction) -> str:
-    if step.opname in ("LOAD_CONST", "LOAD_SMALL_INT"):
-        return "const"
-    if step.opname == "BINARY_SUBSCR" or step.argrepr == "[]":
-        return "subscript"
-    if step.opname == "BINARY_OP":
-        return step.argrepr
-    return str(step.argval) if step.opname in ("LOAD_ATTR", "LOAD_METHOD") else step.opname
+from .._tracing.definition import SCOPES, Definition
+from .._tracing.source import codes_in, definition_of, statement_around
+from .liveness import assigned_in_all, live_in
 
 
 class Usage:
-    def __init__(self, steps: Iterable[dis.Instruction], own: Container[str] = ()) -> None:
+    def __init__(self, body: Sequence[ast.stmt], own: Container[str] = ()) -> None:
         """`own` has the variables that nothing outside the code can see."""
-        self._own = own
-        self.outer: dict[str, None] = {}  # names that may be globals
+        self.outer: set[str] = set()  # names that may be globals
         self.modules: set[str] = set()  # that it imports
         self.attributes: set[str] = set()
         self.strings: set[str] = set()  # which getattr may be given
         self.loads: set[str] = set()
         self.tallies: set[str] = set()  # loaded only to be counted up, or appended to
         self.stores: Counter[str] = Counter()
-        self.first_stored: set[str] = set()
-        steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
-        words = [_word(step) for step in steps]
-        for place, step in enumerate(steps):
-            if isinstance(step.argval, CodeType):
-                self._add_nested(usage_of(step.argval))
-            elif step.opname == "LOAD_CONST" and isinstance(step.argval, str):
-                self.strings.add(step.argval)
-                self.loads.add(step.argval)
-            elif step.opname.startswith("IMPORT_"):
-                (self.modules if step.opname == "IMPORT_NAME" else self.attributes).add(step.argval)
-            elif step.opname not in ("LOAD_CONST", "LOAD_CLOSURE", "LOAD_FAST_AND_CLEAR"):
-                self._add(step, bool(TALLY.match(" ".join(words[place + 1 : place + 8]) + " ")))
+        self.first_stored = assigned_in_all(body) - live_in(body)  # before any load, on every path
+        for statement in body:
+            self._add(statement, own)
+            for target in getattr(statement, "targets", ()):
+                if (
+                    isinstance(target, ast.Attribute)
+                    and target.attr not in self.loads | self.tallies
+                ):
+                    self.first_stored.add(target.attr)
 
-    def _add(self, step: dis.Instruction, is_tally: bool) -> None:
-        # Later Pythons join two steps in one, as STORE_FAST_LOAD_FAST.
-        verbs = [word for word in step.opname.split("_") if word in ("LOAD", "STORE")]
-        names = step.argval if isinstance(step.argval, tuple) else (step.argval,)
-        for verb, name in zip(verbs, names, strict=False):
-            if not isinstance(name, str):
-                continue
-            if step.opname.endswith(("ATTR", "METHOD")):
-                self.attributes.add(name)
-            elif step.opname.endswith(("GLOBAL", "NAME")):
-                self.outer[name] = None
-            elif name in self._own:
-                continue
-            if verb == "LOAD":
-                (self.tallies if is_tally and name == names[-1] else self.loads).add(name)
-                continue
-            self.stores[name] += 1
-            if name not in self.loads and name not in self.tallies:
-                self.first_stored.add(name)
+    def _add(self, node: ast.AST, own: Container[str], tallied: ast.AST | None = None) -> None:
+        if isinstance(node, ast.FunctionDef | ast.Lambda):
+            inner = Definition(node, []).locals
+            own = {name for name in self._names_in(node) if name in own or name in inner}
+        elif isinstance(node, ast.Import | ast.ImportFrom):
+            names = {each.name for each in node.names}
+            self.modules |= names if isinstance(node, ast.Import) else {node.module or ""}
+            self.attributes |= names if isinstance(node, ast.ImportFrom) else set()
+        elif isinstance(node, ast.Constant) and isinstance(node.value, str):
+            self.strings.add(node.value)
+            self.loads.add(node.value)
+        elif isinstance(node, ast.Attribute) or (isinstance(node, ast.Name) and node.id not in own):
+            name = node.attr if isinstance(node, ast.Attribute) else node.id
+            (self.attributes if isinstance(node, ast.Attribute) else self.outer).add(name)
+            self.stores[name] += not isinstance(node.ctx, ast.Load)
+            if node is tallied or isinstance(node.ctx, ast.Load):
+                (self.tallies if node is tallied else self.loads).add(name)
+        elif isinstance(node, ast.AugAssign) and not _tallied_by(node):
+            self.loads.add(getattr(node.target, "id", None) or getattr(node.target, "attr", ""))
+        for child in ast.iter_child_nodes(node):
+            self._add(child, own, _tallied_by(node) or tallied)
 
-    def _add_nested(self, nested: "Usage") -> None:
-        self.outer |= nested.outer
-        self.modules |= nested.modules
-        self.attributes |= nested.attributes
-        self.strings |= nested.strings
-        own = {name for name in nested.loads | nested.tallies if name in self._own}
-        own -= nested.attributes | nested.strings
-        self.loads |= {name for name in nested.loads - own if nested.reads_old_value(name)}
-        self.tallies |= nested.tallies - own
-        self.stores.update(name for name in nested.stores if name not in own)
+    @staticmethod
+    def _names_in(node: ast.AST) -> set[str]:
+        return {each.id for each in ast.walk(node) if isinstance(each, ast.Name)}
 
     def reads_old_value(self, name: str) -> bool:
         """Whether it may, other than in a tally."""
@@ -84,37 +64,61 @@ class Usage:
         return name in self.loads and not (name in self.first_stored and is_one_thing)
 
 
-_usages: weakref.WeakKeyDictionary[CodeType, Usage] = weakref.WeakKeyDictionary()
-
-
-def usage_of(code: CodeType) -> Usage:
-    if code not in _usages:
-        _usages[code] = Usage(dis.get_instructions(code), code.co_varnames + code.co_cellvars)
-    return _usages[code]
-
-
-def around_with(frame: FrameType) -> tuple[Usage, Usage] | None:
-    """Of the block of the `with` that `frame` is entering, and of what may run after that block."""
-    bytecode: Any = dis.Bytecode(frame.f_code)
-    steps = list(bytecode)
-    later = [step for step in steps if step.offset > frame.f_lasti]
-
-    def handlers(offset: int) -> list[int]:
-        found: list[int] = []
-        for _ in bytecode.exception_entries:
-            entry = next((e for e in bytecode.exception_entries if e.start <= offset < e.end), None)
-            if not entry:
-                break
-            found.append(offset := entry.target)
-        return found
-
-    own = handlers(later[0].offset)[:1]
-    if not own or own == handlers(frame.f_lasti)[:1]:
+def _tallied_by(node: ast.AST) -> ast.AST | None:
+    """The `n` of `n += 1`, `n[0] += 1` or `n.append(...)`."""
+    if isinstance(node, ast.Attribute) and node.attr == "append":
+        return node.value
+    if not (
+        isinstance(node, ast.AugAssign)
+        and isinstance(node.op, ast.Add)
+        and isinstance(node.value, ast.Constant)
+    ):
         return None
-    inside = [step for step in later if own[0] in handlers(step.offset)]
-    offsets = {step.offset for step in inside}
-    after = [step for step in later if step.offset not in offsets]
-    jumps = [step.argval for step in after if step.opcode in dis.hasjrel]
-    loop_start = min(jumps, default=frame.f_lasti)
-    after += [step for step in steps if loop_start <= step.offset < frame.f_lasti]
-    return Usage(inside), Usage(after)
+    if isinstance(node.target, ast.Subscript):
+        return node.target.value if isinstance(node.target.slice, ast.Constant) else None
+    return node.target
+
+
+def usage_without_source(code: CodeType) -> Usage:
+    """It may read whatever it names."""
+    usage = Usage([])
+    for each in codes_in(code):
+        usage.outer |= set(each.co_names)
+        usage.attributes |= set(each.co_names)
+        usage.loads |= {*each.co_names, *each.co_freevars, *each.co_cellvars, *each.co_varnames}
+    return usage
+
+
+def usage_of(function: FunctionType) -> Usage:
+    definition = definition_of(function)
+    return _usage_in(definition) if definition else usage_without_source(function.__code__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _usage_in(definition: Definition) -> Usage:
+    return Usage(definition.node_body, definition.locals)
+
+
+@functools.lru_cache(maxsize=1024)
+def around_with(block: ast.With) -> tuple[Usage, Usage]:
+    """Of its body, and of what may run after that."""
+    later: list[ast.stmt] = []
+    node: ast.AST = block
+    while not isinstance(node, (*SCOPES, ast.Module)):
+        around = statement_around(node)
+        parts = [getattr(around, name, []) for name in ("body", "handlers", "orelse", "finalbody")]
+        own: list[Any] = next((part for part in parts if node in part), [node])
+        later += own[own.index(node) + 1 :]
+        if isinstance(around, ast.Try | ast.TryStar):
+            later += [ast.If(ast.Constant(True), part, []) for part in parts[1:] if part is not own]
+        if isinstance(around, ast.For | ast.While):  # its next pass may come
+            again = [each for each in around.body if each is not block]
+            head = [ast.Expr(around.test)] if isinstance(around, ast.While) else []
+            target = (
+                [ast.Assign([around.target], ast.Constant(0))]
+                if isinstance(around, ast.For)
+                else []
+            )
+            later += [*head, ast.If(ast.Constant(True), [*target, *again], around.orelse)]
+        node = around
+    return Usage(block.body), Usage(later)

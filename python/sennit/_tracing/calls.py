@@ -19,8 +19,10 @@ from .accumulators import Accumulator, Reducer
 from .definition import assigned_in, folding_definition
 from .frame import RESULT, Closure, Copied, bound_arguments
 from .join import Join, Names, used
+from .reads import method_of, thread
 from .sequences import is_written_out, listed
 from .source import definition_of
+from .stand_ins import Opaque, Unproved
 from .statements import Statements
 from .trace import PlacedError, Trace
 from .window import window_of
@@ -56,6 +58,7 @@ class Calls(Statements):
         function = self.value(node.func)
         function = getattr(function, "py_func", function) if _is_numbas(function) else function
         first = node.args[0] if node.args else None
+        function = as_function(function)
         key = function if getattr(function, "__hash__", None) else None
         may_fold = key in FOLDING and len(node.args) == 1 and not (node.keywords or self.hidden)
         if first and may_fold and not isinstance(first, ast.Starred):
@@ -103,6 +106,15 @@ class Calls(Statements):
             raise
 
 
+def as_function(value: Any) -> Any:
+    """An object that is being recorded can be called only through its method."""
+    if type(value) is not Opaque:
+        return value
+    if not isinstance(method := method_of(value, "__call__"), FunctionType):
+        raise Unproved(f"it calls {described(value._object)}")
+    return MethodType(method, value)
+
+
 def _is_numbas(function: Any) -> bool:
     return type(function).__module__.startswith("numba.")
 
@@ -135,6 +147,7 @@ def call(
     named: dict[str, Any],
     is_kernel: bool = False,
 ) -> Any:
+    function = as_function(function)
     if isinstance(function, functools.partial):
         arguments, named = [*function.args, *arguments], function.keywords | named
         return call(trace, function.func, arguments, named, is_kernel)
@@ -163,6 +176,8 @@ def _traced(
     named: dict[str, Any],
     is_kernel: bool,
 ) -> Any:
+    if thread.reads and not isinstance(function, Closure):
+        thread.reads.function_register(function)
     definition = function.definition if isinstance(function, Closure) else definition_of(function)
     if definition is None:
         assert isinstance(function, FunctionType)

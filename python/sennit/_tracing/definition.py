@@ -24,6 +24,12 @@ class Definition:
         others = [*node.args.kwonlyargs, node.args.vararg, node.args.kwarg]
         self.locals = {*self.positional, *(each.arg for each in others if each)}
         self.locals.update(*map(assigned_in, body))
+        nodes = [each for part in body for each in own_nodes(part)]
+        self.locals.difference_update(
+            *(each.names for each in nodes if isinstance(each, ast.Global | ast.Nonlocal))
+        )
+        self.suspends = any(isinstance(each, ast.Yield | ast.YieldFrom) for each in nodes)
+        self.node_body = body  # as it is written
 
         # Nothing follows these, so they need no jump.
         self.last_returns: set[ast.stmt] = set()

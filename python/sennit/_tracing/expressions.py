@@ -30,8 +30,10 @@ from .definition import assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
 from .join import Join, used
 from .library import Text, is_traced, is_whole_array
+from .reads import attribute_of, method_of, symbols_for, thread
 from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
 from .source import definition_of
+from .stand_ins import Symbol
 from .tuple_order import equal, ordered
 from .window import Window, window_of
 
@@ -60,6 +62,16 @@ def unsupported(node: ast.AST) -> Error:
     return Error(f"{SPELLINGS.get(type(node), 'this')} is not supported in a kernel")
 
 
+def traced(value: Any) -> Any:
+    return value.traced() if type(value) is Symbol else value
+
+
+def mangled(name: str, function: FunctionType) -> str:
+    if not name.startswith("__") or name.endswith("__"):
+        return name
+    return next((each for each in function.__code__.co_names if each.endswith(name)), name)
+
+
 def is_users(function: Any) -> bool:
     """Whether it is written in Python, but not by this package, NumPy or `dataclasses`."""
     if not isinstance(function, FunctionType):
@@ -74,7 +86,7 @@ class Expressions(Frame):
             evaluate = getattr(self, type(node).__name__, None)
             if evaluate is None:
                 raise unsupported(node)
-            return evaluate(node)
+            return traced(evaluate(node))
         except Exception as error:
             raise self.placed(error, node)  # noqa: B904
 
@@ -94,7 +106,8 @@ class Expressions(Frame):
         value = self.value(node)
         if is_whole_array(value):
             raise Error("an array is neither true nor false: test its elements")
-        return truth(value)
+        symbols = symbols_for([value])
+        return bool(symbols[0]) if symbols else truth(value)
 
     def _tested(self, node: ast.BoolOp, operands: list[ast.expr]) -> Any:
         first, is_or = self.test(operands[0]), isinstance(node.op, ast.Or)
@@ -176,28 +189,23 @@ class Expressions(Frame):
         owner = self.value(node.value)
         if is_whole_array(owner):
             if node.attr == "T" and not isinstance(owner, Window):
-                return owner.T
+                return attribute_of(owner, "T")
             if node.attr in getattr(owner, "__dict__", ()) and not isinstance(owner, Window):
-                return getattr(owner, node.attr)
+                return attribute_of(owner, node.attr)
             if node.attr not in ARRAY_ATTRIBUTES:
                 raise Error(f"a kernel works on elements, and an array has no {node.attr} there")
             owner = self._window(node.value, owner)
-        name = self._mangled(node.attr)
-        found = getattr(type(owner), name, None)
+        name = mangled(node.attr, self.function)
+        found = method_of(owner, name)
         if isinstance(found, property) and is_users(found.fget):
             return self.called(node, found.fget, [owner], {})
         if isinstance(owner, Number) and not hasattr(owner, name):
             raise Error(f"in a kernel, a number has no {name}")
-        return getattr(owner, name)
-
-    def _mangled(self, name: str) -> str:
-        if not name.startswith("__") or name.endswith("__"):
-            return name
-        return next((each for each in self.function.__code__.co_names if each.endswith(name)), name)
+        return attribute_of(owner, name)
 
     def special(self, node: ast.AST, name: str, owner: Any, *arguments: Any) -> Any:
         """Calls a user's method for an operator, if there is one."""
-        method = getattr(type(owner), f"__{name}__", None)
+        method = method_of(owner, f"__{name}__")
         if not is_users(method):
             return NotImplemented
         return self.called(node, method, [owner, *arguments], {})
@@ -233,6 +241,13 @@ class Expressions(Frame):
         return listed(self.trace, node, found) if is_new_list else found
 
     def combined(self, node: ast.AST, op: ast.AST, *operands: Any) -> Any:
+        """It takes, and may give, a Symbol."""
+        if thread.reads:
+            if symbols := symbols_for(operands):
+                return thread.reads.computed(OPERATORS[type(op)], symbols)
+            operands = tuple(map(traced, operands))
+            for each in operands:
+                thread.reads.guard_identity(each)
         if not all(map(is_number, operands)):
             if any(map(is_whole_array, operands)):
                 raise Error("a kernel works on elements, and not on whole arrays: subscript it")
@@ -265,19 +280,21 @@ class Expressions(Frame):
             else:
                 gather(of.right)
 
-        def computed(of: Any) -> Any:
+        def computed(of: Any, reduced: Callable[[Any], Any] = lambda same: same) -> Any:
             if of in terms:
-                return terms[of]
-            return self.combined(of, of.op, computed(of.left), computed(of.right))
+                return reduced(terms[of])
+            operands = computed(of.left, reduced), computed(of.right, reduced)
+            return reduced(self.combined(of, of.op, *operands))
 
         gather(node.left)
         right = self.value(node.right)
         mask = _mask_for(node.op, right)
         are_ints = all(map(_is_python_int, terms.values()))
-        if mask is None or not are_ints or any(bounds_of(count)[0] < 0 for count in counts):
+        may_be_negative = are_ints and any(bounds_of(count)[0] < 0 for count in counts)
+        if mask is None or not are_ints or may_be_negative or symbols_for([*terms.values()]):
             return self.combined(node, node.op, computed(node.left), right)
         with unchecked():
-            whole = computed(node.left)
+            whole = traced(computed(node.left, _as_int64))
         return whole & mask if is_known(whole) else low_bits(whole, mask)
 
     def UnaryOp(self, node: ast.UnaryOp) -> Any:
@@ -327,8 +344,10 @@ class Expressions(Frame):
             if (is_traced(a) or is_traced(b)) and is_number(a) and is_number(b):
                 raise Error("`is` cannot compare numbers that depend on the data: write ==")
             if is_whole_array(a) and is_whole_array(b):
-                a, b = window_of(a), window_of(b)
-            return (a is b) == isinstance(op, ast.Is)
+                a, b = (window_of(each).source for each in (a, b))
+            return (thread.reads.is_identical(a, b) if thread.reads else a is b) == isinstance(
+                op, ast.Is
+            )
         if isinstance(op, ast.In | ast.NotIn):
             found = truth(_contains(b, a))
             return found if isinstance(op, ast.In) else negation(found)
@@ -416,6 +435,13 @@ def _may_wrap(node: ast.expr) -> bool:
     return isinstance(node, ast.BinOp) and isinstance(
         node.op, ast.Add | ast.Sub | ast.Mult | ast.LShift | ast.BitXor | ast.BitOr
     )
+
+
+def _as_int64(value: Any) -> Any:
+    """A known int, with the same low bits."""
+    if type(value) is Symbol and thread.reads:
+        return thread.reads.computed(_as_int64, [value])
+    return (value + 2**63) % 2**64 - 2**63 if type(value) is int else value
 
 
 def _mask_for(op: ast.operator, value: Any) -> int | None:

@@ -15,6 +15,7 @@ from .._numbers.number import operand
 from .accumulators import Accumulator
 from .definition import Definition
 from .join import Join, LoopJoin, Names, used
+from .reads import MISSING, thread
 from .trace import PlacedError, Trace
 
 RESULT = ""  # the name under which a value passes through a join
@@ -28,7 +29,9 @@ class Copied:
 
 
 class Closure:
-    """A function that a kernel defines."""
+    """A function that a kernel defines, or code between loops that is being walked."""
+
+    _stands_in = True
 
     def __init__(self, definition: Definition, outer: "Frame", defaults: dict[str, Any]) -> None:
         self.definition, self.outer, self.defaults = definition, outer, defaults
@@ -60,7 +63,10 @@ class Frame:
         if self.outer:
             return self.outer.held_by(name, is_nested=True)
         function = self.function
-        if name in function.__code__.co_freevars and function.__closure__:
+        if thread.reads:
+            if (value := thread.reads.name(function, name)) is not MISSING:
+                return value
+        elif name in function.__code__.co_freevars and function.__closure__:
             with contextlib.suppress(ValueError):
                 return function.__closure__[function.__code__.co_freevars.index(name)].cell_contents
         elif name in function.__globals__:
@@ -164,7 +170,14 @@ def bound_arguments(
             f"{definition.name}({', '.join(signature.parameters)}) was given "
             f"{len(arguments) + len(named)} arguments: {error}"
         ) from None
+    left_out = [
+        name
+        for name, each in signature.parameters.items()
+        if name not in bound.arguments and each.default is not each.empty
+    ]
     bound.apply_defaults()
+    if thread.reads and not isinstance(of, Closure):
+        bound.arguments.update({name: thread.reads.default(of, name) for name in left_out})
     return dict(bound.arguments)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import itertools
 import math
 import operator
@@ -22,7 +23,9 @@ from .._numbers.mixed import for_each_type
 from .._numbers.number import NUMPY_FUNCTIONS, Mixed, Number, is_number, kind_of, operand, plain
 from .._numbers.numpy_functions import cast
 from . import sequences
+from .reads import MISSING, attribute_of, symbols_for, thread
 from .sequences import Counted, Generated, written_out
+from .stand_ins import Opaque, Unproved
 from .tuple_order import ValLoc, better, is_better
 from .window import LocalMemory, Window
 
@@ -208,6 +211,19 @@ def _is_record(function: Any) -> bool:
     )
 
 
+def runs_users_code(record: Any) -> bool:
+    """When it is called."""
+    if issubclass(record, tuple):
+        return any(
+            "__new__" in vars(base) and "_fields" not in vars(base) for base in record.__mro__[:-2]
+        )
+    is_generated = inspect.getattr_static(record, "__init__").__code__.co_filename.startswith("<")
+    has_factory = any(
+        each.default_factory is not dataclasses.MISSING for each in dataclasses.fields(record)
+    )
+    return has_factory or hasattr(record, "__post_init__") or not is_generated
+
+
 def has_stand_in(function: Any) -> bool:
     return function.__hash__ is not None and (function in ALWAYS or function in IF_TRACED)
 
@@ -215,9 +231,20 @@ def has_stand_in(function: Any) -> bool:
 def call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
     """Calls what is not a Python function of the user's."""
     name = getattr(function, "__name__", type(function).__name__)
+    is_of_numbers = (function in IF_TRACED and function is not slice) or function in (min, max)
+    if thread.reads and is_of_numbers and not named and (symbols := symbols_for(arguments)):
+        return thread.reads.computed(function, symbols)
+    if function is callable and type(arguments[0]) is Opaque:
+        return callable(arguments[0]._object)
     if function in ALWAYS:
         return ALWAYS[function](*arguments, **named)
+    if function is getattr and thread.reads:
+        return attribute_of(*arguments)
+    if function is hasattr and thread.reads:
+        return attribute_of(*arguments, MISSING) is not MISSING
     if _is_record(function):
+        if thread.reads and runs_users_code(function):
+            raise Unproved(f"it makes a {name}, which runs Python of its own")
         return function(*arguments, **named)
     values = [*arguments, *named.values()]
     if function not in (math.dist, getattr, hasattr) and any(map(is_whole_array, values)):

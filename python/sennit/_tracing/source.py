@@ -32,6 +32,16 @@ def definition_of(function: FunctionType) -> Definition | None:
     return _definitions[code]
 
 
+def has_source(frame: FrameType) -> bool:
+    return bool(_parsed(_text_of(frame.f_code, frame.f_globals), 0)[1])
+
+
+def statement_around(node: ast.AST) -> ast.AST:
+    """Of a statement from `with_statement_at`, or of one around that."""
+    around: ast.AST = vars(node)["around"]
+    return around
+
+
 def with_statement_at(frame: FrameType) -> ast.With | None:
     nodes, _ = _parsed(_text_of(frame.f_code, frame.f_globals), 0)
     return next(iter(nodes.get(("with", frame.f_lineno), ())), None)
@@ -75,6 +85,9 @@ def _parsed(text: str, flags: int) -> tuple[dict[Place, list[Any]], dict[Place, 
     except (SyntaxError, ValueError):
         return nodes, compiled
     for node in ast.walk(tree):
+        for child in ast.iter_child_nodes(node):
+            if isinstance(child, ast.stmt | ast.excepthandler | ast.match_case):
+                vars(child)["around"] = node
         if isinstance(node, ast.FunctionDef):
             first = min([node.lineno, *(each.lineno for each in node.decorator_list)])
             nodes.setdefault((node.name, first), []).append(node)

@@ -14,7 +14,7 @@ from .._numbers.kind import EXACT
 from .._numbers.number import Chosen, Variable, bounds_of, described, operand, plain
 from .accumulators import Accumulator
 from .definition import assigned_in, has_break_or_continue, is_harmless
-from .expressions import ARITHMETIC, Expressions, unpacked, unsupported
+from .expressions import ARITHMETIC, Expressions, traced, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
 from .library import Text, joined, picked, text_of
@@ -150,7 +150,7 @@ class Statements(Expressions):
             other = self.value(node.value)
             if (result := self.special(node, f"i{name}", old, other)) is not NotImplemented:
                 return result
-            return self.combined(node, node.op, old, other)
+            return traced(self.combined(node, node.op, old, other))
 
         if isinstance(target, ast.Subscript):
             owner, key = self.owner_of(target), self.value(target.slice)

@@ -157,6 +157,7 @@ class Window:
         self, memory: View | LocalMemory, axes: Sequence[Any] = (), is_pythons: bool = False
     ) -> None:
         self._memory, self._is_pythons = memory, is_pythons
+        self._array: Any = None  # from outside, if it is the whole of one
         flips = memory._flips if isinstance(memory, View) else [False] * len(memory.shape)
         self._axes = axes or [
             Axis(extent - 1, -1, extent) if flipped else Axis(0, 1, extent, is_whole=True)
@@ -165,6 +166,11 @@ class Window:
         self.shape = tuple(axis.extent for axis in self._axes if type(axis) is Axis)
         self.ndim = len(self.shape)
         self.dtype = memory.dtype
+
+    @property
+    def source(self) -> Any:
+        """What `is` compares."""
+        return self if self._array is None else self._array
 
     @property
     def size(self) -> Any:
@@ -292,6 +298,7 @@ def window_of(array: Any, label: str = "") -> Window:
     windows = current("a subscript that is data").windows
     if id(array) not in windows:
         view = as_view(array, label, may_be_packed=True)
-        windows[id(array)] = array, Window(view, is_pythons=isinstance(array, PYTHON_BUFFERS))
+        whole = Window(view, is_pythons=isinstance(array, PYTHON_BUFFERS))
+        whole._array, windows[id(array)] = array, (array, whole)
     window: Window = windows[id(array)][1]
     return window

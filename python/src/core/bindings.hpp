@@ -29,6 +29,25 @@ inline detail::Label label_here(std::string_view text) {
   return {text, where.file, where.line};
 }
 
+/// Calls `use` with a zero of that type.
+template <class Use>
+auto with_type(detail::Type type, const Use& use) {
+  using detail::Type;
+  switch (type) {
+    case Type::Bool: return use(bool{});
+    case Type::I8: return use(std::int8_t{});
+    case Type::I16: return use(std::int16_t{});
+    case Type::I32: return use(std::int32_t{});
+    case Type::I64: return use(std::int64_t{});
+    case Type::U8: return use(std::uint8_t{});
+    case Type::U16: return use(std::uint16_t{});
+    case Type::U32: return use(std::uint32_t{});
+    case Type::U64: return use(std::uint64_t{});
+    case Type::F32: return use(float{});
+    default: return use(double{});
+  }
+}
+
 nb::object number_at(const void* address, detail::Type type);
 
 void bind_handle(nb::module_& m);
@@ -39,6 +58,8 @@ void bind_reports(nb::module_& m);
 void bind_graph(nb::module_& m);
 void bind_ndarray(nb::module_& m);
 void bind_guards(nb::module_& m);
+void bind_steps(nb::module_& m);
+void bind_places(nb::module_& m);
 void bind_replayer(nb::module_& m);
 
 }  // namespace sennit::python

@@ -114,6 +114,10 @@ void bind_bodies(nb::module_& m) {
   });
   m.def("record_switch", &record_switch);
   m.def("is_recording_body", &detail::is_recording_body);
+  m.def("is_in_callback", &detail::in_callback);
+  m.def("set_line", [](std::string_view file, int line) {
+    detail::line_being_walked() = detail::Location(file.empty() ? nullptr : lasting(file), line);
+  });
   m.def("begin_deferred", [] { working(detail::begin_deferred); });
   m.def("end_deferred", [](bool throws) { working([&] { detail::end_deferred(throws); }); });
   m.def(

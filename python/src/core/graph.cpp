@@ -112,10 +112,9 @@ void bind_graph(nb::module_& m) {
       .def("edges", unlocked(&Graph::edges))
       .def("dot", unlocked(&Graph::dot))
       .def("profile", unlocked(&Graph::profile))
-      .def("writes", [](const HeldGraph& self,
-                        const HeldHandle& view) { return detail::graph_writes(*self, *view); })
       .def("has_callbacks",
-           [](const HeldGraph& self) { return detail::graph_has_callbacks(*self); });
+           [](const HeldGraph& self) { return detail::graph_has_callbacks(*self); })
+      .def("is_empty", [](const HeldGraph& self) { return detail::graph_is_empty(*self); });
 
   m.def("capture", [](const Procedure& body, bool fuse, bool pipeline, bool overlap) -> HeldGraph {
     return working(

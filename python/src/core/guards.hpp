@@ -4,9 +4,7 @@
 
 namespace sennit::python {
 
-/// Of a tuple of guards; -1 if all hold.
-Py_ssize_t first_broken(PyObject* guards);
-/// Each of `expected` is `(value,)`, `(signature, dtype)`, or `(type, describe, description)`.
-bool matches(PyObject* arguments, PyObject* expected);
+/// The same object, or an equal int, float, str, bytes or range. `a` may be null.
+bool is_same(PyObject* a, PyObject* b);
 
 }  // namespace sennit::python

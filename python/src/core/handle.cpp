@@ -61,21 +61,8 @@ Integers first_of(const std::array<std::int64_t, detail::max_rank>& values, cons
 }  // namespace
 
 nb::object number_at(const void* address, detail::Type type) {
-  const auto read = [&]<class T>(T /*tag*/) { return nb::cast(*static_cast<const T*>(address)); };
-  switch (type) {
-    case Type::Bool: return read(bool{});
-    case Type::I8: return read(std::int8_t{});
-    case Type::I16: return read(std::int16_t{});
-    case Type::I32: return read(std::int32_t{});
-    case Type::I64: return read(std::int64_t{});
-    case Type::U8: return read(std::uint8_t{});
-    case Type::U16: return read(std::uint16_t{});
-    case Type::U32: return read(std::uint32_t{});
-    case Type::U64: return read(std::uint64_t{});
-    case Type::F32: return read(float{});
-    case Type::F64: return read(double{});
-  }
-  return nb::none();
+  return with_type(type,
+                   [&]<class T>(T /*tag*/) { return nb::cast(*static_cast<const T*>(address)); });
 }
 
 void bind_handle(nb::module_& m) {

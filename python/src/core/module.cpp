@@ -23,5 +23,7 @@ NB_MODULE(_core, m) {
   bind_graph(m);
   bind_ndarray(m);
   bind_guards(m);
+  bind_steps(m);
+  bind_places(m);
   bind_replayer(m);
 }

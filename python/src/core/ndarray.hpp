@@ -16,6 +16,7 @@ struct Array {
   PyObject* dtype;
   int flags;
 };
+inline constexpr int aligned_flag = 0x100;
 inline constexpr int writeable_flag = 0x400;
 
 inline PyTypeObject* ndarray_type = nullptr;

@@ -1,9 +1,11 @@
-// The base of a `@sennit.graph` function, so that a replay runs no Python.
+// The base of a region of Python that is replayed, so that a replay runs no Python.
+#include <cstring>
 #include <mutex>
 #include <thread>
 
-#include "guards.hpp"
+#include "binding.hpp"
 #include "sennit/detail/fork.hpp"
+#include "steps.hpp"
 
 namespace sennit::python {
 namespace {
@@ -18,6 +20,10 @@ const detail::InChild counts_forks([] {
 /// Its lock keeps other threads out, since a graph has one place for its results.
 class Replayer {
  public:
+  std::int64_t replays = 0;
+  Registers spare_registers;
+  Py_ssize_t latest = 0;  // the entry of the last one
+
   void lock() {
     if (forks_seen_ != forks) recover_in_child();
     const std::thread::id self = std::this_thread::get_id();
@@ -63,12 +69,11 @@ class Replayer {
   bool is_stale_ = false;
 };
 
-/// The fields of `cached.Shortcut`.
-enum Field : std::uint8_t { Expected, Guards, Launched, Finish, ScalarResult };
+/// The fields of `entry.Entry`.
+enum Field : std::uint8_t { Reads, Memory, Bindings, Bind, Parameters, Finish, ScalarResult };
 
 struct Names {
-  PyObject* shortcuts = PyUnicode_InternFromString("_shortcuts");
-  PyObject* replayed = PyUnicode_InternFromString("_replayed");
+  PyObject* entries = PyUnicode_InternFromString("_entries");
   PyObject* call_slowly = PyUnicode_InternFromString("_call_slowly");
   PyObject* held = PyUnicode_InternFromString("_held");
   PyObject* kind = PyUnicode_InternFromString("_kind");
@@ -79,18 +84,65 @@ const Names& names() {
   return interned;
 }
 
-/// Its ScalarResult, if not None, is `(Scalar, handle, kind)`; and its Finish may be None.
-nb::object replay(PyObject* shortcut, PyObject* arguments) {
-  const Graph& graph = **nb::inst_ptr<HeldGraph>(PyTuple_GET_ITEM(shortcut, Launched));
-  PyObject* wanted = PyTuple_GET_ITEM(shortcut, ScalarResult);
+nb::list list_of(const Registers& registers) {
+  nb::list list;
+  for (const nb::object& value : registers) list.append(value);
+  return list;
+}
+
+/// A Variable that only one entry's graphs read, and its value for this call.
+struct Parameter {
+  const detail::Handle* variable;
+  std::uint64_t bits;
+};
+
+/// Each is `(register, handle)`. False if a number does not fit.
+bool read_parameters(PyObject* wanted, const Registers& registers, std::vector<Parameter>& into) {
+  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(wanted); ++k) {
+    const nb::handle each = PyTuple_GET_ITEM(wanted, k);
+    Parameter& parameter = into.emplace_back(
+        Parameter{&**nb::inst_ptr<HeldHandle>(PyTuple_GET_ITEM(each.ptr(), 1)), 0});
+    const nb::object& number = at(registers, PyTuple_GET_ITEM(each.ptr(), 0));
+    const bool fits = with_type(parameter.variable->layout().type, [&]<class T>(T value) {
+      if (!nb::try_cast(number, value)) return false;
+      std::memcpy(&parameter.bits, &value, sizeof value);
+      return true;
+    });
+    if (!fits) return false;
+  }
+  return true;
+}
+
+/// Null if the entry does not suit. Its ScalarResult, if not None, is `(Scalar, handle, kind)`; its
+/// graph is True if it has no work; and its Finish may be None.
+nb::object replay(PyObject* entry, Registers& registers) {
+  std::vector<Parameter> parameters;
+  const Steps& steps = *nb::inst_ptr<Steps>(PyTuple_GET_ITEM(entry, Reads));
+  registers.reserve(registers.size() + steps.size());
+  if (!steps.run(registers) ||
+      !read_parameters(PyTuple_GET_ITEM(entry, Parameters), registers, parameters))
+    return {};
+  nb::object held =
+      find_graph(PyTuple_GET_ITEM(entry, Bindings), PyTuple_GET_ITEM(entry, Memory), registers);
+  if (!held.is_valid()) held = nb::handle(PyTuple_GET_ITEM(entry, Bind))(list_of(registers));
+  if (held.is_none()) return {};
+  const auto launch = [&] {
+    for (const auto& [variable, bits] : parameters) {
+      with_type(variable->layout().type, [&]<class T>(T /*tag*/) {
+        std::memcpy(variable->look_again(true), &bits, sizeof(T));
+      });
+    }
+    (*nb::inst_ptr<HeldGraph>(held))->launch();
+  };
+  PyObject* wanted = PyTuple_GET_ITEM(entry, ScalarResult);
   if (wanted == Py_None) {
-    working([&] { graph.launch(); });
-    const nb::handle finish = PyTuple_GET_ITEM(shortcut, Finish);
-    return finish.is_none() ? nb::none() : finish(nb::handle(arguments));
+    if (held.ptr() != Py_True) working(launch);
+    const nb::handle finish = PyTuple_GET_ITEM(entry, Finish);
+    return finish.is_none() ? nb::none() : finish(list_of(registers));
   }
   const detail::Handle& handle = **nb::inst_ptr<HeldHandle>(PyTuple_GET_ITEM(wanted, 1));
   const void* value = working([&] {
-    graph.launch();
+    launch();
     return handle.look_again(false);
   });
   auto* type = reinterpret_cast<PyTypeObject*>(PyTuple_GET_ITEM(wanted, 0));
@@ -101,21 +153,39 @@ nb::object replay(PyObject* shortcut, PyObject* arguments) {
   return scalar;
 }
 
-nb::object call(nb::handle self, PyObject* arguments, PyObject* named) {
-  const std::lock_guard lock(*nb::inst_ptr<Replayer>(self));
-  const bool is_plain = (!named || PyDict_GET_SIZE(named) == 0) && !detail::is_recording_body() &&
-                        !detail::is_tracing();
-  const nb::object shortcuts = nb::getattr(self, names().shortcuts);
-  for (Py_ssize_t k = 0; is_plain && k < PyTuple_GET_SIZE(shortcuts.ptr()); ++k) {
-    PyObject* shortcut = PyTuple_GET_ITEM(shortcuts.ptr(), k);
-    if (!matches(arguments, PyTuple_GET_ITEM(shortcut, Expected)) ||
-        first_broken(PyTuple_GET_ITEM(shortcut, Guards)) >= 0)
-      continue;
-    nb::setattr(self, names().replayed, shortcut);
-    return replay(shortcut, arguments);
+/// Null if no entry suits.
+nb::object replay_any(nb::handle self, nb::handle positional, nb::handle named) {
+  if (detail::is_recording_body() || detail::is_tracing() || detail::in_callback()) return {};
+  Replayer& replayer = *nb::inst_ptr<Replayer>(self);
+  const std::lock_guard lock(replayer);
+  const nb::object entries = nb::getattr(self, names().entries);
+  // Its room is kept from call to call. A step may call this again, and then finds none.
+  Registers registers = std::move(replayer.spare_registers);
+  const auto keep_room = [&](Registers* used) {
+    used->clear();
+    replayer.spare_registers = std::move(*used);
+  };
+  const std::unique_ptr<Registers, decltype(keep_room)> at_end(&registers, keep_room);
+  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(entries.ptr()); ++k) {
+    PyObject* entry = PyTuple_GET_ITEM(entries.ptr(), k);
+    registers.clear();
+    registers.push_back(nb::borrow(positional));
+    registers.push_back(nb::borrow(named));
+    if (nb::object result = replay(entry, registers); result.is_valid()) {
+      ++replayer.replays;
+      replayer.latest = k;
+      return result;
+    }
   }
-  return nb::getattr(self, names().call_slowly)(nb::handle(arguments),
-                                                named ? nb::borrow(named) : nb::dict());
+  return {};
+}
+
+nb::object call(nb::handle self, PyObject* positional, PyObject* named) {
+  static const nb::handle no_names = nb::dict().release();
+  const nb::handle names_given = named ? named : no_names;
+  const nb::object result = replay_any(self, positional, names_given);
+  if (result.is_valid()) return result;
+  return nb::getattr(self, names().call_slowly)(nb::handle(positional), names_given);
 }
 
 nb::handle rethrow_in_python;
@@ -141,6 +211,14 @@ void bind_replayer(nb::module_& m) {
       {{Py_tp_call, reinterpret_cast<void*>(call_slot)}, {0, nullptr}}};
   nb::class_<Replayer>(m, "Replayer", nb::type_slots(slots.data()))
       .def(nb::init())
+      .def_ro("_replays", &Replayer::replays)
+      .def_rw("_latest", &Replayer::latest)
+      .def("_replay",
+           [](nb::pointer_and_handle<Replayer> self, const nb::tuple& positional,
+              const nb::dict& named, nb::handle otherwise) -> nb::typed<nb::object, nb::any> {
+             const nb::object result = replay_any(self.h, positional, named);
+             return result.is_valid() ? result : nb::borrow(otherwise);
+           })
       .def("_lock", &Replayer::lock)
       .def("_unlock", &Replayer::unlock);
 }

@@ -1,0 +1,175 @@
+"""The calls that code between loops may make as it is recorded, other than to Python functions."""
+
+import abc
+import enum
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._arrays.foreign import as_numpy, is_array
+from .._arrays.view import View
+from .._numbers.number import HOST_NUMBERS, NUMPY_FUNCTIONS, Number
+from .._structures import leaves, rebuilt
+from .._tracing.frame import Closure
+from .._tracing.library import runs_users_code
+from .._tracing.reads import (
+    BY_IDENTITY,
+    BY_VALUE,
+    Reads,
+    is_compiled_ufunc,
+    is_named_tuple,
+    package_of,
+)
+from .._tracing.stand_ins import Opaque, Symbol, Unproved
+
+LOOPS = {"parallel_for", "parallel_reduce", "parallel_scan"}
+# Sennit's functions, methods and classes that only record, or have no effect at all.
+RECORDED = LOOPS | {
+    "fill", "deep_copy", "rotate", "sort_by_key", "View", "Variable", "Scalar", "Range", "wrap",
+    "view", "set", "astype", "conjugate", "kernel", "repeat", "repeat_while", "run_if",
+    "run_switch",
+    "all_reduce", "broadcast", "all_gather", "reduce_scatter", "all_to_all", "barrier", "send",
+    "recv", "send_first", "recv_up_to", "exchange_halo", "neighbour", "reads", "writes", "pointer",
+    "Sum", "Prod", "Min", "Max", "MinLoc", "MaxLoc", "BitAnd", "BitOr", "BitXor", "LogicalAnd",
+    "LogicalOr",
+}  # fmt: skip
+# These look at nothing inside the items that they are given.
+ARRANGING = {tuple, list, dict, zip, enumerate, reversed}
+OF_VALUES = {
+    abs, min, max, sum, round, pow, divmod, int, float, complex, bool, all, any, sorted, str, repr,
+    format, ord, chr, np.dtype, np.finfo, np.iinfo, np.result_type, np.prod,
+}  # fmt: skip
+CHANGING_METHODS = {"append", "extend", "pop", "insert", "reverse", "update", "setdefault"}
+
+
+def is_value(value: Any, also: type | tuple[type, ...] = ()) -> bool:
+    """Whether a pure function of it gives the same every time. It may hold instances of `also`."""
+    kind = type(value)
+    if kind in (tuple, list) or is_named_tuple(kind):
+        return all(is_value(item, also) for item in value)
+    if kind is dict:
+        return is_value([*value, *value.values()], also)
+    return kind in (*BY_VALUE, slice, bytes, frozenset) or issubclass(
+        kind, (*HOST_NUMBERS, *BY_IDENTITY, also)
+    )
+
+
+def is_memory(value: Any) -> bool:
+    return type(value) is not Opaque and (isinstance(value, View) or is_array(value))
+
+
+def fixed(value: Any) -> Any:
+    """With a number for each Symbol. A container that holds none stays the same object."""
+    if type(value) is Symbol:
+        return value.fixed()
+    if type(value) is slice:
+        return slice(*map(fixed, (value.start, value.stop, value.step)))
+    if type(value) not in (tuple, list, dict) and not is_named_tuple(type(value)):
+        return value
+    old = [*value.values()] if type(value) is dict else value
+    new = [*map(fixed, old)]
+    if all(map(operator.is_, new, old)):
+        return value
+    if any(
+        type(each) in (list, dict) and each is not was for each, was in zip(new, old, strict=True)
+    ):
+        raise Unproved("a list inside another holds a number that varies")
+    return dict(zip(value, new, strict=True)) if type(value) is dict else rebuilt(value, new)
+
+
+def recordable(value: Any) -> Any:
+    """As an operand of a Scalar. Only a float computes alike as a Scalar and as a Python number."""
+    is_float = type(value) is Symbol and isinstance(value.value, float | np.floating)
+    return value.stored() if is_float else fixed(value)
+
+
+def computed(reads: Reads, function: Any, operands: Sequence[Any]) -> Any:
+    """A pure function of numbers, of Scalars, or of other values."""
+    if not is_value(list(operands), (Symbol, Number)):
+        raise Unproved(f"Python works out its {getattr(function, '__name__', 'call').strip('_')}")
+    if not is_value(list(operands), Symbol):
+        return function(*map(recordable, operands))
+    if symbols := reads.symbols_for(operands):
+        return reads.computed(function, symbols)
+    with np.errstate(all="raise"):  # since a replay would not warn again
+        return function(*fixed(list(operands)))
+
+
+def is_recorded(function: Any) -> bool:
+    name = getattr(function, "__name__", "")
+    is_of_cuda = name == "launch" and function.__module__ == "sennit.cuda"
+    return package_of(function) == "sennit" and (name in RECORDED or is_of_cuda)
+
+
+def is_of_numbers(function: Any) -> bool:
+    return (
+        function in OF_VALUES
+        or function in NUMPY_FUNCTIONS
+        or is_compiled_ufunc(function)
+        or (isinstance(function, type) and issubclass(function, np.number | np.bool_))
+        or getattr(function, "__module__", "") in ("math", "cmath")
+    )
+
+
+def changes_container(function: Any) -> bool:
+    return (
+        type(getattr(function, "__self__", None)) in (list, dict)
+        and function.__name__ in CHANGING_METHODS
+    )
+
+
+def call(reads: Reads, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    """Of a function that is neither the user's nor Sennit's."""
+    name = getattr(function, "__name__", type(function).__name__)
+    owner = getattr(function, "__self__", None)
+    if function in (isinstance, type, callable):
+        return function(_object_for(*arguments), *arguments[1:])
+    if function is len:
+        is_foreign = is_memory(arguments[0]) and not isinstance(arguments[0], View)
+        return len(as_numpy(arguments[0]) if is_foreign else arguments[0])
+    if function in (range, slice):
+        return function(*fixed(arguments))
+    if isinstance(function, type) and is_named_tuple(function) and not runs_users_code(function):
+        return function(*arguments, **named)
+    is_own = changes_container(function) and reads.register_of(owner) is None
+    if function in ARRANGING or is_own:
+        if name not in ("append", "insert") and any(map(is_memory, arguments)):
+            raise Unproved("it goes through an array")
+        return function(*arguments, **named)
+    if type(owner) is dict and name in ("get", "keys", "values", "items"):
+        for key in arguments[:1]:
+            reads.guard_identity(key)
+        return function(*arguments)
+    are_known = is_value([*arguments, named], Symbol)
+    if is_of_numbers(function) and not named and (are_known or function not in (str, repr, format)):
+        return computed(reads, function, arguments)
+    # `format` can read the attributes of a class.
+    is_of_value = type(owner) in (str, int, float, tuple, range) and not name.startswith("format")
+    if are_known and (is_of_numbers(function) or (is_of_value and is_value(owner, Symbol))):
+        return function(*fixed(arguments), **fixed(named))
+    raise Unproved(f"it calls {name}, which may have an effect or give something else each time")
+
+
+def _object_for(value: Any, classes: Any = ()) -> Any:
+    """One of the class that `value` stands for."""
+    kinds = [type(each) for _, each in leaves((), getattr(classes, "__args__", classes))]
+    if type(value) is Closure or not set(kinds) <= {type, abc.ABCMeta, enum.EnumType}:
+        raise Unproved("it asks what kind of thing an object is")
+    if type(value) is Symbol:
+        return value.value
+    return value._object if type(value) is Opaque else value
+
+
+def sliced(reads: Reads, array: Any, key: Any) -> Any:
+    """A part of a NumPy array, which each replay takes again."""
+    key = fixed(key)
+    items = key if type(key) is tuple else (key,)
+    is_basic = all(each is None or each is ... or type(each) in (int, slice, str) for each in items)
+    part = array[key] if type(array) is np.ndarray and is_basic else None
+    if type(part) is not np.ndarray or not part.ndim:
+        raise Unproved("Python reads an array")
+    found = reads.called(operator.getitem, [array, key], part)
+    reads.names[id(found)] = reads.names[id(array)]
+    return found

@@ -1,0 +1,218 @@
+"""Evaluates the expressions between loops, with no effect but that the loops are recorded."""
+
+import ast
+import operator
+from collections.abc import Iterator, Sequence
+from types import FunctionType
+from typing import Any
+
+from .._arrays.view import View
+from .._numbers.number import Number, Variable
+from .._tracing.definition import Definition, nested_definition
+from .._tracing.expressions import OPERATORS, mangled
+from .._tracing.frame import Closure, Frame
+from .._tracing.reads import is_named_tuple
+from .._tracing.stand_ins import Opaque, Symbol, Unproved
+from .._tracing.trace import Trace
+from .host_calls import computed, fixed, is_memory, is_value, sliced
+from .walk import Walk
+
+MOST_STATEMENTS = 50_000
+USED_UP: tuple[type, ...] = (zip, enumerate, reversed, type(reversed([])), type(reversed(range(0))))
+OF_DICTS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+
+
+class Doubtful:
+    """What a name holds once a body that may not run has rebound it."""
+
+
+class HostExpressions(Frame):
+    def __init__(self, walk: Walk, definition: Definition, of: FunctionType | Closure) -> None:
+        super().__init__(Trace(), definition, of)
+        self.walk, self.reads = walk, walk.reads
+
+    def assign(self, target: ast.expr, value: Any, names: dict[str, Any]) -> None:
+        raise NotImplementedError
+
+    def held_by(self, name: str, is_nested: bool = False) -> Any:
+        if (value := super().held_by(name, is_nested)) is Doubtful:
+            raise Unproved(f"{name} was rebound in a body that may not run")
+        return value
+
+    def value(self, node: ast.expr) -> Any:
+        evaluate = getattr(self, type(node).__name__, None)
+        if evaluate is None:
+            raise Unproved(f"Python works out `{ast.unparse(node)}`")
+        return evaluate(node)
+
+    def values(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        found: list[Any] = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                found += self.items_of(self.value(node.value))
+            else:
+                found.append(self.value(node))
+        return found
+
+    def items_of(self, value: Any) -> Iterator[Any]:
+        kind = type(value)
+        if kind not in (tuple, list, dict, range, str, *USED_UP, *OF_DICTS) and not is_named_tuple(
+            kind
+        ):
+            raise Unproved(f"it goes through {'an array' if is_memory(value) else 'an object'}")
+        for item in value:
+            self.count_statement()
+            yield item
+
+    def count_statement(self) -> None:
+        self.walk.statements += 1
+        if self.walk.statements > MOST_STATEMENTS:
+            raise Unproved("it is too long to record")
+
+    def truth(self, value: Any) -> bool:
+        if isinstance(value, Number):
+            raise Unproved("it tests a result")
+        if is_memory(value):
+            raise Unproved("Python reads an array")
+        return bool(value)
+
+    def Constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def Name(self, node: ast.Name) -> Any:
+        if type(value := self.held_by(node.id)) in USED_UP:
+            raise Unproved(f"{node.id} is an iterator")
+        return value
+
+    def Tuple(self, node: ast.Tuple) -> Any:
+        return tuple(self.values(node.elts))
+
+    def List(self, node: ast.List) -> Any:
+        return self.values(node.elts)
+
+    def Dict(self, node: ast.Dict) -> Any:
+        entries: dict[Any, Any] = {}
+        for key, value in zip(node.keys, node.values, strict=True):
+            entries |= {fixed(self.value(key)): self.value(value)} if key else self.value(value)
+        return entries
+
+    def Slice(self, node: ast.Slice) -> Any:
+        return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
+
+    def Attribute(self, node: ast.Attribute) -> Any:
+        return self.reads.attribute(self.value(node.value), mangled(node.attr, self.function))
+
+    def Subscript(self, node: ast.Subscript) -> Any:
+        return self.item(self.value(node.value), self.value(node.slice))
+
+    def item(self, owner: Any, key: Any) -> Any:
+        if isinstance(key, Number) or not is_value(key, Symbol):
+            raise Unproved("a subscript depends on a result, or on an array")
+        if isinstance(owner, View):
+            return owner[fixed(key)]  # which refuses to look
+        if is_memory(owner):
+            return sliced(self.reads, owner, key)
+        if type(owner) not in (tuple, list, dict, range, str) and not is_named_tuple(type(owner)):
+            raise Unproved("it subscripts an object, whose workings it cannot follow")
+        return owner[fixed(key)]
+
+    def combined(self, function: Any, *operands: Any) -> Any:
+        are_sequences = all(type(each) in (tuple, list) for each in operands)
+        if function is operator.add and are_sequences:
+            return function(*operands)
+        return computed(self.reads, function, operands)
+
+    def BinOp(self, node: ast.BinOp) -> Any:
+        return self.combined(
+            OPERATORS[type(node.op)], self.value(node.left), self.value(node.right)
+        )
+
+    def UnaryOp(self, node: ast.UnaryOp) -> Any:
+        operand = self.value(node.operand)
+        if isinstance(node.op, ast.Not):
+            return not self.truth(operand)
+        return self.combined(OPERATORS[type(node.op)], operand)
+
+    def BoolOp(self, node: ast.BoolOp) -> Any:
+        for each in node.values[:-1]:
+            if self.truth(value := self.value(each)) == isinstance(node.op, ast.Or):
+                return value
+        return self.value(node.values[-1])
+
+    def IfExp(self, node: ast.IfExp) -> Any:
+        return self.value(node.body if self.truth(self.value(node.test)) else node.orelse)
+
+    def Compare(self, node: ast.Compare) -> Any:
+        left, holds = self.value(node.left), True
+        for op, of in zip(node.ops, node.comparators, strict=True):
+            if not self.truth(holds):
+                break
+            right = self.value(of)
+            holds, left = self._compared(op, left, right), right
+        return holds
+
+    def _compared(self, op: ast.cmpop, a: Any, b: Any) -> Any:
+        if isinstance(op, ast.Is | ast.IsNot):
+            return self.reads.is_identical(a, b) == isinstance(op, ast.Is)
+        if isinstance(op, ast.In | ast.NotIn):
+            among = list(b) if type(b) is dict else b
+            if not is_value([a, among], Symbol):
+                raise Unproved("Python works out its `in`")
+            return (fixed(a) in fixed(among)) == isinstance(op, ast.In)
+        return self.combined(OPERATORS[type(op)], a, b)
+
+    def Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Closure:
+        if self.hidden:
+            raise Unproved("it defines a function in a comprehension")
+        definition, of = nested_definition(node, self.definition), node.args
+        pairs = [
+            *zip(definition.positional[::-1], of.defaults[::-1], strict=False),
+            *zip([each.arg for each in of.kwonlyargs], of.kw_defaults, strict=True),
+        ]
+        return Closure(definition, self, {name: self.value(of) for name, of in pairs if of})
+
+    def ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
+        found: list[Any] = []
+
+        def add(clauses: Sequence[ast.comprehension]) -> None:
+            if not clauses:
+                return found.append(self.value(node.elt))
+            for item in self.items_of(self.value(clauses[0].iter)):
+                self.assign(clauses[0].target, item, self.hidden[-1])
+                if all(self.truth(self.value(test)) for test in clauses[0].ifs):
+                    add(clauses[1:])
+
+        self.hidden.append({})
+        try:
+            add(node.generators)
+        finally:
+            self.hidden.pop()
+        return found
+
+    def used_up(self, node: ast.expr) -> Any:
+        """For something that at once goes through all of a generator."""
+        return self.ListComp(node) if isinstance(node, ast.GeneratorExp) else self.value(node)
+
+    def JoinedStr(self, node: ast.JoinedStr) -> str:
+        return "".join(self.values(node.values))
+
+    def FormattedValue(self, node: ast.FormattedValue) -> str:
+        value = self.value(node.value)
+        if not is_value(value, Symbol):
+            raise Unproved("it writes out a result, or an object")
+        convert: Any = {ord("r"): repr, ord("s"): str, ord("a"): ascii}.get(
+            node.conversion, lambda same: same
+        )
+        return format(
+            convert(fixed(value)), self.value(node.format_spec) if node.format_spec else ""
+        )
+
+    def updated(self, op: ast.operator, old: Any, node: ast.expr) -> Any:
+        """What `old += ...` gives."""
+        if type(old) in (list, dict, Opaque) or is_memory(old):
+            raise Unproved("Python changes an array or an object in place")
+        function = OPERATORS[type(op)]
+        if isinstance(old, Variable):
+            self.walk.calls += 1
+            function = getattr(operator, f"i{function.__name__.strip('_')}")
+        return self.combined(function, old, self.value(node))

@@ -1,0 +1,79 @@
+"""Which names some statements read and assign, from their syntax alone."""
+
+import ast
+import functools
+from collections.abc import Iterable, Sequence
+
+from .._tracing.definition import SCOPES, assigned_in, own_nodes
+
+
+@functools.lru_cache(maxsize=4096)
+def loaded_in(node: ast.AST) -> frozenset[str]:
+    """In nested functions too."""
+    names = {
+        each.id
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name) and not isinstance(each.ctx, ast.Store)
+    }
+    updated = (each.target for each in ast.walk(node) if isinstance(each, ast.AugAssign))
+    return frozenset(names | {each.id for each in updated if isinstance(each, ast.Name)})
+
+
+def loaded_in_all(nodes: Iterable[ast.AST]) -> set[str]:
+    return set().union(*map(loaded_in, nodes))
+
+
+def assigned_in_all(nodes: Iterable[ast.AST]) -> set[str]:
+    return set().union(*map(assigned_in, nodes))
+
+
+def captured_in(nodes: Iterable[ast.AST]) -> set[str]:
+    """What the functions defined there may read, whenever they are called."""
+    scopes = (each for node in nodes for each in own_nodes(node) if isinstance(each, SCOPES))
+    return set().union(*(loaded_in(each) - _parameters_of(each) for each in scopes))
+
+
+def _parameters_of(node: ast.AST) -> set[str]:
+    if not isinstance(node, ast.FunctionDef | ast.Lambda):
+        return set()
+    defaults = [each for each in (*node.args.defaults, *node.args.kw_defaults) if each]
+    return {each.arg for each in node.args.posonlyargs + node.args.args} - loaded_in_all(defaults)
+
+
+def live_in(statements: Sequence[ast.stmt], assigned: Iterable[str] = ()) -> set[str]:
+    """The names that they may read before they assign them."""
+    live: set[str] = set()
+    _follow(statements, set(assigned), live)
+    return live
+
+
+def _follow(statements: Sequence[ast.stmt], assigned: set[str], live: set[str]) -> set[str]:
+    """Returns the names that are then certain to have been assigned."""
+    for each in statements:
+        if isinstance(each, ast.If):
+            live |= loaded_in(each.test) - assigned
+            assigned = _follow(each.body, assigned, live) & _follow(each.orelse, assigned, live)
+        elif isinstance(each, ast.For | ast.While):
+            head = each.iter if isinstance(each, ast.For) else each.test
+            targets = _names_in(each.target) if isinstance(each, ast.For) else set()
+            live |= (loaded_in(head) | loaded_in(getattr(each, "target", head))) - assigned
+            _follow(each.body, assigned | targets, live)
+            _follow(each.orelse, assigned, live)
+        elif isinstance(each, ast.With):
+            live |= loaded_in_all(each.items) - assigned
+            targets = assigned_in_all(each.items)
+            _follow(each.body, assigned | targets, live)  # its manager may swallow an exception
+            assigned = assigned | targets
+        elif isinstance(each, ast.FunctionDef):
+            live |= loaded_in(each) - _parameters_of(each) - assigned
+            assigned = assigned | {each.name}
+        else:
+            live |= loaded_in(each) - assigned
+            assigned = assigned.union(*map(_names_in, getattr(each, "targets", ())))
+    return assigned
+
+
+def _names_in(target: ast.expr) -> set[str]:
+    if isinstance(target, ast.Tuple | ast.List):
+        return set().union(*map(_names_in, target.elts))
+    return {target.id} if isinstance(target, ast.Name) else set()

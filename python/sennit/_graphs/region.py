@@ -1,0 +1,196 @@
+"""Python that is replayed while all that it read is as it was, and else recorded again."""
+
+import collections
+import contextlib
+from collections.abc import Hashable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .. import _core, _labels
+from .._arrays import view
+from .._numbers.number import Variable
+from .._tracing import reads as reading
+from .._tracing.calls import call
+from .._tracing.reads import MISSING, Reads
+from .._tracing.stand_ins import Unproved
+from .._tracing.trace import current
+from .entry import Entry, entry_of
+from .results import Results
+from .walk import Walk
+
+Passes = tuple[bool, bool, bool]
+
+MOST_ENTRIES = 16
+# A number becomes a parameter once it has changed so often. Code is faster for a known integer.
+CHANGES_OF_FLOAT, CHANGES_OF_INTEGER = 2, 4
+# A region gives up once it has made so many more recordings than its replays have paid for.
+MOST_RECORDINGS_UNPAID, REPLAYS_PER_RECORDING = 24, 8
+SPARE_VARIABLES = 8
+NO_STATEMENT = -1
+KEEPS_CHANGING = "something that it reads keeps changing"
+
+
+class Failure(NamedTuple):
+    statement: int
+    reason: str
+
+
+class Failed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Region(_core.Replayer):
+    """Calling it replays an entry, or else calls `_call_slowly`."""
+
+    def __init__(self, passes: Passes = (True, True, True)) -> None:
+        super().__init__()
+        self._passes = passes
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """`_core.Replayer` also calls this in a child forked while another thread was in here."""
+        self._entries: tuple[Entry, ...] = ()  # the newest first
+        self._failure: Failure | None = None
+        self._recordings = 0
+        self._numbers: dict[Hashable, bytes] = {}  # by path, as they were last recorded
+        self._changes: collections.Counter[Hashable] = collections.Counter()
+        self._varying: set[Hashable] = set()
+        self._may_vary = True
+
+    if TYPE_CHECKING:
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
+
+    def _walk(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        raise NotImplementedError
+
+    def _finish_of(self, walk: Walk, results: Results, result: Any) -> Any:
+        return results.of(result)
+
+    def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
+        raise Unproved("it reads a property")
+
+    @contextlib.contextmanager
+    def _alone(self) -> Iterator[None]:
+        self._lock()
+        try:
+            yield
+        finally:
+            self._unlock()
+
+    def _attempt(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        """Records and replays. MISSING if Python has to run the code."""
+        if self._failure or not can_launch():
+            return MISSING
+        with self._alone():
+            try:
+                self._add_entry(positional, named)
+            except Failed as failed:
+                self._failure = failed.failure
+                if failed.failure.reason == KEEPS_CHANGING:
+                    self._entries = ()
+                return MISSING
+            return self._replay(positional, named, MISSING)
+
+    def _add_entry(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Entry:
+        self._recordings += 1
+        if (
+            self._recordings - self._replays / REPLAYS_PER_RECORDING > MOST_RECORDINGS_UNPAID
+            and self._entries
+        ):
+            newest = self._entries[0]
+            broken = len(newest.steps.run(positional, named))
+            statement = newest.statements[broken] if broken < len(newest.statements) else 0
+            raise Failed(Failure(statement, KEEPS_CHANGING))
+        try:
+            entry = self._recorded(positional, named, self._varying)
+        except Failed:
+            if not self._varying:
+                raise
+            entry = self._recorded(positional, named, set())  # perhaps one has to be known
+            self._varying, self._may_vary = set(), False
+        self._entries, self._latest = (entry, *self._entries)[:MOST_ENTRIES], 0
+        return entry
+
+    def _recorded(
+        self, positional: tuple[Any, ...], named: dict[str, Any], varying: set[Hashable]
+    ) -> Entry:
+        types: list[Any] = []
+        while True:
+            reads = Reads(varying, [Variable("parameter", dtype=each) for each in types])
+            reads.statement = NO_STATEMENT
+            try:
+                entry = self._captured(Walk(reads), positional, named)
+            except Exception as error:
+                if not reads.lacking:
+                    raise Failed(Failure(reads.statement, _reason_for(error))) from None
+            if not reads.lacking:
+                self._note_changes(reads)
+                return entry
+            types += reads.lacking[:1] * max(SPARE_VARIABLES, len(types))
+
+    def _captured(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Entry:
+        results, outcome = Results(walk), list[Any]()
+
+        def walk_function(function: Any, arguments: Sequence[Any]) -> Any:
+            if _core.is_tracing():
+                return call(current("a property"), function, arguments, {})
+            return self._walk_function(walk, function, arguments)
+
+        def body() -> None:
+            walk.reads.walk = walk_function
+            reading.thread.reads, view.thread.borrowed = walk.reads, walk.borrowed
+            try:
+                result = self._walk(walk, positional, named)
+                walk.reads.check_numbers_are_apart([*walk.arrays])
+                outcome.extend((result, self._finish_of(walk, results, result)))
+            finally:
+                reading.thread.reads = view.thread.borrowed = None
+                del walk.reads.walk
+                _labels.thread.label = ""
+                _core.set_line("", 0)
+                walk.drop_names()
+
+        try:
+            graph = _core.capture(body, *self._passes)
+            return entry_of(walk, graph, outcome[0], outcome[1], results)
+        finally:
+            walk.reads.release()
+
+    def _note_changes(self, reads: Reads) -> None:
+        for path, number in reads.numbers.items():
+            now = reading.bytes_of_number(number)
+            self._changes[path] += self._numbers.get(path, now) != now
+            self._numbers[path] = now
+            is_integer = hasattr(number, "__index__")
+            if self._may_vary and self._changes[path] >= (
+                CHANGES_OF_INTEGER if is_integer else CHANGES_OF_FLOAT
+            ):
+                self._varying.add(path)
+
+    def _graph_for(self, positional: tuple[Any, ...], named: dict[str, Any]) -> tuple[Entry, Any]:
+        """Runs nothing. Raises Failed."""
+        for is_new in (False, True):
+            for entry in [self._add_entry(positional, named)] if is_new else self._entries:
+                registers = entry.steps.run(positional, named)
+                if len(registers) == len(entry.statements) and (
+                    graph := entry.graph_for(registers)
+                ):
+                    return entry, graph
+        raise Failed(Failure(NO_STATEMENT, KEEPS_CHANGING))
+
+    def _latest_graph(self) -> _core.Graph | None:
+        with self._alone():
+            graph = self._entries[self._latest].bindings[-1].graph if self._entries else None
+            return graph if isinstance(graph, _core.Graph) else None
+
+
+def can_launch() -> bool:
+    return not (_core.is_recording_body() or _core.is_tracing() or _core.is_in_callback())
+
+
+def _reason_for(error: Exception) -> str:
+    text = str(error).partition("\n")[0]
+    if "cannot look during a capture" in text:
+        return "it looks at a result"
+    return text if isinstance(error, Unproved) else f"recording it gave: {text}"

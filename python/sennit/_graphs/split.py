@@ -1,0 +1,305 @@
+"""A function that cannot be replayed whole.
+
+Python runs a copy of it, in which each run of statements that can be recorded first tries a replay.
+If that does not suit, the statements themselves follow.
+"""
+
+import __future__
+
+import ast
+import copy
+import itertools
+import os
+from collections.abc import Iterator, Sequence
+from types import CellType, FunctionType
+from typing import Any
+
+from .._numbers.number import Number
+from .._tracing.definition import Definition, assigned_in, jumps_in, own_nodes
+from .._tracing.reads import MISSING
+from .._tracing.source import codes_in
+from .._tracing.stand_ins import Unproved
+from .host_expressions import Doubtful
+from .liveness import assigned_in_all, live_in, loaded_in, loaded_in_all
+from .region import Passes, Region
+from .results import Results
+from .walk import Walk
+from .walker import Jump, Walker, name_arrays, walked
+
+# Code that names one of these can read a local that its syntax does not show.
+SEE_LOCALS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
+NAME = "_sennit_function"
+
+
+class Statements(Region):
+    """It takes the values of `inputs`, and gives those of `outputs` and then what is returned.
+    Each of those may be MISSING."""
+
+    def __init__(self, split: "Split", body: Sequence[ast.stmt], live_after: set[str]) -> None:
+        super().__init__(split.passes)
+        self.split, self.body = split, body
+        self.inputs = sorted(live_in(body) & split.locals)
+        self.outputs, self._live_after = sorted(assigned_in_all(body)), live_after
+
+    def _output(self, frame: Walker, name: str) -> Any:
+        """A name that nothing will read must still let go of its old value. It gets its new one
+        only if that costs nothing."""
+        value = frame.names.get(name, MISSING)
+        is_free = frame.reads.register_of(value) is not None or type(value) in (int, float, str)
+        return (
+            value
+            if name in self._live_after
+            or value is MISSING
+            or (is_free and not isinstance(value, Number))
+            else None
+        )
+
+    def _call_slowly(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        result = self._attempt(positional, named)
+        if self._failure:
+            self.split.leave_to_python(self.body[self._failure.statement], self._failure.reason)
+        return result
+
+    def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
+        return walked(walk, function, arguments, {})
+
+    def _walk(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
+        reads, frame = walk.reads, Walker(walk, self.split.definition, self.split.function)
+        walk.frames.append(frame)
+        for place, (name, value) in enumerate(zip(self.inputs, positional, strict=True)):
+            reads.statement = next(k for k, of in enumerate(self.body) if name in loaded_in(of))
+            frame.names[name] = reads.item(0, place, value)
+        name_arrays(frame)
+        returned = run_each(frame, self.body)
+        is_wanted = returned is MISSING
+        return *[
+            self._output(frame, name) if is_wanted else MISSING for name in self.outputs
+        ], returned
+
+    def _finish_of(self, walk: Walk, results: Results, result: Any) -> Any:
+        parts, last = [], walk.reads.statement
+        for name, value in zip([*self.outputs, ""], result, strict=True):
+            setters = [k for k, each in enumerate(self.body) if name in assigned_in(each)]
+            walk.reads.statement = setters[-1] if setters else last
+            if value is Doubtful:
+                raise Unproved(f"it rebinds {name} in a body that may not run")
+            parts.append(results.of(value))
+        return lambda registers: [part(registers) for part in parts]
+
+
+def run_each(frame: Walker, body: Sequence[ast.stmt]) -> Any:
+    """What they return, or MISSING."""
+    try:
+        for frame.reads.statement, statement in enumerate(body):
+            frame.run([statement])
+    except Jump as jump:
+        return jump.value
+    return MISSING
+
+
+class Split:
+    def __init__(self, function: FunctionType, definition: Definition, passes: Passes) -> None:
+        self.function, self.definition, self.passes = function, definition, passes
+        self.code = code = function.__code__
+        self.locals = definition.locals | {*code.co_varnames, *code.co_cellvars}
+        self.body = self._simplified(definition.node_body)
+        self.is_possible = not loaded_in_all(self.body) & SEE_LOCALS
+        self.reasons: dict[ast.stmt, str] = {}  # why recording a statement failed
+        self.in_python: dict[ast.stmt, str] = {}  # those, and the ones that are never tried
+        self.regions: dict[tuple[ast.stmt, ...], Statements] = {}
+        self._compiled: FunctionType | None = None
+
+    def leave_to_python(self, statement: ast.stmt, reason: str) -> None:
+        self.reasons[statement], self._compiled = reason, None
+
+    def forget_all_but(self, count: int) -> None:
+        """The reasons after the first `count`."""
+        if len(self.reasons) > count:
+            self.reasons, self._compiled = dict([*self.reasons.items()][:count]), None
+            self.regions = {body: each for body, each in self.regions.items() if not each._failure}
+
+    def compiled(self) -> FunctionType:
+        if (made := self._compiled) is None:
+            made = self._compiled = self._compile()
+        made.__defaults__, made.__kwdefaults__ = (
+            self.function.__defaults__,
+            self.function.__kwdefaults__,
+        )
+        return made
+
+    def lines_in_python(self) -> Iterator[str]:
+        self.compiled()
+        file, reasons = os.path.basename(self.code.co_filename), dict[int, str]()
+        for statement, reason in self.in_python.items():
+            reasons.setdefault(statement.lineno, reason)
+        for line, reason in sorted(reasons.items()):
+            yield f"{file}:{line} runs in Python on each call, since {reason}"
+            yield f"  {self.definition.lines[line - 1].strip()}"
+
+    def _simplified(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        """Takes the call out of `self.total = call()` and `float(call())`, so that it may fuse."""
+        simple: list[ast.stmt] = []
+        for node in map(copy.copy, body):
+            if isinstance(node, ast.For | ast.While | ast.If):
+                node.body, node.orelse = self._simplified(node.body), self._simplified(node.orelse)
+            value = (
+                getattr(node, "value", None)
+                if isinstance(node, ast.Assign | ast.Return | ast.Expr)
+                else None
+            )
+            if (
+                isinstance(value, ast.Call)
+                and getattr(value.func, "id", "") in ("float", "int", "bool", "print")
+                and value.args
+                and isinstance(value.args[0], ast.Call)
+            ):
+                node.value = value = copy.copy(value)  # type: ignore[attr-defined]
+                value.args = [self._named(value.args[0], node, simple), *value.args[1:]]
+            elif (
+                isinstance(node, ast.Assign)
+                and isinstance(value, ast.Call)
+                and _stores_to_object(node)
+            ):
+                node.value = name = self._named(value, node, simple)
+                if len(node.targets) == 1:  # `target, name = name, None`, so that it keeps nothing
+                    node.targets = [
+                        ast.Tuple([*node.targets, ast.Name(name.id, ast.Store())], ast.Store())
+                    ]
+                    node.value = ast.Tuple([name, ast.Constant(None)], ast.Load())
+                    ast.fix_missing_locations(node)
+            simple.append(node)
+        return simple
+
+    def _named(self, value: ast.expr, user: ast.stmt, before: list[ast.stmt]) -> ast.Name:
+        name = f"_sennit_{len(self.locals)}"
+        self.locals.add(name)
+        assign = ast.Assign([ast.copy_location(ast.Name(name, ast.Store()), value)], value)
+        vars(assign)["label"] = getattr(getattr(user, "targets", [None])[0], "attr", "")
+        before.append(ast.copy_location(assign, user))
+        return ast.copy_location(ast.Name(name, ast.Load()), value)
+
+    def _why_in_python(self, node: ast.stmt, is_guarded: bool) -> str | None:
+        """`is_guarded` says that code may go on after an exception here, and read any local."""
+        if node in self.reasons:
+            return self.reasons[node]
+        if is_guarded and assigned_in(node):
+            return "it assigns to a name inside `try` or `with`"
+        if not hasattr(Walker, type(node).__name__):
+            return f"it is a statement of `{ast.unparse(node).split()[0].strip(':')}`"
+        if jumps_in(node):
+            return "it may leave a loop that runs in Python"
+        if isinstance(node, ast.Assign) and _stores_to_object(node):
+            return "it assigns to an attribute or an item"
+        shared = [
+            name
+            for name in assigned_in(node)
+            if name in self.code.co_cellvars or name not in self.locals
+        ]
+        return f"it assigns to {shared[0]}, which other functions can see" if shared else None
+
+    def _rewritten(
+        self,
+        body: list[ast.stmt],
+        live_after: set[str],
+        regions: list[Statements],
+        is_guarded: bool = False,
+    ) -> list[ast.stmt]:
+        made: list[ast.stmt] = []
+        done = 0
+        for is_tried, group in itertools.groupby(
+            body, lambda node: not self._why_in_python(node, is_guarded)
+        ):
+            run = tuple(group)
+            if is_tried:
+                done += len(run)
+                made += self._tried(run, live_after | live_in(body[done:]), regions)
+                continue
+            for node in run:
+                done += 1
+                self.in_python[node] = self._why_in_python(node, is_guarded) or ""
+                if isinstance(node, ast.For | ast.While | ast.If):
+                    live = live_after | live_in(body[done:])
+                    if not isinstance(node, ast.If):
+                        live |= live_in([node]) | live_in(node.body) | live_in(node.orelse)
+                    node = copy.copy(node)
+                    node.body, node.orelse = (
+                        self._rewritten(part, live, regions, is_guarded)
+                        for part in (node.body, node.orelse)
+                    )
+                elif isinstance(node, ast.Try | ast.With):
+                    node = copy.copy(node)
+                    node.body = self._rewritten(node.body, set(), regions, is_guarded=True)
+                made.append(node)
+        return made
+
+    def _tried(
+        self, run: tuple[ast.stmt, ...], live_after: set[str], regions: list[Statements]
+    ) -> list[ast.stmt]:
+        if not any(
+            isinstance(each, ast.Call | ast.AugAssign) for node in run for each in own_nodes(node)
+        ):
+            return list(run)
+        region = self.regions.get(run) or Statements(self, run, live_after)
+        regions.append(region)
+        lines = [
+            "try:",
+            f"    _sennit_given = ({''.join(f'{name}, ' for name in region.inputs)})",
+            "except NameError:",
+            "    _sennit_found = _sennit_missing",
+            "else:",
+            f"    _sennit_found = _sennit_regions[{len(regions) - 1}](*_sennit_given)",
+            "    del _sennit_given",
+            "if _sennit_found is not _sennit_missing:",
+            *(
+                f"    if _sennit_found[{k}] is not _sennit_missing: {name} = _sennit_found[{k}]"
+                for k, name in enumerate(region.outputs)
+            ),
+            "    if _sennit_found[-1] is not _sennit_missing: return _sennit_found[-1]",
+            "    del _sennit_found",
+        ]
+        attempt: Any = ast.parse("\n".join(lines)).body
+        for node in ast.walk(ast.Module(attempt, [])):
+            ast.copy_location(node, run[0])
+        attempt[-1].orelse = list(run)
+        return list(attempt)
+
+    def _compile(self) -> FunctionType:
+        code, regions = self.code, list[Statements]()
+        self.in_python = {}
+        body = self._rewritten(self.body, set(), regions)
+        self.regions = {tuple(each.body): each for each in regions}
+        cells = dict(zip(code.co_freevars, self.function.__closure__ or (), strict=True))
+        cells |= {"_sennit_regions": CellType(regions), "_sennit_missing": CellType(MISSING)}
+        # In a class of nearly the same name, private names are mangled alike.
+        scopes = code.co_qualname.split(".")[:-1]
+        classes = [
+            name
+            for name, after in zip(scopes, [*scopes[1:], ""], strict=False)
+            if "<locals>" not in (name, after)
+        ]
+        scope = f"class ____{classes[-1]}:" if classes else "if True:"
+        tree: Any = ast.parse(f"def outer({', '.join(cells)}):\n {scope}\n  def {NAME}(): pass")
+        function = tree.body[0].body[0].body[0]
+        function.args, function.body = _bare(self.definition.arguments), body
+        ast.fix_missing_locations(tree)
+        flags = code.co_flags & __future__.annotations.compiler_flag
+        module = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
+        made = next(each for each in codes_in(module) if each.co_name == NAME)
+        made = made.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+        closure = tuple(cells[name] for name in made.co_freevars)
+        return FunctionType(made, self.function.__globals__, closure=closure)
+
+
+def _stores_to_object(node: ast.Assign) -> bool:
+    places = (each for target in node.targets for each in ast.walk(target))
+    return any(isinstance(each, ast.Attribute | ast.Subscript) for each in places)
+
+
+def _bare(arguments: ast.arguments) -> ast.arguments:
+    """With no defaults, which the function itself holds, and no annotations."""
+    bare = copy.deepcopy(arguments)
+    bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
+    for node in ast.walk(bare):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    return bare

@@ -1,0 +1,387 @@
+"""Walks the statements and calls between loops, and records what they would record.
+
+It has no other effect. So where it meets what it cannot prove, it raises, its recording is thrown
+away, and Python runs the code instead.
+"""
+
+import ast
+import functools
+import inspect
+import itertools
+import os
+from collections.abc import Sequence
+from types import FunctionType, MethodType
+from typing import Any
+
+from .. import _core
+from .._arrays.view import View
+from .._labels import thread as labels
+from .._numbers.number import Variable
+from .._structures import is_same
+from .._tracing.definition import jumps_in
+from .._tracing.frame import Closure, bound_arguments
+from .._tracing.reads import attribute_of, method_of, package_of
+from .._tracing.source import definition_of
+from .._tracing.stand_ins import Opaque, Symbol, Unproved
+from . import control, host_calls
+from .host_expressions import Doubtful, HostExpressions
+from .liveness import assigned_in_all, captured_in, live_in, loaded_in_all
+from .lone_loop import with_fixed_range
+from .walk import Walk
+
+DEEPEST_CALLS = 24
+LONGEST_UNROLLED = 8  # a longer range becomes a repeat, if its passes are alike
+LONGEST_PERIOD = 6  # passes, after which swapped names are as they were
+MOST_CALLS_UNROLLED = 512
+SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+TAKING_ALL = (tuple, list, sum, min, max, sorted)
+
+
+class Jump(BaseException):
+    def __init__(self, statement: ast.stmt, value: Any = None) -> None:
+        self.statement, self.value = statement, value
+
+
+class Walker(HostExpressions):
+    def run(self, statements: Sequence[ast.stmt]) -> None:
+        for node in statements:
+            self.count_statement()
+            execute = getattr(self, type(node).__name__, None)
+            if execute is None:
+                raise Unproved(f"Python runs its `{ast.unparse(node).split()[0].strip(':')}`")
+            execute(node)
+
+    def Expr(self, node: ast.Expr) -> None:
+        self.value(node.value)
+
+    def Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def Assert(self, node: ast.Assert) -> None:
+        if __debug__ and not self.truth(self.value(node.test)):
+            raise Unproved("its assertion fails")
+
+    def Return(self, node: ast.Return) -> None:
+        raise Jump(node, self.value(node.value) if node.value else None)
+
+    def Break(self, node: ast.Break | ast.Continue) -> None:
+        raise Jump(node)
+
+    Continue = Break
+
+    def FunctionDef(self, node: ast.FunctionDef) -> None:
+        made = self.Lambda(node)
+        for each in node.decorator_list:
+            decorator = self.value(each)
+            if package_of(decorator) != "sennit" or decorator.__name__ != "kernel":
+                raise Unproved("it decorates a function")
+        self.names[node.name] = made
+
+    def Assign(self, node: ast.Assign | ast.AnnAssign) -> None:
+        if node.value is None:
+            return
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        is_unpacked = len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List)
+        self._label = getattr(node, "label", getattr(targets[0], "id", "")), node.value
+        value = self.used_up(node.value) if is_unpacked else self.value(node.value)
+        for target in targets:
+            self.assign(target, value, self.names)
+
+    AnnAssign = Assign
+    _label: tuple[str, ast.expr | None] = "", None  # what a View made by that call is named
+
+    def assign(self, target: ast.expr, value: Any, names: dict[str, Any]) -> None:
+        if isinstance(target, ast.Name):
+            names[target.id] = value
+        elif isinstance(target, ast.Tuple | ast.List):
+            items = list(self.items_of(value))
+            if any(isinstance(each, ast.Starred) for each in target.elts):
+                raise Unproved("it unpacks with a star")
+            for part, item in zip(target.elts, items, strict=True):
+                self.assign(part, item, names)
+        elif isinstance(target, ast.Subscript) and self._is_own(owner := self.value(target.value)):
+            self.walk.changes += 1
+            key = host_calls.fixed(self.value(target.slice))
+            if type(key) is slice:
+                raise Unproved("it assigns to a slice")
+            owner[key] = value
+        else:
+            raise Unproved(f"it assigns to {ast.unparse(target)}")
+
+    def _is_own(self, value: Any) -> bool:
+        return type(value) in (list, dict) and self.reads.register_of(value) is None
+
+    def _stays(self, target: ast.expr, old: Any) -> bool:
+        """Whether updating it comes to storing the same Variable in a plain attribute."""
+        if not (isinstance(old, Variable) and isinstance(target, ast.Attribute)):
+            return False
+        owner = self.value(target.value) if isinstance(target.value, ast.Name) else None
+        is_plain = not isinstance(method_of(owner, "__setattr__"), FunctionType)
+        return (
+            type(owner) is Opaque
+            and is_plain
+            and target.attr in getattr(owner._object, "__dict__", ())
+            and not hasattr(owner.__class__, target.attr)
+        )
+
+    def AugAssign(self, node: ast.AugAssign) -> None:
+        old = self.value(node.target)
+        if not isinstance(node.target, ast.Name) and not self._stays(node.target, old):
+            raise Unproved(f"it changes {ast.unparse(node.target)}")
+        new = self.updated(node.op, old, node.value)
+        if isinstance(node.target, ast.Name):
+            self.assign(node.target, new, self.names)
+
+    def If(self, node: ast.If) -> None:
+        self.run(node.body if self.truth(self.value(node.test)) else node.orelse)
+
+    def _goes_on(self, body: Sequence[ast.stmt], calls_before: int) -> bool:
+        """Makes a pass. False after a `break`."""
+        try:
+            self.run(body)
+        except Jump as jump:
+            if isinstance(jump.statement, ast.Return):
+                raise
+            if isinstance(jump.statement, ast.Break):
+                return False
+        if self.walk.calls - calls_before > MOST_CALLS_UNROLLED:
+            raise Unproved("its loop is long, and the passes differ")
+        return True
+
+    def While(self, node: ast.While) -> None:
+        calls = self.walk.calls
+        while self.truth(self.value(node.test)):
+            if not self._goes_on(node.body, calls):
+                return
+        self.run(node.orelse)
+
+    def For(self, node: ast.For) -> None:
+        over, calls = self.value(node.iter), self.walk.calls
+        if type(over) is range and len(over) > LONGEST_UNROLLED:
+            over = self._repeated(node, over)
+        for count, item in enumerate(self.items_of(over)):
+            self.assign(node.target, item, self.names)
+            if not self._goes_on(node.body, calls):
+                return
+            if (
+                not count
+                and type(over) is range
+                and (self.walk.calls - calls) * len(over) > MOST_CALLS_UNROLLED
+            ):
+                raise Unproved("its loop is long, and the passes differ")
+        self.run(node.orelse)
+
+    def _repeated(self, node: ast.For, over: range) -> range:
+        """Records as a repeat the passes that are alike, and returns the others."""
+        live = live_in(node.body) | captured_in(self.definition.node_body)
+        if (
+            not isinstance(node.target, ast.Name)
+            or node.target.id in live
+            or any(map(jumps_in, node.body))
+        ):
+            return over
+        carried, before, changes = (
+            live & assigned_in_all(node.body),
+            dict(self.names),
+            self.walk.changes,
+        )
+        calls = self.walk.calls
+        body = _core.Body("repeat")
+        try:
+            for period in range(1, LONGEST_PERIOD + 1):
+                try:
+                    self.run(node.body)
+                except Jump:
+                    raise Unproved("it returns from inside a long loop") from None
+                if self.walk.changes != changes:
+                    raise Unproved("a long loop changes a list or a dict")
+                if all(
+                    name in before and _is_alike(before[name], self.names[name]) for name in carried
+                ):
+                    body.end_repeat(len(over) // period)
+                    if node.target.id not in assigned_in_all(node.body):
+                        self.assign(node.target, over[-1], self.names)
+                    return over[len(over) // period * period :]
+        finally:
+            body.discard()
+        self.names, self.walk.calls = before, calls
+        return over
+
+    def With(self, node: ast.With, first: int = 0) -> None:
+        if first == len(node.items):
+            return self.run(node.body)
+        item = node.items[first]
+        block = self.value(item.context_expr)
+        if type(block) is not control.Block:
+            raise Unproved("Python runs its `with`")
+        if item.optional_vars:
+            self.assign(item.optional_vars, block, self.names)
+        before, changes = dict(self.names), self.walk.changes
+        live = (
+            live_in(node.body)
+            | captured_in(self.definition.node_body)
+            | loaded_in_all(node.items[first + 1 :])
+        )
+        try:
+            block._record(lambda: self.With(node, first + 1))
+        except Jump:
+            raise Unproved("it leaves a body that is recorded once") from None
+        rebound = {name for name, old in before.items() if not is_same(old, self.names[name])}
+        if rebound & live or self.walk.changes != changes:
+            raise Unproved("a body that is recorded once changes what it reads")
+        if block._may_not_run:
+            self.names |= dict.fromkeys(rebound, Doubtful)
+
+    def _callee(self, node: ast.expr) -> Any:
+        """It follows `super().method` too."""
+        of = getattr(node, "value", None)
+        is_bare = isinstance(of, ast.Call) and isinstance(of.func, ast.Name) and not of.args
+        if not (
+            isinstance(node, ast.Attribute)
+            and is_bare
+            and self.value(getattr(of, "func", node)) is super
+        ):
+            return self.value(node)
+        instance, own = self.held_by(self.definition.positional[0]), self.held_by("__class__")
+        bases = instance.__class__.__mro__
+        base = next(each for each in bases[bases.index(own) + 1 :] if node.attr in vars(each))
+        if type(instance) is not Opaque or isinstance(
+            vars(base)[node.attr], staticmethod | classmethod
+        ):
+            raise Unproved("it calls super for a class")
+        return MethodType(attribute_of(base, node.attr), instance)
+
+    def Call(self, node: ast.Call) -> Any:
+        label = self._label[0] if self._label[1] is node else ""
+        function = self._callee(node.func)
+        takes_all = len(node.args) == 1 and any(function is each for each in TAKING_ALL)
+        arguments = (
+            [self.used_up(node.args[0])]
+            if takes_all and not isinstance(node.args[0], ast.Starred)
+            else self.values(node.args)
+        )
+        named: dict[str, Any] = {}
+        for each in node.keywords:
+            value = self.value(each.value)
+            named = dict(**named, **({each.arg: value} if each.arg else value))
+        file = self.function.__code__.co_filename
+        _core.set_line(file, node.lineno)
+        labels.label = label or f"{os.path.basename(file)}:{node.lineno}"
+        return called(self.walk, function, arguments, named)
+
+
+def _is_alike(a: Any, b: Any) -> bool:
+    if type(a) is tuple and type(b) is tuple and len(a) == len(b):
+        return all(map(_is_alike, a, b))
+    return a is b or (Symbol not in (type(a), type(b)) and is_same(a, b))
+
+
+def frame_for(
+    walk: Walk, function: FunctionType | Closure, arguments: Sequence[Any], named: dict[str, Any]
+) -> Walker:
+    if isinstance(function, Closure):
+        definition = function.definition
+    else:
+        walk.reads.function_register(function)
+        found = definition_of(function)
+        if found is None:
+            raise Unproved(f"{function.__name__}'s source is not to be had")
+        definition = found
+    if definition.suspends:
+        raise Unproved(f"{definition.name} is a generator")
+    frame = Walker(walk, definition, function)
+    frame.names = bound_arguments(definition, function, arguments, named)
+    name_arrays(frame)
+    walk.frames.append(frame)
+    return frame
+
+
+def name_arrays(frame: Walker) -> None:
+    """Errors name an array as the outermost code does."""
+    names = frame.reads.names
+    names |= {id(value): name for name, value in frame.names.items() if names.get(id(value)) == ""}
+
+
+def walked(
+    walk: Walk, function: FunctionType | Closure, arguments: Sequence[Any], named: dict[str, Any]
+) -> Any:
+    if walk.depth >= DEEPEST_CALLS:
+        raise Unproved("its calls are too deep")
+    frame = frame_for(walk, function, arguments, named)
+    walk.depth += 1
+    try:
+        frame.run(frame.definition.node_body)
+    except Jump as jump:
+        return jump.value
+    finally:
+        walk.depth -= 1
+    return None
+
+
+def called(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    if type(function) is functools.partial:
+        return called(walk, function.func, [*function.args, *arguments], function.keywords | named)
+    if type(function) is Opaque:
+        if not isinstance(method := method_of(function, "__call__"), FunctionType):
+            name = getattr(function._object, "__name__", type(function._object).__name__)
+            raise Unproved(
+                f"it calls {name}, which may have an effect or give something else each time"
+            )
+        return called(walk, method, [function, *arguments], named)
+    if type(function) is Closure:
+        return walked(walk, function, arguments, named)
+    if host_calls.is_recorded(function):
+        return _recorded(walk, function, arguments, named)
+    if type(function) is MethodType and package_of(function) != "sennit":
+        return called(walk, function.__func__, [function.__self__, *arguments], named)
+    if type(function) is FunctionType and package_of(function) not in ("sennit", "numpy"):
+        return walked(walk, function, arguments, named)
+    if function is getattr:
+        return attribute_of(*arguments)
+    if function is hasattr:
+        return attribute_of(*arguments, Doubtful) is not Doubtful
+    if function is functools.partial:
+        callee, *rest = arguments
+        if type(callee) is not Closure:
+            return function(callee, *rest, **named)
+    walk.changes += host_calls.changes_container(function)
+    return host_calls.call(walk.reads, function, arguments, named)
+
+
+def _recorded(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    name = function.__name__
+    walk.calls += 1
+    if name in host_calls.LOOPS:
+        return function(*with_fixed_range(arguments), **named)
+    if name in ("repeat", "repeat_while", "run_if", "run_switch"):
+        return _controlled(walk, function, arguments, named)
+    takes_scalars = name in ("fill", "set", "Variable", "Scalar")
+    given = [*map(host_calls.recordable if takes_scalars else host_calls.fixed, arguments)]
+    if any(type(each) is Opaque for each in itertools.chain(given, named.values())):
+        raise Unproved(f"it gives {name} an object, whose workings it cannot follow")
+    made = function(*given, **host_calls.fixed(named))
+    if name in ("View", "view", "Variable") and isinstance(made, View | Variable):
+        walk.made[id(made)] = made
+    return made
+
+
+def _controlled(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    def given(value: Any) -> Any:
+        is_body = type(value) is Closure or callable(value)
+        return (
+            functools.partial(called, walk, value, [], {}) if is_body else host_calls.fixed(value)
+        )
+
+    positional, changes = [*map(given, arguments)], walk.changes
+    named = {name: given(value) for name, value in named.items()}
+    if function is control.repeat and (len(positional) > 1 or named):
+        call = inspect.signature(function).bind(*positional, **named).arguments
+        # A call that changes nothing records the same each time.
+        result = None
+        if call["count"]:
+            function(call["count"])._record(call["body"])
+    else:
+        result = function(*positional, **named)
+    if walk.changes != changes:
+        raise Unproved("a body changes a list or a dict")
+    return result

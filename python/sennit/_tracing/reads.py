@@ -1,0 +1,513 @@
+"""What a recording rests on: each read of an object from outside, as a step that can be repeated.
+
+Code that is being recorded gets nothing from outside but through `Reads`. It gets a plain value as
+it is, a number that varies as a Symbol, and any other object as an Opaque. Those two refuse each
+use that would leave no step, so such a use can only make the recording fail.
+"""
+
+import builtins
+import enum
+import functools
+import inspect
+import operator
+import threading
+from collections.abc import Callable, Container, Hashable, Sequence
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
+from typing import Any
+
+import numpy as np
+
+from .. import _core
+from .._arrays.foreign import as_numpy, is_array
+from .._arrays.view import View
+from .._core import Read
+from .._numbers.complex import Complex
+from .._numbers.number import HOST_NUMBERS, Scalar, Stored, Variable, described
+from .stand_ins import Opaque, Symbol, Unproved
+
+MISSING = _core.missing()
+MOST_ITEMS = 4096
+FIRST_REGISTER = 2  # after a call's positional and named arguments
+
+BY_VALUE = (type(None), bool, str, range, type(...))
+BY_IDENTITY = (type, np.dtype, type(np.where), enum.Enum, property)
+# Nothing changes these, or else nothing that a recording depends on.
+FIXED_CLASSES = {"Communicator", "Grid", "Plan", "Kernel", "Combine", "Intracomm", "Cartcomm"}
+PLAIN_LOOKUPS: list[Any] = [
+    each.__getattribute__ for each in (object, type, ModuleType, SimpleNamespace)
+]
+PLAIN_DESCRIPTORS = (FunctionType, staticmethod, classmethod, property, enum.property)
+OF_LAYOUT = ("shape", "ndim", "size", "dtype", "itemsize", "nbytes", "strides")
+
+
+def package_of(value: Any) -> str:
+    """Of a class or a function."""
+    function = value.__func__ if type(value) is MethodType else value
+    if type(function) is FunctionType:  # `functools.wraps` copies `__module__`
+        module = function.__globals__.get("__name__")
+    else:
+        module = getattr(value, "__module__", None)
+    return module.partition(".")[0] if isinstance(module, str) else ""
+
+
+def is_named_tuple(kind: type) -> bool:
+    return issubclass(kind, tuple) and hasattr(kind, "_make") and not kind.__dictoffset__
+
+
+class Reads:
+    def __init__(self, varying: Container[Hashable], spare: list[Variable]) -> None:
+        """A number whose path is in `varying` is a Symbol. `spare` has Variables for those."""
+        self.steps: list[list[Any]] = []
+        # By register. A path is the same in each recording that gets there in the same way.
+        self.paths: list[Hashable] = [0, 1]
+        self.statements: list[int] = [0, 0]
+        self.statement = 0  # of those being recorded
+        self.handles: dict[int, _core.Handle] = {}  # by register
+        self.parameters: list[tuple[int, _core.Handle]] = []
+        self.lacking: list[np.dtype[Any]] = []  # the types of Variables that were not spare
+        self.numbers: dict[Hashable, Any] = {}  # by path, those that might become Symbols
+        self.numbers_in_arrays: list[int] = []  # the registers of those of no dimensions
+        self.traced: dict[int, tuple[Any, Symbol]] = {}  # by id, what kernels hold for Symbols
+        self.values: dict[int, Any] = {}  # by register, each NumPy array
+        # Runs a Python function, such as a property, in whatever is being recorded.
+        self.walk: Callable[[Any, Sequence[Any]], Any]
+        self._varying, self._spare = varying, spare
+        self._registers: dict[Hashable, int] = {}  # by step
+        self._given: dict[int, Any] = {}  # by register
+        self._known: dict[int, tuple[int, Any]] = {}  # by an object's id: its register, and itself
+        self._arrays: dict[int, int] = {}  # by an array's id: the register of its NumPy form
+        self.names: dict[int, str] = {}  # by an array's id
+
+    def step(self, read: Read, a: Any, b: Any = None, expected: Any = ...) -> int:
+        """Returns its register."""
+        holds_object = read in (Read.Constant, Read.Global, Read.Call)
+        key = (
+            read,
+            id(a) if holds_object else a,
+            None if read in (Read.Function, Read.Layout) else b,
+        )
+        if key not in self._registers:
+            self._registers[key] = len(self.paths)
+            self.steps.append([int(read), a, b])
+            of = tuple(self.paths[each] for each in b) if read == Read.Call else key[2]
+            self.paths.append((read, key[1] if holds_object else self.paths[a], of))
+            self.statements.append(self.statement)
+        if expected is not ...:
+            self.expect(self._registers[key], expected)
+        return self._registers[key]
+
+    def expect(self, register: int, value: Any) -> None:
+        self.steps[register - FIRST_REGISTER][3:] = [value]
+
+    def expect_number(self, register: int, value: Any) -> None:
+        if isinstance(value, int | float):
+            self.expect(register, value)
+        else:
+            self.step(Read.Type, register, expected=type(value))
+            self.step(Read.Call, bytes_of_number, (register,), bytes_of_number(value))
+
+    def register_of(self, value: Any) -> int | None:
+        """None unless it is from outside."""
+        if type(value) is Symbol or type(value) is Opaque:
+            return value._register
+        return self._known.get(id(value), (None,))[0]
+
+    def operand(self, value: Any) -> int:
+        """The register of a Symbol, of an object from outside, or of a value that cannot change."""
+        register = self.register_of(value)
+        return self.step(Read.Constant, value) if register is None else register
+
+    def array_register(self, array: Any) -> int:
+        if id(array) not in self._arrays:
+            raise Unproved("it uses an array that it has made, and not been given")
+        return self._arrays[id(array)]
+
+    def taken(self, register: int, value: Any, name: str = "") -> Any:
+        """What recorded code is given for the value in a register."""
+        if register not in self._given:
+            self._given[register] = self._given_for(register, value, name)
+        return self._given[register]
+
+    def _given_for(self, register: int, value: Any, name: str) -> Any:
+        kind = type(value)
+        if kind in (int, float, complex) or isinstance(value, np.number | np.bool_):
+            if self.paths[register] not in self._varying:
+                if not isinstance(value, complex | np.complexfloating | np.bool_):
+                    self.numbers[self.paths[register]] = value
+                self.expect_number(register, value)
+                return value
+            self.step(Read.Type, register, expected=kind)
+            return Symbol(self, register, value)
+        if kind in BY_VALUE or value is MISSING or (kind is tuple and not value):
+            self.expect(register, value)
+            return value
+        if id(value) in self._known:
+            first = self._known[id(value)][0]
+            if self.steps[first - FIRST_REGISTER][3:]:
+                self.expect(register, value)
+            else:
+                self.step(Read.Identical, register, first, True)
+            return self._given.get(first, value)
+        self._known[id(value)] = register, value
+        given = self._object(register, value, name)
+        self._known.setdefault(id(given), (register, given))
+        return given
+
+    def _object(self, register: int, value: Any, name: str) -> Any:
+        kind = type(value)
+        if _is_fixed(value):
+            self.expect(register, value)
+            return value
+        if kind is FunctionType:
+            outline = value.__code__, value.__globals__, len(vars(value))
+            self.step(Read.Function, register, outline, True)
+            return value
+        if issubclass(kind, ModuleType):
+            self.expect(register, value)
+            return Opaque(self, register, value)
+        if kind is not np.ndarray:  # whose layout's step checks that too
+            self.step(Read.Type, register, expected=kind)
+        part = functools.partial(self._attribute, register, value)
+        if kind in (tuple, list) or is_named_tuple(kind):
+            items = self.items(register, value)
+            is_same = all(map(operator.is_, items, value))
+            return value if is_same else getattr(kind, "_make", kind)(items)
+        if kind is dict:
+            return self.entries(register, value)
+        if kind is slice:
+            return slice(part("start"), part("stop"), part("step"))
+        if kind is MethodType:
+            return MethodType(part("__func__"), part("__self__"))
+        if kind is functools.partial or (
+            package_of(kind) == "sennit" and isinstance(value, functools.partial)
+        ):
+            return functools.partial(part("func"), *part("args"), **part("keywords"))
+        if package_of(kind) == "sennit":
+            return self._of_ours(register, value)
+        if not is_array(value):
+            return Opaque(self, register, value)
+        self._take_array(register, value, name)
+        return value
+
+    def _of_ours(self, register: int, value: Any) -> Any:
+        def expect(name: str) -> None:
+            self.step(Read.Attribute, register, name, getattr(value, name))
+
+        if type(value) is View:
+            expect("_layout")
+            self.handles[self.step(Read.Attribute, register, "_handle")] = value._handle
+            return value
+        if type(value) is Variable:
+            self.step(Read.Call, _kind_of, (register,), _kind_of(value))
+            self.handles[self.step(Read.Attribute, register, "_held")] = value._held
+            return value
+        if type(value) is Scalar:
+            self.step(Read.Call, _kind_of, (register,), _kind_of(value))
+            number = self.step(Read.Call, Stored._on_host, (register,))
+            return self.parameter(number, value._kind)
+        if type(value) is Complex:
+            made = object.__new__(Complex)
+            made._real, made._imag = (
+                self._attribute(register, value, name) for name in ("_real", "_imag")
+            )
+            made._kind = value._kind
+            return made
+        if hasattr(value, "_function"):  # a @graph function, which another one takes in
+            return functools.partial(self._attribute(register, value, "_function"))
+        if hasattr(value, "_combine"):  # a reducer
+            self.step(Read.Call, _fields_of, (register,), _fields_of(value))
+            return value
+        return Opaque(self, register, value)
+
+    def _take_array(self, register: int, value: Any, name: str) -> None:
+        array = _plain_array(value)
+        if array is not value:
+            register = self.step(Read.Call, _plain_array, (register,))
+        self.step(Read.Layout, register, (_core.layout_of(array), array.dtype), True)
+        if not array.ndim:
+            self.numbers_in_arrays.append(register)
+            self.step(Read.Call, np.ndarray.tobytes, (register,), array.tobytes())
+        self.values[register] = array
+        self._arrays[id(value)], self.names[id(value)] = register, name
+
+    def items(self, register: int, values: Sequence[Any]) -> list[Any]:
+        if len(values) > MOST_ITEMS:
+            raise Unproved(f"it reads a list or a dict of more than {MOST_ITEMS} items")
+        self.step(Read.Length, register, expected=len(values))
+        return [self.item(register, place, value) for place, value in enumerate(values)]
+
+    def item(self, register: int, place: int, value: Any) -> Any:
+        return self.taken(self.step(Read.Item, register, place), value)
+
+    def constant(self, value: Any) -> Any:
+        return self.taken(self.operand(value), value)
+
+    def has_seen(self, kind: type) -> bool:
+        return any(type(value) is kind for _, value in self._known.values())
+
+    def release(self) -> None:
+        """Its stand-ins make a cycle, which would keep the caller's arrays alive."""
+        for held in (self._given, self._known, self.values, self.handles, self.traced):
+            held.clear()
+
+    def entries(self, register: int, values: dict[Any, Any]) -> dict[Any, Any]:
+        if not values:
+            self.step(Read.Length, register, expected=0)
+            return {}
+        for key in values:
+            self.guard_identity(key)
+        both = self.items(
+            self.step(Read.Call, _keys_and_values, (register,)), _keys_and_values(values)
+        )
+        return dict(zip(both[: len(values)], both[len(values) :], strict=True))
+
+    def parameter(self, register: int, kind: Any) -> Scalar:
+        """A Scalar that each replay sets to the number in a register."""
+        spare = next((k for k, each in enumerate(self._spare) if each.dtype == kind.dtype), None)
+        made = object.__new__(Scalar)
+        if spare is None:  # one made now would be set by the graph, so the recording starts again
+            self.lacking.append(kind.dtype)
+            raise Unproved("it has too many numbers that vary")
+        made._held, made._kind = self._spare.pop(spare)._held, kind
+        self.parameters.append((register, made._held))
+        return made
+
+    def called(self, function: Any, arguments: Sequence[Any], value: Any) -> Any:
+        """A pure function's `value`, which each replay works out again."""
+        register = self.step(Read.Call, function, tuple(map(self.operand, arguments)))
+        if type(value) in (int, float) or isinstance(value, np.integer | np.floating):
+            self.step(Read.Type, register, expected=type(value))
+            return self._given.setdefault(register, Symbol(self, register, value))
+        return self.taken(register, value)
+
+    def computed(self, function: Any, operands: Sequence[Any]) -> Any:
+        """A pure function of numbers, some of which are Symbols."""
+        with np.errstate(all="ignore"):  # the replay gives the warning
+            value = function(*(each.value if type(each) is Symbol else each for each in operands))
+        return self.called(function, operands, value)
+
+    def symbols_for(self, operands: Sequence[Any]) -> list[Any] | None:
+        """In a kernel: the same as Symbols and host numbers, if they are all those, and some vary.
+
+        Python then works on them, as it would if they were constants.
+        """
+        found = [self.traced.get(id(each), (None, each))[1] for each in operands]
+        are_host = all(type(each) is Symbol or isinstance(each, HOST_NUMBERS) for each in found)
+        return found if are_host and Symbol in map(type, found) else None
+
+    def guard_identity(self, value: Any) -> None:
+        """Functions are otherwise told apart only by their code."""
+        if type(value) is FunctionType:
+            self.step(
+                Read.Identical, self.function_register(value), self.step(Read.Constant, value), True
+            )
+
+    def function_register(self, function: FunctionType) -> int:
+        self.constant(function)
+        return self.operand(function)
+
+    def name(self, function: FunctionType, name: str) -> Any:
+        """A function's free variable, global or built-in. MISSING if it has none."""
+        code = function.__code__
+        if name in code.co_freevars and function.__closure__:
+            place = code.co_freevars.index(name)
+            try:
+                value = function.__closure__[place].cell_contents
+            except ValueError:
+                return MISSING
+            return self.taken(
+                self.step(Read.Cell, self.function_register(function), place), value, name
+            )
+        for names in (function.__globals__, vars(builtins)):
+            value = self.taken(self.step(Read.Global, names, name), names.get(name, MISSING), name)
+            if value is not MISSING:
+                break
+        return value
+
+    def default(self, function: FunctionType, name: str) -> Any:
+        register, code = self.function_register(function), function.__code__
+        positional = code.co_varnames[: code.co_argcount]
+        if name not in positional:
+            return self._attribute(register, function, "__kwdefaults__")[name]
+        defaults = self._attribute(register, function, "__defaults__")
+        return defaults[positional.index(name) - len(positional)]
+
+    def _attribute(self, register: int, owner: Any, name: str) -> Any:
+        value = getattr(owner, name, MISSING)
+        value = self.taken(self.step(Read.Attribute, register, name), value, name)
+        if value is MISSING:
+            getattr(owner, name)  # for its AttributeError
+        return value
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        if type(owner) is Symbol:
+            return getattr(owner.fixed(), name)
+        if type(owner) is Opaque:
+            return self._of_instance(owner._register, owner._object, name, owner)
+        if isinstance(owner, type | FunctionType):
+            self.constant(owner)
+            return self._of_instance(self.operand(owner), owner, name, owner)
+        if id(owner) in self._arrays:
+            return self._of_array(owner, name)
+        if type(owner) in (MethodType, functools.partial) or hasattr(type(owner), "_stands_in"):
+            raise Unproved(f"it reads the {name} of a function")
+        if package_of(type(owner)) in ("builtins", "numpy", "sennit"):
+            return getattr(owner, name)
+        # A named tuple, an enum's member, or an object that the recorded code has made.
+        if isinstance(owner, enum.Enum):
+            return self._of_instance(self.operand(owner), owner, name, owner)
+        found = inspect.getattr_static(type(owner), name, None)
+        if name in getattr(owner, "__dict__", ()) or _is_field(found):
+            return getattr(owner, name)
+        if isinstance(found, property):
+            return self.walk(self.attribute(type(owner), name).fget, [owner])
+        value = self.attribute(type(owner), name)
+        return getattr(owner, name) if hasattr(type(found), "__get__") else value
+
+    def _of_instance(self, register: int, owner: Any, name: str, given: Any) -> Any:
+        kind = type(owner)
+        if kind is ModuleType and name in vars(owner):
+            return self.taken(self.step(Read.Global, vars(owner), name), vars(owner)[name], name)
+        found = inspect.getattr_static(owner, name, MISSING)
+        if not isinstance(owner, type):
+            of_class = inspect.getattr_static(kind, name, None)
+            if isinstance(of_class, property):
+                return self.walk(self.attribute(kind, name).fget, [given])
+            if found is of_class and package_of(type(found)) == "sennit" and callable(found):
+                return MethodType(self.attribute(kind, name), given)  # a @graph method
+        # A step must run none of the user's code, now or once the attribute has been deleted.
+        described_by = found if isinstance(owner, type) else of_class
+        is_plain = (
+            not hasattr(type(described_by), "__get__")
+            or _is_field(described_by)
+            or isinstance(described_by, PLAIN_DESCRIPTORS)
+            or package_of(type(described_by)) == "sennit"
+            or name in ("__name__", "__class__")
+        )
+        has_hook = hasattr(kind, "__getattr__") or isinstance(owner, ModuleType)
+        if kind.__getattribute__ in PLAIN_LOOKUPS or kind is FunctionType:
+            if is_plain and (not has_hook or (found is not MISSING and described_by is not None)):
+                return self._attribute(register, owner, name)
+            if name in getattr(owner, "__dict__", ()) and not hasattr(
+                type(described_by), "__set__"
+            ):
+                stored = self.step(Read.Call, _stored_attribute, (register, self.operand(name)))
+                return self.taken(stored, vars(owner)[name], name)
+        raise Unproved(f"the attribute {name} of {described(owner)} is worked out when it is read")
+
+    def _of_array(self, array: Any, name: str) -> Any:
+        if type(array) is np.ndarray:
+            if name in OF_LAYOUT:
+                return getattr(array, name)
+            if name in ("T", "real") or (name == "imag" and array.dtype.kind == "c"):
+                return self._attribute(self.operand(array), array, name)
+        elif name in ("shape", "ndim"):
+            return getattr(as_numpy(array), name)
+        elif name in getattr(array, "__dict__", ()):
+            return self._attribute(self.operand(array), array, name)
+        raise Unproved(f"it uses the {name} of an array")
+
+    def check_numbers_are_apart(self, written: Sequence[int]) -> None:
+        """An array of no dimensions is read before the launch, so no loop may write it."""
+        for number in self.numbers_in_arrays:
+            for array in written:
+                pair = self.values[number], self.values[array]
+                if np.may_share_memory(*pair):
+                    raise Unproved("it uses an array of no dimensions that is part of another")
+                self.step(Read.Call, np.may_share_memory, (number, array), False)
+
+    def is_identical(self, a: Any, b: Any) -> bool:
+        if Symbol in (type(a), type(b)):
+            if all(type(each) is Symbol or isinstance(each, HOST_NUMBERS) for each in (a, b)):
+                raise Unproved("it compares numbers with `is`")
+            return False
+        first, second = self.register_of(a), self.register_of(b)
+        if first is not None and second is not None and first != second:
+            self.step(Read.Identical, first, second, False)
+        return a is b
+
+
+def _stored_attribute(owner: Any, name: str) -> Any:
+    return vars(owner)[name]
+
+
+def _plain_array(value: Any) -> Any:
+    return np.asarray(as_numpy(value))
+
+
+def bytes_of_number(value: Any) -> bytes:
+    return repr(value).encode() if type(value) is int else np.asarray(value).tobytes()
+
+
+def _kind_of(value: Stored) -> str:
+    return f"{value.dtype.char}{value._kind.weak}{getattr(value, '_is_python_int', '')}"
+
+
+def _fields_of(value: Any) -> str:
+    return repr(vars(value))
+
+
+def _keys_and_values(entries: dict[Any, Any]) -> tuple[Any, ...]:
+    return *entries, *entries.values()
+
+
+def _is_field(found: Any) -> bool:
+    return isinstance(found, MemberDescriptorType) or type(found).__name__ == "_tuplegetter"
+
+
+def _is_fixed(value: Any) -> bool:
+    kind = type(value)
+    if kind is FunctionType:
+        return package_of(value) in ("sennit", "numpy")
+    if kind is BuiltinFunctionType:
+        return value.__self__ is None or isinstance(value.__self__, ModuleType)
+    if package_of(kind) in ("sennit", "mpi4py"):
+        return kind.__name__ in FIXED_CLASSES or issubclass(kind, enum.Enum)
+    if kind is np.ufunc:
+        return is_compiled_ufunc(value)
+    if kind is frozenset:
+        return all(type(item) in (*BY_VALUE, int, float) for item in value)
+    return issubclass(kind, BY_IDENTITY) or (
+        package_of(kind) == "numba" and hasattr(value, "py_func")
+    )
+
+
+def is_compiled_ufunc(value: Any) -> bool:
+    """And not one that calls a Python function."""
+    return type(value) is np.ufunc and not all(set(loop) <= set("O->") for loop in value.types)
+
+
+class _OfThread(threading.local):
+    reads: Reads | None = None
+
+
+thread = _OfThread()
+
+
+def symbols_for(operands: Sequence[Any]) -> list[Any] | None:
+    return thread.reads.symbols_for(operands) if thread.reads else None
+
+
+def attribute_of(owner: Any, name: str, *default: Any) -> Any:
+    """`getattr`, for code that may be being recorded."""
+    try:
+        return thread.reads.attribute(owner, name) if thread.reads else getattr(owner, name)
+    except AttributeError:
+        if not default:
+            raise
+        return default[0]
+
+
+def method_of(owner: Any, name: str) -> Any:
+    """What its class has under that name, or None. It is for Python functions and properties."""
+    kind = owner.__class__
+    found = inspect.getattr_static(kind, name, None) if thread.reads else getattr(kind, name, None)
+    is_written = isinstance(found, FunctionType | property) and package_of(kind) != "sennit"
+    return attribute_of(kind, name) if thread.reads and is_written else found
