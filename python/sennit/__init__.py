@@ -53,7 +53,6 @@ from ._core import (
     wait_for_dependencies,
 )
 from ._graphs.builder import GraphBuilder, capture
-from ._graphs.cached import GraphFunction, graph
 from ._graphs.control import deferred, repeat, repeat_while, run_if, run_switch
 from ._graphs.graph import Graph, PendingLaunch
 from ._graphs.native import anywhere, launch_native, on_host
@@ -61,6 +60,7 @@ from ._loops import Range, kernel, parallel_for, parallel_reduce, parallel_scan
 from ._moves import deep_copy, fill, rotate, sort_by_key
 from ._numbers.number import Scalar, Variable
 from ._random import Random
+from ._replay.cached import GraphFunction, graph
 from ._tracing.accumulators import (
     BitAnd,
     BitOr,

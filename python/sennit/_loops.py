@@ -8,7 +8,6 @@ from typing import Any, TypeVar, overload
 
 from . import _core
 from ._core import Combine, Error, Pair
-from ._graphs.lone_loop import at_call_site
 from ._labels import split_label
 from ._numbers.complex import Complex
 from ._numbers.kind import CODES, FLOAT64, Kind
@@ -23,12 +22,14 @@ from ._numbers.number import (
     operand,
     scalar_of,
 )
+from ._replay.lone_loop import at_call_site
 from ._structures import parts_of
 from ._tracing.accumulators import Accumulator, Reducer, Sum
 from ._tracing.calls import as_function, call, intrinsic
 from ._tracing.frame import Closure
 from ._tracing.join import Slot
 from ._tracing.overflow import Magnitude
+from ._tracing.reads import thread
 from ._tracing.sequences import Counted, counted, stepped
 from ._tracing.source import definition_of
 from ._tracing.trace import Trace, current, settled
@@ -249,6 +250,8 @@ def _recorded(name: str, given: Sequence[Any], reducer: Any, independent: bool) 
         return loop.results(handles, lambda handle, _: scalar_of(handle), title)
 
     if not _core.is_tracing():
+        if thread.reads:
+            thread.reads.loop = title
         results = settled(record)
     elif independent:
         raise Error("give independent=True to the outermost loop: it covers the nested ones too")

@@ -20,7 +20,7 @@ def _writable(array: Any, call: str) -> View:
 
 
 @traced_as_a_users
-def _copy_element(to: Any, source: Any, *indices: Any) -> None:
+def copy_element(to: Any, source: Any, *indices: Any) -> None:
     to[indices] = source[indices]
 
 
@@ -43,12 +43,12 @@ def deep_copy(to: Any, source: Any) -> None:
     if to._word_axis is not None or source._word_axis is not None:
         between = View("aligned", to.shape, dtype=to.dtype)
         for pair in ((between, source), (to, between)):
-            parallel_for("deep_copy", to.shape, functools.partial(_copy_element, *pair))
+            parallel_for("deep_copy", to.shape, functools.partial(copy_element, *pair))
         return
     if to._flips != source._flips:
         between = View("reversed", to.shape, dtype=to.dtype)
         between._flips = to._flips
-        parallel_for("deep_copy", to.shape, functools.partial(_copy_element, between, source))
+        parallel_for("deep_copy", to.shape, functools.partial(copy_element, between, source))
         source = between
     _core.record_copy(to._handle, source._handle)
 

@@ -26,7 +26,8 @@ BodyScope::~BodyScope() {
 }
 
 BodyScope::Owned BodyScope::open(const Source& source, bool by_builder) {
-  Owned scope(new BodyScope(source, {.watches_wrapped = by_builder}));
+  Owned scope(new BodyScope(source, {}));
+  if (by_builder) scope->watch_ = std::make_unique<WrappedWatch>();
   scope->opened_ = by_builder;
   return scope;
 }

@@ -64,7 +64,7 @@ CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options)
 }
 
 CapturedGraph::CapturedGraph(const CapturedGraph& like, Recording moved)
-    : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
+    : identity_(new Storage(Storage::Kind::Value, {}, 1)), compares_ranks_(like.compares_ranks_) {
   take(std::move(moved), like.schedule()->config);
 }
 
@@ -96,7 +96,7 @@ void CapturedGraph::adopt(std::unique_ptr<runtime::Plan> plan) {
   }
   plan_->unbind();
   runtime::tell_transfers(recording_->program(), plan_->schedule().config.knobs);
-  agreements_ = runtime::Agreements(recording_->program(), plan_->schedule());
+  if (compares_ranks_) agreements_ = runtime::Agreements(recording_->program(), plan_->schedule());
 }
 
 void CapturedGraph::reconfigure(const passes::Config& config) {
@@ -128,6 +128,12 @@ void CapturedGraph::check_for_resizes() const {
 void CapturedGraph::refuse_launch(std::string_view cause) {
   const std::lock_guard lock(mutex_);
   agreements_.refuse(cause);
+}
+
+void CapturedGraph::launch_independently() {
+  const std::lock_guard lock(mutex_);
+  compares_ranks_ = false;
+  agreements_ = {};
 }
 
 void CapturedGraph::embed() {

@@ -40,6 +40,8 @@ class CapturedGraph {
   }
   /// See graph::Party::refuse.
   void refuse_launch(std::string_view cause);
+  /// See `detail::launch_independently`.
+  void launch_independently();
   /// Records a copy in the body that is open.
   void embed();
   void prepare(backend::cuda::Inspection* inspection = nullptr);
@@ -82,6 +84,7 @@ class CapturedGraph {
   std::vector<Storage*> exposed_and_written_;
   std::unique_ptr<runtime::Plan> plan_;
   runtime::Agreements agreements_;
+  bool compares_ranks_ = true;
   Hash signature_;
   std::uint64_t resizes_before_ = Storage::resizes();
   runtime::Heat heat_;

@@ -47,6 +47,18 @@ bool graph_has_callbacks(const Graph& graph) {
   return Inside::of(graph)->recording().has_callbacks();
 }
 
+void launch_independently(const Graph& graph) { Inside::of(graph)->launch_independently(); }
+
+std::vector<std::string> ordered_loops_of(const Graph& graph, std::int64_t iterations) {
+  std::vector<std::string> labels;
+  const std::shared_ptr<const passes::Schedule> schedule = Inside::of(graph)->schedule();
+  passes::for_each_launch(schedule->steps, [&](const passes::Launch& launch) {
+    if (!launch.ordering || launch.ordering.has_parts() || launch.range.size() < iterations) return;
+    for (const Source& loop : launch.loops) labels.push_back(loop.label);
+  });
+  return labels;
+}
+
 bool shift_graph(const Graph& graph, std::span<const Handle* const> wrapped,
                  std::span<const std::ptrdiff_t> shifts) {
   return Inside::of(graph)->shift(wrapped, shifts);

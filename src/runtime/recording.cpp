@@ -202,7 +202,8 @@ void Recording::merge_overlapping_buffers() {
   }
 }
 
-Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&)> move) const {
+Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&)> move,
+                           bool frees_survivors) const {
   Recording copy(true);
   copy.program_ = program_;
   copy.node_count_ = node_count_;
@@ -233,7 +234,9 @@ Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&
   std::ranges::stable_sort(uses, {},
                            [](const Use& use) { return *use.buffer; });  // keeps the signature
   for (const auto& [buffer, touch] : uses) {
-    if (slots_[*buffer].is_local()) copy.declare(touch.storage, slots_[*buffer].whole);
+    const Slot& slot = slots_[*buffer];
+    if (frees_survivors ? slot.is_made_here() : slot.is_local())
+      copy.declare(touch.storage, slot.whole);
     *buffer = copy.slot_of(touch.storage, touch.write);
   }
   copy.describe_buffers();

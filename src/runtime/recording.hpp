@@ -26,6 +26,7 @@ class Slot {
   ~Slot();
 
   [[nodiscard]] Storage& storage() const { return *storage_; }
+  [[nodiscard]] bool is_made_here() const { return made_here_; }
   /// Made by this recording, and not yet known to be wanted outside it.
   [[nodiscard]] bool is_local() const { return made_here_ && !held_; }
   /// Counts as a handle from now on: a graph may run, and read the contents, at any time.
@@ -118,8 +119,9 @@ class Recording {
   graph::Program& program_to_edit() { return program_; }
 
   /// A copy of a body, with each view in the storage that `move` returns and the layout that it
-  /// leaves.
-  [[nodiscard]] Recording moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&)> move) const;
+  /// leaves. With `frees_survivors`, all that it makes is local again.
+  [[nodiscard]] Recording moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&)> move,
+                                bool frees_survivors = false) const;
 
   int stream = 0;  // that calls are recorded on
 

@@ -235,11 +235,31 @@ def test_a_graph_follows_the_grid_that_a_name_holds():
         assert u[0] == (LEFT + 1 if periodic or RANK else 0)
 
 
+def test_ranks_may_leave_different_lines_to_python():
+    log = []
+
+    @sennit.graph
+    def solve(x):
+        first = comm.all_reduce(world, sennit.parallel_reduce(len(x), add_up, x))
+        if RANK == 0:
+            log.append(float(first))
+        while comm.all_reduce(world, sennit.parallel_reduce(len(x), add_up, x)) < 9 * first:
+            sennit.parallel_for(len(x), axpy, x, 1, x)
+            if RANK == 1:
+                log.append(x[0])
+        return comm.all_reduce(world, first)
+
+    for _ in range(5):
+        x = np.ones(2)
+        assert (solve(x).get(), x[0]) == (2 * SIZE**2, 16)
+    assert len(log) == {0: 5, 1: 20}.get(RANK, 0)
+
+
 @pytest.mark.skipif(SIZE == 1, reason="one rank cannot differ")
-def test_graphs_that_differ_are_an_error_on_every_rank():
-    step, x = sennit.graph(lambda x: comm.all_reduce(world, x)), np.ones(3 if RANK else 4)
+def test_captures_that_differ_are_an_error_on_every_rank():
+    x = np.ones(3 if RANK else 4)
     with pytest.raises(sennit.Error, match="graphs differ"):
-        step(x)
+        sennit.capture(lambda: comm.all_reduce(world, x)).launch()
     assert (x == 1).all()
     assert comm.all_reduce(world, 1).get() == SIZE
 

@@ -143,11 +143,11 @@ def test_faults_each_on_a_communicator_of_its_own():
                 recv(ranks, x, 1)
         MPI.COMM_WORLD.Barrier()
 
-        # One rank captures another graph, while its peer replays.
+        # One rank records another graph, while its peer replays.
         ranks = MPI.COMM_WORLD.Dup()
         step = sennit.graph(lambda x: all_reduce(ranks, x))
         step(x)
-        with pytest.raises(sennit.Error, match="graphs differ"):
+        with pytest.raises(sennit.Error, match="all_reduce"):
             step(x if rank else x[:3])
 
         # The timer's thread runs only if the wait has released the GIL.

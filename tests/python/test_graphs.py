@@ -3,6 +3,7 @@
 import array
 import contextlib
 import shutil
+import threading
 import types
 
 import numpy as np
@@ -240,14 +241,115 @@ def test_numpy_cannot_write_to_a_captured_array():
         bump(whole[:4])
         whole[:] = 1
 
+    def under_a_builder():
+        with sennit.GraphBuilder() as builder:
+            builder.begin()
+            bump(y)
+            y[0] += 1
+            builder.end()
+
     for body in (before, through_its_base):
-        with pytest.raises(sennit.Error, match="read-only while it is captured"):
+        with pytest.raises(sennit.Error, match="has written to an array"):
             sennit.capture(body)
-    with pytest.raises(ValueError, match="read-only"), sennit.repeat(2):
+    with pytest.raises(sennit.Error, match="wrote to the memory"):
+        under_a_builder()
+    with pytest.raises(ValueError, match="has written to an array"), sennit.repeat(2):
         np.add(y, 1, out=y)
-    sennit.capture(lambda: bump(whole[4:])).launch()
-    whole[0] = y[0] = 2
-    assert whole.tolist() == [2, 0, 0, 0, 1, 1, 1, 1]
+
+
+def test_a_body_leaves_its_arrays_as_they_are_for_other_threads():
+    y, seen = np.zeros((2, 4)), []
+
+    def other():
+        seen.append((type(y), y.flags.writeable))
+        y[1] += 1
+
+    thread = threading.Thread(target=other)
+    with sennit.repeat(2):
+        bump(y[0])
+        thread.start()
+        thread.join()
+    assert (seen, y[:, 0].tolist()) == ([(np.ndarray, True)], [2, 1])
+
+
+class Field:
+    def __init__(self, values):
+        self.values = values
+
+    @property
+    def inside(self):
+        return self.values[1:]
+
+    def __getitem__(self, k):
+        return self.values[k]
+
+    def advance(self, by=1):
+        bump(self.values, by)
+
+
+class Doubled(Field):
+    def advance(self, by=1):
+        super().advance(2 * by)
+
+
+def first_of(*arrays):
+    return arrays[0]
+
+
+def rows_of(table):
+    yield from table
+
+
+USING_CONTENTS = [
+    lambda y, other: y[0],
+    lambda y, other: y.max(),
+    lambda y, other: np.array(y),
+    lambda y, other: other @ y,
+    lambda y, other: sum(y),
+    lambda y, other: f"{y}",
+    lambda y, other: [v for v in y],
+    lambda y, other: y.reshape(2, 2)[1, 1],
+    lambda y, other: np.asarray(y, np.float32),
+    lambda y, other: np.stack([other, y]),
+    lambda y, other: {"y": y}["y"][2:].sum(),
+    lambda y, other: first_of(y, other)[len(y) - 1],
+    lambda y, other: Field(y).inside[0],
+    lambda y, other: Field(y)[0],
+    lambda y, other: [a * k for k, a in enumerate([y])],
+    lambda y, other: list(map(np.linalg.norm, [y])),
+    lambda y, other: other[y.astype(int)],
+]
+LEAVING_CONTENTS = [
+    lambda y, other: other[0] + other.max() + len(y) * y.shape[0] * y.size,
+    lambda y, other: np.zeros_like(y).sum(),
+    lambda y, other: bump(np.asarray(y).reshape(2, 2)[1], 0),
+    lambda y, other: y[0] if other is None else 0,
+    lambda y, other: first_of(other, y)[0],
+    lambda y, other: Doubled(y).advance(0),
+    lambda y, other: [bump(a, k * 0) for a, k in zip([y, y[1:]], other, strict=False)],
+    lambda y, other: [bump(row, 0) for row in rows_of(y.reshape(2, 2))],
+    lambda y, other: sennit.on_host([y], [], lambda: y[0]),
+    lambda y, other: sennit.graph(bump)(y, 0),
+]
+
+
+@pytest.mark.parametrize("use", USING_CONTENTS)
+def test_python_cannot_use_what_a_bodys_loops_write(use):
+    y, other = np.zeros(4), np.ones(4)
+    with pytest.raises(sennit.Error, match=r'Python reads or writes the array "y" at line \d'):  # noqa: PT012, SIM117
+        with sennit.repeat(2):
+            bump(y)
+            use(y, other)
+    assert not y.any()
+
+
+@pytest.mark.parametrize("use", LEAVING_CONTENTS)
+def test_python_may_pass_it_around(use):
+    y, other = np.zeros(4), np.ones(4)
+    with sennit.repeat(2):
+        bump(y)
+        use(y, other)
+    assert (y == 2).all()
 
 
 def test_looking_during_a_capture_is_an_error():
@@ -317,6 +419,7 @@ def test_tuning():
 
 def test_what_a_block_cannot_do():
     y, draws, buffer = np.zeros(4), np.random.default_rng(0), array.array("d", [0])
+    counts = np.zeros(1)
 
     def returns():
         with sennit.run_if(sennit.Scalar(False)):
@@ -335,20 +438,9 @@ def test_what_a_block_cannot_do():
         (repeated(lambda: bump(y, draws.random())), "every pass the same"),
         (repeated(lambda: bump(y, y[0] + 1)), "Python reads"),
         (repeated(lambda: bump(y[:2], np.abs(y).max())), "Python reads"),
-        (repeated(lambda: np.add.at(y, 0, 1)), "read-only"),
-        (repeated(lambda: buffer.reverse() or buffer.__setitem__(0, 1)), "buffer was changed"),
+        (repeated(lambda: np.add.at(counts, 0, 1)), "has written"),
+        (repeated(lambda: buffer.reverse() or buffer.__setitem__(0, 1)), "has written"),
     ]:
         with pytest.raises(sennit.Error, match=words):
             mistake()
-        assert type(y) is np.ndarray
         assert not y.any()
-
-
-def test_slices_made_in_a_capture_are_as_writable_as_their_arrays():
-    whole, kept = np.zeros((2, 4)), []
-    fixed = whole[1]
-    fixed.flags.writeable = False
-    sennit.capture(lambda: kept.extend((whole.T[0], fixed[:2], whole.reshape(8))))
-    assert [each.flags.writeable for each in kept] == [True, False, True]
-    with pytest.raises(sennit.Error, match="read-only"):
-        sennit.capture(lambda: (bump(whole[0]), bump(fixed[:])))

@@ -13,7 +13,7 @@ import pytest
 from kernels import add_up, axpy
 
 import sennit
-from sennit._graphs import lone_loop
+from sennit._replay import lone_loop
 
 SCALE = 1.0
 TABLE = [1.0]
@@ -303,6 +303,40 @@ def test_a_lone_loop_is_replayed_and_never_stale(monkeypatch):
     here = sys._getframe().f_code
     sites = [each for each in lone_loop._sites.values() if each._code is here]
     assert sites[0]._replays > 50 > 4 * sites[0]._recordings
+
+
+def test_a_lone_loop_on_views_is_replayed_and_still_waits():
+    def outcome(make):
+        x, ones, seen = make(6), np.ones(3), []
+        for k in range(60):
+            y = make(6)
+            part = y[k % 3 :][:3] if k % 7 else x[1:4]
+            sennit.parallel_for(3, axpy, part, k / 4, ones)
+            total = sennit.parallel_reduce(sennit.Range(0, 3), add_up, part)
+            sennit.parallel_for(3, axpy, x[:3], total / 1024, part)
+            seen.append((total, y))
+        return list(x), [(float(total), list(y)) for total, y in seen]
+
+    def replays():
+        sites = (each for each in lone_loop._sites.values() if each._code is outcome.__code__)
+        return [each._replays for each in sites]
+
+    on_views = outcome(sennit.View)
+    assert min(replays()) > 50
+    assert on_views == outcome(np.zeros)
+
+
+def test_a_lone_loop_runs_nothing_until_the_host_looks(capfd):
+    def noisy(i, y, a):
+        print("ran")
+        y[i] += a
+
+    y, a = sennit.View(1), sennit.Scalar(1.0)
+    for _ in range(10):
+        a = a + 1
+        sennit.parallel_for(1, noisy, y, a)
+    assert not capfd.readouterr().out
+    assert y[0] == sum(range(2, 12))
 
 
 def test_one_inside_another_fuses(step):

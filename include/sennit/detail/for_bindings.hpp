@@ -4,7 +4,10 @@
 #include <cstdint>
 #include <exception>
 #include <memory>
+#include <optional>
 #include <span>
+#include <string>
+#include <vector>
 
 #include "sennit/graph_builder.hpp"
 
@@ -58,6 +61,11 @@ struct SENNIT_API OnStream {
 
 [[nodiscard]] SENNIT_API bool graph_is_empty(const Graph& graph);
 [[nodiscard]] SENNIT_API bool graph_has_callbacks(const Graph& graph);
+/// From now on the ranks do not compare their graphs, so the others may make its collectives in any
+/// way. Those are then checked one by one, and not merged.
+SENNIT_API void launch_independently(const Graph& graph);
+/// The labels of the loops of at least so many iterations that run in order, as those may collide.
+SENNIT_API std::vector<std::string> ordered_loops_of(const Graph& graph, std::int64_t iterations);
 /// Moves every use of the storage of each of `from` to the same place in the matching one of `to`,
 /// which has its shape and strides. `copies` leaves `graph` as it was.
 SENNIT_API Graph move_graph(const Graph& graph, std::span<const Handle> from,
@@ -67,6 +75,34 @@ SENNIT_API Graph move_graph(const Graph& graph, std::span<const Handle> from,
 /// might then need other code.
 SENNIT_API bool shift_graph(const Graph& graph, std::span<const Handle* const> wrapped,
                             std::span<const std::ptrdiff_t> shifts);
+
+/// The loops of a graph, to add to a thread's pending calls again and again, on other memory and
+/// without tracing. It keeps none of the graph's Views alive.
+class SENNIT_API LoopTemplate {
+ public:
+  /// What the loops use, that differs each time.
+  struct Inputs {
+    std::span<const Handle> arrays;   // wrapped memory with no owner
+    std::span<const Handle> views;    // or Scalars, or Variables
+    std::span<const Handle> numbers;  // Variables that nothing else uses
+  };
+  /// `results` are Scalars that the graph makes.
+  LoopTemplate(const Graph& graph, const Inputs& inputs, std::span<const Handle> results);
+  LoopTemplate(const LoopTemplate&) = delete;
+  LoopTemplate& operator=(const LoopTemplate&) = delete;
+  ~LoopTemplate();
+
+  /// Takes how many bytes each array has moved by, views of the same shapes and strides, and the
+  /// bits of each number. Returns new results, or nothing, and records nothing, if views that
+  /// shared storage no longer lie alike.
+  [[nodiscard]] std::optional<std::vector<Handle>> record(
+      std::span<const std::ptrdiff_t> shifts, std::span<const Handle* const> views,
+      std::span<const std::uint64_t> bits) const;
+
+ private:
+  struct State;
+  std::unique_ptr<const State> state_;
+};
 
 /// While it lives, work that this thread runs on the CPU calls `check` about twenty times a second.
 /// If that throws, the work fails with what it threw, and so do the launches that it waits for.

@@ -1,3 +1,1 @@
 """Sennit's own arrays, and other libraries'."""
-
-from . import watched as watched

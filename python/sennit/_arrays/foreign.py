@@ -75,7 +75,7 @@ def _from_dlpack(producer: Any) -> Array:
     """NumPy before 2.2.5 gives read-only arrays, as does any NumPy with DLPack before 1.0."""
     array: Array = np.from_dlpack(producer)
     if not array.flags.writeable and _allows_writing(producer):
-        _core.set_writeable(array, True)
+        _core.make_writeable(array)
     return array
 
 

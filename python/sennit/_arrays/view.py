@@ -16,7 +16,7 @@ from .._core import Error
 from .._labels import assigned_name, split_label
 from .._numbers.kind import CODES, DTYPES, PART_OF, WHOLE_OF, DType, checked_dtype
 from .._numbers.number import described
-from . import locks
+from . import writes
 from .foreign import Array, as_numpy, is_array
 
 MOST_DIMENSIONS = 4
@@ -193,7 +193,7 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
 
     def _array_to_write(self) -> Array:
         if _core.is_recording_body():
-            raise locks.CapturedWrite(f"a captured array cannot be assigned to: {locks.ADVICE}")
+            raise writes.CapturedWrite(f"a captured array cannot be assigned to: {writes.ADVICE}")
         return self._array(self._writable)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -233,7 +233,7 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         if not self._writable:
             raise Error(f"{call} would write to an array that is read-only")
         if self._source:
-            locks.note_write(self._source.array, self.label)
+            writes.note_write(self._source.array, self.label)
 
     if not TYPE_CHECKING:
 
@@ -327,7 +327,10 @@ def wrapped(array: Array, label: str, owner: object) -> View:
     # NumPy gives an empty field of records an address that may not be aligned.
     address -= 0 if array.size else address % dtype.itemsize
     handle = _core.Handle.wrap(label, address, *element, shape, strides, owner)
-    view = view_of(handle, locks.is_writable(array) and not locks.is_broadcast(array), flips)
+    is_broadcast = any(
+        not step and n > 1 for step, n in zip(array.strides, array.shape, strict=True)
+    )
+    view = view_of(handle, array.flags.writeable and not is_broadcast, flips)
     if word:
         view._pack(dtype, -1, flips)
     view._source = Source(array)
@@ -351,9 +354,7 @@ def _wrapped_for_a_call(value: Any, label: str) -> View:
     if thread.borrowed:
         return thread.borrowed(value, label)
     array = as_numpy(value)
-    view = wrapped(array, label, (value, array))
-    locks.lock_if_recording(value, locks.is_writable(array))
-    return view
+    return wrapped(array, label, (value, array))
 
 
 def forward_handle(value: Any, call: str, write: bool) -> _core.Handle:

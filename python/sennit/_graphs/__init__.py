@@ -1,1 +1,1 @@
-"""Recording many calls as one graph, and replaying it."""
+"""Recording many calls as one graph: `capture`, the builder, control flow and Python steps."""

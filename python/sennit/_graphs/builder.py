@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Self
 
 from .. import _core
-from .._arrays.locks import Locks
+from .._bodies.body import call_body
 from .._core import Event, Stream
-from .body import call_body
 from .graph import Graph
 
 
@@ -25,26 +24,15 @@ class GraphBuilder:
     """
 
     def __init__(self, *, fuse: bool = True, pipeline: bool = True, overlap: bool = True) -> None:
-        self._locks: Locks | None = None
         self._builder = _core.Builder(fuse, pipeline, overlap)
 
     def begin(self) -> Self:
         self._builder.begin()
-        self._locks = Locks()
         return self
 
     def end(self) -> Graph:
         """Every fork must have been joined. The builder may then begin another graph."""
-        try:
-            return Graph(self._builder.end())
-        finally:
-            if not self.is_building():
-                self._unlock()
-
-    def _unlock(self, raised: BaseException | None = None, checks: bool = True) -> None:
-        locks, self._locks = self._locks, None
-        if locks:
-            locks.release(raised, checks)
+        return Graph(self._builder.end())
 
     def is_building(self) -> bool:
         return self._builder.is_building()
@@ -52,17 +40,12 @@ class GraphBuilder:
     def close(self) -> None:
         """Discards a capture that has not ended. Any later use is an Error."""
         self._builder.close()
-        self._unlock(checks=False)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._builder.close()
-        self._unlock(error, checks=error is not None)
-
-    def __del__(self) -> None:
-        self._unlock(checks=False)
 
     def split(self, count: int) -> list[Stream]:
         """The current stream, then `count - 1` forks that start after all that is on it."""

@@ -9,11 +9,11 @@ from types import TracebackType
 from typing import Any, Self, overload
 
 from .. import _core
+from .._bodies.body import MAY_NOT_RUN, block_of, call_body, check_is_function
 from .._core import Error
 from .._numbers.arithmetic import truth
 from .._numbers.kind import BOOL
 from .._numbers.number import Scalar, Stored, Variable, handle_of, kind_of, scalar_of
-from .body import MAY_NOT_RUN, block_of, call_body, check_is_function
 
 Body = Callable[[], object]
 

@@ -33,7 +33,7 @@ from .library import Text, is_traced, is_whole_array
 from .reads import attribute_of, method_of, symbols_for, thread
 from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
 from .source import definition_of
-from .stand_ins import Symbol
+from .stand_ins import Part, Symbol
 from .tuple_order import equal, ordered
 from .window import Window, window_of
 
@@ -63,7 +63,7 @@ def unsupported(node: ast.AST) -> Error:
 
 
 def traced(value: Any) -> Any:
-    return value.traced() if type(value) is Symbol else value
+    return value.traced() if isinstance(value, Symbol | Part) else value
 
 
 def mangled(name: str, function: FunctionType) -> str:
@@ -107,7 +107,7 @@ class Expressions(Frame):
         if is_whole_array(value):
             raise Error("an array is neither true nor false: test its elements")
         symbols = symbols_for([value])
-        return bool(symbols[0]) if symbols else truth(value)
+        return bool(symbols[0]) if symbols and type(symbols[0]) is Symbol else truth(value)
 
     def _tested(self, node: ast.BoolOp, operands: list[ast.expr]) -> Any:
         first, is_or = self.test(operands[0]), isinstance(node.op, ast.Or)
@@ -439,7 +439,7 @@ def _may_wrap(node: ast.expr) -> bool:
 
 def _as_int64(value: Any) -> Any:
     """A known int, with the same low bits."""
-    if type(value) is Symbol and thread.reads:
+    if isinstance(value, Symbol) and thread.reads:
         return thread.reads.computed(_as_int64, [value])
     return (value + 2**63) % 2**64 - 2**63 if type(value) is int else value
 

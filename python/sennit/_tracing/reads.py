@@ -30,7 +30,9 @@ from .._arrays.view import View
 from .._core import Read
 from .._numbers.complex import Complex
 from .._numbers.number import HOST_NUMBERS, Scalar, Stored, Variable, described
-from .stand_ins import Opaque, Symbol, Unproved
+from . import dynamic
+from .dynamic import Dynamic
+from .stand_ins import Opaque, Part, Symbol, Unproved, bytes_of_number
 
 MISSING = _core.missing()
 MOST_ITEMS = 4096
@@ -62,8 +64,11 @@ def is_named_tuple(kind: type) -> bool:
 
 
 class Reads:
-    def __init__(self, varying: Container[Hashable], spare: list[Variable]) -> None:
-        """A number whose path is in `varying` is a Symbol. `spare` has Variables for those."""
+    def __init__(self, varying: Container[Hashable], spare: list[Variable], waits: bool) -> None:
+        """A number whose path is in `varying` is a Symbol. `spare` has Variables for those.
+
+        `waits` says that a replay waits for pending work, and so may look at a Scalar.
+        """
         self.steps: list[list[Any]] = []
         # By register. A path is the same in each recording that gets there in the same way.
         self.paths: list[Hashable] = [0, 1]
@@ -76,9 +81,14 @@ class Reads:
         self.numbers_in_arrays: list[int] = []  # the registers of those of no dimensions
         self.traced: dict[int, tuple[Any, Symbol]] = {}  # by id, what kernels hold for Symbols
         self.values: dict[int, Any] = {}  # by register, each NumPy array
+        self.fills_tables = False
+        self.loop = ""  # the label of the one being traced
+        self.given_ints: dict[
+            str, int
+        ] = {}  # by label, the statements of loops given one that varies
         # Runs a Python function, such as a property, in whatever is being recorded.
         self.walk: Callable[[Any, Sequence[Any]], Any]
-        self._varying, self._spare = varying, spare
+        self._varying, self._spare, self._waits = varying, spare, waits
         self._registers: dict[Hashable, int] = {}  # by step
         self._given: dict[int, Any] = {}  # by register
         self._known: dict[int, tuple[int, Any]] = {}  # by an object's id: its register, and itself
@@ -210,6 +220,13 @@ class Reads:
             return value
         if type(value) is Scalar:
             self.step(Read.Call, _kind_of, (register,), _kind_of(value))
+            if not self._waits:
+                held = self.step(Read.Attribute, register, "_held")
+                self.step(Read.Type, held, expected=type(value._held))
+                if type(value._held) is not _core.Handle:
+                    return self.parameter(held, value._kind)
+                self.handles[held] = value._held
+                return value
             number = self.step(Read.Call, Stored._on_host, (register,))
             return self.parameter(number, value._kind)
         if type(value) is Complex:
@@ -219,12 +236,18 @@ class Reads:
             )
             made._kind = value._kind
             return made
+        if type(value).__name__ == "Range":
+            return type(value)(*(self._bound(register, value, name) for name in ("_lo", "_hi")))
         if hasattr(value, "_function"):  # a @graph function, which another one takes in
             return functools.partial(self._attribute(register, value, "_function"))
         if hasattr(value, "_combine"):  # a reducer
             self.step(Read.Call, _fields_of, (register,), _fields_of(value))
             return value
         return Opaque(self, register, value)
+
+    def _bound(self, register: int, over: Any, name: str) -> Any:
+        bound = self._attribute(register, over, name)
+        return bound.fixed() if type(bound) is Symbol else bound
 
     def _take_array(self, register: int, value: Any, name: str) -> None:
         array = _plain_array(value)
@@ -289,9 +312,18 @@ class Reads:
 
     def computed(self, function: Any, operands: Sequence[Any]) -> Any:
         """A pure function of numbers, some of which are Symbols."""
+        if Dynamic in map(type, operands):
+            return dynamic.computed(self, function, operands)
         with np.errstate(all="ignore"):  # the replay gives the warning
-            value = function(*(each.value if type(each) is Symbol else each for each in operands))
-        return self.called(function, operands, value)
+            value = function(*map(dynamic.value_of, operands))
+        if type(made := self.called(function, operands, value)) is Symbol:
+            made.note_offset(function, operands)
+        return made
+
+    def note_traced(self, made: Any, symbol: Symbol) -> None:
+        self.traced[id(made)] = made, symbol
+        if made._kind.is_integer:
+            self.given_ints.setdefault(self.loop, self.statement)
 
     def symbols_for(self, operands: Sequence[Any]) -> list[Any] | None:
         """In a kernel: the same as Symbols and host numbers, if they are all those, and some vary.
@@ -299,8 +331,8 @@ class Reads:
         Python then works on them, as it would if they were constants.
         """
         found = [self.traced.get(id(each), (None, each))[1] for each in operands]
-        are_host = all(type(each) is Symbol or isinstance(each, HOST_NUMBERS) for each in found)
-        return found if are_host and Symbol in map(type, found) else None
+        are_host = all(isinstance(each, (Symbol, *HOST_NUMBERS)) for each in found)
+        return found if are_host and any(isinstance(each, Symbol) for each in found) else None
 
     def guard_identity(self, value: Any) -> None:
         """Functions are otherwise told apart only by their code."""
@@ -347,8 +379,10 @@ class Reads:
         return value
 
     def attribute(self, owner: Any, name: str) -> Any:
-        if type(owner) is Symbol:
+        if isinstance(owner, Symbol):
             return getattr(owner.fixed(), name)
+        if type(owner) is Part and name not in ("shape", "ndim", "dtype"):
+            raise Unproved(f"it uses the {name} of an array")
         if type(owner) is Opaque:
             return self._of_instance(owner._register, owner._object, name, owner)
         if isinstance(owner, type | FunctionType):
@@ -424,8 +458,8 @@ class Reads:
                 self.step(Read.Call, np.may_share_memory, (number, array), False)
 
     def is_identical(self, a: Any, b: Any) -> bool:
-        if Symbol in (type(a), type(b)):
-            if all(type(each) is Symbol or isinstance(each, HOST_NUMBERS) for each in (a, b)):
+        if isinstance(a, Symbol) or isinstance(b, Symbol):
+            if all(isinstance(each, (Symbol, *HOST_NUMBERS)) for each in (a, b)):
                 raise Unproved("it compares numbers with `is`")
             return False
         first, second = self.register_of(a), self.register_of(b)
@@ -440,10 +474,6 @@ def _stored_attribute(owner: Any, name: str) -> Any:
 
 def _plain_array(value: Any) -> Any:
     return np.asarray(as_numpy(value))
-
-
-def bytes_of_number(value: Any) -> bytes:
-    return repr(value).encode() if type(value) is int else np.asarray(value).tobytes()
 
 
 def _kind_of(value: Stored) -> str:

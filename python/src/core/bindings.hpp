@@ -9,6 +9,8 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include <cstring>
+
 #include "caller.hpp"
 #include "handle.hpp"
 #include "sennit/graph.hpp"
@@ -49,6 +51,14 @@ auto with_type(detail::Type type, const Use& use) {
 }
 
 nb::object number_at(const void* address, detail::Type type);
+/// False if the type does not hold the number.
+inline bool read_bits(nb::handle number, detail::Type type, std::uint64_t& bits) {
+  return with_type(type, [&]<class T>(T value) {
+    if (!nb::try_cast(number, value)) return false;
+    std::memcpy(&bits, &value, sizeof value);
+    return true;
+  });
+}
 
 void bind_handle(nb::module_& m);
 void bind_tracer(nb::module_& m);
@@ -61,5 +71,6 @@ void bind_guards(nb::module_& m);
 void bind_steps(nb::module_& m);
 void bind_places(nb::module_& m);
 void bind_replayer(nb::module_& m);
+void bind_loop_template(nb::module_& m);
 
 }  // namespace sennit::python

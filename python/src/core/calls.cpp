@@ -100,6 +100,7 @@ void bind_bodies(nb::module_& m) {
   nb::class_<Body>(m, "Body")
       .def(nb::init<std::string_view>())
       .def("discard", [](Body& self) { working([&] { self.open->reset(); }); })
+      .def("end_in_line", [](Body& self) { self.end([](Calls calls) { calls(); }); })
       .def("end_repeat",
            [](Body& self, std::int64_t count) {
              self.end(

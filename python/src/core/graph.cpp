@@ -112,6 +112,12 @@ void bind_graph(nb::module_& m) {
       .def("edges", unlocked(&Graph::edges))
       .def("dot", unlocked(&Graph::dot))
       .def("profile", unlocked(&Graph::profile))
+      .def("launch_independently",
+           [](const HeldGraph& self) { working([&] { detail::launch_independently(*self); }); })
+      .def("ordered_loops",
+           [](const HeldGraph& self, std::int64_t iterations) {
+             return working([&] { return detail::ordered_loops_of(*self, iterations); });
+           })
       .def("has_callbacks",
            [](const HeldGraph& self) { return detail::graph_has_callbacks(*self); })
       .def("is_empty", [](const HeldGraph& self) { return detail::graph_is_empty(*self); });

@@ -26,4 +26,5 @@ NB_MODULE(_core, m) {
   bind_steps(m);
   bind_places(m);
   bind_replayer(m);
+  bind_loop_template(m);
 }

@@ -103,12 +103,7 @@ bool read_parameters(PyObject* wanted, const Registers& registers, std::vector<P
     Parameter& parameter = into.emplace_back(
         Parameter{&**nb::inst_ptr<HeldHandle>(PyTuple_GET_ITEM(each.ptr(), 1)), 0});
     const nb::object& number = at(registers, PyTuple_GET_ITEM(each.ptr(), 0));
-    const bool fits = with_type(parameter.variable->layout().type, [&]<class T>(T value) {
-      if (!nb::try_cast(number, value)) return false;
-      std::memcpy(&parameter.bits, &value, sizeof value);
-      return true;
-    });
-    if (!fits) return false;
+    if (!read_bits(number, parameter.variable->layout().type, parameter.bits)) return false;
   }
   return true;
 }

@@ -1,19 +1,27 @@
 """Checks on a body that is recorded once, and run any number of times."""
 
 import ast
+import builtins
 import collections
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+import zlib
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
 
-from .._arrays.locks import Locks
+import numpy as np
+
+from .._arrays import writes
+from .._arrays.foreign import Array
 from .._core import Check, Error
 from .._numbers.number import described
 from .._structures import is_same
 from .._tracing.definition import jumps_in, own_nodes
 from .._tracing.reads import thread
 from .._tracing.source import has_source, with_statement_at
+from .aliases import Scope, arrays_in
+from .array_uses import ArrayUses
 from .changes import Change, changes_in, holds_data, rebinding_error
 from .guards import MISSING
 from .reach import Reach
@@ -24,16 +32,34 @@ MAY_NOT_RUN = ("repeat_while", "run_if", "run_switch")
 
 
 @contextlib.contextmanager
-def locked(arrays: Iterable[Any]) -> Iterator[Locks]:
-    locks = Locks()
+def _leaving_arrays_alone(call: str, uses: ArrayUses) -> Iterator[None]:
+    """Python's use of an array would happen now, before the loops, and not again."""
+    arrays = [*(array for array, _ in uses.used.values()), *arrays_in([*uses.unsure.values()])]
+    before = [*map(_digest_of, arrays)]
+    with writes.collected() as written:
+        yield
+    if before != [*map(_digest_of, arrays)]:
+        raise writes.CapturedWrite(
+            f"the body of {call} has written to an array, but {writes.ADVICE}"
+        )
+    for (array, line), (other, label) in itertools.product(uses.used.values(), written):
+        if _overlap(array, other):
+            raise Error(
+                f'Python reads or writes the array "{label}" at line {line}, while the body of '
+                f"{call} is recorded. But its loops write that, and have not run: use a loop, a "
+                "reduction or sennit.on_host, or do it outside"
+            )
+
+
+def _digest_of(array: Array) -> int:
+    return zlib.crc32(array.tobytes())
+
+
+def _overlap(a: Array, b: Array) -> bool:
     try:
-        for array in arrays:
-            locks.add(array)
-        yield locks
-    except BaseException as error:
-        locks.release(error)
-        raise
-    locks.release()
+        return np.shares_memory(a, b, max_work=1000)  # type: ignore[arg-type,unused-ignore]
+    except np.exceptions.TooHardError:
+        return True
 
 
 def _is_wrong(call: str, change: Change, is_read_later: bool) -> bool:
@@ -77,8 +103,9 @@ def call_body(call: str, body: Callable[[], object]) -> None:
     if thread.reads:  # the walker makes its own checks
         body()
         return
-    reach = Reach([("", body)])
-    with locked(reach.arrays.values()):
+    reach, uses = Reach([("", body)]), ArrayUses()
+    uses.call(body, [], {})
+    with _leaving_arrays_alone(call, uses):
         body()
     _check(call, reach)
 
@@ -112,7 +139,12 @@ def block_of(call: str, frame: FrameType) -> Iterator[None]:
     before = values()
     roots = {name for name in loaded if inside.reads_old_value(name) or name in inside.tallies}
     reach = Reach([each for each in before.items() if each[0] in roots], inside)
-    with locked(reach.arrays.values()):
+    uses = ArrayUses()
+    if block:
+        uses.run(block.body, Scope({}, dict(frame.f_locals), frame.f_globals, vars(builtins)))
+    else:
+        uses.unsure = reach.arrays
+    with _leaving_arrays_alone(call, uses):
         yield
     now = values()
     for name, old in before.items():

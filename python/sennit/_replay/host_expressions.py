@@ -1,29 +1,28 @@
 """Evaluates the expressions between loops, with no effect but that the loops are recorded."""
 
 import ast
+import functools
 import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
 from .._arrays.view import View
-from .._numbers.number import Number, Variable
+from .._numbers.number import Number, Scalar, Stored, Variable
 from .._tracing.definition import Definition, nested_definition
+from .._tracing.dynamic import Dynamic
 from .._tracing.expressions import OPERATORS, mangled
 from .._tracing.frame import Closure, Frame
 from .._tracing.reads import is_named_tuple
-from .._tracing.stand_ins import Opaque, Symbol, Unproved
+from .._tracing.stand_ins import Opaque, Part, Symbol, Unproved
 from .._tracing.trace import Trace
+from . import elements
+from .branches import Doubtful, Either, Flag, both, chosen, holds, under
 from .host_calls import computed, fixed, is_memory, is_value, sliced
-from .walk import Walk
+from .walk import MOST_STATEMENTS, Walk
 
-MOST_STATEMENTS = 50_000
 USED_UP: tuple[type, ...] = (zip, enumerate, reversed, type(reversed([])), type(reversed(range(0))))
 OF_DICTS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-
-
-class Doubtful:
-    """What a name holds once a body that may not run has rebound it."""
 
 
 class HostExpressions(Frame):
@@ -37,7 +36,16 @@ class HostExpressions(Frame):
     def held_by(self, name: str, is_nested: bool = False) -> Any:
         if (value := super().held_by(name, is_nested)) is Doubtful:
             raise Unproved(f"{name} was rebound in a body that may not run")
+        if type(value) is Either:
+            raise Unproved(f"a result decides what {name} is")
         return value
+
+    def returned(self, node: ast.expr) -> Any:
+        """As `value`, but it may be, or be a tuple with, what a result has chosen."""
+        if isinstance(node, ast.Tuple) and not any(isinstance(of, ast.Starred) for of in node.elts):
+            return tuple(map(self.returned, node.elts))
+        held = self.names.get(node.id) if isinstance(node, ast.Name) else None
+        return held if type(held) is Either else self.value(node)
 
     def value(self, node: ast.expr) -> Any:
         evaluate = getattr(self, type(node).__name__, None)
@@ -76,6 +84,41 @@ class HostExpressions(Frame):
             raise Unproved("Python reads an array")
         return bool(value)
 
+    def flag(self, value: Any) -> Flag:
+        """Its truth, which only the graph may know."""
+        if type(value) is Dynamic:
+            return Scalar(value.stored(), bool)
+        if not isinstance(value, Stored):
+            return self.truth(value)
+        self.walk.note_look()
+        return Scalar(value, bool)
+
+    def condition(self, node: ast.expr) -> Flag:
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            flag = self.condition(node.operand)
+            return not flag if type(flag) is bool else ~flag
+        if not isinstance(node, ast.BoolOp):
+            return self.flag(self.value(node))
+        is_or = isinstance(node.op, ast.Or)
+        goes_on: Flag = True
+        for each in node.values:
+            test = functools.partial(
+                self.condition, ast.UnaryOp(ast.Not(), each) if is_or else each
+            )
+            flag = test() if goes_on is True else under(self.walk, goes_on, test)
+            if flag is False:
+                return is_or
+            goes_on = both(goes_on, flag)
+        return goes_on if not is_or else False if goes_on is True else ~goes_on
+
+    def _either(self, flag: Flag, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
+        if type(flag) is bool:
+            return then() if flag else otherwise()
+        values = under(self.walk, flag, then), under(self.walk, ~flag, otherwise)
+        if type(value := chosen(self.walk, flag, *values)) is Either:
+            raise Unproved("a result chooses between values that are not numbers of one type")
+        return value
+
     def Constant(self, node: ast.Constant) -> Any:
         return node.value
 
@@ -108,6 +151,11 @@ class HostExpressions(Frame):
     def item(self, owner: Any, key: Any) -> Any:
         if isinstance(key, Number) or not is_value(key, Symbol):
             raise Unproved("a subscript depends on a result, or on an array")
+        is_dynamic = type(owner) is Part or holds(key, Dynamic)
+        if elements.is_plain_array(owner) and (is_dynamic or self._is_element(owner, key)):
+            return elements.item_of(self.walk, owner, key)
+        if type(key) is Dynamic and type(owner) in (tuple, list, range):
+            return self.reads.computed(operator.getitem, [self._constant(owner), key])
         if isinstance(owner, View):
             return owner[fixed(key)]  # which refuses to look
         if is_memory(owner):
@@ -116,11 +164,21 @@ class HostExpressions(Frame):
             raise Unproved("it subscripts an object, whose workings it cannot follow")
         return owner[fixed(key)]
 
+    def _is_element(self, array: Any, key: Any) -> bool:
+        items = key if type(key) is tuple else (key,)
+        are_ints = all(isinstance(each, int | Symbol) for each in items)
+        return self.walk.records_elements and are_ints and len(items) == array.ndim
+
+    def _constant(self, items: Any) -> Any:
+        if type(items) is not range and not is_value(items := tuple(fixed(items))):
+            raise Unproved("each pass takes another of its arrays or objects")
+        return items
+
     def combined(self, function: Any, *operands: Any) -> Any:
         are_sequences = all(type(each) in (tuple, list) for each in operands)
         if function is operator.add and are_sequences:
             return function(*operands)
-        return computed(self.reads, function, operands)
+        return computed(self.walk, function, operands)
 
     def BinOp(self, node: ast.BinOp) -> Any:
         return self.combined(
@@ -128,28 +186,32 @@ class HostExpressions(Frame):
         )
 
     def UnaryOp(self, node: ast.UnaryOp) -> Any:
-        operand = self.value(node.operand)
         if isinstance(node.op, ast.Not):
-            return not self.truth(operand)
-        return self.combined(OPERATORS[type(node.op)], operand)
+            flag = self.condition(node)
+            return flag if type(flag) is bool else Dynamic(self.reads, True, flag, None)
+        return self.combined(OPERATORS[type(node.op)], self.value(node.operand))
 
-    def BoolOp(self, node: ast.BoolOp) -> Any:
-        for each in node.values[:-1]:
-            if self.truth(value := self.value(each)) == isinstance(node.op, ast.Or):
-                return value
-        return self.value(node.values[-1])
+    def BoolOp(self, node: ast.BoolOp, start: int = 0) -> Any:
+        first = self.value(node.values[start])
+        if start + 1 == len(node.values):
+            return first
+        ways = functools.partial(self.BoolOp, node, start + 1), lambda: first
+        return self._either(
+            self.flag(first), *(ways[::-1] if isinstance(node.op, ast.Or) else ways)
+        )
 
     def IfExp(self, node: ast.IfExp) -> Any:
-        return self.value(node.body if self.truth(self.value(node.test)) else node.orelse)
+        ways = (functools.partial(self.value, each) for each in (node.body, node.orelse))
+        return self._either(self.condition(node.test), *ways)
 
-    def Compare(self, node: ast.Compare) -> Any:
-        left, holds = self.value(node.left), True
-        for op, of in zip(node.ops, node.comparators, strict=True):
-            if not self.truth(holds):
-                break
-            right = self.value(of)
-            holds, left = self._compared(op, left, right), right
-        return holds
+    def Compare(self, node: ast.Compare, start: int = 0, left: Any = None) -> Any:
+        left = left if start else self.value(node.left)
+        right = self.value(node.comparators[start])
+        first = self._compared(node.ops[start], left, right)
+        if start + 1 == len(node.ops):
+            return first
+        rest = functools.partial(self.Compare, node, start + 1, right)
+        return self._either(self.flag(first), rest, lambda: first)
 
     def _compared(self, op: ast.cmpop, a: Any, b: Any) -> Any:
         if isinstance(op, ast.Is | ast.IsNot):

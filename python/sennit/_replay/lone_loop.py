@@ -1,5 +1,8 @@
-"""A loop on other libraries' arrays, outside any graph. It has to finish before it returns, so it
-loses nothing by being a graph of its own, which spares tracing it on each call."""
+"""A loop outside any graph is replayed, which spares tracing it on each call.
+
+One on other libraries' arrays has to finish before it returns, so it is a graph of its own. One on
+Views joins the pending work, to fuse with others.
+"""
 
 import sys
 import threading
@@ -7,15 +10,19 @@ from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
+from .. import _core
 from .._arrays.view import View
 from .._tracing.reads import MISSING
 from .._tracing.stand_ins import Unproved
+from .entry import Entry, entry_without_graph
 from .host_calls import fixed
 from .region import Region
+from .results import Finish, Results
 from .walk import Walk
 
 CALLS_BEFORE_RECORDING = 2
 MOST_SITES = 1024
+USES_A_VIEW = "it uses a View"
 
 _sites: dict[tuple[int, int, int], "LoneLoop"] = {}
 
@@ -29,18 +36,39 @@ class LoneLoop(Region):
 
     def _call_slowly(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         self._calls += 1
-        result = (
-            self._attempt(positional, named) if self._calls > CALLS_BEFORE_RECORDING else MISSING
-        )
+        result = MISSING
+        if self._calls > CALLS_BEFORE_RECORDING:
+            result = self._attempt(positional, named)
+        if self._failure and self._failure.reason == USES_A_VIEW:
+            self._failure, self._waits = None, False
         return self._record(*positional) if result is MISSING else result
 
     def _walk(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         name, arguments, *options = walk.reads.items(0, positional)
         result = self._record(name, with_fixed_range(arguments), *options)
-        # A loop on a View waits, to fuse with others, and a graph would keep the View alive.
-        if not walk.arrays or walk.reads.has_seen(View):
-            raise Unproved("it uses a View")
+        if self._waits and (not walk.arrays or walk.reads.has_seen(View)):
+            raise Unproved(USES_A_VIEW)
         return result
+
+    def _entry_of(
+        self, walk: Walk, graph: _core.Graph, result: Any, finish: Finish, results: Results
+    ) -> Entry:
+        if results.pending is None:
+            return super()._entry_of(walk, graph, result, finish, results)
+        reads, traced = walk.reads, self._record
+        arrays = {register: view._handle for register, view in walk.arrays.items()}
+        numbers = dict(reads.parameters)
+        record = _core.LoopTemplate(
+            graph, arrays, reads.values, reads.handles, numbers, results.pending
+        ).record
+
+        def add_to_pending(registers: Any) -> Any:
+            if (made := record(registers)) is None:
+                return traced(*registers[0])
+            registers.append(made)
+            return finish(registers)
+
+        return entry_without_graph(reads, add_to_pending)
 
 
 def with_fixed_range(arguments: Any) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import abc
 import enum
+import math
 import operator
 from collections.abc import Sequence
 from typing import Any
@@ -10,8 +11,10 @@ import numpy as np
 
 from .._arrays.foreign import as_numpy, is_array
 from .._arrays.view import View
-from .._numbers.number import HOST_NUMBERS, NUMPY_FUNCTIONS, Number
+from .._numbers.kind import LIMITS, DType, fits
+from .._numbers.number import HOST_NUMBERS, NUMPY_FUNCTIONS, Number, Stored
 from .._structures import leaves, rebuilt
+from .._tracing.dynamic import LIMIT, Dynamic
 from .._tracing.frame import Closure
 from .._tracing.library import runs_users_code
 from .._tracing.reads import (
@@ -22,16 +25,20 @@ from .._tracing.reads import (
     is_named_tuple,
     package_of,
 )
-from .._tracing.stand_ins import Opaque, Symbol, Unproved
+from .._tracing.stand_ins import Opaque, Part, Symbol, Unproved
+from .branches import are_of_one_type, chosen
+from .walk import Walk
 
 LOOPS = {"parallel_for", "parallel_reduce", "parallel_scan"}
+TRANSFERS = {
+    "all_reduce", "broadcast", "all_gather", "reduce_scatter", "all_to_all", "barrier", "send",
+    "recv", "send_first", "recv_up_to", "exchange_halo",
+}  # fmt: skip
 # Sennit's functions, methods and classes that only record, or have no effect at all.
-RECORDED = LOOPS | {
+RECORDED = LOOPS | TRANSFERS | {
     "fill", "deep_copy", "rotate", "sort_by_key", "View", "Variable", "Scalar", "Range", "wrap",
     "view", "set", "astype", "conjugate", "kernel", "repeat", "repeat_while", "run_if",
-    "run_switch",
-    "all_reduce", "broadcast", "all_gather", "reduce_scatter", "all_to_all", "barrier", "send",
-    "recv", "send_first", "recv_up_to", "exchange_halo", "neighbour", "reads", "writes", "pointer",
+    "run_switch", "neighbour", "reads", "writes", "pointer",
     "Sum", "Prod", "Min", "Max", "MinLoc", "MaxLoc", "BitAnd", "BitOr", "BitXor", "LogicalAnd",
     "LogicalOr",
 }  # fmt: skip
@@ -41,6 +48,27 @@ OF_VALUES = {
     abs, min, max, sum, round, pow, divmod, int, float, complex, bool, all, any, sorted, str, repr,
     format, ord, chr, np.dtype, np.finfo, np.iinfo, np.result_type, np.prod,
 }  # fmt: skip
+LOOKING = {float, int, bool, math.isnan, math.isinf, math.isfinite}
+# On Scalars, these give the same whether or not an int is known.
+OF_PLAIN_INTS = {
+    getattr(operator, name)
+    for name in (
+        "add",
+        "sub",
+        "mul",
+        "truediv",
+        "iadd",
+        "isub",
+        "imul",
+        "itruediv",
+        "lt",
+        "le",
+        "eq",
+        "ne",
+        "gt",
+        "ge",
+    )
+}
 CHANGING_METHODS = {"append", "extend", "pop", "insert", "reverse", "update", "setdefault"}
 
 
@@ -62,8 +90,10 @@ def is_memory(value: Any) -> bool:
 
 def fixed(value: Any) -> Any:
     """With a number for each Symbol. A container that holds none stays the same object."""
-    if type(value) is Symbol:
+    if isinstance(value, Symbol):
         return value.fixed()
+    if type(value) is Part:
+        raise Unproved("only a kernel can use a part of an array that changes from pass to pass")
     if type(value) is slice:
         return slice(*map(fixed, (value.start, value.stop, value.step)))
     if type(value) not in (tuple, list, dict) and not is_named_tuple(type(value)):
@@ -79,18 +109,50 @@ def fixed(value: Any) -> Any:
     return dict(zip(value, new, strict=True)) if type(value) is dict else rebuilt(value, new)
 
 
-def recordable(value: Any) -> Any:
-    """As an operand of a Scalar. Only a float computes alike as a Scalar and as a Python number."""
-    is_float = type(value) is Symbol and isinstance(value.value, float | np.floating)
-    return value.stored() if is_float else fixed(value)
+def recordable(value: Any, beside: Sequence[DType] | None = None) -> Any:
+    """As an operand of Scalars of those types, which would refuse an int that does not fit."""
+    if not isinstance(value, Symbol):
+        return fixed(value)
+    if type(value.value) is not int:
+        is_alike = type(value) is Dynamic or isinstance(value.value, float | np.floating)
+        return value.stored() if is_alike else value.fixed()
+    if beside is None or not all(fits(value.bounds(), of) for of in beside if of in LIMITS):
+        return value.fixed()
+    return value.stored()
 
 
-def computed(reads: Reads, function: Any, operands: Sequence[Any]) -> Any:
+def looked_at(walk: Walk, number: Stored) -> Dynamic:
+    """What its `get()` gives."""
+    walk.note_look()
+    bounds = LIMITS.get(number.dtype)
+    if bounds and max(map(abs, bounds)) > LIMIT:
+        raise Unproved("it looks at a result")
+    return Dynamic(walk.reads, number.dtype.type(1).item(), number, bounds)
+
+
+def _of_scalars(walk: Walk, function: Any, operands: Sequence[Any]) -> Any:
+    first = operands[0]
+    if function in LOOKING and len(operands) == 1 and isinstance(first, Stored):
+        is_int = first._kind.is_integer and function is not int
+        return walk.reads.computed(
+            function, [looked_at(walk, first.astype(float) if is_int else first)]
+        )
+    if function in (min, max) and len(operands) == 2 and are_of_one_type(*operands):
+        walk.note_look()
+        is_better = operator.lt if function is min else operator.gt
+        return chosen(walk, is_better(operands[1], first), operands[1], first)
+    is_plain = function in OF_PLAIN_INTS
+    beside = [each.dtype for each in operands if isinstance(each, Number)] if is_plain else None
+    return function(*(recordable(each, beside) for each in operands))
+
+
+def computed(walk: Walk, function: Any, operands: Sequence[Any]) -> Any:
     """A pure function of numbers, of Scalars, or of other values."""
+    reads = walk.reads
     if not is_value(list(operands), (Symbol, Number)):
         raise Unproved(f"Python works out its {getattr(function, '__name__', 'call').strip('_')}")
     if not is_value(list(operands), Symbol):
-        return function(*map(recordable, operands))
+        return _of_scalars(walk, function, operands)
     if symbols := reads.symbols_for(operands):
         return reads.computed(function, symbols)
     with np.errstate(all="raise"):  # since a replay would not warn again
@@ -120,9 +182,9 @@ def changes_container(function: Any) -> bool:
     )
 
 
-def call(reads: Reads, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
     """Of a function that is neither the user's nor Sennit's."""
-    name = getattr(function, "__name__", type(function).__name__)
+    name, reads = getattr(function, "__name__", type(function).__name__), walk.reads
     owner = getattr(function, "__self__", None)
     if function in (isinstance, type, callable):
         return function(_object_for(*arguments), *arguments[1:])
@@ -135,6 +197,8 @@ def call(reads: Reads, function: Any, arguments: Sequence[Any], named: dict[str,
         return function(*arguments, **named)
     is_own = changes_container(function) and reads.register_of(owner) is None
     if function in ARRANGING or is_own:
+        if is_own:
+            walk.note_change()
         if name not in ("append", "insert") and any(map(is_memory, arguments)):
             raise Unproved("it goes through an array")
         return function(*arguments, **named)
@@ -144,7 +208,7 @@ def call(reads: Reads, function: Any, arguments: Sequence[Any], named: dict[str,
         return function(*arguments)
     are_known = is_value([*arguments, named], Symbol)
     if is_of_numbers(function) and not named and (are_known or function not in (str, repr, format)):
-        return computed(reads, function, arguments)
+        return computed(walk, function, arguments)
     # `format` can read the attributes of a class.
     is_of_value = type(owner) in (str, int, float, tuple, range) and not name.startswith("format")
     if are_known and (is_of_numbers(function) or (is_of_value and is_value(owner, Symbol))):
@@ -155,9 +219,9 @@ def call(reads: Reads, function: Any, arguments: Sequence[Any], named: dict[str,
 def _object_for(value: Any, classes: Any = ()) -> Any:
     """One of the class that `value` stands for."""
     kinds = [type(each) for _, each in leaves((), getattr(classes, "__args__", classes))]
-    if type(value) is Closure or not set(kinds) <= {type, abc.ABCMeta, enum.EnumType}:
+    if type(value) in (Closure, Part) or not set(kinds) <= {type, abc.ABCMeta, enum.EnumType}:
         raise Unproved("it asks what kind of thing an object is")
-    if type(value) is Symbol:
+    if isinstance(value, Symbol):
         return value.value
     return value._object if type(value) is Opaque else value
 

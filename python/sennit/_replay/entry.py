@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from .. import _core
 from .._arrays.view import wrapped
 from .._numbers.number import Scalar
+from .._tracing.reads import Reads
 from .results import Finish, Results
 from .walk import Walk
 
@@ -34,6 +35,7 @@ class Entry(NamedTuple):
     scalar: tuple[Any, ...] | None  # if that is its whole result
     statements: list[int]  # by register: the first that read it
     held_by_steps: tuple[Any, ...]
+    fills_tables: bool = False  # so its steps may fail, though nothing has changed
 
     def graph_for(self, registers: Sequence[Any]) -> Any:
         places = _core.places_of([registers[each] for each in self.memory])
@@ -95,6 +97,15 @@ def entry_of(
         scalar=(Scalar, result._held, result._kind) if is_scalar else None,
         statements=reads.statements,
         held_by_steps=steps,
+        fills_tables=reads.fills_tables,
+    )
+
+
+def entry_without_graph(reads: Reads, finish: Finish) -> Entry:
+    """`finish` does all of its work."""
+    steps, binding = tuple(map(tuple, reads.steps)), Binding(bytearray(), True, (), [])
+    return Entry(
+        _core.Steps(steps), (), [binding], lambda _: None, (), finish, None, reads.statements, steps
     )
 
 

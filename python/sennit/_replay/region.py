@@ -11,10 +11,10 @@ from .._numbers.number import Variable
 from .._tracing import reads as reading
 from .._tracing.calls import call
 from .._tracing.reads import MISSING, Reads
-from .._tracing.stand_ins import Unproved
+from .._tracing.stand_ins import Unproved, bytes_of_number
 from .._tracing.trace import current
 from .entry import Entry, entry_of
-from .results import Results
+from .results import Finish, Results
 from .walk import Walk
 
 Passes = tuple[bool, bool, bool]
@@ -27,11 +27,15 @@ MOST_RECORDINGS_UNPAID, REPLAYS_PER_RECORDING = 24, 8
 SPARE_VARIABLES = 8
 NO_STATEMENT = -1
 KEEPS_CHANGING = "something that it reads keeps changing"
+RAISES = "a number that it computes for some pass raises, or has another type"
+# It is better to trace a loop of so many iterations on each call than to run it in order.
+LONG_LOOP = 2**15
 
 
 class Failure(NamedTuple):
     statement: int
     reason: str
+    follows_result: bool = False  # it might be recorded if the statements before it had run
 
 
 class Failed(Exception):
@@ -41,6 +45,8 @@ class Failed(Exception):
 
 class Region(_core.Replayer):
     """Calling it replays an entry, or else calls `_call_slowly`."""
+
+    _waits = True  # a replay runs its work, and that which is pending
 
     def __init__(self, passes: Passes = (True, True, True)) -> None:
         super().__init__()
@@ -67,6 +73,11 @@ class Region(_core.Replayer):
     def _finish_of(self, walk: Walk, results: Results, result: Any) -> Any:
         return results.of(result)
 
+    def _entry_of(
+        self, walk: Walk, graph: _core.Graph, result: Any, finish: Finish, results: Results
+    ) -> Entry:
+        return entry_of(walk, graph, result, finish, results)
+
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
         raise Unproved("it reads a property")
 
@@ -90,7 +101,16 @@ class Region(_core.Replayer):
                 if failed.failure.reason == KEEPS_CHANGING:
                     self._entries = ()
                 return MISSING
-            return self._replay(positional, named, MISSING)
+            result = self._replay(positional, named, MISSING)
+            if result is MISSING and self._entries[0].fills_tables:
+                self._failure = Failure(self._broken(positional, named), RAISES)
+            return result
+
+    def _broken(self, positional: tuple[Any, ...], named: dict[str, Any]) -> int:
+        """The statement for which the newest entry does not suit."""
+        newest = self._entries[0]
+        broken = len(newest.steps.run(positional, named))
+        return newest.statements[broken] if broken < len(newest.statements) else 0
 
     def _add_entry(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Entry:
         self._recordings += 1
@@ -98,10 +118,7 @@ class Region(_core.Replayer):
             self._recordings - self._replays / REPLAYS_PER_RECORDING > MOST_RECORDINGS_UNPAID
             and self._entries
         ):
-            newest = self._entries[0]
-            broken = len(newest.steps.run(positional, named))
-            statement = newest.statements[broken] if broken < len(newest.statements) else 0
-            raise Failed(Failure(statement, KEEPS_CHANGING))
+            raise Failed(Failure(self._broken(positional, named), KEEPS_CHANGING))
         try:
             entry = self._recorded(positional, named, self._varying)
         except Failed:
@@ -117,20 +134,24 @@ class Region(_core.Replayer):
     ) -> Entry:
         types: list[Any] = []
         while True:
-            reads = Reads(varying, [Variable("parameter", dtype=each) for each in types])
-            reads.statement = NO_STATEMENT
+            reads = Reads(
+                varying, [Variable("parameter", dtype=each) for each in types], self._waits
+            )
+            reads.statement, walk = NO_STATEMENT, Walk(reads)
             try:
-                entry = self._captured(Walk(reads), positional, named)
+                entry = self._captured(walk, positional, named)
             except Exception as error:
                 if not reads.lacking:
-                    raise Failed(Failure(reads.statement, _reason_for(error))) from None
+                    raise Failed(
+                        Failure(reads.statement, _reason_for(error), walk.follows_result)
+                    ) from None
             if not reads.lacking:
                 self._note_changes(reads)
                 return entry
             types += reads.lacking[:1] * max(SPARE_VARIABLES, len(types))
 
     def _captured(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Entry:
-        results, outcome = Results(walk), list[Any]()
+        results, outcome = Results(walk, self._waits), list[Any]()
 
         def walk_function(function: Any, arguments: Sequence[Any]) -> Any:
             if _core.is_tracing():
@@ -153,13 +174,17 @@ class Region(_core.Replayer):
 
         try:
             graph = _core.capture(body, *self._passes)
-            return entry_of(walk, graph, outcome[0], outcome[1], results)
+            for label in set(graph.ordered_loops(LONG_LOOP)) & walk.reads.given_ints.keys():
+                walk.reads.statement = walk.reads.given_ints[label]
+                raise Unproved(f"the iterations of {label} may collide, unless its ints are known")
+            graph.launch_independently()  # another rank may leave other lines to Python
+            return self._entry_of(walk, graph, outcome[0], outcome[1], results)
         finally:
             walk.reads.release()
 
     def _note_changes(self, reads: Reads) -> None:
         for path, number in reads.numbers.items():
-            now = reading.bytes_of_number(number)
+            now = bytes_of_number(number)
             self._changes[path] += self._numbers.get(path, now) != now
             self._numbers[path] = now
             is_integer = hasattr(number, "__index__")

@@ -13,44 +13,33 @@ from collections.abc import Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
+import numpy as np
+
 from .. import _core
 from .._arrays.view import View
+from .._core import Read
+from .._graphs import control
 from .._labels import thread as labels
-from .._numbers.number import Variable
+from .._numbers.number import Stored, Variable
 from .._structures import is_same
-from .._tracing.definition import jumps_in
 from .._tracing.frame import Closure, bound_arguments
+from .._tracing.liveness import captured_in, live_in, loaded_in_all
 from .._tracing.reads import attribute_of, method_of, package_of
 from .._tracing.source import definition_of
-from .._tracing.stand_ins import Opaque, Symbol, Unproved
-from . import control, host_calls
-from .host_expressions import Doubtful, HostExpressions
-from .liveness import assigned_in_all, captured_in, live_in, loaded_in_all
+from .._tracing.stand_ins import Opaque, Part, Unproved
+from . import elements, host_calls
+from .branches import NEXT, RESULT, RETURN, Doubtful, Either, Exit, Exits, Jump, holds, renamed
 from .lone_loop import with_fixed_range
+from .statements import HostStatements
 from .walk import Walk
 
 DEEPEST_CALLS = 24
-LONGEST_UNROLLED = 8  # a longer range becomes a repeat, if its passes are alike
-LONGEST_PERIOD = 6  # passes, after which swapped names are as they were
-MOST_CALLS_UNROLLED = 512
 SUSPENDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+TYPED = (View, Variable, np.ndarray)
 TAKING_ALL = (tuple, list, sum, min, max, sorted)
 
 
-class Jump(BaseException):
-    def __init__(self, statement: ast.stmt, value: Any = None) -> None:
-        self.statement, self.value = statement, value
-
-
-class Walker(HostExpressions):
-    def run(self, statements: Sequence[ast.stmt]) -> None:
-        for node in statements:
-            self.count_statement()
-            execute = getattr(self, type(node).__name__, None)
-            if execute is None:
-                raise Unproved(f"Python runs its `{ast.unparse(node).split()[0].strip(':')}`")
-            execute(node)
-
+class Walker(HostStatements):
     def Expr(self, node: ast.Expr) -> None:
         self.value(node.value)
 
@@ -60,14 +49,6 @@ class Walker(HostExpressions):
     def Assert(self, node: ast.Assert) -> None:
         if __debug__ and not self.truth(self.value(node.test)):
             raise Unproved("its assertion fails")
-
-    def Return(self, node: ast.Return) -> None:
-        raise Jump(node, self.value(node.value) if node.value else None)
-
-    def Break(self, node: ast.Break | ast.Continue) -> None:
-        raise Jump(node)
-
-    Continue = Break
 
     def FunctionDef(self, node: ast.FunctionDef) -> None:
         made = self.Lambda(node)
@@ -99,11 +80,16 @@ class Walker(HostExpressions):
                 raise Unproved("it unpacks with a star")
             for part, item in zip(target.elts, items, strict=True):
                 self.assign(part, item, names)
-        elif isinstance(target, ast.Subscript) and self._is_own(owner := self.value(target.value)):
-            self.walk.changes += 1
-            key = host_calls.fixed(self.value(target.slice))
-            if type(key) is slice:
-                raise Unproved("it assigns to a slice")
+        elif isinstance(target, ast.Subscript):
+            self._store(target, self.value(target.value), self.value(target.slice), value)
+        else:
+            raise Unproved(f"it assigns to {ast.unparse(target)}")
+
+    def _store(self, target: ast.Subscript, owner: Any, key: Any, value: Any) -> None:
+        if self.walk.records_elements and elements.is_plain_array(owner):
+            elements.store(self.walk, owner, key, value)
+        elif self._is_own(owner) and type(key := host_calls.fixed(key)) is not slice:
+            self.walk.note_change()
             owner[key] = value
         else:
             raise Unproved(f"it assigns to {ast.unparse(target)}")
@@ -125,87 +111,16 @@ class Walker(HostExpressions):
         )
 
     def AugAssign(self, node: ast.AugAssign) -> None:
+        if isinstance(target := node.target, ast.Subscript) and self.walk.records_elements:
+            owner, key = self.value(target.value), self.value(target.slice)
+            new = self.updated(node.op, self.item(owner, key), node.value)
+            return self._store(target, owner, key, new)
         old = self.value(node.target)
         if not isinstance(node.target, ast.Name) and not self._stays(node.target, old):
             raise Unproved(f"it changes {ast.unparse(node.target)}")
         new = self.updated(node.op, old, node.value)
         if isinstance(node.target, ast.Name):
             self.assign(node.target, new, self.names)
-
-    def If(self, node: ast.If) -> None:
-        self.run(node.body if self.truth(self.value(node.test)) else node.orelse)
-
-    def _goes_on(self, body: Sequence[ast.stmt], calls_before: int) -> bool:
-        """Makes a pass. False after a `break`."""
-        try:
-            self.run(body)
-        except Jump as jump:
-            if isinstance(jump.statement, ast.Return):
-                raise
-            if isinstance(jump.statement, ast.Break):
-                return False
-        if self.walk.calls - calls_before > MOST_CALLS_UNROLLED:
-            raise Unproved("its loop is long, and the passes differ")
-        return True
-
-    def While(self, node: ast.While) -> None:
-        calls = self.walk.calls
-        while self.truth(self.value(node.test)):
-            if not self._goes_on(node.body, calls):
-                return
-        self.run(node.orelse)
-
-    def For(self, node: ast.For) -> None:
-        over, calls = self.value(node.iter), self.walk.calls
-        if type(over) is range and len(over) > LONGEST_UNROLLED:
-            over = self._repeated(node, over)
-        for count, item in enumerate(self.items_of(over)):
-            self.assign(node.target, item, self.names)
-            if not self._goes_on(node.body, calls):
-                return
-            if (
-                not count
-                and type(over) is range
-                and (self.walk.calls - calls) * len(over) > MOST_CALLS_UNROLLED
-            ):
-                raise Unproved("its loop is long, and the passes differ")
-        self.run(node.orelse)
-
-    def _repeated(self, node: ast.For, over: range) -> range:
-        """Records as a repeat the passes that are alike, and returns the others."""
-        live = live_in(node.body) | captured_in(self.definition.node_body)
-        if (
-            not isinstance(node.target, ast.Name)
-            or node.target.id in live
-            or any(map(jumps_in, node.body))
-        ):
-            return over
-        carried, before, changes = (
-            live & assigned_in_all(node.body),
-            dict(self.names),
-            self.walk.changes,
-        )
-        calls = self.walk.calls
-        body = _core.Body("repeat")
-        try:
-            for period in range(1, LONGEST_PERIOD + 1):
-                try:
-                    self.run(node.body)
-                except Jump:
-                    raise Unproved("it returns from inside a long loop") from None
-                if self.walk.changes != changes:
-                    raise Unproved("a long loop changes a list or a dict")
-                if all(
-                    name in before and _is_alike(before[name], self.names[name]) for name in carried
-                ):
-                    body.end_repeat(len(over) // period)
-                    if node.target.id not in assigned_in_all(node.body):
-                        self.assign(node.target, over[-1], self.names)
-                    return over[len(over) // period * period :]
-        finally:
-            body.discard()
-        self.names, self.walk.calls = before, calls
-        return over
 
     def With(self, node: ast.With, first: int = 0) -> None:
         if first == len(node.items):
@@ -216,18 +131,19 @@ class Walker(HostExpressions):
             raise Unproved("Python runs its `with`")
         if item.optional_vars:
             self.assign(item.optional_vars, block, self.names)
-        before, changes = dict(self.names), self.walk.changes
+        before = dict(self.names)
         live = (
             live_in(node.body)
             | captured_in(self.definition.node_body)
             | loaded_in_all(node.items[first + 1 :])
         )
         try:
-            block._record(lambda: self.With(node, first + 1))
+            with self.walk.inside(is_block=True), self._before(node.body):
+                block._record(lambda: self.With(node, first + 1))
         except Jump:
             raise Unproved("it leaves a body that is recorded once") from None
         rebound = {name for name, old in before.items() if not is_same(old, self.names[name])}
-        if rebound & live or self.walk.changes != changes:
+        if rebound & live:
             raise Unproved("a body that is recorded once changes what it reads")
         if block._may_not_run:
             self.names |= dict.fromkeys(rebound, Doubtful)
@@ -270,12 +186,6 @@ class Walker(HostExpressions):
         return called(self.walk, function, arguments, named)
 
 
-def _is_alike(a: Any, b: Any) -> bool:
-    if type(a) is tuple and type(b) is tuple and len(a) == len(b):
-        return all(map(_is_alike, a, b))
-    return a is b or (Symbol not in (type(a), type(b)) and is_same(a, b))
-
-
 def frame_for(
     walk: Walk, function: FunctionType | Closure, arguments: Sequence[Any], named: dict[str, Any]
 ) -> Walker:
@@ -310,12 +220,23 @@ def walked(
     frame = frame_for(walk, function, arguments, named)
     walk.depth += 1
     try:
-        frame.run(frame.definition.node_body)
-    except Jump as jump:
-        return jump.value
+        exits = frame.exits_of(lambda: frame.run(frame.definition.node_body))
     finally:
         walk.depth -= 1
-    return None
+    if holds(result := returned_by(walk, exits, None), Either):
+        raise Unproved(f"a result decides what {frame.definition.name} returns")
+    # A View that no name holds can be fused away.
+    captured = captured_in(frame.definition.node_body)
+    if captured and len(exits) > 1:
+        raise Unproved(f"a result decides where {frame.definition.name} returns")
+    frame.names = {name: value for name, value in frame.names.items() if name in captured}
+    return result
+
+
+def returned_by(walk: Walk, exits: Exits, otherwise: Any) -> Any:
+    if NEXT in exits:
+        exits = exits | {NEXT: Exit(exits[NEXT].flag, {RESULT: otherwise})}
+    return renamed(walk, exits, NEXT, RETURN)[RETURN].names[RESULT]
 
 
 def called(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -344,8 +265,9 @@ def called(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str,
         callee, *rest = arguments
         if type(callee) is not Closure:
             return function(callee, *rest, **named)
-    walk.changes += host_calls.changes_container(function)
-    return host_calls.call(walk.reads, function, arguments, named)
+    if getattr(function, "__func__", None) is Stored.get and not (arguments or named):
+        return host_calls.looked_at(walk, function.__self__)
+    return host_calls.call(walk, function, arguments, named)
 
 
 def _recorded(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -355,14 +277,33 @@ def _recorded(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[s
         return function(*with_fixed_range(arguments), **named)
     if name in ("repeat", "repeat_while", "run_if", "run_switch"):
         return _controlled(walk, function, arguments, named)
-    takes_scalars = name in ("fill", "set", "Variable", "Scalar")
-    given = [*map(host_calls.recordable if takes_scalars else host_calls.fixed, arguments)]
+    if name == "deep_copy" and Part in map(type, arguments) and not named:
+        return elements.copy(walk, *arguments)
+    if name in host_calls.TRANSFERS:
+        walk.note_transfer()
+    if name in ("fill", "set", "Variable", "Scalar"):
+        target: Any = getattr(function, "__self__", arguments[0] if arguments else None)
+        beside = [target.dtype] if name in ("fill", "set") and type(target) in TYPED else None
+        given = [host_calls.recordable(each, beside) for each in arguments]
+    elif name == "launch":
+        given = [_by_value(walk, each) for each in arguments]
+    else:
+        given = [*map(host_calls.fixed, arguments)]
     if any(type(each) is Opaque for each in itertools.chain(given, named.values())):
         raise Unproved(f"it gives {name} an object, whose workings it cannot follow")
     made = function(*given, **host_calls.fixed(named))
     if name in ("View", "view", "Variable") and isinstance(made, View | Variable):
         walk.made[id(made)] = made
     return made
+
+
+def _by_value(walk: Walk, argument: Any) -> Any:
+    """A CUDA kernel gets a copy of a NumPy record."""
+    if type(argument) is not Opaque or argument.__class__ is not np.void:
+        return host_calls.fixed(argument)
+    record = argument._object
+    walk.reads.step(Read.Call, np.void.tobytes, (argument._register,), record.tobytes())
+    return record
 
 
 def _controlled(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -372,16 +313,14 @@ def _controlled(walk: Walk, function: Any, arguments: Sequence[Any], named: dict
             functools.partial(called, walk, value, [], {}) if is_body else host_calls.fixed(value)
         )
 
-    positional, changes = [*map(given, arguments)], walk.changes
+    positional = [*map(given, arguments)]
     named = {name: given(value) for name, value in named.items()}
     if function is control.repeat and (len(positional) > 1 or named):
         call = inspect.signature(function).bind(*positional, **named).arguments
         # A call that changes nothing records the same each time.
-        result = None
         if call["count"]:
-            function(call["count"])._record(call["body"])
-    else:
-        result = function(*positional, **named)
-    if walk.changes != changes:
-        raise Unproved("a body changes a list or a dict")
-    return result
+            with walk.inside():
+                function(call["count"])._record(call["body"])
+        return None
+    with walk.inside(is_block=True):
+        return function(*positional, **named)

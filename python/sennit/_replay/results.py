@@ -7,9 +7,11 @@ from .. import _core
 from .._arrays.view import View
 from .._core import Read
 from .._numbers.complex import Complex
-from .._numbers.number import Scalar, Variable, described, scalar
+from .._numbers.number import Scalar, Variable, described, handle_of, scalar
+from .._tracing.dynamic import Dynamic
 from .._tracing.reads import MISSING, is_named_tuple
 from .._tracing.stand_ins import Unproved
+from .branches import Doubtful, Either
 from .host_calls import is_value
 from .walk import Walk
 
@@ -17,11 +19,12 @@ Finish = Callable[[Sequence[Any]], Any]  # from a replay's registers to a result
 
 
 class Results:
-    def __init__(self, walk: Walk) -> None:
+    def __init__(self, walk: Walk, waits: bool) -> None:
         self._walk, self._reads = walk, walk.reads
         self._containers: set[int] = set()
         self._fresh: dict[int, int] = {}  # registers, by the id of a View or a Variable
-        self._scalars: list[Scalar] = []  # so that the graph computes them
+        # For a loop that does not wait: its results, whose Handles then follow the registers.
+        self.pending: list[_core.Handle] | None = None if waits else []
 
     def of(self, value: Any) -> Finish:
         if (register := self._reads.register_of(value)) is None and id(value) in self._walk.made:
@@ -30,12 +33,28 @@ class Results:
             return lambda registers: registers[register]
         if type(value) is Scalar and isinstance(value._held, _core.Handle):
             read, kind = value._held.read, value._kind
+            if self.pending is not None:
+                self.pending.append(value._held)
+                place = len(self.pending) - 1
+                return lambda registers: scalar(registers[-1][place], kind)
             return lambda _: scalar(read(), kind)
+        if type(value) is Dynamic:
+            read, make = value.stored()._held.read, type(value.value)
+            return lambda _: make(read())
+        if type(value) is Either:
+            holds, before = handle_of(value.flag).read, set(self._containers)
+            first = self.of(value.if_true)
+            after, self._containers = self._containers, before
+            second = self.of(value.if_false)
+            self._containers |= after
+            return lambda registers: first(registers) if holds() else second(registers)
         if type(value) is Complex:
             real, imag, kind = self.of(value._real), self.of(value._imag), value._kind
             return lambda registers: _complex(real(registers), imag(registers), kind)
         if type(value) in (tuple, list, dict) or is_named_tuple(type(value)):
             return self._of_container(value)
+        if value is Doubtful:
+            raise Unproved("it rebinds a name in a body that may not run")
         if value is MISSING or is_value(value):
             return lambda _: value
         raise Unproved(f"it leaves {described(value)} for later code to use")

@@ -8,8 +8,8 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from .._tracing.definition import SCOPES, Definition
+from .._tracing.liveness import assigned_in_all, live_in
 from .._tracing.source import codes_in, definition_of, statement_around
-from .liveness import assigned_in_all, live_in
 
 
 class Usage:

@@ -16,15 +16,15 @@ from typing import Any
 
 from .._numbers.number import Number
 from .._tracing.definition import Definition, assigned_in, jumps_in, own_nodes
+from .._tracing.dynamic import Dynamic
+from .._tracing.liveness import assigned_in_all, live_in, loaded_in, loaded_in_all
 from .._tracing.reads import MISSING
 from .._tracing.source import codes_in
-from .._tracing.stand_ins import Unproved
-from .host_expressions import Doubtful
-from .liveness import assigned_in_all, live_in, loaded_in, loaded_in_all
-from .region import Passes, Region
+from .branches import NEXT, Either, Exits, holds
+from .region import Failure, Passes, Region
 from .results import Results
 from .walk import Walk
-from .walker import Jump, Walker, name_arrays, walked
+from .walker import Walker, name_arrays, returned_by, walked
 
 # Code that names one of these can read a local that its syntax does not show.
 SEE_LOCALS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
@@ -57,7 +57,7 @@ class Statements(Region):
     def _call_slowly(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         result = self._attempt(positional, named)
         if self._failure:
-            self.split.leave_to_python(self.body[self._failure.statement], self._failure.reason)
+            self.split.note(self.body[self._failure.statement], self._failure)
         return result
 
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
@@ -70,31 +70,33 @@ class Statements(Region):
             reads.statement = next(k for k, of in enumerate(self.body) if name in loaded_in(of))
             frame.names[name] = reads.item(0, place, value)
         name_arrays(frame)
-        returned = run_each(frame, self.body)
-        is_wanted = returned is MISSING
-        return *[
-            self._output(frame, name) if is_wanted else MISSING for name in self.outputs
-        ], returned
+        frame.wanted = frozenset(self._live_after)
+        exits = run_each(frame, self.body)
+        frame.names = exits[NEXT].names if NEXT in exits else {}
+        outputs = [self._output(frame, name) for name in self.outputs]
+        return *outputs, returned_by(walk, exits, MISSING)
 
     def _finish_of(self, walk: Walk, results: Results, result: Any) -> Any:
         parts, last = [], walk.reads.statement
         for name, value in zip([*self.outputs, ""], result, strict=True):
             setters = [k for k, each in enumerate(self.body) if name in assigned_in(each)]
             walk.reads.statement = setters[-1] if setters else last
-            if value is Doubtful:
-                raise Unproved(f"it rebinds {name} in a body that may not run")
             parts.append(results.of(value))
         return lambda registers: [part(registers) for part in parts]
 
 
-def run_each(frame: Walker, body: Sequence[ast.stmt]) -> Any:
-    """What they return, or MISSING."""
-    try:
-        for frame.reads.statement, statement in enumerate(body):
-            frame.run([statement])
-    except Jump as jump:
-        return jump.value
-    return MISSING
+def run_each(frame: Walker, body: Sequence[ast.stmt]) -> Exits:
+    """Keeps count, so that a failure names its statement."""
+
+    def execute(node: ast.stmt) -> None:
+        frame.reads.statement = body.index(node)
+        read = [frame.names.get(name) for name in live_in([node])]
+        frame.walk.follows_result = holds(read, Dynamic | Either)
+        frame.execute(node)
+
+    exits = frame.exits_of(lambda: frame.run(body, execute))
+    frame.walk.follows_result = False
+    return exits
 
 
 class Split:
@@ -104,18 +106,19 @@ class Split:
         self.locals = definition.locals | {*code.co_varnames, *code.co_cellvars}
         self.body = self._simplified(definition.node_body)
         self.is_possible = not loaded_in_all(self.body) & SEE_LOCALS
-        self.reasons: dict[ast.stmt, str] = {}  # why recording a statement failed
-        self.in_python: dict[ast.stmt, str] = {}  # those, and the ones that are never tried
+        self.failures: list[tuple[ast.stmt, Failure]] = []  # to record a statement
+        self.in_python: dict[ast.stmt, str] = {}  # with the reasons
         self.regions: dict[tuple[ast.stmt, ...], Statements] = {}
         self._compiled: FunctionType | None = None
 
-    def leave_to_python(self, statement: ast.stmt, reason: str) -> None:
-        self.reasons[statement], self._compiled = reason, None
+    def note(self, statement: ast.stmt, failure: Failure) -> None:
+        self.failures.append((statement, failure))
+        self._compiled = None
 
     def forget_all_but(self, count: int) -> None:
-        """The reasons after the first `count`."""
-        if len(self.reasons) > count:
-            self.reasons, self._compiled = dict([*self.reasons.items()][:count]), None
+        """The failures after the first `count`."""
+        if len(self.failures) > count:
+            self.failures, self._compiled = self.failures[:count], None
             self.regions = {body: each for body, each in self.regions.items() if not each._failure}
 
     def compiled(self) -> FunctionType:
@@ -131,9 +134,12 @@ class Split:
         self.compiled()
         file, reasons = os.path.basename(self.code.co_filename), dict[int, str]()
         for statement, reason in self.in_python.items():
+            reasons.setdefault(statement.lineno, f"runs in Python on each call, since {reason}")
+        for statement, failure in self.failures:
+            reason = f"waits in Python for earlier lines on each call, since {failure.reason}"
             reasons.setdefault(statement.lineno, reason)
         for line, reason in sorted(reasons.items()):
-            yield f"{file}:{line} runs in Python on each call, since {reason}"
+            yield f"{file}:{line} {reason}"
             yield f"  {self.definition.lines[line - 1].strip()}"
 
     def _simplified(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
@@ -180,8 +186,9 @@ class Split:
 
     def _why_in_python(self, node: ast.stmt, is_guarded: bool) -> str | None:
         """`is_guarded` says that code may go on after an exception here, and read any local."""
-        if node in self.reasons:
-            return self.reasons[node]
+        for statement, failure in self.failures:
+            if statement is node and not failure.follows_result:
+                return failure.reason
         if is_guarded and assigned_in(node):
             return "it assigns to a name inside `try` or `with`"
         if not hasattr(Walker, type(node).__name__):
@@ -211,8 +218,9 @@ class Split:
         ):
             run = tuple(group)
             if is_tried:
-                done += len(run)
-                made += self._tried(run, live_after | live_in(body[done:]), regions)
+                for part in self._cut(run):
+                    done += len(part)
+                    made += self._tried(part, live_after | live_in(body[done:]), regions)
                 continue
             for node in run:
                 done += 1
@@ -231,6 +239,12 @@ class Split:
                     node.body = self._rewritten(node.body, set(), regions, is_guarded=True)
                 made.append(node)
         return made
+
+    def _cut(self, run: tuple[ast.stmt, ...]) -> Iterator[tuple[ast.stmt, ...]]:
+        """Before each statement that has to know what earlier ones compute."""
+        cuts = {statement for statement, _ in self.failures}
+        ends = [0, *(k for k in range(1, len(run)) if run[k] in cuts), len(run)]
+        return (run[first:last] for first, last in itertools.pairwise(ends))
 
     def _tried(
         self, run: tuple[ast.stmt, ...], live_after: set[str], regions: list[Statements]

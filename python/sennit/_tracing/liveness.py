@@ -2,9 +2,10 @@
 
 import ast
 import functools
+import itertools
 from collections.abc import Iterable, Sequence
 
-from .._tracing.definition import SCOPES, assigned_in, own_nodes
+from .definition import SCOPES, assigned_in, own_nodes
 
 
 @functools.lru_cache(maxsize=4096)
@@ -29,8 +30,13 @@ def assigned_in_all(nodes: Iterable[ast.AST]) -> set[str]:
 
 def captured_in(nodes: Iterable[ast.AST]) -> set[str]:
     """What the functions defined there may read, whenever they are called."""
-    scopes = (each for node in nodes for each in own_nodes(node) if isinstance(each, SCOPES))
-    return set().union(*(loaded_in(each) - _parameters_of(each) for each in scopes))
+    return set().union(*map(_captured_in, nodes))
+
+
+@functools.lru_cache(maxsize=4096)
+def _captured_in(node: ast.AST) -> frozenset[str]:
+    scopes = (each for each in own_nodes(node) if isinstance(each, SCOPES))
+    return frozenset().union(*(loaded_in(each) - _parameters_of(each) for each in scopes))
 
 
 def _parameters_of(node: ast.AST) -> set[str]:
@@ -45,6 +51,21 @@ def live_in(statements: Sequence[ast.stmt], assigned: Iterable[str] = ()) -> set
     live: set[str] = set()
     _follow(statements, set(assigned), live)
     return live
+
+
+def assigned_first(statements: Sequence[ast.stmt]) -> set[str]:
+    """The names that they are certain to assign before any of them jumps."""
+    jumps = (ast.Break, ast.Continue, ast.Return)
+    first = itertools.takewhile(
+        lambda node: not any(isinstance(each, jumps) for each in own_nodes(node)), statements
+    )
+    return _follow([*first], set(), set())
+
+
+def counted_in(node: ast.AST) -> set[str]:
+    """The names that it adds to, or takes from, in place."""
+    updates = (each for each in own_nodes(node) if isinstance(each, ast.AugAssign))
+    return {getattr(of.target, "id", "") for of in updates if isinstance(of.op, ast.Add | ast.Sub)}
 
 
 def _follow(statements: Sequence[ast.stmt], assigned: set[str], live: set[str]) -> set[str]:

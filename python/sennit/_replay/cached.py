@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, Ty
 
 from .. import _core
 from .._core import Error, GraphStats, TuneReport
+from .._graphs.builder import capture
+from .._graphs.graph import Graph
 from .._numbers.number import described
 from .._tracing.reads import MISSING
 from .._tracing.source import definition_of
-from .builder import capture
-from .graph import Graph
 from .region import NO_STATEMENT, Failed, Passes, Region, can_launch
 from .split import Split, run_each
 from .walk import Walk
-from .walker import SUSPENDS, called, frame_for, walked
+from .walker import SUSPENDS, called, frame_for, returned_by, walked
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -60,8 +60,8 @@ class GraphFunction(Region, Generic[P, R]):
             return called(walk, reads.constant(self._function), arguments, options)
         if type(self._function) is MethodType:
             arguments.insert(0, reads.constant(self._function.__self__))
-        result = run_each(frame_for(walk, split.function, arguments, options), split.body)
-        return None if result is MISSING else result
+        frame = frame_for(walk, split.function, arguments, options)
+        return returned_by(walk, run_each(frame, split.body), None)
 
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
         return walked(walk, function, arguments, {})
@@ -74,12 +74,12 @@ class GraphFunction(Region, Generic[P, R]):
         if (result := self._attempt(args, kwargs)) is not MISSING:
             return result
         split = self._parts()
-        known = len(split.reasons) if split else 0
+        known = len(split.failures) if split else 0
         try:
             if not (self._failure and split and split.is_possible):
                 return self._function(*args, **kwargs)
             if not had_failed and self._failure.statement != NO_STATEMENT:
-                split.leave_to_python(split.body[self._failure.statement], self._failure.reason)
+                split.note(split.body[self._failure.statement], self._failure)
             if type(self._function) is MethodType:
                 return split.compiled()(self._function.__self__, *args, **kwargs)
             return split.compiled()(*args, **kwargs)
@@ -124,7 +124,7 @@ class GraphFunction(Region, Generic[P, R]):
         try:
             entry, graph = self._graph_for(args, kwargs)
         except Failed as failed:
-            split, (place, reason) = self._parts(), failed.failure
+            split, (place, reason, _) = self._parts(), failed.failure
             line = f" at line {split.body[place].lineno}" if split and place >= 0 else ""
             raise Error(
                 f"{self._function!r} is not one graph, since{line} {reason}. Call it, and then use "

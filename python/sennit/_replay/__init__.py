@@ -1,0 +1,1 @@
+"""`@graph`: walks the Python between loops, and replays what that proves."""

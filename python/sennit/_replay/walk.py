@@ -1,0 +1,93 @@
+"""One attempt at recording some Python."""
+
+import contextlib
+import weakref
+from collections.abc import Iterator
+from typing import Any
+
+from .. import _core
+from .._arrays.foreign import as_numpy
+from .._arrays.view import View, wrapped
+from .._tracing.reads import Reads
+from .._tracing.stand_ins import Unproved
+
+MOST_STATEMENTS = 50_000
+
+
+class Walk:
+    def __init__(self, reads: Reads) -> None:
+        self.reads = reads
+        self.arrays: dict[int, View] = {}  # by register
+        # By id, the Views and Variables that it has made.
+        self.made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self.frames: list[Any] = []
+        self.calls = 0  # that record
+        self.bodies = 0  # that are open, and may be thrown away or run any number of times
+        self.conditions = 0  # those of them that a result decides
+        self.blocks = 0  # those that the user has asked to be recorded once
+        self.loops = 0  # that are open
+        self.statements = 0
+        self.follows_result = (
+            False  # the statement reads a name that only the graph has the value of
+        )
+        self.depth = 0  # of calls
+
+    def borrowed(self, array: Any, label: str) -> View:
+        """It does not keep the array alive: each replay finds it again."""
+        register = self.reads.array_register(array)
+        if register not in self.arrays:
+            view = wrapped(as_numpy(array), self.reads.names[id(array)] or label, ())
+            view._source = None  # which would keep it
+            self.arrays[register] = view
+        return self.arrays[register]
+
+    @contextlib.contextmanager
+    def inside(self, is_conditional: bool = False, is_block: bool = False) -> Iterator[None]:
+        outer = self.bodies, self.conditions, self.blocks
+        self.bodies += 1
+        self.conditions += is_conditional
+        self.blocks += is_block
+        try:
+            yield
+        finally:
+            self.bodies, self.conditions, self.blocks = outer
+
+    @contextlib.contextmanager
+    def body(self, call: str, is_conditional: bool = False) -> Iterator[_core.Body]:
+        """What it records is thrown away unless it is ended."""
+        body = _core.Body(call)
+        try:
+            with self.inside(is_conditional):
+                yield body
+        finally:
+            body.discard()
+
+    @property
+    def records_elements(self) -> bool:
+        """Elsewhere, Python reads or writes one sooner than a kernel would."""
+        return bool(self.bodies or self.loops)
+
+    def note_look(self) -> None:
+        if self.blocks:
+            raise Unproved("it looks at a result, in a body that is recorded once")
+
+    def note_change(self) -> None:
+        """To one of its own lists or dicts."""
+        if self.bodies:
+            raise Unproved("it changes a list or a dict in a long loop, or where a result decides")
+
+    def note_transfer(self) -> None:
+        """Another rank may run the same loop in Python, and would not agree on its passes."""
+        if self.conditions:
+            raise Unproved("it communicates where a result decides")
+
+    def check_may_try_again(self) -> None:
+        """After an exception."""
+        if self.reads.lacking or self.statements > MOST_STATEMENTS:
+            raise Unproved("it is too long to record")
+
+    def drop_names(self) -> None:
+        """A View that a cycle kept would outlive the capture, and so could not be fused away."""
+        for frame in self.frames:
+            vars(frame).clear()
+        self.frames.clear()
