@@ -252,7 +252,11 @@ def _recorded(name: str, given: Sequence[Any], reducer: Any, independent: bool) 
     if not _core.is_tracing():
         if thread.reads:
             thread.reads.loop = title
-        results = settled(record)
+        try:
+            results = settled(record)
+        finally:
+            if thread.reads:
+                thread.reads.traced.clear()  # which would keep its Scalars from being temporaries
     elif independent:
         raise Error("give independent=True to the outermost loop: it covers the nested ones too")
     elif len(over) == 1:

@@ -27,6 +27,10 @@ struct Defaults {
   bool restructures = true;  // a loop that may collide can be inspected, or distributed
   bool check_bounds = true;
   bool replays = true;  // it may run many times on the same memory
+  /// It is a decorated function's. Other ranks may make its collectives in any way, so they compare
+  /// no graphs. And a call on wrapped memory that fails is the last, as it would have thrown at
+  /// once.
+  bool stands_for_calls = false;
 
   // The machine.
   Gpu gpu;

@@ -113,13 +113,31 @@ void prune_stores(Launch& launch, Live& live) {
 
 void prune(std::vector<Step>& steps, Live& live, Schedule& schedule);
 
+/// If `step` fails and is the last, the program sees what earlier ones stored.
+void keep_for_failure(const Step& step, Live& live, const Schedule& schedule) {
+  if (!schedule.config.stands_for_calls) return;
+  bool has_checks = false;
+  for_each_launch(std::span(&step, 1),
+                  [&](const Launch& launch) { has_checks |= !launch.checks.empty(); });
+  if (!has_checks || !uses_exposed_memory(step, schedule)) return;
+  const std::vector<Footprint> footprints = footprints_of(step);
+  for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer) {
+    const auto is_spoiled = [&](const Footprint& of) { return of.write && of.buffer == buffer; };
+    if (schedule.buffers[buffer].exposed && std::ranges::none_of(footprints, is_spoiled))
+      live[buffer].add(ir::Interval{0, schedule.buffers[buffer].bytes});
+  }
+}
+
 void prune_control(Control& control, Live& live, Schedule& schedule) {
   const Live entry = reads_on_entry(control);
   Live if_skipped;
   if (!control.runs_for_certain()) {
     for (const int buffer : buffers_used(control.body)) if_skipped[buffer] = live[buffer];
   }
-  if (control.limit != 1) add_all(live, entry);
+  if (control.limit != 1) {
+    add_all(live, entry);
+    for (const Step& step : control.body) keep_for_failure(step, live, schedule);
+  }
   prune(control.body, live, schedule);
   add_all(live, if_skipped);
   if (control.condition) live[*control.condition].add(ir::Interval{0, 1});
@@ -139,6 +157,7 @@ void prune(std::vector<Step>& steps, Live& live, Schedule& schedule) {
     if (auto* launch = std::get_if<Launch>(&step)) {
       if (launch->is_open()) prune_stores(*launch, live);
       step_back_over(footprints_of(step), live);
+      keep_for_failure(step, live, schedule);
       if (launch->role == Role::Loop && does_nothing(step)) {
         auto& removed = schedule.loops_removed;
         removed.insert(removed.end(), launch->loops.begin(), launch->loops.end());

@@ -103,4 +103,9 @@ std::vector<int> buffers_used(std::span<const Step> steps) {
   return buffers;
 }
 
+bool uses_exposed_memory(const Step& step, const Schedule& schedule) {
+  return std::ranges::any_of(buffers_used({&step, 1}),
+                             [&](int buffer) { return schedule.buffers[buffer].exposed; });
+}
+
 }  // namespace sennit::passes

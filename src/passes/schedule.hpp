@@ -153,5 +153,6 @@ ir::Footprint value_footprint(int buffer, ir::Type type, bool write);
 
 /// The buffers that need memory for `steps` to run, each once.
 std::vector<int> buffers_used(std::span<const Step> steps);
+bool uses_exposed_memory(const Step& step, const Schedule& schedule);
 
 }  // namespace sennit::passes

@@ -54,17 +54,18 @@ CapturedGraph::~CapturedGraph() {
   std::construct_at(&last_failure_);
 }
 
-CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options)
+CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options, bool stands_for_calls)
     : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
   body.hold_survivors();
   body.describe_buffers();
   passes::Config config = runtime::config_for(options);
+  config.stands_for_calls = stands_for_calls;
   heat_ = runtime::apply_stored_knobs(body, config);
   take(std::move(body), config);
 }
 
 CapturedGraph::CapturedGraph(const CapturedGraph& like, Recording moved)
-    : identity_(new Storage(Storage::Kind::Value, {}, 1)), compares_ranks_(like.compares_ranks_) {
+    : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
   take(std::move(moved), like.schedule()->config);
 }
 
@@ -96,7 +97,8 @@ void CapturedGraph::adopt(std::unique_ptr<runtime::Plan> plan) {
   }
   plan_->unbind();
   runtime::tell_transfers(recording_->program(), plan_->schedule().config.knobs);
-  if (compares_ranks_) agreements_ = runtime::Agreements(recording_->program(), plan_->schedule());
+  if (!plan_->schedule().config.stands_for_calls)
+    agreements_ = runtime::Agreements(recording_->program(), plan_->schedule());
 }
 
 void CapturedGraph::reconfigure(const passes::Config& config) {
@@ -128,12 +130,6 @@ void CapturedGraph::check_for_resizes() const {
 void CapturedGraph::refuse_launch(std::string_view cause) {
   const std::lock_guard lock(mutex_);
   agreements_.refuse(cause);
-}
-
-void CapturedGraph::launch_independently() {
-  const std::lock_guard lock(mutex_);
-  compares_ranks_ = false;
-  agreements_ = {};
 }
 
 void CapturedGraph::embed() {

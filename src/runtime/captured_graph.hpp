@@ -14,7 +14,8 @@ namespace sennit::detail {
 class CapturedGraph {
  public:
   /// `body` has just been recorded.
-  CapturedGraph(runtime::Recording body, const CaptureOptions& options);
+  CapturedGraph(runtime::Recording body, const CaptureOptions& options,
+                bool stands_for_calls = false);
   /// With the knobs of `like`.
   CapturedGraph(const CapturedGraph& like, runtime::Recording moved);
   CapturedGraph(const CapturedGraph&) = delete;
@@ -40,8 +41,6 @@ class CapturedGraph {
   }
   /// See graph::Party::refuse.
   void refuse_launch(std::string_view cause);
-  /// See `detail::launch_independently`.
-  void launch_independently();
   /// Records a copy in the body that is open.
   void embed();
   void prepare(backend::cuda::Inspection* inspection = nullptr);
@@ -84,7 +83,6 @@ class CapturedGraph {
   std::vector<Storage*> exposed_and_written_;
   std::unique_ptr<runtime::Plan> plan_;
   runtime::Agreements agreements_;
-  bool compares_ranks_ = true;
   Hash signature_;
   std::uint64_t resizes_before_ = Storage::resizes();
   runtime::Heat heat_;

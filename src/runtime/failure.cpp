@@ -87,7 +87,7 @@ Failure Spoilage::inherited(const std::vector<ir::Footprint>& footprints) const 
 
 Failure Spoilage::attempt(const std::vector<ir::Footprint>& footprints,
                           detail::FunctionRef<void()> step) {
-  Failure failure = after_assertion_ ? after_assertion_ : inherited(footprints);
+  Failure failure = skips_for_ ? skips_for_ : inherited(footprints);
   try {
     if (!failure) step();
   } catch (const std::exception&) {
@@ -116,7 +116,7 @@ Failure Spoilage::mark(const std::vector<ir::Footprint>& footprints, Failure fai
       !lost.empty())
     failure.message = std::make_shared<const std::string>(
         fmt::format("{}; this leaves {} unfinished", *failure.message, lost));
-  if (failure.is_assertion) after_assertion_.message = failure.message;
+  if (failure.is_assertion) skip_the_rest(failure);
   for (const ir::Footprint& footprint : footprints) {
     if (!footprint.write) continue;
     for_each_storage(footprint, [&](Storage& storage, bool whole) {

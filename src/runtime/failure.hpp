@@ -52,6 +52,7 @@ class Spoilage {
   Failure attempt(const std::vector<ir::Footprint>& footprints, detail::FunctionRef<void()> step);
   /// Returns the failure. That of a check now names what is lost.
   Failure mark(const std::vector<ir::Footprint>& footprints, Failure failure);
+  void skip_the_rest(const Failure& cause) { skips_for_.message = cause.message; }
 
  private:
   template <class Visit>
@@ -62,7 +63,7 @@ class Spoilage {
   const Recording& recording_;
   const MadeBuffers& made_;
   std::vector<std::vector<int>> parts_;  // by home
-  Failure after_assertion_;
+  Failure skips_for_;
 };
 
 }  // namespace sennit::runtime

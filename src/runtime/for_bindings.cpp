@@ -47,7 +47,11 @@ bool graph_has_callbacks(const Graph& graph) {
   return Inside::of(graph)->recording().has_callbacks();
 }
 
-void launch_independently(const Graph& graph) { Inside::of(graph)->launch_independently(); }
+Graph capture_as_calls(FunctionRef<void()> body, const CaptureOptions& options, Location where) {
+  const Source source{"capture", {}, where};
+  Recorder::check_may_record(source);
+  return {Adopt{}, std::make_shared<CapturedGraph>(BodyScope::record(source, body), options, true)};
+}
 
 std::vector<std::string> ordered_loops_of(const Graph& graph, std::int64_t iterations) {
   std::vector<std::string> labels;

@@ -24,6 +24,30 @@ passes::Gpu gpu_in_force() {
   return {device.architecture, device.multiprocessors};
 }
 
+/// The first and the last of the recorded calls in it.
+ir::Interval calls_in(const passes::Step& step) {
+  ir::Interval calls{std::numeric_limits<int>::max(), -1};
+  passes::for_each_launch(std::span(&step, 1), [&](const passes::Launch& launch) {
+    if (launch.role == graph::Role::Scalar || launch.role == graph::Role::Fill) return;
+    for (const std::int64_t call : launch.calls)
+      calls = {std::min(calls.lo, call), std::max(calls.hi, call)};
+  });
+  return calls;
+}
+
+/// If nothing runs after `failed`: its footprints, and those of steps that fusion moved across it.
+std::vector<ir::Footprint> unsettled_by(const passes::Step& failed,
+                                        const passes::Schedule& schedule) {
+  std::vector<ir::Footprint> footprints;
+  const ir::Interval own = calls_in(failed);
+  for (const passes::Step& step : schedule.steps) {
+    const ir::Interval calls = calls_in(step);
+    if (&step == &failed || (&step < &failed ? calls.hi > own.lo : calls.lo < own.hi))
+      std::ranges::copy(passes::footprints_of(step), std::back_inserter(footprints));
+  }
+  return footprints;
+}
+
 }  // namespace
 
 passes::Config config_for(const CaptureOptions& options) {
@@ -169,8 +193,12 @@ Failure Plan::go_on_after(std::size_t part, Failure failure, const Recording& re
   Spoilage spoilage(recording, made_);
   lone_steps_.clear();
   const passes::Step& failed = parts_[part].steps[parts_[part].executable->steps_before_failure()];
-  failure = spoilage.mark(passes::footprints_of(failed), failure);
+  const bool is_last =
+      schedule_->config.stands_for_calls && passes::uses_exposed_memory(failed, *schedule_);
+  failure = spoilage.mark(
+      is_last ? unsettled_by(failed, *schedule_) : passes::footprints_of(failed), failure);
   abandon_transfers(failed, recording.program(), failure);
+  if (is_last) spoilage.skip_the_rest(failure);
   for (; part < parts_.size(); ++part) {
     const backend::Part& whole = parts_[part];
     for (const passes::Step& step : whole.steps) {

@@ -2,8 +2,10 @@
 
 import array
 import contextlib
+import random
 import shutil
 import threading
+import time
 import types
 
 import numpy as np
@@ -296,6 +298,12 @@ def first_of(*arrays):
     return arrays[0]
 
 
+def report(y, is_verbose=False):
+    if not is_verbose:
+        return
+    print(y.sum())
+
+
 def rows_of(table):
     yield from table
 
@@ -318,6 +326,9 @@ USING_CONTENTS = [
     lambda y, other: [a * k for k, a in enumerate([y])],
     lambda y, other: list(map(np.linalg.norm, [y])),
     lambda y, other: other[y.astype(int)],
+    lambda y, other: y.flat[1],
+    lambda y, other: [getattr(Field(y), name)[0] for name in ("values", "inside")],
+    lambda y, other: [bump(new := np.zeros(4)), new.sum()],
 ]
 LEAVING_CONTENTS = [
     lambda y, other: other[0] + other.max() + len(y) * y.shape[0] * y.size,
@@ -330,6 +341,9 @@ LEAVING_CONTENTS = [
     lambda y, other: [bump(row, 0) for row in rows_of(y.reshape(2, 2))],
     lambda y, other: sennit.on_host([y], [], lambda: y[0]),
     lambda y, other: sennit.graph(bump)(y, 0),
+    lambda y, other: bump(next(iter([y])), 0),
+    lambda y, other: report(y),
+    lambda y, other: [sennit.fill(new := np.zeros(4), 1), bump(new)],
 ]
 
 
@@ -419,7 +433,7 @@ def test_tuning():
 
 def test_what_a_block_cannot_do():
     y, draws, buffer = np.zeros(4), np.random.default_rng(0), array.array("d", [0])
-    counts = np.zeros(1)
+    counts, log, state = np.zeros(1), [], {}
 
     def returns():
         with sennit.run_if(sennit.Scalar(False)):
@@ -436,6 +450,12 @@ def test_what_a_block_cannot_do():
         (returns, "cannot be left"),
         (enters_indirectly, "of its own"),
         (repeated(lambda: bump(y, draws.random())), "every pass the same"),
+        (repeated(lambda: bump(y, np.random.normal())), "every pass the same"),
+        (repeated(lambda: bump(y, random.gauss())), "every pass the same"),
+        (repeated(lambda: bump(y, time.time())), "every pass the same"),
+        (repeated(lambda: bump(np.zeros(4))), "made once"),
+        (repeated(lambda: log.append(1)), "rebinds log"),
+        (lambda: sennit.run_if(sennit.Scalar(False), lambda: state.update(bad=1)), "rebinds state"),
         (repeated(lambda: bump(y, y[0] + 1)), "Python reads"),
         (repeated(lambda: bump(y[:2], np.abs(y).max())), "Python reads"),
         (repeated(lambda: np.add.at(counts, 0, 1)), "has written"),

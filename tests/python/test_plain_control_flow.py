@@ -173,6 +173,31 @@ def branches_on_a_result(u, v, table, steps, dt):
     return u, dt, bool(total), max(total, total * total)
 
 
+@whole
+def a_source_that_underflows(u, v, table, steps, dt):
+    for t in range(steps):
+        sennit.parallel_for(8, axpy, u, np.exp(-(((t - 3) / dt) ** 2)), v)
+
+
+@whole
+def a_step_that_adapts(u, v, table, steps, dt):
+    for _ in range(steps):
+        speed = float(sennit.parallel_reduce(8, halve, u))
+        sennit.parallel_for(8, axpy, v, dt / max(speed, 1e-3) + 1 / (1 + abs(speed)), u)
+
+
+@whole
+def raising_where_a_result_decides(u, v, table, steps, dt):
+    for it in range(steps // 5 + 1):
+        total = sennit.parallel_reduce(8, halve, u)
+        assert total < 40, (it, dt)
+        if total < 1e-6:
+            break
+    else:
+        raise LookupError(f"{float(total):.3g} after {it} steps of {len(INSIDE)}")
+    sennit.fill(v, total)
+
+
 @in_parts
 def what_raises_in_a_late_pass(u, v, table, steps, dt):
     for t in range(steps):
@@ -215,6 +240,62 @@ def a_range_that_a_result_chooses(u, v, table, steps, dt):
     sennit.parallel_for(n, axpy, u, 1, v)
 
 
+@in_parts
+def a_name_that_may_have_no_value(u, v, table, steps, dt):
+    for t in range(steps):
+        if sennit.parallel_reduce(8, halve, u) > 5:
+            found = t
+            break
+    return found
+
+
+@in_parts
+def scalars_compared_with_is(u, v, table, steps, dt):
+    best, other = sennit.parallel_reduce(8, halve, u), sennit.parallel_reduce(8, halve, v)
+    if other > best:
+        best = other
+    return best is other
+
+
+@in_parts
+def a_function_returned_on_two_paths(u, v, table, steps, dt):
+    def make():
+        def kernel(i):
+            v[i] += size
+
+        if sennit.parallel_reduce(8, halve, u) > 3:
+            size = 1
+            return kernel
+        size = 2.0
+        return kernel
+
+    sennit.parallel_for(8, make())
+
+
+@in_parts
+def a_loop_in_a_block_that_does_not_run(u, v, table, steps, dt):
+    with sennit.run_if(sennit.Scalar(False)):
+        time = 0.0
+        for _ in range(steps):
+            time += dt
+            sennit.parallel_for(8, axpy, u, time, v)
+    return time
+
+
+@in_parts
+def a_view_of_one_element(u, v, table, steps, dt):
+    for t in range(steps):
+        element = table[t, 0, ...]
+        table[t, 0] = 5.0
+        sennit.parallel_for(8, axpy, u, element, v)
+
+
+@in_parts
+def a_power_that_only_early_passes_take(u, v, table, steps, dt):
+    for t in range(2000):
+        sennit.parallel_for(8, axpy, u, 1 / 2**t if t < 10 else dt, v)
+
+
 def described(value, arrays):
     if isinstance(value, tuple):
         return [described(each, arrays) for each in value]
@@ -230,8 +311,8 @@ def outcome(function, counts=(100, 100, 100, 100, 101, 12, 1)):
             each[:] = np.random.default_rng(call).random(each.shape) * 4.0 ** (call % 4 - 1)
         try:
             result = described(function(*arrays, steps, 0.5 / (1 + call)), arrays)
-        except (ArithmeticError, LookupError, NameError) as error:
-            result = repr(error)
+        except (ArithmeticError, AssertionError, LookupError, NameError) as error:
+            result = type(error), str(error).partition("\n")[0]
         seen.append((result, repr([each.tolist() for each in arrays])))
     return seen
 
@@ -239,9 +320,9 @@ def outcome(function, counts=(100, 100, 100, 100, 101, 12, 1)):
 @pytest.mark.parametrize("function", WHOLE, ids=lambda each: each.__name__)
 def test_it_is_one_graph(function):
     compiled = sennit.graph(function)
-    assert outcome(compiled) == outcome(function)
+    assert outcome(compiled) == (seen := outcome(function))
     assert "Python" not in compiled.explain()
-    assert compiled._replays == 7
+    assert compiled._replays == sum("Error" not in repr(result) for result, _ in seen) > 1
 
 
 @pytest.mark.parametrize("function", IN_PARTS, ids=lambda each: each.__name__)
@@ -295,6 +376,46 @@ def test_ints_that_vary_do_not_make_a_long_loop_run_in_order(other):
         step(t)
     assert "vectors" in step.explain()
     assert "in order" not in step.explain()
+
+
+@pytest.mark.filterwarnings("error")
+def test_numpy_raises_where_it_has_been_told_to():
+    def invert(u):
+        for t in range(len(u)):
+            u[t] = 1 / u[t]
+
+    def narrow(u, single):
+        for t in range(len(u)):
+            single[t] = u[t]
+
+    with pytest.raises(RuntimeWarning, match="divide"):
+        sennit.graph(invert)(np.arange(-90.0, 9))
+    with pytest.raises(FloatingPointError), np.errstate(all="raise"):
+        sennit.graph(narrow)(np.full(99, 1e300), np.zeros(99, "f4"))
+
+
+def test_a_loop_that_fails_is_the_last_and_names_what_is_unsure():
+    def count(i, u, t):
+        u[t] += 1
+
+    def in_a_loop(before, u, after):
+        for t in range(100):
+            sennit.fill(before, t)
+            sennit.parallel_for(1, count, u, t)
+        sennit.fill(after, 1)
+
+    def in_line(before, u, after):
+        sennit.fill(before, 10)
+        sennit.parallel_for(1, count, u, sennit.Scalar(10))
+        sennit.fill(before, 11)
+        sennit.fill(after, 1)
+
+    for function in (in_a_loop, in_line, sennit.graph(in_a_loop), sennit.graph(in_line)):
+        before, after = np.zeros(2), np.zeros(3)
+        with pytest.raises(sennit.Error, match="out of bounds") as caught:
+            function(before, np.zeros(10), after)
+        assert before[0] == 10 or '"before"' in str(caught.value)
+        assert not after.any()
 
 
 def test_a_block_that_is_recorded_once_still_cannot_look():

@@ -260,6 +260,22 @@ def test_each_instance_has_its_own_recordings():
     assert alive() is None
 
 
+def test_an_instance_inherits_the_recordings_of_one_that_has_gone():
+    class Model:
+        def __init__(self, a):
+            self.y, self.a = np.ones(1), a
+
+        @sennit.graph
+        def step(self):
+            sennit.parallel_for(1, axpy, self.y, self.a, self.y)
+
+    for a in range(20):
+        model = Model(a / 2)
+        model.step()
+        assert model.y[0] == 1 + a / 2
+    assert model.step._replays == 20 > 5 > model.step._recordings
+
+
 def test_a_long_time_loop_is_a_repeat():
     def smooth(i, new, old):
         new[i] = (old[i - 1] + old[i + 1]) / 2 + 1

@@ -183,6 +183,14 @@ def test_complex_arithmetic(function, kinds):
     compare(function, kinds)
 
 
+@pytest.mark.parametrize("function", named(operator, "add sub mul truediv"))
+@pytest.mark.parametrize("kinds", [(complex, complex), (float, complex), (complex, float)])
+def test_pythons_complex_numbers_follow_its_version(function, kinds, monkeypatch):
+    parts = (-0.0, 2.0, 1e300, -math.inf, math.nan)
+    monkeypatch.setitem(globals(), "COMPLEX", [complex(a, b) for a in parts for b in parts])
+    compare(function, kinds)
+
+
 @pytest.mark.parametrize("kind", [float, np.float64, np.float32])
 @pytest.mark.parametrize("digits", [None, 0, 1, 2, 7])
 def test_round(kind, digits):

@@ -61,9 +61,10 @@ struct SENNIT_API OnStream {
 
 [[nodiscard]] SENNIT_API bool graph_is_empty(const Graph& graph);
 [[nodiscard]] SENNIT_API bool graph_has_callbacks(const Graph& graph);
-/// From now on the ranks do not compare their graphs, so the others may make its collectives in any
-/// way. Those are then checked one by one, and not merged.
-SENNIT_API void launch_independently(const Graph& graph);
+/// As `capture`, for a graph that must do what its calls would do one by one: see
+/// `passes::Defaults::stands_for_calls`.
+SENNIT_API Graph capture_as_calls(FunctionRef<void()> body, const CaptureOptions& options,
+                                  Location where);
 /// The labels of the loops of at least so many iterations that run in order, as those may collide.
 SENNIT_API std::vector<std::string> ordered_loops_of(const Graph& graph, std::int64_t iterations);
 /// Moves every use of the storage of each of `from` to the same place in the matching one of `to`,

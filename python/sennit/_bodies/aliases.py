@@ -20,7 +20,7 @@ from .reach import is_library
 
 UNKNOWN: Any = object()
 MOST_ITEMS = 256  # of a container, that are followed
-CONTAINERS = (tuple, list, dict, set, frozenset, MappingView)
+CONTAINERS = (tuple, list, dict, set, frozenset, MappingView, collections.deque)
 
 
 Scope = collections.ChainMap[str, Any]
@@ -119,7 +119,7 @@ def items_in(value: Any) -> list[Any]:
 
 def arrays_in(value: Any, depth: int = 3) -> Iterator[Array]:
     for each in each_of(value):
-        if piece := piece_of(each):
+        if piece := piece_of(each.array if type(each) is OfArray else each):
             yield piece.whole
         elif isinstance(each, CONTAINERS) and depth:
             for item in items_in(each.values() if isinstance(each, dict) else each):

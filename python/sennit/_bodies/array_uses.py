@@ -3,6 +3,9 @@
 import builtins
 import contextlib
 import functools
+import itertools
+import random
+import time
 from collections.abc import Mapping, Sequence
 from types import FunctionType, MethodType
 from typing import Any
@@ -41,6 +44,9 @@ MAY_GIVE_VIEWS = {
     "asanyarray", "ascontiguousarray", "atleast_1d", "atleast_2d", "sliding_window_view",
     "as_strided", "from_numpy", "numpy", "detach",
 }  # fmt: skip
+MAKE_ARRAYS = {
+    "zeros", "empty", "ones", "full", "zeros_like", "empty_like", "ones_like", "full_like", "copy",
+}  # fmt: skip
 TAKE_BODIES = {"repeat", "repeat_while", "run_if", "run_switch", "capture"}
 DEEPEST_CALLS, MOST_CALLS = 12, 2000
 
@@ -52,6 +58,8 @@ class ArrayUses(Uses):
                 function.func, [*function.args, *arguments], {**function.keywords, **named}
             )
         if type(function) is MethodType:
+            if _is_volatile(function, function.__self__, name := getattr(function, "__name__", "")):
+                self.volatile = name
             return self.call(function.__func__, [function.__self__, *arguments], named)
         if type(function) is Nested or (type(function) is FunctionType and is_users(function)):
             return self._followed(function, arguments, named)
@@ -67,19 +75,32 @@ class ArrayUses(Uses):
             return self.call(method, [function, *arguments], named)
         name, given = getattr(function, "__name__", ""), [*arguments, *named.values()]
         if package_of(function) == "sennit" and type(function) is not OfArray:
+            for array in arrays_in(given):
+                if id(array) in self._new:
+                    self._new[id(array)] = array, True
+                    self.gives_new = True
             for body in given if name in TAKE_BODIES else ():
                 [self.call(each, [], {}) for each in each_of(body) if is_function(each)]
             return given[0] if name in ("graph", "kernel") and given else UNKNOWN
-        return (
+        result = (
             UNKNOWN
             if name in NEED_NO_CONTENTS
             else self._of_library(function, name, arguments, named)
         )
+        if name not in MAKE_ARRAYS or result is not UNKNOWN:
+            return result
+        new = np.empty(1)
+        self._new[id(new)] = new, False
+        first = function.array if type(function) is OfArray else next(iter(given), None)
+        like = piece_of(first)
+        return Piece(new, like.ndim if like else len(first) if type(first) is tuple else 1)
 
     def _of_library(
         self, function: Any, name: str, arguments: Sequence[Any], named: Mapping[Any, Any]
     ) -> Any:
         owner = function.array if type(function) is OfArray else getattr(function, "__self__", None)
+        if _is_volatile(function, owner, name):
+            self.volatile = name
         if isinstance(owner, CONTAINERS):
             if name in ("append", "add", "insert", "extend", "setdefault") and arguments:
                 self._store(
@@ -94,8 +115,15 @@ class ArrayUses(Uses):
             )
         if function is functools.partial and arguments:
             return functools.partial(called, *arguments, **named)
-        if function is getattr and len(arguments) > 1 and type(arguments[1]) is str:
-            return one_of(self._attribute(each, arguments[1]) for each in each_of(arguments[0]))
+        if function is getattr and len(arguments) > 1:
+            pairs = itertools.product(each_of(arguments[0]), each_of(arguments[1]))
+            return one_of(
+                self._attribute(of, name) if type(name) is str else UNKNOWN for of, name in pairs
+            )
+        if function is vars and arguments:
+            return one_of(getattr(each, "__dict__", UNKNOWN) for each in each_of(arguments[0]))
+        if function is next and arguments:
+            return one_of(self._items(arguments[0]))
         if any(function is each for each in (tuple, list, reversed, iter, sorted)) and arguments:
             return [one_of(self._items(arguments[0]))]
         if any(function is each for each in (zip, enumerate, map)):
@@ -168,6 +196,16 @@ class ArrayUses(Uses):
         self.run(definition.node_body, outer.new_child(names))
         self._line = line
         return one_of(self._results.pop())
+
+
+def _is_volatile(function: Any, owner: Any, name: str) -> bool:
+    """Whether it draws from a generator that the code need not name, or reads the clock."""
+    if isinstance(owner, random.Random | np.random.RandomState):
+        return True
+    is_clock = owner is time and name != "sleep"
+    return (
+        is_clock or name == "rvs" or (package_of(function) == "torch" and name.startswith("rand"))
+    )
 
 
 def _scope_of(function: FunctionType) -> Scope:

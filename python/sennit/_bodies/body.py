@@ -4,9 +4,8 @@ import ast
 import builtins
 import collections
 import contextlib
-import itertools
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 from typing import Any
 
@@ -32,23 +31,37 @@ MAY_NOT_RUN = ("repeat_while", "run_if", "run_switch")
 
 
 @contextlib.contextmanager
-def _leaving_arrays_alone(call: str, uses: ArrayUses) -> Iterator[None]:
+def _leaving_arrays_alone(call: str, uses: ArrayUses, reach: Reach) -> Iterator[None]:
     """Python's use of an array would happen now, before the loops, and not again."""
-    arrays = [*(array for array, _ in uses.used.values()), *arrays_in([*uses.unsure.values()])]
+    unsure = reach.arrays if uses.writes_unknown else uses.unsure
+    arrays = [*(array for array, _ in uses.used.values()), *_memory_of(unsure.values())]
     before = [*map(_digest_of, arrays)]
-    with writes.collected() as written:
+    with writes.collected() as accesses:
         yield
     if before != [*map(_digest_of, arrays)]:
         raise writes.CapturedWrite(
             f"the body of {call} has written to an array, but {writes.ADVICE}"
         )
-    for (array, line), (other, label) in itertools.product(uses.used.values(), written):
-        if _overlap(array, other):
+    outside = _memory_of(reach.arrays.values()) if uses.gives_new else []
+    for other, label in accesses.written.values():
+        lines = [line for array, line in uses.used.values() if _overlap(array, other)]
+        if uses.gives_new and not any(_overlap(array, other) for array in outside):
+            lines += [uses.line_using_new] if uses.line_using_new else []
+            if not lines and call in MAY_RUN_AGAIN and accesses.reads_first(other):
+                raise Error(
+                    f'the body of {call} is recorded once, so its array "{label}" would be made '
+                    "once, and keep what the last pass left in it: make a sennit.View, or fill it"
+                )
+        if lines:
             raise Error(
-                f'Python reads or writes the array "{label}" at line {line}, while the body of '
+                f'Python reads or writes the array "{label}" at line {lines[0]}, while the body of '
                 f"{call} is recorded. But its loops write that, and have not run: use a loop, a "
                 "reduction or sennit.on_host, or do it outside"
             )
+
+
+def _memory_of(values: Iterable[Any]) -> list[Array]:
+    return [array for value in values for array in arrays_in(value)]
 
 
 def _digest_of(array: Array) -> int:
@@ -65,7 +78,8 @@ def _overlap(a: Array, b: Array) -> bool:
 def _is_wrong(call: str, change: Change, is_read_later: bool) -> bool:
     if change.old is MISSING and not holds_data(change.new):
         is_of_container = change.guard and not change.guard.is_of_one_name
-        if is_of_container or change.is_read:  # a log, or a cache
+        is_cache = call not in MAY_NOT_RUN and not change.is_tally
+        if (is_of_container or change.is_read) and (call == "capture" or is_cache):
             return False
     if call == "capture":
         return change.is_read and holds_data(change.old)
@@ -80,10 +94,10 @@ def _is_wrong(call: str, change: Change, is_read_later: bool) -> bool:
     return call in MAY_NOT_RUN and is_read_later and not (is_variable and had_no_value)
 
 
-def _check(call: str, reach: Reach) -> None:
-    if call in MAY_RUN_AGAIN and reach.volatile:
+def _check(call: str, reach: Reach, uses: ArrayUses) -> None:
+    if call in MAY_RUN_AGAIN and (volatile := reach.volatile or uses.volatile):
         raise Error(
-            f"the body of {call} is recorded once, so {reach.volatile} would give every pass the "
+            f"the body of {call} is recorded once, so {volatile} would give every pass the "
             "same: count in a sennit.Variable, or draw with sennit.Random in a kernel"
         )
     for change in changes_in(reach):
@@ -105,9 +119,9 @@ def call_body(call: str, body: Callable[[], object]) -> None:
         return
     reach, uses = Reach([("", body)]), ArrayUses()
     uses.call(body, [], {})
-    with _leaving_arrays_alone(call, uses):
+    with _leaving_arrays_alone(call, uses, reach):
         body()
-    _check(call, reach)
+    _check(call, reach, uses)
 
 
 def _check_no_jump(call: str, block: ast.With) -> None:
@@ -144,7 +158,7 @@ def block_of(call: str, frame: FrameType) -> Iterator[None]:
         uses.run(block.body, Scope({}, dict(frame.f_locals), frame.f_globals, vars(builtins)))
     else:
         uses.unsure = reach.arrays
-    with _leaving_arrays_alone(call, uses):
+    with _leaving_arrays_alone(call, uses, reach):
         yield
     now = values()
     for name, old in before.items():
@@ -153,4 +167,4 @@ def block_of(call: str, frame: FrameType) -> Iterator[None]:
         is_read_later = after.reads_old_value(name) or name in frame.f_code.co_cellvars
         if not is_same(old, new) and _is_wrong(call, change, is_read_later):
             raise rebinding_error(call, change)
-    _check(call, reach)
+    _check(call, reach, uses)

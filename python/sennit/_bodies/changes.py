@@ -60,6 +60,8 @@ def _differences(name: str, guard: Guard) -> Iterator[tuple[str, Any, Any]]:
 def rebinding_error(call: str, change: Change) -> Error:
     if isinstance(change.old, View) or is_array(change.old):
         advice = "swap arrays with sennit.rotate, or record two steps"
+    elif change.old is MISSING and change.guard and not change.guard.is_of_one_name:
+        advice = "add to a list or a dict in sennit.on_host"
     else:
         advice = "keep a number in a sennit.Variable, and store to it with set() or +="
     return Error(

@@ -52,19 +52,37 @@ class Uses:
     def __init__(self) -> None:
         self.used: dict[int, tuple[Array, int]] = {}  # by id, with the line
         self.unsure: dict[int, Any] = {}  # by id, those that code without source can reach
+        self.volatile = ""  # a function that it calls, which gives something else each time
+        self.gives_new = False  # it gives Sennit an array that it has made
+        self.writes_unknown = False  # it assigns to a part of something that was not followed
+        # By id, stand-ins for the arrays that it makes, and whether Sennit has been given each.
+        self._new: dict[int, tuple[Array, bool]] = {}
+        self.line_using_new = 0  # of one that Sennit has been given
         self._attributes: dict[tuple[int, str], tuple[Any, Any]] = {}  # that it assigns
         self._results: list[list[Any]] = [[]]  # of each open call
         self._calls = self._line = 0
 
     def _use(self, value: Any, depth: int = 0) -> Any:
         for array in arrays_in(value, depth):
-            self.used.setdefault(id(array), (array, self._line))
+            if id(array) not in self._new:
+                self.used.setdefault(id(array), (array, self._line))
+            elif self._new[id(array)][1]:
+                self.line_using_new = self._line
         return UNKNOWN
 
-    def run(self, statements: Sequence[ast.stmt], scope: Scope) -> None:
+    def run(self, statements: Sequence[ast.stmt], scope: Scope) -> bool:
+        """Whether their end may be reached."""
         for node in statements:
             self._line = node.lineno
-            self._execute(node, scope)
+            if isinstance(node, ast.If):
+                holds = self._test(node.test, scope)
+                if not self._run_any(_ways(holds, node.body, node.orelse), scope):
+                    return False
+            else:
+                self._execute(node, scope)
+            if isinstance(node, ast.Return | ast.Raise | ast.Break | ast.Continue):
+                return False
+        return True
 
     def _execute(self, node: Any, scope: Scope) -> None:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
@@ -83,11 +101,7 @@ class Uses:
         elif isinstance(node, ast.Import | ast.ImportFrom):
             scope.update(_imported(node))
         elif isinstance(node, ast.If):
-            holds = self._test(node.test, scope)
-            ways = (
-                [node.body, node.orelse] if holds is None else [node.body if holds else node.orelse]
-            )
-            self._run_any(ways, scope)
+            self.run([node], scope)
         elif isinstance(node, ast.For | ast.While):
             for _ in range(2):  # for what one pass leaves to the next
                 if isinstance(node, ast.For):
@@ -99,11 +113,11 @@ class Uses:
             for child in ast.iter_child_nodes(node):
                 (self._value if isinstance(child, ast.expr) else self._execute)(child, scope)
 
-    def _run_any(self, ways: Sequence[Sequence[ast.stmt]], scope: Scope) -> None:
-        before, ends = scope.maps[0], []
+    def _run_any(self, ways: Sequence[Sequence[ast.stmt]], scope: Scope) -> bool:
+        before, ends, goes_on = scope.maps[0], [], False
         for way in ways:
             scope.maps[0] = dict(before)
-            self.run(way, scope)
+            goes_on |= self.run(way, scope)
             ends.append(scope.maps[0])
         scope.maps[0] = before
         changed = {name for end in ends for name in end}
@@ -113,10 +127,13 @@ class Uses:
                 for name in changed
             }
         )
+        return goes_on
 
     def _assign(self, target: ast.expr, value: Any, scope: Scope) -> None:
         if isinstance(target, ast.Name):
             scope[target.id] = value
+        elif isinstance(target, ast.Starred):
+            self._assign(target.value, [value], scope)
         elif isinstance(target, ast.Tuple | ast.List):
             rows = [items_in(each) for each in each_of(value)]
             for place, part in enumerate(target.elts):
@@ -131,6 +148,7 @@ class Uses:
                 if isinstance(owner, CONTAINERS):
                     self._store(owner, "", value)
                 else:
+                    self.writes_unknown |= owner is UNKNOWN
                     self._use(
                         [self._subscripted(owner, self._value(target.slice, scope)), value], 2
                     )
@@ -193,12 +211,7 @@ class Uses:
                 return Nested(Definition(node, []), scope, self._values(node.args.defaults, scope))
             case ast.IfExp():
                 holds = self._test(node.test, scope)
-                ways = (
-                    [node.body, node.orelse]
-                    if holds is None
-                    else [node.body if holds else node.orelse]
-                )
-                return one_of(map(of, ways))
+                return one_of(map(of, _ways(holds, node.body, node.orelse)))
             case ast.BoolOp():
                 for each in node.values[:-1]:
                     if (holds := self._test(each, scope)) is None:
@@ -333,6 +346,10 @@ class Uses:
 
     def call(self, function: Any, arguments: Sequence[Any], named: Mapping[Any, Any]) -> Any:
         raise NotImplementedError
+
+
+def _ways(holds: bool | None, then: Any, otherwise: Any) -> list[Any]:
+    return [then, otherwise] if holds is None else [then if holds else otherwise]
 
 
 def _imported(node: ast.Import | ast.ImportFrom) -> Iterator[tuple[str, Any]]:

@@ -1,18 +1,22 @@
 """Every operation by NumPy's name for it, on real, complex and Mixed numbers."""
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from .. import _core
 from .._core import Error, Op
 from .checks import as_int, check_stored, unchecked
 from .complex import ON_COMPLEX, Complex, check_operands, operands
+from .complex_c99 import AS_IN_C99
 from .kind import LARGE_INT
 from .maths import REAL
 from .mixed import for_each_type
 from .number import OPERATIONS as OPERATIONS
 from .number import Gathered, Number, Val, Variant, is_partial, kind_of
 
+FOLLOWS_C99 = sys.version_info >= (3, 14)
 ON_ANY = ("astype", "square", "conjugate", "real", "imag", "angle", "isnan", "isfinite", "isinf")
 
 
@@ -33,7 +37,11 @@ def _extended(name: str) -> Callable[..., Any]:
             raise Error(f"{name} takes real numbers, and this one is complex")
         values = operands(name, values)
         check_operands(name, values)
+        parts = [part for value in values for part in (value.real, value.imag)]
+        is_pythons = all(kind_of(value).weak for value in values) and not is_partial(*parts)
         with unchecked():
+            if FOLLOWS_C99 and is_pythons and name in AS_IN_C99 and _core.is_tracing():
+                return AS_IN_C99[name](*values)
             return ON_COMPLEX[name](*values)
 
     return function

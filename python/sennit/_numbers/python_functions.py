@@ -43,10 +43,12 @@ def to_complex(value: Any) -> Complex:
     return Complex(value.real, value.imag, COMPLEX)
 
 
-def _complex(real: Any = 0, imag: Any = 0) -> Any:
+def _complex(real: Any = 0, imag: Any = None) -> Any:
+    if imag is None:
+        return to_complex(real)
     if kind_of(real).is_complex or kind_of(imag).is_complex:
         a, b = to_complex(real), to_complex(imag)
-        return Complex(a.real - b.imag, a.imag + b.real)
+        return Complex(a.real - b.imag, a.imag + b.real if kind_of(real).is_complex else b.real)
     return Complex(plain(real), plain(imag), COMPLEX)
 
 

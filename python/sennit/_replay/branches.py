@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,7 +22,7 @@ Names = dict[str, Any]
 
 # The ways out of some statements. A loop that runs out of passes is DONE.
 NEXT, CONTINUE, BREAK, DONE, RETURN = "next", "continue", "break", "done", "return"
-RESULT = ""  # the only name that a RETURN has
+RESULT = ""  # the name under which a RETURN has its value
 
 
 class Exit(NamedTuple):
@@ -44,6 +45,19 @@ class Either:
     flag: Scalar
     if_true: Any
     if_false: Any
+
+    def may_be(self, value: Any) -> bool:
+        ways = self.if_true, self.if_false
+        return any(of.may_be(value) if type(of) is Either else of is value for of in ways)
+
+
+@dataclasses.dataclass(eq=False)
+class Raised:
+    """What a function "returns" where it raises. Python runs the statement after the launch."""
+
+    code: CodeType
+    globals: Names
+    locals: Names
 
 
 class Doubtful:

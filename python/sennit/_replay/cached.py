@@ -1,5 +1,6 @@
 """`@graph`: a function that is replayed wherever that is proved to do what it would."""
 
+import collections
 import contextlib
 import functools
 import weakref
@@ -14,10 +15,11 @@ from .._graphs.graph import Graph
 from .._numbers.number import described
 from .._tracing.reads import MISSING
 from .._tracing.source import definition_of
+from .branches import RESULT
 from .region import NO_STATEMENT, Failed, Passes, Region, can_launch
 from .split import Split, run_each
 from .walk import Walk
-from .walker import SUSPENDS, called, frame_for, returned_by, walked
+from .walker import SUSPENDS, called, frame_for, names_at_end, walked
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
@@ -33,6 +35,7 @@ class GraphFunction(Region, Generic[P, R]):
         functools.update_wrapper(self, function, updated=())
         self._function = function
         self._of_instances: dict[int, GraphFunction[P, R]] = {}  # by id
+        self._spare = collections.deque[GraphFunction[P, R]](maxlen=1)
         super().__init__(passes)
 
     def _start_afresh(self) -> None:
@@ -61,7 +64,7 @@ class GraphFunction(Region, Generic[P, R]):
         if type(self._function) is MethodType:
             arguments.insert(0, reads.constant(self._function.__self__))
         frame = frame_for(walk, split.function, arguments, options)
-        return returned_by(walk, run_each(frame, split.body), None)
+        return names_at_end(frame, run_each(frame, split.body), None)[RESULT]
 
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
         return walked(walk, function, arguments, {})
@@ -104,11 +107,21 @@ class GraphFunction(Region, Generic[P, R]):
         if own is None:
             own = self
             with contextlib.suppress(TypeError):  # if it has slots, and takes no weak reference
-                weakref.finalize(
-                    instance, self._of_instances.pop, id(instance), None
-                ).atexit = False
-                own = self._of_instances[id(instance)] = GraphFunction(self._function, self._passes)
+                weakref.finalize(instance, self._release, id(instance)).atexit = False
+                own = (
+                    self._spare.pop()
+                    if self._spare
+                    else GraphFunction(self._function, self._passes)
+                )
+                self._of_instances[id(instance)] = own
         return _Method(own, instance)
+
+    def _release(self, instance: int) -> None:
+        """The next instance inherits its recordings, unless they keep Views alive."""
+        if own := self._of_instances.pop(instance, None):
+            parts = [own, *(own._split.regions.values() if own._split else ())]
+            if not any(entry.keeps_memory for part in parts for entry in part._entries):
+                self._spare.append(own)
 
     def __reduce__(self) -> Any:
         return self.__qualname__  # type: ignore[attr-defined]

@@ -9,7 +9,7 @@ from .._arrays.view import View, expanded
 from .._loops import parallel_for
 from .._moves import copy_element
 from .._numbers.kind import CODES, LIMITS, fits
-from .._numbers.number import Scalar, Variable
+from .._numbers.number import Scalar, Variable, kind_of
 from .._tracing import dynamic
 from .._tracing.dynamic import Dynamic, bounds_of, operand_of, value_of
 from .._tracing.stand_ins import Part, Unproved
@@ -51,7 +51,8 @@ def item_of(walk: Walk, array: Any, key: Any) -> Any:
         ]
         return Part(functools.partial(_traced, array, indices), tuple(shape), array.dtype)
     walk.note_look()
-    if array.dtype not in CODES:
+    has_ellipsis = any(each is ... for each in (key if type(key) is tuple else (key,)))
+    if array.dtype not in CODES or has_ellipsis:
         raise Unproved("Python reads an array")
     walk.calls += 1
     number = dynamic.loaded(functools.partial(_traced, array, indices), array.dtype)
@@ -71,7 +72,10 @@ def store(walk: Walk, array: Any, key: Any, value: Any) -> None:
     indices = _indices(walk, array, key)
     if slice in map(type, indices):
         return copy(walk, item_of(walk, array, key), value)
-    if not _is_stored_exactly(value, array.dtype):
+    may_overflow = array.dtype == np.float32 and kind_of(value_of(value)).dtype == np.float64
+    if not _is_stored_exactly(value, array.dtype) or (
+        may_overflow and not dynamic.numpy_never_raises(walk.reads)
+    ):
         raise Unproved("NumPy converts what it stores")
     walk.calls += 1
     number = operand_of(value)

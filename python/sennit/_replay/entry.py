@@ -35,6 +35,7 @@ class Entry(NamedTuple):
     scalar: tuple[Any, ...] | None  # if that is its whole result
     statements: list[int]  # by register: the first that read it
     held_by_steps: tuple[Any, ...]
+    keeps_memory: bool = False  # of the caller's
     fills_tables: bool = False  # so its steps may fail, though nothing has changed
 
     def graph_for(self, registers: Sequence[Any]) -> Any:
@@ -97,6 +98,7 @@ def entry_of(
         scalar=(Scalar, result._held, result._kind) if is_scalar else None,
         statements=reads.statements,
         held_by_steps=steps,
+        keeps_memory=bool(handles) or has_callbacks,
         fills_tables=reads.fills_tables,
     )
 

@@ -13,7 +13,7 @@ from .._tracing.definition import Definition, nested_definition
 from .._tracing.dynamic import Dynamic
 from .._tracing.expressions import OPERATORS, mangled
 from .._tracing.frame import Closure, Frame
-from .._tracing.reads import is_named_tuple
+from .._tracing.reads import MISSING, is_named_tuple
 from .._tracing.stand_ins import Opaque, Part, Symbol, Unproved
 from .._tracing.trace import Trace
 from . import elements
@@ -23,6 +23,13 @@ from .walk import MOST_STATEMENTS, Walk
 
 USED_UP: tuple[type, ...] = (zip, enumerate, reversed, type(reversed([])), type(reversed(range(0))))
 OF_DICTS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+
+
+def _not_iterator(value: Any) -> Any:
+    """A trial would use it up."""
+    if type(value) in USED_UP:
+        raise Unproved("it keeps an iterator")
+    return value
 
 
 class HostExpressions(Frame):
@@ -45,7 +52,11 @@ class HostExpressions(Frame):
         if isinstance(node, ast.Tuple) and not any(isinstance(of, ast.Starred) for of in node.elts):
             return tuple(map(self.returned, node.elts))
         held = self.names.get(node.id) if isinstance(node, ast.Name) else None
-        return held if type(held) is Either else self.value(node)
+        if type(held) is not Either:
+            return self.value(node)
+        if held.may_be(MISSING):
+            raise Unproved("it returns a name that may have no value")
+        return held
 
     def value(self, node: ast.expr) -> Any:
         evaluate = getattr(self, type(node).__name__, None)
@@ -123,15 +134,13 @@ class HostExpressions(Frame):
         return node.value
 
     def Name(self, node: ast.Name) -> Any:
-        if type(value := self.held_by(node.id)) in USED_UP:
-            raise Unproved(f"{node.id} is an iterator")
-        return value
+        return _not_iterator(self.held_by(node.id))
 
     def Tuple(self, node: ast.Tuple) -> Any:
-        return tuple(self.values(node.elts))
+        return tuple(map(_not_iterator, self.values(node.elts)))
 
     def List(self, node: ast.List) -> Any:
-        return self.values(node.elts)
+        return [*map(_not_iterator, self.values(node.elts))]
 
     def Dict(self, node: ast.Dict) -> Any:
         entries: dict[Any, Any] = {}
@@ -162,7 +171,7 @@ class HostExpressions(Frame):
             return sliced(self.reads, owner, key)
         if type(owner) not in (tuple, list, dict, range, str) and not is_named_tuple(type(owner)):
             raise Unproved("it subscripts an object, whose workings it cannot follow")
-        return owner[fixed(key)]
+        return _not_iterator(owner[fixed(key)])
 
     def _is_element(self, array: Any, key: Any) -> bool:
         items = key if type(key) is tuple else (key,)

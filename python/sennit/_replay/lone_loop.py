@@ -22,7 +22,6 @@ from .walk import Walk
 
 CALLS_BEFORE_RECORDING = 2
 MOST_SITES = 1024
-USES_A_VIEW = "it uses a View"
 
 _sites: dict[tuple[int, int, int], "LoneLoop"] = {}
 
@@ -33,21 +32,23 @@ class LoneLoop(Region):
     def __init__(self, code: CodeType, record: Callable[..., Any]) -> None:
         super().__init__()
         self._code, self._record, self._calls = code, record, 0
+        self._has_met_a_view = False
 
     def _call_slowly(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         self._calls += 1
         result = MISSING
         if self._calls > CALLS_BEFORE_RECORDING:
             result = self._attempt(positional, named)
-        if self._failure and self._failure.reason == USES_A_VIEW:
+        if self._failure and self._waits and self._has_met_a_view:
             self._failure, self._waits = None, False
         return self._record(*positional) if result is MISSING else result
 
     def _walk(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         name, arguments, *options = walk.reads.items(0, positional)
         result = self._record(name, with_fixed_range(arguments), *options)
-        if self._waits and (not walk.arrays or walk.reads.has_seen(View)):
-            raise Unproved(USES_A_VIEW)
+        self._has_met_a_view = not walk.arrays or walk.reads.has_seen(View)
+        if self._waits and self._has_met_a_view:
+            raise Unproved("it uses a View")
         return result
 
     def _entry_of(

@@ -98,8 +98,6 @@ class Region(_core.Replayer):
                 self._add_entry(positional, named)
             except Failed as failed:
                 self._failure = failed.failure
-                if failed.failure.reason == KEEPS_CHANGING:
-                    self._entries = ()
                 return MISSING
             result = self._replay(positional, named, MISSING)
             if result is MISSING and self._entries[0].fills_tables:
@@ -118,7 +116,8 @@ class Region(_core.Replayer):
             self._recordings - self._replays / REPLAYS_PER_RECORDING > MOST_RECORDINGS_UNPAID
             and self._entries
         ):
-            raise Failed(Failure(self._broken(positional, named), KEEPS_CHANGING))
+            statement, self._entries = self._broken(positional, named), ()
+            raise Failed(Failure(statement, KEEPS_CHANGING))
         try:
             entry = self._recorded(positional, named, self._varying)
         except Failed:
@@ -173,11 +172,10 @@ class Region(_core.Replayer):
                 walk.drop_names()
 
         try:
-            graph = _core.capture(body, *self._passes)
+            graph = _core.capture_as_calls(body, *self._passes)
             for label in set(graph.ordered_loops(LONG_LOOP)) & walk.reads.given_ints.keys():
                 walk.reads.statement = walk.reads.given_ints[label]
                 raise Unproved(f"the iterations of {label} may collide, unless its ints are known")
-            graph.launch_independently()  # another rank may leave other lines to Python
             return self._entry_of(walk, graph, outcome[0], outcome[1], results)
         finally:
             walk.reads.release()

@@ -11,7 +11,7 @@ from .._numbers.number import Scalar, Variable, described, handle_of, scalar
 from .._tracing.dynamic import Dynamic
 from .._tracing.reads import MISSING, is_named_tuple
 from .._tracing.stand_ins import Unproved
-from .branches import Doubtful, Either
+from .branches import Doubtful, Either, Raised
 from .host_calls import is_value
 from .walk import Walk
 
@@ -48,6 +48,9 @@ class Results:
             second = self.of(value.if_false)
             self._containers |= after
             return lambda registers: first(registers) if holds() else second(registers)
+        if type(value) is Raised:
+            code, names, own = value.code, value.globals, self.of(value.locals)
+            return lambda registers: exec(code, names | own(registers))
         if type(value) is Complex:
             real, imag, kind = self.of(value._real), self.of(value._imag), value._kind
             return lambda registers: _complex(real(registers), imag(registers), kind)

@@ -27,16 +27,13 @@ if TYPE_CHECKING:
 LONGEST_PERIOD = 6
 # Passes whose numbers differ pipeline only within the repeated body, so that gets several.
 PASSES_PIPELINED, MOST_CALLS_PIPELINED = 8, 64
-# A carried int starts small and moves slowly, so no run is long enough for it to reach 2**52.
+# A carried int is taken to be within CARRIED_INT. It starts far inside that, and a pass may move it
+# by only LONGEST_STEP, so it would need 2**45 passes to leave.
 CARRIED_INT, LONGEST_STEP = (-LARGEST_INT, LARGEST_INT), 16
 
 
 class Unalike(Unproved):
     """The passes differ, though the later ones may not."""
-
-
-class BetterUnrolled(Unproved):
-    pass
 
 
 @dataclasses.dataclass
@@ -72,8 +69,10 @@ class Roller:
         self._walk.calls = calls
         differ = bool(self._loop.item or self._carried)
         is_short = count and differ and calls_per_pass * count <= MOST_CALLS_PIPELINED
-        if not calls_per_pass or (is_short and not self._may_stop):
-            raise BetterUnrolled("its loop is long, and records nothing")
+        if not calls_per_pass:
+            raise Unproved("its loop is long, and records nothing")
+        if is_short and not self._may_stop:
+            raise Unproved("its loop is short enough to unroll")
         if not (count or self._may_stop):
             raise Unproved("its loop does not end")
         self._open(self._first)
@@ -129,7 +128,7 @@ class Roller:
             step = functools.partial(self._make_pass, number + made, first + made)
             exits = frame.then(exits, step)
             if NEXT not in exits:
-                raise BetterUnrolled("its loop ends in a way that cannot be repeated")
+                raise Unproved("its loop ends in a way that cannot be repeated")
             yield exits
 
     def _loaded(self, name: str) -> Any:

@@ -20,11 +20,11 @@ from .._tracing.dynamic import Dynamic
 from .._tracing.liveness import assigned_in_all, live_in, loaded_in, loaded_in_all
 from .._tracing.reads import MISSING
 from .._tracing.source import codes_in
-from .branches import NEXT, Either, Exits, holds
+from .branches import NEXT, RESULT, Either, Exits, holds
 from .region import Failure, Passes, Region
 from .results import Results
 from .walk import Walk
-from .walker import Walker, name_arrays, returned_by, walked
+from .walker import Walker, name_arrays, names_at_end, walked
 
 # Code that names one of these can read a local that its syntax does not show.
 SEE_LOCALS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
@@ -74,7 +74,7 @@ class Statements(Region):
         exits = run_each(frame, self.body)
         frame.names = exits[NEXT].names if NEXT in exits else {}
         outputs = [self._output(frame, name) for name in self.outputs]
-        return *outputs, returned_by(walk, exits, MISSING)
+        return *outputs, names_at_end(frame, exits, MISSING)[RESULT]
 
     def _finish_of(self, walk: Walk, results: Results, result: Any) -> Any:
         parts, last = [], walk.reads.statement
@@ -193,6 +193,8 @@ class Split:
             return "it assigns to a name inside `try` or `with`"
         if not hasattr(Walker, type(node).__name__):
             return f"it is a statement of `{ast.unparse(node).split()[0].strip(':')}`"
+        if isinstance(node, ast.Raise):
+            return "it raises"
         if jumps_in(node):
             return "it may leave a loop that runs in Python"
         if isinstance(node, ast.Assign) and _stores_to_object(node):

@@ -2,24 +2,42 @@
 
 import ast
 import contextlib
+import copy
 import functools
 import itertools
 import operator
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from .._tracing.definition import own_nodes
-from .._tracing.liveness import assigned_first, assigned_in_all, captured_in, live_in
+from .._tracing.liveness import assigned_first, assigned_in_all, captured_in, live_in, loaded_in
 from .._tracing.stand_ins import Symbol, Unproved
 from . import branches
-from .branches import BREAK, CONTINUE, DONE, NEXT, RESULT, RETURN, Exit, Exits, Flag, Jump, both
+from .branches import (
+    BREAK,
+    CONTINUE,
+    DONE,
+    NEXT,
+    RESULT,
+    RETURN,
+    Exit,
+    Exits,
+    Flag,
+    Jump,
+    Raised,
+    both,
+)
 from .host_calls import computed, fixed
 from .host_expressions import HostExpressions
 from .rolling import Loop, Roller, Unalike
+from .walk import MOST_STATEMENTS
 
 LONGEST_UNROLLED = 8  # a longer loop becomes a repeat, if its passes are alike
 MOST_PEELED = 2  # first passes, which may differ from the rest
 MOST_CALLS_UNROLLED = 512
+
+BROKEN = "broken"  # a loop's own BREAK, while its `else` may break out of an outer loop
 
 Step = Callable[[], object]
 
@@ -108,7 +126,31 @@ class HostStatements(HostExpressions):
         self.branch(flag, lambda: self.run(node.body), lambda: self.run(node.orelse))
 
     def Return(self, node: ast.Return) -> None:
-        raise Jump({RETURN: Exit(True, {RESULT: node.value and self.returned(node.value)})})
+        result = self.returned(node.value) if node.value else None
+        raise Jump({RETURN: Exit(True, self.names_for_return(result))})
+
+    def names_for_return(self, result: Any) -> dict[str, Any]:
+        captured = captured_in(self.definition.node_body) & self.names.keys()
+        return {RESULT: result, **{name: self.names[name] for name in captured}}
+
+    def Raise(self, node: ast.Raise | ast.Assert) -> None:
+        if self.walk.depth or self.walk.blocks or not self.walk.conditions:
+            raise Unproved("it raises")
+        code = self.function.__code__
+        own = {*self.definition.locals, *code.co_freevars}
+        statement = copy.copy(node)
+        if isinstance(statement, ast.Assert):
+            statement.test = ast.copy_location(ast.Constant(False), node)
+        if any(each.startswith("__") for each in re.findall(r"\w+", ast.unparse(statement))):
+            raise Unproved("it raises with a private name")
+        compiled = compile(ast.Module([statement], []), code.co_filename, "exec")
+        names = {name: self.returned(ast.Name(name)) for name in own & loaded_in(statement)}
+        raised = Raised(compiled.replace(co_name=code.co_name), self.function.__globals__, names)
+        raise Jump({RETURN: Exit(True, self.names_for_return(raised))})
+
+    def Assert(self, node: ast.Assert) -> None:
+        if __debug__:
+            self.branch(self.condition(node.test), lambda: None, lambda: self.Raise(node))
 
     def Break(self, node: ast.Break) -> None:
         self.jump(BREAK)
@@ -135,7 +177,13 @@ class HostStatements(HostExpressions):
     def While(self, node: ast.While) -> None:
         def briefly() -> None:
             with self._tentatively():
-                self.resume(self._unrolled(node, iter(range(LONGEST_UNROLLED + 1)), None, True))
+                for _ in range(LONGEST_UNROLLED + 1):
+                    if NEXT not in (exits := self.exits_of(lambda: self._make_pass(node, None))):
+                        raise Jump(exits)
+                    if len(exits) > 1:
+                        break
+                    self.resume(exits)
+                raise Unproved("its loop is long, or a result ends it")
 
         def loop_after(_: int) -> Loop:
             return Loop(node, functools.partial(self._make_pass, node), self._handed_on(node))
@@ -145,16 +193,18 @@ class HostStatements(HostExpressions):
                 exits = self.exits_of(briefly)
             except Exception:
                 self.walk.check_may_try_again()
-                exits = self._unrolled(node, itertools.count(), loop_after)
+                exits = self._passes(node, itertools.count(), loop_after)
         self._leave(node, exits)
 
     def For(self, node: ast.For) -> None:
         start, over = self._iterable(node.iter)
 
         def item(number: Any, first: int = 0) -> Any:
-            value = self._of_ints(operator.mul, number, over.step)
-            value = self._of_ints(operator.add, value, over.start + first * over.step)
-            return value if start is None else self._of_ints(operator.add, value, start)
+            if over.step != 1:
+                number = self.combined(operator.mul, number, over.step)
+            if offset := over.start + first * over.step:
+                number = self.combined(operator.add, number, offset)
+            return number if start is None else self.combined(operator.add, number, start)
 
         def loop_after(passes: int) -> Loop:
             handed_on, target = self._handed_on(node), getattr(node.target, "id", "")
@@ -173,15 +223,11 @@ class HostStatements(HostExpressions):
             live_after = self._live() if is_rolled else set()
         items = map(item, range(len(over))) if start is not None else self.items_of(over)
         with self._before([node]):
-            exits = self._unrolled(node, items, loop_after if is_rolled else None)
+            exits = self._passes(node, items, loop_after if is_rolled else None)
         target = getattr(node.target, "id", "")
         if is_rolled and DONE in exits and target not in assigned_in_all(node.body):
             exits[DONE].names[target] = item(len(over) - 1)
         self._leave(node, exits)
-
-    def _of_ints(self, function: Any, a: Any, b: Any) -> Any:
-        is_idle = type(b) is int and b == (function is operator.mul)
-        return a if is_idle else computed(self.walk, function, [a, b])
 
     def _iterable(self, node: ast.expr) -> tuple[Symbol | None, Any]:
         """Where a range's start varies: that, and the same range from 0."""
@@ -196,7 +242,7 @@ class HostStatements(HostExpressions):
         return start, range(0, *fixed([length, *rest[1:]]))
 
     def _handed_on(self, node: ast.For | ast.While) -> set[str]:
-        """It is called with the loop itself among what may run later."""
+        """The names that a pass assigns, and whose values may outlast the next one."""
         overwritten = assigned_first(node.body) if isinstance(node, ast.For) else set()
         overwritten -= live_in(node.body) | captured_in(self.definition.node_body)
         return (assigned_in_all(node.body) & self._live()) - overwritten
@@ -220,14 +266,13 @@ class HostStatements(HostExpressions):
         with self._tentatively():
             self.resume(Roller(self, loop).record())
 
-    def _unrolled(
+    def _passes(
         self,
         node: ast.For | ast.While,
         items: Iterator[Any],
         loop_after: Callable[[int], Loop] | None,
-        is_brief: bool = False,
     ) -> Exits:
-        """Or rolled, after the first few passes, if `loop_after` is given and that can be done."""
+        """Rolls up `loop_after(k)` for the least k that allows it, or else unrolls them all."""
         exits, calls = {NEXT: Exit(True, self.names)}, self.walk.calls
         failure: Exception = Unproved("its loop is long, and the passes differ")
         count = None
@@ -245,17 +290,15 @@ class HostStatements(HostExpressions):
             exits = self.then(exits, functools.partial(self._make_pass, node, item))
             if NEXT not in exits:
                 return exits
-            calls_so_far = self.walk.calls - calls
-            calls_in_all = calls_so_far * (count or made + 1) / (made + 1)
-            is_unsure = len(exits) > 1 and (is_brief or made >= LONGEST_UNROLLED)
-            if not loop_after and (is_unsure or calls_in_all > MOST_CALLS_UNROLLED):
+            calls_in_all = (self.walk.calls - calls) * (count or made + 1) / (made + 1)
+            is_long = calls_in_all > MOST_CALLS_UNROLLED or (count or 0) > MOST_STATEMENTS
+            is_unsure = len(exits) > 1 and made >= LONGEST_UNROLLED
+            if not loop_after and (is_unsure or is_long):
                 raise failure
-        if is_brief:
-            raise failure
         return branches.renamed(self.walk, exits, NEXT, DONE)
 
     def _leave(self, node: ast.For | ast.While, exits: Exits) -> None:
         exits = branches.renamed(self.walk, exits, DONE, NEXT)
-        exits = branches.renamed(self.walk, exits, BREAK, DONE)  # out of the way of an outer loop's
+        exits = branches.renamed(self.walk, exits, BREAK, BROKEN)
         exits = self.then(exits, lambda: self.run(node.orelse))
-        self.resume(branches.renamed(self.walk, exits, DONE, NEXT))
+        self.resume(branches.renamed(self.walk, exits, BROKEN, NEXT))

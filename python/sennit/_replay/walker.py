@@ -22,6 +22,7 @@ from .._graphs import control
 from .._labels import thread as labels
 from .._numbers.number import Stored, Variable
 from .._structures import is_same
+from .._tracing.dynamic import Dynamic
 from .._tracing.frame import Closure, bound_arguments
 from .._tracing.liveness import captured_in, live_in, loaded_in_all
 from .._tracing.reads import attribute_of, method_of, package_of
@@ -45,10 +46,6 @@ class Walker(HostStatements):
 
     def Pass(self, node: ast.Pass) -> None:
         pass
-
-    def Assert(self, node: ast.Assert) -> None:
-        if __debug__ and not self.truth(self.value(node.test)):
-            raise Unproved("its assertion fails")
 
     def FunctionDef(self, node: ast.FunctionDef) -> None:
         made = self.Lambda(node)
@@ -147,6 +144,10 @@ class Walker(HostStatements):
             raise Unproved("a body that is recorded once changes what it reads")
         if block._may_not_run:
             self.names |= dict.fromkeys(rebound, Doubtful)
+        # Python runs the block once, but the graph may not, and so not compute these.
+        for name, value in self.names.items():
+            if value is not before.get(name) and holds(value, Dynamic | Either):
+                self.names[name] = Doubtful
 
     def _callee(self, node: ast.expr) -> Any:
         """It follows `super().method` too."""
@@ -223,20 +224,19 @@ def walked(
         exits = frame.exits_of(lambda: frame.run(frame.definition.node_body))
     finally:
         walk.depth -= 1
-    if holds(result := returned_by(walk, exits, None), Either):
+    # A function that it has defined may yet read its names. Any other View can be fused away.
+    frame.names = names_at_end(frame, exits, None)
+    if holds(result := frame.names.pop(RESULT), Either):
         raise Unproved(f"a result decides what {frame.definition.name} returns")
-    # A View that no name holds can be fused away.
-    captured = captured_in(frame.definition.node_body)
-    if captured and len(exits) > 1:
-        raise Unproved(f"a result decides where {frame.definition.name} returns")
-    frame.names = {name: value for name, value in frame.names.items() if name in captured}
     return result
 
 
-def returned_by(walk: Walk, exits: Exits, otherwise: Any) -> Any:
+def names_at_end(frame: Walker, exits: Exits, otherwise: Any) -> dict[str, Any]:
+    """RESULT is what it returns, or `otherwise` where it does not."""
     if NEXT in exits:
-        exits = exits | {NEXT: Exit(exits[NEXT].flag, {RESULT: otherwise})}
-    return renamed(walk, exits, NEXT, RETURN)[RETURN].names[RESULT]
+        flag, frame.names = exits[NEXT]
+        exits = exits | {NEXT: Exit(flag, frame.names_for_return(otherwise))}
+    return renamed(frame.walk, exits, NEXT, RETURN)[RETURN].names
 
 
 def called(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:

@@ -6,6 +6,7 @@ into a table, if it depends on nothing but the pass; or else it cannot be record
 
 import math
 import operator
+import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -51,7 +52,7 @@ class Row(NamedTuple):
 class Dynamic(Symbol):
     """Its `value` has the right type. For a polynomial, it is that of the first repetition."""
 
-    __slots__ = ("_bounds", "formula", "is_polynomial", "row")
+    __slots__ = ("_bounds", "formula", "is_polynomial", "row", "sign")
 
     def __init__(self, reads: "Reads", value: Any, number: Any, bounds: Interval | None) -> None:
         """`number` is a Scalar or a Val; or None, for one that is in its row's table."""
@@ -61,6 +62,7 @@ class Dynamic(Symbol):
         self.row: Row | None = None  # if it depends on nothing but the pass
         self.formula = 0
         self.is_polynomial = False  # of the pass's number, with ints for coefficients
+        self.sign = -1  # the least that a float's may be, unless it is a NaN
 
     @property
     def _kind(self) -> Kind:
@@ -130,7 +132,7 @@ def is_storable(number: Any) -> bool:
     value = value_of(number)
     if type(number) is Dynamic or type(value) is not int:
         return isinstance(value, REAL) and type(value).__module__ in ("builtins", "numpy")
-    return abs(value) <= (Symbol.SMALL if type(number) is Symbol else LIMIT)
+    return max(map(abs, bounds_of(number))) <= LIMIT
 
 
 def operand_of(number: Any) -> Any:
@@ -168,6 +170,8 @@ def computed(reads: "Reads", function: Any, operands: Sequence[Any]) -> Any:
     if made is None:
         made = Dynamic(reads, value, None, (-LARGEST_INT, LARGEST_INT))
     made.note_offset(function, operands)
+    if type(value) is float:
+        made.sign = _least_sign_after(function, operands)
     if row:
         formulas: list[Any] = [formula_of(each, row) for each in operands]
         made.in_row(row, row.table.call(function, formulas))
@@ -190,7 +194,7 @@ def _in_graph(reads: "Reads", function: Any, operands: Sequence[Any], value: Any
     elif isinstance(value, bool | np.bool_):
         is_exact = function in COMPARISONS or function in SPELT
     elif isinstance(value, np.floating):
-        is_exact = function in (*OF_RING, abs, operator.truediv) and _numpy_never_raises(reads)
+        is_exact = function in (*OF_RING, abs, operator.truediv) and numpy_never_raises(reads)
     elif type(value) is float:
         is_exact = function in (*OF_RING, abs, float) or (
             function is operator.truediv and _is_never_zero(operands[1])
@@ -222,13 +226,37 @@ def _bounds_after(function: Any, operands: Sequence[Any]) -> Interval | None:
 def _is_never_zero(number: Any) -> bool:
     if type(number) is not Dynamic:
         return bool(number)
-    return type(number.value) is int and not number.bounds()[0] <= 0 <= number.bounds()[1]
+    is_int = type(number.value) is int
+    return number.sign > 0 or (is_int and not number.bounds()[0] <= 0 <= number.bounds()[1])
+
+
+def _least_sign(number: Any) -> int:
+    if isinstance(number, Symbol):
+        return number.sign if type(number) is Dynamic else -1
+    return 1 if number > 0 else 0 if number == 0 else -1
+
+
+def _least_sign_after(function: Any, operands: Sequence[Any]) -> int:
+    if function is abs:
+        return 0
+    if (
+        function not in (max, operator.add)
+        or len(operands) != 2
+        or not all(map(is_storable, operands))
+    ):
+        return -1
+    a, b = map(_least_sign, operands)
+    if function is max:  # which gives its first operand if the second is a NaN
+        return a if type(operands[1]) is Dynamic else max(a, b)
+    return max(a, b) if min(a, b) >= 0 else -1
 
 
 def _is_numpy_strict() -> bool:
-    return not set(np.geterr().values()) <= {"ignore", "warn"}
+    filters = (each for each in warnings.filters if issubclass(RuntimeWarning, each[2]))
+    is_error = any(action == "error" for action, *_ in filters)
+    return is_error or not set(np.geterr().values()) <= {"ignore", "warn"}
 
 
-def _numpy_never_raises(reads: "Reads") -> bool:
+def numpy_never_raises(reads: "Reads") -> bool:
     reads.step(Read.Call, _is_numpy_strict, (), is_strict := _is_numpy_strict())
     return not is_strict

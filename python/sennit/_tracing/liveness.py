@@ -55,7 +55,7 @@ def live_in(statements: Sequence[ast.stmt], assigned: Iterable[str] = ()) -> set
 
 def assigned_first(statements: Sequence[ast.stmt]) -> set[str]:
     """The names that they are certain to assign before any of them jumps."""
-    jumps = (ast.Break, ast.Continue, ast.Return)
+    jumps = (ast.Break, ast.Continue, ast.Return, ast.Raise, ast.Assert)
     first = itertools.takewhile(
         lambda node: not any(isinstance(each, jumps) for each in own_nodes(node)), statements
     )

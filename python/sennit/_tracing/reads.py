@@ -462,6 +462,8 @@ class Reads:
             if all(isinstance(each, (Symbol, *HOST_NUMBERS)) for each in (a, b)):
                 raise Unproved("it compares numbers with `is`")
             return False
+        if type(a) is type(b) is Scalar and a is not b:  # one may stand for the other
+            raise Unproved("it compares Scalars with `is`")
         first, second = self.register_of(a), self.register_of(b)
         if first is not None and second is not None and first != second:
             self.step(Read.Identical, first, second, False)

@@ -5,7 +5,7 @@ Python's bits, and `1 / t` its exception.
 """
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 MOST_ROWS = 2**22
 LARGEST_INT = 2**50
+LARGEST_INTERMEDIATE = 2**1024  # a branch may keep Python itself from ever computing 2**t
 LONGEST_MODULUS = 4
 PASS = 0  # the formula for a pass's number
 
@@ -130,20 +131,33 @@ class Table:
         return "\n".join(lines)
 
 
+def _adder(values: list[Any], kind: type) -> Callable[[Any], None]:
+    def add_int(value: Any) -> None:
+        if abs(value) > LARGEST_INTERMEDIATE:
+            raise OverflowError
+        values.append(value)
+
+    return add_int if kind is int else values.append
+
+
 class _Fill:
     """False, or an exception, if the graph would not do what Python does."""
 
     def __init__(self, fill: Any, types: dict[int, type], columns: dict[int, Any]) -> None:
         self._fill, self._types, self._columns = fill, types, columns
-        self._filled_for: list[bytes] | None = None
+        self._filled_for: list[Any] | None = None
 
     def __call__(self, *numbers: Any) -> bool:
-        if (given := [*map(bytes_of_number, numbers)]) == self._filled_for:
+        # Only Python itself would give its warnings in their places.
+        errors: Any = {
+            name: "ignore" if of == "ignore" else "raise" for name, of in np.geterr().items()
+        }
+        if (given := [errors, *map(bytes_of_number, numbers)]) == self._filled_for:
             return True
         found: dict[int, list[Any]] = {formula: [] for formula in self._types}
         self._filled_for = None
-        with np.errstate(all="raise"):
-            self._fill(*numbers, *(values.append for values in found.values()))
+        with np.errstate(**errors):
+            self._fill(*numbers, *(_adder(found[of], kind) for of, kind in self._types.items()))
         if any(set(map(type, found[formula])) != {kind} for formula, kind in self._types.items()):
             return False
         for formula, column in self._columns.items():

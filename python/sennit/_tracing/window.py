@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .. import _core
+from .._arrays import writes
 from .._arrays.view import View, as_view, expanded
 from .._core import Error, Op
 from .._numbers.arithmetic import extreme, is_known, where
@@ -220,9 +221,14 @@ class Window:
         refs = [_core.trace_element(memory._handle, memory._with_word(places, k)) for k in words]
         return PackedSlot(self.dtype, [ref for (ref,) in refs])
 
+    def _note_read(self) -> None:
+        if isinstance(self._memory, View) and self._memory._source:
+            writes.note_read(self._memory._source.array)
+
     def _part(self, axes: Sequence[Any]) -> Any:
         if Axis in map(type, axes):
             return Window(self._memory, axes, self._is_pythons)
+        self._note_read()
         value = self._slot(axes).load()
         if not self._is_pythons:
             return value
@@ -245,6 +251,7 @@ class Window:
 
     def element(self, key: Any) -> Slot:
         """One for an atomic to update."""
+        self._note_read()
         self._check_writable()
         if isinstance(self._memory, View) and self._memory._word_axis is not None:
             raise Error(

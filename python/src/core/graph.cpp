@@ -112,8 +112,6 @@ void bind_graph(nb::module_& m) {
       .def("edges", unlocked(&Graph::edges))
       .def("dot", unlocked(&Graph::dot))
       .def("profile", unlocked(&Graph::profile))
-      .def("launch_independently",
-           [](const HeldGraph& self) { working([&] { detail::launch_independently(*self); }); })
       .def("ordered_loops",
            [](const HeldGraph& self, std::int64_t iterations) {
              return working([&] { return detail::ordered_loops_of(*self, iterations); });
@@ -126,6 +124,12 @@ void bind_graph(nb::module_& m) {
     return working(
         [&, where = caller()] { return capture(calling(body), {fuse, pipeline, overlap}, where); });
   });
+  m.def("capture_as_calls",
+        [](const Procedure& body, bool fuse, bool pipeline, bool overlap) -> HeldGraph {
+          return working([&, where = caller()] {
+            return detail::capture_as_calls(calling(body), {fuse, pipeline, overlap}, where);
+          });
+        });
   bind_builder(m);
 }
 
