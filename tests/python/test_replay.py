@@ -142,6 +142,23 @@ def test_it_does_not_keep_its_arguments(step):
     assert alive() is None
 
 
+def test_temporaries_are_fused_away_however_they_are_made(monkeypatch):
+    monkeypatch.setattr(gc, "collect", pytest.fail)
+
+    @sennit.graph
+    def step(x):
+        a, b = (sennit.View(len(x)) for _ in range(2))
+        for _ in range(20):
+            c = sennit.View(len(x))
+            sennit.parallel_for(len(x), axpy, c, 1, x)
+            sennit.parallel_for(len(x), axpy, x, 1, c)
+        sennit.parallel_for(len(x), axpy, a, 1, x)
+        sennit.parallel_for(len(x), axpy, b, 1, a)
+        return sennit.parallel_reduce(len(x), add_up, b)
+
+    assert step.stats(np.ones(9)).temporaries_removed == 3
+
+
 def test_each_result_is_its_own():
     @sennit.graph
     def step(y):

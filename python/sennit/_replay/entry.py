@@ -54,10 +54,10 @@ def entry_of(
     first = [*(view._handle for view in arrays.values()), *handles.values()]
     layouts, sharing = [_layout_of(each) for each in first], _sharing_of(first)
     memory, most = (*arrays, *handles), MOST_BINDINGS_OF_VIEWS if handles else MOST_BINDINGS
-    most = 1 if results.makes_memory else most
+    most = 1 if results.count_made else most
     # Whether a packed or complex array is aligned shows in neither its flags nor its strides.
     is_plain = all(view._word_axis is None and view.dtype.kind != "c" for view in arrays.values())
-    shiftable = len(arrays) if is_plain and not results.makes_memory else 0
+    shiftable = len(arrays) if is_plain and not results.count_made else 0
     places = _core.places_of([*(reads.values[each] for each in arrays), *handles.values()])
     bindings = [Binding(places, graph if has_work else True, tuple(first[:shiftable]), first)]
 

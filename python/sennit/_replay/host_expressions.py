@@ -243,22 +243,20 @@ class HostExpressions(Frame):
         return Closure(definition, self, {name: self.value(of) for name, of in pairs if of})
 
     def ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
-        found: list[Any] = []
-
-        def add(clauses: Sequence[ast.comprehension]) -> None:
-            if not clauses:
-                return found.append(self.value(node.elt))
-            for item in self.items_of(self.value(clauses[0].iter)):
-                self.assign(clauses[0].target, item, self.hidden[-1])
-                if all(self.truth(self.value(test)) for test in clauses[0].ifs):
-                    add(clauses[1:])
-
         self.hidden.append({})
         try:
-            add(node.generators)
+            return [*self._generated(node.elt, node.generators)]
         finally:
             self.hidden.pop()
-        return found
+
+    def _generated(self, element: ast.expr, clauses: Sequence[ast.comprehension]) -> Iterator[Any]:
+        if not clauses:
+            yield self.value(element)
+            return
+        for item in self.items_of(self.value(clauses[0].iter)):
+            self.assign(clauses[0].target, item, self.hidden[-1])
+            if all(self.truth(self.value(test)) for test in clauses[0].ifs):
+                yield from self._generated(element, clauses[1:])
 
     def used_up(self, node: ast.expr) -> Any:
         """For something that at once goes through all of a generator."""

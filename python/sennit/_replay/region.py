@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import gc
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -170,6 +171,8 @@ class Region(_core.Replayer):
                 _labels.thread.label = ""
                 _core.set_line("", 0)
                 walk.drop_names()
+            if len(walk.made) > results.count_made:
+                gc.collect()  # a View that a cycle holds could not be fused away
 
         try:
             graph = _core.capture_as_calls(body, *self._passes)

@@ -81,8 +81,9 @@ class Results:
         return self._fresh[id(value)]
 
     @property
-    def makes_memory(self) -> bool:
-        return bool(self._fresh)
+    def count_made(self) -> int:
+        """Of the Views and Variables that each replay makes."""
+        return len(self._fresh)
 
 
 def _maker_of(value: View | Variable) -> Callable[[], Any]:
