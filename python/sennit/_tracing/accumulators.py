@@ -10,6 +10,7 @@ import numpy.typing as npt
 
 from .._core import Combine, Error, Op, Pair
 from .._numbers.arithmetic import is_known
+from .._numbers.complex import Complex
 from .._numbers.kind import (
     BOOL,
     CODES,
@@ -217,6 +218,12 @@ class Accumulator:
 
     def _loaded(self, key: Any, slot: Slot, index: Any) -> Any:
         value, on_term = slot.load(), None
+        if isinstance(value, Complex) and not self.in_scan:
+            real, imag = (
+                Gathered(part._ref, part._kind, None, Origin(False))
+                for part in (value.real, value.imag)
+            )
+            return Complex(real, imag, value._kind)
         if not isinstance(value, Val):
             return value
         if self.magnitude:
