@@ -6,7 +6,7 @@ set(CMAKE_CXX_FLAGS_RELEASE "-O0")
 set(cache SENNIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
-add_executable(unit_tests ${unit_sources} ../src/backend/cpu/solo_trials.cpp
+add_executable(unit_tests ${unit_sources} ../src/backend/cpu/run/serial_fallback.cpp
                ../src/records/encoding.cpp)
 target_link_libraries(unit_tests PRIVATE sennit_core GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)

@@ -20,26 +20,26 @@ namespace detail {
 
 /// What can travel: a View, a Scalar or a Variable.
 template <class X>
-struct Cargo {};
+struct Transferable {};
 template <class T, int Rank>
-struct Cargo<View<T, Rank>> : std::type_identity<std::remove_const_t<T>> {
+struct Transferable<View<T, Rank>> : std::type_identity<std::remove_const_t<T>> {
   static constexpr bool writable = !std::is_const_v<T>;
 };
 template <class T>
-struct Cargo<Scalar<T>> : std::type_identity<T> {
+struct Transferable<Scalar<T>> : std::type_identity<T> {
   static constexpr bool writable = false;
 };
 template <class T>
-struct Cargo<Variable<T>> : std::type_identity<T> {
+struct Transferable<Variable<T>> : std::type_identity<T> {
   static constexpr bool writable = true;
 };
 
 template <class X>
-concept Readable = requires { Cargo<X>::writable; };
+concept Readable = requires { Transferable<X>::writable; };
 template <class X>
-concept Writable = Readable<X> && Cargo<X>::writable;
+concept Writable = Readable<X> && Transferable<X>::writable;
 template <class X>
-using CargoOf = typename Cargo<X>::type;
+using CargoOf = typename Transferable<X>::type;
 
 template <class T>
 inline constexpr ElementType element_type_of{type_of<typename PartOf<T>::type>(),
@@ -90,10 +90,10 @@ class SENNIT_API Communicator {
 
  private:
   friend detail::Inside;
-  explicit Communicator(detail::GroupRef group) : inside_(std::move(group)) {}
+  explicit Communicator(detail::CommunicatorRef group) : inside_(std::move(group)) {}
   void set_timeout_seconds(double seconds) const;
 
-  detail::GroupRef inside_;
+  detail::CommunicatorRef inside_;
 };
 
 struct CollectiveOptions {

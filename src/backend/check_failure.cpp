@@ -4,19 +4,16 @@
 #include <utility>
 
 #include "ir/evaluate.hpp"
-#include "support/interrupt.hpp"
+#include "support/threads/interrupt.hpp"
 
 namespace sennit::backend {
 namespace {
 
 const graph::Loop& recorded_call(const graph::Program& program, int call) {
   const graph::Loop* found = nullptr;
-  graph::for_each_node(
-      program.nodes,
-      [&](const graph::Loop& loop) {
-        if (call-- == 0) found = &loop;
-      },
-      [](const graph::Control& /*control*/) {});
+  graph::for_each_loop(program.nodes, [&](const graph::Loop& loop) {
+    if (call-- == 0) found = &loop;
+  });
   ensure(found != nullptr, "a launch names a call that the program lacks");
   return *found;
 }
@@ -37,7 +34,7 @@ std::string name_iteration(const graph::Loop& loop, std::span<const std::int64_t
 
 }  // namespace
 
-void throw_failure(const CheckFailure& failure, const passes::Launch& launch,
+void throw_failure(const CheckFailure& failure, const passes::KernelStep& launch,
                    const graph::Program& program) {
   const passes::CheckSite& site = launch.checks.at(failure.check);
   const graph::Loop& loop = recorded_call(program, site.call);
@@ -54,7 +51,7 @@ void throw_failure(const CheckFailure& failure, const passes::Launch& launch,
       site.is_assertion);
 }
 
-void throw_overrun(ir::Bits end, const passes::Launch& launch, const graph::Program& program) {
+void throw_overrun(ir::Bits end, const passes::KernelStep& launch, const graph::Program& program) {
   const auto is_loop = [&](int call) { return recorded_call(program, call).end.has_value(); };
   const graph::Loop& loop = recorded_call(program, *std::ranges::find_if(launch.calls, is_loop));
   const graph::End limit = loop.end.value_or(graph::End());
@@ -89,7 +86,7 @@ bool FailureSlot::should_stop() noexcept {
   return is_set_.load(std::memory_order_relaxed);
 }
 
-void FailureSlot::throw_it(const passes::Launch& launch, const graph::Program& program) {
+void FailureSlot::throw_it(const passes::KernelStep& launch, const graph::Program& program) {
   const std::lock_guard lock(mutex_);
   if (!is_set_.exchange(false)) return;
   if (const auto failure = std::exchange(failure_, std::nullopt))

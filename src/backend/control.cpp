@@ -9,7 +9,7 @@ namespace {
 
 class Sequence final : public Executable {
  public:
-  explicit Sequence(std::vector<std::unique_ptr<Executable>> parts) : parts_(std::move(parts)) {}
+  explicit Sequence(std::vector<Ready> parts) : parts_(std::move(parts)) {}
 
   void bind(const Arguments& arguments) override {
     for (const auto& part : parts_) part->bind(arguments);
@@ -19,12 +19,12 @@ class Sequence final : public Executable {
   }
 
  private:
-  std::vector<std::unique_ptr<Executable>> parts_;
+  std::vector<Ready> parts_;
 };
 
 class Repeater final : public Executable {
  public:
-  Repeater(const passes::Control& control, std::unique_ptr<Executable> body)
+  Repeater(const passes::Control& control, Ready body)
       : control_(control), body_(std::move(body)) {}
 
   void bind(const Arguments& arguments) override {
@@ -49,7 +49,7 @@ class Repeater final : public Executable {
 
  private:
   const passes::Control& control_;
-  std::unique_ptr<Executable> body_;
+  Ready body_;
   const std::byte* condition_ = nullptr;
   std::byte* passes_ = nullptr;
 };
@@ -71,7 +71,7 @@ class Renamer final : public Executable {
 
 class Rebinder final : public Executable {
  public:
-  explicit Rebinder(std::unique_ptr<Executable> inner) : inner_(std::move(inner)) {}
+  explicit Rebinder(Ready inner) : inner_(std::move(inner)) {}
 
   void bind(const Arguments& arguments) override {
     arguments_ = arguments;
@@ -83,28 +83,51 @@ class Rebinder final : public Executable {
   }
 
  private:
-  std::unique_ptr<Executable> inner_;
+  Ready inner_;
   Arguments arguments_;
+};
+
+class Timed final : public Executable {
+ public:
+  Timed(Probe probe, Ready inner) : probe_(std::move(probe)), inner_(std::move(inner)) {}
+
+  void bind(const Arguments& arguments) override { inner_->bind(arguments); }
+  void run() override {
+    probe_.count(1);
+    probe_.time([&] { inner_->run(); });
+  }
+
+ private:
+  Probe probe_;
+  Ready inner_;
 };
 
 }  // namespace
 
-std::unique_ptr<Executable> make_sequence(std::vector<std::unique_ptr<Executable>> parts) {
+Ready with_probe(const passes::Launch& launch, Meters* meters, Ready inner) {
+  if (launch.range.rank == 0 && launch.is_open()) return inner;
+  Probe probe("kernel", launch, meters);
+  return probe ? std::make_unique<Timed>(std::move(probe), std::move(inner)) : std::move(inner);
+}
+
+Ready in_sequence(std::vector<Part> parts) {
+  std::vector<Ready> all;
+  all.reserve(parts.size());
+  for (Part& part : parts) all.push_back(std::move(part.executable));
+  return make_sequence(std::move(all));
+}
+
+Ready make_sequence(std::vector<Ready> parts) {
   if (parts.size() == 1) return std::move(parts.front());
   return std::make_unique<Sequence>(std::move(parts));
 }
 
-std::unique_ptr<Executable> make_repeater(const passes::Control& control,
-                                          std::unique_ptr<Executable> body) {
+Ready make_repeater(const passes::Control& control, Ready body) {
   return std::make_unique<Repeater>(control, std::move(body));
 }
 
-std::unique_ptr<Executable> make_renamer(const passes::Launch& rotation) {
-  return std::make_unique<Renamer>(rotation);
-}
+Ready make_renamer(const passes::Launch& rotation) { return std::make_unique<Renamer>(rotation); }
 
-std::unique_ptr<Executable> make_rebinder(std::unique_ptr<Executable> inner) {
-  return std::make_unique<Rebinder>(std::move(inner));
-}
+Ready make_rebinder(Ready inner) { return std::make_unique<Rebinder>(std::move(inner)); }
 
 }  // namespace sennit::backend

@@ -4,15 +4,18 @@
 #include <vector>
 
 #include "backend/executable.hpp"
+#include "backend/probe.hpp"
 
 namespace sennit::backend {
 
-std::unique_ptr<Executable> make_sequence(std::vector<std::unique_ptr<Executable>> parts);
-std::unique_ptr<Executable> make_repeater(const passes::Control& control,
-                                          std::unique_ptr<Executable> body);
+Ready make_sequence(std::vector<Ready> parts);
+Ready in_sequence(std::vector<Part> parts);
+Ready make_repeater(const passes::Control& control, Ready body);
 /// For a Rotate that renames.
-std::unique_ptr<Executable> make_renamer(const passes::Launch& rotation);
+Ready make_renamer(const passes::Launch& rotation);
 /// Binds `inner` again before each run, for a launch whose buffers rotate.
-std::unique_ptr<Executable> make_rebinder(std::unique_ptr<Executable> inner);
+Ready make_rebinder(Ready inner);
+/// Times a kernel, for a profile or the timeline, if either is wanted.
+Ready with_probe(const passes::Launch& launch, Meters* meters, Ready inner);
 
 }  // namespace sennit::backend

@@ -1,4 +1,4 @@
-// The one interface between the runtime and a backend.
+// Steps of a schedule, made ready to run.
 #pragma once
 
 #include <cstddef>
@@ -6,14 +6,26 @@
 #include <span>
 
 #include "passes/schedule.hpp"
-#include "support/interrupt.hpp"
+#include "support/threads/interrupt.hpp"
 
 namespace sennit::backend {
 
 namespace cuda {
-class Residency;
 struct Inspection;
 }  // namespace cuda
+
+/// Where one schedule's buffers are during its runs, on a backend that has memory of its own.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+  /// By buffer; null for one that is not used. They must last until the runs end.
+  virtual void bind(std::vector<detail::Storage*> storages) = 0;
+  /// Around each run. `finish` waits for the device, and throws what that reports.
+  virtual void begin() = 0;
+  virtual void finish() = 0;
+  /// Copies a buffer to the device before a run needs it.
+  virtual void prefetch(int buffer) = 0;
+};
 
 /// What a schedule leaves open. It must last until the run ends.
 struct Arguments {
@@ -22,8 +34,8 @@ struct Arguments {
   std::span<const std::shared_ptr<const graph::Callback>> callbacks;
   std::span<const std::shared_ptr<graph::Transfer>> transfers;
   const graph::Program* program = nullptr;  // for the names in a failure's message
-  cuda::Residency* residency = nullptr;     // on a GPU; `addresses` are still the host's
-  cuda::Inspection* inspection = nullptr;   // if so, `bind` adds to it
+  Memory* memory = nullptr;  // if the backend has its own; `addresses` are still the host's
+  cuda::Inspection* inspection = nullptr;  // if so, `bind` adds to it
 };
 
 /// Steps of a schedule, which must outlive it, made ready to run. For one thread at a time.
@@ -47,6 +59,13 @@ class Executable {
       run();
     }
   }
+};
+using Ready = std::unique_ptr<Executable>;
+
+/// Steps that run as one: a single step, or for example those of one CUDA graph.
+struct Part {
+  std::span<const passes::Step> steps;
+  Ready executable;
 };
 
 }  // namespace sennit::backend

@@ -5,7 +5,7 @@
 #include <unordered_map>
 
 #include "passes/launch.hpp"
-#include "support/timeline.hpp"
+#include "support/files/timeline.hpp"
 
 namespace sennit::backend {
 

@@ -40,16 +40,17 @@ foreach(family IN LISTS families)
   target_link_libraries(sennit_${family} PRIVATE sennit_uses_${family})
 endforeach()
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp gpu/*.cpp)
-add_library(sennit_comm SHARED ${sources} ../runtime/fork_safe_statics.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+list(FILTER sources EXCLUDE REGEX /comm/mpi/)
+add_library(sennit_comm SHARED ${sources} ../support/process/fork_safe_statics.cpp)
 set_target_properties(sennit_comm PROPERTIES VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN
                       SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} EXPORT_NAME comm_library)
 target_include_directories(sennit_comm PRIVATE ..)
 target_link_libraries(sennit_comm PUBLIC sennit PRIVATE $<BUILD_INTERFACE:fmt::fmt> ${CMAKE_DL_LIBS})
 target_link_options(sennit_comm PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
                     LINKER:-Bsymbolic-functions ${wrap_guards})
-set_source_files_properties(combine.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
-set_source_files_properties(load_driver.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(collectives/combine.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
+set_source_files_properties(transport/load_driver.cpp PROPERTIES COMPILE_DEFINITIONS
   "SENNIT_FIRST_MPI=\"$<IF:$<STREQUAL:${first},mpich>,mpich,openmpi>\";SENNIT_HAS_MPICH=$<TARGET_EXISTS:sennit_mpich>")
 foreach(family IN LISTS families)
   add_dependencies(sennit_comm sennit_${family})

@@ -1,9 +1,9 @@
 // Communicator::allocate
 #include <algorithm>
 
-#include "comm/gather.hpp"
-#include "runtime/transfers.hpp"
-#include "runtime/views.hpp"
+#include "comm/collectives/gather.hpp"
+#include "runtime/api/transfers.hpp"
+#include "runtime/api/views.hpp"
 #include "sennit/detail/transfer.hpp"
 #include "support/memory.hpp"
 
@@ -11,7 +11,7 @@ namespace sennit::detail {
 
 using comm::Mapping;
 
-Handle allocate_shared(const GroupRef& group, const Label& label, ElementType element,
+Handle allocate_shared(const CommunicatorRef& group, const Label& label, ElementType element,
                        std::span<const Bound> extents) {
   const Source source{"allocate", std::string(label.text), label.where};
   runtime::check_may_look(source);

@@ -3,8 +3,8 @@
 
 #include "comm/gpu/transfers.hpp"
 #include "comm/session.hpp"
-#include "comm/tags.hpp"
-#include "runtime/transfers.hpp"
+#include "comm/transport/tags.hpp"
+#include "runtime/api/transfers.hpp"
 #include "sennit/comm.hpp"
 #include "sennit/detail/comm_for_bindings.hpp"
 
@@ -12,7 +12,7 @@ namespace sennit {
 namespace comm {
 namespace {
 
-using detail::GroupRef;
+using detail::CommunicatorRef;
 using detail::Handle;
 using runtime::TransferUse;
 using Usage = TransferUse::Kind;
@@ -20,7 +20,8 @@ using Usage = TransferUse::Kind;
 /// A call's views, and then its communicator.
 class CallViews {
  public:
-  CallViews(const Source& source, const Group& group, std::initializer_list<TransferUse> views) {
+  CallViews(const Source& source, const CommunicatorState& group,
+            std::initializer_list<TransferUse> views) {
     for (const TransferUse& use : views) {
       if (!use.view) continue;
       if (!use.view->storage()) fail(source, "a View or Scalar is empty (default-constructed)");
@@ -54,15 +55,15 @@ class CallViews {
 };
 
 /// On the GPU even a call that runs at once is recorded, so that its views can stay there.
-void submit_to_gpu(const Group& group, const Source& source, const CallViews& uses, bool records,
-                   graph::Party::Made made) {
+void submit_to_gpu(const CommunicatorState& group, const Source& source, const CallViews& uses,
+                   bool records, graph::RankGroup::Made made) {
   if (records) return runtime::record_transfer(source, uses.all(), std::move(made));
   // From within a run, a thread that may not communicate would fail the whole group.
   if (!group.has_failed()) static_cast<void>(group.enter(source));
   runtime::run_transfer(source, uses.all(), std::move(made));
 }
 
-void submit(const GroupRef& group, Request&& request, const CallViews& uses) {
+void submit(const CommunicatorRef& group, Request&& request, const CallViews& uses) {
   for (std::size_t v = 0; v < uses.views().size(); ++v)
     request.views[v] = &uses.views()[v].view->layout();
   const bool records = runtime::records_transfers(request.source);
@@ -71,7 +72,7 @@ void submit(const GroupRef& group, Request&& request, const CallViews& uses) {
   // A recorded run would hide that an uneven all-to-all's shortfall leaves the ranks in step.
   if (group->is_on_gpu && (records || request.spec.call != Spec::Call::Uneven)) {
     Lock lock(Session::get().mutex);
-    graph::Party::Made made = gpu::make_collective(group, request);
+    graph::RankGroup::Made made = gpu::make_collective(group, request);
     lock.unlock();
     if (!does_nothing) submit_to_gpu(*group, request.source, uses, records, std::move(made));
     return;
@@ -104,7 +105,7 @@ void submit(const GroupRef& group, Request&& request, const CallViews& uses) {
 
 /// The other ranks may well go on to make a collective that throws here.
 template <class Submit>
-void submit_or_refuse(const GroupRef& group, const Submit& submit) {
+void submit_or_refuse(const CommunicatorRef& group, const Submit& submit) {
   try {
     submit();
   } catch (const Contained&) {
@@ -115,7 +116,7 @@ void submit_or_refuse(const GroupRef& group, const Submit& submit) {
   }
 }
 
-void check_rank(const Source& source, const Group& group, const char* role, int rank) {
+void check_rank(const Source& source, const CommunicatorState& group, const char* role, int rank) {
   if (rank < 0 || rank >= group.wiring.size)
     fail(source, "the {} is {}, but the ranks are 0 to {}", role, rank, group.wiring.size - 1);
 }
@@ -140,7 +141,7 @@ std::int64_t share_of(const Source& source, const detail::CollectiveCall& call, 
                                 : fmt::format("the input must have {}", out * ranks));
 }
 
-void check_and_submit(const GroupRef& group, const detail::CollectiveCall& call) {
+void check_and_submit(const CommunicatorRef& group, const detail::CollectiveCall& call) {
   using detail::CollectiveKind;
   constexpr std::array names{"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
                              "broadcast"};
@@ -164,7 +165,7 @@ void check_and_submit(const GroupRef& group, const detail::CollectiveCall& call)
   submit(group, std::move(request), uses);
 }
 
-void check_and_submit(const GroupRef& group, const Handle& in, const Handle& counts_sent,
+void check_and_submit(const CommunicatorRef& group, const Handle& in, const Handle& counts_sent,
                       const Handle& out, const Handle& counts_received, detail::Location where) {
   const Source source{"all_to_all", {}, where};
   const CallViews uses(source, *group,
@@ -182,7 +183,8 @@ void check_and_submit(const GroupRef& group, const Handle& in, const Handle& cou
 
 }  // namespace
 
-void submit_message(const GroupRef& group, const Source& source, const detail::MessageCall& call) {
+void submit_message(const CommunicatorRef& group, const Source& source,
+                    const detail::MessageCall& call) {
   const bool records = runtime::records_transfers(source);
   const Usage written = call.count ? Usage::Change : Usage::Overwrite;
   const CallViews uses(source, *group,
@@ -220,33 +222,34 @@ void Communicator::set_timeout_seconds(double seconds) const {
   inside_->timeout_seconds = seconds;
 }
 
-detail::GroupRef detail::group_of(const void* mpi_communicator) {
+detail::CommunicatorRef detail::group_of(const void* mpi_communicator) {
   return comm::Session::get().group_of(mpi_communicator);
 }
 
-void detail::refuse_collective(const GroupRef& group, std::string_view cause) {
+void detail::refuse_collective(const CommunicatorRef& group, std::string_view cause) {
   if (!runtime::is_in_body()) group->refuse(cause);
 }
 
 void detail::announce_exit_status(int status) { comm::Session::get().exit_status = status; }
 
-void detail::submit_collective(const GroupRef& group, const CollectiveCall& call) {
+void detail::submit_collective(const CommunicatorRef& group, const CollectiveCall& call) {
   comm::submit_or_refuse(group, [&] { comm::check_and_submit(group, call); });
 }
 
-void detail::submit_uneven(const GroupRef& group, const Handle& in, const Handle& counts_sent,
-                           const Handle& out, const Handle& counts_received, Location where) {
+void detail::submit_uneven(const CommunicatorRef& group, const Handle& in,
+                           const Handle& counts_sent, const Handle& out,
+                           const Handle& counts_received, Location where) {
   comm::submit_or_refuse(
       group, [&] { comm::check_and_submit(group, in, counts_sent, out, counts_received, where); });
 }
 
-void detail::submit_barrier(const GroupRef& group, Location where) {
+void detail::submit_barrier(const CommunicatorRef& group, Location where) {
   const Source source{"barrier", {}, where};
   comm::submit_or_refuse(group,
                          [&] { comm::submit(group, {source}, CallViews(source, *group, {})); });
 }
 
-void detail::submit_message(const GroupRef& group, const MessageCall& call) {
+void detail::submit_message(const CommunicatorRef& group, const MessageCall& call) {
   const char* name =
       call.sends ? (call.count ? "send_first" : "send") : (call.count ? "recv_up_to" : "recv");
   const Source source{name, {}, call.where};
@@ -254,8 +257,8 @@ void detail::submit_message(const GroupRef& group, const MessageCall& call) {
   comm::submit_message(group, source, call);
 }
 
-detail::Handle detail::receive_new(const GroupRef& group, const Label& label, ElementType element,
-                                   int peer, int tag) {
+detail::Handle detail::receive_new(const CommunicatorRef& group, const Label& label,
+                                   ElementType element, int peer, int tag) {
   const Source source{"recv_new", std::string(label.text), label.where};
   comm::check_tag(source, tag);
   runtime::check_may_look(source);

@@ -4,8 +4,8 @@
 #include <limits>
 
 #include "comm/calls.hpp"
-#include "comm/tags.hpp"
-#include "runtime/transfers.hpp"
+#include "comm/transport/tags.hpp"
+#include "runtime/api/transfers.hpp"
 
 namespace sennit::detail {
 namespace {
@@ -126,7 +126,7 @@ void Blocks::exchange(const Handle& view, const HaloOptions& options, Location w
         visit(to, Steps{-to[0], -to[1], -to[2]}, comm::tags::first_of_halo + code);
     }
   };
-  const GroupRef& group = Inside::of(communicator);
+  const CommunicatorRef& group = Inside::of(communicator);
   const int self = communicator.rank();
   run_deferred([&] {
     each_direction([&](const Steps& to, const Steps& /*from*/, int tag) {

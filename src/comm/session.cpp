@@ -7,12 +7,12 @@
 #include <cstdlib>
 #include <random>
 
-#include "comm/backoff.hpp"
 #include "comm/gpu/connection.hpp"
-#include "comm/load_driver.hpp"
-#include "comm/tags.hpp"
 #include "comm/test_hooks.hpp"
-#include "support/polling.hpp"
+#include "comm/transport/backoff.hpp"
+#include "comm/transport/load_driver.hpp"
+#include "comm/transport/tags.hpp"
+#include "support/threads/polling.hpp"
 
 namespace sennit {
 
@@ -29,7 +29,7 @@ constexpr std::chrono::seconds grace(2);
 
 /// The driver knows nothing of Error.
 template <class Make>
-std::shared_ptr<Group> as_error(const Make& make) {
+std::shared_ptr<CommunicatorState> as_error(const Make& make) {
   try {
     return make();
   } catch (const std::runtime_error& error) {
@@ -61,14 +61,14 @@ void Session::start_mpi(bool may_initialise) {
   driver.before_finish([] { get().close(get().exit_status); });
 }
 
-std::shared_ptr<Group> Session::join(Lock& lock, Driver::Comm comm) {
+std::shared_ptr<CommunicatorState> Session::join(Lock& lock, Driver::Comm comm) {
   if (const void* member = driver_->attached(comm))
     return static_cast<const Member*>(member)->group;
   free_orphans();
   const ThreadIds before = other_threads();
   // Its ranks may first need this one's other threads to communicate.
   if (driver_->threads() == Driver::Threads::Any) lock.unlock();
-  auto member = std::make_unique<Member>(std::make_shared<Group>(*driver_, comm));
+  auto member = std::make_unique<Member>(std::make_shared<CommunicatorState>(*driver_, comm));
   if (!lock) lock.lock();
   note_service_threads(before);
   driver_->attach(comm, member.get(),
@@ -93,14 +93,14 @@ void Session::recover_in_child() {
   for (const auto& member : session.members_) member->group->stop_being_quick();
 }
 
-std::shared_ptr<Group> Session::keep(std::unique_ptr<Member> member) {
+std::shared_ptr<CommunicatorState> Session::keep(std::unique_ptr<Member> member) {
   const detail::NoFork no_fork;
   return members_.emplace_back(std::move(member))->group;
 }
 
 void Session::free_orphans() {
   for (std::size_t k = members_.size(); k-- > 0;) {
-    Group& group = *members_[k]->group;
+    CommunicatorState& group = *members_[k]->group;
     if (!members_[k]->is_orphan || members_[k]->group.use_count() > 1) continue;
     group.advance();
     if (!group.is_idle() || group.has_failed()) continue;
@@ -113,13 +113,14 @@ void Session::free_orphans() {
   }
 }
 
-std::shared_ptr<Group> Session::world() {
+std::shared_ptr<CommunicatorState> Session::world() {
   if (is_forked() && world_) return world_;  // it can still tell its rank
   const Lock once(world_mutex_);
   Lock lock(mutex);
   if (world_) return world_;
-  std::shared_ptr<Group> made = as_error([&] {
-    if (!is_mpi_wanted()) return keep(std::make_unique<Member>(std::make_shared<Group>()));
+  std::shared_ptr<CommunicatorState> made = as_error([&] {
+    if (!is_mpi_wanted())
+      return keep(std::make_unique<Member>(std::make_shared<CommunicatorState>()));
     start_mpi(true);
     if (launched_job().size > 1 && driver_->size(driver_->world()) == 1) fail_to_find_ranks();
     return join(lock, driver_->world());
@@ -128,7 +129,7 @@ std::shared_ptr<Group> Session::world() {
   return world_ = std::move(made);
 }
 
-std::shared_ptr<Group> Session::group_of(const void* handle) {
+std::shared_ptr<CommunicatorState> Session::group_of(const void* handle) {
   Lock lock(mutex);
   return as_error([&] {
     start_mpi(false);
@@ -136,8 +137,8 @@ std::shared_ptr<Group> Session::group_of(const void* handle) {
   });
 }
 
-std::vector<std::shared_ptr<Group>> Session::groups() const {
-  std::vector<std::shared_ptr<Group>> all;
+std::vector<std::shared_ptr<CommunicatorState>> Session::groups() const {
+  std::vector<std::shared_ptr<CommunicatorState>> all;
   all.reserve(members_.size());
   for (const auto& member : members_) all.push_back(member->group);
   return all;
@@ -195,7 +196,7 @@ void Session::end_job(const std::string& cause, int status) noexcept {
   std::_Exit(status);
 }
 
-void Session::warn_of_unreceived(Group& group) {
+void Session::warn_of_unreceived(CommunicatorState& group) {
   if (!group.wiring.driver || group.has_failed()) return;
   const auto arrival = driver_->probe(group.wiring.data, std::nullopt);
   if (!arrival || arrival->tag >= tags::users) return;

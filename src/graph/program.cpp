@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "graph/fields.hpp"
+#include "ir/builder.hpp"
 #include "ir/layout.hpp"
 
 namespace sennit::graph {
@@ -13,11 +15,11 @@ std::shared_ptr<const trace::Body> make_fill_body(ir::Type type, int rank) {
   ir::Kernel kernel;
   kernel.rank = rank;
   kernel.views = {{.type = type, .rank = static_cast<std::uint8_t>(rank), .unit_stride = rank > 0}};
-  ir::Instr store = ir::make(ir::Kind::Store, type, {kernel.add(ir::make(ir::Kind::Const, type))});
-  for (int d = 0; d < rank; ++d) {
-    store.args[d + 1] = kernel.add(ir::make(ir::Kind::Index, ir::Type::I64, {}, d));
-  }
-  kernel.add(store);
+  ir::Builder out(kernel);
+  const ir::Id zero = out.constant(type, 0);
+  std::vector<ir::Id> indices(rank);
+  for (int d = 0; d < rank; ++d) indices[d] = out.index(d);
+  out.store(0, indices, zero);
   return trace::make_body(std::move(kernel));
 }
 
@@ -35,7 +37,7 @@ const std::shared_ptr<const trace::Body>& fill_body(ir::Type type, int rank) {
   return (*bodies)[static_cast<int>(type)][rank];
 }
 
-class Signer {
+class Signer : public FieldVisitor {
  public:
   Signer(std::span<const ir::Bits> numbers, std::vector<std::int64_t>& words)
       : numbers_(numbers), words_(words) {
@@ -56,40 +58,35 @@ class Signer {
     put(nodes.size());
     for (const Node& node : nodes) {
       put(node.index());
-      std::visit([this](const auto& alternative) { this->add(alternative); }, node);
+      std::visit([this](const auto& alternative) { visit_fields(*this, alternative); }, node);
+      if (const auto* control = std::get_if<Control>(&node)) add(control->body);
     }
   }
 
-  void add(const Loop& loop) {
-    put(loop.role, loop.stream, loop.end.has_value());
-    if (loop.end) put(loop.end->buffer, loop.end->type, loop.end->greatest);
-    if (loop.body) {
-      put(loop.body->id.low, loop.body->id.high, loop.first_number);
-      for (const int k : loop.body->numbers_in_addresses) put(numbers_[loop.first_number + k]);
-    } else {
-      const Foreign& foreign = loop.foreign;
-      put(loop.event, loop.range.rank, loop.views.size(), foreign.callback, foreign.has_reach,
-          foreign.programmatic, foreign.is_ours, foreign.place);
-      for (const Foreign::Use& use : foreign.uses) put(use.write, use.reach, use.overwrites);
-      if (const auto& facts = loop.transfer)
-        put(facts->kind, facts->lane, facts->cycles, facts->piece_bytes, facts->merges,
-            facts->on_gpu);
-      for (const ir::ViewBinding& view : loop.views)
-        put(view.layout.type, view.layout.rank, view.layout.parts);
-    }
-    for (int d = 0; d < loop.range.rank; ++d) put(loop.range.lo[d], loop.range.hi[d]);
-    for (const auto& [buffer, layout] : loop.views) {
-      put(buffer, layout.offset);
-      for (int d = 0; d < layout.rank; ++d) put(layout.extents[d], layout.strides[d]);
-    }
-
-    for (const int result : loop.results) put(result);
+  void value(auto plain) { put(plain); }
+  void value(const ir::Box& range) {
+    put(range.rank);
+    for (int d = 0; d < range.rank; ++d) put(range.lo[d], range.hi[d]);
   }
-
-  void add(const Control& control) {
-    put(control.limit.value_or(-1), control.condition.value_or(-1), control.passes.value_or(-1),
-        control.endless);
-    add(control.body);
+  void value(const ir::Layout& layout) {
+    put(layout.offset, layout.rank << 16 | static_cast<int>(layout.type) << 8 | layout.parts);
+    for (int d = 0; d < layout.rank; ++d) put(layout.extents[d], layout.strides[d]);
+  }
+  void buffer(int slot) { put(slot); }
+  void stream(int token) { put(token); }
+  void event(int token) { put(token); }
+  void traced(const Loop& loop) {
+    put(loop.body->id.low, loop.body->id.high, loop.first_number);
+    for (const int k : loop.body->numbers_in_addresses) put(numbers_[loop.first_number + k]);
+  }
+  void callback(const Loop& loop) { put(loop.foreign.callback); }
+  void transfer(const Loop& loop) {
+    callback(loop);
+    TransferFacts::fields(*loop.transfer, [this](auto... facts) { this->put(facts...); });
+  }
+  void list(const auto& each, const auto& items) {
+    put(count_of(items));
+    FieldVisitor::list(each, items);
   }
 
  private:
@@ -100,6 +97,23 @@ class Signer {
 
   std::span<const ir::Bits> numbers_;
   std::vector<std::int64_t>& words_;
+};
+
+struct Renumberer : FieldVisitor {
+  void buffer(int& slot) const { slot = slots[slot]; }
+  void stream(int& token) const { token = token == 0 ? first_stream : token + into.tokens; }
+  void event(int& token) const { token += into.tokens; }
+  void traced(Loop& loop) const { loop.first_number += static_cast<int>(into.numbers.size()); }
+  void callback(Loop& loop) const {
+    loop.foreign.callback += static_cast<int>(into.callbacks.size());
+  }
+  void transfer(Loop& loop) const {
+    loop.foreign.callback += static_cast<int>(into.transfers.size());
+  }
+
+  const std::vector<int>& slots;
+  int first_stream;
+  const Program& into;
 };
 
 }  // namespace
@@ -115,22 +129,9 @@ Loop make_fill(ir::ViewBinding view) {
 
 void renumber(std::vector<Node>& nodes, const std::vector<int>& slots, int stream,
               const Program& into) {
-  for_each_node(
-      nodes,
-      [&](Loop& loop) {
-        for (ir::ViewBinding& view : loop.views) view.buffer = slots[view.buffer];
-        for (int& result : loop.results) result = slots[result];
-        if (loop.end) loop.end->buffer = slots[loop.end->buffer];
-        if (loop.body) loop.first_number += static_cast<int>(into.numbers.size());
-        if (is_foreign(loop.role)) loop.foreign.callback += static_cast<int>(into.callbacks.size());
-        if (loop.transfer) loop.foreign.callback += static_cast<int>(into.transfers.size());
-        if (is_marker(loop.role)) loop.event += into.tokens;
-        loop.stream = loop.stream == 0 ? stream : loop.stream + into.tokens;
-      },
-      [&](Control& control) {
-        if (control.condition) control.condition = slots[*control.condition];
-        if (control.passes) control.passes = slots[*control.passes];
-      });
+  Renumberer renumberer{{}, slots, stream, into};
+  const auto visit = [&](auto& node) { visit_fields(renumberer, node); };
+  for_each_node(nodes, visit, visit);
 }
 
 Hash signature_of(const Program& program, std::vector<std::int64_t>& scratch) {
@@ -143,7 +144,7 @@ Hash signature_of(const Program& program, std::vector<std::int64_t>& scratch) {
 Hash signature_of(const Loop& loop, std::span<const ir::Bits> numbers,
                   std::vector<std::int64_t>& scratch) {
   Signer signer(numbers, scratch);
-  signer.add(loop);
+  visit_fields(signer, loop);
   return signer.hash();
 }
 

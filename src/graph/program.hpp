@@ -45,11 +45,21 @@ enum class Role : std::uint8_t {
   Wait,      // makes its stream wait for `event`
 };
 
+/// Tuning keys are made of these names.
+constexpr std::string_view name_of(Role role) {
+  constexpr std::array names{"loop",   "fill",     "scalar", "rotate", "host",
+                             "native", "transfer", "signal", "wait"};
+  return names.at(static_cast<std::size_t>(role));
+}
+
 /// The Source calls of the loops that the library writes itself.
 inline constexpr const char* copy_call = "deep_copy";
 inline constexpr const char* fill_call = "fill";
 
 constexpr bool is_foreign(Role role) { return role == Role::Host || role == Role::Native; }
+constexpr bool is_traced(Role role) {
+  return role == Role::Loop || role == Role::Fill || role == Role::Scalar || role == Role::Rotate;
+}
 constexpr bool is_marker(Role role) { return role == Role::Signal || role == Role::Wait; }
 
 /// A Scalar or Variable that says, as the loop starts, where its first dimension ends. The loop's
@@ -119,6 +129,11 @@ void for_each_node(Nodes& nodes, const OnLoop& on_loop, const OnControl& on_cont
       for_each_node(std::get<Control>(node).body, on_loop, on_control);
     }
   }
+}
+
+template <class Nodes, class OnLoop>
+void for_each_loop(Nodes& nodes, const OnLoop& on_loop) {
+  for_each_node(nodes, on_loop, [](const Control& /*control*/) {});
 }
 
 /// The loop that zeroes a whole buffer laid out as `view`.

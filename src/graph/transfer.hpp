@@ -36,6 +36,10 @@ struct TransferFacts {
   std::string how;   // the algorithm, and why
 
   [[nodiscard]] bool is_collective() const { return kind == Kind::Collective; }
+  /// Those that sway a schedule.
+  static void fields(auto& self, auto&& archive) {
+    archive(self.kind, self.lane, self.cycles, self.piece_bytes, self.merges, self.on_gpu);
+  }
 };
 
 /// How a collective travels, where that is not left to its communicator.
@@ -50,7 +54,7 @@ struct Way {
   bool operator==(const Way&) const = default;
 };
 
-class Party;
+class RankGroup;
 
 /// One place in one program: at most one run of it is in flight.
 class Transfer {
@@ -64,7 +68,7 @@ class Transfer {
 
   virtual ~Transfer() = default;
   [[nodiscard]] virtual std::shared_ptr<Transfer> clone() const = 0;
-  [[nodiscard]] virtual Party& party() const = 0;
+  [[nodiscard]] virtual RankGroup& rank_group() const = 0;
   /// Whether it could stand in for `other`, given the same views.
   [[nodiscard]] virtual bool does_same_as(const Transfer& /*other*/) const { return false; }
 
@@ -112,14 +116,14 @@ struct Listed {
 };
 
 /// The ranks of a communicator.
-class Party {
+class RankGroup {
  public:
   struct Made {
     std::shared_ptr<Transfer> transfer;
     std::shared_ptr<const TransferFacts> facts;
   };
 
-  virtual ~Party() = default;
+  virtual ~RankGroup() = default;
   [[nodiscard]] virtual int size() const = 0;
   /// Collective. Gives each rank's text.
   virtual std::vector<std::string> exchange(const Source& source, std::string_view own) = 0;

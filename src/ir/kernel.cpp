@@ -4,6 +4,14 @@
 
 namespace sennit::ir {
 
+std::vector<int> Kernel::count_uses() const {
+  std::vector<int> uses(body.size());
+  for (const Instr& instr : body) {
+    for (const Id arg : instr.operands()) ++uses[arg];
+  }
+  return uses;
+}
+
 Nesting::Nesting(const std::vector<Instr>& body)
     : parent(body.size(), none), end(body.size(), none), target(body.size(), none) {
   Id open = none;

@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "support/error.hpp"
-#include "support/topology.hpp"
+#include "support/threads/topology.hpp"
 
 // Declared here because sleef.h pulls in every intrinsics header.
 extern "C" double Sleef_sin_u10(double);  // NOLINT(readability-identifier-naming)
@@ -15,13 +15,10 @@ extern "C" double Sleef_sin_u10(double);  // NOLINT(readability-identifier-namin
 namespace sennit::ir {
 namespace {
 
-constexpr int first_function = static_cast<int>(Op::Exp);
-constexpr int function_count = static_cast<int>(Op::Ldexp) - first_function + 1;
-
 /// SLEEF's suffix for the accuracy, in tenths of an ulp; empty for the exact functions, which we
 /// take from the C library.
 std::string_view accuracy(Op op) {
-  if (op == Op::Logb || op >= Op::Fmod) return {};
+  if (traits_of(op).family != Family::Sleef) return {};
   if (op == Op::Hypot) return "u05";
   return op == Op::Erfc ? "u15" : "u10";
 }
@@ -82,13 +79,12 @@ template <class T>
 T call(Op op, T a, T b) {
   constexpr Type type = detail::type_of<T>();
   static const auto functions = [] {
-    std::array<void*, function_count> table{};
-    for (int k = 0; k < function_count; ++k) {
-      table[k] = sleef_symbol(sleef_name(static_cast<Op>(first_function + k), type, 1));
-    }
+    std::array<void*, op_traits.size()> table{};
+    for (std::size_t k = 0; k < table.size(); ++k)
+      table[k] = sleef_symbol(sleef_name(op_traits[k].op, type, 1));
     return table;
   }();
-  void* function = functions.at(static_cast<int>(op) - first_function);
+  void* function = functions.at(static_cast<std::size_t>(op));
   if (!function) return c_library(op, a, b);
   const T result = arity(op) == 1 ? reinterpret_cast<T (*)(T)>(function)(a)
                                   : reinterpret_cast<T (*)(T, T)>(function)(a, b);

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "ir/types.hpp"
+#include "ir/traits.hpp"
 
 namespace sennit::ir {
 

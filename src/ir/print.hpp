@@ -6,7 +6,7 @@
 
 namespace sennit::ir {
 
-/// The body, an instruction a line.
-std::string to_string(const Kernel& kernel);
+/// The body, an instruction a line, indented by `depth` levels.
+std::string to_string(const Kernel& kernel, std::size_t depth = 0);
 
 }  // namespace sennit::ir

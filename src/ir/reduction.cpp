@@ -8,9 +8,9 @@ Bits identity_of(Reduction reduction) {
   return with_type(reduction.type, [&]<class T>(T) {
     using Limits = std::numeric_limits<T>;
     if (reduction.combine == Combine::And) return to_bits(from_bits<T>(~Bits{0}));
-    if (reduction.combine == Combine::Sum || reduction.combine >= Combine::Or) return to_bits(T{0});
     if (reduction.combine == Combine::Prod) return to_bits(T{1});
     const bool least = reduction.combine == Combine::Min;
+    if (!least && reduction.combine != Combine::Max) return to_bits(T{0});
     if constexpr (Limits::has_infinity) {
       return to_bits(least ? Limits::infinity() : -Limits::infinity());
     } else {
@@ -47,10 +47,15 @@ std::vector<Bits> identities_of(const Kernel& kernel) {
 }
 
 std::optional<Reduction> reduction_like(const Instr& atomic) {
-  static constexpr std::array by_op{Combine::Sum, Combine::Min, Combine::Max,
-                                    Combine::And, Combine::Or,  Combine::Xor};
-  if (atomic.atomic >= AtomicOp::Exchange) return std::nullopt;
-  return Reduction{by_op[static_cast<std::size_t>(atomic.atomic)], atomic.type};
+  switch (atomic.atomic) {
+    case AtomicOp::Add: return {{Combine::Sum, atomic.type}};
+    case AtomicOp::Min: return {{Combine::Min, atomic.type}};
+    case AtomicOp::Max: return {{Combine::Max, atomic.type}};
+    case AtomicOp::And: return {{Combine::And, atomic.type}};
+    case AtomicOp::Or: return {{Combine::Or, atomic.type}};
+    case AtomicOp::Xor: return {{Combine::Xor, atomic.type}};
+    default: return std::nullopt;
+  }
 }
 
 }  // namespace sennit::ir

@@ -17,11 +17,7 @@ struct Header {
   std::size_t instrs;
   std::size_t join_instrs;
   std::size_t joined;
-  std::size_t bundled;
-  std::size_t leading;
-  std::uint16_t scan;
-  std::uint8_t ends;
-  std::uint8_t used_lanes;
+  std::uint32_t scan;
   std::uint32_t texts;
   std::uint32_t messages;
   std::uint16_t sizes;
@@ -65,11 +61,7 @@ void serialise(const Kernel& kernel, std::string& bytes) {
                       kernel.body.size(),
                       kernel.join.body.size(),
                       kernel.join.outputs.size(),
-                      kernel.bundled.size(),
-                      kernel.leading.size(),
-                      static_cast<std::uint16_t>(kernel.scan),
-                      static_cast<std::uint8_t>(kernel.ends),
-                      kernel.used_lanes,
+                      static_cast<std::uint32_t>(kernel.scan),
                       static_cast<std::uint32_t>(kernel.texts.size()),
                       static_cast<std::uint32_t>(kernel.messages.size()),
                       static_cast<std::uint16_t>(kernel.sizes),
@@ -82,8 +74,6 @@ void serialise(const Kernel& kernel, std::string& bytes) {
   append_bytes(bytes, kernel.join.body.data(), header.join_instrs);
   append_bytes(bytes, kernel.join.outputs.data(), header.joined);
   append_bytes(bytes, kernel.join.identities.data(), header.joined);
-  append_bytes(bytes, kernel.bundled.data(), header.bundled);
-  append_bytes(bytes, kernel.leading.data(), header.leading);
   append_texts(bytes, kernel.texts);
   append_texts(bytes, kernel.messages);
 }
@@ -100,11 +90,7 @@ Kernel deserialise(std::string_view bytes) {
                          take<Bits>(bytes, header.joined)},
                 .scan = static_cast<Scan>(header.scan),
                 .is_independent = header.is_independent != 0,
-                .counts_from_end = header.counts_from_end != 0,
-                .ends = static_cast<Ends>(header.ends),
-                .used_lanes = header.used_lanes,
-                .bundled = take<Bundled>(bytes, header.bundled),
-                .leading = take<Id>(bytes, header.leading)};
+                .counts_from_end = header.counts_from_end != 0};
   kernel.texts = take_texts(bytes, header.texts);
   kernel.messages = take_texts(bytes, header.messages);
   verify(kernel);

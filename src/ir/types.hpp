@@ -1,4 +1,4 @@
-// Facts about value types and operations, and how a value is held in 64 bits.
+// Facts about value types, and how a value is held in 64 bits.
 #pragma once
 
 #include <bit>
@@ -24,19 +24,14 @@ using detail::Type;
 /// A value of any type: integers are extended by their sign or by zeros, floats by zeros.
 using Bits = std::uint64_t;
 
-constexpr bool is_float(Type type) { return type >= Type::F32; }
-constexpr bool is_signed(Type type) { return type >= Type::I8 && type <= Type::I64; }
-constexpr bool is_integer(Type type) { return type != Type::Bool && !is_float(type); }
-
-constexpr bool is_comparison(Op op) { return op >= Op::Eq && op <= Op::Ge; }
-/// Shr and And may stand for a quotient and a remainder by a power of two.
-constexpr bool may_divide(Op op) {
-  return op == Op::Div || op == Op::Mod || op == Op::Shr || op == Op::And;
+constexpr bool is_float(Type type) { return type == Type::F32 || type == Type::F64; }
+constexpr bool is_signed(Type type) {
+  return type == Type::I8 || type == Type::I16 || type == Type::I32 || type == Type::I64;
 }
-constexpr bool is_library_call(Op op) { return op >= Op::Exp; }
-
-int arity(Op op);
-std::string_view name_of(Op op);
+constexpr bool is_integer(Type type) { return type != Type::Bool && !is_float(type); }
+constexpr bool is_sum_or_product(Combine combine) {
+  return combine == Combine::Sum || combine == Combine::Prod;
+}
 std::string_view name_of(Type type);
 std::string_view name_of(Combine combine);
 std::string_view name_of(AtomicOp op);

@@ -52,7 +52,8 @@ class Verifier {
       if (!is_value(instr.args[k], condition ? Type::Bool : instr.operand)) return false;
     }
     if (instr.op == Op::Bitcast) return size_of(instr.type) == size_of(instr.operand);
-    if (instr.op >= Op::Fma && !is_float(instr.operand)) return false;
+    const Domain excluded = is_float(instr.operand) ? Domain::NoFloats : Domain::Floats;
+    if (traits_of(instr.op).domain == excluded) return false;
     return instr.op == Op::Cast ||
            instr.type == (is_comparison(instr.op) ? Type::Bool : instr.operand);
   }
@@ -61,9 +62,7 @@ class Verifier {
     if (instr.imm >= kernel_.views.size()) return false;
     const ViewParam& view = kernel_.views[instr.imm];
     if (instr.kind == Kind::Atomic && !is_value(instr.args[1], view.type)) return false;
-    if (writes(instr.kind) && (view.read_only || !is_value(instr.args[0], view.type))) {
-      return false;
-    }
+    if (writes(instr.kind) && !is_value(instr.args[0], view.type)) return false;
     return instr.type == view.type && instr.indices().size() == view.rank &&
            std::ranges::all_of(instr.indices(), [&](Id id) { return is_value(id, Type::I64); });
   }

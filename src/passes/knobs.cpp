@@ -15,17 +15,18 @@ struct Spec {
   std::string_view name;
   std::int64_t least;
   std::int64_t greatest;
+  bool doubles = false;  // its values are powers of two
 };
 
 constexpr std::int64_t any_extent = std::int64_t{1} << 40;
 constexpr std::array specs{Spec{"cut", 0, 1},
-                           Spec{"lanes", 1, ir::reduction_lanes},
+                           Spec{"lanes", 1, ir::reduction_lanes, true},
                            Spec{"streaming", 0, 1},
                            Spec{"prefetch", 0, 1},
                            Spec{"threads", 1, 4096},
-                           Spec{"grain", 1, 64},
-                           Spec{"block", 32, 1024},
-                           Spec{"items", 1, 8},
+                           Spec{"grain", 1, 64, true},
+                           Spec{"block", 32, 1024, true},
+                           Spec{"items", 1, 8, true},
                            Spec{"trigger", 0, trigger_names.size() - 1},
                            Spec{"depth", 1, 256},
                            Spec{"rows", 1, any_extent},
@@ -42,7 +43,7 @@ std::span<const std::string_view> value_names(Knob knob) {
   return {};
 }
 
-char letter_of(Knob knob) { return knob >= Knob::Algorithm ? 'c' : 'k'; }
+char letter_of(Knob knob) { return is_for_collective(knob) ? 'c' : 'k'; }
 
 template <class T>
 bool read_number(std::string_view text, T& number) {
@@ -75,13 +76,11 @@ std::int64_t parse_value(const Dial& dial, std::string_view text) {
     fail("{}={}: expected one of:{}", dial.name(), text, known);
   }
   const Spec& spec = spec_of(dial.knob);
-  const bool doubles =
-      dial.knob == Knob::Lanes || (dial.knob >= Knob::Grain && dial.knob <= Knob::Items);
   std::int64_t value = 0;
   if (!read_number(text, value) || value < spec.least || value > spec.greatest ||
-      (doubles && !std::has_single_bit(static_cast<std::uint64_t>(value)))) {
+      (spec.doubles && !std::has_single_bit(static_cast<std::uint64_t>(value)))) {
     fail("{}={}: expected a {} from {} to {}", dial.name(), text,
-         doubles ? "power of two" : "whole number", spec.least, spec.greatest);
+         spec.doubles ? "power of two" : "whole number", spec.least, spec.greatest);
   }
   return value;
 }

@@ -34,6 +34,10 @@ enum class Knob : std::uint8_t {
   Instances,
 };
 
+constexpr bool is_for_collective(Knob knob) {
+  return knob == Knob::Algorithm || knob == Knob::Instances;
+}
+
 /// Where a GPU kernel lets its programmatic dependents start.
 enum class Trigger : std::uint8_t { AtExit, Early, Late };
 inline constexpr std::array<std::string_view, 3> trigger_names{"exit", "early", "late"};

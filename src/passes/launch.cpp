@@ -69,18 +69,26 @@ std::string Launch::name() const {
   return text;
 }
 
+bool Launch::renames() const {
+  return role == Role::Rotate && as<KernelStep>()->exchanges_addresses;
+}
+
+bool Launch::is_device_kernel() const {
+  const auto* callback = as<CallbackStep>();
+  return batch != no_batch &&
+         (callback ? callback->foreign.place == graph::Foreign::Place::GpuKernel
+                   : is_open() || is_compiled());
+}
+
+bool Launch::may_fail() const {
+  return may_overrun() || (as<KernelStep>() && as<KernelStep>()->kernel.has_checks());
+}
+
 ir::Analysis Launch::analyse() const {
+  if (const auto* traced = as<KernelStep>()) return traced->analyse(traced->kernel);
   ir::Analysis analysis;
-  if (range.size() == 0) return analysis;
-  if (!graph::is_foreign(role) && !transfer) {
-    analysis = ir::analyse(kernel, range, views, known, sizes);
-    for (ir::Access& access : analysis.accesses) {
-      if (end || ordering) access.dense = access.certain = false;
-    }
-    return analysis;
-  }
-  for (std::size_t v = 0; v < views.size(); ++v) {
-    const auto [write, reach, overwrites] = foreign.uses[v];
+  for (std::size_t v = 0; range.size() > 0 && v < views.size(); ++v) {
+    const auto [write, reach, overwrites] = as<ForeignStep>()->foreign.uses[v];
     if (overwrites && ir::is_contiguous(views[v].layout)) {
       analysis.accesses.push_back(declared_access(views[v], {true}, range));
       analysis.accesses.back().dense = true;
@@ -95,7 +103,28 @@ ir::Analysis Launch::analyse() const {
   return analysis;
 }
 
-void Launch::drop_unused_arguments() {
+ir::Analysis KernelStep::analyse(const ir::Kernel& code) const {
+  if (range.size() == 0) return {};
+  ir::Analysis analysis = ir::analyse(code, range, views, known, sizes);
+  for (ir::Access& access : analysis.accesses) {
+    if (end || ordering) access.dense = access.certain = false;
+  }
+  return analysis;
+}
+
+std::vector<bool> KernelStep::find_read_only(const ir::Analysis& analysis) const {
+  std::vector<bool> read_only(views.size(), true);
+  for (const ir::Access& access : analysis.accesses) {
+    for (std::size_t v = 0; access.write && v < views.size(); ++v) {
+      if (kernel.body[access.instr].imm == v ||
+          (access.buffer == views[v].buffer && access.hull.overlaps(ir::bytes_of(views[v].layout))))
+        read_only[v] = false;
+    }
+  }
+  return read_only;
+}
+
+void KernelStep::drop_unused_arguments() {
   compact(kernel.body, ir::is_access, views.size(), views, kernel.views);
   const auto is_number = [](ir::Kind kind) { return kind == ir::Kind::Number; };
   compact(kernel.body, is_number, numbers.size(), numbers, known);

@@ -1,4 +1,4 @@
-// The leaf of a schedule: one kernel, callback, transfer or marker.
+// The leaves of a schedule: kernels, callbacks, transfers and markers.
 #pragma once
 
 #include <memory>
@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "graph/program.hpp"
-#include "ir/footprint.hpp"
+#include "ir/analysis/footprint.hpp"
 #include "passes/knobs.hpp"
 #include "passes/ordering.hpp"
 
@@ -23,7 +23,8 @@ struct Strategy {
   double cycles = 0;                  // estimated, for the whole range on one thread
   bool cost_depends_on_data = false;  // so the backend should measure it, and choose threads itself
   bool serial = false;                // its iterations must run in order, on one thread
-  std::vector<int> privatised;  // views on which each thread's atomics go to a copy of its own
+  std::vector<int> privatised;     // views on which each thread's atomics go to a copy of its own
+  std::vector<int> kept_in_cache;  // views whose stores must not bypass the cache
 };
 
 /// How a scan is shared out, and run as vectors. Both kernels take the launch's arguments.
@@ -53,71 +54,109 @@ struct Ties {
   std::uint64_t feeds = 0;
 };
 
-/// Steps of one body that have the same *batch* are one CUDA graph.
+/// Steps of one body that have the same *batch* run on a device with no help from the host.
 inline constexpr int no_batch = -1;
 
-/// One kernel over one range. Its buffers are all homes (see graph::Buffer).
+/// What every leaf has. It is always part of one of the four below, as its role says. Its buffers
+/// are all homes (see graph::Buffer).
 struct Launch {
   Role role = Role::Loop;
   std::vector<Source> loops;  // the recorded calls in it
   std::vector<int> calls;     // their numbers, in recorded order
-  std::string why_apart;      // from the kernel before it
-  std::string why_full_edge;  // likewise
-  Hash body;                  // before fusion: equal for calls that traced alike
   int site = every_site;      // of its first loop, or of a collective
-  std::vector<int> sites;     // by loop
-  ir::Kernel kernel;
+
+  // What it touches.
   ir::Box range;
   std::optional<graph::End> end;
   std::vector<ir::ViewBinding> views;
-  std::vector<int> numbers;            // where each is, among the program's
-  std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
-  std::vector<std::int64_t> sizes;
-  std::vector<CheckSite> checks;
-  std::array<int, ir::max_rank> recorded_dimensions{0, 1, 2, 3};  // by dimension of `range`
   std::vector<int> results;
-  std::vector<ir::Footprint>
-      order;  // on buffers with no memory, which stand for streams and events
-  graph::Foreign foreign;
-  std::shared_ptr<const graph::TransferFacts> transfer;
-  Phase phase = Phase::Whole;
-  bool joins_next = false;  // see graph::Transfer::Starting
-  Ties ties;
-  int primary = -1;      // the call of which a native kernel is a programmatic dependent
-  bool renames = false;  // a Rotate that exchanges addresses, and so runs no code
-  int batch = no_batch;
-  bool starts_early = false;  // on a GPU: its edges from kernels of its batch are programmatic
-  Ordering ordering;
-  Strategy strategy;
-  std::shared_ptr<const ScanPlan> scan_plan;  // null if it must run in order
+  std::vector<ir::Footprint> order;  // on the buffers that stand for streams and events
 
+  // What the passes have decided.
+  Ties ties;
+  Strategy strategy;
+  int batch = no_batch;
+  bool starts_early = false;  // its edges from kernels of its batch are programmatic
+  std::string why_apart;      // from the kernel before it
+  std::string why_full_edge;  // likewise
+
+  /// Null if it is of another kind.
+  template <class Kind>
+  [[nodiscard]] const Kind* as() const {
+    return Kind::has_role(role) ? static_cast<const Kind*>(this) : nullptr;
+  }
   /// Whether the passes may look into its kernel, and change it.
-  [[nodiscard]] bool is_open() const { return role <= Role::Scalar; }
+  [[nodiscard]] bool is_open() const { return graph::is_traced(role) && role != Role::Rotate; }
+  /// Whether it is a Rotate that exchanges addresses, and so runs no code.
+  [[nodiscard]] bool renames() const;
   /// Whether it runs as machine code of ours.
   [[nodiscard]] bool is_compiled() const {
-    return role == Role::Loop || (role == Role::Rotate && !renames);
+    return role == Role::Loop || (role == Role::Rotate && !renames());
   }
   /// Whether it is a kernel in a batch: ours, or the user's.
-  [[nodiscard]] bool is_gpu_kernel() const {
-    return batch != no_batch &&
-           (is_open() || is_compiled() || foreign.place == graph::Foreign::Place::GpuKernel);
-  }
+  [[nodiscard]] bool is_device_kernel() const;
   /// Whether its range may turn out to end beyond its views.
   [[nodiscard]] bool may_overrun() const {
     return end &&
            (end->type == ir::Type::U64 || end->greatest < std::numeric_limits<std::int64_t>::max());
   }
-  [[nodiscard]] bool may_fail() const { return may_overrun() || kernel.has_checks(); }
+  [[nodiscard]] bool may_fail() const;
   [[nodiscard]] bool has_range_of(const Launch& other) const {
     return range == other.range && end == other.end;
   }
   /// The labels of its calls, joined.
   [[nodiscard]] std::string name() const;
-
   /// For an empty range, finds nothing. For a callback or a transfer, finds what it declared.
   [[nodiscard]] ir::Analysis analyse() const;
+};
+
+/// Traced code over a range.
+struct KernelStep : Launch {
+  ir::Kernel kernel;
+  Hash body;                           // before fusion: equal for calls that traced alike
+  std::vector<int> sites;              // by loop
+  std::vector<int> numbers;            // where each is, among the program's
+  std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
+  std::vector<std::int64_t> sizes;
+  std::vector<CheckSite> checks;
+  std::array<int, ir::max_rank> recorded_dimensions{0, 1, 2, 3};  // by dimension of `range`
+  bool exchanges_addresses = false;                               // of a Rotate
+  Ordering ordering;
+  std::shared_ptr<const ScanPlan> scan_plan;  // null if it must run in order
+
+  static bool has_role(Role of) { return graph::is_traced(of); }
+  using Launch::analyse;
+  /// Of its own kernel, or another that takes the same arguments.
+  [[nodiscard]] ir::Analysis analyse(const ir::Kernel& code) const;
+  /// By view: whether no store in the kernel reaches it, through any view.
+  [[nodiscard]] std::vector<bool> find_read_only(const ir::Analysis& analysis) const;
   /// Drops the views and numbers that the body no longer uses.
   void drop_unused_arguments();
 };
+
+/// Code that the passes cannot see into, and know only by what it declares.
+struct ForeignStep : Launch {
+  graph::Foreign foreign;
+
+  static bool has_role(Role of) { return graph::is_foreign(of) || of == Role::Transfer; }
+};
+
+/// A host step or a native kernel.
+struct CallbackStep : ForeignStep {
+  int primary = -1;  // the call of which it is a programmatic dependent
+
+  static bool has_role(Role of) { return graph::is_foreign(of); }
+};
+
+struct TransferStep : ForeignStep {
+  std::shared_ptr<const graph::TransferFacts> transfer;
+  Phase phase = Phase::Whole;
+  bool joins_next = false;  // see graph::Transfer::Starting
+
+  static bool has_role(Role of) { return of == Role::Transfer; }
+};
+
+/// An event, or a wait for one. It only keeps other steps in order.
+struct MarkerStep : Launch {};
 
 }  // namespace sennit::passes

@@ -26,14 +26,12 @@ class Lowerer {
         last_kernel.clear();
         continue;
       }
-      Launch launch = lower(*loop);
       const auto before = last_kernel.find(loop->stream);
-      if (loop->foreign.programmatic && before != last_kernel.end())
-        launch.primary = before->second;
+      const bool is_dependent = loop->foreign.programmatic && before != last_kernel.end();
+      steps.push_back(lower(*loop, is_dependent ? before->second : -1));
       if (loop->role == Role::Loop || loop->role == Role::Native)
-        last_kernel[loop->stream] = launch.calls[0];
+        last_kernel[loop->stream] = calls_ - 1;
       if (loop->role == Role::Host || loop->transfer) last_kernel.erase(loop->stream);
-      steps.emplace_back(std::move(launch));
     }
     return steps;
   }
@@ -58,7 +56,7 @@ class Lowerer {
     return order;
   }
 
-  Launch lower(const graph::Loop& loop) {
+  Step lower(const graph::Loop& loop, int primary) {
     Launch launch{.role = loop.role,
                   .loops = {loop.source},
                   .calls = {calls_++},
@@ -67,18 +65,20 @@ class Lowerer {
                   .end = loop.end,
                   .views = loop.views,
                   .results = loop.results,
-                  .order = order_of(loop),
-                  .foreign = loop.foreign,
-                  .transfer = loop.transfer};
+                  .order = order_of(loop)};
     for (ir::ViewBinding& view : launch.views) {
       const graph::Buffer& buffer = program_.buffers[view.buffer];
       view.buffer = buffer.home;
       view.layout.offset += buffer.offset_in_home;
     }
+    if (graph::is_marker(loop.role)) return MarkerStep{std::move(launch)};
+    if (loop.transfer) return TransferStep{{std::move(launch), loop.foreign}, loop.transfer};
+    if (!loop.body) return CallbackStep{{std::move(launch), loop.foreign}, primary};
+    return with_arguments({std::move(launch), loop.body->kernel, loop.body->id}, loop);
+  }
+
+  [[nodiscard]] KernelStep with_arguments(KernelStep launch, const graph::Loop& loop) const {
     if (loop.role == Role::Loop) launch.sites = {launch.site};
-    if (!loop.body) return launch;
-    launch.body = loop.body->id;
-    launch.kernel = loop.body->kernel;
     if (loop.role == Role::Fill) launch.kernel.views = {ir::param_for(loop.views[0].layout)};
     for (int k = 0; k < launch.kernel.numbers; ++k) launch.numbers.push_back(loop.first_number + k);
     launch.known.resize(launch.numbers.size());
@@ -95,8 +95,8 @@ class Lowerer {
 
 }  // namespace
 
-Schedule lower(const graph::Program& program, const Config& config) {
-  Schedule schedule{.config = config, .steps = Lowerer(program).lower(program.nodes)};
+Lowered lower(const graph::Program& program, const Config& config) {
+  Lowered schedule{{.config = config, .steps = Lowerer(program).lower(program.nodes)}};
   for (const graph::Buffer& buffer : program.buffers)
     schedule.buffers.push_back({buffer, std::string(buffer.label)});
   for (int buffer = 0; buffer < std::ssize(program.buffers); ++buffer) {

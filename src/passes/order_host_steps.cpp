@@ -7,9 +7,9 @@
 
 namespace sennit::passes {
 
-void order_host_steps(Schedule& schedule) {
+void order_host_steps(Lowered& schedule) {
   const auto is_host_step = [](const Launch& launch) {
-    return launch.role == Role::Host && !launch.foreign.is_ours;
+    return launch.role == Role::Host && !launch.as<CallbackStep>()->foreign.is_ours;
   };
   bool has_host_step = false;
   std::vector<bool> is_used(schedule.buffers.size());
@@ -31,12 +31,13 @@ void order_host_steps(Schedule& schedule) {
   const auto is_exposed = [&](const ir::ViewBinding& view) {
     return schedule.buffers[view.buffer].exposed;
   };
+  for_each_launch<CallbackStep>(schedule.steps, [&](CallbackStep& launch) {
+    if (!is_host_step(launch)) return;
+    launch.views.insert(launch.views.end(), exposed.begin(), exposed.end());
+    launch.foreign.uses.resize(launch.views.size());
+    launch.foreign.undeclared = exposed.size();
+  });
   for_each_launch(schedule.steps, [&](Launch& launch) {
-    if (is_host_step(launch)) {
-      launch.views.insert(launch.views.end(), exposed.begin(), exposed.end());
-      launch.foreign.uses.resize(launch.views.size());
-      launch.foreign.undeclared = exposed.size();
-    }
     if (std::ranges::any_of(launch.views, is_exposed))
       launch.order.push_back(value_footprint(token, ir::Type::Bool, is_host_step(launch)));
   });

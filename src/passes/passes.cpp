@@ -4,58 +4,38 @@
 
 namespace sennit::passes {
 
-Schedule make_schedule(const graph::Program& program, const Config& config) {
-  Schedule schedule = lower(program, config);
-  order_host_steps(schedule);
-  for_each_launch(schedule.steps, [&](Launch& launch) {
-    check_bounds(launch, config);
-    order_reduction(launch);
-  });
-  resolve_collisions(schedule);
-  const bool overlaps = config.overlap && schedule.has_transfers;
-  if (config.move_buffers) rename_rotations(schedule);
-  if (config.reorder) for_each_launch(schedule.steps, orient_views);
-  if (config.reorder && !config.gpu) for_each_launch(schedule.steps, merge_stores);
+Costed run_shared_passes(const graph::Program& program, const Config& config, PassRunner& run) {
+  Lowered lowered = lower(program, config);
+  run.after("lower", lowered);
+  run("order_host_steps", order_host_steps, lowered);
+  run("check_bounds", check_bounds, lowered);
+
+  Checked checked{std::move(lowered)};
+  run("order_reduction", order_reduction, checked);
+  run("resolve_collisions", resolve_collisions, checked);
+
+  Resolved resolved{std::move(checked)};
+  if (config.move_buffers) run("rename_rotations", rename_rotations, resolved);
+  if (config.reorder) run("orient_views", orient_views, resolved);
+  if (config.reorder && config.has_vector_code) run("merge_stores", merge_stores, resolved);
   if (config.fuse) {
-    remove_dead_stores(schedule);  // first, so that dead zero-fills keep nothing apart
-    remove_covered_fills(schedule);
-    if (overlaps) tie_to_transfers(schedule);
-    fuse(schedule);
-    for_each_launch(schedule.steps, forward_stores);
-    remove_dead_stores(schedule);
+    // These come first, so that dead zero-fills keep nothing apart.
+    run("remove_dead_stores", remove_dead_stores, resolved);
+    run("remove_covered_fills", remove_covered_fills, resolved);
+    if (config.overlap && resolved.has_transfers)
+      run("tie_to_transfers", tie_to_transfers, resolved);
+    run("fuse", fuse, resolved);
+    run("forward_stores", forward_stores, resolved);
+    run("remove_dead_stores", remove_dead_stores, resolved);
   }
-  for_each_launch(schedule.steps, [&](Launch& launch) {
-    if (config.reorder) interchange(launch);
-    cut_rows(launch, config);
-    choose_strategy(launch, schedule);
-    ir::verify(launch.kernel);
-  });
-  choose_threads(schedule);
-  if (config.gpu) {
-    if (overlaps) overlap_transfers(schedule);
-    if (config.pipeline) hoist_invariants(schedule.steps);
-    if (config.move_buffers) share_memory(schedule);
-    batch_for_gpu(schedule);
-    return schedule;
-  }
-  for_each_launch(schedule.steps, [&](Launch& launch) { choose_atomics(launch, config); });
-  if (overlaps) {
-    overlap_transfers(schedule);
-    split_producers(schedule.steps, config.knobs);
-  }
-  if (config.pipeline) {
-    hoist_invariants(schedule.steps);
-    link_dependents(schedule.steps);
-    pipeline(schedule);
-    roll_temporaries(schedule);
-  }
-  if (config.overlap) overlap_branches(schedule.steps, config);
-  if (config.move_buffers) share_memory(schedule);
-  for_each_launch(schedule.steps, [&](Launch& launch) {
-    bundle_accesses(launch, config);
-    find_leading_accesses(launch, config);
-  });
-  return schedule;
+  if (config.reorder) run("interchange", interchange, resolved);
+  for_each_launch<KernelStep>(resolved.steps,
+                              [](const KernelStep& launch) { ir::verify(launch.kernel); });
+
+  Fused fused{std::move(resolved)};
+  run("choose_strategy", choose_strategy, fused);
+  run("choose_threads", choose_threads, fused);
+  return {std::move(fused)};
 }
 
 }  // namespace sennit::passes

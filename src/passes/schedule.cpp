@@ -8,7 +8,7 @@ namespace {
 
 void add_buffers(std::span<const Step> steps, std::vector<int>& buffers) {
   for (const Step& step : steps) {
-    if (const auto* launch = std::get_if<Launch>(&step)) {
+    if (const auto* launch = step_as<Launch>(step)) {
       for (const ir::ViewBinding& view : launch->views) buffers.push_back(view.buffer);
       buffers.insert(buffers.end(), launch->results.begin(), launch->results.end());
       if (launch->end) buffers.push_back(launch->end->buffer);
@@ -33,7 +33,7 @@ int Schedule::add_buffer(std::string label, const graph::BufferFacts& facts) {
 const std::vector<Step>* body_of(const Step& step) {
   return std::visit(
       [](const auto& kind) -> const std::vector<Step>* {
-        if constexpr (std::is_same_v<decltype(kind), const Launch&>) {
+        if constexpr (std::is_base_of_v<Launch, std::decay_t<decltype(kind)>>) {
           return nullptr;
         } else {
           return &kind.body;
@@ -48,18 +48,14 @@ std::vector<Step>* body_of(Step& step) {
 
 int batch_of(const Step& step) {
   if (const auto* control = std::get_if<Control>(&step)) return control->batch;
-  const auto* launch = std::get_if<Launch>(&step);
+  const auto* launch = step_as<Launch>(step);
   return launch ? launch->batch : no_batch;
-}
-
-const Launch* as_transfer(const Step& step) {
-  const auto* launch = std::get_if<Launch>(&step);
-  return launch && launch->transfer ? launch : nullptr;
 }
 
 bool holds_transfer(const Step& step) {
   const std::vector<Step>* body = body_of(step);
-  return body ? std::ranges::any_of(*body, holds_transfer) : as_transfer(step) != nullptr;
+  return body ? std::ranges::any_of(*body, holds_transfer)
+              : std::holds_alternative<TransferStep>(step);
 }
 
 ir::Footprint value_footprint(int buffer, ir::Type type, bool write) {
@@ -69,14 +65,15 @@ ir::Footprint value_footprint(int buffer, ir::Type type, bool write) {
 
 std::vector<ir::Footprint> footprints_of(const Step& step) {
   std::vector<ir::Footprint> all;
-  if (const auto* launch = std::get_if<Launch>(&step)) {
+  if (const auto* launch = step_as<Launch>(step)) {
     if (launch->end) all.push_back(value_footprint(launch->end->buffer, launch->end->type, false));
     for (const ir::Access& access : launch->analyse().accesses) {
       if (access.atomic) all.emplace_back(access).write = false;
       all.push_back(access);
     }
     for (std::size_t r = 0; r < launch->results.size(); ++r) {
-      all.push_back(value_footprint(launch->results[r], launch->kernel.reductions[r].type, true));
+      all.push_back(value_footprint(launch->results[r],
+                                    std::get<KernelStep>(step).kernel.reductions[r].type, true));
     }
     all.insert(all.end(), launch->order.begin(), launch->order.end());
     return all;

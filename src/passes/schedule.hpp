@@ -18,12 +18,13 @@ struct Pipeline;
 struct Dependents;
 struct Branches;
 struct Split;
-using Step = std::variant<Launch, Control, Pipeline, Dependents, Branches, Split>;
+using Step = std::variant<KernelStep, CallbackStep, TransferStep, MarkerStep, Control, Pipeline,
+                          Dependents, Branches, Split>;
 
 struct Control : graph::Repetition {
   std::vector<Step> body;
   std::string why_passes_apart;
-  // On a GPU.
+  // On a device.
   int batch = no_batch;
   bool is_unrolled = false;           // or else, in a batch, it is a conditional node
   const char* why_on_host = nullptr;  // if it is in none
@@ -68,8 +69,19 @@ struct Split {
   [[nodiscard]] std::span<const Step> transfers() const;
 };
 
+/// Null unless the step is a `Kind`, which may be a base such as Launch.
+template <class Kind, class AnyStep>
+auto* step_as(AnyStep& step) {
+  using Result = std::conditional_t<std::is_const_v<AnyStep>, const Kind, Kind>;
+  const auto if_it_is = []<class Own>(Own& own) -> Result* {
+    if constexpr (std::is_base_of_v<Kind, Own>) return &own;
+    return nullptr;
+  };
+  return std::visit(if_it_is, step);
+}
+
 inline const Launch& Split::kernel() const {
-  return std::get<Launch>(kind == Kind::RimLast ? body.back() : body.front());
+  return *step_as<Launch>(kind == Kind::RimLast ? body.back() : body.front());
 }
 
 inline std::span<const Step> Split::transfers() const {
@@ -77,7 +89,7 @@ inline std::span<const Step> Split::transfers() const {
 }
 
 inline const Launch& Pipeline::launch_of(const Stage& stage) const {
-  return stage.part ? *stage.part : std::get<Launch>(body[stage.step]);
+  return stage.part ? *stage.part : *step_as<Launch>(body[stage.step]);
 }
 
 struct BufferInfo : graph::BufferFacts {
@@ -100,7 +112,8 @@ struct Memo {
 };
 
 struct Schedule {
-  /// A pass's own. It starts as zeros, and if it is `kept`, lasts from one run to the next.
+  /// Makes a buffer for a pass. It starts as zeros, and if it is `kept`, lasts from one run to the
+  /// next.
   int add_buffer(std::string label, const graph::BufferFacts& facts);
   /// A kept bool.
   int add_flag(std::string label) { return add_buffer(std::move(label), {.bytes = 1}); }
@@ -121,18 +134,27 @@ struct Schedule {
   std::array<std::pair<double, double>, 64> hideable{};
 };
 
+/// A schedule goes through these phases in turn. Each pass takes one of them, so the compiler
+/// refuses a pass that is out of order.
+struct Lowered : Schedule {};   // a launch for each recorded call
+struct Checked : Schedule {};   // every index is proved in bounds, or checked
+struct Resolved : Schedule {};  // every loop gives the serial result, so passes may now optimise
+struct Fused : Schedule {};     // the kernels are final
+struct Costed : Schedule {};    // each has a Strategy. Only now may steps be put in groups
+struct Arranged : Schedule {};  // the order of the steps is final
+
 /// Null for a Launch.
 const std::vector<Step>* body_of(const Step& step);
 std::vector<Step>* body_of(Step& step);
 
-/// Calls `visit` on each Launch, those in bodies too.
-template <class Steps, class Visit>
+/// Calls `visit` on each launch of that kind, those in bodies too.
+template <class Kind = Launch, class Steps, class Visit>
 void for_each_launch(Steps&& steps, const Visit& visit) {
   for (auto& step : steps) {
-    if (auto* launch = std::get_if<Launch>(&step)) {
+    if (auto* launch = step_as<Kind>(step)) {
       visit(*launch);
-    } else {
-      for_each_launch(*body_of(step), visit);
+    } else if (auto* body = body_of(step)) {
+      for_each_launch<Kind>(*body, visit);
     }
   }
 }
@@ -140,8 +162,6 @@ void for_each_launch(Steps&& steps, const Visit& visit) {
 /// Of a Launch or a Control.
 int batch_of(const Step& step);
 
-/// Null for any other step.
-const Launch* as_transfer(const Step& step);
 /// In its body too.
 bool holds_transfer(const Step& step);
 

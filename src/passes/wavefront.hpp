@@ -26,8 +26,8 @@ struct Cut {
 
 /// One kernel, in one pass.
 struct Stage {
-  int step = 0;                        // in the pipeline's body
-  std::shared_ptr<const Launch> part;  // what runs for that step, if not the step itself
+  int step = 0;                            // in the pipeline's body
+  std::shared_ptr<const KernelStep> part;  // what runs for that step, if not the step itself
   int pass = 0;
   std::vector<int> buffers;  // by view: whose memory it names, as the names stood at the start
   Cut wave;

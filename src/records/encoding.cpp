@@ -1,5 +1,4 @@
-// The switches have no default, so that the compiler asks for the name of anything new. Operations
-// and types go by ir::name_of, whose names the tests pin.
+// Operations, instructions, roles and types go by their name_of, which the tests pin.
 #include "records/encoding.hpp"
 
 #include <map>
@@ -10,21 +9,6 @@ namespace sennit::records {
 namespace {
 
 using ir::Kind;
-
-std::string_view word_for(graph::Role role) {
-  switch (role) {
-    case graph::Role::Loop: return "loop";
-    case graph::Role::Fill: return "fill";
-    case graph::Role::Scalar: return "scalar";
-    case graph::Role::Rotate: return "rotate";
-    case graph::Role::Host: return "host";
-    case graph::Role::Native: return "native";
-    case graph::Role::Transfer: return "transfer";
-    case graph::Role::Signal: return "signal";
-    case graph::Role::Wait: return "wait";
-  }
-  internal_error("a role has no name");
-}
 
 std::string_view word_for(ir::Combine combine) {
   switch (combine) {
@@ -46,38 +30,15 @@ std::string words_for(const ir::Instr& instr) {
   const auto numbered = [&](std::string_view word) {
     return fmt::format("{} {} {}", word, type, instr.imm);
   };
-  switch (instr.kind) {
-    case Kind::Const: return numbered("const");
-    case Kind::Number: return numbered("number");
-    case Kind::Size: return numbered("size");
-    case Kind::Index: return numbered("index");
-    case Kind::Lane: return "lane";
-    case Kind::Apply: return fmt::format("{} {}", ir::name_of(instr.op), type);
-    case Kind::Prefix: return numbered("prefix");
-    case Kind::Load: return numbered("load");
-    case Kind::Atomic: return numbered(fmt::format("atomic {}", ir::name_of(instr.atomic)));
-    case Kind::Store: return numbered("store");
-    case Kind::Var: return instr.is_array() ? numbered("array") : "var";
-    case Kind::Accumulator: return numbered("accumulator");
-    case Kind::Read: return "read";
-    case Kind::Assign: return "assign";
-    case Kind::Print: return "print";
-    case Kind::Check: return "check";
-    case Kind::InBounds: return "in bounds";
-    case Kind::Subscript: return "subscript";
-    case Kind::If: return "if";
-    case Kind::Else: return "else";
-    case Kind::For:
-      if (!instr.is_inner()) return "for";
-      return instr.imm == ir::inner_in_order ? "inner in order" : "inner";
-    case Kind::Loop: return "loop";
-    case Kind::Block: return "block";
-    case Kind::End: return "end";
-    case Kind::Break: return "break";
-    case Kind::Continue: return "continue";
-    case Kind::Return: return "return";
-  }
-  internal_error("an instruction has no name");
+  if (instr.kind == Kind::Apply) return fmt::format("{} {}", ir::name_of(instr.op), type);
+  if (instr.kind == Kind::Atomic)
+    return numbered(fmt::format("atomic {}", ir::name_of(instr.atomic)));
+  if (instr.is_array()) return numbered("array");
+  if (instr.is_inner()) return instr.imm == ir::inner_in_order ? "inner in order" : "inner";
+  const std::string_view name = ir::name_of(instr.kind);
+  const bool has_number = ir::is_leaf(instr.kind) || ir::is_access(instr.kind) ||
+                          instr.kind == Kind::Prefix || instr.kind == Kind::Accumulator;
+  return has_number ? numbered(name) : std::string(name);
 }
 
 void append_code(const std::vector<ir::Instr>& code, std::string& text) {
@@ -101,7 +62,7 @@ void append_nodes(const std::vector<graph::Node>& nodes,
     const auto& loop = std::get<graph::Loop>(node);
     std::string& body = bodies[loop.body.get()];
     if (loop.body && body.empty()) body = " body " + hash_bytes(encode(loop.body->kernel)).hex();
-    text += fmt::format("{}{} stream {} buffers", word_for(loop.role), body, loop.stream);
+    text += fmt::format("{}{} stream {} buffers", name_of(loop.role), body, loop.stream);
     for (const ir::ViewBinding& view : loop.views) text += fmt::format(" {}", view.buffer);
     text += '\n';
   }

@@ -1,9 +1,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "backend/cpu/compile.hpp"
-#include "backend/cuda/device.hpp"
-#include "backend/cuda/nvrtc.hpp"
+#include "backend/backend.hpp"
 #include "records/encoding.hpp"
 #include "records/record.hpp"
 
@@ -23,14 +21,14 @@ Key key_of(const graph::Program& program, const passes::Defaults& defaults) {
     if (buffer.is_array && &buffer == &program.buffers[buffer.home]) bytes += buffer.bytes;
   }
   int ranks = 1;
-  for (const auto& transfer : program.transfers) ranks = std::max(ranks, transfer->party().size());
-  const bool on_gpu = static_cast<bool>(defaults.gpu);
+  for (const auto& transfer : program.transfers)
+    ranks = std::max(ranks, transfer->rank_group().size());
+  const backend::Identity identity = backend::of(defaults).identity();
   return {.graph = short_hash(text),
           .size_class = static_cast<int>(std::bit_width(bytes)),
-          .cpu = on_gpu ? backend::cuda::Device::get().name : backend::cpu::host_cpu_name(),
-          .features = short_hash(on_gpu ? backend::cuda::compiler_identity()
-                                        : backend::cpu::target_identity()),
-          .threads = on_gpu ? defaults.gpu.multiprocessors : defaults.threads,
+          .cpu = identity.processor,
+          .features = short_hash(identity.compiler),
+          .threads = identity.width,
           .ranks = ranks};
 }
 
@@ -38,15 +36,12 @@ std::string name_of(const graph::Program& program) {
   constexpr std::size_t most_labels = 3;
   constexpr std::size_t longest_label = 40;
   std::vector<std::string> labels;
-  graph::for_each_node(
-      program.nodes,
-      [&](const graph::Loop& loop) {
-        const std::string label = loop.source.label.substr(0, longest_label);
-        if (loop.role == graph::Role::Loop && labels.size() <= most_labels && !label.empty() &&
-            std::ranges::count(labels, label) == 0)
-          labels.push_back(label);
-      },
-      [](const graph::Control& /*control*/) {});
+  graph::for_each_loop(program.nodes, [&](const graph::Loop& loop) {
+    const std::string label = loop.source.label.substr(0, longest_label);
+    if (loop.role == graph::Role::Loop && labels.size() <= most_labels && !label.empty() &&
+        std::ranges::count(labels, label) == 0)
+      labels.push_back(label);
+  });
   if (labels.size() > most_labels) labels.back() = "...";
   std::string name;
   for (const std::string& label : labels) name += (name.empty() ? "" : ", ") + label;

@@ -9,9 +9,9 @@
 #include <mutex>
 
 #include "sennit/detail/fork.hpp"
-#include "support/descriptor.hpp"
-#include "support/disk_cache.hpp"
-#include "support/replace_file.hpp"
+#include "support/files/disk_cache.hpp"
+#include "support/files/replace_file.hpp"
+#include "support/process/descriptor.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::records {

@@ -6,7 +6,7 @@
 #include <xxhash.h>
 
 #include "support/rounding.hpp"
-#include "support/thread_pool.hpp"
+#include "support/threads/thread_pool.hpp"
 
 namespace sennit {
 

@@ -9,7 +9,7 @@
 #include <cstring>
 
 #include "support/rounding.hpp"
-#include "support/thread_pool.hpp"
+#include "support/threads/thread_pool.hpp"
 
 namespace sennit {
 namespace {

@@ -7,7 +7,7 @@
 #include <bit>
 #include <utility>
 
-#include "support/thread_pool.hpp"
+#include "support/threads/thread_pool.hpp"
 
 namespace sennit {
 namespace {

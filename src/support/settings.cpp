@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "support/error.hpp"
-#include "support/topology.hpp"
+#include "support/threads/topology.hpp"
 
 namespace sennit {
 namespace {
@@ -88,12 +88,15 @@ double read_timeout() {
   return seconds;
 }
 
+/// Made absolute, since the program may change directory later.
+std::string read_folder(const char* name) {
+  std::error_code ignored;
+  return variable(name).empty() ? "" : std::filesystem::absolute(variable(name), ignored);
+}
+
 std::string read_cache_dir() {
   namespace fs = std::filesystem;
-  if (const std::string_view chosen = variable("SENNIT_CACHE_DIR"); !chosen.empty()) {
-    std::error_code ignored;
-    return fs::absolute(chosen, ignored);  // the program may change directory later
-  }
+  if (std::string chosen = read_folder("SENNIT_CACHE_DIR"); !chosen.empty()) return chosen;
   if (const fs::path xdg = variable("XDG_CACHE_HOME"); xdg.is_absolute()) return xdg / "sennit";
   if (const fs::path home = variable("HOME"); home.is_absolute()) return home / ".cache/sennit";
   return {};
@@ -109,11 +112,13 @@ Settings read_settings() {
           .overlap = read_switch("SENNIT_OVERLAP", true),
           .check = read_switch("SENNIT_CHECK", false),
           .check_bounds = read_switch("SENNIT_CHECK_BOUNDS", true),
+          .verify_ir = read_switch("SENNIT_VERIFY_IR", !variable("SENNIT_DUMP").empty()),
           .tuning = read_tuning(),
           .shared_memory = read_shared_memory(),
           .timeout_seconds = read_timeout(),
           .cache_dir = read_cache_dir(),
-          .trace_file = path_for_this_rank(variable("SENNIT_TRACE"))};
+          .trace_file = path_for_this_rank(variable("SENNIT_TRACE")),
+          .dump_dir = read_folder("SENNIT_DUMP")};
 }
 
 }  // namespace

@@ -26,14 +26,19 @@ struct Settings {
   bool overlap = true;
   bool check = false;
   bool check_bounds = true;
+  bool verify_ir = false;
   Tuning tuning = Tuning::Stored;
   bool shared_memory = true;   // between the ranks of a node
   double timeout_seconds = 0;  // of a wait for another rank; 0: none
   std::string cache_dir;       // empty: no disk cache
   std::string trace_file;      // empty: no timeline
+  std::string dump_dir;        // empty: no dump
 
-  [[nodiscard]] bool interpreted() const { return check || backend == BackendKind::Reference; }
-  [[nodiscard]] bool on_gpu() const { return !check && backend == BackendKind::Cuda; }
+  [[nodiscard]] BackendKind backend_in_force() const {
+    return check ? BackendKind::Reference : backend;
+  }
+  [[nodiscard]] bool interpreted() const { return backend_in_force() == BackendKind::Reference; }
+  [[nodiscard]] bool on_gpu() const { return backend_in_force() == BackendKind::Cuda; }
 };
 
 /// Read on first use. Throws, each time, while a variable has a bad value.

@@ -1,13 +1,12 @@
 #include "trace/body.hpp"
 
-#include "ir/known_numbers.hpp"
+#include "ir/analysis/known_numbers.hpp"
+#include "ir/analysis/running.hpp"
 #include "ir/rewriter.hpp"
-#include "ir/running.hpp"
 #include "ir/serialise.hpp"
+#include "ir/transform/build_ssa.hpp"
+#include "ir/transform/contract.hpp"
 #include "ir/verify.hpp"
-#include "support/topology.hpp"
-#include "trace/build_ssa.hpp"
-#include "trace/contract.hpp"
 #include "trace/reducers/amend.hpp"
 #include "trace/scan.hpp"
 #include "trace/tracer.hpp"
@@ -67,8 +66,10 @@ std::shared_ptr<const Body> make_body(ir::Kernel kernel) {
   return body;
 }
 
-std::shared_ptr<const Body> BodyCache::body_of(const Trace& trace, const Source& source) {
-  bytes_.assign(1, trace.contracts ? 'c' : '-');
+std::shared_ptr<const Body> BodyCache::body_of(const Trace& trace, const Source& source,
+                                               bool has_fma) {
+  const bool contracts = trace.contracts && has_fma;
+  bytes_.assign(1, contracts ? 'c' : '-');
   ir::serialise(trace.raw, bytes_);
   for (const Accumulators& nested : trace.nested) {
     append_bytes(bytes_, &nested.loop);
@@ -86,8 +87,8 @@ std::shared_ptr<const Body> BodyCache::body_of(const Trace& trace, const Source&
   Entry entry;
   if (!trace.raw.reductions.empty() || !trace.nested.empty())
     entry.facts = facts_about(trace.raw, trace.numbers);
-  ir::Kernel kernel = build_ssa(with_serial_results(trace, entry.facts, source));
-  if (trace.contracts && host_has_fma()) kernel = contract(kernel);
+  ir::Kernel kernel = ir::build_ssa(with_serial_results(trace, entry.facts, source));
+  if (contracts) kernel = ir::contract(kernel);
   if (kernel.scan == ir::Scan::Blocked) kernel = with_shadows(kernel);
   entry.body = make_body(std::move(kernel));
   if (bodies_.size() >= max_cached_bodies) bodies_.clear();

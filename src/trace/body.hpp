@@ -27,7 +27,8 @@ std::shared_ptr<const Body> make_body(ir::Kernel kernel);
 /// Turns raw traces into bodies, doing the work once for each distinct trace.
 class BodyCache {
  public:
-  std::shared_ptr<const Body> body_of(const Trace& trace, const Source& source);
+  /// A body is contracted only where the backend `has_fma`.
+  std::shared_ptr<const Body> body_of(const Trace& trace, const Source& source, bool has_fma);
 
  private:
   struct Entry {

@@ -1,4 +1,4 @@
-// The tracer's run-time checks. passes/check_bounds.cpp adds those of views.
+// The tracer's run-time checks. passes/kernel/check_bounds.cpp adds those of views.
 #include <algorithm>
 
 #include "ir/evaluate.hpp"

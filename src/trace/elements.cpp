@@ -54,7 +54,7 @@ Ref* Tracer::element(const detail::Handle& view, std::span<const Operand> indice
 
 Ref Tracer::array(Type type, std::int64_t length, bool zeroed) {
   Instr declaration = ir::make(Kind::Var, type, {}, length);
-  declaration.unused = !zeroed;
+  declaration.is_uninitialised = !zeroed;
   return ref_to(emit(declaration));
 }
 
@@ -77,7 +77,8 @@ Ref* Tracer::choice(std::span<const Ref> choices, Operand index) {
   if (known) *ref = choices[index.bits];
   for (const Ref choice : choices) {
     if (!known && !(choice.id & element_flag))
-      trace_.raw.body[choice.id].marked = trace_.raw.body[choice.id].kind == Kind::Accumulator;
+      trace_.raw.body[choice.id].is_chosen_by_data =
+          trace_.raw.body[choice.id].kind == Kind::Accumulator;
   }
   elements_.back().choices.assign(choices.begin(), choices.end());
   return ref;

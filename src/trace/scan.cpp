@@ -1,9 +1,9 @@
 #include "trace/scan.hpp"
 
-#include "ir/dead_code.hpp"
+#include "ir/analysis/running.hpp"
 #include "ir/reduction.hpp"
 #include "ir/rewriter.hpp"
-#include "ir/running.hpp"
+#include "ir/transform/dead_code.hpp"
 
 namespace sennit::trace {
 namespace {
@@ -40,7 +40,7 @@ bool can_regroup(const ir::Kernel& kernel) {
     const Instr& instr = kernel.body[id];
     const bool shows =
         !running[id] && std::ranges::any_of(instr.operands(), [&](Id arg) { return running[arg]; });
-    if (shows || instr.is_chosen_by_data() ||
+    if (shows || instr.is_chosen_by_data ||
         (running[id] && !keeps_regroupable(instr, running, kernel.reductions[0])))
       return false;
   }
@@ -50,7 +50,7 @@ bool can_regroup(const ir::Kernel& kernel) {
 ir::Scan scan_for(std::span<const ir::Reduction> reductions) {
   if (!ir::is_float(reductions[0].type)) return ir::Scan::Exact;
   // Which zero or NaN a minimum keeps depends on the order.
-  return reductions[0].combine <= ir::Combine::Prod ? ir::Scan::Blocked : ir::Scan::Serial;
+  return ir::is_sum_or_product(reductions[0].combine) ? ir::Scan::Blocked : ir::Scan::Serial;
 }
 
 ir::Kernel with_shadows(const ir::Kernel& kernel) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "tune/pool.hpp"
+#include "tune/worker/pool.hpp"
 
 namespace sennit::tune {
 

@@ -60,9 +60,9 @@ std::vector<Standing> retime(Pool& pool, Journal& journal, const std::vector<std
   return standings;
 }
 
-Verdict judge(graph::Party* party, const std::vector<Standing>& own) {
+Verdict judge(graph::RankGroup* rank_group, const std::vector<Standing>& own) {
   std::vector<Standing> slowest(own.size(), {0, 0});
-  for (const std::vector<Standing>& standings : from_all(party, own)) {
+  for (const std::vector<Standing>& standings : from_all(rank_group, own)) {
     for (std::size_t k = 0; k < slowest.size(); ++k) {
       slowest[k] = {std::max(slowest[k].seconds, standings.at(k).seconds),
                     std::max(slowest[k].at_worst, standings.at(k).at_worst)};

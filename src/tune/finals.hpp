@@ -3,16 +3,16 @@
 
 #include <limits>
 
-#include "tune/pool.hpp"
+#include "tune/worker/pool.hpp"
 
 namespace sennit::tune {
 
-/// Gives each rank's value. With no party, just this one's.
+/// Gives each rank's value. With no rank group, just this one's.
 template <class T>
-std::vector<T> from_all(graph::Party* party, const T& own) {
-  if (!party) return {own};
+std::vector<T> from_all(graph::RankGroup* rank_group, const T& own) {
+  if (!rank_group) return {own};
   std::vector<T> all;
-  for (const std::string& bytes : party->exchange({.call = "tune"}, encode(own)))
+  for (const std::string& bytes : rank_group->exchange({.call = "tune"}, encode(own)))
     all.push_back(decode<T>(bytes));
   return all;
 }
@@ -37,6 +37,6 @@ struct Verdict {
 };
 
 /// Collective.
-Verdict judge(graph::Party* party, const std::vector<Standing>& own);
+Verdict judge(graph::RankGroup* rank_group, const std::vector<Standing>& own);
 
 }  // namespace sennit::tune

@@ -6,8 +6,8 @@
 #include <deque>
 
 #include "passes/sites.hpp"
-#include "support/polling.hpp"
-#include "support/topology.hpp"
+#include "support/threads/polling.hpp"
+#include "support/threads/topology.hpp"
 #include "tune/finals.hpp"
 
 namespace sennit::tune {
@@ -40,7 +40,7 @@ Producer producer_of(int site, const std::vector<passes::Step>& steps) {
   for (const passes::Step& step : steps) {
     const auto* split = std::get_if<passes::Split>(&step);
     if (split && split->kind == passes::Split::Kind::Chunks &&
-        as_transfer(split->transfers()[0])->site == site) {
+        std::get<passes::TransferStep>(split->transfers()[0]).site == site) {
       const passes::Strategy& strategy = split->kernel().strategy;
       return {strategy.cycles / strategy.threads / cycles_per_second,
               static_cast<int>(split->parts.size())};
@@ -52,9 +52,9 @@ Producer producer_of(int site, const std::vector<passes::Step>& steps) {
   return {};
 }
 
-class Rehearsal {
+class TimedCollective {
  public:
-  Rehearsal(const graph::Loop& loop, const graph::Transfer& original, Producer producer)
+  TimedCollective(const graph::Loop& loop, const graph::Transfer& original, Producer producer)
       : transfer_(original.clone()), producer_(producer) {
     for (const ir::ViewBinding& view : loop.views) {
       const ir::Interval bytes = ir::bytes_of(view.layout);
@@ -68,7 +68,7 @@ class Rehearsal {
 
   double sample(Way way, int runs) {
     transfer_->prefer(way, true);
-    from_all(&transfer_->party(), true);
+    from_all(&transfer_->rank_group(), true);
     const Clock::time_point start = Clock::now();
     for (int k = 0; k < runs; ++k) run(way.instances > 0 ? way.instances : producer_.chunks);
     return seconds_since(start) / runs;
@@ -103,21 +103,21 @@ passes::Knobs knobs_for(Way way, const std::vector<int>& sites) {
   return knobs;
 }
 
-std::vector<Way> ways_of(const graph::Loop& loop, const runtime::Recording& recording) {
+std::vector<Way> ways_of(const graph::Loop& loop, const Tunable& tuned) {
   std::vector<std::byte*> views(loop.views.size());
   std::ranges::transform(loop.views, views.begin(), [&](const ir::ViewBinding& view) {
-    return recording.slots()[view.buffer].storage().address();
+    return tuned.storages[view.buffer]->address();
   });
-  return recording.program().transfers[loop.foreign.callback]->ways(views);
+  return tuned.program.transfers[loop.foreign.callback]->ways(views);
 }
 
 /// The first of `ways` is the usual one. Empty if that won, but some were not timed.
-std::optional<Way> race(Rehearsal& rehearsal, graph::Party& party, std::vector<Way> ways,
+std::optional<Way> race(TimedCollective& timed, graph::RankGroup& rank_group, std::vector<Way> ways,
                         const Subject& subject, double seconds, Journal& journal,
                         const TuneOptions& options) {
   const std::size_t all_ways = ways.size();
-  rehearsal.sample({}, 1);
-  const double usual = std::ranges::max(from_all(&party, rehearsal.sample({}, 1)));
+  timed.sample({}, 1);
+  const double usual = std::ranges::max(from_all(&rank_group, timed.sample({}, 1)));
   const int runs = static_cast<int>(std::clamp<double>(seconds_for_a_sample / usual, 1, 100));
   const double samples_in_budget = seconds / (usual * runs);
   ways.resize(static_cast<std::size_t>(
@@ -127,10 +127,11 @@ std::optional<Way> race(Rehearsal& rehearsal, graph::Party& party, std::vector<W
   std::vector<std::vector<double>> samples(ways.size());
   for (int round = 0; ways.size() > 1 && round <= rounds; ++round) {
     for (std::size_t k = 0; k < ways.size(); ++k) {
-      if (std::ranges::max(from_all(&party, int{options.should_stop && options.should_stop()})) > 0)
+      if (std::ranges::max(
+              from_all(&rank_group, int{options.should_stop && options.should_stop()})) > 0)
         return {};
       if (round == 0 && k > 0) journal.started(knobs_for(ways[k], subject.sites).text());
-      const double taken = std::ranges::max(from_all(&party, rehearsal.sample(ways[k], runs)));
+      const double taken = std::ranges::max(from_all(&rank_group, timed.sample(ways[k], runs)));
       if (round > 0) samples[k].push_back(taken);  // the first builds its plan
     }
   }
@@ -140,7 +141,7 @@ std::optional<Way> race(Rehearsal& rehearsal, graph::Party& party, std::vector<W
     journal.retimed(knobs_for(ways[k], subject.sites).text(),
                     standings[k].seconds / standings[0].seconds, standings[k].seconds);
   }
-  const Verdict verdict = judge(&party, standings);
+  const Verdict verdict = judge(&rank_group, standings);
   if (verdict.winner > 0) {
     journal.note(fmt::format("{} of {}: {:.2f}x", subject.loop->source.call,
                              subject.loop->transfer->what,
@@ -152,51 +153,46 @@ std::optional<Way> race(Rehearsal& rehearsal, graph::Party& party, std::vector<W
 
 }  // namespace
 
-std::vector<graph::Party*> parties_of(const graph::Program& program) {
-  std::vector<graph::Party*> parties;
-  graph::for_each_node(
-      program.nodes,
-      [&](const graph::Loop& loop) {
-        if (!is_collective(loop)) return;
-        graph::Party* party = &program.transfers[loop.foreign.callback]->party();
-        if (party->size() > 1 && std::ranges::count(parties, party) == 0) parties.push_back(party);
-      },
-      [](const graph::Control& /*control*/) {});
-  return parties;
+std::vector<graph::RankGroup*> rank_groups_of(const graph::Program& program) {
+  std::vector<graph::RankGroup*> rank_groups;
+  graph::for_each_loop(program.nodes, [&](const graph::Loop& loop) {
+    if (!is_collective(loop)) return;
+    graph::RankGroup* rank_group = &program.transfers[loop.foreign.callback]->rank_group();
+    if (rank_group->size() > 1 && std::ranges::count(rank_groups, rank_group) == 0)
+      rank_groups.push_back(rank_group);
+  });
+  return rank_groups;
 }
 
-void tune_in_step(const runtime::Recording& recording, const passes::Schedule& schedule,
-                  graph::Party& party, double seconds, Journal& journal, const TuneOptions& options,
-                  passes::Knobs& knobs) {
-  const graph::Program& program = recording.program();
+void tune_in_step(const Tunable& tuned, graph::RankGroup& rank_group, double seconds,
+                  Journal& journal, const TuneOptions& options, passes::Knobs& knobs) {
+  const graph::Program& program = tuned.program;
   std::map<std::string, Subject> subjects;  // by what all ranks call them
   passes::Sites sites;
-  graph::for_each_node(
-      program.nodes,
-      [&](const graph::Loop& loop) {
-        const int site = sites.of(loop);
-        if (!is_collective(loop) || &program.transfers[loop.foreign.callback]->party() != &party ||
-            ways_of(loop, recording).empty())
-          return;
-        const std::string name = loop.source.call + loop.transfer->what + loop.transfer->how;
-        subjects.try_emplace(name, Subject{&loop}).first->second.sites.push_back(site);
-      },
-      [](const graph::Control& /*control*/) {});
+  graph::for_each_loop(program.nodes, [&](const graph::Loop& loop) {
+    const int site = sites.of(loop);
+    if (!is_collective(loop) ||
+        &program.transfers[loop.foreign.callback]->rank_group() != &rank_group ||
+        ways_of(loop, tuned).empty())
+      return;
+    const std::string name = loop.source.call + loop.transfer->what + loop.transfer->how;
+    subjects.try_emplace(name, Subject{&loop}).first->second.sites.push_back(site);
+  });
   std::string listing;
   for (const auto& [name, subject] : subjects) listing += name;
-  if (std::ranges::count(from_all(&party, listing), listing) < party.size()) return;
+  if (std::ranges::count(from_all(&rank_group, listing), listing) < rank_group.size()) return;
 
-  seconds = std::ranges::min(from_all(&party, seconds));
+  seconds = std::ranges::min(from_all(&rank_group, seconds));
   if (seconds <= 0) return;
   for (const auto& [name, subject] : subjects) {
     const graph::Loop& loop = *subject.loop;
-    Rehearsal rehearsal(loop, *program.transfers[loop.foreign.callback],
-                        producer_of(subject.sites[0], schedule.steps));
-    if (std::ranges::count(from_all(&party, int{rehearsal.has_memory()}), 0) > 0) continue;
-    std::vector<Way> ways = ways_of(loop, recording);
+    TimedCollective timed(loop, *program.transfers[loop.foreign.callback],
+                          producer_of(subject.sites[0], tuned.schedule.steps));
+    if (std::ranges::count(from_all(&rank_group, int{timed.has_memory()}), 0) > 0) continue;
+    std::vector<Way> ways = ways_of(loop, tuned);
     ways.insert(ways.begin(), Way());
     const std::optional<Way> way =
-        race(rehearsal, party, std::move(ways), subject,
+        race(timed, rank_group, std::move(ways), subject,
              seconds / static_cast<double>(subjects.size()), journal, options);
     if (!way) continue;
     for (const int site : subject.sites) {

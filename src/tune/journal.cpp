@@ -7,7 +7,7 @@
 #include <atomic>
 
 #include "support/text.hpp"
-#include "support/topology.hpp"
+#include "support/threads/topology.hpp"
 
 namespace sennit::tune {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "records/store.hpp"
-#include "tune/worker.hpp"
+#include "tune/worker/worker.hpp"
 
 namespace sennit::tune {
 

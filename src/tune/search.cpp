@@ -1,15 +1,13 @@
 // A whole search. Whatever befalls one rank's workers, it still takes its part in each exchange.
 #include <algorithm>
 
-#include "runtime/careful_run.hpp"
-#include "runtime/tuning.hpp"
 #include "support/settings.hpp"
 #include "tune/climb.hpp"
 #include "tune/finals.hpp"
 #include "tune/in_step.hpp"
+#include "tune/search.hpp"
 
-namespace sennit {
-namespace tune {
+namespace sennit::tune {
 namespace {
 
 using Configs = std::vector<std::string>;
@@ -22,40 +20,40 @@ constexpr double samples_for_a_finalist = 5;
 
 class Search {
  public:
-  Search(const runtime::Recording& recording, const passes::Schedule& schedule,
-         const TuneOptions& options)
-      : recording_(recording),
-        schedule_(schedule),
+  Search(const Tunable& graph, const TuneOptions& options)
+      : graph_(graph),
+        schedule_(graph.schedule),
         options_(options),
-        journal_(records::key_of(recording.program(), schedule.config),
-                 records::name_of(recording.program()), options) {}
+        journal_(records::key_of(graph.program, schedule_.config), records::name_of(graph.program),
+                 options) {}
 
-  TuneReport run(const std::vector<graph::Party*>& parties) {
-    graph::Party* const party = parties.empty() ? nullptr : parties.front();
-    const double until = journal_.budget * (party ? 1 - share_for_collectives : 1);
-    if (!journal_.why_no_log.empty() && !party) fail({.call = "tune"}, "{}", journal_.why_no_log);
+  TuneReport run(const std::vector<graph::RankGroup*>& rank_groups) {
+    graph::RankGroup* const rank_group = rank_groups.empty() ? nullptr : rank_groups.front();
+    const double until = journal_.budget * (rank_group ? 1 - share_for_collectives : 1);
+    if (!journal_.why_no_log.empty() && !rank_group)
+      fail({.call = "tune"}, "{}", journal_.why_no_log);
     why_stopped_ = journal_.why_no_log;
     Configs own;
     unless_stopped([&] { own = screen(until); });
-    const Configs finalists = merged(from_all(party, own));
+    const Configs finalists = merged(from_all(rank_group, own));
     std::vector<Standing> standings(finalists.size() + 1);
     unless_stopped([&] { standings = run_finals(finalists, until); });
     pool_.reset();
     snapshot_.reset();
-    const Verdict verdict = judge(party, standings);
-    const std::vector<std::string> causes = from_all(party, why_stopped_);
+    const Verdict verdict = judge(rank_group, standings);
+    const std::vector<std::string> causes = from_all(rank_group, why_stopped_);
     for (std::size_t rank = 0; rank < causes.size() && why_stopped_.empty(); ++rank) {
       if (!causes[rank].empty()) why_stopped_ = fmt::format("on rank {}, {}", rank, causes[rank]);
     }
     passes::Knobs knobs =
         passes::Knobs::parse(verdict.winner > 0 ? finalists[verdict.winner - 1] : "");
     for (const auto& [dial, value] : passes::Knobs::parse(stored_config()).values) {
-      if (dial.knob >= passes::Knob::Algorithm) knobs.values[dial] = value;  // unless timed anew
+      if (is_for_collective(dial.knob)) knobs.values[dial] = value;  // unless timed anew
     }
     const double seconds = why_stopped_.empty() ? journal_.budget - until : 0;
-    for (graph::Party* each : parties)
-      tune_in_step(recording_, schedule_, *each, seconds / static_cast<double>(parties.size()),
-                   journal_, options_, knobs);
+    for (graph::RankGroup* each : rank_groups)
+      tune_in_step(graph_, *each, seconds / static_cast<double>(rank_groups.size()), journal_,
+                   options_, knobs);
     if (!why_stopped_.empty()) return journal_.close({}, why_stopped_);
     const Effort effort =
         std::max(options_.effort, journal_.record.result.value_or(records::Result()).effort);
@@ -82,7 +80,7 @@ class Search {
     passes::Knobs knobs = passes::Knobs::parse(config);
     std::erase_if(knobs.values, [&](const auto& entry) {
       const auto& [site, knob] = entry.first;
-      return knob >= passes::Knob::Algorithm || std::ranges::count(job_.frozen_sites, site) > 0 ||
+      return is_for_collective(knob) || std::ranges::count(job_.frozen_sites, site) > 0 ||
              (site == passes::every_site && !job_.frozen_sites.empty());
     });
     return knobs.text();
@@ -102,16 +100,16 @@ class Search {
     if (journal_.budget == 0) fail("the budget is 0");
     if (settings().interpreted())
       fail("nothing is compiled on the reference backend, or with SENNIT_CHECK");
-    if (runtime::needs_care(recording_)) fail("it would fail, or reads what failed");
-    job_ = make_job(recording_.program(), schedule_);
+    if (graph_.would_fail) fail("it would fail, or reads what failed");
+    job_ = make_job(graph_.program, schedule_);
     if (!job_.frozen_sites.empty())
       journal_.note("loops whose results rest on the order of atomics are left as they are");
-    journal_.blames_configs = !recording_.has_effects() && recording_.program().callbacks.empty();
+    journal_.blames_configs = !graph_.has_effects && graph_.program.callbacks.empty();
     if (!journal_.blames_configs)
       journal_.note(
           "workers skip host steps, native kernels, sorts and transfers, and take what those write "
           "as the last launch left it");
-    snapshot_ = std::make_unique<Snapshot>(recording_, job_, until);
+    snapshot_ = std::make_unique<Snapshot>(graph_.storages, job_, until);
     pool_ = std::make_unique<Pool>(job_, *snapshot_, journal_, options_.should_stop);
     // Long runs leave time for fewer finalists.
     const double each = samples_for_a_finalist * pool_->sample_cost;
@@ -154,7 +152,7 @@ class Search {
     return standings;
   }
 
-  const runtime::Recording& recording_;
+  const Tunable& graph_;
   const passes::Schedule& schedule_;
   const TuneOptions& options_;
   Journal journal_;
@@ -165,12 +163,10 @@ class Search {
 };
 
 }  // namespace
-}  // namespace tune
 
-TuneReport runtime::search(const Recording& recording, const passes::Schedule& schedule,
-                           const TuneOptions& options, bool in_step) {
-  return tune::Search(recording, schedule, options)
-      .run(in_step ? tune::parties_of(recording.program()) : std::vector<graph::Party*>());
+TuneReport search(const Tunable& graph, const TuneOptions& options, bool in_step) {
+  return Search(graph, options)
+      .run(in_step ? rank_groups_of(graph.program) : std::vector<graph::RankGroup*>());
 }
 
-}  // namespace sennit
+}  // namespace sennit::tune

@@ -3,28 +3,20 @@
 #include <algorithm>
 #include <bit>
 
-#include "ir/reduction.hpp"
-#include "ir/serialise.hpp"
-#include "passes/cost.hpp"
-#include "passes/gpu_shape.hpp"
-#include "passes/tiles.hpp"
+#include "backend/backend.hpp"
 #include "support/rounding.hpp"
-#include "tune/wire.hpp"
+#include "tune/worker/wire.hpp"
 
 namespace sennit::tune {
 namespace {
 
+using backend::doubling;
+using backend::Placing;
+using passes::KernelStep;
 using passes::Knob;
 using passes::Launch;
 using passes::Step;
 using Choices = std::vector<std::int64_t>;
-
-Choices doubling(std::int64_t first, std::int64_t last, int factor = 2) {
-  Choices choices;
-  for (; first < last; first *= factor) choices.push_back(first);
-  choices.push_back(last);
-  return choices;
-}
 
 class Surveyor {
  public:
@@ -33,18 +25,15 @@ class Surveyor {
 
   void visit(const std::vector<Step>& steps, bool repeats) {
     const auto kernels = std::ranges::count_if(steps, [](const Step& step) {
-      const auto* launch = std::get_if<Launch>(&step);
+      const auto* launch = passes::step_as<Launch>(step);
       return launch && launch->role == graph::Role::Loop;
     });
     for (const Step& step : steps) {
       if (const auto* pipeline = std::get_if<passes::Pipeline>(&step)) {
         add_pipeline(*pipeline);
-      } else if (const auto* launch = std::get_if<Launch>(&step)) {
-        add_kernel(*launch, true);
-        if (config_.pipeline && !config_.gpu && is_free(*launch) && (repeats || kernels > 1) &&
-            !why_not_tiled(*launch))
-          add(*launch, Knob::Depth, 1, {1, 2, 4, 16});
-      } else {
+      } else if (const auto* launch = std::get_if<KernelStep>(&step)) {
+        add_kernel(*launch, repeats || kernels > 1 ? Placing::CouldBeStage : Placing::Alone);
+      } else if (body_of(step)) {
         const auto* control = std::get_if<passes::Control>(&step);
         visit(*body_of(step), control && !control->condition);
       }
@@ -54,7 +43,7 @@ class Surveyor {
   std::vector<Axis> axes;
 
  private:
-  [[nodiscard]] bool is_free(const Launch& launch) const {
+  [[nodiscard]] bool is_free(const KernelStep& launch) const {
     return launch.role == graph::Role::Loop && launch.range.size() > 0 && !launch.sites.empty() &&
            std::ranges::none_of(launch.sites,
                                 [&](int site) { return std::ranges::count(frozen_, site) > 0; });
@@ -68,54 +57,27 @@ class Surveyor {
       axes.push_back(std::move(axis));
   }
 
-  void add(const Launch& launch, Knob knob, std::int64_t value, Choices choices) {
-    add({{launch.site, knob}, value, std::move(choices), launch.sites, launch.name()});
-  }
-
-  void add_kernel(const Launch& launch, bool shares_itself_out) {
+  void add_kernel(const KernelStep& launch, Placing placing) {
     if (!is_free(launch)) return;
-    const ir::Kernel& kernel = launch.kernel;
-    const passes::Strategy& strategy = launch.strategy;
     for (std::size_t k = 0; k < launch.sites.size(); ++k) {
       if (k > 0 || config_.knobs.get(launch.site, Knob::Cut))
         add({{launch.sites[k], Knob::Cut}, 0, {0, 1}, launch.sites, launch.loops[k].label});
     }
-    if (config_.gpu) return add_shape(launch);
-    const bool scans = kernel.scan != ir::Scan::None;
-    if (!scans && !estimate_cost(launch, launch.analyse(), config_).must_be_scalar) {
-      add(launch, Knob::Lanes, strategy.lanes,
-          doubling(1, kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes));
-    }
-    if (!scans && strategy.lanes > 1 && kernel.has(ir::Kind::Store))
-      add(launch, Knob::Streaming, std::ranges::any_of(kernel.views, &ir::ViewParam::streaming),
-          {0, 1});
-    add(launch, Knob::Prefetch,
-        !kernel.leading.empty() || std::ranges::any_of(kernel.views, &ir::ViewParam::prefetched),
-        {0, 1});
-    if (!shares_itself_out || strategy.serial || config_.threads == 1) return;
-    if (!strategy.cost_depends_on_data && !launch.end)
-      add(launch, Knob::Threads, strategy.threads, doubling(1, config_.threads));
-    if (!scans && (strategy.threads > 1 || strategy.cost_depends_on_data))
-      add(launch, Knob::Grain, 0, doubling(1, 64, 4));
-  }
-
-  void add_shape(const Launch& launch) {
-    const passes::GpuShape shape = shape_for_gpu(launch, schedule_);
-    if (shape.form < passes::GpuShape::Form::Each) return;
-    add(launch, Knob::Block, shape.block, doubling(32, 1024));
-    if (shape.team == 1) add(launch, Knob::Items, shape.items, doubling(1, 8));
-    if (launch.starts_early) add(launch, Knob::Trigger, static_cast<int>(shape.trigger), {0, 1, 2});
+    for (auto& [knob, value, choices] : backend::of(config_).knobs_of(launch, placing, schedule_))
+      add({{launch.site, knob}, value, std::move(choices), launch.sites, launch.name()});
   }
 
   void add_pipeline(const passes::Pipeline& pipeline) {
     std::vector<int> sites;
     bool all_free = true;
-    passes::for_each_launch(pipeline.body, [&](const Launch& launch) {
-      add_kernel(launch, pipeline.is_one_tile());
-      all_free &= launch.role != graph::Role::Loop || is_free(launch);
-      all_free &= launch.role != graph::Role::Native;  // a worker cannot time it
-      sites.insert(sites.end(), launch.sites.begin(), launch.sites.end());
-    });
+    for (const Step& step : pipeline.body) {
+      const auto* launch = std::get_if<KernelStep>(&step);
+      // A worker cannot time a native kernel.
+      all_free &= launch && (launch->role != graph::Role::Loop || is_free(*launch));
+      if (!launch) continue;
+      add_kernel(*launch, pipeline.is_one_tile() ? Placing::Alone : Placing::Stage);
+      sites.insert(sites.end(), launch->sites.begin(), launch->sites.end());
+    }
     const Launch& first = pipeline.launch_of(pipeline.stages.front());
     if (!all_free || first.site == passes::every_site) return;
     const auto add_axis = [&](Knob knob, std::int64_t value, Choices choices) {
@@ -148,14 +110,11 @@ void describe(const std::vector<Step>& steps, const passes::Schedule& schedule, 
   writer(steps.size());
   for (const Step& step : steps) {
     writer(step.index());
-    if (const auto* launch = std::get_if<Launch>(&step)) {
+    if (const auto* launch = passes::step_as<Launch>(step)) {
       const passes::Strategy& strategy = launch->strategy;
       writer(launch->calls, strategy.lanes, strategy.threads, strategy.tasks_per_thread);
-      ir::serialise(launch->kernel, writer.bytes);
-      if (schedule.config.gpu && launch->role == graph::Role::Loop) {
-        const passes::GpuShape shape = shape_for_gpu(*launch, schedule);
-        writer(shape.block, shape.items, shape.trigger);
-      }
+      if (launch->is_compiled() && launch->range.size() > 0)
+        writer(backend::of(schedule.config).describe_code(std::get<KernelStep>(step), schedule));
       continue;
     }
     if (const auto* front = std::get_if<passes::Pipeline>(&step))

@@ -56,7 +56,7 @@ TEST(Algorithms, TheClaimOfAFixedTreeShowsInTheBits) {
       const RankData outputs = plan.run(inputs);
       EXPECT_TRUE(outputs == RankData(ranks, outputs[0])) << plan.name();
       const bool claimed = plan.verify().fixed_tree;
-      // A switch's order is its own, whatever a rehearsal does.
+      // A switch's order is its own, whatever a simulator does.
       EXPECT_EQ(claimed, outputs[0] == tree && (algorithm.name != "allreduce_nvls" || ranks < 3))
           << plan.name();
       EXPECT_TRUE(claimed || algorithm.name != "allreduce_halving_doubling") << plan.name();

@@ -5,7 +5,7 @@
 #include "collective/formats/read.hpp"
 #include "collective/verify/verify.hpp"
 #include "helpers.hpp"
-#include "rehearsal/rehearsal.hpp"
+#include "simulator/simulator.hpp"
 
 namespace {
 
@@ -109,9 +109,9 @@ bool behaves(const Ir& plan, const Report& meant, int schedules) {
     const Geometry& geometry = geometries[seed % geometries.size()];
     const RankData inputs =
         random_inputs(plan.size(), std::int64_t{plan.input_chunks} * geometry.cells, seed);
-    Rehearsal rehearsal(plan, geometry, inputs);
-    if (!rehearsal.run_in_random_order(seed)) return false;
-    if (rehearsal.outputs() != expected_outputs(plan.collective, inputs, meant.root, meant.senders))
+    Simulator simulator(plan, geometry, inputs);
+    if (!simulator.run_in_random_order(seed)) return false;
+    if (simulator.outputs() != expected_outputs(plan.collective, inputs, meant.root, meant.senders))
       return false;
   }
   return true;

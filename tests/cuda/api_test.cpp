@@ -1,5 +1,5 @@
 // Sennit declares the driver's interface itself. This holds that to the toolkit's headers.
-#include "backend/cuda/api.hpp"
+#include "backend/cuda/driver/api.hpp"
 
 #include <cudaTypedefs.h>
 #include <gtest/gtest.h>

@@ -10,7 +10,7 @@
 #include <sennit/cuda.hpp>
 #include <thread>
 
-#include "tune/trials.hpp"
+#include "tune/worker/trials.hpp"
 
 namespace {
 

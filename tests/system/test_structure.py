@@ -14,13 +14,14 @@ LAYERS = [
     "trace",
     "graph",
     "collective",
-    "rehearsal",
+    "simulator",
     "passes",
     "backend",
+    "report",
     "records",
+    "tune",
     "runtime",
     "comm",
-    "tune",
 ]
 
 

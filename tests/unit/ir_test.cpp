@@ -3,11 +3,11 @@
 #include <random>
 #include <set>
 
-#include "ir/footprint.hpp"
+#include "ir/analysis/footprint.hpp"
 #include "ir/print.hpp"
 #include "ir/serialise.hpp"
 #include "ir/verify.hpp"
-#include "passes/byte_set.hpp"
+#include "passes/memory/byte_set.hpp"
 #include "sennit/error.hpp"
 
 namespace sennit::ir {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "backend/cpu/solo_trials.hpp"
-#include "support/thread_pool.hpp"
+#include "backend/cpu/run/serial_fallback.hpp"
+#include "support/threads/thread_pool.hpp"
 
 namespace {
 
@@ -26,15 +26,16 @@ struct StoppedClock {
   static std::chrono::microseconds now() { return time; }
 };
 
-class SoloTrials : public testing::Test {
+class SerialFallback : public testing::Test {
  protected:
-  SoloTrials() {
+  SerialFallback() {
     launch.strategy.cost_depends_on_data = true;
     config.threads = 2;
   }
 
   /// How many of `runs` it makes on one thread, where they take so many microseconds.
-  static int solo_runs(sennit::backend::cpu::SoloTrials& trials, int runs, int alone, int shared) {
+  static int solo_runs(sennit::backend::cpu::SerialFallback& trials, int runs, int alone,
+                       int shared) {
     int count = 0;
     for (int run = 0; run < runs; ++run) {
       trials.run<StoppedClock>([&] {
@@ -46,28 +47,28 @@ class SoloTrials : public testing::Test {
     return count;
   }
 
-  sennit::passes::Launch launch;
+  sennit::passes::KernelStep launch;
   sennit::passes::Config config;
 };
 
-TEST_F(SoloTrials, MostRunsGoTheFasterWay) {
-  sennit::backend::cpu::SoloTrials trials({launch}, config);
+TEST_F(SerialFallback, MostRunsGoTheFasterWay) {
+  sennit::backend::cpu::SerialFallback trials({launch}, config);
   EXPECT_GT(solo_runs(trials, 20'000, 5, 10), 19'000);
   EXPECT_LT(solo_runs(trials, 100'000, 10, 5), 4'000);
 }
 
-TEST_F(SoloTrials, WorkThatGrowsGetsItsThreadsBackAfterOneRun) {
-  sennit::backend::cpu::SoloTrials trials({launch}, config);
+TEST_F(SerialFallback, WorkThatGrowsGetsItsThreadsBackAfterOneRun) {
+  sennit::backend::cpu::SerialFallback trials({launch}, config);
   ASSERT_GT(solo_runs(trials, 300, 5, 10), 100);
   EXPECT_EQ(solo_runs(trials, 2000, 2000, 1000), 1);
 }
 
-TEST_F(SoloTrials, NoneIsMadeRoundARepetitionThatDataEnds) {
+TEST_F(SerialFallback, NoneIsMadeRoundARepetitionThatDataEnds) {
   sennit::passes::Control repeated;
   repeated.body = {launch};
-  EXPECT_TRUE(sennit::backend::cpu::SoloTrials({repeated}, config).is_active());
+  EXPECT_TRUE(sennit::backend::cpu::SerialFallback({repeated}, config).is_active());
   repeated.condition = 0;
-  EXPECT_FALSE(sennit::backend::cpu::SoloTrials({repeated}, config).is_active());
+  EXPECT_FALSE(sennit::backend::cpu::SerialFallback({repeated}, config).is_active());
 }
 
 }  // namespace

@@ -5,9 +5,9 @@
 #include <fstream>
 #include <latch>
 
-#include "support/disk_cache.hpp"
-#include "support/thread_pool.hpp"
-#include "support/topology.hpp"
+#include "support/files/disk_cache.hpp"
+#include "support/threads/thread_pool.hpp"
+#include "support/threads/topology.hpp"
 
 namespace sennit {
 namespace {

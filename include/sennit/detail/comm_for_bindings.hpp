@@ -8,7 +8,7 @@
 namespace sennit::detail {
 
 /// The binding has rejected a collective that the other ranks may go on to make.
-SENNIT_API void refuse_collective(const GroupRef& group, std::string_view cause);
+SENNIT_API void refuse_collective(const CommunicatorRef& group, std::string_view cause);
 
 /// The process will exit with `status`, which whoever calls MPI_Finalize cannot tell Sennit.
 SENNIT_API void announce_exit_status(int status);

@@ -12,12 +12,12 @@ namespace sennit::collective {
 class Plan;
 }
 namespace sennit::comm {
-class Group;
+class CommunicatorState;
 }
 
 namespace sennit::detail {
 
-using GroupRef = std::shared_ptr<comm::Group>;
+using CommunicatorRef = std::shared_ptr<comm::CommunicatorState>;
 
 /// sennit/mpi.hpp makes this true of MPI_Comm.
 template <class T>
@@ -51,15 +51,16 @@ struct MessageCall {
   const Handle* count = nullptr;  // an int64_t: how many to send, or how many came
 };
 
-SENNIT_API GroupRef group_of(const void* mpi_communicator);
-SENNIT_API Handle allocate_shared(const GroupRef& group, const Label& label, ElementType element,
-                                  std::span<const Bound> extents);
-SENNIT_API void submit_collective(const GroupRef& group, const CollectiveCall& call);
-SENNIT_API void submit_uneven(const GroupRef& group, const Handle& in, const Handle& counts_sent,
-                              const Handle& out, const Handle& counts_received, Location where);
-SENNIT_API void submit_barrier(const GroupRef& group, Location where);
-SENNIT_API void submit_message(const GroupRef& group, const MessageCall& call);
-SENNIT_API Handle receive_new(const GroupRef& group, const Label& label, ElementType element,
+SENNIT_API CommunicatorRef group_of(const void* mpi_communicator);
+SENNIT_API Handle allocate_shared(const CommunicatorRef& group, const Label& label,
+                                  ElementType element, std::span<const Bound> extents);
+SENNIT_API void submit_collective(const CommunicatorRef& group, const CollectiveCall& call);
+SENNIT_API void submit_uneven(const CommunicatorRef& group, const Handle& in,
+                              const Handle& counts_sent, const Handle& out,
+                              const Handle& counts_received, Location where);
+SENNIT_API void submit_barrier(const CommunicatorRef& group, Location where);
+SENNIT_API void submit_message(const CommunicatorRef& group, const MessageCall& call);
+SENNIT_API Handle receive_new(const CommunicatorRef& group, const Label& label, ElementType element,
                               int peer, int tag);
 
 }  // namespace sennit::detail

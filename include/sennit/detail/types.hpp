@@ -15,14 +15,13 @@ inline constexpr int inner_lanes = 8;
 enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
 
 // clang-format off
-/// An operation's place gives its arity and its types: see src/ir/types.cpp and verify.cpp.
+/// Each has a row in src/ir/traits.hpp.
 enum class Op : std::uint8_t {
   Cast, Select, Neg, Not, Abs,
   Add, Sub, Mul, Div, Mod, And, Or, Xor, Shl, Shr, Min, Max,
   Eq, Ne, Lt, Le, Gt, Ge,
   Fma, Sqrt, Floor, Ceil, Trunc, Round, Rint, Copysign,
   Bitcast,  // between a float and the unsigned integer of its size
-  // From here on, calls to a maths library.
   Exp, Exp2, Expm1, Log, Log2, Log10, Log1p, Logb, Cbrt,
   Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh, Asinh, Acosh, Atanh,
   Erf, Erfc, Tgamma, Lgamma,

@@ -17,7 +17,7 @@ from .._tracing.accumulators import LogicalAnd, LogicalOr, Reducer
 _NUMBERS = (Number, *HOST_NUMBERS)
 
 
-class Cargo(NamedTuple):
+class Transferable(NamedTuple):
     """What travels."""
 
     handle: Handle
@@ -29,26 +29,26 @@ def is_value(data: object) -> bool:
     return isinstance(data, _NUMBERS) and not isinstance(data, Variable)
 
 
-def readable(call: str, data: Any) -> Cargo:
+def readable(call: str, data: Any) -> Transferable:
     if isinstance(data, Scalar | Variable):
-        return Cargo(handle_of(data), data.dtype)
+        return Transferable(handle_of(data), data.dtype)
     if is_value(data):
         number, data = data, View(1, dtype=kind_of(data).dtype)
         fill(data, number)
     view = as_view(data)
-    return Cargo(forward_handle(view, call, write=False), view.dtype)
+    return Transferable(forward_handle(view, call, write=False), view.dtype)
 
 
-def writable(call: str, data: Any) -> Cargo:
+def writable(call: str, data: Any) -> Transferable:
     if isinstance(data, Variable):
-        return Cargo(handle_of(data), data.dtype)
+        return Transferable(handle_of(data), data.dtype)
     if is_value(data):
         raise Error(f"{call} writes to an array or a Variable, and this is {described(data)}")
     view = as_view(data)
-    return Cargo(forward_handle(view, call, write=True), view.dtype)
+    return Transferable(forward_handle(view, call, write=True), view.dtype)
 
 
-def input_and_output(call: str, source: Any, target: Any) -> tuple[Cargo, Cargo]:
+def input_and_output(call: str, source: Any, target: Any) -> tuple[Transferable, Transferable]:
     read, written = readable(call, source), writable(call, target)
     if read.dtype != written.dtype:
         raise Error(
@@ -58,7 +58,7 @@ def input_and_output(call: str, source: Any, target: Any) -> tuple[Cargo, Cargo]
     return read, written
 
 
-def counts(cargo: Cargo) -> Handle:
+def counts(cargo: Transferable) -> Handle:
     if cargo.dtype != np.int64 or len(cargo.handle.shape) > 1:
         raise Error("the counts of all_to_all are arrays of int64, with one for each rank")
     return cargo.handle

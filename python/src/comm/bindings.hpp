@@ -15,7 +15,7 @@ using namespace nb::literals;
 
 using HeldCommunicator = Held<Communicator>;
 
-inline const detail::GroupRef& group_of(const HeldCommunicator& ranks) {
+inline const detail::CommunicatorRef& group_of(const HeldCommunicator& ranks) {
   return detail::Inside::of(*ranks);
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "backend/constants.hpp"
-#include "ir/kernel.hpp"
+#include "backend/cpu/plan/code_plan.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -43,7 +43,7 @@ inline constexpr const char* math_helper_symbol = "sennit_math_by_lane";
 
 struct CodeSpec {
   const ir::Kernel& kernel;
-  int lanes;
+  const CodePlan& plan;
   const Constants& constants;
 };
 

@@ -4,7 +4,7 @@
 
 namespace sennit::backend::reference {
 
-Checker::Checker(const passes::Launch& launch, const passes::Schedule& schedule)
+Checker::Checker(const passes::KernelStep& launch, const passes::Schedule& schedule)
     : launch_(launch), schedule_(schedule) {
   for (const ir::Instr& instr : launch.kernel.body) {
     if (!ir::writes(instr.kind)) continue;

@@ -13,7 +13,7 @@ namespace sennit::backend::reference {
 /// 0, row by row.
 class Checker {
  public:
-  Checker(const passes::Launch& launch, const passes::Schedule& schedule);
+  Checker(const passes::KernelStep& launch, const passes::Schedule& schedule);
 
   void start(const ir::Box& range);
   /// `offset` is in bytes from the start of the buffer.
@@ -49,7 +49,7 @@ class Checker {
   [[nodiscard]] std::string describe(std::int64_t iteration) const;
   [[nodiscard]] const std::string& label(const ir::Instr& access) const;
 
-  const passes::Launch& launch_;
+  const passes::KernelStep& launch_;
   const passes::Schedule& schedule_;
   ir::Box range_;
   std::vector<Shadow> shadows_;

@@ -19,7 +19,7 @@ using ir::Kind;
 
 class Interpreter final : public Executable {
  public:
-  Interpreter(const passes::Launch& launch, const passes::Schedule& schedule, bool check)
+  Interpreter(const passes::KernelStep& launch, const passes::Schedule& schedule, bool check)
       : launch_(launch),
         body_(launch.kernel.body),
         nesting_(body_),
@@ -86,7 +86,7 @@ class Interpreter final : public Executable {
 
   void run_iteration() {
     for (Id id = 0; id < std::ssize(body_); ++id) {
-      if (body_[id].kind < Kind::If) {
+      if (!ir::is_control(body_[id].kind)) {
         compute(id);
       } else {
         id = follow(id);
@@ -220,7 +220,7 @@ class Interpreter final : public Executable {
     return integer(construct) < integer(body_[construct].args[1]);
   }
 
-  const passes::Launch& launch_;
+  const passes::KernelStep& launch_;
   const std::vector<Instr>& body_;
   ir::Nesting nesting_;
   std::unique_ptr<Checker> checker_;
@@ -240,8 +240,7 @@ class Interpreter final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> interpret(const passes::Launch& launch,
-                                      const passes::Schedule& schedule, bool check) {
+Ready interpret(const passes::KernelStep& launch, const passes::Schedule& schedule, bool check) {
   return std::make_unique<Interpreter>(launch, schedule, check);
 }
 

@@ -4,7 +4,7 @@
 
 namespace sennit::backend::reference {
 
-PartCopies::PartCopies(const passes::Launch& launch, const ir::Box& range,
+PartCopies::PartCopies(const passes::KernelStep& launch, const ir::Box& range,
                        std::vector<std::byte*>& buffers)
     : launch_(launch),
       buffers_(buffers),

@@ -8,7 +8,8 @@ namespace sennit::backend::reference {
 class PartCopies {
  public:
   /// `buffers` has the start of each view's buffer, and is redirected while a copy is in use.
-  PartCopies(const passes::Launch& launch, const ir::Box& range, std::vector<std::byte*>& buffers);
+  PartCopies(const passes::KernelStep& launch, const ir::Box& range,
+             std::vector<std::byte*>& buffers);
   PartCopies(const PartCopies&) = delete;
   PartCopies& operator=(const PartCopies&) = delete;
   /// Combines the last part's copies into the views.
@@ -26,7 +27,7 @@ class PartCopies {
 
   void end_part() noexcept;
 
-  const passes::Launch& launch_;
+  const passes::KernelStep& launch_;
   std::vector<std::byte*>& buffers_;
   std::vector<Copy> copies_;
   std::int64_t blocks_in_each_;

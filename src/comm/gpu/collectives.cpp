@@ -132,7 +132,7 @@ class NcclRun {
 class GpuCollective final : public Wrapper {
  public:
   struct Details {
-    std::shared_ptr<Group> group;
+    std::shared_ptr<CommunicatorState> group;
     Source source;
     Spec spec;
     std::vector<ir::Layout> layouts;
@@ -176,7 +176,8 @@ class GpuCollective final : public Wrapper {
 
 }  // namespace
 
-graph::Party::Made make_collective(const std::shared_ptr<Group>& group, const Request& request) {
+graph::RankGroup::Made make_collective(const std::shared_ptr<CommunicatorState>& group,
+                                       const Request& request) {
   const Spec& spec = request.spec;
   if (!group->gpu || spec.call > Call::Broadcast) {
     const auto collective = std::make_shared<Collective>(group, request);

@@ -5,9 +5,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "comm/backoff.hpp"
 #include "comm/gpu/connection.hpp"
 #include "comm/session.hpp"
+#include "comm/transport/backoff.hpp"
 #include "support/hash.hpp"
 #include "support/settings.hpp"
 
@@ -112,7 +112,7 @@ const Peering& Peering::get() {
   return peering;
 }
 
-void Connection::agree_on(Group& group) {
+void Connection::agree_on(CommunicatorState& group) {
   Wiring& wiring = group.wiring;
   const Nccl* nccl = nullptr;
   Standing own = own_standing(nccl);
@@ -142,7 +142,7 @@ void Connection::agree_on(Group& group) {
   }
 }
 
-Connection::Connection(Group& owner, const Nccl& library, Hardware least)
+Connection::Connection(CommunicatorState& owner, const Nccl& library, Hardware least)
     : group(owner), nccl(library), hardware(least) {}
 
 std::string Connection::initialise(const Nccl::Id& id) {

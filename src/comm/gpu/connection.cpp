@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "backend/cuda/device_memory.hpp"
-#include "backend/cuda/stream.hpp"
-#include "comm/backoff.hpp"
+#include "backend/cuda/driver/device_memory.hpp"
+#include "backend/cuda/driver/stream.hpp"
 #include "comm/session.hpp"
+#include "comm/transport/backoff.hpp"
 
 namespace sennit::comm::gpu {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::int64_t most_bytes_kept = std::int64_t{256} << 20;
 
 /// The groups that a thread has used since its stream was last idle.
 struct InUse {
-  std::vector<std::shared_ptr<Group>> groups;
+  std::vector<std::shared_ptr<CommunicatorState>> groups;
   const Connection* last_connection = nullptr;
   std::shared_ptr<Operation> last_operation;
 };
@@ -70,7 +70,7 @@ void check_while_waiting(bool is_idle) {
   for (const auto& group : in_use->groups) group->listen();
 }
 
-void note_use(Group& group) {
+void note_use(CommunicatorState& group) {
   if (!in_use) {
     cuda::watch_while_waiting(check_while_waiting);
     in_use = new InUse;

@@ -6,7 +6,7 @@
 #include <chrono>
 #include <deque>
 
-#include "backend/cuda/device.hpp"
+#include "backend/cuda/driver/device.hpp"
 #include "comm/gpu/exchange.hpp"
 #include "comm/gpu/plan_kernels.hpp"
 
@@ -44,9 +44,9 @@ struct Hardware {
 class Connection {
  public:
   /// Waits for all ranks, whatever their backends. Sets `group.gpu` on all, or else `why_staged`.
-  static void agree_on(Group& group);
+  static void agree_on(CommunicatorState& group);
 
-  Connection(Group& owner, const Nccl& library, Hardware least);
+  Connection(CommunicatorState& owner, const Nccl& library, Hardware least);
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(false); }
@@ -78,7 +78,7 @@ class Connection {
 
   [[nodiscard]] api::Stream stream() const { return stream_.get(); }
 
-  Group& group;
+  CommunicatorState& group;
   const Nccl& nccl;
   const Hardware hardware;
   std::uint64_t identity = 0;  // the same on all ranks

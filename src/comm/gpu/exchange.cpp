@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "backend/cuda/device_memory.hpp"
-#include "backend/cuda/stream.hpp"
+#include "backend/cuda/driver/device_memory.hpp"
+#include "backend/cuda/driver/stream.hpp"
 #include "comm/gpu/connection.hpp"
 
 namespace sennit::comm::gpu {
@@ -65,7 +65,7 @@ void Exchange::close() {
 }
 
 std::map<int, std::uint64_t> Exchange::offers_for(const Parts& parts) {
-  Group& group = connection_.group;
+  CommunicatorState& group = connection_.group;
   const Lock lock = group.enter(parts.front()->call().source);
   const int self = group.wiring.rank;
   std::map<Line, std::int64_t> numbers;
@@ -75,7 +75,7 @@ std::map<int, std::uint64_t> Exchange::offers_for(const Parts& parts) {
     const Message::Call& call = part->call();
     if (call.peer == self) continue;
     const Line line = part->head.line();
-    part->number = ++numbers.try_emplace(line, group.post.begun_on(line)).first->second;
+    part->number = ++numbers.try_emplace(line, group.mailbox.begun_on(line)).first->second;
     const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
     digests[call.peer] += mix({connection_.identity, word(call.sends ? self : call.peer),
                                word(call.tag), word(part->number), word(call.layout.type),

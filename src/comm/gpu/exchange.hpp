@@ -6,7 +6,7 @@
 
 #include "comm/gpu/kernels.hpp"
 #include "comm/gpu/offers.hpp"
-#include "comm/message.hpp"
+#include "comm/messages/message.hpp"
 
 namespace sennit::comm::gpu {
 

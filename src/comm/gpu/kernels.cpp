@@ -3,8 +3,8 @@
 #include <map>
 #include <vector>
 
-#include "backend/cuda/module.hpp"
-#include "comm/bytes.hpp"
+#include "backend/cuda/driver/module.hpp"
+#include "comm/transport/bytes.hpp"
 #include "support/error.hpp"
 #include "support/rounding.hpp"
 

@@ -1,5 +1,5 @@
-// What communication needs of NCCL, and of the driver besides backend/cuda/api.hpp. Both are opened
-// at run time. tests/stand_in/nccl/layouts.cpp holds these to nccl.h and cuda.h.
+// What communication needs of NCCL, and of the driver besides backend/cuda/driver/api.hpp. Both are
+// opened at run time. tests/stand_in/nccl/layouts.cpp holds these to nccl.h and cuda.h.
 #pragma once
 
 #include <array>
@@ -7,7 +7,7 @@
 #include <cstddef>
 #include <string>
 
-#include "backend/cuda/api.hpp"
+#include "backend/cuda/driver/api.hpp"
 
 struct ncclComm;  // NOLINT(readability-identifier-naming)
 

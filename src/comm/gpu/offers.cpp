@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "comm/backoff.hpp"
-#include "comm/tags.hpp"
+#include "comm/transport/backoff.hpp"
+#include "comm/transport/tags.hpp"
 
 namespace sennit::comm::gpu {
 namespace {
@@ -38,7 +38,7 @@ void Offers::listen() {
   take_notes();
   for (auto& [peer, heard] : heard_) {
     const bool is_in_vain = heard.last.word == Word::Offer && !offered_.contains(peer) &&
-                            group_.post.awaits_word_from(peer);
+                            group_.mailbox.awaits_word_from(peer);
     if (is_in_vain && std::exchange(heard.answered, heard.last.digest) != heard.last.digest)
       tell(peer, {Word::Decline, heard.last.digest});
   }

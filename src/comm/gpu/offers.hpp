@@ -7,13 +7,13 @@
 #include <map>
 #include <set>
 
-#include "comm/group.hpp"
+#include "comm/communicator_state.hpp"
 
 namespace sennit::comm::gpu {
 
 class Offers {
  public:
-  explicit Offers(Group& group) : group_(group) {}
+  explicit Offers(CommunicatorState& group) : group_(group) {}
 
   /// Returns the peers that agree. `has_sent(peer)` says that it has sent through the host. It
   /// takes the lock.
@@ -49,7 +49,7 @@ class Offers {
   void take_notes();
   void learn(bool were_answered);
 
-  Group& group_;
+  CommunicatorState& group_;
   std::map<int, Heard> heard_;
   std::chrono::microseconds patience_ = most_patience;
   int exchanges_to_skip_ = 0;

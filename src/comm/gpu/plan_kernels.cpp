@@ -76,7 +76,7 @@ api::Function PlanKernels::kernel_for(const KernelPlan& plan, const Spec& spec) 
 void PlanKernels::run(const KernelPlan& plan, Window& window, const Spec& spec, DeviceView in,
                       const DeviceView& out, Operation& operation) {
   const cuda::InContext device;
-  const Group& group = connection_.group;
+  const CommunicatorState& group = connection_.group;
   const api::Stream stream = connection_.stream();
   const api::Function kernel = kernel_for(plan, spec);
   const Address own = window.by_rank[group.wiring.rank];

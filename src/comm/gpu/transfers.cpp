@@ -65,7 +65,7 @@ std::shared_ptr<const graph::TransferFacts> facts_on_gpu(graph::TransferFacts fa
   return std::make_shared<graph::TransferFacts>(std::move(facts));
 }
 
-graph::Party::Made staged(const graph::Party::Made& made, std::string_view why) {
+graph::RankGroup::Made staged(const graph::RankGroup::Made& made, std::string_view why) {
   auto facts = std::make_shared<graph::TransferFacts>(*made.facts);
   facts->lane = the_lane;
   facts->piece_bytes = 0;
@@ -76,8 +76,8 @@ graph::Party::Made staged(const graph::Party::Made& made, std::string_view why) 
   return {std::make_shared<Staged>(made.transfer), facts};
 }
 
-graph::Party::Made make_message(Message::Call call) {
-  const Group& group = *call.group;
+graph::RankGroup::Made make_message(Message::Call call) {
+  const CommunicatorState& group = *call.group;
   if (!group.gpu || call.counted) {
     const auto message = std::make_shared<Message>(std::move(call));
     return staged({message, message->facts()},

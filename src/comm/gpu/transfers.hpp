@@ -4,8 +4,8 @@
 
 #include <typeinfo>
 
-#include "comm/collective.hpp"
-#include "comm/message.hpp"
+#include "comm/collectives/collective.hpp"
+#include "comm/messages/message.hpp"
 
 namespace sennit::comm::gpu {
 
@@ -14,7 +14,7 @@ class Wrapper : public graph::Transfer {
  public:
   explicit Wrapper(std::shared_ptr<Transfer> on_host) : on_host_(std::move(on_host)) {}
 
-  [[nodiscard]] graph::Party& party() const override { return on_host_->party(); }
+  [[nodiscard]] graph::RankGroup& rank_group() const override { return on_host_->rank_group(); }
   [[nodiscard]] bool does_same_as(const Transfer& other) const override {
     return typeid(*this) == typeid(other) &&
            on_host_->does_same_as(static_cast<const Wrapper&>(other).on_host());
@@ -38,9 +38,10 @@ std::shared_ptr<const graph::TransferFacts> facts_on_gpu(graph::TransferFacts fa
                                                          std::int64_t bytes);
 
 /// Runs `made` on the host's copies of its views. `why` may be empty if it moves no data.
-graph::Party::Made staged(const graph::Party::Made& made, std::string_view why);
+graph::RankGroup::Made staged(const graph::RankGroup::Made& made, std::string_view why);
 /// For a holder of the lock.
-graph::Party::Made make_collective(const std::shared_ptr<Group>& group, const Request& request);
-graph::Party::Made make_message(Message::Call call);
+graph::RankGroup::Made make_collective(const std::shared_ptr<CommunicatorState>& group,
+                                       const Request& request);
+graph::RankGroup::Made make_message(Message::Call call);
 
 }  // namespace sennit::comm::gpu

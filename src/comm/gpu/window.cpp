@@ -8,8 +8,8 @@
 #include <cstring>
 #include <ranges>
 
-#include "backend/cuda/stream.hpp"
-#include "comm/gather.hpp"
+#include "backend/cuda/driver/stream.hpp"
+#include "comm/collectives/gather.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::comm::gpu {
@@ -99,7 +99,7 @@ class Mailbox {
 /// wait for ever for one that had not.
 class Window::Maker {
  public:
-  Maker(Group& group, const Source& source, Window& window)
+  Maker(CommunicatorState& group, const Source& source, Window& window)
       : group_(group.shared_from_this()), source_(source), window_(window) {
     window.by_rank.resize(ranks_);
   }
@@ -234,7 +234,7 @@ class Window::Maker {
 
   const cuda::InContext device_;
   const Peering& driver_ = Peering::get();
-  const std::shared_ptr<Group> group_;
+  const std::shared_ptr<CommunicatorState> group_;
   const Source& source_;
   Window& window_;
   const int rank_ = group_->wiring.rank;
@@ -245,8 +245,8 @@ class Window::Maker {
   std::vector<Mailbox::Name> names_;
 };
 
-std::unique_ptr<Window> Window::make(Group& group, const Source& source, bool with_multicast,
-                                     std::string& why_not) {
+std::unique_ptr<Window> Window::make(CommunicatorState& group, const Source& source,
+                                     bool with_multicast, std::string& why_not) {
   std::unique_ptr<Window> window(new Window);
   Maker maker(group, source, *window);
   maker.make_alarm();

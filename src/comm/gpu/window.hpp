@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
+#include "comm/communicator_state.hpp"
 #include "comm/gpu/libraries.hpp"
-#include "comm/group.hpp"
 
 namespace sennit::comm::gpu {
 
@@ -20,8 +20,8 @@ class Window {
 
   /// Collective, and takes the lock. It is all zeros. On all ranks or none, the result is null and
   /// `why_not` is set.
-  static std::unique_ptr<Window> make(Group& group, const Source& source, bool with_multicast,
-                                      std::string& why_not);
+  static std::unique_ptr<Window> make(CommunicatorState& group, const Source& source,
+                                      bool with_multicast, std::string& why_not);
   Window(const Window&) = delete;
   Window& operator=(const Window&) = delete;
   ~Window();

@@ -23,7 +23,7 @@ constexpr int enough_parts = 8;
 
 /// A vector makes one access lane by lane, in order; but all of one access before the next.
 bool has_one_access_to_each_memory(const CollidingLoop& loop, int accesses_in_one = 1) {
-  const Launch& launch = loop.launch;
+  const KernelStep& launch = loop.launch;
   const auto view_of = [&](Id access) { return launch.views[launch.kernel.body[access].imm]; };
   return std::ranges::all_of(loop.collisions.found, [&](const ir::Collision& collision) {
     int count = 0;
@@ -50,7 +50,8 @@ Ordering ordering_of(const CollidingLoop& loop, const Schedule& schedule) {
   return ordering;
 }
 
-bool has_long_free_dimension(const Ordering& ordering, const ir::Box& range, bool on_gpu) {
+bool has_long_free_dimension(const Ordering& ordering, const ir::Box& range,
+                             const CostModel& model) {
   constexpr std::int64_t least_rows = 16, least_columns = 4 * least_columns_for_thread;
   std::int64_t rows = 1, size = 1;
   for (int d = 0; d < range.rank; ++d) {
@@ -58,7 +59,7 @@ bool has_long_free_dimension(const Ordering& ordering, const ir::Box& range, boo
     size *= range.extent(d);
     if (d + 1 < range.rank) rows = size;
   }
-  return size >= least_columns || (rows >= least_rows && !on_gpu);
+  return size >= least_columns || (rows >= least_rows && model.has_vector_code);
 }
 
 /// A loop all of whose collisions are between updates, with one operation for each view.
@@ -83,11 +84,11 @@ struct Updates {
     const auto has_one_term = [](const ir::Update& update) { return update.terms.size() == 1; };
     suit_vectors = has_one_access_to_each_memory(loop, 2) && std::ranges::all_of(all, has_one_term);
     as_atomics = with_updates_as(UpdateForm::Atomic, loop.launch, all);
-    cost = estimate_cost(as_atomics, as_atomics.analyse(), Config{});
+    cost = estimate_cost(as_atomics, as_atomics.analyse(), CostModel{});
     plan_parts(loop.launch);
   }
 
-  void plan_parts(const Launch& launch) {
+  void plan_parts(const KernelStep& launch) {
     const auto size = static_cast<double>(launch.range.size());
     const auto count = static_cast<double>(std::max<std::int64_t>(elements, 1));
     are_dense = cost.atomics * size >= least_updates_per_element * count;
@@ -106,7 +107,7 @@ struct Updates {
   }
 
   /// Scattered updates of a large view wait on memory, and a second thread halves the wait.
-  [[nodiscard]] bool pay_for_one_copy(const Launch& launch) const {
+  [[nodiscard]] bool pay_for_one_copy(const KernelStep& launch) const {
     constexpr std::int64_t least_elements = 1 << 17, most_elements_per_update = 2;
     return can_be_copied && are_light() && !launch.end && elements >= least_elements &&
            elements * ir::size_of(ir::Type::F64) <= most_bytes_copied &&
@@ -115,7 +116,7 @@ struct Updates {
   }
 
   std::vector<ir::Update> all;  // empty if the loop is no such loop
-  Launch as_atomics;
+  KernelStep as_atomics;
   Cost cost;
   Parts parts;
   std::int64_t elements = 0;
@@ -141,11 +142,11 @@ bool is_certain(const CollidingLoop& loop) {
 }  // namespace
 
 Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule) {
-  const Launch& launch = loop.launch;
-  const bool on_gpu = static_cast<bool>(schedule.config.gpu);
+  const KernelStep& launch = loop.launch;
+  const bool is_relaxed = schedule.config.relaxes_collisions;
   Forms forms{.safe = launch};
   Ordering ordering = ordering_of(loop, schedule);
-  if (has_long_free_dimension(ordering, launch.range, on_gpu)) {
+  if (has_long_free_dimension(ordering, launch.range, schedule.config)) {
     forms.safe.ordering = ordering;
     return forms;
   }
@@ -153,17 +154,17 @@ Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule) {
   const bool all_update = !updates.all.empty();
   const bool may_be_atomics =
       all_update &&
-      (on_gpu || (updates.are_exact && ordering.stepped_dimensions() == launch.range.rank));
-  if (may_be_atomics && (on_gpu || updates.are_dense)) return {.safe = updates.as_atomics};
+      (is_relaxed || (updates.are_exact && ordering.stepped_dimensions() == launch.range.rank));
+  if (may_be_atomics && (is_relaxed || updates.are_dense)) return {.safe = updates.as_atomics};
 
-  Launch plain = launch;
+  KernelStep plain = launch;
   const bool updates_once = all_update && ordering.needs_scalar_code && updates.suit_vectors;
   if (may_be_atomics || updates_once) {
     plain = with_updates_as(UpdateForm::LoadAndStore, launch, updates.all);
     forms.safe = updates.as_atomics;
     ordering.needs_scalar_code = false;
     for (const ir::Update& update : updates.all)
-      forms.safe.kernel.views[launch.kernel.body[update.store].imm].exclusive = !may_be_atomics;
+      forms.safe.kernel.views[launch.kernel.body[update.store].imm].in_order = !may_be_atomics;
   }
   if (all_update && !may_be_atomics && updates.can_be_copied && updates.parts.most > 1 &&
       (updates.are_light() || (updates.parts.most >= enough_parts && !ordering.needs_scalar_code) ||

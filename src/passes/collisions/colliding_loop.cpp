@@ -21,7 +21,6 @@ class AccessWriter {
  private:
   [[nodiscard]] std::string value(ir::Id id, int depth, bool is_operand) const {
     constexpr int deepest = 6;
-    constexpr std::array signs{"+", "-", "*", "/", "%", "&", "|", "^", "<<", ">>"};
     const ir::Instr& instr = body_[loop_.launch.kernel.as_written(id)];
     if (depth > deepest || ir::is_float(instr.type)) return "...";
     if (instr.kind == ir::Kind::Index) return {"ijkl"[instr.imm]};
@@ -30,11 +29,10 @@ class AccessWriter {
     if (instr.kind == ir::Kind::Load) return element(instr, depth);
     if (instr.kind != ir::Kind::Apply) return "...";
     if (instr.op == ir::Op::Cast) return value(instr.args[0], depth, is_operand);
-    if (instr.op < ir::Op::Add || instr.op > ir::Op::Shr) return "...";
-    const std::string text =
-        fmt::format("{} {} {}", value(instr.args[0], depth + 1, true),
-                    signs.at(static_cast<int>(instr.op) - static_cast<int>(ir::Op::Add)),
-                    value(instr.args[1], depth + 1, true));
+    const char* symbol = ir::traits_of(instr.op).symbol;
+    if (!symbol) return "...";
+    const std::string text = fmt::format("{} {} {}", value(instr.args[0], depth + 1, true), symbol,
+                                         value(instr.args[1], depth + 1, true));
     return is_operand ? '(' + text + ')' : text;
   }
 
@@ -45,11 +43,11 @@ class AccessWriter {
 
 }  // namespace
 
-CollidingLoop::CollidingLoop(const Launch& loop, const Config& config)
+CollidingLoop::CollidingLoop(const KernelStep& loop, const Config& config)
     : launch(loop),
       accesses(loop.analyse().accesses),
       facts(loop.kernel, loop.range, loop.views, loop.known, loop.sizes),
-      premises{.any_store_may_be_left = static_cast<bool>(config.gpu)},
+      premises{.any_store_may_be_left = config.relaxes_collisions},
       collisions(ir::find_collisions(facts, accesses, premises)) {}
 
 bool CollidingLoop::is_involved(const ir::Instr& instr) const {
@@ -77,17 +75,17 @@ std::string describe_collision(const CollidingLoop& loop, const Schedule& schedu
                      ir::writes(other.kind) ? "write to" : "read of", writer.element(other));
 }
 
-Launch make_companion(const Launch& loop, const ir::Box& range) {
-  Launch made{.role = range.rank == 0 ? Role::Scalar : Role::Loop,
-              .loops = loop.loops,
-              .calls = loop.calls,
-              .range = range,
-              .order = loop.order};
+KernelStep make_companion(const KernelStep& loop, const ir::Box& range) {
+  KernelStep made{{.role = range.rank == 0 ? Role::Scalar : Role::Loop,
+                   .loops = loop.loops,
+                   .calls = loop.calls,
+                   .range = range,
+                   .order = loop.order}};
   made.kernel.rank = range.rank;
   return made;
 }
 
-ir::Bits add_view(Launch& launch, const ir::ViewBinding& view) {
+ir::Bits add_view(KernelStep& launch, const ir::ViewBinding& view) {
   launch.views.push_back(view);
   launch.kernel.views.push_back(ir::param_for(view.layout));
   return launch.views.size() - 1;

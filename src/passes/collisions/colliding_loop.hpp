@@ -1,23 +1,23 @@
 // What the files of this folder share. resolve_collisions.cpp says how they fit together.
 #pragma once
 
-#include "ir/collisions.hpp"
-#include "ir/updates.hpp"
-#include "passes/cost.hpp"
+#include "ir/analysis/collisions.hpp"
+#include "ir/analysis/updates.hpp"
 #include "passes/schedule.hpp"
+#include "passes/strategy/cost.hpp"
 
 namespace sennit::passes {
 
 /// A loop as it stands, with what is known of it. The launch must outlive this, unchanged.
 struct CollidingLoop {
-  CollidingLoop(const Launch& loop, const Config& config);
+  CollidingLoop(const KernelStep& loop, const Config& config);
 
   /// Whether an access reaches a view in which iterations collide.
   [[nodiscard]] bool is_involved(const ir::Instr& instr) const;
   /// Whether it is in a loop of the body; or only in an inner one.
   [[nodiscard]] bool is_in_loop(ir::Id id, bool inner_only = false) const;
 
-  const Launch& launch;
+  const KernelStep& launch;
   std::vector<ir::Access> accesses;
   ir::LoopFacts facts;
   ir::Premises premises;
@@ -29,9 +29,9 @@ std::string describe_collision(const CollidingLoop& loop, const Schedule& schedu
 
 /// A launch with an empty kernel that stands where `loop` does: over `range`, or if that has rank
 /// 0, as Scalar arithmetic.
-Launch make_companion(const Launch& loop, const ir::Box& range);
+KernelStep make_companion(const KernelStep& loop, const ir::Box& range);
 /// Returns its number.
-ir::Bits add_view(Launch& launch, const ir::ViewBinding& view);
+ir::Bits add_view(KernelStep& launch, const ir::ViewBinding& view);
 /// A row-major array, in a buffer of its own.
 ir::ViewBinding make_array(Schedule& schedule, std::string label, ir::Type type,
                            std::span<const std::int64_t> extents);
@@ -40,9 +40,9 @@ ir::ViewBinding make_array(Schedule& schedule, std::string label, ir::Type type,
 
 /// Loops that all give the same bits.
 struct Forms {
-  Launch safe;  // right however the iterations collide: it has an ordering, or atomics
+  KernelStep safe;  // right however the iterations collide: it has an ordering, or atomics
   /// With neither, and so right only if they do not. Empty if `safe` has to stay whole.
-  std::optional<Launch> plain;
+  std::optional<KernelStep> plain;
   bool may_be_independent = false;
 };
 Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule);
@@ -51,10 +51,11 @@ Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule);
 
 enum class UpdateForm : std::uint8_t { Atomic, LoadAndStore };
 /// Either form rounds a product before adding it.
-Launch with_updates_as(UpdateForm form, const Launch& launch, std::span<const ir::Update> updates);
+KernelStep with_updates_as(UpdateForm form, const KernelStep& launch,
+                           std::span<const ir::Update> updates);
 /// Makes a reduction of the updates of each element that every iteration names. Returns that loop,
 /// and then the step that combines its results into the elements. Empty if there are none.
-std::vector<Launch> reduce_fixed_elements(const CollidingLoop& loop, Schedule& schedule);
+std::vector<KernelStep> reduce_fixed_elements(const CollidingLoop& loop, Schedule& schedule);
 
 // distribute.cpp
 
@@ -62,8 +63,8 @@ std::vector<Launch> reduce_fixed_elements(const CollidingLoop& loop, Schedule& s
 bool can_distribute(const CollidingLoop& loop);
 /// Two loops that do what this one does: a parallel one, which leaves in new arrays what the
 /// colliding accesses need, and one that makes only those, in order. Empty if that would not pay.
-std::vector<Launch> distribute(const CollidingLoop& loop, const Ordering& ordering,
-                               Schedule& schedule);
+std::vector<KernelStep> distribute(const CollidingLoop& loop, const Ordering& ordering,
+                                   Schedule& schedule);
 
 // inspectors.cpp
 

@@ -1,8 +1,8 @@
 // Loop distribution. Most of a heavy body often has nothing to do with the accesses that collide.
 #include <map>
 
-#include "ir/dead_code.hpp"
 #include "ir/rewriter.hpp"
+#include "ir/transform/dead_code.hpp"
 #include "passes/collisions/colliding_loop.hpp"
 
 namespace sennit::passes {
@@ -20,7 +20,7 @@ constexpr double cycles_per_value_passed = 1.5;
 
 /// Whether moving `access` to the second loop would take it past another access that it may meet.
 bool meets_parallel_part(const CollidingLoop& loop, const Instr& access) {
-  const Launch& launch = loop.launch;
+  const KernelStep& launch = loop.launch;
   return std::ranges::any_of(launch.kernel.body, [&](const Instr& other) {
     return ir::is_access(other.kind) && (ir::writes(access.kind) || ir::writes(other.kind)) &&
            ir::share_bytes(launch.views[access.imm], launch.views[other.imm]) &&
@@ -42,7 +42,7 @@ std::vector<bool> find_ordered(const CollidingLoop& loop) {
       if (arg < stretch || (!is_involved && body[id].kind != Kind::Apply)) return {};
       is_ordered[id] = true;
     }
-    if (body[id].kind >= Kind::If) stretch = id;
+    if (ir::is_control(body[id].kind)) stretch = id;
   }
   return is_ordered;
 }
@@ -72,10 +72,10 @@ class Distributor {
     second_.kernel.sizes = out_.kernel().sizes = static_cast<int>(first_.sizes.size());
   }
 
-  std::vector<Launch> run(bool flags_every_stretch) && {
+  std::vector<KernelStep> run(bool flags_every_stretch) && {
     declare_flags(flags_every_stretch);
     first_.kernel = out_.run([&](Id id, const Instr& instr) {
-      if (instr.kind >= Kind::If) end_stretch();
+      if (ir::is_control(instr.kind)) end_stretch();
       if (!is_ordered_[id]) return out_.add(instr);
       if (const auto flag = flags_.find(id); flag != flags_.end()) {
         out_.store(flag->second, steps_, out_.constant(ir::Type::Bool, 1));
@@ -86,7 +86,7 @@ class Distributor {
       return ir::none;
     });
     end_stretch();
-    for (Launch* launch : {&first_, &second_}) {
+    for (KernelStep* launch : {&first_, &second_}) {
       ir::remove_dead_code(launch->kernel);
       launch->drop_unused_arguments();
     }
@@ -109,7 +109,7 @@ class Distributor {
   void declare_flags(bool for_every_stretch) {
     bool has_flag = false, has_exited = false;
     for (Id id = 0; id < std::ssize(body_); ++id) {
-      if (body_[id].kind >= Kind::If) {
+      if (ir::is_control(body_[id].kind)) {
         has_exited |= ir::is_exit(body_[id].kind);
         has_flag = false;
       }
@@ -127,12 +127,14 @@ class Distributor {
 
   /// Whether the second loop had better work it out again than load it.
   [[nodiscard]] bool is_cheap(Id id, int depth = 0) const {
+    using enum ir::Op;
+    constexpr std::array quick{Cast, Select, Neg, Not, Abs, Add, Sub, Mul};
     constexpr int deepest = 4;
     const Instr& instr = body_[id];
-    const bool is_simple =
-        instr.kind < Kind::Lane ||
-        (instr.kind == Kind::Load && !loop_.facts.is_written(instr.imm)) ||
-        (instr.kind == Kind::Apply && instr.op <= ir::Op::Mul && !ir::is_float(instr.operand));
+    const bool is_simple = ir::is_leaf(instr.kind) ||
+                           (instr.kind == Kind::Load && !loop_.facts.is_written(instr.imm)) ||
+                           (instr.kind == Kind::Apply && std::ranges::count(quick, instr.op) > 0 &&
+                            !ir::is_float(instr.operand));
     return is_simple && depth <= deepest &&
            std::ranges::all_of(instr.operands(), [&](Id arg) { return is_cheap(arg, depth + 1); });
   }
@@ -154,7 +156,7 @@ class Distributor {
   const std::vector<Instr>& body_;
   std::vector<bool> is_ordered_;
   Schedule& schedule_;
-  Launch first_, second_;
+  KernelStep first_, second_;
   ir::Rewriter out_;   // of the first
   ir::Builder later_;  // of the second
   std::vector<Id> steps_, later_steps_;
@@ -170,21 +172,21 @@ bool can_distribute(const CollidingLoop& loop) {
          !find_ordered(loop).empty();
 }
 
-std::vector<Launch> distribute(const CollidingLoop& loop, const Ordering& ordering,
-                               Schedule& schedule) {
+std::vector<KernelStep> distribute(const CollidingLoop& loop, const Ordering& ordering,
+                                   Schedule& schedule) {
   const Config& config = schedule.config;
-  const auto cycles_of = [&](const Launch& launch, bool is_scalar) {
+  const auto cycles_of = [&](const KernelStep& launch, bool is_scalar) {
     const Cost cost = estimate_cost(launch, launch.analyse(), config);
     return is_scalar ? cost.as_scalar : cost.best();
   };
-  const Launch& launch = loop.launch;
+  const KernelStep& launch = loop.launch;
   const double whole = cycles_of(launch, ordering.needs_scalar_code);
   const std::int64_t size = launch.range.size();
   if (!can_distribute(loop) || size > most_bytes_passed ||
       whole * static_cast<double>(size) < least_cycles_distributed)
     return {};
   const std::size_t buffers = schedule.buffers.size();
-  std::vector<Launch> both = Distributor(loop, schedule).run(false);
+  std::vector<KernelStep> both = Distributor(loop, schedule).run(false);
   // The first loop makes the checks, so the second must depend on it, even if it needs no value.
   if (schedule.buffers.size() == buffers) both = Distributor(loop, schedule).run(true);
   const auto passed = static_cast<std::int64_t>(schedule.buffers.size() - buffers);

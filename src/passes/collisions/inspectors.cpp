@@ -2,8 +2,8 @@
 // runs them.
 #include <map>
 
-#include "ir/dead_code.hpp"
 #include "ir/rewriter.hpp"
+#include "ir/transform/dead_code.hpp"
 #include "passes/collisions/colliding_loop.hpp"
 
 namespace sennit::passes {
@@ -16,7 +16,7 @@ using ir::Op;
 using ir::Type;
 
 /// Any iteration may set the verdict, and all store the same.
-ir::Bits add_verdict(Launch& launch, int verdict) {
+ir::Bits add_verdict(KernelStep& launch, int verdict) {
   const ir::Bits view = add_view(launch, {verdict, {.type = Type::Bool}});
   launch.kernel.views[view].contended = true;
   return view;
@@ -30,7 +30,7 @@ void set_if(ir::Builder& out, Id condition, ir::Bits verdict) {
 
 /// Cuts `launch` down to what its stores to the views from `first_new` on need. False if that
 /// reads anything that the loop changes as it runs.
-bool slice(Launch& launch, ir::Bits first_new, const CollidingLoop& loop) {
+bool slice(KernelStep& launch, ir::Bits first_new, const CollidingLoop& loop) {
   ir::Kernel& kernel = launch.kernel;
   const auto is_new = [&](const Instr& instr) {
     return ir::is_access(instr.kind) && instr.imm >= first_new;
@@ -76,7 +76,7 @@ std::vector<Step> inspect_row_starts(const CollidingLoop& loop, int verdict) {
   std::vector<Step> steps;
   for (const auto& [view, reach] : reaches) {
     if (reach.hi - reach.lo < 2) return {};
-    Launch test = make_companion(loop.launch, {{reach.lo + 1}, {reach.hi}, 1});
+    KernelStep test = make_companion(loop.launch, {{reach.lo + 1}, {reach.hi}, 1});
     const ir::Bits starts = add_view(test, loop.launch.views[view]);
     ir::Builder out(test.kernel);
     const Id index = out.index(0);
@@ -93,7 +93,7 @@ std::vector<Step> inspect_row_starts(const CollidingLoop& loop, int verdict) {
 std::vector<Step> inspect_increments(const CollidingLoop& loop, int verdict) {
   const auto increments = ir::increments_of_totals(loop.facts);
   if (increments.empty() || !is_independent_given(loop, &ir::Premises::totals_rise)) return {};
-  Launch test = loop.launch;
+  KernelStep test = loop.launch;
   const ir::Bits view = add_verdict(test, verdict);
   ir::Rewriter out(test.kernel);
   test.kernel = out.run([&](Id id, const Instr& instr) {
@@ -108,7 +108,7 @@ std::vector<Step> inspect_increments(const CollidingLoop& loop, int verdict) {
 }
 
 /// The iteration's number, from 1.
-Id count_iteration(ir::Rewriter& out, Launch& launch, Type type) {
+Id count_iteration(ir::Rewriter& out, KernelStep& launch, Type type) {
   const auto size = [&](std::int64_t value) {
     launch.sizes.push_back(value);
     return out.add(ir::make(Kind::Size, Type::I64, {}, out.kernel().sizes++));
@@ -125,10 +125,10 @@ Id count_iteration(ir::Rewriter& out, Launch& launch, Type type) {
 /// Each iteration writes its number to a table, wherever the loop would write. Then each looks
 /// for another's number, wherever the loop would touch.
 std::vector<Step> inspect_elements(const CollidingLoop& loop, int verdict, Schedule& schedule) {
-  const Launch& launch = loop.launch;
+  const KernelStep& launch = loop.launch;
   const Type type =
       launch.range.size() < std::numeric_limits<std::int32_t>::max() ? Type::I32 : Type::I64;
-  Launch base = launch;
+  KernelStep base = launch;
   std::vector<Step> steps;
   std::map<ir::Bits, ir::Bits> tables;  // by view
   const ir::Bits first_new = add_verdict(base, verdict);
@@ -144,14 +144,14 @@ std::vector<Step> inspect_elements(const CollidingLoop& loop, int verdict, Sched
     tables[view] = add_view(base, table);
     base.kernel.views.back().contended = true;
     const graph::Loop zeroing = graph::make_fill(table);
-    Launch fill = make_companion(launch, zeroing.range);
+    KernelStep fill = make_companion(launch, zeroing.range);
     fill.role = Role::Fill;
     fill.views = zeroing.views;
     fill.kernel = zeroing.body->kernel;
     steps.emplace_back(std::move(fill));
   }
   for (const bool marks : {true, false}) {
-    Launch pass = base;
+    KernelStep pass = base;
     ir::Rewriter out(base.kernel);
     const Id own = count_iteration(out, pass, type);
     pass.kernel = out.run([&](Id /*id*/, const Instr& instr) {
@@ -187,7 +187,7 @@ std::optional<Inspector> make_inspector(const CollidingLoop& loop, Schedule& sch
     schedule.buffers.resize(buffers);
     return std::nullopt;
   }
-  for_each_launch(inspector.steps, [&](const Launch& launch) {
+  for_each_launch<KernelStep>(inspector.steps, [&](const KernelStep& launch) {
     inspector.cycles_each += launch.role == Role::Fill
                                  ? cycles_per_table
                                  : estimate_cost(launch, launch.analyse(), schedule.config).best();

@@ -22,10 +22,8 @@ using ir::Id;
 using ir::Instr;
 using ir::Kind;
 
-constexpr double least_cycles_inspected = 20000;
-
 /// Other code may use atomics on wrapped memory too.
-void mark_shared_views(Launch& launch, const Schedule& schedule) {
+void mark_shared_views(KernelStep& launch, const Schedule& schedule) {
   for (const Instr& instr : launch.kernel.body) {
     if (instr.kind == Kind::Atomic)
       launch.kernel.views[instr.imm].shared =
@@ -33,7 +31,7 @@ void mark_shared_views(Launch& launch, const Schedule& schedule) {
   }
 }
 
-void order_inner_loops(Launch& launch) {
+void order_inner_loops(KernelStep& launch) {
   if (!launch.kernel.has_inner_loop()) return;
   const ir::LoopFacts facts(launch.kernel, launch.range, launch.views, launch.known, launch.sizes);
   for (Id id = 0; id < launch.kernel.size(); ++id) {
@@ -43,8 +41,8 @@ void order_inner_loops(Launch& launch) {
   }
 }
 
-Launch set_flag(const Launch& loop, int flag, bool value, std::optional<int> unless = {}) {
-  Launch launch = make_companion(loop, {});
+KernelStep set_flag(const KernelStep& loop, int flag, bool value, std::optional<int> unless = {}) {
+  KernelStep launch = make_companion(loop, {});
   ir::Builder out(launch.kernel);
   const ir::Layout layout{.type = ir::Type::Bool};
   const Id given = unless
@@ -54,7 +52,7 @@ Launch set_flag(const Launch& loop, int flag, bool value, std::optional<int> unl
   return launch;
 }
 
-Control run_if(int flag, const char* what, const Launch& loop, std::vector<Step> body) {
+Control run_if(int flag, const char* what, const KernelStep& loop, std::vector<Step> body) {
   return {{.source = {what, {}, loop.loops.front().where}, .limit = 1, .condition = flag},
           std::move(body)};
 }
@@ -68,11 +66,10 @@ class CollisionResolver {
     levels_.push_back({&steps, repeats});
     for (std::size_t k = 0; k < steps.size(); ++k) {
       std::vector<Step> replacement;
-      if (auto* launch = std::get_if<Launch>(&steps[k])) {
+      if (auto* launch = std::get_if<KernelStep>(&steps[k])) {
         replacement = resolve(*launch);
-      } else {
-        auto& control = std::get<Control>(steps[k]);
-        visit(control.body, control.limit != 1);
+      } else if (auto* control = std::get_if<Control>(&steps[k])) {
+        visit(control->body, control->limit != 1);
         replacement = std::exchange(levels_.back().before_control, {});
         if (!replacement.empty()) replacement.push_back(steps[k]);
       }
@@ -95,7 +92,7 @@ class CollisionResolver {
   };
 
   /// The steps to take its place; none if it stays, perhaps with marks.
-  std::vector<Step> resolve(Launch& launch) {
+  std::vector<Step> resolve(KernelStep& launch) {
     if (launch.role != Role::Loop || launch.range.size() == 0) return {};
     mark_shared_views(launch, schedule_);
     if (launch.kernel.is_independent) return {};
@@ -105,7 +102,7 @@ class CollisionResolver {
     for (const ir::Bits view : loop.collisions.contended)
       launch.kernel.views[view].contended = true;
     if (loop.collisions.found.empty()) return {};
-    std::vector<Launch> reduced = reduce_fixed_elements(loop, schedule_);
+    std::vector<KernelStep> reduced = reduce_fixed_elements(loop, schedule_);
     if (reduced.empty()) return keep_order(loop);
     std::vector<Step> steps = resolve(reduced[0]);
     if (steps.empty()) steps.emplace_back(std::move(reduced[0]));
@@ -121,9 +118,10 @@ class CollisionResolver {
     return inspected(loop, std::move(*forms.plain), std::move(safe));
   }
 
-  std::vector<Step> distributed(Launch safe, const Launch& plain) {
-    if (safe.ordering && safe.ordering.free == 0 && !safe.ordering.has_parts() && !config_.gpu) {
-      const std::vector<Launch> both =
+  std::vector<Step> distributed(KernelStep safe, const KernelStep& plain) {
+    if (safe.ordering && safe.ordering.free == 0 && !safe.ordering.has_parts() &&
+        config_.has_vector_code) {
+      const std::vector<KernelStep> both =
           distribute(CollidingLoop(plain, config_), safe.ordering, schedule_);
       if (!both.empty()) return {both.begin(), both.end()};
     }
@@ -134,8 +132,8 @@ class CollisionResolver {
   [[nodiscard]] int level_that_changes(std::span<const ir::ViewBinding> inputs) const {
     const auto changes = [&](const Step& step) {
       bool calls_back = false;
-      for_each_launch(std::span(&step, 1),
-                      [&](const Launch& launch) { calls_back |= graph::is_foreign(launch.role); });
+      for_each_launch<CallbackStep>(std::span(&step, 1),
+                                    [&](const Launch& /*callback*/) { calls_back = true; });
       const std::vector<ir::Footprint> footprints = footprints_of(step);
       return std::ranges::any_of(inputs, [&](const ir::ViewBinding& input) {
         return (calls_back && schedule_.buffers[input.buffer].exposed) ||
@@ -150,12 +148,12 @@ class CollisionResolver {
     return level;
   }
 
-  std::vector<Step> inspected(const CollidingLoop& loop, Launch parallel,
+  std::vector<Step> inspected(const CollidingLoop& loop, KernelStep parallel,
                               std::vector<Step> in_order) {
-    const Launch& launch = loop.launch;
-    const double threads = config_.gpu ? config_.gpu.resident_threads() : config_.threads;
+    const KernelStep& launch = loop.launch;
+    const double threads = std::max(config_.resident_threads, config_.threads);
     double ordered_cycles = 0;
-    for_each_launch(in_order, [&](const Launch& part) {
+    for_each_launch<KernelStep>(in_order, [&](const KernelStep& part) {
       const bool is_threaded = !part.ordering && in_order.size() > 1;
       ordered_cycles +=
           estimate_cost(part, part.analyse(), config_).best() / (is_threaded ? threads : 1);
@@ -163,8 +161,7 @@ class CollisionResolver {
     const double saved =
         ordered_cycles - estimate_cost(parallel, parallel.analyse(), config_).best() / threads;
     std::optional<Inspector> inspector;
-    if (saved * static_cast<double>(launch.range.size()) >=
-        least_cycles_inspected / (config_.gpu ? 100 : 1))
+    if (saved * static_cast<double>(launch.range.size()) >= config_.least_cycles_inspected)
       inspector = make_inspector(loop, schedule_);
     if (!inspector) return in_order;
 
@@ -196,10 +193,10 @@ class CollisionResolver {
     return steps;
   }
 
-  [[nodiscard]] Memo memo_of(const Inspector& inspector, const Launch& loop) const {
+  [[nodiscard]] Memo memo_of(const Inspector& inspector, const KernelStep& loop) const {
     Memo memo{.collides = inspector.verdict};
     if (loop.end) memo.inputs.push_back({loop.end->buffer, {.type = loop.end->type}});
-    for_each_launch(inspector.steps, [&](const Launch& launch) {
+    for_each_launch<KernelStep>(inspector.steps, [&](const KernelStep& launch) {
       memo.numbers.insert(memo.numbers.end(), launch.numbers.begin(), launch.numbers.end());
       std::ranges::copy_if(
           launch.views, std::back_inserter(memo.inputs), [&](const ir::ViewBinding& view) {
@@ -216,7 +213,7 @@ class CollisionResolver {
 
 }  // namespace
 
-void resolve_collisions(Schedule& schedule) {
+void resolve_collisions(Checked& schedule) {
   CollisionResolver(schedule).visit(schedule.steps, false);
 }
 

@@ -1,8 +1,8 @@
 #include <map>
 
-#include "ir/dead_code.hpp"
 #include "ir/reduction.hpp"
 #include "ir/rewriter.hpp"
+#include "ir/transform/dead_code.hpp"
 #include "passes/collisions/colliding_loop.hpp"
 
 namespace sennit::passes {
@@ -59,8 +59,9 @@ std::map<std::int64_t, std::vector<ir::Update>> by_element(const CollidingLoop& 
 
 }  // namespace
 
-Launch with_updates_as(UpdateForm form, const Launch& launch, std::span<const ir::Update> updates) {
-  Launch result = launch;
+KernelStep with_updates_as(UpdateForm form, const KernelStep& launch,
+                           std::span<const ir::Update> updates) {
+  KernelStep result = launch;
   ir::Rewriter out(launch.kernel);
   result.kernel = replace_updates(
       out, launch.kernel, updates, [&](const ir::Update& update, const Instr& load, Id value) {
@@ -74,11 +75,11 @@ Launch with_updates_as(UpdateForm form, const Launch& launch, std::span<const ir
   return result;
 }
 
-std::vector<Launch> reduce_fixed_elements(const CollidingLoop& loop, Schedule& schedule) {
-  const Launch& launch = loop.launch;
+std::vector<KernelStep> reduce_fixed_elements(const CollidingLoop& loop, Schedule& schedule) {
+  const KernelStep& launch = loop.launch;
   if (launch.kernel.scan != ir::Scan::None || launch.range.size() < least_iterations_reduced)
     return {};
-  Launch reducing = launch, finishing = make_companion(launch, {});
+  KernelStep reducing = launch, finishing = make_companion(launch, {});
   ir::Rewriter out(launch.kernel);
   ir::Builder finish(finishing.kernel);
   std::vector<ir::Update> all;

@@ -140,7 +140,7 @@ class AccumulatorCheck {
   [[noreturn]] void refuse_operation(std::size_t first, PartSet own) const {
     const ir::Reduction reduction = parts_[first];
     const auto [name, update] = usage_of(reduction);
-    if (reduction.combine <= Combine::Prod && ir::is_integer(reduction.type) && !in_scan_ &&
+    if (ir::is_sum_or_product(reduction.combine) && ir::is_integer(reduction.type) && !in_scan_ &&
         goes_through_floats(iteration_.graph, own)) {
       fail(source_,
            "the accumulator of this {} is an integer, so each partial result would lose a float's "

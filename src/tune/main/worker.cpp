@@ -1,3 +1,3 @@
-#include "tune/trials.hpp"
+#include "tune/worker/trials.hpp"
 
 int main() { sennit::tune::Trials().serve(); }

@@ -1,0 +1,36 @@
+#include "backend/backend.hpp"
+
+#include "backend/cpu/cpu_backend.hpp"
+#include "backend/cuda/cuda_backend.hpp"
+#include "passes/passes.hpp"
+
+namespace sennit::backend {
+namespace {
+
+const Backend& named(BackendKind kind) {
+  if (kind == BackendKind::Cuda) return cuda::cuda_backend();
+  return kind == BackendKind::Cpu ? cpu::cpu_backend() : cpu::reference_backend();
+}
+
+}  // namespace
+
+const Backend& of(const passes::Defaults& defaults) { return named(defaults.backend); }
+const Backend& in_force() { return named(settings().backend_in_force()); }
+
+passes::Schedule Backend::make_schedule(const graph::Program& program,
+                                        const passes::Config& config) const {
+  passes::PassRunner run;
+  passes::Schedule schedule = run_late_passes(passes::run_shared_passes(program, config, run), run);
+  run.dump("plan_code", schedule,
+           [&](const passes::KernelStep& launch) { return describe_code(launch, schedule); });
+  return schedule;
+}
+
+std::vector<std::int64_t> doubling(std::int64_t first, std::int64_t last, int factor) {
+  std::vector<std::int64_t> choices;
+  for (; first < last; first *= factor) choices.push_back(first);
+  choices.push_back(last);
+  return choices;
+}
+
+}  // namespace sennit::backend

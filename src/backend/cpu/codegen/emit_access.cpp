@@ -1,0 +1,141 @@
+#include "backend/cpu/codegen/emit_access.hpp"
+
+#include "support/memory.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+using ir::Spread;
+
+Value* in_memory_order(Emitter& emit, const Place& place, Value* lanes) {
+  return lanes && place.spread == Spread::Falling ? emit.CreateVectorReverse(lanes) : lanes;
+}
+
+/// Lane k of `lanes` goes to place `k * stride`, with zeros between.
+Value* spaced_out(Emitter& emit, const Place& place, Value* lanes) {
+  llvm::SmallVector<int> picks;
+  for (int k = 0; k < place.lanes * place.stride; ++k)
+    picks.push_back(k % place.stride == 0 ? k / place.stride : place.lanes);
+  return emit.CreateShuffleVector(lanes, llvm::Constant::getNullValue(lanes->getType()), picks);
+}
+
+Value* spaced_mask(Emitter& emit, const Place& place) {
+  return spaced_out(emit, place, place.mask ? place.mask : emit.splat(emit.getTrue(), place.lanes));
+}
+
+Value* load_strided(Emitter& emit, const Place& place, Value* address, llvm::Align align) {
+  llvm::Type* type =
+      Emitter::widened(emit.stored_type(place.view.param.type), place.lanes * place.stride);
+  Value* loaded = emit.CreateMaskedLoad(type, address, align, spaced_mask(emit, place),
+                                        llvm::Constant::getNullValue(type));
+  llvm::SmallVector<int> picks;
+  for (int k = 0; k < place.lanes; ++k) picks.push_back(k * place.stride);
+  return emit.CreateShuffleVector(loaded, picks);
+}
+
+Value* load_stored(Emitter& emit, const Place& place) {
+  const ir::ViewParam& view = place.view.param;
+  llvm::Type* type = Emitter::widened(emit.stored_type(view.type),
+                                      place.spread == Spread::Uniform ? 1 : place.lanes);
+  const llvm::Align align(ir::size_of(view.type));
+  Value* address = emit_address(emit, place);
+  Value* zero = llvm::Constant::getNullValue(type);
+  const auto plain = [&] {
+    llvm::LoadInst* load = emit.CreateAlignedLoad(type, address, align);
+    if (place.view.plan.read_only) {
+      load->setMetadata(llvm::LLVMContext::MD_invariant_load,
+                        llvm::MDNode::get(emit.getContext(), {}));
+    }
+    return load;
+  };
+  if (place.stride > 0) return load_strided(emit, place, address, align);
+  if (place.spread == Spread::Varying)
+    return emit.CreateMaskedGather(type, address, align, place.mask, zero);
+  if (!place.mask) return in_memory_order(emit, place, plain());
+  if (place.spread == Spread::Uniform) {
+    llvm::AllocaInst* loaded = emit.variable(zero);
+    emit.when(emit.any(place.mask), [&] { emit.CreateStore(plain(), loaded); });
+    return emit.read(loaded);
+  }
+  Value* mask = in_memory_order(emit, place, place.mask);
+  return in_memory_order(emit, place, emit.CreateMaskedLoad(type, address, align, mask, zero));
+}
+
+}  // namespace
+
+// Lanes that are off may point anywhere, so no offset claims to be in bounds.
+Value* emit_address(Emitter& emit, const Place& place) {
+  llvm::Type* element = emit.stored_type(place.view.param.type);
+  Value* address = place.view.base;
+  for (std::size_t d = 0; d < place.indices.size(); ++d) {
+    Value* index = place.indices[d];
+
+    Value* stride = emit.splat(place.view.strides[d], Emitter::lanes_of(index));
+    address = emit.CreateGEP(element, address, emit.CreateMul(index, stride));
+  }
+  if (place.spread == Spread::Falling)
+    return emit.CreateGEP(element, address, emit.getInt64(1 - place.lanes));
+  if (place.spread == Spread::Varying && place.stride == 0 && Emitter::lanes_of(address) == 1) {
+    return emit.splat(address, place.lanes);
+  }
+  return address;
+}
+
+Value* emit_load(Emitter& emit, const Place& place) {
+  if (place.view.constant) return place.view.constant;
+  return emit.from_stored(load_stored(emit, place), place.view.param.type);
+}
+
+void emit_store(Emitter& emit, const Place& place, Value* value) {
+  const ir::ViewParam& view = place.view.param;
+  const llvm::Align align(ir::size_of(view.type));
+  Value* address = emit_address(emit, place);
+  Value* stored = in_memory_order(emit, place, emit.to_stored(value, view.type));
+  if (place.stride > 0) {
+    emit.CreateMaskedStore(spaced_out(emit, place, stored), address, align,
+                           spaced_mask(emit, place));
+  } else if (place.spread == Spread::Varying) {
+    emit.CreateMaskedScatter(stored, address, align, place.mask);
+  } else if (!place.mask) {
+    llvm::StoreInst* store = emit.CreateAlignedStore(stored, address, align);
+    if (place.view.plan.streaming && place.spread == Spread::Rising) {
+      store->setAlignment(
+          llvm::Align(std::min<std::uint64_t>(align.value() * place.lanes, cache_line_bytes)));
+      store->setMetadata(
+          llvm::LLVMContext::MD_nontemporal,
+          llvm::MDNode::get(emit.getContext(), llvm::ConstantAsMetadata::get(emit.getInt32(1))));
+    }
+  } else if (place.spread == Spread::Uniform) {
+    emit.when(emit.any(place.mask), [&] { emit.CreateAlignedStore(stored, address, align); });
+  } else {
+    emit.CreateMaskedStore(stored, address, align, in_memory_order(emit, place, place.mask));
+  }
+}
+
+void emit_short_store(Emitter& emit, const Place& place, Value* value, Value* count) {
+  const ir::Type type = place.view.param.type;
+  Value* address = emit_address(emit, place);
+  Value* rest = emit.to_stored(value, type);
+  for (int half = place.lanes / 2; half > 0; half /= 2) {
+    Value* taken = emit.CreateAnd(count, half);
+    Value* is_taken = emit.CreateIsNotNull(taken);
+    Value* low = emit.lanes_from(rest, 0, half);
+    emit.when(is_taken,
+              [&] { emit.CreateAlignedStore(low, address, llvm::Align(ir::size_of(type))); });
+    rest = emit.CreateSelect(is_taken, emit.lanes_from(rest, half, half), low);
+    address = emit.CreateGEP(emit.stored_type(type), address, taken);
+  }
+}
+
+void emit_prefetch(Emitter& emit, const Place& place) {
+  constexpr int elements_ahead = 512;
+  Value* ahead = emit.CreateConstGEP1_32(emit.stored_type(place.view.param.type),
+                                         emit_address(emit, place), elements_ahead);
+  Value* for_reading = emit.getInt32(0);
+  Value* into_every_level = emit.getInt32(3);
+  Value* as_data = emit.getInt32(1);
+  emit.CreateIntrinsic(llvm::Intrinsic::prefetch, {emit.getPtrTy()},
+                       {ahead, for_reading, into_every_level, as_data});
+}
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,423 @@
+#include "backend/cpu/codegen/emit_kernel.hpp"
+
+#include <algorithm>
+
+#include "backend/cpu/codegen/emit_body.hpp"
+#include "backend/cpu/codegen/emit_combine.hpp"
+#include "backend/cpu/codegen/emit_segment.hpp"
+#include "ir/reduction.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+using llvm::AllocaInst;
+using Variables = llvm::SmallVector<AllocaInst*>;
+
+/// Copies of the body may add up to this many instructions.
+constexpr int unroll_budget = 400;
+constexpr int max_tail_copies = 2;
+constexpr ir::Id most_instrs_unrolled = 16;
+
+class KernelEmitter {
+ public:
+  KernelEmitter(llvm::Function* function, const CodeSpec& spec)
+      : emit_(function),
+        function_(function),
+        kernel_(spec.kernel),
+        plan_(spec.plan),
+        context_(spec.kernel, spec.plan),
+        lanes_(spec.kernel.has_inner_loop() ? 1 : spec.plan.lanes) {
+    load_arguments(spec.constants);
+  }
+
+  void run() {
+    totals_ = emit_.variable(function_->getArg(3));
+    for (int d = 0; d < kernel_.rank; ++d) {
+      lo_.push_back(word(function_->getArg(1), d));
+      extents_.push_back(emit_.CreateSub(word(function_->getArg(2), d), lo_.back()));
+    }
+    indices_.resize(kernel_.rank);
+    if (kernel_.scan != ir::Scan::None) begin_scan();
+    emit_dimension(0);
+    if (kernel_.scan != ir::Scan::None) end_scan();
+    if (plan_.streams()) {
+      emit_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);  // they are weakly ordered
+    }
+    emit_.CreateRetVoid();
+  }
+
+ private:
+  Value* word(Value* words, int index, llvm::Type* type = nullptr) {
+    return emit_.CreateLoad(type ? type : emit_.getInt64Ty(),
+                            emit_.CreateConstGEP1_32(emit_.getInt64Ty(), words, index));
+  }
+
+  void load_arguments(const Constants& constants) {
+    Value* words = function_->getArg(0);
+    int next = 0;
+    for (const ir::ViewParam& param : kernel_.views) {
+      ViewArguments view{param, word(words, next++, emit_.getPtrTy()), {}};
+      for (int d = 0; d < param.rank; ++d) view.strides.push_back(word(words, next++));
+      if (param.unit_stride) view.strides.back() = emit_.getInt64(1);
+      view.plan = plan_.views[context_.views.size()];
+      if (param.rank == 0 && view.plan.read_only) {
+        view.constant = emit_load(emit_, {view, ir::Spread::Uniform, {}, 1, nullptr});
+      }
+      context_.views.push_back(view);
+    }
+    for (int k = 0; k < kernel_.sizes; ++k) context_.sizes.push_back(word(words, next++));
+    if (kernel_.has_checks() || kernel_.has(ir::Kind::Loop))
+      context_.checks = std::make_unique<CheckEmitter>(emit_, word(words, next, emit_.getPtrTy()));
+    ++next;
+    context_.numbers.resize(kernel_.numbers);
+    for (const ir::Instr& instr : kernel_.body) {
+      if (instr.kind != ir::Kind::Number) continue;
+      const auto& constant = constants[instr.imm];
+      Value* bits =
+          constant ? emit_.getInt64(*constant) : word(words, next + static_cast<int>(instr.imm));
+      context_.numbers[instr.imm] = emit_.from_bits(bits, instr.type);
+    }
+  }
+
+  Value* carry_word(std::size_t index) {
+    return emit_.CreateConstGEP1_64(emit_.getInt64Ty(), function_->getArg(3), index);
+  }
+
+  void begin_scan() {
+    for (std::size_t r = 0; r < kernel_.reductions.size(); ++r) {
+      Value* start = emit_.load_value(carry_word(r), kernel_.reductions[r].type);
+      context_.running.push_back(emit_.variable(start));
+      before_block_.push_back(kernel_.scan == ir::Scan::Blocked ? emit_.variable(start)
+                                                                : context_.running.back());
+    }
+  }
+
+  void end_scan() {
+    const std::size_t count = kernel_.reductions.size();
+    for (std::size_t r = 0; r < count; ++r) {
+      emit_.store_value(emit_.read(before_block_[r]), carry_word(r), kernel_.reductions[r].type);
+      emit_.store_value(emit_.read(context_.running[r]), carry_word(count + r),
+                        kernel_.reductions[r].type);
+    }
+  }
+
+  // Loops count from 0, so that a range that ends near the greatest integer cannot overflow them.
+  void emit_dimension(int d) {
+    Value* zero = emit_.getInt64(0);
+    Value* extent = extents_[d];
+    if (d + 1 < kernel_.rank) {
+      emit_.count(zero, extent, 1, [&](Value* step) {
+        indices_[d] = emit_.CreateAdd(lo_[d], step);
+        emit_dimension(d + 1);
+      });
+    } else if (kernel_.reductions.empty() && is_cut()) {
+      Value* lo = lo_.back();
+      for_each_segment(zero, extent, [&](Value* from, Value* to) {
+        lo_.back() = emit_.CreateAdd(lo, from);
+        emit_row(emit_.CreateSub(to, from));
+      });
+      lo_.back() = lo;
+    } else if (kernel_.reductions.empty() || kernel_.scan == ir::Scan::Exact ||
+               kernel_.scan == ir::Scan::Serial) {
+      emit_row(extent);
+    } else if (has_short_rows()) {
+      emit_block(zero, extent);
+    } else {
+      emit_.count(zero, extent, ir::reduction_block, [&](Value* start) {
+        Value* full = emit_.CreateAdd(start, emit_.getInt64(ir::reduction_block));
+        emit_block(start, emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, full, extent));
+      });
+    }
+  }
+
+  /// The lanes of the vector at `column` that come before `end`.
+  Value* lanes_before(Value* end, Value* column) {
+    return lanes_ > 1 ? emit_.first_lanes(emit_.CreateSub(end, column), lanes_) : nullptr;
+  }
+
+  /// The same, where that is fewer than all.
+  Value* short_vector(Value* end, Value* column) {
+    Value* mask = lanes_before(end, column);
+    if (plan_.ends != Ends::Masked) context_.short_vector = {mask, emit_.CreateSub(end, column)};
+    return mask;
+  }
+
+  /// One vector of iterations from `column`.
+  void emit_vector(Value* column, Value* mask, llvm::ArrayRef<AllocaInst*> accumulators = {}) {
+    indices_.back() = emit_.CreateAdd(lo_.back(), column);
+    emit_body(emit_, context_, indices_, mask, accumulators);
+  }
+
+  /// As Emitter::count, for a `body` that runs unmasked vectors, each just after the last.
+  template <class Body>
+  void emit_run(Value* from, Value* to, int step, const Body& body) {
+    emit_.when(emit_.CreateICmpSLT(from, to), [&] {
+      indices_.back() = emit_.CreateAdd(lo_.back(), from);
+      prime_bundles(emit_, context_, indices_);
+      context_.is_in_run = true;
+      emit_.count(from, to, step, body);
+      context_.is_in_run = false;
+    });
+  }
+
+  /// Less than a vector, but not nothing, at one end of a row of `extent`.
+  void emit_end(Value* from, Value* to, Value* extent) {
+    const auto masked = [&] { emit_vector(from, short_vector(to, from)); };
+    if (plan_.ends != Ends::Redone) return masked();
+    Value* last = emit_.CreateSub(extent, emit_.getInt64(lanes_));
+    emit_.when(emit_.CreateIsNeg(last), masked);
+    emit_.when(emit_.CreateIsNotNeg(last), [&] {
+      emit_vector(emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, from, last), nullptr);
+    });
+  }
+
+  [[nodiscard]] bool is_cut() const { return !plan_.row_cuts.empty(); }
+
+  /// Calls `body(from, to)` for the columns of each segment in [start, end), which is not empty.
+  template <class Body>
+  void for_each_segment(Value* start, Value* end, const Body& body) {
+    AllocaInst* next = emit_.variable(start);
+    llvm::BasicBlock* top = emit_.block();
+    emit_.flow_into(top);
+    Value* from = emit_.read(next);
+    indices_.back() = emit_.CreateAdd(lo_.back(), from);
+    Value* to =
+        emit_.CreateAdd(from, begin_segment(emit_, context_, indices_, emit_.CreateSub(end, from)));
+    body(from, to);
+    emit_.CreateStore(to, next);
+    emit_.jump_if(emit_.CreateICmpSLT(to, end), top);
+  }
+
+  /// Calls `partial(from, to)` for [start, head) and [tail, end), and `whole(column)` for each
+  /// vector between. It goes round twice, so that the two ends share one copy of the body.
+  template <class Partial, class Whole>
+  void emit_between_ends(Value* start, Value* head, Value* end, const Partial& partial,
+                         const Whole& whole) {
+    Value* zero = emit_.getInt64(0);
+    Value* tail = emit_.CreateAdd(head, rounded_down(emit_.CreateSub(end, head), lanes_));
+    emit_.count(zero, emit_.getInt64(2), 1, [&](Value* round) {
+      Value* is_first = emit_.CreateICmpEQ(round, zero);
+      Value* from = emit_.CreateSelect(is_first, start, tail);
+      Value* to = emit_.CreateSelect(is_first, head, end);
+      emit_.when(emit_.CreateICmpSLT(from, to), [&] { partial(from, to); });
+      emit_run(to, tail, lanes_, whole);
+    });
+  }
+
+  Value* rounded_down(Value* count, int step) {
+    return emit_.CreateAnd(count, emit_.getInt64(-step));
+  }
+
+  /// The iterations before the first whose own element of `view` starts an aligned vector.
+  Value* before_aligned(const ViewArguments& view, Value* extent) {
+    indices_.back() = lo_.back();
+    Value* element = emit_.CreateUDiv(emit_.CreatePtrToInt(view.base, emit_.getInt64Ty()),
+                                      emit_.getInt64(ir::size_of(view.param.type)));
+    for (int d = 0; d < kernel_.rank; ++d)
+      element = emit_.CreateAdd(element, emit_.CreateMul(indices_[d], view.strides[d]));
+    Value* count = emit_.CreateAnd(emit_.CreateNeg(element), lanes_ - 1);
+    return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, extent);
+  }
+
+  /// Its loop's own instructions would be a good part of its time.
+  [[nodiscard]] bool is_tiny() const {
+    return kernel_.rank == 1 && kernel_.length() <= most_instrs_unrolled &&
+           std::ranges::none_of(kernel_.body,
+                                [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
+  }
+
+  void emit_unrolled_row(Value* extent) {
+    constexpr int copies = 8;
+    Value* whole = rounded_down(extent, copies);
+    emit_.count(emit_.getInt64(0), whole, copies, [&](Value* column) {
+      for (int k = 0; k < copies; ++k)
+        emit_vector(emit_.CreateAdd(column, emit_.getInt64(k)), nullptr);
+    });
+    emit_.count(whole, extent, 1, [&](Value* column) { emit_vector(column, nullptr); });
+  }
+
+  void emit_row(Value* extent) {
+    const auto unmasked = [&](Value* column) { emit_vector(column, nullptr); };
+    for (const ViewArguments& view : context_.views) {
+      if (!view.plan.aligning) continue;
+      return emit_between_ends(
+          emit_.getInt64(0), before_aligned(view, extent), extent,
+          [&](Value* from, Value* to) { emit_end(from, to, extent); }, unmasked);
+    }
+    if (lanes_ == 1 && is_tiny()) return emit_unrolled_row(extent);
+    Value* whole = rounded_down(extent, lanes_);
+    emit_run(emit_.getInt64(0), whole, lanes_, unmasked);
+    if (lanes_ > 1)
+      emit_.when(emit_.CreateICmpSLT(whole, extent), [&] { emit_end(whole, extent, extent); });
+  }
+
+  [[nodiscard]] int used_vectors() const {
+    const int used = plan_.used_lanes > 0 ? plan_.used_lanes : ir::reduction_lanes;
+    return std::max(used / lanes_, 1);
+  }
+
+  [[nodiscard]] bool has_short_rows() const { return plan_.used_lanes > 0; }
+
+  /// Whether to keep all virtual lanes in registers, which takes a copy of the body for each
+  /// vector.
+  [[nodiscard]] bool unrolls() const {
+    const int copies = used_vectors();
+    const bool slow = std::ranges::any_of(kernel_.body, [](const ir::Instr& instr) {
+      return ir::is_loop(instr.kind) ||
+             (instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op));
+    });
+    return !is_cut() && (copies == 1 || (!slow && copies * kernel_.length() <= unroll_budget));
+  }
+
+  /// Each copy is masked, which is slow for a store.
+  [[nodiscard]] bool unrolls_tail() const {
+    if (!unrolls()) return false;
+    if (lanes_ == 1) return has_short_rows();
+    const bool has_many_tails = has_short_rows() || plan_.ends != Ends::Masked;
+    return ir::reduction_lanes / lanes_ <= max_tail_copies ||
+           (has_many_tails && !kernel_.has(ir::Kind::Store));
+  }
+
+  void emit_block(Value* start, Value* end) {
+    const int lanes = lanes_;
+    std::vector<Variables> parts(ir::reduction_lanes / lanes);  // by vector, then by reduction
+    const std::vector<ir::Bits> identities = ir::identities_of(kernel_);
+    for (Variables& part : parts) {
+      for (std::size_t r = 0; r < identities.size(); ++r)
+        part.push_back(emit_.variable(
+            emit_.splat(emit_.constant(identities[r], kernel_.reductions[r].type), lanes)));
+    }
+    for (std::size_t r = 0; r < before_block_.size(); ++r)
+      emit_.CreateStore(emit_.read(before_block_[r]), context_.running[r]);
+    Value* rest = start;
+    if (unrolls() && !has_short_rows()) {
+      rest = rounded_down(end, ir::reduction_lanes);
+      emit_run(start, rest, ir::reduction_lanes, [&](Value* column) {
+        for (std::size_t p = 0; p < parts.size(); ++p) {
+          emit_vector(emit_.CreateAdd(column, emit_.getInt64(p * lanes)), nullptr, parts[p]);
+        }
+      });
+    }
+    if (unrolls_tail()) {
+      for (std::int64_t p = 0; p < used_vectors(); ++p) {
+        Value* column = emit_.CreateAdd(rest, emit_.getInt64(p * lanes));
+        emit_.when(emit_.CreateICmpSLT(column, end),
+                   [&] { emit_vector(column, lanes_before(end, column), parts[p]); });
+      }
+    } else {
+      emit_.when(emit_.CreateICmpSLT(rest, end), [&] { emit_rolled(rest, end, parts); });
+    }
+    write_totals(parts);
+  }
+
+  /// Calls `step(column, mask)` for [start, end). A reduction must keep each iteration in its lane.
+  /// So when a vector straddles two segments, it runs twice, with a mask for each segment.
+  template <class Step>
+  void emit_in_own_lanes(Value* start, Value* end, const Step& step) {
+    Value* head = rounded_down(emit_.CreateAdd(start, emit_.getInt64(lanes_ - 1)), lanes_);
+    const auto partial = [&](Value* from, Value* to) {
+      Value* column = rounded_down(from, lanes_);
+      step(column, emit_.CreateXor(lanes_before(to, column), lanes_before(from, column)));
+    };
+    emit_between_ends(start, emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, head, end), end,
+                      partial, [&](Value* column) { step(column, nullptr); });
+  }
+
+  /// Goes a vector at a time, with the accumulators in an array that it can index.
+  void emit_rolled(Value* from, Value* end, const std::vector<Variables>& parts) {
+    Variables arrays;
+    for (const AllocaInst* first : parts.front()) {
+      arrays.push_back(emit_.variable(llvm::ArrayType::get(stored_type(first), parts.size())));
+    }
+    const auto exchange = [&](Value* part, const Variables& registers, bool to_array) {
+      for (std::size_t r = 0; r < arrays.size(); ++r) {
+        const ir::Type type = kernel_.reductions[r].type;
+        llvm::Type* stored = stored_type(registers[r]);
+        Value* cell = emit_.CreateInBoundsGEP(stored, arrays[r], part);
+        if (to_array) {
+          emit_.CreateStore(emit_.to_stored(emit_.read(registers[r]), type), cell);
+        } else {
+          emit_.CreateStore(emit_.from_stored(emit_.CreateLoad(stored, cell), type), registers[r]);
+        }
+      }
+    };
+    const auto step = [&](Value* column, Value* mask) {
+      Value* part = emit_.CreateUDiv(emit_.CreateAnd(column, ir::reduction_lanes - 1),
+                                     emit_.getInt64(lanes_));
+      exchange(part, parts.front(), false);
+      emit_vector(column, mask, parts.front());
+      exchange(part, parts.front(), true);
+    };
+
+    for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], true);
+    if (is_cut()) {
+      for_each_segment(from, end,
+                       [&](Value* start, Value* stop) { emit_in_own_lanes(start, stop, step); });
+    } else {
+      Value* whole = rounded_down(end, lanes_);
+      emit_run(from, whole, lanes_, [&](Value* column) { step(column, nullptr); });
+      if (lanes_ > 1)
+        emit_.when(emit_.CreateICmpSLT(whole, end), [&] { step(whole, short_vector(end, whole)); });
+    }
+    for (std::size_t p = 0; p < parts.size(); ++p) exchange(emit_.getInt64(p), parts[p], false);
+  }
+
+  llvm::Type* stored_type(const AllocaInst* accumulator) {
+    llvm::Type* type = accumulator->getAllocatedType();
+    return type->isIntOrIntVectorTy(1) ? type->getWithNewBitWidth(8) : type;
+  }
+
+  Partials read_all(const Variables& variables) {
+    Partials values;
+    for (AllocaInst* variable : variables) values.push_back(emit_.read(variable));
+    return values;
+  }
+
+  void write_totals(const std::vector<Variables>& parts) {
+    std::vector<Partials> vectors;
+    vectors.reserve(parts.size());
+    for (const Variables& part : parts) vectors.push_back(read_all(part));
+    const Partials total = emit_block_total(emit_, kernel_, std::move(vectors));
+    if (kernel_.scan != ir::Scan::None) {
+      Partials before = read_all(before_block_);
+      emit_combine(emit_, kernel_, before, total);
+      for (std::size_t r = 0; r < before.size(); ++r)
+        emit_.CreateStore(before[r], before_block_[r]);
+      return;
+    }
+    Value* totals = emit_.read(totals_);
+    for (std::size_t r = 0; r < total.size(); ++r) {
+      emit_.store_value(total[r],
+                        emit_.CreateConstGEP1_64(emit_.getInt64Ty(), totals, r * blocks_per_call),
+                        kernel_.reductions[r].type);
+    }
+    emit_.CreateStore(emit_.CreateConstGEP1_64(emit_.getInt64Ty(), totals, 1), totals_);
+  }
+
+  Emitter emit_;
+  llvm::Function* function_;
+  const ir::Kernel& kernel_;
+  const CodePlan& plan_;
+  BodyContext context_;
+  int lanes_;               // along the last dimension
+  Variables before_block_;  // of a scan
+  llvm::SmallVector<Value*> lo_;
+  llvm::SmallVector<Value*> extents_;
+  llvm::SmallVector<Value*> indices_;
+  AllocaInst* totals_ = nullptr;  // where the next block's go
+};
+
+}  // namespace
+
+llvm::Function* emit_kernel(llvm::Module& module, const CodeSpec& spec) {
+  llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
+  auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(module.getContext()),
+                                       {pointer, pointer, pointer, pointer}, false);
+  auto* function =
+      llvm::Function::Create(type, llvm::Function::ExternalLinkage, kernel_symbol, module);
+  function->setDoesNotThrow();
+  KernelEmitter(function, spec).run();
+  return function;
+}
+
+}  // namespace sennit::backend::cpu

@@ -1,0 +1,222 @@
+#include "backend/cpu/codegen/emit_operation.hpp"
+
+#include <llvm/Analysis/VectorUtils.h>
+
+#include <cmath>
+
+#include "backend/cpu/kernel_abi.hpp"
+#include "ir/math_library.hpp"
+#include "support/settings.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+using ir::Op;
+using ir::Type;
+using llvm::ArrayRef;
+namespace intrinsic = llvm::Intrinsic;
+
+Value* call_by_lane(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
+  llvm::Type* integer = emit.getInt32Ty();
+  const auto helper =
+      emit.module().getOrInsertFunction(math_helper_symbol, emit.getVoidTy(), integer, integer,
+                                        integer, emit.getPtrTy(), emit.getPtrTy());
+  llvm::AllocaInst* first = emit.variable(operands.front());
+  emit.CreateCall(
+      helper,
+      {emit.getInt32(static_cast<int>(op)), emit.getInt32(static_cast<int>(type)),
+       emit.getInt32(Emitter::lanes_of(operands.front())), first, emit.variable(operands.back())});
+  return emit.read(first);
+}
+
+Value* call_sleef(Emitter& emit, const std::string& name, ArrayRef<Value*> operands) {
+  llvm::Type* type = operands[0]->getType();
+  const llvm::SmallVector<llvm::Type*> parameters(operands.size(), type);
+  llvm::CallInst* call = emit.CreateCall(
+      emit.module().getOrInsertFunction(name, llvm::FunctionType::get(type, parameters, false)),
+      operands);
+  call->setDoesNotAccessMemory();
+  call->setDoesNotThrow();
+  call->addFnAttr(llvm::Attribute::WillReturn);
+
+  return call;
+}
+
+Value* emit_library_call(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
+  const int lanes = Emitter::lanes_of(operands[0]);
+  const int per_call = std::min(lanes, settings().vector_bits / 8 / ir::size_of(type));
+  const std::string name = ir::sleef_name(op, type, per_call);
+  if (name.empty()) return call_by_lane(emit, op, type, operands);
+
+  llvm::SmallVector<Value*> parts;
+  for (int first = 0; first < lanes; first += per_call) {
+    std::vector<Value*> pieces;
+    for (Value* operand : operands) {
+      pieces.push_back(lanes == 1 ? operand : emit.lanes_from(operand, first, per_call));
+    }
+    parts.push_back(call_sleef(emit, name, pieces));
+  }
+  Value* result = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(emit, parts);
+
+  if (!ir::sleef_overflows_early(op)) return result;
+  Value* infinite = emit.CreateFCmpOEQ(emit.CreateUnaryIntrinsic(intrinsic::fabs, result),
+                                       llvm::ConstantFP::getInfinity(result->getType()));
+  llvm::AllocaInst* checked = emit.variable(result);
+  emit.when(emit.any(infinite),
+            [&] { emit.CreateStore(call_by_lane(emit, op, type, operands), checked); });
+  return emit.read(checked);
+}
+
+Value* emit_comparison(Emitter& emit, Op op, Type type, Value* a, Value* b) {
+  using P = llvm::CmpInst::Predicate;
+  const auto pick = [&](P floating, P with_sign, P without) {
+    if (ir::is_float(type)) return emit.CreateFCmp(floating, a, b);
+    return emit.CreateICmp(ir::is_signed(type) ? with_sign : without, a, b);
+  };
+  switch (op) {
+    case Op::Eq: return pick(P::FCMP_OEQ, P::ICMP_EQ, P::ICMP_EQ);
+    case Op::Ne: return pick(P::FCMP_UNE, P::ICMP_NE, P::ICMP_NE);
+    case Op::Lt: return pick(P::FCMP_OLT, P::ICMP_SLT, P::ICMP_ULT);
+    case Op::Le: return pick(P::FCMP_OLE, P::ICMP_SLE, P::ICMP_ULE);
+    case Op::Gt: return pick(P::FCMP_OGT, P::ICMP_SGT, P::ICMP_UGT);
+    default: return pick(P::FCMP_OGE, P::ICMP_SGE, P::ICMP_UGE);
+  }
+}
+
+/// Of signed vectors whose values fit 32 bits. A double is too fine to round across an integer.
+Value* quotient_by_doubles(Emitter& emit, Value* a, Value* b) {
+  llvm::Type* narrow = a->getType()->getWithNewBitWidth(32);
+  const auto real = [&](Value* x) {
+    return emit.CreateSIToFP(emit.CreateSExtOrTrunc(x, narrow),
+                             narrow->getWithNewType(emit.getDoubleTy()));
+  };
+  return emit.CreateSExtOrTrunc(emit.CreateFPToSI(emit.CreateFDiv(real(a), real(b)), narrow),
+                                a->getType());
+}
+
+/// Signed, and by neither 0 nor -1. Unless it knows the divisor, LLVM would go lane by lane.
+Value* quotient_of_vectors(Emitter& emit, Type type, Value* a, Value* b) {
+  if (type != Type::I64) return quotient_by_doubles(emit, a, b);
+  Value* is_large = emit.CreateIsNotNull(emit.CreateLShr(emit.CreateOr(a, b), 31));
+  Value* stand_in = emit.CreateSelect(is_large, llvm::ConstantInt::get(b->getType(), 1), b);
+  llvm::AllocaInst* quotient = emit.variable(quotient_by_doubles(emit, a, stand_in));
+  emit.when(emit.any(is_large), [&] { emit.CreateStore(emit.CreateSDiv(a, b), quotient); });
+  return emit.read(quotient);
+}
+
+/// The hardware traps on a divisor of 0, and on the least integer over -1; both get 1 instead.
+Value* emit_division(Emitter& emit, Op op, Type type, Value* a, Value* b) {
+  Value* zero = llvm::Constant::getNullValue(b->getType());
+  Value* one = llvm::ConstantInt::get(b->getType(), 1);
+  Value* by_zero = emit.CreateICmpEQ(b, zero);
+  if (!ir::is_signed(type)) {
+    Value* safe = emit.CreateSelect(by_zero, one, b);
+    if (op == Op::Mod) return emit.CreateURem(a, safe);
+    return emit.CreateSelect(by_zero, zero, emit.CreateUDiv(a, safe));
+  }
+  Value* special =
+      emit.CreateOr(by_zero, emit.CreateICmpEQ(b, llvm::Constant::getAllOnesValue(b->getType())));
+  Value* safe = emit.CreateSelect(special, one, b);
+  const bool is_plain = Emitter::lanes_of(a) == 1 || llvm::isa<llvm::Constant>(safe);
+  if (op == Op::Mod && is_plain) return emit.CreateSRem(a, safe);
+  Value* quotient = is_plain ? emit.CreateSDiv(a, safe) : quotient_of_vectors(emit, type, a, safe);
+  if (op == Op::Mod) return emit.CreateSub(a, emit.CreateMul(quotient, safe));
+  return emit.CreateSelect(special, emit.CreateAnd(emit.CreateNeg(a), b), quotient);
+}
+
+Value* emit_integer(Emitter& emit, Op op, Type type, Value* a, Value* b) {
+  const auto shift = [&] { return emit.CreateAnd(b, 8 * ir::size_of(type) - 1); };
+  switch (op) {
+    case Op::Neg: return emit.CreateNeg(a);
+    case Op::Not: return emit.CreateNot(a);
+    case Op::Abs:
+      return ir::is_signed(type) ? emit.CreateBinaryIntrinsic(intrinsic::abs, a, emit.getFalse())
+                                 : a;
+    case Op::Add: return emit.CreateAdd(a, b);
+    case Op::Sub: return emit.CreateSub(a, b);
+    case Op::Mul: return emit.CreateMul(a, b);
+    case Op::And: return emit.CreateAnd(a, b);
+    case Op::Or: return emit.CreateOr(a, b);
+    case Op::Xor: return emit.CreateXor(a, b);
+    case Op::Shl: return emit.CreateShl(a, shift());
+    case Op::Shr:
+      return ir::is_signed(type) ? emit.CreateAShr(a, shift()) : emit.CreateLShr(a, shift());
+    default: return emit_division(emit, op, type, a, b);
+  }
+}
+
+Value* emit_float(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
+  const auto call = [&](intrinsic::ID id) {
+    return emit.CreateIntrinsic(id, {operands[0]->getType()}, operands);
+  };
+  switch (op) {
+    case Op::Neg: return emit.CreateFNeg(operands[0]);
+    case Op::Add: return emit.CreateFAdd(operands[0], operands[1]);
+    case Op::Sub: return emit.CreateFSub(operands[0], operands[1]);
+    case Op::Mul: return emit.CreateFMul(operands[0], operands[1]);
+    case Op::Div: return emit.CreateFDiv(operands[0], operands[1]);
+    case Op::Abs: return call(intrinsic::fabs);
+    case Op::Fma: return call(intrinsic::fma);
+    case Op::Sqrt: return call(intrinsic::sqrt);
+    case Op::Floor: return call(intrinsic::floor);
+    case Op::Ceil: return call(intrinsic::ceil);
+    case Op::Trunc: return call(intrinsic::trunc);
+    case Op::Round: return call(intrinsic::round);
+    case Op::Rint: return call(intrinsic::rint);
+    case Op::Copysign: return call(intrinsic::copysign);
+    default: return emit_library_call(emit, op, type, operands);
+  }
+}
+
+/// LLVM's own saturating conversion goes lane by lane on x86.
+Value* emit_saturating(Emitter& emit, Value* value, Type to, llvm::Type* target) {
+  const unsigned bits = target->getScalarSizeInBits();
+  const bool with_sign = ir::is_signed(to);
+  const double top = std::ldexp(1.0, static_cast<int>(with_sign ? bits - 1 : bits));
+  const auto number = [&](double x) { return llvm::ConstantFP::get(value->getType(), x); };
+  Value* bottom = number(with_sign ? -top : 0);
+  Value* raised = emit.CreateSelect(emit.CreateFCmpOGT(value, bottom), value, bottom);
+  Value* result = with_sign ? emit.CreateFPToSI(raised, target) : emit.CreateFPToUI(raised, target);
+  Value* greatest = llvm::ConstantInt::get(
+      target, with_sign ? llvm::APInt::getSignedMaxValue(bits) : llvm::APInt::getMaxValue(bits));
+  result = emit.CreateSelect(emit.CreateFCmpOGE(value, number(top)), greatest, result);
+  return emit.CreateSelect(emit.CreateFCmpUNO(value, value), llvm::Constant::getNullValue(target),
+                           result);
+}
+
+}  // namespace
+
+Value* emit_operation(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
+  Value* a = operands.front();
+  Value* b = operands.back();
+  if (op == Op::Select) return emit.CreateSelect(a, operands[1], b);
+  if (ir::is_comparison(op)) return emit_comparison(emit, op, type, a, b);
+  if (op == Op::Min) return emit.CreateSelect(emit_comparison(emit, Op::Lt, type, b, a), b, a);
+  if (op == Op::Max) return emit.CreateSelect(emit_comparison(emit, Op::Lt, type, a, b), b, a);
+  return ir::is_float(type) ? emit_float(emit, op, type, operands)
+                            : emit_integer(emit, op, type, a, b);
+}
+
+Value* emit_apply(Emitter& emit, const ir::Instr& instr, ArrayRef<Value*> operands) {
+  if (instr.op == Op::Cast) return emit_conversion(emit, operands[0], instr.operand, instr.type);
+  if (instr.op == Op::Bitcast)
+    return emit.CreateBitCast(operands[0],
+                              operands[0]->getType()->getWithNewType(emit.type_of(instr.type)));
+  return emit_operation(emit, instr.op, instr.operand, operands);
+}
+
+Value* emit_conversion(Emitter& emit, Value* value, Type from, Type to) {
+  llvm::Type* target = value->getType()->getWithNewType(emit.type_of(to));
+  if (to == Type::Bool) {
+    return emit_comparison(emit, Op::Ne, from, value,
+                           llvm::Constant::getNullValue(value->getType()));
+  }
+  if (ir::is_float(from)) {
+    return ir::is_float(to) ? emit.CreateFPCast(value, target)
+                            : emit_saturating(emit, value, to, target);
+  }
+  if (!ir::is_float(to)) return emit.CreateIntCast(value, target, ir::is_signed(from));
+  return ir::is_signed(from) ? emit.CreateSIToFP(value, target) : emit.CreateUIToFP(value, target);
+}
+
+}  // namespace sennit::backend::cpu

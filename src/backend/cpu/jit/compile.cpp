@@ -1,0 +1,139 @@
+#include "backend/cpu/jit/compile.hpp"
+
+#include <llvm/ADT/StringExtras.h>
+#include <llvm/Config/llvm-config.h>
+#include <llvm/IR/LegacyPassManager.h>
+#include <llvm/IR/Module.h>
+#include <llvm/IR/Verifier.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
+#include <llvm/Target/TargetMachine.h>
+#include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Utils/Cloning.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "backend/cpu/codegen/emit_combine.hpp"
+#include "backend/cpu/codegen/emit_kernel.hpp"
+#include "backend/cpu/jit/optimise.hpp"
+#include "sennit/detail/fork.hpp"
+#include "support/error.hpp"
+#include "support/files/dump.hpp"
+#include "support/settings.hpp"
+#include "support/threads/topology.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+std::string target_features() {
+  std::vector<std::string> features;
+  for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    features.push_back((feature.second ? "+" : "-") + feature.first().str());
+  }
+  // Sorted for the cache key. It also puts each "-" last, where it overrules what a "+" implies.
+  std::ranges::sort(features);
+  if (host_vector_bits() == 512 && settings().vector_bits < 512) features.emplace_back("-avx512f");
+  return llvm::join(features, ",");
+}
+
+std::unique_ptr<llvm::TargetMachine> make_machine() {
+  static const bool ready =
+      !llvm::InitializeNativeTarget() && !llvm::InitializeNativeTargetAsmPrinter();
+  const std::string triple = llvm::sys::getProcessTriple();
+  std::string problem;
+  const llvm::Target* target =
+      ready ? llvm::TargetRegistry::lookupTarget(triple, problem) : nullptr;
+  if (!target) fail("LLVM cannot compile for {}: {}", triple, problem);
+  llvm::TargetOptions options;
+  options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
+  options.LoopAlignment =
+      32;  // a short loop that straddles two fetch blocks can take twice as long
+  return std::unique_ptr<llvm::TargetMachine>(target->createTargetMachine(
+      triple, host_cpu_name(), target_features(), options, llvm::Reloc::PIC_,
+      llvm::CodeModel::Small, llvm::CodeGenOptLevel::Default));
+}
+
+/// A machine is slow to make, and serves one compile at a time.
+class Machines {
+ public:
+  std::unique_ptr<llvm::TargetMachine> take() {
+    const std::lock_guard lock(mutex_);
+    if (idle_.empty()) return make_machine();
+    auto machine = std::move(idle_.back());
+    idle_.pop_back();
+    return machine;
+  }
+
+  void give_back(std::unique_ptr<llvm::TargetMachine> machine) {
+    const std::lock_guard lock(mutex_);
+    idle_.push_back(std::move(machine));
+  }
+
+ private:
+  detail::Mutex mutex_;
+  std::vector<std::unique_ptr<llvm::TargetMachine>> idle_;
+};
+
+std::string emit_file(llvm::TargetMachine& machine, llvm::Module& module,
+                      llvm::CodeGenFileType type) {
+  llvm::SmallString<0> file;
+  llvm::raw_svector_ostream stream(file);
+  {
+    llvm::legacy::PassManager backend;  // it flushes assembly only as it is destroyed
+    ensure(!machine.addPassesToEmitFile(backend, stream, nullptr, type), "LLVM cannot write code");
+    backend.run(module);
+  }
+  return std::string(file);
+}
+
+std::string compile_with(llvm::TargetMachine& machine, const CodeSpec& spec,
+                         const std::string& dump_as) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("sennit", context);
+  module.setTargetTriple(machine.getTargetTriple().str());
+  module.setDataLayout(machine.createDataLayout());
+
+  llvm::Function* function = emit_kernel(module, spec);
+  // One 512-bit instruction, even a store of zeros, slows the scalar code around it on Intel's
+  // CPUs.
+  const std::string bits = std::to_string(spec.plan.lanes == 1 ? 128 : settings().vector_bits);
+  function->addFnAttr("prefer-vector-width", bits);
+  function->addFnAttr("min-legal-vector-width", bits);
+  std::string problem;
+  llvm::raw_string_ostream report(problem);
+  if (llvm::verifyFunction(*function, &report)) internal_error("bad LLVM IR: " + problem);
+  optimise(*function, machine);
+  if (!spec.kernel.join.outputs.empty()) optimise(*emit_join(module, spec.kernel), machine);
+
+  if (!dump_as.empty()) {
+    std::string text;
+    llvm::raw_string_ostream(text) << module;
+    write_dump(dump_as + ".ll", text);
+    write_dump(dump_as + ".s",
+               emit_file(machine, *llvm::CloneModule(module), llvm::CodeGenFileType::AssemblyFile));
+  }
+  return emit_file(machine, module, llvm::CodeGenFileType::ObjectFile);
+}
+
+}  // namespace
+
+std::string compile_to_object(const CodeSpec& spec, const std::string& dump_as) {
+  static auto* const machines = new Machines;
+  auto machine = machines->take();
+  std::string object = compile_with(*machine, spec, dump_as);
+  machines->give_back(std::move(machine));
+  return object;
+}
+
+std::string host_cpu_name() { return llvm::sys::getHostCPUName().str(); }
+
+const std::string& target_identity() {
+  static const auto* const identity = new std::string(
+      fmt::format("{} {} {} {} {}", LLVM_VERSION_STRING, llvm::sys::getProcessTriple(),
+                  host_cpu_name(), target_features(), settings().vector_bits));
+  return *identity;
+}
+
+}  // namespace sennit::backend::cpu

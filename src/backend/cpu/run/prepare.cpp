@@ -1,0 +1,119 @@
+#include "backend/cpu/cpu_backend.hpp"
+
+#include <algorithm>
+
+#include "backend/control.hpp"
+#include "backend/cpu/run/callback_launch.hpp"
+#include "backend/cpu/run/executables.hpp"
+#include "backend/cpu/run/serial_fallback.hpp"
+#include "backend/reference/interpreter.hpp"
+#include "backend/transfer_launch.hpp"
+#include "support/settings.hpp"
+
+namespace sennit::backend::cpu {
+namespace {
+
+using passes::Role;
+
+class HostPreparer {
+ public:
+  HostPreparer(const passes::Schedule& schedule, Meters* meters)
+      : schedule_(schedule), meters_(meters) {}
+
+  [[nodiscard]] std::vector<Part> parts_of(std::span<const passes::Step> steps) const {
+    std::vector<Part> parts;
+    for (const passes::Step& step : steps) parts.push_back({{&step, 1}, std::visit(*this, step)});
+    return parts;
+  }
+
+  Ready operator()(const passes::KernelStep& launch) const {
+    if (launch.renames()) return make_renamer(launch);
+    return with_probe(launch, meters_,
+                      follow_rotation(launch, with_atomics_lock(launch, plain(launch))));
+  }
+
+  Ready operator()(const passes::CallbackStep& launch) const {
+    const int threads = is_interpreted() ? 1 : launch.strategy.threads;
+    return with_probe(launch, meters_,
+                      follow_rotation(launch, make_callback_launch(launch, threads)));
+  }
+
+  Ready operator()(const passes::TransferStep& launch) const {
+    return std::make_unique<TransferLaunch>(launch, meters_);
+  }
+  Ready operator()(const passes::MarkerStep& /*marker*/) const { return make_sequence({}); }
+
+  Ready operator()(const passes::Control& control) const {
+    std::vector<Part> body = parts_of(control.body);
+    // A lone pipeline runs across the passes.
+    const bool is_pipeline =
+        control.body.size() == 1 && std::holds_alternative<passes::Pipeline>(control.body[0]);
+    if (!is_pipeline) body = with_serial_fallback(control.body, schedule_.config, std::move(body));
+    return make_repeater(control, in_sequence(std::move(body)));
+  }
+
+  Ready operator()(const passes::Pipeline& pipeline) const {
+    return pipeline.is_one_tile() ? make_sequence(each(pipeline.body))
+                                  : make_pipeline(pipeline, schedule_, meters_);
+  }
+
+  /// A traced kernel lets its dependents start only by ending.
+  Ready operator()(const passes::Dependents& group) const {
+    const bool traced_first = std::holds_alternative<passes::KernelStep>(group.body.front());
+    std::vector<Ready> parts = each(std::span(group.body).first(traced_first ? 1 : 0));
+    parts.push_back(make_rebinder(
+        make_dependents(std::span(group.body).subspan(parts.size()), schedule_.config, meters_)));
+    return make_sequence(std::move(parts));
+  }
+
+  Ready operator()(const passes::Branches& branches) const {
+    return make_branches(branches, each(branches.body));
+  }
+
+  Ready operator()(const passes::Split& split) const {
+    return follow_rotation(split.kernel(), make_split(split, schedule_, meters_));
+  }
+
+ private:
+  [[nodiscard]] std::vector<Ready> each(std::span<const passes::Step> steps) const {
+    std::vector<Ready> parts;
+    for (const passes::Step& step : steps) parts.push_back(std::visit(*this, step));
+    return parts;
+  }
+
+  [[nodiscard]] bool is_interpreted() const {
+    return schedule_.config.backend == BackendKind::Reference;
+  }
+
+  /// Scalar arithmetic is not worth compiling.
+  [[nodiscard]] Ready plain(const passes::KernelStep& launch) const {
+    if (launch.range.size() == 0 || launch.role == Role::Scalar)
+      return reference::interpret(launch, schedule_, false);
+    if (launch.role == Role::Fill) return make_fill(launch.views.front(), launch.strategy.threads);
+    if (is_interpreted()) return reference::interpret(launch, schedule_, settings().check);
+    if (launch.kernel.scan != ir::Scan::None) return make_scan_launch(launch, schedule_);
+    if (launch.ordering && !launch.ordering.has_parts() && !launch.strategy.serial)
+      return make_ordered_launch(launch, schedule_);
+    return make_compiled_launch(launch, schedule_);
+  }
+
+  [[nodiscard]] Ready follow_rotation(const passes::Launch& launch, Ready ready) const {
+    const auto rotates = [&](const ir::ViewBinding& view) {
+      return schedule_.buffers[view.buffer].rotates;
+    };
+    return std::ranges::any_of(launch.views, rotates) ? make_rebinder(std::move(ready))
+                                                      : std::move(ready);
+  }
+
+  const passes::Schedule& schedule_;
+  Meters* meters_;
+};
+
+}  // namespace
+
+std::vector<Part> prepare_on_host(std::span<const passes::Step> steps,
+                                  const passes::Schedule& schedule, Meters* meters) {
+  return HostPreparer(schedule, meters).parts_of(steps);
+}
+
+}  // namespace sennit::backend::cpu

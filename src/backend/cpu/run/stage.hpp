@@ -1,0 +1,27 @@
+// One stage of a pipeline, which can run any tile of its range.
+#pragma once
+
+#include "backend/cpu/run/rolling_windows.hpp"
+#include "backend/executable.hpp"
+
+namespace sennit::backend::cpu {
+
+class StageRunner {
+ public:
+  StageRunner() = default;
+  StageRunner(const StageRunner&) = delete;
+  StageRunner& operator=(const StageRunner&) = delete;
+  virtual ~StageRunner() = default;
+
+  virtual void bind(const Arguments& arguments) = 0;
+  /// Several threads may call this at once. `windows` is null where temporaries are in their own
+  /// memory.
+  virtual void run(const ir::Box& tile, RollingWindows* windows) = 0;
+  /// Call once every tile has run.
+  virtual void deliver_results() {}
+};
+
+std::unique_ptr<StageRunner> make_stage(const passes::Stage& stage, const passes::Launch& launch,
+                                        const passes::Schedule& schedule);
+
+}  // namespace sennit::backend::cpu

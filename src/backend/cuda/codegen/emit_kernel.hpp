@@ -1,0 +1,50 @@
+// Launches, and the tests of conditional nodes, as CUDA kernels.
+#pragma once
+
+#include <optional>
+
+#include "backend/check_failure.hpp"
+#include "backend/cuda/codegen/kernel_text.hpp"
+#include "passes/schedule.hpp"
+
+namespace sennit::backend::cuda {
+
+/// How a failure stops the rest of its batch. headers/sennit_values.cuh has the same struct.
+struct Status {
+  std::int64_t failed = 0;  // which of ScratchPlan::failures, from 1
+  CheckFailure failure;     // of an overrun, only the first value: where the range ended
+};
+
+/// The log is a count, and then these. headers/sennit_values.cuh writes it.
+struct LoggedLine {
+  std::uint64_t text;
+  ir::Bits bits;
+};
+
+/// The memory that a batch's kernels keep for themselves. It starts as zeros.
+struct ScratchPlan {
+  std::int64_t reserve(std::int64_t more);
+
+  std::int64_t bytes = 0;
+  std::optional<std::int64_t> status;  // if so, every kernel ends at once after a failure
+  std::optional<std::int64_t> log;
+  struct Failure {
+    const passes::KernelStep* launch;
+    bool is_overrun;  // or else it is one of the launch's checks
+  };
+  std::vector<Failure> failures;
+  std::vector<std::pair<std::string, ir::Type>> texts;
+};
+
+inline constexpr std::int64_t log_capacity = 1 << 18;
+
+/// The kernels to run in turn. `scratch` has its status already, if the batch needs one.
+std::vector<KernelText> emit_launch(const passes::KernelStep& launch,
+                                    const passes::Schedule& schedule, ScratchPlan& scratch);
+
+/// Decides whether a conditional node's body runs: before the first pass, or after one. It counts
+/// the passes at `counter` in scratch.
+KernelText emit_test(const passes::Control& control, std::int64_t limit, int condition,
+                     std::int64_t counter, bool is_first, const ScratchPlan& scratch);
+
+}  // namespace sennit::backend::cuda

@@ -1,0 +1,116 @@
+#include "backend/cuda/codegen/emit_operation.hpp"
+
+#include <cmath>
+
+#include "ir/reduction.hpp"
+#include "support/error.hpp"
+
+namespace sennit::backend::cuda {
+namespace {
+
+using ir::AtomicOp;
+using ir::Op;
+using ir::Type;
+
+/// C's integer arithmetic may overflow or trap, so that goes through functions.
+const char* infix_of(Op op, Type type) {
+  const bool means_the_same = ir::is_comparison(op) || ir::is_bitwise(op) || ir::is_float(type);
+  return means_the_same ? ir::traits_of(op).symbol : nullptr;
+}
+
+std::string function_of(Op op, Type type) {
+  const char* suffix = type == Type::F32 ? "f" : "";
+  switch (op) {
+    case Op::Neg: return ir::is_float(type) ? "-" : "negated";
+    case Op::Not: return type == Type::Bool ? "!" : "~";
+    case Op::Abs: return ir::is_float(type) ? fmt::format("fabs{}", suffix) : "magnitude";
+    case Op::Add: return "plus";
+    case Op::Sub: return "minus";
+    case Op::Mul: return "times";
+    case Op::Div: return "quotient";
+    case Op::Mod: return "modulo";
+    case Op::Shl: return "shifted_left";
+    case Op::Shr: return "shifted_right";
+    case Op::Min: return "least";
+    case Op::Max: return "greatest";
+    default: return fmt::format("{}{}", ir::name_of(op), suffix);
+  }
+}
+
+/// The type that the GPU's own atomic takes, if it has one.
+std::optional<Type> native_type(const ir::Instr& atomic) {
+  const bool compares = atomic.atomic == AtomicOp::Min || atomic.atomic == AtomicOp::Max;
+  if (ir::size_of(atomic.type) < 4 || (compares && ir::is_float(atomic.type))) return {};
+  if (compares || (atomic.atomic == AtomicOp::Add && ir::is_float(atomic.type))) return atomic.type;
+  return ir::size_of(atomic.type) == 4 ? Type::U32 : Type::U64;
+}
+
+}  // namespace
+
+std::string literal(Type type, ir::Bits bits) {
+  return ir::with_type(type, [&]<class T>(T) {
+    const T value = ir::from_bits<T>(bits);
+    const std::string digits = fmt::format("{}", value);
+    if constexpr (std::is_floating_point_v<T>) {
+      if (!std::isfinite(value))
+        return fmt::format("same_bits<{}>({:#x}ull)", ir::name_of(type), bits);
+      return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") +
+             (sizeof(T) == 4 ? "f" : "");
+    } else {
+      const bool is_long = sizeof(T) == 8 && digits.size() > 18;
+      return is_long ? fmt::format("{}({:#x}ull)", ir::name_of(type), bits) : digits;
+    }
+  });
+}
+
+std::string_view stored_type(Type type) {
+  return ir::name_of(type == Type::Bool ? Type::U8 : type);
+}
+
+std::string expression(const ir::Instr& instr, std::span<const std::string> operands) {
+  if (instr.kind == ir::Kind::Const) return literal(instr.type, instr.imm);
+  if (instr.op == Op::Select)
+    return fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
+  if (instr.op == Op::Bitcast)
+    return fmt::format("same_bits<{}>({})", ir::name_of(instr.type), operands[0]);
+  if (instr.op == Op::Cast) {
+    if (instr.type == instr.operand) return operands[0];
+    if (ir::is_float(instr.operand) && ir::is_integer(instr.type))
+      return fmt::format("saturated<{}>({})", ir::name_of(instr.type), operands[0]);
+    return fmt::format("{}({})", ir::name_of(instr.type), operands[0]);
+  }
+  if (const char* infix = infix_of(instr.op, instr.operand))
+    return fmt::format("{} {} {}", operands[0], infix, operands[1]);
+  std::string list = operands[0];
+  for (const std::string& operand : operands.subspan(1))
+    list += instr.op == Op::Ldexp ? fmt::format(", exponent({})", operand) : ", " + operand;
+  return fmt::format("{}({})", function_of(instr.op, instr.operand), list);
+}
+
+std::string atomic_expression(const ir::Instr& atomic, const std::string& element,
+                              const std::string& value, const std::string& expected) {
+  constexpr std::array names{"Add", "Min", "Max", "And", "Or", "Xor", "Exch", "CAS", "Or"};
+  const std::string_view type = ir::name_of(atomic.type);
+  if (const auto native = native_type(atomic)) {
+    const std::string_view word = ir::name_of(*native);
+    const auto as_word = [&](const std::string& name) {
+      return fmt::format("same_bits<{}>({})", word, name);
+    };
+    const std::string operands = atomic.atomic == AtomicOp::Load ? fmt::format("{}(0)", word)
+                                 : atomic.atomic == AtomicOp::CompareExchange
+                                     ? as_word(expected) + ", " + as_word(value)
+                                     : as_word(value);
+    return fmt::format("same_bits<{}>(atomic{}(reinterpret_cast<{}*>(&{}), {}))", type,
+                       names.at(static_cast<int>(atomic.atomic)), word, element, operands);
+  }
+  std::string changed = atomic.atomic == AtomicOp::Load ? "old" : value;
+  if (atomic.atomic == AtomicOp::CompareExchange)
+    changed = fmt::format("old == {} ? {} : old", expected, value);
+  if (const auto reduction = ir::reduction_like(atomic)) {
+    changed = expression(ir::make_apply(ir::op_of(*reduction), atomic.type, atomic.type, {}),
+                         std::array<std::string, 2>{"old", value});
+  }
+  return fmt::format("atomic_update(&{}, [&]({} old) {{ return {}; }})", element, type, changed);
+}
+
+}  // namespace sennit::backend::cuda

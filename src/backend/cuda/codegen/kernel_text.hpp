@@ -1,0 +1,66 @@
+// A kernel as CUDA C++, and where each word of its arguments comes from.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/constants.hpp"
+#include "backend/cuda/driver/api.hpp"
+
+namespace sennit::backend::cuda {
+
+struct Word {
+  enum class Kind : std::uint8_t {
+    Value,
+    Buffer,     // its address, plus `value`
+    Number,     // of the program's
+    Scratch,    // the batch's, plus `value`
+    Condition,  // the handle of a conditional node
+  };
+
+  Kind kind = Kind::Value;
+  int index = 0;
+  std::int64_t value = 0;
+
+  static Word of(std::int64_t value) { return {.value = value}; }
+  static Word in_scratch(std::int64_t offset) { return {Kind::Scratch, 0, offset}; }
+};
+
+/// Each starts on a word, and a short one lies at the start of its own.
+struct Parameters {
+  void add(const std::vector<Word>& value) {
+    starts.push_back(words.size());
+    words.insert(words.end(), value.begin(), value.end());
+  }
+
+  std::vector<Word> words;
+  std::vector<std::size_t> starts;
+};
+
+struct KernelText {
+  struct Number {
+    std::string name;
+    ir::Type type;
+    int index;  // among the program's
+  };
+
+  void add_parameter(std::string_view declaration, const std::vector<Word>& value) {
+    signature += signature.empty() ? "\n    " : ",\n    ";
+    signature += declaration;
+    parameters.add(value);
+  }
+  /// `constants` are by `numbers`. Every kernel waits before it does anything else.
+  [[nodiscard]] std::string definition(std::string_view name, const Constants& constants) const;
+
+  std::string signature;
+  std::string body;  // each line ends with a newline, and none is indented
+  std::vector<Number> numbers;
+  Parameters parameters;
+  api::Dimensions dimensions;
+};
+
+/// What a module of such kernels starts with.
+std::string_view module_preamble();
+
+}  // namespace sennit::backend::cuda

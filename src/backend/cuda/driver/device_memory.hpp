@@ -1,0 +1,45 @@
+// Memory on the GPU, and copying views to it and from it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <utility>
+
+#include "backend/cuda/driver/api.hpp"
+#include "ir/layout.hpp"
+
+namespace sennit::backend::cuda {
+
+/// Uninitialised, and on 256 bytes. It may be reused at once, so no work on it may be in flight
+/// when it goes.
+class SENNIT_API DeviceMemory {
+ public:
+  DeviceMemory() = default;
+  /// Throws if there is no room.
+  explicit DeviceMemory(std::int64_t bytes);
+  DeviceMemory(DeviceMemory&& other) noexcept
+      : address_(std::exchange(other.address_, 0)), bytes_(std::exchange(other.bytes_, 0)) {}
+  DeviceMemory& operator=(DeviceMemory&& other) noexcept {
+    std::swap(address_, other.address_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~DeviceMemory();
+
+  [[nodiscard]] api::Address address() const { return address_; }
+  /// At least what was asked for.
+  [[nodiscard]] std::int64_t bytes() const { return bytes_; }
+
+ private:
+  api::Address address_ = 0;
+  std::int64_t bytes_ = 0;
+};
+
+enum class Direction : std::uint8_t { ToDevice, ToHost };
+
+/// Enqueues, on `this_stream`, a copy of a view's elements and of nothing between them. `host` and
+/// `address` are where its buffer starts.
+void copy_elements(const ir::Layout& view, std::byte* host, api::Address address, Direction way);
+void copy_bytes(std::int64_t bytes, std::byte* host, api::Address address, Direction way);
+
+}  // namespace sennit::backend::cuda

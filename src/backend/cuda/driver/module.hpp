@@ -1,0 +1,24 @@
+// CUDA C++ as loaded code: from disk, else from NVRTC. It may include the headers in headers/.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/cuda/driver/device.hpp"
+
+namespace sennit::backend::cuda {
+
+class SENNIT_API Module {
+ public:
+  /// Throws with the compiler's log. By default, it rounds as the source is written.
+  explicit Module(const std::string& source,
+                  const std::vector<std::string>& options = {"--fmad=false"});
+
+  /// Of an `extern "C" __global__` function. It lasts as long as this does.
+  [[nodiscard]] api::Function function(const std::string& name) const;
+
+ private:
+  Owned<api::Module, &api::Functions::unload_module> module_;
+};
+
+}  // namespace sennit::backend::cuda

@@ -1,0 +1,193 @@
+#include "backend/cuda/plan/gpu_shape.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "ir/reduction.hpp"
+#include "support/text.hpp"
+
+namespace sennit::backend::cuda {
+namespace {
+
+using namespace passes;
+using Form = GpuShape::Form;
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+
+constexpr int warp_threads = 32;
+constexpr int usual_block = 256;
+
+constexpr int widest_access_bytes = 16;
+constexpr int most_items_unasked = 4;
+constexpr int most_instrs_unrolled = 1024;
+/// Of resident blocks. More than one evens the load out; the rest is a grid-stride loop.
+constexpr int most_waves = 4;
+
+bool is_contiguous(const ir::Access& access, int rank) {
+  return access.exact && access.step[rank - 1] == access.first.hi - access.first.lo;
+}
+
+/// Empty if two passes may meet in a variable, or one may end the loop.
+std::optional<TeamLoop> as_team_loop(Id loop, const ir::Kernel& kernel,
+                                     const ir::Nesting& nesting) {
+  TeamLoop found{loop};
+  std::vector<Id> shared;
+  for (Id id = loop + 1; id < nesting.end[loop]; ++id) {
+    const Instr& instr = kernel.body[id];
+    if (ir::is_exit(instr.kind) && nesting.target[id] <= loop) return {};
+    if ((instr.kind != Kind::Read && instr.kind != Kind::Assign) || instr.args[0] > loop) continue;
+    const Instr& variable = kernel.body[instr.args[0]];
+    const Instr& index = kernel.body[instr.operands().back()];
+    const bool by_lane = variable.is_array() && variable.imm == ir::inner_lanes &&
+                         index.kind == Kind::Lane && index.args[0] == loop;
+    if (!by_lane && instr.kind == Kind::Assign) return {};
+    std::vector<Id>& list = by_lane ? found.partials : shared;
+    if (std::ranges::count(list, instr.args[0]) == 0) list.push_back(instr.args[0]);
+  }
+  if (std::ranges::find_first_of(shared, found.partials) != shared.end()) return {};
+  return found;
+}
+
+Form form_of(const KernelStep& launch) {
+  const ir::Kernel& kernel = launch.kernel;
+  if (launch.range.rank == 0 || !kernel.texts.empty()) return Form::InOrder;
+  if (const Ordering& ordering = launch.ordering) {
+    if (!kernel.reductions.empty()) return Form::InOrder;
+    if (ordering.free != 0) return Form::Strands;
+    return ordering.stepped_dimensions() < launch.range.rank ? Form::InSteps : Form::InOrder;
+  }
+  if (kernel.scan == ir::Scan::None) return kernel.reductions.empty() ? Form::Each : Form::Reduce;
+  if (!launch.scan_plan) return Form::InOrder;
+  return kernel.scan == ir::Scan::Exact ? Form::ExactScan : Form::BlockedScan;
+}
+
+/// A nested reduction's order fixes its team, and a reduction's lanes must fit in a warp.
+int team_for(const KernelStep& launch, Form form) {
+  const std::vector<TeamLoop> loops = team_loops(launch.kernel);
+  if (loops.empty() || (form != Form::Each && form != Form::Reduce)) return 1;
+  const bool reduces = form == Form::Reduce || std::ranges::any_of(loops, [](const TeamLoop& loop) {
+                         return !loop.partials.empty();
+                       });
+  return reduces ? ir::inner_lanes : warp_threads;
+}
+
+/// More than one only if that leaves no neighbouring threads with gaps between their elements.
+int usual_items(const KernelStep& launch, Form form, const Schedule& schedule) {
+  const ir::Kernel& kernel = launch.kernel;
+  std::int64_t widest = 0;
+  std::size_t contiguous = 0;
+  for (const ir::Access& access : launch.analyse(kernel).accesses) {
+    if (!is_contiguous(access, kernel.rank)) continue;
+    widest = std::max(widest, access.first.hi - access.first.lo);
+    ++contiguous;
+  }
+  const bool loops = kernel.has(Kind::For) || kernel.has(Kind::Loop);
+  if (loops || kernel.length() * most_items_unasked > most_instrs_unrolled) return 1;
+  if (form >= Form::ExactScan) return most_items_unasked;  // which share one thread's shuffles
+  if (contiguous == 0) return 1;
+  const int items = std::min(static_cast<int>(widest_access_bytes / widest), most_items_unasked);
+  return packed_accesses(launch, kernel, items, schedule).size() == contiguous ? items : 1;
+}
+
+GpuShape with_order(GpuShape shape, const KernelStep& launch, const CostModel& model) {
+  if (shape.form == Form::InOrder) return shape;
+  shape.block = usual_block;
+  std::int64_t strands = 1;
+  for (int d = 0; d < launch.range.rank; ++d)
+    strands *= (launch.ordering.free >> d & 1) != 0 ? launch.range.extent(d) : 1;
+  shape.blocks = static_cast<int>(
+      ceil_div(std::min<std::int64_t>(strands, model.resident_threads), usual_block));
+  return shape;
+}
+
+/// If each took its least share. It saturates, for a range that a Scalar will cut short.
+std::int64_t threads_for(const GpuShape& shape, const ir::Box& range) {
+  constexpr std::int64_t plenty = std::int64_t{1} << 40;
+  const bool by_runs = shape.form == Form::Reduce || shape.form == Form::BlockedScan;
+  const std::int64_t shares = ir::count_runs(range, by_runs ? ir::reduction_block : shape.items);
+  return std::clamp<std::int64_t>(shares, 1, plenty) * shape.team *
+         (shape.form == Form::Reduce ? ir::reduction_lanes / shape.items : 1);
+}
+
+}  // namespace
+
+std::vector<TeamLoop> team_loops(const ir::Kernel& kernel) {
+  const ir::Nesting nesting(kernel.body);
+  std::vector<TeamLoop> loops;
+  for (Id id = 0; id < kernel.size(); ++id) {
+    const Instr& instr = kernel.body[id];
+    if (instr.kind != Kind::For || instr.imm != ir::inner_in_any_order) continue;
+    if (auto found = as_team_loop(id, kernel, nesting)) {
+      loops.push_back(*std::move(found));
+      id = nesting.end[id];
+    }
+  }
+  return loops;
+}
+
+std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kernel& kernel,
+                                        int items, const Schedule& schedule) {
+  if (items == 1) return {};
+  const ir::Nesting nesting(kernel.body);
+  const std::vector<ir::Access> all = launch.analyse(kernel).accesses;
+  const auto can_pack = [&](const ir::Access& access) {
+    if (access.atomic || kernel.views[kernel.body[access.instr].imm].contended || !access.within ||
+        nesting.parent[access.instr] != ir::none || !is_contiguous(access, kernel.rank) ||
+        schedule.buffers[access.buffer].is_merged)
+      return false;
+    const std::int64_t alignment =
+        std::min<std::int64_t>(widest_access_bytes, items * access.step[kernel.rank - 1]);
+    const auto is_aligned = [&](std::int64_t bytes) { return bytes % alignment == 0; };
+    const auto is_in_the_way = [&](const ir::Access& other) {
+      const bool is_crossed =
+          access.write ? other.instr > access.instr : other.write && other.instr < access.instr;
+      return is_crossed && ir::meet_within_iteration(access, other);
+    };
+    return is_aligned(access.first.lo) &&
+           std::all_of(access.step.begin(), access.step.begin() + kernel.rank - 1, is_aligned) &&
+           std::ranges::none_of(all, is_in_the_way);
+  };
+  std::vector<ir::Access> packed;
+  std::ranges::copy_if(all, std::back_inserter(packed), can_pack);
+  return packed;
+}
+
+GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule) {
+  GpuShape shape{.form = form_of(launch)};
+  if (shape.keeps_order()) return with_order(shape, launch, schedule.config);
+  const auto knob = [&](Knob which, std::int64_t usual) {
+    const bool applies = launch.role == Role::Loop;
+    return static_cast<int>(applies ? schedule.config.knobs.get(launch.site, which).value_or(usual)
+                                    : usual);
+  };
+  shape.team = team_for(launch, shape.form);
+  shape.items = shape.team == 1 ? knob(Knob::Items, usual_items(launch, shape.form, schedule))
+                : shape.form == Form::Reduce ? ir::reduction_lanes * shape.team / warp_threads
+                                             : 1;
+  const std::int64_t threads = threads_for(shape, launch.range);
+  shape.block =
+      knob(Knob::Block,
+           std::clamp<std::int64_t>(
+               std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(threads, usual_block))),
+               warp_threads, usual_block));
+  const int wave = schedule.config.resident_threads / std::max(shape.block, 2 * warp_threads);
+  const int most_blocks = shape.form >= Form::ExactScan ? wave : wave * most_waves;
+  std::int64_t blocks = ceil_div(threads, shape.block);
+  while (shape.form == Form::Reduce && blocks > most_blocks)
+    blocks = ceil_div(blocks, 2);  // subtrees
+  shape.blocks = static_cast<int>(std::min<std::int64_t>(blocks, most_blocks));
+  // A dependent that starts early holds room that this kernel's later waves need.
+  shape.trigger = static_cast<Trigger>(knob(
+      Knob::Trigger, static_cast<int>(2 * shape.blocks <= wave ? Trigger::Early : Trigger::Late)));
+  return shape;
+}
+
+std::string GpuShape::describe() const {
+  if (form == Form::InOrder) return "in order on one GPU thread";
+  std::string text = fmt::format("{} of {} threads", counted(blocks, "block", "blocks"), block);
+  if (team > 1) return text + fmt::format(", in teams of {} along its inner loops", team);
+  return items > 1 ? text + fmt::format(", {} items at a time", items) : text;
+}
+
+}  // namespace sennit::backend::cuda

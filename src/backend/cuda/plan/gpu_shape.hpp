@@ -1,0 +1,58 @@
+// How a kernel's iterations are laid over a GPU's threads. No choice here changes a result.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "passes/schedule.hpp"
+
+namespace sennit::backend::cuda {
+
+struct GpuShape {
+  enum class Form : std::uint8_t {
+    InOrder,  // one thread does it all
+    InSteps,  // one block takes each step of the first dimensions, and then waits: see Ordering
+    Strands,  // each thread runs in order the iterations that have its free indices
+    Each,
+    Reduce,
+    ExactScan,
+    BlockedScan,
+  };
+
+  Form form = Form::InOrder;
+  int blocks = 1;
+  int block = 1;  // threads in one
+  int items = 1;  // consecutive iterations that a thread takes at a time
+  int team = 1;   // threads that share one iteration's inner loops
+  passes::Trigger trigger = passes::Trigger::Early;
+
+  [[nodiscard]] bool keeps_order() const {
+    return form == Form::InOrder || form == Form::InSteps || form == Form::Strands;
+  }
+  [[nodiscard]] std::string describe() const;
+};
+
+/// `architecture` is 90 for sm_90.
+constexpr bool has_programmatic_edges(int architecture) { return architecture >= 90; }
+
+/// A pass. Finds the longest runs of steps that a GPU can do without the host, and their
+/// programmatic edges.
+void batch_for_gpu(passes::Arranged& schedule);
+
+GpuShape shape_for_gpu(const passes::KernelStep& launch, const passes::Schedule& schedule);
+
+/// The accesses of `kernel`, which takes the launch's arguments, that can be made for all the items
+/// at once: the loads before them, and the stores after.
+std::vector<ir::Access> packed_accesses(const passes::KernelStep& launch, const ir::Kernel& kernel,
+                                        int items, const passes::Schedule& schedule);
+
+/// An inner loop whose passes a team can share out.
+struct TeamLoop {
+  ir::Id loop = ir::none;
+  std::vector<ir::Id> partials;  // its nested reductions' arrays, which it indexes only by Lane
+};
+
+/// None is inside another.
+std::vector<TeamLoop> team_loops(const ir::Kernel& kernel);
+
+}  // namespace sennit::backend::cuda

@@ -1,0 +1,23 @@
+// Steps that the GPU does with no help from the host.
+#pragma once
+
+#include <string>
+
+#include "backend/cuda/driver/api.hpp"
+#include "backend/executable.hpp"
+
+namespace sennit::backend::cuda {
+
+struct Inspection {
+  std::string source;
+  std::vector<api::Graph> graphs;
+};
+
+/// Its `run` only enqueues, unless a kernel prints or may fail.
+Ready make_batch(std::span<const passes::Step> steps, const passes::Schedule& schedule);
+
+/// The same for a kernel that reduces nothing, over some boxes of its range.
+Ready make_batch(const passes::KernelStep& launch, std::span<const ir::Box> boxes,
+                 const passes::Schedule& schedule);
+
+}  // namespace sennit::backend::cuda

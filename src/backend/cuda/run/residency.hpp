@@ -1,0 +1,56 @@
+// Where one schedule's buffers are, during its runs.
+//
+// A buffer stays on the GPU between runs, in its storage's Mirror. But the program may look at
+// wrapped or pinned memory without asking, so that gets a *shadow*, which lasts for one run.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "backend/cuda/run/elements_used.hpp"
+#include "backend/cuda/run/mirror.hpp"
+#include "backend/executable.hpp"
+
+namespace sennit::backend::cuda {
+
+class Residency final : public Memory {
+ public:
+  explicit Residency(const passes::Schedule& schedule);
+
+  static Residency& of(const Arguments& arguments) {
+    return static_cast<Residency&>(*arguments.memory);
+  }
+
+  void bind(std::vector<detail::Storage*> storages) override;
+  void begin() override;
+  void finish() override;
+  void prefetch(int buffer) override {
+    (*this)[buffer].give_to_device(std::array{ir::Interval{0, schedule_.buffers[buffer].bytes}});
+  }
+
+  /// Allocates if need be.
+  api::Address address(int buffer);
+  Mirror& operator[](int buffer);
+
+  /// Each buffer takes the memory that buffer `from[buffer]` has.
+  void permute(std::vector<int> from);
+
+ private:
+  struct Entry {
+    Mirror* mirror = nullptr;  // found on first use
+    std::unique_ptr<Mirror> shadow;
+  };
+
+  const ElementsUsed& elements_of(int buffer);
+  [[nodiscard]] bool is_shadowed(int buffer) const;
+  void prepare_shadow(int buffer);
+  void drop_shadows() noexcept;
+
+  const passes::Schedule& schedule_;
+  std::vector<int> memories_;  // the buffers whose memory is used
+  std::vector<detail::Storage*> storages_;
+  std::vector<Entry> entries_;
+  std::vector<ElementsUsed> elements_;  // found when a shadow first needs them
+};
+
+}  // namespace sennit::backend::cuda

@@ -1,0 +1,122 @@
+#include "comm/collectives/combine.hpp"
+
+#include <type_traits>
+
+#include "support/extreme.hpp"
+#include "support/settings.hpp"
+
+namespace sennit::comm {
+namespace {
+
+using detail::Combine;
+using detail::Type;
+
+template <class T, Combine How>
+[[gnu::always_inline]] inline T apply(T a, T b) {
+  using Wide =
+      std::conditional_t<sizeof(T) < sizeof(unsigned), unsigned, T>;  // or else int overflows
+  if constexpr (How == Combine::Sum) {
+    return static_cast<T>(a + b);
+  } else if constexpr (How == Combine::Prod) {
+    return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
+  } else if constexpr (std::is_floating_point_v<T>) {
+    return extreme_of < How == Combine::Min > (a, b);
+  } else if constexpr (How == Combine::Min || How == Combine::Max) {
+    return (How == Combine::Min ? b < a : a < b) ? b : a;
+  } else {
+    return static_cast<T>(How == Combine::And ? a & b : How == Combine::Or ? a | b : a ^ b);
+  }
+}
+
+template <class T, Combine How>
+[[gnu::always_inline]] inline void run(std::byte* to, std::byte* also, const std::byte* a,
+                                       const std::byte* b, std::int64_t bytes) {
+  const std::int64_t count = bytes / std::int64_t{sizeof(T)};
+  const auto *x = reinterpret_cast<const T*>(a), *y = reinterpret_cast<const T*>(b);
+  auto *first = reinterpret_cast<T*>(to), *second = reinterpret_cast<T*>(also);
+  if (second) {  // NOLINT(bugprone-branch-clone): it cannot see past the pragmas
+#pragma omp simd
+    for (std::int64_t k = 0; k < count; ++k) second[k] = first[k] = apply<T, How>(x[k], y[k]);
+  } else {
+#pragma omp simd
+    for (std::int64_t k = 0; k < count; ++k) first[k] = apply<T, How>(x[k], y[k]);
+  }
+}
+
+template <class T, Combine How>
+void on_lines(std::byte* a, const std::byte* b, std::int64_t bytes) {
+  for (; bytes >= line_contents;
+       bytes -= line_contents, a += line_contents, b += cache_line_bytes) {
+    // Whole vectors, with no loop left over.
+    run<T, How>(a, nullptr, a, b, 32);
+    run<T, How>(a + 32, nullptr, a + 32, b + 32, 16);
+    run<T, How>(a + 48, nullptr, a + 48, b + 48, 8);
+  }
+  const std::int64_t sixteen = bytes & 32;
+  const std::int64_t eight = bytes & 48;
+  const std::int64_t rest = bytes & 56;
+  if ((bytes & 32) != 0) run<T, How>(a, nullptr, a, b, 32);
+  if ((bytes & 16) != 0) run<T, How>(a + sixteen, nullptr, a + sixteen, b + sixteen, 16);
+  if ((bytes & 8) != 0) run<T, How>(a + eight, nullptr, a + eight, b + eight, 8);
+  run<T, How>(a + rest, nullptr, a + rest, b + rest, bytes & 7);
+}
+
+template <class T, Combine How>
+void narrow(std::byte* to, std::byte* also, const std::byte* a, const std::byte* b,
+            std::int64_t bytes) {
+  run<T, How>(to, also, a, b, bytes);
+}
+
+template <class T, Combine How>
+#if defined(__x86_64__)
+[[gnu::target("avx2")]]
+#endif
+void wide(std::byte* to, std::byte* also, const std::byte* a, const std::byte* b,
+          std::int64_t bytes) {
+  run<T, How>(to, also, a, b, bytes);
+}
+
+template <class T, Combine How>
+CombineFunction widest() {
+  static const bool is_wide = settings().vector_bits >= 256;
+  return {is_wide ? wide<T, How> : narrow<T, How>, on_lines<T, How>};
+}
+
+template <class T>
+CombineFunction function_for(Combine combine) {
+  if (combine == Combine::Min) return widest<T, Combine::Min>();
+  if (combine == Combine::Max) return widest<T, Combine::Max>();
+  if constexpr (std::is_floating_point_v<T>) {
+    return combine == Combine::Sum ? widest<T, Combine::Sum>() : widest<T, Combine::Prod>();
+  } else {
+    using Wrapping = std::make_unsigned_t<T>;
+    switch (combine) {
+      case Combine::Sum: return widest<Wrapping, Combine::Sum>();
+      case Combine::Prod: return widest<Wrapping, Combine::Prod>();
+      case Combine::And: return widest<std::uint8_t, Combine::And>();
+      case Combine::Or: return widest<std::uint8_t, Combine::Or>();
+      default: return widest<std::uint8_t, Combine::Xor>();
+    }
+  }
+}
+
+}  // namespace
+
+CombineFunction combine_function(detail::Reduction how) {
+  switch (how.type) {
+    case Type::Bool:
+      return function_for<std::uint8_t>(how.combine == Combine::Sum ? Combine::Or : how.combine);
+    case Type::I8: return function_for<std::int8_t>(how.combine);
+    case Type::I16: return function_for<std::int16_t>(how.combine);
+    case Type::I32: return function_for<std::int32_t>(how.combine);
+    case Type::I64: return function_for<std::int64_t>(how.combine);
+    case Type::U8: return function_for<std::uint8_t>(how.combine);
+    case Type::U16: return function_for<std::uint16_t>(how.combine);
+    case Type::U32: return function_for<std::uint32_t>(how.combine);
+    case Type::U64: return function_for<std::uint64_t>(how.combine);
+    case Type::F32: return function_for<float>(how.combine);
+    default: return function_for<double>(how.combine);
+  }
+}
+
+}  // namespace sennit::comm

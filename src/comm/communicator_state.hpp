@@ -1,0 +1,150 @@
+// What a Communicator is a handle to. It is for holders of the session's lock, but for what a small
+// all-reduce or a launch's check needs within a node: there, a lock would double the time.
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <memory>
+#include <thread>
+
+#include "comm/checks/hang_detector.hpp"
+#include "comm/checks/probes.hpp"
+#include "comm/collectives/choice.hpp"
+#include "comm/collectives/packet_run.hpp"
+#include "comm/collectives/plan_run.hpp"
+#include "comm/lock.hpp"
+#include "graph/transfer.hpp"
+#include "sennit/detail/function_ref.hpp"
+#include "sennit/detail/handle.hpp"
+#include "support/settings.hpp"
+
+namespace sennit::comm {
+
+namespace gpu {
+class Connection;
+}
+class Collective;
+class LaunchCheck;
+
+struct Awaited {
+  detail::FunctionRef<bool()> is_over;
+  /// The call, with its peer and bytes.
+  detail::FunctionRef<std::string()> describe;
+  std::int64_t collective = 0;  // its number
+  const Incoming* message = nullptr;
+  std::span<const Need> loop_ends;
+
+  /// Null unless nothing of the message has come.
+  [[nodiscard]] const Incoming* silent_message() const {
+    return message && message->state == Incoming::State::Expected ? message : nullptr;
+  }
+};
+
+class CommunicatorState final : public graph::RankGroup,
+                                public std::enable_shared_from_this<CommunicatorState> {
+ public:
+  CommunicatorState();
+  /// Waits for all ranks of `comm`.
+  CommunicatorState(Driver& driver, Driver::Comm comm);
+
+  /// Takes the session's lock. Throws if this thread cannot communicate now.
+  [[nodiscard]] Lock enter(const Source& source) const;
+  /// Throws if the group fails first.
+  void wait(Lock& lock, const Source& source, const Awaited& awaited);
+  /// Whether anything moved.
+  bool advance() noexcept;
+  /// Takes in other ranks' notices.
+  void listen() noexcept;
+  /// Once it has ended: answers those who wait for it.
+  void linger() noexcept;
+  [[nodiscard]] bool is_idle() const {
+    return collectives.empty() && mailbox.is_idle() && wiring.outbox.empty() &&
+           (wiring.is_one_node() || !is_checking());
+  }
+  [[nodiscard]] bool is_moving() const;
+  /// Whether MPI lets only the main thread communicate.
+  [[nodiscard]] bool has_one_thread() const { return threads_ == Driver::Threads::OnlyMain; }
+
+  /// Whether this thread may use `packets`, or the boards, without the lock.
+  [[nodiscard]] bool is_quick() const {
+    return is_quick_.load(std::memory_order_acquire) &&
+           in_line.load(std::memory_order_acquire) == 0 && merging.empty();
+  }
+  void stop_being_quick() { is_quick_ = false; }
+  /// Numbers a collective, and gives its fingerprint.
+  std::uint64_t begin_collective(std::uint64_t digest) {
+    return mix({digest + launch_digest +
+                static_cast<std::uint64_t>(++collectives_begun + (refusals_ << 40))});
+  }
+  /// False if a peer is late: the caller then takes the lock, and goes on with `packets`.
+  [[gnu::always_inline]] bool all_reduce_quickly(std::byte* data, std::int64_t bytes,
+                                                 CombineFunction combine, std::uint64_t digest) {
+    packets.begin(data, bytes, combine, begin_collective(digest));
+    return has_met_in_launch = packets.advance(quick_patience_);
+  }
+
+  /// For good, and for all ranks: they could no longer tell which calls belong together.
+  void fail_all(const std::string& cause) noexcept { stop(cause, true); }
+  void throw_if_failed(const Source& source) const;
+  [[nodiscard]] bool has_failed() const override {
+    return has_failed_.load(std::memory_order_acquire);
+  }
+
+  [[nodiscard]] bool needs_main_thread() const override { return threads_ != Driver::Threads::Any; }
+  std::unique_ptr<graph::Agreement> agree_on(std::span<const graph::Listed> listing) override;
+  Made agree_on_passes(const Source& loop) override;
+  Made follow_passes(const Source& loop, std::span<graph::Transfer* const> messages) override;
+  void refuse(std::string_view cause) noexcept override;
+  [[nodiscard]] int size() const override { return wiring.size; }
+  std::vector<std::string> exchange(const Source& source, std::string_view own) override;
+  void abandon(const std::string& cause) noexcept override;
+
+  /// What a transfer of this size costs in cycles on the wire, if it must go to `peer`; or to all.
+  [[nodiscard]] std::int64_t cycles_on_wire(std::int64_t bytes, std::optional<int> peer) const;
+
+  Wiring wiring;
+  Mailbox mailbox{wiring};
+  HangDetector watch{wiring, mailbox};
+  Probes probes{wiring};
+  Chooser chooser{wiring};
+  PlanRun plan_run{wiring};
+  PacketRun packets;
+  const detail::Handle token;
+  const std::int64_t identity;  // within this process
+  double timeout_seconds;
+
+  std::int64_t collectives_begun = 0;
+  std::deque<Collective*> collectives;  // in flight, in order; only the first moves
+  std::atomic<int> in_line{0};          // how many
+  std::vector<Collective*> merging;     // started, and waiting for the last of them
+  std::vector<Buffers> peers_buffers;   // for the first
+
+  // Of the launch under way, and for its thread alone.
+  std::atomic<std::thread::id> launcher;
+  LaunchCheck* check = nullptr;
+  std::uint64_t launch_digest = 0;  // in each fingerprint
+  bool has_met_in_launch = false;   // so every rank has that digest
+  std::int64_t checks_begun = 0;
+  std::vector<std::array<std::uint64_t, 2>> sums_found_harmless;
+
+  const bool is_on_gpu = settings().on_gpu();  // this rank
+  std::shared_ptr<gpu::Connection> gpu;        // null on all ranks, or on none
+  std::string why_staged = "there is one rank, and no launcher";
+
+ private:
+  void prepare();
+  [[nodiscard]] bool is_checking() const;
+  void wait_slowly(Lock& lock, const Awaited& awaited);
+  void watch_over(Stall stall);
+  void stop(const std::string& cause, bool tells_others) noexcept;
+
+  Driver::Threads threads_ = Driver::Threads::Any;
+  std::string failure_;
+  std::int64_t refusals_ = 0;  // in each fingerprint, so that later calls never pair wrongly
+  std::string last_refusal_;
+  std::atomic<bool> has_failed_{false};
+  std::atomic<bool> is_quick_{false};
+  int quick_patience_ = 0;
+};
+
+}  // namespace sennit::comm

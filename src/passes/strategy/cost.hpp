@@ -1,0 +1,66 @@
+// A rough count of cycles: enough to rank scalar against vector code, and fused against not.
+#pragma once
+
+#include <algorithm>
+#include <limits>
+
+#include "passes/schedule.hpp"
+
+namespace sennit::passes {
+
+/// For one iteration.
+struct Cost {
+  double as_scalar = 0;
+  double as_vector = 0;
+  bool depends_on_data = false;
+  double atomics = 0;  // how many are made
+  bool must_be_scalar = false;
+  /// The part of `as_scalar` that no setting changes, as bounds checks do the arithmetic of
+  /// indices.
+  double on_floats = 0;
+
+  [[nodiscard]] double best() const { return std::min(as_scalar, as_vector); }
+  Cost operator+(const Cost& other) const {
+    return {as_scalar + other.as_scalar, as_vector + other.as_vector,
+            depends_on_data || other.depends_on_data, atomics + other.atomics};
+  }
+};
+
+Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const CostModel& config,
+                   std::span<const ir::Id> row_cuts = {});
+
+/// The instructions at which vector code should cut its rows: see ir::Lanes::cuts_rows.
+std::vector<ir::Id> find_row_cuts(const KernelStep& launch, const CostModel& config);
+/// Whether those cuts spare it a division in each iteration.
+bool needs_its_rows_cut(const KernelStep& launch, const CostModel& config);
+/// For a scan: finds what each iteration contributes, if that can be had beforehand.
+void plan_scan(KernelStep& launch, const Config& config);
+
+/// The most passes to count.
+struct Passes {
+  std::int64_t of_repeat = std::numeric_limits<std::int64_t>::max();
+  std::int64_t of_while = 1;
+
+  [[nodiscard]] std::int64_t of(const graph::Repetition& repetition) const {
+    const std::int64_t most = repetition.condition ? of_while : of_repeat;
+    return std::min(repetition.limit.value_or(most), most);
+  }
+};
+
+/// Of the traced kernels among finished steps, on their threads.
+double estimate_cycles(const std::vector<Step>& steps, const Passes& passes);
+
+/// The elements from one iteration's access to the next's, if whole vectors and a shuffle would do
+/// in place of a gather; otherwise 0.
+int small_stride(const ir::Access& access, const KernelStep& launch);
+
+/// Of one iteration's local arrays.
+std::int64_t local_bytes(const ir::Kernel& kernel);
+
+/// The dimension that the loop had best walk last.
+int best_last_dimension(const KernelStep& launch, const ir::Analysis& analysis);
+
+/// How many iterations fill a register with the kernel's widest data.
+int vector_lanes(const ir::Kernel& kernel, const CostModel& config);
+
+}  // namespace sennit::passes

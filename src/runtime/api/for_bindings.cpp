@@ -1,0 +1,82 @@
+#include "sennit/detail/for_bindings.hpp"
+
+#include "runtime/execute/captured_graph.hpp"
+#include "runtime/record/body_scope.hpp"
+#include "runtime/record/recorder.hpp"
+#include "runtime/record/retarget.hpp"
+
+namespace sennit::detail {
+
+using runtime::BodyScope;
+using runtime::Recorder;
+
+bool is_recording_body() { return BodyScope::innermost() != nullptr; }
+
+Location& line_being_walked() {
+  thread_local Location line(nullptr, 0);
+  return line;
+}
+
+struct OpenBody::State {
+  BodyScope::Owned scope;
+};
+
+OpenBody::OpenBody(const char* call, Location where) {
+  const Source source{call, {}, where};
+  Recorder::check_may_record(source);
+  state_ = std::make_unique<State>(BodyScope::open(source, false));
+}
+
+OpenBody::~OpenBody() = default;
+
+void OpenBody::end(FunctionRef<void(FunctionRef<void()>)> use) {
+  BodyScope::Owned scope = std::move(state_->scope);
+  if (!scope->is_on_this_thread()) fail(scope->source(), "its body began on another thread");
+  const runtime::Recording recorded = scope->finish();
+  scope.reset();
+  use([&] { Recorder::of_this_thread().submit_whole(recorded); });
+}
+
+void begin_deferred() { Recorder::of_this_thread().begin_deferred(); }
+
+void end_deferred(bool throws_failure) { Recorder::of_this_thread().end_deferred(throws_failure); }
+
+bool graph_is_empty(const Graph& graph) { return Inside::of(graph)->recording().empty(); }
+
+bool graph_has_callbacks(const Graph& graph) {
+  return Inside::of(graph)->recording().has_callbacks();
+}
+
+Graph capture_as_calls(FunctionRef<void()> body, const CaptureOptions& options, Location where) {
+  const Source source{"capture", {}, where};
+  Recorder::check_may_record(source);
+  return {Adopt{}, std::make_shared<CapturedGraph>(BodyScope::record(source, body), options, true)};
+}
+
+std::vector<std::string> ordered_loops_of(const Graph& graph, std::int64_t iterations) {
+  std::vector<std::string> labels;
+  const std::shared_ptr<const passes::Schedule> schedule = Inside::of(graph)->schedule();
+  passes::for_each_launch<passes::KernelStep>(
+      schedule->steps, [&](const passes::KernelStep& launch) {
+        if (!launch.ordering || launch.ordering.has_parts() || launch.range.size() < iterations)
+          return;
+        for (const Source& loop : launch.loops) labels.push_back(loop.label);
+      });
+  return labels;
+}
+
+bool shift_graph(const Graph& graph, std::span<const Handle* const> wrapped,
+                 std::span<const std::ptrdiff_t> shifts) {
+  return Inside::of(graph)->shift(wrapped, shifts);
+}
+
+Graph move_graph(const Graph& graph, std::span<const Handle> from, std::span<const Handle> to,
+                 bool copies) {
+  const std::shared_ptr<CapturedGraph>& inside = Inside::of(graph);
+  runtime::Recording moved = runtime::move_storages(inside->recording(), from, to);
+  if (copies) return {Adopt{}, std::make_shared<CapturedGraph>(*inside, std::move(moved))};
+  inside->take(std::move(moved), inside->schedule()->config);
+  return graph;
+}
+
+}  // namespace sennit::detail

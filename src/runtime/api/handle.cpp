@@ -1,0 +1,98 @@
+// Copying handles, and the host's access to their memory.
+#include "sennit/detail/handle.hpp"
+
+#include "runtime/api/callback.hpp"
+#include "runtime/record/body_scope.hpp"
+#include "runtime/record/recorder.hpp"
+#include "runtime/record/view_bytes.hpp"
+
+namespace sennit::detail {
+namespace {
+
+using runtime::BodyScope;
+using runtime::CallQueue;
+using runtime::Recorder;
+
+void make_way(Storage& storage, bool write) {
+  runtime::finish_conflicting({{{&storage, write}}});
+  runtime::check_no_callback_uses(storage, write);
+}
+
+void check_contents(const Storage& storage) {
+  if (const auto failure = storage.failure()) {
+    fail("\"{}\" holds no result, because the work that writes it failed: {}",
+         storage.source().label, *failure);
+  }
+}
+
+std::byte* first_element(Storage& storage, const Layout& layout, bool write) {
+  const ir::Interval bytes = ir::bytes_of(layout);
+  return storage.for_host(bytes.lo, bytes.hi, write) + layout.offset;
+}
+
+}  // namespace
+
+Handle::Handle() noexcept : born_in_(BodyScope::current_serial()) {}
+
+Handle::Handle(Storage* storage, const Layout& layout) noexcept
+    : storage_(storage), born_in_(BodyScope::current_serial()), layout_(layout) {
+  if (storage_) storage_->add_handle();
+  if (born_in_ != 0) BodyScope::note_construction(*this);
+}
+
+Handle::Handle(const Handle& other) noexcept : Handle(other.storage_, other.layout_) {
+  if (born_in_ != 0) BodyScope::note_copy(other, *this);
+}
+
+Handle& Handle::operator=(const Handle& other) {
+  if (this == &other) return *this;
+  BodyScope::note_assignment(*this, born_in_, other);
+  if (other.storage_) other.storage_->add_handle();
+  layout_ = other.layout_;
+  CallQueue::drop_handle(std::exchange(storage_, other.storage_));
+  return *this;
+}
+
+Handle::~Handle() {
+  BodyScope::note_destruction(*this, born_in_);
+  CallQueue::drop_handle(storage_);
+}
+
+std::string Handle::label() const { return storage_ ? storage_->source().label : ""; }
+
+void* Handle::look(bool write, Location where) const {
+  const char* call = layout_.rank == 0 ? "get" : "host";
+  runtime::require_value(*this, {call, {}, where});
+  if (in_callback()) return runtime::declared_address(*this);
+  Recorder& recorder = Recorder::of_this_thread();
+  if (BodyScope::innermost() || trace::Tracer::active_source()) {
+    Recorder::check_may_look({call, label(), where});
+  }
+  recorder.queue().flush();
+  make_way(*storage_, write);
+  recorder.queue().throw_failure();
+  check_contents(*storage_);
+  return first_element(*storage_, layout_, write);
+}
+
+void* Handle::look_again(bool write) const {
+  if (in_callback()) return runtime::declared_address(*this);
+  if (BodyScope::innermost()) Recorder::check_may_look({"host", label()});
+  make_way(*storage_, write);
+  check_contents(*storage_);
+  return first_element(*storage_, layout_, write);
+}
+
+std::shared_ptr<void> Handle::pin(bool write, Location where) const {
+  if (in_callback()) Recorder::check_may_record({.call = "pin"});
+  void* data = look(write, where);
+  storage_->pin();
+  return {data, [view = *this](void* /*data*/) { view.storage_->unpin(); }};
+}
+
+void Handle::throw_out_of_bounds(int dimension, std::int64_t index) const {
+  fail({"host", label()}, "out of bounds: index {} in dimension {}, whose extent is {}", index,
+       dimension, layout_.extents[dimension]);
+}
+
+}  // namespace sennit::detail

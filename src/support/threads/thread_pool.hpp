@@ -1,0 +1,86 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <thread>
+#include <vector>
+
+#include "sennit/detail/fork.hpp"
+#include "sennit/detail/function_ref.hpp"
+#include "support/threads/interrupt.hpp"
+#include "support/threads/waiting.hpp"
+
+namespace sennit {
+
+/// For each thread that the library starts to call first.
+void prepare_own_thread(const char* name);
+
+/// Persistent workers that spin briefly, then sleep. Each thread starts on its own run of tasks,
+/// which keeps the same data in the same cache from loop to loop, and then takes what others have
+/// left, so that no job waits for a worker that is asleep or descheduled.
+class ThreadPool {
+ public:
+  using Task = detail::FunctionRef<void(int)>;
+
+  /// `threads` counts the caller of `run`.
+  explicit ThreadPool(int threads);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  /// The process's pool, started on first use. A forked child starts its own.
+  static ThreadPool& shared();
+
+  /// Calls `task(0)` to `task(count - 1)` on up to `threads` threads, and waits. Allocates nothing.
+  /// Tasks must not throw. If another caller has the pool, runs them all here.
+  void run(int count, int threads, Task task);
+
+  /// If it is on, then while it lives this thread runs its own tasks.
+  class Solo {
+   public:
+    explicit Solo(bool wanted) { is_solo = is_solo || wanted; }
+    Solo(const Solo&) = delete;
+    Solo& operator=(const Solo&) = delete;
+    ~Solo() { is_solo = before_; }
+
+    [[nodiscard]] static bool is_on() { return is_solo; }
+
+   private:
+    bool before_ = is_solo;
+  };
+
+ private:
+  static inline thread_local bool is_solo = false;
+
+  /// Two cache lines, because CPUs prefetch them in pairs.
+  struct alignas(128) Queue {
+    std::atomic<std::uint64_t> span{0};  // the next task in the low half, the end in the high
+    std::atomic<int> asleep{0};
+    // Read only after claiming a task, which keeps the job, and so these, in place.
+    int threads = 0;
+    Task task{nothing};
+  };
+
+  static std::atomic<ThreadPool*> shared_pool;
+  static const detail::InChild forgets_shared_pool;
+
+  static constexpr auto nothing = [](int) {};
+
+  void work(int self);
+  bool wait_for_work(Queue& queue);
+  int run_tasks(int self, int threads);
+  void wait_until_done(int expected);
+
+  std::vector<Queue> queues_;
+  std::vector<std::thread> workers_;
+  std::atomic<bool> stopping_{false};
+  bool has_lost_workers_ = false;  // to a fork
+  interrupt::Notice interruption_{nullptr};
+  alignas(128) std::atomic<bool> busy_{false};
+  int expected_ = 0;
+  alignas(128) std::atomic<int> done_{0};  // tasks that workers have ever finished; wraps
+  std::atomic<bool> caller_asleep_{false};
+  Beacon all_done_;
+};
+
+}  // namespace sennit
