@@ -29,8 +29,8 @@ install(CODE [[
 ]])
 
 # The terms of what is brought or compiled in, where the system keeps them as Debian does.
-foreach(package llvm-19 libcli11 libfast-float libfmt libgmp libgomp libisl libpugixml libsleef
-                libtinfo libxxhash libzstd nlohmann-json)
+foreach(package llvm-19 libcli11 libfast-float libfmt libgmp libgomp libhwloc libisl libpugixml
+                libsleef libtinfo libudev libxxhash libzstd nlohmann-json)
   file(GLOB terms /usr/share/doc/${package}*/copyright)
   if(terms)
     list(GET terms 0 first)

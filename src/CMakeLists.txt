@@ -4,6 +4,7 @@ find_package(pugixml REQUIRED)
 find_package(ZLIB REQUIRED)
 find_library(SLEEF_LIBRARY sleef REQUIRED)
 find_library(ISL_LIBRARY isl REQUIRED)
+find_library(HWLOC_LIBRARY hwloc REQUIRED)
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
@@ -22,7 +23,7 @@ target_include_directories(sennit_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
 target_link_libraries(sennit_core PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(sennit_core PUBLIC -ffp-contract=off)  # the interpreter rounds as the IR says
 target_link_libraries(sennit_core PUBLIC fmt::fmt pugixml::pugixml Threads::Threads ZLIB::ZLIB
-                      ${SLEEF_LIBRARY} ${ISL_LIBRARY} ${CMAKE_DL_LIBS})
+                      ${SLEEF_LIBRARY} ${ISL_LIBRARY} ${HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp report/*.cpp records/*.cpp runtime/*.cpp tune/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/tune/main/|/backend/[a-z]+/plan/")

@@ -3,6 +3,7 @@
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cuda/cuda_backend.hpp"
 #include "passes/passes.hpp"
+#include "support/threads/topology.hpp"
 
 namespace sennit::backend {
 namespace {
@@ -18,7 +19,13 @@ const Backend& of(const passes::Defaults& defaults) { return named(defaults.back
 const Backend& in_force() { return named(settings().backend_in_force()); }
 
 passes::Schedule Backend::make_schedule(const graph::Program& program,
-                                        const passes::Config& config) const {
+                                        passes::Config config) const {
+  // A small graph fits any cache, and its first result should not wait for hwloc.
+  constexpr std::uint64_t small_bytes = 128 << 10;
+  if (program.array_bytes() > small_bytes) {
+    config.cache_bytes = Topology::get().last_level_cache_bytes;
+    config.core_cache_bytes = Topology::get().core_cache_bytes;
+  }
   passes::PassRunner run;
   passes::Schedule schedule = run_late_passes(passes::run_shared_passes(program, config, run), run);
   run.dump("plan_code", schedule,

@@ -45,7 +45,7 @@ class Backend {
 
   /// Runs the shared passes, and then its own.
   [[nodiscard]] passes::Schedule make_schedule(const graph::Program& program,
-                                               const passes::Config& config) const;
+                                               passes::Config config) const;
 
   /// How it runs a finished kernel: in a few words for `explain`, and in full.
   [[nodiscard]] virtual std::string summarise(const passes::KernelStep& launch,

@@ -116,6 +116,13 @@ struct Program {
   std::vector<std::shared_ptr<Transfer>> transfers;
   std::vector<Node> nodes;
   int tokens = 0;  // besides the first stream
+
+  [[nodiscard]] std::uint64_t array_bytes() const {
+    std::uint64_t bytes = 0;
+    for (const Buffer& buffer : buffers)
+      bytes += buffer.is_array && &buffer == &buffers[buffer.home] ? buffer.bytes : 0;
+    return bytes;
+  }
 };
 
 /// Calls `on_loop` and `on_control` on each node, those in bodies too.

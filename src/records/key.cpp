@@ -16,16 +16,12 @@ Key key_of(const graph::Program& program, const passes::Defaults& defaults) {
   const std::string text =
       encode(program) + fmt::format("fuse {} pipeline {} overlap {} copies {}\n", defaults.fuse,
                                     defaults.pipeline, defaults.overlap, defaults.max_copies);
-  std::uint64_t bytes = 0;
-  for (const graph::Buffer& buffer : program.buffers) {
-    if (buffer.is_array && &buffer == &program.buffers[buffer.home]) bytes += buffer.bytes;
-  }
   int ranks = 1;
   for (const auto& transfer : program.transfers)
     ranks = std::max(ranks, transfer->rank_group().size());
   const backend::Identity identity = backend::of(defaults).identity();
   return {.graph = short_hash(text),
-          .size_class = static_cast<int>(std::bit_width(bytes)),
+          .size_class = static_cast<int>(std::bit_width(program.array_bytes())),
           .cpu = identity.processor,
           .features = short_hash(identity.compiler),
           .threads = identity.width,

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "support/error.hpp"
+#include "support/process/limits.hpp"
 #include "support/threads/topology.hpp"
 
 namespace sennit {

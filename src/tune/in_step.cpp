@@ -6,8 +6,8 @@
 #include <deque>
 
 #include "passes/sites.hpp"
+#include "support/process/limits.hpp"
 #include "support/threads/polling.hpp"
-#include "support/threads/topology.hpp"
 #include "tune/finals.hpp"
 
 namespace sennit::tune {

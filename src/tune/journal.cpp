@@ -6,8 +6,8 @@
 #include <algorithm>
 #include <atomic>
 
+#include "support/process/limits.hpp"
 #include "support/text.hpp"
-#include "support/threads/topology.hpp"
 
 namespace sennit::tune {
 namespace {

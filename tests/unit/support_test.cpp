@@ -6,8 +6,8 @@
 #include <latch>
 
 #include "support/files/disk_cache.hpp"
+#include "support/process/limits.hpp"
 #include "support/threads/thread_pool.hpp"
-#include "support/threads/topology.hpp"
 
 namespace sennit {
 namespace {

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <thread>
 
-#include "support/threads/topology.hpp"
+#include "support/process/limits.hpp"
 #include "support/threads/waiting.hpp"
 
 namespace sennit::comm {

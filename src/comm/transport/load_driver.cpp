@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "support/error.hpp"
-#include "support/threads/topology.hpp"
+#include "support/process/limits.hpp"
 
 namespace sennit::comm {
 namespace {

@@ -4,7 +4,6 @@
 
 #include "runtime/execute/unfused_run.hpp"
 #include "support/settings.hpp"
-#include "support/threads/topology.hpp"
 
 namespace sennit::runtime {
 
@@ -44,10 +43,7 @@ std::vector<ir::Footprint> unsettled_by(const passes::Step& failed,
 
 passes::Config config_for(const CaptureOptions& options) {
   const Settings& in_force = settings();
-  passes::Config config{{{.threads = in_force.threads,
-                          .vector_bits = in_force.vector_bits,
-                          .cache_bytes = last_level_cache_bytes(),
-                          .core_cache_bytes = core_cache_bytes()},
+  passes::Config config{{{.threads = in_force.threads, .vector_bits = in_force.vector_bits},
                          in_force.backend_in_force()}};
   config.fuse = options.fuse && in_force.fuse;
   config.pipeline = options.pipeline && in_force.pipeline;

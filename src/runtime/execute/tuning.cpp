@@ -4,8 +4,8 @@
 #include "passes/strategy/cost.hpp"
 #include "records/store.hpp"
 #include "runtime/execute/unfused_run.hpp"
+#include "support/process/limits.hpp"
 #include "support/settings.hpp"
-#include "support/threads/topology.hpp"
 #include "tune/search.hpp"
 
 namespace sennit::runtime {

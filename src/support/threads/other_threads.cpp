@@ -9,7 +9,7 @@
 #include <fstream>
 
 #include "sennit/detail/fork.hpp"
-#include "support/threads/topology.hpp"
+#include "support/process/limits.hpp"
 
 namespace sennit {
 namespace {

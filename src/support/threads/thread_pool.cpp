@@ -4,10 +4,12 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <bit>
 #include <csignal>
 #include <system_error>
 
 #include "support/error.hpp"
+#include "support/process/limits.hpp"
 #include "support/settings.hpp"
 #include "support/threads/topology.hpp"
 #include "support/threads/waiting.hpp"
@@ -24,11 +26,11 @@ int wrapping_add(int a, int b) {
 }  // namespace
 
 // A new thread inherits its creator's affinity, which may be narrower than the process's.
-void prepare_own_thread(const char* name) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  for (const int cpu : allowed_cpus()) CPU_SET(cpu, &cpus);
-  pthread_setaffinity_np(pthread_self(), sizeof cpus, &cpus);
+void prepare_own_thread(const char* name, std::span<const int> cpus) {
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (const int cpu : cpus.empty() ? allowed_cpus() : cpus) CPU_SET(cpu, &mask);
+  pthread_setaffinity_np(pthread_self(), sizeof mask, &mask);
   pthread_setname_np(pthread_self(), name);
 
   sigset_t signals;  // the program's handlers expect its own threads
@@ -37,18 +39,24 @@ void prepare_own_thread(const char* name) {
   pthread_sigmask(SIG_SETMASK, &signals, nullptr);
 }
 
-ThreadPool::ThreadPool(int threads) : queues_(threads) {
-  allowed_cpus();
+ThreadPool::ThreadPool(int threads) {
+  for (Job& job : jobs_) job.queues = std::vector<Queue>(threads);
   workers_.reserve(threads);
   try {
-    for (int self = 1; self < threads; ++self) workers_.emplace_back([this, self] { work(self); });
+    for (int self = 1; self < threads; ++self) {
+      // A worker stays on one NUMA node, where the pages that it is the first to touch will be.
+      workers_.emplace_back([this, self, cpus = Topology::get().cpus_for(self, threads)] {
+        prepare_own_thread("sennit", cpus);
+        work(self);
+      });
+    }
   } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
   }
 }
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
-  for (Queue& queue : queues_) {
+  for (Queue& queue : jobs_[0].queues) {
     queue.asleep = 0;
     queue.asleep.notify_one();
   }
@@ -71,31 +79,37 @@ ThreadPool& ThreadPool::shared() {
 
 void ThreadPool::run(int count, int threads, Task task) {
   threads = std::min({threads, count, static_cast<int>(workers_.size()) + 1});
-  if (threads <= 1 || is_solo || busy_.exchange(true, std::memory_order_acquire)) {
+  const auto claim = [](Job& job) { return !job.busy.exchange(true, std::memory_order_acquire); };
+  Job* const job = threads <= 1 || is_solo ? jobs_.end() : std::ranges::find_if(jobs_, claim);
+  if (job == jobs_.end()) {
     for (int index = 0; index < count; ++index) task(index);
     return;
   }
+
   const auto start_of = [&](std::uint64_t self) { return self * count / threads; };
   for (int self = threads - 1; self >= 0; --self) {
-    Queue& queue = queues_[self];
+    Queue &queue = job->queues[self], &polled = jobs_[0].queues[self];
     queue.task = task;
     queue.threads = threads;
     queue.span = start_of(self) | start_of(self + 1) << 32;
-    if (queue.asleep && queue.asleep.exchange(0)) queue.asleep.notify_one();
+    if (job != jobs_.data() && self > 0) polled.other_jobs |= 1U << (job - jobs_.data());
+    if (polled.asleep && polled.asleep.exchange(0)) polled.asleep.notify_one();
   }
-  interrupt::notice = &interruption_;
-  const int by_workers = count - run_tasks(0, threads);
-  expected_ = wrapping_add(expected_, by_workers);
-  if (by_workers > 0) wait_until_done(expected_);
+
+  const Solo inside_tasks(true);
+  interrupt::notice = &job->interruption;
+  const int by_workers = count - run_tasks(*job, 0, threads);
+  job->expected = wrapping_add(job->expected, by_workers);
+  if (by_workers > 0) wait_until_done(*job);
   interrupt::notice = nullptr;
-  if (interruption_.load(std::memory_order_relaxed)) interruption_ = nullptr;
-  busy_.store(false, std::memory_order_release);
+  if (job->interruption.load(std::memory_order_relaxed)) job->interruption = nullptr;
+  job->busy.store(false, std::memory_order_release);
 }
 
-int ThreadPool::run_tasks(int self, int threads) {
+int ThreadPool::run_tasks(Job& job, int self, int threads) {
   int finished = 0;
   for (int step = 0; step < threads; ++step) {
-    Queue& queue = queues_[(self + step) % threads];
+    Queue& queue = job.queues[(self + step) % threads];
     std::uint64_t span = queue.span.load(std::memory_order_relaxed);
     while (has_task(span)) {
       // Thieves take from the far end, and leave the owner its run of memory.
@@ -110,17 +124,18 @@ int ThreadPool::run_tasks(int self, int threads) {
   return finished;
 }
 
-void ThreadPool::wait_until_done(int expected) {
-  if (spin_until([&] { return done_.load(std::memory_order_acquire) == expected; })) return;
+void ThreadPool::wait_until_done(Job& job) const {
+  const auto is_done = [&] { return job.done == job.expected; };
+  if (spin_until(is_done)) return;
   if (has_lost_workers_)
     fail("this process was forked inside a step that other threads shared, and so cannot end it");
-  caller_asleep_ = true;
-  all_done_.sleep_until([&] { return done_ == expected; });
-  caller_asleep_ = false;
+  job.caller_asleep = true;
+  job.all_done.sleep_until(is_done);
+  job.caller_asleep = false;
 }
 
 bool ThreadPool::wait_for_work(Queue& queue) {
-  const auto ready = [&] { return has_task(queue.span) || stopping_; };
+  const auto ready = [&] { return has_task(queue.span) || queue.other_jobs != 0 || stopping_; };
   while (!spin_until(ready)) {
     queue.asleep = 1;
     if (!ready()) queue.asleep.wait(1);
@@ -130,13 +145,18 @@ bool ThreadPool::wait_for_work(Queue& queue) {
 }
 
 void ThreadPool::work(int self) {
-  prepare_own_thread("sennit");
-  interrupt::notice = &interruption_;
-  while (wait_for_work(queues_[self])) {
-    const int finished = run_tasks(self, self + 1);
-    if (finished == 0) continue;
-    done_ += finished;
-    if (caller_asleep_) all_done_.notify();
+  is_solo = true;
+  Queue& polled = jobs_[0].queues[self];
+  while (wait_for_work(polled)) {
+    unsigned jobs = 1 | (polled.other_jobs != 0 ? polled.other_jobs.exchange(0) : 0);
+    for (; jobs != 0; jobs &= jobs - 1) {
+      Job& job = jobs_[std::countr_zero(jobs)];
+      interrupt::notice = &job.interruption;
+      const int finished = has_task(job.queues[self].span) ? run_tasks(job, self, self + 1) : 0;
+      if (finished == 0) continue;
+      job.done += finished;
+      if (job.caller_asleep) job.all_done.notify();
+    }
   }
 }
 

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 #include <thread>
 #include <vector>
 
@@ -12,8 +14,9 @@
 
 namespace sennit {
 
-/// For each thread that the library starts to call first.
-void prepare_own_thread(const char* name);
+/// For each thread that the library starts to call first. With no `cpus`, it may use all the
+/// process's.
+void prepare_own_thread(const char* name, std::span<const int> cpus = {});
 
 /// Persistent workers that spin briefly, then sleep. Each thread starts on its own run of tasks,
 /// which keeps the same data in the same cache from loop to loop, and then takes what others have
@@ -32,7 +35,8 @@ class ThreadPool {
   static ThreadPool& shared();
 
   /// Calls `task(0)` to `task(count - 1)` on up to `threads` threads, and waits. Allocates nothing.
-  /// Tasks must not throw. If another caller has the pool, runs them all here.
+  /// Tasks must not throw. Several threads may call it at once, and then share the workers. A task
+  /// that calls it runs the new tasks itself.
   void run(int count, int threads, Task task);
 
   /// If it is on, then while it lives this thread runs its own tasks.
@@ -55,10 +59,23 @@ class ThreadPool {
   /// Two cache lines, because CPUs prefetch them in pairs.
   struct alignas(128) Queue {
     std::atomic<std::uint64_t> span{0};  // the next task in the low half, the end in the high
+    // These two are used in the first job's queue alone, so that a worker polls one line.
     std::atomic<int> asleep{0};
+    std::atomic<unsigned> other_jobs{0};  // a bit for each that has tasks for this worker
     // Read only after claiming a task, which keeps the job, and so these, in place.
     int threads = 0;
     Task task{nothing};
+  };
+
+  /// One call of `run`.
+  struct Job {
+    std::vector<Queue> queues;  // by thread
+    interrupt::Notice interruption{nullptr};
+    alignas(128) std::atomic<bool> busy{false};
+    int expected = 0;
+    alignas(128) std::atomic<int> done{0};  // tasks that workers have ever finished; wraps
+    std::atomic<bool> caller_asleep{false};
+    Beacon all_done;
   };
 
   static std::atomic<ThreadPool*> shared_pool;
@@ -68,19 +85,13 @@ class ThreadPool {
 
   void work(int self);
   bool wait_for_work(Queue& queue);
-  int run_tasks(int self, int threads);
-  void wait_until_done(int expected);
+  static int run_tasks(Job& job, int self, int threads);
+  void wait_until_done(Job& job) const;
 
-  std::vector<Queue> queues_;
+  std::array<Job, 8> jobs_;  // one more caller would run its tasks alone
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_{false};
   bool has_lost_workers_ = false;  // to a fork
-  interrupt::Notice interruption_{nullptr};
-  alignas(128) std::atomic<bool> busy_{false};
-  int expected_ = 0;
-  alignas(128) std::atomic<int> done_{0};  // tasks that workers have ever finished; wraps
-  std::atomic<bool> caller_asleep_{false};
-  Beacon all_done_;
 };
 
 }  // namespace sennit

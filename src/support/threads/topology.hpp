@@ -1,52 +1,30 @@
-// What the machine has, and how much of it this process may use.
+// What the machine has: its instruction set, and its caches and NUMA nodes as hwloc finds them.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
-#include <optional>
-#include <string_view>
+#include <span>
 #include <vector>
-
-#include "sennit/detail/export.hpp"
 
 namespace sennit {
 
-/// For the files of /proc and /sys. 0 if the word is not in the file.
-std::int64_t number_after(const std::filesystem::path& path, std::string_view wanted);
-
-/// The CPUs that this process was given.
-const std::vector<int>& allowed_cpus();
-
-/// The least of the affinity, the cgroup quota and this MPI rank's share of the node.
-int available_threads();
-
-/// The tightest CPU quota on `group` and its ancestors under `root`, rounded up to whole CPUs.
-std::optional<int> cgroup_cpu_quota(const std::filesystem::path& root, std::filesystem::path group);
-
 int host_vector_bits();
 bool host_has_fma();
-std::int64_t last_level_cache_bytes();
-/// The second level: the largest that a core has to itself.
-std::int64_t core_cache_bytes();
 
-/// This rank's share of what the machine, and its cgroups, have free.
-std::int64_t available_memory_bytes();
+/// As seen from some of the CPUs. Where their caches differ, it has the smallest.
+struct Topology {
+  explicit Topology(std::span<const int> cpus);
+  /// From this process's CPUs. The first call takes a few milliseconds.
+  static const Topology& get();
 
-/// What a launcher such as mpirun has told this process.
-struct Job {
-  const char* launcher = nullptr;  // the variable that shows it; null if there is none
-  int rank = 0;
-  int size = 1;  // at least
-  int rank_on_node = 0;
+  /// The CPUs for one thread of a pool: a whole node's. Neighbouring threads get the same node,
+  /// since they get neighbouring data. Empty for one node, or for a pool that leaves half the cores
+  /// to others; the system then balances the load better.
+  [[nodiscard]] std::span<const int> cpus_for(int thread, int threads) const;
+
+  std::int64_t last_level_cache_bytes = 8 << 20;
+  std::int64_t core_cache_bytes = 512 << 10;  // a core's share of the second level
+  int cores = 0;
+  std::vector<std::vector<int>> nodes;  // the CPUs of each that has any
 };
-SENNIT_API Job launched_job();
-/// The `launcher` of a task that srun has started with no sign of a PMI, by which MPI finds peers.
-inline constexpr const char* srun_without_pmi = "SLURM_PROCID";
-
-/// Each rank of a job but the first adds its number: "trace.1.json".
-std::filesystem::path path_for_this_rank(std::filesystem::path path);
-
-/// Whether this node's ranks outnumber its CPUs.
-SENNIT_API bool is_oversubscribed();
 
 }  // namespace sennit

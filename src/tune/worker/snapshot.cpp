@@ -4,8 +4,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "support/process/limits.hpp"
 #include "support/rounding.hpp"
-#include "support/threads/topology.hpp"
 
 namespace sennit::tune {
 namespace {

@@ -11,8 +11,8 @@
 #include <filesystem>
 
 #include "backend/cuda/driver/device.hpp"
+#include "support/process/limits.hpp"
 #include "support/settings.hpp"
-#include "support/threads/topology.hpp"
 #include "tune/worker/wire.hpp"
 
 namespace sennit::tune {

@@ -1,34 +1,74 @@
 #include "backend/cpu/run/executables.hpp"
 
+#include <condition_variable>
 #include <mutex>
 
 #include "sennit/detail/fork.hpp"
+#include "support/threads/first_exception.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
 
-std::mutex atomics_mutex;
-const detail::InChild unlocks_atomics([] { std::construct_at(&atomics_mutex); });
+class Locked;
 
-/// Wrapped views may overlap at any offset, so no address would do to choose among several locks.
+/// The kernels with atomics that are running.
+struct Running {
+  std::mutex mutex;
+  std::condition_variable one_has_ended;
+  std::vector<const Locked*> kernels;
+};
+
+Running* running = new Running;  // NOLINT(bugprone-throwing-static-initialization)
+const detail::InChild forgets_running([] { running = new Running; });
+
+/// It goes by addresses, since wrapped views may overlap at any offset.
 class Locked final : public Executable {
  public:
-  explicit Locked(Ready inner) : inner_(std::move(inner)) {}
+  Locked(const passes::KernelStep& launch, Ready inner) : inner_(std::move(inner)) {
+    for (const ir::Instr& instr : launch.kernel.body) {
+      if (instr.kind == ir::Kind::Atomic &&
+          std::ranges::count(views_, launch.views[instr.imm]) == 0)
+        views_.push_back(launch.views[instr.imm]);
+    }
+  }
 
-  void bind(const Arguments& arguments) override { inner_->bind(arguments); }
+  void bind(const Arguments& arguments) override {
+    bytes_.clear();
+    for (const auto& [buffer, layout] : views_) {
+      const auto base = std::bit_cast<std::int64_t>(arguments.addresses[buffer]);
+      bytes_.push_back({base + ir::bytes_of(layout).lo, base + ir::bytes_of(layout).hi});
+    }
+    inner_->bind(arguments);
+  }
+
   void run() override {
-    const std::lock_guard lock(atomics_mutex);
-    inner_->run();
+    Running& all = *running;
+    std::unique_lock lock(all.mutex);
+    const auto meets = [&](const Locked* other) {
+      return std::ranges::find_first_of(bytes_, other->bytes_, &ir::Interval::overlaps) !=
+             bytes_.end();
+    };
+    all.one_has_ended.wait(lock, [&] { return std::ranges::none_of(all.kernels, meets); });
+    all.kernels.push_back(this);
+    lock.unlock();
+    FirstException failure;
+    failure.attempt([&] { inner_->run(); });
+    lock.lock();
+    std::erase(all.kernels, this);
+    all.one_has_ended.notify_all();
+    failure.rethrow();
   }
 
  private:
   Ready inner_;
+  std::vector<ir::ViewBinding> views_;
+  std::vector<ir::Interval> bytes_;  // by view: its addresses
 };
 
 }  // namespace
 
 Ready with_atomics_lock(const passes::KernelStep& launch, Ready inner) {
-  return launch.kernel.has(ir::Kind::Atomic) ? std::make_unique<Locked>(std::move(inner))
+  return launch.kernel.has(ir::Kind::Atomic) ? std::make_unique<Locked>(launch, std::move(inner))
                                              : std::move(inner);
 }
 

@@ -7,8 +7,8 @@
 
 #include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
+#include "support/process/limits.hpp"
 #include "support/settings.hpp"
-#include "support/threads/topology.hpp"
 
 namespace sennit::backend::cuda {
 namespace {
