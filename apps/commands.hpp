@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
+#include <functional>
 #include <optional>
 #include <sennit/tune.hpp>
 #include <string>
@@ -41,9 +43,21 @@ struct BenchOptions {
 };
 
 int run_solve(const SolveOptions& options, bool json);
-int run_bench(const BenchOptions& options, bool json);
-int run_tuned_bench(const BenchOptions& options, bool json);
 int run_tune(const TuneCommand& command, bool json);
 int run_info(bool json);
+
+// These, and bench_plan, need the benchmarks, which are compiled for the builder's CPU. bench/
+// defines them in the program sennit-bench. In the command itself, hand_over.cpp starts that
+// program instead.
+int run_bench(const BenchOptions& options, bool json);
+bool is_workload(const std::string& name);
+/// Calls `report(name, shape, report)` after each size.
+using OnTuned = std::function<void(const std::string&, const std::string&, const TuneReport&)>;
+void tune_workload(const TuneCommand& command, const OnTuned& report);
+
+/// Those that `main` was given.
+inline char** program_arguments = nullptr;
+/// A file that is installed beside Sennit's library.
+std::filesystem::path beside_library(const char* name);
 
 }  // namespace sennit::app

@@ -1,3 +1,5 @@
+#include <dlfcn.h>
+
 #include <CLI/CLI.hpp>
 #include <cmath>
 #include <csignal>
@@ -173,9 +175,17 @@ int run(int argc, char** argv) {
 }
 
 }  // namespace
+
+std::filesystem::path beside_library(const char* name) {
+  Dl_info library{};
+  dladdr(reinterpret_cast<void*>(&system_info), &library);
+  return std::filesystem::path(library.dli_fname).replace_filename(name);
+}
+
 }  // namespace sennit::app
 
 int main(int argc, char** argv) {
+  sennit::app::program_arguments = argv;
   std::signal(SIGXFSZ, SIG_IGN);  // a write past the limit then fails like any other
   try {
     const int status = sennit::app::run(argc, argv);

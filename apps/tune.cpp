@@ -8,7 +8,6 @@
 #include "apps/solver/conjugate_gradients.hpp"
 #include "apps/solver/matrix_market.hpp"
 #include "apps/solver/problem.hpp"
-#include "apps/workloads.hpp"
 
 namespace sennit::app {
 namespace {
@@ -106,12 +105,13 @@ Json to_json(const std::string& name, const std::string& shape, const TuneReport
 }
 
 bool names_a_file(const std::string& what) {
-  if (std::ranges::count(bench::rows(), what, &bench::Row::name) > 0) return false;
   std::error_code ignored;
-  return what.find_first_of("./") != std::string::npos || std::filesystem::exists(what, ignored);
+  return what.find_first_of("./") != std::string::npos ||
+         (!is_workload(what) && std::filesystem::exists(what, ignored));
 }
 
 int search(const TuneCommand& command, bool json) {
+  const bool is_matrix = command.problem || names_a_file(command.what);  // before MPI starts
   const Communicator world = Communicator::world();
   Json rows = Json::array();
   const auto add = [&](const std::string& name, const std::string& shape,
@@ -120,7 +120,7 @@ int search(const TuneCommand& command, bool json) {
     if (!json && world.rank() == 0) fmt::print("{}, {}: {}", name, shape, report.text);
     std::fflush(stdout);
   };
-  if (command.problem || names_a_file(command.what)) {
+  if (is_matrix) {
     SparseMatrix matrix{Share(0, 0, 1)};
     together(world, [&] {
       if (command.size) reject("--size is for a workload, not a matrix");
@@ -131,18 +131,7 @@ int search(const TuneCommand& command, bool json) {
     add(command.problem.value_or(command.what), shape,
         tune_solver(world, std::move(matrix), command.options));
   } else {
-    const std::vector<bench::Row> chosen = rows_named({command.what}, command.size);
-    TuneOptions options = command.options;
-    if (chosen.size() > 1 && !options.log.empty())
-      reject("--log is for one search, so give --size too");
-    std::optional<double> left = options.budget_seconds;
-    for (std::size_t k = 0; k < chosen.size(); ++k) {
-      if (left)
-        options.budget_seconds = std::max(*left, 0.0) / static_cast<double>(chosen.size() - k);
-      const TuneReport report = bench::tune(chosen[k], options);
-      if (left) *left -= report.seconds;
-      add(chosen[k].name, chosen[k].shape, report);
-    }
+    tune_workload(command, add);
   }
   if (json && world.rank() == 0) print_json({{"rows", rows}});
   return exit_success;

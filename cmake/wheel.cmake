@@ -8,18 +8,17 @@ list(TRANSFORM plugins PREPEND sennit_)
 
 # A wheel cannot hold links, so a library's one file has the name that is looked for.
 get_target_property(soversion sennit SOVERSION)
-set_target_properties(sennit sennit_comm PROPERTIES VERSION ${soversion})
-set_target_properties(sennit PROPERTIES INSTALL_RPATH $ORIGIN)
+set_target_properties(sennit PROPERTIES VERSION ${soversion} INSTALL_RPATH $ORIGIN)
 # Unlike a RUNPATH, an RPATH also serves what its libraries need, as isl needs GMP.
 target_link_options(sennit PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(sennit_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-install(TARGETS sennit sennit_comm sennit-tune-worker ${plugins}
+install(TARGETS sennit sennit-tune-worker sennit-bench ${plugins}
         LIBRARY DESTINATION sennit/lib NAMELINK_SKIP RUNTIME DESTINATION sennit/lib)
 install(TARGETS sennit_command RUNTIME DESTINATION sennit/bin)
 
 # It brings the libraries that a Linux system may lack. MPI and CUDA stay the user's own.
 install(CODE [[
-  file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:sennit> EXECUTABLES $<TARGET_FILE:sennit_command>
+  file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:sennit> EXECUTABLES $<TARGET_FILE:sennit-bench>
        PRE_EXCLUDE_REGEXES "^(ld-|libsennit)" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so"
        RESOLVED_DEPENDENCIES_VAR libraries)
   foreach(library IN LISTS libraries)

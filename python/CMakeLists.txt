@@ -13,7 +13,7 @@ if(TARGET sennit_command)
   add_dependencies(python sennit_command)
 endif()
 
-# Makes sennit._NAME and its stub from src/NAME. Further arguments are libraries to link.
+# Makes sennit._NAME and its stub from src/NAME.
 function(sennit_add_module name optimisation)
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
   if(NOT sources)
@@ -21,9 +21,9 @@ function(sennit_add_module name optimisation)
   endif()
   set(module _${name})
   nanobind_add_module(${module} NB_DOMAIN sennit NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
-  target_include_directories(${module} PRIVATE src)
+  target_include_directories(${module} PRIVATE src ../src)
   target_compile_options(${module} PRIVATE ${optimisation} -fno-plt)
-  target_link_libraries(${module} PRIVATE sennit ${ARGN})
+  target_link_libraries(${module} PRIVATE sennit)
   set_target_properties(${module} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package}
                         INSTALL_RPATH $ORIGIN/lib VISIBILITY_INLINES_HIDDEN ON)
 
@@ -46,7 +46,7 @@ endfunction()
 
 sennit_add_module(core -O2)
 sennit_add_module(collective -O1)
-sennit_add_module(comm -O1 sennit_comm)
+sennit_add_module(comm -O1)
 sennit_add_module(cuda -O1)
 add_dependencies(python_comm python_collective)  # whose Plan it takes
 add_dependencies(python_core sennit-tune-worker)

@@ -25,8 +25,9 @@ target_compile_options(sennit_core PUBLIC -ffp-contract=off)  # the interpreter 
 target_link_libraries(sennit_core PUBLIC fmt::fmt pugixml::pugixml Threads::Threads ZLIB::ZLIB
                       ${SLEEF_LIBRARY} ${ISL_LIBRARY} ${HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp report/*.cpp records/*.cpp runtime/*.cpp tune/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/tune/main/|/backend/[a-z]+/plan/")
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp report/*.cpp records/*.cpp tune/*.cpp
+     runtime/*.cpp comm/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/tune/main/|/comm/mpi/|/backend/[a-z]+/plan/")
 add_library(sennit SHARED ${sources} support/process/fork_safe_statics.cpp
             support/process/no_static_destructors.cpp)
 add_library(sennit::sennit ALIAS sennit)

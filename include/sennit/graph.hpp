@@ -34,13 +34,6 @@ SENNIT_API std::shared_ptr<CapturedGraph> capture_graph(FunctionRef<void()> body
                                                         Location where);
 
 struct Retarget {
-  template <class From, class To, int Rank>
-    requires std::is_same_v<const From, const To>
-  Retarget(const View<From, Rank>& old_view, const View<To, Rank>& new_view)
-      : from(Inside::of(old_view)), to(Inside::of(new_view)), writable(!std::is_const_v<To>) {}
-  Retarget(Adopt, const Handle& old_view, const Handle& new_view, bool may_write)
-      : from(old_view), to(new_view), writable(may_write) {}
-
   Handle from;
   Handle to;
   bool writable;
@@ -49,7 +42,18 @@ struct Retarget {
 }  // namespace detail
 
 /// `{old_view, new_view}`, for `Graph::update`.
-using Replacement = detail::Retarget;
+class Replacement {
+ public:
+  template <class From, class To, int Rank>
+    requires std::is_same_v<const From, const To>
+  Replacement(const View<From, Rank>& old_view, const View<To, Rank>& new_view)
+      : inside_{detail::Inside::of(old_view), detail::Inside::of(new_view), !std::is_const_v<To>} {}
+  Replacement(detail::Adopt, detail::Retarget inside) : inside_(std::move(inside)) {}
+
+ private:
+  friend struct detail::Inside;
+  detail::Retarget inside_;
+};
 
 /// A launch that may still be running. Waiting throws what the launch threw.
 class SENNIT_API PendingLaunch {

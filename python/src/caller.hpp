@@ -7,7 +7,7 @@
 #include <string_view>
 #include <unordered_set>
 
-#include "sennit/detail/for_bindings.hpp"
+#include "support/for_bindings.hpp"
 
 namespace sennit::python {
 

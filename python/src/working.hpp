@@ -16,8 +16,8 @@
 #include <type_traits>
 #include <utility>
 
-#include "sennit/detail/for_bindings.hpp"
-#include "sennit/detail/fork.hpp"
+#include "support/for_bindings.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::python {
 

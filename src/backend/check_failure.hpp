@@ -5,7 +5,7 @@
 
 #include "graph/program.hpp"
 #include "passes/launch.hpp"
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::backend {
 

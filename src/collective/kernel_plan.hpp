@@ -56,6 +56,6 @@ struct KernelPlan {
 };
 
 /// Throws if the plan is wrong.
-SENNIT_API KernelPlan kernel_plan_of(const Plan& plan, int rank, int most_blocks);
+KernelPlan kernel_plan_of(const Plan& plan, int rank, int most_blocks);
 
 }  // namespace sennit::collective

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "collective/ir.hpp"
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::detail {
 

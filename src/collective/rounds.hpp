@@ -72,6 +72,6 @@ struct Rounds {
 };
 
 /// Throws if the plan is wrong.
-SENNIT_API Rounds rounds_of(const Plan& plan, int rank);
+Rounds rounds_of(const Plan& plan, int rank);
 
 }  // namespace sennit::collective

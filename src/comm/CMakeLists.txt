@@ -1,4 +1,4 @@
-# sennit_comm links no MPI. It loads a driver, of which there is one for each MPI that is found.
+# The library links no MPI. It loads a driver, of which there is one for each MPI that is found.
 set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI COMPONENTS CXX)
 set(families "")
@@ -40,31 +40,23 @@ foreach(family IN LISTS families)
   target_link_libraries(sennit_${family} PRIVATE sennit_uses_${family})
 endforeach()
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER sources EXCLUDE REGEX /comm/mpi/)
-add_library(sennit_comm SHARED ${sources} ../support/process/fork_safe_statics.cpp)
-set_target_properties(sennit_comm PROPERTIES VERSION ${PROJECT_VERSION} INSTALL_RPATH $ORIGIN
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} EXPORT_NAME comm_library)
-target_include_directories(sennit_comm PRIVATE ..)
-target_link_libraries(sennit_comm PUBLIC sennit PRIVATE $<BUILD_INTERFACE:fmt::fmt> ${CMAKE_DL_LIBS})
-target_link_options(sennit_comm PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete
-                    LINKER:-Bsymbolic-functions ${wrap_guards})
-set_source_files_properties(collectives/combine.cpp PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
-set_source_files_properties(transport/load_driver.cpp PROPERTIES COMPILE_DEFINITIONS
+set_source_files_properties(collectives/combine.cpp TARGET_DIRECTORY sennit PROPERTIES
+                            COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
+set_source_files_properties(transport/load_driver.cpp TARGET_DIRECTORY sennit PROPERTIES COMPILE_DEFINITIONS
   "SENNIT_FIRST_MPI=\"$<IF:$<STREQUAL:${first},mpich>,mpich,openmpi>\";SENNIT_HAS_MPICH=$<TARGET_EXISTS:sennit_mpich>")
 foreach(family IN LISTS families)
-  add_dependencies(sennit_comm sennit_${family})
+  add_dependencies(sennit sennit_${family})
 endforeach()
 
-# What programs link: that, and the MPI that CMake found, for those that call it themselves.
-add_library(sennit_comm_with_mpi INTERFACE)
-add_library(sennit::comm ALIAS sennit_comm_with_mpi)
-set_target_properties(sennit_comm_with_mpi PROPERTIES EXPORT_NAME comm)
-target_link_libraries(sennit_comm_with_mpi INTERFACE sennit_comm)
+# The library with the MPI that CMake found, for programs that call it themselves.
+add_library(sennit_comm INTERFACE)
+add_library(sennit::comm ALIAS sennit_comm)
+set_target_properties(sennit_comm PROPERTIES EXPORT_NAME comm)
+target_link_libraries(sennit_comm INTERFACE sennit)
 if(MPI_FOUND)
-  target_include_directories(sennit_comm_with_mpi SYSTEM INTERFACE ${MPI_CXX_INCLUDE_DIRS})
-  target_compile_definitions(sennit_comm_with_mpi INTERFACE ${no_cxx_bindings})
+  target_include_directories(sennit_comm SYSTEM INTERFACE ${MPI_CXX_INCLUDE_DIRS})
+  target_compile_definitions(sennit_comm INTERFACE ${no_cxx_bindings})
   list(FILTER MPI_CXX_LIBRARIES EXCLUDE REGEX "cxx\\.so")
-  target_link_libraries(sennit_comm_with_mpi INTERFACE
+  target_link_libraries(sennit_comm INTERFACE
                         -Wl,--push-state,--as-needed ${MPI_CXX_LIBRARIES} -Wl,--pop-state)
 endif()

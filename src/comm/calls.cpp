@@ -6,7 +6,7 @@
 #include "comm/transport/tags.hpp"
 #include "runtime/api/transfers.hpp"
 #include "sennit/comm.hpp"
-#include "sennit/detail/comm_for_bindings.hpp"
+#include "support/for_bindings.hpp"
 
 namespace sennit {
 namespace comm {

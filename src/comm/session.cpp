@@ -16,11 +16,6 @@
 
 namespace sennit {
 
-detail::CommHooks& detail::comm_hooks() {
-  static CommHooks hooks;
-  return hooks;
-}
-
 namespace comm {
 namespace {
 

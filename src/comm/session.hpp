@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "comm/communicator_state.hpp"
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 #include "support/threads/other_threads.hpp"
 
 namespace sennit::comm {

@@ -3,11 +3,9 @@
 
 #include <cstdint>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit::detail {
 
-/// Set them alike on every rank, before the first Communicator is made. Each 0 is off.
+/// They must be alike on every rank. Each 0 is off.
 struct CommHooks {
   int ranks_per_node = 0;
   std::int64_t message_bytes = 0;  // the most in one MPI message; a multiple of 64
@@ -15,6 +13,9 @@ struct CommHooks {
   int greatest_tag = 0;            // in place of MPI_TAG_UB
 };
 
-SENNIT_API CommHooks& comm_hooks();
+/// Only the tests' own program defines it, so the library exports nothing for them.
+[[gnu::weak, gnu::visibility("default")]] CommHooks comm_hooks_of_test();
+
+inline CommHooks comm_hooks() { return comm_hooks_of_test ? comm_hooks_of_test() : CommHooks(); }
 
 }  // namespace sennit::detail

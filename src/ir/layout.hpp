@@ -5,7 +5,6 @@
 #include <cstdint>
 
 #include "ir/types.hpp"
-#include "sennit/detail/export.hpp"
 
 namespace sennit::ir {
 
@@ -30,7 +29,7 @@ struct Interval {
 };
 
 /// From a view's first byte to its last, in its buffer.
-SENNIT_API Interval bytes_of(const Layout& layout);
+Interval bytes_of(const Layout& layout);
 
 /// Whether its elements fill those bytes.
 bool is_contiguous(const Layout& layout);

@@ -8,10 +8,10 @@
 #include <map>
 #include <mutex>
 
-#include "sennit/detail/fork.hpp"
 #include "support/files/disk_cache.hpp"
 #include "support/files/replace_file.hpp"
 #include "support/process/descriptor.hpp"
+#include "support/process/fork.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::records {

@@ -13,7 +13,7 @@
 namespace sennit {
 
 /// The call that a message is about.
-struct SENNIT_API Source {
+struct Source {
   const char* call = "";
   std::string label;
   detail::Location where{nullptr, 0};
@@ -36,7 +36,7 @@ class Thrown : public Error {
 };
 
 /// A transfer's failure that leaves no other rank waiting.
-class SENNIT_API Contained : public Error {
+class Contained : public Error {
  public:
   using Error::Error;
 };
@@ -60,7 +60,7 @@ template <class... Args>
   fail("{}: {}", source.heading(), fmt::format(format, std::forward<Args>(args)...));
 }
 
-[[noreturn]] SENNIT_API void internal_error(std::string_view what);
+[[noreturn]] void internal_error(std::string_view what);
 
 inline void ensure(bool holds, std::string_view what) {
   if (!holds) internal_error(what);

@@ -6,8 +6,6 @@
 #include <string_view>
 #include <type_traits>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit {
 
 /// 128 bits: wide enough that equal hashes are taken for equal contents.
@@ -23,7 +21,7 @@ struct Hash {
   };
 };
 
-SENNIT_API Hash hash_bytes(std::string_view bytes);
+Hash hash_bytes(std::string_view bytes);
 
 /// For a long run of bytes, on all threads. It gives another hash than `hash_bytes` would.
 Hash hash_in_parallel(const std::byte* data, std::int64_t bytes);

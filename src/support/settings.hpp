@@ -5,8 +5,6 @@
 #include <optional>
 #include <string>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit {
 
 enum class BackendKind : std::uint8_t { Cpu, Reference, Cuda };
@@ -42,6 +40,6 @@ struct Settings {
 };
 
 /// Read on first use. Throws, each time, while a variable has a bad value.
-SENNIT_API const Settings& settings();
+const Settings& settings();
 
 }  // namespace sennit

@@ -10,10 +10,10 @@
 #include <string>
 #include <utility>
 
-#include "sennit/detail/fork.hpp"
 #include "sennit/detail/function_ref.hpp"
 #include "support/error.hpp"
 #include "support/memory.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::detail {
 

@@ -1,5 +1,5 @@
 // sennit/detail/tracer.hpp, on the thread's active tracer.
-#include "sennit/detail/for_bindings.hpp"
+#include "support/for_bindings.hpp"
 #include "trace/tracer.hpp"
 
 namespace sennit::detail {

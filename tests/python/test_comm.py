@@ -46,7 +46,7 @@ def test_nothing_loads_until_it_is_named_and_one_rank_needs_no_mpi():
         import sys, sennit
         loaded = lambda name: name in open("/proc/self/maps").read()
         assert not {"sennit.comm", "sennit.cuda", "sennit.collective"} & sys.modules.keys()
-        assert not loaded("libsennit_comm") and not hasattr(sennit, "absent")
+        assert not loaded("sennit/_comm") and not hasattr(sennit, "absent")
         assert sennit.comm.Communicator.world().size == 1
         assert sennit.cuda.Kernel and sennit.collective.Plan
         assert not loaded("libmpi") and not loaded("libcuda") and "mpi4py" not in sys.modules

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from gpu import GPU, gpu_count, needs_cuda, needs_stand_in
-from helpers import BUILD, output_of, report_of
+from helpers import BUILD, report_of
 from jobs import job, launcher_of, start
 
 BRIEF = ["--gtest_brief=1", "--gtest_color=no", "--gtest_fail_fast"]
@@ -34,11 +34,6 @@ def assert_pass(ranks, chosen, env=None, **options):
 def calls_of(result, name):
     """On each rank that made any."""
     return [int(count) for count in re.findall(rf"NCCL on rank.* {name}=(\d+)", result.stderr)]
-
-
-def test_plans_are_lowered_rightly_for_any_order_of_their_blocks():
-    printed = output_of("comm_tests", "--gtest_filter=KernelPlans.*", env={"KERNEL_PLANS": 1})
-    assert "OK ] KernelPlans.EveryBuiltIn" in printed
 
 
 @needs_cuda

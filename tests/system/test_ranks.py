@@ -22,7 +22,7 @@ def assert_all_pass(ranks, *args, **options):
 def test_without_a_launcher_there_is_one_rank_and_no_mpi():
     assert "PASSED" in output_of("comm_tests", *BRIEF)
     loaded = run("sennit", "solve", "--problem", "poisson3d:3", env={"LD_DEBUG": "files"}).stderr
-    assert "libsennit_comm" in loaded
+    assert "libsennit" in loaded
     assert "libmpi" not in loaded
 
 

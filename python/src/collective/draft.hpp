@@ -7,7 +7,7 @@
 
 #include "../caller.hpp"
 #include "sennit/collective/program.hpp"
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::python {
 

@@ -2,7 +2,7 @@
 #include <chrono>
 
 #include "bindings.hpp"
-#include "sennit/detail/comm_for_bindings.hpp"
+#include "support/for_bindings.hpp"
 
 namespace sennit::python {
 

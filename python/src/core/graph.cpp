@@ -42,7 +42,7 @@ void update(const HeldGraph& self,
     std::vector<Replacement> views;
     views.reserve(of.size());
     for (const auto& [from, to, writable] : of)
-      views.emplace_back(detail::Adopt{}, **from, **to, writable);
+      views.emplace_back(detail::Adopt{}, detail::Retarget{**from, **to, writable});
     self->update(views, where);
   });
 }

@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "binding.hpp"
-#include "sennit/detail/fork.hpp"
 #include "steps.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::python {
 namespace {

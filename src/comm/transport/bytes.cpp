@@ -9,9 +9,9 @@
 #include <mutex>
 #include <vector>
 
-#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 #include "support/memory.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::comm {
 namespace {

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "support/error.hpp"
+#include "support/process/library_folder.hpp"
 #include "support/process/limits.hpp"
 
 namespace sennit::comm {
@@ -45,14 +46,11 @@ void fail_to_find_ranks() {
 }
 
 Driver& load_driver() {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&load_driver), &self);
   const std::string_view family = family_of_mpi();
   // Open MPI would abort. Some MPICHs, such as Cray's, reach srun in a way of their own.
   if (family == "openmpi" && !holds_mpi() && launcher_name() == srun_without_pmi)
     fail_to_find_ranks();
-  const std::filesystem::path path = std::filesystem::path(self.dli_fname)
-                                         .replace_filename(fmt::format("libsennit_{}.so", family));
+  const std::filesystem::path path = library_folder / fmt::format("libsennit_{}.so", family);
   // Open MPI's own plug-ins look for it among the global symbols.
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = library ? dlsym(library, driver_entry) : nullptr;

@@ -1,4 +1,4 @@
-#include "sennit/detail/for_bindings.hpp"
+#include "support/for_bindings.hpp"
 
 #include "runtime/execute/captured_graph.hpp"
 #include "runtime/record/body_scope.hpp"

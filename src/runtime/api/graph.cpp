@@ -149,7 +149,10 @@ void Graph::update(const std::vector<Replacement>& views, detail::Location where
   const Source source{"update", {}, where};
   Recorder::check_may_record(source);
   wait_for_launches_of(filled(inside_));
-  inside_->update(source, views);
+  std::vector<detail::Retarget> pairs;
+  pairs.reserve(views.size());
+  for (const Replacement& each : views) pairs.push_back(detail::Inside::of(each));
+  inside_->update(source, pairs);
 }
 
 TuneReport Graph::tune(const TuneOptions& options) const {

@@ -3,7 +3,7 @@
 
 #include "runtime/execute/captured_graph.hpp"
 #include "runtime/record/recorder.hpp"
-#include "sennit/detail/for_bindings.hpp"
+#include "support/for_bindings.hpp"
 
 namespace sennit::detail {
 namespace {

@@ -17,36 +17,36 @@ struct TransferUse {
 };
 
 /// Whether a transfer made now is recorded. Throws where none may be made.
-SENNIT_API bool records_transfers(const Source& source);
+bool records_transfers(const Source& source);
 
 /// Of a capture or a repetition.
-SENNIT_API bool is_in_body();
+bool is_in_body();
 
 /// For a call that cannot be recorded.
-SENNIT_API void check_may_look(const Source& source);
+void check_may_look(const Source& source);
 
 /// The last use is of a value that stands for the communicator, and keeps its transfers in order.
-SENNIT_API void record_transfer(const Source& source, std::span<const TransferUse> uses,
-                                graph::RankGroup::Made made);
+void record_transfer(const Source& source, std::span<const TransferUse> uses,
+                     graph::RankGroup::Made made);
 
 /// The same, but it has run when this returns. Its views stay wherever the backend keeps them.
-SENNIT_API void run_transfer(const Source& source, std::span<const TransferUse> uses,
-                             graph::RankGroup::Made made);
+void run_transfer(const Source& source, std::span<const TransferUse> uses,
+                  graph::RankGroup::Made made);
 
 /// Runs pending work, and gives each use's first element.
-SENNIT_API void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
-                                  std::byte** addresses);
+void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
+                       std::byte** addresses);
 /// After that transfer: what it should have written holds no result.
-SENNIT_API void spoil(std::span<const TransferUse> uses, const std::string& cause);
+void spoil(std::span<const TransferUse> uses, const std::string& cause);
 
 /// Has the ranks that communicate in the repetition that has just been added check that they made
 /// the same number of `passes`.
 void add_checks_of_passes(Recording& recording, const Source& source, const detail::Handle& passes);
 
 /// A view of `bytes` at `memory`, which `owner` keeps alive. It is not wrapped: nobody else looks.
-SENNIT_API detail::Handle adopt_memory(const detail::Label& label, const ir::Layout& layout,
-                                       std::byte* memory, std::shared_ptr<const void> owner);
+detail::Handle adopt_memory(const detail::Label& label, const ir::Layout& layout, std::byte* memory,
+                            std::shared_ptr<const void> owner);
 /// A value for `record_transfer`'s last use.
-SENNIT_API detail::Handle make_communicator_token();
+detail::Handle make_communicator_token();
 
 }  // namespace sennit::runtime

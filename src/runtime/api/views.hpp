@@ -8,8 +8,7 @@
 namespace sennit::runtime {
 
 /// With no gaps. Throws if an extent is negative, or the whole too large.
-SENNIT_API detail::Layout packed_layout(const Source& source, detail::ElementType element,
-                                        std::span<const detail::Bound> extents,
-                                        bool column_major = false);
+detail::Layout packed_layout(const Source& source, detail::ElementType element,
+                             std::span<const detail::Bound> extents, bool column_major = false);
 
 }  // namespace sennit::runtime

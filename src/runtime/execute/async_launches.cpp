@@ -6,9 +6,9 @@
 #include <system_error>
 #include <thread>
 
-#include "sennit/detail/for_bindings.hpp"
-#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
+#include "support/for_bindings.hpp"
+#include "support/process/fork.hpp"
 #include "support/threads/interrupt.hpp"
 #include "support/threads/other_threads.hpp"
 #include "support/threads/thread_pool.hpp"

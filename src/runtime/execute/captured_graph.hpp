@@ -6,7 +6,7 @@
 
 #include "runtime/execute/compiled_graph.hpp"
 #include "runtime/execute/tuning.hpp"
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 #include "support/threads/light_mutex.hpp"
 
 namespace sennit::detail {

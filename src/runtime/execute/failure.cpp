@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::runtime {
 

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "sennit/detail/arguments.hpp"
-#include "sennit/detail/for_bindings.hpp"
 #include "sennit/detail/host_code.hpp"
+#include "support/for_bindings.hpp"
 
 namespace sennit::runtime {
 

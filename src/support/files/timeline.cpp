@@ -11,8 +11,8 @@
 #include <mutex>
 #include <vector>
 
-#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
+#include "support/process/fork.hpp"
 #include "support/settings.hpp"
 #include "support/text.hpp"
 

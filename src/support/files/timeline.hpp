@@ -5,14 +5,12 @@
 #include <string>
 #include <string_view>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit::timeline {
 
 using Clock = std::chrono::steady_clock;
 
 /// Throws, each time, while the file cannot be made.
-SENNIT_API bool enabled();
+bool enabled();
 
 /// What a span is called, ready to be written often.
 class Name {
@@ -46,9 +44,9 @@ class Span {
 };
 
 /// A span that has just ended and belongs to no thread, such as a transfer's. These may overlap.
-SENNIT_API void add_apart(const char* category, std::string_view text, Clock::time_point start);
+void add_apart(const char* category, std::string_view text, Clock::time_point start);
 
 /// Leaves a complete file, with every span that has ended.
-SENNIT_API void flush();
+void flush();
 
 }  // namespace sennit::timeline

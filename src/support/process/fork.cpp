@@ -1,4 +1,4 @@
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 
 #include <pthread.h>
 

@@ -2,7 +2,7 @@
 // for ever. The linker sends this library's guards of statics here, LLVM's included.
 #include <cstdint>
 
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the linker's names
 extern "C" {

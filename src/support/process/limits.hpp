@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit {
 
 /// For the files of /proc and /sys. 0 if the word is not in the file.
@@ -33,7 +31,7 @@ struct Job {
   int size = 1;  // at least
   int rank_on_node = 0;
 };
-SENNIT_API Job launched_job();
+Job launched_job();
 /// The `launcher` of a task that srun has started with no sign of a PMI, by which MPI finds peers.
 inline constexpr const char* srun_without_pmi = "SLURM_PROCID";
 
@@ -41,6 +39,6 @@ inline constexpr const char* srun_without_pmi = "SLURM_PROCID";
 std::filesystem::path path_for_this_rank(std::filesystem::path path);
 
 /// Whether this node's ranks outnumber its CPUs.
-SENNIT_API bool is_oversubscribed();
+bool is_oversubscribed();
 
 }  // namespace sennit

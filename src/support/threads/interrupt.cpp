@@ -3,8 +3,8 @@
 #include <ctime>
 #include <utility>
 
-#include "sennit/detail/for_bindings.hpp"
 #include "support/error.hpp"
+#include "support/for_bindings.hpp"
 
 namespace sennit {
 namespace {

@@ -4,8 +4,6 @@
 #include <atomic>
 #include <exception>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit::interrupt {
 
 /// About the most work to do between two questions.
@@ -15,7 +13,7 @@ inline constexpr double cycles_apart = 2e7;
 extern std::atomic<bool> is_possible;
 
 /// False on a thread that has none.
-SENNIT_API bool has_come() noexcept;
+bool has_come() noexcept;
 /// The same, but that a thread of the pool asks after the thread whose work it does.
 bool has_come_to_work() noexcept;
 [[noreturn]] void throw_it();

@@ -8,7 +8,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 #include "support/process/limits.hpp"
 
 namespace sennit {

@@ -8,12 +8,10 @@
 #include <optional>
 #include <set>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit {
 
 using ThreadIds = std::set<pid_t>;
-SENNIT_API ThreadIds other_threads();
+ThreadIds other_threads();
 
 /// While it lives, its thread waits for another of this process, though it may wake to poll.
 class AwaitsThread {
@@ -33,6 +31,6 @@ using SleepCounts = std::map<pid_t, std::int64_t>;
 
 /// Empty unless every other thread sleeps until a thread of this process wakes it. `services` are
 /// libraries' own threads, which may also wait for input. Empty too where Linux does not tell.
-SENNIT_API std::optional<SleepCounts> others_asleep(const ThreadIds& services);
+std::optional<SleepCounts> others_asleep(const ThreadIds& services);
 
 }  // namespace sennit

@@ -4,14 +4,12 @@
 #include <atomic>
 #include <cstdint>
 
-#include "sennit/detail/export.hpp"
-
 namespace sennit::polling {
 
 /// About the most work to do between two calls of `poll`.
 inline constexpr double cycles_apart = 20000;
 
-extern SENNIT_API std::atomic<int> threads_asked;
+extern std::atomic<int> threads_asked;
 
 enum class Need : std::uint8_t {
   None,
@@ -21,7 +19,7 @@ enum class Need : std::uint8_t {
 using Advance = Need (*)() noexcept;
 
 /// Has this thread call `advance` now and then, until that needs no more. Null ends it now.
-SENNIT_API void ask(Advance advance);
+void ask(Advance advance);
 
 /// Whether any thread has been asked.
 inline bool is_wanted() { return threads_asked.load(std::memory_order_relaxed) > 0; }

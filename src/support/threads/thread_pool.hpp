@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
-#include "sennit/detail/fork.hpp"
 #include "sennit/detail/function_ref.hpp"
+#include "support/process/fork.hpp"
 #include "support/threads/interrupt.hpp"
 #include "support/threads/waiting.hpp"
 

@@ -1,6 +1,5 @@
 #include "tune/worker/spawn.hpp"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <sched.h>
 #include <spawn.h>
@@ -8,27 +7,15 @@
 
 #include <algorithm>
 #include <csignal>
-#include <filesystem>
 
 #include "backend/cuda/driver/device.hpp"
+#include "support/process/library_folder.hpp"
 #include "support/process/limits.hpp"
 #include "support/settings.hpp"
 #include "tune/worker/wire.hpp"
 
 namespace sennit::tune {
 namespace {
-
-/// As the library is loaded, since its path may be relative.
-const std::string* find_executable() noexcept {
-  Dl_info self{};
-  dladdr(reinterpret_cast<void*>(&spawn_worker), &self);
-  std::error_code ignored;
-  return new std::string(  // NOLINT(bugprone-unhandled-exception-at-new)
-      std::filesystem::absolute(self.dli_fname ? self.dli_fname : "", ignored)
-          .replace_filename("sennit-tune-worker"));
-}
-
-const std::string* const executable = find_executable();
 
 std::vector<std::string> environment() {
   constexpr std::array dropped{"SENNIT_", "OMPI_",  "PMI",  "MPI_", "HYDRA_",
@@ -57,7 +44,7 @@ pid_t spawn_worker(int socket, int snapshot) {
   std::vector<char*> pointers(variables.size() + 1);
   std::ranges::transform(variables, pointers.begin(),
                          [](std::string& text) { return text.data(); });
-  std::string path = *executable;
+  std::string path = library_folder / "sennit-tune-worker";
   const std::array<char*, 2> arguments{path.data(), nullptr};
 
   posix_spawn_file_actions_t files;

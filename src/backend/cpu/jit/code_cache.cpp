@@ -4,10 +4,10 @@
 
 #include "backend/cpu/jit/compile.hpp"
 #include "ir/serialise.hpp"
-#include "sennit/detail/fork.hpp"
 #include "support/files/disk_cache.hpp"
 #include "support/files/timeline.hpp"
 #include "support/process/build_id.hpp"
+#include "support/process/fork.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::backend::cpu {

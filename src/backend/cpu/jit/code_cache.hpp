@@ -8,8 +8,8 @@
 
 #include "backend/cpu/jit/jit.hpp"
 #include "backend/cpu/kernel_abi.hpp"
-#include "sennit/detail/fork.hpp"
 #include "support/hash.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::backend::cpu {
 

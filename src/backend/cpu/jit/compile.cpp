@@ -17,9 +17,9 @@
 #include "backend/cpu/codegen/emit_combine.hpp"
 #include "backend/cpu/codegen/emit_kernel.hpp"
 #include "backend/cpu/jit/optimise.hpp"
-#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
 #include "support/files/dump.hpp"
+#include "support/process/fork.hpp"
 #include "support/settings.hpp"
 #include "support/threads/topology.hpp"
 

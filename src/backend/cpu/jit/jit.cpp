@@ -9,8 +9,8 @@
 #include "backend/check_failure.hpp"
 #include "ir/evaluate.hpp"
 #include "ir/math_library.hpp"
-#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
+#include "support/process/fork.hpp"
 
 namespace sennit::backend::cpu {
 namespace {

@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "sennit/detail/fork.hpp"
+#include "support/process/fork.hpp"
 #include "support/threads/first_exception.hpp"
 
 namespace sennit::backend::cpu {

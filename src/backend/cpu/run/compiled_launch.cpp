@@ -96,7 +96,8 @@ class CompiledLaunch final : public Executable {
 
   void share_out() {
     const int threads = estimator_.threads(runs_.range());
-    const double least = reductions_ == 0 ? 1 : fewest_even_tasks(runs_.count(), threads);
+    const double least =
+        reductions_ == 0 || threads == 1 ? 1 : fewest_even_tasks(runs_.count(), threads);
     const double each =
         launch_.strategy.tasks_per_thread > 0
             ? launch_.strategy.tasks_per_thread

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "sennit/detail/fork.hpp"
 #include "support/error.hpp"
+#include "support/process/fork.hpp"
 #include "support/process/limits.hpp"
 #include "support/settings.hpp"
 

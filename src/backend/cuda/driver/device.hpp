@@ -8,11 +8,10 @@
 #include <utility>
 
 #include "backend/cuda/driver/api.hpp"
-#include "sennit/detail/export.hpp"
 
 namespace sennit::backend::cuda {
 
-class SENNIT_API Device : public api::Functions {
+class Device : public api::Functions {
  public:
   /// Throws, each time, while there is no GPU that will do. It is never destroyed.
   static const Device& get();
@@ -66,7 +65,7 @@ class DriverMutex {
 
 /// Makes the context current on this thread while it lives, which every call to the driver needs.
 /// It nests cheaply, and once the Device has been got it does not throw.
-class SENNIT_API InContext {
+class InContext {
  public:
   InContext();
   InContext(const InContext&) = delete;

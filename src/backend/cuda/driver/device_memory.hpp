@@ -12,7 +12,7 @@ namespace sennit::backend::cuda {
 
 /// Uninitialised, and on 256 bytes. It may be reused at once, so no work on it may be in flight
 /// when it goes.
-class SENNIT_API DeviceMemory {
+class DeviceMemory {
  public:
   DeviceMemory() = default;
   /// Throws if there is no room.

@@ -8,7 +8,7 @@
 
 namespace sennit::backend::cuda {
 
-class SENNIT_API Module {
+class Module {
  public:
   /// Throws with the compiler's log. By default, it rounds as the source is written.
   explicit Module(const std::string& source,

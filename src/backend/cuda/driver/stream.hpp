@@ -9,15 +9,15 @@
 namespace sennit::backend::cuda {
 
 /// It does not block on the legacy stream.
-SENNIT_API OwnedStream make_stream();
+OwnedStream make_stream();
 
 /// This thread's own, unless the user has lent one.
-SENNIT_API api::Stream this_stream();
+api::Stream this_stream();
 std::optional<api::Stream> lent_stream();
 void lend_stream(std::optional<api::Stream> stream);
 
 /// Waits for all that is on `this_stream`, and polls messages meanwhile.
-SENNIT_API void synchronise();
+void synchronise();
 
 /// The same, but the checks below stay in force.
 void wait_for_stream();
@@ -28,6 +28,6 @@ void wait_before_copy();
 /// For work that a dead peer could stall: this thread's next `synchronise` calls `check(false)` now
 /// and then while it waits, and `check(true)` once, when it has stopped waiting, for whatever
 /// reason. What that throws, it throws.
-SENNIT_API void watch_while_waiting(std::function<void(bool is_over)> check);
+void watch_while_waiting(std::function<void(bool is_over)> check);
 
 }  // namespace sennit::backend::cuda

@@ -1,10 +1,10 @@
 // The table of nccl-tests, with MPI's own collective beside it.
 #include <filesystem>
 
+#include "apps/bench/rank_bench.hpp"
 #include "apps/commands.hpp"
 #include "apps/json.hpp"
 #include "apps/plan/commands.hpp"
-#include "apps/rank_bench.hpp"
 #include "apps/ranks.hpp"
 #include "apps/reject.hpp"
 

@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "apps/bench/machine.hpp"
+#include "apps/bench/workloads.hpp"
 #include "apps/commands.hpp"
-#include "apps/machine.hpp"
-#include "apps/workloads.hpp"
 #include "benchmarks/cuda/suite.hpp"
 
 namespace sennit::app {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "apps/bench/machine.hpp"
+#include "apps/bench/rank_bench.hpp"
+#include "apps/bench/workloads.hpp"
 #include "apps/commands.hpp"
-#include "apps/machine.hpp"
-#include "apps/rank_bench.hpp"
-#include "apps/workloads.hpp"
 #include "benchmarks/cuda/suite.hpp"
 
 namespace sennit::app {

@@ -1,4 +1,4 @@
-#include "apps/rank_bench.hpp"
+#include "apps/bench/rank_bench.hpp"
 
 #include <dlfcn.h>
 
@@ -93,10 +93,7 @@ void bench_overlap(const bench::RankSuite& suite, bool prints, Json& rows) {
 
 const bench::RankSuite& load_rank_suite(const std::string& command) {
   // By its whole path, since a sanitizer's dlopen ignores RUNPATH.
-  Dl_info sennit{};
-  dladdr(reinterpret_cast<void*>(&system_info), &sennit);
-  const auto path =
-      std::filesystem::path(sennit.dli_fname).replace_filename(bench::rank_suite_library);
+  const std::filesystem::path path = beside_library(bench::rank_suite_library);
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_GLOBAL);
   const auto* suite = static_cast<const bench::RankSuite*>(
       library ? dlsym(library, bench::rank_suite_symbol) : nullptr);

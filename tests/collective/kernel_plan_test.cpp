@@ -1,21 +1,19 @@
 // The stand-in's race checks see one process. This runs all ranks' kernels in one, a step at a
 // time, in orders that would show a wait for the wrong post.
 #include <filesystem>
+#include <map>
 #include <random>
 #include <set>
+#include <span>
 
-#include "../../src/collective/kernel_plan.hpp"
+#include "collective/kernel_plan.hpp"
 #include "helpers.hpp"
 
 namespace {
 
-using collective::KernelPlan;
-using collective::KernelStep;
-using collective::Place;
-
 class Simulation {
  public:
-  Simulation(const collective::Plan& plan, int most_blocks) : plan_(plan) {
+  Simulation(const Plan& plan, int most_blocks) : plan_(plan) {
     for (int rank = 0; rank < plan.ranks(); ++rank)
       kernels_.push_back(kernel_plan_of(plan, rank, most_blocks));
     share_ = kernels_[0].share_cells;
@@ -85,7 +83,7 @@ class Simulation {
     return true;
   }
 
-  collective::Plan plan_;
+  Plan plan_;
   std::vector<KernelPlan> kernels_;
   int share_;
   std::vector<std::vector<double>> inputs_;
@@ -94,15 +92,7 @@ class Simulation {
   std::set<std::pair<int, int>> raised_;
 };
 
-/// It needs no ranks, and once is enough.
-class KernelPlans : public testing::Test {
- protected:
-  void SetUp() override {
-    if (number_in("KERNEL_PLANS") == 0) GTEST_SKIP();
-  }
-};
-
-void expect_right_in_any_order(const collective::Plan& plan) {
+void expect_right_in_any_order(const Plan& plan) {
   for (const int most_blocks : {1, 3, 132}) {
     Simulation simulation(plan, most_blocks);
     for (int seed = 0; seed < 4; ++seed)
@@ -110,22 +100,22 @@ void expect_right_in_any_order(const collective::Plan& plan) {
   }
 }
 
-TEST_F(KernelPlans, EveryBuiltIn) {
-  for (const collective::Algorithm& algorithm : collective::algorithms()) {
+TEST(KernelPlans, EveryBuiltIn) {
+  for (const Algorithm& algorithm : algorithms()) {
     for (const int size : {1, 2, 5})
-      expect_right_in_any_order(collective::build(algorithm.name, size, {.instances = 2}));
+      expect_right_in_any_order(build(algorithm.name, size, {.instances = 2}));
   }
 }
 
-TEST_F(KernelPlans, Published) {
+TEST(KernelPlans, Published) {
   const std::filesystem::path folder = SENNIT_SOURCE_DIR "/../shared/data/plans";
   if (!exists(folder)) GTEST_SKIP() << "SKIPPED: no published plans";
   int count = 0;
   for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
     if (entry.path().extension() != ".json" && entry.path().extension() != ".xml") continue;
-    const auto plan = collective::Plan::load(entry.path());
-    if (plan.ranks() > 8 || plan.collective() > collective::Collective::AllToAll ||
-        plan.reduction() != "sum" || !plan.verify().right())
+    const auto plan = Plan::load(entry.path());
+    if (plan.ranks() > 8 || plan.collective() > Collective::AllToAll || plan.reduction() != "sum" ||
+        !plan.verify().right())
       continue;
     expect_right_in_any_order(plan);
     ++count;
@@ -133,8 +123,8 @@ TEST_F(KernelPlans, Published) {
   EXPECT_GT(count, 5);
 }
 
-TEST_F(KernelPlans, AMissingWaitShows) {
-  Simulation simulation(collective::build("allreduce_ring", 4), 132);
+TEST(KernelPlans, AMissingWaitShows) {
+  Simulation simulation(build("allreduce_ring", 4), 132);
   for (int nth = 0; nth < 3; ++nth) ASSERT_TRUE(simulation.drop_wait(1));
   int wrong = 0;
   for (int seed = 0; seed < 20; ++seed) wrong += simulation.is_right(seed) ? 0 : 1;

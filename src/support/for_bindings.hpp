@@ -1,4 +1,5 @@
-// What another language's binding needs besides the untyped entry points.
+// What the Python package needs of the library besides the untyped entry points. It is not
+// installed.
 #pragma once
 
 #include <cstdint>
@@ -9,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "sennit/detail/transfer.hpp"
 #include "sennit/graph_builder.hpp"
 
 namespace sennit::detail {
@@ -126,5 +128,11 @@ class SENNIT_API Interruptible {
   std::int64_t due_ = 0;
   std::exception_ptr thrown_;
 };
+
+/// The binding has rejected a collective that the other ranks may go on to make.
+SENNIT_API void refuse_collective(const CommunicatorRef& group, std::string_view cause);
+
+/// The process will exit with `status`, which whoever calls MPI_Finalize cannot tell Sennit.
+SENNIT_API void announce_exit_status(int status);
 
 }  // namespace sennit::detail

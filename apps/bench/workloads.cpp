@@ -1,4 +1,4 @@
-#include "apps/workloads.hpp"
+#include "apps/bench/workloads.hpp"
 
 #include <algorithm>
 
@@ -17,7 +17,7 @@ std::vector<Row> rows_named(const std::vector<std::string>& names,
       return name == set.first || std::ranges::count(*set.second, name, &Row::name) > 0;
     };
     if (std::ranges::any_of(sets, has_it)) continue;
-    if (std::ranges::count(bench::rows(), name, &Row::name) > 0) continue;
+    if (is_workload(name)) continue;
     std::string known;
     for (const Row& row : bench::rows()) {
       if (!known.ends_with(" " + row.name)) known += " " + row.name;
@@ -46,6 +46,25 @@ std::vector<Row> rows_named(const std::vector<std::string>& names,
   }
   if (chosen.empty()) reject("--size {}: expected one of:{}", size.value_or(""), sizes);
   return chosen;
+}
+
+bool is_workload(const std::string& name) {
+  return std::ranges::count(bench::rows(), name, &Row::name) > 0;
+}
+
+void tune_workload(const TuneCommand& command, const OnTuned& report) {
+  const std::vector<bench::Row> chosen = rows_named({command.what}, command.size);
+  TuneOptions options = command.options;
+  if (chosen.size() > 1 && !options.log.empty())
+    reject("--log is for one search, so give --size too");
+  std::optional<double> left = options.budget_seconds;
+  for (std::size_t k = 0; k < chosen.size(); ++k) {
+    if (left)
+      options.budget_seconds = std::max(*left, 0.0) / static_cast<double>(chosen.size() - k);
+    const TuneReport found = bench::tune(chosen[k], options);
+    if (left) *left -= found.seconds;
+    report(chosen[k].name, chosen[k].shape, found);
+  }
 }
 
 std::string describe(const bench::Timing& timing) {
