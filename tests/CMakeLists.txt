@@ -3,13 +3,18 @@ find_program(SENNIT_PYTEST NAMES pytest-3 pytest REQUIRED)
 
 # Test bodies only trace, so optimising them would buy nothing but a slower build.
 set(CMAKE_CXX_FLAGS_RELEASE "-O0")
-set(cache SENNIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache)
+set(common SENNIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/cache SENNIT_VERIFY_IR=1)
 
 file(GLOB unit_sources CONFIGURE_DEPENDS unit/*.cpp)
 add_executable(unit_tests ${unit_sources} ../src/backend/cpu/run/serial_fallback.cpp
                ../src/records/encoding.cpp)
 target_link_libraries(unit_tests PRIVATE sennit_core GTest::gtest_main)
 add_test(NAME unit COMMAND unit_tests --gtest_brief=1)
+
+file(GLOB pass_sources CONFIGURE_DEPENDS passes/*.cpp)
+add_executable(pass_tests ${pass_sources})
+target_link_libraries(pass_tests PRIVATE sennit_core GTest::gtest_main)
+add_test(NAME passes COMMAND pass_tests --gtest_brief=1)
 
 file(GLOB collective_sources CONFIGURE_DEPENDS collective/*.cpp)
 add_executable(collective_tests ${collective_sources})
@@ -23,7 +28,7 @@ target_link_libraries(api_tests PRIVATE sennit::sennit GTest::gmock_main Threads
 
 function(add_api_test name filter)
   add_test(NAME api.${name} COMMAND api_tests --gtest_brief=1 --gtest_filter=${filter})
-  set_tests_properties(api.${name} PROPERTIES ENVIRONMENT "${cache};${ARGN}")
+  set_tests_properties(api.${name} PROPERTIES ENVIRONMENT "${common};${ARGN}")
 endfunction()
 add_api_test(default -Checked.*:Tuning.*)
 add_api_test(tuning Tuning.* SENNIT_CACHE_DIR=${CMAKE_CURRENT_BINARY_DIR}/tuning_cache)
@@ -82,7 +87,7 @@ if(SENNIT_CUDA_TOOLKIT AND NOT CMAKE_CXX_FLAGS MATCHES "sanitize=thread")
   target_link_libraries(cuda_tests PRIVATE sennit::sennit GTest::gmock_main ${CMAKE_DL_LIBS})
 endif()
 
-set(environment ${cache} BUILD_DIR=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1)
+set(environment ${common} BUILD_DIR=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1)
 file(GLOB system_tests CONFIGURE_DEPENDS system/test_*.py)
 foreach(file IN LISTS system_tests)
   get_filename_component(name ${file} NAME_WE)

@@ -12,7 +12,7 @@ def clean_environment(env):
     clean = {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("SENNIT_") or name == "SENNIT_CACHE_DIR"
+        if not name.startswith("SENNIT_") or name in ("SENNIT_CACHE_DIR", "SENNIT_VERIFY_IR")
     }
     return clean | {name: str(value) for name, value in (env or {}).items()}
 
