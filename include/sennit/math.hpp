@@ -105,6 +105,21 @@ auto abs(const A& a) {
   return detail::apply_op<detail::Promoted<A>>(detail::Op::Abs, a);
 }
 
+template <detail::IntegerOperand A, detail::IntegerOperand B>
+  requires detail::Operands<A, B>
+auto gcd(const A& a, const B& b) {
+  // As std::gcd does, it takes each one's magnitude before converting it.
+  const auto size = [](const auto& x) {
+    if constexpr (detail::HostNumber<decltype(+x)>) {
+      return x < 0 ? 0 - static_cast<std::make_unsigned_t<decltype(+x)>>(x) : +x;
+    } else {
+      return cast<std::make_unsigned_t<detail::Promoted<std::decay_t<decltype(x)>>>>(abs(x));
+    }
+  };
+  using T = decltype(+detail::Common<A, B>());
+  return cast<T>(detail::apply_op<std::make_unsigned_t<T>>(detail::Op::Gcd, size(a), size(b)));
+}
+
 template <class A, class B, class C>
   requires detail::Operands<A, B, C>
 auto fma(const A& a, const B& b, const C& c) {

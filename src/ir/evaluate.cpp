@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 #include <limits>
+#include <numeric>
 
 #include "ir/math_library.hpp"
 #include "ir/reduction.hpp"
@@ -32,6 +33,12 @@ T integer_op(Op op, T a, T b) {
       if (by_minus_one) return from_bits<T>(0 - x);
       return y == 0 ? T{} : static_cast<T>(a / b);
     case Op::Mod: return y == 0 || by_minus_one ? T{} : static_cast<T>(a % b);
+    case Op::Gcd: {
+      const auto magnitude = [](Bits bits) {
+        return std::is_signed_v<T> && bits >> 63 ? 0 - bits : bits;
+      };
+      return from_bits<T>(std::gcd(magnitude(x), magnitude(y)));
+    }
     case Op::And: return from_bits<T>(x & y);
     case Op::Or: return from_bits<T>(x | y);
     case Op::Xor: return from_bits<T>(x ^ y);

@@ -41,7 +41,7 @@ def all_agree(names, a, b):
 
 @pytest.mark.parametrize("types", ["i1 i1", "u1 u1", "i4 i8", "u4 i2", "u8 u8", "i8 i8"])
 def test_integer_operators_are_numpys(types):
-    names = "add sub mul truediv floordiv mod and_ or_ xor lshift rshift minimum maximum fmod"
+    names = "add sub mul truediv floordiv mod and_ or_ xor lshift rshift minimum maximum fmod gcd"
     all_agree(f"{names} {COMPARISONS}", *pairs(INTEGERS, *types.split()))
 
 
@@ -135,6 +135,16 @@ def test_the_math_module():
         out[i, -1] = math.ldexp(x[i], i) + math.dist((x[i], 1), (0, 2)) + math.hypot(i, 2, 3)
 
     agrees(9, kernel, np.zeros((9, 40)), np.linspace(0.1, 0.9, 9), rtol=1e-13)
+
+
+@pytest.mark.parametrize("types", ["i1 u1", "i4 i4", "i8 i8", "u8 i8"])
+def test_math_gcd_is_exact_for_any_integers(types):
+    def kernel(i, out, a, b):
+        out[i, 0], out[i, 1] = math.gcd(a[i], b[i]), math.gcd(a[i], -90, i)
+        out[i, 2] = math.gcd(b[i]) + math.gcd() * math.gcd(4, 6)
+
+    a, b = pairs([*INTEGERS, 360, -84], *types.split())
+    agrees(len(a), kernel, np.zeros((len(a), 3), "u8"), a, b)
 
 
 def test_numpys_functions():

@@ -89,7 +89,8 @@ void print_type() {
   });
   if constexpr (std::is_integral_v<T>) {
     print_digests<T, T>("integer", [](const Val<T>& a, const Val<T>& b, const auto& put) {
-      put_all<T>(put, a % b, a & b, a | b, a ^ b, a << b, a >> b, ~b, b / 7, b % 7, b / -1, b / 0);
+      put_all<T>(put, a % b, a & b, a | b, a ^ b, a << b, a >> b, ~b, b / 7, b % 7, b / -1, b / 0,
+                 gcd(a, b), gcd(a, -12));
     });
   } else {
     print_digests<T, T>("maths", [](const Val<T>& a, const Val<T>& b, const auto& put) {

@@ -18,7 +18,7 @@ enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32
 /// Each has a row in src/ir/traits.hpp.
 enum class Op : std::uint8_t {
   Cast, Select, Neg, Not, Abs,
-  Add, Sub, Mul, Div, Mod, And, Or, Xor, Shl, Shr, Min, Max,
+  Add, Sub, Mul, Div, Mod, And, Or, Xor, Shl, Shr, Min, Max, Gcd,
   Eq, Ne, Lt, Le, Gt, Ge,
   Fma, Sqrt, Floor, Ceil, Trunc, Round, Rint, Copysign,
   Bitcast,  // between a float and the unsigned integer of its size

@@ -111,6 +111,11 @@ def fmod(a: Any, b: Any) -> Any:
 
 
 @operation
+def gcd(a: Any, b: Any) -> Any:
+    return apply(Op.Gcd, common(a, b), a, b)
+
+
+@operation
 def ldexp(a: Any, exponent: Any) -> Any:
     if not kind_of(exponent).is_integer:
         raise Error("ldexp takes an integer exponent")

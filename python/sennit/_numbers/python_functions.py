@@ -15,11 +15,11 @@ import numpy as np
 
 from .._core import Error, Op
 from .arithmetic import extreme, is_known, negation, truth
-from .checks import check, check_finite, check_fits
+from .checks import as_int, check, check_finite, check_fits
 from .complex import Complex, polar
-from .kind import COMPLEX, EXACT, FLOAT, INT, LARGE_INT, PYTHON_BOOL, UINT64, merged
+from .kind import COMPLEX, EXACT, FLOAT, INT, LARGE_INT, PYTHON_BOOL, UINT64, Kind, merged
 from .mixed import either, for_each_type, is_held
-from .number import apply, bounds_of, convert, held_kind, is_gathered, kind_of, plain
+from .number import apply, bounded, bounds_of, convert, held_kind, is_gathered, kind_of, plain
 from .operations import OPERATIONS
 
 Function = Callable[..., Any]
@@ -167,6 +167,21 @@ def _isclose(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
     return (a == b) | (near & (abs(a) < math.inf) & (abs(b) < math.inf))
 
 
+def _gcd(*integers: Any) -> Any:
+    if not all(of.is_integer and (of.weak or of.dtype != bool) for of in map(kind_of, integers)):
+        raise Error("math.gcd takes integers")
+    known = math.gcd(*filter(is_known, integers))
+    if all(map(is_known, integers)):
+        return known
+    check_fits(known, UINT64.dtype)
+    result: Any = known
+    for each in (to_int(each) for each in integers if not is_known(each)):
+        size = apply(Op.Abs, Kind(each.dtype), each)  # the least int64's is right as a uint64
+        most = max(*map(abs, bounds_of(each)), bounds_of(result)[1])
+        result = bounded(apply(Op.Gcd, LARGE_INT, result, size), 0, most)
+    return as_int(result) if bounds_of(result)[1] < 2**63 else result
+
+
 def _cmath(name: str) -> Function:
     def function(value: Any) -> Any:
         z = to_complex(value)
@@ -196,6 +211,7 @@ PYTHON_FUNCTIONS: dict[Any, Function] = {
     pow: _pow,
     math.log: _log,
     math.hypot: _hypot,
+    math.gcd: functools.partial(for_each_type, _gcd),
     math.isclose: _isclose,
     math.dist: _dist,
     cmath.phase: lambda z: OPERATIONS["angle"](to_complex(z)),

@@ -17,7 +17,7 @@ using detail::Type;
   X(Trunc) X(Rint) X(Copysign) X(Exp) X(Exp2) X(Expm1) X(Log) X(Log2) X(Log10) X(Log1p)   \
   X(Cbrt) X(Sin) X(Cos) X(Tan) X(Asin) X(Acos) X(Atan) X(Sinh) X(Cosh) X(Tanh) X(Asinh)    \
   X(Acosh) X(Atanh) X(Erf) X(Erfc) X(Tgamma) X(Lgamma) X(Pow) X(Atan2) X(Hypot) X(Fmod)            \
-  X(Remainder) X(Nextafter) X(Ldexp) X(Bitcast)
+  X(Remainder) X(Nextafter) X(Ldexp) X(Bitcast) X(Gcd)
 // clang-format on
 
 void bind_operations(nb::module_& m) {

@@ -29,6 +29,7 @@ struct Price {
 Price price_of_apply(const Instr& instr) {
   if (ir::traits_of(instr.op).family == ir::Family::CLibrary) return {20, 5, 25};
   if (ir::is_library_call(instr.op)) return {40, 60};
+  if (instr.op == Op::Gcd) return {100, 200};
   const bool divides = instr.op == Op::Div || instr.op == Op::Mod;
   if (divides && instr.type == ir::Type::I32) return {5, 3, 1.5};  // as doubles
   if (divides && !ir::is_float(instr.type)) return {5, 2, 6};

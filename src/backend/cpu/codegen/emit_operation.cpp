@@ -124,6 +124,30 @@ Value* emit_division(Emitter& emit, Op op, Type type, Value* a, Value* b) {
   return emit.CreateSelect(special, emit.CreateAnd(emit.CreateNeg(a), b), quotient);
 }
 
+/// Stein's algorithm, on magnitudes. It needs no division, and so suits vectors.
+Value* emit_gcd(Emitter& emit, Value* a, Value* b) {
+  const auto trailing_zeros = [&](Value* x) {
+    return emit.CreateAnd(emit.CreateBinaryIntrinsic(intrinsic::cttz, x, emit.getFalse()),
+                          x->getType()->getScalarSizeInBits() - 1);
+  };
+  const auto odd_part = [&](Value* x) { return emit.CreateLShr(x, trailing_zeros(x)); };
+  llvm::AllocaInst* divisor =
+      emit.variable(odd_part(emit.CreateBinaryIntrinsic(intrinsic::umax, a, b)));
+  llvm::AllocaInst* rest = emit.variable(emit.CreateBinaryIntrinsic(intrinsic::umin, a, b));
+  llvm::BasicBlock *again = emit.block(), *done = emit.block();
+  emit.flow_into(again);
+  Value* goes_on = emit.CreateIsNotNull(emit.read(rest));
+  emit.jump_if(emit.CreateNot(emit.any(goes_on)), done);
+  Value* x = emit.read(divisor);
+  Value* y = emit.CreateSelect(goes_on, odd_part(emit.read(rest)), x);
+  Value* least = emit.CreateBinaryIntrinsic(intrinsic::umin, x, y);
+  emit.CreateStore(least, divisor);
+  emit.CreateStore(emit.CreateSub(emit.CreateBinaryIntrinsic(intrinsic::umax, x, y), least), rest);
+  emit.CreateBr(again);
+  emit.SetInsertPoint(done);
+  return emit.CreateShl(emit.read(divisor), trailing_zeros(emit.CreateOr(a, b)));
+}
+
 Value* emit_integer(Emitter& emit, Op op, Type type, Value* a, Value* b) {
   const auto shift = [&] { return emit.CreateAnd(b, 8 * ir::size_of(type) - 1); };
   switch (op) {
@@ -135,6 +159,9 @@ Value* emit_integer(Emitter& emit, Op op, Type type, Value* a, Value* b) {
     case Op::Add: return emit.CreateAdd(a, b);
     case Op::Sub: return emit.CreateSub(a, b);
     case Op::Mul: return emit.CreateMul(a, b);
+    case Op::Gcd:
+      return emit_gcd(emit, emit_integer(emit, Op::Abs, type, a, a),
+                      emit_integer(emit, Op::Abs, type, b, b));
     case Op::And: return emit.CreateAnd(a, b);
     case Op::Or: return emit.CreateOr(a, b);
     case Op::Xor: return emit.CreateXor(a, b);

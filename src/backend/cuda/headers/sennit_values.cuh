@@ -86,6 +86,20 @@ SENNIT_INLINE T modulo(T a, T b) {
   return b == T(0) || (is_signed<T> && b == T(-1)) ? T(0) : T(a % b);
 }
 
+template <class T>
+SENNIT_INLINE T gcd(T a, T b) {
+  const auto size = [](T value) {
+    return is_signed<T> && i64(value) < 0 ? 0 - Word<T>(value) : Word<T>(value);
+  };
+  Word<T> x = size(a), y = size(b);
+  while (y != 0) {
+    const Word<T> rest = x % y;
+    x = y;
+    y = rest;
+  }
+  return T(x);
+}
+
 template <class To, class From>
 SENNIT_INLINE To saturated(From value) {
   constexpr To lowest = is_signed<To> ? To(u64(1) << (8 * sizeof(To) - 1)) : To(0);
