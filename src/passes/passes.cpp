@@ -28,6 +28,7 @@ Costed run_shared_passes(const graph::Program& program, const Config& config, Pa
     run("forward_stores", forward_stores, resolved);
     run("remove_dead_stores", remove_dead_stores, resolved);
   }
+  if (config.reorder) run("simplify", simplify, resolved);
   if (config.reorder) run("interchange", interchange, resolved);
   for_each_launch<KernelStep>(resolved.steps,
                               [](const KernelStep& launch) { ir::verify(launch.kernel); });

@@ -52,6 +52,9 @@ void fuse(Resolved& schedule);
 /// Replaces each load whose element the iteration has already stored or loaded by that value.
 void forward_stores(Resolved& schedule, KernelStep& launch);
 
+/// Folds constants, and computes each repeated expression once.
+void simplify(Resolved& schedule, KernelStep& launch);
+
 /// Reorders the dimensions of a loop that reduces nothing, so that the last walks memory in order.
 void interchange(Resolved& schedule, KernelStep& launch);
 

@@ -11,7 +11,12 @@ TEST(OrientViews, ReversesAColumnMajorView) {
       %i: i64 = index0
       %j: i64 = index1
       view0[%i, %j] = %i)";
-  EXPECT_EQ(after(orient_views, in), R"(@)");
+  EXPECT_EQ(after(orient_views, in), R"(
+    loop "mark" over [0, 4) x [0, 8)
+      view0: buffer0 i64[8, 4], strides [4, 1]
+      %0: i64 = index0
+      %1: i64 = index1
+      view0[%1, %0] = %0)");
 }
 
 TEST(Interchange, WalksTheContiguousDimensionLast) {
@@ -21,7 +26,12 @@ TEST(Interchange, WalksTheContiguousDimensionLast) {
       %i: i64 = index0
       %j: i64 = index1
       view0[%j, %i] = %i)";
-  EXPECT_EQ(after(interchange, in), R"(@)");
+  EXPECT_EQ(after(interchange, in), R"(
+    loop "mark" over [0, 32) x [0, 16)
+      view0: buffer0 i64[32, 16], strides [16, 1]
+      %0: i64 = index1
+      %1: i64 = index0
+      view0[%1, %0] = %0)");
 }
 
 TEST(MergeStores, StoresOnceAfterABranch) {
@@ -38,7 +48,24 @@ TEST(MergeStores, StoresOnceAfterABranch) {
         %two: f64 = 2
         view1[%i] = %two
       end)";
-  EXPECT_EQ(after(merge_stores, in), R"(@)");
+  EXPECT_EQ(after(merge_stores, in), R"(
+    loop "choose" over [0, 100)
+      view0: buffer0 bool[100]
+      view1: buffer1 f64[100]
+      %0: i64 = index0
+      %1: bool = view0[%0]
+      %2: f64 = 0
+      %3: f64 = var %2
+      if %1
+        %5: f64 = 1
+        assign %3, %5
+      else
+        %8: f64 = 2
+        assign %3, %8
+      end
+      %11: i64 = index0
+      %12: f64 = read %3
+      view1[%11] = %12)");
 }
 
 TEST(ForwardStores, ALoadTakesTheValueJustStored) {
@@ -50,7 +77,99 @@ TEST(ForwardStores, ALoadTakesTheValueJustStored) {
       view0[%i] = %i
       %again: i64 = view0[%i]
       view1[%i] = %again)";
-  EXPECT_EQ(after(forward_stores, in), R"(@)");
+  EXPECT_EQ(after(forward_stores, in), R"(
+    loop "twice" over [0, 100)
+      view0: buffer0 i64[100]
+      view1: buffer1 i64[100]
+      %0: i64 = index0
+      view0[%0] = %0
+      view1[%0] = %0)");
+}
+
+TEST(Simplify, FoldsConstantsAndThenFindsWhatIsEqual) {
+  const char* in = R"(
+    loop "sum" over [0, 100)
+      view0: buffer0 i64[100]
+      %i: i64 = index0
+      %two: i64 = 2
+      %three: i64 = 3
+      %product: i64 = mul %two, %three
+      %six: i64 = 6
+      %is_six: bool = eq %product, %six
+      %again: i64 = index0
+      %chosen: i64 = select %is_six, %again, %two
+      %a: i64 = add %i, %product
+      %b: i64 = add %chosen, %six
+      %sum: i64 = xor %a, %b
+      view0[%i] = %sum)";
+  EXPECT_EQ(after(simplify, in), R"(
+    loop "sum" over [0, 100)
+      view0: buffer0 i64[100]
+      %0: i64 = index0
+      %1: i64 = 6
+      %2: i64 = add %0, %1
+      %3: i64 = xor %2, %2
+      view0[%0] = %3)");
+}
+
+TEST(Simplify, AValueInOneArmIsNotSeenInTheOtherOrAfter) {
+  const char* in = R"(
+    loop "arms" over [0, 100)
+      view0: buffer0 i64[100]
+      view1: buffer1 bool[100]
+      %i: i64 = index0
+      %flag: bool = view1[%i]
+      if %flag
+        %a: i64 = neg %i
+        view0[%i] = %a
+      else
+        %b: i64 = neg %i
+        view0[%i] = %b
+      end
+      %c: i64 = neg %i
+      view0[%i] = %c)";
+  EXPECT_EQ(after(simplify, in), R"(
+    loop "arms" over [0, 100)
+      view0: buffer0 i64[100]
+      view1: buffer1 bool[100]
+      %0: i64 = index0
+      %1: bool = view1[%0]
+      if %1
+        %3: i64 = neg %0
+        view0[%0] = %3
+      else
+        %6: i64 = neg %0
+        view0[%0] = %6
+      end
+      %9: i64 = neg %0
+      view0[%0] = %9)");
+}
+
+TEST(Simplify, LeavesLoadsMathsFunctionsAndNaNs) {
+  const char* in = R"(
+    loop "left" over [0, 100)
+      view0: buffer0 f64[100]
+      %i: i64 = index0
+      %zero: f64 = 0
+      %before: f64 = view0[%i]
+      %nan: f64 = div %zero, %zero
+      view0[%i] = %nan
+      %after: f64 = view0[%i]
+      %one: f64 = exp %zero
+      %sum: f64 = fma %before, %after, %one
+      view0[%i] = %sum)";
+  EXPECT_EQ(after(simplify, in), R"(
+    loop "left" over [0, 100)
+      view0: buffer0 f64[100]
+      %0: i64 = index0
+      %1: f64 = 0
+      %2: f64 = view0[%0]
+      %3: f64 = div %1, %1
+      view0[%0] = %3
+      %5: f64 = view0[%0]
+      %6: f64 = exp %1
+      %7: f64 = fma %2, %5, %6
+      view0[%0] = %7)");
 }
 
 }  // namespace
