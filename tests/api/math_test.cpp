@@ -1,5 +1,6 @@
 #include <cmath>
 #include <limits>
+#include <numeric>
 #include <random>
 
 #include "helpers.hpp"
@@ -122,6 +123,22 @@ TYPED_TEST(Maths, SomeAreAsGoodAsTheCLibrary) {
   CHECK_FUNCTION(5, erfc(x));
   CHECK_FUNCTION(9, tgamma(x));
   CHECK_FUNCTION(9, lgamma(x));
+}
+
+TEST(MathsParts, GcdIsTheStandardLibrarys) {
+  const View<int, 2> narrow("narrow", 61, 61);
+  const View<std::int64_t, 2> wide("wide", 61, 61);
+  constexpr std::int64_t large = 6'000'000'042;
+  parallel_for("gcd", MDRange<2>({0, 0}, {61, 61}), [=](Index i, Index j) {
+    narrow(i, j) = gcd(cast<int>(i - 30), cast<int>(j - 30));
+    wide(i, j) = gcd(cast<short>(i - 30), j * large);
+  });
+  for (int i = 0; i < 61; ++i) {
+    for (int j = 0; j < 61; ++j) {
+      ASSERT_EQ(narrow.host()(i, j), std::gcd(i - 30, j - 30));
+      ASSERT_EQ(wide.host()(i, j), std::gcd(i - 30, j * large));
+    }
+  }
 }
 
 TEST(MathsParts, ModfAndFrexpSplitANumber) {

@@ -1,4 +1,5 @@
 // Small programs whose whole process the system tests watch: probe NAME.
+#include <sched.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -6,10 +7,13 @@
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
+#include <fstream>
 #include <map>
 #include <new>
 #include <sennit/sennit.hpp>
 #include <string>
+#include <thread>
 
 using namespace sennit;
 
@@ -141,6 +145,46 @@ void varying() {
   std::printf("%.0f\n", x.host()(7));
 }
 
+/// Prints the CPUs that its own thread may use, and then those of a worker.
+void placed() {
+  scaled_sum(View<double>("x", 1 << 22), 1, 0).get();
+  const auto print_cpus = [](pid_t thread) {
+    cpu_set_t cpus;
+    sched_getaffinity(thread, sizeof cpus, &cpus);
+    for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+      if (CPU_ISSET(cpu, &cpus)) std::printf("%d ", cpu);
+    }
+    std::printf("\n");
+  };
+  print_cpus(0);
+  // A worker names itself once it is placed.
+  for (;; std::this_thread::yield()) {
+    for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+      std::string name;
+      std::ifstream(task.path() / "comm") >> name;
+      if (name == "sennit") return print_cpus(std::stoi(task.path().filename()));
+    }
+  }
+}
+
+/// Counts with atomics while another thread is inside a kernel with atomics on other memory.
+void counting() {
+  std::array<int, 2> flags{};  // that kernel has begun; it may end
+  std::thread other([&] {
+    const auto view = View<int>::wrap(flags.data(), 2);
+    parallel_for("wait", 1, [=](Index) {
+      while_([&] { return atomic_load(view(1)) == 0; }, [&] { atomic_store(view(0), 1); });
+    });
+    fence();
+  });
+  while (std::atomic_ref(flags[0]) == 0) std::this_thread::yield();
+  const View<int> bins("bins", 4);
+  parallel_for("count", 1000, [=](Index i) { atomic_add(bins(i % 4), 1); });
+  std::printf("%d\n", bins.host()(3));
+  std::atomic_ref(flags[1]).store(1);
+  other.join();
+}
+
 }  // namespace
 
 void* operator new(std::size_t bytes) {
@@ -157,9 +201,9 @@ void operator delete(void* block, std::size_t /*bytes*/) noexcept { std::free(bl
 
 int main(int argc, char** argv) try {
   const std::map<std::string, void (*)()> programs{
-      {"replay", replay},     {"changing", changing}, {"dropping", dropping},
-      {"forking", forking},   {"varying", varying},   {"exiting", exiting},
-      {"labelled", labelled}, {"leaving", leaving},   {"updating", updating}};
+      {"replay", replay},     {"changing", changing}, {"dropping", dropping}, {"forking", forking},
+      {"varying", varying},   {"exiting", exiting},   {"labelled", labelled}, {"leaving", leaving},
+      {"updating", updating}, {"placed", placed},     {"counting", counting}};
   programs.at(argc > 1 ? argv[1] : "")();
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -130,3 +130,19 @@ def test_every_benchmark_gives_the_same_result_each_way():
         assert min(row["loops_seconds"], row["sennit_seconds"]) > 0
     assert [row["hand_seconds"] is not None for row in rows] == [True] * 15 + [False] * 7
     assert [row["size"] for row in report_of("bench", "launches")["rows"]] == [256]
+
+
+@pytest.mark.skipif(not {0, 1} <= os.sched_getaffinity(0), reason="it needs CPUs 0 and 1")
+@pytest.mark.parametrize(
+    ("machine", "worker"), [("pack:2 [numa] core:1 pu:1", "1"), ("[numa] core:2 pu:1", "0 1")]
+)
+def test_a_worker_stays_on_its_numa_node_and_the_caller_is_left_alone(machine, worker):
+    env = {"HWLOC_SYNTHETIC": machine, "SENNIT_THREADS": 2}
+    printed = output_of(
+        "probe", "placed", env=env, preexec_fn=lambda: os.sched_setaffinity(0, {0, 1})
+    )
+    assert [line.strip() for line in printed.splitlines()] == ["0 1", worker]
+
+
+def test_kernels_with_atomics_on_different_memory_do_not_take_turns():
+    assert output_of("probe", "counting", timeout=60) == "250\n"

@@ -62,11 +62,41 @@ def test_users_keep_to_the_public_api(folder):
         assert "detail::" not in (ROOT / path).read_text(), path
 
 
-@pytest.mark.parametrize("library", ["libsennit.so", "libsennit_comm.so"])
-def test_a_library_exports_only_its_own_names(library):
-    symbols = call("nm", "-DC", "--defined-only", "-j", BUILD / "lib" / library).splitlines()
-    assert len(symbols) > 10
-    assert [name for name in symbols if "sennit::" not in name or "llvm" in name] == []
+def test_shared_passes_name_no_backend():
+    for path in (ROOT / "src/passes").rglob("*.[ch]pp"):
+        code = re.sub(r"//.*", "", path.read_text())
+        assert not re.findall(r"BackendKind::|cuda::|cpu::|\.gpu\b", code), path
+
+
+def test_no_folder_of_the_library_is_crowded():
+    for folder in (ROOT / "src").glob("**"):
+        assert sum(path.is_file() for path in folder.iterdir()) <= 30, folder
+
+
+def exported():
+    return call("nm", "-DC", "--defined-only", "-j", BUILD / "lib/libsennit.so").splitlines()
+
+
+def test_the_library_exports_only_its_own_names():
+    assert len(exported()) > 10
+    assert [name for name in exported() if "sennit::" not in name or "llvm" in name] == []
+
+
+def test_the_manual_shows_every_public_name_that_is_exported():
+    manual = " ".join(path.read_text() for path in (ROOT / "docs").glob("*.md"))
+    names = {
+        word
+        for symbol in exported()
+        if symbol.startswith("sennit::") and not re.match(r"sennit::(detail|tune)::", symbol)
+        for word in re.findall(r"\w+", re.split(r"[(\[]|operator", symbol)[0])
+    }
+    private = {"set_timeout_seconds", "wait_seconds"}  # which templates in the headers call
+    assert names - private - set(re.findall(r"\w+", manual)) == set()
+
+
+@pytest.mark.parametrize("binary", ["bin/sennit", "lib/sennit-tune-worker"])
+def test_a_program_runs_on_any_cpu(binary):
+    assert not re.search(r"%[yz]mm", call("objdump", "--disassemble", BUILD / binary))
 
 
 def test_the_readme_shows_what_its_example_prints():

@@ -96,7 +96,7 @@ def test_what_it_holds(wheel):
 
 
 def test_it_needs_no_library_from_outside(venv):
-    programs = [venv.package / "bin/sennit", venv.package / "lib/sennit-tune-worker"]
+    programs = [venv.package / "bin/sennit", *venv.package.glob("lib/sennit-*")]
     for binary in [*programs, *venv.package.glob("*.so")]:
         assert str(ROOT) not in call("readelf", "--dynamic", binary)
         for name, path in re.findall(r"(\S+) => (\S+)", call("ldd", binary)):
