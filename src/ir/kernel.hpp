@@ -74,8 +74,7 @@ struct Instr {
 inline Instr make(Kind kind, Type type = Type::Bool, std::initializer_list<Id> args = {},
                   Bits imm = 0) {
   Instr instr{.kind = kind, .type = type, .imm = imm};
-  std::size_t n = 0;
-  for (const Id arg : args) instr.args[n++] = arg;
+  std::ranges::copy(args, instr.args.begin());
   return instr;
 }
 
@@ -86,7 +85,7 @@ inline Instr make_apply(Op op, Type type, Type operand, std::initializer_list<Id
   return instr;
 }
 
-/// Leaves the checks out, so that they do not sway a choice that goes by a body's length.
+/// Counts instructions other than checks, so that bounds checking changes no choice made by length.
 inline Id length_of(std::span<const Instr> instrs) {
   return static_cast<Id>(std::ranges::count_if(instrs, [](const Instr& instr) {
     return !is_check(instr.kind) && instr.kind != Kind::Size;

@@ -26,15 +26,9 @@ Interval bytes_of(const Layout& layout) {
 }
 
 bool is_contiguous(const Layout& layout) {
-  if (layout.size() == 0) return true;
-  std::array<std::pair<std::int64_t, std::int64_t>, max_rank> axes{};
-  for (int d = 0; d < layout.rank; ++d) axes[d] = {layout.strides[d], layout.extents[d]};
-  std::ranges::sort(axes);
-  std::int64_t covered = 1;
-  for (const auto& [stride, extent] : axes) {
-    if (extent > 1 && stride != std::exchange(covered, covered * extent)) return false;
-  }
-  return true;
+  const Interval bytes = bytes_of(layout);
+  return layout.size() == 0 ||
+         (bytes.hi - bytes.lo == layout.size() * element_bytes(layout) && is_one_to_one(layout));
 }
 
 bool is_one_to_one(const Layout& layout) {

@@ -1,14 +1,12 @@
 #include "ir/print.hpp"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 namespace sennit::ir {
 namespace {
 
 std::string list(std::span<const Id> ids) {
-  std::string text;
-  for (const Id id : ids) text += fmt::format("{}%{}", text.empty() ? "" : ", ", id);
-  return text;
+  return ids.empty() ? "" : fmt::format("%{}", fmt::join(ids, ", %"));
 }
 
 std::string describe(const Instr& instr) {

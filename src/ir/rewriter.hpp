@@ -29,7 +29,6 @@ class Rewriter : public Builder {
   }
   Rewriter(const Rewriter&) = delete;
   Rewriter& operator=(const Rewriter&) = delete;
-  ~Rewriter() = default;
 
   /// See `rewrite`. Call it once.
   template <class Visit>

@@ -9,90 +9,73 @@
 namespace sennit::ir {
 namespace {
 
-struct Header {
-  int rank;
-  int numbers;
-  std::size_t views;
-  std::size_t reductions;
-  std::size_t instrs;
-  std::size_t join_instrs;
-  std::size_t joined;
-  std::uint32_t scan;
-  std::uint32_t texts;
-  std::uint32_t messages;
-  std::uint16_t sizes;
-  std::uint8_t is_independent;
-  std::uint8_t counts_from_end;
-};
+/// Calls `visit` once, with all of a kernel's fields.
+void with_fields(auto& kernel, const auto& visit) {
+  // This stops compiling when Kernel gains a field, which must then be passed below.
+  auto& [rank, numbers, sizes, views, reductions, body, join, scan, is_independent, texts,
+         counts_from_end, messages] = kernel;
+  visit(rank, numbers, sizes, views, reductions, body, join.body, join.outputs, join.identities,
+        scan, is_independent, texts, counts_from_end, messages);
+}
 
 template <class T>
-std::vector<T> take(std::string_view& bytes, std::size_t count) {
-  ensure(count <= bytes.size() / sizeof(T), "a serialised kernel is cut short");
-  std::vector<T> items(count);
-  if (count > 0) std::memcpy(items.data(), bytes.data(), count * sizeof(T));
-  bytes.remove_prefix(count * sizeof(T));
-  return items;
-}
+concept List = requires { typename T::value_type; };
 
-void append_texts(std::string& bytes, const std::vector<std::string>& texts) {
-  for (const std::string& text : texts) {
-    const std::size_t size = text.size();
-    append_bytes(bytes, &size);
-    bytes += text;
+/// A header has a word for each field: its value, or a list's length. The lists' items follow.
+using Word = std::uint32_t;
+Word word_of(const auto& plain) { return static_cast<Word>(plain); }
+Word word_of(const List auto& items) { return static_cast<Word>(items.size()); }
+
+template <class Field>
+void write_items(std::string& bytes, const Field& field) {
+  if constexpr (std::is_same_v<Field, std::vector<std::string>>) {
+    for (const std::string& text : field) {
+      const Word length = word_of(text);
+      append_bytes(bytes, &length);
+      bytes += text;
+    }
+  } else if constexpr (List<Field>) {
+    append_bytes(bytes, field.data(), field.size());
   }
 }
 
-std::vector<std::string> take_texts(std::string_view& bytes, std::size_t count) {
-  std::vector<std::string> texts;
-  while (texts.size() < count) {
-    const std::vector<char> text = take<char>(bytes, take<std::size_t>(bytes, 1).front());
-    texts.emplace_back(text.begin(), text.end());
+template <class T>
+T take(std::string_view& bytes) {
+  ensure(sizeof(T) <= bytes.size(), "a serialised kernel is cut short");
+  T item{};
+  std::memcpy(&item, bytes.data(), sizeof item);
+  bytes.remove_prefix(sizeof item);
+  return item;
+}
+
+template <class Field>
+void read_field(std::string_view& bytes, Word word, Field& field) {
+  if constexpr (std::is_same_v<Field, std::vector<std::string>>) {
+    while (field.size() < word) read_field(bytes, take<Word>(bytes), field.emplace_back());
+  } else if constexpr (List<Field>) {
+    while (field.size() < word) field.push_back(take<typename Field::value_type>(bytes));
+  } else {
+    field = static_cast<Field>(word);
   }
-  return texts;
 }
 
 }  // namespace
 
 void serialise(const Kernel& kernel, std::string& bytes) {
-  const Header header{kernel.rank,
-                      kernel.numbers,
-                      kernel.views.size(),
-                      kernel.reductions.size(),
-                      kernel.body.size(),
-                      kernel.join.body.size(),
-                      kernel.join.outputs.size(),
-                      static_cast<std::uint32_t>(kernel.scan),
-                      static_cast<std::uint32_t>(kernel.texts.size()),
-                      static_cast<std::uint32_t>(kernel.messages.size()),
-                      static_cast<std::uint16_t>(kernel.sizes),
-                      kernel.is_independent,
-                      kernel.counts_from_end};
-  append_bytes(bytes, &header);
-  append_bytes(bytes, kernel.views.data(), header.views);
-  append_bytes(bytes, kernel.reductions.data(), header.reductions);
-  append_bytes(bytes, kernel.body.data(), header.instrs);
-  append_bytes(bytes, kernel.join.body.data(), header.join_instrs);
-  append_bytes(bytes, kernel.join.outputs.data(), header.joined);
-  append_bytes(bytes, kernel.join.identities.data(), header.joined);
-  append_texts(bytes, kernel.texts);
-  append_texts(bytes, kernel.messages);
+  with_fields(kernel, [&](const auto&... field) {
+    const std::array header{word_of(field)...};
+    append_bytes(bytes, header.data(), header.size());
+    (write_items(bytes, field), ...);
+  });
 }
 
 Kernel deserialise(std::string_view bytes) {
-  const Header header = take<Header>(bytes, 1).front();
-  Kernel kernel{.rank = header.rank,
-                .numbers = header.numbers,
-                .sizes = header.sizes,
-                .views = take<ViewParam>(bytes, header.views),
-                .reductions = take<Reduction>(bytes, header.reductions),
-                .body = take<Instr>(bytes, header.instrs),
-                .join = {take<Instr>(bytes, header.join_instrs), take<Id>(bytes, header.joined),
-                         take<Bits>(bytes, header.joined)},
-                .scan = static_cast<Scan>(header.scan),
-                .is_independent = header.is_independent != 0,
-                .counts_from_end = header.counts_from_end != 0};
-  kernel.texts = take_texts(bytes, header.texts);
-  kernel.messages = take_texts(bytes, header.messages);
+  Kernel kernel;
+  with_fields(kernel, [&](auto&... field) {
+    const auto header = take<std::array<Word, sizeof...(field)>>(bytes);
+    std::size_t k = 0;
+    (read_field(bytes, header[k++], field), ...);
+  });
   verify(kernel);
   return kernel;
 }

@@ -106,7 +106,7 @@ enum class Kind : std::uint8_t {
   Subscript,  // likewise; gives the index, which counts from the end if it is negative
   If,         // args: the condition
   Else,
-  For,    // args: lo, hi; its value is the counter. imm: 0, or one of the two below
+  For,    // args: lo, hi; its value is the counter. imm: 0, inner_in_any_order or inner_in_order
   Loop,   // until a Break
   Block,  // runs once; what Return leaves
   End,

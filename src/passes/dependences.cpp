@@ -4,9 +4,9 @@
 
 namespace sennit::passes {
 
-bool conflict(std::span<const ir::Footprint> a, std::span<const ir::Footprint> b) {
-  return std::ranges::any_of(a, [&](const ir::Footprint& one) {
-    return std::ranges::any_of(b, [&](const ir::Footprint& other) {
+bool conflict(std::span<const Footprint> a, std::span<const Footprint> b) {
+  return std::ranges::any_of(a, [&](const Footprint& one) {
+    return std::ranges::any_of(b, [&](const Footprint& other) {
       return one.buffer == other.buffer && (one.write || other.write) &&
              one.hull.overlaps(other.hull);
     });
@@ -19,10 +19,10 @@ Dependences::Runs::iterator Dependences::split_at(Runs& runs, std::int64_t byte)
   return runs.emplace_hint(next, byte, next == runs.begin() ? History() : std::prev(next)->second);
 }
 
-std::vector<int> Dependences::add(std::span<const ir::Footprint> footprints) {
+std::vector<int> Dependences::add(std::span<const Footprint> footprints) {
   const int self = count_++;
   std::vector<int> after;
-  for (const ir::Footprint& footprint : footprints) {
+  for (const Footprint& footprint : footprints) {
     if (footprint.hull.empty()) continue;
     Runs& runs = by_buffer_[footprint.buffer];
     const auto first = split_at(runs, footprint.hull.lo);

@@ -11,14 +11,14 @@
 namespace sennit::passes {
 
 /// Whether either writes bytes that the other may touch.
-bool conflict(std::span<const ir::Footprint> a, std::span<const ir::Footprint> b);
+bool conflict(std::span<const Footprint> a, std::span<const Footprint> b);
 
 /// Takes steps in order, and numbers them from 0.
 class Dependences {
  public:
   /// The earlier steps that this one must follow, in order. It follows any others through those.
   std::vector<int> add(const Step& step) { return add(footprints_of(step)); }
-  std::vector<int> add(std::span<const ir::Footprint> footprints);
+  std::vector<int> add(std::span<const Footprint> footprints);
 
  private:
   /// Of a run of bytes.

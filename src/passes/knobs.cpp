@@ -1,7 +1,8 @@
 #include "passes/knobs.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <charconv>
 
@@ -71,9 +72,7 @@ std::int64_t parse_value(const Dial& dial, std::string_view text) {
   if (const auto names = value_names(dial.knob); !names.empty()) {
     const auto found = std::ranges::find(names, text);
     if (found != names.end()) return found - names.begin();
-    std::string known;
-    for (const std::string_view name : names) known += fmt::format(" {}", name);
-    fail("{}={}: expected one of:{}", dial.name(), text, known);
+    fail("{}={}: expected one of: {}", dial.name(), text, fmt::join(names, " "));
   }
   const Spec& spec = spec_of(dial.knob);
   std::int64_t value = 0;

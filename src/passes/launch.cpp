@@ -7,10 +7,10 @@ namespace {
 
 /// Keeps the items that instructions of a wanted kind name, in order of first use.
 template <class Wanted, class... Lists>
-void compact(std::vector<ir::Instr>& body, Wanted wanted, std::size_t count, Lists&... lists) {
+void compact(std::vector<Instr>& body, Wanted wanted, std::size_t count, Lists&... lists) {
   std::vector<int> renamed(count, -1);
   std::vector<std::size_t> used;
-  for (ir::Instr& instr : body) {
+  for (Instr& instr : body) {
     if (!wanted(instr.kind)) continue;
     if (renamed[instr.imm] < 0) {
       renamed[instr.imm] = static_cast<int>(used.size());
@@ -28,11 +28,11 @@ void compact(std::vector<ir::Instr>& body, Wanted wanted, std::size_t count, Lis
 }
 
 /// A tile's indices name the leading dimensions of a view; the others may be touched anywhere.
-ir::Access declared_access(const ir::ViewBinding& view, const graph::Foreign::Use& use,
-                           const ir::Box& range) {
+Access declared_access(const ir::ViewBinding& view, const graph::Foreign::Use& use,
+                       const ir::Box& range) {
   const ir::Layout& layout = view.layout;
   const ir::Interval whole = ir::bytes_of(layout);
-  ir::Access access{{.buffer = view.buffer, .write = use.write, .first = whole, .hull = whole}};
+  Access access{{.buffer = view.buffer, .write = use.write, .first = whole, .hull = whole}};
   if (use.reach < 0 || range.rank == 0 || layout.rank < range.rank) return access;
   for (int d = 0; d < range.rank; ++d) {
     const std::int64_t extent = layout.extents[d];
@@ -106,7 +106,7 @@ ir::Analysis Launch::analyse() const {
 ir::Analysis KernelStep::analyse(const ir::Kernel& code) const {
   if (range.size() == 0) return {};
   ir::Analysis analysis = ir::analyse(code, range, views, known, sizes);
-  for (ir::Access& access : analysis.accesses) {
+  for (Access& access : analysis.accesses) {
     if (end || ordering) access.dense = access.certain = false;
   }
   return analysis;
@@ -114,7 +114,7 @@ ir::Analysis KernelStep::analyse(const ir::Kernel& code) const {
 
 std::vector<bool> KernelStep::find_read_only(const ir::Analysis& analysis) const {
   std::vector<bool> read_only(views.size(), true);
-  for (const ir::Access& access : analysis.accesses) {
+  for (const Access& access : analysis.accesses) {
     for (std::size_t v = 0; access.write && v < views.size(); ++v) {
       if (kernel.body[access.instr].imm == v ||
           (access.buffer == views[v].buffer && access.hull.overlaps(ir::bytes_of(views[v].layout))))
@@ -126,7 +126,7 @@ std::vector<bool> KernelStep::find_read_only(const ir::Analysis& analysis) const
 
 void KernelStep::drop_unused_arguments() {
   compact(kernel.body, ir::is_access, views.size(), views, kernel.views);
-  const auto is_number = [](ir::Kind kind) { return kind == ir::Kind::Number; };
+  const auto is_number = [](Kind kind) { return kind == Kind::Number; };
   compact(kernel.body, is_number, numbers.size(), numbers, known);
   kernel.numbers = static_cast<int>(numbers.size());
 }

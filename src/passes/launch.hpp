@@ -14,6 +14,13 @@
 namespace sennit::passes {
 
 using graph::Role;
+using ir::Access;
+using ir::Footprint;
+using ir::Id;
+using ir::Instr;
+using ir::Kind;
+using ir::Op;
+using ir::Type;
 
 /// How a kernel should be compiled and run.
 struct Strategy {
@@ -37,9 +44,9 @@ struct ScanPlan {
 /// What to say when a check fails.
 struct CheckSite {
   int call = 0;
-  int message = 0;              // of that call's body, unless this checks an index of a view
-  std::vector<ir::Type> types;  // of the values that it reports
-  int view = -1;                // of that call's
+  int message = 0;          // of that call's body, unless this checks an index of a view
+  std::vector<Type> types;  // of the values that it reports
+  int view = -1;            // of that call's
   int dimension = 0;
   bool write = false;
   bool is_assertion = false;
@@ -70,20 +77,20 @@ struct Launch {
   std::optional<graph::End> end;
   std::vector<ir::ViewBinding> views;
   std::vector<int> results;
-  std::vector<ir::Footprint> order;  // on the buffers that stand for streams and events
+  std::vector<Footprint> order;  // on the buffers that stand for streams and events
 
   // What the passes have decided.
   Ties ties;
   Strategy strategy;
   int batch = no_batch;
   bool starts_early = false;  // its edges from kernels of its batch are programmatic
-  std::string why_apart;      // from the kernel before it
-  std::string why_full_edge;  // likewise
+  std::string why_apart;      // why it was not fused with the kernel before it
+  std::string why_full_edge;  // why it does not overlap that kernel
 
   /// Null if it is of another kind.
-  template <class Kind>
-  [[nodiscard]] const Kind* as() const {
-    return Kind::has_role(role) ? static_cast<const Kind*>(this) : nullptr;
+  template <class Leaf>
+  [[nodiscard]] const Leaf* as() const {
+    return Leaf::has_role(role) ? static_cast<const Leaf*>(this) : nullptr;
   }
   /// Whether the passes may look into its kernel, and change it.
   [[nodiscard]] bool is_open() const { return graph::is_traced(role) && role != Role::Rotate; }
@@ -98,7 +105,7 @@ struct Launch {
   /// Whether its range may turn out to end beyond its views.
   [[nodiscard]] bool may_overrun() const {
     return end &&
-           (end->type == ir::Type::U64 || end->greatest < std::numeric_limits<std::int64_t>::max());
+           (end->type == Type::U64 || end->greatest < std::numeric_limits<std::int64_t>::max());
   }
   [[nodiscard]] bool may_fail() const;
   [[nodiscard]] bool has_range_of(const Launch& other) const {

@@ -37,17 +37,17 @@ class Lowerer {
   }
 
  private:
-  [[nodiscard]] ir::Footprint token(int id, bool effect, bool write) const {
+  [[nodiscard]] Footprint token(int id, bool effect, bool write) const {
     const int buffer = static_cast<int>(program_.buffers.size()) + 2 * id + (effect ? 1 : 0);
-    return value_footprint(buffer, ir::Type::Bool, write);
+    return value_footprint(buffer, Type::Bool, write);
   }
 
-  [[nodiscard]] std::vector<ir::Footprint> order_of(const graph::Loop& loop) const {
+  [[nodiscard]] std::vector<Footprint> order_of(const graph::Loop& loop) const {
     const int stream = loop.stream;
     if (graph::is_marker(loop.role)) {
       return {token(stream, false, true), token(loop.event, false, loop.role == Role::Signal)};
     }
-    std::vector<ir::Footprint> order;
+    std::vector<Footprint> order;
     if (program_.tokens > 0 && loop.role != Role::Fill)
       order.push_back(token(stream, false, false));
     if (loop.body ? !loop.body->kernel.texts.empty() : !loop.foreign.is_ours || loop.transfer)

@@ -22,7 +22,7 @@ void order_host_steps(Lowered& schedule) {
     const BufferInfo& facts = schedule.buffers[buffer];
     if (is_used[buffer] && facts.exposed && facts.bytes > 0)
       exposed.push_back(
-          {buffer, {.extents = {facts.bytes}, .strides = {1}, .rank = 1, .type = ir::Type::U8}});
+          {buffer, {.extents = {facts.bytes}, .strides = {1}, .rank = 1, .type = Type::U8}});
   }
   if (exposed.empty()) return;
 
@@ -39,7 +39,7 @@ void order_host_steps(Lowered& schedule) {
   });
   for_each_launch(schedule.steps, [&](Launch& launch) {
     if (std::ranges::any_of(launch.views, is_exposed))
-      launch.order.push_back(value_footprint(token, ir::Type::Bool, is_host_step(launch)));
+      launch.order.push_back(value_footprint(token, Type::Bool, is_host_step(launch)));
   });
 }
 

@@ -51,6 +51,7 @@ void fuse(Resolved& schedule);
 
 /// Replaces each load whose element the iteration has already stored or loaded by that value.
 void forward_stores(Resolved& schedule, KernelStep& launch);
+ir::Kernel with_stores_forwarded(const KernelStep& launch);
 
 /// Folds constants, and computes each repeated expression once.
 void simplify(Resolved& schedule, KernelStep& launch);

@@ -61,7 +61,7 @@ class Printer {
     note(launch.renames(), "renames");
     note(launch.ties.needs != 0, "needs {:#b}", launch.ties.needs);
     note(launch.ties.feeds != 0, "feeds {:#b}", launch.ties.feeds);
-    for (const ir::Footprint& token : launch.order)
+    for (const Footprint& token : launch.order)
       note(true, "{} token{}", token.write ? "writes" : "reads", token.buffer);
     note(strategy.cycles > 0, "lanes {}, threads {}, cycles {:.0f}", strategy.lanes,
          strategy.threads, strategy.cycles);

@@ -58,16 +58,16 @@ bool holds_transfer(const Step& step) {
               : std::holds_alternative<TransferStep>(step);
 }
 
-ir::Footprint value_footprint(int buffer, ir::Type type, bool write) {
+Footprint value_footprint(int buffer, Type type, bool write) {
   const ir::Interval bytes{0, ir::size_of(type)};
   return {.buffer = buffer, .write = write, .dense = true, .first = bytes, .hull = bytes};
 }
 
-std::vector<ir::Footprint> footprints_of(const Step& step) {
-  std::vector<ir::Footprint> all;
+std::vector<Footprint> footprints_of(const Step& step) {
+  std::vector<Footprint> all;
   if (const auto* launch = step_as<Launch>(step)) {
     if (launch->end) all.push_back(value_footprint(launch->end->buffer, launch->end->type, false));
-    for (const ir::Access& access : launch->analyse().accesses) {
+    for (const Access& access : launch->analyse().accesses) {
       if (access.atomic) all.emplace_back(access).write = false;
       all.push_back(access);
     }
@@ -80,15 +80,14 @@ std::vector<ir::Footprint> footprints_of(const Step& step) {
   }
   const auto* control = std::get_if<Control>(&step);
   if (control && control->condition)
-    all.push_back(value_footprint(*control->condition, ir::Type::Bool, false));
+    all.push_back(value_footprint(*control->condition, Type::Bool, false));
   for (const Step& inner : *body_of(step)) {
-    for (ir::Footprint footprint : footprints_of(inner)) {
+    for (Footprint footprint : footprints_of(inner)) {
       footprint.dense = footprint.dense && (!control || control->runs_for_certain());
       all.push_back(footprint);
     }
   }
-  if (control && control->passes)
-    all.push_back(value_footprint(*control->passes, ir::Type::I64, true));
+  if (control && control->passes) all.push_back(value_footprint(*control->passes, Type::I64, true));
   return all;
 }
 

@@ -69,12 +69,12 @@ struct Split {
   [[nodiscard]] std::span<const Step> transfers() const;
 };
 
-/// Null unless the step is a `Kind`, which may be a base such as Launch.
-template <class Kind, class AnyStep>
+/// Null unless the step is a `Wanted`, which may be a base such as Launch.
+template <class Wanted, class AnyStep>
 auto* step_as(AnyStep& step) {
-  using Result = std::conditional_t<std::is_const_v<AnyStep>, const Kind, Kind>;
+  using Result = std::conditional_t<std::is_const_v<AnyStep>, const Wanted, Wanted>;
   const auto if_it_is = []<class Own>(Own& own) -> Result* {
-    if constexpr (std::is_base_of_v<Kind, Own>) return &own;
+    if constexpr (std::is_base_of_v<Wanted, Own>) return &own;
     return nullptr;
   };
   return std::visit(if_it_is, step);
@@ -148,15 +148,23 @@ const std::vector<Step>* body_of(const Step& step);
 std::vector<Step>* body_of(Step& step);
 
 /// Calls `visit` on each launch of that kind, those in bodies too.
-template <class Kind = Launch, class Steps, class Visit>
+template <class Wanted = Launch, class Steps, class Visit>
 void for_each_launch(Steps&& steps, const Visit& visit) {
   for (auto& step : steps) {
-    if (auto* launch = step_as<Kind>(step)) {
+    if (auto* launch = step_as<Wanted>(step)) {
       visit(*launch);
     } else if (auto* body = body_of(step)) {
-      for_each_launch<Kind>(*body, visit);
+      for_each_launch<Wanted>(*body, visit);
     }
   }
+}
+
+/// Calls `visit` on the body of each Control, the innermost first, and then on `steps`.
+void for_each_body(std::vector<Step>& steps, const auto& visit) {
+  for (Step& step : steps) {
+    if (auto* control = std::get_if<Control>(&step)) for_each_body(control->body, visit);
+  }
+  visit(steps);
 }
 
 /// Of a Launch or a Control.
@@ -166,10 +174,10 @@ int batch_of(const Step& step);
 bool holds_transfer(const Step& step);
 
 /// All that a step may touch. `dense` marks only what it is certain to.
-std::vector<ir::Footprint> footprints_of(const Step& step);
+std::vector<Footprint> footprints_of(const Step& step);
 
 /// A whole Scalar or Variable.
-ir::Footprint value_footprint(int buffer, ir::Type type, bool write);
+Footprint value_footprint(int buffer, Type type, bool write);
 
 /// The buffers that need memory for `steps` to run, each once.
 std::vector<int> buffers_used(std::span<const Step> steps);

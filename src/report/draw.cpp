@@ -1,4 +1,3 @@
-#include <algorithm>
 
 #include "report/explain.hpp"
 #include "report/outline.hpp"

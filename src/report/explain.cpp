@@ -1,5 +1,7 @@
 #include "report/explain.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "backend/backend.hpp"
@@ -11,14 +13,14 @@ namespace {
 
 using namespace passes;
 
-std::vector<const BufferInfo*> temporaries_removed(const Schedule& schedule) {
+/// Their labels.
+std::vector<std::string_view> temporaries_removed(const Schedule& schedule) {
   const std::vector<int> used = buffers_used(schedule.steps);
-  std::vector<const BufferInfo*> removed;
+  std::vector<std::string_view> removed;
   for (int buffer = 0; buffer < schedule.first_made; ++buffer) {
     const BufferInfo& info = schedule.buffers[buffer];
-    if (info.is_array && !info.kept && !std::ranges::binary_search(used, buffer)) {
-      removed.push_back(&info);
-    }
+    if (info.is_array && !info.kept && !std::ranges::binary_search(used, buffer))
+      removed.emplace_back(info.label);
   }
   return removed;
 }
@@ -60,11 +62,8 @@ class Explainer {
       line(0, "after overlap:");
     }
     add(schedule_.steps, schedule_.before_overlap.empty() ? 0 : 1);
-    std::string names;
-    for (const BufferInfo* buffer : temporaries_removed(schedule_)) {
-      names += fmt::format("{}\"{}\"", names.empty() ? "" : ", ", buffer->label);
-    }
-    if (!names.empty()) line(0, "temporaries never allocated: " + names);
+    if (const auto labels = temporaries_removed(schedule_); !labels.empty())
+      line(0, fmt::format("temporaries never allocated: \"{}\"", fmt::join(labels, "\", \"")));
     for (const Source& loop : schedule_.loops_removed) {
       line(0, fmt::format("removed {}: nothing can see what it writes", loop.name()));
     }

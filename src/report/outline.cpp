@@ -56,22 +56,20 @@ std::optional<NodeKind> kind_of(const Step& step) {
 
 std::vector<std::string> labels_of(const Step& step, const Schedule& schedule) {
   const auto* launch = step_as<Launch>(step);
-  if (!launch) {
-    const Source& source = std::get<Control>(step).source;
-    return {source.label.empty() ? source.call : source.label};
-  }
+  const auto label_of = [](const Source& source) -> std::string {
+    return source.label.empty() ? source.call : source.label;
+  };
+  if (!launch) return {label_of(std::get<Control>(step).source)};
   if (launch->role == Role::Fill)
     return {"zero-fill " + schedule.buffers[launch->views[0].buffer].label};
   if (const auto* own = launch->as<TransferStep>())
     return {own->loops[0].call, own->transfer->what, own->transfer->how};
-  std::vector<std::string> labels;
-  labels.reserve(launch->loops.size());
-  for (const Source& loop : launch->loops)
-    labels.emplace_back(loop.label.empty() ? loop.call : loop.label);
+  std::vector<std::string> labels(launch->loops.size());
+  std::ranges::transform(launch->loops, labels.begin(), label_of);
   return labels;
 }
 
-/// For each member, the shown members that it follows, but for those that another of them follows.
+/// For each member, the shown members that it depends on, after transitive reduction.
 std::vector<std::vector<int>> direct_predecessors(const std::vector<Member>& members) {
   Dependences dependences;
   std::vector<std::vector<int>> direct;

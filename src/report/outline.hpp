@@ -8,7 +8,7 @@
 
 namespace sennit::report {
 
-/// Leaves out Scalar arithmetic and markers, but not the order that passes through them.
+/// Scalar arithmetic and markers are not nodes, but a dependence through one still makes an edge.
 struct Outline {
   explicit Outline(const passes::Schedule& schedule);
 

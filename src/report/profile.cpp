@@ -8,10 +8,12 @@
 namespace sennit::report {
 namespace {
 
-/// An access counts for no more than it could touch, nor the bytes of one view for more than once.
-double bytes_moved(const passes::Launch& launch, const passes::Schedule& schedule) {
+using namespace passes;
+
+/// For each buffer and direction: the bytes that the accesses touch, but no more than they span.
+double bytes_moved(const Launch& launch, const Schedule& schedule) {
   struct Traffic {
-    passes::ByteSet spanned;
+    ByteSet spanned;
     double touched = 0;
   };
   std::map<std::pair<int, bool>, Traffic> by_direction;
@@ -19,7 +21,7 @@ double bytes_moved(const passes::Launch& launch, const passes::Schedule& schedul
   for (std::size_t k = 0; k < accesses.size(); ++k) {
     const ir::Access& access = accesses[k];
     const bool only_might_read =
-        launch.as<passes::ForeignStep>() && k + 1 < accesses.size() && accesses[k + 1].write;
+        launch.as<ForeignStep>() && k + 1 < accesses.size() && accesses[k + 1].write;
     if (!schedule.buffers[access.buffer].is_array || only_might_read) continue;
     Traffic& traffic = by_direction[{access.buffer, access.write}];
     traffic.spanned.add(access.hull);
@@ -32,11 +34,11 @@ double bytes_moved(const passes::Launch& launch, const passes::Schedule& schedul
   return bytes;
 }
 
-double seconds_waiting_for(const passes::Launch& start, const backend::Meters& meters) {
+double seconds_waiting_for(const Launch& start, const backend::Meters& meters) {
   std::int64_t nanoseconds = 0;
   for (const auto& [launch, meter] : meters) {
-    const auto* transfer = launch->as<passes::TransferStep>();
-    if (transfer && transfer->phase == passes::Phase::Wait && launch->calls == start.calls)
+    const auto* transfer = launch->as<TransferStep>();
+    if (transfer && transfer->phase == Phase::Wait && launch->calls == start.calls)
       nanoseconds += meter.nanoseconds;
   }
   return static_cast<double>(nanoseconds) / 1e9;
@@ -44,25 +46,23 @@ double seconds_waiting_for(const passes::Launch& start, const backend::Meters& m
 
 }  // namespace
 
-GraphProfile make_profile(const passes::Schedule& schedule, const backend::Meters& meters,
-                          double seconds) {
+GraphProfile make_profile(const Schedule& schedule, const backend::Meters& meters, double seconds) {
   GraphProfile profile{.seconds = seconds,
                        .table = fmt::format("{:>5} {:>9} {:>12} {:>8}  {}\n", "node", "runs",
                                             "seconds", "GB/s", "name")};
   const Outline outline(schedule);
   for (int node = 0; node < std::ssize(outline.nodes); ++node) {
-    const auto* launch = passes::step_as<passes::Launch>(*outline.steps[node]);
+    const auto* launch = step_as<Launch>(*outline.steps[node]);
     if (!launch || launch->renames()) continue;
-    KernelProfile kernel{.node = node,
-                         .name = launch->role == passes::Role::Fill ? outline.nodes[node].labels[0]
-                                                                    : launch->name()};
+    KernelProfile kernel{
+        .node = node,
+        .name = launch->role == Role::Fill ? outline.nodes[node].labels[0] : launch->name()};
     if (const auto meter = meters.find(launch); meter != meters.end()) {
       kernel.runs = meter->second.runs;
       kernel.seconds = static_cast<double>(meter->second.nanoseconds) / 1e9;
       kernel.bytes = bytes_moved(*launch, schedule) * static_cast<double>(kernel.runs);
     }
-    if (launch->role == passes::Role::Transfer)
-      kernel.seconds += seconds_waiting_for(*launch, meters);
+    if (launch->role == Role::Transfer) kernel.seconds += seconds_waiting_for(*launch, meters);
     profile.table += fmt::format("{:>5} {:>9} {:>12.6f} {:>8.2f}  {}\n", node, kernel.runs,
                                  kernel.seconds, kernel.gigabytes_per_second(), kernel.name);
     profile.kernels.push_back(std::move(kernel));

@@ -7,8 +7,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Kind;
-
 /// A line's words, without its punctuation.
 struct Line {
   explicit Line(std::string text) : depth(text.find_first_not_of(' ')) {

@@ -188,7 +188,7 @@ class CollisionFinder {
     const Collision& found = known->second;
     if (found.carried == 0) return;
     if (is_harmless) return result_.contended.push_back(a.imm);
-    if (collision.carried == 0) collision = {write, other};
+    if (collision.carried == 0) collision = {write, other, a.imm};
     collision.carried |= found.carried;
     collision.differing |= found.differing;
   }

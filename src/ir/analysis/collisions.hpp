@@ -9,6 +9,7 @@ namespace sennit::ir {
 struct Collision {
   Id write = none;  // the first pair of accesses that may collide
   Id other = none;
+  Bits view = 0;           // of `write`
   unsigned carried = 0;    // where the indices of two colliding iterations may first differ
   unsigned differing = 0;  // where they may differ at all
 };

@@ -1,7 +1,6 @@
 // Which bytes each access touches: the one idea behind bounds checks, fusion and liveness.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <optional>

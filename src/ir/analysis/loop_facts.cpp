@@ -181,17 +181,16 @@ void LoopFacts::number_values() {
   std::map<std::tuple<Kind, Op, Type, Bits, decltype(Instr::args)>, Id> seen;
   for (Id id = 0; id < kernel.size(); ++id) {
     Instr instr = kernel.body[id];
-    const bool is_repeatable = is_pure(instr.kind) || instr.kind == Kind::Subscript ||
-                               (instr.kind == Kind::Load && !written_[instr.imm]);
-    if (is_repeatable && !is_float(instr.type) && ranges_[id].is_constant())
+    if (!is_repeatable(instr)) {
+      canonical_.push_back(id);
+      continue;
+    }
+    if (!is_float(instr.type) && ranges_[id].is_constant())
       instr = make(Kind::Const, instr.type, {}, static_cast<Bits>(ranges_[id].least));
     if (instr.kind == Kind::Subscript) instr.imm = 0;
     for (Id& arg : instr.operands()) arg = canonical_[arg];
-    canonical_.push_back(
-        is_repeatable
-            ? seen.try_emplace({instr.kind, instr.op, instr.type, instr.imm, instr.args}, id)
-                  .first->second
-            : id);
+    const std::tuple key(instr.kind, instr.op, instr.type, instr.imm, instr.args);
+    canonical_.push_back(seen.try_emplace(key, id).first->second);
   }
 }
 

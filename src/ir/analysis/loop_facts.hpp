@@ -36,6 +36,11 @@ class LoopFacts {
   [[nodiscard]] Id canonical(Id id) const { return canonical_[id]; }
   /// Whether the loop may write an element of this view, through any view.
   [[nodiscard]] bool is_written(Bits view) const { return written_[view]; }
+  /// Whether the instruction always gives the same value for the same operands, in one iteration.
+  [[nodiscard]] bool is_repeatable(const Instr& instr) const {
+    return is_pure(instr.kind) || instr.kind == Kind::Subscript ||
+           (instr.kind == Kind::Load && !written_[instr.imm]);
+  }
   /// The Assigns to a Read's variable that may have come before it, in order. Empty if a loop
   /// repeats one of them, or if the variable is an array.
   [[nodiscard]] std::optional<std::vector<Id>> assignments_before(Id read) const;

@@ -70,12 +70,10 @@ bool Presburger::is_common(Id id) {
   if (id < common_.loop) return true;
   if (const auto found = is_common_.find(id); found != is_common_.end()) return found->second;
   const Instr& instr = body_[id];
-  const bool is_repeatable = is_pure(instr.kind) || instr.kind == Kind::Subscript ||
-                             (instr.kind == Kind::Load && !facts_.is_written(instr.imm));
   const bool common =
       instr.kind == Kind::Index
           ? static_cast<int>(instr.imm) < common_.dimensions || common_.loop != none
-          : is_repeatable &&
+          : facts_.is_repeatable(instr) &&
                 std::ranges::all_of(instr.operands(), [&](Id arg) { return is_common(arg); });
   return is_common_[id] = common;
 }

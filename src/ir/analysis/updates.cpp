@@ -20,9 +20,8 @@ std::optional<AtomicOp> update_by(Op op) {
 class UpdateFinder {
  public:
   UpdateFinder(const LoopFacts& facts, Bits view)
-      : facts_(facts), body_(facts.kernel.body), uses_(body_.size()) {
+      : facts_(facts), body_(facts.kernel.body), uses_(facts.kernel.count_uses()) {
     for (const Instr& instr : body_) {
-      for (const Id arg : instr.operands()) ++uses_[arg];
       holds_old_.push_back(
           (instr.kind == Kind::Load && instr.imm == view) ||
           (instr.kind == Kind::Apply &&

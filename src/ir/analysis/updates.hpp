@@ -16,7 +16,7 @@ struct Update {
   Id store = none;
   Id place = none;  // where it takes effect: the store, or the If of `if (v > y[k]) y[k] = v`
   AtomicOp op = AtomicOp::Add;
-  std::vector<Term> terms;  // in the order in which they are combined in
+  std::vector<Term> terms;  // in the order in which they are combined
 };
 
 /// Empty unless all that the loop does with the elements of this view is to update them.

@@ -1,7 +1,5 @@
 #include "ir/transform/build_ssa.hpp"
 
-#include <algorithm>
-
 namespace sennit::ir {
 namespace {
 
@@ -27,7 +25,7 @@ class SsaBuilder {
   }
 
   Kernel run() && {
-    const bool returns = std::ranges::count(raw_.body, Kind::Return, &Instr::kind) > 0;
+    const bool returns = raw_.has(Kind::Return);
     if (returns) result_.add(make(Kind::Block));
     for (Id id = 0; id < raw_.size(); ++id) visit(id);
     if (returns) result_.add(make(Kind::End));

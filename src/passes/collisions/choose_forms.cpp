@@ -7,9 +7,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Kind;
-
 constexpr double cycles_per_part = 20000;
 constexpr int most_parts = 64;
 constexpr std::int64_t most_bytes_copied = std::int64_t{256} << 20;
@@ -21,13 +18,14 @@ constexpr double least_updates_per_element = 2;
 constexpr double heavy_cycles_per_update = 30;
 constexpr int enough_parts = 8;
 
-/// A vector makes one access lane by lane, in order; but all of one access before the next.
+/// Vector code runs one access for all lanes in order before it starts the next access. So it keeps
+/// the serial order only if each colliding view is accessed just once.
 bool has_one_access_to_each_memory(const CollidingLoop& loop, int accesses_in_one = 1) {
   const KernelStep& launch = loop.launch;
   const auto view_of = [&](Id access) { return launch.views[launch.kernel.body[access].imm]; };
   return std::ranges::all_of(loop.collisions.found, [&](const ir::Collision& collision) {
     int count = 0;
-    for (const ir::Access& access : loop.accesses) {
+    for (const Access& access : loop.accesses) {
       if (!ir::share_bytes(view_of(collision.write), view_of(access.instr))) continue;
       if (loop.is_in_loop(access.instr)) return false;
       ++count;
@@ -66,15 +64,15 @@ bool has_long_free_dimension(const Ordering& ordering, const ir::Box& range,
 struct Updates {
   explicit Updates(const CollidingLoop& loop) {
     for (const ir::Collision& collision : loop.collisions.found) {
-      const ir::Bits view = loop.launch.kernel.body[collision.write].imm;
-      const ir::Layout& layout = loop.launch.views[view].layout;
-      const std::vector<ir::Update> own = ir::find_updates(loop.facts, loop.accesses, view);
+      const ir::Layout& layout = loop.launch.views[collision.view].layout;
+      const std::vector<ir::Update> own =
+          ir::find_updates(loop.facts, loop.accesses, collision.view);
       if (own.empty() || std::ranges::count(own, own[0].op, &ir::Update::op) != std::ssize(own)) {
         all.clear();
         return;
       }
       all.insert(all.end(), own.begin(), own.end());
-      parts.views.push_back({loop.launch.views[view].buffer, layout.offset,
+      parts.views.push_back({loop.launch.views[collision.view].buffer, layout.offset,
                              ir::reduction_like({.type = layout.type, .atomic = own[0].op})
                                  .value_or(ir::Reduction{})});
       elements += layout.size();
@@ -98,7 +96,7 @@ struct Updates {
     parts.least_iterations = std::max<std::int64_t>(static_cast<std::int64_t>(each), 1);
     parts.most = static_cast<int>(std::min<std::int64_t>(
         {most_parts, launch.range.size() / parts.least_iterations,
-         most_bytes_copied / ir::size_of(ir::Type::F64) / std::max<std::int64_t>(elements, 1)}));
+         most_bytes_copied / ir::size_of(Type::F64) / std::max<std::int64_t>(elements, 1)}));
     parts.reduces = !launch.results.empty();
   }
 
@@ -110,7 +108,7 @@ struct Updates {
   [[nodiscard]] bool pay_for_one_copy(const KernelStep& launch) const {
     constexpr std::int64_t least_elements = 1 << 17, most_elements_per_update = 2;
     return can_be_copied && are_light() && !launch.end && elements >= least_elements &&
-           elements * ir::size_of(ir::Type::F64) <= most_bytes_copied &&
+           elements * ir::size_of(Type::F64) <= most_bytes_copied &&
            static_cast<double>(elements) <=
                most_elements_per_update * cost.atomics * static_cast<double>(launch.range.size());
   }
@@ -128,11 +126,9 @@ struct Updates {
 
 /// Whether an inspector could only confirm the collision.
 bool is_certain(const CollidingLoop& loop) {
-  const auto access = [&](Id id) {
-    return *std::ranges::find(loop.accesses, id, &ir::Access::instr);
-  };
+  const auto access = [&](Id id) { return *std::ranges::find(loop.accesses, id, &Access::instr); };
   return std::ranges::any_of(loop.collisions.found, [&](const ir::Collision& collision) {
-    const ir::Access write = access(collision.write), other = access(collision.other);
+    const Access write = access(collision.write), other = access(collision.other);
     const ir::Layout& layout = loop.launch.views[loop.launch.kernel.body[write.instr].imm].layout;
     return write.certain && (loop.launch.range.size() > layout.size() ||
                              (write.affine && other.affine && other.certain));

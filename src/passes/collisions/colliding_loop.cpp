@@ -2,33 +2,35 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 namespace sennit::passes {
 namespace {
 
 class AccessWriter {
  public:
   AccessWriter(const CollidingLoop& loop, const Schedule& schedule)
-      : loop_(loop), body_(loop.launch.kernel.body), schedule_(schedule) {}
+      : loop_(loop), schedule_(schedule) {}
 
-  [[nodiscard]] std::string element(const ir::Instr& access, int depth = 0) const {
+  [[nodiscard]] std::string element(const Instr& access, int depth = 0) const {
     std::string indices;
-    for (const ir::Id index : access.indices())
+    for (const Id index : access.indices())
       indices += (indices.empty() ? "" : ", ") + value(index, depth + 1, false);
     const std::string& label = schedule_.buffers[loop_.launch.views[access.imm].buffer].label;
     return fmt::format("\"{}\"{}", label, indices.empty() ? "" : '[' + indices + ']');
   }
 
  private:
-  [[nodiscard]] std::string value(ir::Id id, int depth, bool is_operand) const {
+  [[nodiscard]] std::string value(Id id, int depth, bool is_operand) const {
     constexpr int deepest = 6;
-    const ir::Instr& instr = body_[loop_.launch.kernel.as_written(id)];
+    const Instr& instr = loop_.launch.kernel.body[loop_.launch.kernel.as_written(id)];
     if (depth > deepest || ir::is_float(instr.type)) return "...";
-    if (instr.kind == ir::Kind::Index) return {"ijkl"[instr.imm]};
+    if (instr.kind == Kind::Index) return {"ijkl"[instr.imm]};
     if (loop_.facts.range_of(id).is_constant())
       return std::to_string(static_cast<std::int64_t>(loop_.facts.range_of(id).least));
-    if (instr.kind == ir::Kind::Load) return element(instr, depth);
-    if (instr.kind != ir::Kind::Apply) return "...";
-    if (instr.op == ir::Op::Cast) return value(instr.args[0], depth, is_operand);
+    if (instr.kind == Kind::Load) return element(instr, depth);
+    if (instr.kind != Kind::Apply) return "...";
+    if (instr.op == Op::Cast) return value(instr.args[0], depth, is_operand);
     const char* symbol = ir::traits_of(instr.op).symbol;
     if (!symbol) return "...";
     const std::string text = fmt::format("{} {} {}", value(instr.args[0], depth + 1, true), symbol,
@@ -37,7 +39,6 @@ class AccessWriter {
   }
 
   const CollidingLoop& loop_;
-  const std::vector<ir::Instr>& body_;
   const Schedule& schedule_;
 };
 
@@ -50,17 +51,16 @@ CollidingLoop::CollidingLoop(const KernelStep& loop, const Config& config)
       premises{.any_store_may_be_left = config.relaxes_collisions},
       collisions(ir::find_collisions(facts, accesses, premises)) {}
 
-bool CollidingLoop::is_involved(const ir::Instr& instr) const {
+bool CollidingLoop::is_involved(const Instr& instr) const {
   return ir::is_access(instr.kind) &&
          std::ranges::any_of(collisions.found, [&](const ir::Collision& collision) {
-           return ir::share_bytes(launch.views[launch.kernel.body[collision.write].imm],
-                                  launch.views[instr.imm]);
+           return ir::share_bytes(launch.views[collision.view], launch.views[instr.imm]);
          });
 }
 
-bool CollidingLoop::is_in_loop(ir::Id id, bool inner_only) const {
+bool CollidingLoop::is_in_loop(Id id, bool inner_only) const {
   while ((id = facts.nesting.parent[id]) != ir::none) {
-    const ir::Instr& around = launch.kernel.body[id];
+    const Instr& around = launch.kernel.body[id];
     if (inner_only ? around.is_inner() : ir::is_loop(around.kind)) return true;
   }
   return false;
@@ -69,7 +69,7 @@ bool CollidingLoop::is_in_loop(ir::Id id, bool inner_only) const {
 std::string describe_collision(const CollidingLoop& loop, const Schedule& schedule) {
   const AccessWriter writer(loop, schedule);
   const ir::Collision& first = loop.collisions.found.front();
-  const ir::Instr& other = loop.launch.kernel.body[first.other];
+  const Instr& other = loop.launch.kernel.body[first.other];
   return fmt::format("one iteration's write to {} may meet another's {} {}",
                      writer.element(loop.launch.kernel.body[first.write]),
                      ir::writes(other.kind) ? "write to" : "read of", writer.element(other));
@@ -91,7 +91,7 @@ ir::Bits add_view(KernelStep& launch, const ir::ViewBinding& view) {
   return launch.views.size() - 1;
 }
 
-ir::ViewBinding make_array(Schedule& schedule, std::string label, ir::Type type,
+ir::ViewBinding make_array(Schedule& schedule, std::string label, Type type,
                            std::span<const std::int64_t> extents) {
   ir::Layout layout{.rank = static_cast<int>(extents.size()), .type = type};
   std::int64_t size = 1;

@@ -13,12 +13,12 @@ struct CollidingLoop {
   CollidingLoop(const KernelStep& loop, const Config& config);
 
   /// Whether an access reaches a view in which iterations collide.
-  [[nodiscard]] bool is_involved(const ir::Instr& instr) const;
+  [[nodiscard]] bool is_involved(const Instr& instr) const;
   /// Whether it is in a loop of the body; or only in an inner one.
-  [[nodiscard]] bool is_in_loop(ir::Id id, bool inner_only = false) const;
+  [[nodiscard]] bool is_in_loop(Id id, bool inner_only = false) const;
 
   const KernelStep& launch;
-  std::vector<ir::Access> accesses;
+  std::vector<Access> accesses;
   ir::LoopFacts facts;
   ir::Premises premises;
   ir::Collisions collisions;
@@ -33,7 +33,7 @@ KernelStep make_companion(const KernelStep& loop, const ir::Box& range);
 /// Returns its number.
 ir::Bits add_view(KernelStep& launch, const ir::ViewBinding& view);
 /// A row-major array, in a buffer of its own.
-ir::ViewBinding make_array(Schedule& schedule, std::string label, ir::Type type,
+ir::ViewBinding make_array(Schedule& schedule, std::string label, Type type,
                            std::span<const std::int64_t> extents);
 
 // choose_forms.cpp

@@ -8,10 +8,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-
 constexpr std::int64_t most_bytes_passed = std::int64_t{1} << 30;
 constexpr double least_cycles_distributed = 50000;
 constexpr double least_share_saved_by_distributing = 0.2;
@@ -63,10 +59,10 @@ class Distributor {
     second_.kernel.join = {};
     second_.results.clear();
     for (int d = 0; d < first_.range.rank; ++d) {
-      const Instr lo = ir::make(Kind::Size, ir::Type::I64, {}, first_.sizes.size());
+      const Instr lo = ir::make(Kind::Size, Type::I64, {}, first_.sizes.size());
       first_.sizes.push_back(first_.range.lo[d]);
-      steps_.push_back(out_.apply(ir::Op::Sub, {out_.index(d), out_.add(lo)}));
-      later_steps_.push_back(later_.apply(ir::Op::Sub, {later_.index(d), later_.add(lo)}));
+      steps_.push_back(out_.apply(Op::Sub, {out_.index(d), out_.add(lo)}));
+      later_steps_.push_back(later_.apply(Op::Sub, {later_.index(d), later_.add(lo)}));
     }
     second_.sizes = first_.sizes;
     second_.kernel.sizes = out_.kernel().sizes = static_cast<int>(first_.sizes.size());
@@ -78,8 +74,8 @@ class Distributor {
       if (ir::is_control(instr.kind)) end_stretch();
       if (!is_ordered_[id]) return out_.add(instr);
       if (const auto flag = flags_.find(id); flag != flags_.end()) {
-        out_.store(flag->second, steps_, out_.constant(ir::Type::Bool, 1));
-        later_.add(ir::make(Kind::If, ir::Type::Bool, {later_.load(flag->second, later_steps_)}));
+        out_.store(flag->second, steps_, out_.constant(Type::Bool, 1));
+        later_.add(ir::make(Kind::If, Type::Bool, {later_.load(flag->second, later_steps_)}));
         is_guarded_ = true;
       }
       copy(id);
@@ -95,7 +91,7 @@ class Distributor {
 
  private:
   /// Returns the view's number, which is the same in both loops.
-  ir::Bits add_array(ir::Type type) {
+  ir::Bits add_array(Type type) {
     std::vector<std::int64_t> extents(first_.range.rank);
     for (int d = 0; d < first_.range.rank; ++d) extents[d] = first_.range.extent(d);
     const ir::ViewBinding array =
@@ -115,8 +111,8 @@ class Distributor {
       }
       if (!is_ordered_[id] || std::exchange(has_flag, true)) continue;
       if (!for_every_stretch && !has_exited && loop_.facts.nesting.parent[id] == ir::none) continue;
-      flags_[id] = add_array(ir::Type::Bool);
-      out_.store(flags_[id], steps_, out_.constant(ir::Type::Bool, 0));
+      flags_[id] = add_array(Type::Bool);
+      out_.store(flags_[id], steps_, out_.constant(Type::Bool, 0));
     }
   }
 
@@ -127,7 +123,7 @@ class Distributor {
 
   /// Whether the second loop had better work it out again than load it.
   [[nodiscard]] bool is_cheap(Id id, int depth = 0) const {
-    using enum ir::Op;
+    using enum Op;
     constexpr std::array quick{Cast, Select, Neg, Not, Abs, Add, Sub, Mul};
     constexpr int deepest = 4;
     const Instr& instr = body_[id];
@@ -193,7 +189,7 @@ std::vector<KernelStep> distribute(const CollidingLoop& loop, const Ordering& or
   const double apart = cycles_of(both[0], false) / config.threads + cycles_of(both[1], true) +
                        cycles_per_value_passed * static_cast<double>(passed);
   if (apart > (1 - least_share_saved_by_distributing) * whole ||
-      passed * size * ir::size_of(ir::Type::F64) > most_bytes_passed) {
+      passed * size * ir::size_of(Type::F64) > most_bytes_passed) {
     schedule.buffers.resize(buffers);
     return {};
   }

@@ -9,12 +9,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
-using ir::Type;
-
 /// Any iteration may set the verdict, and all store the same.
 ir::Bits add_verdict(KernelStep& launch, int verdict) {
   const ir::Bits view = add_view(launch, {verdict, {.type = Type::Bool}});
@@ -89,7 +83,7 @@ std::vector<Step> inspect_row_starts(const CollidingLoop& loop, int verdict) {
   return steps;
 }
 
-/// A scan whose total is a position: looks for an iteration that takes from it.
+/// For a scan whose total is used as an index: looks for an iteration that adds a negative amount.
 std::vector<Step> inspect_increments(const CollidingLoop& loop, int verdict) {
   const auto increments = ir::increments_of_totals(loop.facts);
   if (increments.empty() || !is_independent_given(loop, &ir::Premises::totals_rise)) return {};
@@ -133,15 +127,14 @@ std::vector<Step> inspect_elements(const CollidingLoop& loop, int verdict, Sched
   std::map<ir::Bits, ir::Bits> tables;  // by view
   const ir::Bits first_new = add_verdict(base, verdict);
   for (const ir::Collision& collision : loop.collisions.found) {
-    const ir::Bits view = launch.kernel.body[collision.write].imm;
-    const ir::ViewBinding& own = launch.views[view];
+    const ir::ViewBinding& own = launch.views[collision.view];
     const auto overlaps = [&](const ir::ViewBinding& other) { return ir::share_bytes(own, other); };
     if (std::ranges::count_if(launch.views, overlaps) > 1 || !ir::is_one_to_one(own.layout))
       return {};
     const ir::ViewBinding table =
         make_array(schedule, "writers of " + schedule.buffers[own.buffer].label, type,
                    std::span(own.layout.extents).first(own.layout.rank));
-    tables[view] = add_view(base, table);
+    tables[collision.view] = add_view(base, table);
     base.kernel.views.back().contended = true;
     const graph::Loop zeroing = graph::make_fill(table);
     KernelStep fill = make_companion(launch, zeroing.range);

@@ -18,10 +18,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-
 /// Other code may use atomics on wrapped memory too.
 void mark_shared_views(KernelStep& launch, const Schedule& schedule) {
   for (const Instr& instr : launch.kernel.body) {
@@ -41,13 +37,13 @@ void order_inner_loops(KernelStep& launch) {
   }
 }
 
+/// Stores `value` in the flag, or the negation of the flag `unless` if that is given.
 KernelStep set_flag(const KernelStep& loop, int flag, bool value, std::optional<int> unless = {}) {
   KernelStep launch = make_companion(loop, {});
   ir::Builder out(launch.kernel);
-  const ir::Layout layout{.type = ir::Type::Bool};
-  const Id given = unless
-                       ? out.apply(ir::Op::Not, {out.load(add_view(launch, {*unless, layout}), {})})
-                       : out.constant(ir::Type::Bool, value ? 1 : 0);
+  const ir::Layout layout{.type = Type::Bool};
+  const Id given = unless ? out.apply(Op::Not, {out.load(add_view(launch, {*unless, layout}), {})})
+                          : out.constant(Type::Bool, value ? 1 : 0);
   out.store(add_view(launch, {flag, layout}), {}, given);
   return launch;
 }
@@ -134,10 +130,10 @@ class CollisionResolver {
       bool calls_back = false;
       for_each_launch<CallbackStep>(std::span(&step, 1),
                                     [&](const Launch& /*callback*/) { calls_back = true; });
-      const std::vector<ir::Footprint> footprints = footprints_of(step);
+      const std::vector<Footprint> footprints = footprints_of(step);
       return std::ranges::any_of(inputs, [&](const ir::ViewBinding& input) {
         return (calls_back && schedule_.buffers[input.buffer].exposed) ||
-               std::ranges::any_of(footprints, [&](const ir::Footprint& footprint) {
+               std::ranges::any_of(footprints, [&](const Footprint& footprint) {
                  return footprint.write && footprint.buffer == input.buffer &&
                         footprint.hull.overlaps(ir::bytes_of(input.layout));
                });

@@ -8,11 +8,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
-
 /// A shorter sum of floats gains little, and in order it has the serial loop's very bits.
 constexpr std::int64_t least_iterations_reduced = 4096;
 constexpr std::size_t most_elements_reduced = 8;
@@ -47,9 +42,9 @@ std::map<std::int64_t, std::vector<ir::Update>> by_element(const CollidingLoop& 
                                                            ir::Bits view) {
   std::map<std::int64_t, std::vector<ir::Update>> elements;
   for (const ir::Update& update : ir::find_updates(loop.facts, loop.accesses, view)) {
-    const ir::Access& store = *std::ranges::find(loop.accesses, update.store, &ir::Access::instr);
+    const Access& store = *std::ranges::find(loop.accesses, update.store, &Access::instr);
     std::vector<ir::Update>& others = elements[store.first.lo];
-    if (!store.exact || !store.within || store.step != ir::Footprint().step ||
+    if (!store.exact || !store.within || store.step != Footprint().step ||
         loop.is_in_loop(update.store, true) || (!others.empty() && others.front().op != update.op))
       return {};
     others.push_back(update);
@@ -85,9 +80,8 @@ std::vector<KernelStep> reduce_fixed_elements(const CollidingLoop& loop, Schedul
   std::vector<ir::Update> all;
   std::map<Id, Id> accumulators;  // by the update's store
   for (const ir::Collision& collision : loop.collisions.found) {
-    const ir::Bits view = launch.kernel.body[collision.write].imm;
-    const int buffer = launch.views[view].buffer;
-    const auto elements = by_element(loop, view);
+    const int buffer = launch.views[collision.view].buffer;
+    const auto elements = by_element(loop, collision.view);
     if (elements.size() > most_elements_reduced ||
         reducing.results.size() + elements.size() > detail::max_reductions)
       continue;

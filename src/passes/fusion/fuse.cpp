@@ -31,9 +31,6 @@ class Fuser {
 
   std::vector<Step> run(std::vector<Step> steps) && {
     for (Step& step : steps) {
-      if (auto* control = std::get_if<Control>(&step)) {
-        control->body = Fuser(schedule_).run(std::move(control->body));
-      }
       const auto* launch = step_as<Launch>(step);
       const int filled = launch && launch->role == Role::Fill ? launch->views[0].buffer : -1;
       FusionGroup group = with_its_fills(FusionGroup(std::move(step), schedule_.config));
@@ -68,8 +65,8 @@ class Fuser {
 
   /// A zero-fill waits for the first step that touches its buffer, and joins that or nothing.
   FusionGroup with_its_fills(FusionGroup group) {
-    const std::vector<ir::Footprint> footprints = group.footprints();
-    for (const ir::Footprint& footprint : footprints) {
+    const std::vector<Footprint> footprints = group.footprints();
+    for (const Footprint& footprint : footprints) {
       auto waiting = waiting_fills_.extract(footprint.buffer);
       if (!waiting) continue;
       FusionGroup& fill = waiting.mapped();
@@ -150,7 +147,7 @@ class Fuser {
     recent_.pop_front();
   }
 
-  /// Moves a loop to a later kernel that has its arrays at hand, if that saves a pass over one.
+  /// Moves a loop to a later kernel that uses the same arrays, if that saves memory traffic.
   bool sink_a_loop_of(std::size_t from) {
     FusionGroup& source = done_[from].group;
     if (!source.has_loop() || from + 1 == done_.size()) return false;
@@ -185,6 +182,9 @@ class Fuser {
 
 }  // namespace
 
-void fuse(Resolved& schedule) { schedule.steps = Fuser(schedule).run(std::move(schedule.steps)); }
+void fuse(Resolved& schedule) {
+  for_each_body(schedule.steps,
+                [&](std::vector<Step>& body) { body = Fuser(schedule).run(std::move(body)); });
+}
 
 }  // namespace sennit::passes

@@ -6,12 +6,9 @@
 
 #include "ir/reduction.hpp"
 #include "ir/rewriter.hpp"
-#include "passes/passes.hpp"
 
 namespace sennit::passes {
 namespace {
-
-using ir::Footprint;
 
 constexpr double launch_cycles = 50;
 constexpr double cycles_per_shared_array = 1;
@@ -54,13 +51,13 @@ std::int64_t bytes_reread(const std::vector<Footprint>& earlier,
 }
 
 void append(ir::Join& fused, const ir::Join& next) {
-  std::vector<ir::Id> renamed(next.body.size());
-  ir::rewrite(next.body, renamed, [&](ir::Id /*id*/, ir::Instr instr) {
-    if (instr.kind == ir::Kind::Index) instr.imm += 2 * fused.outputs.size();
+  std::vector<Id> renamed(next.body.size());
+  ir::rewrite(next.body, renamed, [&](Id /*id*/, Instr instr) {
+    if (instr.kind == Kind::Index) instr.imm += 2 * fused.outputs.size();
     fused.body.push_back(instr);
-    return static_cast<ir::Id>(fused.body.size()) - 1;
+    return static_cast<Id>(fused.body.size()) - 1;
   });
-  for (const ir::Id output : next.outputs) fused.outputs.push_back(renamed[output]);
+  for (const Id output : next.outputs) fused.outputs.push_back(renamed[output]);
   fused.identities.insert(fused.identities.end(), next.identities.begin(), next.identities.end());
 }
 
@@ -77,13 +74,13 @@ void append(KernelStep& fused, const KernelStep& next) {
     fused.kernel.views[views.back()].shared |= next.kernel.views[v].shared;
     fused.kernel.views[views.back()].contended |= next.kernel.views[v].contended;
   }
-  std::vector<ir::Id> renamed(next.kernel.body.size());
-  ir::rewrite(next.kernel.body, renamed, [&](ir::Id /*id*/, ir::Instr instr) {
+  std::vector<Id> renamed(next.kernel.body.size());
+  ir::rewrite(next.kernel.body, renamed, [&](Id /*id*/, Instr instr) {
     if (ir::is_access(instr.kind)) instr.imm = views[instr.imm];
-    if (instr.kind == ir::Kind::Number) instr.imm += fused.numbers.size();
-    if (instr.kind == ir::Kind::Size) instr.imm += fused.sizes.size();
+    if (instr.kind == Kind::Number) instr.imm += fused.numbers.size();
+    if (instr.kind == Kind::Size) instr.imm += fused.sizes.size();
     if (ir::is_check(instr.kind)) instr.imm += fused.checks.size();
-    if (instr.kind == ir::Kind::Accumulator) instr.imm += fused.results.size();
+    if (instr.kind == Kind::Accumulator) instr.imm += fused.results.size();
     return fused.kernel.add(instr);
   });
   const auto extend = [](auto& list, const auto& more) {
@@ -161,7 +158,7 @@ Dependence FusionGroup::dependence_of(const FusionGroup& later) const {
   for (const Footprint& a : footprints_) {
     for (const Footprint& b : later.footprints_) {
       if (a.buffer != b.buffer || !a.hull.overlaps(b.hull)) continue;
-      found.shares_data = found.shares_data || a.hull.hi - a.hull.lo > ir::size_of(ir::Type::F64);
+      found.shares_data = found.shares_data || a.hull.hi - a.hull.lo > ir::size_of(Type::F64);
       if (!a.write && !b.write) continue;
       if (!same_range || is_result(a) || later.is_result(b) ||
           ir::meet_across_iterations(a, b, range())) {
@@ -243,7 +240,7 @@ const char* FusionGroup::why_slower_joined(const FusionGroup& later,
                : group.cost_;
   };
   if (results_.empty() != later.results_.empty()) {
-    // A thread of a reduction takes several iterations, one after another.
+    // A reduction gives each GPU thread several iterations, and so uses fewer threads.
     const FusionGroup& plain = results_.empty() ? *this : later;
     const bool fills_device = ir::count_runs(range(), ir::reduction_block) * ir::reduction_lanes >=
                               config.resident_threads;

@@ -13,8 +13,8 @@ namespace sennit::passes {
 struct Dependence {
   enum class Kind : std::uint8_t { None, SameIteration, Full };
   Kind kind = Kind::None;
-  const ir::Footprint* earlier = nullptr;  // the pair that makes it Full
-  const ir::Footprint* later = nullptr;
+  const Footprint* earlier = nullptr;  // the pair that makes it Full
+  const Footprint* later = nullptr;
   bool shares_data = false;  // even if only to read it
 };
 
@@ -33,7 +33,7 @@ class FusionGroup {
   }
   /// Whether it prints, or its iterations may collide.
   [[nodiscard]] bool runs_alone() const { return prints_ || is_ordered_; }
-  [[nodiscard]] const std::vector<ir::Footprint>& footprints() const { return footprints_; }
+  [[nodiscard]] const std::vector<Footprint>& footprints() const { return footprints_; }
   /// Of its last recorded call.
   [[nodiscard]] const Source& source() const;
   /// Whether it holds any parallel loop, and not just zero-fills.
@@ -57,14 +57,14 @@ class FusionGroup {
   /// The part of `why_not_worth_joining` that weighs cycles.
   [[nodiscard]] const char* why_slower_joined(const FusionGroup& later,
                                               const Schedule& schedule) const;
-  [[nodiscard]] bool is_result(const ir::Footprint& footprint) const;
+  [[nodiscard]] bool is_result(const Footprint& footprint) const;
   /// The cycles of communication that it could hide, and could not once fused with `other`.
   [[nodiscard]] double cycles_hidden_apart_from(const FusionGroup& other,
                                                 const Schedule& schedule) const;
 
   std::vector<Step> steps_;
   bool is_kernel_ = false;  // made of parallel loops and zero-fills
-  std::vector<ir::Footprint> footprints_;
+  std::vector<Footprint> footprints_;
   std::vector<int> results_;
   std::uint64_t buffer_filter_ = 0;  // a bit for each buffer, modulo 64
   Cost cost_;

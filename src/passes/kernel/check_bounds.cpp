@@ -10,15 +10,9 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
-using ir::Type;
-
 class BoundsChecker {
  public:
-  BoundsChecker(KernelStep& launch, std::vector<ir::Access> accesses, bool checks)
+  BoundsChecker(KernelStep& launch, std::vector<Access> accesses, bool checks)
       : launch_(launch),
         accesses_(std::move(accesses)),
         checks_(checks),
@@ -33,7 +27,7 @@ class BoundsChecker {
 
   ir::Kernel run() && {
     // They come first, so that they are in scope everywhere. Unused ones are removed as dead.
-    for (const ir::Access& access : accesses_) {
+    for (const Access& access : accesses_) {
       const ir::Layout& layout = launch_.views[launch_.kernel.body[access.instr].imm].layout;
       for (int d = 0; !access.within && d < layout.rank; ++d) declare_size(layout.extents[d]);
     }
@@ -141,7 +135,7 @@ class BoundsChecker {
   }
 
   KernelStep& launch_;
-  std::vector<ir::Access> accesses_;
+  std::vector<Access> accesses_;
   bool checks_;
   ir::LoopFacts facts_;
   ir::Rewriter out_;
@@ -156,8 +150,8 @@ void check_bounds(Lowered& schedule, KernelStep& launch) {
   if (launch.role != Role::Loop) return;
   if (launch.range.size() == 0) {
     launch.kernel.body.clear();
-  } else if (std::vector<ir::Access> accesses = launch.analyse().accesses;
-             launch.kernel.has_checks() || !std::ranges::all_of(accesses, &ir::Access::within)) {
+  } else if (std::vector<Access> accesses = launch.analyse().accesses;
+             launch.kernel.has_checks() || !std::ranges::all_of(accesses, &Access::within)) {
     launch.kernel = BoundsChecker(launch, std::move(accesses), schedule.config.check_bounds).run();
   }
   launch.kernel.messages.clear();

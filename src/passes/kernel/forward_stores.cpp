@@ -6,17 +6,10 @@
 
 #include "ir/rewriter.hpp"
 #include "ir/transform/dead_code.hpp"
-#include "passes/kernel/stores.hpp"
 #include "passes/passes.hpp"
 
 namespace sennit::passes {
 namespace {
-
-using ir::Access;
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::none;
 
 struct Cell {
   const Access* access;
@@ -26,7 +19,7 @@ struct Cell {
 
 /// Where a cell's contents can be had, at one point in the body.
 struct Contents {
-  Id value = none;
+  Id value = ir::none;
   bool in_var = false;
 };
 
@@ -35,7 +28,7 @@ using State = std::vector<Contents>;
 void keep_common(State& state, const State& other) {
   state.resize(std::min(state.size(), other.size()));
   for (std::size_t c = 0; c < state.size(); ++c) {
-    if (state[c].value != other[c].value) state[c].value = none;
+    if (state[c].value != other[c].value) state[c].value = ir::none;
     state[c].in_var = state[c].in_var && other[c].in_var;
   }
 }
@@ -83,8 +76,8 @@ class Forwarder {
       const bool written = std::ranges::any_of(accesses_, [&](const Access& other) {
         return other.write && ir::meet_within_iteration(access, other);
       });
-      const ir::Type type = old_.body[access.instr].type;
-      vars_.push_back(written ? out_.variable(out_.constant(type, 0)) : none);
+      const Type type = old_.body[access.instr].type;
+      vars_.push_back(written ? out_.variable(out_.constant(type, 0)) : ir::none);
     }
   }
 
@@ -104,17 +97,17 @@ class Forwarder {
   }
 
   void remember(std::size_t cell, Id value) {
-    const Id var = inner_loops_ > 0 ? none : cells_[cell].var;  // their passes may share no Var
-    if (var != none) out_.assign(var, value);
-    state_[cell] = {value, var != none};
+    const Id var = inner_loops_ > 0 ? ir::none : cells_[cell].var;  // their passes may share no Var
+    if (var != ir::none) out_.assign(var, value);
+    state_[cell] = {value, var != ir::none};
   }
 
   Id load(const Instr& instr, const Access& access) {
     const std::size_t cell = cell_of(instr, access);
     Contents& contents = state_[cell];
-    if (contents.value == none && contents.in_var) {
+    if (contents.value == ir::none && contents.in_var) {
       contents.value = out_.read(cells_[cell].var);
-    } else if (contents.value == none) {
+    } else if (contents.value == ir::none) {
       remember(cell, out_.add(instr));
     }
     return contents.value;
@@ -143,7 +136,7 @@ class Forwarder {
       if (!ir::meet_within_iteration(*cell.access, store)) continue;
       const bool same =
           ir::same_element(*cell.access, store) && cell.load.type == old_.body[store.instr].type;
-      state_[c] = {none, sets_var && same && state_[c].in_var};
+      state_[c] = {ir::none, sets_var && same && state_[c].in_var};
     }
   }
 
@@ -164,7 +157,8 @@ class Forwarder {
     inner_loops_ -= old_.body[construct.id].is_inner() ? 1 : 0;
     if (construct.other_path) keep_common(state_, *construct.other_path);
     for (Contents& contents : state_) {
-      if (contents.value >= out_.renamed(construct.id)) contents.value = none;  // now out of scope
+      if (contents.value >= out_.renamed(construct.id))
+        contents.value = ir::none;  // now out of scope
     }
   }
 

@@ -15,7 +15,7 @@ void interchange(Resolved& /*schedule*/, KernelStep& launch) {
   if (best == rank - 1) return;
 
   std::array<double, ir::max_rank> distance{};
-  for (const ir::Access& access : analysis.accesses) {
+  for (const Access& access : analysis.accesses) {
     for (int d = 0; d < rank; ++d) distance[d] += static_cast<double>(std::abs(access.step[d]));
   }
 
@@ -28,8 +28,8 @@ void interchange(Resolved& /*schedule*/, KernelStep& launch) {
     launch.range.lo[d] = before.lo[order[d]];
     launch.range.hi[d] = before.hi[order[d]];
   }
-  for (ir::Instr& instr : launch.kernel.body) {
-    if (instr.kind == ir::Kind::Index)
+  for (Instr& instr : launch.kernel.body) {
+    if (instr.kind == Kind::Index)
       instr.imm = std::ranges::find(order, static_cast<int>(instr.imm)) - order.begin();
   }
 }

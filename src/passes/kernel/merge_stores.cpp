@@ -1,7 +1,6 @@
-// A masked store is slow on many CPUs, and an access that every iteration makes tells the other
-// passes more.
+// Stores in both arms of a branch become one store after it. A masked store is slow on many CPUs,
+// and the other passes can prove more about an unconditional access.
 #include <algorithm>
-#include <utility>
 
 #include "ir/rewriter.hpp"
 #include "ir/transform/dead_code.hpp"
@@ -9,11 +8,6 @@
 
 namespace sennit::passes {
 namespace {
-
-using ir::Access;
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
 
 /// Stores to one element, in the two arms of an If.
 struct Pair {

@@ -6,10 +6,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-
 bool is_loaded(const ir::Kernel& kernel, Id index) {
   std::vector<bool> needed(index + 1);
   needed[index] = true;

@@ -11,7 +11,7 @@ void orient_views(Resolved& /*schedule*/, KernelStep& launch) {
     std::reverse(layout.extents.begin(), layout.extents.begin() + layout.rank);
     std::reverse(layout.strides.begin(), layout.strides.begin() + layout.rank);
     launch.kernel.views[v].unit_stride = true;
-    for (ir::Instr& instr : launch.kernel.body) {
+    for (Instr& instr : launch.kernel.body) {
       if (ir::is_access(instr.kind) && instr.imm == v)
         std::ranges::reverse(instr.operands().last(layout.rank));
     }

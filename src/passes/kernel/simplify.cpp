@@ -9,17 +9,13 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-
 class Simplifier {
  public:
   explicit Simplifier(const ir::Kernel& kernel) : out_(kernel) {}
 
   ir::Kernel run() && {
     return out_.run([&](Id /*id*/, const Instr& instr) {
-      if (instr.kind == Kind::Apply && instr.op == ir::Op::Select &&
+      if (instr.kind == Kind::Apply && instr.op == Op::Select &&
           out_[instr.args[0]].kind == Kind::Const)
         return instr.args[out_[instr.args[0]].imm != 0 ? 1 : 2];
       if (ir::is_pure(instr.kind)) return first_like(folded(instr));
@@ -40,7 +36,7 @@ class Simplifier {
       return instr.args[k] == ir::none ? 0 : out_[instr.args[k]].imm;
     };
     const ir::Bits value = ir::evaluate(instr, bits(0), bits(1), bits(2));
-    const bool is_nan = ir::evaluate(ir::Op::Ne, instr.type, value, value) != 0;
+    const bool is_nan = ir::evaluate(Op::Ne, instr.type, value, value) != 0;
     return is_nan ? instr : ir::make(Kind::Const, instr.type, {}, value);
   }
 

@@ -1,12 +1,11 @@
 #pragma once
 
 #include <algorithm>
-#include <iterator>
 #include <limits>
 #include <map>
 #include <vector>
 
-#include "ir/analysis/footprint.hpp"
+#include "ir/layout.hpp"
 
 namespace sennit::passes {
 

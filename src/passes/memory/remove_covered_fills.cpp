@@ -11,11 +11,9 @@ namespace {
 
 constexpr std::size_t most_stores_followed = 16;
 
-using ir::Lattice;
-
 struct Temporary {
   const std::vector<Step>* body = nullptr;  // that holds its fill
-  std::vector<Lattice> written;
+  std::vector<ir::Lattice> written;
   bool needs_fill = false;
 };
 
@@ -27,16 +25,16 @@ void follow(const std::vector<Step>& steps, std::map<int, Temporary>& temporarie
       follow(*body_of(step), temporaries, schedule);
       continue;
     }
-    for (const ir::Access& access : launch->analyse().accesses) {
+    for (const Access& access : launch->analyse().accesses) {
       if (!schedule.buffers[access.buffer].is_array || schedule.buffers[access.buffer].kept)
         continue;
       Temporary& temporary = temporaries[access.buffer];
       if (launch->role == Role::Fill) {
         temporary.needs_fill |= std::exchange(temporary.body, &steps) != nullptr;
       } else if (!access.write || access.atomic) {
-        const Lattice read(access, launch->range);
+        const ir::Lattice read(access, launch->range);
         temporary.needs_fill |=
-            !access.exact || std::ranges::none_of(temporary.written, [&](const Lattice& box) {
+            !access.exact || std::ranges::none_of(temporary.written, [&](const ir::Lattice& box) {
               return box.holds(read);
             });
       } else if (temporary.written.size() < most_stores_followed && access.exact &&
@@ -47,24 +45,18 @@ void follow(const std::vector<Step>& steps, std::map<int, Temporary>& temporarie
   }
 }
 
-void drop_fills(std::vector<Step>& steps, const std::map<int, Temporary>& temporaries) {
-  std::erase_if(steps, [&](const Step& step) {
-    const auto* launch = step_as<Launch>(step);
-    if (!launch || launch->role != Role::Fill || launch->views.empty()) return false;
-    const auto found = temporaries.find(launch->views[0].buffer);
-    return found != temporaries.end() && !found->second.needs_fill;
-  });
-  for (Step& step : steps) {
-    if (auto* body = body_of(step)) drop_fills(*body, temporaries);
-  }
-}
-
 }  // namespace
 
 void remove_covered_fills(Resolved& schedule) {
   std::map<int, Temporary> temporaries;
   follow(schedule.steps, temporaries, schedule);
-  drop_fills(schedule.steps, temporaries);
+  const auto is_covered = [&](const Step& step) {
+    const auto* launch = step_as<Launch>(step);
+    if (!launch || launch->role != Role::Fill || launch->views.empty()) return false;
+    const auto found = temporaries.find(launch->views[0].buffer);
+    return found != temporaries.end() && !found->second.needs_fill;
+  };
+  for_each_body(schedule.steps, [&](std::vector<Step>& body) { std::erase_if(body, is_covered); });
 }
 
 }  // namespace sennit::passes

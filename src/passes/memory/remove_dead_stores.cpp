@@ -10,10 +10,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Access;
-using ir::Footprint;
-using ir::Id;
-using ir::Kind;
 using Live = std::unordered_map<int, ByteSet>;
 
 void step_back_over(const std::vector<Footprint>& footprints, Live& live) {
@@ -71,7 +67,7 @@ void drop_reductions(KernelStep& launch, const std::vector<bool>& unseen) {
   }
   launch.results.resize(kept);
   launch.kernel.reductions.resize(kept);
-  for (ir::Instr& instr : launch.kernel.body) {
+  for (Instr& instr : launch.kernel.body) {
     if (instr.kind == Kind::Accumulator) instr.imm = renamed[instr.imm];
   }
 }
@@ -103,7 +99,7 @@ void prune_stores(KernelStep& launch, Live& live) {
     }
     ir::remove_dead_code(kernel, dropped);
   }
-  for (const ir::Instr& instr : kernel.body) {
+  for (const Instr& instr : kernel.body) {
     if (instr.kind == Kind::Accumulator)
       unseen[instr.imm % unseen.size()] = false;  // something else reads it
   }
@@ -113,7 +109,7 @@ void prune_stores(KernelStep& launch, Live& live) {
 
 void prune(std::vector<Step>& steps, Live& live, Schedule& schedule);
 
-/// If `step` fails and is the last, the program sees what earlier ones stored.
+/// If `step` fails, nothing runs after it, so the program sees what the earlier steps stored.
 void keep_for_failure(const Step& step, Live& live, const Schedule& schedule) {
   if (!schedule.config.stands_for_calls) return;
   bool has_checks = false;

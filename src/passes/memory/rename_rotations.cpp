@@ -3,7 +3,6 @@
 #include "passes/passes.hpp"
 
 namespace sennit::passes {
-
 namespace {
 
 /// Where addresses are fixed before a run, the number of exchanges must be known by then too.

@@ -8,45 +8,36 @@
 namespace sennit::passes {
 namespace {
 
-/// Steps are numbered in order. Those that may run at the same time have one number.
-class Lifetimes {
- public:
-  explicit Lifetimes(const Schedule& schedule) : spans(schedule.buffers.size()) {
-    visit(schedule.steps);
-  }
-
-  std::vector<ir::Interval> spans;  // by buffer
-
- private:
+/// Widens `spans`, by buffer, to the times at which `steps` use each. Steps are numbered in order,
+/// by `now`, and those that may run at the same time have one number.
+void add_lifetimes(const std::vector<Step>& steps, std::int64_t& now,
+                   std::vector<ir::Interval>& spans) {
   struct Use {
     ir::Interval when;
-    bool within_one_body = false;  // whose own visit has said when
+    bool within_one_body = false;  // so the call for that body has found its lifetime
   };
-
-  void visit(const std::vector<Step>& steps) {
-    std::map<int, Use> uses;  // by buffer
-    for (const Step& step : steps) {
-      const std::int64_t start = now_++;
-      const auto* control = std::get_if<Control>(&step);
-      if (control) visit(control->body);
-      for (const int buffer : buffers_used({&step, 1})) {
-        Use& use = uses[buffer];
-        use = {use.when.joined({start, now_}), control && use.when.empty()};
-      }
-    }
-    for (const auto& [buffer, use] : uses) {
-      if (!use.within_one_body) spans[buffer] = spans[buffer].joined(use.when);
+  std::map<int, Use> uses;  // by buffer
+  for (const Step& step : steps) {
+    const std::int64_t start = now++;
+    const auto* control = std::get_if<Control>(&step);
+    if (control) add_lifetimes(control->body, now, spans);
+    for (const int buffer : buffers_used({&step, 1})) {
+      Use& use = uses[buffer];
+      use = {use.when.joined({start, now}), control && use.when.empty()};
     }
   }
-
-  std::int64_t now_ = 0;
-};
+  for (const auto& [buffer, use] : uses) {
+    if (!use.within_one_body) spans[buffer] = spans[buffer].joined(use.when);
+  }
+}
 
 }  // namespace
 
 void share_memory(Arranged& schedule) {
   std::vector<BufferInfo>& buffers = schedule.buffers;
-  const std::vector<ir::Interval> spans = Lifetimes(schedule).spans;
+  std::vector<ir::Interval> spans(buffers.size());
+  std::int64_t now = 0;
+  add_lifetimes(schedule.steps, now, spans);
   std::vector<int> temporaries;
   for (int k = 0; k < std::ssize(buffers); ++k) {
     const BufferInfo& buffer = buffers[k];

@@ -29,10 +29,6 @@ bool is_fence(const Step& step, bool lends_copies) {
   return callback && !callback->foreign.is_ours && (callback->range.rank == 0 || lends_copies);
 }
 
-bool is_send(const TransferStep& launch) {
-  return launch.transfer->kind == graph::TransferFacts::Kind::Send;
-}
-
 bool is_loop_end(const TransferStep& launch) {
   return launch.transfer->kind == graph::TransferFacts::Kind::LoopEnd;
 }
@@ -47,8 +43,8 @@ struct Item {
       return;
     }
     kind = launch->phase == Phase::Wait ? Kind::Wait : Kind::Start;
-    // The order of transfers is this pass's own business; that of streams is not.
-    std::erase_if(footprints, [&](const ir::Footprint& footprint) {
+    // This pass orders the transfers itself, so it ignores their tokens, but not a stream's.
+    std::erase_if(footprints, [&](const Footprint& footprint) {
       return footprint.buffer == launch->views.back().buffer ||
              (footprint.write && std::ranges::count(launch->order, footprint) > 0);
     });
@@ -59,7 +55,7 @@ struct Item {
   [[nodiscard]] bool merges() const { return kind == Kind::Start && launch().transfer->merges; }
 
   Step step;
-  std::vector<ir::Footprint> footprints;
+  std::vector<Footprint> footprints;
   Kind kind;
   std::vector<int> after;
   bool is_followed = false;
@@ -69,9 +65,8 @@ struct Item {
 
 /// Apart from the iterations' own accesses.
 bool conflicts_as_a_whole(const Launch& work, const Item& transfer) {
-  std::vector<ir::Footprint> others = work.order;
-  for (const int result : work.results)
-    others.push_back(value_footprint(result, ir::Type::Bool, true));
+  std::vector<Footprint> others = work.order;
+  for (const int result : work.results) others.push_back(value_footprint(result, Type::Bool, true));
   if (work.end) others.push_back(value_footprint(work.end->buffer, work.end->type, false));
   return conflict(others, transfer.footprints);
 }
@@ -103,7 +98,7 @@ class Scheduler {
       auto* launch = std::get_if<TransferStep>(&step);
       const bool is_whole = launch && launch->phase == Phase::Whole && !is_loop_end(*launch);
       if (is_whole) launch->phase = Phase::Start;
-      if (is_whole && !is_send(*launch)) {
+      if (is_whole && launch->transfer->kind != graph::TransferFacts::Kind::Send) {
         items_.emplace_back(*launch, lends_copies);
         launch->phase = Phase::Wait;
       }
@@ -115,8 +110,8 @@ class Scheduler {
   /// Moves the waits that nothing follows to the start of the next pass, and returns copies of
   /// them.
   std::vector<Step> carry_waits(const Control& control) {
-    std::vector<ir::Footprint> tested;
-    if (control.condition) tested = {value_footprint(*control.condition, ir::Type::Bool, false)};
+    std::vector<Footprint> tested;
+    if (control.condition) tested = {value_footprint(*control.condition, Type::Bool, false)};
     const auto kept = std::ranges::stable_partition(items_, [&](const Item& item) {
       return item.kind == Item::Kind::Wait && !item.is_followed &&
              !conflict(item.footprints, tested);

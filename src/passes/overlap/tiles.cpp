@@ -25,8 +25,7 @@ class Pattern {
   }
 
   /// What `tile` of `range` may touch.
-  Pattern(const ir::Footprint& access, const ir::Box& range, const ir::Box& tile)
-      : run_(access.first) {
+  Pattern(const Footprint& access, const ir::Box& range, const ir::Box& tile) : run_(access.first) {
     for (int d = 0; d < range.rank; ++d) {
       const std::int64_t step = access.step[d];
       const std::int64_t lowest = step * ((step < 0 ? tile.hi[d] - 1 : tile.lo[d]) - range.lo[d]);
@@ -88,7 +87,7 @@ const char* why_not_tiled(const Launch& launch) {
   if (launch.end) return "its cost depends on data";
   if (traced && traced->ordering) return "its iterations may collide";
   if (launch.strategy.serial ||
-      (traced && (traced->kernel.scan != ir::Scan::None || traced->kernel.has(ir::Kind::Atomic))))
+      (traced && (traced->kernel.scan != ir::Scan::None || traced->kernel.has(Kind::Atomic))))
     return "it scans, prints or uses atomics";
   const std::int64_t size = launch.range.size();
   if (size == 0 || size > max_iterations) return "a range is empty or enormous";
@@ -117,7 +116,7 @@ bool transfers_conflict(const TransferStep& a, const TransferStep& b) {
 
 bool Tiler::conflicts(const ir::Box& tile, const TransferStep& transfer) const {
   return any_view(transfer, [&](const ir::ViewBinding& view, bool written) {
-    return std::ranges::any_of(accesses_, [&](const ir::Access& access) {
+    return std::ranges::any_of(accesses_, [&](const Access& access) {
       return access.buffer == view.buffer && (written || access.write) &&
              access.hull.overlaps(ir::bytes_of(view.layout)) &&
              Pattern(access, launch_.range, tile).may_meet(Pattern(view.layout));
@@ -153,7 +152,7 @@ std::optional<ir::Box> Tiler::trimmed(const ir::Box& box, const TransferStep& tr
 std::int64_t Tiler::bytes_before(const ir::Box& tile, const ir::ViewBinding& view) const {
   const ir::Interval whole = ir::bytes_of(view.layout);
   std::int64_t first = whole.hi;
-  for (const ir::Access& access : accesses_) {
+  for (const Access& access : accesses_) {
     const ir::Interval touched = Pattern(access, launch_.range, tile).hull().within(access.hull);
     if (access.buffer == view.buffer && touched.overlaps(whole))
       first = std::min(first, touched.lo);

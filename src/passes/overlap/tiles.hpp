@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <span>
 #include <vector>
 
 #include "passes/launch.hpp"
@@ -34,7 +33,7 @@ class Tiler {
 
  private:
   const Launch& launch_;
-  std::vector<ir::Access> accesses_;
+  std::vector<Access> accesses_;
 };
 
 /// The boxes that make up the rest of `range`.

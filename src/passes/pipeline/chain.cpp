@@ -2,31 +2,24 @@
 
 #include <algorithm>
 
-#include "passes/pipeline/tile_shape.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::passes {
 namespace {
 
-/// The lag and back that a cut's dependences ask for.
-class Placement {
- public:
-  void follow(const Cut& earlier, Distance distance) {
-    const Distance wanted{earlier.back + distance.least, earlier.lag + distance.greatest};
-    const Distance so_far = bounds_.value_or(wanted);
-    bounds_ = {std::min(so_far.least, wanted.least), std::max(so_far.greatest, wanted.greatest)};
-  }
+/// Widens the bounds on a cut's back and lag, so that it follows `earlier` at that distance.
+void follow(std::optional<Distance>& bounds, const Cut& earlier, Distance distance) {
+  const Distance wanted{earlier.back + distance.least, earlier.lag + distance.greatest};
+  const Distance so_far = bounds.value_or(wanted);
+  bounds = {std::min(so_far.least, wanted.least), std::max(so_far.greatest, wanted.greatest)};
+}
 
-  void apply(Cut& cut) const {
-    const std::int64_t natural = round_down(cut.lag, cut.grain);
-    const Distance bounds = bounds_.value_or(Distance{natural, natural});
-    cut.back = round_down(bounds.least, cut.grain);
-    cut.lag = round_up(bounds.greatest, cut.grain);
-  }
-
- private:
-  std::optional<Distance> bounds_;
-};
+void set_back_and_lag(Cut& cut, const std::optional<Distance>& wanted) {
+  const std::int64_t natural = round_down(cut.lag, cut.grain);
+  const Distance bounds = wanted.value_or(Distance{natural, natural});
+  cut.back = round_down(bounds.least, cut.grain);
+  cut.lag = round_up(bounds.greatest, cut.grain);
+}
 
 std::optional<Distance> distance_across_rows(const AxisAccess& earlier, const AxisAccess& later) {
   if (earlier.row_bytes > 0 && earlier.row_bytes == later.row_bytes)
@@ -51,8 +44,7 @@ void Chain::rename(const Launch& rotation) {
 
 std::string Chain::place(Link& link) const {
   const Launch& launch = *link.sweep->launch;
-  Placement wave;
-  Placement strip;
+  std::optional<Distance> wave, strip;
   for (const Link& earlier : links_) {
     // Results are delivered when the whole pipeline ends.
     for (const int result : earlier.sweep->launch->results) {
@@ -74,14 +66,14 @@ std::string Chain::place(Link& link) const {
           return fmt::format("their accesses to \"{}\" are not within a bounded distance",
                              schedule_.buffers[a.buffer].label);
         }
-        wave.follow(earlier.wave, *along);
-        strip.follow(earlier.strip, *across);
+        follow(wave, earlier.wave, *along);
+        follow(strip, earlier.strip, *across);
         link.depends = link.depends || earlier.wave.dimension >= 0 || link.wave.dimension >= 0;
       }
     }
   }
-  wave.apply(link.wave);
-  strip.apply(link.strip);
+  set_back_and_lag(link.wave, wave);
+  set_back_and_lag(link.strip, strip);
   return {};
 }
 

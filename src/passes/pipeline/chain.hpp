@@ -35,4 +35,11 @@ class Chain {
   std::map<int, int> names_;
 };
 
+// tile_shape.cpp
+
+/// Empty if it pays.
+std::string why_not_worth_pipelining(std::span<const Chain::Link> links, const Config& config);
+
+Wavefront choose_tiles(std::span<const Chain::Link> links, const Config& config);
+
 }  // namespace sennit::passes

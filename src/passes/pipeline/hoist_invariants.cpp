@@ -10,21 +10,21 @@ namespace {
 void hoist_from(std::vector<Step>& body, std::vector<Step>& before) {
   std::map<int, int> writers;  // by buffer
   for (const Step& step : body) {
-    for (const ir::Footprint& footprint : footprints_of(step))
+    for (const Footprint& footprint : footprints_of(step))
       writers[footprint.buffer] += footprint.write ? 1 : 0;
   }
   std::vector<Step> kept;
   std::map<int, bool> seen;
   for (Step& step : body) {
     const auto* launch = step_as<Launch>(step);
-    const std::vector<ir::Footprint> footprints = footprints_of(step);
+    const std::vector<Footprint> footprints = footprints_of(step);
     const bool invariant = launch && launch->role == Role::Scalar &&
-                           std::ranges::all_of(footprints, [&](const ir::Footprint& footprint) {
+                           std::ranges::all_of(footprints, [&](const Footprint& footprint) {
                              return footprint.write
                                         ? writers[footprint.buffer] == 1 && !seen[footprint.buffer]
                                         : writers[footprint.buffer] == 0;
                            });
-    for (const ir::Footprint& footprint : footprints) {
+    for (const Footprint& footprint : footprints) {
       if (invariant) writers[footprint.buffer] = 0;
       seen[footprint.buffer] = true;
     }
@@ -37,10 +37,8 @@ void hoist_within(std::vector<Step>& steps) {
   std::vector<Step> done;
   done.reserve(steps.size());
   for (Step& step : steps) {
-    if (auto* control = std::get_if<Control>(&step)) {
-      hoist_within(control->body);
-      if (control->runs_for_certain()) hoist_from(control->body, done);
-    }
+    auto* control = std::get_if<Control>(&step);
+    if (control && control->runs_for_certain()) hoist_from(control->body, done);
     done.push_back(std::move(step));
   }
   steps = std::move(done);
@@ -48,6 +46,6 @@ void hoist_within(std::vector<Step>& steps) {
 
 }  // namespace
 
-void hoist_invariants(Costed& schedule) { hoist_within(schedule.steps); }
+void hoist_invariants(Costed& schedule) { for_each_body(schedule.steps, hoist_within); }
 
 }  // namespace sennit::passes

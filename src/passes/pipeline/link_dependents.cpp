@@ -17,12 +17,12 @@ bool ends_with_call(const Step& step, int call) {
 /// Moves each step between `primary` and the last one out of their way. False, with nothing moved,
 /// if one must stay between them; otherwise `primary` is its new place.
 bool bring_together(std::vector<Step>& steps, std::size_t& primary) {
-  std::vector<ir::Footprint> from_primary = footprints_of(steps[primary]);
-  const std::vector<ir::Footprint> dependent = footprints_of(steps.back());
+  std::vector<Footprint> from_primary = footprints_of(steps[primary]);
+  const std::vector<Footprint> dependent = footprints_of(steps.back());
   std::vector<std::size_t> order;
   std::vector<std::size_t> after{primary, steps.size() - 1};
   for (std::size_t k = primary + 1; k + 1 < steps.size(); ++k) {
-    const std::vector<ir::Footprint> between = footprints_of(steps[k]);
+    const std::vector<Footprint> between = footprints_of(steps[k]);
     if (!conflict(from_primary, between)) {
       order.push_back(k);
       continue;
@@ -65,7 +65,6 @@ void link_within(std::vector<Step>& steps) {
   std::vector<Step> done;
   done.reserve(steps.size());
   for (Step& step : steps) {
-    if (auto* body = body_of(step)) link_within(*body);
     const auto* launch = std::get_if<CallbackStep>(&done.emplace_back(std::move(step)));
     if (launch && launch->foreign.programmatic) link_last(done);
   }
@@ -74,6 +73,6 @@ void link_within(std::vector<Step>& steps) {
 
 }  // namespace
 
-void link_dependents(Costed& schedule) { link_within(schedule.steps); }
+void link_dependents(Costed& schedule) { for_each_body(schedule.steps, link_within); }
 
 }  // namespace sennit::passes

@@ -4,19 +4,19 @@
 #include "passes/dependences.hpp"
 #include "passes/overlap/tiles.hpp"
 #include "passes/passes.hpp"
-#include "passes/pipeline/tile_shape.hpp"
+#include "passes/pipeline/chain.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::passes {
 namespace {
 
-/// In a row, before a chain is given up.
+/// A chain stops growing after this many kernels in a row that depend on nothing in it.
 constexpr int max_independent_kernels = 8;
 
 bool is_kernel(const Launch& launch) { return launch.is_compiled() || launch.role == Role::Native; }
 
-/// A store that bypasses the cache would take from the other stages what they came for. It also
-/// needs whole vectors, which a tile's edge may not leave it.
+/// Forbids streaming stores where another stage uses the buffer, and so wants it in the cache, and
+/// where a tile's edge may cut a vector, since a streaming store needs whole ones.
 void keep_stores_in_cache(Pipeline& pipeline) {
   std::map<int, int> users;  // by buffer
   for (const Stage& stage : pipeline.stages) {
@@ -107,14 +107,14 @@ class Pipeliner {
   /// The steps of the chain that grows from `first`. Those that it passes over may go before it.
   std::vector<std::size_t> grow(Chain& chain, std::size_t first) {
     std::vector<std::size_t> members;
-    std::vector<ir::Footprint> touched;
+    std::vector<Footprint> touched;
     int passed_over = 0;
     int independent = 0;
     for (std::size_t step = first; step < steps_.size() && passed_over < schedule_.config.lookback;
          ++step) {
       auto* launch = step_as<Launch>(steps_[step]);
       if (!launch) break;
-      const std::vector<ir::Footprint> footprints = footprints_of(steps_[step]);
+      const std::vector<Footprint> footprints = footprints_of(steps_[step]);
       if (!is_kernel(*launch) && !launch->renames()) {
         if (!launch->is_open() || conflict(touched, footprints)) break;
         ++passed_over;

@@ -7,7 +7,7 @@ namespace sennit::passes {
 namespace {
 
 /// The bytes that `access` may touch in the stage's first step.
-ir::Interval first_row(const ir::Access& access, const Stage& stage, const ir::Box& range) {
+ir::Interval first_row(const Access& access, const Stage& stage, const ir::Box& range) {
   ir::Interval bytes = access.first;
   for (int d = 0; d < range.rank; ++d) {
     if (d != stage.wave.dimension)
@@ -26,7 +26,7 @@ std::optional<RollingWindow> window_for(int buffer, const Pipeline& pipeline,
     if (std::ranges::count(stage.buffers, buffer) == 0) continue;
     const Launch& launch = pipeline.launch_of(stage);
     if (launch.role != Role::Loop || stage.wave.dimension < 0) return std::nullopt;
-    for (const ir::Access& access : launch.analyse().accesses) {
+    for (const Access& access : launch.analyse().accesses) {
       if (access.buffer != buffer) continue;
       const std::int64_t pitch = access.step[stage.wave.dimension];
       const ir::Interval row = first_row(access, stage, launch.range);
@@ -43,17 +43,22 @@ std::optional<RollingWindow> window_for(int buffer, const Pipeline& pipeline,
                                                               : std::nullopt;
 }
 
+/// By buffer: how many views name it.
+std::map<int, int> count_users(const std::vector<Step>& steps) {
+  std::map<int, int> users;
+  for_each_launch(steps, [&](const Launch& launch) {
+    for (const ir::ViewBinding& view : launch.views) ++users[view.buffer];
+  });
+  return users;
+}
+
 void roll_within(std::vector<Step>& steps, const std::map<int, int>& users, Schedule& schedule) {
   for (Step& step : steps) {
     if (auto* control = std::get_if<Control>(&step)) roll_within(control->body, users, schedule);
     auto* pipeline = std::get_if<Pipeline>(&step);
     if (!pipeline || pipeline->passes > 1 || pipeline->has_strips()) continue;
     if (pipeline->rows >= pipeline->places.hi - pipeline->places.lo) continue;
-    std::map<int, int> users_here;
-    for_each_launch(pipeline->body, [&](const Launch& launch) {
-      for (const ir::ViewBinding& view : launch.views) ++users_here[view.buffer];
-    });
-    for (const auto& [buffer, count] : users_here) {
+    for (const auto& [buffer, count] : count_users(pipeline->body)) {
       BufferInfo& info = schedule.buffers[buffer];
       if (!info.is_array || !info.fresh || info.kept || info.rotates || count != users.at(buffer))
         continue;
@@ -67,11 +72,7 @@ void roll_within(std::vector<Step>& steps, const std::map<int, int>& users, Sche
 }  // namespace
 
 void roll_temporaries(Costed& schedule) {
-  std::map<int, int> users;  // by buffer
-  for_each_launch(schedule.steps, [&](const Launch& launch) {
-    for (const ir::ViewBinding& view : launch.views) ++users[view.buffer];
-  });
-  roll_within(schedule.steps, users, schedule);
+  roll_within(schedule.steps, count_users(schedule.steps), schedule);
 }
 
 }  // namespace sennit::passes

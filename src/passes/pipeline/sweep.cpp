@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "ir/reduction.hpp"
-#include "passes/kernel/stores.hpp"
+#include "ir/transform/dead_code.hpp"
 
 namespace sennit::passes {
 namespace {
@@ -21,7 +21,7 @@ ir::Interval steps_on(const Track& track, ir::Interval bytes) {
 }
 
 /// With `row_bytes`, leaves out the dimensions that move by whole rows.
-Track track_along(const Cut& cut, const ir::Footprint& footprint, const ir::Box& range,
+Track track_along(const Cut& cut, const Footprint& footprint, const ir::Box& range,
                   std::int64_t row_bytes = 0) {
   Track track{.first = footprint.first, .steps = cut.steps};
   for (int d = 0; d < range.rank; ++d) {
@@ -41,13 +41,12 @@ Track track_along(const Cut& cut, const ir::Footprint& footprint, const ir::Box&
 }
 
 /// The dimension in which `main` moves by `pitch`, and the place at which it starts.
-Cut cut_along(std::int64_t pitch, std::int64_t start, const ir::Footprint& main,
-              const Launch& launch) {
+Cut cut_along(std::int64_t pitch, std::int64_t start, const Footprint& main, const Launch& launch) {
   if (pitch == 0) return {};
   Cut cut{.lag = floor_div(start, pitch)};
   const auto dimension = static_cast<int>(std::ranges::find(main.step, pitch) - main.step.begin());
   const bool is_last = dimension == launch.range.rank - 1;
-  const bool contiguous = pitch <= ir::size_of(ir::Type::F64);
+  const bool contiguous = pitch <= ir::size_of(Type::F64);
   const bool reduces = !launch.results.empty();
   if (dimension < launch.range.rank && (!is_last || contiguous || !reduces)) {
     cut.dimension = dimension;
@@ -72,6 +71,40 @@ void add_access(std::vector<AxisAccess>& accesses, const AxisAccess& access) {
   alike->strip.first = alike->strip.first.joined(access.strip.first);
 }
 
+constexpr std::size_t max_parts = 16;
+
+/// Different iterations never collide here, so only accesses of the same iteration can interfere.
+bool interfere(const std::vector<Access>& a, const std::vector<Access>& b) {
+  return std::ranges::any_of(a, [&](const Access& one) {
+    return std::ranges::any_of(b, [&](const Access& other) {
+      return (one.write || other.write) && ir::meet_within_iteration(one, other);
+    });
+  });
+}
+
+/// A launch for each store, if they are few and may run in any order; otherwise none.
+std::vector<KernelStep> split_stores(const KernelStep& launch) {
+  std::vector<Id> stores;
+  for (Id id = 0; id < launch.kernel.size(); ++id) {
+    if (launch.kernel.body[id].kind == Kind::Store) stores.push_back(id);
+  }
+  if (stores.size() < 2 || stores.size() > max_parts || !launch.results.empty()) return {};
+  std::vector<KernelStep> parts;
+  std::vector<Access> earlier;
+  for (const Id kept : stores) {
+    KernelStep& part = parts.emplace_back(launch);
+    std::vector<bool> dropped(launch.kernel.body.size());
+    for (const Id store : stores) dropped[store] = store != kept;
+    ir::remove_dead_code(part.kernel, dropped);
+    part.drop_unused_arguments();
+    part.strategy.cycles /= static_cast<double>(stores.size());
+    const std::vector<Access> accesses = part.analyse().accesses;
+    if (interfere(earlier, accesses)) return {};
+    earlier.insert(earlier.end(), accesses.begin(), accesses.end());
+  }
+  return parts;
+}
+
 }  // namespace
 
 std::optional<Distance> distance_between(const Track& earlier, const Track& later) {
@@ -91,7 +124,7 @@ std::optional<Distance> distance_between(const Track& earlier, const Track& late
 Sweeps::Sweeps(const Schedule& schedule) : frames_(schedule.buffers.size()) {
   for_each_launch(schedule.steps, [&](const Launch& launch) {
     if (launch.role != Role::Loop && launch.role != Role::Native) return;
-    for (const ir::Access& access : launch.analyse().accesses) {
+    for (const Access& access : launch.analyse().accesses) {
       auto steps = access.step;
       std::ranges::sort(steps, std::greater());
       Frame& frame = frames_[access.buffer];
@@ -105,10 +138,10 @@ Sweeps::Sweeps(const Schedule& schedule) : frames_(schedule.buffers.size()) {
 
 Sweep Sweeps::describe(const Launch& launch) const {
   Sweep sweep{.launch = &launch};
-  std::vector<ir::Access> accesses = launch.analyse().accesses;
-  std::erase_if(accesses, [](const ir::Access& access) { return access.hull.empty(); });
+  std::vector<Access> accesses = launch.analyse().accesses;
+  std::erase_if(accesses, [](const Access& access) { return access.hull.empty(); });
   if (accesses.empty()) return sweep;
-  const ir::Access main = std::ranges::max(accesses, {}, [&](const ir::Access& access) {
+  const Access main = std::ranges::max(accesses, {}, [&](const Access& access) {
     const Frame& frame = frames_[access.buffer];
     const bool walks_rows = std::ranges::count(access.step, frame.row_bytes) > 0;
     return std::tuple(frame.iterations, frame.column_bytes > 0, walks_rows, access.write);
@@ -118,7 +151,7 @@ Sweep Sweeps::describe(const Launch& launch) const {
   sweep.wave = cut_along(frame.row_bytes, main.hull.lo, main, launch);
   if (frame.row_bytes > 0)
     sweep.strip = cut_along(frame.column_bytes, main.hull.lo % frame.row_bytes, main, launch);
-  for (const ir::Access& access : accesses) {
+  for (const Access& access : accesses) {
     const std::int64_t row_bytes = frames_[access.buffer].row_bytes;
     add_access(sweep.accesses, {access.buffer, access.write, access.hull,
                                 track_along(sweep.wave, access, launch.range), row_bytes,

@@ -3,7 +3,6 @@
 
 #include <memory>
 #include <optional>
-
 #include <vector>
 
 #include "passes/schedule.hpp"

@@ -1,8 +1,8 @@
-#include "passes/pipeline/tile_shape.hpp"
-
+// How deep a pipeline may grow, and how it is cut, given the caches and the threads.
 #include <algorithm>
 #include <map>
 
+#include "passes/pipeline/chain.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::passes {
@@ -20,7 +20,7 @@ constexpr std::int64_t least_run_bytes = 4096;
 constexpr std::int64_t max_bands_per_thread = 4;
 constexpr double max_share_idle = 0.25;
 constexpr double cycles_per_tile = 60;
-/// With fewer, one more than a neighbour is too much more.
+/// With fewer rows for each thread, one extra row on some threads unbalances the load too much.
 constexpr std::int64_t least_uneven_rows_per_thread = 8;
 
 std::int64_t width(ir::Interval interval) { return interval.hi - interval.lo; }

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <bit>
 
 #include "ir/reduction.hpp"
 #include "passes/passes.hpp"
@@ -8,24 +7,24 @@
 namespace sennit::passes {
 namespace {
 
-/// Each pass of a long serial loop needs the one before, so a second vector would run in its
-/// shadow.
+/// Whether a long serial loop in the body is bound by latency, since each pass needs the one
+/// before. A second vector then runs almost for free.
 bool waits_on_itself(const KernelStep& launch, const ir::Analysis& analysis, int lanes) {
   constexpr std::int64_t least_trips = 16;
   constexpr std::int64_t least_vectors_in_row = 32;
   constexpr std::int64_t most_local_bytes = 256;
-  constexpr ir::Id most_instrs_with_while = 64;
+  constexpr Id most_instrs_with_while = 64;
   const ir::Kernel& kernel = launch.kernel;
   const ir::Nesting nesting(kernel.body);
-  const auto is_long_and_innermost = [&](const std::pair<ir::Id, std::int64_t>& loop) {
+  const auto is_long_and_innermost = [&](const std::pair<Id, std::int64_t>& loop) {
     const auto start = kernel.body.begin();
     return loop.second >= least_trips &&
            std::none_of(start + loop.first + 1, start + nesting.end[loop.first],
-                        [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
+                        [](const Instr& instr) { return ir::is_loop(instr.kind); });
   };
-  const bool is_one_small_while =
-      kernel.length() <= most_instrs_with_while && !kernel.has(ir::Kind::For) &&
-      std::ranges::count(kernel.body, ir::Kind::Loop, &ir::Instr::kind) == 1;
+  const bool is_one_small_while = kernel.length() <= most_instrs_with_while &&
+                                  !kernel.has(Kind::For) &&
+                                  std::ranges::count(kernel.body, Kind::Loop, &Instr::kind) == 1;
   return !kernel.has_inner_loop() && kernel.scan == ir::Scan::None &&
          local_bytes(kernel) <= most_local_bytes &&
          launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * lanes &&
@@ -38,10 +37,10 @@ bool scatters_atomics(const KernelStep& launch, const ir::Analysis& analysis,
                       const Config& config) {
   constexpr std::int64_t first_cache_bytes = 32 << 10;
   constexpr std::int64_t least_vectors_in_row = 32;
-  constexpr ir::Id most_instrs = 64;
+  constexpr Id most_instrs = 64;
   const ir::Kernel& kernel = launch.kernel;
-  const bool branches = kernel.has(ir::Kind::If) || kernel.has(ir::Kind::Return);
-  const auto stalls = [&](const ir::Access& access) {
+  const bool branches = kernel.has(Kind::If) || kernel.has(Kind::Return);
+  const auto stalls = [&](const Access& access) {
     const ir::Interval view = ir::bytes_of(launch.views[kernel.body[access.instr].imm].layout);
     const std::int64_t bytes = view.hi - view.lo;
     // Masked lanes go one at a time, so their misses of the later caches do not overlap.
@@ -51,7 +50,7 @@ bool scatters_atomics(const KernelStep& launch, const ir::Analysis& analysis,
   return kernel.length() <= most_instrs && kernel.scan == ir::Scan::None &&
          local_bytes(kernel) == 0 &&
          launch.range.extent(launch.range.rank - 1) >= least_vectors_in_row * ir::reduction_lanes &&
-         std::ranges::none_of(kernel.body, ir::is_loop, &ir::Instr::kind) &&
+         std::ranges::none_of(kernel.body, ir::is_loop, &Instr::kind) &&
          std::ranges::any_of(analysis.accesses, stalls);
 }
 
@@ -84,7 +83,7 @@ bool orders_all(const KernelStep& launch, const Cost& cost, const Config& config
          cycles_in_step < 2 * config.cycles_per_thread;
 }
 
-/// It is high, since too many threads cost microseconds, and too few may cost hours.
+/// The guess is high, since too many threads cost microseconds, and too few may cost hours.
 double guess_cycles(const CallbackStep& native) {
   constexpr double cycles_per_element = 4;
   constexpr double least_cycles = 1e6;
@@ -95,8 +94,8 @@ double guess_cycles(const CallbackStep& native) {
 }
 
 void choose_for_kernel(KernelStep& launch, const Config& config) {
-  const bool is_fill =
-      launch.role == Role::Fill && launch.range.rank > 0;  // a pipeline compiles it
+  // A zero-fill is compiled only if it becomes a stage of a pipeline.
+  const bool is_fill = launch.role == Role::Fill && launch.range.rank > 0;
   if (launch.range.size() == 0 || !(launch.is_compiled() || is_fill)) return;
   const ir::Analysis analysis = launch.analyse();
   const Cost cost = estimate_cost(launch, analysis, config, find_row_cuts(launch, config));

@@ -6,10 +6,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
 using ir::Spread;
 
 constexpr double least_unknown_trips = 16;
@@ -31,7 +27,7 @@ Price price_of_apply(const Instr& instr) {
   if (ir::is_library_call(instr.op)) return {40, 60};
   if (instr.op == Op::Gcd) return {100, 200};
   const bool divides = instr.op == Op::Div || instr.op == Op::Mod;
-  if (divides && instr.type == ir::Type::I32) return {5, 3, 1.5};  // as doubles
+  if (divides && instr.type == Type::I32) return {5, 3, 1.5};  // as doubles
   if (divides && !ir::is_float(instr.type)) return {5, 2, 6};
   if (divides || instr.op == Op::Sqrt) return {5, 2, 1};
   const bool saturates =
@@ -149,7 +145,7 @@ int best_last_dimension(const KernelStep& launch, const ir::Analysis& analysis) 
   if (order_shows || launch.kernel.has_inner_loop()) return last;
   // By dimension: the accesses that it moves by an element.
   std::array<int, ir::max_rank> in_order{};
-  for (const ir::Access& access : analysis.accesses) {
+  for (const Access& access : analysis.accesses) {
     const std::int64_t element = ir::size_of(launch.kernel.body[access.instr].type);
     for (int d = 0; d <= last; ++d)
       in_order[d] += access.step[d] != 0 && std::abs(access.step[d]) <= 2 * element ? 1 : 0;
@@ -158,7 +154,7 @@ int best_last_dimension(const KernelStep& launch, const ir::Analysis& analysis) 
   return in_order[best] > in_order[last] && launch.range.extent(best) >= least_row ? best : last;
 }
 
-int small_stride(const ir::Access& access, const KernelStep& launch) {
+int small_stride(const Access& access, const KernelStep& launch) {
   constexpr std::int64_t greatest = 4;
   const std::int64_t element = ir::size_of(launch.kernel.body[access.instr].type);
   const std::int64_t step = access.step[launch.range.rank - 1];

@@ -15,8 +15,8 @@ struct Cost {
   bool depends_on_data = false;
   double atomics = 0;  // how many are made
   bool must_be_scalar = false;
-  /// The part of `as_scalar` that no setting changes, as bounds checks do the arithmetic of
-  /// indices.
+  /// The part of `as_scalar` spent on floats. Unlike the integer part, it is the same with bounds
+  /// checks as without.
   double on_floats = 0;
 
   [[nodiscard]] double best() const { return std::min(as_scalar, as_vector); }
@@ -27,10 +27,10 @@ struct Cost {
 };
 
 Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const CostModel& config,
-                   std::span<const ir::Id> row_cuts = {});
+                   std::span<const Id> row_cuts = {});
 
 /// The instructions at which vector code should cut its rows: see ir::Lanes::cuts_rows.
-std::vector<ir::Id> find_row_cuts(const KernelStep& launch, const CostModel& config);
+std::vector<Id> find_row_cuts(const KernelStep& launch, const CostModel& config);
 /// Whether those cuts spare it a division in each iteration.
 bool needs_its_rows_cut(const KernelStep& launch, const CostModel& config);
 /// For a scan: finds what each iteration contributes, if that can be had beforehand.
@@ -52,7 +52,7 @@ double estimate_cycles(const std::vector<Step>& steps, const Passes& passes);
 
 /// The elements from one iteration's access to the next's, if whole vectors and a shuffle would do
 /// in place of a gather; otherwise 0.
-int small_stride(const ir::Access& access, const KernelStep& launch);
+int small_stride(const Access& access, const KernelStep& launch);
 
 /// Of one iteration's local arrays.
 std::int64_t local_bytes(const ir::Kernel& kernel);

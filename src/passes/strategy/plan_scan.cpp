@@ -4,17 +4,13 @@
 #include "ir/reduction.hpp"
 #include "ir/rewriter.hpp"
 #include "ir/transform/dead_code.hpp"
-#include "passes/kernel/stores.hpp"
+#include "passes/passes.hpp"
 #include "passes/strategy/cost.hpp"
 #include "trace/reducers/check_accumulators.hpp"
 #include "trace/scan.hpp"
 
 namespace sennit::passes {
 namespace {
-
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
 
 /// What comes after this instruction may run after `id` has: a loop brings its start round again.
 Id first_to_follow(Id id, const ir::Kernel& kernel, const ir::Nesting& nesting) {
@@ -43,9 +39,9 @@ std::optional<ir::Kernel> contributions_of(KernelStep launch) {
   ir::keep_needed_checks(kernel, dropped);
   const std::vector<bool> live = ir::find_live(kernel, dropped);
   const ir::Nesting nesting(kernel.body);
-  const std::vector<ir::Access> accesses = launch.analyse().accesses;
-  for (const ir::Access& load : accesses) {
-    const bool sees_own_store = std::ranges::any_of(accesses, [&](const ir::Access& store) {
+  const std::vector<Access> accesses = launch.analyse().accesses;
+  for (const Access& load : accesses) {
+    const bool sees_own_store = std::ranges::any_of(accesses, [&](const Access& store) {
       return store.write && first_to_follow(store.instr, kernel, nesting) < load.instr &&
              ir::meet_within_iteration(store, load);
     });

@@ -10,11 +10,6 @@
 namespace sennit::passes {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
-
 class Cutter {
  public:
   Cutter(const KernelStep& launch, const CostModel& config)
@@ -33,10 +28,8 @@ class Cutter {
     return pays() && (wraps_ || std::ssize(cuts_) > comparisons_);
   }
   [[nodiscard]] std::vector<Id> cuts() const {
-    const bool branches = std::ranges::any_of(body_, [](const Instr& instr) {
-      return instr.kind == Kind::If || instr.kind == Kind::Return;
-    });
-    // Cut, a reduction keeps its lanes in memory, which costs more than a branch's mask.
+    const bool branches = launch_.kernel.has(Kind::If) || launch_.kernel.has(Kind::Return);
+    // With row cuts, a reduction keeps its lanes in memory, which costs more than a mask saves.
     const bool spares_masks = pays() && branches && launch_.results.empty();
     return divides() || spares_masks ? cuts_ : std::vector<Id>();
   }
@@ -87,7 +80,7 @@ class Cutter {
   [[nodiscard]] bool can_cut(const Instr& instr) const {
     using enum ir::Spread;
     constexpr std::int64_t least_vectors_in_period = 4;
-    if (instr.operand != ir::Type::I64 || instr.count() != 2) return false;
+    if (instr.operand != Type::I64 || instr.count() != 2) return false;
     const std::pair spreads(spreads_[instr.args[0]], spreads_[instr.args[1]]);
     if (ir::is_comparison(instr.op))
       return spreads == std::pair(Rising, Uniform) || spreads == std::pair(Uniform, Rising);
