@@ -1,6 +1,7 @@
 #include "support/threads/topology.hpp"
 
 #include <hwloc.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -32,7 +33,7 @@ bool host_has_fma() {
 Topology::Topology(std::span<const int> cpus) {
   hwloc_topology_t machine = nullptr;
   if (hwloc_topology_init(&machine) != 0) return;
-  // It goes at once, and takes hwloc's plug-ins out of the user's process with it.
+  // Destroying the topology straight away unloads hwloc's plug-ins from the user's process.
   const std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> owner(machine,
                                                                           hwloc_topology_destroy);
   hwloc_topology_set_flags(machine, HWLOC_TOPOLOGY_FLAG_DONT_CHANGE_BINDING);
@@ -60,6 +61,10 @@ Topology::Topology(std::span<const int> cpus) {
     if (const hwloc_obj* node = hwloc_get_next_obj_covering_cpuset_by_type(
             machine, own->cpuset, HWLOC_OBJ_NUMANODE, nullptr))
       by_node[node->logical_index].push_back(cpu);
+  }
+  if (hwloc_topology_is_thissystem(machine)) {  // for a sandbox whose /sys lists no caches
+    last_level_cache_bytes = std::max(last_level_cache_bytes, sysconf(_SC_LEVEL3_CACHE_SIZE));
+    core_cache_bytes = std::max(core_cache_bytes, sysconf(_SC_LEVEL2_CACHE_SIZE));
   }
   if (!last_levels.empty()) last_level_cache_bytes = *last_levels.begin();
   if (!second_levels.empty()) core_cache_bytes = *second_levels.begin();
