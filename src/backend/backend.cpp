@@ -18,8 +18,7 @@ const Backend& named(BackendKind kind) {
 const Backend& of(const passes::Defaults& defaults) { return named(defaults.backend); }
 const Backend& in_force() { return named(settings().backend_in_force()); }
 
-passes::Schedule Backend::make_schedule(const graph::Program& program,
-                                        passes::Config config) const {
+Schedule Backend::make_schedule(const graph::Program& program, Config config) const {
   // A small graph fits any cache, and its first result should not wait for hwloc.
   constexpr std::uint64_t small_bytes = 128 << 10;
   if (program.array_bytes() > small_bytes) {
@@ -27,9 +26,9 @@ passes::Schedule Backend::make_schedule(const graph::Program& program,
     config.core_cache_bytes = Topology::get().core_cache_bytes;
   }
   passes::PassRunner run;
-  passes::Schedule schedule = run_late_passes(passes::run_shared_passes(program, config, run), run);
+  Schedule schedule = run_late_passes(passes::run_shared_passes(program, config, run), run);
   run.dump("plan_code", schedule,
-           [&](const passes::KernelStep& launch) { return describe_code(launch, schedule); });
+           [&](const KernelStep& launch) { return describe_code(launch, schedule); });
   return schedule;
 }
 

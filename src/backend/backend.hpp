@@ -16,7 +16,7 @@ struct Identity {
 
 /// A knob that is worth tuning, with its present value.
 struct KnobRange {
-  passes::Knob knob;
+  Knob knob;
   std::int64_t value;
   std::vector<std::int64_t> choices;
 };
@@ -44,36 +44,32 @@ class Backend {
   virtual void configure(passes::Defaults& defaults) const = 0;
 
   /// Runs the shared passes, and then its own.
-  [[nodiscard]] passes::Schedule make_schedule(const graph::Program& program,
-                                               passes::Config config) const;
+  [[nodiscard]] Schedule make_schedule(const graph::Program& program, Config config) const;
 
   /// How it runs a finished kernel: in a few words for `explain`, and in full.
-  [[nodiscard]] virtual std::string summarise(const passes::KernelStep& launch,
-                                              const passes::Schedule& schedule) const = 0;
-  [[nodiscard]] virtual std::string describe_code(const passes::KernelStep& launch,
-                                                  const passes::Schedule& schedule) const = 0;
-  [[nodiscard]] virtual std::vector<KnobRange> knobs_of(const passes::KernelStep& launch,
-                                                        Placing placing,
-                                                        const passes::Schedule& schedule) const = 0;
+  [[nodiscard]] virtual std::string summarise(const KernelStep& launch,
+                                              const Schedule& schedule) const = 0;
+  [[nodiscard]] virtual std::string describe_code(const KernelStep& launch,
+                                                  const Schedule& schedule) const = 0;
+  [[nodiscard]] virtual std::vector<KnobRange> knobs_of(const KernelStep& launch, Placing placing,
+                                                        const Schedule& schedule) const = 0;
 
   /// Makes `steps` ready to run. With `meters`, each launch is timed.
-  [[nodiscard]] virtual std::vector<Part> prepare(std::span<const passes::Step> steps,
-                                                  const passes::Schedule& schedule,
+  [[nodiscard]] virtual std::vector<Part> prepare(std::span<const Step> steps,
+                                                  const Schedule& schedule,
                                                   Meters* meters) const = 0;
   /// The same for a whole schedule, which may then adapt to how it runs.
-  [[nodiscard]] virtual std::vector<Part> prepare_all(const passes::Schedule& schedule,
+  [[nodiscard]] virtual std::vector<Part> prepare_all(const Schedule& schedule,
                                                       Meters* meters) const {
     return prepare(schedule.steps, schedule, meters);
   }
   /// Null if it works in the host's memory.
-  [[nodiscard]] virtual std::unique_ptr<Memory> make_memory(
-      const passes::Schedule& /*schedule*/) const {
+  [[nodiscard]] virtual std::unique_ptr<Memory> make_memory(const Schedule& /*schedule*/) const {
     return nullptr;
   }
 
  private:
-  virtual passes::Schedule run_late_passes(passes::Costed schedule,
-                                           passes::PassRunner& run) const = 0;
+  virtual Schedule run_late_passes(passes::Costed schedule, passes::PassRunner& run) const = 0;
 };
 
 /// The one that a schedule is made for.
@@ -81,7 +77,7 @@ const Backend& of(const passes::Defaults& defaults);
 /// The one that the settings choose.
 const Backend& in_force();
 
-inline Ready prepare_alone(const passes::Step& step, const passes::Schedule& schedule) {
+inline Ready prepare_alone(const Step& step, const Schedule& schedule) {
   return std::move(of(schedule.config).prepare({&step, 1}, schedule, nullptr).front().executable);
 }
 

@@ -34,7 +34,7 @@ std::string name_iteration(const graph::Loop& loop, std::span<const std::int64_t
 
 }  // namespace
 
-void throw_failure(const CheckFailure& failure, const passes::KernelStep& launch,
+void throw_failure(const CheckFailure& failure, const KernelStep& launch,
                    const graph::Program& program) {
   const passes::CheckSite& site = launch.checks.at(failure.check);
   const graph::Loop& loop = recorded_call(program, site.call);
@@ -51,7 +51,7 @@ void throw_failure(const CheckFailure& failure, const passes::KernelStep& launch
       site.is_assertion);
 }
 
-void throw_overrun(ir::Bits end, const passes::KernelStep& launch, const graph::Program& program) {
+void throw_overrun(ir::Bits end, const KernelStep& launch, const graph::Program& program) {
   const auto is_loop = [&](int call) { return recorded_call(program, call).end.has_value(); };
   const graph::Loop& loop = recorded_call(program, *std::ranges::find_if(launch.calls, is_loop));
   const graph::End limit = loop.end.value_or(graph::End());
@@ -67,7 +67,7 @@ void throw_overrun(ir::Bits end, const passes::KernelStep& launch, const graph::
   const auto numbers = std::span(program.numbers).subspan(loop.first_number, kernel.numbers);
   const std::vector<ir::KnownNumber> known(numbers.begin(), numbers.end());
   if (const auto overrun = ir::analyse(kernel, range, loop.views, known).overrun) {
-    const ir::Instr& access = kernel.body[overrun->instr];
+    const Instr& access = kernel.body[overrun->instr];
     text += fmt::format(": at {}, it {}", limit.greatest,
                         bad_access(program, loop, access.imm, ir::writes(access.kind),
                                    overrun->dimension, overrun->index));
@@ -86,7 +86,7 @@ bool FailureSlot::should_stop() noexcept {
   return is_set_.load(std::memory_order_relaxed);
 }
 
-void FailureSlot::throw_it(const passes::KernelStep& launch, const graph::Program& program) {
+void FailureSlot::throw_it(const KernelStep& launch, const graph::Program& program) {
   const std::lock_guard lock(mutex_);
   if (!is_set_.exchange(false)) return;
   if (const auto failure = std::exchange(failure_, std::nullopt))

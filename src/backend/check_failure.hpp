@@ -3,8 +3,8 @@
 
 #include <atomic>
 
+#include "backend/names.hpp"
 #include "graph/program.hpp"
-#include "passes/launch.hpp"
 #include "support/process/fork.hpp"
 
 namespace sennit::backend {
@@ -17,11 +17,11 @@ struct CheckFailure {
 };
 
 /// A schedule serves every program with its signature, so the names come from `program`.
-[[noreturn]] void throw_failure(const CheckFailure& failure, const passes::KernelStep& launch,
+[[noreturn]] void throw_failure(const CheckFailure& failure, const KernelStep& launch,
                                 const graph::Program& program);
 
 /// For a range that a Scalar has ended at `end`, which is too far.
-[[noreturn]] void throw_overrun(ir::Bits end, const passes::KernelStep& launch,
+[[noreturn]] void throw_overrun(ir::Bits end, const KernelStep& launch,
                                 const graph::Program& program);
 
 /// Where the threads that run one kernel report.
@@ -33,13 +33,13 @@ class FailureSlot {
   bool should_stop() noexcept;
 
   /// Call on the launching thread. Leaves this ready for the next run.
-  void throw_if_any(const passes::KernelStep& launch, const graph::Program& program) {
+  void throw_if_any(const KernelStep& launch, const graph::Program& program) {
     if (is_set_.load(std::memory_order_acquire)) [[unlikely]]
       throw_it(launch, program);
   }
 
  private:
-  void throw_it(const passes::KernelStep& launch, const graph::Program& program);
+  void throw_it(const KernelStep& launch, const graph::Program& program);
 
   std::atomic<bool> is_set_{false};
   detail::Mutex mutex_;

@@ -24,8 +24,7 @@ class Sequence final : public Executable {
 
 class Repeater final : public Executable {
  public:
-  Repeater(const passes::Control& control, Ready body)
-      : control_(control), body_(std::move(body)) {}
+  Repeater(const Control& control, Ready body) : control_(control), body_(std::move(body)) {}
 
   void bind(const Arguments& arguments) override {
     if (control_.condition) condition_ = arguments.addresses[*control_.condition];
@@ -48,7 +47,7 @@ class Repeater final : public Executable {
   }
 
  private:
-  const passes::Control& control_;
+  const Control& control_;
   Ready body_;
   const std::byte* condition_ = nullptr;
   std::byte* passes_ = nullptr;
@@ -56,7 +55,7 @@ class Repeater final : public Executable {
 
 class Renamer final : public Executable {
  public:
-  explicit Renamer(const passes::Launch& rotation) : views_(rotation.views) {}
+  explicit Renamer(const Launch& rotation) : views_(rotation.views) {}
 
   void bind(const Arguments& arguments) override { addresses_ = arguments.addresses; }
   void run() override {
@@ -104,7 +103,7 @@ class Timed final : public Executable {
 
 }  // namespace
 
-Ready with_probe(const passes::Launch& launch, Meters* meters, Ready inner) {
+Ready with_probe(const Launch& launch, Meters* meters, Ready inner) {
   if (launch.range.rank == 0 && launch.is_open()) return inner;
   Probe probe("kernel", launch, meters);
   return probe ? std::make_unique<Timed>(std::move(probe), std::move(inner)) : std::move(inner);
@@ -122,11 +121,11 @@ Ready make_sequence(std::vector<Ready> parts) {
   return std::make_unique<Sequence>(std::move(parts));
 }
 
-Ready make_repeater(const passes::Control& control, Ready body) {
+Ready make_repeater(const Control& control, Ready body) {
   return std::make_unique<Repeater>(control, std::move(body));
 }
 
-Ready make_renamer(const passes::Launch& rotation) { return std::make_unique<Renamer>(rotation); }
+Ready make_renamer(const Launch& rotation) { return std::make_unique<Renamer>(rotation); }
 
 Ready make_rebinder(Ready inner) { return std::make_unique<Rebinder>(std::move(inner)); }
 

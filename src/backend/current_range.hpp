@@ -9,7 +9,7 @@ namespace sennit::backend {
 /// A launch's range, which may end where a Scalar says.
 class CurrentRange {
  public:
-  explicit CurrentRange(const passes::KernelStep& launch) : launch_(launch) {}
+  explicit CurrentRange(const KernelStep& launch) : launch_(launch) {}
 
   void bind(const Arguments& arguments) {
     program_ = arguments.program;
@@ -28,7 +28,7 @@ class CurrentRange {
   }
 
  private:
-  const passes::KernelStep& launch_;
+  const KernelStep& launch_;
   const std::byte* end_ = nullptr;
   const graph::Program* program_ = nullptr;
 };

@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "passes/schedule.hpp"
+#include "backend/names.hpp"
 #include "support/threads/interrupt.hpp"
 
 namespace sennit::backend {
@@ -64,7 +64,7 @@ using Ready = std::unique_ptr<Executable>;
 
 /// Steps that run as one: a single step, or for example those of one CUDA graph.
 struct Part {
-  std::span<const passes::Step> steps;
+  std::span<const Step> steps;
   Ready executable;
 };
 

@@ -14,7 +14,7 @@ constexpr std::int64_t most_bytes_kept_by_deferred = 256 << 10;
 /// Equal for runs in which an inspector would read the same. Sennit sees each write to a View, but
 /// not to memory whose address the program holds.
 Hash fingerprint(const passes::Memo& memo, const graph::Program& program,
-                 detail::FunctionRef<Storage&(int)> recorded, const passes::Schedule& schedule) {
+                 detail::FunctionRef<Storage&(int)> recorded, const Schedule& schedule) {
   std::vector<std::uint64_t> words;
   words.reserve(memo.numbers.size() + 2 * memo.inputs.size());
   for (const int number : memo.numbers) words.push_back(program.numbers[number]);
@@ -33,7 +33,7 @@ Hash fingerprint(const passes::Memo& memo, const graph::Program& program,
 
 }  // namespace
 
-MadeBuffers::MadeBuffers(const passes::Schedule& schedule)
+MadeBuffers::MadeBuffers(const Schedule& schedule)
     : schedule_(schedule), seen_(schedule.memos.size()) {
   for (int buffer = schedule.first_made; buffer < std::ssize(schedule.buffers); ++buffer)
     storages_.push_back(make(buffer));

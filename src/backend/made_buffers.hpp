@@ -1,7 +1,7 @@
 // The memory of the buffers that passes have made, which no recording holds.
 #pragma once
 
-#include "passes/schedule.hpp"
+#include "backend/names.hpp"
 #include "support/storage.hpp"
 
 namespace sennit::backend {
@@ -10,7 +10,7 @@ class MadeBuffers {
  public:
   using Storage = detail::Storage;
   /// The schedule must outlive it.
-  explicit MadeBuffers(const passes::Schedule& schedule);
+  explicit MadeBuffers(const Schedule& schedule);
 
   [[nodiscard]] bool empty() const { return storages_.empty(); }
   /// Null unless a pass made the buffer.
@@ -41,7 +41,7 @@ class MadeBuffers {
   [[nodiscard]] detail::StorageRef make(int buffer) const;
   void set(int flag, bool value) const;
 
-  const passes::Schedule& schedule_;
+  const Schedule& schedule_;
   std::vector<detail::StorageRef> storages_;
   std::vector<Seen> seen_;  // by memo
 };

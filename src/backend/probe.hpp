@@ -4,7 +4,7 @@
 #include <atomic>
 #include <unordered_map>
 
-#include "passes/launch.hpp"
+#include "backend/names.hpp"
 #include "support/files/timeline.hpp"
 
 namespace sennit::backend {
@@ -14,12 +14,12 @@ struct Meter {
   std::atomic<std::int64_t> runs{0};
 };
 
-using Meters = std::unordered_map<const passes::Launch*, Meter>;
+using Meters = std::unordered_map<const Launch*, Meter>;
 
 class Probe {
  public:
   /// `meters` may be null. Time is divided by `threads`, for tiles that run side by side.
-  Probe(const char* category, const passes::Launch& launch, Meters* meters, int threads = 1)
+  Probe(const char* category, const Launch& launch, Meters* meters, int threads = 1)
       : name_(category, timeline::enabled() ? launch.name() : std::string()),
         meter_(meters ? &(*meters)[&launch] : nullptr),
         threads_(threads) {}

@@ -2,9 +2,7 @@
 
 namespace sennit::backend {
 
-using passes::Phase;
-
-TransferLaunch::TransferLaunch(const passes::TransferStep& launch, Meters* meters)
+TransferLaunch::TransferLaunch(const TransferStep& launch, Meters* meters)
     : launch_(launch),
       probe_(launch.phase == Phase::Start ? "start" : "wait", launch, meters),
       views_(launch.views.size()) {}

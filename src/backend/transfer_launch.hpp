@@ -8,7 +8,7 @@ namespace sennit::backend {
 /// A transfer, or its start or its wait. It follows buffers that rotate by itself.
 class TransferLaunch final : public Executable {
  public:
-  TransferLaunch(const passes::TransferStep& launch, Meters* meters);
+  TransferLaunch(const TransferStep& launch, Meters* meters);
 
   void bind(const Arguments& arguments) override;
   void run() override;
@@ -18,7 +18,7 @@ class TransferLaunch final : public Executable {
  private:
   void drive(std::int64_t ready_bytes);
 
-  const passes::TransferStep& launch_;
+  const TransferStep& launch_;
   Probe probe_;
   graph::Transfer* transfer_ = nullptr;
   std::span<std::byte*> addresses_;

@@ -51,7 +51,7 @@ class CpuBackend : public Backend {
       const int most = launch.kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes;
       knobs.push_back({Knob::Lanes, strategy.lanes, doubling(1, most)});
     }
-    if (!scans && strategy.lanes > 1 && launch.kernel.has(ir::Kind::Store))
+    if (!scans && strategy.lanes > 1 && launch.kernel.has(Kind::Store))
       knobs.push_back({Knob::Streaming, plan.streams(), {0, 1}});
     const bool prefetches = std::ranges::any_of(plan.accesses, &AccessPlan::prefetches) ||
                             std::ranges::any_of(plan.views, &ViewPlan::prefetched);

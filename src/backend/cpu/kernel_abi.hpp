@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <vector>
 
 #include "backend/constants.hpp"
 #include "backend/cpu/plan/code_plan.hpp"

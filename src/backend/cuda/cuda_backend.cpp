@@ -1,7 +1,7 @@
 #include "backend/cuda/cuda_backend.hpp"
 
 #include "backend/cuda/driver/device.hpp"
-#include "backend/cuda/driver/nvrtc.hpp"
+#include "backend/cuda/driver/module.hpp"
 #include "backend/cuda/plan/gpu_shape.hpp"
 #include "backend/cuda/run/residency.hpp"
 #include "passes/passes.hpp"

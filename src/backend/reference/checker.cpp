@@ -4,9 +4,9 @@
 
 namespace sennit::backend::reference {
 
-Checker::Checker(const passes::KernelStep& launch, const passes::Schedule& schedule)
+Checker::Checker(const KernelStep& launch, const Schedule& schedule)
     : launch_(launch), schedule_(schedule) {
-  for (const ir::Instr& instr : launch.kernel.body) {
+  for (const Instr& instr : launch.kernel.body) {
     if (!ir::writes(instr.kind)) continue;
     const ir::ViewBinding& written = launch.views[instr.imm];
     if (std::ranges::count(shadows_, written.buffer, &Shadow::buffer) > 0) continue;
@@ -32,42 +32,41 @@ void Checker::finish() {
 }
 
 std::string Checker::describe(std::int64_t iteration) const {
-  const ir::Box& range = range_;
   std::string text;
-  for (int d = range.rank - 1; d >= 0; --d) {
+  for (int d = range_.rank - 1; d >= 0; --d) {
     text =
-        fmt::format("{}{}{}", d > 0 ? ", " : "", range.lo[d] + iteration % range.extent(d), text);
-    iteration /= range.extent(d);
+        fmt::format("{}{}{}", d > 0 ? ", " : "", range_.lo[d] + iteration % range_.extent(d), text);
+    iteration /= range_.extent(d);
   }
-  return range.rank > 1 ? "(" + text + ")" : text;
+  return range_.rank > 1 ? "(" + text + ")" : text;
 }
 
-const std::string& Checker::label(const ir::Instr& access) const {
+const std::string& Checker::label(const Instr& access) const {
   return schedule_.buffers[launch_.views[access.imm].buffer].label;
 }
 
-bool Checker::Touch::admit(ir::Kind kind, std::int64_t by) {
+bool Checker::Touch::admit(Kind kind, std::int64_t by) {
   if (iteration >= 0 && iteration != by)
-    return !stored && (!loaded || kind == ir::Kind::Load) && (!atomic || kind == ir::Kind::Atomic);
-  *this = {by, loaded || kind == ir::Kind::Load, stored || kind == ir::Kind::Store,
-           atomic || kind == ir::Kind::Atomic};
+    return !stored && (!loaded || kind == Kind::Load) && (!atomic || kind == Kind::Atomic);
+  *this = {by, loaded || kind == Kind::Load, stored || kind == Kind::Store,
+           atomic || kind == Kind::Atomic};
   return true;
 }
 
-void Checker::check_pass(ir::Id loop, std::int64_t pass, ir::Kind kind, const void* address,
-                         const ir::Instr* access) {
+void Checker::check_pass(Id loop, std::int64_t pass, Kind kind, const void* address,
+                         const Instr* access) {
   if (by_pass_[loop][address].admit(kind, pass)) return;
   fail(launch_.loops.front(),
        "the passes of an inner loop race on {}; use a nested reduction, or an atomic",
        access ? '"' + label(*access) + '"' : "a Local");
 }
 
-void Checker::check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration) {
+void Checker::check_race(const Instr& access, std::int64_t offset, std::int64_t iteration) {
   const auto shadow =
       std::ranges::find(shadows_, launch_.views[access.imm].buffer, &Shadow::buffer);
   if (shadow == shadows_.end()) return;
-  const bool loads = access.kind == ir::Kind::Load;
-  const bool atomic = access.kind == ir::Kind::Atomic;
+  const bool loads = access.kind == Kind::Load;
+  const bool atomic = access.kind == Kind::Atomic;
   for (int byte = 0; byte < ir::size_of(access.type); byte += shadow->cell_bytes) {
     Touch& first = shadow->cells[(offset + byte - shadow->bytes.lo) / shadow->cell_bytes];
     if (!first.admit(access.kind, iteration)) {

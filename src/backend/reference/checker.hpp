@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "passes/schedule.hpp"
+#include "backend/names.hpp"
 
 namespace sennit::backend::reference {
 
@@ -13,15 +13,14 @@ namespace sennit::backend::reference {
 /// 0, row by row.
 class Checker {
  public:
-  Checker(const passes::KernelStep& launch, const passes::Schedule& schedule);
+  Checker(const KernelStep& launch, const Schedule& schedule);
 
   void start(const ir::Box& range);
   /// `offset` is in bytes from the start of the buffer.
-  void check_race(const ir::Instr& access, std::int64_t offset, std::int64_t iteration);
-  void begin_inner_loop(ir::Id loop) { by_pass_[loop].clear(); }
+  void check_race(const Instr& access, std::int64_t offset, std::int64_t iteration);
+  void begin_inner_loop(Id loop) { by_pass_[loop].clear(); }
   /// `kind` is Load, Store or Atomic. `access` is null for a Local.
-  void check_pass(ir::Id loop, std::int64_t pass, ir::Kind kind, const void* address,
-                  const ir::Instr* access);
+  void check_pass(Id loop, std::int64_t pass, Kind kind, const void* address, const Instr* access);
   void finish();
 
  private:
@@ -35,7 +34,7 @@ class Checker {
     bool atomic : 1 = false;
 
     /// Takes in an access; false if that races with this.
-    bool admit(ir::Kind kind, std::int64_t by);
+    bool admit(Kind kind, std::int64_t by);
   };
 
   /// For a buffer that the launch writes.
@@ -47,13 +46,13 @@ class Checker {
   };
 
   [[nodiscard]] std::string describe(std::int64_t iteration) const;
-  [[nodiscard]] const std::string& label(const ir::Instr& access) const;
+  [[nodiscard]] const std::string& label(const Instr& access) const;
 
-  const passes::KernelStep& launch_;
-  const passes::Schedule& schedule_;
+  const KernelStep& launch_;
+  const Schedule& schedule_;
   ir::Box range_;
   std::vector<Shadow> shadows_;
-  std::map<ir::Id, std::map<const void*, Touch>> by_pass_;  // by inner loop
+  std::map<Id, std::map<const void*, Touch>> by_pass_;  // by inner loop
 };
 
 }  // namespace sennit::backend::reference

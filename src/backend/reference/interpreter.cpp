@@ -12,14 +12,9 @@
 namespace sennit::backend::reference {
 namespace {
 
-using ir::Bits;
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-
 class Interpreter final : public Executable {
  public:
-  Interpreter(const passes::KernelStep& launch, const passes::Schedule& schedule, bool check)
+  Interpreter(const KernelStep& launch, const Schedule& schedule, bool check)
       : launch_(launch),
         body_(launch.kernel.body),
         nesting_(body_),
@@ -220,7 +215,7 @@ class Interpreter final : public Executable {
     return integer(construct) < integer(body_[construct].args[1]);
   }
 
-  const passes::KernelStep& launch_;
+  const KernelStep& launch_;
   const std::vector<Instr>& body_;
   ir::Nesting nesting_;
   std::unique_ptr<Checker> checker_;
@@ -240,7 +235,7 @@ class Interpreter final : public Executable {
 
 }  // namespace
 
-Ready interpret(const passes::KernelStep& launch, const passes::Schedule& schedule, bool check) {
+Ready interpret(const KernelStep& launch, const Schedule& schedule, bool check) {
   return std::make_unique<Interpreter>(launch, schedule, check);
 }
 

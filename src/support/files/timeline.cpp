@@ -7,11 +7,11 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <mutex>
 #include <vector>
 
 #include "support/error.hpp"
+#include "support/process/descriptor.hpp"
 #include "support/process/fork.hpp"
 #include "support/settings.hpp"
 #include "support/text.hpp"
@@ -32,10 +32,8 @@ class File {
     pending_ = fmt::format(
         R"({{"traceEvents":[{}{{"ph":"M","name":"process_name","pid":{},"args":{{"name":"Sennit"}}}})",
         '\n', process_);
-    if (descriptor_ >= 0 && write_pending()) return;
-    const int code = errno;
-    if (descriptor_ >= 0) close(descriptor_);
-    fail("SENNIT_TRACE={}: cannot write: {}", path, std::strerror(code));
+    if (!descriptor_ || !write_pending())
+      fail("SENNIT_TRACE={}: cannot write: {}", path, last_system_error());
   }
 
   void add(std::string_view name, Clock::time_point start, Clock::time_point end) {
@@ -89,15 +87,15 @@ class File {
   /// Each write replaces the last one's ending.
   bool write_pending() {
     pending_ += ending;
-    const bool done =
-        getpid() == process_ &&  // a forked child would overwrite its parent's
-        pwrite(descriptor_, pending_.data(), pending_.size(), written_) == std::ssize(pending_);
+    const bool done = getpid() == process_ &&  // a forked child would overwrite its parent's
+                      pwrite(descriptor_.get(), pending_.data(), pending_.size(), written_) ==
+                          std::ssize(pending_);
     if (done) written_ += std::ssize(pending_) - std::ssize(ending);
     pending_.clear();
     return done;
   }
 
-  int descriptor_;
+  Descriptor descriptor_;
   pid_t process_ = getpid();
   Clock::time_point origin_ = Clock::now();
   detail::Mutex mutex_;

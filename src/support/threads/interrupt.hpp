@@ -14,7 +14,7 @@ extern std::atomic<bool> is_possible;
 
 /// False on a thread that has none.
 bool has_come() noexcept;
-/// The same, but that a thread of the pool asks after the thread whose work it does.
+/// The same, but a pool's worker reports an interruption of the thread that gave it the job.
 bool has_come_to_work() noexcept;
 [[noreturn]] void throw_it();
 

@@ -1,4 +1,4 @@
-// Messages move only while someone asks after them, so kernels do that between tiles.
+// Messages make progress only while a thread polls them, so kernels poll between tiles.
 #pragma once
 
 #include <atomic>

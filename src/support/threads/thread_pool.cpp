@@ -12,7 +12,6 @@
 #include "support/process/limits.hpp"
 #include "support/settings.hpp"
 #include "support/threads/topology.hpp"
-#include "support/threads/waiting.hpp"
 
 namespace sennit {
 namespace {

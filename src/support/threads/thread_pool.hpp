@@ -39,7 +39,7 @@ class ThreadPool {
   /// that calls it runs the new tasks itself.
   void run(int count, int threads, Task task);
 
-  /// If it is on, then while it lives this thread runs its own tasks.
+  /// While a Solo that is `wanted` lives, `run` on this thread uses no workers.
   class Solo {
    public:
     explicit Solo(bool wanted) { is_solo = is_solo || wanted; }
@@ -88,7 +88,7 @@ class ThreadPool {
   static int run_tasks(Job& job, int self, int threads);
   void wait_until_done(Job& job) const;
 
-  std::array<Job, 8> jobs_;  // one more caller would run its tasks alone
+  std::array<Job, 8> jobs_;  // a caller that finds all busy runs its tasks alone
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_{false};
   bool has_lost_workers_ = false;  // to a fork

@@ -5,8 +5,6 @@
 namespace sennit::backend::cpu {
 namespace {
 
-using ir::Spread;
-
 Value* in_memory_order(Emitter& emit, const Place& place, Value* lanes) {
   return lanes && place.spread == Spread::Falling ? emit.CreateVectorReverse(lanes) : lanes;
 }
@@ -28,9 +26,7 @@ Value* load_strided(Emitter& emit, const Place& place, Value* address, llvm::Ali
       Emitter::widened(emit.stored_type(place.view.param.type), place.lanes * place.stride);
   Value* loaded = emit.CreateMaskedLoad(type, address, align, spaced_mask(emit, place),
                                         llvm::Constant::getNullValue(type));
-  llvm::SmallVector<int> picks;
-  for (int k = 0; k < place.lanes; ++k) picks.push_back(k * place.stride);
-  return emit.CreateShuffleVector(loaded, picks);
+  return emit.CreateShuffleVector(loaded, llvm::createStrideMask(0, place.stride, place.lanes));
 }
 
 Value* load_stored(Emitter& emit, const Place& place) {
@@ -53,7 +49,7 @@ Value* load_stored(Emitter& emit, const Place& place) {
     return emit.CreateMaskedGather(type, address, align, place.mask, zero);
   if (!place.mask) return in_memory_order(emit, place, plain());
   if (place.spread == Spread::Uniform) {
-    llvm::AllocaInst* loaded = emit.variable(zero);
+    AllocaInst* loaded = emit.variable(zero);
     emit.when(emit.any(place.mask), [&] { emit.CreateStore(plain(), loaded); });
     return emit.read(loaded);
   }

@@ -1,9 +1,8 @@
-// Loads and stores: scalar, contiguous, reversed or gathered, with or without a mask.
+// Loads, stores and atomics: scalar, contiguous, reversed or gathered, with or without a mask.
 #pragma once
 
 #include "backend/cpu/codegen/emitter.hpp"
 #include "backend/cpu/plan/code_plan.hpp"
-#include "ir/analysis/lanes.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -17,7 +16,7 @@ struct ViewArguments {
 
 struct Place {
   const ViewArguments& view;
-  ir::Spread spread;
+  Spread spread;
   /// Vectors where the spread is varying and the stride unknown; otherwise those of the first lane.
   llvm::SmallVector<Value*, ir::max_rank> indices;
   int lanes;
@@ -40,5 +39,10 @@ void emit_short_store(Emitter& emit, const Place& place, Value* value, Value* co
 
 /// Asks for the cache line some way beyond a place that has one address.
 void emit_prefetch(Emitter& emit, const Place& place);
+
+/// Lane by lane, so that lanes may collide. `place` is varying unless it has one lane, and `value`
+/// and `expected` have as many lanes. Gives what each found.
+Value* emit_atomic(Emitter& emit, const Instr& instr, const Place& place, Value* value,
+                   Value* expected, bool is_used);
 
 }  // namespace sennit::backend::cpu

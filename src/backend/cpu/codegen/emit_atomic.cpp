@@ -1,4 +1,4 @@
-#include "backend/cpu/codegen/emit_atomic.hpp"
+#include "backend/cpu/codegen/emit_access.hpp"
 
 #include "backend/cpu/codegen/emit_operation.hpp"
 #include "ir/reduction.hpp"
@@ -6,7 +6,6 @@
 namespace sennit::backend::cpu {
 namespace {
 
-using ir::AtomicOp;
 using Native = llvm::AtomicRMWInst;
 
 constexpr auto relaxed = llvm::AtomicOrdering::Monotonic;
@@ -14,7 +13,7 @@ constexpr auto ordered = llvm::AtomicOrdering::SequentiallyConsistent;
 
 class OneAtomic {
  public:
-  OneAtomic(Emitter& emit, const ir::Instr& instr, Value* address, Value* value, Value* expected)
+  OneAtomic(Emitter& emit, const Instr& instr, Value* address, Value* value, Value* expected)
       : emit_(emit),
         instr_(instr),
         align_(ir::size_of(instr.type)),
@@ -78,9 +77,9 @@ class OneAtomic {
 
   /// Takes no lock if nothing would change, as is usual for a minimum.
   Value* by_retrying() {
-    llvm::AllocaInst* seen = emit_.variable(load(relaxed));
-    llvm::BasicBlock* again = emit_.block();
-    llvm::BasicBlock* done = emit_.block();
+    AllocaInst* seen = emit_.variable(load(relaxed));
+    BasicBlock* again = emit_.block();
+    BasicBlock* done = emit_.block();
     emit_.flow_into(again);
     Value* old = emit_.read(seen);
     Value* wanted = bits_of(updated(of_bits(old)));
@@ -93,7 +92,7 @@ class OneAtomic {
   }
 
   Emitter& emit_;
-  const ir::Instr& instr_;
+  const Instr& instr_;
   llvm::Align align_;
   Value* address_;
   Value* value_;
@@ -102,7 +101,7 @@ class OneAtomic {
 
 }  // namespace
 
-Value* emit_atomic(Emitter& emit, const ir::Instr& instr, const Place& place, Value* value,
+Value* emit_atomic(Emitter& emit, const Instr& instr, const Place& place, Value* value,
                    Value* expected, bool is_used) {
   const auto one = [&](Value* address, Value* given, Value* wanted) {
     OneAtomic atomic(emit, instr, address, given, wanted);
@@ -111,7 +110,7 @@ Value* emit_atomic(Emitter& emit, const ir::Instr& instr, const Place& place, Va
   Value* addresses = emit_address(emit, place);
   if (place.lanes == 1) return one(addresses, value, expected);
 
-  llvm::AllocaInst* found = emit.variable(llvm::Constant::getNullValue(value->getType()));
+  AllocaInst* found = emit.variable(llvm::Constant::getNullValue(value->getType()));
   const auto do_lane = [&](Value* lane) {
     const auto pick = [&](Value* vector) { return emit.CreateExtractElement(vector, lane); };
     Value* old = one(pick(addresses), pick(value), pick(expected));

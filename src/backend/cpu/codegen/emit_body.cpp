@@ -3,21 +3,12 @@
 #include <algorithm>
 
 #include "backend/cpu/codegen/emit_array.hpp"
-#include "backend/cpu/codegen/emit_atomic.hpp"
 #include "backend/cpu/codegen/emit_combine.hpp"
 #include "backend/cpu/codegen/emit_operation.hpp"
-#include "backend/cpu/kernel_abi.hpp"
 #include "ir/reduction.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
-
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Spread;
-using llvm::AllocaInst;
-using llvm::BasicBlock;
 
 /// Shorter masked arms are cheaper to run than to test for being idle.
 constexpr Id longest_unguarded_arm = 16;
@@ -26,8 +17,8 @@ constexpr int unroll_factor = 8;
 
 class BodyEmitter {
  public:
-  BodyEmitter(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices, Value* mask,
-              llvm::ArrayRef<AllocaInst*> accumulators)
+  BodyEmitter(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Value* mask,
+              ArrayRef<AllocaInst*> accumulators)
       : emit_(emit),
         context_(context),
         body_(context.kernel.body),
@@ -319,12 +310,11 @@ class BodyEmitter {
   }
 
   void print(const Instr& instr) {
-    const auto helper = emit_.module().getOrInsertFunction(
-        print_symbol, emit_.getVoidTy(), emit_.getPtrTy(), emit_.getInt32Ty(), emit_.getInt64Ty());
     Value* bits =
         instr.args[0] == ir::none ? emit_.getInt64(0) : emit_.to_bits(values_[instr.args[0]]);
-    emit_.CreateCall(helper, {emit_.CreateGlobalString(context_.kernel.texts[instr.imm]),
-                              emit_.getInt32(static_cast<int>(instr.type)), bits});
+    emit_.call(print_symbol, emit_.getVoidTy(),
+               {emit_.CreateGlobalString(context_.kernel.texts[instr.imm]),
+                emit_.getInt32(static_cast<int>(instr.type)), bits});
   }
 
   void assign(const Instr& instr) {
@@ -465,8 +455,7 @@ class BodyEmitter {
   /// A copy of the body for each vector of the partial results, so that those stay in registers.
   void emit_inner_loop(Id loop, bool is_usual) {
     Value* lo = values_[body_[loop].args[0]];
-    Value* hi =
-        emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, values_[body_[loop].args[1]]);
+    Value* hi = emit_.smax(lo, values_[body_[loop].args[1]]);
     Value* left = emit_.CreateAnd(emit_.CreateSub(hi, lo), ir::inner_lanes - 1);
     Value* rest = emit_.CreateSub(hi, left);
     const auto passes = [&](Value* first, int offset, Value* mask) {
@@ -486,8 +475,7 @@ class BodyEmitter {
     if (!is_usual) {
       return emit_.count(lo, hi, ir::inner_lanes, [&](Value* first) {
         masked_passes(first,
-                      emit_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, emit_.CreateSub(hi, first),
-                                                  emit_.getInt64(ir::inner_lanes)));
+                      emit_.umin(emit_.CreateSub(hi, first), emit_.getInt64(ir::inner_lanes)));
       });
     }
     emit_.count(lo, rest, ir::inner_lanes, [&](Value* first) {
@@ -534,7 +522,7 @@ class BodyEmitter {
     // The check of the counter itself has found that there is a pass.
     if (std::ranges::none_of(
             hoisted, [&](const HoistedCheck& each) { return body_[each.check].args[0] == loop; }))
-      hi = emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smax, lo, hi);
+      hi = emit_.smax(lo, hi);
     Value* trips = emit_.CreateSub(hi, lo);
     constexpr int half = unroll_factor / 2;
     emit_.when(emit_.CreateICmpUGE(trips, emit_.getInt64(half)), [&] {
@@ -595,8 +583,8 @@ class BodyEmitter {
   Emitter& emit_;
   BodyContext& context_;
   const std::vector<Instr>& body_;
-  llvm::ArrayRef<Value*> indices_;
-  llvm::ArrayRef<AllocaInst*> accumulators_;
+  ArrayRef<Value*> indices_;
+  ArrayRef<AllocaInst*> accumulators_;
   Value* in_range_;  // the lanes that are iterations at all; null if all are
   Value* mask_;
   std::vector<Value*> values_;
@@ -609,12 +597,12 @@ class BodyEmitter {
 
 }  // namespace
 
-void prime_bundles(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices) {
+void prime_bundles(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices) {
   if (!context.bundles.empty()) BodyEmitter(emit, context, indices, nullptr, {}).prime_bundles();
 }
 
-void emit_body(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices, Value* mask,
-               llvm::ArrayRef<AllocaInst*> accumulators) {
+void emit_body(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Value* mask,
+               ArrayRef<AllocaInst*> accumulators) {
   BodyEmitter(emit, context, indices, mask, accumulators).emit_range(0, context.kernel.size());
 }
 

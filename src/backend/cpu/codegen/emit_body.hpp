@@ -1,4 +1,5 @@
-// One vector's worth of iterations. Uniform control flow becomes branches; the rest, masks.
+// A kernel's loops, and their body: one vector's worth of iterations. Uniform control flow becomes
+// branches; the rest, masks.
 #pragma once
 
 #include <map>
@@ -7,7 +8,8 @@
 #include "backend/cpu/codegen/emit_access.hpp"
 #include "backend/cpu/codegen/emit_bundle.hpp"
 #include "backend/cpu/codegen/emit_check.hpp"
-#include "ir/analysis/lanes.hpp"
+#include "backend/cpu/kernel_abi.hpp"
+#include "backend/names.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -28,16 +30,16 @@ struct BodyContext {
   std::vector<int> uses;
   ir::Nesting nesting;
   ir::Lanes analysis;
-  std::map<ir::Id, Bundle> bundles;
+  std::map<Id, Bundle> bundles;
   std::vector<ViewArguments> views;
   std::vector<Value*> numbers;
   std::vector<Value*> sizes;
-  std::unique_ptr<CheckEmitter> checks;    // null unless it has a check or a `while`
-  std::vector<llvm::AllocaInst*> running;  // of a scan: a scalar for each reduction
-  std::map<ir::Id, llvm::AllocaInst*> arrays;
+  std::unique_ptr<CheckEmitter> checks;  // null unless it has a check or a `while`
+  std::vector<AllocaInst*> running;      // of a scan: a scalar for each reduction
+  std::map<Id, AllocaInst*> arrays;
   struct Segment {
     Value* first_index = nullptr;
-    std::map<ir::Id, Value*> first_values;  // of the instructions that cut rows
+    std::map<Id, Value*> first_values;  // of the instructions that cut rows
   } segment;
   struct ShortVector {
     Value* mask = nullptr;
@@ -47,11 +49,18 @@ struct BodyContext {
 };
 
 /// Call before each run of unmasked vectors, with the indices of its first lane.
-void prime_bundles(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices);
+void prime_bundles(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices);
 
 /// `indices` are those of the first lane, and `mask` is null for every lane. Each accumulator is a
 /// variable with a value for each lane; in a scan, they are the shadows.
-void emit_body(Emitter& emit, BodyContext& context, llvm::ArrayRef<Value*> indices, Value* mask,
-               llvm::ArrayRef<llvm::AllocaInst*> accumulators);
+void emit_body(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Value* mask,
+               ArrayRef<AllocaInst*> accumulators);
+
+/// For the segment that starts at `indices`: sets the context's `segment`, and returns its length,
+/// which is from 1 to `most`. See ir::Lanes::cuts_rows.
+Value* begin_segment(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Value* most);
+
+/// Adds the KernelFunction for `spec`: loops over a tile, with an unmasked body and a masked tail.
+llvm::Function* emit_kernel(llvm::Module& module, const CodeSpec& spec);
 
 }  // namespace sennit::backend::cpu

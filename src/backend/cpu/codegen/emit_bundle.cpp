@@ -1,12 +1,10 @@
 #include "backend/cpu/codegen/emit_bundle.hpp"
 
-#include <llvm/Analysis/VectorUtils.h>
-
 #include <algorithm>
 
 namespace sennit::backend::cpu {
 
-Bundle::Bundle(const ir::Kernel& kernel, const CodePlan& plan, ir::Id leader)
+Bundle::Bundle(const ir::Kernel& kernel, const CodePlan& plan, Id leader)
     : type_(kernel.body[leader].type), lanes_(plan.lanes) {
   std::ranges::copy_if(plan.bundled, std::back_inserter(members_),
                        [&](const Bundled& member) { return member.leader == leader; });
@@ -66,8 +64,8 @@ void Bundle::store(Emitter& emit, Value* address, const std::vector<Value*>& val
       llvm::Align(ir::size_of(type_)));
 }
 
-std::map<ir::Id, Bundle> bundles_of(const ir::Kernel& kernel, const CodePlan& plan) {
-  std::map<ir::Id, Bundle> bundles;
+std::map<Id, Bundle> bundles_of(const ir::Kernel& kernel, const CodePlan& plan) {
+  std::map<Id, Bundle> bundles;
   for (const Bundled& member : plan.bundled)
     bundles.try_emplace(member.leader, kernel, plan, member.leader);
   return bundles;

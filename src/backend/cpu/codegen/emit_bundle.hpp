@@ -12,7 +12,7 @@ namespace sennit::backend::cpu {
 /// In each, `address` is that of the leader's first lane, and `values` is by instruction.
 class Bundle {
  public:
-  Bundle(const ir::Kernel& kernel, const CodePlan& plan, ir::Id leader);
+  Bundle(const ir::Kernel& kernel, const CodePlan& plan, Id leader);
 
   /// Whether what the vector before loaded is still good, so that each element is loaded once.
   [[nodiscard]] bool is_carried() const { return members_.front().stride == 1; }
@@ -28,10 +28,10 @@ class Bundle {
   std::vector<Bundled> members_;  // by offset
   ir::Type type_;
   int lanes_;
-  llvm::AllocaInst* carry_ = nullptr;
+  AllocaInst* carry_ = nullptr;
 };
 
 /// By leader.
-std::map<ir::Id, Bundle> bundles_of(const ir::Kernel& kernel, const CodePlan& plan);
+std::map<Id, Bundle> bundles_of(const ir::Kernel& kernel, const CodePlan& plan);
 
 }  // namespace sennit::backend::cpu

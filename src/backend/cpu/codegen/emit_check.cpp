@@ -11,21 +11,20 @@ constexpr std::uint32_t passes_between_polls = 1 << 14;
 
 /// How a value moves from one pass of `loop` to the next. Empty unless that is by -1, 0 or 1, and
 /// the value can be worked out before the loop, for all lanes at once.
-std::optional<int> direction_of(ir::Id id, ir::Id loop, const ir::Kernel& kernel,
-                                const ir::Lanes& lanes, int depth = 0) {
+std::optional<int> direction_of(Id id, Id loop, const ir::Kernel& kernel, const ir::Lanes& lanes,
+                                int depth = 0) {
   constexpr int deepest = 6;
-  const ir::Instr& instr = kernel.body[id];
+  const Instr& instr = kernel.body[id];
   if (id == loop) return 1;
   if (id < loop || ir::is_leaf(instr.kind))
-    return lanes.spread[id] == ir::Spread::Uniform ? std::optional(0) : std::nullopt;
-  if (instr.kind != ir::Kind::Apply || lanes.cuts_rows[id] || depth == deepest) return std::nullopt;
-  const bool is_sum =
-      (instr.op == ir::Op::Add || instr.op == ir::Op::Sub) && instr.type == ir::Type::I64;
+    return lanes.spread[id] == Spread::Uniform ? std::optional(0) : std::nullopt;
+  if (instr.kind != Kind::Apply || lanes.cuts_rows[id] || depth == deepest) return std::nullopt;
+  const bool is_sum = (instr.op == Op::Add || instr.op == Op::Sub) && instr.type == ir::Type::I64;
   int total = 0;
   for (std::size_t k = 0; k < instr.count(); ++k) {
     const std::optional<int> own = direction_of(instr.args[k], loop, kernel, lanes, depth + 1);
     if (!own || (*own != 0 && !is_sum)) return std::nullopt;
-    total += instr.op == ir::Op::Sub && k == 1 ? -*own : *own;
+    total += instr.op == Op::Sub && k == 1 ? -*own : *own;
   }
   return std::abs(total) <= 1 ? std::optional(total) : std::nullopt;
 }
@@ -42,21 +41,18 @@ CheckEmitter::CheckEmitter(Emitter& emit, Value* slot)
       leave_(emit.block()) {
   const Emitter::InsertPointGuard guard(emit);
   emit.SetInsertPoint(report_);
-  emit.CreateCall(emit.module().getOrInsertFunction(failure_symbol, emit.getVoidTy(),
-                                                    emit.getPtrTy(), emit.getPtrTy()),
-                  {slot, record_})
-      ->addFnAttr(llvm::Attribute::Cold);
+  emit.call(failure_symbol, emit.getVoidTy(), {slot, record_})->addFnAttr(llvm::Attribute::Cold);
   emit.flow_into(leave_);
   emit.CreateRetVoid();
 }
 
-void CheckEmitter::fail_if(Value* bad, ir::Bits check, llvm::ArrayRef<Value*> values,
+void CheckEmitter::fail_if(Value* bad, ir::Bits check, ArrayRef<Value*> values,
                            const Where& where) {
   if (where.mask)
     bad = emit_.CreateAnd(Emitter::lanes_of(bad) == 1 ? emit_.splat(bad, where.lanes) : bad,
                           where.mask);
-  llvm::BasicBlock* failed = emit_.block();
-  llvm::BasicBlock* passed = emit_.block();
+  BasicBlock* failed = emit_.block();
+  BasicBlock* passed = emit_.block();
   emit_.branch_rarely(emit_.any(bad), failed, passed);
   emit_.SetInsertPoint(failed);
   Value* lane = emit_.getInt64(0);
@@ -85,12 +81,12 @@ void CheckEmitter::fail_if(Value* bad, ir::Bits check, llvm::ArrayRef<Value*> va
 
 Value* CheckEmitter::may_be_outside(const Index& index, Value* extent, const Where& where) {
   const bool is_one_extent = Emitter::lanes_of(extent) == 1;
-  if (is_one_extent && index.spread == ir::Spread::Uniform)
+  if (is_one_extent && index.spread == Spread::Uniform)
     return emit_.CreateICmpUGE(index.all, extent);
-  if (is_one_extent && index.spread != ir::Spread::Varying) {
+  if (is_one_extent && index.spread != Spread::Varying) {
     Value* others = emit_.getInt64(where.lanes - 1);
     Value* lowest =
-        index.spread == ir::Spread::Rising ? index.first : emit_.CreateSub(index.first, others);
+        index.spread == Spread::Rising ? index.first : emit_.CreateSub(index.first, others);
     return emit_.CreateICmpUGE(
         lowest, emit_.CreateBinaryIntrinsic(llvm::Intrinsic::usub_sat, extent, others));
   }
@@ -99,27 +95,25 @@ Value* CheckEmitter::may_be_outside(const Index& index, Value* extent, const Whe
   if (const auto* widened = llvm::dyn_cast<llvm::SExtInst>(all);
       is_one_extent && widened && widened->getSrcTy()->getScalarSizeInBits() == 32) {
     all = widened->getOperand(0);
-    extent = emit_.CreateTrunc(
-        emit_.CreateBinaryIntrinsic(llvm::Intrinsic::umin, extent, emit_.getInt64(1U << 31)),
-        emit_.getInt32Ty());
+    extent = emit_.CreateTrunc(emit_.umin(extent, emit_.getInt64(1U << 31)), emit_.getInt32Ty());
   }
   Value* bad = emit_.CreateICmpUGE(all, is_one_extent ? emit_.splat(extent, where.lanes) : extent);
   return emit_.any(where.mask ? emit_.CreateAnd(bad, where.mask) : bad);
 }
 
-CheckEmitter::Subscripted CheckEmitter::check_index(const ir::Instr& instr, const Index& index,
+CheckEmitter::Subscripted CheckEmitter::check_index(const Instr& instr, const Index& index,
                                                     Value* extent, const Where& where) {
   // A gather takes twice as many indices of 32 bits.
   llvm::Type* whole = index.all->getType();
   llvm::Type* held =
       instr.fits_32_bits() && whole->isVectorTy() ? whole->getWithNewBitWidth(32) : whole;
-  llvm::AllocaInst* result = emit_.variable(emit_.CreateTrunc(index.all, held));
-  llvm::AllocaInst* was_near = emit_.variable(emit_.getFalse());
+  AllocaInst* result = emit_.variable(emit_.CreateTrunc(index.all, held));
+  AllocaInst* was_near = emit_.variable(emit_.getFalse());
   emit_.when_rarely(may_be_outside(index, extent, where), [&] {
     const int lanes = Emitter::lanes_of(index.all);
     Value* ends = Emitter::lanes_of(extent) == lanes ? extent : emit_.splat(extent, lanes);
     Value* at = index.all;
-    if (instr.kind == ir::Kind::Subscript)
+    if (instr.kind == Kind::Subscript)
       at = emit_.CreateSelect(emit_.CreateIsNeg(at), emit_.CreateAdd(at, ends), at);
     fail_if(emit_.CreateICmpUGE(at, ends), instr.imm, {index.all, extent}, where);
     emit_.CreateStore(emit_.CreateTrunc(at, held), result);
@@ -133,23 +127,21 @@ void CheckEmitter::poll() {
   emit_.CreateStore(left, countdown_);
   emit_.when_rarely(emit_.CreateIsNull(left), [&] {
     emit_.CreateStore(emit_.getInt32(passes_between_polls), countdown_);
-    llvm::CallInst* stops = emit_.CreateCall(
-        emit_.module().getOrInsertFunction(poll_symbol, emit_.getInt32Ty(), emit_.getPtrTy()),
-        {slot_});
+    llvm::CallInst* stops = emit_.call(poll_symbol, emit_.getInt32Ty(), {slot_});
     stops->addFnAttr(llvm::Attribute::Cold);
     emit_.jump_if(emit_.CreateIsNotNull(stops), leave_);
   });
 }
 
-std::vector<HoistedCheck> find_hoisted_checks(ir::Id loop, const ir::Kernel& kernel,
+std::vector<HoistedCheck> find_hoisted_checks(Id loop, const ir::Kernel& kernel,
                                               const ir::Nesting& nesting, const ir::Lanes& lanes) {
-  const auto is_uniform = [&](ir::Id bound) { return lanes.spread[bound] == ir::Spread::Uniform; };
-  if (kernel.body[loop].kind != ir::Kind::For ||
+  const auto is_uniform = [&](Id bound) { return lanes.spread[bound] == Spread::Uniform; };
+  if (kernel.body[loop].kind != Kind::For ||
       !std::ranges::all_of(kernel.body[loop].operands(), is_uniform))
     return {};
   std::vector<HoistedCheck> hoisted;
-  for (ir::Id id = loop + 1; id < nesting.end[loop]; ++id) {
-    const ir::Instr& instr = kernel.body[id];
+  for (Id id = loop + 1; id < nesting.end[loop]; ++id) {
+    const Instr& instr = kernel.body[id];
     if (ir::is_loop(instr.kind)) return {};
     if (!ir::checks_index(instr.kind) || direction_of(instr.args[1], loop, kernel, lanes) != 0)
       continue;
@@ -159,11 +151,11 @@ std::vector<HoistedCheck> find_hoisted_checks(ir::Id loop, const ir::Kernel& ker
   return hoisted;
 }
 
-std::vector<BatchedCheck> find_batched_checks(ir::Id loop, std::span<const HoistedCheck> hoisted,
+std::vector<BatchedCheck> find_batched_checks(Id loop, std::span<const HoistedCheck> hoisted,
                                               const ir::Kernel& kernel, const CodePlan& plan,
                                               const ir::Nesting& nesting, const ir::Lanes& lanes) {
-  const auto walks_in_order = [&](const ir::Instr& load) {
-    if (load.kind != ir::Kind::Load || load.count() == 0) return false;
+  const auto walks_in_order = [&](const Instr& load) {
+    if (load.kind != Kind::Load || load.count() == 0) return false;
     const ir::ViewParam& view = kernel.views[load.imm];
     for (std::size_t d = 0; d < load.count(); ++d) {
       if (direction_of(kernel.as_written(load.args[d]), loop, kernel, lanes) !=
@@ -173,13 +165,13 @@ std::vector<BatchedCheck> find_batched_checks(ir::Id loop, std::span<const Hoist
     return plan.views[load.imm].read_only && view.unit_stride && ir::is_integer(view.type);
   };
   std::vector<BatchedCheck> batched;
-  for (ir::Id id = loop + 1; id < nesting.end[loop]; ++id) {
-    const ir::Instr& instr = kernel.body[id];
+  for (Id id = loop + 1; id < nesting.end[loop]; ++id) {
+    const Instr& instr = kernel.body[id];
     if (!ir::is_check(instr.kind) || std::ranges::count(hoisted, id, &HoistedCheck::check) > 0)
       continue;
-    const ir::Instr& index = kernel.body[instr.args[0]];
-    const bool is_cast = index.kind == ir::Kind::Apply && index.op == ir::Op::Cast;
-    const ir::Id load = is_cast ? index.args[0] : instr.args[0];
+    const Instr& index = kernel.body[instr.args[0]];
+    const bool is_cast = index.kind == Kind::Apply && index.op == Op::Cast;
+    const Id load = is_cast ? index.args[0] : instr.args[0];
     // A check that stays in its pass may be what makes a later load safe.
     if (!ir::checks_index(instr.kind) || !walks_in_order(kernel.body[load]) ||
         direction_of(instr.args[1], loop, kernel, lanes) != 0)

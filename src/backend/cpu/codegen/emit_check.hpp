@@ -4,7 +4,6 @@
 
 #include "backend/cpu/codegen/emitter.hpp"
 #include "backend/cpu/plan/code_plan.hpp"
-#include "ir/analysis/lanes.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -16,26 +15,26 @@ class CheckEmitter {
 
   /// The lanes that are being run.
   struct Where {
-    llvm::ArrayRef<Value*> indices;  // of the first lane
-    bool rises;                      // whether the last of those differs between lanes
+    ArrayRef<Value*> indices;  // of the first lane
+    bool rises;                // whether the last of those differs between lanes
     int lanes;
     Value* mask;  // null for every lane
   };
 
   /// `bad` and `values` are scalars or vectors.
-  void fail_if(Value* bad, ir::Bits check, llvm::ArrayRef<Value*> values, const Where& where);
+  void fail_if(Value* bad, ir::Bits check, ArrayRef<Value*> values, const Where& where);
 
   struct Index {
     Value* first;  // of the first lane; unused if it is varying
     Value* all;    // of every lane; a scalar if it is uniform
-    ir::Spread spread;
+    Spread spread;
   };
   struct Subscripted {
     Value* index;     // in the form of Index::all
     Value* was_near;  // false only if no lane counted from the end
   };
   /// An InBounds or a Subscript. `extent` is a scalar or a vector.
-  Subscripted check_index(const ir::Instr& instr, const Index& index, Value* extent,
+  Subscripted check_index(const Instr& instr, const Index& index, Value* extent,
                           const Where& where);
 
   /// In a loop that may never end: now and then, asks whether to stop.
@@ -47,28 +46,28 @@ class CheckEmitter {
  private:
   Emitter& emit_;
   Value* slot_;
-  llvm::AllocaInst* record_;
-  llvm::AllocaInst* countdown_;
-  llvm::BasicBlock* report_;
-  llvm::BasicBlock* leave_;
+  AllocaInst* record_;
+  AllocaInst* countdown_;
+  BasicBlock* report_;
+  BasicBlock* leave_;
 };
 
 /// The checks in a For loop that its first and last passes can stand for: those of an index that
 /// is the same in every pass, or moves with the counter. Empty if it holds another loop.
 struct HoistedCheck {
-  ir::Id check;
+  Id check;
   int direction;  // -1, 0 or 1
 };
-std::vector<HoistedCheck> find_hoisted_checks(ir::Id loop, const ir::Kernel& kernel,
+std::vector<HoistedCheck> find_hoisted_checks(Id loop, const ir::Kernel& kernel,
                                               const ir::Nesting& nesting, const ir::Lanes& lanes);
 
 /// The other checks in a straight scalar loop that one vector can make for several passes: those of
 /// an index that each pass loads from the next element of a read-only view.
 struct BatchedCheck {
-  ir::Id check;
-  ir::Id load;
+  Id check;
+  Id load;
 };
-std::vector<BatchedCheck> find_batched_checks(ir::Id loop, std::span<const HoistedCheck> hoisted,
+std::vector<BatchedCheck> find_batched_checks(Id loop, std::span<const HoistedCheck> hoisted,
                                               const ir::Kernel& kernel, const CodePlan& plan,
                                               const ir::Nesting& nesting, const ir::Lanes& lanes);
 

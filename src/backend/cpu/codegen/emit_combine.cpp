@@ -10,8 +10,8 @@ void emit_combine(Emitter& emit, const ir::Kernel& kernel, Partials& earlier,
                   const Partials& later) {
   const int lanes = Emitter::lanes_of(earlier[0]);
   ir::combine<Value*>(kernel, earlier, later,
-                      [&](const ir::Instr& instr, const std::vector<Value*>& operands) {
-                        if (instr.kind == ir::Kind::Const)
+                      [&](const Instr& instr, const std::vector<Value*>& operands) {
+                        if (instr.kind == Kind::Const)
                           return emit.splat(emit.constant(instr.imm, instr.type), lanes);
                         return emit_apply(emit, instr, operands);
                       });
@@ -34,15 +34,14 @@ Partials emit_block_total(Emitter& emit, const ir::Kernel& kernel, std::vector<P
   return total;
 }
 
-Value* emit_prefix(Emitter& emit, ir::Reduction reduction, Value* given, llvm::AllocaInst* carry) {
+Value* emit_prefix(Emitter& emit, ir::Reduction reduction, Value* given, AllocaInst* carry) {
   const int lanes = Emitter::lanes_of(given);
   Value* identity = emit.splat(emit.constant(ir::identity_of(reduction), reduction.type), lanes);
   const auto combine = [&](Value* a, Value* b) {
     return emit_operation(emit, ir::op_of(reduction), reduction.type, {a, b});
   };
   const auto moved_up = [&](Value* vector, int by) {
-    llvm::SmallVector<int> picks;
-    for (int k = 0; k < lanes; ++k) picks.push_back(lanes + k - by);
+    const auto picks = llvm::createSequentialMask(lanes - by, lanes, 0);
     return emit.CreateShuffleVector(identity, vector, picks);
   };
   for (int by = 1; by < lanes; by *= 2) given = combine(moved_up(given, by), given);
@@ -54,12 +53,8 @@ Value* emit_prefix(Emitter& emit, ir::Reduction reduction, Value* given, llvm::A
 llvm::Function* emit_join(llvm::Module& module, const ir::Kernel& kernel) {
   llvm::LLVMContext& context = module.getContext();
   llvm::Type* pointer = llvm::PointerType::getUnqual(context);
-  auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(context),
-                                       {pointer, pointer, llvm::Type::getInt64Ty(context)}, false);
-  auto* function =
-      llvm::Function::Create(type, llvm::Function::ExternalLinkage, join_symbol, module);
-  function->setDoesNotThrow();
-  Emitter emit(function);
+  Emitter emit(module, join_symbol, {pointer, pointer, llvm::Type::getInt64Ty(context)});
+  llvm::Function* function = emit.function();
   const auto place = [&](int side, std::size_t r) {
     return emit.CreateGEP(emit.getInt64Ty(), function->getArg(side),
                           emit.CreateMul(function->getArg(2), emit.getInt64(r)));

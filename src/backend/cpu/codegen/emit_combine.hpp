@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "backend/cpu/codegen/emitter.hpp"
-#include "ir/kernel.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -18,7 +17,7 @@ void emit_combine(Emitter& emit, const ir::Kernel& kernel, Partials& earlier,
 Partials emit_block_total(Emitter& emit, const ir::Kernel& kernel, std::vector<Partials> vectors);
 
 /// For each lane, `carry` combined with the lanes before it. Leaves `carry` combined with them all.
-Value* emit_prefix(Emitter& emit, ir::Reduction reduction, Value* given, llvm::AllocaInst* carry);
+Value* emit_prefix(Emitter& emit, ir::Reduction reduction, Value* given, AllocaInst* carry);
 
 /// Adds the JoinFunction.
 llvm::Function* emit_join(llvm::Module& module, const ir::Kernel& kernel);

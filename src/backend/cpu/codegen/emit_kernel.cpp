@@ -1,28 +1,24 @@
-#include "backend/cpu/codegen/emit_kernel.hpp"
-
 #include <algorithm>
 
 #include "backend/cpu/codegen/emit_body.hpp"
 #include "backend/cpu/codegen/emit_combine.hpp"
-#include "backend/cpu/codegen/emit_segment.hpp"
 #include "ir/reduction.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
 
-using llvm::AllocaInst;
 using Variables = llvm::SmallVector<AllocaInst*>;
 
 /// Copies of the body may add up to this many instructions.
 constexpr int unroll_budget = 400;
 constexpr int max_tail_copies = 2;
-constexpr ir::Id most_instrs_unrolled = 16;
+constexpr Id most_instrs_unrolled = 16;
 
 class KernelEmitter {
  public:
-  KernelEmitter(llvm::Function* function, const CodeSpec& spec)
-      : emit_(function),
-        function_(function),
+  KernelEmitter(llvm::Module& module, llvm::Type* pointer, const CodeSpec& spec)
+      : emit_(module, kernel_symbol, {pointer, pointer, pointer, pointer}),
+        function_(emit_.function()),
         kernel_(spec.kernel),
         plan_(spec.plan),
         context_(spec.kernel, spec.plan),
@@ -30,7 +26,7 @@ class KernelEmitter {
     load_arguments(spec.constants);
   }
 
-  void run() {
+  llvm::Function* run() {
     totals_ = emit_.variable(function_->getArg(3));
     for (int d = 0; d < kernel_.rank; ++d) {
       lo_.push_back(word(function_->getArg(1), d));
@@ -44,6 +40,7 @@ class KernelEmitter {
       emit_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);  // they are weakly ordered
     }
     emit_.CreateRetVoid();
+    return function_;
   }
 
  private:
@@ -61,17 +58,17 @@ class KernelEmitter {
       if (param.unit_stride) view.strides.back() = emit_.getInt64(1);
       view.plan = plan_.views[context_.views.size()];
       if (param.rank == 0 && view.plan.read_only) {
-        view.constant = emit_load(emit_, {view, ir::Spread::Uniform, {}, 1, nullptr});
+        view.constant = emit_load(emit_, {view, Spread::Uniform, {}, 1, nullptr});
       }
       context_.views.push_back(view);
     }
     for (int k = 0; k < kernel_.sizes; ++k) context_.sizes.push_back(word(words, next++));
-    if (kernel_.has_checks() || kernel_.has(ir::Kind::Loop))
+    if (kernel_.has_checks() || kernel_.has(Kind::Loop))
       context_.checks = std::make_unique<CheckEmitter>(emit_, word(words, next, emit_.getPtrTy()));
     ++next;
     context_.numbers.resize(kernel_.numbers);
-    for (const ir::Instr& instr : kernel_.body) {
-      if (instr.kind != ir::Kind::Number) continue;
+    for (const Instr& instr : kernel_.body) {
+      if (instr.kind != Kind::Number) continue;
       const auto& constant = constants[instr.imm];
       Value* bits =
           constant ? emit_.getInt64(*constant) : word(words, next + static_cast<int>(instr.imm));
@@ -125,7 +122,7 @@ class KernelEmitter {
     } else {
       emit_.count(zero, extent, ir::reduction_block, [&](Value* start) {
         Value* full = emit_.CreateAdd(start, emit_.getInt64(ir::reduction_block));
-        emit_block(start, emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, full, extent));
+        emit_block(start, emit_.smin(full, extent));
       });
     }
   }
@@ -143,7 +140,7 @@ class KernelEmitter {
   }
 
   /// One vector of iterations from `column`.
-  void emit_vector(Value* column, Value* mask, llvm::ArrayRef<AllocaInst*> accumulators = {}) {
+  void emit_vector(Value* column, Value* mask, ArrayRef<AllocaInst*> accumulators = {}) {
     indices_.back() = emit_.CreateAdd(lo_.back(), column);
     emit_body(emit_, context_, indices_, mask, accumulators);
   }
@@ -166,9 +163,7 @@ class KernelEmitter {
     if (plan_.ends != Ends::Redone) return masked();
     Value* last = emit_.CreateSub(extent, emit_.getInt64(lanes_));
     emit_.when(emit_.CreateIsNeg(last), masked);
-    emit_.when(emit_.CreateIsNotNeg(last), [&] {
-      emit_vector(emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, from, last), nullptr);
-    });
+    emit_.when(emit_.CreateIsNotNeg(last), [&] { emit_vector(emit_.smin(from, last), nullptr); });
   }
 
   [[nodiscard]] bool is_cut() const { return !plan_.row_cuts.empty(); }
@@ -177,7 +172,7 @@ class KernelEmitter {
   template <class Body>
   void for_each_segment(Value* start, Value* end, const Body& body) {
     AllocaInst* next = emit_.variable(start);
-    llvm::BasicBlock* top = emit_.block();
+    BasicBlock* top = emit_.block();
     emit_.flow_into(top);
     Value* from = emit_.read(next);
     indices_.back() = emit_.CreateAdd(lo_.back(), from);
@@ -216,14 +211,14 @@ class KernelEmitter {
     for (int d = 0; d < kernel_.rank; ++d)
       element = emit_.CreateAdd(element, emit_.CreateMul(indices_[d], view.strides[d]));
     Value* count = emit_.CreateAnd(emit_.CreateNeg(element), lanes_ - 1);
-    return emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, count, extent);
+    return emit_.smin(count, extent);
   }
 
-  /// Its loop's own instructions would be a good part of its time.
+  /// Whether the body is so short that counting and branching would take much of the time.
   [[nodiscard]] bool is_tiny() const {
     return kernel_.rank == 1 && kernel_.length() <= most_instrs_unrolled &&
            std::ranges::none_of(kernel_.body,
-                                [](const ir::Instr& instr) { return ir::is_loop(instr.kind); });
+                                [](const Instr& instr) { return ir::is_loop(instr.kind); });
   }
 
   void emit_unrolled_row(Value* extent) {
@@ -262,9 +257,9 @@ class KernelEmitter {
   /// vector.
   [[nodiscard]] bool unrolls() const {
     const int copies = used_vectors();
-    const bool slow = std::ranges::any_of(kernel_.body, [](const ir::Instr& instr) {
+    const bool slow = std::ranges::any_of(kernel_.body, [](const Instr& instr) {
       return ir::is_loop(instr.kind) ||
-             (instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op));
+             (instr.kind == Kind::Apply && ir::is_library_call(instr.op));
     });
     return !is_cut() && (copies == 1 || (!slow && copies * kernel_.length() <= unroll_budget));
   }
@@ -275,17 +270,16 @@ class KernelEmitter {
     if (lanes_ == 1) return has_short_rows();
     const bool has_many_tails = has_short_rows() || plan_.ends != Ends::Masked;
     return ir::reduction_lanes / lanes_ <= max_tail_copies ||
-           (has_many_tails && !kernel_.has(ir::Kind::Store));
+           (has_many_tails && !kernel_.has(Kind::Store));
   }
 
   void emit_block(Value* start, Value* end) {
-    const int lanes = lanes_;
-    std::vector<Variables> parts(ir::reduction_lanes / lanes);  // by vector, then by reduction
+    std::vector<Variables> parts(ir::reduction_lanes / lanes_);  // by vector, then by reduction
     const std::vector<ir::Bits> identities = ir::identities_of(kernel_);
     for (Variables& part : parts) {
       for (std::size_t r = 0; r < identities.size(); ++r)
         part.push_back(emit_.variable(
-            emit_.splat(emit_.constant(identities[r], kernel_.reductions[r].type), lanes)));
+            emit_.splat(emit_.constant(identities[r], kernel_.reductions[r].type), lanes_)));
     }
     for (std::size_t r = 0; r < before_block_.size(); ++r)
       emit_.CreateStore(emit_.read(before_block_[r]), context_.running[r]);
@@ -294,13 +288,13 @@ class KernelEmitter {
       rest = rounded_down(end, ir::reduction_lanes);
       emit_run(start, rest, ir::reduction_lanes, [&](Value* column) {
         for (std::size_t p = 0; p < parts.size(); ++p) {
-          emit_vector(emit_.CreateAdd(column, emit_.getInt64(p * lanes)), nullptr, parts[p]);
+          emit_vector(emit_.CreateAdd(column, emit_.getInt64(p * lanes_)), nullptr, parts[p]);
         }
       });
     }
     if (unrolls_tail()) {
       for (std::int64_t p = 0; p < used_vectors(); ++p) {
-        Value* column = emit_.CreateAdd(rest, emit_.getInt64(p * lanes));
+        Value* column = emit_.CreateAdd(rest, emit_.getInt64(p * lanes_));
         emit_.when(emit_.CreateICmpSLT(column, end),
                    [&] { emit_vector(column, lanes_before(end, column), parts[p]); });
       }
@@ -319,8 +313,8 @@ class KernelEmitter {
       Value* column = rounded_down(from, lanes_);
       step(column, emit_.CreateXor(lanes_before(to, column), lanes_before(from, column)));
     };
-    emit_between_ends(start, emit_.CreateBinaryIntrinsic(llvm::Intrinsic::smin, head, end), end,
-                      partial, [&](Value* column) { step(column, nullptr); });
+    emit_between_ends(start, emit_.smin(head, end), end, partial,
+                      [&](Value* column) { step(column, nullptr); });
   }
 
   /// Goes a vector at a time, with the accumulators in an array that it can index.
@@ -410,14 +404,7 @@ class KernelEmitter {
 }  // namespace
 
 llvm::Function* emit_kernel(llvm::Module& module, const CodeSpec& spec) {
-  llvm::Type* pointer = llvm::PointerType::getUnqual(module.getContext());
-  auto* type = llvm::FunctionType::get(llvm::Type::getVoidTy(module.getContext()),
-                                       {pointer, pointer, pointer, pointer}, false);
-  auto* function =
-      llvm::Function::Create(type, llvm::Function::ExternalLinkage, kernel_symbol, module);
-  function->setDoesNotThrow();
-  KernelEmitter(function, spec).run();
-  return function;
+  return KernelEmitter(module, llvm::PointerType::getUnqual(module.getContext()), spec).run();
 }
 
 }  // namespace sennit::backend::cpu

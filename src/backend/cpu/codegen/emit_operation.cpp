@@ -1,7 +1,5 @@
 #include "backend/cpu/codegen/emit_operation.hpp"
 
-#include <llvm/Analysis/VectorUtils.h>
-
 #include <cmath>
 
 #include "backend/cpu/kernel_abi.hpp"
@@ -11,30 +9,19 @@
 namespace sennit::backend::cpu {
 namespace {
 
-using ir::Op;
-using ir::Type;
-using llvm::ArrayRef;
 namespace intrinsic = llvm::Intrinsic;
 
 Value* call_by_lane(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
-  llvm::Type* integer = emit.getInt32Ty();
-  const auto helper =
-      emit.module().getOrInsertFunction(math_helper_symbol, emit.getVoidTy(), integer, integer,
-                                        integer, emit.getPtrTy(), emit.getPtrTy());
-  llvm::AllocaInst* first = emit.variable(operands.front());
-  emit.CreateCall(
-      helper,
+  AllocaInst* first = emit.variable(operands.front());
+  emit.call(
+      math_helper_symbol, emit.getVoidTy(),
       {emit.getInt32(static_cast<int>(op)), emit.getInt32(static_cast<int>(type)),
        emit.getInt32(Emitter::lanes_of(operands.front())), first, emit.variable(operands.back())});
   return emit.read(first);
 }
 
 Value* call_sleef(Emitter& emit, const std::string& name, ArrayRef<Value*> operands) {
-  llvm::Type* type = operands[0]->getType();
-  const llvm::SmallVector<llvm::Type*> parameters(operands.size(), type);
-  llvm::CallInst* call = emit.CreateCall(
-      emit.module().getOrInsertFunction(name, llvm::FunctionType::get(type, parameters, false)),
-      operands);
+  llvm::CallInst* call = emit.call(name, operands[0]->getType(), operands);
   call->setDoesNotAccessMemory();
   call->setDoesNotThrow();
   call->addFnAttr(llvm::Attribute::WillReturn);
@@ -61,7 +48,7 @@ Value* emit_library_call(Emitter& emit, Op op, Type type, ArrayRef<Value*> opera
   if (!ir::sleef_overflows_early(op)) return result;
   Value* infinite = emit.CreateFCmpOEQ(emit.CreateUnaryIntrinsic(intrinsic::fabs, result),
                                        llvm::ConstantFP::getInfinity(result->getType()));
-  llvm::AllocaInst* checked = emit.variable(result);
+  AllocaInst* checked = emit.variable(result);
   emit.when(emit.any(infinite),
             [&] { emit.CreateStore(call_by_lane(emit, op, type, operands), checked); });
   return emit.read(checked);
@@ -99,7 +86,7 @@ Value* quotient_of_vectors(Emitter& emit, Type type, Value* a, Value* b) {
   if (type != Type::I64) return quotient_by_doubles(emit, a, b);
   Value* is_large = emit.CreateIsNotNull(emit.CreateLShr(emit.CreateOr(a, b), 31));
   Value* stand_in = emit.CreateSelect(is_large, llvm::ConstantInt::get(b->getType(), 1), b);
-  llvm::AllocaInst* quotient = emit.variable(quotient_by_doubles(emit, a, stand_in));
+  AllocaInst* quotient = emit.variable(quotient_by_doubles(emit, a, stand_in));
   emit.when(emit.any(is_large), [&] { emit.CreateStore(emit.CreateSDiv(a, b), quotient); });
   return emit.read(quotient);
 }
@@ -131,18 +118,17 @@ Value* emit_gcd(Emitter& emit, Value* a, Value* b) {
                           x->getType()->getScalarSizeInBits() - 1);
   };
   const auto odd_part = [&](Value* x) { return emit.CreateLShr(x, trailing_zeros(x)); };
-  llvm::AllocaInst* divisor =
-      emit.variable(odd_part(emit.CreateBinaryIntrinsic(intrinsic::umax, a, b)));
-  llvm::AllocaInst* rest = emit.variable(emit.CreateBinaryIntrinsic(intrinsic::umin, a, b));
-  llvm::BasicBlock *again = emit.block(), *done = emit.block();
+  AllocaInst* divisor = emit.variable(odd_part(emit.umax(a, b)));
+  AllocaInst* rest = emit.variable(emit.umin(a, b));
+  BasicBlock *again = emit.block(), *done = emit.block();
   emit.flow_into(again);
   Value* goes_on = emit.CreateIsNotNull(emit.read(rest));
   emit.jump_if(emit.CreateNot(emit.any(goes_on)), done);
   Value* x = emit.read(divisor);
   Value* y = emit.CreateSelect(goes_on, odd_part(emit.read(rest)), x);
-  Value* least = emit.CreateBinaryIntrinsic(intrinsic::umin, x, y);
+  Value* least = emit.umin(x, y);
   emit.CreateStore(least, divisor);
-  emit.CreateStore(emit.CreateSub(emit.CreateBinaryIntrinsic(intrinsic::umax, x, y), least), rest);
+  emit.CreateStore(emit.CreateSub(emit.umax(x, y), least), rest);
   emit.CreateBr(again);
   emit.SetInsertPoint(done);
   return emit.CreateShl(emit.read(divisor), trailing_zeros(emit.CreateOr(a, b)));
@@ -211,6 +197,21 @@ Value* emit_saturating(Emitter& emit, Value* value, Type to, llvm::Type* target)
                            result);
 }
 
+/// As ir::convert.
+Value* emit_conversion(Emitter& emit, Value* value, Type from, Type to) {
+  llvm::Type* target = value->getType()->getWithNewType(emit.type_of(to));
+  if (to == Type::Bool) {
+    return emit_comparison(emit, Op::Ne, from, value,
+                           llvm::Constant::getNullValue(value->getType()));
+  }
+  if (ir::is_float(from)) {
+    return ir::is_float(to) ? emit.CreateFPCast(value, target)
+                            : emit_saturating(emit, value, to, target);
+  }
+  if (!ir::is_float(to)) return emit.CreateIntCast(value, target, ir::is_signed(from));
+  return ir::is_signed(from) ? emit.CreateSIToFP(value, target) : emit.CreateUIToFP(value, target);
+}
+
 }  // namespace
 
 Value* emit_operation(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
@@ -224,26 +225,12 @@ Value* emit_operation(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands
                             : emit_integer(emit, op, type, a, b);
 }
 
-Value* emit_apply(Emitter& emit, const ir::Instr& instr, ArrayRef<Value*> operands) {
+Value* emit_apply(Emitter& emit, const Instr& instr, ArrayRef<Value*> operands) {
   if (instr.op == Op::Cast) return emit_conversion(emit, operands[0], instr.operand, instr.type);
   if (instr.op == Op::Bitcast)
     return emit.CreateBitCast(operands[0],
                               operands[0]->getType()->getWithNewType(emit.type_of(instr.type)));
   return emit_operation(emit, instr.op, instr.operand, operands);
-}
-
-Value* emit_conversion(Emitter& emit, Value* value, Type from, Type to) {
-  llvm::Type* target = value->getType()->getWithNewType(emit.type_of(to));
-  if (to == Type::Bool) {
-    return emit_comparison(emit, Op::Ne, from, value,
-                           llvm::Constant::getNullValue(value->getType()));
-  }
-  if (ir::is_float(from)) {
-    return ir::is_float(to) ? emit.CreateFPCast(value, target)
-                            : emit_saturating(emit, value, to, target);
-  }
-  if (!ir::is_float(to)) return emit.CreateIntCast(value, target, ir::is_signed(from));
-  return ir::is_signed(from) ? emit.CreateSIToFP(value, target) : emit.CreateUIToFP(value, target);
 }
 
 }  // namespace sennit::backend::cpu

@@ -1,23 +1,45 @@
 // LLVM's IRBuilder, with our types and a few structured shorthands.
 #pragma once
 
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "ir/types.hpp"
+#include "backend/names.hpp"
 
 namespace sennit::backend::cpu {
 
+using llvm::AllocaInst;
+using llvm::ArrayRef;
+using llvm::BasicBlock;
 using llvm::Value;
 
 class Emitter : public llvm::IRBuilder<> {
  public:
-  explicit Emitter(llvm::Function* function)
-      : IRBuilder(llvm::BasicBlock::Create(function->getContext(), "", function)),
-        function_(function) {}
+  /// Adds a function that returns nothing, and starts its body.
+  Emitter(llvm::Module& module, const char* name, ArrayRef<llvm::Type*> parameters)
+      : IRBuilder(module.getContext()),
+        function_(llvm::Function::Create(llvm::FunctionType::get(getVoidTy(), parameters, false),
+                                         llvm::Function::ExternalLinkage, name, module)) {
+    function_->setDoesNotThrow();
+    SetInsertPoint(block());
+  }
 
-  [[nodiscard]] llvm::Module& module() const { return *function_->getParent(); }
+  [[nodiscard]] llvm::Function* function() const { return function_; }
+
+  /// Calls a function outside the module, which takes the types that `arguments` have.
+  llvm::CallInst* call(llvm::StringRef name, llvm::Type* result, ArrayRef<Value*> arguments) {
+    const auto types = llvm::map_to_vector(arguments, [](Value* each) { return each->getType(); });
+    auto* type = llvm::FunctionType::get(result, types, false);
+    return CreateCall(function_->getParent()->getOrInsertFunction(name, type), arguments);
+  }
+
+  Value* smin(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smin, a, b); }
+  Value* smax(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::smax, a, b); }
+  Value* umin(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b); }
+  Value* umax(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::umax, a, b); }
 
   /// Of a value; bool is one bit.
   llvm::Type* type_of(ir::Type type) {
@@ -57,9 +79,7 @@ class Emitter : public llvm::IRBuilder<> {
   }
   Value* lanes_from(Value* vector, int first, int count) {
     if (count == 1) return CreateExtractElement(vector, first);
-    llvm::SmallVector<int> picks;
-    for (int k = 0; k < count; ++k) picks.push_back(first + k);
-    return CreateShuffleVector(vector, picks);
+    return CreateShuffleVector(vector, llvm::createSequentialMask(first, count, 0));
   }
 
   /// The value of `type` that `bits`, an i64, holds as ir::Bits does.
@@ -67,7 +87,7 @@ class Emitter : public llvm::IRBuilder<> {
     llvm::Type* target = type_of(type);
     return CreateBitCast(CreateTrunc(bits, getIntNTy(target->getScalarSizeInBits())), target);
   }
-  /// The other way, but that a signed value is not extended by its sign.
+  /// The inverse of `from_bits`, except that a signed value is extended with zeros.
   Value* to_bits(Value* value) {
     return CreateZExt(CreateBitCast(value, getIntNTy(value->getType()->getScalarSizeInBits())),
                       getInt64Ty());
@@ -75,24 +95,24 @@ class Emitter : public llvm::IRBuilder<> {
   Value* constant(ir::Bits bits, ir::Type type) { return from_bits(getInt64(bits), type); }
 
   /// A local variable, which LLVM later turns into registers.
-  llvm::AllocaInst* variable(llvm::Type* type) {
-    llvm::BasicBlock& entry = function_->getEntryBlock();
+  AllocaInst* variable(llvm::Type* type) {
+    BasicBlock& entry = function_->getEntryBlock();
     return llvm::IRBuilder<>(&entry, entry.begin()).CreateAlloca(type);
   }
-  llvm::AllocaInst* variable(Value* initial) {
-    llvm::AllocaInst* slot = variable(initial->getType());
+  AllocaInst* variable(Value* initial) {
+    AllocaInst* slot = variable(initial->getType());
     CreateStore(initial, slot);
     return slot;
   }
-  Value* read(llvm::AllocaInst* slot) { return CreateLoad(slot->getAllocatedType(), slot); }
+  Value* read(AllocaInst* slot) { return CreateLoad(slot->getAllocatedType(), slot); }
 
-  llvm::BasicBlock* block() { return llvm::BasicBlock::Create(getContext(), "", function_); }
-  void flow_into(llvm::BasicBlock* next) {
+  BasicBlock* block() { return BasicBlock::Create(getContext(), "", function_); }
+  void flow_into(BasicBlock* next) {
     CreateBr(next);
     SetInsertPoint(next);
   }
-  void jump_if(Value* condition, llvm::BasicBlock* target) {
-    llvm::BasicBlock* next = block();
+  void jump_if(Value* condition, BasicBlock* target) {
+    BasicBlock* next = block();
     CreateCondBr(condition, target, next);
     SetInsertPoint(next);
   }
@@ -106,19 +126,19 @@ class Emitter : public llvm::IRBuilder<> {
 
   template <class Body>
   void when(Value* condition, const Body& body) {
-    llvm::BasicBlock* after = block();
+    BasicBlock* after = block();
     jump_if(CreateNot(condition), after);
     body();
     flow_into(after);
   }
 
-  void branch_rarely(Value* condition, llvm::BasicBlock* rare, llvm::BasicBlock* usual) {
+  void branch_rarely(Value* condition, BasicBlock* rare, BasicBlock* usual) {
     CreateCondBr(condition, rare, usual,
                  llvm::MDBuilder(getContext()).createUnlikelyBranchWeights());
   }
 
-  void jump_rarely(Value* condition, llvm::BasicBlock* target) {
-    llvm::BasicBlock* next = block();
+  void jump_rarely(Value* condition, BasicBlock* target) {
+    BasicBlock* next = block();
     branch_rarely(condition, target, next);
     SetInsertPoint(next);
   }
@@ -126,7 +146,7 @@ class Emitter : public llvm::IRBuilder<> {
   /// Calls `rare` and `usual` for the two arms of a branch. LLVM keeps the first out of the way.
   template <class Rare, class Usual>
   void when_rarely(Value* condition, const Rare& rare, const Usual& usual) {
-    llvm::BasicBlock *first = block(), *second = block(), *after = block();
+    BasicBlock *first = block(), *second = block(), *after = block();
     branch_rarely(condition, first, second);
     SetInsertPoint(first);
     rare();
@@ -143,10 +163,10 @@ class Emitter : public llvm::IRBuilder<> {
   /// Calls `body(lane)` in a loop, for each lane that is on.
   template <class Body>
   void for_each_lane(Value* mask, const Body& body) {
-    llvm::AllocaInst* left =
+    AllocaInst* left =
         variable(CreateZExt(CreateBitCast(mask, getIntNTy(lanes_of(mask))), getInt32Ty()));
-    llvm::BasicBlock* top = block();
-    llvm::BasicBlock* after = block();
+    BasicBlock* top = block();
+    BasicBlock* after = block();
     flow_into(top);
     Value* bits = read(left);
     jump_if(CreateIsNull(bits), after);
@@ -159,9 +179,9 @@ class Emitter : public llvm::IRBuilder<> {
   /// Calls `body(k)` for k = from, from + step, ... below `to`.
   template <class Body>
   void count(Value* from, Value* to, std::int64_t step, const Body& body) {
-    llvm::AllocaInst* counter = variable(from);
-    llvm::BasicBlock* top = block();
-    llvm::BasicBlock* after = block();
+    AllocaInst* counter = variable(from);
+    BasicBlock* top = block();
+    BasicBlock* after = block();
     jump_if(CreateICmpSGE(from, to), after);
     flow_into(top);
     Value* current = read(counter);

@@ -7,7 +7,6 @@
 #include "support/files/disk_cache.hpp"
 #include "support/files/timeline.hpp"
 #include "support/process/build_id.hpp"
-#include "support/process/fork.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::backend::cpu {

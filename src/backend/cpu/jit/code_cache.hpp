@@ -4,14 +4,36 @@
 #include <memory>
 #include <mutex>
 #include <span>
+#include <string_view>
 #include <vector>
 
-#include "backend/cpu/jit/jit.hpp"
 #include "backend/cpu/kernel_abi.hpp"
 #include "support/hash.hpp"
 #include "support/process/fork.hpp"
 
+namespace llvm::orc {
+class JITDylib;
+}
+
 namespace sennit::backend::cpu {
+
+/// An object file linked into this process, for as long as this lives.
+class LoadedCode {
+ public:
+  LoadedCode(std::string_view object, bool has_join);
+  LoadedCode(const LoadedCode&) = delete;
+  LoadedCode& operator=(const LoadedCode&) = delete;
+  ~LoadedCode();
+
+  [[nodiscard]] KernelFunction function() const { return function_; }
+
+  [[nodiscard]] JoinFunction join() const { return join_; }
+
+ private:
+  JoinFunction join_ = nullptr;
+  llvm::orc::JITDylib* library_;
+  KernelFunction function_ = nullptr;
+};
 
 /// A kernel compiled with some of its host numbers as constants.
 struct Variant {

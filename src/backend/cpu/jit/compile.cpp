@@ -2,10 +2,12 @@
 
 #include <llvm/ADT/StringExtras.h>
 #include <llvm/Config/llvm-config.h>
+#include <llvm/IR/InstIterator.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Passes/PassBuilder.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -14,9 +16,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "backend/cpu/codegen/emit_body.hpp"
 #include "backend/cpu/codegen/emit_combine.hpp"
-#include "backend/cpu/codegen/emit_kernel.hpp"
-#include "backend/cpu/jit/optimise.hpp"
 #include "support/error.hpp"
 #include "support/files/dump.hpp"
 #include "support/process/fork.hpp"
@@ -25,6 +26,47 @@
 
 namespace sennit::backend::cpu {
 namespace {
+
+/// Instruction selection sees one block at a time. It gives a gather 32-bit indices, and so twice
+/// the lanes, only if their widening is in its own block, and not before their bounds check.
+void sink_widened_indices(llvm::Function& function) {
+  for (llvm::Instruction& address : llvm::instructions(function)) {
+    if (!llvm::isa<llvm::GetElementPtrInst>(address) || !address.getType()->isVectorTy()) continue;
+    for (llvm::Use& index : address.operands()) {
+      const auto* widened = llvm::dyn_cast<llvm::SExtInst>(index);
+      if (!widened || widened->getParent() == address.getParent()) continue;
+      llvm::Instruction* copy = widened->clone();
+      copy->insertBefore(&address);
+      index = copy;
+    }
+  }
+}
+
+/// A short list of LLVM's passes: the code is already vectorised, and compile time is felt.
+void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
+  static constexpr const char* pipeline =
+      "sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,"
+      "loop-mssa(loop-rotate,licm),loop(indvars,loop-unroll-full),"
+      "sroa,early-cse,instcombine<no-verify-fixpoint>,loop-mssa(licm),simplifycfg";
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager components;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(&machine);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+
+  llvm::FunctionPassManager passes;
+  if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) {
+    internal_error(llvm::toString(std::move(error)));
+  }
+  passes.run(function, functions);
+  sink_widened_indices(function);
+}
 
 std::string target_features() {
   std::vector<std::string> features;

@@ -1,10 +1,8 @@
-#include "backend/cpu/jit/jit.hpp"
+#include "backend/cpu/jit/code_cache.hpp"
 
 #include <dlfcn.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
-
-#include <atomic>
 
 #include "backend/check_failure.hpp"
 #include "ir/evaluate.hpp"
@@ -18,16 +16,15 @@ namespace {
 namespace orc = llvm::orc;
 
 template <class T>
-void apply_by_lane(ir::Op op, int lanes, T* a, const T* b) {
+void apply_by_lane(Op op, int lanes, T* a, const T* b) {
   for (int k = 0; k < lanes; ++k) a[k] = ir::call_math(op, a[k], b[k]);
 }
 
 void math_by_lane(int op, int type, int lanes, void* a, const void* b) noexcept {
   if (static_cast<ir::Type>(type) == ir::Type::F32) {
-    apply_by_lane(static_cast<ir::Op>(op), lanes, static_cast<float*>(a),
-                  static_cast<const float*>(b));
+    apply_by_lane(static_cast<Op>(op), lanes, static_cast<float*>(a), static_cast<const float*>(b));
   } else {
-    apply_by_lane(static_cast<ir::Op>(op), lanes, static_cast<double*>(a),
+    apply_by_lane(static_cast<Op>(op), lanes, static_cast<double*>(a),
                   static_cast<const double*>(b));
   }
 }

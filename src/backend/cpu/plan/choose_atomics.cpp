@@ -7,16 +7,13 @@
 namespace sennit::backend::cpu {
 namespace {
 
-using ir::Instr;
-using ir::Kind;
-
 constexpr double cycles_per_lock = 25;
 /// To merge one element of a copy, and set it back.
 constexpr double cycles_per_merge = 2;
 constexpr std::int64_t max_private_bytes = std::int64_t{256} << 20;
 
 /// Whether all that the kernel does to the view's bytes is one kind of atomic, whose order is free.
-bool can_privatise(const Instr& atomic, const passes::KernelStep& launch) {
+bool can_privatise(const Instr& atomic, const KernelStep& launch) {
   const ir::ViewBinding& view = launch.views[atomic.imm];
   const std::vector<int> uses = launch.kernel.count_uses();
   return ir::reduction_like(atomic) && ir::is_contiguous(view.layout) &&
@@ -31,8 +28,8 @@ bool can_privatise(const Instr& atomic, const passes::KernelStep& launch) {
 
 }  // namespace
 
-void choose_atomics(passes::Costed& schedule, passes::KernelStep& launch) {
-  const passes::Config& config = schedule.config;
+void choose_atomics(passes::Costed& schedule, KernelStep& launch) {
+  const Config& config = schedule.config;
   const ir::Kernel& kernel = launch.kernel;
   passes::Strategy& strategy = launch.strategy;
   if (!kernel.has(Kind::Atomic) || launch.range.size() == 0 || launch.ordering) return;

@@ -12,12 +12,9 @@
 namespace sennit::backend::cpu {
 namespace {
 
-using passes::Knob;
-
 class CodePlanner {
  public:
-  CodePlanner(const passes::KernelStep& launch, const ir::Kernel& kernel,
-              const passes::Schedule& schedule)
+  CodePlanner(const KernelStep& launch, const ir::Kernel& kernel, const Schedule& schedule)
       : launch_(launch),
         kernel_(kernel),
         schedule_(schedule),
@@ -70,8 +67,7 @@ class CodePlanner {
   void plan_accesses() {
     const ir::Lanes lanes(kernel_, nesting_, true, plan_.row_cuts);
     for (const ir::Access& access : analysis_.accesses) {
-      const bool gathers =
-          lanes.of_address(kernel_, kernel_.body[access.instr]) == ir::Spread::Varying;
+      const bool gathers = lanes.of_address(kernel_, kernel_.body[access.instr]) == Spread::Varying;
       // A masked load waits for its mask, which in a `while` waits for the pass before.
       plan_.accesses[access.instr] = {.stride = gathers ? small_stride(access, launch_) : 0,
                                       .needs_no_guard = !access.certain && access.exact &&
@@ -82,7 +78,7 @@ class CodePlanner {
   /// Each segment of a row is aligned apart. That pays only for streaming, and only where
   /// comparisons alone cut the rows, so that segments are few.
   void plan_stores() {
-    const auto compares = [&](ir::Id cut) { return ir::is_comparison(kernel_.body[cut].op); };
+    const auto compares = [&](Id cut) { return ir::is_comparison(kernel_.body[cut].op); };
     if (!std::ranges::all_of(plan_.row_cuts, compares)) return;
     choose_aligning();
     choose_streaming();
@@ -161,9 +157,9 @@ class CodePlanner {
 
   /// A scalar loop has few loads in flight, and so waits on memory unless it asks ahead.
   void prefetch_serial_loops() {
-    for (const ir::Instr& instr : kernel_.body) {
-      if (instr.kind == ir::Kind::Load && !instr.indices().empty() &&
-          kernel_.body[kernel_.as_written(instr.indices().back())].kind == ir::Kind::For &&
+    for (const Instr& instr : kernel_.body) {
+      if (instr.kind == Kind::Load && !instr.indices().empty() &&
+          kernel_.body[kernel_.as_written(instr.indices().back())].kind == Kind::For &&
           should_prefetch(ir::bytes_of(launch_.views[instr.imm].layout)))
         plan_.views[instr.imm].prefetched = true;
     }
@@ -201,17 +197,17 @@ class CodePlanner {
     if (!has_many_ends || !config_.masks_are_slow) return Ends::Masked;
     const bool may_run_twice =
         launch_.results.empty() && !launch_.ordering && !plan_.streams() &&
-        std::ranges::none_of(kernel_.body, [&](const ir::Instr& instr) {
-          return instr.kind == ir::Kind::Atomic || ir::is_loop(instr.kind) ||
-                 (instr.kind == ir::Kind::Load && !plan_.views[instr.imm].read_only);
+        std::ranges::none_of(kernel_.body, [&](const Instr& instr) {
+          return instr.kind == Kind::Atomic || ir::is_loop(instr.kind) ||
+                 (instr.kind == Kind::Load && !plan_.views[instr.imm].read_only);
         });
     return may_run_twice ? Ends::Redone : Ends::InHalves;
   }
 
-  const passes::KernelStep& launch_;
+  const KernelStep& launch_;
   const ir::Kernel& kernel_;
-  const passes::Schedule& schedule_;
-  const passes::Config& config_;
+  const Schedule& schedule_;
+  const Config& config_;
   ir::Nesting nesting_;
   ir::Analysis analysis_;
   int last_;  // of the range's dimensions
@@ -221,8 +217,8 @@ class CodePlanner {
 
 }  // namespace
 
-CodePlan plan_code(const passes::KernelStep& launch, const ir::Kernel& kernel, int lanes,
-                   const passes::Schedule& schedule) {
+CodePlan plan_code(const KernelStep& launch, const ir::Kernel& kernel, int lanes,
+                   const Schedule& schedule) {
   return CodePlanner(launch, kernel, schedule).run(lanes);
 }
 
@@ -246,7 +242,7 @@ std::string CodePlan::text() const {
     add(accesses[id].needs_no_guard, "%{} unguarded", id);
     add(accesses[id].prefetches, "%{} prefetches", id);
   }
-  for (const ir::Id cut : row_cuts) add(true, "%{} cuts rows", cut);
+  for (const Id cut : row_cuts) add(true, "%{} cuts rows", cut);
   for (const auto& [instr, leader, offset, stride] : bundled)
     add(true, "%{} bundled at %{}{:+} by {}", instr, leader, offset, stride);
   return text;

@@ -1,7 +1,7 @@
 // How a finished kernel becomes vector code. No choice here changes a result.
 #pragma once
 
-#include "passes/schedule.hpp"
+#include "backend/names.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -29,10 +29,10 @@ struct AccessPlan {
 /// One of a *bundle*: loads, or stores, of neighbouring elements, that whole vectors serve
 /// together. The loads are all made at the first of them, and the stores at the last.
 struct Bundled {
-  ir::Id instr = ir::none;
-  ir::Id leader = ir::none;  // that first load, or last store
-  int offset = 0;            // in elements, from the leader's
-  int stride = 1;            // from one iteration to the next
+  Id instr = ir::none;
+  Id leader = ir::none;  // that first load, or last store
+  int offset = 0;        // in elements, from the leader's
+  int stride = 1;        // from one iteration to the next
 };
 
 struct CodePlan {
@@ -41,28 +41,27 @@ struct CodePlan {
   int used_lanes = 0;  // of a reduction whose rows are too short to fill them all; else 0
   std::vector<ViewPlan> views;
   std::vector<AccessPlan> accesses;  // by instruction
-  std::vector<ir::Id> row_cuts;      // see ir::Lanes::cuts_rows
+  std::vector<Id> row_cuts;          // see ir::Lanes::cuts_rows
   std::vector<Bundled> bundled;
 
   [[nodiscard]] bool streams() const { return std::ranges::any_of(views, &ViewPlan::streaming); }
-  /// All of it, so that two plans for one kernel are equal just if their texts are.
+  /// Every field must appear in the text, because the code cache uses the text as part of its key.
   [[nodiscard]] std::string text() const;
 };
 
 /// `kernel` is the launch's own, or another that takes the same arguments.
-CodePlan plan_code(const passes::KernelStep& launch, const ir::Kernel& kernel, int lanes,
-                   const passes::Schedule& schedule);
-inline CodePlan plan_code(const passes::KernelStep& launch, const passes::Schedule& schedule) {
+CodePlan plan_code(const KernelStep& launch, const ir::Kernel& kernel, int lanes,
+                   const Schedule& schedule);
+inline CodePlan plan_code(const KernelStep& launch, const Schedule& schedule) {
   return plan_code(launch, launch.kernel, launch.strategy.lanes, schedule);
 }
 
 /// Part of that: finds the accesses to neighbouring elements that can share their vectors.
-std::vector<Bundled> find_bundles(const passes::KernelStep& launch,
-                                  std::span<const ir::Access> accesses, const CodePlan& plan,
-                                  const passes::CostModel& model);
+std::vector<Bundled> find_bundles(const KernelStep& launch, std::span<const ir::Access> accesses,
+                                  const CodePlan& plan, const passes::CostModel& model);
 
 /// A pass. Spares atomics their locks, by giving each thread a copy of their views or by using one
 /// thread.
-void choose_atomics(passes::Costed& schedule, passes::KernelStep& launch);
+void choose_atomics(passes::Costed& schedule, KernelStep& launch);
 
 }  // namespace sennit::backend::cpu

@@ -15,7 +15,7 @@ constexpr std::int64_t least_vectors_in_row = 2;
 
 class Bundler {
  public:
-  Bundler(const passes::KernelStep& launch, std::span<const Access> accesses, const CodePlan& plan)
+  Bundler(const KernelStep& launch, std::span<const Access> accesses, const CodePlan& plan)
       : launch_(launch),
         kernel_(launch.kernel),
         plan_(plan),
@@ -99,7 +99,7 @@ class Bundler {
     }
   }
 
-  const passes::KernelStep& launch_;
+  const KernelStep& launch_;
   const ir::Kernel& kernel_;
   const CodePlan& plan_;
   std::span<const Access> accesses_;
@@ -109,9 +109,8 @@ class Bundler {
 
 }  // namespace
 
-std::vector<Bundled> find_bundles(const passes::KernelStep& launch,
-                                  std::span<const ir::Access> accesses, const CodePlan& plan,
-                                  const passes::CostModel& model) {
+std::vector<Bundled> find_bundles(const KernelStep& launch, std::span<const ir::Access> accesses,
+                                  const CodePlan& plan, const passes::CostModel& model) {
   if (launch.range.extent(launch.range.rank - 1) < least_vectors_in_row * plan.lanes) return {};
   return Bundler(launch, accesses, plan).run(model);
 }

@@ -21,13 +21,12 @@ struct Running {
 Running* running = new Running;  // NOLINT(bugprone-throwing-static-initialization)
 const detail::InChild forgets_running([] { running = new Running; });
 
-/// It goes by addresses, since wrapped views may overlap at any offset.
+/// Locks ranges of addresses rather than buffers, since wrapped views may overlap at any offset.
 class Locked final : public Executable {
  public:
-  Locked(const passes::KernelStep& launch, Ready inner) : inner_(std::move(inner)) {
-    for (const ir::Instr& instr : launch.kernel.body) {
-      if (instr.kind == ir::Kind::Atomic &&
-          std::ranges::count(views_, launch.views[instr.imm]) == 0)
+  Locked(const KernelStep& launch, Ready inner) : inner_(std::move(inner)) {
+    for (const Instr& instr : launch.kernel.body) {
+      if (instr.kind == Kind::Atomic && std::ranges::count(views_, launch.views[instr.imm]) == 0)
         views_.push_back(launch.views[instr.imm]);
     }
   }
@@ -67,9 +66,9 @@ class Locked final : public Executable {
 
 }  // namespace
 
-Ready with_atomics_lock(const passes::KernelStep& launch, Ready inner) {
-  return launch.kernel.has(ir::Kind::Atomic) ? std::make_unique<Locked>(launch, std::move(inner))
-                                             : std::move(inner);
+Ready with_atomics_lock(const KernelStep& launch, Ready inner) {
+  return launch.kernel.has(Kind::Atomic) ? std::make_unique<Locked>(launch, std::move(inner))
+                                         : std::move(inner);
 }
 
 }  // namespace sennit::backend::cpu

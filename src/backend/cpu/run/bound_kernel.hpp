@@ -5,7 +5,6 @@
 
 #include "backend/check_failure.hpp"
 #include "backend/cpu/jit/code_cache.hpp"
-#include "backend/cpu/run/partial_combiner.hpp"
 #include "backend/executable.hpp"
 
 namespace sennit::backend::cpu {
@@ -13,19 +12,18 @@ namespace sennit::backend::cpu {
 /// In both, `buffers` is empty, or names a buffer for each view in place of the launch's own.
 class BoundKernel {
  public:
-  BoundKernel(const passes::KernelStep& launch, const passes::Schedule& schedule)
+  BoundKernel(const KernelStep& launch, const Schedule& schedule)
       : BoundKernel(launch, launch.kernel, launch.strategy.lanes, schedule) {}
   /// Another kernel, with the launch's arguments.
-  BoundKernel(const passes::KernelStep& launch, const ir::Kernel& kernel, int lanes,
-              const passes::Schedule& schedule);
+  BoundKernel(const KernelStep& launch, const ir::Kernel& kernel, int lanes,
+              const Schedule& schedule);
 
   void bind(const Arguments& arguments, std::span<const int> buffers = {});
 
   [[nodiscard]] KernelFunction function() const { return function_; }
-  /// See PartialCombiner.
-  void fold(std::uint64_t* totals, int count, std::size_t stride) const {
-    combiner_.fold(totals, count, stride, variant_->code.join());
-  }
+  /// Folds `count` totals of each reduction r, from `totals[r * stride]` on, into the first, by the
+  /// tree that ir/reduction.hpp fixes. Any aligned run of 2^k of them may be folded beforehand.
+  void fold(std::uint64_t* totals, int count, std::size_t stride) const;
   /// Stores `totals[r * stride]` as the result of each reduction r.
   void deliver(const std::uint64_t* totals, std::size_t stride) const;
   /// Which of `words()` holds a view's address.
@@ -38,12 +36,12 @@ class BoundKernel {
   void throw_if_stopped() { failures_.throw_if_any(launch_, *program_); }
 
  private:
-  const passes::KernelStep& launch_;
+  const KernelStep& launch_;
   std::shared_ptr<KernelCode> code_;
   const Variant* variant_ = nullptr;
   KernelFunction function_ = nullptr;
   std::vector<std::uint64_t> words_;
-  PartialCombiner combiner_;
+  std::vector<void (*)(std::uint64_t* totals, int count)> folds_;  // null for a Custom reduction
   const graph::Program* program_ = nullptr;
   FailureSlot failures_;
   std::vector<std::pair<std::byte*, int>> results_;  // with their sizes
@@ -51,7 +49,7 @@ class BoundKernel {
 
 class BoundCallback {
  public:
-  explicit BoundCallback(const passes::CallbackStep& launch)
+  explicit BoundCallback(const CallbackStep& launch)
       : launch_(launch), views_(launch.views.size()) {}
 
   void bind(const Arguments& arguments, std::span<const int> buffers = {});
@@ -60,7 +58,7 @@ class BoundCallback {
   }
 
  private:
-  const passes::CallbackStep& launch_;
+  const CallbackStep& launch_;
   const graph::Callback* callback_ = nullptr;
   std::vector<std::byte*> views_;
 };

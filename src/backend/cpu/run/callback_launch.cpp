@@ -1,9 +1,8 @@
-#include "backend/cpu/run/callback_launch.hpp"
+#include "backend/cpu/run/executables.hpp"
 
 #include <algorithm>
 
 #include "backend/cpu/run/bound_kernel.hpp"
-#include "backend/probe.hpp"
 #include "support/threads/first_exception.hpp"
 #include "support/threads/polling.hpp"
 #include "support/threads/thread_pool.hpp"
@@ -19,7 +18,7 @@ constexpr std::chrono::microseconds worth_threads(5);
 
 class CallbackLaunch final : public Executable {
  public:
-  CallbackLaunch(const passes::CallbackStep& launch, int threads)
+  CallbackLaunch(const CallbackStep& launch, int threads)
       : range_(launch.range),
         callback_(launch),
         tiles_(launch.range, threads),
@@ -85,7 +84,7 @@ ir::Box Slices::operator[](int tile) const {
   return box;
 }
 
-Ready make_callback_launch(const passes::CallbackStep& launch, int threads) {
+Ready make_callback_launch(const CallbackStep& launch, int threads) {
   return std::make_unique<CallbackLaunch>(launch, threads);
 }
 

@@ -4,14 +4,63 @@
 
 #include "backend/cpu/run/private_copies.hpp"
 #include "backend/cpu/run/thread_count_estimator.hpp"
-#include "backend/cpu/run/tiles.hpp"
 #include "backend/current_range.hpp"
-#include "backend/probe.hpp"
+#include "ir/reduction.hpp"
 #include "support/threads/polling.hpp"
 #include "support/threads/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
+
+/// A range's rows, each cut into runs of one length, and the runs numbered row by row.
+class Runs {
+ public:
+  Runs(const ir::Box& range, std::int64_t length)
+      : range_(range),
+        length_(length),
+        per_row_(ceil_div(range.extent(range.rank - 1), length)),
+        count_(ir::count_runs(range, length)) {}
+
+  [[nodiscard]] const ir::Box& range() const { return range_; }
+  [[nodiscard]] std::int64_t count() const { return count_; }
+
+  /// Covers `count` runs from `first` with boxes, in order: `visit(lo, hi, runs before this box)`.
+  template <class Visit>
+  void for_each_box(std::int64_t first, std::int64_t count, const Visit& visit) const {
+    const int last = range_.rank - 1;
+    std::array<std::int64_t, ir::max_rank> lo;
+    std::array<std::int64_t, ir::max_rank> hi;
+    for (std::int64_t done = 0; done < count;) {
+      std::int64_t column = first + done;
+      if (last > 0) {
+        std::int64_t row = column / per_row_;
+        column %= per_row_;
+        for (int d = last - 1; d >= 0; --d) {
+          lo[d] = range_.lo[d] + (d > 0 ? row % range_.extent(d) : row);
+          hi[d] = lo[d] + 1;
+          if (d > 0) row /= range_.extent(d);
+        }
+      }
+      std::int64_t taken = std::min(count - done, per_row_ - column);
+      lo[last] = range_.lo[last] + column * length_;
+      hi[last] = column + taken == per_row_ ? range_.hi[last] : lo[last] + taken * length_;
+      if (last > 0 && taken == per_row_) {
+        const std::int64_t rows =
+            std::min((count - done) / per_row_, range_.hi[last - 1] - lo[last - 1]);
+        hi[last - 1] = lo[last - 1] + rows;
+        taken *= rows;
+      }
+      visit(lo.data(), hi.data(), done);
+      done += taken;
+    }
+  }
+
+ private:
+  ir::Box range_;
+  std::int64_t length_;
+  std::int64_t per_row_;
+  std::int64_t count_;
+};
 
 constexpr double cycles_per_task = 20000;
 constexpr int max_tasks_per_thread = 64;
@@ -22,7 +71,7 @@ std::int64_t blocks_per_task(std::int64_t blocks, std::int64_t tasks) {
       std::bit_ceil(static_cast<std::uint64_t>(ceil_div(blocks, tasks))));
 }
 
-/// So it may take several for each thread to share its work out evenly.
+/// Because of that rounding, a thread may need several tasks for the shares to be even.
 int fewest_even_tasks(std::int64_t blocks, int threads) {
   constexpr int most = 8;
   constexpr double tolerated = 1.06;
@@ -36,7 +85,7 @@ int fewest_even_tasks(std::int64_t blocks, int threads) {
 
 class CompiledLaunch final : public Executable {
  public:
-  CompiledLaunch(const passes::KernelStep& launch, const passes::Schedule& schedule)
+  CompiledLaunch(const KernelStep& launch, const Schedule& schedule)
       : launch_(launch),
         current_range_(launch),
         estimator_(launch, schedule.config),
@@ -82,7 +131,7 @@ class CompiledLaunch final : public Executable {
     if (field != value) field = value;  // a store would take the line from every worker's cache
   }
 
-  /// If so, each task is one of them.
+  /// If the range has parts, each task runs one part.
   [[nodiscard]] bool has_parts() const { return launch_.ordering.has_parts(); }
 
   /// A loop that does not reduce may be cut anywhere, and is cut finely when it has few iterations.
@@ -232,7 +281,7 @@ class CompiledLaunch final : public Executable {
     void operator()(int task) const { launch->run_task(launch->kernel_.words().data(), task); }
   };
 
-  const passes::KernelStep& launch_;
+  const KernelStep& launch_;
   CurrentRange current_range_;
   ThreadCountEstimator estimator_;
   Runs runs_;
@@ -254,7 +303,7 @@ class CompiledLaunch final : public Executable {
 
 }  // namespace
 
-Ready make_compiled_launch(const passes::KernelStep& launch, const passes::Schedule& schedule) {
+Ready make_compiled_launch(const KernelStep& launch, const Schedule& schedule) {
   return std::make_unique<CompiledLaunch>(launch, schedule);
 }
 

@@ -6,7 +6,6 @@
 #include <deque>
 
 #include "backend/cpu/run/bound_kernel.hpp"
-#include "backend/cpu/run/callback_launch.hpp"
 #include "support/threads/first_exception.hpp"
 #include "support/threads/thread_pool.hpp"
 #include "support/threads/waiting.hpp"
@@ -16,10 +15,9 @@ namespace {
 
 class DependentKernels final : public Executable {
  public:
-  DependentKernels(std::span<const passes::Step> natives, const passes::Config& config,
-                   Meters* meters) {
-    for (const passes::Step& step : natives) {
-      const Kernel& kernel = kernels_.emplace_back(std::get<passes::CallbackStep>(step), meters);
+  DependentKernels(std::span<const Step> natives, const Config& config, Meters* meters) {
+    for (const Step& step : natives) {
+      const Kernel& kernel = kernels_.emplace_back(std::get<CallbackStep>(step), meters);
       for (int tile = 0; tile < kernel.tiles.count(); ++tile)
         tickets_.emplace_back(kernels_.size() - 1, tile);
     }
@@ -45,7 +43,7 @@ class DependentKernels final : public Executable {
 
  private:
   struct Kernel {
-    Kernel(const passes::CallbackStep& launch, Meters* meters)
+    Kernel(const CallbackStep& launch, Meters* meters)
         : callback(launch),
           tiles(launch.range, launch.strategy.threads),
           probe("tile", launch, meters, launch.strategy.threads) {}
@@ -104,8 +102,7 @@ class DependentKernels final : public Executable {
 
 }  // namespace
 
-Ready make_dependents(std::span<const passes::Step> natives, const passes::Config& config,
-                      Meters* meters) {
+Ready make_dependents(std::span<const Step> natives, const Config& config, Meters* meters) {
   return std::make_unique<DependentKernels>(natives, config, meters);
 }
 

@@ -13,7 +13,7 @@ namespace {
 
 class OrderedLaunch final : public Executable {
  public:
-  OrderedLaunch(const passes::KernelStep& launch, const passes::Schedule& schedule)
+  OrderedLaunch(const KernelStep& launch, const Schedule& schedule)
       : launch_(launch),
         config_(schedule.config),
         current_range_(launch),
@@ -78,8 +78,8 @@ class OrderedLaunch final : public Executable {
     interrupt::throw_if_any();
   }
 
-  const passes::KernelStep& launch_;
-  const passes::Config& config_;
+  const KernelStep& launch_;
+  const Config& config_;
   CurrentRange current_range_;
   ThreadCountEstimator estimator_;
   passes::Stage stage_;
@@ -89,7 +89,7 @@ class OrderedLaunch final : public Executable {
 
 }  // namespace
 
-Ready make_ordered_launch(const passes::KernelStep& launch, const passes::Schedule& schedule) {
+Ready make_ordered_launch(const KernelStep& launch, const Schedule& schedule) {
   return std::make_unique<OrderedLaunch>(launch, schedule);
 }
 

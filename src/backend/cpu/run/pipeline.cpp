@@ -33,11 +33,11 @@ bool narrow(ir::Box& tile, const passes::Cut& cut, ir::Interval steps) {
 
 class Wave final : public Executable {
  public:
-  Wave(const passes::Pipeline& pipeline, const passes::Schedule& schedule, Meters* meters)
+  Wave(const passes::Pipeline& pipeline, const Schedule& schedule, Meters* meters)
       : pipeline_(pipeline), arrivals_(pipeline.seams.size()), name_("kernel", "pipeline") {
     std::vector<Ready> renamers;
-    for (const passes::Step& step : pipeline.body) {
-      const auto& launch = *passes::step_as<passes::Launch>(step);
+    for (const Step& step : pipeline.body) {
+      const auto& launch = *passes::step_as<Launch>(step);
       probes_.emplace_back("tile", launch, meters, pipeline.threads);
       if (launch.renames()) renamers.push_back(make_renamer(launch));
     }
@@ -168,8 +168,7 @@ class Wave final : public Executable {
 
 }  // namespace
 
-Ready make_pipeline(const passes::Pipeline& pipeline, const passes::Schedule& schedule,
-                    Meters* meters) {
+Ready make_pipeline(const passes::Pipeline& pipeline, const Schedule& schedule, Meters* meters) {
   return std::make_unique<Wave>(pipeline, schedule, meters);
 }
 

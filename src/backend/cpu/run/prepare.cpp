@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/control.hpp"
-#include "backend/cpu/run/callback_launch.hpp"
 #include "backend/cpu/run/executables.hpp"
 #include "backend/cpu/run/serial_fallback.hpp"
 #include "backend/reference/interpreter.hpp"
@@ -13,38 +12,29 @@
 namespace sennit::backend::cpu {
 namespace {
 
-using passes::Role;
-
 class HostPreparer {
  public:
-  HostPreparer(const passes::Schedule& schedule, Meters* meters)
-      : schedule_(schedule), meters_(meters) {}
+  HostPreparer(const Schedule& schedule, Meters* meters) : schedule_(schedule), meters_(meters) {}
 
-  [[nodiscard]] std::vector<Part> parts_of(std::span<const passes::Step> steps) const {
-    std::vector<Part> parts;
-    for (const passes::Step& step : steps) parts.push_back({{&step, 1}, std::visit(*this, step)});
-    return parts;
-  }
-
-  Ready operator()(const passes::KernelStep& launch) const {
+  Ready operator()(const KernelStep& launch) const {
     if (launch.renames()) return make_renamer(launch);
     return with_probe(launch, meters_,
                       follow_rotation(launch, with_atomics_lock(launch, plain(launch))));
   }
 
-  Ready operator()(const passes::CallbackStep& launch) const {
+  Ready operator()(const CallbackStep& launch) const {
     const int threads = is_interpreted() ? 1 : launch.strategy.threads;
     return with_probe(launch, meters_,
                       follow_rotation(launch, make_callback_launch(launch, threads)));
   }
 
-  Ready operator()(const passes::TransferStep& launch) const {
+  Ready operator()(const TransferStep& launch) const {
     return std::make_unique<TransferLaunch>(launch, meters_);
   }
   Ready operator()(const passes::MarkerStep& /*marker*/) const { return make_sequence({}); }
 
-  Ready operator()(const passes::Control& control) const {
-    std::vector<Part> body = parts_of(control.body);
+  Ready operator()(const Control& control) const {
+    std::vector<Part> body = prepare_on_host(control.body, schedule_, meters_);
     // A lone pipeline runs across the passes.
     const bool is_pipeline =
         control.body.size() == 1 && std::holds_alternative<passes::Pipeline>(control.body[0]);
@@ -59,7 +49,7 @@ class HostPreparer {
 
   /// A traced kernel lets its dependents start only by ending.
   Ready operator()(const passes::Dependents& group) const {
-    const bool traced_first = std::holds_alternative<passes::KernelStep>(group.body.front());
+    const bool traced_first = std::holds_alternative<KernelStep>(group.body.front());
     std::vector<Ready> parts = each(std::span(group.body).first(traced_first ? 1 : 0));
     parts.push_back(make_rebinder(
         make_dependents(std::span(group.body).subspan(parts.size()), schedule_.config, meters_)));
@@ -75,9 +65,9 @@ class HostPreparer {
   }
 
  private:
-  [[nodiscard]] std::vector<Ready> each(std::span<const passes::Step> steps) const {
+  [[nodiscard]] std::vector<Ready> each(std::span<const Step> steps) const {
     std::vector<Ready> parts;
-    for (const passes::Step& step : steps) parts.push_back(std::visit(*this, step));
+    for (const Step& step : steps) parts.push_back(std::visit(*this, step));
     return parts;
   }
 
@@ -86,7 +76,7 @@ class HostPreparer {
   }
 
   /// Scalar arithmetic is not worth compiling.
-  [[nodiscard]] Ready plain(const passes::KernelStep& launch) const {
+  [[nodiscard]] Ready plain(const KernelStep& launch) const {
     if (launch.range.size() == 0 || launch.role == Role::Scalar)
       return reference::interpret(launch, schedule_, false);
     if (launch.role == Role::Fill) return make_fill(launch.views.front(), launch.strategy.threads);
@@ -97,7 +87,7 @@ class HostPreparer {
     return make_compiled_launch(launch, schedule_);
   }
 
-  [[nodiscard]] Ready follow_rotation(const passes::Launch& launch, Ready ready) const {
+  [[nodiscard]] Ready follow_rotation(const Launch& launch, Ready ready) const {
     const auto rotates = [&](const ir::ViewBinding& view) {
       return schedule_.buffers[view.buffer].rotates;
     };
@@ -105,15 +95,18 @@ class HostPreparer {
                                                       : std::move(ready);
   }
 
-  const passes::Schedule& schedule_;
+  const Schedule& schedule_;
   Meters* meters_;
 };
 
 }  // namespace
 
-std::vector<Part> prepare_on_host(std::span<const passes::Step> steps,
-                                  const passes::Schedule& schedule, Meters* meters) {
-  return HostPreparer(schedule, meters).parts_of(steps);
+std::vector<Part> prepare_on_host(std::span<const Step> steps, const Schedule& schedule,
+                                  Meters* meters) {
+  const HostPreparer prepare(schedule, meters);
+  std::vector<Part> parts;
+  for (const Step& step : steps) parts.push_back({{&step, 1}, std::visit(prepare, step)});
+  return parts;
 }
 
 }  // namespace sennit::backend::cpu

@@ -38,10 +38,10 @@ void drain_atomically(T* into, T* from, std::int64_t count, T start) {
 
 }  // namespace
 
-PrivateCopies::PrivateCopies(const passes::KernelStep& launch, int users) {
+PrivateCopies::PrivateCopies(const KernelStep& launch, int users) {
   for (const int view : launch.strategy.privatised) {
-    const auto atomic = std::ranges::find_if(launch.kernel.body, [&](const ir::Instr& instr) {
-      return instr.kind == ir::Kind::Atomic && instr.imm == static_cast<ir::Bits>(view);
+    const auto atomic = std::ranges::find_if(launch.kernel.body, [&](const Instr& instr) {
+      return instr.kind == Kind::Atomic && instr.imm == static_cast<ir::Bits>(view);
     });
     add(launch, view, ir::reduction_like(*atomic).value_or(ir::Reduction{}), users);
   }
@@ -52,8 +52,7 @@ PrivateCopies::PrivateCopies(const passes::KernelStep& launch, int users) {
   if (!empty()) words_.resize(users);
 }
 
-void PrivateCopies::add(const passes::KernelStep& launch, int view, ir::Reduction reduction,
-                        int users) {
+void PrivateCopies::add(const KernelStep& launch, int view, ir::Reduction reduction, int users) {
   Copies& copies = copies_.emplace_back();
   copies.view = view;
   copies.reduction = reduction;

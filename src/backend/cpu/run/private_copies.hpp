@@ -11,7 +11,7 @@ namespace sennit::backend::cpu {
 
 class PrivateCopies {
  public:
-  PrivateCopies(const passes::KernelStep& launch, int users);
+  PrivateCopies(const KernelStep& launch, int users);
 
   [[nodiscard]] bool empty() const { return copies_.empty(); }
   /// After `kernel` has been bound.
@@ -34,7 +34,7 @@ class PrivateCopies {
     std::byte* original = nullptr;
   };
 
-  void add(const passes::KernelStep& launch, int view, ir::Reduction reduction, int users);
+  void add(const KernelStep& launch, int view, ir::Reduction reduction, int users);
 
   std::deque<Copies> copies_;
   std::vector<std::vector<std::uint64_t>> words_;  // by user

@@ -22,7 +22,7 @@ RollingWindows::RollingWindows(const passes::Pipeline& pipeline) : rows_(pipelin
     window.memory = window.allocation.allocate(window.capacity);
     if (!window.memory) fail("out of memory: cannot allocate {} bytes", window.capacity);
   }
-  passes::for_each_launch<passes::KernelStep>(pipeline.body, [&](const passes::KernelStep& launch) {
+  passes::for_each_launch<KernelStep>(pipeline.body, [&](const KernelStep& launch) {
     words_.reserve(launch.views.size() * (1 + ir::max_rank) + launch.sizes.size() + 1 +
                    launch.numbers.size());
   });
@@ -49,8 +49,7 @@ void RollingWindows::advance(std::int64_t place) {
   }
 }
 
-const std::uint64_t* RollingWindows::redirect(const passes::Launch& launch,
-                                              const BoundKernel& kernel) {
+const std::uint64_t* RollingWindows::redirect(const Launch& launch, const BoundKernel& kernel) {
   words_.assign(kernel.words().begin(), kernel.words().end());
   for (std::size_t v = 0; v < launch.views.size(); ++v) {
     const auto& [buffer, layout] = launch.views[v];

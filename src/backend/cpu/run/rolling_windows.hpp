@@ -19,7 +19,7 @@ class RollingWindows {
   /// Makes room for a tile's rows from `place` on.
   void advance(std::int64_t place);
   /// A kernel's arguments, with the windows in place of their buffers. Lasts until the next call.
-  const std::uint64_t* redirect(const passes::Launch& launch, const BoundKernel& kernel);
+  const std::uint64_t* redirect(const Launch& launch, const BoundKernel& kernel);
   /// Copies what `steps` of `stage` wrote in a window to the buffer itself, where a wedge will
   /// look.
   void publish(int stage, ir::Interval steps) const;

@@ -26,7 +26,7 @@ using Carry = std::array<std::uint64_t, std::size_t{2} * detail::max_reductions>
 
 class ScanLaunch final : public Executable {
  public:
-  ScanLaunch(const passes::KernelStep& launch, const passes::Schedule& schedule)
+  ScanLaunch(const KernelStep& launch, const Schedule& schedule)
       : launch_(launch),
         current_range_(launch),
         estimator_(launch, schedule.config),
@@ -114,7 +114,7 @@ class ScanLaunch final : public Executable {
     if (is_last) kernel_.deliver(&carry[identities_.size()], 1);
   }
 
-  const passes::KernelStep& launch_;
+  const KernelStep& launch_;
   CurrentRange current_range_;
   ThreadCountEstimator estimator_;
   std::vector<ir::Bits> identities_;
@@ -128,7 +128,7 @@ class ScanLaunch final : public Executable {
 
 }  // namespace
 
-Ready make_scan_launch(const passes::KernelStep& launch, const passes::Schedule& schedule) {
+Ready make_scan_launch(const KernelStep& launch, const Schedule& schedule) {
   return std::make_unique<ScanLaunch>(launch, schedule);
 }
 

@@ -14,18 +14,17 @@ constexpr double least_gain = 1.1;
 constexpr double hopeless_ratio = 4;
 constexpr double most_share_lost = 0.01;
 
-bool has_condition(const passes::Step& step) {
+bool has_condition(const Step& step) {
   if (!body_of(step)) return false;
-  const auto* control = std::get_if<passes::Control>(&step);
+  const auto* control = std::get_if<Control>(&step);
   return (control && control->condition) || std::ranges::any_of(*body_of(step), has_condition);
 }
 
-bool suits_trials(const std::vector<passes::Step>& steps, const passes::Config& config) {
+bool suits_trials(const std::vector<Step>& steps, const Config& config) {
   bool has_threads = false, is_ours = true;
-  passes::for_each_launch(steps, [&](const passes::Launch& launch) {
+  passes::for_each_launch(steps, [&](const Launch& launch) {
     has_threads |= launch.strategy.threads > 1 || launch.strategy.cost_depends_on_data;
-    is_ours &=
-        !launch.as<passes::ForeignStep>() && !config.knobs.get(launch.site, passes::Knob::Threads);
+    is_ours &= !launch.as<passes::ForeignStep>() && !config.knobs.get(launch.site, Knob::Threads);
   });
   return has_threads && is_ours && config.threads > 1 && std::ranges::none_of(steps, has_condition);
 }
@@ -60,8 +59,8 @@ class WithFallback final : public Executable {
 
 }  // namespace
 
-std::vector<Part> with_serial_fallback(const std::vector<passes::Step>& steps,
-                                       const passes::Config& config, std::vector<Part> parts) {
+std::vector<Part> with_serial_fallback(const std::vector<Step>& steps, const Config& config,
+                                       std::vector<Part> parts) {
   SerialFallback fallback(steps, config);
   if (!fallback.is_active()) return parts;
   std::vector<Part> whole;
@@ -69,11 +68,11 @@ std::vector<Part> with_serial_fallback(const std::vector<passes::Step>& steps,
   return whole;
 }
 
-SerialFallback::SerialFallback(const std::vector<passes::Step>& steps, const passes::Config& config)
+SerialFallback::SerialFallback(const std::vector<Step>& steps, const Config& config)
     : is_active_(suits_trials(steps, config)) {
   if (!is_active_) return;
   times_.reserve(runs_in_trial);
-  passes::for_each_launch(steps, [&](const passes::Launch& launch) {
+  passes::for_each_launch(steps, [&](const Launch& launch) {
     may_grow_ |= launch.strategy.cost_depends_on_data || launch.end.has_value();
   });
 }

@@ -15,7 +15,7 @@ class SerialFallback {
  public:
   /// It does nothing unless `steps` use threads, are all kernels of ours, and no data decides how
   /// often they repeat.
-  SerialFallback(const std::vector<passes::Step>& steps, const passes::Config& config);
+  SerialFallback(const std::vector<Step>& steps, const Config& config);
 
   [[nodiscard]] bool is_active() const { return is_active_; }
 
@@ -47,7 +47,7 @@ class SerialFallback {
 };
 
 /// `parts` has one for each step. Makes them one part, if a SerialFallback suits them.
-std::vector<Part> with_serial_fallback(const std::vector<passes::Step>& steps,
-                                       const passes::Config& config, std::vector<Part> parts);
+std::vector<Part> with_serial_fallback(const std::vector<Step>& steps, const Config& config,
+                                       std::vector<Part> parts);
 
 }  // namespace sennit::backend::cpu

@@ -19,7 +19,7 @@ constexpr double most_tiles_in_box = 4096;
 constexpr double most_native_tiles_in_box = 64;
 
 /// Cuts `box` into about `count` tiles, along its first dimensions.
-void cut(const ir::Box& box, int d, std::int64_t count, const passes::Launch& kernel,
+void cut(const ir::Box& box, int d, std::int64_t count, const Launch& kernel,
          std::vector<ir::Box>& tiles) {
   if (count <= 1 || d == box.rank) {
     tiles.push_back(box);
@@ -34,12 +34,12 @@ void cut(const ir::Box& box, int d, std::int64_t count, const passes::Launch& ke
 
 class SplitLaunch final : public Executable {
  public:
-  SplitLaunch(const passes::Split& split, const passes::Schedule& schedule, Meters* meters)
+  SplitLaunch(const passes::Split& split, const Schedule& schedule, Meters* meters)
       : split_(split),
         runner_(make_stage(stage_, split.kernel(), schedule)),
         probe_("kernel", split.kernel(), meters) {
-    for (const passes::Step& step : split.transfers())
-      transfers_.emplace_back(std::get<passes::TransferStep>(step), meters);
+    for (const Step& step : split.transfers())
+      transfers_.emplace_back(std::get<TransferStep>(step), meters);
     for (const passes::Split::Part& part : split.parts) share_out(part, schedule.config);
   }
 
@@ -66,8 +66,8 @@ class SplitLaunch final : public Executable {
     int threads = 1;
   };
 
-  void share_out(const passes::Split::Part& planned, const passes::Config& config) {
-    const passes::Launch& kernel = split_.kernel();
+  void share_out(const passes::Split::Part& planned, const Config& config) {
+    const Launch& kernel = split_.kernel();
     const passes::Strategy& strategy = kernel.strategy;
     const int most_threads = strategy.cost_depends_on_data ? config.threads : strategy.threads;
     const double most = kernel.is_compiled() ? most_tiles_in_box : most_native_tiles_in_box;
@@ -104,7 +104,7 @@ class SplitLaunch final : public Executable {
 
 }  // namespace
 
-Ready make_split(const passes::Split& split, const passes::Schedule& schedule, Meters* meters) {
+Ready make_split(const passes::Split& split, const Schedule& schedule, Meters* meters) {
   return std::make_unique<SplitLaunch>(split, schedule, meters);
 }
 

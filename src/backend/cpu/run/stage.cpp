@@ -12,8 +12,7 @@ namespace {
 /// Keeps the total of every block, so that tiles may run in any order.
 class CompiledStage final : public StageRunner {
  public:
-  CompiledStage(const passes::Stage& stage, const passes::KernelStep& launch,
-                const passes::Schedule& schedule)
+  CompiledStage(const passes::Stage& stage, const KernelStep& launch, const Schedule& schedule)
       : stage_(stage),
         launch_(launch),
         kernel_(launch, schedule),
@@ -71,7 +70,7 @@ class CompiledStage final : public StageRunner {
   }
 
   const passes::Stage& stage_;
-  const passes::Launch& launch_;
+  const Launch& launch_;
   BoundKernel kernel_;
   std::size_t blocks_;
   std::vector<std::uint64_t> totals_;  // by reduction, then by block
@@ -79,7 +78,7 @@ class CompiledStage final : public StageRunner {
 
 class NativeStage final : public StageRunner {
  public:
-  NativeStage(const passes::Stage& stage, const passes::CallbackStep& launch)
+  NativeStage(const passes::Stage& stage, const CallbackStep& launch)
       : stage_(stage), callback_(launch) {}
 
   void bind(const Arguments& arguments) override { callback_.bind(arguments, stage_.buffers); }
@@ -92,7 +91,7 @@ class NativeStage final : public StageRunner {
 
 class ScalarStage final : public StageRunner {
  public:
-  ScalarStage(const passes::KernelStep& launch, const passes::Schedule& schedule)
+  ScalarStage(const KernelStep& launch, const Schedule& schedule)
       : inner_(reference::interpret(launch, schedule, false)) {}
 
   void bind(const Arguments& arguments) override { inner_->bind(arguments); }
@@ -104,11 +103,11 @@ class ScalarStage final : public StageRunner {
 
 }  // namespace
 
-std::unique_ptr<StageRunner> make_stage(const passes::Stage& stage, const passes::Launch& launch,
-                                        const passes::Schedule& schedule) {
-  if (const auto* native = launch.as<passes::CallbackStep>())
+std::unique_ptr<StageRunner> make_stage(const passes::Stage& stage, const Launch& launch,
+                                        const Schedule& schedule) {
+  if (const auto* native = launch.as<CallbackStep>())
     return std::make_unique<NativeStage>(stage, *native);
-  const passes::KernelStep& traced = *launch.as<passes::KernelStep>();
+  const KernelStep& traced = *launch.as<KernelStep>();
   if (launch.range.rank == 0) return std::make_unique<ScalarStage>(traced, schedule);
   return std::make_unique<CompiledStage>(stage, traced, schedule);
 }

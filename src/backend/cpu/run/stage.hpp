@@ -8,9 +8,6 @@ namespace sennit::backend::cpu {
 
 class StageRunner {
  public:
-  StageRunner() = default;
-  StageRunner(const StageRunner&) = delete;
-  StageRunner& operator=(const StageRunner&) = delete;
   virtual ~StageRunner() = default;
 
   virtual void bind(const Arguments& arguments) = 0;
@@ -21,7 +18,7 @@ class StageRunner {
   virtual void deliver_results() {}
 };
 
-std::unique_ptr<StageRunner> make_stage(const passes::Stage& stage, const passes::Launch& launch,
-                                        const passes::Schedule& schedule);
+std::unique_ptr<StageRunner> make_stage(const passes::Stage& stage, const Launch& launch,
+                                        const Schedule& schedule);
 
 }  // namespace sennit::backend::cpu

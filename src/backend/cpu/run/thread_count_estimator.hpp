@@ -1,10 +1,8 @@
 #pragma once
 
-#include <algorithm>
 #include <chrono>
 
-#include "passes/config.hpp"
-#include "passes/launch.hpp"
+#include "backend/names.hpp"
 #include "support/threads/thread_pool.hpp"
 
 namespace sennit::backend::cpu {
@@ -14,7 +12,7 @@ class ThreadCountEstimator {
  public:
   /// Work of unknown size starts on every thread: too many costs microseconds, too few may cost
   /// hours.
-  ThreadCountEstimator(const passes::Launch& launch, const passes::Config& config)
+  ThreadCountEstimator(const Launch& launch, const Config& config)
       : strategy_(launch.strategy),
         config_(config),
         measures_(strategy_.cost_depends_on_data && !strategy_.serial && config.threads > 1),
@@ -52,7 +50,7 @@ class ThreadCountEstimator {
   static constexpr double unknown_cycles = 1e9;
 
   const passes::Strategy& strategy_;
-  const passes::Config& config_;
+  const Config& config_;
   bool measures_;
   bool varies_;
   alignas(128) double cycles_each_;  // apart from what workers read

@@ -1,17 +1,13 @@
-#include "backend/cuda/codegen/emit_body.hpp"
+#include "backend/cuda/codegen/emit_kernel.hpp"
 
 #include <algorithm>
 #include <map>
 #include <utility>
 
-#include "backend/cuda/codegen/emit_operation.hpp"
+#include "backend/cuda/codegen/kernel_text.hpp"
 
 namespace sennit::backend::cuda {
 namespace {
-
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
 
 class Statements {
  public:

@@ -1,17 +1,17 @@
 #include "backend/cuda/codegen/emit_kernel.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <utility>
 
-#include "backend/cuda/codegen/emit_body.hpp"
-#include "backend/cuda/codegen/emit_operation.hpp"
+#include "backend/cuda/codegen/kernel_text.hpp"
 #include "ir/reduction.hpp"
 
 namespace sennit::backend::cuda {
 namespace {
 
 using Form = GpuShape::Form;
-using passes::KernelStep;
 using passes::Trigger;
 
 constexpr std::int64_t word_bytes = 8;
@@ -35,13 +35,11 @@ std::string totals_of(const ir::Kernel& kernel) {
   std::string join;
   int values = 0;
   ir::combine<std::string>(kernel, earlier, later,
-                           [&](const ir::Instr& instr, const std::vector<std::string>& operands) {
+                           [&](const Instr& instr, const std::vector<std::string>& operands) {
                              join += fmt::format("const {} t{} = {};\n", ir::name_of(instr.type),
                                                  values, expression(instr, operands));
                              return fmt::format("t{}", values++);
                            });
-  std::string results;
-  for (const std::string& name : earlier) results += (results.empty() ? "" : ", ") + name;
   const auto is_wide = [](ir::Reduction reduction) {
     return ir::size_of(reduction.type) == word_bytes;
   };
@@ -50,7 +48,7 @@ std::string totals_of(const ir::Kernel& kernel) {
       "SENNIT_INLINE static Totals join(Totals earlier, Totals later) {{\n{}return "
       "{{{}}};\n}}\n}};\n",
       std::ranges::any_of(kernel.reductions, is_wide) ? "" : "alignas(4) ", members, identities,
-      join, results);
+      join, fmt::join(earlier, ", "));
 }
 
 /// The range's first extent is taken once, since the loop may change the Variable that gives it.
@@ -81,7 +79,7 @@ KernelText emit_end(const KernelStep& launch, const graph::End& end, std::int64_
 
 class KernelWriter {
  public:
-  KernelWriter(const KernelStep& launch, const passes::Schedule& schedule, ScratchPlan& scratch)
+  KernelWriter(const KernelStep& launch, const Schedule& schedule, ScratchPlan& scratch)
       : launch_(launch),
         schedule_(schedule),
         scratch_(scratch),
@@ -162,8 +160,8 @@ class KernelWriter {
     const std::size_t first = scratch_.texts.size();
     for (const std::string& text : launch_.kernel.texts)
       scratch_.texts.emplace_back(text, ir::Type::Bool);
-    for (const ir::Instr& instr : launch_.kernel.body) {
-      if (instr.kind == ir::Kind::Print) scratch_.texts[first + instr.imm].second = instr.type;
+    for (const Instr& instr : launch_.kernel.body) {
+      if (instr.kind == Kind::Print) scratch_.texts[first + instr.imm].second = instr.type;
     }
     writer.declare(fmt::format("Log<{}>*", log_capacity), "printed", {Word::in_scratch(log)});
     writer.declare("u64", "first_text", {Word::of(static_cast<std::int64_t>(first))});
@@ -245,7 +243,7 @@ class KernelWriter {
   }
 
   const KernelStep& launch_;
-  const passes::Schedule& schedule_;
+  const Schedule& schedule_;
   ScratchPlan& scratch_;
   GpuShape shape_;
   std::int64_t totals_bytes_;  // at most
@@ -262,12 +260,12 @@ std::int64_t ScratchPlan::reserve(std::int64_t more) {
   return std::exchange(bytes, bytes + round_up(more, line_bytes));
 }
 
-std::vector<KernelText> emit_launch(const KernelStep& launch, const passes::Schedule& schedule,
+std::vector<KernelText> emit_launch(const KernelStep& launch, const Schedule& schedule,
                                     ScratchPlan& scratch) {
   return KernelWriter(launch, schedule, scratch).write();
 }
 
-KernelText emit_test(const passes::Control& control, std::int64_t limit, int condition,
+KernelText emit_test(const Control& control, std::int64_t limit, int condition,
                      std::int64_t counter, bool is_first, const ScratchPlan& scratch) {
   const auto buffer = [](std::optional<int> index) {
     return index ? Word{Word::Kind::Buffer, *index} : Word();

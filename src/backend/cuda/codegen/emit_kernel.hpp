@@ -1,11 +1,12 @@
-// Launches, and the tests of conditional nodes, as CUDA kernels.
+// Launches, their bodies, and the tests of conditional nodes, as CUDA C++.
 #pragma once
 
 #include <optional>
+#include <set>
 
 #include "backend/check_failure.hpp"
 #include "backend/cuda/codegen/kernel_text.hpp"
-#include "passes/schedule.hpp"
+#include "backend/cuda/plan/gpu_shape.hpp"
 
 namespace sennit::backend::cuda {
 
@@ -29,7 +30,7 @@ struct ScratchPlan {
   std::optional<std::int64_t> status;  // if so, every kernel ends at once after a failure
   std::optional<std::int64_t> log;
   struct Failure {
-    const passes::KernelStep* launch;
+    const KernelStep* launch;
     bool is_overrun;  // or else it is one of the launch's checks
   };
   std::vector<Failure> failures;
@@ -39,12 +40,35 @@ struct ScratchPlan {
 inline constexpr std::int64_t log_capacity = 1 << 18;
 
 /// The kernels to run in turn. `scratch` has its status already, if the batch needs one.
-std::vector<KernelText> emit_launch(const passes::KernelStep& launch,
-                                    const passes::Schedule& schedule, ScratchPlan& scratch);
+std::vector<KernelText> emit_launch(const KernelStep& launch, const Schedule& schedule,
+                                    ScratchPlan& scratch);
 
 /// Decides whether a conditional node's body runs: before the first pass, or after one. It counts
 /// the passes at `counter` in scratch.
-KernelText emit_test(const passes::Control& control, std::int64_t limit, int condition,
+KernelText emit_test(const Control& control, std::int64_t limit, int condition,
                      std::int64_t counter, bool is_first, const ScratchPlan& scratch);
+
+/// Writes bodies for one kernel, and gives it the parameters that they use.
+class BodyWriter {
+ public:
+  BodyWriter(const KernelStep& of, const Schedule& in, const GpuShape& as)
+      : launch(of), schedule(in), shape(as) {}
+
+  /// The statements for a Group called `at`, or for the one iteration of rank 0. `kernel` takes the
+  /// launch's arguments. Its accumulators are in `lanes[item]`; a scan's, in `running` and
+  /// `shadow`.
+  std::string statements(const ir::Kernel& kernel);
+  /// False if the parameter has been declared already.
+  bool declare(const std::string& type, const std::string& name, const std::vector<Word>& value);
+
+  const KernelStep& launch;
+  const Schedule& schedule;
+  const GpuShape& shape;
+  KernelText text;
+  std::string invariants;  // loads to make once, ahead of all the bodies
+
+ private:
+  std::set<std::string> declared_;
+};
 
 }  // namespace sennit::backend::cuda

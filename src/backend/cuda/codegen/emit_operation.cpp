@@ -1,4 +1,4 @@
-#include "backend/cuda/codegen/emit_operation.hpp"
+#include "backend/cuda/codegen/kernel_text.hpp"
 
 #include <cmath>
 
@@ -7,10 +7,6 @@
 
 namespace sennit::backend::cuda {
 namespace {
-
-using ir::AtomicOp;
-using ir::Op;
-using ir::Type;
 
 /// C's integer arithmetic may overflow or trap, so that goes through functions.
 const char* infix_of(Op op, Type type) {
@@ -38,7 +34,7 @@ std::string function_of(Op op, Type type) {
 }
 
 /// The type that the GPU's own atomic takes, if it has one.
-std::optional<Type> native_type(const ir::Instr& atomic) {
+std::optional<Type> native_type(const Instr& atomic) {
   const bool compares = atomic.atomic == AtomicOp::Min || atomic.atomic == AtomicOp::Max;
   if (ir::size_of(atomic.type) < 4 || (compares && ir::is_float(atomic.type))) return {};
   if (compares || (atomic.atomic == AtomicOp::Add && ir::is_float(atomic.type))) return atomic.type;
@@ -67,8 +63,8 @@ std::string_view stored_type(Type type) {
   return ir::name_of(type == Type::Bool ? Type::U8 : type);
 }
 
-std::string expression(const ir::Instr& instr, std::span<const std::string> operands) {
-  if (instr.kind == ir::Kind::Const) return literal(instr.type, instr.imm);
+std::string expression(const Instr& instr, std::span<const std::string> operands) {
+  if (instr.kind == Kind::Const) return literal(instr.type, instr.imm);
   if (instr.op == Op::Select)
     return fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
   if (instr.op == Op::Bitcast)
@@ -87,7 +83,7 @@ std::string expression(const ir::Instr& instr, std::span<const std::string> oper
   return fmt::format("{}({})", function_of(instr.op, instr.operand), list);
 }
 
-std::string atomic_expression(const ir::Instr& atomic, const std::string& element,
+std::string atomic_expression(const Instr& atomic, const std::string& element,
                               const std::string& value, const std::string& expected) {
   constexpr std::array names{"Add", "Min", "Max", "And", "Or", "Xor", "Exch", "CAS", "Or"};
   const std::string_view type = ir::name_of(atomic.type);

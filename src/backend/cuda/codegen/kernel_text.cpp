@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "backend/cuda/codegen/emit_operation.hpp"
-
 namespace sennit::backend::cuda {
 namespace {
 

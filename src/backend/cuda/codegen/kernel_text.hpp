@@ -1,12 +1,14 @@
 // A kernel as CUDA C++, and where each word of its arguments comes from.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "backend/constants.hpp"
 #include "backend/cuda/driver/api.hpp"
+#include "backend/names.hpp"
 
 namespace sennit::backend::cuda {
 
@@ -62,5 +64,19 @@ struct KernelText {
 
 /// What a module of such kernels starts with.
 std::string_view module_preamble();
+
+// Operations as CUDA C++ expressions, over the functions of headers/sennit_values.cuh.
+
+std::string literal(ir::Type type, ir::Bits bits);
+
+/// What an element is in memory, where any byte but 0 is true.
+std::string_view stored_type(ir::Type type);
+
+/// Of a Const or an Apply, whose operands are names.
+std::string expression(const Instr& instr, std::span<const std::string> operands);
+
+/// Gives the old value. `expected` is for a compare-exchange.
+std::string atomic_expression(const Instr& atomic, const std::string& element,
+                              const std::string& value, const std::string& expected);
 
 }  // namespace sennit::backend::cuda

@@ -21,4 +21,8 @@ class Module {
   Owned<api::Module, &api::Functions::unload_module> module_;
 };
 
+/// What decides the code for this GPU besides its source: "NVRTC 13.0 sm_90". Throws if there is no
+/// NVRTC that suits the driver and the GPU.
+std::string compiler_identity();
+
 }  // namespace sennit::backend::cuda

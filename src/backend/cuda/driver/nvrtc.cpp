@@ -1,13 +1,14 @@
-#include "backend/cuda/driver/nvrtc.hpp"
+// NVRTC, opened at run time.
+
+#include "backend/cuda/driver/module.hpp"
 
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
-#include <vector>
+#include <span>
 
-#include "backend/cuda/driver/device.hpp"
 #include "support/error.hpp"
 #include "support/files/disk_cache.hpp"
 #include "support/settings.hpp"
@@ -114,10 +115,7 @@ class Compiler {
   bool has_own_cache_ = false;
 };
 
-}  // namespace
-
-std::string compiler_identity() { return Compiler::get().identity; }
-
+/// From the disk cache if it is there. A cubin; or PTX, for a GPU newer than NVRTC knows.
 std::string compile(const std::string& source, std::span<const std::string> options) {
   const Compiler& compiler = Compiler::get();
   std::string key = compiler.identity + compiler.file.string() + '\0' + source;
@@ -133,6 +131,24 @@ std::string compile(const std::string& source, std::span<const std::string> opti
   std::string image = compiler.compile(source, options);
   disk.store(name, image);
   return image;
+}
+
+}  // namespace
+
+std::string compiler_identity() { return Compiler::get().identity; }
+
+Module::Module(const std::string& source, const std::vector<std::string>& options) {
+  const std::string image = compile(source, options);
+  const InContext device;
+  device->check(device->load_module(module_.out(), image.c_str()), "load code onto the GPU");
+}
+
+api::Function Module::function(const std::string& name) const {
+  const InContext device;
+  api::Function function = nullptr;
+  device->check(device->get_function(&function, module_.get(), name.c_str()),
+                fmt::format(R"(find an extern "C" __global__ function called "{}")", name));
+  return function;
 }
 
 }  // namespace sennit::backend::cuda

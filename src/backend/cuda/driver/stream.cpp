@@ -3,7 +3,6 @@
 #include <thread>
 #include <vector>
 
-#include "backend/cuda/driver/device.hpp"
 #include "support/threads/polling.hpp"
 
 namespace sennit::backend::cuda {
@@ -28,9 +27,6 @@ thread_local std::optional<api::Stream> lent;
 thread_local Checks* checks = nullptr;
 
 struct ReturnsStream {
-  ReturnsStream() = default;
-  ReturnsStream(const ReturnsStream&) = delete;
-  ReturnsStream& operator=(const ReturnsStream&) = delete;
   // NOLINTNEXTLINE(bugprone-exception-escape): the lock throws only if it is inherited
   ~ReturnsStream() {
     if (Device::is_inherited()) return;

@@ -39,8 +39,8 @@ Needs needs_of(const Launch& launch) {
             .is_trivial = false,
             .nodes = 1};
   }
-  const auto calls_library = [](const ir::Instr& instr) {
-    return instr.kind == ir::Kind::Apply && ir::is_library_call(instr.op);
+  const auto calls_library = [](const Instr& instr) {
+    return instr.kind == Kind::Apply && ir::is_library_call(instr.op);
   };
   return {.may_fail = launch.may_fail(),
           .is_trivial = launch.role == Role::Fill || graph::is_marker(launch.role) ||

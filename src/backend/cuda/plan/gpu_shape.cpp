@@ -11,9 +11,6 @@ namespace {
 
 using namespace passes;
 using Form = GpuShape::Form;
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
 
 constexpr int warp_threads = 32;
 constexpr int usual_block = 256;
@@ -101,7 +98,7 @@ GpuShape with_order(GpuShape shape, const KernelStep& launch, const CostModel& m
   return shape;
 }
 
-/// If each took its least share. It saturates, for a range that a Scalar will cut short.
+/// The threads needed if each took its least share. Capped, since a Scalar may end a huge range.
 std::int64_t threads_for(const GpuShape& shape, const ir::Box& range) {
   constexpr std::int64_t plenty = std::int64_t{1} << 40;
   const bool by_runs = shape.form == Form::Reduce || shape.form == Form::BlockedScan;

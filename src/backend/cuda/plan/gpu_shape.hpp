@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "passes/schedule.hpp"
+#include "backend/names.hpp"
 
 namespace sennit::backend::cuda {
 
@@ -39,17 +39,17 @@ constexpr bool has_programmatic_edges(int architecture) { return architecture >=
 /// programmatic edges.
 void batch_for_gpu(passes::Arranged& schedule);
 
-GpuShape shape_for_gpu(const passes::KernelStep& launch, const passes::Schedule& schedule);
+GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule);
 
 /// The accesses of `kernel`, which takes the launch's arguments, that can be made for all the items
 /// at once: the loads before them, and the stores after.
-std::vector<ir::Access> packed_accesses(const passes::KernelStep& launch, const ir::Kernel& kernel,
-                                        int items, const passes::Schedule& schedule);
+std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kernel& kernel,
+                                        int items, const Schedule& schedule);
 
 /// An inner loop whose passes a team can share out.
 struct TeamLoop {
-  ir::Id loop = ir::none;
-  std::vector<ir::Id> partials;  // its nested reductions' arrays, which it indexes only by Lane
+  Id loop = ir::none;
+  std::vector<Id> partials;  // its nested reductions' arrays, which it indexes only by Lane
 };
 
 /// None is inside another.

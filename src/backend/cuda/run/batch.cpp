@@ -8,7 +8,7 @@
 #include "backend/cuda/driver/stream.hpp"
 #include "backend/cuda/run/graph.hpp"
 #include "backend/cuda/run/residency.hpp"
-#include "backend/current_range.hpp"
+#include "ir/evaluate.hpp"
 #include "support/threads/first_exception.hpp"
 
 namespace sennit::backend::cuda {
@@ -24,8 +24,8 @@ struct Traffic {
 
 /// By the buffer whose memory it is. If the steps `may_stop`, what one should have overwritten must
 /// stay as it was.
-std::map<int, Traffic> traffic_of(std::span<const passes::Step> steps,
-                                  const passes::Schedule& schedule, bool may_stop) {
+std::map<int, Traffic> traffic_of(std::span<const Step> steps, const Schedule& schedule,
+                                  bool may_stop) {
   struct Sets {
     passes::ByteSet needed;
     passes::ByteSet written;
@@ -33,7 +33,7 @@ std::map<int, Traffic> traffic_of(std::span<const passes::Step> steps,
   std::map<int, Sets> sets;
   const std::vector<int> used = passes::buffers_used(steps);
   for (const int buffer : used) sets[schedule.buffers[buffer].memory];
-  for (const passes::Step& step : steps) {
+  for (const Step& step : steps) {
     for (const ir::Footprint& footprint : passes::footprints_of(step)) {
       if (!std::ranges::binary_search(used, footprint.buffer)) continue;  // a stream or an event
       const int memory = schedule.buffers[footprint.buffer].memory;
@@ -53,8 +53,7 @@ std::map<int, Traffic> traffic_of(std::span<const passes::Step> steps,
 class Batch final : public Executable {
  public:
   /// `own` is empty, or holds the steps.
-  Batch(std::span<const passes::Step> steps, const passes::Schedule& schedule,
-        std::vector<passes::Step> own = {})
+  Batch(std::span<const Step> steps, const Schedule& schedule, std::vector<Step> own = {})
       : own_(std::move(own)),
         blueprint_(steps, schedule),
         traffic_(
@@ -179,7 +178,7 @@ class Batch final : public Executable {
     throw_failure(status.failure, *launch, *program_);
   }
 
-  std::vector<passes::Step> own_;
+  std::vector<Step> own_;
   Blueprint blueprint_;
   std::map<int, Traffic> traffic_;
   bool replays_;
@@ -197,16 +196,16 @@ class Batch final : public Executable {
 
 }  // namespace
 
-Ready make_batch(std::span<const passes::Step> steps, const passes::Schedule& schedule) {
+Ready make_batch(std::span<const Step> steps, const Schedule& schedule) {
   return std::make_unique<Batch>(steps, schedule);
 }
 
-Ready make_batch(const passes::KernelStep& launch, std::span<const ir::Box> boxes,
-                 const passes::Schedule& schedule) {
-  std::vector<passes::Step> parts(boxes.size(), launch);
+Ready make_batch(const KernelStep& launch, std::span<const ir::Box> boxes,
+                 const Schedule& schedule) {
+  std::vector<Step> parts(boxes.size(), launch);
   for (std::size_t k = 0; k < boxes.size(); ++k)
-    passes::step_as<passes::Launch>(parts[k])->range = boxes[k];
-  const std::span<const passes::Step> steps = parts;
+    passes::step_as<Launch>(parts[k])->range = boxes[k];
+  const std::span<const Step> steps = parts;
   return std::make_unique<Batch>(steps, schedule, std::move(parts));
 }
 

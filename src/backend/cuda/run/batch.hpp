@@ -14,10 +14,10 @@ struct Inspection {
 };
 
 /// Its `run` only enqueues, unless a kernel prints or may fail.
-Ready make_batch(std::span<const passes::Step> steps, const passes::Schedule& schedule);
+Ready make_batch(std::span<const Step> steps, const Schedule& schedule);
 
 /// The same for a kernel that reduces nothing, over some boxes of its range.
-Ready make_batch(const passes::KernelStep& launch, std::span<const ir::Box> boxes,
-                 const passes::Schedule& schedule);
+Ready make_batch(const KernelStep& launch, std::span<const ir::Box> boxes,
+                 const Schedule& schedule);
 
 }  // namespace sennit::backend::cuda

@@ -11,11 +11,6 @@
 namespace sennit::backend::cuda {
 namespace {
 
-using passes::Control;
-using passes::KernelStep;
-using passes::Launch;
-using passes::Step;
-
 /// Each pass of a conditional node costs a few kernels' time, so it should hold about so many.
 constexpr std::int64_t nodes_in_pass = 32;
 
@@ -25,11 +20,6 @@ struct Body {
   std::vector<std::vector<int>> ends;  // by step: the nodes that follow all of it
   std::vector<Node> nodes;
 };
-
-void sort_unique(std::vector<int>& list) {
-  std::ranges::sort(list);
-  list.erase(std::ranges::unique(list).begin(), list.end());
-}
 
 bool may_skip_its_wait(const Node& node) {
   return node.kind == Node::Kind::UsersKernel && node.starts_early;
@@ -47,7 +37,7 @@ std::int64_t period_of(const Rotation& rotation) {
 
 class Drafter {
  public:
-  Drafter(const passes::Schedule& schedule, Blueprint& out)
+  Drafter(const Schedule& schedule, Blueprint& out)
       : schedule_(schedule), out_(out), rotation_(unrotated()) {}
 
   void draft(std::span<const Step> steps) {
@@ -134,7 +124,8 @@ class Drafter {
     std::vector<int> after;
     for (const int earlier : body.dependences.add(footprints))
       after.insert(after.end(), body.ends[earlier].begin(), body.ends[earlier].end());
-    sort_unique(after);
+    std::ranges::sort(after);
+    after.erase(std::ranges::unique(after).begin(), after.end());
     return after;
   }
 
@@ -184,7 +175,7 @@ class Drafter {
     const auto& launch = *passes::step_as<Launch>(step);
     if (launch.renames()) return rotate(launch, rotation_);
     std::vector<int> last = place(step, body);
-    if (const auto* callback = launch.as<passes::CallbackStep>()) {
+    if (const auto* callback = launch.as<CallbackStep>()) {
       Node node{
           .kind = launch.is_device_kernel() ? Node::Kind::UsersKernel : Node::Kind::UsersCalls,
           .index = callback->foreign.callback,
@@ -265,7 +256,7 @@ class Drafter {
   static constexpr int the_log = -2;
   int last_scratch_ = the_log;
 
-  const passes::Schedule& schedule_;
+  const Schedule& schedule_;
   Blueprint& out_;
   Rotation rotation_;
   std::size_t step_ = 0;
@@ -275,7 +266,7 @@ class Drafter {
 
 }  // namespace
 
-Blueprint::Blueprint(std::span<const passes::Step> steps, const passes::Schedule& schedule) {
+Blueprint::Blueprint(std::span<const Step> steps, const Schedule& schedule) {
   Drafter(schedule, *this).draft(steps);
 }
 

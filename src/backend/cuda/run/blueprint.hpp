@@ -28,7 +28,7 @@ struct Node {
 using Rotation = std::vector<int>;
 
 struct Blueprint {
-  Blueprint(std::span<const passes::Step> steps, const passes::Schedule& schedule);
+  Blueprint(std::span<const Step> steps, const Schedule& schedule);
 
   std::vector<Node> nodes;
   std::vector<Kernel> kernels;

@@ -1,4 +1,4 @@
-#include "backend/cuda/run/elements_used.hpp"
+#include "backend/cuda/run/residency.hpp"
 
 #include <algorithm>
 
@@ -50,9 +50,9 @@ bool ElementsUsed::is_sparse() const {
   });
 }
 
-std::vector<ElementsUsed> elements_used(const passes::Schedule& schedule) {
+std::vector<ElementsUsed> elements_used(const Schedule& schedule) {
   std::vector<ElementsUsed> used(schedule.buffers.size());
-  passes::for_each_launch(schedule.steps, [&](const passes::Launch& launch) {
+  passes::for_each_launch(schedule.steps, [&](const Launch& launch) {
     for (const auto& [buffer, layout] : launch.views) add_once(used[buffer].views, layout);
   });
   passes::for_each_launch<passes::ForeignStep>(
@@ -62,14 +62,13 @@ std::vector<ElementsUsed> elements_used(const passes::Schedule& schedule) {
             add_once(used[launch.views[v].buffer].written, launch.views[v].layout);
         }
       });
-  passes::for_each_launch<passes::KernelStep>(
-      schedule.steps, [&](const passes::KernelStep& launch) {
-        for (const ir::Access& access : launch.analyse().accesses) {
-          const ir::Layout& view = launch.views[launch.kernel.body[access.instr].imm].layout;
-          if (access.write)
-            add_once(used[access.buffer].written, elements_of(access, launch.range, view));
-        }
-      });
+  passes::for_each_launch<KernelStep>(schedule.steps, [&](const KernelStep& launch) {
+    for (const ir::Access& access : launch.analyse().accesses) {
+      const ir::Layout& view = launch.views[launch.kernel.body[access.instr].imm].layout;
+      if (access.write)
+        add_once(used[access.buffer].written, elements_of(access, launch.range, view));
+    }
+  });
   return used;
 }
 

@@ -44,7 +44,6 @@ class Filled {
   }
   Filled(const Filled&) = delete;
   Filled& operator=(const Filled&) = delete;
-  ~Filled() = default;
 
   void call(const graph::Callback& callback, api::Stream stream, bool is_capturing) const {
     std::vector<std::byte*> views;

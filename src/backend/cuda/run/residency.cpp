@@ -1,6 +1,5 @@
 #include "backend/cuda/run/residency.hpp"
 
-#include <algorithm>
 #include <ranges>
 
 #include "backend/cuda/driver/stream.hpp"
@@ -9,7 +8,7 @@
 
 namespace sennit::backend::cuda {
 
-Residency::Residency(const passes::Schedule& schedule)
+Residency::Residency(const Schedule& schedule)
     : schedule_(schedule), entries_(schedule.buffers.size()) {
   for (const int buffer : passes::buffers_used(schedule.steps)) {
     if (schedule.buffers[buffer].memory == buffer) memories_.push_back(buffer);

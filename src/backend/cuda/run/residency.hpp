@@ -7,15 +7,27 @@
 #include <memory>
 #include <vector>
 
-#include "backend/cuda/run/elements_used.hpp"
 #include "backend/cuda/run/mirror.hpp"
 #include "backend/executable.hpp"
 
 namespace sennit::backend::cuda {
 
+/// The elements of a buffer that must be copied for a shadow. Neither list repeats a layout.
+struct ElementsUsed {
+  /// Whether a gap may hold a page that cannot be read, and is too long to be worth copying.
+  [[nodiscard]] bool is_sparse() const;
+
+  std::vector<ir::Layout> views;
+  /// By kernels and transfers on the GPU: the very elements where that is known, or else the view.
+  std::vector<ir::Layout> written;
+};
+
+/// By buffer.
+std::vector<ElementsUsed> elements_used(const Schedule& schedule);
+
 class Residency final : public Memory {
  public:
-  explicit Residency(const passes::Schedule& schedule);
+  explicit Residency(const Schedule& schedule);
 
   static Residency& of(const Arguments& arguments) {
     return static_cast<Residency&>(*arguments.memory);
@@ -46,7 +58,7 @@ class Residency final : public Memory {
   void prepare_shadow(int buffer);
   void drop_shadows() noexcept;
 
-  const passes::Schedule& schedule_;
+  const Schedule& schedule_;
   std::vector<int> memories_;  // the buffers whose memory is used
   std::vector<detail::Storage*> storages_;
   std::vector<Entry> entries_;
