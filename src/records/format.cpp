@@ -54,7 +54,7 @@ void check_heading(const Json& json, const char* format) {
   if (found != version) fail("there is no version {} of the format", found.dump());
 }
 
-/// Its checksum holds, so this is no damage.
+/// The record's checksum holds, so a config that does not parse is from a later release.
 std::string config_in(const Json& text) {
   try {
     return passes::Knobs::parse(text.get<std::string>()).text();

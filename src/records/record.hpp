@@ -48,14 +48,14 @@ struct Record {
   std::vector<std::string> barred;  // configs that have crashed, or given a wrong answer
 };
 
-/// It may be sound, so nothing may replace it.
+/// A later release wrote the record. It may be valid there, so it must not be replaced.
 struct FromLaterRelease : Error {
   using Error::Error;
 };
 
 std::string to_json(const Record& record);
 std::string to_json(const std::vector<Record>& records);
-/// Of either of those. Throws the reason why not.
+/// Reads what either `to_json` wrote. Throws if the text is not valid.
 std::vector<Record> from_json(std::string_view text);
 
 }  // namespace sennit::records

@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 constexpr std::size_t hash_digits = 16;
 constexpr std::uintmax_t largest_file = 16 << 20;
 
-/// Those that could not be written.
+/// Records that could not be written, and so last only as long as this process.
 struct Unstored {
   detail::Mutex mutex;
   std::map<std::string, Record> by_name;

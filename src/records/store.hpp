@@ -19,9 +19,9 @@ struct Found {
   }
 };
 
-/// Returns why not, or nothing.
+/// Returns why the folder cannot be made, or an empty string.
 std::string make_folder();
-/// False is certain, and quick.
+/// A quick test: if it is false, there are no records.
 bool may_have_any();
 Found find(const Key& key);
 /// Those that differ only in size, nearest first.

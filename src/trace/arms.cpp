@@ -1,18 +1,14 @@
 #include "trace/arms.hpp"
 
 #include <algorithm>
-#include <optional>
 
 namespace sennit::trace {
 namespace {
 
-using ir::Id;
-using ir::Kind;
-
 /// Of a loop's bound that is a host number.
 std::optional<std::int64_t> host_bound(const Trace& trace, Id id) {
-  const std::vector<ir::Instr>& body = trace.raw.body;
-  while (body[id].kind == Kind::Apply && body[id].op == ir::Op::Cast) id = body[id].args[0];
+  const std::vector<Instr>& body = trace.raw.body;
+  while (body[id].kind == Kind::Apply && body[id].op == Op::Cast) id = body[id].args[0];
   if (body[id].kind != Kind::Number) return {};
   return static_cast<std::int64_t>(trace.numbers[body[id].imm]);
 }
@@ -32,7 +28,7 @@ TracePosition::TracePosition(const Trace& trace)
       messages(trace.raw.messages.size()) {}
 
 bool ArmSurvey::enter(Trace& trace, Id construct) {
-  const ir::Instr& instr = trace.raw.body[construct];
+  const Instr& instr = trace.raw.body[construct];
   // A while_ is two arms: all of it, which runs at least once, and what follows its test.
   Arm arm{.begin = TracePosition(trace),
           .end = TracePosition(trace),
@@ -53,17 +49,13 @@ bool ArmSurvey::enter(Trace& trace, Id construct) {
 bool ArmSurvey::leave(Trace& trace) {
   Arm& arm = arms[open_.back().arm];
   arm.end = TracePosition(trace);
-  const auto leaves_early = [](const ir::Instr& instr) { return ir::is_exit(instr.kind); };
+  const auto leaves_early = [](const Instr& instr) { return ir::is_exit(instr.kind); };
   if (arm.kind == Kind::For)
     arm.may_be_skipped |=
         std::ranges::any_of(std::span(trace.raw.body).subspan(arm.begin.instrs), leaves_early);
   sets_in_arm_ |= arm.may_be_skipped && open_.back().before.have_changed();
   open_.pop_back();
   return false;
-}
-
-void ArmSurvey::note_return() {
-  if (!at_return_) at_return_.emplace(code_);
 }
 
 bool ArmTrial::enter(Trace& trace, Id /*construct*/) {

@@ -16,7 +16,7 @@ class Arms {
  public:
   virtual ~Arms() = default;
   /// Returns whether to call the arm that `construct` begins.
-  virtual bool enter(Trace& trace, ir::Id construct) = 0;
+  virtual bool enter(Trace& trace, Id construct) = 0;
   /// After a call of the innermost arm. Returns whether to call it again.
   virtual bool leave(Trace& trace) = 0;
   /// At a return_if, which may skip the rest of the body.
@@ -27,7 +27,7 @@ class Arms {
 struct TracePosition {
   explicit TracePosition(const Trace& trace);
 
-  ir::Id instrs;
+  Id instrs;
   std::size_t numbers;
   std::size_t views;
   std::size_t texts;
@@ -37,7 +37,7 @@ struct TracePosition {
 struct Arm {
   TracePosition begin;
   TracePosition end;
-  ir::Kind kind;
+  Kind kind;
   int depth;
   bool may_be_skipped;
   bool may_repeat;
@@ -48,9 +48,11 @@ class ArmSurvey final : public Arms {
  public:
   explicit ArmSurvey(const detail::HostCode& code) : code_(code) {}
 
-  bool enter(Trace& trace, ir::Id construct) override;
+  bool enter(Trace& trace, Id construct) override;
   bool leave(Trace& trace) override;
-  void note_return() override;
+  void note_return() override {
+    if (!at_return_) at_return_.emplace(code_);
+  }
 
   /// In code that may be skipped. Call it once the body has been traced.
   [[nodiscard]] bool sets_captured_variable() const {
@@ -81,7 +83,7 @@ class ArmTrial final : public Arms {
       : original_(original), arms_(arms), calls_(calls) {}
 
   /// Throws if the trace has already strayed from the original.
-  bool enter(Trace& trace, ir::Id construct) override;
+  bool enter(Trace& trace, Id construct) override;
   bool leave(Trace& trace) override;
 
  private:
@@ -95,5 +97,13 @@ class ArmTrial final : public Arms {
   detail::FunctionRef<int(std::size_t)> calls_;
   std::vector<Open> open_;
 };
+
+/// Throws if `body`, which gave `original`, changes host state in a way that one call per iteration
+/// would show. It traces the body again with `spare`: as it is, and then with its arms skipped or
+/// repeated.
+void check_host_state(Tracer& spare, const Source& source, const Trace& original,
+                      detail::LoopBody body, const detail::HostCode& code);
+
+[[noreturn]] void refuse_host_state_in_arm(const Source& source);
 
 }  // namespace sennit::trace

@@ -7,7 +7,7 @@
 #include "ir/transform/build_ssa.hpp"
 #include "ir/transform/contract.hpp"
 #include "ir/verify.hpp"
-#include "trace/reducers/amend.hpp"
+#include "trace/reducers/check_accumulators.hpp"
 #include "trace/scan.hpp"
 #include "trace/tracer.hpp"
 
@@ -19,14 +19,13 @@ constexpr std::size_t max_entries_per_trace = 32;
 
 bool guards_check_or_while(const ir::Kernel& raw) {
   ir::Rewriter out(raw);
-  out.add(ir::make(ir::Kind::Block));  // for a Return to leave
-  ir::Kernel kernel =
-      out.run([&](ir::Id /*id*/, const ir::Instr& instr) { return out.add(instr); });
-  kernel.add(ir::make(ir::Kind::End));
+  out.add(ir::make(Kind::Block));  // for a Return to leave
+  ir::Kernel kernel = out.run([&](Id /*id*/, const Instr& instr) { return out.add(instr); });
+  kernel.add(ir::make(Kind::End));
   const std::vector<bool> guarded = ir::find_guarded(kernel);
-  for (ir::Id id = 0; id < kernel.size(); ++id) {
-    const ir::Kind kind = kernel.body[id].kind;
-    if (guarded[id] && (kind == ir::Kind::Check || kind == ir::Kind::Loop)) return true;
+  for (Id id = 0; id < kernel.size(); ++id) {
+    const Kind kind = kernel.body[id].kind;
+    if (guarded[id] && (kind == Kind::Check || kind == Kind::Loop)) return true;
   }
   return false;
 }
@@ -59,7 +58,7 @@ std::shared_ptr<const Body> make_body(ir::Kernel kernel) {
   body->id = hash_bytes(bytes);
   body->numbers_in_addresses = ir::numbers_in_addresses(kernel);
   body->writes.resize(kernel.views.size());
-  for (const ir::Instr& instr : kernel.body) {
+  for (const Instr& instr : kernel.body) {
     if (ir::writes(instr.kind)) body->writes[instr.imm] = true;
   }
   body->kernel = std::move(kernel);

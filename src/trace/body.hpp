@@ -5,9 +5,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "ir/kernel.hpp"
 #include "support/error.hpp"
 #include "support/hash.hpp"
+#include "trace/ir_names.hpp"
 #include "trace/reducers/number_facts.hpp"
 
 namespace sennit::trace {

@@ -1,11 +1,9 @@
-#include "trace/check_host_state.hpp"
-
 #include <algorithm>
+
+#include "trace/arms.hpp"
 
 namespace sennit::trace {
 namespace {
-
-using ir::Kind;
 
 /// A body with more arms has them skipped in this many groups, so the check stays linear.
 constexpr std::size_t max_trials = 64;
@@ -13,7 +11,7 @@ constexpr int max_depth_skipped = 4;
 
 /// Tracing an arm may mark an instruction before it, so marks are left out. So are messages, which
 /// are numbered by first use.
-bool is_same_instr(const ir::Instr& a, const ir::Instr& b) {
+bool is_same_instr(const Instr& a, const Instr& b) {
   return a.kind == b.kind && a.type == b.type && a.args == b.args && a.atomic == b.atomic &&
          (a.kind != Kind::Apply || a.op == b.op) &&
          (a.kind == Kind::For || ir::is_check(a.kind) || a.imm == b.imm);
@@ -33,7 +31,9 @@ bool is_same_trace(const Trace& a, const Trace& b) {
 
 void refuse_host_state_in_arm(const Source& source) {
   fail(source,
-       "host state changes inside an if_, serial, while_ or inner loop, or after a return_if. That code runs once, to be traced, whatever the data: make the variable a Val, or to read it after the loop, a Variable or a reduction");
+       "host state changes inside an if_, serial, while_ or inner loop, or after a return_if. That "
+       "code runs once, to be traced, whatever the data: make the variable a Val, or to read it "
+       "after the loop, a Variable or a reduction");
 }
 
 void check_host_state(Tracer& spare, const Source& source, const Trace& original,

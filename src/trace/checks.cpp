@@ -6,10 +6,6 @@
 
 namespace sennit::trace {
 
-using ir::Id;
-using ir::Kind;
-using ir::Type;
-
 namespace {
 
 std::string out_of_bounds(std::string_view what) {
@@ -18,7 +14,7 @@ std::string out_of_bounds(std::string_view what) {
 
 }  // namespace
 
-Id Tracer::emit_check(ir::Instr check, std::string message) {
+Id Tracer::emit_check(Instr check, std::string message) {
   std::vector<std::string>& messages = trace_.raw.messages;
   check.imm = std::ranges::find(messages, message) - messages.begin();
   if (check.imm == messages.size()) messages.push_back(std::move(message));
@@ -28,14 +24,14 @@ Id Tracer::emit_check(ir::Instr check, std::string message) {
 void Tracer::check(Operand condition, std::string_view format, std::span<const Operand> values) {
   if (values.size() > ir::most_reported_values)
     fail(*source_, "the message \"{}\" has more than {} values", format, ir::most_reported_values);
-  ir::Instr instr = ir::make(Kind::Check, Type::Bool, {value_of(condition, Type::Bool)});
+  Instr instr = ir::make(Kind::Check, Type::Bool, {value_of(condition, Type::Bool)});
   std::vector<Type> types;
   for (const Operand& value : values) {
     types.push_back(value.type);
     instr.args[types.size()] = value_of(value, value.type);
   }
   try {
-    ir::format_values(format, types, std::array<ir::Bits, ir::most_reported_values>{});
+    ir::format_values(format, types, std::array<Bits, ir::most_reported_values>{});
   } catch (const std::runtime_error& error) {
     fail(*source_, "the message \"{}\" does not suit its values: {}", format, error.what());
   }
@@ -47,7 +43,7 @@ void Tracer::check_index(std::int64_t extent, Operand index) {
     const Id at = value_of(index, Type::I64);
     const Id end = emit(ir::make(Kind::Const, Type::I64, {}, extent));
     emit_check(ir::make(Kind::InBounds, Type::I64, {at, end}), out_of_bounds("an array"));
-  } else if (index.bits >= static_cast<ir::Bits>(extent)) {
+  } else if (index.bits >= static_cast<Bits>(extent)) {
     fail(*source_, "index {} is out of bounds for an array of {}",
          static_cast<std::int64_t>(index.bits), extent);
   }
@@ -68,8 +64,8 @@ Operand Tracer::subscript(Operand index, Operand extent, std::string_view what) 
 /// A huge unsigned index must not turn negative, and so count from the end.
 Id Tracer::index_of(Operand index) {
   if (index.type != Type::U64) return value_of(index, Type::I64, true);
-  const std::array operands{index, operand_of(ir::Bits{1} << 62, Type::U64)};
-  return value_of(operand_of(apply(ir::Op::Min, Type::U64, operands), Type::U64), Type::I64);
+  const std::array operands{index, operand_of(Bits{1} << 62, Type::U64)};
+  return value_of(operand_of(apply(Op::Min, Type::U64, operands), Type::U64), Type::I64);
 }
 
 }  // namespace sennit::trace

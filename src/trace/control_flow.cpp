@@ -6,11 +6,6 @@
 
 namespace sennit::trace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Type;
-
 Id Tracer::open(const Instr& construct) {
   check_not_abandoned();
   open_.push_back({static_cast<int>(scope_is_open_.size()), construct.kind, trace_.raw.size()});
@@ -115,10 +110,10 @@ bool Tracer::can_end(Id loop, Id test) const {
 
 void Tracer::loop(detail::FunctionRef<Operand()> condition, detail::FunctionRef<void()> body) {
   const Id construct = open(ir::make(Kind::Loop));
-  Id test = ir::none;
+  Id test = none;
   call_arm(construct, [&] {
     const Operand holds = condition();
-    const auto fails = static_cast<Id>(apply(ir::Op::Not, Type::Bool, {&holds, 1}).id);
+    const auto fails = static_cast<Id>(apply(Op::Not, Type::Bool, {&holds, 1}).id);
     test = emit(ir::make(Kind::Break, Type::Bool, {fails}));
     call_arm(test, body);
   });
@@ -141,7 +136,7 @@ void Tracer::inner_loop(Operand lo, Operand hi, detail::FunctionRef<void(Ref, Re
   const Id lane = emit(ir::make(Kind::Lane, Type::I64, {loop}));
   open(ir::make(Kind::Block));
   call_arm(loop, [&] {
-    body(ref_to(emit(ir::make_apply(ir::Op::Cast, Type::I64, Type::I64, {loop}))), ref_to(lane));
+    body(ref_to(emit(ir::make_apply(Op::Cast, Type::I64, Type::I64, {loop}))), ref_to(lane));
   });
   close(Kind::End);
   close(Kind::End);
@@ -156,12 +151,12 @@ void Tracer::exit(detail::Exit exit, Operand condition) {
   if (exit != detail::Exit::Return && ir::is_loop(around->kind)) {
     kind = exit == detail::Exit::Break ? Kind::Break : Kind::Continue;
   } else if (exit == detail::Exit::Break ||
-             (exit == detail::Exit::Continue && inner_loop_ == ir::none)) {
+             (exit == detail::Exit::Continue && inner_loop_ == none)) {
     fail(*source_, "{} is not inside a serial or while_; to end the iteration, write return_if",
          exit == detail::Exit::Break ? "break_if" : "continue_if");
   }
   emit(ir::make(kind, Type::Bool, {value_of(condition, Type::Bool)}));
-  if (arms_ && kind == Kind::Return && inner_loop_ == ir::none) arms_->note_return();
+  if (arms_ && kind == Kind::Return && inner_loop_ == none) arms_->note_return();
 }
 
 Ref Tracer::begin_serial(Operand lo, Operand hi) {

@@ -6,12 +6,6 @@
 
 namespace sennit::trace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
-using ir::Type;
-
 /// Each part of a complex view is a strided view of its own.
 Instr Tracer::load_from(const detail::Handle& view, int part) {
   if (!view.storage()) {
@@ -72,8 +66,8 @@ Ref* Tracer::choice(std::span<const Ref> choices, Operand index) {
   check_index(std::ssize(choices), index);
   for (const Ref choice : choices) check_visible(choice);
   const bool known = index.kind == Operand::Kind::Number;
-  Ref* ref = add_element(ir::make(Kind::Read, type_of(choices[0]),
-                                  {known ? ir::none : value_of(index, Type::I64, true)}));
+  Ref* ref = add_element(
+      ir::make(Kind::Read, type_of(choices[0]), {known ? none : value_of(index, Type::I64, true)}));
   if (known) *ref = choices[index.bits];
   for (const Ref choice : choices) {
     if (!known && !(choice.id & element_flag))

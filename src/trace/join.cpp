@@ -1,31 +1,35 @@
-#include "trace/join.hpp"
-
-#include "ir/evaluate.hpp"
+#include "ir/rewriter.hpp"
+#include "trace/reducers/update.hpp"
+#include "trace/tracer.hpp"
 
 namespace sennit::trace {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
-using ir::Type;
-
 /// Runs a raw trace symbolically. Its accumulators are the inputs, as Index instructions.
 class Flattener {
  public:
-  Flattener(Trace& trace, const Source& source) : registers_(trace.raw.body.size(), ir::none) {
+  Flattener(Trace& trace, const Source& source) : registers_(trace.raw.body.size(), none) {
     trace.views.clear();
-    for (Id id = 0; id < trace.raw.size(); ++id) {
-      Instr instr = trace.raw.body[id];
-      if (instr.kind == Kind::Number)
-        instr = ir::make(Kind::Const, instr.type, {}, trace.numbers[instr.imm]);
-      if (instr.kind == Kind::Accumulator) instr.kind = Kind::Index;
-      if (!visit(id, instr))
-        fail(
-            source,
-            "a reducer's init and join may use only their arguments, host numbers, select and if_");
-    }
+    ir::rewrite(trace.raw.body, registers_, [&](Id id, Instr instr) {
+      switch (instr.kind) {
+        case Kind::Accumulator: instr.kind = Kind::Index; [[fallthrough]];
+        case Kind::Const:
+        case Kind::Index:
+        case Kind::Apply: return flat.add(instr);
+        case Kind::Number: return builder_.constant(instr.type, trace.numbers[instr.imm]);
+        case Kind::Assign:
+          registers_[trace.raw.body[id].args[0]] = guarded(instr.args[1], instr.args[0]);
+          break;
+        case Kind::If: conditions_.push_back(instr.args[0]); break;
+        case Kind::Else: conditions_.back() = builder_.apply(Op::Not, {conditions_.back()}); break;
+        case Kind::End: conditions_.pop_back(); break;
+        default:
+          fail(source,
+               "a reducer's init and join may use only their arguments, host numbers, "
+               "select and if_");
+      }
+      return none;
+    });
   }
 
   /// Accumulator r is the r-th instruction of a trace of rank 0.
@@ -34,31 +38,13 @@ class Flattener {
   ir::Kernel flat;
 
  private:
-  bool visit(Id id, Instr instr) {
-    const Id target = instr.args[0];
-    for (Id& arg : instr.operands()) arg = registers_[arg];
-    switch (instr.kind) {
-      case Kind::Const:
-      case Kind::Index:
-      case Kind::Apply: registers_[id] = flat.add(instr); return true;
-      case Kind::Assign: registers_[target] = guarded(instr.args[1], instr.args[0]); return true;
-      case Kind::If: conditions_.push_back(instr.args[0]); return true;
-      case Kind::Else:
-        conditions_.back() =
-            flat.add(ir::make_apply(Op::Not, Type::Bool, Type::Bool, {conditions_.back()}));
-        return true;
-      case Kind::End: conditions_.pop_back(); return true;
-      default: return false;
-    }
-  }
-
   Id guarded(Id value, Id otherwise) {
-    const Type type = flat.body[value].type;
     for (const Id condition : conditions_)
-      value = flat.add(ir::make_apply(Op::Select, type, type, {condition, value, otherwise}));
+      value = builder_.apply(Op::Select, {condition, value, otherwise});
     return value;
   }
 
+  ir::Builder builder_{flat};
   std::vector<Id> registers_;
   std::vector<Id> conditions_;
 };
@@ -77,16 +63,13 @@ ir::Join trace_join(Tracer& tracer, const Source& source, const detail::Reducers
                    [&](const Ref*, const Ref* into) { reducers.join(into, into + count); }),
       source);
 
-  std::vector<ir::Bits> values;
-  for (const Instr& instr : init.flat.body) {
-    const auto arg = [&](int k) { return instr.args[k] == ir::none ? 0 : values[instr.args[k]]; };
-    values.push_back(instr.kind == Kind::Index ? 0 : ir::evaluate(instr, arg(0), arg(1), arg(2)));
-  }
+  std::vector<Bits> values(init.flat.body.size());
+  run_straight_line(init.flat, values);
   ir::Join result{.body = join.flat.body};
   for (std::size_t r = 0; r < count; ++r) {
-    if (reducers.parts[r].combine != ir::Combine::Custom) {
-      result.body[r].kind = result.body[count + r].kind =
-          Kind::Const;  // the join has no use for these
+    if (reducers.parts[r].combine != Combine::Custom) {
+      // The join has no use for these inputs.
+      result.body[r].kind = result.body[count + r].kind = Kind::Const;
       result.body[r].imm = result.body[count + r].imm = 0;
       continue;
     }

@@ -19,13 +19,13 @@ void Tracer::print(std::string_view format, std::span<const Operand> values) {
   const auto refuse = [&, whole = format](std::string_view why) {
     fail(*source_, "print(\"{}\", ...): {}", whole, why);
   };
-  const auto add = [&](std::string text, ir::Type type, ir::Id value) {
+  const auto add = [&](std::string text, Type type, Id value) {
     try {
       ir::with_type(type, [&](auto zero) { return fmt::format(fmt::runtime(text), zero); });
     } catch (const std::runtime_error& error) {
       refuse(error.what());
     }
-    emit(ir::make(ir::Kind::Print, type, {value}, trace_.raw.texts.size()));
+    emit(ir::make(Kind::Print, type, {value}, trace_.raw.texts.size()));
     trace_.raw.texts.push_back(std::move(text));
   };
   for (const Operand& value : values) {
@@ -36,7 +36,7 @@ void Tracer::print(std::string_view format, std::span<const Operand> values) {
   }
   if (end_of_field(format) != std::string_view::npos)
     refuse("there are more {} fields than values");
-  add(std::string(format) + (format.ends_with('\n') ? "" : "\n"), ir::Type::Bool, ir::none);
+  add(std::string(format) + (format.ends_with('\n') ? "" : "\n"), Type::Bool, none);
 }
 
 }  // namespace sennit::trace

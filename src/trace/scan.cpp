@@ -8,27 +8,22 @@
 namespace sennit::trace {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-
 /// Whether `instr`, which depends on the accumulator, leaves its updates free to be regrouped.
 bool keeps_regroupable(const Instr& instr, const std::vector<bool>& running,
                        ir::Reduction reduction) {
-  using ir::Op;
   const auto is_running = [&](Id arg) { return running[arg]; };
   if (instr.kind == Kind::Var || instr.kind == Kind::Assign)
     return instr.count() > 0 && is_running(instr.args[instr.kind == Kind::Assign ? 1 : 0]);
   if (instr.kind != Kind::Apply) return true;
-  const bool wraps = reduction.combine != ir::Combine::Min &&
-                     reduction.combine != ir::Combine::Max && reduction.type != ir::Type::Bool;
+  const bool wraps = reduction.combine != Combine::Min && reduction.combine != Combine::Max &&
+                     reduction.type != Type::Bool;
   const bool is_wider =
       ir::is_integer(instr.type) && ir::size_of(instr.type) >= ir::size_of(reduction.type);
   if (instr.type != reduction.type && !(wraps && is_wider)) return false;
   const auto count = std::ranges::count_if(instr.operands(), is_running);
   if (instr.op == Op::Select) return count == 2 && !is_running(instr.args[0]);
   const bool subtracts =
-      instr.op == Op::Sub && reduction.combine == ir::Combine::Sum && is_running(instr.args[0]);
+      instr.op == Op::Sub && reduction.combine == Combine::Sum && is_running(instr.args[0]);
   return count == 1 && (instr.op == Op::Cast || instr.op == ir::op_of(reduction) || subtracts);
 }
 

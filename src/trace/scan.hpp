@@ -1,7 +1,7 @@
 // What sets a scan's body apart from a reduction's. See ir::Scan.
 #pragma once
 
-#include "ir/kernel.hpp"
+#include "trace/ir_names.hpp"
 
 namespace sennit::trace {
 

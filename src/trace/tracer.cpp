@@ -1,18 +1,11 @@
 #include "trace/tracer.hpp"
 
-#include <algorithm>
 #include <atomic>
 
 #include "ir/evaluate.hpp"
 
 namespace sennit::trace {
 namespace {
-
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
-using ir::Type;
 
 /// Elements outlive their trace for a while, so that a reference kept by mistake is recognised.
 constexpr std::size_t max_old_elements = 256;
@@ -44,7 +37,7 @@ Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reducti
   trace_.raw.texts.clear();
   trace_.raw.messages.clear();
   trace_.raw.counts_from_end = false;
-  inner_loop_ = ir::none;
+  inner_loop_ = none;
   trace_.numbers.clear();
   trace_.nested.clear();
   trace_.contracts = true;

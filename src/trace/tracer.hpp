@@ -4,11 +4,11 @@
 #include <deque>
 #include <vector>
 
-#include "ir/kernel.hpp"
 #include "sennit/detail/handle.hpp"
 #include "sennit/detail/record.hpp"
 #include "support/error.hpp"
 #include "support/storage.hpp"
+#include "trace/ir_names.hpp"
 #include "trace/reducers/accumulators.hpp"
 
 namespace sennit::trace {
@@ -16,13 +16,13 @@ namespace sennit::trace {
 using detail::Operand;
 using detail::Ref;
 
-inline Operand operand_of(Ref ref, ir::Type type) {
+inline Operand operand_of(Ref ref, Type type) {
   Operand operand{Operand::Kind::Traced, type, {}};
   operand.ref = ref;
   return operand;
 }
 
-inline Operand operand_of(ir::Bits number, ir::Type type) {
+inline Operand operand_of(Bits number, Type type) {
   return {Operand::Kind::Number, type, {number}};
 }
 
@@ -41,7 +41,7 @@ struct TracedView {
 struct Trace {
   ir::Kernel raw;
   std::vector<TracedView> views;
-  std::vector<ir::Bits> numbers;
+  std::vector<Bits> numbers;
   std::vector<Accumulators> nested;  // reductions
   bool contracts = true;             // multiply-adds
 };
@@ -61,7 +61,7 @@ class Tracer {
   /// The loop whose body this thread is in, or null.
   static const Source* active_source() { return active_tracer ? active_tracer->source_ : nullptr; }
 
-  Ref apply(ir::Op op, ir::Type type, std::span<const Operand> operands);
+  Ref apply(Op op, Type type, std::span<const Operand> operands);
   void assign(Ref target, Operand value);
   void print(std::string_view format, std::span<const Operand> values);
 
@@ -75,7 +75,7 @@ class Tracer {
   void count_from_end() { trace_.raw.counts_from_end = true; }
 
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
-  Ref array(ir::Type type, std::int64_t length, bool zeroed = true);
+  Ref array(Type type, std::int64_t length, bool zeroed = true);
   Ref* array_element(Ref array, Operand index);
   /// Call it just after the reduction's inner loop has ended.
   void note_nested(std::span<const ir::Reduction> parts, std::span<const Ref> arrays, Ref lane);
@@ -103,38 +103,37 @@ class Tracer {
   static constexpr std::uint32_t element_flag = 1U << 31;
 
   struct Element {
-    std::array<Ref, 2>
-        self;        // the memory of the Val that names it; the second is for an imaginary part
-    ir::Instr load;  // a Load or a Read; for a choice, only its type and its index
+    std::array<Ref, 2> self;  // the memory of its Val; the second is for an imaginary part
+    Instr load;               // a Load or a Read; for a choice, only its type and its index
     int scope;
     std::vector<Ref> choices;
   };
 
-  Ref ref_to(ir::Id id) const { return {static_cast<std::uint32_t>(id), serial_}; }
-  ir::Id emit(const ir::Instr& instr);
-  ir::Id emit_check(ir::Instr check, std::string message);
-  ir::Id index_of(Operand index);
+  Ref ref_to(Id id) const { return {static_cast<std::uint32_t>(id), serial_}; }
+  Id emit(const Instr& instr);
+  Id emit_check(Instr check, std::string message);
+  Id index_of(Operand index);
   void check_visible(Ref ref) const;
-  ir::Id value_of(Operand operand, ir::Type type, bool copy = false);
-  ir::Id value_of(Ref ref);
-  [[nodiscard]] ir::Type type_of(Ref ref) const;
-  void assign(Ref target, ir::Id value);
-  ir::Instr load_from(const detail::Handle& view, int part = 0);
-  Ref* add_element(const ir::Instr& load);
-  ir::Id load_element(const Element& element);
-  void store_element(const Element& element, ir::Id value);
+  Id value_of(Operand operand, Type type, bool copy = false);
+  Id value_of(Ref ref);
+  [[nodiscard]] Type type_of(Ref ref) const;
+  void assign(Ref target, Id value);
+  Instr load_from(const detail::Handle& view, int part = 0);
+  Ref* add_element(const Instr& load);
+  Id load_element(const Element& element);
+  void store_element(const Element& element, Id value);
   Ref update_local(ir::AtomicOp op, Ref element, Operand value, Operand expected);
-  ir::Id is_choice(const Element& element, std::size_t choice);
+  Id is_choice(const Element& element, std::size_t choice);
 
-  ir::Id open(const ir::Instr& construct);
-  void close(ir::Kind closer);
+  Id open(const Instr& construct);
+  void close(Kind closer);
   void check_not_abandoned() const;
   /// Each says whether to call the arm's host code, for the first time or again.
-  bool enter_arm(ir::Id construct);
+  bool enter_arm(Id construct);
   bool leave_arm();
-  void call_arm(ir::Id construct, detail::FunctionRef<void()> body);
-  [[nodiscard]] bool has_effect_since(ir::Id construct) const;
-  [[nodiscard]] bool can_end(ir::Id loop, ir::Id test) const;
+  void call_arm(Id construct, detail::FunctionRef<void()> body);
+  [[nodiscard]] bool has_effect_since(Id construct) const;
+  [[nodiscard]] bool can_end(Id loop, Id test) const;
 
   const Source* source_ = nullptr;
   std::uint32_t serial_ = 0;
@@ -144,14 +143,17 @@ class Tracer {
   std::vector<bool> scope_is_open_;
   struct OpenScope {
     int scope;
-    ir::Kind kind;
-    ir::Id construct = ir::none;
+    Kind kind;
+    Id construct = none;
     bool was_entered = false;  // of a serial loop
   };
   std::vector<OpenScope> open_;
-  ir::Id inner_loop_ = ir::none;  // the innermost that is open
+  Id inner_loop_ = none;  // the innermost that is open
   bool abandoned_ = false;
   Arms* arms_ = nullptr;
 };
+
+/// Traces the functions of a loop's own reducers. Their branches become selects.
+ir::Join trace_join(Tracer& tracer, const Source& source, const detail::Reducers& reducers);
 
 }  // namespace sennit::trace

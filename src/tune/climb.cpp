@@ -1,14 +1,15 @@
 // A machine's speed drifts, and differs between workers. So a candidate is only ever compared with
 // the one that it came from, turn about in one worker.
-#include "tune/climb.hpp"
-
 #include <algorithm>
+#include <cmath>
 #include <random>
 
-#include "tune/ranking.hpp"
+#include "tune/stages.hpp"
 
 namespace sennit::tune {
 namespace {
+
+using passes::Knob;
 
 /// Of the time of the best so far, to take its place.
 constexpr double gain_to_lead = 0.98;
@@ -18,6 +19,91 @@ constexpr int rounds_if_short = 7;
 constexpr double slack_if_long = -0.01;
 constexpr double slack_if_short = 0.1;
 constexpr int leaps_if_quick = 16;
+constexpr double least_share = 0.01;
+constexpr double decay_with_distance = 0.5;
+/// What one loop teaches of the others.
+constexpr double carry_over = 0.4;
+
+double prior_of(Knob knob, bool rises) {
+  switch (knob) {
+    case Knob::Cut: return 0.15;
+    case Knob::Lanes: return rises ? 0.9 : 0.3;
+    case Knob::Grain: return 0.3;
+    case Knob::Threads: return 0.5;
+    case Knob::Rows:
+    case Knob::Bands: return 0.7;
+    default: return 1;
+  }
+}
+
+struct Move {
+  passes::Dial dial;
+  std::int64_t value = 0;
+  bool rises = false;
+  double promise = 0;
+};
+
+/// Which change of one knob is most worth a trial: by the profile, by what each kind of knob tends
+/// to gain, and by how like changes have fared in this search.
+class Ranking {
+ public:
+  /// `shares` are of the time, by site.
+  explicit Ranking(std::vector<double> shares) : shares_(std::move(shares)) {}
+
+  /// The most promising first. Leaves out those of loops that take next to no time.
+  [[nodiscard]] std::vector<Move> moves(const std::vector<Axis>& space) const {
+    std::vector<Move> moves;
+    for (const Axis& axis : space) {
+      const double share = share_of(axis);
+      for (const std::int64_t value : axis.choices) {
+        if (value == axis.value || share < least_share) continue;
+        const bool rises = value > axis.value;
+        // No strips at all is another method, and not the far end of a slope.
+        const bool is_whole_rows = axis.dial.knob == Knob::Columns && value == axis.choices.back();
+        const auto passed = std::ranges::count_if(axis.choices, [&](std::int64_t other) {
+          return !is_whole_rows && other > std::min(value, axis.value) &&
+                 other < std::max(value, axis.value);
+        });
+        const double learned = is_whole_rows
+                                   ? 1
+                                   : factor({axis.dial, rises}) *
+                                         factor({{passes::every_site, axis.dial.knob}, rises});
+        moves.push_back({axis.dial, value, rises,
+                         share * prior_of(axis.dial.knob, rises) * learned *
+                             std::pow(decay_with_distance, passed)});
+      }
+    }
+    std::ranges::stable_sort(moves, std::greater(), &Move::promise);
+    return moves;
+  }
+
+  /// `ratio` is of the time after the move to that before.
+  void learn(const Move& move, double ratio) {
+    const double change = ratio < 0.98 ? 3 : ratio < 1.1 ? 0.4 : 0.1;
+    const Direction own{move.dial, move.rises};
+    const Direction everyones{{passes::every_site, move.dial.knob}, move.rises};
+    factors_[own] = factor(own) * change;
+    factors_[everyones] = factor(everyones) * std::pow(change, carry_over);
+  }
+
+ private:
+  using Direction = std::pair<passes::Dial, bool>;
+
+  [[nodiscard]] double share_of(const Axis& axis) const {
+    double share = 0;
+    for (const int site : std::set(axis.sites.begin(), axis.sites.end()))
+      share += site >= 0 && site < std::ssize(shares_) ? shares_[site] : 0;
+    return share;
+  }
+
+  [[nodiscard]] double factor(const Direction& direction) const {
+    const auto found = factors_.find(direction);
+    return found == factors_.end() ? 1 : found->second;
+  }
+
+  std::vector<double> shares_;
+  std::map<Direction, double> factors_;
+};
 
 struct Candidate {
   passes::Knobs knobs;

@@ -1,6 +1,6 @@
-#include "tune/finals.hpp"
-
 #include <algorithm>
+
+#include "tune/stages.hpp"
 
 namespace sennit::tune {
 namespace {

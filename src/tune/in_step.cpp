@@ -1,14 +1,12 @@
 // Every rank must make the same calls here, so each decision rests on values that all have
 // exchanged.
-#include "tune/in_step.hpp"
-
 #include <algorithm>
 #include <deque>
 
 #include "passes/sites.hpp"
 #include "support/process/limits.hpp"
 #include "support/threads/polling.hpp"
-#include "tune/finals.hpp"
+#include "tune/stages.hpp"
 
 namespace sennit::tune {
 namespace {

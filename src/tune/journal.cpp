@@ -139,7 +139,7 @@ void Journal::failed(const std::string& config, const Mishap& mishap) {
   ++(report.failures.*count);
   const auto is_it = [&](const records::Timed& timed) { return timed.config == config; };
   report.tried += std::erase_if(record.unfinished, is_it) == 0 && !config.empty() ? 1 : 0;
-  // The rest may be the machine's doing, and pass.
+  // Other failures may be the machine's fault, and temporary, so they bar nothing.
   if (blames_configs && !config.empty() &&
       (mishap.cause == Cause::Crashed || mishap.cause == Cause::Wrong))
     record.barred.push_back(config);

@@ -2,10 +2,8 @@
 #include <algorithm>
 
 #include "support/settings.hpp"
-#include "tune/climb.hpp"
-#include "tune/finals.hpp"
-#include "tune/in_step.hpp"
 #include "tune/search.hpp"
+#include "tune/stages.hpp"
 
 namespace sennit::tune {
 namespace {
@@ -22,10 +20,9 @@ class Search {
  public:
   Search(const Tunable& graph, const TuneOptions& options)
       : graph_(graph),
-        schedule_(graph.schedule),
         options_(options),
-        journal_(records::key_of(graph.program, schedule_.config), records::name_of(graph.program),
-                 options) {}
+        journal_(records::key_of(graph.program, graph.schedule.config),
+                 records::name_of(graph.program), options) {}
 
   TuneReport run(const std::vector<graph::RankGroup*>& rank_groups) {
     graph::RankGroup* const rank_group = rank_groups.empty() ? nullptr : rank_groups.front();
@@ -87,7 +84,7 @@ class Search {
   }
 
   [[nodiscard]] Configs seeds() const {
-    Configs configs{checkable(schedule_.config.knobs.text())};
+    Configs configs{checkable(graph_.schedule.config.knobs.text())};
     std::vector<records::Record> known = records::find_similar(journal_.record.key);
     known.insert(known.begin(), journal_.record);
     for (const records::Record& record : known) {
@@ -101,10 +98,10 @@ class Search {
     if (settings().interpreted())
       fail("nothing is compiled on the reference backend, or with SENNIT_CHECK");
     if (graph_.would_fail) fail("it would fail, or reads what failed");
-    job_ = make_job(graph_.program, schedule_);
+    job_ = make_job(graph_.program, graph_.schedule);
     if (!job_.frozen_sites.empty())
       journal_.note("loops whose results rest on the order of atomics are left as they are");
-    journal_.blames_configs = !graph_.has_effects && graph_.program.callbacks.empty();
+    journal_.blames_configs = graph_.program.callbacks.empty() && graph_.program.transfers.empty();
     if (!journal_.blames_configs)
       journal_.note(
           "workers skip host steps, native kernels, sorts and transfers, and take what those write "
@@ -153,7 +150,6 @@ class Search {
   }
 
   const Tunable& graph_;
-  const passes::Schedule& schedule_;
   const TuneOptions& options_;
   Journal journal_;
   Job job_;

@@ -11,7 +11,6 @@ struct Tunable {
   const graph::Program& program;
   const passes::Schedule& schedule;
   std::vector<detail::Storage*> storages;  // by buffer of the program
-  bool has_effects = false;
   bool would_fail = false;
 };
 

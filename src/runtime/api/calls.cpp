@@ -1,23 +1,16 @@
 // sennit/detail/record.hpp: loops, Scalar arithmetic and repetition.
 #include "ir/evaluate.hpp"
 #include "runtime/api/callback.hpp"
+#include "runtime/api/names.hpp"
 #include "runtime/api/transfers.hpp"
 #include "runtime/execute/async_launches.hpp"
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/control_body.hpp"
-#include "runtime/record/recorder.hpp"
 #include "sennit/graph.hpp"
 
 namespace sennit {
 namespace detail {
 namespace {
 
-using graph::Role;
-using runtime::BodyScope;
 using runtime::make_value;
-using runtime::Recorder;
-using runtime::Recording;
-using trace::operand_of;
 
 /// Records `target = op(operands...)`.
 void record_scalar(const char* call, const Handle& target, bool fresh, Op op, Type type,
@@ -43,7 +36,7 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
           ? runtime::record_control_body(repetition.source, body, repetition.limit != 1)
           : BodyScope::record(repetition.source, body.call, {.watches_wrapped = true});
   repetition.endless = !repetition.limit && !recorded.writes(*condition.storage());
-  std::vector<runtime::Touch> touches = runtime::touches_of(recorded);
+  std::vector<Touch> touches = runtime::touches_of(recorded);
   if (condition.storage()) touches.push_back({condition.storage(), false});
   recorder.submit(
       touches,
@@ -53,8 +46,9 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
         if (passes.storage()) runtime::add_checks_of_passes(recording, repetition.source, passes);
       },
       recorded.has_effects());
-  if (recorded.has_effects() && condition.storage() && repetition.limit != 1 &&
-      recorder.runs_callbacks_at_once())
+  const bool has_run =
+      recorded.has_effects() && !recorder.is_deferring() && !BodyScope::innermost();
+  if (has_run && condition.storage() && repetition.limit != 1)
     runtime::check_after_callbacks(repetition.source, body, recorded);
 }
 
@@ -195,17 +189,26 @@ void run_tracing_once(FunctionRef<void()> calls) {
   --runtime::trace_once_depth;
 }
 
-void run_deferred(FunctionRef<void()> body) { Recorder::of_this_thread().run_deferred(body); }
+void run_deferred(FunctionRef<void()> body) {
+  Recorder& recorder = Recorder::of_this_thread();
+  recorder.begin_deferred();
+  try {
+    body();
+  } catch (...) {
+    recorder.end_deferred(false);
+    throw;
+  }
+  recorder.end_deferred(true);
+}
 
 }  // namespace detail
 
 void fence(detail::Location where) {
-  runtime::Recorder& recorder = runtime::Recorder::of_this_thread();
-  runtime::Recorder::check_may_look({"fence", {}, where});
-  runtime::wait_out_callbacks("fence", [] {
-    return runtime::CallQueue::is_running(nullptr) || runtime::async_launches::any();
-  });
-  runtime::CallQueue::flush_all();
+  Recorder& recorder = Recorder::of_this_thread();
+  Recorder::check_may_look({"fence", {}, where});
+  runtime::wait_out_callbacks(
+      "fence", [] { return CallQueue::is_running(nullptr) || runtime::async_launches::any(); });
+  CallQueue::flush_all();
   runtime::async_launches::wait_for_all();
   recorder.queue().throw_failure();
   runtime::take_for_fence().throw_if_any();

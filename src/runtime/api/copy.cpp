@@ -1,20 +1,14 @@
 // sennit/copy.hpp, as loops that the library traces itself.
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/recorder.hpp"
-#include "runtime/record/view_bytes.hpp"
+#include "runtime/api/names.hpp"
 
 namespace sennit::detail {
 namespace {
-
-using runtime::Recorder;
-using runtime::ViewBytes;
-using trace::operand_of;
 
 /// Gives one part of the element of a view at the iteration's own indices.
 using PartOfElement = FunctionRef<Ref(const Handle&)>;
 
 /// Calls `body(element, part)` for each part of an element.
-void record_over(graph::Role role, Source source, const Layout& shape,
+void record_over(Role role, Source source, const Layout& shape,
                  FunctionRef<void(PartOfElement, int)> body) {
   const auto loop = [&](const Ref* indices, const Ref* /*accumulators*/) {
     std::array<Operand, max_rank> at{};
@@ -42,7 +36,7 @@ void check_views(const Source& source, std::span<const Handle> views) {
 }
 
 void copy_elements(const Source& source, const Handle& to, const Handle& from) {
-  record_over(graph::Role::Loop, source, to.layout(), [&](PartOfElement element, int /*part*/) {
+  record_over(Role::Loop, source, to.layout(), [&](PartOfElement element, int /*part*/) {
     trace_assign(element(to), operand_of(element(from), to.layout().type));
   });
 }
@@ -58,7 +52,7 @@ void record_copy(const Handle& to, const Handle& from, Location where) {
   }
   const Layout& layout = to.layout();
   const std::vector<Bound> extents(layout.extents.begin(), layout.extents.begin() + layout.rank);
-  Recorder::of_this_thread().submit_whole(runtime::BodyScope::record(source, [&] {
+  Recorder::of_this_thread().submit_whole(BodyScope::record(source, [&] {
     const Handle between =
         Handle::allocate({"copy", where.file, where.line}, {layout.type, layout.parts}, extents);
     copy_elements(source, between, from);
@@ -69,7 +63,7 @@ void record_copy(const Handle& to, const Handle& from, Location where) {
 void record_fill(const Handle& view, List<Operand> parts, Location where) {
   const Source source{graph::fill_call, {}, where};
   check_views(source, {&view, 1});
-  record_over(graph::Role::Loop, source, view.layout(),
+  record_over(Role::Loop, source, view.layout(),
               [&](PartOfElement element, int part) { trace_assign(element(view), parts[part]); });
 }
 
@@ -94,14 +88,13 @@ void record_rotate(std::span<const Handle> views, Location where) {
     return;
   }
   const Type type = views[0].layout().type;
-  record_over(
-      graph::Role::Rotate, source, views[0].layout(), [&](PartOfElement element, int /*part*/) {
-        std::vector<Ref> values;  // all are loaded first, which also numbers the views in order
-        for (const Handle& view : views)
-          values.push_back(trace_apply(Op::Cast, type, {operand_of(element(view), type)}));
-        for (std::size_t v = 0; v < views.size(); ++v)
-          trace_assign(element(views[v]), operand_of(values[(v + 1) % views.size()], type));
-      });
+  record_over(Role::Rotate, source, views[0].layout(), [&](PartOfElement element, int /*part*/) {
+    std::vector<Ref> values;  // all are loaded first, which also numbers the views in order
+    for (const Handle& view : views)
+      values.push_back(trace_apply(Op::Cast, type, {operand_of(element(view), type)}));
+    for (std::size_t v = 0; v < views.size(); ++v)
+      trace_assign(element(views[v]), operand_of(values[(v + 1) % views.size()], type));
+  });
 }
 
 }  // namespace sennit::detail

@@ -8,9 +8,8 @@
 #include "backend/cuda/run/batch.hpp"
 #include "backend/cuda/run/user_kernel.hpp"
 #include "runtime/api/callback.hpp"
+#include "runtime/api/names.hpp"
 #include "runtime/execute/captured_graph.hpp"
-#include "runtime/record/recorder.hpp"
-#include "runtime/record/view_bytes.hpp"
 #include "support/text.hpp"
 
 namespace sennit {
@@ -27,7 +26,6 @@ namespace {
 
 namespace api = backend::cuda::api;
 using backend::cuda::InContext;
-using runtime::Recorder;
 
 api::Dimensions checked_dimensions(const Source& source, const LaunchConfig& config) {
   constexpr std::int64_t most_threads = 1024;
@@ -120,7 +118,7 @@ Kernel::Kernel(CUfunc_st* function, std::shared_ptr<const void> owner)
 
 void launch(const detail::Label& label, const Kernel& kernel, const LaunchConfig& config,
             const std::vector<Argument>& arguments) {
-  graph::Loop loop{.role = graph::Role::Native,
+  graph::Loop loop{.role = Role::Native,
                    .source = {"cuda::launch", std::string(label.text), label.where},
                    .foreign = {.place = graph::Foreign::Place::GpuKernel}};
   const Source& source = loop.source;
@@ -134,11 +132,11 @@ void launch(const detail::Label& label, const Kernel& kernel, const LaunchConfig
   recorded->dimensions = checked_dimensions(source, config);
   check_arguments(source, function->function, arguments);
   allow_shared_memory(source, *function, config.shared_bytes);
-  std::vector<runtime::Touch> touches;
+  std::vector<Touch> touches;
   for (const Argument& argument : arguments) {
     recorded->arguments.push_back(argument.bytes);
     for (const detail::Use& use : argument.views) {
-      runtime::require_value(use.handle, source);
+      require_value(use.handle, source);
       if (argument.writes && !use.writable)
         fail(source, "it writes \"{}\", which is a Scalar or a read-only View", use.handle.label());
       loop.views.push_back({0, use.handle.layout()});
@@ -149,7 +147,7 @@ void launch(const detail::Label& label, const Kernel& kernel, const LaunchConfig
   if (std::ranges::count(recorded->dimensions.grid, 0U) > 0) return;
   loop.foreign.programmatic =
       config.programmatic_stream_serialization && can_wait(function->function);
-  Recorder::of_this_thread().submit(touches, [&](runtime::Recording& recording) {
+  Recorder::of_this_thread().submit(touches, [&](Recording& recording) {
     recording.add_callback(std::move(loop), touches, recorded);
   });
 }

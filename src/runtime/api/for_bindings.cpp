@@ -1,14 +1,10 @@
 #include "support/for_bindings.hpp"
 
+#include "runtime/api/names.hpp"
 #include "runtime/execute/captured_graph.hpp"
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/recorder.hpp"
 #include "runtime/record/retarget.hpp"
 
 namespace sennit::detail {
-
-using runtime::BodyScope;
-using runtime::Recorder;
 
 bool is_recording_body() { return BodyScope::innermost() != nullptr; }
 
@@ -32,7 +28,7 @@ OpenBody::~OpenBody() = default;
 void OpenBody::end(FunctionRef<void(FunctionRef<void()>)> use) {
   BodyScope::Owned scope = std::move(state_->scope);
   if (!scope->is_on_this_thread()) fail(scope->source(), "its body began on another thread");
-  const runtime::Recording recorded = scope->finish();
+  const Recording recorded = scope->finish();
   scope.reset();
   use([&] { Recorder::of_this_thread().submit_whole(recorded); });
 }
@@ -56,12 +52,10 @@ Graph capture_as_calls(FunctionRef<void()> body, const CaptureOptions& options, 
 std::vector<std::string> ordered_loops_of(const Graph& graph, std::int64_t iterations) {
   std::vector<std::string> labels;
   const std::shared_ptr<const passes::Schedule> schedule = Inside::of(graph)->schedule();
-  passes::for_each_launch<passes::KernelStep>(
-      schedule->steps, [&](const passes::KernelStep& launch) {
-        if (!launch.ordering || launch.ordering.has_parts() || launch.range.size() < iterations)
-          return;
-        for (const Source& loop : launch.loops) labels.push_back(loop.label);
-      });
+  passes::for_each_launch<passes::KernelStep>(schedule->steps, [&](const auto& launch) {
+    if (!launch.ordering || launch.ordering.has_parts() || launch.range.size() < iterations) return;
+    for (const Source& loop : launch.loops) labels.push_back(loop.label);
+  });
   return labels;
 }
 
@@ -73,7 +67,7 @@ bool shift_graph(const Graph& graph, std::span<const Handle* const> wrapped,
 Graph move_graph(const Graph& graph, std::span<const Handle> from, std::span<const Handle> to,
                  bool copies) {
   const std::shared_ptr<CapturedGraph>& inside = Inside::of(graph);
-  runtime::Recording moved = runtime::move_storages(inside->recording(), from, to);
+  Recording moved = runtime::move_storages(inside->recording(), from, to);
   if (copies) return {Adopt{}, std::make_shared<CapturedGraph>(*inside, std::move(moved))};
   inside->take(std::move(moved), inside->schedule()->config);
   return graph;

@@ -4,17 +4,13 @@
 #include "report/outline.hpp"
 #include "report/profile.hpp"
 #include "runtime/api/callback.hpp"
+#include "runtime/api/names.hpp"
 #include "runtime/execute/async_launches.hpp"
 #include "runtime/execute/captured_graph.hpp"
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/recorder.hpp"
 
 namespace sennit {
 namespace {
 
-using runtime::BodyScope;
-using runtime::CallQueue;
-using runtime::Recorder;
 namespace async_launches = runtime::async_launches;
 
 /// Longer than any program runs, and short enough to add to a clock.
@@ -40,7 +36,7 @@ void run_pending_slowly(detail::CapturedGraph& graph) try {
   CallQueue& queue = Recorder::of_this_thread().queue();
   if (CallQueue::any_pending()) {
     queue.flush();
-    for (const runtime::Touch& touch : graph.touches()) CallQueue::flush_conflicting(touch);
+    for (const Touch& touch : graph.touches()) CallQueue::flush_conflicting(touch);
   }
   queue.throw_failure();
 } catch (const std::exception& error) {
@@ -53,14 +49,9 @@ inline void run_pending_before(detail::CapturedGraph& graph) {
     run_pending_slowly(graph);
 }
 
-[[gnu::always_inline]] inline void run_now(detail::CapturedGraph& graph, backend::Meters* meters) {
+[[gnu::always_inline]] inline void finish_work_before(detail::CapturedGraph& graph) {
   run_pending_before(graph);
   runtime::finish_conflicting(graph.touches());
-  graph.run(meters).throw_if_any();
-}
-
-void wait_for_launches_of(const detail::CapturedGraph& graph) {
-  async_launches::wait_for_conflicting(graph.identity());
 }
 
 }  // namespace
@@ -117,7 +108,8 @@ void Graph::launch() const {
   if (BodyScope::innermost()) {
     graph.embed();
   } else {
-    run_now(graph, nullptr);
+    finish_work_before(graph);
+    graph.run().throw_if_any();
   }
 }
 
@@ -148,7 +140,7 @@ void Graph::prepare() const {
 void Graph::update(const std::vector<Replacement>& views, detail::Location where) const {
   const Source source{"update", {}, where};
   Recorder::check_may_record(source);
-  wait_for_launches_of(filled(inside_));
+  async_launches::wait_for_conflicting(filled(inside_).identity());
   std::vector<detail::Retarget> pairs;
   pairs.reserve(views.size());
   for (const Replacement& each : views) pairs.push_back(detail::Inside::of(each));
@@ -160,8 +152,7 @@ TuneReport Graph::tune(const TuneOptions& options) const {
   if (!(options.budget_seconds.value_or(0) >= 0))
     fail({.call = "tune"}, "the budget cannot be {} s", options.budget_seconds.value_or(0));
   detail::CapturedGraph& graph = filled(inside_);
-  run_pending_before(graph);
-  runtime::finish_conflicting(graph.touches());
+  finish_work_before(graph);
   return graph.tune(options);
 }
 
@@ -174,7 +165,7 @@ void Graph::configure(std::string_view config) const {
   } catch (const Error& error) {
     fail(source, "{}", error.what());
   }
-  wait_for_launches_of(filled(inside_));
+  async_launches::wait_for_conflicting(filled(inside_).identity());
   inside_->pin(std::move(knobs));
 }
 
@@ -197,12 +188,12 @@ std::string Graph::dot() const { return report::draw(*filled(inside_).schedule()
 GraphProfile Graph::profile() const {
   check_not_recording("profile");
   detail::CapturedGraph& graph = filled(inside_);
-  run_pending_before(graph);
-  runtime::finish_conflicting(graph.touches());
+  finish_work_before(graph);
   graph.prepare();
   backend::Meters meters;
   const auto start = std::chrono::steady_clock::now();
-  run_now(graph, &meters);
+  finish_work_before(graph);
+  graph.run(&meters).throw_if_any();
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
   return report::make_profile(*graph.schedule(), meters, elapsed.count());
 }

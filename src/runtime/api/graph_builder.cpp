@@ -2,15 +2,11 @@
 
 #include <algorithm>
 
+#include "runtime/api/names.hpp"
 #include "runtime/execute/captured_graph.hpp"
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/recorder.hpp"
 #include "support/for_bindings.hpp"
 
 namespace sennit {
-
-using graph::Role;
-using runtime::BodyScope;
 
 class detail::BuilderState {
  public:
@@ -24,7 +20,7 @@ constexpr int max_streams_in_split = 1 << 16;
 
 detail::BuilderState& usable(const std::unique_ptr<detail::BuilderState>& state,
                              const Source& source) {
-  runtime::Recorder::check_may_record(source);
+  Recorder::check_may_record(source);
   if (!state) fail(source, "the GraphBuilder is closed, or has been moved from");
   return *state;
 }
@@ -54,7 +50,7 @@ void check_open(int stream, const BodyScope& body, const Source& source) {
     fail(source, "the Stream is closed: it has been joined");
 }
 
-int signal(runtime::Recording& recording, int stream) {
+int signal(Recording& recording, int stream) {
   const int event = recording.add_token();
   recording.add_marker(Role::Signal, stream, event);
   return event;
@@ -79,7 +75,7 @@ Graph GraphBuilder::end(Location where) {
   const Source source{"GraphBuilder::end", {}, where};
   open_body(state_, source);
   if (!state_->scope->suspended.empty()) fail(source, "it cannot be called inside on()");
-  runtime::Recording recording = state_->scope->finish();
+  Recording recording = state_->scope->finish();
   state_->scope.reset();
   return {detail::Adopt{},
           std::make_shared<detail::CapturedGraph>(std::move(recording), state_->options)};
@@ -94,7 +90,7 @@ std::vector<Stream> GraphBuilder::split(int count, Location where) {
   BodyScope& body = open_body(state_, source);
   if (count < 2 || count > max_streams_in_split)
     fail(source, "it makes from 2 to {} streams, not {}", max_streams_in_split, count);
-  runtime::Recording& recording = body.recording();
+  Recording& recording = body.recording();
   const int start = signal(recording, recording.stream);
   std::vector<Stream> streams{Stream(detail::Adopt{}, body.serial(), recording.stream)};
   while (std::ssize(streams) < count) {
@@ -108,7 +104,7 @@ std::vector<Stream> GraphBuilder::split(int count, Location where) {
 void GraphBuilder::join(const std::vector<Stream>& streams, Location where) {
   const Source source{"GraphBuilder::join", {}, where};
   BodyScope& body = open_body(state_, source);
-  runtime::Recording& recording = body.recording();
+  Recording& recording = body.recording();
   for (const Stream& stream : streams) {
     check_belongs(stream.body_, body, "Stream", source);
     check_open(stream.id_, body, source);

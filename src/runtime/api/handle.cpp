@@ -2,16 +2,10 @@
 #include "sennit/detail/handle.hpp"
 
 #include "runtime/api/callback.hpp"
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/recorder.hpp"
-#include "runtime/record/view_bytes.hpp"
+#include "runtime/api/names.hpp"
 
 namespace sennit::detail {
 namespace {
-
-using runtime::BodyScope;
-using runtime::CallQueue;
-using runtime::Recorder;
 
 void make_way(Storage& storage, bool write) {
   runtime::finish_conflicting({{{&storage, write}}});
@@ -62,7 +56,7 @@ std::string Handle::label() const { return storage_ ? storage_->source().label :
 
 void* Handle::look(bool write, Location where) const {
   const char* call = layout_.rank == 0 ? "get" : "host";
-  runtime::require_value(*this, {call, {}, where});
+  require_value(*this, {call, {}, where});
   if (in_callback()) return runtime::declared_address(*this);
   Recorder& recorder = Recorder::of_this_thread();
   if (BodyScope::innermost() || trace::Tracer::active_source()) {

@@ -1,14 +1,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/api/names.hpp"
 #include "runtime/execute/captured_graph.hpp"
-#include "runtime/record/recorder.hpp"
 #include "support/for_bindings.hpp"
 
 namespace sennit::detail {
 namespace {
 
-using runtime::Recording;
 using runtime::Slot;
 
 /// A storage in a recording, and what takes its place in a copy.
@@ -101,7 +100,7 @@ std::optional<std::vector<Handle>> LoopTemplate::record(std::span<const std::ptr
   results.reserve(state_->results.size());
   for (const Handle& old : state_->results)
     results.emplace_back(move_of(moves, old.storage())->to.get(), old.layout());
-  runtime::Recorder::of_this_thread().submit_whole(recording);
+  Recorder::of_this_thread().submit_whole(recording);
   return results;
 }
 

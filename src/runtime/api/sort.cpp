@@ -1,20 +1,13 @@
 // sennit/sort.hpp: a native step finds the order, and traced loops then move each view's rows.
 #include <cmath>
 
-#include "ir/evaluate.hpp"
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/recorder.hpp"
-#include "runtime/record/view_bytes.hpp"
+#include "runtime/api/names.hpp"
 #include "support/radix_sort.hpp"
 #include "support/settings.hpp"
 #include "support/threads/thread_pool.hpp"
 
 namespace sennit::detail {
 namespace {
-
-using runtime::Recorder;
-using runtime::ViewBytes;
-using trace::operand_of;
 
 constexpr std::int64_t keys_per_thread = 8192;
 
@@ -76,20 +69,20 @@ Handle make_scratch(const Source& source, std::int64_t words) {
   const Handle scratch(
       new Storage(Storage::Kind::Array, {source.call, "sort_by_key"}, ir::bytes_of(layout).hi),
       layout);
-  runtime::BodyScope::innermost()->recording().declare(scratch.storage(), layout);
+  BodyScope::innermost()->recording().declare(scratch.storage(), layout);
   return scratch;
 }
 
 void record_order(const Source& source, const Handle& keys, const Handle& order) {
   const Handle items = make_scratch(source, 4 * keys.layout().extents[0]);
-  const graph::Loop step{.role = graph::Role::Native,
+  const graph::Loop step{.role = Role::Native,
                          .source = source,
                          .views = {{0, keys.layout()}, {0, order.layout()}, {0, items.layout()}},
                          .foreign = {.uses = {{false}, {true}, {true}}, .is_ours = true}};
-  const std::array<runtime::Touch, 3> touches{
+  const std::array<Touch, 3> touches{
       {{keys.storage(), false}, {order.storage(), true}, {items.storage(), true}}};
-  runtime::BodyScope::innermost()->recording().add_callback(
-      step, touches, std::make_shared<FindOrder>(keys.layout()));
+  BodyScope::innermost()->recording().add_callback(step, touches,
+                                                   std::make_shared<FindOrder>(keys.layout()));
 }
 
 void record_reordering(const Source& source, const Handle& view, const Handle& order) {
@@ -121,7 +114,7 @@ void record_sort(const Handle& keys, List<Handle> values, Location where) {
   std::vector<Handle> views{keys};
   views.insert(views.end(), values.begin(), values.end());
   for (std::size_t v = 0; v < views.size(); ++v) {
-    runtime::require_value(views[v], source);
+    require_value(views[v], source);
     const std::int64_t rows = views[v].layout().extents[0];
     if (rows != keys.layout().extents[0])
       fail(source, R"("{}" has {} keys, but "{}" has {} rows)", keys.label(),
@@ -132,7 +125,7 @@ void record_sort(const Handle& keys, List<Handle> values, Location where) {
     }
   }
   if (keys.layout().extents[0] < 2) return;
-  Recorder::of_this_thread().submit_whole(runtime::BodyScope::record(source, [&] {
+  Recorder::of_this_thread().submit_whole(BodyScope::record(source, [&] {
     const Handle order = make_scratch(source, keys.layout().extents[0]);
     record_order(source, keys, order);
     for (const Handle& view : views) record_reordering(source, view, order);

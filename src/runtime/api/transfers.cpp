@@ -4,6 +4,7 @@
 
 #include "runtime/record/body_scope.hpp"
 #include "runtime/record/recorder.hpp"
+#include "runtime/record/view_bytes.hpp"
 
 namespace sennit::runtime {
 namespace {
@@ -24,11 +25,6 @@ void add_transfer(Recording& recording, const Source& source, std::span<const Tr
     touches.push_back({view->storage(), kind != Kind::Read});
   }
   recording.add_transfer(std::move(loop), touches, std::move(made.transfer));
-}
-
-bool covers_its_storage(const detail::Handle& view) {
-  return ir::is_contiguous(view.layout()) &&
-         ir::bytes_of(view.layout()) == ir::Interval{0, view.storage()->bytes()};
 }
 
 /// A body's dealings with one communicator.
@@ -57,7 +53,7 @@ struct InLoop {
       fail(source, "\"{}\" holds no result, because the work that writes it failed: {}",
            storage.source().label, *failure);
     }
-    if (covers_its_storage(*view)) storage.set_failure(nullptr);
+    if (ViewBytes(*view).covers_its_storage()) storage.set_failure(nullptr);
   }
 }
 
@@ -72,19 +68,19 @@ void submit(const Source& source, std::span<const TransferUse> uses, graph::Rank
 }
 
 void survey(const std::vector<graph::Node>& nodes, const graph::Program& program, bool is_certain,
-            std::vector<InLoop>& by_party) {
+            std::vector<InLoop>& by_rank_group) {
   using enum graph::TransferFacts::Kind;
   for (const graph::Node& node : nodes) {
     if (const auto* control = std::get_if<graph::Control>(&node)) {
-      survey(control->body, program, is_certain && control->runs_for_certain(), by_party);
+      survey(control->body, program, is_certain && control->runs_for_certain(), by_rank_group);
       continue;
     }
     const auto& loop = std::get<graph::Loop>(node);
     if (!loop.transfer || loop.transfer->kind == LoopEnd) continue;
     graph::Transfer& transfer = *program.transfers[loop.foreign.callback];
-    auto found = std::ranges::find(by_party, &transfer.rank_group(), &InLoop::rank_group);
-    if (found == by_party.end())
-      found = by_party.insert(found, {&transfer.rank_group(), loop.views.back()});
+    auto found = std::ranges::find(by_rank_group, &transfer.rank_group(), &InLoop::rank_group);
+    if (found == by_rank_group.end())
+      found = by_rank_group.insert(found, {&transfer.rank_group(), loop.views.back()});
     found->has_collective |= loop.transfer->is_collective();
     if (is_certain && !loop.transfer->is_collective()) found->messages.push_back(&transfer);
   }
@@ -134,10 +130,10 @@ void spoil(std::span<const TransferUse> uses, const std::string& cause) {
 
 void add_checks_of_passes(Recording& recording, const Source& source,
                           const detail::Handle& passes) {
-  std::vector<InLoop> by_party;
+  std::vector<InLoop> by_rank_group;
   survey(std::get<graph::Control>(recording.program().nodes.back()).body, recording.program(), true,
-         by_party);
-  for (const auto& [rank_group, view, has_collective, messages] : by_party) {
+         by_rank_group);
+  for (const auto& [rank_group, view, has_collective, messages] : by_rank_group) {
     graph::RankGroup::Made check = has_collective ? rank_group->agree_on_passes(source)
                                                   : rank_group->follow_passes(source, messages);
     if (!check.transfer) continue;

@@ -19,7 +19,7 @@ struct TransferUse {
 /// Whether a transfer made now is recorded. Throws where none may be made.
 bool records_transfers(const Source& source);
 
-/// Of a capture or a repetition.
+/// Whether the body of a capture or a repetition is being recorded.
 bool is_in_body();
 
 /// For a call that cannot be recorded.

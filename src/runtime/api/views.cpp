@@ -3,16 +3,11 @@
 
 #include <algorithm>
 
-#include "runtime/record/body_scope.hpp"
-#include "runtime/record/recorder.hpp"
-#include "runtime/record/view_bytes.hpp"
+#include "runtime/api/names.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::detail {
 namespace {
-
-using runtime::Recorder;
-using runtime::require_value;
 
 constexpr std::int64_t max_bytes = std::int64_t{1} << 56;
 
@@ -56,8 +51,7 @@ Handle Handle::allocate(const Label& label, ElementType element, std::span<const
   Handle view(new Storage(Storage::Kind::Array, std::move(source), ir::bytes_of(layout).hi),
               layout);
   view.storage_->made_column_major = column_major;
-  recorder.submit(
-      {}, [&](runtime::Recording& recording) { recording.add_fill(view.storage_, layout); });
+  recorder.submit({}, [&](Recording& recording) { recording.add_fill(view.storage_, layout); });
   return view;
 }
 
@@ -104,7 +98,7 @@ Handle Handle::transposed() const {
 void Handle::resize(ElementType element, std::span<const Bound> extents) {
   const Source source{"resize", label()};
   Recorder::check_may_record(source);
-  if (const runtime::BodyScope* scope = runtime::BodyScope::innermost()) {
+  if (const BodyScope* scope = BodyScope::innermost()) {
     fail(source,
          "a view cannot change size while the body of {} is being recorded; resize it between "
          "launches, and capture again",
@@ -114,8 +108,7 @@ void Handle::resize(ElementType element, std::span<const Bound> extents) {
     *this = allocate({"", nullptr, 0}, element, extents);
     return;
   }
-  if (storage_->kind() == Storage::Kind::Wrapped || !ir::is_contiguous(layout_) ||
-      ir::bytes_of(layout_) != ir::Interval{0, storage_->bytes()}) {
+  if (storage_->kind() == Storage::Kind::Wrapped || !ViewBytes(*this).covers_its_storage()) {
     fail(source,
          "only a whole view that owns its memory can change size, and not a part of one or wrapped "
          "memory");

@@ -54,7 +54,7 @@ Failure Agreements::around(bool as_scheduled, const Launch& launch) {
   return failure;
 }
 
-/// Whether one on the GPU may have been cut short, after its wait had returned.
+/// Whether a transfer on the GPU may have been cut short, after its wait had returned.
 bool may_have_lost_transfers(const graph::Program& program);
 
 /// If `step` holds transfers, tells their ranks that this one has failed.

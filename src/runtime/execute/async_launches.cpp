@@ -219,8 +219,7 @@ class Board {
   std::int64_t idle_ = 0;
 };
 
-void recover_board() { Board::shared().recover_in_child(); }
-const detail::InChild recovers_board(recover_board);
+const detail::InChild recovers_board([]() noexcept { Board::shared().recover_in_child(); });
 
 }  // namespace
 

@@ -1,20 +1,17 @@
 #include "runtime/execute/call_queue.hpp"
 
-#include "records/record.hpp"
 #include "runtime/record/wrapped_watch.hpp"
 
-namespace sennit {
+std::atomic<std::uint64_t> sennit::detail::work_epoch{0};
 
-std::atomic<std::uint64_t> detail::work_epoch{0};
-
-namespace runtime {
+namespace sennit::runtime {
 namespace {
 
 constexpr std::size_t max_pending_nodes = 256;
 constexpr std::int64_t max_dropped_bytes = std::int64_t{256} << 20;
 constexpr std::size_t max_nodes_cached = 16384;
 constexpr std::size_t max_graphs_cached = 1024;  // each keeps its kernels loaded
-/// How often a call is made between looks may vary, and must not cost a compile each time.
+/// The number of times that a call repeats between flushes may vary. This bounds the compiles.
 constexpr int max_copies_of_a_body = 8;
 
 std::atomic<CallQueue*> first_queue{nullptr};
@@ -41,11 +38,9 @@ void CallQueue::release() {
   in_use_ = false;
 }
 
-const detail::InChild CallQueue::in_child(recover_all);
-
-void CallQueue::recover_all() {
+const detail::InChild CallQueue::in_child([]() noexcept {
   for (CallQueue* queue = first_queue; queue; queue = queue->next_) queue->recover_in_child();
-}
+});
 
 /// Work that had not begun stays pending, since any thread can run it.
 void CallQueue::recover_in_child() {
@@ -104,10 +99,6 @@ void CallQueue::flush_if_full() {
   if (full) flush();
 }
 
-bool CallQueue::is_cache_full() const {
-  return nodes_cached_ > max_nodes_cached || compiled_graphs_.size() >= max_graphs_cached;
-}
-
 /// Calls whose sizes never repeat should not cost the others their compiled graphs.
 void CallQueue::forget_idle_graphs() {
   for (auto each = compiled_graphs_.begin(); each != compiled_graphs_.end();) {
@@ -123,18 +114,17 @@ CallQueue::Cached& CallQueue::compiled_for_recording() {
     found->second.was_reused = true;
     return found->second;
   }
-  while (is_cache_full()) forget_idle_graphs();
+  while (nodes_cached_ > max_nodes_cached || compiled_graphs_.size() >= max_graphs_cached)
+    forget_idle_graphs();
   passes::Config config = config_for({});
   config.max_copies = max_copies_of_a_body;
   config.replays = false;
   std::shared_ptr<HotnessTracker> hotness;
-  if (const HotnessTracker fresh = apply_stored_knobs(recording_, config); fresh.is_followed()) {
+  if (const auto [fresh, key] = apply_stored_knobs(recording_, config); fresh.is_followed()) {
     if (trackers_.size() > max_nodes_cached) trackers_.clear();
-    const records::Key key = records::key_of(recording_.program(), config);
-    hotness = trackers_
-                  .try_emplace(key.graph + std::to_string(key.size_class),
-                               std::make_shared<HotnessTracker>(fresh))
-                  .first->second;
+    std::shared_ptr<HotnessTracker>& shared = trackers_[key.graph + std::to_string(key.size_class)];
+    if (!shared) shared = std::make_shared<HotnessTracker>(fresh);
+    hotness = shared;
   }
   Cached cached{std::make_unique<CompiledGraph>(recording_, config), hotness,
                 recording_.node_count()};
@@ -229,5 +219,4 @@ void CallQueue::flush_all() {
   for (CallQueue* queue = first_queue; queue; queue = queue->next_) queue->flush();
 }
 
-}  // namespace runtime
-}  // namespace sennit
+}  // namespace sennit::runtime

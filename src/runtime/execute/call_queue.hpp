@@ -3,7 +3,6 @@
 
 #include <atomic>
 #include <mutex>
-#include <span>
 #include <thread>
 #include <unordered_map>
 
@@ -64,13 +63,11 @@ class CallQueue {
 
   static const detail::InChild in_child;
 
-  static void recover_all();
   void recover_in_child();
   static bool find_pending(const CallQueue* except);
   void run_pending() noexcept;
   Failure run();
   void end_run(const Failure& failure);
-  [[nodiscard]] bool is_cache_full() const;
   void forget_idle_graphs();
   Cached& compiled_for_recording();
   Failure take_failure();
@@ -88,7 +85,7 @@ class CallQueue {
   Failure failure_;
 
   std::unordered_map<Hash, Cached, Hash::ForTable> compiled_graphs_;
-  /// By record: a loop whose range changes on every step is compiled anew each time.
+  /// By tuning key, not by graph: a loop whose range changes has a new graph on every step.
   std::unordered_map<std::string, std::shared_ptr<HotnessTracker>> trackers_;
   std::size_t nodes_cached_ = 0;
   std::vector<std::int64_t> signature_words_;

@@ -3,13 +3,11 @@
 #include <algorithm>
 #include <unordered_set>
 
-#include "runtime/record/recorder.hpp"
+#include "runtime/api/names.hpp"
 #include "runtime/record/retarget.hpp"
 #include "runtime/record/wrapped_watch.hpp"
 
 namespace sennit::detail {
-
-using runtime::Recording;
 
 namespace {
 
@@ -60,7 +58,7 @@ CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options, bool
   body.describe_buffers();
   passes::Config config = runtime::config_for(options);
   config.stands_for_calls = stands_for_calls;
-  hotness_ = runtime::apply_stored_knobs(body, config);
+  hotness_ = runtime::apply_stored_knobs(body, config).hotness;
   take(std::move(body), config);
 }
 
@@ -72,10 +70,10 @@ CapturedGraph::CapturedGraph(const CapturedGraph& like, Recording moved)
 void CapturedGraph::take(Recording recording, const passes::Config& config) {
   std::vector<std::int64_t> scratch;
   const Hash signature = graph::signature_of(recording.program(), scratch);
-  std::vector<runtime::Touch> touches = runtime::touches_of(recording);
+  std::vector<Touch> touches = runtime::touches_of(recording);
   touches.push_back(identity());
-  auto taken = std::make_unique<Recording>(
-      std::move(recording));  // swapped, so the old one goes after the lock
+  // Swapped below, so that the old recording is destroyed after the lock is released.
+  auto taken = std::make_unique<Recording>(std::move(recording));
   const std::lock_guard lock(mutex_);
   auto compiled = !compiled_ || signature != signature_
                       ? std::make_unique<runtime::CompiledGraph>(*taken, config)
@@ -90,7 +88,7 @@ void CapturedGraph::take(Recording recording, const passes::Config& config) {
   adopt(std::move(compiled));
 }
 
-/// Null keeps the one that it has.
+/// With null, the graph keeps its compiled code and only binds it anew.
 void CapturedGraph::adopt(std::unique_ptr<runtime::CompiledGraph> compiled) {
   if (compiled) {
     const std::lock_guard lock(compiled_mutex_);
@@ -120,7 +118,7 @@ bool CapturedGraph::needs_main_thread() const {
 
 void CapturedGraph::check_for_resizes() const {
   const std::uint64_t resizes = Storage::resizes();
-  for (const runtime::Touch& touch : touches_) {
+  for (const Touch& touch : touches_) {
     if (touch.storage->last_resize() > resizes_before_) {
       fail({.call = "launch"},
            "the graph was recorded on {}, which has been resized since; capture it again",
@@ -138,7 +136,7 @@ void CapturedGraph::refuse_launch(std::string_view cause) {
 void CapturedGraph::embed() {
   check_is_current();
   embedded_ = true;
-  runtime::Recorder::of_this_thread().submit_whole(*recording_);
+  Recorder::of_this_thread().submit_whole(*recording_);
 }
 
 void CapturedGraph::prepare(backend::cuda::Inspection* inspection) {

@@ -28,7 +28,7 @@ class CapturedGraph {
   [[nodiscard]] std::shared_ptr<const passes::Schedule> schedule() const;
   /// Something that only this graph's launches write, so that they keep their order.
   [[nodiscard]] runtime::Touch identity() const { return {identity_.get(), true}; }
-  /// Includes that.
+  /// Includes `identity()`.
   [[nodiscard]] const std::vector<runtime::Touch>& touches() const { return touches_; }
 
   /// Whether it holds a transfer that only the program's main thread may make.

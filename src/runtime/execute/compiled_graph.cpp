@@ -1,10 +1,5 @@
 #include "runtime/execute/compiled_graph.hpp"
 
-#include <algorithm>
-
-#include "runtime/execute/unfused_run.hpp"
-#include "support/settings.hpp"
-
 namespace sennit::runtime {
 
 namespace {
@@ -82,13 +77,11 @@ CompiledGraph::CompiledGraph(const Recording& recording, const passes::Config& c
       used_(passes::buffers_used(schedule_->steps)) {
   const auto rotates = [&](int buffer) { return schedule_->buffers[buffer].rotates; };
   std::ranges::copy_if(used_, std::back_inserter(rotating_), rotates);
-  passes::for_each_launch<passes::CallbackStep>(schedule_->steps,
-                                                [&](const passes::Launch& launch) {
-                                                  for (const ir::ViewBinding& view : launch.views) {
-                                                    if (rotates(view.buffer))
-                                                      seen_by_callbacks_.push_back(view.buffer);
-                                                  }
-                                                });
+  passes::for_each_launch<passes::CallbackStep>(schedule_->steps, [&](const auto& launch) {
+    for (const ir::ViewBinding& view : launch.views) {
+      if (rotates(view.buffer)) seen_by_callbacks_.push_back(view.buffer);
+    }
+  });
 }
 
 CompiledGraph::CompiledGraph(const CompiledGraph& other, backend::Meters& meters)

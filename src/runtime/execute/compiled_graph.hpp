@@ -1,6 +1,7 @@
 // From a recording to running it: the one path that deferred calls and captured graphs share.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
@@ -68,5 +69,17 @@ class CompiledGraph {
   bool bound_ = false;
   std::uint64_t moves_seen_ = 0;
 };
+
+/// Whether `recording` might fail midway of itself, or touches the results of work that failed.
+inline bool must_run_unfused(const Recording& recording) {
+  if (recording.may_fail()) return true;
+  return Storage::any_has_failed() && std::ranges::any_of(recording.slots(), [](const Slot& slot) {
+           return slot.storage().failure() != nullptr;
+         });
+}
+
+/// Runs call by call, so that a failure has one call to blame. Calls that fail, or read what
+/// failed, mark what they would have written; the others run as usual. Returns the first failure.
+Failure run_unfused(const Recording& recording);
 
 }  // namespace sennit::runtime

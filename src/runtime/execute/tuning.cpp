@@ -3,7 +3,7 @@
 #include "passes/sites.hpp"
 #include "passes/strategy/cost.hpp"
 #include "records/store.hpp"
-#include "runtime/execute/unfused_run.hpp"
+#include "runtime/execute/compiled_graph.hpp"
 #include "support/process/limits.hpp"
 #include "support/settings.hpp"
 #include "tune/search.hpp"
@@ -25,7 +25,7 @@ Effort effort_in_force() {
 
 std::optional<passes::Config> HotnessTracker::search_if_hot(const Recording& recording,
                                                             const passes::Schedule& schedule) {
-  if (++runs_ == 2) spent_ = {};  // the first compiled
+  if (++runs_ == 2) spent_ = {};  // the first run included compiling
   // What callbacks and transfers write is not known before a run.
   const bool is_long =
       runs_ == (recording.has_effects() ? 2 : 1) &&
@@ -37,25 +37,27 @@ std::optional<passes::Config> HotnessTracker::search_if_hot(const Recording& rec
   return with_knobs(schedule.config, passes::Knobs::parse(report.config), "tuned");
 }
 
-HotnessTracker apply_stored_knobs(const Recording& recording, passes::Config& config) {
+RecordLookup apply_stored_knobs(const Recording& recording, passes::Config& config) {
   if (settings().tuning == Tuning::Off || settings().interpreted()) return {};
-  // Its peers would time out meanwhile.
+  // Other ranks that wait for this one would time out during a search.
   const bool is_awaited = settings().timeout_seconds > 0 && launched_job().size > 1;
   const bool searches = settings().tuning >= Tuning::Quick && !is_awaited;
-  if (!records::may_have_any()) return HotnessTracker(searches);
-  const records::Found found = records::find(records::key_of(recording.program(), config));
+  const bool may_have_record = records::may_have_any();
+  if (!may_have_record && !searches) return {};
+  const records::Key key = records::key_of(recording.program(), config);
+  const records::Found found = may_have_record ? records::find(key) : records::Found();
   if (!found.record && !found.problem.empty()) config.origin = found.refusal();
-  if (!found.record || !found.record->result) return HotnessTracker(searches);
+  if (!found.record || !found.record->result) return {HotnessTracker(searches), key};
   const records::Result& result = *found.record->result;
   config = with_knobs(config, passes::Knobs::parse(result.config), "stored");
-  return HotnessTracker(searches && result.effort < effort_in_force());
+  return {HotnessTracker(searches && result.effort < effort_in_force()), key};
 }
 
 TuneReport search(const Recording& recording, const passes::Schedule& schedule,
                   const TuneOptions& options, bool in_step) {
-  return tune::search({recording.program(), schedule, recording.storages(), recording.has_effects(),
-                       must_run_unfused(recording)},
-                      options, in_step);
+  return tune::search(
+      {recording.program(), schedule, recording.storages(), must_run_unfused(recording)}, options,
+      in_step);
 }
 
 passes::Config with_knobs(passes::Config config, passes::Knobs knobs, std::string_view how) {

@@ -4,6 +4,7 @@
 #include <chrono>
 
 #include "passes/schedule.hpp"
+#include "records/record.hpp"
 #include "runtime/record/recording.hpp"
 #include "sennit/tune.hpp"
 
@@ -33,12 +34,17 @@ class HotnessTracker {
   std::chrono::duration<double> spent_{};
 };
 
-/// Sets the knobs that a record has for it.
-HotnessTracker apply_stored_knobs(const Recording& recording, passes::Config& config);
+struct RecordLookup {
+  HotnessTracker hotness;
+  records::Key key;  // always set if `hotness` is followed
+};
 
-/// `how` is as in "pinned".
+/// Gives `config` the knobs of the recording's stored record, if it has one.
+RecordLookup apply_stored_knobs(const Recording& recording, passes::Config& config);
+
+/// `how` tells `explain` where the knobs came from: "pinned", "stored" or "tuned".
 passes::Config with_knobs(passes::Config config, passes::Knobs knobs, std::string_view how);
-/// Passes on those that are for collectives.
+/// Hands each collective the knobs that choose its algorithm.
 void tell_transfers(const graph::Program& program, const passes::Knobs& knobs);
 
 /// See tune::search.

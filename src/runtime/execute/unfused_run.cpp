@@ -1,8 +1,3 @@
-#include "runtime/execute/unfused_run.hpp"
-
-#include <algorithm>
-
-#include "backend/backend.hpp"
 #include "ir/evaluate.hpp"
 #include "runtime/execute/compiled_graph.hpp"
 

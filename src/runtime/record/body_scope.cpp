@@ -6,7 +6,7 @@
 namespace sennit::runtime {
 namespace {
 
-// While both live.
+// The source and the target of the last copy of a handle, until either is destroyed.
 thread_local std::pair<const detail::Handle*, const detail::Handle*> last_copy{nullptr, nullptr};
 std::atomic<std::uint64_t> scopes_begun{0};
 

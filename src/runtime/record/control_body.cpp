@@ -1,5 +1,3 @@
-#include "runtime/record/control_body.hpp"
-
 #include "runtime/record/body_scope.hpp"
 #include "runtime/record/recorder.hpp"
 #include "trace/captured_variables.hpp"
@@ -13,10 +11,9 @@ constexpr std::size_t most_nodes_compared = 1000;
 
 std::uint64_t digest_of_bodies(const Recording& recording) {
   std::uint64_t digest = 0;
-  graph::for_each_node(
-      recording.program().nodes,
-      [&](const graph::Loop& loop) { digest = digest * 31 + (loop.body ? loop.body->id.low : 1); },
-      [](const graph::Control&) {});
+  graph::for_each_loop(recording.program().nodes, [&](const graph::Loop& loop) {
+    digest = digest * 31 + (loop.body ? loop.body->id.low : 1);
+  });
   return digest;
 }
 

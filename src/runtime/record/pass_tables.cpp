@@ -9,6 +9,9 @@ namespace sennit::runtime {
 namespace {
 
 using detail::Handle;
+using detail::Ref;
+using ir::Type;
+using trace::operand_of;
 using Nodes = std::vector<graph::Node>;
 using SharedCallback = std::shared_ptr<const graph::Callback>;
 
@@ -59,7 +62,7 @@ std::map<int, Series<T>> take_series(std::map<int, Series<T>>& all, std::size_t 
 
 Handle make_words(const Source& repeat, const char* label, std::int64_t count) {
   return {new Storage(Storage::Kind::Array, {repeat.call, label, repeat.where}, count * word_bytes),
-          {.extents = {count}, .strides = {1}, .rank = 1, .type = ir::Type::I64}};
+          {.extents = {count}, .strides = {1}, .rank = 1, .type = Type::I64}};
 }
 
 void append(Nodes& to, Nodes from) { std::ranges::move(from, std::back_inserter(to)); }
@@ -164,15 +167,15 @@ class TableWriter {
   Nodes rotation(const Source& repeat, const std::vector<Handle>& views) {
     if (views[0].storage()->kind() != Storage::Kind::Value)
       return nodes_of(repeat, [&] { detail::record_rotate(views, repeat.where); });
-    const ir::Type type = views[0].layout().type;
-    const auto exchange = [&](const detail::Ref*, const detail::Ref*) {
-      std::vector<detail::Ref> values;
+    const Type type = views[0].layout().type;
+    const auto exchange = [&](const Ref*, const Ref*) {
+      std::vector<Ref> values;
       values.reserve(views.size());
       for (const Handle& view : views)
-        values.push_back(detail::trace_apply(ir::Op::Cast, type, {trace::operand_of(view)}));
+        values.push_back(detail::trace_apply(ir::Op::Cast, type, {operand_of(view)}));
       for (std::size_t v = 0; v < views.size(); ++v)
         detail::trace_assign(*detail::trace_element(views[v], {}),
-                             trace::operand_of(values[(v + 1) % views.size()], type));
+                             operand_of(values[(v + 1) % views.size()], type));
     };
     return nodes_of(repeat, [&] {
       Recorder::of_this_thread().record({.role = graph::Role::Scalar, .source = repeat}, exchange);
@@ -188,12 +191,10 @@ class TableWriter {
     const std::int64_t columns = std::ssize(numbers) + std::ssize(callbacks);
     if (columns == 0) return {};
     const Source& repeat = control.source;
-    Table table{
-        .rows = make_words(repeat, "host values", passes * columns),
-        .next = {new Storage(Storage::Kind::Value, {repeat.call, "pass", repeat.where}, word_bytes),
-                 {.type = ir::Type::I64}},
-        .current = make_words(repeat, "host values", group * columns),
-        .columns = columns};
+    Table table{.rows = make_words(repeat, "host values", passes * columns),
+                .next = make_value({repeat.call, "pass", repeat.where}, Type::I64),
+                .current = make_words(repeat, "host values", group * columns),
+                .columns = columns};
     table.current_slot = static_cast<int>(recording_.slots().size());
     recording_.declare(table.current.storage(), table.current.layout());
     append(resets_, zero_fill(repeat, table.next));
@@ -219,11 +220,10 @@ class TableWriter {
       if (loop.body) return load_numbers(loop, number_offsets, table.current_slot);
       const int index = loop.foreign.callback;
       if (!graph::is_foreign(loop.role) || !callbacks.contains(index)) return;
-      choose_callback(
-          loop, callbacks[index],
-          {table.current_slot, {.offset = callback_offsets[index], .type = ir::Type::I64}});
+      choose_callback(loop, callbacks[index],
+                      {table.current_slot, {.offset = callback_offsets[index], .type = Type::I64}});
     };
-    graph::for_each_node(control.body, rewrite_loop, [](graph::Control&) {});
+    graph::for_each_loop(control.body, rewrite_loop);
     return table;
   }
 
@@ -259,20 +259,18 @@ class TableWriter {
   /// Fetches the rows of `passes` passes, and runs them.
   Nodes make_group(const Source& repeat, const Table& table, const Nodes& pass,
                    std::int64_t passes) {
-    using trace::operand_of;
     const std::int64_t words = passes * table.columns;
-    const auto fetch = [&](const detail::Ref* indices, const detail::Ref*) {
-      const detail::Operand word = operand_of(indices[0], ir::Type::I64);
-      const detail::Ref at =
-          detail::trace_apply(ir::Op::Add, ir::Type::I64, {operand_of(table.next), word});
-      const detail::Ref value = *detail::trace_element(table.rows, {operand_of(at, ir::Type::I64)});
+    const auto fetch = [&](const Ref* indices, const Ref*) {
+      const detail::Operand word = operand_of(indices[0], Type::I64);
+      const Ref at = detail::trace_apply(ir::Op::Add, Type::I64, {operand_of(table.next), word});
+      const Ref value = *detail::trace_element(table.rows, {operand_of(at, Type::I64)});
       detail::trace_assign(*detail::trace_element(table.current, {word}),
-                           operand_of(value, ir::Type::I64));
+                           operand_of(value, Type::I64));
     };
-    const auto advance = [&](const detail::Ref*, const detail::Ref*) {
-      const detail::Ref sum = detail::trace_apply(ir::Op::Add, ir::Type::I64,
-                                                  {operand_of(table.next), detail::operand(words)});
-      detail::trace_assign(*detail::trace_element(table.next, {}), operand_of(sum, ir::Type::I64));
+    const auto advance = [&](const Ref*, const Ref*) {
+      const Ref sum = detail::trace_apply(ir::Op::Add, Type::I64,
+                                          {operand_of(table.next), detail::operand(words)});
+      detail::trace_assign(*detail::trace_element(table.next, {}), operand_of(sum, Type::I64));
     };
     Nodes group = nodes_of(repeat, [&] {
       Recorder& recorder = Recorder::of_this_thread();
@@ -287,7 +285,7 @@ class TableWriter {
         for (auto& [buffer, layout] : loop.views)
           layout.offset += buffer == table.current_slot ? row * table.columns * word_bytes : 0;
       };
-      graph::for_each_node(copy, shift, [](graph::Control&) {});
+      graph::for_each_loop(copy, shift);
       append(group, std::move(copy));
     }
     return group;

@@ -4,12 +4,10 @@
 
 #include "backend/backend.hpp"
 #include "runtime/api/callback.hpp"
-#include "runtime/execute/async_launches.hpp"
 #include "runtime/record/body_scope.hpp"
 #include "support/files/timeline.hpp"
 #include "support/settings.hpp"
-#include "trace/check_host_state.hpp"
-#include "trace/join.hpp"
+#include "trace/arms.hpp"
 #include "trace/scan.hpp"
 
 namespace sennit::runtime {
@@ -170,10 +168,6 @@ void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(R
   }
 }
 
-bool Recorder::runs_callbacks_at_once() const {
-  return deferred_depth_ == 0 && !BodyScope::innermost();
-}
-
 void Recorder::submit_whole(const Recording& body) {
   submit(
       touches_of(body), [&](Recording& recording) { recording.add_inline(body); },
@@ -189,17 +183,6 @@ void Recorder::end_deferred(bool throws_failure) {
   if (--deferred_depth_ > 0 || BodyScope::innermost()) return;
   queue_.flush();
   if (throws_failure) queue_.throw_failure();
-}
-
-void Recorder::run_deferred(detail::FunctionRef<void()> body) {
-  begin_deferred();
-  try {
-    body();
-  } catch (...) {
-    end_deferred(false);
-    throw;
-  }
-  end_deferred(true);
 }
 
 void finish_conflicting_slowly(std::span<const Touch> touches, const CallQueue* except) {

@@ -50,12 +50,9 @@ class Recorder {
 
   /// Submits a copy of a body, in line.
   void submit_whole(const Recording& body);
-  /// Whether work that has callbacks has run by the time that `submit` returns.
-  [[nodiscard]] bool runs_callbacks_at_once() const;
 
   void begin_deferred();
   void end_deferred(bool throws_failure);
-  void run_deferred(detail::FunctionRef<void()> body);
   [[nodiscard]] bool is_deferring() const { return deferred_depth_ > 0; }
   CallQueue& queue() { return queue_; }
   CallSites& call_sites() { return call_sites_; }

@@ -301,9 +301,8 @@ Recording::Released Recording::clear() {
 }
 
 std::vector<Storage*> Recording::storages() const {
-  std::vector<Storage*> all;
-  all.reserve(slots_.size());
-  for (const Slot& slot : slots_) all.push_back(&slot.storage());
+  std::vector<Storage*> all(slots_.size());
+  std::ranges::transform(slots_, all.begin(), [](const Slot& slot) { return &slot.storage(); });
   return all;
 }
 

@@ -59,7 +59,7 @@ class Recording {
   [[nodiscard]] const graph::Program& program() const { return program_; }
   /// Whether running it could throw part of the way through.
   [[nodiscard]] bool may_fail() const { return may_fail_; }
-  /// Of the user's.
+  /// Whether it has callbacks of the user's, as opposed to the library's own.
   [[nodiscard]] bool has_callbacks() const { return has_callbacks_; }
   /// Other code may be waiting for what it does, so outside `deferred` it cannot be left pending.
   [[nodiscard]] bool has_effects() const { return has_callbacks_ || !program_.transfers.empty(); }
@@ -90,7 +90,7 @@ class Recording {
   void hold_survivors();
   /// Works out the program's buffers from the storage as it is now.
   void describe_buffers();
-  /// Its release may run a user's destructor.
+  /// What was removed. Destroying it may run a user's destructor, so hold no lock then.
   struct Released {
     std::vector<Slot> slots;
     std::vector<std::shared_ptr<const graph::Callback>> callbacks;

@@ -23,24 +23,22 @@ void check_pairs(const Source& source, std::span<const detail::Retarget> views) 
   }
 }
 
-/// What recording `loop` would have refused, or recorded in another way.
-void check_loop(const Source& source, const graph::Loop& loop, const Recording& recording) {
-  if (loop.role != graph::Role::Rotate && std::string_view(loop.source.call) != graph::copy_call)
-    return;
-  const auto place = [&](std::size_t v) {
-    return ViewBytes(recording.slots()[loop.views[v].buffer].storage(), loop.views[v].layout);
-  };
-  for (std::size_t v = 0; v < loop.views.size(); ++v) {
-    for (std::size_t other = 0; other < v; ++other) {
-      if (place(v).overlaps(place(other)))
-        fail(source, "the views of {} would overlap", loop.source.name());
-    }
-  }
-}
-
+/// Refuses a copy or a rotate whose views now overlap: recording it would have refused it, or
+/// recorded it in another way.
 void check_loops(const Source& source, const Recording& recording) {
-  graph::for_each_loop(recording.program().nodes,
-                       [&](const graph::Loop& loop) { check_loop(source, loop, recording); });
+  graph::for_each_loop(recording.program().nodes, [&](const graph::Loop& loop) {
+    if (loop.role != graph::Role::Rotate && std::string_view(loop.source.call) != graph::copy_call)
+      return;
+    const auto place = [&](std::size_t v) {
+      return ViewBytes(recording.slots()[loop.views[v].buffer].storage(), loop.views[v].layout);
+    };
+    for (std::size_t v = 0; v < loop.views.size(); ++v) {
+      for (std::size_t other = 0; other < v; ++other) {
+        if (place(v).overlaps(place(other)))
+          fail(source, "the views of {} would overlap", loop.source.name());
+      }
+    }
+  });
 }
 
 void check_writes(const Source& source, const graph::Loop& loop, const Recording& recording,
@@ -60,11 +58,10 @@ void check_writes(const Source& source, const graph::Loop& loop, const Recording
 
 Recording retarget(const Source& source, const Recording& recording,
                    std::span<const detail::Retarget> views, bool new_temporaries) {
-  const auto ignore = [](const graph::Control& /*control*/) {};
   check_pairs(source, views);
-  graph::for_each_node(
-      recording.program().nodes,
-      [&](const graph::Loop& loop) { check_writes(source, loop, recording, views); }, ignore);
+  graph::for_each_loop(recording.program().nodes, [&](const graph::Loop& loop) {
+    check_writes(source, loop, recording, views);
+  });
 
   std::vector<bool> used(views.size());
   std::map<const Storage*, detail::StorageRef> copies;

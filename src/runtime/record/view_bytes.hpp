@@ -37,6 +37,9 @@ struct ViewBytes {
     fail(source, R"("{}" and "{}" differ in shape: {} and {})", storage->source().label,
          other.storage->source().label, shape(), other.shape());
   }
+  [[nodiscard]] bool covers_its_storage() const {
+    return ir::is_contiguous(layout) && ir::bytes_of(layout) == ir::Interval{0, storage->bytes()};
+  }
   [[nodiscard]] std::int64_t size() const { return ir::bytes_of(layout).hi - layout.offset; }
 
   detail::Storage* storage;

@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 
+#include "runtime/record/view_bytes.hpp"
 #include "support/hash.hpp"
 
 namespace sennit::runtime {
@@ -112,8 +113,7 @@ void WrappedWatch::watch(Storage& storage, const ir::Layout& layout) {
   for (auto [each, end] = watched_.equal_range(first); each != end; ++each) {
     if (each->second.layout == layout) return;
   }
-  const bool is_whole =
-      ir::is_contiguous(layout) && ir::bytes_of(layout) == ir::Interval{0, storage.bytes()};
+  const bool is_whole = ViewBytes(storage, layout).covers_its_storage();
   watched_.emplace(first,
                    Watched{detail::StorageRef(&storage), layout, hash_of_view(storage, layout),
                            is_whole && has_head_changed(storage)});
@@ -121,13 +121,10 @@ void WrappedWatch::watch(Storage& storage, const ir::Layout& layout) {
 
 void WrappedWatch::watch(const Recording& recording, std::size_t first) {
   const std::span nodes = std::span(recording.program().nodes).subspan(first);
-  graph::for_each_node(
-      nodes,
-      [&](const graph::Loop& loop) {
-        for (const auto& [buffer, layout] : loop.views)
-          watch(recording.slots()[buffer].storage(), layout);
-      },
-      [](const graph::Control&) {});
+  graph::for_each_loop(nodes, [&](const graph::Loop& loop) {
+    for (const auto& [buffer, layout] : loop.views)
+      watch(recording.slots()[buffer].storage(), layout);
+  });
 }
 
 void WrappedWatch::check(const Source& source) const {

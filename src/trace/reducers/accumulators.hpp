@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "ir/kernel.hpp"
+#include "trace/ir_names.hpp"
 
 namespace sennit::trace {
 
@@ -10,12 +10,12 @@ namespace sennit::trace {
 struct Accumulators {
   std::vector<ir::Reduction> parts;
   /// For each part, its Accumulator instruction, or its array with a partial result for each lane.
-  std::vector<ir::Id> variables;
+  std::vector<Id> variables;
   // The For and the End of a nested reduction.
-  ir::Id loop = ir::none;
-  ir::Id end = ir::none;
+  Id loop = none;
+  Id end = none;
 
-  [[nodiscard]] bool is_nested() const { return loop != ir::none; }
+  [[nodiscard]] bool is_nested() const { return loop != none; }
 };
 
 }  // namespace sennit::trace

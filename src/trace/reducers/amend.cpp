@@ -1,22 +1,13 @@
 // A MinLoc or MaxLoc that breaks ties by order runs each iteration from the identity, and then
 // joins what that gave into the partial result, with the iteration's indices as its *position*.
-#include "trace/reducers/amend.hpp"
-
 #include <algorithm>
 #include <numeric>
 
 #include "ir/rewriter.hpp"
+#include "trace/reducers/check_accumulators.hpp"
 
 namespace sennit::trace {
 namespace {
-
-using ir::Combine;
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::none;
-using ir::Op;
-using ir::Type;
 
 constexpr ir::Reduction position_part{Combine::Custom, Type::I64};
 
@@ -35,9 +26,9 @@ ir::Join rejoin(const ir::Kernel& raw, std::span<const ir::Reduction> reductions
                 std::span<const Amended> amended) {
   ir::Kernel code;
   std::vector<Id> earlier(reductions.size()), later(earlier), outputs(earlier);
-  std::vector<ir::Bits> identities(reductions.size());
+  std::vector<Bits> identities(reductions.size());
   std::vector<std::size_t> were_custom;
-  ir::Bits inputs = 0;
+  Bits inputs = 0;
   for (std::size_t r = 0; r < reductions.size(); ++r) {
     if (reductions[r].combine != Combine::Custom) continue;
     earlier[r] = code.add(ir::make(Kind::Index, reductions[r].type, {}, inputs++));
@@ -162,7 +153,7 @@ class Amender {
 
   void add_check(Id condition, Id value, std::string_view message) {
     std::vector<std::string>& messages = result_.messages;
-    const ir::Bits which = std::ranges::find(messages, message) - messages.begin();
+    const Bits which = std::ranges::find(messages, message) - messages.begin();
     if (which == messages.size()) messages.emplace_back(message);
     result_.add(ir::make(Kind::Check, Type::Bool, {condition, value}, which));
   }
@@ -230,12 +221,12 @@ class Amender {
   /// Gives every lane the total, which the reducer's own tree then leaves as it is.
   void join_lanes(const Amended& each) {
     RuleWriter writer(each.rule, result_);
-    const auto lane_at = [&](int lane) { return writer.integer(lane); };
-    Parts total = read(each.variables, lane_at(0));
+    Parts total = read(each.variables, writer.integer(0));
     for (int lane = 1; lane < ir::inner_lanes; ++lane)
-      total = writer.join(total, read(each.variables, lane_at(lane)));
+      total = writer.join(total, read(each.variables, writer.integer(lane)));
     total.resize(each.rule.width());
-    for (int lane = 0; lane < ir::inner_lanes; ++lane) write(each.variables, lane_at(lane), total);
+    for (int lane = 0; lane < ir::inner_lanes; ++lane)
+      write(each.variables, writer.integer(lane), total);
   }
 
   const ir::Kernel& raw_;

@@ -2,18 +2,10 @@
 
 #include <algorithm>
 
-#include "trace/reducers/find_rule.hpp"
-
 namespace sennit::trace {
 namespace {
 
-using ir::Combine;
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::Op;
 using ir::Pair;
-using ir::Type;
 
 /// A reducer's name, and how a body should update its accumulator.
 struct Usage {

@@ -19,7 +19,7 @@ struct Rejoined {
 
 /// An operand that must be checked as the loop runs: see Nans::Refused and needs_exact_values.
 struct CheckedOperand {
-  ir::Id instr;
+  Id instr;
   int position;
   Rule rule;
   bool for_nan;
@@ -41,5 +41,11 @@ Amendments check_accumulators(const ir::Kernel& raw, const Accumulators& accumul
 
 /// Whether some accumulator of proper IR is not seen to change by its reducer's operation alone.
 bool misused_accumulator(const ir::Kernel& kernel);
+
+/// Makes a raw trace's reductions keep the NaNs, and break the ties, that the serial loop would.
+/// To break a tie by the order of iterations, it adds an accumulator for each dimension, after the
+/// others. Nothing reads their results.
+ir::Kernel amend_reductions(const ir::Kernel& raw, std::span<const Amendments> loops,
+                            const Source& source);
 
 }  // namespace sennit::trace

@@ -1,21 +1,15 @@
 // A sum, a product or a bitwise reduction is recognised by its operations. A reducer that selects
 // can be spelled in too many ways for that, so its body is cut into updates, which are tried on
 // sample values.
-#include "trace/reducers/find_rule.hpp"
-
 #include <algorithm>
 
 #include "ir/reduction.hpp"
-#include "trace/reducers/cut_update.hpp"
+#include "trace/reducers/iteration.hpp"
+#include "trace/reducers/update.hpp"
 
 namespace sennit::trace {
 namespace {
 
-using ir::Combine;
-using ir::Id;
-using ir::none;
-using ir::Op;
-using ir::Type;
 using NodeKind = ValueNode::Kind;
 
 /// How many ever longer updates that end at one place are tried.

@@ -1,23 +1,13 @@
 #include "trace/reducers/iteration.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <ranges>
 
 namespace sennit::trace {
 namespace {
 
-using ir::Id;
-using ir::Instr;
-using ir::Kind;
-using ir::none;
-using ir::Op;
-using ir::Type;
-
 /// Keeps opaque nodes of different origin apart.
-ir::Bits opaque_tag(Kind origin, ir::Bits which) {
-  return which << 8 | static_cast<ir::Bits>(origin);
-}
+Bits opaque_tag(Kind origin, Bits which) { return which << 8 | static_cast<Bits>(origin); }
 
 class Executor {
  public:
@@ -94,7 +84,7 @@ class Executor {
     return args;
   }
 
-  Id opaque(const Instr& instr, ir::Bits which, std::vector<Id> args) {
+  Id opaque(const Instr& instr, Bits which, std::vector<Id> args) {
     return graph_.add(
         {.type = instr.type, .args = std::move(args), .imm = opaque_tag(instr.kind, which)});
   }
@@ -286,9 +276,9 @@ class Executor {
   }
 
   /// Equal for two loops that compute the same. Also lists the variables that the loop carries.
-  ir::Bits identify_loop(Id loop, std::vector<Id>& carried) {
-    std::vector<ir::Bits> text;
-    const auto put = [&](auto... words) { (text.push_back(static_cast<ir::Bits>(words)), ...); };
+  Bits identify_loop(Id loop, std::vector<Id>& carried) {
+    std::vector<Bits> text;
+    const auto put = [&](auto... words) { (text.push_back(static_cast<Bits>(words)), ...); };
     std::vector<Id> seen;
     int depth = 0;
     for (Id id = loop; id == loop || depth > 0; ++id) {
@@ -296,7 +286,7 @@ class Executor {
       depth += (ir::opens(instr.kind) ? 1 : 0) - (instr.kind == Kind::End ? 1 : 0);
       note_write(instr);
       put(instr.kind, instr.count(), instr.op, instr.type, memory_);
-      put(instr.kind == Kind::Number ? static_cast<ir::Bits>(number(instr)) : instr.imm);
+      put(instr.kind == Kind::Number ? static_cast<Bits>(number(instr)) : instr.imm);
       for (const Id arg : instr.operands()) {
         const bool is_outside = arg < loop || part_of_[arg] >= 0;
         put(is_outside, is_outside ? value(arg) : arg - loop);
@@ -316,7 +306,7 @@ class Executor {
   void begin_loop(Id id) {
     const Instr& instr = kernel_.body[id];
     std::vector<Id> carried;
-    const ir::Bits which = identify_loop(id, carried);
+    const Bits which = identify_loop(id, carried);
     values_[id] = opaque(instr, which, operands_of(instr));
     Construct& loop = open(instr.kind, id, values_[id]);
     loop.guard = loop.passes = graph_.add_unique(Type::Bool, {values_[id]});
@@ -338,7 +328,7 @@ class Executor {
       (*next)[k] = graph_.add({ValueNode::Kind::Remaining,
                                graph_[carried[k]].type,
                                {(*next)[k]},
-                               static_cast<ir::Bits>(carried[k])});
+                               static_cast<Bits>(carried[k])});
     }
     const State pass = merged(loop.leaving, std::move(next));
     for (std::size_t k = 0; pass && k < after.size(); ++k) {
@@ -365,7 +355,7 @@ class Executor {
   Id memory_;                  // changes with each store
   bool is_reached_ = true;
   std::vector<Construct> open_;
-  std::map<std::vector<ir::Bits>, ir::Bits> loops_;
+  std::map<std::vector<Bits>, Bits> loops_;
   Iteration result_;
 };
 

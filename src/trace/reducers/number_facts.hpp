@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "ir/kernel.hpp"
+#include "trace/ir_names.hpp"
 
 namespace sennit::trace {
 
@@ -12,11 +12,11 @@ namespace sennit::trace {
 struct NumberFact {
   std::size_t same_as = 0;
   bool is_constant = false;
-  ir::Bits value = 0;
+  Bits value = 0;
 };
 
 /// Only 0, 1 and a type's limits are taken as constants, since other numbers tend to change.
-std::vector<NumberFact> facts_about(const ir::Kernel& raw, std::span<const ir::Bits> numbers);
-bool facts_hold(std::span<const NumberFact> facts, std::span<const ir::Bits> numbers);
+std::vector<NumberFact> facts_about(const ir::Kernel& raw, std::span<const Bits> numbers);
+bool facts_hold(std::span<const NumberFact> facts, std::span<const Bits> numbers);
 
 }  // namespace sennit::trace

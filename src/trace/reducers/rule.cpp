@@ -7,15 +7,11 @@
 
 namespace sennit::trace {
 
-using ir::Id;
-using ir::Op;
-using ir::Type;
-
-ir::Bits Rule::identity(std::size_t part) const {
+Bits Rule::identity(std::size_t part) const {
   if (reduction.pair == ir::Pair::None) return ir::identity_of(reduction);
   if (!locates()) return ir::convert(part == 0 ? 1 : 0, Type::I64, reduction.type);
   if (part == 1) return ir::convert(std::numeric_limits<std::int64_t>::max(), Type::I64, second);
-  return ir::identity_of({seeks_least() ? ir::Combine::Min : ir::Combine::Max, reduction.type});
+  return ir::identity_of({seeks_least() ? Combine::Min : Combine::Max, reduction.type});
 }
 
 Parts RuleWriter::choose(Id condition, const Parts& then, const Parts& otherwise) {
@@ -75,8 +71,7 @@ Id RuleWriter::fits(Id value) {
   const Type type = rule_.reduction.type;
   if (ir::is_signed(wide) && ir::is_integer(type) && ir::size_of(wide) > ir::size_of(type)) {
     // An integer beyond the other limit never wins.
-    const ir::Bits limit =
-        ir::identity_of({rule_.seeks_least() ? ir::Combine::Max : ir::Combine::Min, type});
+    const Bits limit = ir::identity_of({rule_.seeks_least() ? Combine::Max : Combine::Min, type});
     return apply(rule_.seeks_least() ? Op::Ge : Op::Le,
                  {value, constant(wide, ir::convert(limit, type, wide))});
   }

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ir/builder.hpp"
+#include "trace/ir_names.hpp"
 
 namespace sennit::trace {
 
@@ -19,11 +20,11 @@ enum class Nans : std::uint8_t {
 };
 
 /// A node, or an instruction, for each part of a reducer: one, or a pair.
-using Parts = std::vector<ir::Id>;
+using Parts = std::vector<Id>;
 
 struct Rule {
-  ir::Reduction reduction;          // of its first part
-  ir::Type second = ir::Type::I64;  // of a pair
+  ir::Reduction reduction;  // of its first part
+  Type second = Type::I64;  // of a pair
   Tie tie = Tie::LowestLocation;
   Nans nans = Nans::Ignored;
   /// The body compares in a wider type than it stores, so a value that the accumulator cannot hold
@@ -31,21 +32,19 @@ struct Rule {
   bool needs_exact_values = false;
 
   [[nodiscard]] std::size_t width() const { return reduction.pair == ir::Pair::None ? 1 : 2; }
-  [[nodiscard]] ir::Type type_of(std::size_t part) const {
-    return part == 0 ? reduction.type : second;
-  }
+  [[nodiscard]] Type type_of(std::size_t part) const { return part == 0 ? reduction.type : second; }
   [[nodiscard]] bool locates() const {
     return reduction.pair == ir::Pair::MinLoc || reduction.pair == ir::Pair::MaxLoc;
   }
   [[nodiscard]] bool seeks_least() const {
-    return reduction.combine == ir::Combine::Min || reduction.pair == ir::Pair::MinLoc;
+    return reduction.combine == Combine::Min || reduction.pair == ir::Pair::MinLoc;
   }
   [[nodiscard]] bool keeps_nans() const {
     return nans == Nans::FirstKept || nans == Nans::LastKept;
   }
   /// Whether the reducer's own way of combining follows it.
   [[nodiscard]] bool is_default() const { return tie == Tie::LowestLocation && !keeps_nans(); }
-  [[nodiscard]] ir::Bits identity(std::size_t part) const;
+  [[nodiscard]] Bits identity(std::size_t part) const;
 };
 
 /// Appends straight-line code that follows a rule to a kernel.
@@ -57,15 +56,15 @@ class RuleWriter : public ir::Builder {
   Parts join(const Parts& a, const Parts& b);
   /// For MinLoc and MaxLoc. Any parts after the pair are the indices of the iteration that gave it,
   /// and say which of the two is later. Else `b` is.
-  ir::Id prefers(const Parts& a, const Parts& b);
-  Parts choose(ir::Id condition, const Parts& then, const Parts& otherwise);
+  Id prefers(const Parts& a, const Parts& b);
+  Parts choose(Id condition, const Parts& then, const Parts& otherwise);
   /// Whether `value` is one that `needs_exact_values` lets through.
-  ir::Id fits(ir::Id value);
+  Id fits(Id value);
 
  private:
-  ir::Id is_empty(const Parts& parts);
-  ir::Id is_later(const Parts& b, const Parts& a);
-  ir::Id wins_tie(const Parts& a, const Parts& b, ir::Id later);
+  Id is_empty(const Parts& parts);
+  Id is_later(const Parts& b, const Parts& a);
+  Id wins_tie(const Parts& a, const Parts& b, Id later);
 
   const Rule& rule_;
 };

@@ -4,10 +4,6 @@
 
 namespace sennit::trace {
 
-using ir::Id;
-using ir::Op;
-using ir::Type;
-
 Id ValueGraph::add(const ValueNode& node) {
   const auto [place, is_new] =
       ids_.try_emplace({node.kind, node.type, node.imm, node.op, node.operand, node.args}, size());
@@ -23,7 +19,7 @@ Id ValueGraph::add_unique(Type type, std::vector<Id> args) {
   return size() - 1;
 }
 
-Id ValueGraph::constant(Type type, ir::Bits bits) {
+Id ValueGraph::constant(Type type, Bits bits) {
   return add({.kind = ValueNode::Kind::Const, .type = type, .imm = bits});
 }
 

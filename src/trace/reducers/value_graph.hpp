@@ -9,7 +9,7 @@
 #include <tuple>
 #include <vector>
 
-#include "ir/kernel.hpp"
+#include "trace/ir_names.hpp"
 
 namespace sennit::trace {
 
@@ -28,47 +28,46 @@ struct ValueNode {
   };
 
   Kind kind = Kind::Opaque;
-  ir::Type type = ir::Type::Bool;
-  std::vector<ir::Id> args;
-  ir::Bits imm = 0;
-  ir::Op op = ir::Op::Cast;
-  ir::Type operand = ir::Type::Bool;
+  Type type = Type::Bool;
+  std::vector<Id> args;
+  Bits imm = 0;
+  Op op = Op::Cast;
+  Type operand = Type::Bool;
   PartSet partials = 0;  // the accumulators that it depends on
 
-  [[nodiscard]] bool applies(ir::Op wanted) const { return kind == Kind::Apply && op == wanted; }
+  [[nodiscard]] bool applies(Op wanted) const { return kind == Kind::Apply && op == wanted; }
 };
 
 class ValueGraph {
  public:
-  const ValueNode& operator[](ir::Id id) const { return nodes_[id]; }
-  [[nodiscard]] ir::Id size() const { return static_cast<ir::Id>(nodes_.size()); }
-  [[nodiscard]] bool is_partial(ir::Id id) const { return nodes_[id].partials != 0; }
+  const ValueNode& operator[](Id id) const { return nodes_[id]; }
+  [[nodiscard]] Id size() const { return static_cast<Id>(nodes_.size()); }
+  [[nodiscard]] bool is_partial(Id id) const { return nodes_[id].partials != 0; }
 
   /// Returns the equal node, if there is one.
-  ir::Id add(const ValueNode& node);
+  Id add(const ValueNode& node);
   /// An opaque node that equals no other.
-  ir::Id add_unique(ir::Type type, std::vector<ir::Id> args = {});
-  ir::Id constant(ir::Type type, ir::Bits bits);
-  ir::Id apply(ir::Op op, ir::Type type, ir::Type operand, std::vector<ir::Id> args);
-  ir::Id select(ir::Id condition, ir::Id then, ir::Id otherwise);
+  Id add_unique(Type type, std::vector<Id> args = {});
+  Id constant(Type type, Bits bits);
+  Id apply(Op op, Type type, Type operand, std::vector<Id> args);
+  Id select(Id condition, Id then, Id otherwise);
   /// For what is known only later, such as the value that a loop carries to its next pass.
-  void add_argument(ir::Id node, ir::Id arg) { nodes_[node].args.push_back(arg); }
+  void add_argument(Id node, Id arg) { nodes_[node].args.push_back(arg); }
 
   /// Sets every node's `partials`, once the graph is whole.
   void find_partials();
 
  private:
-  using Key =
-      std::tuple<ValueNode::Kind, ir::Type, ir::Bits, ir::Op, ir::Type, std::vector<ir::Id>>;
+  using Key = std::tuple<ValueNode::Kind, Type, Bits, Op, Type, std::vector<Id>>;
 
   /// Whether it has the form `index == constant`, as the tests that choose a bin do.
   [[nodiscard]] bool tests_index(const ValueNode& node) const;
-  ir::Id assuming(ir::Id test, ir::Id id, std::map<ir::Id, ir::Id>& done);
-  ir::Id plain_select(ir::Id condition, ir::Id then, ir::Id otherwise);
+  Id assuming(Id test, Id id, std::map<Id, Id>& done);
+  Id plain_select(Id condition, Id then, Id otherwise);
 
   std::vector<ValueNode> nodes_;
-  std::map<Key, ir::Id> ids_;
-  std::map<ir::Id, ir::Id> first_test_;  // by index
+  std::map<Key, Id> ids_;
+  std::map<Id, Id> first_test_;  // by index
 };
 
 }  // namespace sennit::trace

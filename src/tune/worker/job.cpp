@@ -23,7 +23,7 @@ passes::Passes passes_to_run(const passes::Schedule& schedule) {
   }
 }
 
-/// Promise 2 exempts it.
+/// Whether its results depend on the order in which its atomics run.
 bool may_differ_between_runs(const ir::Kernel& kernel) {
   return std::ranges::any_of(kernel.body, [&](const ir::Instr& instr) {
     const auto is_atomic = [&](ir::Id id) { return kernel.body[id].kind == ir::Kind::Atomic; };
@@ -33,8 +33,8 @@ bool may_differ_between_runs(const ir::Kernel& kernel) {
   });
 }
 
-/// What such loops reach can be compared with nothing, so the loops that write it must stay as
-/// they are.
+/// The buffers that depend on such a loop. Their contents cannot check a candidate, so the loops
+/// that use them are not tuned.
 class Taint {
  public:
   explicit Taint(const graph::Program& program) : program_(program) {

@@ -88,8 +88,8 @@ template <class T>
 T Pool::call(int worker, const std::string& config, Word word, std::string_view request) {
   fill_seats(worker, worker + 1);
   Worker& process = *seats_[worker].worker;
-  process.ask(Word::Compile, config,
-              seconds_to_compile_);  // at once, unless it is new or has forgotten
+  // This returns at once, unless the worker is new or has dropped the config from its cache.
+  process.ask(Word::Compile, config, seconds_to_compile_);
   process.answer_bytes();
   process.ask(word, request, seconds_to_run_);
   return process.answer<T>();

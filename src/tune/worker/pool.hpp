@@ -6,7 +6,7 @@
 #include <set>
 
 #include "tune/journal.hpp"
-#include "tune/worker/messages.hpp"
+#include "tune/worker/wire.hpp"
 
 namespace sennit::tune {
 

@@ -3,16 +3,12 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include <chrono>
-
 #include "backend/made_buffers.hpp"
 #include "support/process/descriptor.hpp"
-#include "tune/worker/wire.hpp"
 
 namespace sennit::tune {
 namespace {
 
-using Clock = std::chrono::steady_clock;
 using Restoring = Scratch::Restoring;
 
 constexpr std::size_t most_candidates_kept = 16;
@@ -22,7 +18,7 @@ template <class Action>
 double seconds_for(const Action& action) {
   const Clock::time_point start = Clock::now();
   action();
-  return std::chrono::duration<double>(Clock::now() - start).count();
+  return seconds_since(start);
 }
 
 }  // namespace
@@ -33,7 +29,7 @@ struct Trials::Candidate {
   std::optional<backend::MadeBuffers> made;
   std::vector<std::byte*> addresses;
   std::vector<backend::Part> parts;
-  std::unique_ptr<backend::Memory> residency;  // null on the host
+  std::unique_ptr<backend::Memory> memory;  // null on the host
 };
 
 Trials::Trials() = default;
@@ -63,7 +59,7 @@ Trials::Candidate& Trials::find(const std::string& config, backend::Meters* mete
   Candidate& made = candidates_.emplace_front(Candidate{
       config, target.make_schedule(job_.program, {job_.defaults, passes::Knobs::parse(config)})});
   made.parts = target.prepare(made.schedule.steps, made.schedule, meters);
-  made.residency = target.make_memory(made.schedule);
+  made.memory = target.make_memory(made.schedule);
   begin(made, Restoring::Values);
   return made;
 }
@@ -74,26 +70,26 @@ void Trials::begin(Candidate& candidate, Restoring what) {
   if (!candidate.made) candidate.made.emplace(schedule);
   candidate.addresses.resize(schedule.buffers.size());
   for (const int buffer : buffers_used(schedule.steps)) {
-    const int memory = schedule.buffers[buffer].memory;
-    detail::Storage* made = candidate.made->find(memory);
-    candidate.addresses[buffer] = made ? made->materialise() : scratch_->home_of(memory);
+    const int owner = schedule.buffers[buffer].memory;
+    detail::Storage* made = candidate.made->find(owner);
+    candidate.addresses[buffer] = made ? made->materialise() : scratch_->home_of(owner);
   }
   candidate.made->forget_verdicts();
-  if (candidate.residency) candidate.residency->bind(candidate.made->after(scratch_->storages()));
+  if (candidate.memory) candidate.memory->bind(candidate.made->after(scratch_->storages()));
   for (const backend::Part& part : candidate.parts)
     part.executable->bind({candidate.addresses, program.numbers, program.callbacks,
-                           program.transfers, &program, candidate.residency.get()});
+                           program.transfers, &program, candidate.memory.get()});
   scratch_->restore(what);
-  if (!candidate.residency || what == Restoring::Values) return;
+  if (!candidate.memory || what == Restoring::Values) return;
   for (const int buffer : buffers_used(schedule.steps))  // so that no run is timed with a copy
-    candidate.residency->prefetch(buffer);
+    candidate.memory->prefetch(buffer);
 }
 
 void Trials::run(const std::string& /*config*/, std::span<std::byte*> /*addresses*/) {
   const Candidate& candidate = candidates_.front();
-  if (candidate.residency) candidate.residency->begin();
+  if (candidate.memory) candidate.memory->begin();
   for (const backend::Part& part : candidate.parts) part.executable->run();
-  if (candidate.residency) candidate.residency->finish();
+  if (candidate.memory) candidate.memory->finish();
 }
 
 Compiled Trials::compile(const std::string& config) {
@@ -113,11 +109,11 @@ double Trials::time(const Timing& timing) {
   begin(candidate, Restoring::Inputs);
   const auto once = [&] { run(timing.config, candidate.addresses); };
   if (timing.runs > 1) once();
-  if (!depends_on_values_)
-    return seconds_for([&] {
-             for (int k = 0; k < timing.runs; ++k) once();
-           }) /
-           timing.runs;
+  if (!depends_on_values_) {
+    const Clock::time_point start = Clock::now();
+    for (int k = 0; k < timing.runs; ++k) once();
+    return seconds_since(start) / timing.runs;
+  }
   // A loop that has ended would not run again.
   double seconds = 0;
   int runs = 0;

@@ -4,7 +4,6 @@
 #include <list>
 
 #include "backend/backend.hpp"
-#include "tune/worker/messages.hpp"
 #include "tune/worker/scratch.hpp"
 #include "tune/worker/wire.hpp"
 

@@ -1,14 +1,21 @@
 // What a program and its worker say to each other. Both are of one build, so plain bytes will do.
 #pragma once
 
+#include <chrono>
 #include <cstring>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "support/error.hpp"
+#include "tune/space.hpp"
 
 namespace sennit::tune {
+
+using Clock = std::chrono::steady_clock;
+
+inline double seconds_since(Clock::time_point start) {
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
 
 /// Where a worker finds its socket, and the snapshot.
 inline constexpr int worker_socket = 3;
@@ -106,5 +113,30 @@ inline std::string framed(Word word, std::string_view contents) {
   if (contents.size() > UINT32_MAX) fail("the graph is too large to send to a worker");
   return encode(Heading{word, static_cast<std::uint32_t>(contents.size())}).append(contents);
 }
+
+/// The answer to Word::Compile.
+struct Compiled {
+  Hash code;
+  std::vector<Axis> space;
+
+  static void fields(auto& self, auto& archive) { archive(self.code, self.space); }
+};
+
+/// The answer to Word::Check, of one run.
+struct Checked {
+  Hash results;
+  double seconds = 0;
+};
+
+/// Word::Time, whose answer is the seconds for each run.
+struct Timing {
+  std::string config;
+  int runs = 1;
+
+  static void fields(auto& self, auto& archive) { archive(self.config, self.runs); }
+};
+
+/// A run that is shorter is timed in batches, after one that warms the caches.
+inline constexpr double long_run_seconds = 0.01;
 
 }  // namespace sennit::tune

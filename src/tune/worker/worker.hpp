@@ -4,19 +4,12 @@
 
 #include <sys/types.h>
 
-#include <chrono>
 #include <functional>
 
 #include "tune/worker/snapshot.hpp"
 #include "tune/worker/wire.hpp"
 
 namespace sennit::tune {
-
-using Clock = std::chrono::steady_clock;
-
-inline double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 enum class Cause : std::uint8_t { Crashed, Hung, OutOfMemory, Wrong, Other };
 

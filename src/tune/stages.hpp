@@ -1,11 +1,19 @@
-// The last word: finalists take turns with the default, and the slowest rank's times count.
+// The stages of a search: a climb finds finalists, they take turns with the default, and then the
+// ranks time their collectives together. The slowest rank's times count.
 #pragma once
 
 #include <limits>
 
+#include "tune/search.hpp"
 #include "tune/worker/pool.hpp"
 
 namespace sennit::tune {
+
+/// Pattern search, from the default, what an interrupted search had found, and `seeds`. It goes on
+/// until the journal's clock reads `until`. Returns those that seemed to beat the default, best
+/// first.
+std::vector<std::string> climb(Pool& pool, Journal& journal, std::vector<std::string> seeds,
+                               const TuneOptions& options, double until);
 
 /// Gives each rank's value. With no rank group, just this one's.
 template <class T>
@@ -38,5 +46,14 @@ struct Verdict {
 
 /// Collective.
 Verdict judge(graph::RankGroup* rank_group, const std::vector<Standing>& own);
+
+/// The groups of several ranks that the program has collectives with, in order.
+std::vector<graph::RankGroup*> rank_groups_of(const graph::Program& program);
+
+/// Collective. Times each way of each of the rank group's collectives, on memory of its own, and
+/// adds the winners to `knobs`. No kernel runs: a loop that is cut into chunks is stood in for by a
+/// wait.
+void tune_in_step(const Tunable& tuned, graph::RankGroup& rank_group, double seconds,
+                  Journal& journal, const TuneOptions& options, passes::Knobs& knobs);
 
 }  // namespace sennit::tune
