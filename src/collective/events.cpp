@@ -4,23 +4,9 @@
 
 #include <algorithm>
 
-#include "collective/limits.hpp"
 #include "collective/names.hpp"
-#include "collective/unroll.hpp"
 
 namespace sennit::collective {
-
-Events::Events(const Ir& plan_to_unroll, const Geometry& size)
-    : plan(plan_to_unroll), geometry(size) {
-  const int packets = uses_packets(plan) ? plan.scratch_chunks : 0;
-  const std::array chunks{plan.input_chunks, plan.output_chunks, plan.scratch_chunks, packets};
-  for (std::size_t k = 0; k < chunks.size(); ++k) {
-    const std::int64_t end = starts_[k] + std::int64_t{chunks[k]} * geometry.cells;
-    if (end * plan.size() > most::cells) too_large("cells", most::cells);
-    starts_[k + 1] = static_cast<int>(end);
-  }
-  unroll(*this);
-}
 
 int Events::first_cell(const Ref& ref) const {
   const Ref at = geometry.aliased ? plan.aliased(ref) : ref;

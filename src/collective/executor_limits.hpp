@@ -36,4 +36,9 @@ std::vector<std::string> excesses_of(const Ir& plan);
 /// What it would run wrongly however the plan were recast; or empty.
 std::string first_obstacle(const Ir& plan);
 
+/// Leaves each block with the nops that it needs, and no others.
+void place_nops(Ir& plan);
+/// The place of an op that lacks the nop that it needs; or empty.
+std::string first_missing_nop(const Ir& plan);
+
 }  // namespace sennit::collective

@@ -43,7 +43,7 @@ int credits_of(const Ir& plan) {
   std::set<Key> taken_in_rounds;
   for_each_op(plan, [&](int rank, const Op& op) {
     const bool piped = op.pipeline >= 0;
-    const bool semaphores = op.kind == OpKind::Acquire || op.kind == OpKind::Release;
+    const bool semaphores = is_semaphore_op(op);
     for (const int id : semaphores ? op.ids : channels_of(op)) {
       if (piped && (op.kind == OpKind::Acquire || op.kind == OpKind::Wait))
         taken_in_rounds.insert({rank, semaphores, id});

@@ -24,11 +24,11 @@ int even_cells(const Ir& plan);
 /// The first cell, and the count, of a member's slice of so many.
 std::pair<std::int64_t, std::int64_t> slice_of(std::int64_t cells, Slice slice);
 
-/// Those that a plan must be right at: the even one first, then uneven slices, and more rounds.
+/// The geometries to verify a plan at: the even one first, then uneven slices, and more rounds.
 std::vector<Geometry> geometries_of(const Ir& plan);
-/// Whether a pipeline could run dry only after more rounds than those have.
+/// Whether a pipeline could run dry only after more rounds than those geometries have.
 bool has_unchecked_rounds(const Ir& plan);
-/// Of a chunk of shared scratch.
+/// The bytes that shared scratch has for each chunk.
 std::int64_t ring_bytes_of(const Ir& plan);
 /// A message so large that MSCCL++ turns shared scratch into a ring, if the plan allows one.
 std::optional<Geometry> ring_geometry_of(const Ir& plan);

@@ -1,7 +1,5 @@
 #include "collective/ir.hpp"
 
-#include <algorithm>
-
 namespace sennit::collective {
 
 int Ir::chunks_of(Buffer buffer) const {
@@ -39,6 +37,10 @@ Ref Ir::aliased(Ref ref) const {
 
 std::vector<int> Ir::holders(const Ref& ref) const {
   return ref.via == Via::Switch ? switches[ref.channel].ranks : std::vector{ref.rank};
+}
+
+bool is_semaphore_op(const Op& op) {
+  return op.kind == OpKind::Acquire || op.kind == OpKind::Release;
 }
 
 bool uses_port(const Op& op) {

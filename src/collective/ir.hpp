@@ -157,6 +157,7 @@ inline Op data_op(Move move, const Origin& origin = {}) {
   return {.kind = OpKind::Data, .moves = {std::move(move)}, .origin = origin};
 }
 
+bool is_semaphore_op(const Op& op);
 bool uses_port(const Op& op);
 bool awaits_packets(const Op& op);
 bool writes_packets(const Op& op);

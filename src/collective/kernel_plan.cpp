@@ -162,8 +162,7 @@ KernelPlan kernel_plan_of(const Plan& plan, int rank, int most_blocks) {
   const detail::PlanState& state = detail::PlanState::of(plan);
   state.require_right("run");
   const Events events(state.ir, geometries_of(state.ir).front());
-  Report unused;
-  return Lowering(events, rank, most_blocks).run(run_once(events, unused).value_or(Run()));
+  return Lowering(events, rank, most_blocks).run(run_once(events));
 }
 
 }  // namespace sennit::collective

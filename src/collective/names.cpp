@@ -141,7 +141,7 @@ std::string describe(const Ir& plan, const Op& op, int rank) {
   for (const int id : op.ids) {
     if (op.kind == OpKind::Barrier) {
       parts.push_back(fmt::format("{}, of {} blocks", id, op.arrivals));
-    } else if (op.kind == OpKind::Acquire || op.kind == OpKind::Release) {
+    } else if (is_semaphore_op(op)) {
       parts.push_back(fmt::format("semaphore {}", id));
     } else {
       const ChannelEnds& ends = plan.channels[id];

@@ -1,7 +1,8 @@
-#include "collective/nops.hpp"
-
+// On a GPU, a block's threads all take part in a move, but one thread makes each signal, wait or
+// request to a port. Only a nop or a barrier holds them together.
 #include <algorithm>
 
+#include "collective/executor_limits.hpp"
 #include "collective/names.hpp"
 
 namespace sennit::collective {
@@ -83,8 +84,7 @@ class Rules {
   bool packets_signal_ = false;
 };
 
-/// Calls `missing(k, certain)` for each op that needs a nop before it, and goes on as if it had
-/// one.
+/// Calls `missing(k, certain)` for each op that needs a nop before it, then assumes that nop.
 template <class Missing>
 void find_gaps(const Rules& rules, const Block& block, Missing missing) {
   constexpr std::size_t most_pending = 256;  // bounds the search; a spare nop does no harm
@@ -95,14 +95,9 @@ void find_gaps(const Rules& rules, const Block& block, Missing missing) {
     const bool meets = op.kind == OpKind::Nop || op.kind == OpKind::Barrier ||
                        (uses_port(op) && awaits_packets(op));  // which has its own
     const auto needs = [&](const Op* earlier) { return rules.must_part(*earlier, op); };
-    if (!meets && !parted[k] && std::ranges::any_of(pending, needs)) {
-      parted[k] = true;
-      missing(k, true);
-    }
-    if (!meets && !parted[k] && pending.size() == most_pending) {
-      parted[k] = true;
-      missing(k, false);
-    }
+    const bool certain = !meets && std::ranges::any_of(pending, needs);
+    parted[k] = certain || (!meets && pending.size() == most_pending);
+    if (parted[k]) missing(k, certain);
     if (meets || parted[k]) pending.clear();
     if (op.kind != OpKind::Nop && op.kind != OpKind::Barrier) pending.push_back(&op);
   };

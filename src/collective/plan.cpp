@@ -1,10 +1,9 @@
 #include "sennit/collective/plan.hpp"
 
-#include "collective/formats/fit.hpp"
+#include "collective/executor_limits.hpp"
 #include "collective/formats/read.hpp"
-#include "collective/formats/write_json.hpp"
+#include "collective/formats/write.hpp"
 #include "collective/names.hpp"
-#include "collective/nops.hpp"
 #include "collective/plan_state.hpp"
 #include "collective/verify/verify.hpp"
 #include "support/error.hpp"

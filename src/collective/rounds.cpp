@@ -165,10 +165,8 @@ Rounds rounds_of(const Plan& plan, int rank) {
   const detail::PlanState& state = detail::PlanState::of(plan);
   state.require_right("run");
   const Events events(state.ir, geometries_of(state.ir).front());
-  Report unused;
   Leveller leveller(events, rank);
-  const Run run = run_once(events, unused).value_or(Run());
-  for (const int event : run.sequence) leveller.add(event);
+  for (const int event : run_once(events).sequence) leveller.add(event);
   return std::move(leveller).finish();
 }
 

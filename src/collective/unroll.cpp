@@ -1,8 +1,8 @@
-#include "collective/unroll.hpp"
-
+// Unrolls a plan into its events, threads and counters.
 #include <algorithm>
 #include <map>
 
+#include "collective/events.hpp"
 #include "collective/limits.hpp"
 #include "collective/rivalry.hpp"
 #include "support/rounding.hpp"
@@ -241,6 +241,16 @@ class Unroller {
 
 }  // namespace
 
-void unroll(Events& events) { Unroller(events).run(); }
+Events::Events(const Ir& plan_to_unroll, const Geometry& size)
+    : plan(plan_to_unroll), geometry(size) {
+  const int packets = uses_packets(plan) ? plan.scratch_chunks : 0;
+  const std::array chunks{plan.input_chunks, plan.output_chunks, plan.scratch_chunks, packets};
+  for (std::size_t k = 0; k < chunks.size(); ++k) {
+    const std::int64_t end = starts_[k] + std::int64_t{chunks[k]} * geometry.cells;
+    if (end * plan.size() > most::cells) too_large("cells", most::cells);
+    starts_[k + 1] = static_cast<int>(end);
+  }
+  Unroller(*this).run();
+}
 
 }  // namespace sennit::collective

@@ -38,15 +38,13 @@ foreach(family IN LISTS families)
   add_library(sennit_${family} MODULE mpi/driver.cpp)
   target_include_directories(sennit_${family} PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
   target_link_libraries(sennit_${family} PRIVATE sennit_uses_${family})
+  add_dependencies(sennit sennit_${family})
 endforeach()
 
 set_source_files_properties(collectives/combine.cpp TARGET_DIRECTORY sennit PROPERTIES
                             COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math")
 set_source_files_properties(transport/load_driver.cpp TARGET_DIRECTORY sennit PROPERTIES COMPILE_DEFINITIONS
   "SENNIT_FIRST_MPI=\"$<IF:$<STREQUAL:${first},mpich>,mpich,openmpi>\";SENNIT_HAS_MPICH=$<TARGET_EXISTS:sennit_mpich>")
-foreach(family IN LISTS families)
-  add_dependencies(sennit sennit_${family})
-endforeach()
 
 # The library with the MPI that CMake found, for programs that call it themselves.
 add_library(sennit_comm INTERFACE)

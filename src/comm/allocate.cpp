@@ -1,10 +1,9 @@
 // Communicator::allocate
 #include <algorithm>
 
-#include "comm/collectives/gather.hpp"
+#include "comm/collectives/collective.hpp"
 #include "runtime/api/transfers.hpp"
 #include "runtime/api/views.hpp"
-#include "sennit/detail/transfer.hpp"
 #include "support/memory.hpp"
 
 namespace sennit::detail {

@@ -1,19 +1,16 @@
 // sennit/detail/transfer.hpp: each call is checked, and then recorded or run at once.
-#include "comm/calls.hpp"
-
 #include "comm/gpu/transfers.hpp"
 #include "comm/session.hpp"
 #include "comm/transport/tags.hpp"
 #include "runtime/api/transfers.hpp"
 #include "sennit/comm.hpp"
 #include "support/for_bindings.hpp"
+#include "support/text.hpp"
 
 namespace sennit {
 namespace comm {
 namespace {
 
-using detail::CommunicatorRef;
-using detail::Handle;
 using runtime::TransferUse;
 using Usage = TransferUse::Kind;
 
@@ -85,14 +82,13 @@ void submit(const CommunicatorRef& group, Request&& request, const CallViews& us
       runtime::record_transfer(request.source, uses.all(), {collective, collective->facts()});
     return;
   }
-  if (request.plan) {  // one that will not do must spoil no view
+  if (request.plan) {  // refuse an unsuitable plan before any view can be spoiled
     const Lock lock(Session::get().mutex);
     group->chooser.choose(request.source, request.spec, request.plan);
   }
   uses.run_now(request.source, [&](std::span<std::byte* const> addresses) {
     const Spec& spec = request.spec;
-    if (spec.call == Spec::Call::AllReduce && !request.plan && group->is_quick() &&
-        group->chooser.is_small(spec.share_bytes()) && is_packed(*request.views[0])) {
+    if (group->is_quick() && request.can_be_quick(group->chooser)) {
       const CombineFunction combine = combine_function({spec.combine, spec.share.type});
       if (!group->all_reduce_quickly(addresses[0], spec.share_bytes(), combine, spec.digest()))
         Collective(group, request).go_on_slowly(addresses);
@@ -135,7 +131,8 @@ std::int64_t share_of(const Source& source, const detail::CollectiveCall& call, 
   const int out_shares = call.kind == AllGather || call.kind == AllToAll ? ranks : 1;
   if (&call.in == &call.out && in_shares == 1 && out_shares == 1) return in;
   if (in % in_shares == 0 && out == in / in_shares * out_shares) return in / in_shares;
-  fail(source, "the input has {} elements and the output {}; on {} ranks, {}", in, out, ranks,
+  fail(source, "the input has {} and the output {}; on {}, {}", counted(in, "element", "elements"),
+       out, counted(ranks, "rank", "ranks"),
        call.kind == AllToAll    ? fmt::format("they must be equal, and a multiple of {}", ranks)
        : call.kind == AllGather ? fmt::format("the output must have {}", in * ranks)
                                 : fmt::format("the input must have {}", out * ranks));
@@ -163,22 +160,6 @@ void check_and_submit(const CommunicatorRef& group, const detail::CollectiveCall
                   call.root};
   request.spec.any_order = call.any_order && request.spec.reduces();
   submit(group, std::move(request), uses);
-}
-
-void check_and_submit(const CommunicatorRef& group, const Handle& in, const Handle& counts_sent,
-                      const Handle& out, const Handle& counts_received, detail::Location where) {
-  const Source source{"all_to_all", {}, where};
-  const CallViews uses(source, *group,
-                       {{&in, Usage::Read},
-                        {&out, Usage::Change},
-                        {&counts_sent, Usage::Read},
-                        {&counts_received, Usage::Overwrite}});
-  for (const Handle* counts : {&counts_sent, &counts_received}) {
-    if (counts->layout().size() != group->wiring.size)
-      fail(source, "\"{}\" has {} counts, but there are {} ranks", counts->label(),
-           counts->layout().size(), group->wiring.size);
-  }
-  submit(group, {source, {Spec::Call::Uneven, {in.layout().type, in.layout().parts}}}, uses);
 }
 
 }  // namespace
@@ -211,6 +192,7 @@ void submit_message(const CommunicatorRef& group, const Source& source,
 }  // namespace comm
 
 using comm::CallViews;
+using comm::Usage;
 
 Communicator Communicator::world() { return Communicator(comm::Session::get().world()); }
 int Communicator::rank() const { return inside_->wiring.rank; }
@@ -239,8 +221,22 @@ void detail::submit_collective(const CommunicatorRef& group, const CollectiveCal
 void detail::submit_uneven(const CommunicatorRef& group, const Handle& in,
                            const Handle& counts_sent, const Handle& out,
                            const Handle& counts_received, Location where) {
-  comm::submit_or_refuse(
-      group, [&] { comm::check_and_submit(group, in, counts_sent, out, counts_received, where); });
+  comm::submit_or_refuse(group, [&] {
+    const Source source{"all_to_all", {}, where};
+    const CallViews uses(source, *group,
+                         {{&in, Usage::Read},
+                          {&out, Usage::Change},
+                          {&counts_sent, Usage::Read},
+                          {&counts_received, Usage::Overwrite}});
+    for (const Handle* counts : {&counts_sent, &counts_received}) {
+      if (counts->layout().size() != group->wiring.size)
+        fail(source, "\"{}\" has {}, but there {}", counts->label(),
+             counted(counts->layout().size(), "count", "counts"),
+             (group->size() == 1 ? "is " : "are ") + counted(group->size(), "rank", "ranks"));
+    }
+    comm::submit(group, {source, {comm::Spec::Call::Uneven, {in.layout().type, in.layout().parts}}},
+                 uses);
+  });
 }
 
 void detail::submit_barrier(const CommunicatorRef& group, Location where) {

@@ -1,20 +1,12 @@
 #include "comm/communicator_state.hpp"
 
-#include <atomic>
-
 #include "comm/checks/cycle_search.hpp"
 #include "comm/checks/launch_check.hpp"
-#include "comm/checks/loop_end.hpp"
 #include "comm/collectives/collective.hpp"
-#include "comm/collectives/gather.hpp"
 #include "comm/gpu/connection.hpp"
-#include "comm/gpu/transfers.hpp"
-#include "comm/messages/message.hpp"
 #include "comm/session.hpp"
 #include "comm/transport/backoff.hpp"
-#include "comm/transport/tags.hpp"
 #include "runtime/api/transfers.hpp"
-#include "support/settings.hpp"
 #include "support/threads/interrupt.hpp"
 
 namespace sennit::comm {
@@ -30,28 +22,12 @@ constexpr auto patience_after_failure = 3000ms;
 constexpr std::int64_t cycles_of_latency = 30000;
 constexpr std::int64_t cycles_per_byte = 2;
 
-std::atomic<std::int64_t> groups_made{0};
-
-/// Of a transfer that moves none of the user's data.
-graph::RankGroup::Made for_backend(const graph::RankGroup::Made& made) {
-  return settings().on_gpu() ? gpu::staged(made, {}) : made;
-}
-
 }  // namespace
 
-CommunicatorState::CommunicatorState()
-    : token(runtime::make_communicator_token()),
-      identity(++groups_made),
-      timeout_seconds(settings().timeout_seconds) {
-  prepare();
-}
+CommunicatorState::CommunicatorState() : token(runtime::make_communicator_token()) { prepare(); }
 
 CommunicatorState::CommunicatorState(Driver& driver, Driver::Comm comm)
-    : wiring(driver, comm),
-      token(runtime::make_communicator_token()),
-      identity(++groups_made),
-      timeout_seconds(settings().timeout_seconds),
-      threads_(driver.threads()) {
+    : wiring(driver, comm), token(runtime::make_communicator_token()), threads_(driver.threads()) {
   prepare();
   gpu::Connection::agree_on(*this);
 }
@@ -155,12 +131,12 @@ void CommunicatorState::watch_over(Stall stall) {
     if (refusals_ > 0)
       call.text += fmt::format(", after a collective that it could not make ({})", last_refusal_);
   }
-  if (const auto cause = watch.examine(stall)) fail_all(*cause);
+  if (const auto cause = hang_detector.examine(stall)) fail_all(*cause);
 }
 
 void CommunicatorState::listen() noexcept {
   try {
-    if (const auto cause = watch.listen()) stop(*cause, false);
+    if (const auto cause = hang_detector.listen()) stop(*cause, false);
     if (const auto cause = gpu ? gpu->listen() : std::nullopt) fail_all(*cause);
   } catch (const std::exception& error) {
     fail_all(fmt::format("rank {} failed: {}", wiring.rank, error.what()));
@@ -184,7 +160,7 @@ void CommunicatorState::stop(const std::string& cause, bool tells_others) noexce
     failure_ = cause;
     has_failed_ = true;
     stop_being_quick();
-    if (tells_others) watch.announce_failure(cause);
+    if (tells_others) hang_detector.announce_failure(cause);
     wiring.stop_links();
     if (gpu) gpu->stop();
     has_let_go = mailbox.stop(patience_after_failure);
@@ -213,29 +189,6 @@ void CommunicatorState::abandon(const std::string& cause) noexcept {
 std::unique_ptr<graph::Agreement> CommunicatorState::agree_on(
     std::span<const graph::Listed> listing) {
   return std::make_unique<LaunchCheck>(shared_from_this(), listing);
-}
-
-graph::RankGroup::Made CommunicatorState::agree_on_passes(const Source& loop) {
-  const Lock lock(Session::get().mutex);
-  const auto collective = std::make_shared<Collective>(
-      shared_from_this(), Request{.source = loop, .spec = {.call = Spec::Call::Passes}});
-  return for_backend({collective, collective->facts()});
-}
-
-graph::RankGroup::Made CommunicatorState::follow_passes(
-    const Source& loop, std::span<graph::Transfer* const> messages) {
-  std::set<Line> lines;
-  for (graph::Transfer* transfer : messages) {
-    auto& message = *gpu::as<Message>(transfer);
-    if (message.call().tag < tags::users) continue;
-    message.place_in_loop();
-    lines.insert(message.line());
-  }
-  if (lines.empty()) return {};
-  return for_backend(
-      {std::make_shared<LoopEnd>(shared_from_this(), loop, std::move(lines)),
-       std::make_shared<graph::TransferFacts>(graph::TransferFacts{
-           .kind = graph::TransferFacts::Kind::LoopEnd, .what = "its passes, with its peers'"})});
 }
 
 // NOLINTNEXTLINE(bugprone-exception-escape): the lock throws only in a forked child

@@ -1,10 +1,11 @@
-// What a Communicator is a handle to. It is for holders of the session's lock, but for what a small
-// all-reduce or a launch's check needs within a node: there, a lock would double the time.
+// The state behind a Communicator. Callers hold the session's lock, except in a small all-reduce or
+// a launch's check within one node, where a lock would double the time.
 #pragma once
 
 #include <atomic>
 #include <deque>
 #include <memory>
+#include <mutex>
 #include <thread>
 
 #include "comm/checks/hang_detector.hpp"
@@ -12,10 +13,8 @@
 #include "comm/collectives/choice.hpp"
 #include "comm/collectives/packet_run.hpp"
 #include "comm/collectives/plan_run.hpp"
-#include "comm/lock.hpp"
 #include "graph/transfer.hpp"
-#include "sennit/detail/function_ref.hpp"
-#include "sennit/detail/handle.hpp"
+#include "sennit/detail/transfer.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::comm {
@@ -25,6 +24,28 @@ class Connection;
 }
 class Collective;
 class LaunchCheck;
+using detail::CommunicatorRef;
+
+/// The session's lock. It is held while waiting for other ranks, so a `fork` cannot wait for it.
+class SessionMutex {
+ public:
+  void lock() {
+    if (is_poisoned_) fail("a forked child cannot communicate");
+    mutex_.lock();
+  }
+  bool try_lock() { return !is_poisoned_ && mutex_.try_lock(); }
+  void unlock() { mutex_.unlock(); }
+
+  /// For a forked child: from now on, `lock` throws.
+  void poison() { is_poisoned_ = true; }
+  [[nodiscard]] bool is_poisoned() const { return is_poisoned_; }
+
+ private:
+  std::mutex mutex_;
+  bool is_poisoned_ = false;
+};
+
+using Lock = std::unique_lock<SessionMutex>;
 
 struct Awaited {
   detail::FunctionRef<bool()> is_over;
@@ -55,7 +76,7 @@ class CommunicatorState final : public graph::RankGroup,
   bool advance() noexcept;
   /// Takes in other ranks' notices.
   void listen() noexcept;
-  /// Once it has ended: answers those who wait for it.
+  /// Once this rank has ended: answers the ranks that still wait for it.
   void linger() noexcept;
   [[nodiscard]] bool is_idle() const {
     return collectives.empty() && mailbox.is_idle() && wiring.outbox.empty() &&
@@ -73,8 +94,7 @@ class CommunicatorState final : public graph::RankGroup,
   void stop_being_quick() { is_quick_ = false; }
   /// Numbers a collective, and gives its fingerprint.
   std::uint64_t begin_collective(std::uint64_t digest) {
-    return mix({digest + launch_digest +
-                static_cast<std::uint64_t>(++collectives_begun + (refusals_ << 40))});
+    return mix(digest + launch_digest + ++collectives_begun + (refusals_ << 40));
   }
   /// False if a peer is late: the caller then takes the lock, and goes on with `packets`.
   [[gnu::always_inline]] bool all_reduce_quickly(std::byte* data, std::int64_t bytes,
@@ -83,7 +103,7 @@ class CommunicatorState final : public graph::RankGroup,
     return has_met_in_launch = packets.advance(quick_patience_);
   }
 
-  /// For good, and for all ranks: they could no longer tell which calls belong together.
+  /// Fails the group on all ranks, for good: they could no longer tell which calls belong together.
   void fail_all(const std::string& cause) noexcept { stop(cause, true); }
   void throw_if_failed(const Source& source) const;
   [[nodiscard]] bool has_failed() const override {
@@ -104,14 +124,14 @@ class CommunicatorState final : public graph::RankGroup,
 
   Wiring wiring;
   Mailbox mailbox{wiring};
-  HangDetector watch{wiring, mailbox};
+  HangDetector hang_detector{wiring, mailbox};
   Probes probes{wiring};
   Chooser chooser{wiring};
   PlanRun plan_run{wiring};
   PacketRun packets;
   const detail::Handle token;
-  const std::int64_t identity;  // within this process
-  double timeout_seconds;
+  const std::int64_t identity = ++groups_made;  // within this process
+  double timeout_seconds = settings().timeout_seconds;
 
   std::int64_t collectives_begun = 0;
   std::deque<Collective*> collectives;  // in flight, in order; only the first moves
@@ -138,6 +158,7 @@ class CommunicatorState final : public graph::RankGroup,
   void watch_over(Stall stall);
   void stop(const std::string& cause, bool tells_others) noexcept;
 
+  static inline std::atomic<std::int64_t> groups_made{0};
   Driver::Threads threads_ = Driver::Threads::Any;
   std::string failure_;
   std::int64_t refusals_ = 0;  // in each fingerprint, so that later calls never pair wrongly

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <limits>
 
-#include "comm/calls.hpp"
+#include "comm/messages/message.hpp"
 #include "comm/transport/tags.hpp"
 #include "runtime/api/transfers.hpp"
+#include "support/text.hpp"
 
 namespace sennit::detail {
 namespace {
@@ -51,7 +52,8 @@ Steps choose_ranks(const Source& source, const Axes& axes, std::span<const int> 
     fail(source,
          "the ranks asked for along the dimensions cannot multiply to the {} that there are", size);
   if (cost_of(axes, *best, rank, halo) == std::numeric_limits<double>::infinity())
-    fail(source, "on {} ranks, a block would be empty, or thinner than the halo of {}", size, halo);
+    fail(source, "on {}, a block would be empty, or thinner than the halo of {}",
+         counted(size, "rank", "ranks"), halo);
   return *best;
 }
 

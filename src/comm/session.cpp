@@ -10,13 +10,10 @@
 #include "comm/gpu/connection.hpp"
 #include "comm/test_hooks.hpp"
 #include "comm/transport/backoff.hpp"
-#include "comm/transport/load_driver.hpp"
 #include "comm/transport/tags.hpp"
 #include "support/threads/polling.hpp"
 
-namespace sennit {
-
-namespace comm {
+namespace sennit::comm {
 namespace {
 
 /// For the others to fail as well, and say why.
@@ -24,7 +21,7 @@ constexpr std::chrono::seconds grace(2);
 
 /// The driver knows nothing of Error.
 template <class Make>
-std::shared_ptr<CommunicatorState> as_error(const Make& make) {
+CommunicatorRef as_error(const Make& make) {
   try {
     return make();
   } catch (const std::runtime_error& error) {
@@ -56,7 +53,7 @@ void Session::start_mpi(bool may_initialise) {
   driver.before_finish([] { get().close(get().exit_status); });
 }
 
-std::shared_ptr<CommunicatorState> Session::join(Lock& lock, Driver::Comm comm) {
+CommunicatorRef Session::join(Lock& lock, Driver::Comm comm) {
   if (const void* member = driver_->attached(comm))
     return static_cast<const Member*>(member)->group;
   free_orphans();
@@ -88,7 +85,7 @@ void Session::recover_in_child() {
   for (const auto& member : session.members_) member->group->stop_being_quick();
 }
 
-std::shared_ptr<CommunicatorState> Session::keep(std::unique_ptr<Member> member) {
+CommunicatorRef Session::keep(std::unique_ptr<Member> member) {
   const detail::NoFork no_fork;
   return members_.emplace_back(std::move(member))->group;
 }
@@ -108,12 +105,12 @@ void Session::free_orphans() {
   }
 }
 
-std::shared_ptr<CommunicatorState> Session::world() {
+CommunicatorRef Session::world() {
   if (is_forked() && world_) return world_;  // it can still tell its rank
   const Lock once(world_mutex_);
   Lock lock(mutex);
   if (world_) return world_;
-  std::shared_ptr<CommunicatorState> made = as_error([&] {
+  CommunicatorRef made = as_error([&] {
     if (!is_mpi_wanted())
       return keep(std::make_unique<Member>(std::make_shared<CommunicatorState>()));
     start_mpi(true);
@@ -124,7 +121,7 @@ std::shared_ptr<CommunicatorState> Session::world() {
   return world_ = std::move(made);
 }
 
-std::shared_ptr<CommunicatorState> Session::group_of(const void* handle) {
+CommunicatorRef Session::group_of(const void* handle) {
   Lock lock(mutex);
   return as_error([&] {
     start_mpi(false);
@@ -132,8 +129,8 @@ std::shared_ptr<CommunicatorState> Session::group_of(const void* handle) {
   });
 }
 
-std::vector<std::shared_ptr<CommunicatorState>> Session::groups() const {
-  std::vector<std::shared_ptr<CommunicatorState>> all;
+std::vector<CommunicatorRef> Session::groups() const {
+  std::vector<CommunicatorRef> all;
   all.reserve(members_.size());
   for (const auto& member : members_) all.push_back(member->group);
   return all;
@@ -252,5 +249,4 @@ void Session::at_exit(int status, void* /*unused*/) {
   session.driver_->finish();
 }
 
-}  // namespace comm
-}  // namespace sennit
+}  // namespace sennit::comm

@@ -18,8 +18,8 @@ class Session {
   }
 
   /// These two take the lock, and the first call for a communicator waits for its ranks.
-  std::shared_ptr<CommunicatorState> world();
-  std::shared_ptr<CommunicatorState> group_of(const void* handle);
+  CommunicatorRef world();
+  CommunicatorRef group_of(const void* handle);
 
   /// Held to touch any group, or MPI. The rest need it.
   SessionMutex mutex;
@@ -29,7 +29,7 @@ class Session {
   /// Whether this is a forked child that cannot communicate. It needs no lock.
   static bool is_forked() { return get().mutex.is_poisoned(); }
   [[nodiscard]] bool has_ended() const { return has_ended_; }
-  [[nodiscard]] std::vector<std::shared_ptr<CommunicatorState>> groups() const;
+  [[nodiscard]] std::vector<CommunicatorRef> groups() const;
   /// Those of MPI and NCCL, which never call Sennit.
   [[nodiscard]] const ThreadIds& service_threads() const { return service_threads_; }
   /// A rank that waits moves everything: its peers may be waiting in another order.
@@ -47,14 +47,14 @@ class Session {
 
  private:
   struct Member {
-    std::shared_ptr<CommunicatorState> group;
+    CommunicatorRef group;
     std::atomic<bool> is_orphan{false};  // the program has freed the MPI_Comm that it came from
   };
 
   Session() = default;
   void start_mpi(bool may_initialise);
-  std::shared_ptr<CommunicatorState> join(Lock& lock, Driver::Comm comm);
-  std::shared_ptr<CommunicatorState> keep(std::unique_ptr<Member> member);
+  CommunicatorRef join(Lock& lock, Driver::Comm comm);
+  CommunicatorRef keep(std::unique_ptr<Member> member);
   void note_service_threads(const ThreadIds& before);
   void warn_of_unreceived(CommunicatorState& group);
   static void recover_in_child();
@@ -71,7 +71,7 @@ class Session {
   Driver* driver_ = nullptr;
   bool has_ended_ = false;
   ThreadIds service_threads_;
-  std::shared_ptr<CommunicatorState> world_;
+  CommunicatorRef world_;
   std::vector<std::unique_ptr<Member>> members_;
   static inline std::atomic<std::uint64_t> delay_seed{0};
 };

@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include "support/text.hpp"
+
 namespace sennit::comm {
 
 std::string Payload::describe() const {
@@ -31,8 +33,8 @@ std::string describe_call(const Source& source, const std::string& what) {
 }
 
 std::string describe_end(const Source& loop, std::int64_t passes) {
-  return fmt::format("the end of {}, which it left after {} pass{}", loop.name(), passes,
-                     passes == 1 ? "" : "es");
+  return fmt::format("the end of {}, which it left after {}", loop.name(),
+                     counted(passes, "pass", "passes"));
 }
 
 }  // namespace sennit::comm

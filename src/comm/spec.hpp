@@ -10,10 +10,13 @@
 
 namespace sennit::comm {
 
+using detail::Combine;
+using detail::Type;
+
 /// Quick, and good enough that an accident will not make two equal.
-inline std::uint64_t mix(std::initializer_list<std::uint64_t> words) {
+std::uint64_t mix(auto... words) {
   std::uint64_t state = 0x9e3779b97f4a7c15;
-  for (const std::uint64_t word : words) {
+  for (const std::uint64_t word : {static_cast<std::uint64_t>(words)...}) {
     state = (state ^ word) * 0xbf58476d1ce4e5b9;
     state = (state ^ state >> 29) * 0x94d049bb133111eb;
     state ^= state >> 32;
@@ -40,8 +43,13 @@ inline Payload payload_of(const detail::Layout& view) {
   return {view.type, view.parts, view.size()};
 }
 
+/// The layout of a payload that is packed in one row.
+inline detail::Layout row_of(const Payload& all) {
+  return {.extents = {all.count}, .strides = {1}, .rank = 1, .type = all.type, .parts = all.parts};
+}
+
 struct Spec {
-  enum class Call : std::uint8_t {
+  enum class Call : std::uint8_t {  // the first five are numbered as in collective::Collective
     AllReduce,
     AllGather,
     ReduceScatter,
@@ -68,13 +76,13 @@ struct Spec {
     const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
     const std::uint64_t kind = word(call) | word(share.type) << 8 | word(share.parts) << 16 |
                                word(combine) << 24 | word(any_order) << 31 | word(root) << 32;
-    return mix({kind, word(share.count)});
+    return mix(kind, share.count);
   }
   /// "100 double, max"
   [[nodiscard]] std::string describe() const;
 };
 
-/// Of a `repeat_while`.
+/// "the end of repeat_while (cg.cpp:41), which it left after 3 passes"
 std::string describe_end(const Source& loop, std::int64_t passes);
 /// "all_reduce of 100 double, sum (cg.cpp:41)"
 std::string describe_call(const Source& source, const std::string& what);

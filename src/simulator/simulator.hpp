@@ -11,10 +11,7 @@ namespace sennit::collective {
 
 using RankData = std::vector<std::vector<double>>;
 
-/// A custom plan may move any chunk anywhere, so each of its chunks is a share.
-int shares_in_input(const Ir& plan);
-
-/// It asks nothing of the plan, so a wrong one gives wrong outputs, or gets stuck.
+/// It does not verify the plan, so a wrong one gives wrong outputs, or gets stuck.
 class Simulator {
  public:
   /// Each share of a buffer holds `count` elements, padded to whole cells.

@@ -1,10 +1,9 @@
-#include "collective/compile/compile.hpp"
-
 #include <algorithm>
 
 #include "collective/compile/passes.hpp"
+#include "collective/executor_limits.hpp"
 #include "collective/limits.hpp"
-#include "collective/nops.hpp"
+#include "collective/plan_state.hpp"
 #include "collective/verify/verify.hpp"
 
 namespace sennit::collective {
@@ -58,7 +57,8 @@ Ir lower(const detail::ProgramState& program, const Source& source) {
 
 }  // namespace
 
-std::pair<Ir, Report> compile(const detail::ProgramState& program) {
+Plan Program::compile() const {
+  const detail::ProgramState& program = *state_;
   const Source source = program.source("Program", program.where);
   if (program.pipeline >= 0) fail(source, "compile is called inside a pipeline");
   Ir plan = lower(program, source);
@@ -68,7 +68,7 @@ std::pair<Ir, Report> compile(const detail::ProgramState& program) {
     const std::string errors = Report{.errors = written.errors}.text();
     fail(source, "the program is wrong:\n{}", errors.substr(0, errors.size() - 1));
   }
-  if (!program.options.optimise) return {std::move(plan), written};
+  if (!program.options.optimise) return detail::PlanState::make(std::move(plan), written);
 
   remove_redundant_sync(plan);
   for (const Sums sums : {Sums::MayRegroupPackets, Sums::KeepOrder}) {
@@ -80,7 +80,7 @@ std::pair<Ir, Report> compile(const detail::ProgramState& program) {
     const bool keeps_promises =
         report.fixed_tree >= written.fixed_tree &&
         report.has(Finding::Kind::SumOrder) <= written.has(Finding::Kind::SumOrder);
-    if (keeps_promises) return {std::move(fused), std::move(report)};
+    if (keeps_promises) return detail::PlanState::make(std::move(fused), std::move(report));
   }
   internal_error("optimising changed the order of a plan's sums");
 }

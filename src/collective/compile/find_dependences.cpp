@@ -9,7 +9,7 @@
 namespace sennit::collective {
 namespace {
 
-/// And sorts them, latest first.
+/// Drops duplicates, and sorts the statements latest first.
 void keep_each_once(std::vector<int>& statements) {
   std::ranges::sort(statements, std::greater());
   statements.erase(std::ranges::unique(statements).begin(), statements.end());
@@ -21,7 +21,7 @@ void keep_each_once(std::vector<int>& statements) {
 
 struct History {
   std::vector<int> writers;
-  std::vector<int> readers;  // since
+  std::vector<int> readers;  // since the last write
 };
 
 /// How a group's slices meet depends on the size, unless the moves have the very same shape. So a

@@ -2,11 +2,9 @@
 
 #include <algorithm>
 
-#include "collective/compile/compile.hpp"
 #include "collective/compile/program_state.hpp"
 #include "collective/limits.hpp"
 #include "collective/names.hpp"
-#include "collective/plan_state.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::collective {
@@ -133,11 +131,6 @@ void Program::pipeline(std::int64_t unit_bytes, detail::FunctionRef<void()> body
   detail::OpenPipeline open(*this, unit_bytes, where);
   body();
   open.keep();
-}
-
-Plan Program::compile() const {
-  auto [plan, report] = collective::compile(*state_);
-  return detail::PlanState::make(std::move(plan), std::move(report));
 }
 
 }  // namespace sennit::collective

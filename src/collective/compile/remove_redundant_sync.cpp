@@ -58,13 +58,12 @@ void remove_redundant_sync(Ir& plan) {
   const auto in_one_thread = [&](const std::vector<int>& list) {
     return list.empty() || events[list.front()].thread == events[list.back()].thread;
   };
-  // Where blocks share a counter, or a port's queue, a signal that tells nothing may yet keep
-  // turns.
+  // Blocks that share a counter may need even a redundant signal, to take their turns in order.
   for (const Counter& counter : events.counters) {
     if (!in_one_thread(counter.posts) || !in_one_thread(counter.takes)) return;
   }
   Report unused;
-  const Run run = run_once(events, unused).value_or(Run());
+  const Run run = run_once(events);
   const Order order(events, run, unused);
   const Redundancy redundancy(events, order);
 
@@ -80,11 +79,7 @@ void remove_redundant_sync(Ir& plan) {
     }
   }
   for_each_block(plan, [&](int, Block& block) {
-    Block kept;
-    for (Op& op : block) {
-      if (!redundant.contains(&op)) kept.push_back(std::move(op));
-    }
-    block = std::move(kept);
+    std::erase_if(block, [&](const Op& op) { return redundant.contains(&op); });
   });
 }
 

@@ -14,7 +14,7 @@
 namespace sennit::collective {
 namespace {
 
-constexpr int start = -1;  // in place of a statement
+constexpr int start = -1;  // a statement number for a block's start
 
 class Synchroniser {
  public:
@@ -68,7 +68,7 @@ class Synchroniser {
   }
 
  private:
-  /// Of the ops around one statement.
+  /// The order of the ops that are placed around one statement.
   enum Phase : std::uint8_t {
     BeforePipeline,
     Before,
@@ -97,7 +97,7 @@ class Synchroniser {
     return !uses_port(op) && !uses_port(previous) && name_of(op, rank) == name_of(previous, rank);
   }
 
-  /// The block of that rank that answers for it to one of another's.
+  /// The block of `rank` that synchronises with another rank's `block`.
   [[nodiscard]] int partner(int rank, int block) const {
     const int count = first_block_[rank + 1] - first_block_[rank];
     return first_block_[rank] + (block - first_block_[rank_of_[block]]) % count;
@@ -200,7 +200,7 @@ class Synchroniser {
 
   const std::vector<Statement>& statements_;
   Ir& plan_;
-  int end_;  // in place of a statement
+  int end_;  // a statement number for a block's end
   // Blocks are numbered across the ranks. A clock holds the last statement known done in each.
   std::vector<int> first_block_;
   std::vector<int> rank_of_;

@@ -30,13 +30,12 @@ class Call {
     const int limit = chunks.buffer != Buffer::Scratch ? plan_.chunks_of(chunks.buffer)
                       : chunks.packets                 ? state_.packets[chunks.rank]
                                                        : state_.scratch[chunks.rank];
-    const Ref ref{chunks.rank, chunks.buffer, chunks.index, chunks.packets};
     require(chunks.index >= 0 && size > 0 && size <= limit - chunks.index &&
                 (!chunks.packets || chunks.buffer == Buffer::Scratch),
             "rank {} has no {}[{}..{})", chunks.rank,
             chunks.packets ? "packets" : name_of(chunks.buffer), chunks.index,
             std::int64_t{chunks.index} + size);
-    return ref;
+    return {chunks.rank, chunks.buffer, chunks.index, chunks.packets};
   }
 
   Ref local(const Chunks& chunks, int size, const char* role) const {

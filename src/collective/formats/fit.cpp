@@ -1,12 +1,9 @@
-#include "collective/formats/fit.hpp"
-
-#include <algorithm>
 #include <map>
 
 #include "collective/compile/passes.hpp"
 #include "collective/executor_limits.hpp"
+#include "collective/formats/write.hpp"
 #include "collective/limits.hpp"
-#include "collective/nops.hpp"
 #include "collective/verify/verify.hpp"
 #include "support/error.hpp"
 

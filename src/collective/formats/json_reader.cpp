@@ -5,6 +5,7 @@
 #include "collective/formats/read.hpp"
 #include "collective/limits.hpp"
 #include "collective/names.hpp"
+#include "support/text.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -60,7 +61,8 @@ void JsonReader::read_chunk_counts(const char* input_key, const char* output_key
          {std::pair(input_key, &input), std::pair(output_key, &output)}) {
       const int here = gpus[rank][key].integer(0, most::chunks);
       if (here != 0 && *count != 0 && here != *count && !custom)
-        gpus[rank][key].reject("{} chunks, but an earlier rank has {}", here, *count);
+        gpus[rank][key].reject("{}, but an earlier rank has {}", counted(here, "chunk", "chunks"),
+                               *count);
       *count = std::max(*count, here);
       declared_chunks_[count == &input ? 0 : 1].push_back(here);
     }
@@ -90,11 +92,7 @@ int JsonReader::peer(int rank, const Node& node) const {
 int JsonReader::declare_channel(Via via, int rank, const Node& node) {
   const int other = peer(rank, node);
   const int number = declared_[{via, rank, other}]++;
-  const auto [low, high] = std::minmax(rank, other);
-  const auto [at, is_new] =
-      paired_.try_emplace({via, low, high, number}, static_cast<int>(plan.channels.size()));
-  if (is_new) plan.channels.push_back({via, low, high});
-  return at->second;
+  return paired_.find(plan, via, rank, other, {number, 0});
 }
 
 int JsonReader::declare_switch(Buffer buffer, int rank, const Node& members) {
@@ -139,9 +137,8 @@ Ref JsonReader::locate(Ref ref, const Node& index, int size) const {
 void JsonReader::check_shape(const Op& op, int rank, const Node& node) const {
   if (op.moves.empty()) node.reject("it has no operands");
   for (const Move& move : op.moves) {
-    if (shape_of(move, rank) != nullptr && shape_of(move, rank) == shape_of(op.moves[0], rank))
-      continue;
-    node.reject("its operands do not suit \"{}\"", node["name"].text());
+    if (!shape_of(move, rank) || shape_of(move, rank) != shape_of(op.moves[0], rank))
+      node.reject("its operands do not suit \"{}\"", node["name"].text());
   }
 }
 

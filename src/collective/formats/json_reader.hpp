@@ -5,8 +5,8 @@
 #include <map>
 #include <tuple>
 
+#include "collective/compile/program_state.hpp"
 #include "collective/formats/json_node.hpp"
-#include "collective/ir.hpp"
 
 namespace sennit::collective {
 
@@ -38,9 +38,9 @@ class JsonReader {
   void read_chunk_counts(const char* input_key, const char* output_key, const char* scratch_key);
 
   bool packets_allowed_ = false;
-  std::array<std::vector<int>, 3> declared_chunks_;       // by buffer, then by rank
-  std::map<std::tuple<Via, int, int>, int> declared_;     // by kind, rank and peer
-  std::map<std::tuple<Via, int, int, int>, int> paired_;  // by kind, both ends and number
+  std::array<std::vector<int>, 3> declared_chunks_;    // by buffer, then by rank
+  std::map<std::tuple<Via, int, int>, int> declared_;  // by kind, rank and peer
+  ChannelBook paired_;
   std::map<std::tuple<Buffer, std::vector<int>, int>, int> switches_declared_;
   std::map<std::tuple<Buffer, std::vector<int>, int>, int> switches_;
 };

@@ -4,7 +4,7 @@
 #include <unordered_map>
 
 #include "collective/disjoint_sets.hpp"
-#include "collective/formats/fit.hpp"
+#include "collective/formats/write.hpp"
 #include "collective/verify/progress.hpp"
 
 namespace sennit::collective {
@@ -15,18 +15,13 @@ using Times = std::unordered_map<const Op*, std::size_t>;
 /// When each op ends in one run.
 Times times_of(const Ir& plan) {
   const Events events(plan, geometries_of(plan).front());
-  Report unused;
-  const Run run = run_once(events, unused).value_or(Run());
+  const Run run = run_once(events);
   Times times;
   for (std::size_t time = 0; time < run.sequence.size(); ++time) {
     const Event& event = events[run.sequence[time]];
     if (events.threads[event.thread].is_block) times[event.op] = time;
   }
   return times;
-}
-
-bool is_semaphore_op(const Op& op) {
-  return op.kind == OpKind::Acquire || op.kind == OpKind::Release;
 }
 
 /// A pipeline's rounds interleave with other blocks', and a barrier counts blocks.
@@ -70,10 +65,9 @@ void merge_blocks(Ir& plan, int most) {
   };
   if (std::ranges::none_of(plan.ranks, wanted)) return;
   const Times times = times_of(plan);
-  std::vector<Rank> ranks;
-  ranks.reserve(plan.ranks.size());
-  for (const Rank& rank : plan.ranks) ranks.push_back(wanted(rank) ? merged(rank, times) : rank);
-  plan.ranks = std::move(ranks);
+  for (Rank& rank : plan.ranks) {
+    if (wanted(rank)) rank = merged(rank, times);
+  }
 }
 
 }  // namespace sennit::collective

@@ -1,7 +1,6 @@
 // MSCCL++ JSON of January 2025, and the spellings of the months around it. A channel joins a kind
 // of local buffer to a kind of remote one, and an op names a peer's chunk by a channel.
 #include <algorithm>
-#include <array>
 
 #include "collective/formats/json_reader.hpp"
 #include "collective/limits.hpp"

@@ -57,7 +57,7 @@ class XmlReader {
     std::vector<std::vector<TwoSidedBlock>> ranks(plan_.size());
     const std::vector<Element> gpus = numbered(algo, "gpu", "id", most::ranks);
     if (gpus.size() != ranks.size())
-      reject(algo, fmt::format("ngpus is {}, but there are {} <gpu>", ranks.size(), gpus.size()));
+      reject(algo, "ngpus is {}, but there are {} <gpu>", ranks.size(), gpus.size());
     for (rank_ = 0; rank_ < plan_.size(); ++rank_) ranks[rank_] = read_gpu(gpus[rank_]);
     lower_two_sided(ranks, plan_);
     return std::move(plan_);
@@ -68,22 +68,22 @@ class XmlReader {
     return 1 + std::ranges::count(text_.substr(0, offset), '\n');
   }
 
-  [[noreturn]] void reject(Element at, const std::string& cause) const {
-    fail("line {}: <{:.40}>: {:.200}", line_at(at.offset_debug()), at.name(), cause);
+  template <class... Args>
+  [[noreturn]] void reject(Element at, fmt::format_string<Args...> format, Args&&... args) const {
+    fail("line {}: <{:.40}>: {:.200}", line_at(at.offset_debug()), at.name(),
+         fmt::format(format, std::forward<Args>(args)...));
   }
 
   void check_nesting(Element at, int depth) const {
-    if (depth > most::nesting)
-      reject(at, fmt::format("nested beyond the limit of {}", most::nesting));
+    if (depth > most::nesting) reject(at, "nested beyond the limit of {}", most::nesting);
     for (const Element child : at.children()) check_nesting(child, depth + 1);
   }
 
   std::string_view text(Element at, const char* name) const {
     const pugi::xml_attribute found = at.attribute(name);
-    if (!found) reject(at, fmt::format("{} is missing", name));
+    if (!found) reject(at, "{} is missing", name);
     for (auto other = found.next_attribute(); other; other = other.next_attribute()) {
-      if (std::string_view(other.name()) == name)
-        reject(at, fmt::format("{} is given twice", name));
+      if (std::string_view(other.name()) == name) reject(at, "{} is given twice", name);
     }
     std::string_view value = found.value();
     value.remove_prefix(std::min(value.find_first_not_of(' '), value.size()));
@@ -97,8 +97,7 @@ class XmlReader {
     const auto [end, error] = std::from_chars(value.data(), value.data() + value.size(), result);
     if (error != std::errc() || end != value.data() + value.size() || result < least ||
         result > most)
-      reject(at, fmt::format(R"({}="{:.40}": expected a whole number from {} to {})", name, value,
-                             least, most));
+      reject(at, R"({}="{:.40}": expected a whole number from {} to {})", name, value, least, most);
     return result;
   }
 
@@ -106,11 +105,11 @@ class XmlReader {
   std::vector<Element> numbered(Element parent, const char* name, const char* id, int limit) const {
     const auto children = parent.children(name);
     const auto count = static_cast<int>(std::distance(children.begin(), children.end()));
-    if (count > limit) reject(parent, fmt::format("over the limit of {} <{}>", limit, name));
+    if (count > limit) reject(parent, "over the limit of {} <{}>", limit, name);
     std::vector<Element> sorted(count);
     for (const Element child : children) {
       Element& place = sorted[number(child, id, 0, count - 1)];
-      if (place) reject(child, fmt::format(R"({}="{}" is used twice)", id, text(child, id)));
+      if (place) reject(child, R"({}="{}" is used twice)", id, text(child, id));
       place = child;
     }
     return sorted;
@@ -135,8 +134,7 @@ class XmlReader {
     const int chunks = number(algo, "nchunksperloop", 1, most::chunks);
     const int shares = std::max(plan_.input_shares(), plan_.output_shares());
     if (chunks % shares != 0)
-      reject(algo,
-             fmt::format("nchunksperloop is {}, which {} ranks cannot share", chunks, shares));
+      reject(algo, "nchunksperloop is {}, which {} ranks cannot share", chunks, shares);
     plan_.input_chunks = chunks / shares * plan_.input_shares();
     plan_.output_chunks = chunks / shares * plan_.output_shares();
   }
@@ -167,7 +165,7 @@ class XmlReader {
       block.receive_from = number(tb, "recv", -1, plan_.size() - 1);
       block.channel = number(tb, "chan", 0, most::chunks);
       if (block.send_to == rank_ || block.receive_from == rank_)
-        reject(tb, fmt::format("rank {} names itself as a peer", rank_));
+        reject(tb, "rank {} names itself as a peer", rank_);
       for (const Element step : numbered(tb, "step", "s", most::events))
         block.steps.push_back(read_step(step, block, static_cast<int>(elements.size())));
       over_limit(block.steps.size() > msccl_steps, tb, "steps in a block", msccl_steps);
@@ -179,7 +177,7 @@ class XmlReader {
     const std::string_view name = text(at, "type");
     const auto* type = std::ranges::find(step_types, name, &StepType::name);
     if (name == "ra") reject(at, R"(type="ra" is a residual add, which no runtime still runs)");
-    if (type == step_types.end()) reject(at, fmt::format(R"(unknown type "{}")", name));
+    if (type == step_types.end()) reject(at, R"(unknown type "{}")", name);
     if (type->sends && block.send_to < 0)
       reject(at, "it sends, but its block has no peer to send to");
     if (type->receives && block.receive_from < 0)
@@ -202,14 +200,13 @@ class XmlReader {
   Ref read_ref(Element at, const char* buffer_key, const char* offset_key, int size) const {
     const std::optional<Buffer> buffer = buffer_named(text(at, buffer_key));
     if (!buffer)
-      reject(at,
-             fmt::format(R"({}="{}": expected "i", "o" or "s")", buffer_key, text(at, buffer_key)));
+      reject(at, R"({}="{}": expected "i", "o" or "s")", buffer_key, text(at, buffer_key));
     const int own = *buffer == Buffer::Scratch ? scratch_ : own_chunks_[static_cast<int>(*buffer)];
     const int chunks = own > 0 || *buffer == Buffer::Scratch ? own : plan_.chunks_of(*buffer);
     const int index = number(at, offset_key, 0, most::chunks);
     if (index + size > chunks) {
-      reject(at, fmt::format("{}: chunks [{}, {}) are out of range: the {} has {}", offset_key,
-                             index, index + size, name_of(*buffer), chunks));
+      reject(at, "{}: chunks [{}, {}) are out of range: the {} has {}", offset_key, index,
+             index + size, name_of(*buffer), chunks);
     }
     return {rank_, *buffer, index};
   }

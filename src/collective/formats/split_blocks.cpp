@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "collective/executor_limits.hpp"
-#include "collective/formats/fit.hpp"
+#include "collective/formats/write.hpp"
 #include "collective/limits.hpp"
 
 namespace sennit::collective {
@@ -27,7 +27,7 @@ class Splitter {
   }
 
  private:
-  /// All of it, if it fits or cannot be helped.
+  /// Where to cut the block. Its size, if it fits or if no cut would help.
   [[nodiscard]] std::size_t longest_prefix(const Block& block) const {
     const int hand_over_ops = barriers_ < executor::barriers ? 1 : 2;
     Tables tables;
@@ -49,20 +49,18 @@ class Splitter {
 
   void hand_over(std::size_t k, std::size_t cut) {
     Block& first = own_.blocks[k];
-    Block second;
     const auto rest = first.begin() + static_cast<std::ptrdiff_t>(cut);
-    Block tail(std::make_move_iterator(rest), std::make_move_iterator(first.end()));
+    Block second(std::make_move_iterator(rest), std::make_move_iterator(first.end()));
     first.erase(rest, first.end());
     if (barriers_ < executor::barriers) {
-      second = {{.kind = OpKind::Barrier, .ids = {barriers_++}, .arrivals = 2}};
-      first.push_back(second[0]);
+      first.push_back({.kind = OpKind::Barrier, .ids = {barriers_++}, .arrivals = 2});
+      second.insert(second.begin(), first.back());
     } else {
       const auto semaphore = static_cast<int>(own_.semaphores.size());
       own_.semaphores.push_back(0);
       first.insert(first.end(), {Op{}, sync_op(OpKind::Release, semaphore)});
-      second = {sync_op(OpKind::Acquire, semaphore), Op{}};
+      second.insert(second.begin(), {sync_op(OpKind::Acquire, semaphore), Op{}});
     }
-    std::ranges::move(tail, std::back_inserter(second));
     own_.blocks.push_back(std::move(second));
   }
 

@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "collective/formats/fit.hpp"
+#include "collective/formats/write.hpp"
 #include "collective/limits.hpp"
 
 namespace sennit::collective {

@@ -5,6 +5,7 @@
 
 #include "collective/limits.hpp"
 #include "support/error.hpp"
+#include "support/text.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -69,8 +70,7 @@ class Lowering {
       if (!(sending ? step.sends : step.receives)) continue;
       Connection& connection = connection_of(rank, block, sending);
       int& owner = sending ? connection.sender : connection.receiver;
-      const bool shared = owner >= 0 && owner != number;
-      if (shared) {
+      if (owner >= 0 && owner != number) {
         fault("rank {} blocks {} and {} both {} rank {} on channel {}, so their messages mix", rank,
               owner, number, sending ? "send to" : "receive from",
               sending ? block.send_to : block.receive_from, block.channel);
@@ -85,11 +85,10 @@ class Lowering {
         plan_.scratch_chunks = std::max(plan_.scratch_chunks, free);
       }
       Slot& slot = connection.slots[message++];
-      if (slot.size == step.size) continue;
-      if (!sending) {
-        fault("rank {} block {} step {} receives {} chunks, but rank {} block {} step {} sends {}",
-              rank, number, s, step.size, block.receive_from, connection.sender, slot.step,
-              slot.size);
+      if (!sending && slot.size != step.size) {
+        fault("rank {} block {} step {} receives {}, but rank {} block {} step {} sends {}", rank,
+              number, s, counted(step.size, "chunk", "chunks"), block.receive_from,
+              connection.sender, slot.step, slot.size);
       }
     }
   }
@@ -101,8 +100,7 @@ class Lowering {
     acquires_.clear();
     releases_.clear();
     for (int block = 0; block < std::ssize(blocks); ++block) {
-      std::map<int, std::pair<int, int>>
-          links;  // by block: the semaphore, and the step last awaited
+      std::map<int, std::pair<int, int>> links;  // by block: a semaphore, and the last step awaited
       for (int s = 0; s < std::ssize(blocks[block].steps); ++s) {
         const TwoSidedStep& step = blocks[block].steps[s];
         if (step.after_block < 0) continue;

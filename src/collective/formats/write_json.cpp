@@ -1,11 +1,10 @@
-#include "collective/formats/write_json.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <array>
 
 #include "collective/executor_limits.hpp"
+#include "collective/formats/write.hpp"
 #include "collective/limits.hpp"
 #include "collective/names.hpp"
 #include "support/error.hpp"
@@ -15,8 +14,6 @@ namespace sennit::collective {
 namespace {
 
 using Texts = std::vector<std::string>;
-
-constexpr std::array all_vias{Via::Memory, Via::Port, Via::Switch};
 
 template <class T>
 std::ptrdiff_t position_in(const std::vector<T>& list, const T& item) {
@@ -106,7 +103,7 @@ class RankWriter {
     for (const Op& op : block) tables_.add(plan_, rank_, op);
     Texts channels;
     Texts buffers;
-    for (const Via via : all_vias) {
+    for (const Via via : {Via::Memory, Via::Port, Via::Switch}) {
       const auto kind = static_cast<int>(via);
       if (!tables_.channels[kind].empty()) {
         channels.push_back(
@@ -150,8 +147,7 @@ class RankWriter {
       const Texts nothing(op.ids.size(), R"({"type": "i", "index": 0, "size": 1})");
       text += R"(, "dst_buff": )" + list(nothing);
     }
-    if (op.kind == OpKind::Acquire || op.kind == OpKind::Release)
-      text += R"(, "semaphore_ids": )" + list(op.ids);
+    if (is_semaphore_op(op)) text += R"(, "semaphore_ids": )" + list(op.ids);
     if (op.kind == OpKind::Barrier)
       text += fmt::format(R"(, "barrier_id": {}, "num_threadblocks": {})", op.ids[0], op.arrivals);
     return text + "}";

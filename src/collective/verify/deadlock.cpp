@@ -1,8 +1,7 @@
-#include "collective/verify/deadlock.hpp"
-
-#include <fmt/core.h>
 
 #include <algorithm>
+
+#include "collective/verify/checks.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -20,17 +19,16 @@ int rescuer_of(const Events& events, const Machine& machine, int id) {
   if (event.after >= 0 && !machine.is_done(event.after)) return event.after;
   int found = -1;
   const auto consider = [&](int other) {
-    const bool better = found < 0 || events[found].thread == event.thread;
-    if (better && !machine.is_done(other) && (found < 0 || events[other].thread != event.thread))
-      found = other;
+    const bool better =
+        found < 0 || (events[found].thread == event.thread && events[other].thread != event.thread);
+    if (better && !machine.is_done(other)) found = other;
   };
   if (event.kind == EventKind::Take || event.kind == EventKind::Post) {
     const Counter& counter = events.counters[event.id];
     std::ranges::for_each(event.kind == EventKind::Take ? counter.posts : counter.takes, consider);
     return found;
   }
-  const int end = static_cast<int>(events.events.size());
-  for (int other = 0; other < end; ++other) {
+  for (int other = 0; other < std::ssize(events.events); ++other) {
     const Event& candidate = events[other];
     if (event.kind == EventKind::Await) {
       if (writes(candidate, event.id)) consider(other);
@@ -52,7 +50,7 @@ std::string what_it_wants(const Events& events, const Event& event) {
   }
 }
 
-/// One from the same peer that nobody takes.
+/// Names a signal from the same peer that nobody takes, if there is one.
 std::string stray_signal(const Events& events, const Event& wait) {
   if (wait.kind != EventKind::Take || events.counters[wait.id].channel < 0) return {};
   const auto sender = [&](const Counter& counter) {

@@ -1,8 +1,6 @@
-#include "collective/verify/handshakes.hpp"
-
 #include <map>
 
-#include "collective/verify/findings.hpp"
+#include "collective/verify/checks.hpp"
 
 namespace sennit::collective {
 namespace {

@@ -1,9 +1,7 @@
-#include "collective/verify/postcondition.hpp"
-
 #include <bit>
 #include <span>
 
-#include "collective/verify/findings.hpp"
+#include "collective/verify/checks.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -92,15 +90,14 @@ class Postcondition {
     const int ranks = plan_.size();
     std::vector<int> hearer(ranks, -1);
     for (int rank = 0; rank < ranks; ++rank) {
-      int sender = values_.owner_of(held(rank, 0));
+      const int sender = values_.owner_of(held(rank, 0));
       const bool plausible = sender >= 0 && sender != rank;
       if (plausible && hearer[sender] >= 0) {
         note(report_, Kind::WrongValue, "ranks {} and {} both receive the input of rank {}",
              hearer[sender], rank, sender);
       }
       if (plausible) hearer[sender] = rank;
-      if (!plausible) sender = (rank + ranks - 1) % ranks;
-      report_.senders.push_back(sender);
+      report_.senders.push_back(plausible ? sender : (rank + ranks - 1) % ranks);
     }
   }
 

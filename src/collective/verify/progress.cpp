@@ -4,10 +4,7 @@
 #include <set>
 
 #include "collective/limits.hpp"
-#include "collective/machine.hpp"
-#include "collective/verify/deadlock.hpp"
-#include "collective/verify/findings.hpp"
-#include "collective/verify/order.hpp"
+#include "collective/verify/checks.hpp"
 #include "support/text.hpp"
 
 namespace sennit::collective {
@@ -58,6 +55,11 @@ std::optional<Run> run_once(const Events& events, Report& report) {
   if (stuck.empty()) return run;
   note(report, {Kind::Deadlock, explain_deadlock(events, machine, stuck)});
   return {};
+}
+
+Run run_once(const Events& events) {
+  Report unused;
+  return run_once(events, unused).value_or(Run());
 }
 
 void check_contests(const Events& events, const Order& order, Report& report) {

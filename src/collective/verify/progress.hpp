@@ -8,8 +8,6 @@
 
 namespace sennit::collective {
 
-class Order;
-
 /// One complete run.
 struct Run {
   std::vector<int> sequence;
@@ -19,14 +17,7 @@ struct Run {
 /// Runs the events in one order, or reports the deadlock. Unless two blocks compete for a counter,
 /// nothing that could run ever stops being able to, so that one order speaks for all.
 std::optional<Run> run_once(const Events& events, Report& report);
-
-/// Tries every way in which competing blocks could take their turns.
-void check_contests(const Events& events, const Order& order, Report& report);
-
-/// Each counter ends as it began.
-void check_balance(const Events& events, Report& report);
-
-/// MSCCL's connections hold only eight messages, or two large ones.
-void check_queues(const Events& events, Report& report);
+/// The same, for a plan that is known not to deadlock.
+Run run_once(const Events& events);
 
 }  // namespace sennit::collective

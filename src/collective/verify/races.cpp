@@ -1,9 +1,6 @@
-#include "collective/verify/races.hpp"
-
-#include <cstdlib>
 #include <map>
 
-#include "collective/verify/findings.hpp"
+#include "collective/verify/checks.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -58,10 +55,10 @@ class RaceFinder {
  private:
   struct History {
     int writer = -1;
-    std::vector<int> readers;  // since
+    std::vector<int> readers;  // since the last write
   };
 
-  /// By the rank that then has its port forward it, which does not wait.
+  /// A port forwards a packet without waiting for it, so its rank must have awaited the cell first.
   [[nodiscard]] bool is_awaited(int cell, int forward) const {
     const auto [first, last] = awaits_.equal_range(cell);
     return std::any_of(first, last,

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "collective/limits.hpp"
-#include "collective/verify/findings.hpp"
+#include "collective/verify/checks.hpp"
 
 namespace sennit::collective {
 namespace {

@@ -4,11 +4,7 @@
 
 #include "collective/executor_limits.hpp"
 #include "collective/names.hpp"
-#include "collective/nops.hpp"
-#include "collective/verify/findings.hpp"
-#include "collective/verify/handshakes.hpp"
-#include "collective/verify/postcondition.hpp"
-#include "collective/verify/races.hpp"
+#include "collective/verify/checks.hpp"
 
 namespace sennit::collective {
 namespace {

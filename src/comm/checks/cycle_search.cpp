@@ -23,7 +23,7 @@ bool has_given(CommunicatorState& group, int peer, const Need& need) {
   switch (need.kind) {
     case Need::Kind::Message: return group.mailbox.begun_on({true, peer, need.tag}) >= need.number;
     case Need::Kind::Collective: return group.collectives_begun >= need.number;
-    default: return group.watch.has_told_of_loop_end(peer, need.tag, need.number);
+    default: return group.hang_detector.has_told_of_loop_end(peer, need.tag, need.number);
   }
 }
 
@@ -83,7 +83,7 @@ void CycleSearch::pass_on(std::uint64_t origin, int hops, std::string path) {
 }
 
 std::optional<std::string> CycleSearch::advance() {
-  for (const std::shared_ptr<CommunicatorState>& group : Session::get().groups()) {
+  for (const CommunicatorRef& group : Session::get().groups()) {
     group->probes.listen();
     if (group->probes.held.empty() || group->has_failed() || !holds_up(*group)) continue;
     for (auto& [peer, probes] : group->probes.held) {
@@ -105,14 +105,14 @@ std::optional<std::string> CycleSearch::advance() {
   // A collective's probe goes to every rank, so of those stalled side by side in one, the first
   // speaks for the rest. That is enough to reach a cycle, in which each rank then sets out its own.
   const bool is_spoken_for =
-      held_up_.empty() && group_.watch.is_behind_another_in(awaited_.collective);
+      held_up_.empty() && group_.hang_detector.is_behind_another_in(awaited_.collective);
   if (!is_spoken_for && passed_on_.insert(key_).second) pass_on(key_, 0, "");
   return {};
 }
 
 void CycleSearch::spread_failure(const std::string& cause) {
   if (cause.find(waits_in_cycle) == std::string::npos) return;
-  for (const std::shared_ptr<CommunicatorState>& group : held_up_) group->fail_all(cause);
+  for (const CommunicatorRef& group : held_up_) group->fail_all(cause);
 }
 
 }  // namespace sennit::comm

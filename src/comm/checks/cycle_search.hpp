@@ -38,7 +38,7 @@ class CycleSearch {
   std::uint64_t key_;
   int rank_in_world_;
   std::set<std::uint64_t> passed_on_;  // by origin
-  std::set<std::shared_ptr<CommunicatorState>> held_up_;
+  std::set<CommunicatorRef> held_up_;
 
   bool is_alone_ = false;  // no other thread can communicate before this wait ends
   std::optional<SleepCounts> last_look_;

@@ -85,8 +85,9 @@ HangDetector::LoopEnded HangDetector::last_loop_end(const Line& line) const {
 std::optional<std::string> HangDetector::judge_loop_end(int peer, const Notice& theirs,
                                                         const Stall& stall) const {
   const Incoming* own = stall.awaited_message;
-  const auto last =
-      own && own->peer == peer ? mailbox_.laps.last_in_step({false, peer, own->tag}) : std::nullopt;
+  const auto last = own && own->peer == peer
+                        ? mailbox_.loop_exits.last_in_step({false, peer, own->tag})
+                        : std::nullopt;
   if (!last || last->number != own->number - 1 || count_of(theirs.sent, own->tag) != last->number)
     return {};
   return fmt::format(

@@ -48,7 +48,7 @@ class HangDetector {
     std::int64_t messages = 0;
     std::string text;
   };
-  /// What its peer had done on it, when that last left a loop.
+  /// What the line's peer had done on that line when it last left a loop.
   [[nodiscard]] LoopEnded last_loop_end(const Line& line) const;
 
  private:
@@ -69,7 +69,6 @@ class HangDetector {
                                                             const Stall& stall) const;
   [[nodiscard]] std::optional<std::string> judge_message(int peer, const Notice& theirs,
                                                          const Stall& stall) const;
-
   [[nodiscard]] std::optional<std::string> judge_loop_end(int peer, const Notice& theirs,
                                                           const Stall& stall) const;
 

@@ -4,8 +4,6 @@
 #include <atomic>
 #include <cstring>
 
-#include "comm/session.hpp"
-
 namespace sennit::comm {
 namespace {
 
@@ -34,18 +32,14 @@ LaunchCheck::Posted& LaunchCheck::posted_by(int rank) const {
 }
 
 void LaunchCheck::propose(bool may_merge, bool awaits) {
-  const Lock lock = group_->is_quick() ? Lock() : group_->enter(launch_source());
-  if (group_->check)
-    fail(launch_source(), "another thread is launching a graph on the same communicator");
-  begin(may_merge, awaits);
-}
-
-void LaunchCheck::begin(bool may_merge, bool awaits) {
   CommunicatorState& group = *group_;
+  const Lock lock = group.is_quick() ? Lock() : group.enter(launch_source());
+  if (group.check)
+    fail(launch_source(), "another thread is launching a graph on the same communicator");
   const Wiring& wiring = group.wiring;
   if (number_ == 0 || awaits != awaits_ || may_merge != may_merge_) {
-    own_ = {listing_.collectives_digest(), listing_.balance(),
-            listing_.ways_digest() + (may_merge ? listing_.merges_digest() : 1), awaits ? 1U : 0U};
+    own_ = {listing_.collectives_digest, listing_.balance,
+            listing_.ways_digest + (may_merge ? listing_.merges_digest : 1), awaits ? 1U : 0U};
     awaits_ = awaits;
     may_merge_ = may_merge;
   }
@@ -66,7 +60,7 @@ void LaunchCheck::begin(bool may_merge, bool awaits) {
   stage_ = Stage::Summing;
   group.check = this;
   group.launcher.store(std::this_thread::get_id(), std::memory_order_relaxed);
-  group.launch_digest = listing_.collectives_digest();
+  group.launch_digest = listing_.collectives_digest;
   group.has_met_in_launch = false;
 }
 
@@ -112,7 +106,7 @@ void LaunchCheck::judge_sums() {
     stage_ = Stage::Judged;
     return;
   }
-  const std::int64_t length = std::ssize(listing_.text()) * (awaits_ ? 1 : -1);
+  const std::int64_t length = std::ssize(listing_.text) * (awaits_ ? 1 : -1);
   gather(&length, sizeof length);
   stage_ = Stage::Measuring;
 }
@@ -142,7 +136,7 @@ void LaunchCheck::advance() {
   if (stage_ == Stage::Measuring && has_gathered()) {
     const auto* lengths = reinterpret_cast<const std::int64_t*>(exchanged_.data());
     lengths_.assign(lengths, lengths + group_->wiring.size);
-    std::string padded = listing_.text();
+    std::string padded = listing_.text;
     padded.resize(longest_of(lengths_));
     gather(padded.data(), std::ssize(padded));
     stage_ = Stage::Gathering;

@@ -9,7 +9,7 @@ namespace sennit::comm {
 
 class LaunchCheck final : public graph::Agreement {
  public:
-  LaunchCheck(std::shared_ptr<CommunicatorState> group, std::span<const graph::Listed> lines)
+  LaunchCheck(CommunicatorRef group, std::span<const graph::Listed> lines)
       : group_(std::move(group)), listing_(lines, group_->wiring.rank) {}
 
   void propose(bool may_merge, bool awaits) override;
@@ -31,7 +31,6 @@ class LaunchCheck final : public graph::Agreement {
   struct Posted;
 
   [[nodiscard]] Posted& posted_by(int rank) const;
-  void begin(bool may_merge, bool awaits);
   bool has_sums();
   bool has_gathered();
   void gather(const void* own, std::int64_t bytes_each);
@@ -39,8 +38,8 @@ class LaunchCheck final : public graph::Agreement {
   void judge_listings();
   void await(Lock& lock);
 
-  std::shared_ptr<CommunicatorState> group_;
-  Listing listing_;
+  CommunicatorRef group_;
+  const Listing listing_;
   Stage stage_ = Stage::Judged;
   std::int64_t number_ = 0;
   bool awaits_ = false;

@@ -7,14 +7,47 @@
 #include <map>
 #include <sstream>
 
-#include "comm/checks/sequence_digest.hpp"
 #include "comm/gpu/transfers.hpp"
 #include "graph/program.hpp"
+#include "support/text.hpp"
 
 namespace sennit::comm {
 namespace {
 
 constexpr std::int64_t unknown = -1;
+
+/// A polynomial hash of a sequence, modulo a Mersenne prime. Appending a part many times gives the
+/// same as appending its items one by one, in logarithmic time. It is 0 for no items.
+class SequenceDigest {
+ public:
+  SequenceDigest() = default;
+
+  void append(std::uint64_t item) { append_once({item % (prime - 1) + 1, base}); }
+  void append(SequenceDigest part, std::int64_t times) {
+    for (; times > 0; times /= 2) {
+      if (times % 2 == 1) append_once(part);
+      part.append_once(part);
+    }
+  }
+  [[nodiscard]] std::uint64_t value() const { return value_; }
+
+ private:
+  static constexpr std::uint64_t prime = (std::uint64_t{1} << 61) - 1;
+  static constexpr std::uint64_t base = 0x1e3779b97f4a7c15;
+
+  SequenceDigest(std::uint64_t value, std::uint64_t scale) : value_(value), scale_(scale) {}
+
+  static std::uint64_t product(std::uint64_t a, std::uint64_t b) {
+    return static_cast<std::uint64_t>(static_cast<__uint128_t>(a) * b % prime);
+  }
+  void append_once(SequenceDigest part) {
+    value_ = (product(value_, part.scale_) + part.value_) % prime;
+    scale_ = product(scale_, part.scale_);
+  }
+
+  std::uint64_t value_ = 0;
+  std::uint64_t scale_ = 1;  // the base, to the power of the length
+};
 
 struct Entry {
   std::uint64_t digest = 0;
@@ -36,7 +69,7 @@ std::int64_t times_through(std::span<const graph::Repetition* const> bodies) {
 std::string describe(const graph::Repetition& body) {
   return body.condition
              ? body.source.name()
-             : describe_call(body.source, fmt::format("{} passes", body.limit.value_or(0)));
+             : describe_call(body.source, counted(body.limit.value_or(0), "pass", "passes"));
 }
 
 std::optional<std::string> compare_collectives(const std::vector<std::vector<Entry>>& by_rank) {
@@ -56,7 +89,7 @@ std::optional<std::string> compare_collectives(const std::vector<std::vector<Ent
   }
 }
 
-/// Of one sender, receiver and tag. It stops at the first that runs an unknown number of times.
+/// For one sender, receiver and tag. It stops at a message that runs an unknown number of times.
 std::optional<std::string> compare_messages(std::array<std::vector<Entry>, 2> ends,
                                             std::array<int, 2> ranks) {
   std::array<std::size_t, 2> at{};
@@ -100,7 +133,7 @@ std::uint64_t digest_of_collectives(std::span<const graph::Listed> lines) {
       if (!body->condition) {
         open.back().second.append(inside, body->limit.value_or(0));
       } else if (inside.value() != 0) {
-        open.back().second.append(mix({body->passes.has_value(), inside.value()}));
+        open.back().second.append(mix(body->passes.has_value(), inside.value()));
       }
     } else if (const auto* collective = gpu::as<const Collective>(line.transfer)) {
       open.back().second.append(collective->digest());
@@ -111,13 +144,12 @@ std::uint64_t digest_of_collectives(std::span<const graph::Listed> lines) {
 
 }  // namespace
 
-void Listing::add_collective_line(std::uint64_t digest, const std::string& description) {
-  merges_digest_ = mix({merges_digest_, digest});
-  text_ += fmt::format("C {} {}", digest, description) + '\0';
-}
-
 Listing::Listing(std::span<const graph::Listed> lines, int rank)
-    : collectives_digest_(digest_of_collectives(lines)) {
+    : collectives_digest(digest_of_collectives(lines)) {
+  const auto add_collective_line = [&](std::uint64_t digest, const std::string& description) {
+    merges_digest = mix(merges_digest, digest);
+    text += fmt::format("C {} {}", digest, description) + '\0';
+  };
   std::vector<const graph::Repetition*> bodies;
   std::size_t bodies_listed = 0;
   std::map<std::array<std::int64_t, 3>, std::uint64_t> messages_before;
@@ -126,66 +158,61 @@ Listing::Listing(std::span<const graph::Listed> lines, int rank)
       bodies.push_back(opens);
     } else if (!transfer) {
       if (bodies_listed == bodies.size())
-        add_collective_line(mix({--bodies_listed}), "the end of " + describe(*bodies.back()));
+        add_collective_line(mix(--bodies_listed), "the end of " + describe(*bodies.back()));
       bodies.pop_back();
     } else if (const auto* collective = gpu::as<const Collective>(transfer)) {
       for (; bodies_listed < bodies.size(); ++bodies_listed) {
         const graph::Repetition& body = *bodies[bodies_listed];
-        add_collective_line(
-            mix({body.condition.has_value(),
-                 body.condition ? body.passes.has_value()
-                                : static_cast<std::uint64_t>(body.limit.value_or(0))}),
-            describe(body));
+        const std::int64_t passes =
+            body.condition ? body.passes.has_value() : body.limit.value_or(0);
+        add_collective_line(mix(body.condition.has_value(), passes), describe(body));
       }
       add_collective_line(collective->digest(),
                           describe_call(collective->source(), collective->describe()));
-      merges_digest_ = mix({merges_digest_, joins_next});
+      merges_digest = mix(merges_digest, joins_next);
       const graph::Way way = collective->way();
-      ways_digest_ = mix({ways_digest_, static_cast<std::uint64_t>(way.algorithm),
-                          static_cast<std::uint64_t>(way.instances)});
+      ways_digest = mix(ways_digest, way.algorithm, way.instances);
     } else if (const auto* message = gpu::as<const Message>(transfer)) {
       const Message::Call& call = message->call();
       const std::int64_t times = times_through(bodies);
       const int type = static_cast<int>(call.layout.type) * 2 + call.layout.parts - 1;
       const std::int64_t count = call.counted ? unknown : call.layout.size();
-      text_ += fmt::format("M {:d} {} {} {} {} {} {}", call.sends, call.peer, call.tag, times, type,
-                           count, describe_call(call.source, message->describe())) +
-               '\0';
-      const auto word = [](std::int64_t number) { return static_cast<std::uint64_t>(number); };
+      text += fmt::format("M {:d} {} {} {} {} {} {}", call.sends, call.peer, call.tag, times, type,
+                          count, describe_call(call.source, message->describe())) +
+              '\0';
       const std::uint64_t weight =
-          mix({word(call.sends ? rank : call.peer), word(call.sends ? call.peer : rank),
-               word(call.tag), messages_before[{call.sends, call.peer, call.tag}]++, word(times),
-               word(type), word(count)});
-      balance_ += call.sends ? weight : -weight;
+          mix(call.sends ? rank : call.peer, call.sends ? call.peer : rank, call.tag,
+              messages_before[{call.sends, call.peer, call.tag}]++, times, type, count);
+      balance += call.sends ? weight : -weight;
     }
   }
-  text_ += fmt::format("S {}", collectives_digest_);
+  text += fmt::format("S {}", collectives_digest);
 }
 
 std::optional<std::string> Listing::first_difference(const std::vector<std::string>& texts) {
   std::vector<std::vector<Entry>> collectives(texts.size());
   std::vector<std::uint64_t> sequences(texts.size());
-  std::map<std::array<int, 3>, std::array<std::vector<Entry>, 2>>
-      messages;  // by sender, receiver and tag
+  // By sender, receiver and tag.
+  std::map<std::array<int, 3>, std::array<std::vector<Entry>, 2>> messages;
   for (int rank = 0; rank < std::ssize(texts); ++rank) {
-    std::istringstream text(texts[rank]);
+    std::istringstream fields(texts[rank]);
     const auto rest_of = [&](Entry& line) {
-      std::getline(text >> std::ws, line.description, '\0');
+      std::getline(fields >> std::ws, line.description, '\0');
       return line;
     };
-    for (char kind = 0; text >> kind;) {
+    for (char kind = 0; fields >> kind;) {
       Entry line;
       if (kind == 'S') {
-        text >> sequences[rank];
+        fields >> sequences[rank];
         break;
       }
       if (kind == 'C') {
-        text >> line.digest;
+        fields >> line.digest;
         collectives[rank].push_back(rest_of(line));
         continue;
       }
       int sends = 0, peer = 0, tag = 0;
-      text >> sends >> peer >> tag >> line.times >> line.type >> line.count;
+      fields >> sends >> peer >> tag >> line.times >> line.type >> line.count;
       messages[{sends == 1 ? rank : peer, sends == 1 ? peer : rank, tag}][1 - sends].push_back(
           rest_of(line));
     }

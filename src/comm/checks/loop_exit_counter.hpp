@@ -8,6 +8,8 @@
 #include <map>
 #include <optional>
 
+#include "comm/transport/tags.hpp"
+
 namespace sennit::comm {
 
 struct Line {
@@ -18,30 +20,31 @@ struct Line {
   auto operator<=>(const Line&) const = default;
 };
 
-struct Lap {
+struct LoopStamp {
   std::uint32_t loops_ended = 0;
-  bool in_loop = false;  // made on every pass of one
+  bool in_loop = false;  // the message is made on every pass of a loop
 };
 
 class LoopExitCounter {
  public:
-  /// Of a message from one loop into another.
+  /// Both ends' counts at a message that was sent in a loop and received in one.
   struct InStep {
     std::uint32_t own;
     std::uint32_t theirs;
     std::int64_t number;
   };
 
-  [[nodiscard]] Lap now(const Line& line, bool in_loop) const {
+  [[nodiscard]] LoopStamp now(const Line& line, bool in_loop) const {
+    if (!tags::is_halo(line.tag)) return {};
     const auto found = lines_.find(line);
     return {found == lines_.end() ? 0 : found->second.loops_ended, in_loop};
   }
 
   std::uint32_t end_loop(const Line& line) { return ++lines_[line].loops_ended; }
 
-  /// Of each message in turn. False if one end has left a loop that the other has not.
-  bool hear(const Line& line, std::int64_t number, Lap own, Lap theirs) {
-    if (!own.in_loop && !lines_.contains(line)) return true;
+  /// Called for each message in turn. False if one end has left a loop that the other has not.
+  bool hear(const Line& line, std::int64_t number, LoopStamp own, LoopStamp theirs) {
+    if (!tags::is_halo(line.tag) || (!own.in_loop && !lines_.contains(line))) return true;
     State& state = lines_[line];
     const auto& last = state.in_step;
     const bool own_goes_on = last && last->own == own.loops_ended;

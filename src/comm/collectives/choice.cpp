@@ -7,13 +7,13 @@
 #include "sennit/collective/algorithms.hpp"
 #include "support/memory.hpp"
 #include "support/rounding.hpp"
+#include "support/text.hpp"
 
 namespace sennit::comm {
 namespace {
 
 using Algorithm = graph::Way::Algorithm;
 using Call = Spec::Call;
-using detail::Combine;
 
 /// A plan between all pairs takes too long to build for more.
 constexpr int most_ranks_in_pairs = 64;
@@ -41,13 +41,6 @@ bool way_would_show(const Spec& spec, int ranks) {
 
 bool is_in_pairs(const Spec& spec) {
   return spec.call != Call::AllReduce && spec.call != Call::Broadcast;
-}
-
-collective::Collective collective_of(Call call) {
-  constexpr std::array by_call{collective::Collective::AllReduce, collective::Collective::AllGather,
-                               collective::Collective::ReduceScatter,
-                               collective::Collective::AllToAll, collective::Collective::Broadcast};
-  return by_call.at(static_cast<int>(call));
 }
 
 }  // namespace
@@ -175,9 +168,11 @@ Choice Chooser::all_reduce(const Spec& spec) {
 }
 
 Choice Chooser::users(const Source& source, const Spec& spec, const collective::Plan& plan) {
-  if (plan.collective() != collective_of(spec.call) || plan.ranks() != wiring_.size) {
-    fail(source, "the plan \"{}\" is for {} on {} ranks, but this is {} on {}", plan.name(),
-         name_of(plan.collective()), plan.ranks(), name_of(collective_of(spec.call)), wiring_.size);
+  const auto called = static_cast<collective::Collective>(spec.call);
+  if (plan.collective() != called || plan.ranks() != wiring_.size) {
+    fail(source, "the plan \"{}\" is for {} on {}, but this is {} on {}", plan.name(),
+         name_of(plan.collective()), counted(plan.ranks(), "rank", "ranks"), name_of(called),
+         wiring_.size);
   }
   const collective::Report report = plan.verify();
   if (!report.right())
@@ -202,7 +197,7 @@ Choice Chooser::choose(const Source& source, const Spec& spec, const collective:
                        graph::Way way) {
   if (way_would_show(spec, wiring_.size)) way = {};
   const std::int64_t bytes = spec.share_bytes();
-  if (spec.call > Call::Broadcast || (spec.call == Call::AllReduce && !plan && is_small(bytes))) {
+  if (spec.call > Call::Broadcast || (!plan && is_small_all_reduce(spec))) {
     return {.plan = &plan_for_packets(),
             .why = "it is small, and this takes the fewest steps",
             .in_packets = true,

@@ -1,7 +1,6 @@
 // Which algorithm a collective uses. Every rank chooses alike, from what all must agree on.
 #pragma once
 
-#include <array>
 #include <map>
 #include <memory>
 
@@ -43,6 +42,9 @@ class Chooser {
   const collective::Rounds& plan_for_packets() { return built_in(BuiltIn::Doubling); }
   [[nodiscard]] bool is_small(std::int64_t bytes) const {
     return bytes <= (wiring_.is_one_node() ? small_on_node : small_on_network);
+  }
+  [[nodiscard]] bool is_small_all_reduce(const Spec& spec) const {
+    return spec.call == Spec::Call::AllReduce && is_small(spec.share_bytes());
   }
 
  private:

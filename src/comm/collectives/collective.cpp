@@ -20,7 +20,7 @@ constexpr std::int64_t reached_cell_bytes = 512 << 10;
 
 }  // namespace
 
-Collective::Collective(std::shared_ptr<CommunicatorState> group, const Request& request)
+Collective::Collective(CommunicatorRef group, const Request& request)
     : call_{.group = std::move(group),
             .source = request.source,
             .spec = request.spec,
@@ -42,8 +42,7 @@ Collective::Collective(std::shared_ptr<CommunicatorState> group, const Request& 
   call_.choice = chooser.choose(request.source, spec, request.plan);
   if (spec.reduces()) call_.combine = combine_function({spec.combine, spec.share.type});
   call_.digest = spec.digest() + (request.plan ? call_.choice.plan->digest : 0);
-  if (call_.choice.in_packets && spec.call == Kind::AllReduce && is_packed(call_.layouts[0]))
-    call_.quick_bytes = spec.share_bytes();
+  if (request.can_be_quick(chooser)) call_.quick_bytes = spec.share_bytes();
 }
 
 std::shared_ptr<graph::Transfer> Collective::clone() const {
@@ -73,11 +72,6 @@ void Collective::prefer(graph::Way way, bool agreed) {
       agreed});
 }
 
-bool Collective::merges() const {
-  return call_.spec.call == Kind::AllReduce && !call_.choice.users_plan &&
-         call_.spec.share_bytes() <= most_bytes_to_merge;
-}
-
 std::shared_ptr<const graph::TransferFacts> Collective::facts() const {
   const CommunicatorState& group = *call_.group;
   const Spec& spec = call_.spec;
@@ -91,7 +85,8 @@ std::shared_ptr<const graph::TransferFacts> Collective::facts() const {
       .lane = -group.identity,
       .cycles = cycles,
       .piece_bytes = streams ? choice.piece_bytes : 0,
-      .merges = merges(),
+      .merges = spec.call == Kind::AllReduce && !choice.users_plan &&
+                spec.share_bytes() <= most_bytes_to_merge,
       .what = spec.describe(),
       .how = spec.call == Kind::Uneven ? "a message to each rank" : choice.describe(group.wiring)});
 }
@@ -151,9 +146,9 @@ void Collective::join_line(std::vector<Collective*> followers) {
   fingerprint_ = group.begin_collective(call_.digest);
   number_ = group.collectives_begun;
   if (call_.spec.call == Kind::Passes)
-    fingerprint_ = mix({fingerprint_, *reinterpret_cast<const std::uint64_t*>(addresses_[0])});
+    fingerprint_ = mix(fingerprint_, *reinterpret_cast<const std::uint64_t*>(addresses_[0]));
   for (Collective* follower : followers_) {
-    fingerprint_ = mix({fingerprint_, follower->call_.digest});
+    fingerprint_ = mix(fingerprint_, follower->call_.digest);
     follower->number_ = number_;
   }
   group.collectives.push_back(this);
@@ -177,7 +172,7 @@ void Collective::wait(Lock& lock) {
   const auto describe = [&] {
     const Collective& first = group.collectives.empty() ? *this : *group.collectives.front();
     const int peer = first.uneven_                            ? first.uneven_->awaited()
-                     : first.stage_ == Stage::BufferHandshake ? first.opening_.awaited()
+                     : first.stage_ == Stage::BufferHandshake ? first.handshake_.awaited()
                      : first.stage_ == Stage::Running         ? group.plan_run.awaited()
                                                               : group.packets.awaited();
     return fmt::format("{}, for {}, with {} bytes", first.unfinished().text,
@@ -257,7 +252,7 @@ void Collective::begin() {
                               {in_place, plan && plan->writes_input, share_bytes_});
   }
   if (choice.may_reach) {
-    opening_.begin(group.wiring, *plan, buffers_, fingerprint_);
+    handshake_.begin(group.wiring, *plan, buffers_, fingerprint_);
     stage_ = Stage::BufferHandshake;
   } else if (choice.meets_first || choice.in_packets) {
     group.packets.begin(nullptr, {}, fingerprint_);
@@ -331,7 +326,7 @@ bool Collective::advance(bool& moved) {
   if ((stage_ == Stage::InPackets || stage_ == Stage::Meeting) && !group.packets.advance())
     return false;
   if (stage_ == Stage::InPackets || stage_ == Stage::Sending) return end_once_sent(moved);
-  if (stage_ == Stage::BufferHandshake && !opening_.advance(group.wiring, group.peers_buffers))
+  if (stage_ == Stage::BufferHandshake && !handshake_.advance(group.wiring, group.peers_buffers))
     return false;
   if (std::exchange(stage_, Stage::Running) != Stage::Running && call_.spec.call == Kind::Uneven) {
     try {

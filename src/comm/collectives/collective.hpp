@@ -1,5 +1,5 @@
-// One collective call. A group's run in the order that they were started, each in pieces whose
-// size all ranks agree on: a rank that starts early, on what is ready, needs nobody's consent.
+// One collective call. A group's collectives run in the order that they were started. All ranks
+// cut each into the same pieces, so a rank can start early on the pieces that are ready.
 #pragma once
 
 #include <memory>
@@ -21,12 +21,17 @@ struct Request {
   /// The ranks check that they are in the same call, and no more: the GPU moves its data.
   bool only_meets = false;
   std::uint64_t kernel_digest = 0;  // of a plan, which the GPU synchronises as it is written
+
+  /// Whether `CommunicatorState::all_reduce_quickly` can run it.
+  [[nodiscard]] bool can_be_quick(const Chooser& chooser) const {
+    return !plan && chooser.is_small_all_reduce(spec) && is_packed(*views[0]);
+  }
 };
 
 /// It is made under the session's lock.
 class Collective final : public graph::Transfer {
  public:
-  Collective(std::shared_ptr<CommunicatorState> group, const Request& request);
+  Collective(CommunicatorRef group, const Request& request);
 
   [[nodiscard]] std::shared_ptr<const graph::TransferFacts> facts() const;
   [[nodiscard]] std::shared_ptr<Transfer> clone() const override;
@@ -57,7 +62,7 @@ class Collective final : public graph::Transfer {
     return stage_ >= Stage::Running && !call_.choice.may_share && offset_ > 0;
   }
   [[nodiscard]] Unfinished unfinished() const;
-  /// What must be equal on all ranks, and the same for people.
+  /// Stands for what must be equal on all ranks. `describe` puts that in words.
   [[nodiscard]] std::uint64_t digest() const { return call_.digest; }
   [[nodiscard]] graph::Way way() const {
     return call_.preference ? call_.preference->way : graph::Way();
@@ -77,7 +82,7 @@ class Collective final : public graph::Transfer {
   };
 
   struct Call {
-    std::shared_ptr<CommunicatorState> group;
+    CommunicatorRef group;
     Source source;
     Spec spec;
     std::array<ir::Layout, 4> layouts;
@@ -94,13 +99,11 @@ class Collective final : public graph::Transfer {
     bool only_meets = false;
     CombineFunction combine;
     std::uint64_t digest = 0;
-    std::int64_t quick_bytes =
-        -1;  // see CommunicatorState::all_reduce_quickly; -1 if that will not do
+    std::int64_t quick_bytes = -1;  // -1 unless `Request::can_be_quick`, or it only meets
   };
 
   explicit Collective(Call call) : call_(std::move(call)) {}
 
-  [[nodiscard]] bool merges() const;
   [[nodiscard]] Elements view(int k) const { return {addresses_[k], &call_.layouts[k]}; }
   void start(Lock& lock, std::span<std::byte* const> views, Starting how);
   void join_line(std::vector<Collective*> followers);
@@ -122,7 +125,7 @@ class Collective final : public graph::Transfer {
   timeline::Clock::time_point start_;
 
   Staging staging_;
-  BufferHandshake opening_;
+  BufferHandshake handshake_;
   Buffers buffers_{};
   std::int64_t share_bytes_ = 0;
   std::int64_t offset_ = 0;     // of the piece
@@ -136,5 +139,24 @@ class Collective final : public graph::Transfer {
   std::vector<Segment> segments_;
   Bytes packed_;
 };
+
+/// An all-gather of the library's own, on host memory.
+inline void gather_in_place(const CommunicatorRef& group, const Source& source, void* all,
+                            std::int64_t bytes_each) {
+  const ir::Layout part = row_of({ir::Type::U8, 1, bytes_each});
+  const ir::Layout whole = row_of({ir::Type::U8, 1, bytes_each * group->wiring.size});
+  auto* const bytes = static_cast<std::byte*>(all);
+  Lock lock = group->enter(source);
+  Collective(group,
+             {source, {Spec::Call::AllGather, payload_of(part)}, {&part, &whole}, nullptr, true})
+      .run(lock, std::array{bytes + group->wiring.rank * bytes_each, bytes});
+}
+
+template <class T>
+std::vector<T> gather(const CommunicatorRef& group, const Source& source, const T& own) {
+  std::vector<T> all(group->wiring.size, own);
+  gather_in_place(group, source, all.data(), sizeof own);
+  return all;
+}
 
 }  // namespace sennit::comm

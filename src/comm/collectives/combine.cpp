@@ -2,14 +2,12 @@
 
 #include <type_traits>
 
+#include "comm/spec.hpp"
 #include "support/extreme.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::comm {
 namespace {
-
-using detail::Combine;
-using detail::Type;
 
 template <class T, Combine How>
 [[gnu::always_inline]] inline T apply(T a, T b) {
@@ -103,20 +101,11 @@ CombineFunction function_for(Combine combine) {
 }  // namespace
 
 CombineFunction combine_function(detail::Reduction how) {
-  switch (how.type) {
-    case Type::Bool:
-      return function_for<std::uint8_t>(how.combine == Combine::Sum ? Combine::Or : how.combine);
-    case Type::I8: return function_for<std::int8_t>(how.combine);
-    case Type::I16: return function_for<std::int16_t>(how.combine);
-    case Type::I32: return function_for<std::int32_t>(how.combine);
-    case Type::I64: return function_for<std::int64_t>(how.combine);
-    case Type::U8: return function_for<std::uint8_t>(how.combine);
-    case Type::U16: return function_for<std::uint16_t>(how.combine);
-    case Type::U32: return function_for<std::uint32_t>(how.combine);
-    case Type::U64: return function_for<std::uint64_t>(how.combine);
-    case Type::F32: return function_for<float>(how.combine);
-    default: return function_for<double>(how.combine);
-  }
+  const bool is_any = how.type == Type::Bool && how.combine == Combine::Sum;
+  return ir::with_type(how.type, [&]<class T>(T /*unused*/) {
+    using Held = std::conditional_t<std::is_same_v<T, bool>, std::uint8_t, T>;
+    return function_for<Held>(is_any ? Combine::Or : how.combine);
+  });
 }
 
 }  // namespace sennit::comm

@@ -4,8 +4,6 @@
 
 namespace sennit::comm {
 
-using Call = Spec::Call;
-
 void Staging::spread(const Elements& from, std::byte* to) const {
   for (std::int64_t at = 0; at < from.bytes(); at += bytes_, to += stride_) {
     from.pack(to, at, bytes_);
@@ -28,13 +26,14 @@ Buffers Staging::begin(const Spec& spec, const Elements& in, const Elements& out
     spread(in, input_copy_.at_least(room_for(in)));
     return input_copy_.data();
   };
-  if (needs.in_place && spec.call == Call::ReduceScatter) {
+  if (needs.in_place && spec.call == Spec::Call::ReduceScatter) {
     result_ = copy_of_input() + wiring.rank * stride_;
     return {input_copy_.data(), nullptr};
   }
   std::byte* const output = will_do(out) ? out.data : output_copy_.at_least(room_for(out));
   result_ = output;
-  std::byte* const own_part = output + (spec.call == Call::AllGather ? wiring.rank * stride_ : 0);
+  std::byte* const own_part =
+      output + (spec.call == Spec::Call::AllGather ? wiring.rank * stride_ : 0);
   if (needs.in_place && own_part == in.data && will_do(in)) return {output, output};
   const bool is_in_the_way = output == out.data && in.overlaps(out);
   if (!needs.in_place)

@@ -3,10 +3,9 @@
 #include <algorithm>
 
 #include "comm/transport/tags.hpp"
+#include "support/text.hpp"
 
 namespace sennit::comm {
-
-using State = Incoming::State;
 
 Uneven::Uneven(Mailbox& mailbox, int ranks, const std::array<Elements, 4>& views)
     : out_(views[1]), counts_(views[3]), messages_(ranks) {
@@ -20,11 +19,7 @@ Uneven::Uneven(Mailbox& mailbox, int ranks, const std::array<Elements, 4>& views
   }
   for (std::int64_t peer = 0, first = 0; peer < ranks; first += counts[peer++])
     mailbox.send(views[0], first, counts[peer], static_cast<int>(peer), tags::uneven);
-  for (int peer = 0; peer < ranks; ++peer) {
-    messages_[peer].peer = peer;
-    messages_[peer].tag = tags::uneven;
-  }
-  for (Incoming& message : messages_) mailbox.expect(message);
+  for (int peer = 0; peer < ranks; ++peer) mailbox.expect(messages_[peer], peer, tags::uneven);
 }
 
 void Uneven::place() {
@@ -36,17 +31,14 @@ void Uneven::place() {
     total_bytes_ += message.payload.bytes();
   }
   if (total_bytes_ > out_.bytes())
-    shortfall_ = fmt::format("{} elements came, but the output holds {}",
-                             total_bytes_ / ir::element_bytes(out), out.size());
+    shortfall_ = fmt::format("{} came, but the output holds {}",
+                             counted(total_bytes_ / ir::element_bytes(out), "element", "elements"),
+                             out.size());
   counts_.unpack(reinterpret_cast<const std::byte*>(counts.data()), 0, counts_.bytes());
   std::byte* to = shortfall_.empty() && is_packed(out) ? out_.data : staged_.at_least(total_bytes_);
   parts_.reserve(messages_.size());
   for (Incoming& message : messages_) {
-    parts_.push_back({.extents = {message.payload.count},
-                      .strides = {1},
-                      .rank = 1,
-                      .type = out.type,
-                      .parts = out.parts});
+    parts_.push_back(row_of({out.type, out.parts, message.payload.count}));
     message.to = {std::exchange(to, to + message.payload.bytes()), &parts_.back()};
     message.is_awaited = true;
   }
@@ -54,7 +46,8 @@ void Uneven::place() {
 
 int Uneven::awaited() const {
   const auto is_due = [&](const Incoming& message) {
-    return parts_.empty() ? message.state == State::Expected : message.state != State::Done;
+    return parts_.empty() ? message.state == Incoming::State::Expected
+                          : message.state != Incoming::State::Done;
   };
   return static_cast<int>(std::ranges::find_if(messages_, is_due) - messages_.begin());
 }

@@ -7,8 +7,6 @@ namespace sennit::comm::gpu {
 namespace {
 
 using Call = Spec::Call;
-using detail::Combine;
-using detail::Type;
 
 /// Of all ranks' terms, for a reduction that NCCL cannot make.
 constexpr std::int64_t most_bytes_gathered = 64 << 20;
@@ -66,9 +64,8 @@ class NcclRun {
 
  private:
   [[nodiscard]] bool is_in_the_way(std::int64_t in_bytes, std::int64_t out_bytes) const {
-    const bool is_in_place = spec_.call == Call::AllGather       ? in_ == out_ + rank_ * bytes_
-                             : spec_.call == Call::ReduceScatter ? out_ == in_ + rank_ * bytes_
-                                                                 : false;
+    const bool is_in_place = (spec_.call == Call::AllGather && in_ == out_ + rank_ * bytes_) ||
+                             (spec_.call == Call::ReduceScatter && out_ == in_ + rank_ * bytes_);
     return !is_in_place && in_ < out_ + out_bytes && out_ < in_ + in_bytes;
   }
 
@@ -132,7 +129,7 @@ class NcclRun {
 class GpuCollective final : public Wrapper {
  public:
   struct Details {
-    std::shared_ptr<CommunicatorState> group;
+    CommunicatorRef group;
     Source source;
     Spec spec;
     std::vector<ir::Layout> layouts;
@@ -176,8 +173,7 @@ class GpuCollective final : public Wrapper {
 
 }  // namespace
 
-graph::RankGroup::Made make_collective(const std::shared_ptr<CommunicatorState>& group,
-                                       const Request& request) {
+graph::RankGroup::Made make_collective(const CommunicatorRef& group, const Request& request) {
   const Spec& spec = request.spec;
   if (!group->gpu || spec.call > Call::Broadcast) {
     const auto collective = std::make_shared<Collective>(group, request);

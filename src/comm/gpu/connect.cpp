@@ -67,8 +67,7 @@ std::string first_obstacle(const std::vector<Standing>& all) {
 
 /// NCCL's own handlers at exit would run before the session's, which is older.
 void close_before_nccl_goes() {
-  static const int once = std::atexit([] { Session::get().close_gpus(); });
-  static_cast<void>(once);
+  [[maybe_unused]] static const int once = std::atexit([] { Session::get().close_gpus(); });
 }
 
 }  // namespace
@@ -141,9 +140,6 @@ void Connection::agree_on(CommunicatorState& group) {
                  group.why_staged.c_str());
   }
 }
-
-Connection::Connection(CommunicatorState& owner, const Nccl& library, Hardware least)
-    : group(owner), nccl(library), hardware(least) {}
 
 std::string Connection::initialise(const Nccl::Id& id) {
   identity = hash_bytes({id.data(), id.size()}).low;

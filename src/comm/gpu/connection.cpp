@@ -16,7 +16,7 @@ constexpr std::int64_t most_bytes_kept = std::int64_t{256} << 20;
 
 /// The groups that a thread has used since its stream was last idle.
 struct InUse {
-  std::vector<std::shared_ptr<CommunicatorState>> groups;
+  std::vector<CommunicatorRef> groups;
   const Connection* last_connection = nullptr;
   std::shared_ptr<Operation> last_operation;
 };

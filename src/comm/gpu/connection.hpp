@@ -46,14 +46,15 @@ class Connection {
   /// Waits for all ranks, whatever their backends. Sets `group.gpu` on all, or else `why_staged`.
   static void agree_on(CommunicatorState& group);
 
-  Connection(CommunicatorState& owner, const Nccl& library, Hardware least);
+  Connection(CommunicatorState& owner, const Nccl& library, Hardware least)
+      : group(owner), nccl(library), hardware(least) {}
   Connection(const Connection&) = delete;
   Connection& operator=(const Connection&) = delete;
   ~Connection() { close(false); }
 
-  /// It will follow what is now on this thread's stream.
+  /// The operation will follow what is now on this thread's stream.
   std::shared_ptr<Operation> begin(Lock& lock, const Source& source, std::string what);
-  /// And what has been put there since.
+  /// Makes it follow what has been put on that stream since, too.
   static void mark_ready(Operation& operation);
   /// `work` puts it on `stream`.
   void enqueue(const std::shared_ptr<Operation>& operation, detail::FunctionRef<void()> work);
@@ -101,7 +102,7 @@ class Connection {
   std::deque<std::shared_ptr<Operation>> operations_;  // not known to be done, in order
 };
 
-/// Sends what this thread holds back, but on `except`. It takes the lock.
+/// Sends the messages that this thread holds back, except those on `except`. It takes the lock.
 void close_exchanges(const Connection* except = nullptr);
 
 }  // namespace sennit::comm::gpu

@@ -76,10 +76,9 @@ std::map<int, std::uint64_t> Exchange::offers_for(const Parts& parts) {
     if (call.peer == self) continue;
     const Line line = part->head.line();
     part->number = ++numbers.try_emplace(line, group.mailbox.begun_on(line)).first->second;
-    const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
-    digests[call.peer] += mix({connection_.identity, word(call.sends ? self : call.peer),
-                               word(call.tag), word(part->number), word(call.layout.type),
-                               call.layout.parts, word(call.layout.size())});
+    digests[call.peer] +=
+        mix(connection_.identity, call.sends ? self : call.peer, call.tag, part->number,
+            call.layout.type, call.layout.parts, call.layout.size());
     (call.sends ? receivers : senders).insert(call.peer);
   }
   if (receivers.empty() || senders.empty()) return {};

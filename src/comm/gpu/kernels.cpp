@@ -1,18 +1,14 @@
 #include "comm/gpu/kernels.hpp"
 
 #include <map>
-#include <vector>
 
 #include "backend/cuda/driver/module.hpp"
+#include "comm/spec.hpp"
 #include "comm/transport/bytes.hpp"
-#include "support/error.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::comm::gpu {
 namespace {
-
-using detail::Combine;
-using detail::Type;
 
 constexpr int most_dimensions = detail::max_rank + 1;  // the last is a complex number's parts
 constexpr std::int64_t blocks_per_multiprocessor = 8;

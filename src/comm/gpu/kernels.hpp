@@ -23,11 +23,6 @@ struct DeviceView {
   [[nodiscard]] Address end() const { return first + ir::bytes_of(*layout).hi - layout->offset; }
 };
 
-inline ir::Layout as_one_row(const ir::Layout& view) {
-  return {
-      .extents = {view.size()}, .strides = {1}, .rank = 1, .type = view.type, .parts = view.parts};
-}
-
 /// The same bytes of each of a view's equal shares, counted row by row.
 struct Stretch {
   std::int64_t first = 0;

@@ -3,7 +3,6 @@
 #include <cstdio>
 
 #include "comm/gpu/connection.hpp"
-#include "comm/gpu/plan_source.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::comm::gpu {
@@ -90,7 +89,7 @@ void PlanKernels::run(const KernelPlan& plan, Window& window, const Spec& spec, 
   const bool is_broadcast = spec.call == Spec::Call::Broadcast;
   const bool is_root = spec.root == group.wiring.rank;
   // One piece's result must not land on a later one's input.
-  const ir::Layout flat = as_one_row(*in.layout);
+  const ir::Layout flat = row_of(payload_of(*in.layout));
   if (bytes > piece && in.layout != out.layout && in.overlaps(out)) {
     const Address copy = operation.scratch(in.bytes());
     pack(in, copy, {0, in.bytes()}, stream);

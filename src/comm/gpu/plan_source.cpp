@@ -1,9 +1,7 @@
-#include "comm/gpu/plan_source.hpp"
-
+// A plan's kernel as CUDA C++.
 #include <fmt/format.h>
 
-#include "comm/gpu/kernels.hpp"
-#include "comm/gpu/window.hpp"
+#include "comm/gpu/plan_kernels.hpp"
 
 namespace sennit::comm::gpu {
 namespace {

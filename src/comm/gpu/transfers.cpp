@@ -84,7 +84,7 @@ graph::RankGroup::Made make_message(Message::Call call) {
                   group.gpu ? "the host must learn its length" : group.why_staged);
   }
   const ir::Layout layout = call.layout;
-  call.layout = as_one_row(layout);
+  call.layout = row_of(payload_of(layout));
   const bool is_to_self = call.peer == group.wiring.rank;
   const auto flat = std::make_shared<Message>(std::move(call));
   graph::TransferFacts facts = *flat->facts();

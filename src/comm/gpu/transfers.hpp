@@ -40,8 +40,7 @@ std::shared_ptr<const graph::TransferFacts> facts_on_gpu(graph::TransferFacts fa
 /// Runs `made` on the host's copies of its views. `why` may be empty if it moves no data.
 graph::RankGroup::Made staged(const graph::RankGroup::Made& made, std::string_view why);
 /// For a holder of the lock.
-graph::RankGroup::Made make_collective(const std::shared_ptr<CommunicatorState>& group,
-                                       const Request& request);
+graph::RankGroup::Made make_collective(const CommunicatorRef& group, const Request& request);
 graph::RankGroup::Made make_message(Message::Call call);
 
 }  // namespace sennit::comm::gpu

@@ -9,29 +9,19 @@
 #include <ranges>
 
 #include "backend/cuda/driver/stream.hpp"
-#include "comm/collectives/gather.hpp"
+#include "comm/collectives/collective.hpp"
+#include "support/process/descriptor.hpp"
 #include "support/rounding.hpp"
 
 namespace sennit::comm::gpu {
 namespace {
 
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) {
-    if (number < 0) fail("cannot pass on a handle to memory: {}", std::strerror(errno));
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(number_); }
-
-  [[nodiscard]] int get() const { return number_; }
-
- private:
-  int number_;
-};
+void check_handle_call(long result) {
+  if (result < 0) fail("cannot pass on a handle to memory: {}", std::strerror(errno));
+}
 
 /// The driver's handles travel as descriptors, and only a socket can carry those. It has no file.
-class Mailbox {
+class HandleSocket {
  public:
   struct Name {
     sockaddr_un address{AF_UNIX, {}};
@@ -39,12 +29,13 @@ class Mailbox {
     pid_t process = getpid();
   };
 
-  Mailbox() {
+  HandleSocket() {
+    check_handle_call(socket_.get());
     const int on = 1;
     auto* const address = reinterpret_cast<sockaddr*>(&name_.address);
-    check(setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on));
-    check(bind(socket_.get(), address, sizeof(sa_family_t)));  // the kernel names it
-    check(getsockname(socket_.get(), address, &name_.length));
+    check_handle_call(setsockopt(socket_.get(), SOL_SOCKET, SO_PASSCRED, &on, sizeof on));
+    check_handle_call(bind(socket_.get(), address, sizeof(sa_family_t)));  // the kernel names it
+    check_handle_call(getsockname(socket_.get(), address, &name_.length));
   }
 
   [[nodiscard]] const Name& name() const { return name_; }
@@ -58,13 +49,13 @@ class Mailbox {
     *rights = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
     const int number = descriptor.get();
     std::memcpy(CMSG_DATA(rights), &number, sizeof number);
-    check(sendmsg(socket_.get(), &envelope.message, MSG_DONTWAIT));
+    check_handle_call(sendmsg(socket_.get(), &envelope.message, MSG_DONTWAIT));
   }
 
-  /// Of what has been sent already.
+  /// Does not wait: the handle must have been sent already.
   [[nodiscard]] Descriptor take(const Name& from) const {
     Envelope envelope;
-    check(recvmsg(socket_.get(), &envelope.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+    check_handle_call(recvmsg(socket_.get(), &envelope.message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
     int number = -1;
     ucred sender{};
     for (cmsghdr* part = CMSG_FIRSTHDR(&envelope.message); part;
@@ -72,8 +63,8 @@ class Mailbox {
       if (part->cmsg_type == SCM_RIGHTS) std::memcpy(&number, CMSG_DATA(part), sizeof number);
       if (part->cmsg_type == SCM_CREDENTIALS) std::memcpy(&sender, CMSG_DATA(part), sizeof sender);
     }
-    if (number >= 0 && sender.pid == from.process) return Descriptor(number);
-    if (number >= 0) close(number);
+    Descriptor came(number);
+    if (came && sender.pid == from.process) return came;
     fail("has not been sent a handle to memory by the rank that should send it");
   }
 
@@ -84,10 +75,6 @@ class Mailbox {
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(ucred))> parts{};
     msghdr message{nullptr, 0, &contents, 1, parts.data(), parts.size(), 0};
   };
-
-  static void check(long result) {
-    if (result < 0) fail("cannot pass on a handle to memory: {}", std::strerror(errno));
-  }
 
   Descriptor socket_{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
   Name name_;
@@ -140,7 +127,7 @@ class Window::Maker {
   void share_through_switch() {
     Peering::Handle own = 0, all = 0;
     step([&] {
-      mailbox_ = std::make_unique<Mailbox>();
+      socket_ = std::make_unique<HandleSocket>();
       Peering::Multicast multicast{static_cast<unsigned>(ranks_), bytes};
       device_->check(driver_.multicast_granularity(&grain_, &multicast, 0), "use the switch");
       size_ = multicast.size = round_up(bytes, static_cast<std::int64_t>(grain_));
@@ -150,7 +137,7 @@ class Window::Maker {
       clear();
       if (rank_ == 0) keep(driver_.create_multicast(&all, &multicast), all, "use the switch");
     });
-    names_ = gather(group_, source_, mailbox_ ? mailbox_->name() : Mailbox::Name());
+    names_ = gather(group_, source_, socket_ ? socket_->name() : HandleSocket::Name());
     for (int owner = 0; owner < ranks_; ++owner) {
       const Peering::Handle theirs = spread(owner, own);
       if (owner != rank_) attempt([&] { window_.by_rank[owner] = map(theirs); });
@@ -216,14 +203,15 @@ class Window::Maker {
       int number = -1;
       device_->check(driver_.export_handle(&number, handle, Peering::file_descriptor, 0),
                      "share a window");
+      check_handle_call(number);
       const Descriptor exported(number);
       for (int peer = 0; peer < ranks_; ++peer) {
-        if (peer != rank_) mailbox_->send(names_[peer], exported);
+        if (peer != rank_) socket_->send(names_[peer], exported);
       }
     });
     step([&] {
       if (owner == rank_) return;
-      const Descriptor came = mailbox_->take(names_[owner]);
+      const Descriptor came = socket_->take(names_[owner]);
       // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver takes it so
       void* const as_pointer = reinterpret_cast<void*>(static_cast<std::intptr_t>(came.get()));
       keep(driver_.import_handle(&handle, as_pointer, Peering::file_descriptor), handle,
@@ -234,15 +222,15 @@ class Window::Maker {
 
   const cuda::InContext device_;
   const Peering& driver_ = Peering::get();
-  const std::shared_ptr<CommunicatorState> group_;
+  const CommunicatorRef group_;
   const Source& source_;
   Window& window_;
   const int rank_ = group_->wiring.rank;
   const int ranks_ = group_->wiring.size;
   std::size_t grain_ = 0;
   std::size_t size_ = 0;
-  std::unique_ptr<Mailbox> mailbox_;
-  std::vector<Mailbox::Name> names_;
+  std::unique_ptr<HandleSocket> socket_;
+  std::vector<HandleSocket::Name> names_;
 };
 
 std::unique_ptr<Window> Window::make(CommunicatorState& group, const Source& source,

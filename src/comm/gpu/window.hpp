@@ -28,8 +28,7 @@ class Window {
 
   std::vector<Address> by_rank;
   Address multicast = 0;
-  volatile std::uint64_t* alarm =
-      nullptr;  // in the host's memory: kernels give up once it is not 0
+  volatile std::uint64_t* alarm = nullptr;  // on the host; kernels give up once it is not 0
   Address alarm_on_device = 0;
   std::uint64_t epoch = 0;  // of the last launch
 

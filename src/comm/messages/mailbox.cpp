@@ -13,7 +13,7 @@ using State = Incoming::State;
 
 struct alignas(16) Heading {
   Payload payload;
-  Lap lap;
+  LoopStamp stamp;
 };
 
 constexpr std::int64_t contents_at = sizeof(Heading);
@@ -31,7 +31,7 @@ bool Incoming::fits() const {
 }
 
 void Mailbox::send(const Elements& from, std::int64_t first, std::int64_t count, int peer, int tag,
-                   std::string name, Lap lap) {
+                   std::string name, LoopStamp stamp) {
   const Payload payload{from.layout->type, from.layout->parts, count};
   const std::int64_t bytes = payload.bytes();
   const std::int64_t start = first * payload.element_bytes();
@@ -44,7 +44,7 @@ void Mailbox::send(const Elements& from, std::int64_t first, std::int64_t count,
   }
   const std::int64_t head_bytes = contents_at + (has_body ? 0 : bytes);
   Bytes head(head_bytes);
-  const Heading heading{payload, lap};
+  const Heading heading{payload, stamp};
   std::memcpy(head.data(), &heading, contents_at);
   from.pack(head.data() + contents_at, start, head_bytes - contents_at);
   ++sent_[peer][tag];
@@ -63,17 +63,19 @@ void Mailbox::send(const Elements& from, std::int64_t first, std::int64_t count,
               tags::body + tag);
 }
 
-void Mailbox::expect(Incoming& message) {
+void Mailbox::expect(Incoming& message, int peer, int tag) {
+  message.peer = peer;
+  message.tag = tag;
   message.requests.clear();
-  if (message.peer != wiring_.rank) {
+  if (peer != wiring_.rank) {
     constexpr std::int64_t room = contents_at + most_in_head;
     message.requests.push_back(
-        wiring_.channels.receive(message.head.at_least(room), room, message.peer, message.tag));
+        wiring_.channels.receive(message.head.at_least(room), room, peer, tag));
   }
   incoming_.push_back(&message);
   message.state = State::Expected;
   message.is_awaited = false;
-  message.number = ++expected_[message.peer][message.tag];
+  message.number = ++expected_[peer][tag];
   if (!message.name.empty()) message.start = timeline::Clock::now();
 }
 
@@ -100,8 +102,9 @@ bool Mailbox::take_head(Incoming& message) {
   Heading heading;
   std::memcpy(&heading, message.head.data(), contents_at);
   message.payload = heading.payload;
-  message.senders_lap = heading.lap;
-  if (!laps.hear({false, message.peer, message.tag}, message.number, message.lap, heading.lap))
+  message.senders_stamp = heading.stamp;
+  if (!loop_exits.hear({false, message.peer, message.tag}, message.number, message.stamp,
+                       heading.stamp))
     fail("it and rank {} left a repeat_while on different passes", message.peer);
   message.state = State::Announced;
   return true;

@@ -24,12 +24,12 @@ struct Incoming {
   /// is of another type, is dropped.
   std::optional<Elements> to;
   bool is_awaited = false;
-  Lap lap;
+  LoopStamp stamp;
 
   State state = State::Done;
   std::int64_t number = 0;  // among those from that peer with that tag, from 1
   Payload payload;          // once announced
-  Lap senders_lap;          // likewise
+  LoopStamp senders_stamp;  // likewise
   Bytes head;
   Bytes staged;
   std::vector<Driver::Request> requests;
@@ -48,8 +48,8 @@ class Mailbox {
 
   /// Of `from`'s elements, `count` from `first`. `name` is for the timeline.
   void send(const Elements& from, std::int64_t first, std::int64_t count, int peer, int tag,
-            std::string name = {}, Lap lap = {});
-  void expect(Incoming& message);
+            std::string name = {}, LoopStamp stamp = {});
+  void expect(Incoming& message, int peer, int tag);
   bool advance();
   /// False if MPI is still writing to some receiver's memory after `patience`.
   bool stop(std::chrono::milliseconds patience);
@@ -64,7 +64,7 @@ class Mailbox {
   /// Whether one is expected from `peer`, of which nothing has come.
   [[nodiscard]] bool awaits_word_from(int peer) const;
 
-  LoopExitCounter laps;
+  LoopExitCounter loop_exits;
 
  private:
   bool take_head(Incoming& message);

@@ -4,10 +4,9 @@
 
 #include "comm/session.hpp"
 #include "comm/transport/tags.hpp"
+#include "support/text.hpp"
 
 namespace sennit::comm {
-
-using State = Incoming::State;
 
 std::string Message::describe() const {
   const bool shows_tag = call_.tag != 0 && call_.tag < tags::users;
@@ -29,12 +28,10 @@ std::shared_ptr<const graph::TransferFacts> Message::facts() const {
 }
 
 void Message::expect(std::optional<Elements> to) {
-  incoming_.peer = call_.peer;
-  incoming_.tag = call_.tag;
   incoming_.to = to;
-  incoming_.lap = call_.group->mailbox.laps.now(line(), call_.in_loop);
+  incoming_.stamp = call_.group->mailbox.loop_exits.now(line(), call_.in_loop);
   if (timeline::enabled()) incoming_.name = describe_call(call_.source, describe());
-  call_.group->mailbox.expect(incoming_);
+  call_.group->mailbox.expect(incoming_, call_.peer, call_.tag);
   is_in_flight_ = true;
 }
 
@@ -48,11 +45,11 @@ void Message::start(std::span<std::byte* const> views, Starting /*how*/) {
     std::int64_t count = carries_data_ ? call_.layout.size() : 0;
     if (count_) std::memcpy(&count, count_, sizeof count);
     if (count < 0 || count > call_.layout.size())
-      fail(call_.source, "the count is {}, but the view has {} elements", count,
-           call_.layout.size());
+      fail(call_.source, "the count is {}, but the view has {}", count,
+           counted(call_.layout.size(), "element", "elements"));
     group.mailbox.send(data, 0, count, call_.peer, call_.tag,
                        timeline::enabled() ? describe_call(call_.source, describe()) : "",
-                       group.mailbox.laps.now(line(), call_.in_loop));
+                       group.mailbox.loop_exits.now(line(), call_.in_loop));
     group.wiring.outbox.advance();
   } else {
     expect(data);
@@ -60,10 +57,11 @@ void Message::start(std::span<std::byte* const> views, Starting /*how*/) {
   Session::get().keep_moving();
 }
 
-void Message::wait_for(Lock& lock, State state) {
+void Message::wait_for(Lock& lock, Incoming::State state) {
   CommunicatorState& group = *call_.group;
   incoming_.is_awaited = true;
-  if (call_.peer == group.wiring.rank && (group.advance(), incoming_.state == State::Expected))
+  if (call_.peer == group.wiring.rank &&
+      (group.advance(), incoming_.state == Incoming::State::Expected))
     group.fail_all(
         fmt::format("rank {} waits for a message from itself that it has not sent", call_.peer));
   const auto is_over = [&] { return incoming_.state == state; };
@@ -77,7 +75,7 @@ void Message::wait_for(Lock& lock, State state) {
 void Message::start_when_announced(detail::FunctionRef<Elements(std::int64_t)> make) {
   Lock lock = call_.group->enter(call_.source);
   expect({});
-  wait_for(lock, State::Announced);
+  wait_for(lock, Incoming::State::Announced);
   lock.unlock();
   std::exception_ptr failure;
   Elements to{nullptr, &call_.layout};  // it is dropped if there is no place for it
@@ -90,7 +88,7 @@ void Message::start_when_announced(detail::FunctionRef<Elements(std::int64_t)> m
   lock.lock();
   incoming_.to = to;
   if (!failure) return;
-  wait_for(lock, State::Done);
+  wait_for(lock, Incoming::State::Done);
   std::rethrow_exception(failure);
 }
 
@@ -98,8 +96,8 @@ void Message::wait() {
   if (call_.sends) return;
   Lock lock = call_.group->enter(call_.source);
   if (!std::exchange(is_in_flight_, false)) return;
-  wait_for(lock, State::Done);
-  if (incoming_.senders_lap.in_loop && !call_.in_loop)
+  wait_for(lock, Incoming::State::Done);
+  if (incoming_.senders_stamp.in_loop && !call_.in_loop)
     call_.group->listen();  // or notices would pile up
   if (!carries_data_) return;
   const Payload& came = incoming_.payload;

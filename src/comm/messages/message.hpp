@@ -12,14 +12,14 @@ namespace sennit::comm {
 class Message final : public graph::Transfer {
  public:
   struct Call {
-    std::shared_ptr<CommunicatorState> group;
+    CommunicatorRef group;
     Source source;
     bool sends = false;
     bool counted = false;
     int peer = 0;
     int tag = 0;
     ir::Layout layout;
-    bool in_loop = false;  // see Lap
+    bool in_loop = false;  // see LoopStamp
   };
 
   explicit Message(Call call) : call_(std::move(call)) {}
@@ -66,5 +66,9 @@ class Message final : public graph::Transfer {
   bool is_in_flight_ = false;
   bool carries_data_ = true;
 };
+
+/// Checks the call, then records or runs it. Its tag may be one of Sennit's own.
+void submit_message(const CommunicatorRef& group, const Source& source,
+                    const detail::MessageCall& call);
 
 }  // namespace sennit::comm

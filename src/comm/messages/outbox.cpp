@@ -13,7 +13,7 @@ void Outbox::add_for_collective(Driver::Request request, Bytes memory) {
   if (!has_ended(pending)) pending_.push_back(std::move(pending));
 }
 
-bool Outbox::has_ended(Pending& pending) {
+bool Outbox::has_ended(const Pending& pending) {
   try {
     if (!driver_->test(pending.request)) return false;
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): its receiver will find out
@@ -29,11 +29,7 @@ bool Outbox::advance() {
   // Testing one moves them all. The rest are swept as rarely as keeps each call cheap.
   if (pending_.size() > 1 && ++calls_since_sweep_ >= pending_.size()) {
     calls_since_sweep_ = 0;
-    std::deque<Pending> kept;
-    for (Pending& pending : pending_) {
-      if (!has_ended(pending)) kept.push_back(std::move(pending));
-    }
-    pending_.swap(kept);
+    std::erase_if(pending_, [&](const Pending& pending) { return has_ended(pending); });
   }
   return pending_.size() < before;
 }

@@ -34,7 +34,7 @@ class Outbox {
     bool is_for_collective = false;
   };
 
-  bool has_ended(Pending& pending);
+  bool has_ended(const Pending& pending);
 
   Driver* driver_;
   std::deque<Pending> pending_;

@@ -1,10 +1,9 @@
-#include "comm/transport/load_driver.hpp"
-
 #include <dlfcn.h>
 
 #include <filesystem>
 #include <string_view>
 
+#include "comm/mpi/driver.hpp"
 #include "support/error.hpp"
 #include "support/process/library_folder.hpp"
 #include "support/process/limits.hpp"

@@ -11,6 +11,7 @@
 #include <fstream>
 
 #include "support/hash.hpp"
+#include "support/process/descriptor.hpp"
 
 namespace sennit::comm {
 namespace {
@@ -69,10 +70,8 @@ Mapping Mapping::offer(std::int64_t bytes) {
 Mapping Mapping::of_peer(const Address& address) {
   Mapping mapping;
   if (address.bytes == 0 || inode_at(path_of(address)) != address.inode) return mapping;
-  const int descriptor = open(path_of(address).c_str(), O_RDWR | O_CLOEXEC);
-  if (descriptor < 0) return mapping;
-  mapping.map(descriptor, address.bytes);
-  close(descriptor);
+  const Descriptor file(open(path_of(address).c_str(), O_RDWR | O_CLOEXEC));
+  if (file) mapping.map(file.get(), address.bytes);
   return mapping;
 }
 

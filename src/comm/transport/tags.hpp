@@ -17,4 +17,6 @@ inline constexpr int first_of_collectives = body + uneven + 1;
 inline constexpr int fewest = 1 << 17;
 inline constexpr int most = 1 << 20;
 
+constexpr bool is_halo(int tag) { return tag >= first_of_halo && tag < uneven; }
+
 }  // namespace sennit::comm::tags

@@ -1,11 +1,15 @@
-// Recasting a right plan for MSCCL++'s executor. Only a sum of over nine packets changes its order.
+// Writing a verified plan for MSCCL++'s executor.
 #pragma once
 
 #include "collective/ir.hpp"
 
 namespace sennit::collective {
 
-/// Throws, with the reason, if it cannot be made to fit.
+/// Today's MSCCL++ JSON, with a line for each op.
+std::string write_json(const Ir& plan);
+
+/// Recasts the plan within the executor's limits, or throws with the reason that it cannot. Only a
+/// sum of over nine packets changes its order.
 Ir fit_to_executor(Ir plan);
 
 /// Cuts long lists of operands, and lists that the executor would misread.
