@@ -44,9 +44,11 @@ concept Is = std::is_base_of_v<Node, T>;
 
 void visit_fields(auto& visit, Is<Loop> auto&... loop) {
   const Loop& first = std::get<0>(std::tie(loop...));
-  // This stops compiling when Loop gains a field, which must then be visited below.
+  // These stop compiling when a struct gains a field, which must then be visited below.
   [[maybe_unused]] const auto& [role, source, body, range, views, first_number, results, end,
                                 foreign, transfer, stream, event] = first;
+  [[maybe_unused]] const auto& [callback, uses, set_by_a_pass, has_reach, programmatic, is_ours,
+                                place] = foreign;
   visit.value(loop.role...);
   visit.source(loop.source...);
   visit.value(loop.range...);
@@ -83,6 +85,8 @@ void visit_fields(auto& visit, Is<Loop> auto&... loop) {
 
 /// Leaves out its body.
 void visit_fields(auto& visit, Is<Repetition> auto&... control) {
+  [[maybe_unused]] const auto& [source, most, condition, passes, endless] =
+      static_cast<const Repetition&>(std::get<0>(std::tie(control...)));
   const auto each_buffer = [&](auto&... slot) { visit.buffer(slot...); };
   visit.source(control.source...);
   visit.list([&](auto&... limit) { visit.value(limit...); }, control.limit...);

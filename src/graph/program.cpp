@@ -50,8 +50,10 @@ class Signer : public FieldVisitor {
   }
 
   void add(const Buffer& buffer) {
-    put(buffer.bytes, buffer.is_array, buffer.kept, buffer.aligned, buffer.fresh, buffer.exposed,
-        buffer.wrapped, buffer.home, buffer.offset_in_home);
+    const auto& [bytes, is_array, kept, aligned, fresh, exposed, wrapped] =
+        static_cast<const BufferFacts&>(buffer);
+    put(bytes, is_array, kept, aligned, fresh, exposed, wrapped, buffer.home,
+        buffer.offset_in_home);
   }
 
   void add(const std::vector<Node>& nodes) {

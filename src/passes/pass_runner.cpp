@@ -21,6 +21,12 @@ void PassRunner::dump(const char* name, const Schedule& schedule, const Describe
 void verify(const Schedule& schedule) {
   for (const int buffer : buffers_used(schedule.steps))
     ensure(buffer >= 0 && buffer < std::ssize(schedule.buffers), "a step names no buffer");
+  const auto expect_role = [](const auto& leaf) {
+    ensure(leaf.has_role(leaf.role), "a step's role does not suit its type");
+  };
+  for_each_launch<KernelStep>(schedule.steps, expect_role);
+  for_each_launch<CallbackStep>(schedule.steps, expect_role);
+  for_each_launch<TransferStep>(schedule.steps, expect_role);
   for_each_launch<KernelStep>(schedule.steps, [](const KernelStep& launch) {
     const ir::Kernel& kernel = launch.kernel;
     const auto fits = [](const ir::ViewParam& param, const ir::ViewBinding& view) {

@@ -13,6 +13,7 @@
 #include "support/extreme.hpp"
 #include "support/rounding.hpp"
 #include "support/settings.hpp"
+#include "support/text.hpp"
 #include "support/threads/thread_pool.hpp"
 
 namespace sennit::collective {
@@ -175,7 +176,8 @@ RankData Plan::run(const RankData& inputs, std::optional<std::uint64_t> seed) co
   const Ir& plan = state_->ir;
   state_->require_right("run");
   if (std::ssize(inputs) != ranks())
-    fail("\"{}\" has {} ranks, but there are {} inputs", name(), ranks(), inputs.size());
+    fail("\"{}\" has {}, but is given {}", name(), counted(ranks(), "rank", "ranks"),
+         counted(std::ssize(inputs), "input", "inputs"));
   const std::int64_t size = std::ssize(inputs[0]);
   for (const std::vector<double>& input : inputs) {
     if (std::ssize(input) != size)

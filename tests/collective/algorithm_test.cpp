@@ -110,7 +110,7 @@ TEST(Algorithms, BadRequests) {
   EXPECT_THAT(error_of([] { return build("allreduce_ring", 1024); }), HasSubstr("over the limit"));
   const Plan plan = build("alltoall", 2);
   EXPECT_THAT(error_of([&] { return plan.run({{1, 2}}); }),
-              HasSubstr("2 ranks, but there are 1 inputs"));
+              HasSubstr("2 ranks, but is given 1 input"));
   EXPECT_THAT(error_of([&] { return plan.run({{1, 2}, {1}}); }), HasSubstr("must be equal"));
   EXPECT_THAT(error_of([&] { return plan.run({{1}, {1}}); }), HasSubstr("shared evenly"));
 }

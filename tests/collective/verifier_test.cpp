@@ -120,7 +120,7 @@ TEST(Verifier, SlicesThatMeetOnlyAtEvenSizes) {
   p.group(0, {0, 1, 2, 3}).copy(p.output(0).slice(0, 2), p.input(0).slice(0, 2));
   p.group(0, {0, 1}).copy(p.output(0)[2], p.output(0)[0]);
   p.group(0, {2, 3}).copy(p.output(0)[3], p.output(0)[1]);
-  EXPECT_THAT(error_in(p), AllOf(HasSubstr("[race]"), HasSubstr("when a chunk is 1 units long")));
+  EXPECT_THAT(error_in(p), AllOf(HasSubstr("[race]"), HasSubstr("when a chunk is 1 unit long")));
 }
 
 TEST(Verifier, ACountThatTwoBlocksRaiseSaysNotWhichDid) {

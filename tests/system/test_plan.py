@@ -146,7 +146,7 @@ def assert_unreadable(path, text, cause):
             'gpus[0].threadblocks[0].ops[3].name: unknown instruction "rrez"',
         ),
         ('"index": 0', '"index": 2', "src_buff[0].index: chunks [2, 3) are out of range"),
-        ('"size": 1}, {', '"size": 2}, {', "1 chunks, but its source has 2"),
+        ('"size": 1}, {', '"size": 2}, {', "1 chunk, but its source has 2"),
         ('"buffer_id": 0', '"buffer_id": 5', "5 is out of range"),
         ('"connected_to": [1]', '"connected_to": [0]', "names itself as a peer"),
         ('"input_chunks": 2', '"input_chunks": 1e9', "from 0 to 65536"),

@@ -24,7 +24,7 @@ class Installation:
     def __init__(self, folder):
         self.lib = folder / "a lib"
         self.lib.mkdir()
-        for library in (BUILD / "lib").glob("libsennit.so*"):
+        for library in (BUILD / "lib").glob("libsennit*.so*"):
             (self.lib / library.name).symlink_to(library)
         self.worker = self.lib / "sennit-tune-worker"
         shutil.copy(BUILD / "bin/faulty_worker", self.worker)

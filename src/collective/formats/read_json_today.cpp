@@ -6,6 +6,7 @@
 #include "collective/formats/json_reader.hpp"
 #include "collective/limits.hpp"
 #include "collective/names.hpp"
+#include "support/text.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -211,7 +212,8 @@ class TodaysReader : JsonReader {
       ref.buffer = buffer(node["type"]);
     }
     if (size(node["size"]) != chunks)
-      node["size"].reject("{} chunks, but its source has {}", size(node["size"]), chunks);
+      node["size"].reject("{}, but its source has {}",
+                          counted(size(node["size"]), "chunk", "chunks"), chunks);
     return locate(ref, node["index"], chunks);
   }
 

@@ -5,6 +5,7 @@
 #include "collective/executor_limits.hpp"
 #include "collective/names.hpp"
 #include "collective/verify/checks.hpp"
+#include "support/text.hpp"
 
 namespace sennit::collective {
 namespace {
@@ -78,9 +79,10 @@ Report verify(const Ir& plan) {
     });
     if (report.right() || &geometry == &geometries.front()) continue;
     for (Finding& error : report.errors) {
-      error.message += geometry.aliased == geometries.front().aliased
-                           ? fmt::format(" (when a chunk is {} units long)", geometry.cells)
-                           : " (out of place)";
+      error.message +=
+          geometry.aliased == geometries.front().aliased
+              ? fmt::format(" (when a chunk is {} long)", counted(geometry.cells, "unit", "units"))
+              : " (out of place)";
     }
   }
   report.fixed_tree &= report.right();
