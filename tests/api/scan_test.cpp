@@ -31,6 +31,25 @@ TEST(Scan, ExclusiveBeforeTheUpdateAndInclusiveAfterAtAnySize) {
   }
 }
 
+// A scan runs as two kernels, which number their instructions differently.
+TEST(Scan, ReadsEveryOtherElementWhateverItStoresFirst) {
+  constexpr int n = 100'003;
+  const View<int> x = iota<int>("x", 2 * n), out("out", n);
+  const View<std::int64_t> wide("wide", n);
+  for (int stores = 0; stores < 6; ++stores) {
+    parallel_scan("scan", n, Sum<int>{}, [=](Index i, Val<int>& partial, bool final) {
+      Index square = i;
+      for (int k = 0; k < stores; ++k) square = square * i;
+      if (final) wide(i) = square;
+      partial += x(2 * i) & 15;
+      if (final) out(i) = partial;
+    });
+    std::vector<int> expected(n);
+    for (int i = 0, sum = 0; i < n; ++i) expected[i] = sum += 2 * i & 15;
+    EXPECT_TRUE(contents(out) == expected) << stores;
+  }
+}
+
 TEST(Scan, AFloatingTotalIsTheLastInclusiveValue) {
   const View<double> x("x", 50'001);
   fill(x, 0.1);

@@ -154,13 +154,13 @@ int best_last_dimension(const KernelStep& launch, const ir::Analysis& analysis) 
   return in_order[best] > in_order[last] && launch.range.extent(best) >= least_row ? best : last;
 }
 
-int small_stride(const Access& access, const KernelStep& launch) {
+int small_stride(const Access& access, const ir::Kernel& kernel) {
   constexpr std::int64_t greatest = 4;
-  const std::int64_t element = ir::size_of(launch.kernel.body[access.instr].type);
-  const std::int64_t step = access.step[launch.range.rank - 1];
+  const std::int64_t element = ir::size_of(kernel.body[access.instr].type);
+  const std::int64_t step = access.step[kernel.rank - 1];
   const bool small = access.affine && !access.atomic && step > 0 && step % element == 0 &&
                      step <= greatest * element;
-  return small && !launch.kernel.has_inner_loop() ? static_cast<int>(step / element) : 0;
+  return small && !kernel.has_inner_loop() ? static_cast<int>(step / element) : 0;
 }
 
 int vector_lanes(const ir::Kernel& kernel, const CostModel& config) {
@@ -204,7 +204,7 @@ Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const
           std::ranges::count(analysis.trip_counts, id, &std::pair<Id, std::int64_t>::first) == 0;
     }
     const Spread spread = spread_of(id, kernel, lanes);
-    const int stride = ir::is_access(instr.kind) ? small_stride(*access++, launch) : 0;
+    const int stride = ir::is_access(instr.kind) ? small_stride(*access++, launch.kernel) : 0;
     Price price =
         price_of(instr, spread, spread == Spread::Varying ? stride : 0, lanes.divergent[id]);
     if (instr.kind == Kind::Apply && spread != Spread::Varying)

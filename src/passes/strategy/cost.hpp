@@ -52,7 +52,7 @@ double estimate_cycles(const std::vector<Step>& steps, const Passes& passes);
 
 /// The elements from one iteration's access to the next's, if whole vectors and a shuffle would do
 /// in place of a gather; otherwise 0.
-int small_stride(const Access& access, const KernelStep& launch);
+int small_stride(const Access& access, const ir::Kernel& kernel);
 
 /// Of one iteration's local arrays.
 std::int64_t local_bytes(const ir::Kernel& kernel);

@@ -69,7 +69,7 @@ class CodePlanner {
     for (const ir::Access& access : analysis_.accesses) {
       const bool gathers = lanes.of_address(kernel_, kernel_.body[access.instr]) == Spread::Varying;
       // A masked load waits for its mask, which in a `while` waits for the pass before.
-      plan_.accesses[access.instr] = {.stride = gathers ? small_stride(access, launch_) : 0,
+      plan_.accesses[access.instr] = {.stride = gathers ? passes::small_stride(access, kernel_) : 0,
                                       .needs_no_guard = !access.certain && access.exact &&
                                                         access.within && view_of(access).read_only};
     }
@@ -172,7 +172,7 @@ class CodePlanner {
     std::map<int, const ir::Access*> furthest;  // by buffer
     for (const ir::Access& access : analysis_.accesses) {
       if (!should_prefetch(access.hull) || view_of(access).streaming ||
-          small_stride(access, launch_) == 0 || nesting_.parent[access.instr] != ir::none)
+          passes::small_stride(access, kernel_) == 0 || nesting_.parent[access.instr] != ir::none)
         continue;
       const ir::Access*& leader = furthest[access.buffer];
       if (!leader || access.first.lo > leader->first.lo) leader = &access;

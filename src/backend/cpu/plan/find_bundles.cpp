@@ -43,7 +43,7 @@ class Bundler {
                                            const std::vector<Members>& all) const {
     const Access& first = *members.front();
     const auto buffer_of = [](const Members& other) { return other.front()->buffer; };
-    return small_stride(first, launch_) > 1 ||
+    return passes::small_stride(first, kernel_) > 1 ||
            (std::ranges::count(all, first.buffer, buffer_of) <= 2 &&
             (ir::size_of(type_of(first)) == 8 || members.size() > 3));
   }
@@ -59,7 +59,7 @@ class Bundler {
   }
 
   [[nodiscard]] bool is_candidate(const Access& access) const {
-    const int stride = small_stride(access, launch_);
+    const int stride = passes::small_stride(access, kernel_);
     return access.exact && access.within && nesting_.parent[access.instr] == ir::none &&
            (stride > 1 || (stride == 1 && !access.write && view_of(access).read_only));
   }
@@ -79,7 +79,7 @@ class Bundler {
     if (access.buffer != first.buffer || access.write != first.write || access.step != first.step ||
         type_of(access) != type_of(first))
       return false;
-    const int stride = small_stride(access, launch_);
+    const int stride = passes::small_stride(access, kernel_);
     const std::int64_t reach = access.write ? stride : std::max(stride, plan_.lanes);
     return (access.write || can_move(access, first)) &&
            std::ranges::all_of(members, [&](const Access* member) {
@@ -91,7 +91,7 @@ class Bundler {
   void add(const Members& members) {
     const bool stores = members.front()->write;
     const Access& leader = stores ? *members.back() : *members.front();
-    const int stride = small_stride(leader, launch_);
+    const int stride = passes::small_stride(leader, kernel_);
     if (stores && std::ssize(members) != stride) return;  // it would leave gaps
     for (const Access* member : members) {
       bundled_.push_back({member->instr, leader.instr,
