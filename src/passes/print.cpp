@@ -96,6 +96,10 @@ class Printer {
       note(kernel.scan != ir::Scan::None, "{} scan", scans.at(static_cast<int>(kernel.scan)));
     }
     if (!launch.sizes.empty()) line("sizes: {}", fmt::join(launch.sizes, ", "));
+    std::vector<std::string> numbers;
+    for (const ir::KnownNumber& number : launch.known)
+      numbers.push_back(number ? std::to_string(static_cast<std::int64_t>(*number)) : "?");
+    if (!numbers.empty()) line("numbers: {}", fmt::join(numbers, ", "));
     if (const Ordering& ordering = launch.ordering) {
       line("ordering: carried {:#b}, free {:#b}", ordering.carried, ordering.free);
       note(ordering.has_parts(), "parts {}", ordering.parts.most);

@@ -112,6 +112,45 @@ TEST(Simplify, FoldsConstantsAndThenFindsWhatIsEqual) {
       view0[%0] = %3)");
 }
 
+TEST(Simplify, HostNumbersAreEqualOnlyIfBothAreKnownAndOfOneType) {
+  const char* in = R"(
+    loop "neighbours" over [0, 99)
+      view0: buffer0 i64[100]
+      numbers: 1, ?, 1, ?, 1
+      %i: i64 = index0
+      %one: i64 = number0
+      %a: i64 = number1
+      %one_again: i64 = number2
+      %b: i64 = number3
+      %next: i64 = add %i, %one
+      %next_again: i64 = add %i, %one_again
+      %x: i64 = view0[%next]
+      %ax: i64 = mul %a, %x
+      %bx: i64 = mul %b, %x
+      %sum: i64 = add %ax, %bx
+      %narrow_one: i32 = number4
+      %widened: i64 = cast %narrow_one
+      %more: i64 = add %sum, %widened
+      view0[%next_again] = %more)";
+  EXPECT_EQ(after(simplify, in), R"(
+    loop "neighbours" over [0, 99)
+      view0: buffer0 i64[100]
+      numbers: 1, ?, 1, ?, 1
+      %0: i64 = index0
+      %1: i64 = number0
+      %2: i64 = number1
+      %3: i64 = number3
+      %4: i64 = add %0, %1
+      %5: i64 = view0[%4]
+      %6: i64 = mul %2, %5
+      %7: i64 = mul %3, %5
+      %8: i64 = add %6, %7
+      %9: i32 = number4
+      %10: i64 = cast %9
+      %11: i64 = add %8, %10
+      view0[%4] = %11)");
+}
+
 TEST(Simplify, AValueInOneArmIsNotSeenInTheOtherOrAfter) {
   const char* in = R"(
     loop "arms" over [0, 100)

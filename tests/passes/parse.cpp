@@ -26,8 +26,8 @@ struct Line {
   [[nodiscard]] std::vector<std::int64_t> numbers(std::string_view after) const {
     std::vector<std::int64_t> found;
     auto word = std::ranges::find(words, after);
-    while (word != words.end() && ++word != words.end() &&
-           (*word == "x" || std::isdigit(word->front()))) {
+    if (word != words.end()) ++word;
+    for (; word != words.end() && (*word == "x" || std::isdigit(word->front())); ++word) {
       if (*word != "x")
         found.push_back(word->starts_with("0b") ? std::stoll(word->substr(2), nullptr, 2)
                                                 : std::stoll(*word));
@@ -137,6 +137,11 @@ class Parser {
         launch.results.push_back(buffer(*line, {.type = line->type()}));
         traced.kernel.reductions.push_back(
             {line->named(ir::Combine::Xor).value_or(ir::Combine::Sum), line->type()});
+      } else if (line->begins("numbers")) {
+        for (const std::string& word : std::span(line->words).subspan(1)) {
+          traced.numbers.push_back(traced.kernel.numbers++);
+          traced.known.push_back(word == "?" ? ir::KnownNumber() : std::stoull(word));
+        }
       } else if (line->numbered("buffer")) {
         const ir::Layout layout = layout_of(*line);
         launch.views.push_back({buffer(*line, layout), layout});
@@ -195,7 +200,7 @@ class Parser {
                                         : Kind::Store,
                        kernel.views[*view].type, {}, *view);
       instr.atomic = line.named(ir::AtomicOp::Load).value_or(ir::AtomicOp::Add);
-      if (instr.kind != Kind::Load) std::rotate(args.begin(), args.end() - 1, args.end());
+      if (instr.kind != Kind::Load) std::ranges::rotate(args, args.end() - 1);
       if (instr.kind == Kind::Atomic) args.insert(args.begin(), args.front());
     } else if (const auto op = line.named(ir::op_traits.back().op)) {
       instr = ir::make_apply(*op, instr.type, kernel.body[args.back()].type, {});

@@ -11,7 +11,7 @@ namespace {
 
 class Simplifier {
  public:
-  explicit Simplifier(const ir::Kernel& kernel) : out_(kernel) {}
+  explicit Simplifier(const KernelStep& launch) : out_(launch.kernel), known_(launch.known) {}
 
   ir::Kernel run() && {
     return out_.run([&](Id /*id*/, const Instr& instr) {
@@ -40,8 +40,12 @@ class Simplifier {
     return is_nan ? instr : ir::make(Kind::Const, instr.type, {}, value);
   }
 
+  /// A known host number is looked up by its value. It stays a number, so that its code serves
+  /// other values.
   Id first_like(const Instr& instr) {
-    const auto [entry, is_new] = visible_.try_emplace(instr);
+    const ir::KnownNumber known = instr.kind == Kind::Number ? known_[instr.imm] : std::nullopt;
+    const auto [entry, is_new] = visible_.try_emplace(
+        {known ? ir::make(Kind::Number, instr.type, {}, *known) : instr, known.has_value()});
     if (is_new) {
       entry->second = out_.add(instr);
       scopes_.back().push_back(entry);
@@ -54,8 +58,9 @@ class Simplifier {
     scopes_.pop_back();
   }
 
-  using Values = std::map<Instr, Id>;
+  using Values = std::map<std::pair<Instr, bool>, Id>;
   ir::Rewriter out_;
+  std::span<const ir::KnownNumber> known_;
   Values visible_;
   std::vector<std::vector<Values::iterator>> scopes_{1};  // what each open construct added
 };
@@ -64,7 +69,7 @@ class Simplifier {
 
 void simplify(Resolved& /*schedule*/, KernelStep& launch) {
   if (launch.role != Role::Loop) return;
-  launch.kernel = Simplifier(launch.kernel).run();
+  launch.kernel = Simplifier(launch).run();
   ir::remove_dead_code(launch.kernel);
 }
 
