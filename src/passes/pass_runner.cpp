@@ -5,11 +5,13 @@
 
 namespace sennit::passes {
 
-void PassRunner::after(const char* name, const Schedule& schedule) try {
+void PassRunner::after(const char* name, const Schedule& schedule) {
   dump(name, schedule);
-  if (settings().verify_ir) verify(schedule);
-} catch (const Error& error) {
-  fail("after the pass {}: {}", name, error.what());
+  try {
+    if (settings().verify_ir) verify(schedule);
+  } catch (const Error& error) {
+    fail("after the pass {}: {}", name, error.what());
+  }
 }
 
 void PassRunner::dump(const char* name, const Schedule& schedule, const DescribeCode& code) {

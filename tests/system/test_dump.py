@@ -52,4 +52,4 @@ def test_a_folder_that_cannot_be_made_is_an_error(tmp_path):
     (tmp_path / "file").touch()
     result = run("example_normalise", env={"SENNIT_DUMP": tmp_path / "file/dump"})
     assert result.returncode == 1
-    assert re.search("SENNIT_DUMP=.*file/dump: Not a directory", result.stderr)
+    assert re.match("SENNIT_DUMP=.*file/dump: Not a directory", result.stderr)

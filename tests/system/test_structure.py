@@ -65,7 +65,7 @@ def test_users_keep_to_the_public_api(folder):
 def test_shared_passes_name_no_backend():
     for path in (ROOT / "src/passes").rglob("*.[ch]pp"):
         code = re.sub(r"//.*", "", path.read_text())
-        assert not re.findall(r"BackendKind::|cuda::|cpu::|\.gpu\b", code), path
+        assert not re.findall(r"\.backend\b|cuda::|cpu::", code), path
 
 
 def test_no_folder_of_the_library_is_crowded():
@@ -90,7 +90,7 @@ def test_the_manual_shows_every_public_name_that_is_exported():
         if symbol.startswith("sennit::") and not re.match(r"sennit::(detail|tune)::", symbol)
         for word in re.findall(r"\w+", re.split(r"[(\[]|operator", symbol)[0])
     }
-    private = {"set_timeout_seconds", "wait_seconds"}  # which templates in the headers call
+    private = {"record_on", "set_timeout_seconds", "wait_seconds"}  # templates call them
     assert names - private - set(re.findall(r"\w+", manual)) == set()
 
 

@@ -178,7 +178,7 @@ nb::object replay_any(nb::handle self, nb::handle positional, nb::handle named) 
 nb::object call(nb::handle self, PyObject* positional, PyObject* named) {
   static const nb::handle no_names = nb::dict().release();
   const nb::handle names_given = named ? named : no_names;
-  const nb::object result = replay_any(self, positional, names_given);
+  nb::object result = replay_any(self, positional, names_given);
   if (result.is_valid()) return result;
   return nb::getattr(self, names().call_slowly)(nb::handle(positional), names_given);
 }
@@ -211,7 +211,7 @@ void bind_replayer(nb::module_& m) {
       .def("_replay",
            [](nb::pointer_and_handle<Replayer> self, const nb::tuple& positional,
               const nb::dict& named, nb::handle otherwise) -> nb::typed<nb::object, nb::any> {
-             const nb::object result = replay_any(self.h, positional, named);
+             nb::object result = replay_any(self.h, positional, named);
              return result.is_valid() ? result : nb::borrow(otherwise);
            })
       .def("_lock", &Replayer::lock)

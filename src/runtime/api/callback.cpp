@@ -59,12 +59,13 @@ bool a_callback_may_await_thread() {
                              [](pid_t thread) { return thread != 0 && may_await_thread(thread); });
 }
 
-const detail::InChild forgets_other_threads([]() noexcept {
+void forget_other_threads() {
   std::ranges::fill(calling_threads, 0);
   own_thread = 0;
   calls_ended = calls_begun.load();
   for (const Running* each = running; each; each = each->outer) --calls_ended;
-});
+}
+const detail::InChild forgets_other_threads(forget_other_threads);
 
 class UserCallback final : public graph::Callback {
  public:

@@ -219,7 +219,8 @@ class Board {
   std::int64_t idle_ = 0;
 };
 
-const detail::InChild recovers_board([]() noexcept { Board::shared().recover_in_child(); });
+void recover_board() { Board::shared().recover_in_child(); }
+const detail::InChild recovers_board(recover_board);
 
 }  // namespace
 

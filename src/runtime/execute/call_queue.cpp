@@ -38,6 +38,7 @@ void CallQueue::release() {
   in_use_ = false;
 }
 
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): the lambda is only stored
 const detail::InChild CallQueue::in_child([]() noexcept {
   for (CallQueue* queue = first_queue; queue; queue = queue->next_) queue->recover_in_child();
 });

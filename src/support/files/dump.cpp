@@ -5,6 +5,7 @@
 #include "support/error.hpp"
 #include "support/files/replace_file.hpp"
 #include "support/process/descriptor.hpp"
+#include "support/process/limits.hpp"
 #include "support/settings.hpp"
 
 namespace sennit {
@@ -14,7 +15,7 @@ std::string make_dump_folder() try {
   const std::filesystem::path root = settings().dump_dir;
   std::filesystem::create_directories(root);
   for (;;) {
-    std::string name = fmt::format("graph-{}", ++count);
+    std::string name = path_for_this_rank(fmt::format("graph-{}", ++count));
     if (std::filesystem::create_directory(root / name)) return name;
   }
 } catch (const std::filesystem::filesystem_error& error) {

@@ -7,6 +7,7 @@
 namespace sennit {
 
 /// Found as the library is loaded, since its path may be relative, and the program may move.
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): only if memory has run out
 inline const std::filesystem::path library_folder = []() noexcept {
   Dl_info self{};
   dladdr(&library_folder, &self);

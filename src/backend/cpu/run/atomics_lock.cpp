@@ -19,7 +19,8 @@ struct Running {
 };
 
 Running* running = new Running;  // NOLINT(bugprone-throwing-static-initialization)
-const detail::InChild forgets_running([] { running = new Running; });
+void forget_running() { running = new Running; }
+const detail::InChild forgets_running(forget_running);
 
 /// Locks ranges of addresses rather than buffers, since wrapped views may overlap at any offset.
 class Locked final : public Executable {
