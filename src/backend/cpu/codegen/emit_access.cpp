@@ -1,6 +1,7 @@
 #include "backend/cpu/codegen/emit_access.hpp"
 
 #include "support/memory.hpp"
+#include "support/settings.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
@@ -29,6 +30,36 @@ Value* load_strided(Emitter& emit, const Place& place, Value* address, llvm::Ali
   return emit.CreateShuffleVector(loaded, llvm::createStrideMask(0, place.stride, place.lanes));
 }
 
+/// Null unless `lanes` are loaded from a read-only view, and perhaps widened.
+Value* reload_lane(Emitter& emit, Value* lanes, int lane) {
+  auto* widened = llvm::isa<llvm::SExtInst, llvm::ZExtInst>(lanes)
+                      ? llvm::cast<llvm::CastInst>(lanes)
+                      : nullptr;
+  auto* load = llvm::dyn_cast<llvm::LoadInst>(widened ? widened->getOperand(0) : lanes);
+  if (!load || !load->hasMetadata(llvm::LLVMContext::MD_invariant_load)) return nullptr;
+  llvm::Type* type = load->getType()->getScalarType();
+  // Volatile, or LLVM would take it from the vector after all.
+  Value* one =
+      emit.CreateLoad(type, emit.CreateConstGEP1_32(type, load->getPointerOperand(), lane), true);
+  return emit.CreateIntCast(one, emit.getInt64Ty(), llvm::isa<llvm::SExtInst>(lanes));
+}
+
+/// Before AVX-512, it is faster to load each index again than to take their vector apart.
+Value* gather(Emitter& emit, const Place& place, Value* addresses, Value* zero) {
+  const llvm::Align align(ir::size_of(place.view.param.type));
+  const bool by_lane = !place.mask && settings().vector_bits < 512;
+  Value* gathered = zero;
+  for (int lane = 0; lane < place.lanes; ++lane) {
+    const auto reload = [&](Value* indices) { return reload_lane(emit, indices, lane); };
+    Value* address = by_lane ? emit_lane_address(emit, place, reload) : nullptr;
+    if (!address)
+      return emit.CreateMaskedGather(zero->getType(), addresses, align, place.mask, zero);
+    Value* one = emit.CreateAlignedLoad(zero->getType()->getScalarType(), address, align);
+    gathered = emit.CreateInsertElement(gathered, one, lane);
+  }
+  return gathered;
+}
+
 Value* load_stored(Emitter& emit, const Place& place) {
   const ir::ViewParam& view = place.view.param;
   llvm::Type* type = Emitter::widened(emit.stored_type(view.type),
@@ -45,8 +76,7 @@ Value* load_stored(Emitter& emit, const Place& place) {
     return load;
   };
   if (place.stride > 0) return load_strided(emit, place, address, align);
-  if (place.spread == Spread::Varying)
-    return emit.CreateMaskedGather(type, address, align, place.mask, zero);
+  if (place.spread == Spread::Varying) return gather(emit, place, address, zero);
   if (!place.mask) return in_memory_order(emit, place, plain());
   if (place.spread == Spread::Uniform) {
     AllocaInst* loaded = emit.variable(zero);
@@ -65,7 +95,6 @@ Value* emit_address(Emitter& emit, const Place& place) {
   Value* address = place.view.base;
   for (std::size_t d = 0; d < place.indices.size(); ++d) {
     Value* index = place.indices[d];
-
     Value* stride = emit.splat(place.view.strides[d], Emitter::lanes_of(index));
     address = emit.CreateGEP(element, address, emit.CreateMul(index, stride));
   }
@@ -75,6 +104,16 @@ Value* emit_address(Emitter& emit, const Place& place) {
     return emit.splat(address, place.lanes);
   }
   return address;
+}
+
+Value* emit_lane_address(Emitter& emit, const Place& place,
+                         llvm::function_ref<Value*(Value*)> pick) {
+  Place own{place.view, Spread::Uniform, place.indices, 1, nullptr};
+  for (Value*& index : own.indices) {
+    if (Emitter::lanes_of(index) > 1) index = pick(index);
+    if (!index) return nullptr;
+  }
+  return emit_address(emit, own);
 }
 
 Value* emit_load(Emitter& emit, const Place& place) {

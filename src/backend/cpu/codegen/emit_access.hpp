@@ -28,6 +28,11 @@ struct Place {
 /// lane.
 Value* emit_address(Emitter& emit, const Place& place);
 
+/// The address of one lane of a varying place. `pick` gives that lane of a vector of indices, or
+/// null, and then so does this.
+Value* emit_lane_address(Emitter& emit, const Place& place,
+                         llvm::function_ref<Value*(Value*)> pick);
+
 /// A scalar if the place is uniform, else a vector. Lanes that are off read zero.
 Value* emit_load(Emitter& emit, const Place& place);
 

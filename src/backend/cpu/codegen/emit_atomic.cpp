@@ -107,13 +107,17 @@ Value* emit_atomic(Emitter& emit, const Instr& instr, const Place& place, Value*
     OneAtomic atomic(emit, instr, address, given, wanted);
     return place.view.plan.exclusive ? atomic.without_lock() : atomic.with_lock();
   };
-  Value* addresses = emit_address(emit, place);
-  if (place.lanes == 1) return one(addresses, value, expected);
+  if (place.lanes == 1) return one(emit_address(emit, place), value, expected);
 
   AllocaInst* found = emit.variable(llvm::Constant::getNullValue(value->getType()));
   const auto do_lane = [&](Value* lane) {
     const auto pick = [&](Value* vector) { return emit.CreateExtractElement(vector, lane); };
-    Value* old = one(pick(addresses), pick(value), pick(expected));
+    // Indices are picked before they are widened, which leaves the vector units less to do.
+    const auto pick_index = [&](Value* all) {
+      auto* widened = llvm::dyn_cast<llvm::SExtInst>(all);
+      return emit.CreateSExt(pick(widened ? widened->getOperand(0) : all), emit.getInt64Ty());
+    };
+    Value* old = one(emit_lane_address(emit, place, pick_index), pick(value), pick(expected));
     if (is_used) emit.CreateStore(emit.CreateInsertElement(emit.read(found), old, lane), found);
   };
   for (int lane = 0; !place.mask && lane < place.lanes; ++lane) do_lane(emit.getInt32(lane));
