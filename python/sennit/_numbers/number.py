@@ -257,6 +257,9 @@ class Stored(Number):
     def __float__(self) -> float:
         return self._held if type(self._held) is float else float(self._on_host())
 
+    def __int__(self) -> int:
+        return self._held if type(self._held) is int else int(self._on_host())
+
     def get(self) -> Any:
         """The value, as a Python number. Runs pending work."""
         if not _core.is_tracing():

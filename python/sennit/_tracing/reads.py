@@ -214,12 +214,20 @@ class Reads:
             expect("_layout")
             self.handles[self.step(Read.Attribute, register, "_handle")] = value._handle
             return value
+        if type(value) in (Variable, Scalar):
+            kind = self.step(Read.Attribute, register, "_kind")
+            self.step(Read.Item, kind, 0, value._kind.dtype)
+            self.step(Read.Item, kind, 1, value._kind.weak)
         if type(value) is Variable:
-            self.step(Read.Call, _kind_of, (register,), _kind_of(value))
+            self.step(
+                Read.Attribute,
+                register,
+                "_is_python_int",
+                getattr(value, "_is_python_int", MISSING),
+            )
             self.handles[self.step(Read.Attribute, register, "_held")] = value._held
             return value
         if type(value) is Scalar:
-            self.step(Read.Call, _kind_of, (register,), _kind_of(value))
             if not self._waits:
                 held = self.step(Read.Attribute, register, "_held")
                 self.step(Read.Type, held, expected=type(value._held))
@@ -476,10 +484,6 @@ def _stored_attribute(owner: Any, name: str) -> Any:
 
 def _plain_array(value: Any) -> Any:
     return np.asarray(as_numpy(value))
-
-
-def _kind_of(value: Stored) -> str:
-    return f"{value.dtype.char}{value._kind.weak}{getattr(value, '_is_python_int', '')}"
 
 
 def _fields_of(value: Any) -> str:
