@@ -7,6 +7,15 @@ set_source_files_properties(${baselines} PROPERTIES COMPILE_OPTIONS "-O3;-march=
 # These are vectorised explicitly; the compiler's attempts on the scalar parts only slow them.
 set_property(SOURCE baselines/cg_by_hand.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
+# g++ vectorises a loop only once its short inner loops are unrolled, and its maths cannot trap.
+file(GLOB simulations CONFIGURE_DEPENDS baselines/simulations/*.cpp)
+set(vectorising -O3 -march=native -fno-math-errno -fno-trapping-math)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  list(APPEND vectorising --param=max-completely-peeled-insns=20000
+       --param=max-peel-branches=200 -Wno-unused-command-line-argument)
+endif()
+set_source_files_properties(${simulations} PROPERTIES COMPILE_OPTIONS "${vectorising}")
+
 # The CUDA baselines are compiled at run time, as one program.
 set(ptx_header_file ${PROJECT_SOURCE_DIR}/src/backend/cuda/headers/sennit_ptx.cuh)
 file(READ ${ptx_header_file} ptx_header)
@@ -19,7 +28,7 @@ endforeach()
 configure_file(cuda/sources.hpp.in embedded/benchmarks/cuda/sources.hpp @ONLY)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp cuda/*.cpp)
-add_library(sennit_benchmarks STATIC ${sources} ${baselines})
+add_library(sennit_benchmarks STATIC ${sources} ${baselines} ${simulations})
 target_include_directories(sennit_benchmarks PUBLIC ${PROJECT_SOURCE_DIR}
                            PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
 target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX ${SLEEF_LIBRARY}

@@ -28,6 +28,8 @@ const std::vector<Row>& rows();
 const std::vector<Row>& other_shapes();
 /// Loops whose iterations might collide.
 const std::vector<Row>& colliding_rows();
+/// Whole time steps.
+const std::vector<Row>& simulation_rows();
 
 struct Timing {
   double seconds = 0;  // the median round

@@ -19,7 +19,7 @@ install(TARGETS sennit_command RUNTIME DESTINATION sennit/bin)
 # It brings the libraries that a Linux system may lack. MPI and CUDA stay the user's own.
 install(CODE [[
   file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:sennit> EXECUTABLES $<TARGET_FILE:sennit-bench>
-       PRE_EXCLUDE_REGEXES "^(ld-|libsennit)" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so"
+       PRE_EXCLUDE_REGEXES "^(ld-|libsennit)" "^lib(c|dl|gcc_s|m|mvec|pthread|rt|stdc\\+\\+|z)\\.so"
        RESOLVED_DEPENDENCIES_VAR libraries)
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME name)

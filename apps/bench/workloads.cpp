@@ -11,7 +11,8 @@ using bench::Row;
 std::vector<Row> rows_named(const std::vector<std::string>& names,
                             const std::optional<std::string>& size) {
   const std::array sets{std::pair("shapes", &bench::other_shapes()),
-                        std::pair("collisions", &bench::colliding_rows())};
+                        std::pair("collisions", &bench::colliding_rows()),
+                        std::pair("apps", &bench::simulation_rows())};
   for (const std::string& name : names) {
     const auto has_it = [&](const auto& set) {
       return name == set.first || std::ranges::count(*set.second, name, &Row::name) > 0;
@@ -23,9 +24,8 @@ std::vector<Row> rows_named(const std::vector<std::string>& names,
       if (!known.ends_with(" " + row.name)) known += " " + row.name;
     }
     reject(
-        "no workload is called \"{}\"; there are:{}; shapes and collisions, or a row of those; and "
-        "for bench under "
-        "mpirun: allreduce overlap",
+        "no workload is called \"{}\"; there are:{}; shapes, collisions and apps, or a row of "
+        "those; and for bench under mpirun: allreduce overlap",
         name, known);
   }
   std::vector<Row> chosen;

@@ -74,16 +74,24 @@ class Team {
 
   /// Over all threads, for the price of one barrier.
   double sum(double mine) {
+    return combined(mine, [](double a, double b) { return a + b; });
+  }
+  double least(double mine) {
+    return combined(mine, [](double a, double b) { return b < a ? b : a; });
+  }
+
+ private:
+  template <class Combine>
+  double combined(double mine, Combine combine) {
     if (size_ == 1) return mine;
     Cell* cells = cells_ + (sums_++ % 2 == 0 ? 0 : max_threads);
     cells[self_].value = mine;
     barrier();
-    double all = 0;
-    for (int k = 0; k < size_; ++k) all += cells[k].value;
+    double all = cells[0].value;
+    for (int k = 1; k < size_; ++k) all = combine(all, cells[k].value);
     return all;
   }
 
- private:
   [[nodiscard]] Count cut(int part, Count lo, Count hi, Count step) const {
     return part == size_ ? hi : lo + (hi - lo) / step * part / size_ * step;
   }

@@ -122,6 +122,25 @@ def test_every_colliding_benchmark_gives_what_its_loops_do():
 
 
 @pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    ("size", "names"),
+    [
+        ("128x64", ["euler"]),
+        ("100^2", ["hydro", "boltzmann"]),
+        ("12^3", ["hexahedra"]),
+        ("20x40^2", ["weather"]),
+        ("128^2", ["multigrid"]),
+    ],
+)
+def test_a_simulation_obeys_its_mathematics_and_agrees_each_way(size, names, threads):
+    report = report_of(
+        "bench", "apps", "--size", size, "--rounds", 1, env={"SENNIT_THREADS": threads}
+    )
+    assert [row["name"] for row in report["rows"] if row["same_result"]] == names
+
+
+@pytest.mark.skipif(SANITISED, reason="OpenMP's runtime is not instrumented")
 def test_every_benchmark_gives_the_same_result_each_way():
     rows = report_of("bench", "--rounds", 1)["rows"]
     assert len(rows) == 22

@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(
 LAUNCHER = """#!/usr/bin/env bash
 exec ccache "${{@//"{build}"/"{main_build}"}}"
 """
-EVERY_LINUX_HAS = re.compile(r"lib(c|dl|gcc_s|m|pthread|rt|stdc\+\+|z)\.so")
+EVERY_LINUX_HAS = re.compile(r"lib(c|dl|gcc_s|m|mvec|pthread|rt|stdc\+\+|z)\.so")
 
 
 def call(*command, env=None, **options):
