@@ -323,7 +323,7 @@ def test_what_run_takes():
         assert [output.tolist() for output in outputs] == [[16, 12, 8]] * 2
         assert outputs[0].dtype == np.float64
     assert [output.size for output in plan.run([[], []])] == [0, 0]
-    assert "there are 0 inputs" in failure_of(lambda: plan.run([]))
+    assert "is given 0 inputs" in failure_of(lambda: plan.run([]))
     assert "must be equal" in failure_of(lambda: plan.run([[1], [1, 2]]))
     with pytest.raises(ValueError, match="one dimension"):
         plan.run([1, 2])
