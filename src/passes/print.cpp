@@ -97,6 +97,7 @@ class Printer {
     }
     if (!launch.sizes.empty()) line("sizes: {}", fmt::join(launch.sizes, ", "));
     std::vector<std::string> numbers;
+    numbers.reserve(launch.known.size());
     for (const ir::KnownNumber& number : launch.known)
       numbers.push_back(number ? std::to_string(static_cast<std::int64_t>(*number)) : "?");
     if (!numbers.empty()) line("numbers: {}", fmt::join(numbers, ", "));

@@ -16,11 +16,7 @@ constexpr std::int64_t least_vectors_in_row = 2;
 class Bundler {
  public:
   Bundler(const KernelStep& launch, std::span<const Access> accesses, const CodePlan& plan)
-      : launch_(launch),
-        kernel_(launch.kernel),
-        plan_(plan),
-        accesses_(accesses),
-        nesting_(kernel_.body) {}
+      : kernel_(launch.kernel), plan_(plan), accesses_(accesses), nesting_(kernel_.body) {}
 
   std::vector<Bundled> run(const passes::CostModel& config) && {
     std::vector<Members> bundles;
@@ -99,7 +95,6 @@ class Bundler {
     }
   }
 
-  const KernelStep& launch_;
   const ir::Kernel& kernel_;
   const CodePlan& plan_;
   std::span<const Access> accesses_;
