@@ -20,6 +20,14 @@ USE = "print(sennit.parallel_reduce(3, positive, np.array([1, -2, 3])))"
 IMPORTS = "import sennit, numpy as np\n"
 
 
+@pytest.fixture(autouse=True)
+def _heed_ctrl_c():
+    """A shell's background job ignores SIGINT, and so would the processes that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 def python(*arguments, **options):
     result = subprocess.run(
         [sys.executable, *arguments], capture_output=True, text=True, timeout=120, **options
