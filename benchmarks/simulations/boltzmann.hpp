@@ -67,20 +67,9 @@ struct Boltzmann : Conserving {
     }
   }
 
-  [[nodiscard]] auto population(int q) const {
-    return [=, this](const Index& j, const Index& i) -> Real { return f(q, j, i); };
-  }
   /// The mass.
-  [[nodiscard]] double diagnostic() const {
-    double mass = 0;
-    for (int q = 0; q < directions; ++q) mass += total(sites(), population(q));
-    return mass;
-  }
-  [[nodiscard]] std::vector<double> checksums() const {
-    std::vector<double> sums(directions);
-    for (int q = 0; q < directions; ++q) sums[q] = checksum(sites(), population(q));
-    return sums;
-  }
+  [[nodiscard]] double diagnostic() const { return total_of_planes(sites(), f); }
+  [[nodiscard]] std::vector<double> checksums() const { return checksums_of_planes(sites(), f); }
 
   Count n;
   View<double, 3> f;

@@ -76,15 +76,10 @@ struct Euler : Conserving {
   }
 
   [[nodiscard]] MDRange<2> cells() const { return {{halo, halo}, {ny + halo, nx + halo}}; }
-  [[nodiscard]] auto variable(int v) const {
-    return [=, this](const Index& j, const Index& i) -> Real { return state(v, j, i); };
-  }
   /// The mass.
-  [[nodiscard]] double diagnostic() const { return total(cells(), variable(density)); }
+  [[nodiscard]] double diagnostic() const { return total(cells(), plane(state, density)); }
   [[nodiscard]] std::vector<double> checksums() const {
-    std::vector<double> sums(variables);
-    for (int v = 0; v < variables; ++v) sums[v] = checksum(cells(), variable(v));
-    return sums;
+    return checksums_of_planes(cells(), state);
   }
 
   Count nx, ny;

@@ -29,6 +29,23 @@ double checksum(const MDRange<2>& cells, const Value& value) {
   });
 }
 
+/// `a(k, j, i)` as a function of j and i.
+inline auto plane(const View<double, 3>& a, Count k) {
+  return [=](const Index& j, const Index& i) -> Real { return a(k, j, i); };
+}
+
+inline double total_of_planes(const MDRange<2>& cells, const View<double, 3>& a) {
+  double sum = 0;
+  for (Count k = 0; k < a.extent(0); ++k) sum += total(cells, plane(a, k));
+  return sum;
+}
+
+inline std::vector<double> checksums_of_planes(const MDRange<2>& cells, const View<double, 3>& a) {
+  std::vector<double> sums(a.extent(0));
+  for (Count k = 0; k < a.extent(0); ++k) sums[k] = checksum(cells, plane(a, k));
+  return sums;
+}
+
 /// Fills `halo` ghost cells at each end of the last dimension from the other end.
 inline void wrap_columns(const View<double, 3>& a, int halo) {
   const Count n = a.extent(2) - Count{2} * halo;

@@ -103,19 +103,10 @@ struct Weather : Conserving {
     solve_columns(diffused);
   }
 
-  [[nodiscard]] auto level(Count k) const {
-    return [=, this](const Index& j, const Index& i) -> Real { return tracer(k, j, i); };
-  }
   /// The amount of tracer.
-  [[nodiscard]] double diagnostic() const {
-    double amount = 0;
-    for (Count k = 0; k < levels; ++k) amount += total(columns(), level(k));
-    return amount;
-  }
+  [[nodiscard]] double diagnostic() const { return total_of_planes(columns(), tracer); }
   [[nodiscard]] std::vector<double> checksums() const {
-    std::vector<double> sums(levels);
-    for (Count k = 0; k < levels; ++k) sums[k] = checksum(columns(), level(k));
-    return sums;
+    return checksums_of_planes(columns(), tracer);
   }
 
   Count n, levels;

@@ -39,7 +39,7 @@ concept Readable = requires { Transferable<X>::writable; };
 template <class X>
 concept Writable = Readable<X> && Transferable<X>::writable;
 template <class X>
-using CargoOf = typename Transferable<X>::type;
+using TransferredType = typename Transferable<X>::type;
 
 template <class T>
 inline constexpr ElementType element_type_of{type_of<typename PartOf<T>::type>(),
@@ -50,7 +50,7 @@ constexpr Combine combine_for() {
   static_assert(BuiltIn<R>,
                 "ranks reduce by Sum, Prod, Min, Max, or a logical or bitwise reducer; for others, "
                 "all_gather and reduce on each rank");
-  static_assert(std::is_same_v<typename R::value_type, CargoOf<X>>,
+  static_assert(std::is_same_v<typename R::value_type, TransferredType<X>>,
                 "the reducer's type must be the elements'");
   return ReducerTraits<R>::combine;
 }
@@ -109,7 +109,7 @@ template <class In, class Out>
 void submit(const Communicator& ranks, CollectiveKind kind, const In& in, const Out& out,
             const CollectiveOptions& options, Location where, Combine combine = Combine::Sum,
             int root = 0) {
-  static_assert(std::is_same_v<CargoOf<In>, CargoOf<Out>>,
+  static_assert(std::is_same_v<TransferredType<In>, TransferredType<Out>>,
                 "the input and the output must hold the same type");
   submit_collective(Inside::of(ranks),
                     {kind, Inside::of(in), Inside::of(out), options.plan ? &*options.plan : nullptr,
@@ -136,7 +136,7 @@ void all_reduce(const Communicator& ranks, const X& data, R /*reducer*/,
 template <detail::Writable X>
 void all_reduce(const Communicator& ranks, const X& data, const CollectiveOptions& options = {},
                 detail::Location where = detail::Location()) {
-  all_reduce(ranks, data, Sum<detail::CargoOf<X>>{}, options, where);
+  all_reduce(ranks, data, Sum<detail::TransferredType<X>>{}, options, where);
 }
 
 template <class T, detail::Reducer R>
@@ -177,7 +177,7 @@ template <detail::Readable Whole, detail::Writable Part>
 void reduce_scatter(const Communicator& ranks, const Whole& whole, const Part& part,
                     const CollectiveOptions& options = {},
                     detail::Location where = detail::Location()) {
-  reduce_scatter(ranks, whole, part, Sum<detail::CargoOf<Part>>{}, options, where);
+  reduce_scatter(ranks, whole, part, Sum<detail::TransferredType<Part>>{}, options, where);
 }
 
 /// Share r of `in` goes to rank r, and share r of `out` comes from it.
@@ -195,7 +195,7 @@ void all_to_all(const Communicator& ranks, const In& in,
                 const View<const std::int64_t>& counts_sent, const Out& out,
                 const View<std::int64_t>& counts_received,
                 detail::Location where = detail::Location()) {
-  static_assert(std::is_same_v<detail::CargoOf<In>, detail::CargoOf<Out>>,
+  static_assert(std::is_same_v<detail::TransferredType<In>, detail::TransferredType<Out>>,
                 "the input and the output must hold the same type");
   using detail::Inside;
   detail::submit_uneven(Inside::of(ranks), Inside::of(in), Inside::of(counts_sent), Inside::of(out),

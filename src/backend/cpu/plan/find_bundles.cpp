@@ -15,8 +15,8 @@ constexpr std::int64_t least_vectors_in_row = 2;
 
 class Bundler {
  public:
-  Bundler(const KernelStep& launch, std::span<const Access> accesses, const CodePlan& plan)
-      : kernel_(launch.kernel), plan_(plan), accesses_(accesses), nesting_(kernel_.body) {}
+  Bundler(const ir::Kernel& kernel, std::span<const Access> accesses, const CodePlan& plan)
+      : kernel_(kernel), plan_(plan), accesses_(accesses), nesting_(kernel_.body) {}
 
   std::vector<Bundled> run(const passes::CostModel& config) && {
     std::vector<Members> bundles;
@@ -107,7 +107,7 @@ class Bundler {
 std::vector<Bundled> find_bundles(const KernelStep& launch, std::span<const ir::Access> accesses,
                                   const CodePlan& plan, const passes::CostModel& model) {
   if (launch.range.extent(launch.range.rank - 1) < least_vectors_in_row * plan.lanes) return {};
-  return Bundler(launch, accesses, plan).run(model);
+  return Bundler(launch.kernel, accesses, plan).run(model);
 }
 
 }  // namespace sennit::backend::cpu

@@ -36,7 +36,8 @@ class Locked final : public Executable {
     bytes_.clear();
     for (const auto& [buffer, layout] : views_) {
       const auto base = std::bit_cast<std::int64_t>(arguments.addresses[buffer]);
-      bytes_.push_back({base + ir::bytes_of(layout).lo, base + ir::bytes_of(layout).hi});
+      const auto [lo, hi] = ir::bytes_of(layout);
+      bytes_.push_back({base + lo, base + hi});
     }
     inner_->bind(arguments);
   }
