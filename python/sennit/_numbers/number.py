@@ -254,12 +254,6 @@ class Stored(Number):
         held = self._held
         return held.read() if type(held) is _core.Handle else held
 
-    def __float__(self) -> float:
-        return self._held if type(self._held) is float else float(self._on_host())
-
-    def __int__(self) -> int:
-        return self._held if type(self._held) is int else int(self._on_host())
-
     def get(self) -> Any:
         """The value, as a Python number. Runs pending work."""
         if not _core.is_tracing():
@@ -277,6 +271,9 @@ class Stored(Number):
 
     def __reduce__(self) -> Any:
         return type(self), (self.dtype.type(self._on_host()),)
+
+
+_core.add_conversions(Stored)
 
 
 class Scalar(Stored):

@@ -71,6 +71,7 @@ void bind_guards(nb::module_& m);
 void bind_steps(nb::module_& m);
 void bind_places(nb::module_& m);
 void bind_replayer(nb::module_& m);
+void bind_scalar(nb::module_& m);
 void bind_loop_template(nb::module_& m);
 
 }  // namespace sennit::python

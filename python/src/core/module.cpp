@@ -26,5 +26,6 @@ NB_MODULE(_core, m) {
   bind_steps(m);
   bind_places(m);
   bind_replayer(m);
+  bind_scalar(m);
   bind_loop_template(m);
 }

@@ -6,33 +6,24 @@
 namespace sennit::python {
 namespace {
 
-/// How an array lies in memory, but not where. Its dtype must be kept alive.
-class Layout {
- public:
-  explicit Layout(const Array& array) {
-    words_[0] = std::bit_cast<Py_ssize_t>(array.dtype);
-    words_[1] = array.rank | (array.flags & (writeable_flag | aligned_flag));
-    for (int d = 0; d < std::min(array.rank, most_dimensions); ++d) {
-      words_[count_++] = array.shape[d];
-      words_[count_++] = array.strides[d];
-    }
+/// How an array lies in memory, but not where, as words. Its dtype must be kept alive.
+template <class Visit>
+bool all_of_layout(const Array& array, const Visit& visit) {
+  if (!visit(std::bit_cast<Py_ssize_t>(array.dtype)) ||
+      !visit(array.rank | (array.flags & (writeable_flag | aligned_flag))))
+    return false;
+  for (int d = 0; d < array.rank; ++d) {
+    if (!visit(array.shape[d]) || !visit(array.strides[d])) return false;
   }
-  [[nodiscard]] std::string_view bytes() const {
-    return {reinterpret_cast<const char*>(words_.data()), count_ * sizeof(Py_ssize_t)};
-  }
-
- private:
-  static constexpr int most_dimensions = 64;  // NumPy's
-
-  std::array<Py_ssize_t, 2 + 2 * most_dimensions> words_;
-  std::size_t count_ = 2;
-};
+  return true;
+}
 
 bool has_layout(PyObject* object, PyObject* wanted) {
-  PyObject* layout = PyTuple_GET_ITEM(wanted, 0);
+  const char* next = PyBytes_AS_STRING(PyTuple_GET_ITEM(wanted, 0));
   return Py_TYPE(object) == ndarray_type &&
-         Layout(*reinterpret_cast<Array*>(object)).bytes() ==
-             std::string_view(PyBytes_AS_STRING(layout), PyBytes_GET_SIZE(layout));
+         all_of_layout(*reinterpret_cast<Array*>(object), [&](Py_ssize_t word) {
+           return std::memcmp(std::exchange(next, next + sizeof word), &word, sizeof word) == 0;
+         });
 }
 
 nb::handle missing;
@@ -137,8 +128,12 @@ void bind_steps(nb::module_& m) {
       .value("Layout", Read::Layout)
       .value("Function", Read::Function);
   m.def("layout_of", [](nb::handle array) {
-    const Layout layout(array_of(array));
-    return nb::bytes(layout.bytes().data(), layout.bytes().size());
+    std::vector<Py_ssize_t> words;
+    all_of_layout(array_of(array), [&](Py_ssize_t word) {
+      words.push_back(word);
+      return true;
+    });
+    return nb::bytes(words.data(), words.size() * sizeof words[0]);
   });
   nb::class_<Steps>(m, "Steps")
       .def(nb::init<const nb::tuple&>())
