@@ -3,9 +3,7 @@
 #include <algorithm>
 #include <limits>
 
-#include "comm/messages/message.hpp"
-#include "comm/transport/tags.hpp"
-#include "runtime/api/transfers.hpp"
+#include "support/error.hpp"
 #include "support/text.hpp"
 
 namespace sennit::detail {
@@ -18,20 +16,19 @@ using Steps = std::array<int, max_grid_rank>;
 constexpr double cost_of_cutting_rows = 4;
 
 /// The cells on the faces between blocks; infinite if a block would be thinner than the halo.
-double cost_of(const Axes& axes, const Steps& ranks, int rank, int halo) {
+double cost_of(const Axes& axes, const Steps& ranks, int rank) {
   double cost = 0;
   for (int d = 0; d < rank; ++d) {
     const Blocks::Axis& axis = axes[d];
-    if ((ranks[d] > 1 || axis.periodic) && axis.cells / ranks[d] < std::max(halo, 1))
+    if ((ranks[d] > 1 || axis.periodic) && axis.cells / ranks[d] < std::max(axis.halo, 1))
       return std::numeric_limits<double>::infinity();
-    cost += (ranks[d] - 1) / static_cast<double>(axis.cells) *
+    cost += (ranks[d] - 1) * std::max(axis.halo, 1) / static_cast<double>(axis.cells) *
             (d + 1 == rank ? cost_of_cutting_rows : 1);
   }
   return cost;
 }
 
-Steps choose_ranks(const Source& source, const Axes& axes, std::span<const int> asked, int size,
-                   int halo) {
+Steps choose_ranks(const Source& source, const Axes& axes, std::span<const int> asked, int size) {
   const auto rank = static_cast<int>(asked.size());
   const auto is_allowed = [&](const Steps& ranks) {
     for (int d = 0; d < max_grid_rank; ++d) {
@@ -44,31 +41,31 @@ Steps choose_ranks(const Source& source, const Axes& axes, std::span<const int> 
     for (int second = size / first; size % first == 0 && second >= 1; --second) {
       const Steps ranks{first, second, size / first / second};
       if (first * second * ranks[2] == size && is_allowed(ranks) &&
-          (!best || cost_of(axes, ranks, rank, halo) < cost_of(axes, *best, rank, halo)))
+          (!best || cost_of(axes, ranks, rank) < cost_of(axes, *best, rank)))
         best = ranks;
     }
   }
   if (!best)
     fail(source,
          "the ranks asked for along the dimensions cannot multiply to the {} that there are", size);
-  if (cost_of(axes, *best, rank, halo) == std::numeric_limits<double>::infinity())
+  if (cost_of(axes, *best, rank) == std::numeric_limits<double>::infinity())
     fail(source, "on {}, a block would be empty, or thinner than the halo of {}",
-         counted(size, "rank", "ranks"), halo);
+         counted(size, "rank", "ranks"), std::ranges::max(axes, {}, &Blocks::Axis::halo).halo);
   return *best;
 }
 
 }  // namespace
 
-Blocks::Blocks(const Communicator& among, std::span<const Bound> cells, int width,
+Blocks::Blocks(const Communicator& among, std::span<const Bound> cells, std::span<const int> widths,
                std::span<const bool> wraps, std::span<const int> asked, Location where)
-    : communicator(among), rank(static_cast<int>(cells.size())), halo(width) {
+    : communicator(among), rank(static_cast<int>(cells.size())) {
   const Source source{"Grid", {}, where};
-  if (halo < 0) fail(source, "the halo cannot be {} cells wide", halo);
   for (int d = 0; d < rank; ++d) {
+    if (widths[d] < 0) fail(source, "the halo cannot be {} cells wide", widths[d]);
     if (cells[d].value < 1) fail(source, "the extent of dimension {} is {}", d, cells[d].value);
-    axes[d] = {.cells = cells[d].value, .periodic = wraps[d]};
+    axes[d] = {.cells = cells[d].value, .periodic = wraps[d], .halo = widths[d]};
   }
-  const Steps ranks = choose_ranks(source, axes, asked, among.size(), halo);
+  const Steps ranks = choose_ranks(source, axes, asked, among.size());
   for (int d = rank - 1, rest = among.rank(); d >= 0; rest /= ranks[d--]) {
     Axis& along = axes[d];
     const auto start_of = [&](std::int64_t place) {
@@ -97,49 +94,6 @@ int Blocks::neighbour(std::span<const int> steps) const {
         found * along.ranks + static_cast<int>((place % along.ranks + along.ranks) % along.ranks);
   }
   return found;
-}
-
-void Blocks::exchange(const Handle& view, const HaloOptions& options, Location where) const {
-  const Source source{"exchange_halo", {}, where};
-  runtime::records_transfers(source);
-  for (int d = 0; d < rank; ++d) {
-    const std::int64_t extent = axes[d].hi - axes[d].lo + 2 * std::int64_t{halo};
-    if (view.layout().extents[d] != extent)
-      fail(source, "\"{}\" has the extent {} in dimension {}, but the block with its halo has {}",
-           view.label(), view.layout().extents[d], d, extent);
-  }
-  /// The halo on that side, or else the cells of the block that are next to it.
-  const auto part = [&](const Steps& side, bool outside) {
-    std::array<Selection, max_grid_rank> selections;
-    for (int d = 0; d < rank; ++d) {
-      const std::int64_t end = view.layout().extents[d] - halo;
-      const std::int64_t lo = side[d] < 0 ? (outside ? 0 : halo) : (outside ? end : end - halo);
-      selections[d] = side[d] == 0 ? Selection{halo, end} : Selection{lo, lo + halo};
-    }
-    return view.select(std::span(selections).first(rank));
-  };
-  const auto each_direction = [&](const auto& visit) {
-    for (int code = 0; code < 27 && halo > 0; ++code) {
-      const Steps to{code / 9 - 1, code / 3 % 3 - 1, code % 3 - 1};
-      const auto moves = std::ranges::count_if(to, [](int step) { return step != 0; });
-      const bool exists =
-          std::all_of(to.begin() + rank, to.end(), [](int step) { return step == 0; });
-      if (exists && (moves == 1 || (moves > 1 && options.corners)))
-        visit(to, Steps{-to[0], -to[1], -to[2]}, comm::tags::first_of_halo + code);
-    }
-  };
-  const CommunicatorRef& group = Inside::of(communicator);
-  const int self = communicator.rank();
-  run_deferred([&] {
-    each_direction([&](const Steps& to, const Steps& /*from*/, int tag) {
-      if (neighbour(to) != self)
-        comm::submit_message(group, source, {true, part(to, false), neighbour(to), tag, where});
-    });
-    each_direction([&](const Steps& to, const Steps& from, int tag) {
-      if (neighbour(from) == self) return record_copy(part(from, true), part(to, false), where);
-      comm::submit_message(group, source, {false, part(from, true), neighbour(from), tag, where});
-    });
-  });
 }
 
 }  // namespace sennit::detail

@@ -152,12 +152,51 @@ TEST(Halos, CornersAndPeriodicEdgesInOneToThreeDimensions) {
   for (const bool periodic : {false, true}) {
     expect_halo<1>({23}, {.halo = 2, .periodic = {periodic}}, true);
     expect_halo<2>({17, 40}, {.halo = 2, .periodic = {periodic, true}}, true);
+    expect_halo<2>({17, 40}, {.halo = {3, 1}, .periodic = {periodic, true}}, true);
+    expect_halo<2>({17, 40}, {.halo = {0, 2}, .periodic = {true, periodic}}, true);
     expect_halo<2>({9, 11}, {.periodic = {false, periodic}, .ranks = {1, 0}}, false);
     expect_halo<3>({9, 10, 31}, {.periodic = {true, periodic, periodic}}, true);
     expect_halo<3>({5, 12, 12},
                    {.periodic = {periodic, true, false}, .ranks = {ranks() == 4 ? 2 : 1, 0, 1}},
                    periodic);
   }
+}
+
+TEST(Halos, SeveralFieldsAndTheirComponentsShareAMessage) {
+  const Grid<2> grid(world(), {19, 24}, {.halo = {2, 1}, .periodic = {true, false}});
+  const auto made = [&](int seed) {
+    const View<double, 2> plane = grid.view<double>("plane");
+    parallel_for("cells", grid.block(), [&](Index j, Index i) {
+      plane(j, i) = cast<double>(((j + grid.offset(0)) * 100 + i + grid.offset(1)) * 8 + seed);
+    });
+    return plane;
+  };
+  const MDRange<2> all({0, 0}, {grid.view_extent(0), grid.view_extent(1)});
+  const View<double, 2> pressure = made(0), a = made(1), b = made(2);
+  const View<double, 3> first = grid.view<double>("first", 2);
+  const View<float, 3> last("last", grid.view_extent(0), grid.view_extent(1), 2);
+  parallel_for("components", all, [&](Index j, Index i) {
+    first(0, j, i) = a(j, i), first(1, j, i) = b(j, i);
+    last(j, i, 0) = cast<float>(a(j, i)), last(j, i, 1) = cast<float>(b(j, i));
+  });
+
+  const auto transfers_in = [](const Graph& graph) {
+    graph.launch();
+    return std::ranges::count(graph.nodes(), NodeKind::Transfer, &GraphNode::kind);
+  };
+  const View<double, 2> alone = made(0);
+  EXPECT_EQ(transfers_in(capture([&] { exchange_halo(grid, {pressure, first}); })),
+            transfers_in(capture([&] { exchange_halo(grid, alone); })));
+  exchange_halo(grid, last, {.components_last = true});
+  for (const View<double, 2>& plane : {a, b}) exchange_halo(grid, plane);
+  const Scalar<int> wrong =
+      parallel_reduce("compare", all, Sum<int>{}, [&](Index j, Index i, Val<int>& sum) {
+        sum += cast<int>((pressure(j, i) != alone(j, i)) | (first(0, j, i) != a(j, i)) |
+                         (first(1, j, i) != b(j, i)) | (last(j, i, 0) != a(j, i)) |
+                         (last(j, i, 1) != b(j, i)));
+      });
+  EXPECT_EQ(wrong.get(), 0);
+  EXPECT_NE(pressure.host()(0, 1), 0);
 }
 
 TEST(Halos, Mistakes) {

@@ -170,6 +170,24 @@ def test_recv_new_has_the_length_of_its_message():
     assert (came.label, list(came)) == ("came", list(range(LEFT + 2)))
 
 
+def test_halos_of_several_fields_with_components(run):
+    grid = Grid(world, (14, 17), halo=(2, 1), periodic=True)
+    rows, columns = (
+        (np.arange(extent) + offset) % cells
+        for extent, offset, cells in zip(grid.view_shape, grid.offset, (14, 17), strict=True)
+    )
+    whole = rows[:, None] * 100.0 + columns
+    inside = np.zeros_like(whole)
+    inside[2:-2, 1:-1] = whole[2:-2, 1:-1]
+    p, u, w = inside.copy(), np.stack([inside, -inside]), np.stack([inside, 2 * inside], axis=-1)
+    counts = inside.astype(np.int32)
+    run(lambda: comm.exchange_halo(grid, p, counts, u))
+    run(lambda: comm.exchange_halo(grid, w, components_last=True))
+    for each in (p, counts, u[0], -u[1], w[..., 0], w[..., 1] / 2):
+        np.testing.assert_array_equal(each, whole)
+    assert grid.view(components=3).shape == (3, *grid.view_shape)
+
+
 @pytest.mark.parametrize("shape", [(13,), (8, 9), (7, 6, 6)], ids=str)
 def test_halos_mirror_the_neighbours(run, shape):
     grid = Grid(world, shape, halo=2, periodic=True)
