@@ -44,6 +44,10 @@ target_link_libraries(digests PRIVATE sennit::sennit)
 add_executable(probe system/probe.cpp)
 target_link_libraries(probe PRIVATE sennit::sennit)
 
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+add_executable(openmp_probe system/openmp_probe.cpp)
+target_link_libraries(openmp_probe PRIVATE sennit::sennit OpenMP::OpenMP_CXX)
+
 # scripts/fuzz builds these. Here they only give clang-tidy their flags.
 foreach(reader matrix plan record)
   add_library(fuzz_${reader}_source OBJECT EXCLUDE_FROM_ALL fuzz/${reader}.cpp)

@@ -40,6 +40,7 @@ void prepare_own_thread(const char* name, std::span<const int> cpus) {
 
 ThreadPool::ThreadPool(int threads) {
   for (Job& job : jobs_) job.queues = std::vector<Queue>(threads);
+  team_job_.queues = std::vector<Queue>(threads);
   workers_.reserve(threads);
   try {
     for (int self = 1; self < threads; ++self) {
@@ -76,11 +77,14 @@ ThreadPool& ThreadPool::shared() {
   return *shared_pool;
 }
 
-void ThreadPool::run(int count, int threads, Task task) {
+void ThreadPool::run(int count, int threads, Task task, bool may_borrow) {
   threads = std::min({threads, count, static_cast<int>(workers_.size()) + 1});
   const auto claim = [](Job& job) { return !job.busy.exchange(true, std::memory_order_acquire); };
-  Job* const job = threads <= 1 || is_solo ? jobs_.end() : std::ranges::find_if(jobs_, claim);
-  if (job == jobs_.end()) {
+  const bool is_shared = threads > 1 && !is_solo;
+  const bool borrows = is_shared && may_borrow && team_.is_wanted() && claim(team_job_);
+  Job* job = &team_job_;
+  if (!borrows) job = is_shared ? std::ranges::find_if(jobs_, claim) : jobs_.end();
+  if (!borrows && job == jobs_.end()) {
     for (int index = 0; index < count; ++index) task(index);
     return;
   }
@@ -91,15 +95,28 @@ void ThreadPool::run(int count, int threads, Task task) {
     queue.task = task;
     queue.threads = threads;
     queue.span = start_of(self) | start_of(self + 1) << 32;
+    if (borrows) continue;
     if (job != jobs_.data() && self > 0) polled.other_jobs |= 1U << (job - jobs_.data());
     if (polled.asleep && polled.asleep.exchange(0)) polled.asleep.notify_one();
   }
 
   const Solo inside_tasks(true);
   interrupt::notice = &job->interruption;
-  const int by_workers = count - run_tasks(*job, 0, threads);
-  job->expected = wrapping_add(job->expected, by_workers);
-  if (by_workers > 0) wait_until_done(*job);
+  const auto lead = [&] {
+    const int by_others = count - run_tasks(*job, 0, threads);
+    job->expected = wrapping_add(job->expected, by_others);
+    if (by_others > 0) wait_until_done(*job);
+  };
+  if (borrows) {
+    OpenMpTeam::run([&](int self) {
+      if (self == 0) return lead();
+      const Solo inside_own_tasks(true);
+      if (self < threads) help(*job, self, threads);
+      interrupt::notice = nullptr;
+    });
+  } else {
+    lead();
+  }
   interrupt::notice = nullptr;
   if (job->interruption.load(std::memory_order_relaxed)) job->interruption = nullptr;
   job->busy.store(false, std::memory_order_release);
@@ -135,12 +152,20 @@ void ThreadPool::wait_until_done(Job& job) const {
 
 bool ThreadPool::wait_for_work(Queue& queue) {
   const auto ready = [&] { return has_task(queue.span) || queue.other_jobs != 0 || stopping_; };
-  while (!spin_until(ready)) {
+  while (!spin_until(ready, [&] { team_.note_crowding(); })) {
     queue.asleep = 1;
     if (!ready()) queue.asleep.wait(1);
     queue.asleep = 0;
   }
   return !stopping_;
+}
+
+void ThreadPool::help(Job& job, int self, int threads) {
+  interrupt::notice = &job.interruption;
+  const int finished = run_tasks(job, self, threads);
+  if (finished == 0) return;
+  job.done += finished;
+  if (job.caller_asleep) job.all_done.notify();
 }
 
 void ThreadPool::work(int self) {
@@ -150,11 +175,7 @@ void ThreadPool::work(int self) {
     unsigned jobs = 1 | (polled.other_jobs != 0 ? polled.other_jobs.exchange(0) : 0);
     for (; jobs != 0; jobs &= jobs - 1) {
       Job& job = jobs_[std::countr_zero(jobs)];
-      interrupt::notice = &job.interruption;
-      const int finished = has_task(job.queues[self].span) ? run_tasks(job, self, self + 1) : 0;
-      if (finished == 0) continue;
-      job.done += finished;
-      if (job.caller_asleep) job.all_done.notify();
+      if (has_task(job.queues[self].span)) help(job, self, self + 1);
     }
   }
 }

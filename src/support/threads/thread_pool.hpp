@@ -10,6 +10,7 @@
 #include "sennit/detail/function_ref.hpp"
 #include "support/process/fork.hpp"
 #include "support/threads/interrupt.hpp"
+#include "support/threads/openmp_team.hpp"
 #include "support/threads/waiting.hpp"
 
 namespace sennit {
@@ -37,7 +38,9 @@ class ThreadPool {
   /// Calls `task(0)` to `task(count - 1)` on up to `threads` threads, and waits. Allocates nothing.
   /// Tasks must not throw. Several threads may call it at once, and then share the workers. A task
   /// that calls it runs the new tasks itself.
-  void run(int count, int threads, Task task);
+  void run(int count, int threads, Task task) { run(count, threads, task, false); }
+  /// The same for tasks that run only our own code, and so may run on OpenMP's threads.
+  void run_kernels(int count, int threads, Task task) { run(count, threads, task, true); }
 
   /// While a Solo that is `wanted` lives, `run` on this thread uses no workers.
   class Solo {
@@ -83,12 +86,16 @@ class ThreadPool {
 
   static constexpr auto nothing = [](int) {};
 
+  void run(int count, int threads, Task task, bool may_borrow);
+  static void help(Job& job, int self, int threads);
   void work(int self);
   bool wait_for_work(Queue& queue);
   static int run_tasks(Job& job, int self, int threads);
   void wait_until_done(Job& job) const;
 
   std::array<Job, 8> jobs_;  // a caller that finds all busy runs its tasks alone
+  Job team_job_;             // no worker looks at it
+  OpenMpTeam team_;
   std::vector<std::thread> workers_;
   std::atomic<bool> stopping_{false};
   bool has_lost_workers_ = false;  // to a fork

@@ -22,9 +22,10 @@ inline void relax() {
 #endif
 }
 
-/// Returns false when it is time to sleep instead.
-template <class Ready>
-bool spin_until(Ready ready) {
+/// Returns false when it is time to sleep instead. Calls `crowded` if another thread keeps the
+/// core.
+template <class Ready, class Crowded = void (*)()>
+bool spin_until(Ready ready, Crowded crowded = [] {}) {
   using Clock = std::chrono::steady_clock;
   Clock::time_point start;
   for (bool first = true;; first = false) {
@@ -35,7 +36,9 @@ bool spin_until(Ready ready) {
     const auto now = Clock::now();
     if (first) start = now;
     if (now - start > sleep_after) return false;
-    if (now - start > yield_after) std::this_thread::yield();
+    if (now - start <= yield_after) continue;
+    std::this_thread::yield();
+    if (Clock::now() - now > sleep_after) crowded();
   }
 }
 
