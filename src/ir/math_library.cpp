@@ -93,17 +93,33 @@ T call(Op op, T a, T b) {
 
 }  // namespace
 
-double call_math(Op op, double a, double b) { return call(op, a, b); }
-float call_math(Op op, float a, float b) { return call(op, a, b); }
+double call_math(Op op, double a, double b) {
+  const auto library = [&] { return call(op, a, b); };
+  return is_elementary(op, Type::F64) ? elementary(ScalarMath<decltype(library)>{library}, op, a, b)
+                                      : library();
+}
+
+float call_math(Op op, float a, float b) {
+  return is_elementary(op, Type::F32) ? static_cast<float>(call_math(op, double{a}, double{b}))
+                                      : call(op, a, b);
+}
+
+bool is_elementary(Op op, Type type) {
+  const bool is_unary = type == Type::F64 && (op == Op::Exp || op == Op::Log);
+  return (is_unary || op == Op::Pow || op == Op::Hypot) && host_has_fma();
+}
 
 std::string sleef_name(Op op, Type type, int lanes) {
   if (!host_has_fma() || accuracy(op).empty()) return {};
-  const auto name_for = [&](int width) {
-    return fmt::format("Sleef_finz_{}{}{}_{}{}", name_of(op), type == Type::F32 ? 'f' : 'd', width,
-                       accuracy(op), instruction_set(width, 8 * size_of(type) * width));
-  };
-  // Without the scalar form, the interpreter could not give a vector form's bits.
-  return sleef_symbol(name_for(1)) && sleef_symbol(name_for(lanes)) ? name_for(lanes) : "";
+  for (const std::string_view bound : {settings().fast_math ? "u35" : accuracy(op), accuracy(op)}) {
+    const auto name_for = [&](int width) {
+      return fmt::format("Sleef_finz_{}{}{}_{}{}", name_of(op), type == Type::F32 ? 'f' : 'd',
+                         width, bound, instruction_set(width, 8 * size_of(type) * width));
+    };
+    // Without the scalar form, the interpreter could not give a vector form's bits.
+    if (sleef_symbol(name_for(1))) return sleef_symbol(name_for(lanes)) ? name_for(lanes) : "";
+  }
+  return {};
 }
 
 void* sleef_symbol(const std::string& name) {

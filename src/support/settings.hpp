@@ -24,6 +24,7 @@ struct Settings {
   bool overlap = true;
   bool check = false;
   bool check_bounds = true;
+  bool fast_math = false;
   bool verify_ir = false;
   Tuning tuning = Tuning::Stored;
   bool shared_memory = true;   // between the ranks of a node

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "../../src/ir/elementary.hpp"
 #include "grid.hpp"
 #include "races.hpp"
 
@@ -98,7 +99,7 @@ class MathsFunction {
  public:
   using Pointer = T (*)(Arguments...);
 
-  MathsFunction(const char* name, Pointer c_library) : c_library_(c_library) {
+  MathsFunction(const char* name, Pointer c_library) : name_(name), c_library_(c_library) {
     static void* const library = dlopen(STAND_IN_SLEEF, RTLD_NOW);
     const std::string word = text(" %s ", name);
     const char* accuracy = word == " hypot " ? "u05" : word == " erfc " ? "u15" : "u10";
@@ -110,12 +111,28 @@ class MathsFunction {
   }
 
   T operator()(Arguments... arguments) const {
+    const auto library = [&] { return from_library(arguments...); };
+    if constexpr (std::is_same_v<T, double>) {
+      const sennit::ir::ScalarMath<decltype(library)> math{library};
+      const sennit::ir::Elementary functions(math, false);
+      const std::array operands{arguments...};
+      if (!__builtin_cpu_supports("fma")) return library();
+      if (name_ == "exp") return functions.exp(operands.front());
+      if (name_ == "log") return functions.log(operands.front());
+      if (name_ == "pow") return functions.pow(operands.front(), operands.back());
+      if (name_ == "hypot") return functions.hypot(operands.front(), operands.back());
+    }
+    return library();
+  }
+
+ private:
+  [[nodiscard]] T from_library(Arguments... arguments) const {
     if (!sleef_) return c_library_(arguments...);
     const T result = sleef_(arguments...);
     return overflows_early_ && std::isinf(result) ? c_library_(arguments...) : result;
   }
 
- private:
+  std::string_view name_;
   Pointer c_library_;
   Pointer sleef_ = nullptr;
   bool overflows_early_ = false;
@@ -248,10 +265,15 @@ STAND_IN_EXPORT void stand_in_set_condition(CUgraphConditionalHandle handle, uns
   }
 // NOLINTEND(bugprone-macro-parentheses)
 #define UNARY(name) STAND_IN_UNARY_OF(double, name, name) STAND_IN_UNARY_OF(float, name, name##f)
+#define IN_DOUBLES(name)                                       \
+  STAND_IN_BINARY_OF(double, name, name)                       \
+  STAND_IN_EXPORT float stand_in_##name##f(float a, float b) { \
+    return static_cast<float>(stand_in_##name(a, b));          \
+  }
 #define BINARY(name) STAND_IN_BINARY_OF(double, name, name) STAND_IN_BINARY_OF(float, name, name##f)
 // clang-format off
 UNARY(exp) UNARY(exp2) UNARY(expm1) UNARY(log) UNARY(log2) UNARY(log10) UNARY(log1p) UNARY(cbrt)
 UNARY(sin) UNARY(cos) UNARY(tan) UNARY(asin) UNARY(acos) UNARY(atan) UNARY(sinh) UNARY(cosh)
 UNARY(tanh) UNARY(asinh) UNARY(acosh) UNARY(atanh) UNARY(erf) UNARY(erfc) UNARY(tgamma)
-UNARY(lgamma) BINARY(pow) BINARY(atan2) BINARY(hypot)
+UNARY(lgamma) BINARY(atan2) IN_DOUBLES(pow) IN_DOUBLES(hypot)
     // clang-format on

@@ -2,57 +2,12 @@
 
 #include <cmath>
 
-#include "backend/cpu/kernel_abi.hpp"
-#include "ir/math_library.hpp"
-#include "support/settings.hpp"
+#include "backend/cpu/codegen/emit_math.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
 
 namespace intrinsic = llvm::Intrinsic;
-
-Value* call_by_lane(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
-  AllocaInst* first = emit.variable(operands.front());
-  emit.call(
-      math_helper_symbol, emit.getVoidTy(),
-      {emit.getInt32(static_cast<int>(op)), emit.getInt32(static_cast<int>(type)),
-       emit.getInt32(Emitter::lanes_of(operands.front())), first, emit.variable(operands.back())});
-  return emit.read(first);
-}
-
-Value* call_sleef(Emitter& emit, const std::string& name, ArrayRef<Value*> operands) {
-  llvm::CallInst* call = emit.call(name, operands[0]->getType(), operands);
-  call->setDoesNotAccessMemory();
-  call->setDoesNotThrow();
-  call->addFnAttr(llvm::Attribute::WillReturn);
-
-  return call;
-}
-
-Value* emit_library_call(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
-  const int lanes = Emitter::lanes_of(operands[0]);
-  const int per_call = std::min(lanes, settings().vector_bits / 8 / ir::size_of(type));
-  const std::string name = ir::sleef_name(op, type, per_call);
-  if (name.empty()) return call_by_lane(emit, op, type, operands);
-
-  llvm::SmallVector<Value*> parts;
-  for (int first = 0; first < lanes; first += per_call) {
-    std::vector<Value*> pieces;
-    for (Value* operand : operands) {
-      pieces.push_back(lanes == 1 ? operand : emit.lanes_from(operand, first, per_call));
-    }
-    parts.push_back(call_sleef(emit, name, pieces));
-  }
-  Value* result = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(emit, parts);
-
-  if (!ir::sleef_overflows_early(op)) return result;
-  Value* infinite = emit.CreateFCmpOEQ(emit.CreateUnaryIntrinsic(intrinsic::fabs, result),
-                                       llvm::ConstantFP::getInfinity(result->getType()));
-  AllocaInst* checked = emit.variable(result);
-  emit.when(emit.any(infinite),
-            [&] { emit.CreateStore(call_by_lane(emit, op, type, operands), checked); });
-  return emit.read(checked);
-}
 
 Value* emit_comparison(Emitter& emit, Op op, Type type, Value* a, Value* b) {
   using P = llvm::CmpInst::Predicate;
@@ -177,7 +132,7 @@ Value* emit_float(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands) {
     case Op::Round: return call(intrinsic::round);
     case Op::Rint: return call(intrinsic::rint);
     case Op::Copysign: return call(intrinsic::copysign);
-    default: return emit_library_call(emit, op, type, operands);
+    default: return emit_math(emit, op, type, operands);
   }
 }
 

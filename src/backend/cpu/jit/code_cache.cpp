@@ -53,6 +53,7 @@ const Variant& KernelCode::variant_for(std::span<const ir::Bits> numbers, std::s
 
 std::string KernelCode::object_for(const Constants& constants) const {
   std::string key = build_id() + target_identity() + id_.hex();
+  if (settings().fast_math) key += "fast";
   for (const auto& constant : constants) key += constant ? "," + std::to_string(*constant) : ",";
   const Hash key_hash = hash_bytes(key);
 
