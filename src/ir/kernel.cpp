@@ -1,5 +1,7 @@
 #include "ir/kernel.hpp"
 
+#include <set>
+
 #include "support/error.hpp"
 
 namespace sennit::ir {
@@ -10,6 +12,17 @@ std::vector<int> Kernel::count_uses() const {
     for (const Id arg : instr.operands()) ++uses[arg];
   }
   return uses;
+}
+
+std::vector<Id> Kernel::sources_of(std::span<const Id> values) const {
+  std::set<Id> found;
+  for (std::vector<Id> pending(values.begin(), values.end()); !pending.empty();) {
+    const Id id = pending.back();
+    pending.pop_back();
+    if (found.insert(id).second)
+      std::ranges::copy(body[id].operands(), std::back_inserter(pending));
+  }
+  return {found.begin(), found.end()};
 }
 
 Nesting::Nesting(const std::vector<Instr>& body)

@@ -154,6 +154,8 @@ struct Kernel {
   [[nodiscard]] bool has_inner_loop() const { return std::ranges::any_of(body, &Instr::is_inner); }
   /// By instruction: how many operands name it.
   [[nodiscard]] std::vector<int> count_uses() const;
+  /// The instructions that these values are made from, themselves included, in order.
+  [[nodiscard]] std::vector<Id> sources_of(std::span<const Id> values) const;
   /// Of an Accumulator, or its shadow.
   [[nodiscard]] Reduction reduction_of(const Instr& accumulator) const {
     return reductions[accumulator.imm % reductions.size()];

@@ -1,6 +1,9 @@
 #include "ir/layout.hpp"
 
+#include <functional>
+#include <tuple>
 #include <utility>
+#include <vector>
 
 #include "support/rounding.hpp"
 
@@ -49,6 +52,27 @@ Layout flattened(const Layout& layout) {
           .strides = {1},
           .rank = 1,
           .type = layout.type};
+}
+
+Layout row_major(const Layout& layout) {
+  std::vector<std::pair<std::int64_t, std::int64_t>> axes;
+  for (int d = 0; d < layout.rank; ++d) {
+    if (layout.extents[d] > 1) axes.emplace_back(layout.strides[d], layout.extents[d]);
+  }
+  if (axes.empty()) axes.emplace_back(1, 1);
+  std::ranges::sort(axes, std::greater());
+  Layout sorted{
+      .offset = layout.offset, .rank = static_cast<int>(axes.size()), .type = layout.type};
+  for (int d = 0; d < sorted.rank; ++d) std::tie(sorted.strides[d], sorted.extents[d]) = axes[d];
+  return sorted;
+}
+
+Layout part_of(Layout layout, const Box& box) {
+  for (int d = 0; d < layout.rank; ++d) {
+    layout.offset += box.lo[d] * layout.strides[d] * element_bytes(layout);
+    layout.extents[d] = box.extent(d);
+  }
+  return row_major(layout);
 }
 
 bool may_share_bytes(const Layout& a, const Layout& b) {

@@ -37,6 +37,12 @@ bool is_contiguous(const Layout& layout);
 bool is_one_to_one(const Layout& layout);
 /// Of a contiguous layout: the parts of its elements, as one row.
 Layout flattened(const Layout& layout);
+/// The same elements, with the dimensions in the order of memory, and none of extent 1.
+Layout row_major(const Layout& layout);
+
+/// A box of the elements, as `row_major` gives it.
+Layout part_of(Layout layout, const Box& box);
+
 /// Of two layouts in one buffer. It may be true of some that only interleave.
 bool may_share_bytes(const Layout& a, const Layout& b);
 

@@ -21,6 +21,9 @@ struct Spec {
 
 constexpr std::int64_t any_extent = std::int64_t{1} << 40;
 constexpr std::array specs{Spec{"cut", 0, 1},
+                           Spec{"inline", 0, 1},
+                           Spec{"reshape", 0, 1},
+                           Spec{"rotate", 0, 1},
                            Spec{"lanes", 1, ir::reduction_lanes, true},
                            Spec{"streaming", 0, 1},
                            Spec{"prefetch", 0, 1},

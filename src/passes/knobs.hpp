@@ -15,6 +15,9 @@ enum class Knob : std::uint8_t {
   // Of a loop.
   Cut,
   // Of the kernel that a loop begins.
+  Inline,
+  Reshape,
+  Rotate,
   Lanes,
   Streaming,
   Prefetch,

@@ -61,6 +61,14 @@ struct Ties {
   std::uint64_t feeds = 0;
 };
 
+/// Why a kernel was not fused with the earlier one that it shares most data with.
+struct Apart {
+  std::string why;
+  std::string other;  // the name of one of that kernel's loops
+  int call = -1;      // and its number
+  std::int64_t shared_bytes = 0;
+};
+
 /// Steps of one body that have the same *batch* run on a device with no help from the host.
 inline constexpr int no_batch = -1;
 
@@ -84,8 +92,8 @@ struct Launch {
   Strategy strategy;
   int batch = no_batch;
   bool starts_early = false;  // its edges from kernels of its batch are programmatic
-  std::string why_apart;      // why it was not fused with the kernel before it
-  std::string why_full_edge;  // why it does not overlap that kernel
+  Apart apart;
+  std::string why_full_edge;  // why it does not overlap the kernel before it
 
   /// Null if it is of another kind.
   template <class Leaf>
@@ -122,6 +130,7 @@ struct KernelStep : Launch {
   ir::Kernel kernel;
   Hash body;                           // before fusion: equal for calls that traced alike
   std::vector<int> sites;              // by loop
+  std::vector<std::string> notes;      // for `explain`: what passes have done to its loops
   std::vector<int> numbers;            // where each is, among the program's
   std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
   std::vector<std::int64_t> sizes;

@@ -16,17 +16,21 @@ Costed run_shared_passes(const graph::Program& program, const Config& config, Pa
 
   Resolved resolved{std::move(checked)};
   if (config.move_buffers) run("rename_rotations", rename_rotations, resolved);
+  if (config.reorder) run("nest_recurrence", nest_recurrence, resolved);
   if (config.reorder) run("orient_views", orient_views, resolved);
   if (config.reorder && config.has_vector_code) run("merge_stores", merge_stores, resolved);
   if (config.fuse) {
     // These come first, so that dead zero-fills keep nothing apart.
     run("remove_dead_stores", remove_dead_stores, resolved);
-    run("remove_covered_fills", remove_covered_fills, resolved);
+    run("shrink_fills", shrink_fills, resolved);
     if (config.overlap && resolved.has_transfers)
       run("tie_to_transfers", tie_to_transfers, resolved);
     run("fuse", fuse, resolved);
     run("forward_stores", forward_stores, resolved);
     run("remove_dead_stores", remove_dead_stores, resolved);
+    run("inline_producers", inline_producers, resolved);
+    if (config.move_buffers) run("rotate_copies", rotate_copies, resolved);
+    run("fuse_unequal", fuse_unequal, resolved);
   }
   if (config.reorder) run("simplify", simplify, resolved);
   if (config.reorder) run("interchange", interchange, resolved);

@@ -33,14 +33,17 @@ void rename_rotations(Resolved& schedule);
 /// contiguous.
 void orient_views(Resolved& schedule, KernelStep& launch);
 
+/// Turns a last dimension that alone carries collisions into a serial loop of the body.
+void nest_recurrence(Resolved& schedule, KernelStep& launch);
+
 /// Where both arms of a branch store to one element, stores once, after it.
 void merge_stores(Resolved& schedule, KernelStep& launch);
 
 /// Removes the stores, reductions, zero-fills and whole launches whose results nothing can see.
 void remove_dead_stores(Resolved& schedule);
 
-/// Removes a temporary's zero-fill if each read lies in a box that an earlier store covers.
-void remove_covered_fills(Resolved& schedule);
+/// Shrinks a temporary's zero-fill to the boxes that may be read before they are written.
+void shrink_fills(Resolved& schedule);
 
 /// Notes which transfers each step needs or feeds, so that fusion can spare what would hide one.
 void tie_to_transfers(Resolved& schedule);
@@ -48,6 +51,16 @@ void tie_to_transfers(Resolved& schedule);
 /// Joins loops over one range that conflict only within an iteration, where that pays, moving
 /// independent steps out of the way.
 void fuse(Resolved& schedule);
+
+/// Computes a temporary again wherever it is read, if that costs less than storing it.
+void inline_producers(Resolved& schedule);
+
+/// Joins kernels whose ranges differ, by shifting one, by widening one behind a guard, or by
+/// unrolling a short dimension that only one has.
+void fuse_unequal(Resolved& schedule);
+
+/// Exchanges two arrays in place of a copy whose source is written again before it is read.
+void rotate_copies(Resolved& schedule);
 
 /// Replaces each load whose element the iteration has already stored or loaded by that value.
 void forward_stores(Resolved& schedule, KernelStep& launch);
@@ -82,7 +95,7 @@ void link_dependents(Costed& schedule);
 /// `repeat` too.
 void pipeline(Costed& schedule);
 
-/// Gives a rolling window to each temporary that one stage writes and only its pipeline reads.
+/// Gives a rolling window to each temporary that only one pipeline uses.
 void roll_temporaries(Costed& schedule);
 
 /// Lets independent steps that each use one thread run at the same time, where that pays.

@@ -134,9 +134,14 @@ class Printer {
   void add(const Pipeline& pipeline) {
     line("pipeline, passes {}, rows {}, columns {}, seams [{}], threads {}", pipeline.passes,
          pipeline.rows, pipeline.columns, fmt::join(pipeline.seams, ", "), pipeline.threads);
-    for (const Stage& stage : pipeline.stages)
+    for (const Stage& stage : pipeline.stages) {
       line("  stage: step {}, pass {}, lag {}, back {}", stage.step, stage.pass, stage.wave.lag,
            stage.wave.back);
+      note(stage.wave.scale > 1, "scale {}", stage.wave.scale);
+      note(stage.is_early, "early");
+      note(!stage.is_early && stage.core != ir::Interval{0, stage.wave.steps}, "core [{}, {})",
+           stage.core.lo, stage.core.hi);
+    }
   }
 
   void add(const Dependents& /*group*/) { line("dependents"); }

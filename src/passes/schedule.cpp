@@ -30,6 +30,13 @@ int Schedule::add_buffer(std::string label, const graph::BufferFacts& facts) {
   return buffers.back().memory = buffer;
 }
 
+bool Schedule::decide(Knob knob, const KernelStep& launch, bool by_default) {
+  const bool is_yes = config.knobs.get(launch.site, knob).value_or(by_default) != 0;
+  if (launch.site != every_site)
+    decisions.push_back({{launch.site, knob}, is_yes, launch.sites, launch.name()});
+  return is_yes;
+}
+
 const std::vector<Step>* body_of(const Step& step) {
   return std::visit(
       [](const auto& kind) -> const std::vector<Step>* {

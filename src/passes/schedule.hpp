@@ -111,7 +111,17 @@ struct Memo {
   bool awaits_second_run = false;  // inspecting costs more than one run in parallel saves
 };
 
+/// A choice of yes or no that a pass made about a kernel, which may since have gone.
+struct Decision {
+  Dial dial;
+  bool is_yes = false;
+  std::vector<int> sites;
+  std::string kernel;
+};
+
 struct Schedule {
+  /// Gives the knob's value if it is set, and otherwise `by_default`. Notes it for the tuner.
+  bool decide(Knob knob, const KernelStep& launch, bool by_default);
   /// Makes a buffer for a pass. It starts as zeros, and if it is `kept`, lasts from one run to the
   /// next.
   int add_buffer(std::string label, const graph::BufferFacts& facts);
@@ -124,9 +134,11 @@ struct Schedule {
   std::vector<BufferInfo> buffers;
   int first_made = 0;
   std::vector<Memo> memos;
+  std::vector<Decision> decisions;
   std::vector<Step> steps;
   int loops_recorded = 0;
   std::vector<Source> loops_removed;  // because nothing could see what they did
+  std::vector<std::string> notes;     // for `explain`: about steps that have gone
   bool has_transfers = false;
   std::vector<Step> before_overlap;
   /// By bit of Ties: the cycles that a transfer could hide, behind what does not need it and behind

@@ -5,6 +5,10 @@
 // iterations with both numbers between them, depends on nothing outside it. The *wedge* left at a
 // seam depends only on the two bands beside it. Within a band or a wedge, the strips go in order,
 // then the places, then the stages.
+//
+// A periodic boundary joins the two ends of the wave. It is put off until all the bands and wedges
+// have run, along with whatever depends on it. Those steps, at the ends of each stage, are the
+// *rim*.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +16,7 @@
 #include <vector>
 
 #include "passes/launch.hpp"
+#include "support/rounding.hpp"
 
 namespace sennit::passes {
 
@@ -19,9 +24,15 @@ namespace sennit::passes {
 struct Cut {
   int dimension = -1;  // of its range; if none, it has one step
   std::int64_t steps = 1;
+  std::int64_t scale = 1;  // steps from one index to the next: 2 if it restricts the wave's grid
   std::int64_t grain = 1;
   std::int64_t lag = 0;
   std::int64_t back = 0;
+
+  /// The indices at these steps, counted from the range's start.
+  [[nodiscard]] ir::Interval indices_at(ir::Interval at) const {
+    return {ceil_div(at.lo, scale), ceil_div(at.hi, scale)};
+  }
 };
 
 /// One kernel, in one pass.
@@ -32,15 +43,35 @@ struct Stage {
   std::vector<int> buffers;  // by view: whose memory it names, as the names stood at the start
   Cut wave;
   Cut strip;
+  ir::Interval core{0, wave.steps};  // the steps of the wave that are not in the rim
+  bool is_early = false;             // it is Scalar arithmetic, which runs before the wave
+  std::vector<int> snapshots;        // views of Scalars that a later early stage overwrites
+
+  [[nodiscard]] std::array<ir::Interval, 2> rim() const {
+    if (core.empty()) return {{{0, wave.steps}, {}}};
+    return {{{0, core.lo}, {core.hi, wave.steps}}};
+  }
 };
 
-/// A temporary of which each band keeps only the rows that are still needed.
+/// A temporary of which each band keeps only the rows that are still needed, in each of its planes.
+/// Its intervals are in bytes from the start of a plane.
 struct RollingWindow {
+  /// What a stage may write: `first` at step 0, but only within `hull`, and `columns` of each row.
+  struct Store {
+    int stage = 0;
+    ir::Interval first;
+    ir::Interval columns;
+    ir::Interval hull;  // in the whole buffer
+  };
+
   int buffer = 0;
-  int writer = 0;          // a stage
+  std::int64_t plane_bytes = 0;
+  std::int64_t planes = 1;
+  std::int64_t row_bytes = 0;
   std::int64_t pitch = 0;  // bytes from one place to the next
-  ir::Interval written;    // by the writer's first step
   ir::Interval needed;     // at place 0, by any stage
+  std::vector<Store> stores;
+  std::vector<ir::Interval> shared;  // what wedges and the rim touch, in the buffer's own memory
 };
 
 struct Wavefront {
@@ -54,6 +85,7 @@ struct Wavefront {
   std::vector<std::int64_t> seams;
   int threads = 1;
   std::vector<RollingWindow> windows;
+  bool may_run_in_order = false;  // if that proves faster: its data may fit a cache anyway
 
   /// Then the body may simply run in order.
   [[nodiscard]] bool is_one_tile() const {

@@ -3,8 +3,11 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <map>
 
 #include "backend/backend.hpp"
+#include "passes/strategy/cost.hpp"
+#include "report/costliest.hpp"
 #include "report/outline.hpp"
 #include "support/text.hpp"
 
@@ -46,9 +49,20 @@ std::string describe_ordering(const KernelStep& launch) {
                      launch.range.rank == 1 ? "it" : "along " + dimensions + ", it", ordering.why);
 }
 
+constexpr int most_kernels_unranked = 8;
+
+std::string short_name(const Launch& launch) {
+  const std::size_t more = launch.loops.size() - 1;
+  return launch.loops.front().name() + (more > 0 ? fmt::format(" and {} more", more) : "");
+}
+
 class Explainer {
  public:
-  explicit Explainer(const Schedule& schedule) : schedule_(schedule) {}
+  explicit Explainer(const Schedule& schedule) : schedule_(schedule), outline_(schedule) {
+    for (int node = 0; node < std::ssize(outline_.steps); ++node) {
+      if (const auto* launch = step_as<Launch>(*outline_.steps[node])) nodes_[launch] = node;
+    }
+  }
 
   std::string run() && {
     const GraphStats stats = stats_of(schedule_);
@@ -56,6 +70,7 @@ class Explainer {
                         counted(stats.kernels, "kernel", "kernels"),
                         schedule_.config.fuse ? "" : " (fusion is off)"));
     if (!schedule_.config.origin.empty()) line(0, schedule_.config.origin);
+    if (stats.kernels > most_kernels_unranked) add_costliest();
     if (!schedule_.before_overlap.empty()) {
       line(0, "before overlap:");
       list(schedule_.before_overlap, 1);
@@ -64,6 +79,7 @@ class Explainer {
     add(schedule_.steps, schedule_.before_overlap.empty() ? 0 : 1);
     if (const auto labels = temporaries_removed(schedule_); !labels.empty())
       line(0, fmt::format("temporaries never allocated: \"{}\"", fmt::join(labels, "\", \"")));
+    for (const std::string& note : schedule_.notes) line(0, note);
     for (const Source& loop : schedule_.loops_removed) {
       line(0, fmt::format("removed {}: nothing can see what it writes", loop.name()));
     }
@@ -73,6 +89,33 @@ class Explainer {
  private:
   void line(int depth, std::string_view text) {
     text_ += fmt::format("{:{}}{}\n", "", 2 * depth, text);
+  }
+
+  void add_costliest() {
+    line(0, "the costliest kernels, by estimate:");
+    for (const Costly& each : find_costliest(outline_)) {
+      line(1, fmt::format("{:.0f}% in kernel {}, {}: {}", 100 * each.share, each.node,
+                          backend::of(schedule_.config).summarise(*each.launch, schedule_),
+                          short_name(*each.launch)));
+      add_why_scalar(*each.launch, 2);
+      if (each.later) {
+        line(2, fmt::format("kernel {} was not fused with it: {}", nodes_.at(each.later),
+                            each.later->apart.why));
+      } else {
+        add_why_apart(*each.launch, 2);
+      }
+    }
+    line(0, "in order:");
+  }
+
+  void add_why_scalar(const KernelStep& launch, int depth) {
+    if (schedule_.config.has_vector_code && launch.strategy.lanes == 1 && launch.range.size() > 1)
+      line(depth, "it is scalar because " + why_scalar(launch, schedule_));
+  }
+
+  void add_why_apart(const Launch& launch, int depth) {
+    if (is_apart(launch))
+      line(depth, fmt::format("not fused with {}: {}", launch.apart.other, launch.apart.why));
   }
 
   /// Only their names.
@@ -134,16 +177,18 @@ class Explainer {
 
   void add_kernel(const KernelStep& launch, int depth) {
     const std::string how = backend::of(schedule_.config).summarise(launch, schedule_);
-    line(depth, fmt::format("kernel {} over {}, {}{}", ++kernels_, describe(launch), how,
+    line(depth, fmt::format("kernel {} over {}, {}{}", nodes_.at(&launch), describe(launch), how,
                             launch.loops.size() > 1 ? ", fused from:" : ":"));
     for (const Source& loop : launch.loops)
       line(depth + 1,
            loop.label.empty() ? loop.name() : fmt::format("{} {}", loop.call, loop.name()));
+    for (const std::string& note : launch.notes) line(depth + 1, note);
     if (launch.ordering) line(depth + 1, describe_ordering(launch));
     if (launch.kernel.scan != ir::Scan::None && !launch.scan_plan && !launch.ordering &&
         launch.range.size() > 0)
       line(depth + 1, "it runs in order: each iteration needs the result so far");
-    if (!launch.why_apart.empty()) line(depth + 1, launch.why_apart);
+    add_why_scalar(launch, depth + 1);
+    add_why_apart(launch, depth + 1);
   }
 
   void add(const Control& control, int depth) {
@@ -172,6 +217,11 @@ class Explainer {
     }
     line(depth, text + ":");
     add(pipeline.body, depth + 1);
+    const auto has_rim = [](const Stage& stage) {
+      return !stage.is_early && stage.core != ir::Interval{0, stage.wave.steps};
+    };
+    if (!pipeline.is_one_tile() && std::ranges::any_of(pipeline.stages, has_rim))
+      line(depth + 1, "the parts that wait for the far edge, or for a result, run after the rest");
     for (const RollingWindow& window : pipeline.windows) {
       line(depth + 1, fmt::format("\"{}\" is kept in a rolling window",
                                   schedule_.buffers[window.buffer].label));
@@ -204,7 +254,8 @@ class Explainer {
 
   const Schedule& schedule_;
   std::string text_;
-  int kernels_ = 0;
+  Outline outline_;
+  std::map<const Launch*, int> nodes_;
 };
 
 }  // namespace

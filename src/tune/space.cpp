@@ -40,20 +40,30 @@ class Surveyor {
     }
   }
 
+  void add_decisions() {
+    for (const auto& [dial, is_yes, sites, kernel] : schedule_.decisions) {
+      if (are_free(sites)) add({dial, is_yes, {0, 1}, sites, kernel});
+    }
+  }
+
   std::vector<Axis> axes;
 
  private:
+  [[nodiscard]] bool are_free(std::span<const int> sites) const {
+    return std::ranges::none_of(sites,
+                                [&](int site) { return std::ranges::count(frozen_, site) > 0; });
+  }
   [[nodiscard]] bool is_free(const KernelStep& launch) const {
     return launch.role == graph::Role::Loop && launch.range.size() > 0 && !launch.sites.empty() &&
-           std::ranges::none_of(launch.sites,
-                                [&](int site) { return std::ranges::count(frozen_, site) > 0; });
+           are_free(launch.sites);
   }
 
   void add(Axis axis) {
     axis.value = config_.knobs.get(axis.dial.site, axis.dial.knob).value_or(axis.value);
     std::ranges::sort(axis.choices);
     axis.choices.erase(std::ranges::unique(axis.choices).begin(), axis.choices.end());
-    if (axis.choices.size() > 1 && std::ranges::count(axes, axis.dial, &Axis::dial) == 0)
+    if (axis.dial.site != passes::every_site && axis.choices.size() > 1 &&
+        std::ranges::count(axes, axis.dial, &Axis::dial) == 0)
       axes.push_back(std::move(axis));
   }
 
@@ -78,8 +88,12 @@ class Surveyor {
       add_kernel(*launch, pipeline.is_one_tile() ? Placing::Alone : Placing::Stage);
       sites.insert(sites.end(), launch->sites.begin(), launch->sites.end());
     }
-    const Launch& first = pipeline.launch_of(pipeline.stages.front());
-    if (!all_free || first.site == passes::every_site) return;
+    const auto has_site = [&](const passes::Stage& stage) {
+      return pipeline.launch_of(stage).site != passes::every_site;
+    };
+    const auto stage = std::ranges::find_if(pipeline.stages, has_site);
+    if (!all_free || stage == pipeline.stages.end()) return;
+    const Launch& first = pipeline.launch_of(*stage);
     const auto add_axis = [&](Knob knob, std::int64_t value, Choices choices) {
       add({{first.site, knob}, value, std::move(choices), sites, first.name()});
     };
@@ -128,6 +142,7 @@ void describe(const std::vector<Step>& steps, const passes::Schedule& schedule, 
 std::vector<Axis> space_of(const passes::Schedule& schedule, std::span<const int> frozen_sites) {
   Surveyor surveyor(schedule, frozen_sites);
   surveyor.visit(schedule.steps, false);
+  surveyor.add_decisions();
   return std::move(surveyor.axes);
 }
 

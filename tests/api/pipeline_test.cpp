@@ -128,7 +128,7 @@ TEST_F(Pipeline, AcrossAnyNumberOfPassesWithBoundaryLoops) {
   }
 }
 
-TEST_F(Pipeline, NotAcrossPassesThatChangeWhatEveryIterationReads) {
+TEST_F(Pipeline, AcrossPassesThatEachReadTheirOwnTime) {
   const Graph graph = checked([&] {
     const Variable<double> time("time");
     repeat(5, [&] {
@@ -137,8 +137,39 @@ TEST_F(Pipeline, NotAcrossPassesThatChangeWhatEveryIterationReads) {
       time += 1;
     });
   });
-  EXPECT_THAT(graph.explain(), HasSubstr("passes are not pipelined: \"time\" changes"));
-  EXPECT_THAT(edges_of(graph), ElementsAre("a ~> b"));
+  EXPECT_THAT(edges_of(graph), ElementsAre("a ~> b", "b ~> a'"));
+}
+
+TEST_F(Pipeline, AcrossPassesThatEachLeaveAReduction) {
+  const View<double> history("history", 5);
+  const Graph graph = checked([&] {
+    const Variable<int> pass("pass");
+    repeat(5, [&] {
+      smooth("a", y, x);
+      smooth("b", x, y);
+      const Scalar<double> total =
+          parallel_reduce("sum", Range(20, n - 20), Sum<double>{},
+                          [&](Index i, Val<double>& sum) { sum += x(i - 9); });
+      parallel_for("note", 1, [&](Index) { history(pass()) = total(); });
+      pass += 1;
+    });
+  });
+  EXPECT_THAT(graph.explain(), HasSubstr("5 passes at a time"));
+  EXPECT_NE(history.host()(3), history.host()(4));
+}
+
+TEST_F(Pipeline, NotAcrossPassesThatNeedTheLastOnesResult) {
+  const Graph graph = checked([&] {
+    const Variable<double> mean("mean");
+    repeat(5, [&] {
+      parallel_for("a", Range(1, n), [&](Index i) { y(i) = x(i - 1) - mean(); });
+      smooth("b", x, y);
+      mean.set(parallel_reduce("sum", n, Sum<double>{},
+                               [&](Index i, Val<double>& sum) { sum += x(i) / n; }));
+    });
+  });
+  EXPECT_THAT(graph.explain(),
+              HasSubstr("passes are not pipelined: it needs the result of \"mean\""));
 }
 
 TEST_F(Pipeline, ATemporaryRollsAndNeedsNoZeroFill) {
@@ -149,7 +180,7 @@ TEST_F(Pipeline, ATemporaryRollsAndNeedsNoZeroFill) {
     return checked([&] {
       const Grid across("across", n / columns, columns);
       parallel_for("a", MDRange<2>({0, 1}, {n / columns, columns - 1}),
-                   [&](Index i, Index j) { across(i, j) = from(i, j - 1) + from(i, j + 1); });
+                   [&](Index i, Index j) { across(i, j) = sin(from(i, j - 1) + from(i, j + 1)); });
       parallel_for("b", MDRange<2>({1, 1}, {n / columns - 1, last_column}),
                    [&](Index i, Index j) { to(i, j) = across(i - 1, j) + across(i + 1, j); });
     });
@@ -199,15 +230,14 @@ TEST(Shapes, AKernelOfAnotherShapeGoesAheadOfTheChain) {
   EXPECT_EQ(graph.stats().programmatic_edges, optimising() || gpu_joins_kernels() ? 1 : 0);
 }
 
-TEST(Shapes, AShortFirstDimensionIsNotSharedOutUnevenly) {
+TEST(Shapes, ComponentsAsTheFirstIndexAdvanceTogether) {
   const View<double, 3> u("u", 3, 400, 400), v("v", 3, 400, 400);
   const MDRange<3> interior({0, 1, 1}, {3, 399, 399});
   const Graph graph = capture([&] {
     parallel_for("a", interior, [=](Index c, Index i, Index j) { v(c, i, j) = u(c, i - 1, j); });
     parallel_for("b", interior, [=](Index c, Index i, Index j) { u(c, i, j) = v(c, i - 1, j); });
   });
-  EXPECT_EQ(graph.stats().programmatic_edges,
-            gpu_joins_kernels() || (optimising() && 3 % system_info().threads == 0));
+  EXPECT_EQ(graph.stats().programmatic_edges, gpu_joins_kernels() || optimising());
 }
 
 }  // namespace

@@ -111,7 +111,7 @@ TEST(Configs, ABadOneIsAnErrorThatChangesNothing) {
   const Graph graph = capture([] {});
   graph.configure("depth=2");
   for (const auto& [config, cause] : {std::pair("lanes", "knob=value"),
-                                      {"k0.speed=2", "there are: cut lanes"},
+                                      {"k0.speed=2", "there are: cut inline"},
                                       {"lanes=3", "a power of two from 1 to 16"},
                                       {"rows=0", "from 1"},
                                       {"c0.lanes=2", "k0.lanes"},

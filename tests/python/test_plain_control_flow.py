@@ -347,7 +347,7 @@ def test_a_billion_steps_are_recorded_as_a_few_and_pipelined():
 
     arguments = *np.empty((2, 2**25)), 10**9
     assert sennit.graph(run).stats(*arguments).loops == 8
-    assert "pipeline, in" in sennit.graph(run).explain(*arguments)
+    assert "pipeline of" in sennit.graph(run).explain(*arguments)
 
 
 def test_a_start_that_keeps_moving_is_a_parameter():

@@ -37,6 +37,9 @@ inline std::string random_config(Dice& dice) {
       if (dice.one_in(site == " " ? 2 : 4)) config += site + knob + "=" + std::to_string(value);
     };
     maybe("cut", site == " " ? 0 : 1);
+    maybe("inline", dice.pick({0, 1, 1}));
+    maybe("reshape", dice.pick({0, 1, 1}));
+    maybe("rotate", dice.pick({0, 1, 1}));
     maybe("lanes", dice.pick({1, 2, 4, 8, 16}));
     maybe("streaming", dice.pick({0, 1, 1}));
     maybe("prefetch", dice.below(2));

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 #include <sennit/sennit.hpp>
+#include <string>
 #include <type_traits>
 
 /// Of the k-th element, row by row.
@@ -49,11 +50,13 @@ class Digest {
 struct Outcome {
   std::uint64_t digest = 0;
   sennit::GraphStats stats;
+  std::string explained;
 };
 
 Outcome run_random_program(unsigned seed);
 Outcome run_random_stencils(unsigned seed);
 Outcome run_random_collisions(unsigned seed);
+Outcome run_random_simulation(unsigned seed);
 
 /// Prints a digest for each operation, on each type's awkward values.
 void print_operation_digests();

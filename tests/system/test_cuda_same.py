@@ -32,7 +32,8 @@ def test_the_public_api():
 
 
 @pytest.mark.parametrize(
-    ("kind", "count", "architecture"), [("programs", SEEDS, 100), ("stencils", SEEDS // 2, 80)]
+    ("kind", "count", "architecture"),
+    [("programs", SEEDS, 100), ("stencils", SEEDS // 2, 80), ("simulations", SEEDS // 3, 90)],
 )
 def test_random_programs(kind, count, architecture):
     args = (kind, FIRST_SEED, count)

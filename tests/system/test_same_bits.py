@@ -53,6 +53,13 @@ def test_random_stencil_chains(threads):
     assert sum(int(row[4]) > 0 for row in results.values()) > 0.8 * SEEDS
 
 
+@pytest.mark.parametrize("threads", [1, 3])
+def test_random_simulations(threads):
+    results = assert_same_bits("simulations", FIRST_SEED, SEEDS, threads=threads)
+    for letter in "ixnwrpgu":  # each stands for an optimisation, as tests/random/main.cpp has it
+        assert sum(letter in row[5] for row in results.values()) >= SEEDS // 20, letter
+
+
 @pytest.mark.parametrize(
     "settings",
     [
@@ -69,6 +76,13 @@ def test_random_colliding_loops(settings):
 def test_checking_finds_no_fault_in_correct_programs():
     assert_same_bits("programs", FIRST_SEED, SEEDS, check=1)
     assert_same_bits("stencils", FIRST_SEED, SEEDS // 10, check=1)
+
+
+def test_fast_maths_changes_only_maths_functions_and_alike_on_each_backend():
+    fast = table("operations", fast_math=1)
+    assert fast == table("operations", fast_math=1, backend="reference")
+    changed = {name.split("/")[0] for name in fast if fast[name] != reference("operations")[name]}
+    assert changed == {"maths"}
 
 
 @pytest.mark.parametrize("bits", [128, 256, 512])

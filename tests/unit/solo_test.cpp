@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backend/cpu/run/serial_fallback.hpp"
+#include "backend/cpu/run/timed_choice.hpp"
 #include "support/threads/thread_pool.hpp"
 
 namespace {
@@ -25,6 +26,23 @@ struct StoppedClock {
   static inline std::chrono::microseconds time{};
   static std::chrono::microseconds now() { return time; }
 };
+
+TEST(TimedChoice, FollowsTheFasterWayAndSpendsLittleOnTheOther) {
+  sennit::backend::cpu::TimedChoice choice;
+  const auto runs_of_second_way = [&](int first_takes, int second_takes) {
+    int count = 0;
+    for (int run = 0; run < 10'000; ++run) {
+      choice.run<StoppedClock>([&](int way) {
+        StoppedClock::time += std::chrono::microseconds(way == 0 ? first_takes : second_takes);
+        count += way;
+      });
+    }
+    return count;
+  };
+  EXPECT_LT(runs_of_second_way(100, 200), 110);
+  EXPECT_GT(runs_of_second_way(200, 100), 9500);
+  EXPECT_LT(runs_of_second_way(100, 100), 800);
+}
 
 class SerialFallback : public testing::Test {
  protected:

@@ -159,7 +159,8 @@ class CollisionFinder {
       Collision& collision = by_view[body_[write.instr].imm];
       for (const Access& other : accesses) {
         if (collision.carried != all_ && meet_across_iterations(write, other, facts_.range) &&
-            may_conflict(facts_, body_[write.instr], body_[other.instr]))
+            may_conflict(facts_, body_[write.instr], body_[other.instr]) &&
+            !are_in_unlike_rows(write, other))
           test(write.instr, other.instr, collision);
       }
     }
@@ -170,6 +171,17 @@ class CollisionFinder {
   }
 
  private:
+  /// Whether, in some dimension of one view, their indices have no value in common. That spares
+  /// isl most boundary loops.
+  [[nodiscard]] bool are_in_unlike_rows(const Access& a, const Access& b) const {
+    const Bits view = body_[a.instr].imm;
+    if (view != body_[b.instr].imm || !is_one_to_one(facts_.views[view].layout)) return false;
+    return !std::ranges::equal(body_[a.instr].indices(), body_[b.instr].indices(), [&](Id x, Id y) {
+      const ValueRange &one = facts_.range_of(x), &other = facts_.range_of(y);
+      return one.least <= other.greatest && other.least <= one.greatest;
+    });
+  }
+
   /// Equal for accesses that are made together, at the same element.
   [[nodiscard]] std::vector<Id> signature(Id access) const {
     std::vector<Id> words{regions_[access], static_cast<Id>(body_[access].imm)};

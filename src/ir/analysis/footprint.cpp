@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "ir/evaluate.hpp"
+#include "support/rounding.hpp"
+
 namespace sennit::ir {
 namespace {
 
@@ -101,8 +104,13 @@ std::span<Axis> sorted_axes(const std::array<std::int64_t, N>& steps, Extent ext
 class Analyser {
  public:
   Analyser(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
-           std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes)
-      : kernel_(kernel), range_(range), views_(views), numbers_(numbers), sizes_(sizes) {
+           std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes, Pieces pieces)
+      : kernel_(kernel),
+        range_(range),
+        views_(views),
+        numbers_(numbers),
+        sizes_(sizes),
+        pieces_(pieces) {
     extents_.fill(1);
     for (int d = 0; d < range.rank; ++d) extents_[d] = range.extent(d);
     values_.reserve(kernel.body.size());
@@ -140,6 +148,9 @@ class Analyser {
     } else if (instr.kind == Kind::Return) {
       certain_ = false;  // until the outermost construct ends
       for (std::size_t k = 1; k < open_.size(); ++k) open_[k].certain_outside = false;
+    } else if (pieces_ == Pieces::Resolved && instr.kind == Kind::Apply &&
+               !keeps_affine(instr.op)) {
+      return within_one_piece(instr);
     } else if (is_integer(instr.type)) {
       const MaybeAffine value = integer_value(instr);
       const auto extremes = extremes_of(value, extents_);
@@ -178,6 +189,40 @@ class Analyser {
     if (instr.op == Op::Mul) return add_scaled(Affine{}, b->constant, a);
     const std::int64_t shift = b->constant & (8 * size_of(instr.type) - 1);
     return shift < 63 ? add_scaled(Affine{}, std::int64_t{1} << shift, a) : std::nullopt;
+  }
+
+  /// A condition that is the same throughout the range is 0 or 1.
+  [[nodiscard]] MaybeAffine within_one_piece(const Instr& instr) const {
+    const MaybeAffine& a = values_[instr.args[0]];
+    if (!a || is_float(instr.operand)) return std::nullopt;
+    if (instr.op == Op::Select) return values_[instr.args[a->constant != 0 ? 1 : 2]];
+    const MaybeAffine& b = values_[instr.operands().back()];
+    if (b && a->is_constant() && b->is_constant())
+      return Affine{static_cast<std::int64_t>(evaluate(instr, a->constant, b->constant, 0))};
+    const auto own = extremes_of(a, extents_);
+    const auto above = extremes_of(add_scaled(a, -1, b), extents_);
+    if (!b || !own || !above || !is_signed(instr.operand)) return std::nullopt;
+
+    if (instr.op == Op::Min || instr.op == Op::Max) {
+      if (above->least < 0 && above->greatest > 0) return std::nullopt;
+      return (above->greatest <= 0) == (instr.op == Op::Min) ? a : b;
+    }
+    if (is_comparison(instr.op)) {
+      const auto holds = [&](std::int64_t difference) {
+        return static_cast<std::int64_t>(evaluate(instr.op, Type::I64, difference, 0));
+      };
+      const std::int64_t nearest = std::clamp<std::int64_t>(0, above->least, above->greatest);
+      const bool is_settled =
+          holds(above->least) == holds(nearest) && holds(nearest) == holds(above->greatest);
+      return is_settled ? MaybeAffine(Affine{holds(nearest)}) : std::nullopt;
+    }
+    if (!b->is_constant() || b->constant <= 0 || b->constant > far_away) return std::nullopt;
+    const bool masks = instr.op == Op::And && (b->constant & (b->constant + 1)) == 0;
+    const std::int64_t period = b->constant + (masks ? 1 : 0);
+    const bool has_one_sign = masks || (instr.op == Op::Mod && own->least >= 0);
+    if (!has_one_sign || floor_div(own->least, period) != floor_div(own->greatest, period))
+      return std::nullopt;
+    return add_scaled(a, -1, Affine{round_down(own->least, period)});
   }
 
   /// An affine value, or one held within constants, as a stencil's index is at the edges.
@@ -316,6 +361,7 @@ class Analyser {
   std::span<const ViewBinding> views_;
   std::span<const KnownNumber> numbers_;
   std::span<const std::int64_t> sizes_;
+  Pieces pieces_;
   std::vector<MaybeAffine> values_;
   PerSymbol extents_{};
   int next_symbol_ = max_rank;
@@ -327,8 +373,9 @@ class Analyser {
 }  // namespace
 
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
-                 std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes) {
-  return Analyser(kernel, range, views, numbers, sizes).run();
+                 std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes,
+                 Pieces pieces) {
+  return Analyser(kernel, range, views, numbers, sizes, pieces).run();
 }
 
 bool meet_across_iterations(const Footprint& a, const Footprint& b, const Box& range) {

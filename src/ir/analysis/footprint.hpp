@@ -59,9 +59,16 @@ struct Analysis {
   std::optional<Overrun> overrun;
 };
 
+/// What to make of an index that is affine only in parts, such as `(i + 1) % n`.
+enum class Pieces : std::uint8_t {
+  Unknown,
+  Resolved,  // it is affine if the range lies within one part
+};
+
 /// `range` must not be empty.
 Analysis analyse(const Kernel& kernel, const Box& range, std::span<const ViewBinding> views,
-                 std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes = {});
+                 std::span<const KnownNumber> numbers, std::span<const std::int64_t> sizes = {},
+                 Pieces pieces = Pieces::Unknown);
 
 /// Of two footprints over `range`: whether different iterations may touch the same byte.
 bool meet_across_iterations(const Footprint& a, const Footprint& b, const Box& range);

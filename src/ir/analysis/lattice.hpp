@@ -11,7 +11,7 @@ namespace sennit::ir {
 /// Evenly spaced elements, in any number of dimensions.
 class Lattice {
  public:
-  /// Of an exact access.
+  /// Of all that an access may touch.
   Lattice(const Footprint& access, const Box& range) : first_(access.first) {
     for (int d = 0; d < range.rank; ++d) add(access.step[d], range.extent(d));
   }

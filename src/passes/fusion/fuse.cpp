@@ -47,7 +47,7 @@ class Fuser {
     for (std::size_t at = 0; at < done_.size(); ++at) {
       while (sink_a_loop_of(at)) {
       }
-      fused.push_back(std::move(done_[at].group).into_step(std::move(done_[at].why_apart)));
+      fused.push_back(std::move(done_[at].group).into_step(std::move(done_[at].apart)));
     }
     return fused;
   }
@@ -57,10 +57,11 @@ class Fuser {
     FusionGroup group;
     int id;
     std::vector<int> after;  // the recent groups that it depends on
-    std::string why_apart;
+    Apart apart;
     // About the group being placed:
     Dependence dependence{};
     bool comes_first = false;
+    const Placed* blocker = nullptr;  // it follows this group, and comes before that one
   };
 
   /// A zero-fill waits for the first step that touches its buffer, and joins that or nothing.
@@ -81,9 +82,9 @@ class Fuser {
     return group;
   }
 
-  /// Empty if `group` may join `earlier`, which `blocker` (if any) has to follow.
-  [[nodiscard]] std::string why_not_join(const Placed& earlier, const FusionGroup& group,
-                                         const Placed* blocker) const {
+  /// Empty if `group` may join `earlier`.
+  [[nodiscard]] std::string why_not_join(const Placed& earlier, const FusionGroup& group) const {
+    const Placed* blocker = earlier.blocker;
     if (!earlier.group.has_range_of(group)) return "their ranges differ";
     if (earlier.dependence.kind == Meeting::Full) return describe(earlier.dependence, schedule_);
     if (blocker && blocker->group.is_scalar_arithmetic()) {
@@ -95,28 +96,40 @@ class Fuser {
   }
 
   /// The latest group that `group` may join and shares data with, or else the latest it may join.
-  std::optional<std::size_t> find_host(const FusionGroup& group, std::string& why_apart) {
+  std::optional<std::size_t> find_host(const FusionGroup& group) {
     std::optional<std::size_t> host;
     std::map<int, const Placed*> blocked_by;
     for (std::size_t at = recent_.size(); at-- > 0;) {
       Placed& earlier = recent_[at];
-      const Placed* blocker = blocked_by.contains(earlier.id) ? blocked_by[earlier.id] : nullptr;
-      const bool hopeless = blocker || earlier.dependence.kind == Meeting::Full;
+      earlier.blocker = blocked_by.contains(earlier.id) ? blocked_by[earlier.id] : nullptr;
+      const bool hopeless = earlier.blocker || earlier.dependence.kind == Meeting::Full;
       const bool wanted = !host || earlier.dependence.shares_data;
-      if (earlier.group.has_loop() && wanted && (!hopeless || why_apart.empty())) {
-        const std::string why = why_not_join(earlier, group, blocker);
-        if (why.empty()) {
-          host = at;
-          if (earlier.dependence.shares_data || earlier.dependence.kind != Meeting::None) break;
-        } else if (why_apart.empty()) {
-          why_apart = fmt::format("not fused with {}: {}", earlier.group.source().name(), why);
-        }
+      if (earlier.group.has_loop() && wanted && !hopeless && why_not_join(earlier, group).empty()) {
+        host = at;
+        if (earlier.dependence.shares_data || earlier.dependence.kind != Meeting::None) break;
       }
-      earlier.comes_first = blocker || earlier.dependence.kind != Meeting::None;
+      earlier.comes_first = earlier.blocker || earlier.dependence.kind != Meeting::None;
       if (!earlier.comes_first) continue;
       for (const int id : earlier.after) blocked_by.emplace(id, &earlier);
     }
     return host;
+  }
+
+  /// After `find_host` has found none.
+  [[nodiscard]] Apart why_alone(const FusionGroup& group) const {
+    const Placed* closest = nullptr;
+    std::int64_t most = 0;
+    for (const Placed& earlier : recent_) {
+      const std::int64_t bytes = earlier.group.has_loop() && earlier.dependence.shares_data
+                                     ? earlier.group.bytes_shared_with(group)
+                                     : 0;
+      if (!earlier.group.has_loop() || bytes < most) continue;
+      closest = &earlier;
+      most = bytes;
+    }
+    if (!closest) return {};
+    return {why_not_join(*closest, group), closest->group.source().name(),
+            closest->group.last_call(), most};
   }
 
   void place(FusionGroup group) {
@@ -125,10 +138,10 @@ class Fuser {
       earlier.dependence = earlier.group.dependence_of(group);
       if (earlier.dependence.kind != Meeting::None) after.push_back(earlier.id);
     }
-    std::string why_apart;
-    const auto host = group.has_loop() ? find_host(group, why_apart) : std::nullopt;
+    const auto host = group.has_loop() ? find_host(group) : std::nullopt;
     if (!host) {
-      recent_.push_back({std::move(group), next_id_++, std::move(after), std::move(why_apart)});
+      Apart apart = group.has_loop() ? why_alone(group) : Apart();
+      recent_.push_back({std::move(group), next_id_++, std::move(after), std::move(apart)});
       if (std::ssize(recent_) > schedule_.config.lookback) retire_oldest();
       return;
     }

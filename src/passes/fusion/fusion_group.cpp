@@ -6,6 +6,8 @@
 
 #include "ir/reduction.hpp"
 #include "ir/rewriter.hpp"
+#include "passes/fusion/argument_renamer.hpp"
+#include "passes/memory/byte_set.hpp"
 
 namespace sennit::passes {
 namespace {
@@ -15,23 +17,41 @@ constexpr double cycles_per_shared_array = 1;
 constexpr double least_cycles_hidden = 2000;
 constexpr double cost_tolerance = 1.05;
 constexpr double most_cycles_beside_scan = 8;
+/// An element that need not go through memory is worth compiling this much more.
+constexpr int instrs_per_element_handed_on = 100;
+constexpr int most_times_the_limit = 12;
 /// Shorter loops stay in the first-level cache, where the number of streams does not matter.
 constexpr std::int64_t streaming_iterations = 4096;
 
-/// The arrays that would travel to or from memory: a temporary first written here should not.
+/// The arrays, or planes of them, that would travel to or from memory. A temporary first written
+/// here should not.
 int count_streams(const std::vector<Footprint>& earlier, const std::vector<Footprint>& later,
                   const Schedule& schedule) {
-  std::vector<int> seen;
+  std::vector<const Footprint*> seen;
   int streams = 0;
   for (const auto* footprints : {&earlier, &later}) {
     for (const Footprint& footprint : *footprints) {
-      if (std::ranges::count(seen, footprint.buffer) > 0) continue;
-      seen.push_back(footprint.buffer);
+      const auto is_same_run = [&](const Footprint* other) {
+        return other->buffer == footprint.buffer && other->hull.overlaps(footprint.hull);
+      };
+      if (std::ranges::any_of(seen, is_same_run)) continue;
+      seen.push_back(&footprint);
       const BufferInfo& buffer = schedule.buffers[footprint.buffer];
       if (buffer.is_array && (buffer.kept || !footprint.write)) ++streams;
     }
   }
   return streams;
+}
+
+/// The elements of temporaries that each iteration of `earlier` hands to `later`.
+int count_handed_on(const std::vector<Footprint>& earlier, const std::vector<Footprint>& later,
+                    const Schedule& schedule) {
+  return static_cast<int>(std::ranges::count_if(earlier, [&](const Footprint& store) {
+    return store.write && !schedule.buffers[store.buffer].kept &&
+           std::ranges::any_of(later, [&](const Footprint& load) {
+             return !load.write && ir::same_element(store, load);
+           });
+  }));
 }
 
 /// What every row of the range walks anew, as a matrix product does its right operand.
@@ -64,21 +84,10 @@ void append(ir::Join& fused, const ir::Join& next) {
 void append(KernelStep& fused, const KernelStep& next) {
   append(fused.kernel.join, next.kernel.join);
   fused.kernel.scan = std::max(fused.kernel.scan, next.kernel.scan);
-  std::vector<ir::Bits> views;
-  for (std::size_t v = 0; v < next.views.size(); ++v) {
-    views.push_back(std::ranges::find(fused.views, next.views[v]) - fused.views.begin());
-    if (views.back() == fused.views.size()) {
-      fused.views.push_back(next.views[v]);
-      fused.kernel.views.push_back(next.kernel.views[v]);
-    }
-    fused.kernel.views[views.back()].shared |= next.kernel.views[v].shared;
-    fused.kernel.views[views.back()].contended |= next.kernel.views[v].contended;
-  }
+  const ArgumentRenamer rename(fused, next);
   std::vector<Id> renamed(next.kernel.body.size());
   ir::rewrite(next.kernel.body, renamed, [&](Id /*id*/, Instr instr) {
-    if (ir::is_access(instr.kind)) instr.imm = views[instr.imm];
-    if (instr.kind == Kind::Number) instr.imm += fused.numbers.size();
-    if (instr.kind == Kind::Size) instr.imm += fused.sizes.size();
+    instr = rename(instr);
     if (ir::is_check(instr.kind)) instr.imm += fused.checks.size();
     if (instr.kind == Kind::Accumulator) instr.imm += fused.results.size();
     return fused.kernel.add(instr);
@@ -86,9 +95,7 @@ void append(KernelStep& fused, const KernelStep& next) {
   const auto extend = [](auto& list, const auto& more) {
     list.insert(list.end(), more.begin(), more.end());
   };
-  extend(fused.numbers, next.numbers);
-  extend(fused.known, next.known);
-  extend(fused.sizes, next.sizes);
+  extend(fused.notes, next.notes);
   extend(fused.checks, next.checks);
   extend(fused.results, next.results);
   extend(fused.kernel.reductions, next.kernel.reductions);
@@ -99,8 +106,6 @@ void append(KernelStep& fused, const KernelStep& next) {
   for (const Footprint& token : next.order) {
     if (std::ranges::count(fused.order, token) == 0) fused.order.push_back(token);
   }
-  fused.kernel.numbers += next.kernel.numbers;
-  fused.kernel.sizes += next.kernel.sizes;
 }
 
 }  // namespace
@@ -170,6 +175,21 @@ Dependence FusionGroup::dependence_of(const FusionGroup& later) const {
   return found;
 }
 
+std::int64_t FusionGroup::bytes_shared_with(const FusionGroup& other) const {
+  if ((buffer_filter_ & other.buffer_filter_) == 0) return 0;
+  std::map<int, ByteSet> shared;
+  for (const Footprint& a : footprints_) {
+    for (const Footprint& b : other.footprints_) {
+      if (a.buffer == b.buffer) shared[a.buffer].add(a.hull.within(b.hull));
+    }
+  }
+  // A boundary loop spans its grid, and touches little of it.
+  const std::int64_t most = std::min(range().size(), other.range().size()) * ir::size_of(Type::F64);
+  std::int64_t bytes = 0;
+  for (const auto& [buffer, set] : shared) bytes += std::min(set.size(), most);
+  return bytes;
+}
+
 const char* FusionGroup::why_not_worth_joining(const FusionGroup& later,
                                                const Schedule& schedule) const {
   const Config& config = schedule.config;
@@ -191,13 +211,21 @@ const char* FusionGroup::why_not_worth_joining(const FusionGroup& later,
   const double beside_scan = scans_ ? later.cost_.best() : later.scans_ ? cost_.best() : 0;
   if (config.threads > 1 && beside_scan > most_cycles_beside_scan)
     return "a scan on several threads might do that work twice";
-  if (instrs_ + later.instrs_ > config.max_kernel_instrs) return "the kernel would be too long";
+  const Hash body = std::get<KernelStep>(later.steps_.back()).body;
+  const auto is_copy = [&](const Step& step) { return std::get<KernelStep>(step).body == body; };
+  const auto handed_on = [&] { return count_handed_on(footprints_, later.footprints_, schedule); };
+  if (const int instrs = instrs_ + later.instrs_; instrs > config.max_kernel_instrs) {
+    const int limit = std::max({instrs_, later.instrs_, config.max_kernel_instrs}) +
+                      instrs_per_element_handed_on * handed_on();
+    const bool chains_copies = std::ranges::any_of(steps_, is_copy);
+    if (chains_copies || instrs > std::min(limit, most_times_the_limit * config.max_kernel_instrs))
+      return "the kernel would be too long";
+  }
   const auto& order = step_as<Launch>(steps_.back())->order;
   const auto& later_order = step_as<Launch>(later.steps_.back())->order;
   if (!order.empty() && !later_order.empty() && order[0] != later_order[0])
     return "they are on different streams";
-  const Hash body = std::get<KernelStep>(later.steps_.back()).body;
-  const auto is_copy = [&](const Step& step) { return std::get<KernelStep>(step).body == body; };
+
   if (std::ranges::count_if(steps_, is_copy) >= config.max_copies) {
     return "the kernel holds this loop many times already";
   }
@@ -207,8 +235,9 @@ const char* FusionGroup::why_not_worth_joining(const FusionGroup& later,
   }
   if (range().size() > streaming_iterations) {
     const int before = count_streams(footprints_, {}, schedule);
-    if (count_streams(footprints_, later.footprints_, schedule) >
-        std::max(before, config.max_streams)) {
+    const int excess = count_streams(footprints_, later.footprints_, schedule) -
+                       std::max(before, config.max_streams);
+    if (excess > 0 && excess > handed_on()) {
       return "the kernel would stream through too many arrays at once";
     }
     const std::int64_t apart =
@@ -311,14 +340,15 @@ void FusionGroup::absorb(FusionGroup later) {
   needs_cuts_ |= later.needs_cuts_;
 }
 
-Step FusionGroup::into_step(std::string why_apart) && {
+Step FusionGroup::into_step(Apart apart) && {
   if (steps_.size() > 1) {
     KernelStep fused{{.range = range(), .end = step_as<Launch>(steps_.front())->end}};
     fused.kernel.rank = fused.range.rank;
+    fused.ties = ties_;
     for (const Step& step : steps_) append(fused, std::get<KernelStep>(step));
     steps_.front() = std::move(fused);
   }
-  if (auto* launch = step_as<Launch>(steps_.front())) launch->why_apart = std::move(why_apart);
+  if (auto* launch = step_as<Launch>(steps_.front())) launch->apart = std::move(apart);
   return std::move(steps_.front());
 }
 

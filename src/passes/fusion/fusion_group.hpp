@@ -36,10 +36,13 @@ class FusionGroup {
   [[nodiscard]] const std::vector<Footprint>& footprints() const { return footprints_; }
   /// Of its last recorded call.
   [[nodiscard]] const Source& source() const;
+  [[nodiscard]] int last_call() const { return step_as<Launch>(steps_.back())->calls.back(); }
   /// Whether it holds any parallel loop, and not just zero-fills.
   [[nodiscard]] bool has_loop() const;
 
   [[nodiscard]] Dependence dependence_of(const FusionGroup& later) const;
+  /// Of arrays that both touch.
+  [[nodiscard]] std::int64_t bytes_shared_with(const FusionGroup& other) const;
   /// Null if running `later` in the same kernel pays.
   [[nodiscard]] const char* why_not_worth_joining(const FusionGroup& later,
                                                   const Schedule& schedule) const;
@@ -51,7 +54,7 @@ class FusionGroup {
   [[nodiscard]] int traffic(const Schedule& schedule) const;
 
   void absorb(FusionGroup later);
-  Step into_step(std::string why_apart) &&;
+  Step into_step(Apart apart) &&;
 
  private:
   /// The part of `why_not_worth_joining` that weighs cycles.

@@ -7,14 +7,8 @@ namespace sennit::passes {
 namespace {
 
 bool is_loaded(const ir::Kernel& kernel, Id index) {
-  std::vector<bool> needed(index + 1);
-  needed[index] = true;
-  for (Id id = index; id >= 0; --id) {
-    if (!needed[id]) continue;
-    if (kernel.body[id].kind == Kind::Load) return true;
-    for (const Id arg : kernel.body[id].operands()) needed[arg] = true;
-  }
-  return false;
+  return std::ranges::any_of(kernel.sources_of({&index, 1}),
+                             [&](Id id) { return kernel.body[id].kind == Kind::Load; });
 }
 
 }  // namespace

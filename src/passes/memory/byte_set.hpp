@@ -48,6 +48,12 @@ class ByteSet {
     return bytes.empty() || (run != runs_.end() && run->second <= bytes.lo);
   }
 
+  /// `byte` must be in the set.
+  [[nodiscard]] ir::Interval run_holding(std::int64_t byte) const {
+    const auto run = runs_.upper_bound(byte);
+    return {run->second, run->first};
+  }
+
   /// In order.
   [[nodiscard]] std::vector<ir::Interval> runs(
       ir::Interval within = {0, std::numeric_limits<std::int64_t>::max()}) const {

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "ir/boxes.hpp"
 #include "passes/dependences.hpp"
 #include "passes/overlap/tiles.hpp"
 #include "passes/passes.hpp"
@@ -249,7 +250,7 @@ class Scheduler {
       cycles += items_[wait].launch().transfer->cycles;
     }
     if (!is_worth_splitting(kernel, interior, cycles)) return false;
-    Split parts{.parts = {{{interior}}, {rim_of(kernel.range, interior)}}};
+    Split parts{.parts = {{{interior}}, {ir::rim_of(kernel.range, interior)}}};
     for (const int wait : waits) parts.body.push_back(take(wait));
     parts.body.push_back(take(k));
     done_.emplace_back(std::move(parts));

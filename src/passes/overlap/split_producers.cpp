@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/boxes.hpp"
 #include "passes/overlap/tiles.hpp"
 #include "passes/passes.hpp"
 #include "support/rounding.hpp"
@@ -76,7 +77,7 @@ Split split_of(const Launch& kernel, std::span<const Step> later, const Knobs& k
   const std::size_t sends = is_hidden_anyway(later) ? 0 : sends_of_rim(kernel, later, interior);
   return {.kind = Split::Kind::RimFirst,
           .body = std::vector<Step>(sends == 0 ? 0 : 1 + sends),
-          .parts = {{rim_of(kernel.range, interior)}, {{interior}}}};
+          .parts = {{ir::rim_of(kernel.range, interior)}, {{interior}}}};
 }
 
 void split_within(std::vector<Step>& steps, const Knobs& knobs) {

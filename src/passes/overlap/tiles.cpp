@@ -160,20 +160,6 @@ std::int64_t Tiler::bytes_before(const ir::Box& tile, const ir::ViewBinding& vie
   return std::max<std::int64_t>(first - whole.lo, 0);
 }
 
-std::vector<ir::Box> rim_of(ir::Box range, const ir::Box& interior) {
-  std::vector<ir::Box> rim;
-  for (int d = 0; d < range.rank; ++d) {
-    ir::Box below = range;
-    ir::Box above = range;
-    range.lo[d] = below.hi[d] = interior.lo[d];
-    range.hi[d] = above.lo[d] = interior.hi[d];
-    for (const ir::Box& side : {below, above}) {
-      if (side.size() > 0) rim.push_back(side);
-    }
-  }
-  return rim;
-}
-
 bool is_worth_splitting(const Launch& kernel, const ir::Box& interior,
                         std::int64_t cycles_on_wire) {
   if (cycles_on_wire > 0) return kernel.strategy.cycles >= least_cycles_split_for_wire;

@@ -36,9 +36,6 @@ class Tiler {
   std::vector<Access> accesses_;
 };
 
-/// The boxes that make up the rest of `range`.
-std::vector<ir::Box> rim_of(ir::Box range, const ir::Box& interior);
-
 /// Whether running `interior` apart could gain more than it costs.
 bool is_worth_splitting(const Launch& kernel, const ir::Box& interior, std::int64_t cycles_on_wire);
 

@@ -9,6 +9,8 @@
 
 namespace sennit::passes {
 
+inline constexpr std::size_t max_stages = 256;
+
 class Chain {
  public:
   struct Link : Stage {
@@ -28,7 +30,12 @@ class Chain {
 
  private:
   [[nodiscard]] int renamed(int buffer) const;
+  bool run_early(Link& link);
+  // These two are empty if the link may join.
+  std::string find_rim(Link& link) const;
   std::string place(Link& link) const;
+  [[nodiscard]] std::string needs_result(int buffer) const;
+  [[nodiscard]] std::string is_unbounded(int buffer) const;
 
   const Schedule& schedule_;
   std::vector<Link> links_;
@@ -38,8 +45,8 @@ class Chain {
 // tile_shape.cpp
 
 /// Empty if it pays.
-std::string why_not_worth_pipelining(std::span<const Chain::Link> links, const Config& config);
+std::string why_not_worth_pipelining(std::span<const Chain::Link> links, const Schedule& schedule);
 
-Wavefront choose_tiles(std::span<const Chain::Link> links, const Config& config);
+Wavefront choose_tiles(std::span<const Chain::Link> links, const Schedule& schedule);
 
 }  // namespace sennit::passes

@@ -70,8 +70,22 @@ class Pipeliner {
     }
     if (const char* why_not = why_not_tiled(launch)) return why_not;
     if (launch.strategy.cost_depends_on_data) return "its cost depends on data";
-    if (sweeps_by_step_[step].empty()) sweeps_by_step_[step] = sweeps_.of(launch);
-    return chain.add(sweeps_by_step_[step], place_in_body, pass);
+    return chain.add(sweeps_of(step), place_in_body, pass);
+  }
+
+  const std::vector<Sweep>& sweeps_of(std::size_t step) {
+    if (sweeps_by_step_[step].empty())
+      sweeps_by_step_[step] = sweeps_.of(*step_as<Launch>(steps_[step]));
+    return sweeps_by_step_[step];
+  }
+
+  /// A periodic boundary would need a rim, and a coarser grid would advance at the wrong pace.
+  bool is_better_apart(std::size_t step, const Chain& chain) {
+    const Launch& launch = *step_as<Launch>(steps_[step]);
+    if (!is_kernel(launch) || why_not_tiled(launch)) return false;
+    const std::vector<Sweep>& sweeps = sweeps_of(step);
+    const std::int64_t rows = chain.links().empty() ? 0 : chain.links().front().sweep->rows;
+    return std::ranges::all_of(sweeps, &Sweep::joins_ends) || 3 * sweeps.front().rows < 2 * rows;
   }
 
   /// Makes all the steps one pipeline, if that can hold several passes of them; or says why not.
@@ -97,7 +111,7 @@ class Pipeliner {
     const std::span links(chain.links().begin(),
                           std::ranges::lower_bound(chain.links(), evened, {}, &Stage::pass));
     if (std::ranges::none_of(links, &Chain::Link::depends)) return nothing_carried;
-    Pipeline pipeline{choose_tiles(links, schedule_.config), std::move(steps_)};
+    Pipeline pipeline{choose_tiles(links, schedule_), std::move(steps_)};
     keep_stores_in_cache(pipeline);
     steps_.clear();
     steps_.emplace_back(std::move(pipeline));
@@ -120,7 +134,9 @@ class Pipeliner {
         ++passed_over;
         continue;
       }
-      const std::string why_not = add(chain, step, static_cast<int>(members.size()), 0);
+      const bool goes_first = is_better_apart(step, chain) && !conflict(touched, footprints);
+      const std::string why_not =
+          goes_first ? "it goes first" : add(chain, step, static_cast<int>(members.size()), 0);
       if (!why_not.empty()) {
         if (step > first && !conflict(touched, footprints)) {
           ++passed_over;
@@ -130,8 +146,14 @@ class Pipeliner {
           launch->why_full_edge = "not pipelined: " + why_not;
         break;
       }
-      independent = !chain.links().empty() && chain.links().back().depends ? 0 : independent + 1;
-      if (independent > max_independent_kernels) break;
+      const auto depends = [&](const Chain::Link& link) {
+        return link.step == std::ssize(members) && link.depends;
+      };
+      // An edge costs the pipeline little, and may let its array roll.
+      const bool is_thin = is_kernel(*launch) && sweeps_of(step).front().thin;
+      independent =
+          std::ranges::any_of(chain.links(), depends) ? 0 : independent + (is_thin ? 1 : 4);
+      if (independent > 4 * max_independent_kernels) break;
       members.push_back(step);
       touched.insert(touched.end(), footprints.begin(), footprints.end());
     }
@@ -148,7 +170,7 @@ class Pipeliner {
     members.resize(last + 1);
     const std::span links(chain.links().begin(),
                           std::ranges::upper_bound(chain.links(), last, {}, &Stage::step));
-    Pipeline pipeline{choose_tiles(links, schedule_.config), {}};
+    Pipeline pipeline{choose_tiles(links, schedule_), {}};
     for (std::size_t step = first; step <= members.back(); ++step) {
       const bool is_member = std::ranges::binary_search(members, step);
       if (is_member && step > first) step_as<Launch>(steps_[step])->why_full_edge.clear();

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "passes/schedule.hpp"
+#include "passes/pipeline/frames.hpp"
 
 namespace sennit::passes {
 
@@ -14,6 +14,14 @@ struct Track {
   ir::Interval first;
   std::int64_t pitch = 0;
   std::int64_t steps = 1;
+
+  /// With only these steps, counted from the first of them.
+  [[nodiscard]] Track during(ir::Interval some) const {
+    return {{first.lo + pitch * some.lo, first.hi + pitch * some.lo}, pitch, some.hi - some.lo};
+  }
+  [[nodiscard]] ir::Interval span() const { return {first.lo, first.hi + pitch * (steps - 1)}; }
+  /// The steps that may touch `bytes`.
+  [[nodiscard]] ir::Interval steps_on(ir::Interval bytes) const;
 };
 
 /// Bounds, both inclusive, on the earlier kernel's step minus the later's.
@@ -30,7 +38,8 @@ struct AxisAccess {
   int buffer = 0;
   bool write = false;
   ir::Interval hull;
-  Track wave;
+  Track wave;                  // in bytes from the start of a plane
+  std::int64_t planes = 1;     // that it spans
   std::int64_t row_bytes = 0;  // if 0, nothing is known across a row
   Track strip;                 // in bytes from the start of a row
 };
@@ -40,27 +49,26 @@ struct Sweep {
   const Launch* launch = nullptr;          // the part, if there is one
   Cut wave;                                // with the lag that it has if it depends on nothing
   Cut strip;
-  bool thin = false;  // much smaller than another kernel on its data, as a boundary loop is
+  bool thin = false;        // much smaller than another kernel on its data, as a boundary loop is
+  std::int64_t rows = 0;    // of the grid that it walks
+  bool joins_ends = false;  // it is thin, and touches both ends of the wave
   std::vector<AxisAccess> accesses;
 };
 
-/// Learns the rows and columns of each buffer from the largest kernel that walks it.
 class Sweeps {
  public:
-  explicit Sweeps(const Schedule& schedule);
+  explicit Sweeps(const Schedule& schedule) : frames_(find_frames(schedule)) {}
 
   /// Sweeps that, in order, do what `launch` does. A boundary loop gives one for each store, since
-  /// those are often at opposite edges.
+  /// those are often at opposite edges. A loop whose index wraps gives one for each row that does.
   [[nodiscard]] std::vector<Sweep> of(const Launch& launch) const;
+  /// The one for a launch, or for a part of one.
+  [[nodiscard]] Sweep describe(const Launch& launch) const;
+  [[nodiscard]] const Frame& frame_of(int buffer) const { return frames_[buffer]; }
 
  private:
-  struct Frame {
-    std::int64_t iterations = 0;
-    std::int64_t row_bytes = 0;
-    std::int64_t column_bytes = 0;
-  };
-
-  [[nodiscard]] Sweep describe(const Launch& launch) const;
+  [[nodiscard]] std::vector<KernelStep> peel_wrapping_rows(const Sweep& whole) const;
+  [[nodiscard]] bool joins_ends(const Sweep& sweep) const;
 
   std::vector<Frame> frames_;  // by buffer
 };

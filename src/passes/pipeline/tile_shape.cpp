@@ -11,7 +11,6 @@ namespace {
 using Link = Chain::Link;
 
 constexpr int default_depth = 32;
-constexpr std::size_t max_stages = 256;
 /// Enough work to hide the cost of a call, and little enough for a first-level cache.
 constexpr std::int64_t tile_bytes = 32 << 10;
 /// Of each array in a strip: enough for the prefetchers to get going. To beat whole rows in the
@@ -25,51 +24,80 @@ constexpr std::int64_t least_uneven_rows_per_thread = 8;
 
 std::int64_t width(ir::Interval interval) { return interval.hi - interval.lo; }
 
+/// One buffer, as the full-sized stages use it.
+struct Array {
+  void add(const AxisAccess& access, const Link& link) {
+    constexpr std::int64_t most_reach = 8;
+    pitch = std::max(pitch, access.wave.pitch);
+    planes = std::max(planes, access.planes);
+    (access.write ? is_written : is_read) = true;
+    if (access.wave.pitch == 0) return;
+    const std::int64_t reach = ceil_div(width(access.wave.first), access.wave.pitch);
+    places = places.joined({link.wave.lag + 1 - std::min(reach, most_reach), link.wave.lag + 1});
+  }
+
+  std::int64_t pitch = 0;
+  std::int64_t planes = 1;
+  ir::Interval places;  // how long one row stays in use
+  bool is_written = false, is_read = false;
+};
+
 /// What the choices below depend on.
 struct Measures {
-  Measures(std::span<const Link> links, const Config& config)
-      : site(links.empty() ? every_site : links.front().sweep->launch->site),
-        budget(config.core_cache_bytes / 2),
-        shared_cache_bytes(config.cache_bytes) {
-    std::map<int, std::int64_t> pitches;  // by buffer
+  Measures(std::span<const Link> links, const Schedule& schedule)
+      : budget(schedule.config.core_cache_bytes / 2),
+        shared_cache_bytes(schedule.config.cache_bytes) {
+    std::map<int, Array> by_buffer;
     for (const Link& link : links) {
-      places = places.joined({link.wave.lag, link.wave.lag + link.wave.steps});
-      strip_places = strip_places.joined({link.strip.lag, link.strip.lag + link.strip.steps});
-      spread = std::max(spread, link.wave.lag - link.wave.back);
-      grain = std::max(grain, link.wave.grain);
-      strip_grain = std::max(strip_grain, link.strip.grain);
-      threads = std::max(threads, link.sweep->launch->strategy.threads);
+      if (site == every_site) site = link.sweep->launch->site;
+      if (link.core.empty()) continue;
+      add(link);
       if (link.sweep->thin || link.wave.dimension < 0) continue;
-      ++depth;
-      const std::int64_t middle = (link.wave.lag + link.wave.back) / 2;
-      work = work.joined({middle, middle + link.wave.steps});
-      lags = lags.joined({link.wave.lag, link.wave.lag + 1});
-      skews = skews.joined({link.strip.lag, link.strip.lag + 1});
-      row_steps = std::max(row_steps, link.strip.steps);
-      for (const AxisAccess& access : link.accesses)
-        pitches[access.buffer] = std::max(pitches[access.buffer], access.wave.pitch);
+      add_full_sized(link);
+      for (const AxisAccess& access : link.accesses) by_buffer[access.buffer].add(access, link);
     }
+    if (places.empty()) places = strip_places = {0, 1};
     if (depth == 0) work = places;
-    for (const auto& [buffer, pitch] : pitches) {
-      row_bytes += pitch;
-      arrays += pitch > 0 ? 1 : 0;
+    for (const auto& [buffer, array] : by_buffer) {
+      const BufferInfo& info = schedule.buffers[buffer];
+      row_bytes += array.pitch * array.planes;
+      bytes_in_use += array.pitch * array.planes * width(array.places);
+      arrays += array.pitch > 0 ? array.planes : 0;
+      may_roll |= info.fresh && !info.kept && !info.rotates && array.is_written && array.is_read;
     }
     row_bytes = std::max<std::int64_t>(row_bytes, 1);
+    bytes_in_use = std::max(bytes_in_use, row_bytes);
+  }
+
+  void add(const Link& link) {
+    places = places.joined({link.wave.lag + link.core.lo, link.wave.lag + link.core.hi});
+    strip_places = strip_places.joined({link.strip.lag, link.strip.lag + link.strip.steps});
+    spread = std::max(spread, link.wave.lag - link.wave.back);
+    grain = std::max(grain, link.wave.grain);
+    strip_grain = std::max(strip_grain, link.strip.grain);
+    threads = std::max(threads, link.sweep->launch->strategy.threads);
+  }
+
+  void add_full_sized(const Link& link) {
+    ++depth;
+    const std::int64_t middle = (link.wave.lag + link.wave.back) / 2;
+    work = work.joined({middle, middle + link.wave.steps});
+    skews = skews.joined({link.strip.lag, link.strip.lag + 1});
+    row_steps = std::max(row_steps, link.strip.steps);
   }
 
   /// Whether each thread's share stays in its own cache anyway.
   [[nodiscard]] bool is_resident() const { return width(work) / threads <= 2 * budget / row_bytes; }
-  /// Whole rows that are in use at one place of the wave.
-  [[nodiscard]] std::int64_t rows_in_use() const { return width(lags) + 2; }
-
   [[nodiscard]] bool whole_rows_fit_some_cache() const {
-    return rows_in_use() <= std::max(budget, shared_cache_bytes / 4 / threads) / row_bytes;
+    return bytes_in_use <= std::max(budget, shared_cache_bytes / 4 / threads);
   }
 
   /// The widest strip whose part of those rows fits the cache; 0 if it would be too narrow to pay.
   [[nodiscard]] std::int64_t strip_that_fits() const {
     const std::int64_t column_bytes = std::max<std::int64_t>(row_bytes / row_steps, 1);
-    const std::int64_t columns = budget / rows_in_use() / column_bytes;
+    // Only whole rows roll, and that spares more traffic than strips would.
+    if (may_roll && whole_rows_fit_some_cache()) return 0;
+    const std::int64_t columns = budget / std::max<std::int64_t>(bytes_in_use / row_steps, 1);
     const std::int64_t least_run =
         whole_rows_fit_some_cache() ? 2 * least_run_bytes : least_run_bytes;
     const bool pays = columns >= width(skews) && columns * column_bytes >= least_run * arrays;
@@ -84,16 +112,18 @@ struct Measures {
     return round_up(std::max<std::int64_t>(tile_bytes * strips() / row_bytes, 1), grain);
   }
 
-  int site;
+  int site = every_site;
   std::int64_t budget;
   std::int64_t shared_cache_bytes;
   ir::Interval places, strip_places;
   ir::Interval work;  // the places where the full-sized stages are
-  ir::Interval lags, skews;
+  ir::Interval skews;
   std::int64_t spread = 0, grain = 1, strip_grain = 1;
-  std::int64_t row_bytes = 0;  // of all arrays together
-  std::int64_t row_steps = 1;
-  int arrays = 0, depth = 0, threads = 1;
+  std::int64_t row_bytes = 0;     // of all arrays together
+  std::int64_t bytes_in_use = 0;  // at one place of the wave
+  std::int64_t row_steps = 1, arrays = 0;
+  int depth = 0, threads = 1;
+  bool may_roll = false;
 };
 
 /// A stage that covers only some of the bands runs on only some of the threads.
@@ -102,10 +132,12 @@ bool leaves_threads_idle(std::span<const Link> links, const Measures& measures) 
   double idle = 0;
   for (const Link& link : links) {
     const Strategy& strategy = link.sweep->launch->strategy;
-    const double stretch =
-        static_cast<double>(width(measures.work)) / static_cast<double>(link.wave.steps);
+    const auto steps = static_cast<double>(link.wave.steps);
+    const double stretch = static_cast<double>(width(measures.work)) / steps;
+    const double in_core = static_cast<double>(std::max<std::int64_t>(width(link.core), 0)) / steps;
     total += strategy.cycles;
-    idle += strategy.cycles * (std::clamp<double>(stretch, 1, strategy.threads) - 1);
+    idle += strategy.cycles * in_core * (std::clamp<double>(stretch, 1, strategy.threads) - 1);
+    idle += strategy.cycles * (1 - in_core) * (strategy.threads - 1);
   }
   return idle > max_share_idle * total;
 }
@@ -140,8 +172,9 @@ std::vector<std::int64_t> choose_seams(const Measures& measures, const Config& c
 
 }  // namespace
 
-std::string why_not_worth_pipelining(std::span<const Link> links, const Config& config) {
-  const Measures measures(links, config);
+std::string why_not_worth_pipelining(std::span<const Link> links, const Schedule& schedule) {
+  const Config& config = schedule.config;
+  const Measures measures(links, schedule);
   const auto depth = config.knobs.get(measures.site, Knob::Depth);
   if (measures.depth > depth.value_or(default_depth) || links.size() > max_stages) {
     return "the pipeline is as deep as it may be";
@@ -167,8 +200,9 @@ std::string why_not_worth_pipelining(std::span<const Link> links, const Config& 
              : "more of them at once would not fit in the cache";
 }
 
-Wavefront choose_tiles(std::span<const Link> links, const Config& config) {
-  const Measures measures(links, config);
+Wavefront choose_tiles(std::span<const Link> links, const Schedule& schedule) {
+  const Config& config = schedule.config;
+  const Measures measures(links, schedule);
   Wavefront front{.stages = {links.begin(), links.end()},
                   .passes = links.back().pass + 1,
                   .places = {round_down(measures.places.lo, measures.grain), measures.places.hi},
@@ -189,6 +223,12 @@ Wavefront choose_tiles(std::span<const Link> links, const Config& config) {
   }
   if (const auto given = asked(Knob::Rows)) rows = std::min(*given, width(front.places));
   if (const auto given = asked(Knob::Columns)) columns = std::min(*given, all_columns);
+  const auto is_native = [](const Link& link) { return link.sweep->launch->role == Role::Native; };
+  front.may_run_in_order =
+      (config.replays || front.passes > 1) && std::ranges::none_of(links, is_native) &&
+      std::ranges::none_of(std::array{Knob::Depth, Knob::Rows, Knob::Columns, Knob::Bands},
+                           [&](Knob knob) { return asked(knob).has_value(); }) &&
+      width(measures.work) <= 2 * config.cache_bytes / measures.row_bytes;
   front.rows = round_up(rows, measures.grain);
   front.columns = round_up(columns, measures.strip_grain);
   return front;

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "ir/analysis/lanes.hpp"
 #include "ir/reduction.hpp"
 #include "passes/passes.hpp"
 #include "passes/strategy/cost.hpp"
@@ -54,6 +55,39 @@ bool scatters_atomics(const KernelStep& launch, const ir::Analysis& analysis,
          std::ranges::any_of(analysis.accesses, stalls);
 }
 
+/// Whether a serial loop takes a vector from each row of a large array. The prefetchers cannot
+/// follow that, so each visit to a row should take whole cache lines.
+bool walks_down_columns(const KernelStep& launch, const Config& config) {
+  constexpr Id most_instrs = 64;
+  const ir::Kernel& kernel = launch.kernel;
+  if (!kernel.has(Kind::For) || kernel.length() > most_instrs || kernel.has_inner_loop() ||
+      kernel.scan != ir::Scan::None || local_bytes(kernel) > 0 ||
+      launch.range.extent(launch.range.rank - 1) < 16L * ir::reduction_lanes)
+    return false;
+  const ir::Lanes lanes(kernel, ir::Nesting(kernel.body), true, find_row_cuts(launch, config));
+  return std::ranges::any_of(kernel.body, [&](const Instr& instr) {
+    if (!ir::is_access(instr.kind) || lanes.of_address(kernel, instr) != ir::Spread::Rising)
+      return false;
+    const ir::Interval bytes = ir::bytes_of(launch.views[instr.imm].layout);
+    const auto is_counter = [&](Id id) { return kernel.body[id].kind == Kind::For; };
+    return bytes.hi - bytes.lo > config.cache_bytes / 4 &&
+           std::ranges::any_of(kernel.sources_of(instr.indices().first(instr.indices().size() - 1)),
+                               is_counter);
+  });
+}
+
+/// The CPU cannot look past one inlined pow to the next iteration's, so it needs two at a time.
+bool waits_on_maths(const KernelStep& launch, int lanes) {
+  constexpr Id most_instrs = 200;
+  const auto is_long = [](const Instr& instr) {
+    return instr.kind == Kind::Apply && instr.op == Op::Pow;
+  };
+  const ir::Kernel& kernel = launch.kernel;
+  return std::ranges::count_if(kernel.body, is_long) == 1 && kernel.length() <= most_instrs &&
+         !kernel.has_inner_loop() && kernel.scan == ir::Scan::None &&
+         launch.range.extent(launch.range.rank - 1) >= 32L * lanes;
+}
+
 /// More than a register holds unrolls the loop.
 int choose_lanes(const KernelStep& launch, const ir::Analysis& analysis, const Cost& cost,
                  const Config& config) {
@@ -65,9 +99,11 @@ int choose_lanes(const KernelStep& launch, const ir::Analysis& analysis, const C
   if (!cost.must_be_scalar && scatters_atomics(launch, analysis, config))
     return ir::reduction_lanes;
   if (cost.as_vector > cost.as_scalar) return 1;
+  if (walks_down_columns(launch, config)) return ir::reduction_lanes;
   const int lanes = vector_lanes(kernel, config);
-  return waits_on_itself(launch, analysis, lanes) ? std::min(2 * lanes, ir::reduction_lanes)
-                                                  : lanes;
+  return waits_on_itself(launch, analysis, lanes) || waits_on_maths(launch, lanes)
+             ? std::min(2 * lanes, ir::reduction_lanes)
+             : lanes;
 }
 
 /// Whether its Ordering leaves threads nothing worth sharing out.

@@ -1,5 +1,9 @@
 #include "passes/strategy/cost.hpp"
 
+#include <map>
+
+#include <fmt/ranges.h>
+
 #include "ir/analysis/lanes.hpp"
 #include "ir/reduction.hpp"
 
@@ -14,6 +18,16 @@ constexpr double masked_penalty = 4;
 constexpr double latency_cycles = 4;
 /// Low, since copies that prove needless cost more than locks that prove frequent.
 constexpr double share_of_guarded_atomics = 0.1;
+
+constexpr int greatest_lone_stride = 4;
+
+int stride_up_to(std::int64_t greatest, const Access& access, const ir::Kernel& kernel) {
+  const std::int64_t element = ir::size_of(kernel.body[access.instr].type);
+  const std::int64_t step = access.step[kernel.rank - 1];
+  const bool small = access.affine && !access.atomic && step > 0 && step % element == 0 &&
+                     step <= greatest * element;
+  return small ? static_cast<int>(step / element) : 0;
+}
 
 /// Cycles for one scalar instruction, for one on a whole vector, and more for each of its lanes.
 struct Price {
@@ -45,6 +59,8 @@ Price price_of(const Instr& instr, Spread address, int stride, bool divergent) {
     return address == Spread::Varying ? Price{0.5, 4, 1.2} : Price{0.1, 0.2};
   if (instr.kind == Kind::Assign && instr.args[2] != ir::none)
     return address == Spread::Varying ? Price{1, 4, 3} : Price{0.1, 0.2};
+  if (stride > greatest_lone_stride)
+    return instr.kind == Kind::Load ? Price{0.5, 2.5} : Price{1, 4};
   if (stride > 0)
     return instr.kind == Kind::Load ? Price{0.5, 1.5 * stride} : Price{1, 3.0 * stride};
   if (instr.kind == Kind::Load)
@@ -84,6 +100,42 @@ bool carries_a_sum(Id assign, const ir::Kernel& kernel, const ir::Nesting& nesti
          ir::is_float(kernel.body[variable].type);
 }
 
+/// For a long serial loop: the cycles from loading what an earlier pass stored to storing again.
+double recurrence_cycles(Id loop, const ir::Kernel& kernel, const ir::Nesting& nesting,
+                         const ir::Analysis& analysis) {
+  constexpr double reload_cycles = 8, division_cycles = 13, call_cycles = 60;
+  const auto trips =
+      std::ranges::find(analysis.trip_counts, loop, &std::pair<Id, std::int64_t>::first);
+  if (trips == analysis.trip_counts.end() || trips->second < 16 || kernel.body[loop].is_inner())
+    return 0;
+  const auto first = std::ranges::lower_bound(analysis.accesses, loop, {}, &Access::instr);
+  const std::span inside(
+      first, std::ranges::lower_bound(analysis.accesses, nesting.end[loop], {}, &Access::instr));
+  std::map<Id, double> ready;  // when each value that waits on an earlier pass is
+  for (const Access& load : inside) {
+    const auto feeds = [&](const Access& store) {
+      return store.write && store.affine && store.step == load.step && store.first != load.first &&
+             ir::meet_within_iteration(store, load);
+    };
+    if (!load.write && std::ranges::any_of(inside, feeds)) ready[load.instr] = reload_cycles;
+  }
+  double longest = 0;
+  for (Id id = loop + 1; !ready.empty() && id < nesting.end[loop]; ++id) {
+    const Instr& instr = kernel.body[id];
+    if (ir::is_loop(instr.kind)) return 0;
+    double start = 0;
+    for (const Id arg : instr.operands())
+      start = std::max(start, ready.contains(arg) ? ready[arg] : 0);
+    if (instr.kind == Kind::Store) longest = std::max(longest, start);
+    if (start == 0 || instr.kind != Kind::Apply) continue;
+    ready[id] = start + (ir::is_library_call(instr.op)                 ? call_cycles
+                         : instr.op == Op::Div || instr.op == Op::Sqrt ? division_cycles
+                         : ir::is_float(instr.type)                    ? latency_cycles
+                                                                       : 1);
+  }
+  return longest;
+}
+
 /// Of the place that an instruction touches, or else of its value.
 Spread spread_of(Id id, const ir::Kernel& kernel, const ir::Lanes& lanes) {
   const Instr& instr = kernel.body[id];
@@ -102,16 +154,21 @@ double lanes_in_use(const KernelStep& launch, const CostModel& config) {
 }
 
 /// Lanes cannot wait for each other's locks, nor print in order; and each has its own local arrays.
-bool must_be_scalar(const ir::Kernel& kernel, const ir::Nesting& nesting, const CostModel& config) {
+const char* why_never_vectors(const KernelStep& launch, const ir::Nesting& nesting,
+                              const CostModel& config) {
+  const ir::Kernel& kernel = launch.kernel;
+  if (launch.ordering.needs_scalar_code) return "neighbouring iterations may collide";
   for (Id id = 0; id < kernel.size(); ++id) {
     if (kernel.body[id].kind != Kind::Atomic) continue;
-    if (!ir::reduction_like(kernel.body[id])) return true;
-    for (Id around = id; around != ir::none; around = nesting.parent[around]) {
-      if (kernel.body[around].kind == Kind::Loop) return true;
-    }
+    bool may_wait = !ir::reduction_like(kernel.body[id]);
+    for (Id around = id; around != ir::none; around = nesting.parent[around])
+      may_wait |= kernel.body[around].kind == Kind::Loop;
+    if (may_wait) return "its atomics may wait for other iterations";
   }
-  return kernel.scan == ir::Scan::Blocked || kernel.scan == ir::Scan::Serial ||
-         kernel.has(Kind::Print) || local_bytes(kernel) > config.max_local_bytes;
+  if (kernel.scan == ir::Scan::Blocked || kernel.scan == ir::Scan::Serial)
+    return "each iteration needs the result so far";
+  if (kernel.has(Kind::Print)) return "it prints";
+  return local_bytes(kernel) > config.max_local_bytes ? "its local arrays are too large" : nullptr;
 }
 
 }  // namespace
@@ -155,12 +212,33 @@ int best_last_dimension(const KernelStep& launch, const ir::Analysis& analysis) 
 }
 
 int small_stride(const Access& access, const ir::Kernel& kernel) {
-  constexpr std::int64_t greatest = 4;
-  const std::int64_t element = ir::size_of(kernel.body[access.instr].type);
-  const std::int64_t step = access.step[kernel.rank - 1];
-  const bool small = access.affine && !access.atomic && step > 0 && step % element == 0 &&
-                     step <= greatest * element;
-  return small && !kernel.has_inner_loop() ? static_cast<int>(step / element) : 0;
+  const int stride = stride_up_to(greatest_lone_stride, access, kernel);
+  return stride > 0 && !kernel.has_inner_loop() ? stride : 0;
+}
+
+std::vector<int> interleaved_strides(std::span<const Access> accesses, const ir::Kernel& kernel) {
+  const std::int64_t greatest = kernel.has_inner_loop() ? 0 : 16;
+  const auto stride_of = [&](const Access& access) {
+    const int stride = stride_up_to(greatest, access, kernel);
+    return stride > greatest_lone_stride && !(access.certain && access.exact) ? 0 : stride;
+  };
+  const auto record_of = [&](const Access& access) {
+    const std::int64_t step = access.step[kernel.rank - 1];
+    return std::tuple(access.buffer, access.write, access.step, floor_div(access.first.lo, step));
+  };
+  std::map<decltype(record_of(accesses[0])), int> fields;
+  for (const Access& access : accesses) {
+    if (stride_of(access) > greatest_lone_stride) ++fields[record_of(access)];
+  }
+  std::vector<int> strides;
+  strides.reserve(accesses.size());
+  for (const Access& access : accesses) {
+    const int stride = stride_of(access);
+    const bool has_gaps = stride > greatest_lone_stride &&
+                          fields[record_of(access)] < (access.write ? stride : stride / 2);
+    strides.push_back(has_gaps ? 0 : stride);
+  }
+  return strides;
 }
 
 int vector_lanes(const ir::Kernel& kernel, const CostModel& config) {
@@ -175,6 +253,28 @@ int vector_lanes(const ir::Kernel& kernel, const CostModel& config) {
                   kernel.has_inner_loop() ? ir::inner_lanes : ir::reduction_lanes);
 }
 
+std::string why_scalar(const KernelStep& launch, const Schedule& schedule) {
+  const Config& config = schedule.config;
+  const ir::Kernel& kernel = launch.kernel;
+  const ir::Nesting nesting(kernel.body);
+  if (const char* reason = why_never_vectors(launch, nesting, config)) return reason;
+  if (config.knobs.get(launch.site, Knob::Lanes)) return "the config says so";
+  const ir::Lanes lanes(kernel, nesting, true, find_row_cuts(launch, config));
+  std::vector<std::string> scattered;
+  for (const Instr& instr : kernel.body) {
+    if (!ir::is_access(instr.kind) || lanes.of_address(kernel, instr) != Spread::Varying) continue;
+    const std::string& label = schedule.buffers[launch.views[instr.imm].buffer].label;
+    if (std::ranges::count(scattered, label) == 0) scattered.push_back(label);
+  }
+  if (!scattered.empty())
+    return fmt::format("neighbouring iterations do not touch neighbouring elements of \"{}\"",
+                       fmt::join(scattered, "\", \""));
+  if (launch.range.extent(launch.range.rank - 1) < vector_lanes(kernel, config))
+    return "its rows are shorter than a vector";
+  if (std::ranges::count(lanes.divergent, true) > 0) return "its iterations take different paths";
+  return "its operations are no faster on vectors";
+}
+
 Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const CostModel& config,
                    std::span<const Id> row_cuts) {
   if (launch.range.size() == 0) return {};
@@ -187,7 +287,8 @@ Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const
       launch.range.extent(launch.range.rank - 1) < vector_lanes(kernel, config);
 
   Cost total;
-  auto access = analysis.accesses.begin();
+  const std::vector<int> strides = interleaved_strides(analysis.accesses, kernel);
+  auto next_stride = strides.begin();
   std::vector<Cost> weights{{1, 1, false, 1}};  // how often the code at each depth runs
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
@@ -200,11 +301,14 @@ Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const
       const double trips = trips_of(id, nesting.end[id], launch, analysis);
       weight.as_scalar *= trips;
       weight.as_vector *= trips * (lanes.divergent[id] ? idle_lane_penalty : 1);
+      const double waiting = recurrence_cycles(id, kernel, nesting, analysis);
+      total.as_scalar += weight.as_scalar * waiting;
+      total.as_vector += weight.as_vector * waiting / (lanes.wide[id] ? width : 1);
       total.depends_on_data |=
           std::ranges::count(analysis.trip_counts, id, &std::pair<Id, std::int64_t>::first) == 0;
     }
     const Spread spread = spread_of(id, kernel, lanes);
-    const int stride = ir::is_access(instr.kind) ? small_stride(*access++, launch.kernel) : 0;
+    const int stride = ir::is_access(instr.kind) ? *next_stride++ : 0;
     Price price =
         price_of(instr, spread, spread == Spread::Varying ? stride : 0, lanes.divergent[id]);
     if (instr.kind == Kind::Apply && spread != Spread::Varying)
@@ -220,8 +324,7 @@ Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const
         weight.as_vector * (lanes.wide[id] ? price.vector / width + price.per_lane : price.scalar);
   }
   if (kernel.has_inner_loop()) total.as_scalar = total.as_vector;  // its author asked for vectors
-  total.must_be_scalar =
-      launch.ordering.needs_scalar_code || must_be_scalar(kernel, nesting, config);
+  total.must_be_scalar = why_never_vectors(launch, nesting, config) != nullptr;
   if (total.must_be_scalar) total.as_vector = 2 * total.as_scalar + 1;
   return total;
 }

@@ -29,6 +29,9 @@ struct Cost {
 Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const CostModel& config,
                    std::span<const Id> row_cuts = {});
 
+/// For `explain`, of a kernel that has one lane.
+std::string why_scalar(const KernelStep& launch, const Schedule& schedule);
+
 /// The instructions at which vector code should cut its rows: see ir::Lanes::cuts_rows.
 std::vector<Id> find_row_cuts(const KernelStep& launch, const CostModel& config);
 /// Whether those cuts spare it a division in each iteration.
@@ -53,6 +56,10 @@ double estimate_cycles(const std::vector<Step>& steps, const Passes& passes);
 /// The elements from one iteration's access to the next's, if whole vectors and a shuffle would do
 /// in place of a gather; otherwise 0.
 int small_stride(const Access& access, const ir::Kernel& kernel);
+
+/// By access: the same, but up to a longer stride if the kernel's other accesses fill the gaps, as
+/// those of `t(8 * i + k)` do. Whole vectors and a transposition then serve them all.
+std::vector<int> interleaved_strides(std::span<const Access> accesses, const ir::Kernel& kernel);
 
 /// Of one iteration's local arrays.
 std::int64_t local_bytes(const ir::Kernel& kernel);

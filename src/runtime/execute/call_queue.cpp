@@ -35,6 +35,10 @@ CallQueue& CallQueue::acquire() {
 void CallQueue::release() {
   flush();
   leave_for_fence(take_failure());
+  {
+    const std::lock_guard run_lock(run_mutex_);
+    scratch_ = {};
+  }
   in_use_ = false;
 }
 
@@ -55,6 +59,7 @@ void CallQueue::recover_in_child() {
   std::construct_at(&recording_, false);
   std::construct_at(&compiled_graphs_);
   std::construct_at(&trackers_);
+  std::construct_at(&scratch_);
   std::construct_at(&signature_words_);
   nodes_cached_ = 0;
   end_run(owner_ == self ? Failure::of_fork() : Failure());
@@ -140,6 +145,7 @@ Failure CallQueue::run() {
     const WrappedWatch::Writing writing(exposed);
     Cached& cached = compiled_for_recording();
     cached.compiled->unbind();
+    cached.compiled->share(scratch_);
     if (!cached.hotness || !cached.hotness->is_followed()) return cached.compiled->run(recording_);
     if (const auto config = cached.hotness->search_if_hot(recording_, cached.compiled->schedule()))
       cached.compiled = std::make_unique<CompiledGraph>(recording_, *config);

@@ -95,15 +95,38 @@ void CompiledGraph::bind(const Recording& recording, backend::cuda::Inspection* 
   bound_ = false;
   moves_seen_ = Storage::moves();
   if (parts_.empty()) parts_ = backend::of(schedule_->config).prepare_all(*schedule_, meters_);
-  addresses_.resize(schedule_->buffers.size());
-  for (const int buffer : used_)
-    addresses_[buffer] =
-        made_.storage_of(schedule_->buffers[buffer].memory, recording).materialise();
+  addresses_.assign(schedule_->buffers.size(), nullptr);
+  if (scratch_) place_in_scratch(recording);
+  for (const int buffer : used_) {
+    const int owner = schedule_->buffers[buffer].memory;
+    if (!addresses_[owner]) addresses_[owner] = made_.storage_of(owner, recording).materialise();
+    addresses_[buffer] = addresses_[owner];
+  }
   if (memory_) memory_->bind(made_.after(recording.storages()));
   backend::Arguments arguments = arguments_of(recording, addresses_, memory_.get());
   arguments.inspection = inspection;
   for (const backend::Part& part : parts_) part.executable->bind(arguments);
   bound_ = true;
+}
+
+/// A callback, a transfer or a device would look for a temporary in its own storage.
+void CompiledGraph::place_in_scratch(const Recording& recording) {
+  if (memory_ || recording.has_callbacks() || schedule_->has_transfers) return;
+  std::int64_t bytes = 0;
+  const auto each_temporary = [&](const auto& visit) {
+    bytes = 0;
+    for (const int buffer : used_) {
+      const passes::BufferInfo& info = schedule_->buffers[buffer];
+      if (!info.is_array || !info.fresh || info.kept || info.rotates || info.memory != buffer ||
+          schedule_->is_made(buffer) || info.bytes > Scratch::most_bytes - bytes)
+        continue;
+      visit(buffer);
+      bytes += ((info.bytes / cache_line_bytes + 1) | 1) * cache_line_bytes;  // staggered
+    }
+  };
+  each_temporary([](int /*buffer*/) {});
+  if (std::byte* memory = bytes > 0 ? scratch_->reserve(bytes) : nullptr)
+    each_temporary([&](int buffer) { addresses_[buffer] = memory + bytes; });
 }
 
 bool CompiledGraph::try_bind(const Recording& recording) noexcept {

@@ -8,6 +8,7 @@
 #include "backend/backend.hpp"
 #include "runtime/execute/agreements.hpp"
 #include "runtime/execute/failure.hpp"
+#include "runtime/execute/scratch.hpp"
 #include "sennit/graph.hpp"
 #include "support/settings.hpp"
 
@@ -42,11 +43,14 @@ class CompiledGraph {
   void bind(const Recording& recording, backend::cuda::Inspection* inspection = nullptr);
   /// For when the recording is no longer the one that was bound.
   void unbind() { bound_ = false; }
+  /// Temporaries will be there, if they fit. Others may use it between runs, after `unbind`.
+  void share(Scratch& scratch) { scratch_ = &scratch; }
   /// Binds if need be. Where this schedule will not do, runs the calls one by one instead.
   /// `agreements` may be null.
   Failure run(const Recording& recording, Agreements* agreements = nullptr);
 
  private:
+  void place_in_scratch(const Recording& recording);
   [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
   Failure run_as_scheduled(const Recording& recording);
   Failure run_bound(const Recording& recording);
@@ -56,6 +60,7 @@ class CompiledGraph {
   std::shared_ptr<const passes::Schedule> schedule_;
   backend::MadeBuffers made_{*schedule_};
   backend::Meters* meters_ = nullptr;
+  Scratch* scratch_ = nullptr;
   std::vector<int> used_;
   std::vector<int> rotating_;
   std::vector<int> seen_by_callbacks_;  // of those that rotate

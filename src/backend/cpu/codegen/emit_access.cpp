@@ -50,7 +50,10 @@ Value* gather(Emitter& emit, const Place& place, Value* addresses, Value* zero) 
   const bool by_lane = !place.mask && settings().vector_bits < 512;
   Value* gathered = zero;
   for (int lane = 0; lane < place.lanes; ++lane) {
-    const auto reload = [&](Value* indices) { return reload_lane(emit, indices, lane); };
+    const auto reload = [&](Value* indices) {
+      Value* again = reload_lane(emit, indices, lane);
+      return again ? again : emit.CreateExtractElement(indices, lane);
+    };
     Value* address = by_lane ? emit_lane_address(emit, place, reload) : nullptr;
     if (!address)
       return emit.CreateMaskedGather(zero->getType(), addresses, align, place.mask, zero);
@@ -134,11 +137,8 @@ void emit_store(Emitter& emit, const Place& place, Value* value) {
   } else if (!place.mask) {
     llvm::StoreInst* store = emit.CreateAlignedStore(stored, address, align);
     if (place.view.plan.streaming && place.spread == Spread::Rising) {
-      store->setAlignment(
-          llvm::Align(std::min<std::uint64_t>(align.value() * place.lanes, cache_line_bytes)));
-      store->setMetadata(
-          llvm::LLVMContext::MD_nontemporal,
-          llvm::MDNode::get(emit.getContext(), llvm::ConstantAsMetadata::get(emit.getInt32(1))));
+      emit.bypass_cache(store,
+                        std::min<std::uint64_t>(align.value() * place.lanes, cache_line_bytes));
     }
   } else if (place.spread == Spread::Uniform) {
     emit.when(emit.any(place.mask), [&] { emit.CreateAlignedStore(stored, address, align); });

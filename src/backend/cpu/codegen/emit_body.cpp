@@ -44,18 +44,12 @@ class BodyEmitter {
     }
   }
 
-  /// Works out only the addresses, which for bundles depend on no load and no branch.
-  void prime_bundles() {
-    for (Id id = 0; id < std::ssize(body_); ++id) {
-      const Instr& instr = body_[id];
-      const bool is_repeatable =
-          ir::is_pure(instr.kind) &&
-          std::ranges::all_of(instr.operands(), [&](Id arg) { return values_[arg]; });
-      if (is_repeatable && ir::is_integer(instr.type)) values_[id] = emit_simple(id);
-      const auto bundle = context_.bundles.find(id);
-      if (bundle != context_.bundles.end() && bundle->second.is_carried())
-        bundle->second.prime(emit_, emit_address(emit_, place_of(instr)));
+  /// Works out only what its indices need.
+  Value* address_of(Id access) {
+    for (const Id id : context_.kernel.sources_of(body_[access].indices())) {
+      if (!values_[id]) values_[id] = emit_simple(id);
     }
+    return emit_address(emit_, place_of(body_[access]));
   }
 
  private:
@@ -598,7 +592,14 @@ class BodyEmitter {
 }  // namespace
 
 void prime_bundles(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices) {
-  if (!context.bundles.empty()) BodyEmitter(emit, context, indices, nullptr, {}).prime_bundles();
+  BodyEmitter addresses(emit, context, indices, nullptr, {});
+  for (auto& [leader, bundle] : context.bundles) {
+    if (bundle.is_carried()) bundle.prime(emit, addresses.address_of(leader));
+  }
+}
+
+Value* address_of_access(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Id access) {
+  return BodyEmitter(emit, context, indices, nullptr, {}).address_of(access);
 }
 
 void emit_body(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Value* mask,

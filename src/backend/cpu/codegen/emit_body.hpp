@@ -51,6 +51,9 @@ struct BodyContext {
 /// Call before each run of unmasked vectors, with the indices of its first lane.
 void prime_bundles(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices);
 
+/// Of its first lane. Its indices must depend on no load and no branch.
+Value* address_of_access(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Id access);
+
 /// `indices` are those of the first lane, and `mask` is null for every lane. Each accumulator is a
 /// variable with a value for each lane; in a scan, they are the shadows.
 void emit_body(Emitter& emit, BodyContext& context, ArrayRef<Value*> indices, Value* mask,

@@ -2,10 +2,14 @@
 
 #include <algorithm>
 
+#include "support/memory.hpp"
+
 namespace sennit::backend::cpu {
 
 Bundle::Bundle(const ir::Kernel& kernel, const CodePlan& plan, Id leader)
-    : type_(kernel.body[leader].type), lanes_(plan.lanes) {
+    : type_(kernel.body[leader].type),
+      lanes_(plan.lanes),
+      streams_(plan.accesses[leader].streams_bundle) {
   std::ranges::copy_if(plan.bundled, std::back_inserter(members_),
                        [&](const Bundled& member) { return member.leader == leader; });
   std::ranges::sort(members_, {}, &Bundled::offset);
@@ -58,10 +62,11 @@ void Bundle::store(Emitter& emit, Value* address, const std::vector<Value*>& val
     vectors.push_back(emit.to_stored(values[member.instr], type_));
   Value* woven = emit.CreateShuffleVector(llvm::concatenateVectors(emit, vectors),
                                           llvm::createInterleaveMask(lanes_, vectors.size()));
-  emit.CreateAlignedStore(
+  llvm::StoreInst* store = emit.CreateAlignedStore(
       woven,
       emit.CreateGEP(emit.stored_type(type_), address, emit.getInt64(members_.front().offset)),
       llvm::Align(ir::size_of(type_)));
+  if (streams_) emit.bypass_cache(store, cache_line_bytes);
 }
 
 std::map<Id, Bundle> bundles_of(const ir::Kernel& kernel, const CodePlan& plan) {

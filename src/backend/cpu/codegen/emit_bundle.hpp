@@ -28,6 +28,7 @@ class Bundle {
   std::vector<Bundled> members_;  // by offset
   ir::Type type_;
   int lanes_;
+  bool streams_;
   AllocaInst* carry_ = nullptr;
 };
 

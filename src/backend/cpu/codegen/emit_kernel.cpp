@@ -34,7 +34,9 @@ class KernelEmitter {
     }
     indices_.resize(kernel_.rank);
     if (kernel_.scan != ir::Scan::None) begin_scan();
+    if (plan_.reduces_in_any_order) whole_tile_ = start_parts();
     emit_dimension(0);
+    if (plan_.reduces_in_any_order) write_tile_totals();
     if (kernel_.scan != ir::Scan::None) end_scan();
     if (plan_.streams()) {
       emit_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);  // they are weakly ordered
@@ -117,7 +119,7 @@ class KernelEmitter {
     } else if (kernel_.reductions.empty() || kernel_.scan == ir::Scan::Exact ||
                kernel_.scan == ir::Scan::Serial) {
       emit_row(extent);
-    } else if (has_short_rows()) {
+    } else if (has_short_rows() || plan_.reduces_in_any_order) {
       emit_block(zero, extent);
     } else {
       emit_.count(zero, extent, ir::reduction_block, [&](Value* start) {
@@ -203,13 +205,13 @@ class KernelEmitter {
     return emit_.CreateAnd(count, emit_.getInt64(-step));
   }
 
-  /// The iterations before the first whose own element of `view` starts an aligned vector.
-  Value* before_aligned(const ViewArguments& view, Value* extent) {
+  /// The iterations before the first that starts an aligned vector of the plan's store.
+  Value* before_aligned(Value* extent) {
     indices_.back() = lo_.back();
-    Value* element = emit_.CreateUDiv(emit_.CreatePtrToInt(view.base, emit_.getInt64Ty()),
-                                      emit_.getInt64(ir::size_of(view.param.type)));
-    for (int d = 0; d < kernel_.rank; ++d)
-      element = emit_.CreateAdd(element, emit_.CreateMul(indices_[d], view.strides[d]));
+    Value* address = address_of_access(emit_, context_, indices_, plan_.aligned);
+    Value* element =
+        emit_.CreateUDiv(emit_.CreatePtrToInt(address, emit_.getInt64Ty()),
+                         emit_.getInt64(ir::size_of(kernel_.body[plan_.aligned].type)));
     Value* count = emit_.CreateAnd(emit_.CreateNeg(element), lanes_ - 1);
     return emit_.smin(count, extent);
   }
@@ -233,10 +235,9 @@ class KernelEmitter {
 
   void emit_row(Value* extent) {
     const auto unmasked = [&](Value* column) { emit_vector(column, nullptr); };
-    for (const ViewArguments& view : context_.views) {
-      if (!view.plan.aligning) continue;
+    if (plan_.aligned != ir::none) {
       return emit_between_ends(
-          emit_.getInt64(0), before_aligned(view, extent), extent,
+          emit_.getInt64(0), before_aligned(extent), extent,
           [&](Value* from, Value* to) { emit_end(from, to, extent); }, unmasked);
     }
     if (lanes_ == 1 && is_tiny()) return emit_unrolled_row(extent);
@@ -273,7 +274,7 @@ class KernelEmitter {
            (has_many_tails && !kernel_.has(Kind::Store));
   }
 
-  void emit_block(Value* start, Value* end) {
+  std::vector<Variables> start_parts() {
     std::vector<Variables> parts(ir::reduction_lanes / lanes_);  // by vector, then by reduction
     const std::vector<ir::Bits> identities = ir::identities_of(kernel_);
     for (Variables& part : parts) {
@@ -281,6 +282,22 @@ class KernelEmitter {
         part.push_back(emit_.variable(
             emit_.splat(emit_.constant(identities[r], kernel_.reductions[r].type), lanes_)));
     }
+    return parts;
+  }
+
+  /// The first block is given the whole tile's total, and the others nothing.
+  void write_tile_totals() {
+    write_totals(whole_tile_);
+    Value* one = emit_.getInt64(1);
+    Value* blocks = emit_.CreateAdd(emit_.CreateUDiv(emit_.CreateSub(extents_.back(), one),
+                                                     emit_.getInt64(ir::reduction_block)),
+                                    one);
+    for (int d = 0; d + 1 < kernel_.rank; ++d) blocks = emit_.CreateMul(blocks, extents_[d]);
+    emit_.count(one, blocks, 1, [&](Value* /*block*/) { write_totals(start_parts()); });
+  }
+
+  void emit_block(Value* start, Value* end) {
+    const std::vector<Variables> parts = plan_.reduces_in_any_order ? whole_tile_ : start_parts();
     for (std::size_t r = 0; r < before_block_.size(); ++r)
       emit_.CreateStore(emit_.read(before_block_[r]), context_.running[r]);
     Value* rest = start;
@@ -301,7 +318,7 @@ class KernelEmitter {
     } else {
       emit_.when(emit_.CreateICmpSLT(rest, end), [&] { emit_rolled(rest, end, parts); });
     }
-    write_totals(parts);
+    if (!plan_.reduces_in_any_order) write_totals(parts);
   }
 
   /// Calls `step(column, mask)` for [start, end). A reduction must keep each iteration in its lane.
@@ -393,8 +410,9 @@ class KernelEmitter {
   const ir::Kernel& kernel_;
   const CodePlan& plan_;
   BodyContext context_;
-  int lanes_;               // along the last dimension
-  Variables before_block_;  // of a scan
+  int lanes_;                          // along the last dimension
+  std::vector<Variables> whole_tile_;  // of reductions in any order
+  Variables before_block_;             // of a scan
   llvm::SmallVector<Value*> lo_;
   llvm::SmallVector<Value*> extents_;
   llvm::SmallVector<Value*> indices_;

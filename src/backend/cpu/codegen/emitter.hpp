@@ -67,6 +67,12 @@ class Emitter : public llvm::IRBuilder<> {
     CreateStore(to_stored(value, type), address);
   }
 
+  void bypass_cache(llvm::StoreInst* store, std::uint64_t alignment) {
+    store->setAlignment(llvm::Align(alignment));
+    store->setMetadata(llvm::LLVMContext::MD_nontemporal,
+                       llvm::MDNode::get(getContext(), llvm::ConstantAsMetadata::get(getInt32(1))));
+  }
+
   static llvm::Type* widened(llvm::Type* scalar, int lanes) {
     return lanes == 1 ? scalar : llvm::FixedVectorType::get(scalar, lanes);
   }

@@ -11,6 +11,7 @@
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 
 #include <algorithm>
@@ -42,6 +43,25 @@ void sink_widened_indices(llvm::Function& function) {
   }
 }
 
+/// LLVM's code generator takes time that grows as the square of a block's length. It would join
+/// blocks again across a plain jump, so each is ended by a test that never fails.
+void split_long_blocks(llvm::Function& function) {
+  constexpr std::size_t longest_whole = 2000, length_of_part = 400;
+  std::vector<llvm::Instruction*> cuts;
+  for (llvm::BasicBlock& block : function) {
+    if (block.isEntryBlock() || block.size() <= longest_whole) continue;
+    std::size_t count = 0;
+    for (auto at = block.getFirstInsertionPt(); at != block.end(); ++at) {
+      if (++count % length_of_part == 0) cuts.push_back(&*at);
+    }
+  }
+  for (llvm::Instruction* cut : cuts) {
+    Value* never = llvm::IRBuilder<>(cut).CreateIsNull(function.getArg(0));
+    llvm::Instruction* end = llvm::SplitBlockAndInsertIfThen(never, cut, true);
+    llvm::IRBuilder<>(end).CreateIntrinsic(llvm::Intrinsic::trap, {}, {});
+  }
+}
+
 /// A short list of LLVM's passes: the code is already vectorised, and compile time is felt.
 void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
   static constexpr const char* pipeline =
@@ -65,6 +85,7 @@ void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
     internal_error(llvm::toString(std::move(error)));
   }
   passes.run(function, functions);
+  split_long_blocks(function);
   sink_widened_indices(function);
 }
 

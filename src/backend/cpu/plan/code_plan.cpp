@@ -39,8 +39,14 @@ class CodePlanner {
     // work.
     if (!launch_.results.empty() && row_ <= ir::reduction_lanes && has_many_rows())
       plan_.used_lanes = std::bit_ceil(static_cast<std::uint8_t>(row_));
+    const auto is_exact = [](ir::Reduction reduction) {
+      return reduction.combine != ir::Combine::Custom && !ir::is_float(reduction.type);
+    };
+    plan_.reduces_in_any_order = !kernel_.reductions.empty() && !scans() && !launch_.ordering &&
+                                 std::ranges::all_of(kernel_.reductions, is_exact);
     if (lanes > 1 && !scans()) {
       plan_.bundled = find_bundles(launch_, analysis_.accesses, plan_, config_);
+      stream_bundles();
       prefetch_leading_accesses();
     }
     return std::move(plan_);
@@ -50,6 +56,10 @@ class CodePlanner {
   [[nodiscard]] bool scans() const { return launch_.kernel.scan != ir::Scan::None; }
   ViewPlan& view_of(const ir::Access& access) {
     return plan_.views[kernel_.body[access.instr].imm];
+  }
+
+  [[nodiscard]] int rank_of(const ir::Access& access) const {
+    return kernel_.views[kernel_.body[access.instr].imm].rank;
   }
 
   void plan_views() {
@@ -66,10 +76,12 @@ class CodePlanner {
 
   void plan_accesses() {
     const ir::Lanes lanes(kernel_, nesting_, true, plan_.row_cuts);
-    for (const ir::Access& access : analysis_.accesses) {
+    const std::vector<int> strides = passes::interleaved_strides(analysis_.accesses, kernel_);
+    for (auto stride = strides.begin(); const ir::Access& access : analysis_.accesses) {
+      const int known_stride = *stride++;
       const bool gathers = lanes.of_address(kernel_, kernel_.body[access.instr]) == Spread::Varying;
       // A masked load waits for its mask, which in a `while` waits for the pass before.
-      plan_.accesses[access.instr] = {.stride = gathers ? passes::small_stride(access, kernel_) : 0,
+      plan_.accesses[access.instr] = {.stride = gathers ? known_stride : 0,
                                       .needs_no_guard = !access.certain && access.exact &&
                                                         access.within && view_of(access).read_only};
     }
@@ -82,7 +94,7 @@ class CodePlanner {
     if (!std::ranges::all_of(plan_.row_cuts, compares)) return;
     choose_aligning();
     choose_streaming();
-    for (ViewPlan& view : plan_.views) view.aligning &= plan_.row_cuts.empty() || view.streaming;
+    if (!plan_.row_cuts.empty() && !plan_.streams()) plan_.aligned = ir::none;
   }
 
   [[nodiscard]] bool starts_rows_on_lines(const ir::Access& store) const {
@@ -92,14 +104,13 @@ class CodePlanner {
            std::all_of(store.step.begin(), store.step.begin() + last_, on_line);
   }
 
-  [[nodiscard]] bool is_at_own_indices(const ir::Access& access) const {
-    const ir::ViewParam& view = kernel_.views[kernel_.body[access.instr].imm];
-    for (int d = 0; d <= last_; ++d) {
-      ir::IndexMap own{launch_.range.lo[d]};
-      own.step[d] = launch_.range.extent(d) > 1 ? 1 : 0;
-      if (access.indices[d] != own) return false;
-    }
-    return view.rank == kernel_.rank && view.unit_stride;
+  /// Whether it moves along the row an element at a time, from an address that can be worked out
+  /// before the row begins.
+  [[nodiscard]] bool can_align(const ir::Access& store, const ir::Lanes& lanes) const {
+    const Instr& instr = kernel_.body[store.instr];
+    const auto is_pure = [&](Id id) { return ir::is_pure(kernel_.body[id].kind); };
+    return store.affine && std::ranges::all_of(kernel_.sources_of(instr.indices()), is_pure) &&
+           lanes.of_address(kernel_, instr) == Spread::Rising;
   }
 
   /// A vector that straddles two cache lines costs two. A reduction's vectors are fixed by its
@@ -110,30 +121,41 @@ class CodePlanner {
     const auto moves = [&](const ir::Access& access) {
       return !access.affine || access.step[last_] != 0;
     };
-    const std::int64_t least_vectors = 4 + 2 * std::ranges::count_if(analysis_.accesses, moves);
+    std::int64_t least_vectors = 4 + 2 * std::ranges::count_if(analysis_.accesses, moves);
+    // With many stores, there is more to gain than the extra vector costs.
+    if (std::ranges::count_if(analysis_.accesses, &ir::Access::write) >= 4 &&
+        choose_ends() == Ends::Redone)
+      least_vectors = std::min<std::int64_t>(least_vectors, 16);
     if (!launch_.results.empty() || row_ < least_vectors * plan_.lanes) return;
+    const ir::Lanes lanes(kernel_, nesting_, true, plan_.row_cuts);
     const auto store = std::ranges::find_if(analysis_.accesses, [&](const ir::Access& access) {
-      return access.write && !access.atomic && is_at_own_indices(access);
+      return access.write && !access.atomic && can_align(access, lanes);
     });
     if (store != analysis_.accesses.end() && !starts_rows_on_lines(*store))
-      view_of(*store).aligning = true;
+      plan_.aligned = store->instr;
   }
 
   /// Whether `store` is the only access to its buffer, and writes aligned vectors in order.
   bool can_stream(const ir::Access& store) {
-    const auto view = static_cast<int>(kernel_.body[store.instr].imm);
-    const bool aligned = std::ranges::any_of(plan_.views, &ViewPlan::aligning)
-                             ? view_of(store).aligning
-                             : store.dense && starts_rows_on_lines(store);
+    const bool aligned = plan_.aligned != ir::none ? plan_.aligned == store.instr
+                                                   : store.dense && starts_rows_on_lines(store);
     return store.write && store.exact && store.certain && aligned &&
            store.step[last_] == store.first.hi - store.first.lo &&
-           std::ranges::count(analysis_.accesses, store.buffer, &ir::Access::buffer) == 1 &&
-           std::ranges::count(launch_.strategy.kept_in_cache, view) == 0;
+           std::ranges::count(analysis_.accesses, store.buffer, &ir::Access::buffer) == 1;
   }
 
   /// An ordinary store first reads its line from memory. That is wasted when the kernel touches so
   /// much that the line will have left the cache before anything uses it.
-  void choose_streaming() {
+  [[nodiscard]] bool should_stream(const ir::Access& store) const {
+    const bool pays = bytes_touched_ > 2 * config_.cache_bytes &&
+                      store.hull.hi - store.hull.lo > config_.cache_bytes / 2 &&
+                      !launch_.strategy.cost_depends_on_data;
+    const auto view = static_cast<int>(kernel_.body[store.instr].imm);
+    return config_.knobs.get(launch_.site, Knob::Streaming).value_or(pays) != 0 && !scans() &&
+           std::ranges::count(launch_.strategy.kept_in_cache, view) == 0;
+  }
+
+  [[nodiscard]] std::int64_t count_bytes_touched() const {
     std::map<int, std::int64_t> bytes_by_buffer;
     for (const ir::Access& access : analysis_.accesses) {
       std::int64_t& bytes = bytes_by_buffer[access.buffer];
@@ -141,13 +163,31 @@ class CodePlanner {
     }
     std::int64_t touched = 0;
     for (const auto& [buffer, bytes] : bytes_by_buffer) touched += bytes;
-    const auto asked = config_.knobs.get(launch_.site, Knob::Streaming);
-    const bool pays = touched > 2 * config_.cache_bytes && !launch_.strategy.cost_depends_on_data;
-    if (asked.value_or(pays) == 0 || scans()) return;
+    return touched;
+  }
+
+  void choose_streaming() {
     for (const ir::Access& access : analysis_.accesses) {
-      const bool large = access.hull.hi - access.hull.lo > config_.cache_bytes / 2;
-      if ((large || asked) && can_stream(access)) view_of(access).streaming = true;
+      if (can_stream(access) && should_stream(access)) view_of(access).streaming = true;
     }
+  }
+
+  /// Stores such as `t(8 * i + k)` fill whole lines together, wherever their vector starts.
+  void stream_bundles() {
+    for (const ir::Access& store : analysis_.accesses) {
+      const auto member = std::ranges::find(plan_.bundled, store.instr, &Bundled::instr);
+      if (!store.write || member == plan_.bundled.end()) continue;
+      const auto others = std::ranges::count(analysis_.accesses, store.buffer, &ir::Access::buffer);
+      if (others == member->stride && store.step[last_] % cache_line_bytes == 0 &&
+          starts_rows_on_lines(store) && is_first_of_bundle(*member) && should_stream(store))
+        plan_.accesses[member->leader].streams_bundle = true;
+    }
+  }
+
+  [[nodiscard]] bool is_first_of_bundle(const Bundled& member) const {
+    return std::ranges::none_of(plan_.bundled, [&](const Bundled& other) {
+      return other.leader == member.leader && other.offset < member.offset;
+    });
   }
 
   [[nodiscard]] bool should_prefetch(ir::Interval bytes) const {
@@ -169,18 +209,29 @@ class CodePlanner {
   /// memory.
   void prefetch_leading_accesses() {
     constexpr std::size_t least_accesses_to_an_array = 4;
-    std::map<int, const ir::Access*> furthest;  // by buffer
+    std::vector<const ir::Access*> furthest;  // in each array, or plane of one
     for (const ir::Access& access : analysis_.accesses) {
-      if (!should_prefetch(access.hull) || view_of(access).streaming ||
-          passes::small_stride(access, kernel_) == 0 || nesting_.parent[access.instr] != ir::none)
+      const passes::BufferInfo& buffer = schedule_.buffers[access.buffer];
+      const bool is_plane = kernel_.rank > 1 && kernel_.rank < rank_of(access);
+      if (!should_prefetch(is_plane ? ir::Interval{0, buffer.bytes} : access.hull) ||
+          buffer.rolls || view_of(access).streaming || passes::small_stride(access, kernel_) == 0 ||
+          nesting_.parent[access.instr] != ir::none)
         continue;
-      const ir::Access*& leader = furthest[access.buffer];
-      if (!leader || access.first.lo > leader->first.lo) leader = &access;
+      const auto leader = std::ranges::find_if(furthest, [&](const ir::Access* other) {
+        return other->buffer == access.buffer && other->hull.overlaps(access.hull);
+      });
+      if (leader == furthest.end()) {
+        furthest.push_back(&access);
+      } else if (access.first.lo > (*leader)->first.lo) {
+        *leader = &access;
+      }
     }
-    if (!config_.knobs.get(launch_.site, Knob::Prefetch) &&
+    // The CPU's own prefetchers follow only so many runs, and lose each at the end of a page.
+    const bool has_many_runs = std::ssize(furthest) > config_.max_streams / 2;
+    if (!config_.knobs.get(launch_.site, Knob::Prefetch) && !has_many_runs &&
         analysis_.accesses.size() < least_accesses_to_an_array * furthest.size())
       return;
-    for (const auto& [buffer, leader] : furthest) plan_.accesses[leader->instr].prefetches = true;
+    for (const ir::Access* leader : furthest) plan_.accesses[leader->instr].prefetches = true;
   }
 
   /// Enough to deserve code for their ends.
@@ -212,6 +263,7 @@ class CodePlanner {
   ir::Analysis analysis_;
   int last_;  // of the range's dimensions
   std::int64_t row_;
+  std::int64_t bytes_touched_ = count_bytes_touched();
   CodePlan plan_;
 };
 
@@ -229,17 +281,19 @@ std::string CodePlan::text() const {
                                       Args&&... args) {
     if (applies) text += ", " + fmt::format(format, std::forward<Args>(args)...);
   };
+  add(aligned != ir::none, "%{} aligned", aligned);
+  add(reduces_in_any_order, "in any order");
   add(used_lanes > 0, "used lanes {}", used_lanes);
   for (std::size_t v = 0; v < views.size(); ++v) {
     add(views[v].read_only, "view{} read-only", v);
     add(views[v].streaming, "view{} streaming", v);
-    add(views[v].aligning, "view{} aligning", v);
     add(views[v].exclusive, "view{} exclusive", v);
     add(views[v].prefetched, "view{} prefetched", v);
   }
   for (std::size_t id = 0; id < accesses.size(); ++id) {
     add(accesses[id].stride > 0, "%{} stride {}", id, accesses[id].stride);
     add(accesses[id].needs_no_guard, "%{} unguarded", id);
+    add(accesses[id].streams_bundle, "%{} streams", id);
     add(accesses[id].prefetches, "%{} prefetches", id);
   }
   for (const Id cut : row_cuts) add(true, "%{} cuts rows", cut);

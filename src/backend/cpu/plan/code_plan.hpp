@@ -13,10 +13,9 @@ enum class Ends : std::uint8_t {
 };
 
 struct ViewPlan {
-  bool read_only = false;  // no store in the kernel reaches it, through any view
-  bool streaming = false;  // its one store is aligned, and should bypass the cache
-  bool aligning = false;   // a row starts with a short vector, so that the others are aligned in it
-  bool exclusive = false;  // only one thread touches it, so its atomics need no lock
+  bool read_only = false;   // no store in the kernel reaches it, through any view
+  bool streaming = false;   // its one store is aligned, and should bypass the cache
+  bool exclusive = false;   // only one thread touches it, so its atomics need no lock
   bool prefetched = false;  // serial loops walk it, and it is too large to stay in the cache
 };
 
@@ -24,6 +23,7 @@ struct AccessPlan {
   int stride = 0;  // if it would gather: the elements from one lane's to the next's, if known
   bool needs_no_guard = false;  // any iteration may make this load, whatever branch it is in
   bool prefetches = false;      // it is the first to reach new memory, and so asks ahead for it
+  bool streams_bundle = false;  // it leads stores that fill cache lines, and bypass the cache
 };
 
 /// One of a *bundle*: loads, or stores, of neighbouring elements, that whole vectors serve
@@ -39,12 +39,17 @@ struct CodePlan {
   int lanes = 1;
   Ends ends = Ends::Masked;
   int used_lanes = 0;  // of a reduction whose rows are too short to fill them all; else 0
+  bool reduces_in_any_order = false;  // its reductions are exact, so one total serves a tile
+  Id aligned = ir::none;  // a store: a row starts with a short vector, so that its others align
   std::vector<ViewPlan> views;
   std::vector<AccessPlan> accesses;  // by instruction
   std::vector<Id> row_cuts;          // see ir::Lanes::cuts_rows
   std::vector<Bundled> bundled;
 
-  [[nodiscard]] bool streams() const { return std::ranges::any_of(views, &ViewPlan::streaming); }
+  [[nodiscard]] bool streams() const {
+    return std::ranges::any_of(views, &ViewPlan::streaming) ||
+           std::ranges::any_of(accesses, &AccessPlan::streams_bundle);
+  }
   /// Every field must appear in the text, because the code cache uses the text as part of its key.
   [[nodiscard]] std::string text() const;
 };

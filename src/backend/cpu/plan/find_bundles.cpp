@@ -1,6 +1,7 @@
 // Most of a stencil's vectors straddle two cache lines, and a strided one needs several; a shuffle
 // costs less than either.
 #include <algorithm>
+#include <map>
 
 #include "backend/cpu/plan/code_plan.hpp"
 #include "passes/strategy/cost.hpp"
@@ -16,15 +17,30 @@ constexpr std::int64_t least_vectors_in_row = 2;
 class Bundler {
  public:
   Bundler(const ir::Kernel& kernel, std::span<const Access> accesses, const CodePlan& plan)
-      : kernel_(kernel), plan_(plan), accesses_(accesses), nesting_(kernel_.body) {}
+      : kernel_(kernel),
+        plan_(plan),
+        accesses_(accesses),
+        nesting_(kernel_.body),
+        strides_(passes::interleaved_strides(accesses, kernel)) {}
 
   std::vector<Bundled> run(const passes::CostModel& config) && {
     std::vector<Members> bundles;
+    std::multimap<std::pair<int, std::int64_t>, std::size_t> by_place;  // of the first member
     for (const Access& access : accesses_) {
       if (!is_candidate(access)) continue;
-      const auto bundle = std::ranges::find_if(
-          bundles, [&](const Members& members) { return can_join(access, members); });
-      (bundle == bundles.end() ? bundles.emplace_back() : *bundle).push_back(&access);
+      const std::int64_t reach = reach_of(access) * ir::size_of(type_of(access));
+      std::size_t chosen = bundles.size();
+      for (auto near = by_place.upper_bound({access.buffer, access.first.lo - reach});
+           near != by_place.end() &&
+           near->first < std::pair(access.buffer, access.first.lo + reach);
+           ++near) {
+        if (near->second < chosen && can_join(access, bundles[near->second])) chosen = near->second;
+      }
+      if (chosen == bundles.size()) {
+        by_place.emplace(std::pair(access.buffer, access.first.lo), chosen);
+        bundles.emplace_back();
+      }
+      bundles[chosen].push_back(&access);
     }
     std::erase_if(bundles, [](const Members& members) { return members.size() < 2; });
     for (const Members& members : bundles) {
@@ -39,9 +55,17 @@ class Bundler {
                                            const std::vector<Members>& all) const {
     const Access& first = *members.front();
     const auto buffer_of = [](const Members& other) { return other.front()->buffer; };
-    return passes::small_stride(first, kernel_) > 1 ||
-           (std::ranges::count(all, first.buffer, buffer_of) <= 2 &&
-            (ir::size_of(type_of(first)) == 8 || members.size() > 3));
+    return stride_of(first) > 1 || (std::ranges::count(all, first.buffer, buffer_of) <= 2 &&
+                                    (ir::size_of(type_of(first)) == 8 || members.size() > 3));
+  }
+
+  [[nodiscard]] int stride_of(const Access& access) const {
+    return strides_[&access - accesses_.data()];
+  }
+
+  /// In elements: how far apart the members of its bundle may be.
+  [[nodiscard]] std::int64_t reach_of(const Access& access) const {
+    return access.write ? stride_of(access) : std::max(stride_of(access), plan_.lanes);
   }
 
   [[nodiscard]] ir::Type type_of(const Access& access) const {
@@ -55,18 +79,17 @@ class Bundler {
   }
 
   [[nodiscard]] bool is_candidate(const Access& access) const {
-    const int stride = passes::small_stride(access, kernel_);
+    const int stride = stride_of(access);
     return access.exact && access.within && nesting_.parent[access.instr] == ir::none &&
            (stride > 1 || (stride == 1 && !access.write && view_of(access).read_only));
   }
 
   /// Whether `moved` may be made at the other's place in the body.
   [[nodiscard]] bool can_move(const Access& moved, const Access& to) const {
-    const auto [lo, hi] = std::minmax(moved.instr, to.instr);
-    return std::ranges::none_of(accesses_, [&, lo = lo, hi = hi](const Access& other) {
-      return other.instr > lo && other.instr < hi &&
-             (other.atomic ||
-              ((other.write || moved.write) && ir::meet_within_iteration(moved, other)));
+    const auto [lo, hi] = std::minmax({&moved, &to});
+    return std::none_of(lo + 1, hi, [&](const Access& other) {
+      return other.atomic ||
+             ((other.write || moved.write) && ir::meet_within_iteration(moved, other));
     });
   }
 
@@ -75,8 +98,7 @@ class Bundler {
     if (access.buffer != first.buffer || access.write != first.write || access.step != first.step ||
         type_of(access) != type_of(first))
       return false;
-    const int stride = passes::small_stride(access, kernel_);
-    const std::int64_t reach = access.write ? stride : std::max(stride, plan_.lanes);
+    const std::int64_t reach = reach_of(access);
     return (access.write || can_move(access, first)) &&
            std::ranges::all_of(members, [&](const Access* member) {
              const std::int64_t apart = std::abs(elements_between(*member, access));
@@ -87,7 +109,7 @@ class Bundler {
   void add(const Members& members) {
     const bool stores = members.front()->write;
     const Access& leader = stores ? *members.back() : *members.front();
-    const int stride = passes::small_stride(leader, kernel_);
+    const int stride = stride_of(leader);
     if (stores && std::ssize(members) != stride) return;  // it would leave gaps
     for (const Access* member : members) {
       bundled_.push_back({member->instr, leader.instr,
@@ -99,6 +121,7 @@ class Bundler {
   const CodePlan& plan_;
   std::span<const Access> accesses_;
   ir::Nesting nesting_;
+  std::vector<int> strides_;
   std::vector<Bundled> bundled_;
 };
 

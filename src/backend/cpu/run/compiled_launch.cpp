@@ -205,16 +205,16 @@ class CompiledLaunch final : public Executable {
 
   void run_tasks() {
     if (copies_.empty()) {
-      ThreadPool::shared().run(tasks_, threads_, task_);
+      ThreadPool::shared().run_kernels(tasks_, threads_, task_);
       return;
     }
     if (has_parts()) {
-      ThreadPool::shared().run(tasks_, threads_,
-                               [&](int part) { run_task(copies_.words(part), part); });
+      ThreadPool::shared().run_kernels(tasks_, threads_,
+                                       [&](int part) { run_task(copies_.words(part), part); });
       return copies_.merge(tasks_, threads_);
     }
     std::atomic<int> next{0};
-    ThreadPool::shared().run(threads_, threads_, [&](int thread) {
+    ThreadPool::shared().run_kernels(threads_, threads_, [&](int thread) {
       for (int task = next++; task < tasks_; task = next++) run_task(copies_.words(thread), task);
     });
     copies_.merge(threads_, threads_);

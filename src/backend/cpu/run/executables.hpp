@@ -17,6 +17,11 @@ Ready make_fill(const ir::ViewBinding& view, int threads);
 Ready with_atomics_lock(const KernelStep& launch, Ready inner);
 
 Ready make_pipeline(const passes::Pipeline& pipeline, const Schedule& schedule, Meters* meters);
+
+/// Whether tiles gain anything on data that fits a cache depends on the machine, and on what else
+/// runs there. So such a pipeline is timed against its body, run `in_order`.
+Ready make_adaptive_pipeline(const passes::Pipeline& pipeline, const Config& config, Ready tiled,
+                             Ready in_order);
 /// Runs native kernels, each as a programmatic dependent of the one before it.
 Ready make_dependents(std::span<const Step> natives, const Config& config, Meters* meters);
 /// `parts` has one for each step of the body.

@@ -27,7 +27,7 @@ class Fill final : public Executable {
     if (threads_ == 1) {
       fill(0);
     } else {
-      ThreadPool::shared().run(threads_, threads_, fill);
+      ThreadPool::shared().run_kernels(threads_, threads_, fill);
     }
   }
 

@@ -66,7 +66,7 @@ class OrderedLaunch final : public Executable {
     if (is_last && !launch_.strategy.cost_depends_on_data)
       length = std::max(length, passes::least_columns_for_thread);
     length = round_up(length, passes::grain_of(launch_, along));
-    ThreadPool::shared().run(
+    ThreadPool::shared().run_kernels(
         static_cast<int>(ceil_div(box.extent(along), length)), threads, [&](int k) {
           ir::Box tile = box;
           tile.lo[along] += k * length;

@@ -24,6 +24,7 @@ ir::Interval shifted(ir::Interval interval, std::int64_t by) {
 
 /// Narrows `tile` to `steps` of the cut; false if none are left.
 bool narrow(ir::Box& tile, const passes::Cut& cut, ir::Interval steps) {
+  if (cut.scale > 1) steps = cut.indices_at(steps);
   if (steps.empty()) return false;
   if (cut.dimension < 0) return true;
   tile.hi[cut.dimension] = tile.lo[cut.dimension] + steps.hi;
@@ -39,6 +40,7 @@ class Wave final : public Executable {
     for (const Step& step : pipeline.body) {
       const auto& launch = *passes::step_as<Launch>(step);
       probes_.emplace_back("tile", launch, meters, pipeline.threads);
+      has_native_ |= launch.role == graph::Role::Native;
       if (launch.renames()) renamers.push_back(make_renamer(launch));
     }
     renames_ = make_sequence(std::move(renamers));
@@ -86,16 +88,37 @@ class Wave final : public Executable {
     const auto& stages = pipeline_.stages;
     const auto count = static_cast<int>(
         std::ranges::lower_bound(stages, passes, {}, &passes::Stage::pass) - stages.begin());
+    for (int s = 0; s < count; ++s) {
+      if (stages[s].is_early) stages_[s]->run({}, nullptr);
+      stages_[s]->take_snapshots();
+    }
     const auto task = [&](int band) { run_band(band, count); };
     if (const int bands = static_cast<int>(pipeline_.seams.size()) + 1; pipeline_.threads > 1) {
-      ThreadPool::shared().run(bands, pipeline_.threads, task);
+      has_native_ ? ThreadPool::shared().run(bands, pipeline_.threads, task)
+                  : ThreadPool::shared().run_kernels(bands, pipeline_.threads, task);
     } else {
       for (int band = 0; band < bands; ++band) task(band);
     }
+    for (int s = 0; s < count && !exception_.caught(); ++s) {
+      if (!stages[s].is_early) run_rim(s);
+      stages_[s]->deliver_results();
+    }
     renames_->repeat(passes);
     exception_.rethrow();
-    for (int s = 0; s < count; ++s) stages_[s]->deliver_results();
     for (const Probe& probe : probes_) probe.count(passes);
+  }
+
+  void run_rim(int s) {
+    const passes::Stage& stage = pipeline_.stages[s];
+    const Launch& launch = pipeline_.launch_of(stage);
+    const std::array ends = stage.rim();
+    const auto run_end = [&](int end) {
+      if (ir::Box tile = launch.range; narrow(tile, stage.wave, ends[end]))
+        exception_.attempt(
+            [&] { probes_[stage.step].time([&] { stages_[s]->run(tile, nullptr); }); });
+    };
+    if (ends[0].empty() || ends[1].empty()) return run_end(ends[0].empty() ? 1 : 0);
+    ThreadPool::shared().run(2, std::min(pipeline_.threads, launch.strategy.threads), run_end);
   }
 
   void run_band(std::size_t band, int stages) {
@@ -134,9 +157,8 @@ class Wave final : public Executable {
   void run_tile(int s, const Region& region, ir::Interval places, ir::Interval columns) {
     const passes::Stage& stage = pipeline_.stages[s];
     const passes::Cut& wave = stage.wave;
-    const ir::Interval steps = shifted(places, -wave.lag)
-                                   .within(shifted(region.backs, -wave.back))
-                                   .within({0, wave.steps});
+    const ir::Interval steps =
+        shifted(places, -wave.lag).within(shifted(region.backs, -wave.back)).within(stage.core);
     ir::Box tile = pipeline_.launch_of(stage).range;
     if (!narrow(tile, wave, steps) ||
         !narrow(tile, stage.strip,
@@ -144,14 +166,7 @@ class Wave final : public Executable {
       return;
     probes_[stage.step].time([&] { stages_[s]->run(tile, region.windows); });
     polling::poll();
-    if (!region.windows) return;
-    const auto publish = [&](ir::Interval near_seam) {
-      region.windows->publish(s, steps.within(shifted(near_seam, -wave.lag)));
-    };
-    if (region.backs.lo != -far_away)
-      publish({region.places.lo, region.places.lo + pipeline_.spread});
-    if (region.windows != &windows_.back())
-      publish({region.places.hi - pipeline_.spread, region.places.hi});
+    if (region.windows) region.windows->publish(s, steps);
   }
 
   const passes::Pipeline& pipeline_;
@@ -163,6 +178,7 @@ class Wave final : public Executable {
   std::deque<RollingWindows> windows_;           // by band
   std::vector<std::atomic<unsigned>> arrivals_;  // by seam: odd while one neighbour has ended
   FirstException exception_;
+  bool has_native_ = false;
   timeline::Name name_;
 };
 

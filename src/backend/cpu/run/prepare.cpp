@@ -35,16 +35,20 @@ class HostPreparer {
 
   Ready operator()(const Control& control) const {
     std::vector<Part> body = prepare_on_host(control.body, schedule_, meters_);
-    // A lone pipeline runs across the passes.
-    const bool is_pipeline =
-        control.body.size() == 1 && std::holds_alternative<passes::Pipeline>(control.body[0]);
+    // A lone pipeline may run across the passes.
+    const auto* pipeline =
+        control.body.size() == 1 ? std::get_if<passes::Pipeline>(control.body.data()) : nullptr;
+    const bool is_pipeline = pipeline && pipeline->passes > 1 && !pipeline->is_one_tile();
     if (!is_pipeline) body = with_serial_fallback(control.body, schedule_.config, std::move(body));
     return make_repeater(control, in_sequence(std::move(body)));
   }
 
   Ready operator()(const passes::Pipeline& pipeline) const {
-    return pipeline.is_one_tile() ? make_sequence(each(pipeline.body))
-                                  : make_pipeline(pipeline, schedule_, meters_);
+    if (pipeline.is_one_tile()) return make_sequence(each(pipeline.body));
+    Ready tiled = make_pipeline(pipeline, schedule_, meters_);
+    if (!pipeline.may_run_in_order || meters_ || timeline::enabled()) return tiled;
+    return make_adaptive_pipeline(pipeline, schedule_.config, std::move(tiled),
+                                  make_sequence(each(pipeline.body)));
   }
 
   /// A traced kernel lets its dependents start only by ending.

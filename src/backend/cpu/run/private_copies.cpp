@@ -95,8 +95,8 @@ void PrivateCopies::merge(int users, int threads) {
                         count, start);
         if (copies.first_user == 0) drain_atomically<T, How>(original, copy(0), count, start);
       };
-      ThreadPool::shared().run(static_cast<int>(ceil_div(copies.elements, elements_per_task)),
-                               threads, task);
+      ThreadPool::shared().run_kernels(
+          static_cast<int>(ceil_div(copies.elements, elements_per_task)), threads, task);
     });
   }
 }

@@ -10,17 +10,21 @@ namespace {
 
 /// A window slides by copying the rows that are still needed, so it has room for several times
 /// those.
-constexpr std::int64_t room_to_slide = 4;
+constexpr std::int64_t room_to_slide = 3;
 
 }  // namespace
 
-RollingWindows::RollingWindows(const passes::Pipeline& pipeline) : rows_(pipeline.rows) {
+RollingWindows::RollingWindows(const passes::Pipeline& pipeline) : pipeline_(pipeline) {
   for (const passes::RollingWindow& plan : pipeline.windows) {
     Window& window = windows_.emplace_back(plan);
-    const std::int64_t carried = window.needed.hi - window.needed.lo;
-    window.capacity = room_to_slide * carried + window.pitch * rows_ + cache_line_bytes;
-    window.memory = window.allocation.allocate(window.capacity);
-    if (!window.memory) fail("out of memory: cannot allocate {} bytes", window.capacity);
+    const std::int64_t width = window.needed.hi - window.needed.lo;
+    const std::int64_t carried = std::max<std::int64_t>(width - window.pitch, 0);
+    const std::int64_t bytes = width + window.pitch * (pipeline.rows - 1) + room_to_slide * carried;
+    // With an odd number of lines, the planes fall in different sets of the cache.
+    window.capacity = ((bytes / cache_line_bytes + 2) | 1) * cache_line_bytes;
+    window.memory = window.allocation.allocate(window.capacity * window.planes);
+    if (!window.memory)
+      fail("out of memory: cannot allocate {} bytes", window.capacity * window.planes);
   }
   passes::for_each_launch<KernelStep>(pipeline.body, [&](const KernelStep& launch) {
     words_.reserve(launch.views.size() * (1 + ir::max_rank) + launch.sizes.size() + 1 +
@@ -39,34 +43,82 @@ void RollingWindows::start(std::int64_t place) {
 
 void RollingWindows::advance(std::int64_t place) {
   for (Window& window : windows_) {
-    if (window.needed.hi + window.pitch * (place + rows_ - 1) <= window.origin + window.capacity)
+    if (window.needed.hi + window.pitch * (place + pipeline_.rows - 1) <=
+        window.origin + window.capacity)
       continue;
     const std::int64_t origin =
         round_down(window.needed.lo + window.pitch * place, cache_line_bytes);
     const std::int64_t carried = window.needed.hi + window.pitch * (place - 1) - origin;
-    if (carried > 0) std::memmove(window.memory, window.memory + (origin - window.origin), carried);
+    const bool carries = window.needed.hi - window.needed.lo > window.pitch && carried > 0;
+    for (std::int64_t plane = 0; carries && plane < window.planes; ++plane) {
+      std::byte* start = window.memory + plane * window.capacity;
+      std::memmove(start, start + (origin - window.origin), carried);
+    }
     window.origin = origin;
   }
 }
 
-const std::uint64_t* RollingWindows::redirect(const Launch& launch, const BoundKernel& kernel) {
-  words_.assign(kernel.words().begin(), kernel.words().end());
-  for (std::size_t v = 0; v < launch.views.size(); ++v) {
-    const auto& [buffer, layout] = launch.views[v];
+const std::uint64_t* RollingWindows::redirect(const Launch& launch,
+                                              std::span<const std::uint64_t> words) {
+  words_.assign(words.begin(), words.end());
+  std::uint64_t* word = words_.data();
+  for (const auto& [buffer, layout] : launch.views) {
+    std::uint64_t* const address = std::exchange(word, word + 1 + layout.rank);
     const auto window = std::ranges::find(windows_, buffer, &Window::buffer);
-    if (window != windows_.end())
-      words_[kernel.word_of(v)] =
-          reinterpret_cast<std::uintptr_t>(window->memory) + (layout.offset - window->origin);
+    if (window == windows_.end()) continue;
+    *address = reinterpret_cast<std::uintptr_t>(window->memory) + (layout.offset - window->origin);
+    if (window->planes == 1) continue;
+    const std::int64_t plane = window->plane_bytes, element = ir::element_bytes(layout);
+    *address += layout.offset / plane * (window->capacity - plane);
+    for (int d = 0; d < layout.rank; ++d) {
+      if (const std::int64_t bytes = layout.strides[d] * element;
+          bytes >= plane && bytes % plane == 0)
+        address[1 + d] = bytes / plane * window->capacity / element;
+    }
   }
   return words_.data();
 }
 
 void RollingWindows::publish(int stage, ir::Interval steps) const {
+  const passes::Cut& wave = pipeline_.stages[stage].wave;
   for (const Window& window : windows_) {
-    if (window.writer != stage || steps.empty()) continue;
-    const std::int64_t lo = window.written.lo + window.pitch * steps.lo;
-    const std::int64_t hi = window.written.hi + window.pitch * (steps.hi - 1);
-    std::memcpy(window.own_memory + lo, window.memory + (lo - window.origin), hi - lo);
+    for (const auto& store :
+         std::ranges::equal_range(window.stores, stage, {}, &Window::Store::stage)) {
+      const auto written = [&](std::int64_t from, std::int64_t to) {
+        return ir::Interval{store.first.lo + window.pitch * from,
+                            store.first.hi + window.pitch * to};
+      };
+      for (const ir::Interval& shared : window.shared) {
+        if (!shared.overlaps(written(steps.lo, steps.hi - 1))) continue;
+        if (wave.scale == 1 && store.first.hi - store.first.lo == window.pitch) {
+          window.copy_out(store, shared.within(written(steps.lo, steps.hi - 1)));
+          continue;
+        }
+        for (std::int64_t t = round_up(steps.lo, wave.scale); t < steps.hi; t += wave.scale)
+          window.copy_out(store, shared.within(written(t, t)));
+      }
+    }
+  }
+}
+
+void RollingWindows::Window::copy_out(const Store& store, ir::Interval bytes) const {
+  bytes = bytes.within({0, plane_bytes});
+  if (bytes.empty()) return;
+  for (std::int64_t plane = store.hull.lo / plane_bytes; plane * plane_bytes < store.hull.hi;
+       ++plane) {
+    const std::int64_t start = plane * plane_bytes;
+    const ir::Interval wanted = bytes.within({store.hull.lo - start, store.hull.hi - start});
+    const auto copy = [&](ir::Interval run) {
+      if (!run.empty())
+        std::memcpy(own_memory + start + run.lo, memory + plane * capacity + (run.lo - origin),
+                    run.hi - run.lo);
+    };
+    if (store.columns.hi - store.columns.lo >= row_bytes) {
+      copy(wanted);
+      continue;
+    }
+    for (std::int64_t row = round_down(wanted.lo, row_bytes); row < wanted.hi; row += row_bytes)
+      copy(wanted.within({row + store.columns.lo, row + store.columns.hi}));
   }
 }
 

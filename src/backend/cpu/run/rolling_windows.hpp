@@ -19,9 +19,9 @@ class RollingWindows {
   /// Makes room for a tile's rows from `place` on.
   void advance(std::int64_t place);
   /// A kernel's arguments, with the windows in place of their buffers. Lasts until the next call.
-  const std::uint64_t* redirect(const Launch& launch, const BoundKernel& kernel);
-  /// Copies what `steps` of `stage` wrote in a window to the buffer itself, where a wedge will
-  /// look.
+  const std::uint64_t* redirect(const Launch& launch, std::span<const std::uint64_t> words);
+  /// Copies what `steps` of `stage` wrote in a window to the buffer itself, if a wedge or the rim
+  /// will look there.
   void publish(int stage, ir::Interval steps) const;
 
  private:
@@ -30,12 +30,14 @@ class RollingWindows {
 
     Allocation allocation;
     std::byte* memory = nullptr;
-    std::int64_t capacity = 0;
-    std::int64_t origin = 0;  // the buffer's byte that `memory` stands for
+    std::int64_t capacity = 0;  // for each plane
+    std::int64_t origin = 0;    // the byte of a plane that its part of `memory` starts at
     std::byte* own_memory = nullptr;
+
+    void copy_out(const Store& store, ir::Interval bytes) const;
   };
 
-  std::int64_t rows_;
+  const passes::Pipeline& pipeline_;
   std::deque<Window> windows_;
   std::vector<std::uint64_t> words_;
 };

@@ -63,7 +63,7 @@ class ScanLaunch final : public Executable {
           ir::reduction_block *
           std::clamp<std::int64_t>(blocks / threads / pieces_per_thread, 1, blocks_per_call);
       next_piece_ = pieces_passed_ = 0;
-      ThreadPool::shared().run(threads, threads, [&](int /*thread*/) {
+      ThreadPool::shared().run_kernels(threads, threads, [&](int /*thread*/) {
         for (std::int64_t k = next_piece_++; k * piece < range.size(); k = next_piece_++)
           run_piece(range, k, piece);
       });

@@ -1,6 +1,7 @@
 #include "backend/cpu/run/stage.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "backend/cpu/run/bound_kernel.hpp"
 #include "backend/reference/interpreter.hpp"
@@ -17,13 +18,29 @@ class CompiledStage final : public StageRunner {
         launch_(launch),
         kernel_(launch, schedule),
         blocks_(ir::count_runs(launch.range, ir::reduction_block)),
-        totals_(launch.results.size() * blocks_) {}
+        totals_(launch.results.size() * blocks_),
+        snapshots_(stage.snapshots.size()) {}
 
-  void bind(const Arguments& arguments) override { kernel_.bind(arguments, stage_.buffers); }
+  void bind(const Arguments& arguments) override {
+    kernel_.bind(arguments, stage_.buffers);
+    words_ = kernel_.words();
+    for (std::size_t k = 0; k < snapshots_.size(); ++k) {
+      const int view = stage_.snapshots[k];
+      snapshots_[k].source =
+          arguments.addresses[stage_.buffers[view]] + launch_.views[view].layout.offset;
+      words_[kernel_.word_of(view)] = reinterpret_cast<std::uintptr_t>(&snapshots_[k].value);
+    }
+  }
+
+  void take_snapshots() override {
+    for (std::size_t k = 0; k < snapshots_.size(); ++k) {
+      std::memcpy(&snapshots_[k].value, snapshots_[k].source,
+                  ir::size_of(launch_.views[stage_.snapshots[k]].layout.type));
+    }
+  }
 
   void run(const ir::Box& tile, RollingWindows* windows) override {
-    const std::uint64_t* words =
-        windows ? windows->redirect(launch_, kernel_) : kernel_.words().data();
+    const std::uint64_t* words = windows ? windows->redirect(launch_, words_) : words_.data();
     if (launch_.results.empty()) {
       kernel_.function()(words, tile.lo.data(), tile.hi.data(), nullptr);
     } else {
@@ -39,6 +56,11 @@ class CompiledStage final : public StageRunner {
   }
 
  private:
+  struct Snapshot {
+    const std::byte* source = nullptr;
+    std::uint64_t value = 0;
+  };
+
   /// `row` counts over the dimensions before `d`, in which `tile` is one step wide.
   void reduce_rows(const std::uint64_t* words, ir::Box tile, int d, std::int64_t row) {
     const ir::Box& range = launch_.range;
@@ -74,6 +96,8 @@ class CompiledStage final : public StageRunner {
   BoundKernel kernel_;
   std::size_t blocks_;
   std::vector<std::uint64_t> totals_;  // by reduction, then by block
+  std::vector<Snapshot> snapshots_;
+  std::vector<std::uint64_t> words_;
 };
 
 class NativeStage final : public StageRunner {

@@ -14,6 +14,8 @@ class StageRunner {
   /// Several threads may call this at once. `windows` is null where temporaries are in their own
   /// memory.
   virtual void run(const ir::Box& tile, RollingWindows* windows) = 0;
+  /// Call before the wave, between the early stages that come before it and those that follow.
+  virtual void take_snapshots() {}
   /// Call once every tile has run.
   virtual void deliver_results() {}
 };
