@@ -1,6 +1,7 @@
 // cg-stencil and cg-sparse: one iteration of conjugate gradients.
 #include <algorithm>
 
+#include "apps/solver/sliced_matrix.hpp"
 #include "benchmarks/baselines/baselines.hpp"
 #include "benchmarks/workload.hpp"
 
@@ -90,13 +91,25 @@ class CgStencil final : public Cg<2> {
 
 class CgSparse final : public Cg<1> {
  public:
-  explicit CgSparse(Count side)
+  /// With `is_sliced`, Sennit has the matrix as `sennit solve` would. The baselines keep their
+  /// rows.
+  CgSparse(Count side, bool is_sliced)
       : Cg(side * side * side),
         start_("start", side * side * side + 1),
         column_("column", (3 * side - 2) * (3 * side - 2) * (3 * side - 2)),
         value_("value", column_.size),
         matrix_{side * side * side, start_.data, column_.data, value_.data} {
     for (Count row = 0; row < matrix_.rows; ++row) add_row(row, side);
+    if (is_sliced) {
+      const auto all = [](const auto& array) { return std::span(array.data, array.size); };
+      const auto sliced =
+          app::SlicedMatrix::of<std::int32_t>(all(start_), all(column_), all(value_));
+      if (!sliced) throw Error("the matrix has too many diagonals");
+      capture_iteration<Index>(matrix_.rows, [matrix = *sliced, p = p_.view, q = q_.view](Index i) {
+        q(i) = matrix.times(i, p);
+      });
+      return;
+    }
     capture_iteration<Index>(
         matrix_.rows, [start = start_.view, column = column_.view, value = value_.view, p = p_.view,
                        q = q_.view](Index i) {
@@ -145,6 +158,11 @@ class CgSparse final : public Cg<1> {
 
 std::unique_ptr<Workload> make_cg_stencil(Count side) { return std::make_unique<CgStencil>(side); }
 
-std::unique_ptr<Workload> make_cg_sparse(Count side) { return std::make_unique<CgSparse>(side); }
+std::unique_ptr<Workload> make_cg_sparse(Count side) {
+  return std::make_unique<CgSparse>(side, false);
+}
+std::unique_ptr<Workload> make_cg_sliced(Count side) {
+  return std::make_unique<CgSparse>(side, true);
+}
 
 }  // namespace sennit::bench

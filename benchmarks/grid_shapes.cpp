@@ -106,6 +106,12 @@ Total torus(const Grid<double>& a) {
   });
 }
 
+Total recurrence(const Grid<double>& a) {
+  parallel_for("sweep", MDRange<2>({0, 1}, {a.u.extent(0), a.u.extent(1)}),
+               [&](Index i, Index j) { a.v(i, j) = a.u(i, j) / (2 + a.v(i, j - 1)); });
+  return {};
+}
+
 Total red_black(const Grid<double>& a) {
   const MDRange<2> half({1, 0}, {a.u.extent(0) - 1, (a.u.extent(1) - 2) / 2});
   for (int colour = 0; colour < 2; ++colour) {
@@ -248,6 +254,7 @@ std::vector<Row> grid_shapes() {
       shape_row("flat-residual", {301, 299}, flat_residual, shapes::flat_residual),
       shape_row("torus", {301, 299}, torus, shapes::torus),
       shape_row("red-black", {302, 300}, red_black, shapes::red_black),
+      shape_row("recurrence", {301, 299}, recurrence, shapes::recurrence),
       shape_row("life", {1001, 999}, life, shapes::life),
       shape_row("scale", {50'000, 3}, scale, shapes::scale),
       shape_row("unit-rows", {30'000, 3}, unit_rows, shapes::unit_rows),

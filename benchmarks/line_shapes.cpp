@@ -17,6 +17,12 @@ Total chain(const Line<T>& a) {
   return parallel_reduce("sum", n, Sum<T>{}, [&](Index i, Val<T>& sum) { sum += a.w(i); });
 }
 
+Total after_openmp(const Line<double>& a) {
+  shapes::own_openmp_loop(a.u.size());
+  parallel_for("invert", a.u.size(), [&](Index i) { a.v(i) = 1 / (a.v(i) + a.u(i)); });
+  return {};
+}
+
 Total axpy(const Line<double>& a) {
   parallel_for("axpy", a.u.size(), [&](Index i) { a.v(i) = 0.5 * a.v(i) + a.u(i); });
   return {};
@@ -102,6 +108,7 @@ std::vector<Row> line_shapes() {
       shape_row("axpy", {100'003}, axpy, shapes::axpy),
       shape_row("axpy", {1'000'003}, axpy, shapes::axpy),
       shape_row("axpy-deferred", {1001}, axpy, shapes::axpy, Calls::Deferred),
+      shape_row("after-openmp", {300'007}, after_openmp, shapes::after_openmp, Calls::Deferred),
       shape_row("dot", {30'011}, dot, shapes::dot),
       shape_row("dot", {1'000'003}, dot, shapes::dot),
       shape_row("extremes", {300'007}, extremes, shapes::extremes),

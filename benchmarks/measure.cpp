@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <deque>
 
 #include "benchmarks/contender.hpp"
 
@@ -23,13 +24,24 @@ Measurement measure(const Row& row, int rounds) {
               agree(expected, sennit.result(), workload->tolerance());
   if (row.has_version_by_hand)
     same = same && agree(expected, serial.result()) && agree(expected, threaded.result());
+  const auto ways = workload->other_ways();
+  std::deque<Contender> others;
+  for (const auto& [name, run] : ways) {
+    contenders.push_back(&others.emplace_back(*workload, Runner::Sennit, run));
+    same = same && agree(expected, others.back().result(), workload->tolerance());
+  }
+
   for (int round = 0; round < rounds; ++round) {
     for (Contender* contender : contenders) contender->time_round();
   }
-  return {.loops = loops.timing(),
-          .hand = std::ranges::min({serial.timing(), threaded.timing()}, {}, &Timing::seconds),
-          .sennit = sennit.timing(),
-          .same_result = same};
+  Measurement times{
+      .loops = loops.timing(),
+      .hand = std::ranges::min({serial.timing(), threaded.timing()}, {}, &Timing::seconds),
+      .sennit = sennit.timing(),
+      .same_result = same};
+  for (std::size_t k = 0; k < ways.size(); ++k)
+    times.other_ways.emplace_back(ways[k].first, others[k].timing());
+  return times;
 }
 
 }  // namespace sennit::bench

@@ -34,6 +34,8 @@ const std::vector<Row>& other_shapes() {
   static const std::vector<Row> all = [] {
     std::vector<Row> found = line_shapes();
     for (const Row& row : grid_shapes()) found.push_back(row);
+    found.push_back(
+        {"cg-sliced", "100^3", 1000000, 1.4, [] { return make_cg_sliced(100); }, false});
     return found;
   }();
   return all;

@@ -52,6 +52,20 @@ class Stepper final : public Workload {
     graph_.launch();
   }
 
+  std::vector<std::pair<std::string, std::function<void()>>> other_ways() override {
+    const Graph unfused = capture([&] { in_sennit_->step(); }, {.fuse = false, .pipeline = false});
+    const auto by_graph = [this, unfused] {
+      count_step(*in_sennit_, sennit_steps_);
+      unfused.launch();
+    };
+    const auto by_calls = [this] {
+      count_step(*in_sennit_, sennit_steps_);
+      in_sennit_->step();
+      fence();
+    };
+    return {{"unfused", by_graph}, {"uncaptured", by_calls}};
+  }
+
   [[nodiscard]] std::vector<double> result(bool from_sennit) const override {
     return (from_sennit ? in_sennit_ : baselines_)->checksums();
   }

@@ -40,6 +40,7 @@ struct Measurement {
   Timing loops;
   Timing hand;  // zero, if there is no such version
   Timing sennit;
+  std::vector<std::pair<std::string, Timing>> other_ways;  // of using Sennit
   bool same_result = false;
 
   [[nodiscard]] bool meets_target(const Row& row) const;

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <sennit/sennit.hpp>
+#include <string>
 #include <vector>
 
 #include "benchmarks/cuda/baselines.hpp"
@@ -41,6 +43,8 @@ class Workload {
   /// The arrays start pinned. Once they have not been, no baseline may run on them.
   virtual void set_pinned(bool /*pinned*/) {}
   virtual void run_sennit() { graph_.launch(); }
+  /// Other ways for Sennit to do the same, each with its name.
+  virtual std::vector<std::pair<std::string, std::function<void()>>> other_ways() { return {}; }
   [[nodiscard]] const Graph& graph() const { return graph_; }
 
   /// Checksums of what the last run wrote.
@@ -104,6 +108,7 @@ std::unique_ptr<Workload> make_stream(std::int64_t n, bool triad_alone);
 std::unique_ptr<Workload> make_heat(std::int64_t side);
 std::unique_ptr<Workload> make_cg_stencil(std::int64_t side);
 std::unique_ptr<Workload> make_cg_sparse(std::int64_t side);
+std::unique_ptr<Workload> make_cg_sliced(std::int64_t side);
 std::unique_ptr<Workload> make_histogram(std::int64_t n, std::int64_t bins);
 std::unique_ptr<Workload> make_scatter_add(std::int64_t n, std::int64_t bins);
 std::unique_ptr<Workload> make_nas_ep();

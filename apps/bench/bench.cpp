@@ -17,29 +17,34 @@ using bench::Row;
 
 void print_row(const Row& row, const Measurement& times) {
   const char* verdict = times.meets_target(row) ? "met" : "missed";
-  fmt::print("{:<14}{:>12} {} {} {} {:8.2f}x {:>8}  {:>6} {}\n", row.name, row.shape,
+  std::string others;
+  for (const auto& [name, timing] : times.other_ways)
+    others += fmt::format("  {} {:.2f}x", name, timing.seconds / times.sennit.seconds);
+  fmt::print("{:<14}{:>12} {} {} {} {:8.2f}x {:>8}  {:>6} {}{}\n", row.name, row.shape,
              describe(times.loops), describe(times.hand), describe(times.sennit),
              times.loops.seconds / times.sennit.seconds,
              row.has_version_by_hand
                  ? fmt::format("{:.2f}x", times.sennit.seconds / times.hand.seconds)
                  : "-",
              row.target > 0 ? fmt::format("{}x", row.target) : "hand",
-             times.same_result ? verdict : "WRONG RESULT");
+             times.same_result ? verdict : "WRONG RESULT", others);
   std::fflush(stdout);
 }
 
 Json to_json(const Row& row, const Measurement& times) {
-  return {{"name", row.name},
-          {"size", row.size},
-          {"shape", row.shape},
-          {"loops_seconds", times.loops.seconds},
-          {"hand_seconds", row.has_version_by_hand ? Json(times.hand.seconds) : Json()},
-          {"sennit_seconds", times.sennit.seconds},
-          {"loops_spread", times.loops.spread},
-          {"hand_spread", row.has_version_by_hand ? Json(times.hand.spread) : Json()},
-          {"sennit_spread", times.sennit.spread},
-          {"same_result", times.same_result},
-          {"meets_target", times.meets_target(row)}};
+  Json json{{"name", row.name},
+            {"size", row.size},
+            {"shape", row.shape},
+            {"loops_seconds", times.loops.seconds},
+            {"hand_seconds", row.has_version_by_hand ? Json(times.hand.seconds) : Json()},
+            {"sennit_seconds", times.sennit.seconds},
+            {"loops_spread", times.loops.spread},
+            {"hand_spread", row.has_version_by_hand ? Json(times.hand.spread) : Json()},
+            {"sennit_spread", times.sennit.spread},
+            {"same_result", times.same_result},
+            {"meets_target", times.meets_target(row)}};
+  for (const auto& [name, timing] : times.other_ways) json[name + "_seconds"] = timing.seconds;
+  return json;
 }
 
 void print_row(std::FILE* table, const Row& row, const bench::gpu::Measurement& times) {

@@ -40,7 +40,8 @@ std::vector<std::int32_t> DistributedMatrix::split(SparseMatrix matrix) {
     return Rows{copy_in("start", std::move(rows.start)), copy_in("column", std::move(rows.column)),
                 copy_in("value", std::move(rows.value))};
   };
-  near_ = in_views(matrix);
+  sliced_ = SlicedMatrix::of<std::int64_t>(matrix.start, matrix.column, matrix.value);
+  if (!sliced_) near_ = in_views(matrix);
   far_ = in_views(far);
   far_rows_ = copy_in("rows with ghosts", std::move(far_rows));
   return columns;
@@ -81,7 +82,8 @@ void DistributedMatrix::multiply(const View<double>& in, const View<double>& out
     if (counts_received_[rank] > 0)
       recv(ranks_, ghosts_.slice(first, first + counts_received_[rank]), static_cast<int>(rank));
   }
-  parallel_for("q = A p", out.size(), [&](Index i) { out(i) = near_.times(i, in); });
+  parallel_for("q = A p", out.size(),
+               [&](Index i) { out(i) = sliced_ ? sliced_->times(i, in) : near_.times(i, in); });
   if (far_rows_.size() > 0)
     parallel_for("q += A ghosts", far_rows_.size(),
                  [&](Index k) { out(far_rows_(k)) += far_.times(k, ghosts_); });

@@ -4,6 +4,7 @@
 #include <sennit/comm.hpp>
 #include <vector>
 
+#include "apps/solver/sliced_matrix.hpp"
 #include "apps/solver/sparse_matrix.hpp"
 
 namespace sennit::app {
@@ -38,8 +39,9 @@ class DistributedMatrix {
   void ask_for(const std::vector<std::int32_t>& columns, const Share& share);
 
   Communicator ranks_;
-  Rows near_;
-  Rows far_;  // only those that have entries
+  std::optional<SlicedMatrix> sliced_;
+  Rows near_;  // unless they are sliced
+  Rows far_;   // only those that have entries
   View<std::int32_t> far_rows_;
   View<std::int32_t> wanted_by_others_;
   std::vector<std::int64_t> counts_sent_;  // by rank

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <vector>
 
 #include "benchmarks/baselines/shapes.hpp"
 
@@ -73,6 +74,26 @@ template double chain(const Arrays<std::int32_t>&);
 
 double axpy(const Arrays<double>& a) {
   over(a.n0, [=](Count i) { a.v[i] = 0.5 * a.v[i] + a.u[i]; });
+  return 0;
+}
+
+void own_openmp_loop(Count n) {
+  static std::vector<double> own;
+  own.resize(n);
+  over(n, [values = own.data()](Count i) { values[i] = 1 / (values[i] + 1); });
+}
+
+double after_openmp(const Arrays<double>& a) {
+  own_openmp_loop(a.n0);
+  over(a.n0, [=](Count i) { a.v[i] = 1 / (a.v[i] + a.u[i]); });
+  return 0;
+}
+
+double recurrence(const Arrays<double>& a) {
+#pragma omp parallel for
+  for (Count i = 0; i < a.n0; ++i) {
+    for (Count k = i * a.n1 + 1; k < (i + 1) * a.n1; ++k) a.v[k] = a.u[k] / (2 + a.v[k - 1]);
+  }
   return 0;
 }
 

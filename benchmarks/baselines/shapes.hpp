@@ -22,6 +22,10 @@ inline constexpr int escape_limit = 64;
 template <class T>
 double chain(const Arrays<T>& a);
 double axpy(const Arrays<double>& a);
+/// An OpenMP loop of the program's own, on an array that is no version's.
+void own_openmp_loop(Count n);
+double after_openmp(const Arrays<double>& a);
+double recurrence(const Arrays<double>& a);
 double dot(const Arrays<double>& a);
 double extremes(const Arrays<float>& a);
 double prefix_sum(const Arrays<double>& a);

@@ -111,6 +111,7 @@ def main(build: Path) -> None:
         limits.first_results()
         limits.tenfold("a replay of chain, elements", lambda n: limits.probe("replay", n), 2**24)
         limits.tenfold("capture and passes, loops", lambda n: limits.probe("loops", n), 1000)
+        limits.tenfold("compiling a sum, terms", lambda n: limits.probe("terms", n), 200)
         limits.tenfold("recording a repeat, passes", lambda n: limits.probe("passes", n), 10**6)
         limits.tenfold("the same with t += dt", lambda n: limits.probe("timed-passes", n), 10**6)
         limits.tenfold("verifying a ring of 16 ranks, instances", limits.verify_plan, 3)

@@ -69,6 +69,22 @@ double many_loops(Count loops) {
   return seconds_for([&] { build(loops / 10); });
 }
 
+/// The first result of one loop whose body is a long sum.
+double many_terms(Count terms) {
+  constexpr Count n = 10'000;
+  const View<double> x = input(n + terms), y = input(n);
+  const auto sum_of = [&](Count count) {
+    parallel_for("filter", n, [&](Index i) {
+      Val<double> sum = 0;
+      for (Count k = 0; k < count; ++k) sum += 0.5 * static_cast<double>(k) * x(i + k);
+      y(i) = sum;
+    });
+    fence();
+  };
+  sum_of(2);  // starts the compiler
+  return seconds_for([&] { sum_of(terms); });
+}
+
 /// Recording a time loop of one sweep a pass. With a `dt`, a host number changes on each.
 double record_passes(Count passes, double dt) {
   constexpr Count n = 4096;
@@ -94,6 +110,7 @@ int main(int argc, char** argv) try {
       {"first-result", first_result},
       {"replay", replay},
       {"loops", many_loops},
+      {"terms", many_terms},
       {"passes", [](Count passes) { return record_passes(passes, 0); }},
       {"timed-passes", [](Count passes) { return record_passes(passes, 0.5); }}};
   std::printf("%g\n", measurements.at(argc > 2 ? argv[1] : "")(std::stoll(argv[2])));

@@ -76,7 +76,8 @@ def main() -> int:
     os.environ[CONTRACT] = "1" if options.contract else ""
     # JAX has no setting for its threads, and counts the CPUs that it inherits.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
-    versions = {package: importlib.metadata.version(package) for package in PEER_PACKAGES}
+    peers = {peer for row in rows for peer in row.peers} | {"numpy"}
+    versions = {each: importlib.metadata.version(each) for each in PEER_PACKAGES if each in peers}
     if not options.json:
         packages = ", ".join(f"{package} {version}" for package, version in versions.items())
         print(f"Threads: {options.threads}; {packages}\n\n{report.table_head()}", flush=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 ARRAY_PEERS = "numpy", "numba", "numba-serial", "jax", "torch"
+NUMBA = "numba", "numba-serial"
 # The shared matrices that are positive definite, but for plat362, on which CG does not converge.
 MATRICES = "LFAT5", "gr_30_30", "1138_bus", "mhd1280b", "Trefethen_2000", "bcsstk13"
 
@@ -30,5 +31,7 @@ def all_rows(matrices: Path) -> list[Row]:
             Row("cg-solve", name, matrices / f"{name}.mtx", ("scipy",), solve_tolerances)
             for name in MATRICES
         ),
+        *(Row("diffusion", f"{k}x{n}^2", n, NUMBA) for k, n in ((20, 40), (60, 300))),
+        *(Row("boltzmann", f"{side}^2", side, NUMBA) for side in (100, 1300)),
         Row("replay", "8", 8, peers=()),
     ]

@@ -1,11 +1,39 @@
 // Within one direction, lines of cells are independent. So each takes all three stages in the
 // cache.
+#include <bit>
+#include <numbers>
+
 #include "benchmarks/baselines/simulations/by_hand.hpp"
 // After the names that it uses.
 #include "benchmarks/simulations/euler.hpp"
 
 namespace sennit::bench::simulations {
 namespace {
+
+/// For x and a result of moderate size, to a few ulps. Inlined, it is faster than any library's.
+inline double power(double x, double y) {
+  constexpr std::uint64_t root_of_half = 0x3fe6a09e667f3bcd, exponent_bits = 0xfffULL << 52;
+  constexpr double rounder = 0x1.8p52, ln2 = std::numbers::ln2;
+  const std::uint64_t scale = (std::bit_cast<std::uint64_t>(x) - root_of_half) & exponent_bits;
+  const auto m = std::bit_cast<double>(std::bit_cast<std::uint64_t>(x) - scale);
+  const double k = static_cast<std::int32_t>(scale >> 32) >> 20;
+  const double s = (m - 1) / (m + 1), z = s * s, z2 = z * z;
+  const double atanh = (2 + z * 0x1.5555555555558p-1) +
+                       z2 * (0x1.99999999952b2p-2 + z * 0x1.2492492df6947p-2) +
+                       z2 * z2 *
+                           ((0x1.c71c62debf86bp-3 + z * 0x1.7462b69705382p-3) +
+                            z2 * (0x1.39fe208c33457p-3 + z * 0x1.2b5b5fb2eac92p-3));
+  const double logarithm = y * (k * ln2 + s * atanh);
+  const double rounded = logarithm * (1 / ln2) + rounder;
+  const double r = logarithm - (rounded - rounder) * ln2, r2 = r * r, r4 = r2 * r2;
+  const double growth =
+      (1 + r) + r2 * (1.0 / 2 + r * (1.0 / 6)) +
+      r4 *
+          ((1.0 / 24 + r * (1.0 / 120)) + r2 * (1.0 / 720 + r * (1.0 / 5040)) +
+           r4 * ((1.0 / 40320 + r * (1.0 / 362880)) + r2 * (1.0 / 3628800 + r * (1.0 / 39916800))));
+  return std::bit_cast<double>(std::bit_cast<std::uint64_t>(growth) +
+                               (std::bit_cast<std::uint64_t>(rounded) << 52));
+}
 
 /// `Lines` lines side by side, with a halo at each end.
 template <int Along, Count Lines>
@@ -38,7 +66,7 @@ class Bundle {
     along(0, size, [=](Count k) {
       const auto through = Euler::face_flux<Along>(
           [&](int v, int s) { return from[v * stride + k + (s - 2) * Lines]; },
-          [](double heat) { return std::exp(Euler::gamma * std::log(heat)); });
+          [](double heat) { return power(heat, Euler::gamma); });
       for (int v = 0; v < Euler::variables; ++v) flux[v * stride + k] = through[v];
     });
     for (int v = 0; v < Euler::variables; ++v) {
