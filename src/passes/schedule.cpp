@@ -106,6 +106,14 @@ std::vector<int> buffers_used(std::span<const Step> steps) {
   return buffers;
 }
 
+std::map<int, int> count_views(std::span<const Step> steps) {
+  std::map<int, int> counts;
+  for_each_launch(steps, [&](const Launch& launch) {
+    for (const ir::ViewBinding& view : launch.views) ++counts[view.buffer];
+  });
+  return counts;
+}
+
 bool uses_exposed_memory(const Step& step, const Schedule& schedule) {
   return std::ranges::any_of(buffers_used({&step, 1}),
                              [&](int buffer) { return schedule.buffers[buffer].exposed; });

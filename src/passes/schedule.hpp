@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -193,6 +194,9 @@ Footprint value_footprint(int buffer, Type type, bool write);
 
 /// The buffers that need memory for `steps` to run, each once.
 std::vector<int> buffers_used(std::span<const Step> steps);
+/// By buffer: how many views name it.
+std::map<int, int> count_views(std::span<const Step> steps);
+
 bool uses_exposed_memory(const Step& step, const Schedule& schedule);
 
 }  // namespace sennit::passes

@@ -400,3 +400,34 @@ def test_threads_get_their_own_results(step):
     [thread.start() for thread in threads]
     [thread.join() for thread in threads]
     assert results == {k: [200 * k * n for n in range(1, 51)] for k in range(6)}
+
+
+def test_a_copy_is_recorded_again_when_its_arrays_come_to_overlap():
+    @sennit.graph
+    def copy(to, source):
+        sennit.deep_copy(to, source)
+
+    a, b = np.zeros(9), np.arange(10.0)
+    copy(a, b[:9])
+    copy(b[1:], b[:9])
+    assert b.tolist() == [0, *a]
+
+
+def test_a_failure_lists_its_own_output_though_a_later_loop_would_overwrite_it():
+    def probe(i, seen, values, places, step):
+        seen[i] = values[places[step]]
+
+    def smooth(i, v, u):
+        v[i] = (u[i - 1] + u[i + 1]) / 2
+
+    @sennit.graph
+    def run(u, v, seen, values, places):
+        for step in range(33):
+            sennit.parallel_for(8, probe, seen, values, places, step)
+            sennit.parallel_for(range(1, 99), smooth, v, u)
+            sennit.deep_copy(u, v)
+
+    places = np.arange(40)
+    places[4] = 999
+    with pytest.raises(sennit.Error, match=r'leaves .*"seen".* unfinished'):
+        run(np.ones(100), np.ones(100), np.zeros(8), np.arange(40.0), places)

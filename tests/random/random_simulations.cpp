@@ -165,6 +165,24 @@ class RandomSimulation {
     }
   }
 
+  void copy_among_fields() {
+    const Area area = dice_.one_in(2) ? inside(0) : inside(1);
+    for (auto count = dice_.between(2, 6); count > 0; --count) {
+      const std::int64_t to = dice_.below(3), from = (to + dice_.between(1, 2)) % 3;
+      if (dice_.one_in(6)) {
+        rotate(fields_[to], fields_[from]);
+      } else if (dice_.one_in(6)) {
+        loop({0, 1, 0, columns_}, [&](const Index& v, const Index& j, const Index& i) {
+          fields_[to](v, j, i) = fields_[from](v, rows_ - 2, i);
+        });
+      } else if (dice_.one_in(3)) {
+        stencil(fields_[to], fields_[from], inside(1), 1);
+      } else {
+        copy(fields_[to], fields_[from], dice_.one_in(6) ? inside(0) : area);
+      }
+    }
+  }
+
   void on_coarse_grid(const Field& to, const Field& from) {
     const Field fine = make(), coarse("coarse", planes_, rows_ / 2, columns_ / 2);
     stencil(fine, from, inside(1), 1);
@@ -213,6 +231,7 @@ class RandomSimulation {
   void phase() {
     const Field from = fields_[current_];
     const Field to = fields_[(current_ + 1) % 3];
+    if (dice_.one_in(6)) return copy_among_fields();
     const std::int64_t kind = dice_.below(12);
     if (kind < 3) return smooth(from, to);
     if (kind < 6) through_temporaries(dice_.one_in(3) ? from : to, from);

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdio>
 #include <sennit/sennit.hpp>
+#include <string>
 #include <vector>
 
 using namespace sennit;
@@ -13,6 +14,7 @@ using namespace sennit;
 namespace {
 
 constexpr int n = 200'000;
+int team = 0;
 int marked = 0;
 #pragma omp threadprivate(marked)
 
@@ -23,7 +25,7 @@ bool counts_rightly(bool uses_openmp) {
   const auto end = std::chrono::steady_clock::now() + std::chrono::milliseconds(700);
   for (; std::chrono::steady_clock::now() < end; ++steps) {
     if (uses_openmp) {
-#pragma omp parallel for
+#pragma omp parallel for num_threads(team)
       for (int i = 0; i < n; ++i) ++own[i];
     }
     parallel_for("count", n, [=](Index i) { ours(i) += 1; });
@@ -36,12 +38,13 @@ bool counts_rightly(bool uses_openmp) {
 
 }  // namespace
 
-int main() try {
-#pragma omp parallel
+int main(int argc, char** argv) try {
+  team = argc > 1 ? std::stoi(argv[1]) : 2;
+#pragma omp parallel num_threads(team)
   marked = 1;
   const bool is_right = counts_rightly(true);
   int unmarked = 0;
-#pragma omp parallel reduction(+ : unmarked)
+#pragma omp parallel num_threads(team) reduction(+ : unmarked)
   unmarked += 1 - marked;
 
   const pid_t child = fork();

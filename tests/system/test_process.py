@@ -21,10 +21,11 @@ def test_a_replay_allocates_nothing(threads):
     assert output_of("probe", "replay", env={"SENNIT_THREADS": threads}) == "0\n"
 
 
-@pytest.mark.parametrize(("ours", "theirs"), [(2, 2), (3, 2), (2, 4)])
-def test_loops_between_openmp_loops(ours, theirs):
-    env = {"SENNIT_THREADS": ours, "OMP_NUM_THREADS": theirs, "OMP_WAIT_POLICY": "active"}
-    assert output_of("openmp_probe", env=env) == "right 1, threads replaced 0, child's status 0\n"
+@pytest.mark.parametrize(("ours", "usual", "team"), [(2, 2, 2), (3, 2, 2), (2, 3, 2), (2, 2, 3)])
+def test_loops_between_openmp_loops(ours, usual, team):
+    env = {"SENNIT_THREADS": ours, "OMP_NUM_THREADS": usual, "OMP_WAIT_POLICY": "active"}
+    printed = output_of("openmp_probe", team, env=env)
+    assert printed == "right 1, threads replaced 0, child's status 0\n"
 
 
 def test_changing_sizes_and_numbers_cost_three_compiles_and_then_none(tmp_path):

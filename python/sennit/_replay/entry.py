@@ -77,7 +77,10 @@ def entry_of(
         if not origin:
             return None
         if len(bindings) < most or now != sharing:
-            moved = origin.graph.moved(origin.handles, new)
+            try:
+                moved = origin.graph.moved(origin.handles, new)
+            except _core.Error:  # a copy whose views now overlap is recorded in another way
+                return None
             bindings[:] = [origin, *[each for each in bindings if each is not origin][-most:]]
         else:
             moved = origin.graph.move(origin.handles, new)

@@ -20,7 +20,7 @@ struct Footprint {
   int buffer = 0;
   bool write = false;
   bool exact = false;  // `first` is one element
-  bool dense = false;  // every byte of `hull` is certain to be touched
+  bool dense = false;  // every byte of `hull` is certain to be touched, by the launch's end
   std::array<std::int64_t, max_rank> step{};
   Interval first;
   Interval hull;  // over the whole range

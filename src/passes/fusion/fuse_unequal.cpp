@@ -4,8 +4,8 @@
 
 #include "ir/boxes.hpp"
 #include "passes/dependences.hpp"
+#include "passes/fusion/change_range.hpp"
 #include "passes/fusion/fusion_group.hpp"
-#include "passes/fusion/reshape.hpp"
 #include "passes/passes.hpp"
 
 namespace sennit::passes {

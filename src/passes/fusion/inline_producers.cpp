@@ -160,9 +160,7 @@ std::optional<KernelStep> with_recipe(KernelStep reader, const Recipe& recipe,
 
 class Inliner {
  public:
-  explicit Inliner(Resolved& schedule) : schedule_(schedule) {
-    for_each_launch(schedule.steps, [&](const Launch& launch) { count_uses(launch, 1); });
-  }
+  explicit Inliner(Resolved& schedule) : schedule_(schedule), uses_(count_views(schedule.steps)) {}
 
   /// From the last step back, so that each producer is weighed against its readers as they end up.
   void run(std::vector<Step>& steps) {

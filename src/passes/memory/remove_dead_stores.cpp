@@ -109,13 +109,27 @@ void prune_stores(KernelStep& launch, Live& live) {
 
 void prune(std::vector<Step>& steps, Live& live, Schedule& schedule);
 
-/// If `step` fails, nothing runs after it, so the program sees what the earlier steps stored.
-void keep_for_failure(const Step& step, Live& live, const Schedule& schedule) {
-  if (!schedule.config.stands_for_calls) return;
+/// Whether, if it fails, nothing runs after it, and the program then looks at its own memory.
+bool may_be_last(const Step& step, const Schedule& schedule) {
+  if (!schedule.config.stands_for_calls) return false;
   bool has_checks = false;
   for_each_launch<KernelStep>(
       std::span(&step, 1), [&](const KernelStep& launch) { has_checks |= !launch.checks.empty(); });
-  if (!has_checks || !uses_exposed_memory(step, schedule)) return;
+  return has_checks && uses_exposed_memory(step, schedule);
+}
+
+/// A failure's message lists what its step writes, so no later step makes those stores dead.
+void keep_own_stores(const Step& step, Live& live, const Schedule& schedule) {
+  if (!may_be_last(step, schedule)) return;
+  for (const Footprint& footprint : footprints_of(step)) {
+    if (footprint.write && schedule.buffers[footprint.buffer].exposed)
+      live[footprint.buffer].add(footprint.hull);
+  }
+}
+
+/// After a failure, the program sees what the earlier steps stored.
+void keep_for_failure(const Step& step, Live& live, const Schedule& schedule) {
+  if (!may_be_last(step, schedule)) return;
   const std::vector<Footprint> footprints = footprints_of(step);
   for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer) {
     const auto is_spoiled = [&](const Footprint& of) { return of.write && of.buffer == buffer; };
@@ -151,6 +165,7 @@ bool does_nothing(const Step& step) {
 void prune(std::vector<Step>& steps, Live& live, Schedule& schedule) {
   for (Step& step : std::views::reverse(steps)) {
     if (auto* launch = step_as<Launch>(step)) {
+      keep_own_stores(step, live, schedule);
       if (launch->is_open()) prune_stores(std::get<KernelStep>(step), live);
       step_back_over(footprints_of(step), live);
       keep_for_failure(step, live, schedule);

@@ -2,12 +2,10 @@
 // it has been written again. Only the edges that the copy or that writer leaves out must be moved.
 // Two such exchanges cancel, and then the steps between them just use the other names.
 #include <algorithm>
-#include <functional>
 #include <map>
-#include <utility>
 
-#include "ir/analysis/element_box.hpp"
 #include "ir/boxes.hpp"
+#include "passes/memory/copies.hpp"
 #include "passes/memory/edge_loop.hpp"
 #include "passes/passes.hpp"
 
@@ -16,119 +14,16 @@ namespace {
 
 /// A smaller array is copied in the time that its edges would take.
 constexpr std::int64_t least_bytes_rotated = 16 << 10;
-
-struct Copy {
-  int from = 0;
-  int to = 0;
-  ir::Layout array;  // of both
-  ir::Box box;
-
-  [[nodiscard]] ir::Box whole() const { return {.hi = array.extents, .rank = array.rank}; }
-  bool operator==(const Copy&) const = default;
-};
-
-/// The array that a loop walks, if its steps are those of one.
-std::optional<ir::Layout> array_walked(const Access& access, Type type, std::int64_t bytes) {
-  auto steps = access.step;
-  std::ranges::sort(steps, std::greater());
-  ir::Layout array{.type = type};
-  for (const std::int64_t step : steps) {
-    if (step == 0) continue;
-    if (step < 0 || bytes % step != 0 || step % ir::size_of(type) != 0) return std::nullopt;
-    array.extents[array.rank] = std::exchange(bytes, step) / step;
-    array.strides[array.rank++] = step / ir::size_of(type);
-  }
-  return array.rank > 0 && bytes == ir::size_of(type) ? std::optional(array) : std::nullopt;
-}
-
-/// None, unless the kernel does nothing else, and each array is in only one of them.
-std::vector<Copy> copies_in(const Step& step, const Schedule& schedule) {
-  const auto* launch = std::get_if<KernelStep>(&step);
-  const auto is_plain = [](const Instr& instr) {
-    return ir::is_pure(instr.kind) || instr.kind == Kind::Load || instr.kind == Kind::Store;
-  };
-  if (!launch || launch->role != Role::Loop || !launch->order.empty() || !launch->results.empty() ||
-      !std::ranges::all_of(launch->kernel.body, is_plain))
-    return {};
-  const std::vector<Access> accesses = launch->analyse().accesses;
-  std::vector<Copy> copies;
-  for (const Access& store : accesses) {
-    if (std::ranges::count(accesses, store.buffer, &Access::buffer) > 1) return {};
-    if (!store.write) continue;
-    const Instr& instr = launch->kernel.body[store.instr];
-    const auto load = std::ranges::find(accesses, instr.args[0], &Access::instr);
-    const std::int64_t bytes = schedule.buffers[store.buffer].bytes;
-    const auto array = array_walked(store, instr.type, bytes);
-    if (load == accesses.end() || !array || !store.certain || !store.exact || !load->exact ||
-        load->step != store.step || load->first != store.first ||
-        schedule.buffers[load->buffer].bytes != bytes)
-      return {};
-    const auto [box, is_full] = ir::elements_touched(store, launch->range, *array);
-    if (!is_full || 4 * box.size() < 3 * array->size()) return {};
-    copies.push_back({load->buffer, store.buffer, *array, box});
-  }
-  return copies;
-}
-
-bool names(const Step& step, int buffer) {
-  return std::ranges::binary_search(buffers_used({&step, 1}), buffer);
-}
-
-/// What becomes of the source after a copy.
-struct Fate {
-  enum class Kind : std::uint8_t { Read, Untouched, Overwritten };
-
-  Kind kind = Kind::Untouched;
-  ir::Box box;  // that is overwritten
-};
-
-Fate fate_of(int buffer, const Copy& copy, std::span<const Step> later) {
-  const auto user =
-      std::ranges::find_if(later, [&](const Step& step) { return names(step, buffer); });
-  if (user == later.end()) return {};
-  const auto* launch = std::get_if<KernelStep>(&*user);
-  if (!launch || !launch->is_open()) return {Fate::Kind::Read};
-  Fate fate{Fate::Kind::Read};
-  for (const Access& access : launch->analyse().accesses) {
-    if (access.buffer != buffer) continue;
-    if (!access.write || access.atomic) return {Fate::Kind::Read};
-    const auto [box, is_full] = ir::elements_touched(access, launch->range, copy.array);
-    if (access.exact && access.certain && is_full && 4 * box.size() >= 3 * copy.array.size())
-      fate = {Fate::Kind::Overwritten, box};
-  }
-  return fate;
-}
-
-/// The least box that holds all that `steps` may write of `within`, or all that they may read.
-ir::Box box_touched(std::span<const Step> steps, int buffer, const ir::Layout& array, bool write,
-                    const ir::Box& within) {
-  ir::Box all{.rank = array.rank};
-  for_each_launch(steps, [&](const Launch& launch) {
-    if (std::ranges::count(launch.views, buffer, &ir::ViewBinding::buffer) == 0) return;
-    for (const Access& access : launch.analyse().accesses) {
-      if (access.buffer != buffer || (access.write != write && !access.atomic)) continue;
-      const ir::Box box =
-          ir::intersection(ir::elements_touched(access, launch.range, array).box, within);
-      if (box.size() > 0) all = all.size() > 0 ? ir::hull_of(all, box) : box;
-    }
-  });
-  return all;
-}
-
-/// Whether `steps` write, or read, none of the array's edges.
-bool stay_inside(std::span<const Step> steps, int buffer, const Copy& copy, bool write) {
-  const ir::Box all = box_touched(steps, buffer, copy.array, write, copy.whole());
-  return ir::intersection(all, copy.box).size() == all.size();
-}
+// Each copy looks along its body, so these keep the pass from taking quadratic time.
+constexpr std::size_t longest_body = 1024;
+constexpr std::size_t most_steps_analysed = 256;
 
 class CopyRotator {
  public:
-  explicit CopyRotator(Schedule& schedule) : schedule_(schedule) {
+  explicit CopyRotator(Schedule& schedule)
+      : schedule_(schedule), uses_(count_views(schedule.steps)) {
     for_each_launch(schedule.steps, [&](const Launch& launch) {
-      for (const ir::ViewBinding& view : launch.views) {
-        ++uses_[view.buffer];
-        is_held_[view.buffer] |= !launch.is_open();
-      }
+      for (const ir::ViewBinding& view : launch.views) is_held_[view.buffer] |= !launch.is_open();
       may_stop_ |= launch.may_fail() || graph::is_foreign(launch.role);
     });
   }
@@ -136,12 +31,13 @@ class CopyRotator {
   /// Returns the steps that must follow the last pass.
   std::vector<Step> run(std::vector<Step>& body, const Control* around) {
     std::vector<Step> afterwards;
+    const bool is_short = body.size() <= longest_body;
     for (std::size_t at = 0; at < body.size(); ++at) {
       std::vector<Step> more;
       if (auto* control = std::get_if<Control>(&body[at])) more = run(control->body, control);
       const std::size_t added = more.size();
       insert(body, at + 1, std::move(more));
-      if (added == 0) rotate(body, at, around, afterwards);
+      if (added == 0 && is_short) rotate(body, at, around, afterwards);
       at += added;
     }
     return afterwards;
@@ -151,8 +47,8 @@ class CopyRotator {
   /// How one copy is done away with.
   struct Plan {
     Copy copy;
-    ir::Box dead;             // of the source
-    bool is_made_up = false;  // after the last pass, by a copy the other way
+    ir::Box dead;                 // of the source
+    bool is_copied_back = false;  // the source gets its contents after the last pass
   };
 
   static void insert(std::vector<Step>& body, std::size_t at, std::vector<Step> steps) {
@@ -186,16 +82,17 @@ class CopyRotator {
         (!around || schedule_.buffers[copy.from].fresh) && is_only_in(body, copy.from);
     if (soon.kind == Fate::Kind::Overwritten) {
       const bool edges_are_dead =
-          is_local && stay_inside(later, copy.from, {.array = copy.array, .box = soon.box}, false);
+          is_local && later.size() <= most_steps_analysed &&
+          stay_inside(later, copy.from, {.array = copy.array, .box = soon.box}, false);
       return Plan{copy, edges_are_dead ? copy.whole() : soon.box};
     }
     if (is_local) return Plan{copy, copy.whole()};
     const Fate next_pass = fate_of(copy.from, copy, body);
-    const bool can_make_up = around && around->runs_for_certain() && around->limit > 2 &&
-                             !may_stop_ && next_pass.kind == Fate::Kind::Overwritten &&
-                             next_pass.box == copy.box &&
-                             box_touched(later, copy.to, copy.array, true, copy.box).size() == 0;
-    return can_make_up ? std::optional(Plan{copy, copy.box, true}) : std::nullopt;
+    const bool can_copy_back = around && around->runs_for_certain() && around->limit > 2 &&
+                               !may_stop_ && next_pass.kind == Fate::Kind::Overwritten &&
+                               next_pass.box == copy.box &&
+                               box_touched(later, copy.to, copy.array, true, copy.box).size() == 0;
+    return can_copy_back ? std::optional(Plan{copy, copy.box, true}) : std::nullopt;
   }
 
   KernelStep copying(const KernelStep& origin, const Copy& copy, const ir::Box& box,
@@ -275,27 +172,24 @@ class CopyRotator {
     const std::optional<std::size_t> twin = find_twin(body, at, copies);
     const std::vector<Plan> twins =
         twin ? plans_for(copies, body, *twin, around) : std::vector<Plan>();
-    if (twins.empty() && schedule_.config.fixes_addresses) return;
-    const bool pays = !twins.empty() || std::ranges::all_of(copies, [&](const Copy& copy) {
-      return pays_to_rotate(copy, around);
-    });
-    if (!schedule_.decide(Knob::Rotate, origin, pays)) return;
+    const bool cancels = twin && !twins.empty();
+    if (!cancels && schedule_.config.fixes_addresses) return;
+    const auto pays = [&](const Copy& copy) { return cancels || pays_to_rotate(copy, around); };
+    if (!schedule_.decide(Knob::Rotate, origin, std::ranges::all_of(copies, pays))) return;
 
-    for (const Plan& plan : twins.empty() ? plans : twins) {
-      const Copy back{plan.copy.to, plan.copy.from, plan.copy.array};
-      if (plan.is_made_up) afterwards.emplace_back(copying(origin, back, plan.copy.box, false));
+    // This copy's source may be an earlier one's target, and so must be restored first.
+    for (const auto& [copy, dead, is_copied_back] : cancels ? twins : plans) {
+      if (is_copied_back)
+        afterwards.emplace(afterwards.begin(),
+                           copying(origin, {copy.to, copy.from, copy.array}, copy.box, false));
     }
-    for (const Copy& copy : twins.empty() ? std::vector<Copy>() : copies) {
-      schedule_.notes.push_back(fmt::format(
-          "no copy is made for {}: \"{}\" and \"{}\" go by each other's names until the next",
-          origin.loops.back().name(), schedule_.buffers[copy.from].label,
-          schedule_.buffers[copy.to].label));
-    }
-    if (twin && !twins.empty()) cancel(body, at, *twin, plans, twins);
     std::vector<Step> steps;
     for (const Plan& plan : plans) add_edges(steps, origin, plan);
-    for (const Copy& copy : twins.empty() ? copies : std::vector<Copy>())
-      steps.emplace_back(rotation(origin, copy));
+    if (cancels) {
+      cancel(body, at, *twin, plans, twins);
+    } else {
+      for (const Copy& copy : copies) steps.emplace_back(rotation(origin, copy));
+    }
     replace(body, at, std::move(steps));
   }
 
@@ -306,6 +200,10 @@ class CopyRotator {
     const auto between = std::span(body).subspan(first + 1, second - first - 1);
     for (std::size_t k = 0; k < plans.size(); ++k) {
       const Copy& copy = plans[k].copy;
+      schedule_.notes.push_back(fmt::format(
+          R"(no copy is made for {}: "{}" and "{}" go by each other's names until the next)",
+          step_as<Launch>(body[first])->loops.back().name(), schedule_.buffers[copy.from].label,
+          schedule_.buffers[copy.to].label));
       const bool edges_are_in_place =
           earlier[k].dead == copy.whole() && plans[k].dead == copy.whole() &&
           stay_inside(between, copy.from, copy, true) && stay_inside(between, copy.to, copy, true);
@@ -316,7 +214,7 @@ class CopyRotator {
     for_each_launch(std::span(body).subspan(first + 1, count), [&](Launch& launch) {
       for (ir::ViewBinding& view : launch.views) {
         --uses_[view.buffer];
-        for (const auto& [copy, dead, is_made_up] : plans) {
+        for (const auto& [copy, dead, is_copied_back] : plans) {
           if (view.buffer == copy.from || view.buffer == copy.to)
             view.buffer = copy.from + copy.to - view.buffer;
         }

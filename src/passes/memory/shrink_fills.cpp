@@ -117,6 +117,7 @@ class FillShrinker {
   void follow(const Launch& launch) {
     // Stores such as `t(8 * i + k)` cover together what none of them covers alone.
     std::map<std::pair<int, decltype(Footprint::step)>, ByteSet> side_by_side;
+    std::vector<Footprint> dense;  // a serial loop has made these only once it ends
     for (Access access : launch.analyse().accesses) {
       const BufferInfo& buffer = schedule_.buffers[access.buffer];
       if (!buffer.is_array || buffer.kept || access.hull.empty()) continue;
@@ -137,9 +138,11 @@ class FillShrinker {
         access.first = bytes.run_holding(access.first.lo);
         temporary.write(access, launch.range);
       } else if (access.dense) {
-        temporary.write({.dense = true, .first = access.hull, .hull = access.hull}, {});
+        dense.push_back(
+            {.buffer = access.buffer, .dense = true, .first = access.hull, .hull = access.hull});
       }
     }
+    for (const Footprint& store : dense) temporaries_[store.buffer].write(store, {});
   }
 
   /// What stands for a fill; empty if it must stay as it is.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <numeric>
 #include <set>
 
 #include "support/rounding.hpp"
@@ -17,13 +18,30 @@ struct Walk {
   std::vector<Access> accesses;
 };
 
+/// By buffer: the first of those that it changes places with. Accesses to one memory are compared
+/// whatever name it goes by, so those buffers must have one frame.
+std::vector<int> find_leaders(const Schedule& schedule) {
+  std::vector<int> leaders(schedule.buffers.size());
+  std::iota(leaders.begin(), leaders.end(), 0);
+  for_each_launch(schedule.steps, [&](const Launch& launch) {
+    if (!launch.renames()) return;
+    for (const ir::ViewBinding& view : launch.views) {
+      const auto [first, later] =
+          std::minmax({leaders[view.buffer], leaders[launch.views[0].buffer]});
+      if (first != later) std::ranges::replace(leaders, later, first);
+    }
+  });
+  return leaders;
+}
+
 class FrameFinder {
  public:
   explicit FrameFinder(const Schedule& schedule)
-      : schedule_(schedule), frames_(schedule.buffers.size()) {
+      : schedule_(schedule), frames_(schedule.buffers.size()), leaders_(find_leaders(schedule)) {
     for_each_launch(schedule.steps, [&](const Launch& launch) {
-      if (launch.role == Role::Loop || launch.role == Role::Native)
-        walks_.push_back({&launch, launch.analyse().accesses});
+      if (launch.role != Role::Loop && launch.role != Role::Native) return;
+      for (Access& access : walks_.emplace_back(Walk{&launch, launch.analyse().accesses}).accesses)
+        access.buffer = leaders_[access.buffer];
     });
   }
 
@@ -35,6 +53,8 @@ class FrameFinder {
     for (int round = 0; round < 4 && spread_planes(); ++round) {
     }
     follow_largest_kernels();
+    for (std::size_t buffer = 0; buffer < frames_.size(); ++buffer)
+      frames_[buffer] = frames_[leaders_[buffer]];
     return std::move(frames_);
   }
 
@@ -61,7 +81,7 @@ class FrameFinder {
   void find_planes_in_views() {
     for (const auto& [launch, accesses] : walks_) {
       for (const auto& [buffer, layout] : launch->views) {
-        Frame& frame = frames_[buffer];
+        Frame& frame = frames_[leaders_[buffer]];
         for (int d = 0; d < layout.rank; ++d) {
           const std::int64_t pitch = layout.strides[d] * ir::element_bytes(layout);
           const bool holds_rows = frame.rows > 1 && pitch >= frame.rows * frame.row_bytes;
@@ -120,6 +140,7 @@ class FrameFinder {
   const Schedule& schedule_;
   std::vector<Walk> walks_;
   std::vector<Frame> frames_;
+  std::vector<int> leaders_;
 };
 
 }  // namespace

@@ -93,15 +93,6 @@ class WindowPlanner {
   bool skips_columns_ = false;
 };
 
-/// By buffer: how many views name it.
-std::map<int, int> count_users(const std::vector<Step>& steps) {
-  std::map<int, int> users;
-  for_each_launch(steps, [&](const Launch& launch) {
-    for (const ir::ViewBinding& view : launch.views) ++users[view.buffer];
-  });
-  return users;
-}
-
 void roll(Pipeline& pipeline, const std::map<int, int>& users, const Sweeps& sweeps,
           Schedule& schedule) {
   if (pipeline.has_strips() || pipeline.rows >= length_of(pipeline.places)) return;
@@ -109,7 +100,7 @@ void roll(Pipeline& pipeline, const std::map<int, int>& users, const Sweeps& swe
   by_stage.reserve(pipeline.stages.size());
   for (const Stage& stage : pipeline.stages)
     by_stage.push_back(sweeps.describe(pipeline.launch_of(stage)));
-  for (const auto& [buffer, count] : count_users(pipeline.body)) {
+  for (const auto& [buffer, count] : count_views(pipeline.body)) {
     BufferInfo& info = schedule.buffers[buffer];
     if (!info.is_array || !info.fresh || info.kept || info.rotates || count != users.at(buffer))
       continue;
@@ -123,7 +114,7 @@ void roll(Pipeline& pipeline, const std::map<int, int>& users, const Sweeps& swe
 }  // namespace
 
 void roll_temporaries(Costed& schedule) {
-  const std::map<int, int> users = count_users(schedule.steps);
+  const std::map<int, int> users = count_views(schedule.steps);
   std::optional<Sweeps> sweeps;
   for_each_body(schedule.steps, [&](std::vector<Step>& body) {
     for (Step& step : body) {

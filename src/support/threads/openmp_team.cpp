@@ -1,9 +1,13 @@
 #include "support/threads/openmp_team.hpp"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <link.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include <bit>
+#include <cfenv>
 #include <fstream>
 #include <string>
 
@@ -37,6 +41,8 @@ struct OfThread {
   Runtime runtime;
   Clock::time_point until;  // of borrowing, or else of not looking
   int long_waits = 0;
+  nlink_t threads = 0;  // in the process, when the team was counted
+  int team = 0;
 };
 thread_local OfThread of_thread;
 
@@ -65,15 +71,40 @@ Runtime find_runtime() {
   return is_whole ? runtime : Runtime();
 }
 
-/// Of this process, and not one of ours.
-bool is_any_other_thread_running() {
+/// It changes whenever their number does.
+nlink_t threads_in_process() {
+  static const int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+  struct stat status{};
+  return fstat(folder, &status) == 0 ? status.st_nlink : 0;
+}
+
+/// Whether a sleeping thread may be one of the runtime's.
+bool may_sleep_in(const Runtime& runtime, const std::string& folder) {
+  std::string call;
+  if (!std::getline(std::ifstream(folder + "/syscall"), call) ||
+      call.find(" 0x") == std::string::npos)
+    return true;
+  Dl_info own{}, its{};
+  dladdr(reinterpret_cast<void*>(runtime.parallel), &own);
+  const auto* place =
+      std::bit_cast<const void*>(std::stoull(call.substr(call.rfind(' ')), nullptr, 16));
+  return dladdr(place, &its) != 0 && its.dli_fbase == own.dli_fbase;
+}
+
+/// GCC's runtime ends the threads that a smaller team does not need, and their `threadprivate`
+/// variables with them. So a team is borrowed only if it spins, and has the usual size.
+bool has_spinning_team(const Runtime& runtime) {
+  int running = 0, asleep = 0;
   for (const pid_t thread : other_threads()) {
+    const std::string folder = "/proc/self/task/" + std::to_string(thread);
     std::string status;
-    std::getline(std::ifstream("/proc/self/task/" + std::to_string(thread) + "/stat"), status);
-    if (status.find(") R ") != std::string::npos && status.find("(sennit) ") == std::string::npos)
-      return true;
+    std::getline(std::ifstream(folder + "/stat"), status);
+    if (status.find("(sennit) ") != std::string::npos) continue;
+    const bool runs = status.find(") R ") != std::string::npos;
+    running += runs ? 1 : 0;
+    asleep += !runs && may_sleep_in(runtime, folder) ? 1 : 0;
   }
-  return false;
+  return running > 0 && running + asleep + 1 == runtime.most_threads();
 }
 
 /// GCC's runtime hangs in a child that was forked with a team standing. So no child uses one, and
@@ -86,13 +117,13 @@ bool has_standing_team(const Runtime& runtime) {
   constexpr int softly = 1;
   const detail::NoFork meanwhile;
   const ThreadIds before = other_threads();
-  std::atomic<bool> is_new{false};
+  std::atomic<int> started{0};
   auto look = [&] {
-    if (runtime.thread_number() > 0 && !before.contains(gettid())) is_new = true;
+    if (runtime.thread_number() > 0 && !before.contains(gettid())) ++started;
   };
   runtime.parallel([](void* each) { (*static_cast<decltype(look)*>(each))(); }, &look, 0, 0);
-  if (is_new) runtime.pause(softly);
-  return !is_new;
+  if (started + 1 == runtime.most_threads()) runtime.pause(softly);
+  return started == 0;
 }
 
 }  // namespace
@@ -102,7 +133,9 @@ bool OpenMpTeam::decide() {
   const Clock::time_point now = Clock::now();
   if (is_borrowing) {
     const bool has_failed = own.long_waits > most_long_waits || is_forked_child;
-    if (now < own.until && !has_failed) return own.runtime.level() == 0;
+    if (now < own.until && !has_failed && threads_in_process() == own.threads &&
+        own.runtime.most_threads() == own.team)
+      return own.runtime.level() == 0;
     own.until = has_failed ? now + time_after_failure : now;
     is_crowded_ = is_borrowing = false;
     return false;
@@ -112,10 +145,11 @@ bool OpenMpTeam::decide() {
   own.until = now + time_between_looks;
   const Runtime runtime = own.runtime.parallel ? own.runtime : find_runtime();
   if (!runtime.parallel || runtime.level() > 0 || runtime.most_threads() < 2 ||
-      !is_any_other_thread_running())
+      !has_spinning_team(runtime))
     return false;
   is_borrowing = has_standing_team(runtime);
-  own = {runtime, is_borrowing ? now + time_borrowed : now + time_after_failure};
+  own = {runtime, is_borrowing ? now + time_borrowed : now + time_after_failure, 0,
+         threads_in_process(), runtime.most_threads()};
   return is_borrowing;
 }
 
@@ -124,11 +158,17 @@ void OpenMpTeam::run(detail::FunctionRef<void(int)> work) {
     detail::FunctionRef<void(int)> work;
     int (*thread_number)();
     Clock::time_point ended;
+    femode_t mode;  // the program may have set its threads to flush to zero
   } region{work, of_thread.runtime.thread_number};
+  fegetmode(&region.mode);
   const auto on_each = [](void* data) {
     Region& shared = *static_cast<Region*>(data);
     const int number = shared.thread_number();
+    femode_t own;
+    fegetmode(&own);
+    fesetmode(&shared.mode);
     shared.work(number);
+    fesetmode(&own);
     if (number == 0) shared.ended = Clock::now();
   };
   // With the team's usual size, no thread is made or ended.

@@ -1,4 +1,4 @@
-#include "passes/fusion/reshape.hpp"
+#include "passes/fusion/change_range.hpp"
 
 #include <utility>
 
