@@ -58,6 +58,16 @@ TEST_F(LargeArrays, OneCopysTargetIsAnothersSource) {
   });
 }
 
+TEST_F(LargeArrays, AnEdgeComesFromTheFarSideOfAFieldThatThenRotatesIn) {
+  expect_as_written([](const Line& u, const Line& v, const Line&, const Line&) {
+    repeat(5, [&] {
+      parallel_for("edge", 1, [&](Index i) { u(i) = v(length - 2); });
+      rotate(u, v);
+      parallel_for("halve", length, [&](Index i) { u(i) = u(i) / 2; });
+    });
+  });
+}
+
 TEST_F(LargeArrays, ASerialLoopReadsWhatItHasNotYetWritten) {
   expect_as_written([](const Line& x, const Line& y, const Line&, const Line&) {
     constexpr int row = 50;
