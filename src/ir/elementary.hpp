@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <numbers>
 
 namespace sennit::ir {
 
@@ -77,6 +78,7 @@ class Elementary {
 
   static constexpr double widest_exponent = 707;  // e to that, and its inverse, are normal
   /// The first has 42 bits, so its product with an exponent is exact.
+  // NOLINTNEXTLINE(modernize-use-std-numbers)
   static constexpr double ln2_hi = 0x1.62e42fefa38p-1, ln2_lo = 0x1.ef35793c7673p-45;
   // Chebyshev fits: of (2 atanh s - 2s) / s^3 and (2 atanh s - 2s - 2s^3/3) / s^5, in s^2 up to
   // 0.02945; and of (e^r - 1 - r) / r^2, for |r| up to 0.3467.
@@ -142,7 +144,7 @@ class Elementary {
 
   [[nodiscard]] Real exp_of(const Pair& x) const {
     constexpr double rounder = 0x1.8p52;  // its sum with a small number has that in its low bits
-    const Real rounded = math_.fma(x.hi, 0x1.71547652b82fep0, rounder);
+    const Real rounded = math_.fma(x.hi, std::numbers::log2e, rounder);
     const Real n = rounded - rounder;
     const Real r = math_.fma(n, -ln2_hi, x.hi);
     const Real extra = math_.fma(n, -ln2_lo, x.lo);

@@ -142,7 +142,7 @@ class UnequalFuser {
       const FusionGroup guest(match.later, config);
       const Dependence dependence = group.dependence_of(guest);
       if (dependence.kind == Dependence::Kind::Full ||
-          !(dependence.shares_data || later.site == every_site) ||
+          (!dependence.shares_data && later.site != every_site) ||
           group.why_not_worth_joining(guest, schedule_) ||
           !schedule_.decide(Knob::Reshape, later, pays(match, dependence, config)))
         continue;

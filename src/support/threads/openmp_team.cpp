@@ -44,7 +44,8 @@ struct OfThread {
   nlink_t threads = 0;  // in the process, when the team was counted
   int team = 0;
 };
-thread_local OfThread of_thread;
+// NOLINTNEXTLINE(bugprone-throwing-static-initialization): it is a constant
+constinit thread_local OfThread of_thread;
 
 /// A Python module's runtime is not among the global symbols, so it is found by its file's name.
 Runtime find_runtime() {
