@@ -70,14 +70,15 @@ class Limits:
     def probe(self, name: str, size: int, cache: Path | None = None) -> Cost:
         return cost_of(self.build / "bin/limits_probe", name, size, cache=cache or self.cache)
 
+    def probe_cold(self, name: str, size: int) -> Cost:
+        return self.probe(name, size, Path(tempfile.mkdtemp(dir=self.scratch)))
+
     def command(self, *arguments: object) -> Cost:
         return cost_of(self.build / "bin/sennit", *arguments, cache=self.cache, times_itself=False)
 
     def first_results(self) -> None:
         measurements = {
-            "cold cache": lambda: self.probe(
-                "first-result", 1024, Path(tempfile.mkdtemp(dir=self.scratch))
-            ),
+            "cold cache": lambda: self.probe_cold("first-result", 1024),
             "warm cache": lambda: self.probe("first-result", 1024),
         }
         if (python := self.build.parent / "peers/bin/python").exists():
@@ -111,7 +112,7 @@ def main(build: Path) -> None:
         limits.first_results()
         limits.tenfold("a replay of chain, elements", lambda n: limits.probe("replay", n), 2**24)
         limits.tenfold("capture and passes, loops", lambda n: limits.probe("loops", n), 1000)
-        limits.tenfold("compiling a sum, terms", lambda n: limits.probe("terms", n), 200)
+        limits.tenfold("compiling a sum, terms", lambda n: limits.probe_cold("terms", n), 200)
         limits.tenfold("recording a repeat, passes", lambda n: limits.probe("passes", n), 10**6)
         limits.tenfold("the same with t += dt", lambda n: limits.probe("timed-passes", n), 10**6)
         limits.tenfold("verifying a ring of 16 ranks, instances", limits.verify_plan, 3)
