@@ -34,12 +34,15 @@ class ThreadCountEstimator {
   /// Calls `run`, which runs `range` on `threads` threads.
   template <class Run>
   void follow(const ir::Box& range, int threads, const Run& run) {
+    const bool is_timed = measures_ && --until_timed_ <= 0;
     const auto start =
-        measures_ ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
+        is_timed ? std::chrono::steady_clock::now() : std::chrono::steady_clock::time_point();
     run();
-    if (!measures_) return;
+    if (!is_timed) return;
     const std::chrono::duration<double, std::nano> elapsed =
         std::chrono::steady_clock::now() - start;
+    // Reading the clock would be much of a very short launch's time.
+    until_timed_ = elapsed < very_short ? runs_for_each_timed : 1;
     if (ThreadPool::Solo::is_on()) threads = 1;
     cycles_each_ =
         elapsed.count() * cycles_per_nanosecond * threads / static_cast<double>(range.size());
@@ -48,12 +51,15 @@ class ThreadCountEstimator {
  private:
   static constexpr double cycles_per_nanosecond = 3;
   static constexpr double unknown_cycles = 1e9;
+  static constexpr std::chrono::nanoseconds very_short{500};
+  static constexpr int runs_for_each_timed = 4;
 
   const passes::Strategy& strategy_;
   const Config& config_;
   bool measures_;
   bool varies_;
   alignas(128) double cycles_each_;  // apart from what workers read
+  int until_timed_ = 1;
 };
 
 }  // namespace sennit::backend::cpu
