@@ -123,4 +123,17 @@ const std::vector<Row>& simulation_rows() {
   return all;
 }
 
+const std::vector<Row>& tiny_simulation_rows() {
+  using namespace simulations;
+  static const std::vector<Row> all{
+      row_of<Euler>("euler", "tiny", 200, 10, euler_baselines),
+      row_of<Hydro>("hydro", "tiny", 144, 12, hydro_baselines),
+      row_of<Hexahedra>("hexahedra", "tiny", 27, 3, hexahedra_baselines),
+      row_of<Boltzmann>("boltzmann", "tiny", 144, 12, boltzmann_baselines),
+      row_of<Weather>("weather", "tiny", 400, 10, weather_baselines),
+      row_of<Multigrid>("multigrid", "tiny", 256, 16, multigrid_baselines),
+  };
+  return all;
+}
+
 }  // namespace sennit::bench

@@ -30,6 +30,8 @@ const std::vector<Row>& other_shapes();
 const std::vector<Row>& colliding_rows();
 /// Whole time steps.
 const std::vector<Row>& simulation_rows();
+/// One of each, only large enough to be checked.
+const std::vector<Row>& tiny_simulation_rows();
 
 struct Timing {
   double seconds = 0;  // the median round

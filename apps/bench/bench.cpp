@@ -49,27 +49,29 @@ Json to_json(const Row& row, const Measurement& times) {
 
 void print_row(std::FILE* table, const Row& row, const bench::gpu::Measurement& times) {
   const double sennit = times.sennit.seconds;
-  fmt::print(table, "{:<13}{:>7} {} {} {} {} {:8.2f}x {:8.2f}x {:7.2f}x{}\n", row.name, row.shape,
+  const auto ratio = [](double over, double under) {
+    return over > 0 && under > 0 ? fmt::format("{:.2f}x", over / under) : "-";
+  };
+  fmt::print(table, "{:<11}{:>9} {} {} {} {} {:>9} {:>9} {:>8}{}\n", row.name, row.shape,
              describe(times.loops), describe(times.graph), describe(times.hand),
-             describe(times.sennit), times.loops.seconds / sennit, times.graph.seconds / sennit,
-             sennit / times.hand.seconds, times.disagreeing.empty() ? "" : "  WRONG RESULT");
+             describe(times.sennit), ratio(times.loops.seconds, sennit),
+             ratio(times.graph.seconds, sennit), ratio(sennit, times.hand.seconds),
+             times.disagreeing.empty() ? "" : "  WRONG RESULT");
   std::fflush(table);
 }
 
 Json to_json(const Row& row, const bench::gpu::Measurement& times) {
-  return {{"name", row.name},
-          {"size", row.size},
-          {"shape", row.shape},
-          {"loops_seconds", times.loops.seconds},
-          {"graph_seconds", times.graph.seconds},
-          {"hand_seconds", times.hand.seconds},
-          {"sennit_seconds", times.sennit.seconds},
-          {"loops_spread", times.loops.spread},
-          {"graph_spread", times.graph.spread},
-          {"hand_spread", times.hand.spread},
-          {"sennit_spread", times.sennit.spread},
-          {"hand_version", times.hand_version},
-          {"same_result", times.disagreeing.empty()}};
+  Json json{{"name", row.name}, {"size", row.size}, {"shape", row.shape}};
+  for (const auto& [name, timing] : {std::pair<std::string, bench::Timing>("loops", times.loops),
+                                     {"graph", times.graph},
+                                     {"hand", times.hand},
+                                     {"sennit", times.sennit}}) {
+    json[name + "_seconds"] = timing.seconds > 0 ? Json(timing.seconds) : Json();
+    json[name + "_spread"] = timing.seconds > 0 ? Json(timing.spread) : Json();
+  }
+  json["hand_version"] = times.hand_version.empty() ? Json() : Json(times.hand_version);
+  json["same_result"] = times.disagreeing.empty();
+  return json;
 }
 
 int run_gpu_bench(const BenchOptions& options, bool json) {
@@ -85,7 +87,7 @@ int run_gpu_bench(const BenchOptions& options, bool json) {
   std::FILE* table = json ? stderr : stdout;
   fmt::print(table, "{}\n", name);
   if (!caveat.empty()) fmt::print(table, "{}\n", caveat);
-  fmt::print(table, "{:<13}{:>7} {:>15} {:>15} {:>15} {:>15} {:>9} {:>9} {:>8}\n", "workload",
+  fmt::print(table, "{:<11}{:>9} {:>15} {:>15} {:>15} {:>15} {:>9} {:>9} {:>8}\n", "workload",
              "size", "loops", "graph", "by hand", "Sennit", "vs loops", "vs graph", "of hand");
   Json rows = Json::array();
   int status = exit_success;

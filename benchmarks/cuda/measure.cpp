@@ -100,17 +100,47 @@ const std::vector<Row>& tiny_rows() {
   return all;
 }
 
+bool is_simulation(const Row& row) {
+  return std::ranges::count(tiny_simulation_rows(), row.name, &Row::name) > 0;
+}
+
+void time_in_turn(const std::vector<Contender*>& contenders, const Row& row, int rounds) {
+  for (int round = 0; round < (row.shape == tiny ? 1 : rounds); ++round) {
+    for (Contender* contender : contenders)
+      row.shape == tiny ? contender->time_once() : contender->time_round();
+  }
+}
+
+/// Nobody has written these in CUDA, so the plain graph is Sennit's own, with nothing fused.
+Measurement measure_simulation(const Row& row, int rounds) {
+  const std::unique_ptr<Workload> workload = row.make();
+  workload->graph().configure("");
+  Contender on_cpu(*workload, Runner::OpenMp, [&] { workload->run_loops(); });
+  Contender sennit(*workload, Runner::Sennit, [&] { workload->run_sennit(); });
+  Contender unfused(*workload, Runner::Sennit, workload->other_ways().front().second);
+  Measurement measured;
+  const std::vector<double> expected = sennit.result();
+  if (!agree(expected, on_cpu.result())) measured.disagreeing.emplace_back("OpenMP on the CPU");
+  if (!agree(expected, unfused.result())) measured.disagreeing.emplace_back("graph");
+  time_in_turn({&sennit, &unfused}, row, rounds);
+  measured.graph = unfused.timing();
+  measured.sennit = sennit.timing();
+  return measured;
+}
+
 }  // namespace
 
 Choice choose(const std::vector<Row>& wanted, bool was_named, bool is_tiny) {
   Choice choice;
   for (const Row& row : wanted) {
-    if (!row.has_version_by_hand) {
+    const std::vector<Row>& small = is_simulation(row) ? tiny_simulation_rows() : tiny_rows();
+    const auto found = std::ranges::find(small, row.name, &Row::name);
+    if (found == small.end()) {
       choice.left_out.push_back(row.name);
     } else if (!is_tiny) {
       choice.rows.push_back(row);
     } else if (choice.rows.empty() || choice.rows.back().name != row.name) {
-      choice.rows.push_back(*std::ranges::find(tiny_rows(), row.name, &Row::name));
+      choice.rows.push_back(*found);
     }
   }
   if (!choice.left_out.empty() && (was_named || choice.rows.empty()))
@@ -127,11 +157,13 @@ std::string caveat_for(std::string gpu_name) {
 }
 
 Row resident(Row row) {
+  if (is_simulation(row)) return row;
   row.make = [make = std::move(row.make)] { return std::make_unique<Resident>(make()); };
   return row;
 }
 
 Measurement measure(const Gpu& gpu, const Row& row, int rounds) {
+  if (is_simulation(row)) return measure_simulation(row, rounds);
   Resident workload(row.make());
   workload.graph().configure("");
   Contender sennit(workload, Runner::Sennit, [&] { workload.run_sennit(); });
@@ -145,13 +177,7 @@ Measurement measure(const Gpu& gpu, const Row& row, int rounds) {
     if (!agree(expected, contender.result())) measured.disagreeing.push_back(description);
     contenders.push_back(&contender);
   }
-  if (row.shape == tiny) {
-    for (Contender* contender : contenders) contender->time_once();
-  } else {
-    for (int round = 0; round < rounds; ++round) {
-      for (Contender* contender : contenders) contender->time_round();
-    }
-  }
+  time_in_turn(contenders, row, rounds);
   const Baseline& fastest = *std::ranges::min_element(
       std::span(baselines).subspan(2), {},
       [](const Baseline& baseline) { return baseline.contender.timing().seconds; });

@@ -23,6 +23,7 @@ std::string caveat_for(std::string gpu_name);
 /// The same row, with arrays that stay on the GPU between runs of Sennit's.
 Row resident(Row row);
 
+/// A simulation has no `loops` and no `hand`: those are zero.
 struct Measurement {
   Timing loops;
   Timing graph;
@@ -32,7 +33,7 @@ struct Measurement {
   std::vector<std::string> disagreeing;  // the versions whose results are not Sennit's
 };
 
-/// The row has a version by hand. With the default config, whatever has been stored.
+/// The row is one that was chosen. With the default config, whatever has been stored.
 Measurement measure(const Gpu& gpu, const Row& row, int rounds);
 
 }  // namespace sennit::bench::gpu

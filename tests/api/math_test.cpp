@@ -125,6 +125,26 @@ TYPED_TEST(Maths, SomeAreAsGoodAsTheCLibrary) {
   CHECK_FUNCTION(9, lgamma(x));
 }
 
+TYPED_TEST(Maths, AConstantGivesTheSameBitsAsAValueFromMemory) {
+  using T = TypeParam;
+  constexpr int count = 100;
+  const auto argument = [](int k) { return T{1.2437184F} + static_cast<T>(k) / 37; };
+  const View<T> x("x", count);
+  for (int k = 0; k < count; ++k) x.host()(k) = argument(k);
+  const View<T, 2> folded("folded", count, 4), computed("computed", count, 4);
+  const auto store = [](const View<T, 2>& y, const auto& row, const Val<T>& value) {
+    y(row, 0) = log(value);
+    y(row, 1) = exp(value);
+    y(row, 2) = sin(value);
+    y(row, 3) = tanh(value);
+  };
+  parallel_for("folded", 1, [&](Index /*i*/) {
+    for (int k = 0; k < count; ++k) store(folded, k, argument(k));
+  });
+  parallel_for("computed", count, [&](Index k) { store(computed, k, x(k)); });
+  EXPECT_EQ(contents(folded), contents(computed));
+}
+
 TEST(MathsParts, GcdIsTheStandardLibrarys) {
   const View<int, 2> narrow("narrow", 61, 61);
   const View<std::int64_t, 2> wide("wide", 61, 61);

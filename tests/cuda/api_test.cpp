@@ -39,6 +39,7 @@ TEST(DriverInterface, EachFunctionHasTheSignatureOfTheVersionThatIsAskedFor) {
 
 TEST(DriverInterface, NumbersAreTheDrivers) {
   EXPECT_EQ(api::success, CUDA_SUCCESS);
+  EXPECT_EQ(api::invalid_value, CUDA_ERROR_INVALID_VALUE);
   EXPECT_EQ(api::out_of_memory, CUDA_ERROR_OUT_OF_MEMORY);
   EXPECT_EQ(api::stub_library, CUDA_ERROR_STUB_LIBRARY);
   EXPECT_EQ(api::no_device, CUDA_ERROR_NO_DEVICE);

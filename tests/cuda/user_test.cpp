@@ -41,6 +41,17 @@ extern "C" __global__ void through_shared(int* out, int last) {
   *out = room[last];
 }
 
+extern "C" __global__ void through_both_kinds(int* out, int last) {
+  int* const room = reinterpret_cast<int*>(shared_memory());
+  room[last] = 8;
+#ifdef __CUDACC_RTC__  // the stand-in counts this, but cannot run it
+  __shared__ volatile int own[4096];
+  own[last % 4096] = room[last];
+  room[last] = own[last % 4096];
+#endif
+  *out = room[last];
+}
+
 extern "C" __global__ void crash() { __trap(); }
 )";
 
@@ -162,6 +173,9 @@ TEST_F(UserKernel, MayAskForMoreSharedMemoryThanTheDefault) {
   cuda::launch("big", kernel("through_shared"), {.shared_bytes = 60000},
                {cuda::writes(out), 14999});
   EXPECT_EQ(out.get(), 7);
+  cuda::launch("both", kernel("through_both_kinds"), {.shared_bytes = 40000},
+               {cuda::writes(out), 9999});
+  EXPECT_EQ(out.get(), 8);
 }
 
 /// As a program would without Sennit. `form` is "CUBIN" or "PTX".
@@ -206,6 +220,13 @@ TEST_F(UserKernel, MayBeACUfunctionWhoseOwnerIsKept) {
   EXPECT_FALSE(unloaded.is_raised());
   EXPECT_EQ(x.get(), 42);
   EXPECT_TRUE(unloaded.is_raised());
+}
+
+TEST_F(UserKernel, ADriverThatCannotListItsParametersIsNotTakenForOneWithNone) {
+  if (!std::getenv("STAND_IN_FAIL")) GTEST_SKIP();
+  const Variable<int> x("x", 0);
+  EXPECT_THAT(error_of([&] { cuda::launch("mine", kernel("add_one"), {}, {cuda::writes(x)}); }),
+              AllOf(HasSubstr("mine"), HasSubstr("CUDA_ERROR_INVALID_HANDLE")));
 }
 
 TEST_F(UserKernel, BuiltForAnOlderGpuHasNoWaitAndSoNoProgrammaticEdge) {
@@ -320,6 +341,22 @@ TEST_F(OnStream, WhatItThrowsReachesTheLaunchAndSpoilsOnlyItsWrites) {
   EXPECT_THAT(contents(z), ElementsAre(3, 2, 1));
   EXPECT_THAT(error_of([&] { contents(y); }), HasSubstr("holds no result"));
   EXPECT_THAT(error_of([&] { cuda::address(x); }), HasSubstr("only inside cuda::on_stream"));
+}
+
+/// The stand-in must be told that this mistake is meant.
+TEST_F(OnStream, DISABLED_OneThatWaitsInACaptureIsRunWithoutOne) {
+  const View<double> x = iota("x", 3), y("y", 3);
+  for (int attempt = 1; attempt <= 3; ++attempt) {
+    const auto waits = [&] {
+      parallel_for("before", 3, [=](Index i) { x(i) += 1; });
+      cuda::on_stream("waits", {x}, {y}, [=](CUstream stream) {
+        copy_on(stream, y, x);
+        DRIVER(cuStreamSynchronize)(stream);
+      });
+    };
+    capture(waits).launch();
+    EXPECT_THAT(contents(y), ElementsAre(attempt, attempt + 1, attempt + 2));
+  }
 }
 
 TEST_F(OnStream, AStreamOfTheUsersOrdersOurWorkAfterTheirs) {

@@ -1,4 +1,4 @@
-"""What test_cuda.py runs on the CUDA backend."""
+"""What test_on_cuda.py runs on the CUDA backend."""
 
 import ctypes
 import functools

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <utility>
 
 #include "streams.hpp"
 
@@ -22,8 +23,11 @@ std::deque<Kernel> parse_kernels(const std::string& lines) {
   std::deque<Kernel> kernels;
   for (std::size_t start = 0; start < lines.size(); start = lines.find('\n', start) + 1) {
     const std::size_t space = lines.find(' ', start);
-    kernels.push_back({.name = lines.substr(start, space - start),
-                       .most_threads = std::strtoul(&lines[space], nullptr, 10)});
+    Kernel& kernel = kernels.emplace_back(Kernel{.name = lines.substr(start, space - start)});
+    char* next = nullptr;
+    kernel.most_threads = std::strtoul(&lines[space], &next, 10);
+    kernel.static_shared_bytes = std::strtoul(next, nullptr, 10);
+    kernel.most_shared_bytes = (48 << 10) - kernel.static_shared_bytes;
   }
   return kernels;
 }
@@ -166,16 +170,23 @@ DRIVER_API(Health, cuModuleGetFunction, (CUfunction * function, CUmodule handle,
 
 DRIVER_API(Health, cuFuncGetAttribute,
            (int* value, CUfunction_attribute which, CUfunction function), {
-             require(which == CU_FUNC_ATTRIBUTE_PTX_VERSION, "T1", "the attribute is not modelled");
-             *value = find_kernel(function).architecture;
+             const Kernel& kernel = find_kernel(function);
+             const bool is_of_shared = which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
+             require(is_of_shared || which == CU_FUNC_ATTRIBUTE_PTX_VERSION, "T1",
+                     "the attribute is not modelled");
+             *value =
+                 is_of_shared ? static_cast<int>(kernel.most_shared_bytes) : kernel.architecture;
            })
 
 DRIVER_API(Health, cuFuncSetAttribute, (CUfunction function, CUfunction_attribute which, int value),
            {
              require(which == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, "T1",
                      "the attribute is not modelled");
-             if (value < 0 || value > settings().most_shared_bytes) throw CUDA_ERROR_INVALID_VALUE;
-             find_kernel(function).most_shared_bytes = value;
+             Kernel& kernel = find_kernel(function);
+             if (value < 0 ||
+                 std::cmp_greater(value + kernel.static_shared_bytes, settings().most_shared_bytes))
+               throw CUDA_ERROR_INVALID_VALUE;
+             kernel.most_shared_bytes = value;
            })
 
 DRIVER_API(Health, cuFuncGetParamInfo,

@@ -110,7 +110,12 @@ std::string list_kernels(const std::string& ptx) {
     if (const std::size_t at = entry.find(".maxntid"); at != nowhere) {
       threads = std::strtol(&entry[at + std::strlen(".maxntid")], nullptr, 10);
     }
-    lines += name_of(entry) + ' ' + std::to_string(threads) + '\n';
+    long static_bytes = 0;
+    for (const std::string& line : split(entry, "\n")) {
+      if (line.starts_with("\t.shared ") && line.ends_with("];"))
+        static_bytes += std::strtol(&line[line.rfind('[') + 1], nullptr, 10);
+    }
+    lines += text("%s %ld %ld\n", name_of(entry).c_str(), threads, static_bytes);
   }
   return lines;
 }

@@ -100,6 +100,11 @@ void wait_for_dependencies() asm("stand_in_wait");
 void launch_dependents() asm("stand_in_trigger");
 __attribute__((const)) unsigned char* shared_memory() asm("stand_in_shared_memory");
 unsigned long long global_time() asm("stand_in_time");
+template <class T>
+__forceinline__ T opaque(T value) {
+  asm("" : "+x"(value));
+  return value;
+}
 
 #if __CUDA_ARCH__ >= 900
 template <class T>
@@ -205,3 +210,10 @@ SLEEF(pow, 2) SLEEF(atan2, 2) SLEEF(hypot, 2)
 // clang-format on
 #undef EXACT
 #undef SLEEF
+
+// NVRTC folds these to the correctly rounded value, which they do not always give at run time.
+#define STAND_IN_FOLDED(name, x) (__builtin_constant_p(x) ? __builtin_##name(x) : (name)(x))
+#define logf(x) STAND_IN_FOLDED(logf, x)
+#define expf(x) STAND_IN_FOLDED(expf, x)
+#define sinf(x) STAND_IN_FOLDED(sinf, x)
+#define tanhf(x) STAND_IN_FOLDED(tanhf, x)

@@ -2,11 +2,12 @@
 
 #include <pthread.h>
 
+#include <cstdlib>
+
 namespace stand_in {
 
 struct Capture {
   Graph* graph = nullptr;
-  bool owns_graph = false;
   CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
   Stream* origin = nullptr;  // null once it has ended
   std::uint64_t id = 0;
@@ -25,6 +26,7 @@ Event& find_event(CUevent handle) { return Handles<Event>::get(reinterpret_cast<
 
 [[noreturn]] void invalidate(Capture& capture, CUresult code, const char* complaint) {
   capture.is_invalid = true;
+  if (std::getenv("STAND_IN_BAD_CAPTURES")) throw code;
   refuse(code, "G10", complaint);
 }
 
@@ -87,7 +89,7 @@ void begin_capture(CUstream handle, Graph* graph, Frontier frontier, CUstreamCap
   require(!stream.capture, "G10", "the stream is being captured already", CUDA_ERROR_ILLEGAL_STATE);
   require(mode <= CU_STREAM_CAPTURE_MODE_RELAXED, "G10", "the mode is unknown");
   stream.capture = std::make_shared<Capture>(
-      Capture{graph ? graph : Handles<Graph>::add(), !graph, mode, &stream, ++last_id});
+      Capture{graph ? graph : Handles<Graph>::add(), mode, &stream, ++last_id});
   stream.frontier = std::move(frontier);
 }
 
@@ -346,7 +348,7 @@ DRIVER_API(Health, cuStreamEndCapture, (CUstream handle, CUgraph* graph), {
           "G10", "the capture began on another thread", CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
   const bool is_whole = disband(*capture) && !capture->is_invalid;
   if (graph) *graph = is_whole ? reinterpret_cast<CUgraph>(capture->graph) : nullptr;
-  if (!is_whole && capture->owns_graph) destroy_graph(*capture->graph);
+  if (!is_whole) destroy_graph(*capture->graph);
   if (capture->is_invalid) throw CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   require(is_whole, "G10", "a forked stream did not join", CUDA_ERROR_STREAM_CAPTURE_UNJOINED);
 })

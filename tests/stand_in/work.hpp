@@ -52,7 +52,8 @@ struct Kernel {
   std::vector<Parameter> parameters;
   std::size_t most_threads = 0;
   int architecture = 0;  // that it was compiled for
-  std::size_t most_shared_bytes = 48 << 10;
+  std::size_t static_shared_bytes = 0;
+  std::size_t most_shared_bytes = 0;  // dynamic
   CUcontext context = nullptr;
   bool is_loaded = true;
 };

@@ -3,6 +3,8 @@ import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD_DIR", ROOT / "build/dev"))
 
@@ -18,20 +20,23 @@ def clean_environment(env):
 
 
 def run(program, *args, env=None, timeout=600, **options):
-    return subprocess.run(
-        [BUILD / "bin" / program, *map(str, args)],
-        env=clean_environment(env),
-        capture_output=True,
-        text=True,
-        timeout=timeout,
-        check=False,
-        **options,
-    )
+    try:
+        return subprocess.run(
+            [BUILD / "bin" / program, *map(str, args)],
+            env=clean_environment(env),
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+            check=False,
+            **options,
+        )
+    except subprocess.TimeoutExpired as expired:
+        pytest.fail(f"it hung, after printing: {expired.stdout!r} {expired.stderr!r}")
 
 
 def output_of(program, *args, **options):
     result = run(program, *args, **options)
-    assert result.returncode == 0, result.stderr
+    assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
 

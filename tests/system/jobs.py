@@ -17,6 +17,10 @@ OPEN_MPI = {
 }
 
 
+# For the tests that suit either.
+USUAL_MPI = os.environ.get("TEST_MPI", "openmpi")
+
+
 def require(condition, reason):
     if not condition and os.environ.get("CI"):
         pytest.fail(reason)
@@ -50,7 +54,7 @@ def start(command, env=None, timeout=300):
     return subprocess.CompletedProcess(command, job.returncode, stdout, stderr)
 
 
-def job(ranks, program, *args, mpi="openmpi", **options):
+def job(ranks, program, *args, mpi=USUAL_MPI, **options):
     return start([launcher_of(mpi), "-n", ranks, BUILD / "bin" / program, *args], **options)
 
 

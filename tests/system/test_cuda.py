@@ -30,6 +30,11 @@ def passed(pattern, *options, **env):
     return result.stdout
 
 
+def first_on_library_path(folder):
+    rest = (os.environ | GPU).get("LD_LIBRARY_PATH")
+    return {"LD_LIBRARY_PATH": os.pathsep.join(filter(None, [str(folder), rest]))}
+
+
 @pytest.fixture
 def counts(tmp_path):
     def count(pattern, **env):
@@ -116,6 +121,15 @@ def test_running_out_of_memory():
     passed("*RunningOutOfMemory*", "--gtest_also_run_disabled_tests", **stand_in(memory=1 << 26))
 
 
+def test_a_capture_that_the_user_spoils():
+    passed("*WaitsInACapture*", "--gtest_also_run_disabled_tests", **stand_in(bad_captures=1))
+
+
+@needs_stand_in
+def test_a_bad_function_handle():
+    assert "SKIPPED" not in passed("*CannotListIts*", **stand_in(fail="cuFuncGetParamInfo:1:400"))
+
+
 def test_a_sticky_error():
     passed("*AStickyError*", "--gtest_also_run_disabled_tests")
 
@@ -140,15 +154,14 @@ def test_a_gpu_that_will_not_do_is_an_error(env, message):
 
 def test_a_missing_driver_is_an_error_and_not_the_cpu(tmp_path):
     (tmp_path / "libcuda.so.1").write_text("no library")
-    result = run("example_normalise", env=GPU | {"LD_LIBRARY_PATH": tmp_path})
+    result = run("example_normalise", env=GPU | first_on_library_path(tmp_path))
     assert (result.returncode != 0, result.stdout) == (True, "")
     assert "SENNIT_BACKEND=cuda, but there is no GPU to use" in result.stderr
 
 
 @pytest.mark.parametrize("fault", ["", "gpu-traps"])
 def test_the_tuner_tries_its_knobs_and_a_sticky_error_costs_one_worker(site, fault):
-    libraries = os.pathsep.join([str(site.lib), (os.environ | GPU).get("LD_LIBRARY_PATH", "")])
-    env = GPU | {"LD_LIBRARY_PATH": libraries, "FAULT": fault, "FAULT_ON": "k0.items=4"}
+    env = GPU | first_on_library_path(site.lib) | {"FAULT": fault, "FAULT_ON": "k0.items=4"}
     report = site.probe("tune", 60, **env, FAVOURITE="k0.block=128")
     assert (report["finished"], report["wrong"], report["other"]) == (1, 0, 0)
     assert "k0.block=128" in report["config"]

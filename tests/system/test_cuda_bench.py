@@ -25,6 +25,17 @@ def test_every_baseline_gives_sennits_result():
 
 
 @needs_cuda
+def test_simulations_give_the_result_of_openmp():
+    names = ["apps"] if REAL else ["boltzmann", "multigrid"]
+    rows = report_of("bench", *names, "--size", "tiny", env=GPU)["rows"]
+    assert len(rows) >= len(names)
+    for row in rows:
+        assert row["same_result"], row["name"]
+        assert min(row["graph_seconds"], row["sennit_seconds"]) > 0
+        assert row["hand_seconds"] is None
+
+
+@needs_cuda
 def test_the_table_names_the_gpu():
     gpu = report_of("info", env=GPU)["gpu"]
     table = output_of("sennit", "bench", "triad", "--size", "tiny", env=GPU)
@@ -44,7 +55,7 @@ def test_timed_runs_move_no_arrays(tmp_path):
 
 
 @needs_cuda
-@pytest.mark.parametrize("args", [["chain", "nas-cg"], ["--size", "W"], ["nas-ep", "--tuned"]])
+@pytest.mark.parametrize("args", [["chain", "nas-cg"], ["--size", "W"], ["nas-ep", "--tuned"], ["shapes"]])
 def test_a_workload_with_no_baseline_is_refused(args):
     result = run("sennit", "bench", *args, env=GPU)
     assert (result.returncode, result.stdout) == (2, "")

@@ -6,7 +6,7 @@ import re
 import pytest
 from gpu import GPU, gpu_count, needs_cuda, needs_stand_in
 from helpers import BUILD, report_of
-from jobs import job, launcher_of, start
+from jobs import USUAL_MPI, job, launcher_of, start
 
 BRIEF = ["--gtest_brief=1", "--gtest_color=no", "--gtest_fail_fast"]
 COUNTED = {"STAND_IN_NCCL_COUNTS": 1}
@@ -143,7 +143,7 @@ def test_through_the_host_ranks_may_share_a_gpu_and_keep_the_fixed_tree():
 @needs_cuda
 def test_a_rank_on_a_gpu_and_one_on_the_cpu():
     tests = [BUILD / "bin/comm_tests", *BRIEF, "--gtest_filter=Collectives.Sums*:Launches.*"]
-    command = [launcher_of("openmpi"), "-n", 1, *tests, ":", "-n", 1]
+    command = [launcher_of(USUAL_MPI), "-n", 1, *tests, ":", "-n", 1]
     result = start([*command, "env", "SENNIT_BACKEND=cpu", *tests], env=GPU)
     assert (result.returncode, result.stdout.count("PASSED")) == (0, 2), result.stdout
 
@@ -205,7 +205,7 @@ def test_a_collective_that_cannot_end_is_an_error_on_all_ranks(env, cause, then_
 @needs_stand_in
 def test_a_plan_kernel_whose_peer_never_comes_is_stopped():
     tests = [BUILD / "bin/comm_tests", "--gtest_filter=Gpu.APlanWith*"]
-    command = [launcher_of("openmpi"), "-n", 1, *tests, ":", "-n", 1]
+    command = [launcher_of(USUAL_MPI), "-n", 1, *tests, ":", "-n", 1]
     fails = "STAND_IN_FAIL=cuLaunchKernelEx:1:701"
     result = start([*command, "env", fails, *tests], env=GPU, timeout=60)
     assert result.stdout.count("cannot launch a transfer's kernel") == 2, result.stdout

@@ -18,7 +18,6 @@ struct detail::CudaFunction {
   backend::cuda::api::Function function;
   std::shared_ptr<const void> owner;
   mutable backend::cuda::DriverMutex mutex;
-  mutable std::int64_t shared_bytes = 48 << 10;  // that it may have without asking again
 };
 
 namespace cuda {
@@ -55,9 +54,11 @@ void check_arguments(const Source& source, api::Function function,
   const InContext device;
   if (!device->parameter_info) return;
   std::vector<std::size_t> sizes;
-  for (std::size_t offset = 0, size = 0;
-       device->parameter_info(function, sizes.size(), &offset, &size) == api::success;)
-    sizes.push_back(size);
+  for (std::size_t offset = 0, size = 0;; sizes.push_back(size)) {
+    const api::Result result = device->parameter_info(function, sizes.size(), &offset, &size);
+    if (result == api::invalid_value) break;  // there are no more
+    if (result != api::success) device->check(result, "look at the CUfunction of " + source.name());
+  }
   if (sizes.size() != arguments.size())
     fail(source, "the kernel takes {}, but is given {}",
          counted(std::ssize(sizes), "argument", "arguments"), arguments.size());
@@ -79,15 +80,20 @@ bool can_wait(api::Function function) {
   return backend::cuda::has_programmatic_edges(architecture);
 }
 
+/// What a kernel may have unasked depends on its static shared memory.
 void allow_shared_memory(const Source& source, const detail::CudaFunction& kernel,
                          std::int64_t bytes) {
+  if (bytes == 0) return;
   const std::lock_guard lock(kernel.mutex);
-  if (bytes <= kernel.shared_bytes) return;
   const InContext device;
+  int allowed = 0;
+  device->check(
+      device->function_attribute(&allowed, api::max_dynamic_shared_bytes, kernel.function),
+      "look at a CUfunction");
+  if (bytes <= allowed) return;
   device->check(device->set_function_attribute(kernel.function, api::max_dynamic_shared_bytes,
                                                static_cast<int>(bytes)),
                 fmt::format("give {} bytes of shared memory to {}", bytes, source.name()));
-  kernel.shared_bytes = bytes;
 }
 
 backend::cuda::Inspection inspect(const char* call, const Graph& graph) {

@@ -77,9 +77,12 @@ std::string expression(const Instr& instr, std::span<const std::string> operands
   }
   if (const char* infix = infix_of(instr.op, instr.operand))
     return fmt::format("{} {} {}", operands[0], infix, operands[1]);
-  std::string list = operands[0];
+  const auto hidden = [&](const std::string& name) {
+    return ir::is_library_call(instr.op) ? fmt::format("opaque({})", name) : name;
+  };
+  std::string list = hidden(operands[0]);
   for (const std::string& operand : operands.subspan(1))
-    list += instr.op == Op::Ldexp ? fmt::format(", exponent({})", operand) : ", " + operand;
+    list += instr.op == Op::Ldexp ? fmt::format(", exponent({})", operand) : ", " + hidden(operand);
   return fmt::format("{}({})", function_of(instr.op, instr.operand), list);
 }
 

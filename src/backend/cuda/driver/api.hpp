@@ -32,6 +32,7 @@ using Node = CUgraphNode_st*;
 using Stream = CUstream_st*;
 
 inline constexpr Result success = 0;
+inline constexpr Result invalid_value = 1;
 inline constexpr Result out_of_memory = 2;
 inline constexpr Result stub_library = 34;
 inline constexpr Result no_device = 100;

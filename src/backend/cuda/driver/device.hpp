@@ -96,12 +96,15 @@ class Owned {
   [[nodiscard]] Object get() const { return object_; }
   /// For the driver to fill, once.
   Object* out() { return &object_; }
+  /// For one that the driver has destroyed by itself.
+  void forget() { object_ = {}; }
 
  private:
   Object object_{};
 };
 
 using OwnedEvent = Owned<api::Event, &api::Functions::destroy_event>;
+using OwnedGraph = Owned<api::Graph, &api::Functions::destroy_graph>;
 using OwnedStream = Owned<api::Stream, &api::Functions::destroy_stream>;
 
 }  // namespace sennit::backend::cuda

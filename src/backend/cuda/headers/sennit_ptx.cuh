@@ -20,6 +20,17 @@ __device__ __forceinline__ void launch_dependents() {
 #endif
 }
 
+/// The same value, hidden from the optimiser, which rounds a maths function of a constant
+/// differently from the code that it would run.
+__device__ __forceinline__ float opaque(float value) {
+  asm("" : "+f"(value));
+  return value;
+}
+__device__ __forceinline__ double opaque(double value) {
+  asm("" : "+d"(value));
+  return value;
+}
+
 /// The block's dynamic shared memory.
 __device__ __forceinline__ unsigned char* shared_memory() {
   extern __shared__ __align__(16) unsigned char dynamic_shared_memory[];

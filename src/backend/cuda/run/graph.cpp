@@ -69,8 +69,9 @@ api::NodeParams zeroed(int type) { return {.type = type, .zeros = {}}; }
 
 class Builder {
  public:
-  Builder(const Blueprint& blueprint, const Binding& binding, bool programmatic)
-      : blueprint_(blueprint),
+  Builder(OwnedGraph& root, const Blueprint& blueprint, const Binding& binding, bool programmatic)
+      : root_(root),
+        blueprint_(blueprint),
         binding_(binding),
         programmatic_(programmatic),
         conditions_(blueprint.conditions) {}
@@ -97,7 +98,7 @@ class Builder {
         }
       }
       ends.push_back(node.kind == Node::Kind::UsersCalls
-                         ? capture(node, graph, after)
+                         ? capture(node, after)
                          : std::vector{add(node, graph, after, edges)});
     }
   }
@@ -127,9 +128,9 @@ class Builder {
   }
 
   /// Returns the nodes that the calls end with. They start from an empty node, so that a library's
-  /// own launch attributes make no programmatic edge. The capture is ended whatever happens.
-  std::vector<api::Node> capture(const Node& node, api::Graph graph,
-                                 const std::vector<api::Node>& after) {
+  /// own launch attributes make no programmatic edge. They are never in a conditional node.
+  std::vector<api::Node> capture(const Node& node, const std::vector<api::Node>& after) {
+    api::Graph graph = root_.get();
     if (!stream_.get()) stream_ = make_stream();
     api::NodeParams empty = zeroed(api::empty_node);
     api::Node start = nullptr;
@@ -154,12 +155,14 @@ class Builder {
       ends.assign(last, last + count);
     });
     const api::Result ended = device_->end_capture(stream_.get(), &graph);
+    if (ended != api::success) root_.forget();  // the driver destroys the graph of a failed capture
     failure.rethrow();
     check_for(node, ended, "capture");
     return ends;
   }
 
   const InContext device_;
+  OwnedGraph& root_;
   const Blueprint& blueprint_;
   const Binding& binding_;
   bool programmatic_;
@@ -171,9 +174,9 @@ class Builder {
 
 void Graph::build(const Blueprint& blueprint, const Binding& binding, bool programmatic) {
   const InContext device;
-  decltype(graph_) graph;
+  OwnedGraph graph;
   device->check(device->create_graph(graph.out(), 0), "make a CUDA graph");
-  Builder(blueprint, binding, programmatic).add(blueprint.nodes, graph.get());
+  Builder(graph, blueprint, binding, programmatic).add(blueprint.nodes, graph.get());
   api::UpdateResult why_not;
   if (!executable_.get() ||
       device->update(executable_.get(), graph.get(), &why_not) != api::success) {

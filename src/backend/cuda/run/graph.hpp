@@ -25,7 +25,7 @@ class Graph {
  private:
   void build(const Blueprint& blueprint, const Binding& binding, bool programmatic);
 
-  Owned<api::Graph, &api::Functions::destroy_graph> graph_;
+  OwnedGraph graph_;
   Owned<api::GraphExec, &api::Functions::destroy_executable> executable_;
   bool is_programmatic_ = true;
 };
