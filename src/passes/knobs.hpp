@@ -26,6 +26,8 @@ enum class Knob : std::uint8_t {
   // Of that kernel on a GPU.
   Block,
   Items,
+  Unroll,
+  Merge,
   Trigger,
   // Of the pipeline that it begins.
   Depth,

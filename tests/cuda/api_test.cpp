@@ -50,6 +50,7 @@ TEST(DriverInterface, NumbersAreTheDrivers) {
   EXPECT_EQ(api::max_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
   EXPECT_EQ(api::stream_non_blocking, CU_STREAM_NON_BLOCKING);
   EXPECT_EQ(api::event_without_timing, CU_EVENT_DISABLE_TIMING);
+  EXPECT_EQ(api::mapped_to_device, CU_MEMHOSTALLOC_DEVICEMAP);
   EXPECT_EQ(api::capture_relaxed, CU_STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_EQ(api::memory_on_host, CU_MEMORYTYPE_HOST);
   EXPECT_EQ(api::memory_on_device, CU_MEMORYTYPE_DEVICE);

@@ -23,6 +23,7 @@ TEST_F(CudaGraph, KernelsThatCannotFuseAreJoinedByProgrammaticEdges) {
           });
         },
         {.pipeline = pipeline});
+    graph.configure("merge=0");
     const Built built(graph);
     const bool is_programmatic = pipeline && has_programmatic_edges();
     EXPECT_EQ(built.nodes.size(), 6U);
@@ -40,11 +41,68 @@ TEST_F(CudaGraph, IndependentKernelsAreParallelBranches) {
     smooth(c, a.slice(0, 50));
     parallel_for("join", 50, [=](Index i) { d(i) = b(49 - i) + c(49 - i); });
   });
+  graph.configure("merge=0");
   const Built built(graph);
   EXPECT_EQ(built.nodes.size(), 3U);
   EXPECT_EQ(built.edges.size(), 2U);
   graph.launch();
   EXPECT_EQ(d.host_read()(9), 160);
+}
+
+TEST_F(CudaGraph, ShortKernelsShareOneBlock) {
+  const View<double> u = iota("u", 1500), v("v", 1500);
+  const Variable<double> total("total", 0);
+  const Graph graph = capture([&] {
+    repeat(3, [&] {
+      smooth(v, u);
+      total += sum_of(v.slice(100, 1400));
+      smooth(u, v);
+    });
+  });
+  EXPECT_EQ(Built(graph).nodes.size(), 1U);
+  graph.launch();
+  EXPECT_EQ(u.host_read()(700), 700 * 64);
+  EXPECT_EQ(total.get(), (2 + 8 + 32) * 650 * 1499);
+}
+
+TEST_F(CudaGraph, ArithmeticOnAResultEndsItsReductionUnlessThatReadsWhatItWrites) {
+  const View<double> x = iota("x", 9000);
+  const Variable<double> mean("mean", 0), scale("scale", 2);
+  const auto scaled_sum = [&] {
+    return parallel_reduce("sum", x.size(), Sum<double>{},
+                           [=](Index i, Val<double>& sum) { sum += scale() * x(i); });
+  };
+  const Graph apart = capture([&] { scale.set(scaled_sum() / 8999.0); });
+  const Graph together = capture([&] { mean.set(scaled_sum() / 9000.0); });
+  EXPECT_EQ(Built(together).nodes.size(), 1U);
+  EXPECT_EQ(Built(apart).nodes.size(), 2U);
+  together.launch();
+  apart.launch();
+  EXPECT_EQ(mean.get(), 8999);
+  EXPECT_EQ(scale.get(), 9000);
+}
+
+TEST_F(CudaGraph, AnUnrolledLoopRunsEachIterationOnce) {
+  const View<int> line("line", 1003);
+  const View<int, 2> grid("grid", 7, 44);
+  Scalar<int> total;
+  const Graph graph = capture([&] {
+    parallel_for("line", 1001, [=](Index i) { line(i) += 1; });
+    parallel_for("grid", MDRange<2>({0, 0}, {7, 43}), [=](Index j, Index i) { grid(j, i) += 1; });
+    total = parallel_reduce("both", 1000, Sum<int>{},
+                            [=](Index i, Val<int>& sum) { sum += line(999 - i) += 1; });
+  });
+  int launches = 0;
+  for (const char* config : {"unroll=2 items=1", "unroll=8 items=1", "unroll=4 items=4"}) {
+    graph.configure(config);
+    EXPECT_THAT(graph.explain(), HasSubstr("unrolled"));
+    graph.launch();
+    ++launches;
+    EXPECT_EQ(total.get(), 2000 * launches);
+    EXPECT_EQ(sum_of(line).get(), 2001 * launches);
+    EXPECT_EQ(std::ranges::count(contents(grid), launches), 7 * 43);
+    EXPECT_EQ(std::ranges::count(contents(grid), 0), 7);
+  }
 }
 
 TEST_F(CudaGraph, NestedLoopsAndBranchesAreOneLaunch) {

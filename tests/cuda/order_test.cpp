@@ -5,8 +5,9 @@ namespace {
 
 using Order = GpuTest;
 
-constexpr std::array configs{"", "block=32 items=1", "block=64 items=8 trigger=exit",
-                             "block=1024 items=2 trigger=late", "block=32 items=4"};
+constexpr std::array configs{
+    "", "block=32 items=1 unroll=8", "block=64 items=8 unroll=1 trigger=exit",
+    "block=1024 items=2 unroll=2 trigger=late", "block=32 items=4 merge=0"};
 constexpr std::int64_t run = 128;
 
 /// Of very different sizes, so that any other order gives other bits.

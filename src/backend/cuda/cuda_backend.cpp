@@ -48,6 +48,10 @@ class CudaBackend final : public Backend {
     if (shape.keeps_order()) return {};
     std::vector<KnobRange> knobs{{Knob::Block, shape.block, doubling(32, 1024)}};
     if (shape.team == 1) knobs.push_back({Knob::Items, shape.items, doubling(1, 8)});
+    if (shape.form <= GpuShape::Form::Reduce &&
+        delayed_stores(launch, launch.kernel, shape.items, schedule).is_all)
+      knobs.push_back({Knob::Unroll, shape.unroll, doubling(1, 8)});
+    if (shape.merged_block > 0) knobs.push_back({Knob::Merge, 1, {0, 1}});
     if (launch.starts_early)
       knobs.push_back({Knob::Trigger, static_cast<int>(shape.trigger), {0, 1, 2}});
     return knobs;

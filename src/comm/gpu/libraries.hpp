@@ -75,7 +75,6 @@ struct Peering {
   using IpcHandle = std::array<char, 64>;
 
   static constexpr int multicast_supported = 132;
-  static constexpr unsigned mapped_for_device = 2;
   static constexpr unsigned lazy_peer_access = 1;
   static constexpr int file_descriptor = 1;
 
@@ -109,9 +108,7 @@ struct Peering {
   X(query_event, cuEventQuery, 2000, (api::Event)) \
   X(priority_range, cuCtxGetStreamPriorityRange, 5050, (int*, int*)) \
   X(create_stream, cuStreamCreateWithPriority, 5050, (api::Stream*, unsigned, int)) \
-  X(allocate_on_host, cuMemHostAlloc, 2020, (void**, std::size_t, unsigned)) \
   X(free_on_host, cuMemFreeHost, 2000, (void*)) \
-  X(device_address_of, cuMemHostGetDevicePointer, 3020, (Address*, void*, unsigned)) \
   X(get_ipc_handle, cuIpcGetMemHandle, 4010, (IpcHandle*, Address)) \
   X(open_ipc_handle, cuIpcOpenMemHandle, 11000, (Address*, IpcHandle, unsigned)) \
   X(close_ipc_handle, cuIpcCloseMemHandle, 4010, (Address)) \

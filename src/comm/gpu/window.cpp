@@ -95,11 +95,11 @@ class Window::Maker {
     attempt([&] {
       void* memory = nullptr;
       device_->check(
-          driver_.allocate_on_host(&memory, sizeof *window_.alarm, Peering::mapped_for_device),
+          device_->allocate_on_host(&memory, sizeof *window_.alarm, api::mapped_to_device),
           "allocate a flag");
       window_.undo_.emplace_back([memory] { Peering::get().free_on_host(memory); });
       window_.alarm = new (memory) std::uint64_t(0);
-      device_->check(driver_.device_address_of(&window_.alarm_on_device, memory, 0), "map a flag");
+      device_->check(device_->device_address_of(&window_.alarm_on_device, memory, 0), "map a flag");
     });
   }
 

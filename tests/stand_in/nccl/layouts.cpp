@@ -44,7 +44,6 @@ static_assert(offsetof(Nccl::Config, blocking) == offsetof(ncclConfig_t, blockin
 static_assert(equal(Peering::multicast_supported, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED) &&
               equal(Peering::lazy_peer_access, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS) &&
               equal(Peering::file_descriptor, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR));
-static_assert(equal(Peering::mapped_for_device, CU_MEMHOSTALLOC_DEVICEMAP));
 static_assert(sizeof(Peering::Uuid) == sizeof(CUuuid));
 static_assert(equal(Peering::Location().type, CU_MEM_LOCATION_TYPE_DEVICE));
 static_assert(sizeof(Peering::Allocation) == sizeof(CUmemAllocationProp) &&

@@ -27,6 +27,7 @@ class Statements {
     }
     for (const ir::Access& access : packed_accesses(writer.launch, kernel, items_, writer.schedule))
       add_pack(access);
+    delayed_ = delayed_stores(writer.launch, kernel, items_, writer.schedule).stores;
   }
 
   std::string write() && {
@@ -40,6 +41,7 @@ class Statements {
       if (needed[id]) ir::is_control(body_[id].kind) ? follow(id) : compute(id);
     }
     if (items_ > 1) line("}}");
+    if (writer_.shape.unroll > 1) line("meanwhile();");
     return text_ + stores_;
   }
 
@@ -147,7 +149,13 @@ class Statements {
             ? fmt::format("static_cast<volatile {}&>({})", stored_type(body_[id].type), element(id))
             : element(id);
     const std::string statement = fmt::format("{} = {};", target, names_[body_[id].args[0]]);
-    is_in_unison() ? line("{}::once([&] {{ {} }});", team_, statement) : line("{}", statement);
+    if (is_in_unison()) return line("{}::once([&] {{ {} }});", team_, statement);
+    if (std::ranges::count(delayed_, id) == 0) return line("{}", statement);
+    if (waiting_++ == DelayedStores::most_waiting) {
+      text_ += std::exchange(stores_, {});
+      waiting_ = 1;
+    }
+    stores_ += statement + '\n';
   }
 
   void atomic(Id id) {
@@ -291,6 +299,8 @@ class Statements {
   std::map<Id, std::string> packs_;  // each packed access's element
   std::set<Id> left_blocks_;
   std::string text_;
+  std::vector<Id> delayed_;
+  std::size_t waiting_ = 0;  // of those, in `stores_`
   std::string stores_;
 };
 

@@ -68,10 +68,9 @@ KernelText emit_end(const KernelStep& launch, const graph::End& end, std::int64_
     scratch.failures.push_back({&launch, true});
     text.add_parameter("i64 most", {Word::of(end.greatest)});
     text.add_parameter("i64 overrun", {Word::of(std::ssize(scratch.failures))});
-    text.body += fmt::format(
-        "if (i64(*end) > most{}) {{\nstatus->failed = overrun;\nstatus->values[0] = "
-        "i64(*end);\n}}\n",
-        end.type == ir::Type::U64 ? " || i64(*end) < 0" : "");
+    text.body +=
+        fmt::format("if (i64(*end) > most{}) status->report({{u64(overrun), 0, {{u64(*end)}}}});\n",
+                    end.type == ir::Type::U64 ? " || i64(*end) < 0" : "");
   }
   text.body += "*extent = i64(*end) > lo ? minus(least(i64(*end), hi), lo) : 0;\n";
   return text;
@@ -92,6 +91,7 @@ class KernelWriter {
     if (launch_.end) {
       extent_ = scratch_.reserve(word_bytes);
       kernels.push_back(emit_end(launch_, *launch_.end, extent_, scratch_));
+      kernels.back().merged_block = std::min(shape_.merged_block, 1);
     }
     if (launch_.kernel.has_checks()) {
       scratch_.failures.push_back({&launch_, false});
@@ -139,6 +139,10 @@ class KernelWriter {
         .block = {static_cast<unsigned>(shape_.block), 1, 1},
         .shared_bytes = static_cast<unsigned>(
             shared_totals > 0 ? word_bytes + shared_totals * totals_bytes_ : 0)};
+    writer.text.merged_block = shape_.merged_block;
+    writer.text.takes_epilogue = shape_.form == Form::Reduce && !launch_.may_fail() && !launch_.end;
+    writer.text.shared_bytes_a_warp =
+        shape_.form == Form::Reduce ? static_cast<int>(totals_bytes_) : 0;
     return std::move(writer.text);
   }
 
@@ -175,14 +179,16 @@ class KernelWriter {
     const char* accumulators = kernel.scan != ir::Scan::None ? ", Totals& running, Totals& shadow"
                                : kernel.reductions.empty()   ? ""
                                                              : ", Totals* lanes";
-    return fmt::format("const auto {} = [&](const Group<{}>& at{}) {{\n{}}};\n", name, kernel.rank,
-                       accumulators, writer.statements(kernel));
+    const bool is_unrolled = writer.shape.unroll > 1;
+    return fmt::format("const auto {} = [&]{}(const Group<{}>& at{}{}) {{\n{}}};\n", name,
+                       is_unrolled ? "<class Next = Nothing>" : "", kernel.rank, accumulators,
+                       is_unrolled ? ", Next meanwhile = {}" : "", writer.statements(kernel));
   }
 
   /// In the thread where `condition` holds.
   std::string deliver(BodyWriter& writer, std::string_view condition,
                       std::string_view totals) const {
-    std::string text = fmt::format("if ({}) {{\n", condition);
+    std::string text = fmt::format("const bool has_result = {};\nif (has_result) {{\n", condition);
     for (std::size_t r = 0; r < launch_.results.size(); ++r) {
       writer.declare(fmt::format("{}*", stored_type(launch_.kernel.reductions[r].type)),
                      fmt::format("result{}", r), {{Word::Kind::Buffer, launch_.results[r]}});
@@ -216,14 +222,17 @@ class KernelWriter {
                   : fmt::format("for_each_step<{}>(range, body);\n",
                                 ordering.stepped_dimensions()));
     }
-    return fmt::format("{}for_each_group<{}, {}>(range, body);\n{}",
-                       lambda(writer, launch_.kernel, "body"), shape_.items, shape_.team, late());
+    const std::string loop = shape_.unroll > 1
+                                 ? fmt::format("for_each_tile<{}, {}>", shape_.items, shape_.unroll)
+                                 : fmt::format("for_each_group<{}, {}>", shape_.items, shape_.team);
+    return fmt::format("{}{}(range, body);\n{}", lambda(writer, launch_.kernel, "body"), loop,
+                       late());
   }
 
   std::string reduce(BodyWriter& writer) {
-    const std::string text =
-        fmt::format("{}auto partial = reduce_in_block<Totals, {}, {}>(range, body);\n{}",
-                    lambda(writer, launch_.kernel, "body"), shape_.items, shape_.team, late());
+    const std::string text = fmt::format(
+        "{}auto partial = reduce_in_block<Totals, {}, {}, {}>(range, body);\n{}",
+        lambda(writer, launch_.kernel, "body"), shape_.items, shape_.team, shape_.unroll, late());
     return text + deliver(writer, "reduce_in_grid(partial, scratch)", "partial.totals");
   }
 
@@ -275,7 +284,8 @@ KernelText emit_test(const Control& control, std::int64_t limit, int condition,
           "const bool has_stopped = status && *status != 0;\n"
           "const i64 done = *counter = is_first ? 0 : *counter + 1;\n"
           "if (passes && !has_stopped) *passes = done;\n"
-          "cudaGraphSetConditional(handle, !has_stopped && done < limit && (!holds || *holds));\n"};
+          "cudaGraphSetConditional(handle, !has_stopped && done < limit && (!holds || *holds));\n",
+      .merged_block = 1};
   text.add_parameter("u64 handle", {{Word::Kind::Condition, condition}});
   text.add_parameter("const u8* holds", {buffer(control.condition)});
   text.add_parameter("i64* passes", {buffer(control.passes)});

@@ -12,8 +12,9 @@ namespace sennit::backend::cuda {
 
 /// How a failure stops the rest of its batch. headers/sennit_values.cuh has the same struct.
 struct Status {
-  std::int64_t failed = 0;  // which of ScratchPlan::failures, from 1
-  CheckFailure failure;     // of an overrun, only the first value: where the range ended
+  std::int64_t failed = 0;     // which of ScratchPlan::failures, from 1
+  CheckFailure failure;        // of an overrun, only the first value: where the range ended
+  api::Address tell_host = 0;  // of a flag in the host's memory
 };
 
 /// The log is a count, and then these. headers/sennit_values.cuh writes it.

@@ -47,20 +47,29 @@ struct KernelText {
     int index;  // among the program's
   };
 
-  void add_parameter(std::string_view declaration, const std::vector<Word>& value) {
-    signature += signature.empty() ? "\n    " : ",\n    ";
-    signature += declaration;
+  /// `declaration` ends with a space and the name.
+  void add_parameter(std::string declaration, const std::vector<Word>& value) {
+    declarations.push_back(std::move(declaration));
     parameters.add(value);
   }
+  [[nodiscard]] bool has_one_thread() const { return dimensions.block[0] == 1; }
   /// `constants` are by `numbers`. Every kernel waits before it does anything else.
   [[nodiscard]] std::string definition(std::string_view name, const Constants& constants) const;
 
-  std::string signature;
+  std::vector<std::string> declarations;
   std::string body;  // each line ends with a newline, and none is indented
   std::vector<Number> numbers;
   Parameters parameters;
   api::Dimensions dimensions;
+  int merged_block = 0;         // see GpuShape
+  int shared_bytes_a_warp = 0;  // that it needs there
+  bool takes_epilogue = false;  // it ends with `has_result` true in one thread
 };
+
+/// One block that runs the parts in turn. Its parameters are theirs, in order.
+KernelText in_one_block(std::span<const KernelText* const> parts);
+/// The first part, which is a reduction; and then the rest, on the thread that has its result.
+KernelText with_epilogue(std::span<const KernelText* const> parts);
 
 /// What a module of such kernels starts with.
 std::string_view module_preamble();

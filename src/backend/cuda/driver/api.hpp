@@ -46,6 +46,7 @@ inline constexpr int max_dynamic_shared_bytes = 8;
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
+inline constexpr unsigned mapped_to_device = 2;
 inline constexpr int capture_relaxed = 2;
 inline constexpr int memory_on_host = 1;
 inline constexpr int memory_on_device = 2;
@@ -145,6 +146,8 @@ struct Copy2D {
   X(pop_context, cuCtxPopCurrent, 4000, (Context*)) \
   X(allocate, cuMemAlloc, 3020, (Address*, std::size_t)) \
   X(free, cuMemFree, 3020, (Address)) \
+  X(allocate_on_host, cuMemHostAlloc, 2020, (void**, std::size_t, unsigned)) \
+  X(device_address_of, cuMemHostGetDevicePointer, 3020, (Address*, void*, unsigned)) \
   X(upload, cuMemcpyHtoDAsync, 3020, (Address, const void*, std::size_t, Stream)) \
   X(download, cuMemcpyDtoHAsync, 3020, (void*, Address, std::size_t, Stream)) \
   X(copy, cuMemcpyDtoDAsync, 3020, (Address, Address, std::size_t, Stream)) \

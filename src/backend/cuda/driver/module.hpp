@@ -10,9 +10,11 @@ namespace sennit::backend::cuda {
 
 class Module {
  public:
-  /// Throws with the compiler's log. By default, it rounds as the source is written.
+  /// Throws with the compiler's log. By default, it rounds as the source is written, and takes
+  /// generic lambdas.
   explicit Module(const std::string& source,
-                  const std::vector<std::string>& options = {"--fmad=false"});
+                  const std::vector<std::string>& options = {
+                      "--fmad=false", "--device-as-default-execution-space"});
 
   /// Of an `extern "C" __global__` function. It lasts as long as this does.
   [[nodiscard]] api::Function function(const std::string& name) const;

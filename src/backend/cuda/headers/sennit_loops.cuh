@@ -200,6 +200,42 @@ SENNIT_INLINE void for_each_group(const Range<Rank>& range, Body body) {
     run_group<Items>(range.template group<Items>(range.template start_of<Items>(k)), body);
 }
 
+/// A body calls its last argument between its loads and its stores. This is the default.
+struct Nothing {
+  SENNIT_INLINE void operator()() const {}
+};
+
+/// Calls `run(k, meanwhile)` for each k, with the next call as `meanwhile`. So all their loads come
+/// before any of their stores, and are in flight together.
+template <int Count, int K = 0, class Run>
+SENNIT_INLINE void nested(const Run& run) {
+  if constexpr (K < Count) run(K, [&] { nested<Count, K + 1>(run); });
+}
+
+/// The same loop, in which a thread takes `Unroll` groups at once: from neighbouring rows, which
+/// may share loads, or with one row, a warp's width apart.
+template <int Items, int Unroll, int Rank, class Body>
+SENNIT_INLINE void for_each_tile(const Range<Rank>& range, Body body) {
+  constexpr int across = Rank == 1 ? 0 : Rank - 2;
+  constexpr int apart = Rank == 1 ? warp_threads * Items : 1;
+  Range<Rank> tiles = range;
+  tiles.extent[across] = ceil_div(range.extent[across], Unroll * apart) * apart;
+  for_each_group<Items, 1>(tiles, [&](Group<Rank> first) {
+    first.step[across] += first.step[across] / apart * apart * (Unroll - 1);
+    const auto nth = [&](int k) {
+      Group<Rank> at = first;
+      at.step[across] += k * apart;
+      return at;
+    };
+    const i64 end = nth(Unroll - 1).step[across] + (Rank == 1 ? Items : 1);
+    if (first.count == Items && end <= range.extent[across])
+      return nested<Unroll>([&](int k, auto meanwhile) { body(nth(k), meanwhile); });
+#pragma unroll 1
+    for (int k = 0; k < Unroll && nth(k).step[across] < range.extent[across]; ++k)
+      body(range.template group<Items>(nth(k)));
+  });
+}
+
 /// `range` with only the dimensions that have a bit in `Mask`; the others have one step.
 template <unsigned Mask, int Rank>
 SENNIT_INLINE Range<Rank> along(Range<Rank> range) {

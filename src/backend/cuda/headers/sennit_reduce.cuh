@@ -29,8 +29,32 @@ SENNIT_INLINE T load_fresh(const T* from) {
 template <int Items, int TeamSize>
 constexpr int run_width = run_lanes / Items * TeamSize;
 
+/// Adds `Unroll` of a thread's groups at once, from `first` on. One that lies past the row's end
+/// runs as `first` again, to no effect, since a branch would hold back the loads after it.
+template <int Unroll, class Totals, int Items, int Rank, class Body>
+SENNIT_INLINE void add_groups(const Range<Rank>& range, Group<Rank> first, Totals (&lanes)[Items],
+                              Body& body) {
+  first.count = Items;
+  const int left = range.template group<run_length>(first).count;
+  nested<Unroll>([&](int k, auto meanwhile) {
+    const bool exists = k == 0 || k * run_lanes < left;
+    Group<Rank> at = first;
+    at.step[Rank - 1] += exists ? k * run_lanes : 0;
+    Totals added[Items];
+#pragma unroll
+    for (int item = 0; item < Items; ++item) added[item] = lanes[item];
+    body(at, added, [&] {
+#pragma unroll
+      for (int item = 0; item < Items; ++item) {
+        if (exists) lanes[item] = added[item];
+      }
+      meanwhile();
+    });
+  });
+}
+
 /// The whole warp calls it, and the first thread of each run gets that run's total.
-template <class Totals, int Items, int TeamSize, int Rank, class Body>
+template <class Totals, int Items, int TeamSize, int Unroll = 1, int Rank, class Body>
 SENNIT_INLINE Totals total_of_run(const Range<Rank>& range, i64 run, bool exists, Body& body) {
   Totals lanes[Items];
 #pragma unroll
@@ -38,21 +62,23 @@ SENNIT_INLINE Totals total_of_run(const Range<Rank>& range, i64 run, bool exists
   if (exists) {
     const Group<Rank> start = range.template start_of<run_length>(run);
     const int first_lane = lane() % run_width<Items, TeamSize> / TeamSize * Items;
-    if (Items > 1 && TeamSize == 1 && range.template group<run_length>(start).count == run_length) {
-#pragma unroll 4
-      for (int step = 0; step < run_length / run_lanes; ++step) {
-        Group<Rank> at = range.template group<Items>(start, first_lane + step * run_lanes);
+    const int length = range.template group<run_length>(start).count;
+    int column = first_lane;
+    if constexpr (Unroll > 1) {
+#pragma unroll 1
+      for (; length % Items == 0 && column < length; column += Unroll * run_lanes)
+        add_groups<Unroll>(range, range.template group<Items>(start, column), lanes, body);
+    } else if constexpr (Items > 1 && TeamSize == 1) {
+#pragma unroll 1
+      for (; column + Items <= length; column += run_lanes) {
+        Group<Rank> at = range.template group<Items>(start, column);
         at.count = Items;
         body(at, lanes);
       }
-    } else {
-#pragma unroll 1
-      for (int column = first_lane; column < run_length; column += run_lanes) {
-        const Group<Rank> at = range.template group<Items>(start, column);
-        if (at.count <= 0) break;
-        body(at, lanes);
-      }
     }
+#pragma unroll 1
+    for (; (Items > 1 || Unroll == 1) && column < length; column += run_lanes)
+      body(range.template group<Items>(start, column), lanes);
   }
 #pragma unroll
   for (int half = run_lanes / 2; half > 0; half /= 2) {
@@ -117,7 +143,7 @@ struct Partial {
 };
 
 /// Each block takes an aligned subtree of the runs.
-template <class Totals, int Items, int TeamSize, int Rank, class Body>
+template <class Totals, int Items, int TeamSize, int Unroll, int Rank, class Body>
 SENNIT_INLINE Partial<Totals> reduce_in_block(const Range<Rank>& range, Body body) {
   constexpr int width = run_width<Items, TeamSize>;
   const i64 runs = range.template runs<run_length>();
@@ -127,7 +153,7 @@ SENNIT_INLINE Partial<Totals> reduce_in_block(const Range<Rank>& range, Body bod
   if (blockIdx.x >= partial.blocks) return partial;
   partial.totals = fold_in_block<Totals, width>(
       blockIdx.x * each * warps(), each, runs, [&](i64 run, bool exists) {
-        return total_of_run<Totals, Items, TeamSize>(range, run, exists, body);
+        return total_of_run<Totals, Items, TeamSize, Unroll>(range, run, exists, body);
       });
   return partial;
 }

@@ -159,6 +159,7 @@ struct Status {
   u64 check;
   u64 values[3];
   i64 iteration[4];
+  volatile u32* tell_host;
 
   /// A kernel's own failure does not stop it, since its other blocks may be waiting for this one.
   SENNIT_INLINE bool stops(u64 own) const {
@@ -168,6 +169,7 @@ struct Status {
 
   SENNIT_INLINE void report(const Status& failure) {
     if (atomicCAS(&failed, u64(0), failure.failed) != 0) return;
+    *tell_host = 1;
     check = failure.check;
     for (int k = 0; k < 3; ++k) values[k] = failure.values[k];
     for (int d = 0; d < 4; ++d) iteration[d] = failure.iteration[d];

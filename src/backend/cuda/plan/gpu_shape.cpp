@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <ranges>
 
 #include "ir/reduction.hpp"
 #include "support/text.hpp"
@@ -14,10 +15,12 @@ using Form = GpuShape::Form;
 
 constexpr int warp_threads = 32;
 constexpr int usual_block = 256;
+constexpr int largest_block = 1024;
 
 constexpr int widest_access_bytes = 16;
 constexpr int most_items_unasked = 4;
 constexpr int most_instrs_unrolled = 1024;
+constexpr int most_loads_unrolled = 24;
 /// Of resident blocks. More than one evens the load out; the rest is a grid-stride loop.
 constexpr int most_waves = 4;
 
@@ -87,6 +90,22 @@ int usual_items(const KernelStep& launch, Form form, const Schedule& schedule) {
   return packed_accesses(launch, kernel, items, schedule).size() == contiguous ? items : 1;
 }
 
+/// Enough for a thread to keep several loads in flight, if that leaves the GPU with threads enough.
+int usual_unroll(const KernelStep& launch, const GpuShape& shape, const CostModel& model) {
+  const ir::Kernel& kernel = launch.kernel;
+  const std::int64_t loads =
+      std::ranges::count(kernel.body, Kind::Load, &Instr::kind) * shape.items;
+  std::int64_t most =
+      std::min<std::int64_t>(most_loads_unrolled / std::max<std::int64_t>(loads, 1),
+                             most_instrs_unrolled / 2 / std::max(kernel.length() * shape.items, 1));
+  if (shape.form == Form::Each) {
+    most = std::min<std::int64_t>({most, 4 / shape.items / shape.items,
+                                   launch.range.size() / shape.items / model.resident_threads,
+                                   launch.range.extent(std::max(kernel.rank - 2, 0))});
+  }
+  return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(most, 1, 8)));
+}
+
 GpuShape with_order(GpuShape shape, const KernelStep& launch, const CostModel& model) {
   if (shape.form == Form::InOrder) return shape;
   shape.block = usual_block;
@@ -102,9 +121,57 @@ GpuShape with_order(GpuShape shape, const KernelStep& launch, const CostModel& m
 std::int64_t threads_for(const GpuShape& shape, const ir::Box& range) {
   constexpr std::int64_t plenty = std::int64_t{1} << 40;
   const bool by_runs = shape.form == Form::Reduce || shape.form == Form::BlockedScan;
-  const std::int64_t shares = ir::count_runs(range, by_runs ? ir::reduction_block : shape.items);
+  const std::int64_t shares = ir::count_runs(range, by_runs ? ir::reduction_block : shape.items) /
+                              (by_runs ? 1 : shape.unroll);
   return std::clamp<std::int64_t>(shares, 1, plenty) * shape.team *
          (shape.form == Form::Reduce ? ir::reduction_lanes / shape.items : 1);
+}
+
+/// Whether one block would run it in less time than a launch takes.
+bool is_short(const KernelStep& launch, const GpuShape& shape) {
+  constexpr std::int64_t most_instrs = 1 << 17;
+ constexpr std::int64_t most_iterations = 1 << 12;
+  const ir::Kernel& kernel = launch.kernel;
+  if (shape.blocks == 1) return true;
+  return !kernel.has(Kind::For) && !kernel.has(Kind::Loop) && !shape.keeps_order() &&
+         launch.range.size() <= most_iterations &&
+         launch.range.size() * kernel.length() <= most_instrs;
+}
+
+std::int64_t knob_of(const KernelStep& launch, Knob which, std::int64_t usual,
+                     const Config& config) {
+  return launch.role == Role::Loop ? config.knobs.get(launch.site, which).value_or(usual) : usual;
+}
+
+GpuShape with_grid(GpuShape shape, const KernelStep& launch, const Schedule& schedule) {
+  const auto knob = [&](Knob which, std::int64_t usual) {
+    return static_cast<int>(knob_of(launch, which, usual, schedule.config));
+  };
+  shape.team = team_for(launch, shape.form);
+  shape.items = shape.team == 1 ? knob(Knob::Items, usual_items(launch, shape.form, schedule))
+                : shape.form == Form::Reduce ? ir::reduction_lanes * shape.team / warp_threads
+                                             : 1;
+  if (shape.form <= Form::Reduce &&
+      delayed_stores(launch, launch.kernel, shape.items, schedule).is_all)
+    shape.unroll = knob(Knob::Unroll, usual_unroll(launch, shape, schedule.config));
+  const std::int64_t threads = threads_for(shape, launch.range);
+  shape.block =
+      knob(Knob::Block,
+           std::clamp<std::int64_t>(
+               std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(threads, usual_block))),
+               warp_threads, usual_block));
+  const int wave = schedule.config.resident_threads / std::max(shape.block, 2 * warp_threads);
+  const int most_blocks = shape.form >= Form::ExactScan
+                              ? wave
+                              : wave * most_waves;
+  std::int64_t blocks = ceil_div(threads, shape.block);
+  while (shape.form == Form::Reduce && blocks > most_blocks)
+    blocks = ceil_div(blocks, 2);  // subtrees
+  shape.blocks = static_cast<int>(std::min<std::int64_t>(blocks, most_blocks));
+  // A dependent that starts early holds room that this kernel's later waves need.
+  shape.trigger = static_cast<Trigger>(knob(
+      Knob::Trigger, static_cast<int>(2 * shape.blocks <= wave ? Trigger::Early : Trigger::Late)));
+  return shape;
 }
 
 }  // namespace
@@ -150,41 +217,57 @@ std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kern
   return packed;
 }
 
+DelayedStores delayed_stores(const KernelStep& launch, const ir::Kernel& kernel, int items,
+                             const Schedule& schedule) {
+  if (launch.range.size() == 0 || kernel.has_checks() || !kernel.texts.empty() ||
+      kernel.has(Kind::For) || kernel.has(Kind::Loop) || kernel.has(Kind::Atomic) )
+    return {};
+  const ir::Nesting nesting(kernel.body);
+  const std::vector<ir::Access> packed = packed_accesses(launch, kernel, items, schedule);
+  const std::vector<ir::Access> all = launch.analyse(kernel).accesses;
+  DelayedStores delayed{.is_all = true};
+  std::vector<const ir::Access*> in_place;  // of the later ones
+  std::size_t count = 0;
+  for (const ir::Access& access : std::views::reverse(all)) {
+    const auto is_in_the_way = [&](const ir::Access* later) {
+      return ir::meet_within_iteration(access, *later);
+    };
+    count += access.write ? 1 : 0;
+    if (std::ranges::count(packed, access.instr, &ir::Access::instr) > 0) continue;
+    if (access.write && items == 1 && nesting.parent[access.instr] == ir::none &&
+        !kernel.views[kernel.body[access.instr].imm].contended &&
+        std::ranges::none_of(in_place, is_in_the_way)) {
+      delayed.stores.push_back(access.instr);
+    } else {
+      in_place.push_back(&access);
+      delayed.is_all &= !access.write;
+    }
+  }
+  delayed.is_all &= count <= DelayedStores::most_waiting;
+  return delayed;
+}
+
 GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule) {
   GpuShape shape{.form = form_of(launch)};
-  if (shape.keeps_order()) return with_order(shape, launch, schedule.config);
-  const auto knob = [&](Knob which, std::int64_t usual) {
-    const bool applies = launch.role == Role::Loop;
-    return static_cast<int>(applies ? schedule.config.knobs.get(launch.site, which).value_or(usual)
-                                    : usual);
-  };
-  shape.team = team_for(launch, shape.form);
-  shape.items = shape.team == 1 ? knob(Knob::Items, usual_items(launch, shape.form, schedule))
-                : shape.form == Form::Reduce ? ir::reduction_lanes * shape.team / warp_threads
-                                             : 1;
-  const std::int64_t threads = threads_for(shape, launch.range);
-  shape.block =
-      knob(Knob::Block,
-           std::clamp<std::int64_t>(
-               std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(threads, usual_block))),
-               warp_threads, usual_block));
-  const int wave = schedule.config.resident_threads / std::max(shape.block, 2 * warp_threads);
-  const int most_blocks = shape.form >= Form::ExactScan ? wave : wave * most_waves;
-  std::int64_t blocks = ceil_div(threads, shape.block);
-  while (shape.form == Form::Reduce && blocks > most_blocks)
-    blocks = ceil_div(blocks, 2);  // subtrees
-  shape.blocks = static_cast<int>(std::min<std::int64_t>(blocks, most_blocks));
-  // A dependent that starts early holds room that this kernel's later waves need.
-  shape.trigger = static_cast<Trigger>(knob(
-      Knob::Trigger, static_cast<int>(2 * shape.blocks <= wave ? Trigger::Early : Trigger::Late)));
+  const Config& config = schedule.config;
+  shape =
+      shape.keeps_order() ? with_order(shape, launch, config) : with_grid(shape, launch, schedule);
+  // Calls that run once would not repay the compiling of each new sequence.
+  const bool may_merge =
+      config.fuse && config.replays && shape.form <= Form::Reduce ;
+  if (may_merge && knob_of(launch, Knob::Merge, is_short(launch, shape) ? 1 : 0, config) != 0)
+    shape.merged_block = std::min(shape.blocks * shape.block, largest_block);
   return shape;
 }
 
 std::string GpuShape::describe() const {
-  if (form == Form::InOrder) return "in order on one GPU thread";
-  std::string text = fmt::format("{} of {} threads", counted(blocks, "block", "blocks"), block);
-  if (team > 1) return text + fmt::format(", in teams of {} along its inner loops", team);
-  return items > 1 ? text + fmt::format(", {} items at a time", items) : text;
+  std::string text = form == Form::InOrder ? "in order on one GPU thread"
+                                           : fmt::format("{} of {} threads",
+                                                         counted(blocks, "block", "blocks"), block);
+  if (team > 1) text += fmt::format(", in teams of {} along its inner loops", team);
+  if (team == 1 && items > 1) text += fmt::format(", {} items at a time", items);
+  if (unroll > 1) text += fmt::format(", unrolled {} times", unroll);
+  return merged_block > 0 ? text + ", or merged with short kernels beside it" : text;
 }
 
 }  // namespace sennit::backend::cuda

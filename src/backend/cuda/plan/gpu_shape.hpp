@@ -21,10 +21,12 @@ struct GpuShape {
 
   Form form = Form::InOrder;
   int blocks = 1;
-  int block = 1;  // threads in one
-  int items = 1;  // consecutive iterations that a thread takes at a time
-  int team = 1;   // threads that share one iteration's inner loops
+  int block = 1;   // threads in one
+  int items = 1;   // consecutive iterations that a thread takes at a time
+  int unroll = 1;  // times that, with all their loads ahead of their stores
+  int team = 1;    // threads that share one iteration's inner loops
   passes::Trigger trigger = passes::Trigger::Early;
+  int merged_block = 0;  // the threads that it wants in a block that it shares; 0 if it shares none
 
   [[nodiscard]] bool keeps_order() const {
     return form == Form::InOrder || form == Form::InSteps || form == Form::Strands;
@@ -45,6 +47,18 @@ GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule);
 /// at once: the loads before them, and the stores after.
 std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kernel& kernel,
                                         int items, const Schedule& schedule);
+
+/// Stores that can wait until later loads have been made. The compiler cannot tell, since views may
+/// overlap.
+struct DelayedStores {
+  static constexpr std::size_t most_waiting = 16;  // each holds registers
+
+  std::vector<Id> stores;
+  bool is_all = false;  // the kernel has no other effect, and all can wait for its end
+};
+
+DelayedStores delayed_stores(const KernelStep& launch, const ir::Kernel& kernel, int items,
+                             const Schedule& schedule);
 
 /// An inner loop whose passes a team can share out.
 struct TeamLoop {

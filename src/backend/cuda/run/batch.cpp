@@ -17,6 +17,27 @@ namespace {
 /// A launch that leaves its buffers rotated meets other addresses the next time.
 constexpr int most_instances = 4;
 
+/// In the host's memory, and set for good by the first kernel that fails. Until then, no status
+/// need be copied back.
+struct FailureFlag {
+  static const FailureFlag& get() {
+    static const FailureFlag flag;
+    return flag;
+  }
+
+  FailureFlag() {
+    const InContext device;
+    void* memory = nullptr;
+    device->check(device->allocate_on_host(&memory, sizeof *is_set, api::mapped_to_device),
+                  "pin memory");
+    is_set = new (memory) std::atomic<std::uint32_t>(0);
+    device->check(device->device_address_of(&address, memory, 0), "pin memory");
+  }
+
+  const std::atomic<std::uint32_t>* is_set = nullptr;
+  api::Address address = 0;
+};
+
 struct Traffic {
   std::vector<ir::Interval> needed;
   std::vector<ir::Interval> written;
@@ -145,8 +166,16 @@ class Batch final : public Executable {
     const InContext device;
     device->check(device->fill(memory.address(), 0, blueprint_.scratch.bytes, this_stream()),
                   "zero memory on the GPU");
+    if (blueprint_.scratch.status) clear_status(memory);
     wait_for_stream();
     scratch_ = std::move(memory);
+  }
+
+  void clear_status(const DeviceMemory& scratch) const {
+    Status status{.tell_host = FailureFlag::get().address};
+    copy_bytes(sizeof status, reinterpret_cast<std::byte*>(&status),
+               scratch.address() + *blueprint_.scratch.status, Direction::ToDevice);
+    wait_for_stream();
   }
 
   void print_log(std::int64_t offset) {
@@ -167,11 +196,12 @@ class Batch final : public Executable {
   }
 
   void check_status(std::int64_t offset) {
+    wait_for_stream();
+    if (*FailureFlag::get().is_set == 0) return;
     Status status;
     copy(std::span(&status, 1), offset, Direction::ToHost);
     if (status.failed == 0) return;
-    Status cleared;
-    copy(std::span(&cleared, 1), offset, Direction::ToDevice);
+    clear_status(scratch_);
     step_ = blueprint_.failure_steps[status.failed - 1];
     const auto [launch, is_overrun] = blueprint_.scratch.failures[status.failed - 1];
     if (is_overrun) throw_overrun(status.failure.values[0], *launch, *program_);

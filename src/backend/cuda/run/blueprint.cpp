@@ -58,9 +58,24 @@ class Drafter {
     out_.period = static_cast<int>(
         std::min<std::int64_t>(period_of(rotation_), std::numeric_limits<int>::max()));
     out_.nodes = std::move(graph.nodes);
+    std::map<int, int> kernel_of_draft;
+    finish(out_.nodes, kernel_of_draft);
   }
 
  private:
+  /// Only the drafts that are still launched after merging become kernels.
+  void finish(std::vector<Node>& nodes, std::map<int, int>& kernel_of_draft) {
+    if (schedule_.config.fuse && schedule_.config.replays )
+      merge_kernels(nodes, drafts_);
+    for (Node& node : nodes) {
+      finish(node.body, kernel_of_draft);
+      if (node.kind != Node::Kind::Ours) continue;
+      const auto [entry, is_new] = kernel_of_draft.try_emplace(node.index, out_.kernels.size());
+      if (is_new) out_.kernels.emplace_back(drafts_[node.index].text, drafts_[node.index].label);
+      node.index = entry->second;
+    }
+  }
+
   [[nodiscard]] Rotation unrotated() const {
     Rotation rotation(schedule_.buffers.size());
     std::iota(rotation.begin(), rotation.end(), 0);
@@ -148,14 +163,14 @@ class Drafter {
   }
 
   int add_kernel(KernelText text, std::string label) {
-    out_.kernels.emplace_back(std::move(text), std::move(label));
-    return static_cast<int>(out_.kernels.size()) - 1;
+    drafts_.push_back({std::move(text), std::move(label)});
+    return static_cast<int>(drafts_.size()) - 1;
   }
 
   [[nodiscard]] Node node_for(int kernel, const Source& source, std::vector<int> after,
                               bool starts_early) const {
     return {.index = kernel,
-            .parameters = out_.kernels[kernel].text.parameters,
+            .parameters = drafts_[kernel].text.parameters,
             .source = &source,
             .after = std::move(after),
             .starts_early = starts_early};
@@ -186,8 +201,11 @@ class Drafter {
         node.parameters.add({{Word::Kind::Buffer, buffer, layout.offset}});
       last = append(std::move(node), body);
     } else if (const auto* traced = launch.as<KernelStep>()) {
-      for (const int kernel : kernels_of(*traced))
+      for (const int kernel : kernels_of(*traced)) {
         last = append(node_for(kernel, launch.loops.front(), last, launch.starts_early), body);
+        for (const ir::ViewBinding& view : traced->views)
+          body.nodes.back().memories.push_back(memory_of(view.buffer));
+      }
     }
     body.ends.push_back(std::move(last));
   }
@@ -259,6 +277,7 @@ class Drafter {
   const Schedule& schedule_;
   Blueprint& out_;
   Rotation rotation_;
+  std::vector<Draft> drafts_;
   std::size_t step_ = 0;
   std::map<const Step*, std::vector<ir::Footprint>> footprints_;
   std::map<const Launch*, std::vector<int>> kernels_;

@@ -18,14 +18,24 @@ struct Node {
   int index = 0;          // among the blueprint's kernels or conditions, or the program's callbacks
   Parameters parameters;  // of the user's: one word for each view
   const Source* source = nullptr;
-  std::size_t step = 0;    // of the batch
-  std::vector<int> after;  // earlier nodes of the same body
+  std::vector<int> memories;  // of its views, if it is a traced kernel
+  std::size_t step = 0;       // of the batch
+  std::vector<int> after;     // earlier nodes of the same body
   bool starts_early = false;
   std::vector<Node> body;
 };
 
 /// Which buffer's memory each has, after some rotations.
 using Rotation = std::vector<int>;
+
+/// A kernel of ours, before it is known whether it will be launched alone.
+struct Draft {
+  KernelText text;
+  std::string label;
+};
+
+/// Turns the nodes of neighbouring short kernels into one node, and adds its draft.
+void merge_kernels(std::vector<Node>& nodes, std::vector<Draft>& drafts);
 
 struct Blueprint {
   Blueprint(std::span<const Step> steps, const Schedule& schedule);
