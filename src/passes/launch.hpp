@@ -1,6 +1,7 @@
 // The leaves of a schedule: kernels, callbacks, transfers and markers.
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <string>
@@ -119,6 +120,10 @@ struct Launch {
   [[nodiscard]] bool has_range_of(const Launch& other) const {
     return range == other.range && end == other.end;
   }
+  /// How many of its views are of `buffer`.
+  [[nodiscard]] int views_of(int buffer) const {
+    return static_cast<int>(std::ranges::count(views, buffer, &ir::ViewBinding::buffer));
+  }
   /// The labels of its calls, joined.
   [[nodiscard]] std::string name() const;
   /// For an empty range, finds nothing. For a callback or a transfer, finds what it declared.
@@ -146,6 +151,12 @@ struct KernelStep : Launch {
   [[nodiscard]] ir::Analysis analyse(const ir::Kernel& code) const;
   /// By view: whether no store in the kernel reaches it, through any view.
   [[nodiscard]] std::vector<bool> find_read_only(const ir::Analysis& analysis) const;
+  /// Gives it one more size, and returns the instruction that reads that in `code`, which is its
+  /// kernel or the one that will replace it.
+  [[nodiscard]] Instr add_size(std::int64_t value, ir::Kernel& code) {
+    sizes.push_back(value);
+    return ir::make(Kind::Size, Type::I64, {}, code.sizes++);
+  }
   /// Drops the views and numbers that the body no longer uses.
   void drop_unused_arguments();
 };

@@ -94,6 +94,9 @@ inline const Launch& Pipeline::launch_of(const Stage& stage) const {
 }
 
 struct BufferInfo : graph::BufferFacts {
+  /// Whether it is an array that only one run sees, at one address, so its memory is ours to
+  /// choose.
+  [[nodiscard]] bool is_scratch() const { return is_array && fresh && !kept && !rotates; }
   std::string label;
   bool rotates = false;    // its address changes during a run
   bool rolls = false;      // see RollingWindow

@@ -104,8 +104,7 @@ std::vector<Step> inspect_increments(const CollidingLoop& loop, int verdict) {
 /// The iteration's number, from 1.
 Id count_iteration(ir::Rewriter& out, KernelStep& launch, Type type) {
   const auto size = [&](std::int64_t value) {
-    launch.sizes.push_back(value);
-    return out.add(ir::make(Kind::Size, Type::I64, {}, out.kernel().sizes++));
+    return out.add(launch.add_size(value, out.kernel()));
   };
   Id number = out.integer(0);
   for (int d = 0; d < launch.range.rank; ++d) {

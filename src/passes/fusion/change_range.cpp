@@ -36,10 +36,8 @@ std::optional<KernelStep> widened(KernelStep launch, const ir::Box& range) {
   ir::Builder out(launch.kernel);
   Id inside = ir::none;
   const auto require = [&](int d, Op op, std::int64_t bound) {
-    launch.sizes.push_back(bound);
     const Id index = out.index(d);
-    const Id holds =
-        out.apply(op, {index, out.add(ir::make(Kind::Size, Type::I64, {}, launch.kernel.sizes++))});
+    const Id holds = out.apply(op, {index, out.add(launch.add_size(bound, launch.kernel))});
     inside = inside == ir::none ? holds : out.apply(Op::And, {inside, holds});
   };
   for (int d = 0; d < range.rank; ++d) {

@@ -72,8 +72,7 @@ std::vector<Match> find_matches(const KernelStep& earlier, const KernelStep& lat
 
 bool share_an_array(const Launch& a, const Launch& b, const Schedule& schedule) {
   return std::ranges::any_of(a.views, [&](const ir::ViewBinding& view) {
-    return schedule.buffers[view.buffer].is_array &&
-           std::ranges::count(b.views, view.buffer, &ir::ViewBinding::buffer) > 0;
+    return schedule.buffers[view.buffer].is_array && b.views_of(view.buffer) > 0;
   });
 }
 

@@ -109,8 +109,7 @@ class IndexWriter {
   Id number(std::int64_t value) {
     constexpr std::int64_t greatest_constant = 8;
     if (std::abs(value) <= greatest_constant) return out_.integer(value);
-    launch_.sizes.push_back(value);
-    return out_.add(ir::make(Kind::Size, Type::I64, {}, out_.kernel().sizes++));
+    return out_.add(launch_.add_size(value, out_.kernel()));
   }
 
   ir::Rewriter& out_;
@@ -183,10 +182,6 @@ class Inliner {
            !launch.ordering && launch.order.empty() && launch.kernel.scan == ir::Scan::None;
   }
 
-  static int uses_of(int buffer, const Launch& launch) {
-    return static_cast<int>(std::ranges::count(launch.views, buffer, &ir::ViewBinding::buffer));
-  }
-
   void count_uses(const Launch& launch, int each) {
     for (const ir::ViewBinding& view : launch.views) uses_[view.buffer] += each;
   }
@@ -225,17 +220,17 @@ class Inliner {
     if (!recipe) return false;
 
     std::vector<std::pair<KernelStep*, KernelStep>> changes;
-    int uses_left = uses_[buffer] - uses_of(buffer, producer);
+    int uses_left = uses_[buffer] - producer.views_of(buffer);
     for (Step& step : steps.first(std::min<std::size_t>(steps.size(), schedule_.config.lookback))) {
       if (uses_left == 0) break;
       if (conflict(recipe->inputs, footprints_of(step))) return false;
       auto* reader = std::get_if<KernelStep>(&step);
-      if (!reader || reader == &producer || uses_of(buffer, *reader) == 0) continue;
+      if (!reader || reader == &producer || reader->views_of(buffer) == 0) continue;
       auto changed = is_plain(*reader) ? with_recipe(*reader, *recipe, schedule_) : std::nullopt;
       if (!changed) return false;
       changes.emplace_back(reader, tidied(*std::move(changed)));
       if (changes.back().second.kernel.length() > schedule_.config.max_kernel_instrs) return false;
-      uses_left -= uses_of(buffer, *reader);
+      uses_left -= reader->views_of(buffer);
     }
     if (uses_left > 0 || changes.empty()) return false;
 

@@ -54,10 +54,8 @@ class BoundsChecker {
   };
 
   void declare_size(std::int64_t extent) {
-    if (sizes_.contains(extent)) return;
-    sizes_[extent] = out_.add(ir::make(Kind::Size, Type::I64, {}, launch_.sizes.size()));
-    launch_.sizes.push_back(extent);
-    ++out_.kernel().sizes;
+    if (!sizes_.contains(extent))
+      sizes_[extent] = out_.add(launch_.add_size(extent, out_.kernel()));
   }
 
   void visit_indices(Id id, Instr& access) {

@@ -26,8 +26,7 @@ void nest_recurrence(Resolved& /*schedule*/, KernelStep& launch) {
   const std::vector<Instr> body = std::exchange(kernel.body, {});
   ir::Builder out(kernel);
   const auto bound = [&](std::int64_t& value) {
-    launch.sizes.push_back(std::exchange(value, 0));
-    return out.add(ir::make(Kind::Size, Type::I64, {}, kernel.sizes++));
+    return out.add(launch.add_size(std::exchange(value, 0), kernel));
   };
   const Id counter = out.add(
       ir::make(Kind::For, Type::I64, {bound(launch.range.lo[last]), bound(launch.range.hi[last])}));

@@ -26,9 +26,8 @@ std::optional<ir::Layout> array_walked(const Access& access, Type type, std::int
 
 bool names(const Step& step, int buffer) {
   bool is_named = false;
-  for_each_launch(std::span(&step, 1), [&](const Launch& launch) {
-    is_named |= std::ranges::count(launch.views, buffer, &ir::ViewBinding::buffer) > 0;
-  });
+  for_each_launch(std::span(&step, 1),
+                  [&](const Launch& launch) { is_named |= launch.views_of(buffer) > 0; });
   return is_named;
 }
 
@@ -84,7 +83,7 @@ ir::Box box_touched(std::span<const Step> steps, int buffer, const ir::Layout& a
                     const ir::Box& within) {
   ir::Box all{.rank = array.rank};
   for_each_launch(steps, [&](const Launch& launch) {
-    if (std::ranges::count(launch.views, buffer, &ir::ViewBinding::buffer) == 0) return;
+    if (launch.views_of(buffer) == 0) return;
     for (const Access& access : launch.analyse().accesses) {
       if (access.buffer != buffer || (access.write != write && !access.atomic)) continue;
       const ir::Box box =

@@ -65,9 +65,7 @@ class CopyRotator {
 
   [[nodiscard]] bool is_only_in(const std::vector<Step>& body, int buffer) {
     int uses = 0;
-    for_each_launch(body, [&](const Launch& launch) {
-      uses += static_cast<int>(std::ranges::count(launch.views, buffer, &ir::ViewBinding::buffer));
-    });
+    for_each_launch(body, [&](const Launch& launch) { uses += launch.views_of(buffer); });
     return !schedule_.buffers[buffer].kept && uses >= uses_[buffer];
   }
 

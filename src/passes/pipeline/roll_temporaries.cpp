@@ -102,8 +102,7 @@ void roll(Pipeline& pipeline, const std::map<int, int>& users, const Sweeps& swe
     by_stage.push_back(sweeps.describe(pipeline.launch_of(stage)));
   for (const auto& [buffer, count] : count_views(pipeline.body)) {
     BufferInfo& info = schedule.buffers[buffer];
-    if (!info.is_array || !info.fresh || info.kept || info.rotates || count != users.at(buffer))
-      continue;
+    if (!info.is_scratch() || count != users.at(buffer)) continue;
     const auto window =
         WindowPlanner(buffer, sweeps.frame_of(buffer), pipeline, schedule).run(by_stage);
     if (window) pipeline.windows.push_back(*window);

@@ -63,7 +63,7 @@ struct Measures {
       row_bytes += array.pitch * array.planes;
       bytes_in_use += array.pitch * array.planes * width(array.places);
       arrays += array.pitch > 0 ? array.planes : 0;
-      may_roll |= info.fresh && !info.kept && !info.rotates && array.is_written && array.is_read;
+      may_roll |= info.is_scratch() && array.is_written && array.is_read;
     }
     row_bytes = std::max<std::int64_t>(row_bytes, 1);
     bytes_in_use = std::max(bytes_in_use, row_bytes);

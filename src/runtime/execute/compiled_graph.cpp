@@ -117,8 +117,8 @@ void CompiledGraph::place_in_scratch(const Recording& recording) {
     bytes = 0;
     for (const int buffer : used_) {
       const passes::BufferInfo& info = schedule_->buffers[buffer];
-      if (!info.is_array || !info.fresh || info.kept || info.rotates || info.memory != buffer ||
-          schedule_->is_made(buffer) || info.bytes > Scratch::most_bytes - bytes)
+      if (!info.is_scratch() || info.memory != buffer || schedule_->is_made(buffer) ||
+          info.bytes > Scratch::most_bytes - bytes)
         continue;
       visit(buffer);
       bytes += ((info.bytes / cache_line_bytes + 1) | 1) * cache_line_bytes;  // staggered
