@@ -202,12 +202,18 @@ class Inliner {
                static_cast<double>(launch.range.size());
   }
 
-  /// What the cost model leaves out: the trip to a slower cache, and back.
-  [[nodiscard]] double cycles_to_move(int buffer) const {
+  /// What the cost model leaves out: the trip to a slower cache, and back. A pipeline shortens
+  /// that, unless a loop of lower rank follows: the wave then runs across all the planes at once.
+  [[nodiscard]] double cycles_to_move(int buffer, const Launch& producer,
+                                      std::span<const Step> following) const {
     const Config& config = schedule_.config;
     const std::int64_t bytes = schedule_.buffers[buffer].bytes;
+    const auto* next = following.empty() ? nullptr : step_as<KernelStep>(following.front());
+    const bool crosses_planes =
+        next && producer.range.rank > 2 && next->range.rank < producer.range.rank;
+    const bool rolls = config.pipeline && !crosses_planes;
     const double per_byte = !config.has_vector_code                ? 1
-                            : bytes > config.cache_bytes / 4       ? 0.35
+                            : bytes > config.cache_bytes / 4       ? (rolls ? 0.2 : 0.35)
                             : bytes > config.core_cache_bytes / 32 ? 0.08
                                                                    : 0;
     return per_byte * static_cast<double>(bytes);
@@ -221,8 +227,10 @@ class Inliner {
 
     std::vector<std::pair<KernelStep*, KernelStep>> changes;
     int uses_left = uses_[buffer] - producer.views_of(buffer);
-    for (Step& step : steps.first(std::min<std::size_t>(steps.size(), schedule_.config.lookback))) {
-      if (uses_left == 0) break;
+    std::size_t seen = 0;
+    for (; uses_left > 0 && seen < std::min<std::size_t>(steps.size(), schedule_.config.lookback);
+         ++seen) {
+      Step& step = steps[seen];
       if (conflict(recipe->inputs, footprints_of(step))) return false;
       auto* reader = std::get_if<KernelStep>(&step);
       if (!reader || reader == &producer || reader->views_of(buffer) == 0) continue;
@@ -240,7 +248,7 @@ class Inliner {
     ir::remove_dead_code(rest.kernel, dropped);
     rest = tidied(std::move(rest));
 
-    double gain = cycles_to_move(buffer);
+    double gain = cycles_to_move(buffer, producer, steps.subspan(seen));
     for (const auto& [old, changed] : changes) gain += cycles_of(tidied(*old)) - cycles_of(changed);
     if (!schedule_.decide(Knob::Inline, producer, gain > 0)) return false;
     for (auto& [old, changed] : changes) {

@@ -17,6 +17,8 @@ constexpr std::int64_t tile_bytes = 32 << 10;
 /// shared cache takes twice that.
 constexpr std::int64_t least_run_bytes = 4096;
 constexpr std::int64_t max_bands_per_thread = 4;
+/// Bands beyond one for each thread even out the load, but each adds a wedge, which cannot roll.
+constexpr std::int64_t spreads_in_spare_band = 32;
 constexpr double max_share_idle = 0.25;
 constexpr double cycles_per_tile = 60;
 /// With fewer rows for each thread, one extra row on some threads unbalances the load too much.
@@ -108,8 +110,13 @@ struct Measures {
     const std::int64_t fitting = strip_that_fits();
     return fitting > 0 ? ceil_div(row_steps, fitting) : 1;
   }
+  /// Where many stages take turns on rows that crowd a core's own cache, small tiles keep little
+  /// there, and only break up the runs that the prefetchers follow.
   [[nodiscard]] std::int64_t rows_in_tile() const {
-    return round_up(std::max<std::int64_t>(tile_bytes * strips() / row_bytes, 1), grain);
+    const bool is_crowded = may_roll && depth > 3 && bytes_in_use > budget / 2 && strips() == 1;
+    const std::int64_t bytes =
+        is_crowded ? std::min(4 * budget, shared_cache_bytes / 8 / threads) : tile_bytes * strips();
+    return round_up(std::max<std::int64_t>(bytes / row_bytes, 1), grain);
   }
 
   int site = every_site;
@@ -159,7 +166,8 @@ std::vector<std::int64_t> choose_seams(const Measures& measures, const Config& c
   const std::int64_t room = width(measures.work) / least_band;
   std::int64_t bands = measures.threads;
   if (measures.threads > 1 && !measures.is_resident()) {
-    bands *= std::clamp<std::int64_t>(room / measures.threads / 8, 1, max_bands_per_thread);
+    bands *= std::clamp<std::int64_t>(room / measures.threads / spreads_in_spare_band, 1,
+                                      max_bands_per_thread);
   }
   bands = std::min(config.knobs.get(measures.site, Knob::Bands).value_or(bands), room);
   std::vector<std::int64_t> seams;
