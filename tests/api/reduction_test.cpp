@@ -92,6 +92,30 @@ TEST(Reduction, ShortRowsKeepThatOrder) {
   }
 }
 
+TEST(Reduction, AnExtremeThatIsZeroHasTheSignThatTheDocumentedOrderGives) {
+  constexpr std::int64_t n = 100'003;
+  const View<float> x("x", n);
+  // Each has two zeros: the one that wins, and one of the other sign.
+  for (const auto& [winner, loser] :
+       {std::pair(133, 640), {16, 1}, {5, 5 + 128}, {900, 90'000}, {70'001, 70'144}}) {
+    for (const float zero : {0.0F, -0.0F}) {
+      std::ranges::fill(x.host(), 2.0F);
+      x.host()(40) = NAN;
+      x.host()(winner) = zero;
+      x.host()(loser) = -zero;
+      const auto [least, most] =
+          parallel_reduce("extremes", n, std::tuple{Min<float>{}, Max<float>{}},
+                          [=](Index i, Val<float>& low, Val<float>& high) {
+                            low = min(low, x(i));
+                            high = max(high, -x(i));
+                          });
+      EXPECT_EQ(least.get(), 0);
+      EXPECT_EQ(std::signbit(least.get()), std::signbit(zero)) << winner;
+      EXPECT_NE(std::signbit(most.get()), std::signbit(zero)) << winner;
+    }
+  }
+}
+
 TEST(Reduction, KeepsItsBitsWhileShortWorkIsTriedOnOneThread) {
   const View<double> x = iota("x", 6000);
   Scalar<double> sum;

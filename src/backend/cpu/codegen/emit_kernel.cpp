@@ -34,9 +34,7 @@ class KernelEmitter {
     }
     indices_.resize(kernel_.rank);
     if (kernel_.scan != ir::Scan::None) begin_scan();
-    if (plan_.reduces_in_any_order) whole_tile_ = start_parts();
-    emit_dimension(0);
-    if (plan_.reduces_in_any_order) write_tile_totals();
+    plan_.reduces_in_any_order ? emit_in_any_order() : emit_dimension(0);
     if (kernel_.scan != ir::Scan::None) end_scan();
     if (plan_.streams()) {
       emit_.CreateFence(llvm::AtomicOrdering::SequentiallyConsistent);  // they are weakly ordered
@@ -119,7 +117,7 @@ class KernelEmitter {
     } else if (kernel_.reductions.empty() || kernel_.scan == ir::Scan::Exact ||
                kernel_.scan == ir::Scan::Serial) {
       emit_row(extent);
-    } else if (has_short_rows() || plan_.reduces_in_any_order) {
+    } else if (has_short_rows() || !whole_tile_.empty()) {
       emit_block(zero, extent);
     } else {
       emit_.count(zero, extent, ir::reduction_block, [&](Value* start) {
@@ -285,9 +283,37 @@ class KernelEmitter {
     return parts;
   }
 
+  void emit_in_any_order() {
+    whole_tile_ = start_parts();
+    emit_dimension(0);
+    const std::vector<Variables> parts = std::exchange(whole_tile_, {});
+    Value* is_unsure = has_zeros_of_both_signs(parts);
+    if (!is_unsure) return write_tile_totals(parts);
+    emit_.when_rarely(is_unsure, [&] { emit_dimension(0); }, [&] { write_tile_totals(parts); });
+  }
+
+  /// Each lane has kept its first zero, so if those agree, every order gives that one. Null if no
+  /// reduction is of floats.
+  Value* has_zeros_of_both_signs(const std::vector<Variables>& parts) {
+    Value* both = nullptr;
+    for (std::size_t r = 0; r < kernel_.reductions.size(); ++r) {
+      if (!ir::is_float(kernel_.reductions[r].type)) continue;
+      const auto has = [&](llvm::FPClassTest zero) {
+        Value* found = emit_.getFalse();
+        for (const Variables& part : parts)
+          found =
+              emit_.CreateOr(found, emit_.any(emit_.createIsFPClass(emit_.read(part[r]), zero)));
+        return found;
+      };
+      Value* own = emit_.CreateAnd(has(llvm::fcPosZero), has(llvm::fcNegZero));
+      both = both ? emit_.CreateOr(both, own) : own;
+    }
+    return both;
+  }
+
   /// The first block is given the whole tile's total, and the others nothing.
-  void write_tile_totals() {
-    write_totals(whole_tile_);
+  void write_tile_totals(const std::vector<Variables>& parts) {
+    write_totals(parts);
     Value* one = emit_.getInt64(1);
     Value* blocks = emit_.CreateAdd(emit_.CreateUDiv(emit_.CreateSub(extents_.back(), one),
                                                      emit_.getInt64(ir::reduction_block)),
@@ -297,7 +323,7 @@ class KernelEmitter {
   }
 
   void emit_block(Value* start, Value* end) {
-    const std::vector<Variables> parts = plan_.reduces_in_any_order ? whole_tile_ : start_parts();
+    const std::vector<Variables> parts = whole_tile_.empty() ? start_parts() : whole_tile_;
     for (std::size_t r = 0; r < before_block_.size(); ++r)
       emit_.CreateStore(emit_.read(before_block_[r]), context_.running[r]);
     Value* rest = start;
@@ -318,7 +344,7 @@ class KernelEmitter {
     } else {
       emit_.when(emit_.CreateICmpSLT(rest, end), [&] { emit_rolled(rest, end, parts); });
     }
-    if (!plan_.reduces_in_any_order) write_totals(parts);
+    if (whole_tile_.empty()) write_totals(parts);
   }
 
   /// Calls `step(column, mask)` for [start, end). A reduction must keep each iteration in its lane.
@@ -411,7 +437,7 @@ class KernelEmitter {
   const CodePlan& plan_;
   BodyContext context_;
   int lanes_;                          // along the last dimension
-  std::vector<Variables> whole_tile_;  // of reductions in any order
+  std::vector<Variables> whole_tile_;  // while reductions are emitted in any order
   Variables before_block_;             // of a scan
   llvm::SmallVector<Value*> lo_;
   llvm::SmallVector<Value*> extents_;

@@ -39,11 +39,8 @@ class CodePlanner {
     // work.
     if (!launch_.results.empty() && row_ <= ir::reduction_lanes && has_many_rows())
       plan_.used_lanes = std::bit_ceil(static_cast<std::uint8_t>(row_));
-    const auto is_exact = [](ir::Reduction reduction) {
-      return reduction.combine != ir::Combine::Custom && !ir::is_float(reduction.type);
-    };
-    plan_.reduces_in_any_order = !kernel_.reductions.empty() && !scans() && !launch_.ordering &&
-                                 std::ranges::all_of(kernel_.reductions, is_exact);
+    plan_.reduces_in_any_order =
+        !kernel_.reductions.empty() && !scans() && !launch_.ordering && are_exact();
     if (lanes > 1 && !scans()) {
       plan_.bundled = find_bundles(launch_, analysis_.accesses, plan_, config_);
       stream_bundles();
@@ -54,6 +51,33 @@ class CodePlanner {
 
  private:
   [[nodiscard]] bool scans() const { return launch_.kernel.scan != ir::Scan::None; }
+  /// Whether the order of its reductions cannot show. That of a floating minimum or maximum shows
+  /// only in the sign of a zero, and the kernel then runs again in order, so it must write nothing.
+  [[nodiscard]] bool are_exact() const {
+    const auto keeps_an_extreme = [&](const Instr& instr) {
+      if (instr.kind != Kind::Assign || !ir::is_float(instr.type) ||
+          kernel_.body[instr.args[0]].kind != Kind::Accumulator)
+        return true;
+      // The other way round, it would take a NaN in.
+      const Instr& value = kernel_.body[instr.args[1]];
+      const ir::Reduction reduction = kernel_.reductions[kernel_.body[instr.args[0]].imm];
+      return value.kind == Kind::Apply && value.op == ir::op_of(reduction) &&
+             kernel_.body[value.args[0]].kind == Kind::Read &&
+             kernel_.body[value.args[0]].args[0] == instr.args[0];
+    };
+    bool has_floats = false;
+    for (const ir::Reduction reduction : kernel_.reductions) {
+      const bool compares =
+          reduction.combine == ir::Combine::Min || reduction.combine == ir::Combine::Max;
+      if (reduction.combine == ir::Combine::Custom || (ir::is_float(reduction.type) && !compares))
+        return false;
+      has_floats |= ir::is_float(reduction.type);
+    }
+    return !has_floats ||
+           (std::ranges::none_of(kernel_.body, ir::writes, &Instr::kind) && kernel_.texts.empty() &&
+            std::ranges::all_of(kernel_.body, keeps_an_extreme));
+  }
+
   ViewPlan& view_of(const ir::Access& access) {
     return plan_.views[kernel_.body[access.instr].imm];
   }
