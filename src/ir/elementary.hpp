@@ -154,8 +154,9 @@ class Elementary {
     return math_.real(math_.bits(hi + tail) + (math_.bits(rounded) << std::uint64_t{52}));
   }
 
-  /// To about 64 bits, since pow multiplies its error by up to 707.
-  [[nodiscard]] Pair long_log(const Real& x) const {
+  /// To about 64 bits, since pow multiplies its error by up to 707. With `is_short`, it is within
+  /// 2^-58, which will do for a small exponent.
+  [[nodiscard]] Pair long_log(const Real& x, bool is_short) const {
     const auto [k, s] = reduce(x);
     const Pair square = product(s.hi, s.hi);
     const Real z = square.hi;
@@ -163,6 +164,11 @@ class Elementary {
     const Real small = math_.fma(k, ln2_lo, first.lo);
     if (is_fast_)
       return {first.hi + math_.fma(s.hi * z, polynomial(z, atanh_from_cube), small), -0.0};
+
+    if (is_short) {
+      const Real low = math_.fma(s.lo, math_.fma(z, 2.0, 2.0), small);
+      return add_smaller(first.hi, math_.fma(s.hi * z, polynomial(z, atanh_from_cube), low));
+    }
 
     const Pair factor = product(s.hi, Real(2.0 / 3));
     const Pair cube =
@@ -175,7 +181,13 @@ class Elementary {
   }
 
   [[nodiscard]] Real general_power(const Real& x, const Real& y) const {
-    const Pair log = long_log(x);
+    if (is_fast_) return by_logarithm(x, y, long_log(x, true));
+    return math_.either((y < 4.0) & (y > -4.0),
+                        [&] { return by_logarithm(x, y, long_log(x, true)); },
+                        [&] { return by_logarithm(x, y, long_log(x, false)); });
+  }
+
+  [[nodiscard]] Real by_logarithm(const Real& x, const Real& y, const Pair& log) const {
     Pair exponent = product(y, log.hi);
     exponent.lo = is_fast_ ? Real(-0.0) : math_.fma(y, log.lo, exponent.lo);
     return math_.checked(is_normal(x) & (math_.abs(exponent.hi) < widest_exponent),

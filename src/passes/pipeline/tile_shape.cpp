@@ -13,6 +13,8 @@ using Link = Chain::Link;
 constexpr int default_depth = 32;
 /// Enough work to hide the cost of a call, and little enough for a first-level cache.
 constexpr std::int64_t tile_bytes = 32 << 10;
+/// With many arrays, those bytes may be too few iterations for that.
+constexpr std::int64_t least_steps_in_call = 1024;
 /// Of each array in a strip: enough for the prefetchers to get going. To beat whole rows in the
 /// shared cache takes twice that.
 constexpr std::int64_t least_run_bytes = 4096;
@@ -116,7 +118,9 @@ struct Measures {
     const bool is_crowded = may_roll && depth > 3 && bytes_in_use > budget / 2 && strips() == 1;
     const std::int64_t bytes =
         is_crowded ? std::min(4 * budget, shared_cache_bytes / 8 / threads) : tile_bytes * strips();
-    return round_up(std::max<std::int64_t>(bytes / row_bytes, 1), grain);
+    const std::int64_t for_each_call =
+        std::min(least_steps_in_call / row_steps, budget / row_bytes);
+    return round_up(std::max<std::int64_t>({bytes / row_bytes, for_each_call, 1}), grain);
   }
 
   int site = every_site;

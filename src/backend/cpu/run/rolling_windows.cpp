@@ -26,6 +26,15 @@ RollingWindows::RollingWindows(const passes::Pipeline& pipeline) : pipeline_(pip
     if (!window.memory)
       fail("out of memory: cannot allocate {} bytes", window.capacity * window.planes);
   }
+  for (const passes::Stage& stage : pipeline.stages)
+    stages_.push_back({patches_for(pipeline.launch_of(stage))});
+  for (const Window& window : windows_) {
+    for (const Window::Store& store : window.stores) {
+      for (const auto [lo, hi] : window.shared)
+        stages_[store.stage].published.add(
+            {(lo - store.first.hi) / window.pitch, (hi - store.first.lo) / window.pitch + 1});
+    }
+  }
   passes::for_each_launch<KernelStep>(pipeline.body, [&](const KernelStep& launch) {
     words_.reserve(launch.views.size() * (1 + ir::max_rank) + launch.sizes.size() + 1 +
                    launch.numbers.size());
@@ -58,28 +67,39 @@ void RollingWindows::advance(std::int64_t place) {
   }
 }
 
-const std::uint64_t* RollingWindows::redirect(const Launch& launch,
-                                              std::span<const std::uint64_t> words) {
-  words_.assign(words.begin(), words.end());
-  std::uint64_t* word = words_.data();
+std::vector<RollingWindows::Patch> RollingWindows::patches_for(const Launch& launch) const {
+  std::vector<Patch> patches;
+  std::size_t next = 0;
   for (const auto& [buffer, layout] : launch.views) {
-    std::uint64_t* const address = std::exchange(word, word + 1 + layout.rank);
+    const std::size_t word = std::exchange(next, next + 1 + layout.rank);
     const auto window = std::ranges::find(windows_, buffer, &Window::buffer);
     if (window == windows_.end()) continue;
-    *address = reinterpret_cast<std::uintptr_t>(window->memory) + (layout.offset - window->origin);
+    patches.push_back(
+        {word, reinterpret_cast<std::intptr_t>(window->memory) + layout.offset, &*window});
     if (window->planes == 1) continue;
     const std::int64_t plane = window->plane_bytes, element = ir::element_bytes(layout);
-    *address += layout.offset / plane * (window->capacity - plane);
+    patches.back().value += layout.offset / plane * (window->capacity - plane);
     for (int d = 0; d < layout.rank; ++d) {
       if (const std::int64_t bytes = layout.strides[d] * element;
           bytes >= plane && bytes % plane == 0)
-        address[1 + d] = bytes / plane * window->capacity / element;
+        patches.push_back({word + 1 + d, bytes / plane * window->capacity / element});
     }
   }
+  return patches;
+}
+
+const std::uint64_t* RollingWindows::redirect(const passes::Stage& stage,
+                                              std::span<const std::uint64_t> words) {
+  const std::vector<Patch>& patches = stages_[&stage - pipeline_.stages.data()].patches;
+  if (patches.empty()) return words.data();
+  words_.assign(words.begin(), words.end());
+  for (const auto& [word, value, window] : patches)
+    words_[word] = value - (window ? window->origin : 0);
   return words_.data();
 }
 
 void RollingWindows::publish(int stage, ir::Interval steps) const {
+  if (!stages_[stage].published.overlaps(steps)) return;
   const passes::Cut& wave = pipeline_.stages[stage].wave;
   for (const Window& window : windows_) {
     for (const auto& store :

@@ -40,7 +40,7 @@ class CompiledStage final : public StageRunner {
   }
 
   void run(const ir::Box& tile, RollingWindows* windows) override {
-    const std::uint64_t* words = windows ? windows->redirect(launch_, words_) : words_.data();
+    const std::uint64_t* words = windows ? windows->redirect(stage_, words_) : words_.data();
     if (launch_.results.empty()) {
       kernel_.function()(words, tile.lo.data(), tile.hi.data(), nullptr);
     } else {
