@@ -4,17 +4,11 @@
 #include <sennit/comm.hpp>
 #include <vector>
 
+#include "apps/solver/copy_in.hpp"
 #include "apps/solver/sliced_matrix.hpp"
 #include "apps/solver/sparse_matrix.hpp"
 
 namespace sennit::app {
-
-template <class T>
-View<T> copy_in(const char* label, std::vector<T> values) {
-  const View<T> view(label, values.size());
-  std::ranges::copy(values, view.host().data());
-  return view;
-}
 
 /// A rank's rows, in two parts: the columns that it holds itself, whose product hides the messages,
 /// and the rest, which need other ranks' entries of the vector.

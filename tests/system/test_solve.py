@@ -149,6 +149,23 @@ def test_extreme_scales(tmp_path, scale):
     assert solution(tmp_path, matrix) == pytest.approx(expected, rel=1e-6, abs=0)
 
 
+@pytest.mark.parametrize("rows", [1000, 1024])
+def test_diagonals_that_mirror_each_other_and_one_that_nearly_does(tmp_path, rows):
+    entries = {(i, i): 9.0 for i in range(rows)}
+    for offset in (1, 37, 64):
+        for i in range(rows - offset):
+            entries[i, i + offset] = entries[i + offset, i] = -1 / (1 + (i * offset) % 13)
+    entries[537, 500] *= 1 + 2**-50
+    x = [1.0 + i % 7 for i in range(rows)]
+    b = [0.0] * rows
+    for (i, j), value in entries.items():
+        b[i] += value * x[j]
+    lines = "".join(f"{i + 1} {j + 1} {value!r}\n" for (i, j), value in entries.items())
+    matrix = f"{GENERAL}{rows} {rows} {len(entries)}\n{lines}"
+    rhs = f"{ARRAY}{rows} 1\n" + "".join(f"{value!r}\n" for value in b)
+    assert solution(tmp_path, matrix, rhs) == pytest.approx(x, abs=1e-6)
+
+
 def test_a_zero_right_hand_side(tmp_path):
     assert solution(tmp_path, PLAIN, ARRAY + "3 1\n0\n0\n0\n") == [0, 0, 0]
 

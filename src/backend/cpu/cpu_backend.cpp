@@ -53,7 +53,7 @@ class CpuBackend : public Backend {
     }
     if (!scans && strategy.lanes > 1 && launch.kernel.has(Kind::Store))
       knobs.push_back({Knob::Streaming, plan.streams(), {0, 1}});
-    const bool prefetches = std::ranges::any_of(plan.accesses, &AccessPlan::prefetches) ||
+    const bool prefetches = std::ranges::any_of(plan.accesses, &AccessPlan::prefetch_distance) ||
                             std::ranges::any_of(plan.views, &ViewPlan::prefetched);
     knobs.push_back({Knob::Prefetch, prefetches, {0, 1}});
     const bool has_threads = placing != Placing::Stage && !strategy.serial && config.threads > 1;

@@ -162,8 +162,7 @@ void emit_short_store(Emitter& emit, const Place& place, Value* value, Value* co
   }
 }
 
-void emit_prefetch(Emitter& emit, const Place& place) {
-  constexpr int elements_ahead = 512;
+void emit_prefetch(Emitter& emit, const Place& place, int elements_ahead) {
   Value* ahead = emit.CreateConstGEP1_32(emit.stored_type(place.view.param.type),
                                          emit_address(emit, place), elements_ahead);
   Value* for_reading = emit.getInt32(0);

@@ -43,7 +43,7 @@ void emit_store(Emitter& emit, const Place& place, Value* value);
 void emit_short_store(Emitter& emit, const Place& place, Value* value, Value* count);
 
 /// Asks for the cache line some way beyond a place that has one address.
-void emit_prefetch(Emitter& emit, const Place& place);
+void emit_prefetch(Emitter& emit, const Place& place, int elements_ahead);
 
 /// Lane by lane, so that lanes may collide. `place` is varying unless it has one lane, and `value`
 /// and `expected` have as many lanes. Gives what each found.

@@ -37,8 +37,8 @@ class BodyEmitter {
         emit_construct(id);
         id = context_.nesting.end[id];
       } else {
-        if (!mask_ && context_.plan.accesses[id].prefetches)
-          emit_prefetch(emit_, place_of(body_[id]));
+        if (const int ahead = context_.plan.accesses[id].prefetch_distance; ahead > 0 && !mask_)
+          emit_prefetch(emit_, place_of(body_[id]), ahead);
         if (mask_ || !context_.is_in_run || !emit_bundled(id)) values_[id] = emit_simple(id);
       }
     }
@@ -248,7 +248,7 @@ class BodyEmitter {
     if (plan_of(instr).needs_no_guard && place.spread != Spread::Varying) place.mask = in_range_;
     if (place.view.plan.prefetched && place.spread != Spread::Varying &&
         context_.kernel.as_written(instr.indices().back()) == prefetching_for_)
-      emit_prefetch(emit_, place);
+      emit_prefetch(emit_, place, usual_prefetch_distance);
     return emit_load(emit_, place);
   }
 

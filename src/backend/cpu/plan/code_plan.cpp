@@ -45,6 +45,7 @@ class CodePlanner {
       plan_.bundled = find_bundles(launch_, analysis_.accesses, plan_, config_);
       stream_bundles();
       prefetch_leading_accesses();
+      prefetch_across_passes();
     }
     return std::move(plan_);
   }
@@ -255,7 +256,30 @@ class CodePlanner {
     if (!config_.knobs.get(launch_.site, Knob::Prefetch) && !has_many_runs &&
         analysis_.accesses.size() < least_accesses_to_an_array * furthest.size())
       return;
-    for (const ir::Access* leader : furthest) plan_.accesses[leader->instr].prefetches = true;
+    for (const ir::Access* leader : furthest)
+      plan_.accesses[leader->instr].prefetch_distance = usual_prefetch_distance;
+  }
+
+  /// When a table says where each pass of a serial loop takes its vector from, the prefetchers
+  /// cannot follow. What is fetched for all the passes must fit the first cache, so it asks only
+  /// just ahead.
+  void prefetch_across_passes() {
+    constexpr int bytes_ahead = 256;
+    if (kernel_.has_inner_loop() || !kernel_.has(Kind::For)) return;
+    const ir::Lanes lanes(kernel_, nesting_, true, plan_.row_cuts);
+    for (const ir::Access& access : analysis_.accesses) {
+      const Instr& instr = kernel_.body[access.instr];
+      const Id loop = nesting_.parent[access.instr];
+      if (instr.kind != Kind::Load || loop == ir::none || kernel_.body[loop].kind != Kind::For)
+        continue;
+      const auto is_from_table = [&](Id id) {
+        return id > loop && kernel_.body[id].kind == Kind::Load;
+      };
+      if (lanes.of_address(kernel_, instr) == Spread::Rising &&
+          std::ranges::any_of(kernel_.sources_of(instr.indices()), is_from_table) &&
+          should_prefetch(ir::bytes_of(launch_.views[instr.imm].layout)))
+        plan_.accesses[access.instr].prefetch_distance = bytes_ahead / ir::size_of(instr.type);
+    }
   }
 
   /// Enough to deserve code for their ends.
@@ -318,7 +342,8 @@ std::string CodePlan::text() const {
     add(accesses[id].stride > 0, "%{} stride {}", id, accesses[id].stride);
     add(accesses[id].needs_no_guard, "%{} unguarded", id);
     add(accesses[id].streams_bundle, "%{} streams", id);
-    add(accesses[id].prefetches, "%{} prefetches", id);
+    add(accesses[id].prefetch_distance > 0, "%{} prefetches {} ahead", id,
+        accesses[id].prefetch_distance);
   }
   for (const Id cut : row_cuts) add(true, "%{} cuts rows", cut);
   for (const auto& [instr, leader, offset, stride] : bundled)

@@ -19,10 +19,12 @@ struct ViewPlan {
   bool prefetched = false;  // serial loops walk it, and it is too large to stay in the cache
 };
 
+inline constexpr int usual_prefetch_distance = 512;
+
 struct AccessPlan {
   int stride = 0;  // if it would gather: the elements from one lane's to the next's, if known
   bool needs_no_guard = false;  // any iteration may make this load, whatever branch it is in
-  bool prefetches = false;      // it is the first to reach new memory, and so asks ahead for it
+  int prefetch_distance = 0;    // in elements; 0 for none
   bool streams_bundle = false;  // it leads stores that fill cache lines, and bypass the cache
 };
 
