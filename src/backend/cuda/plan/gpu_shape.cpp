@@ -91,19 +91,23 @@ int usual_items(const KernelStep& launch, Form form, const Schedule& schedule) {
 }
 
 /// Enough for a thread to keep several loads in flight, if that leaves the GPU with threads enough.
-int usual_unroll(const KernelStep& launch, const GpuShape& shape, const CostModel& model) {
+int usual_unroll(const KernelStep& launch, const GpuShape& shape, const Config& config) {
+  constexpr std::int64_t most_unasked = 4;
   const ir::Kernel& kernel = launch.kernel;
-  const std::int64_t loads =
-      std::ranges::count(kernel.body, Kind::Load, &Instr::kind) * shape.items;
+  const std::int64_t waves = launch.range.size() / config.resident_threads;
+  if (waves == 0 && !config.replays) return 1;  // it would not repay the longer compile
+  const std::int64_t loads = std::ranges::count(kernel.body, Kind::Load, &Instr::kind);
   std::int64_t most =
       std::min<std::int64_t>(most_loads_unrolled / std::max<std::int64_t>(loads, 1),
-                             most_instrs_unrolled / 2 / std::max(kernel.length() * shape.items, 1));
-  if (shape.form == Form::Each) {
-    most = std::min<std::int64_t>({most, 4 / shape.items / shape.items,
-                                   launch.range.size() / shape.items / model.resident_threads,
-                                   launch.range.extent(std::max(kernel.rank - 2, 0))});
-  }
-  return static_cast<int>(std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(most, 1, 8)));
+                             most_instrs_unrolled / 2 / std::max(kernel.length(), 1)) /
+      shape.items;
+  // A thread of a reduction has its groups anyway, and wide loads keep enough in flight.
+  if (shape.form == Form::Each)
+    most = shape.items > 1
+               ? 1
+               : std::min({most, waves, launch.range.extent(std::max(kernel.rank - 2, 0))});
+  return static_cast<int>(
+      std::bit_floor<std::uint64_t>(std::clamp<std::int64_t>(most, 1, most_unasked)));
 }
 
 GpuShape with_order(GpuShape shape, const KernelStep& launch, const CostModel& model) {
@@ -130,7 +134,7 @@ std::int64_t threads_for(const GpuShape& shape, const ir::Box& range) {
 /// Whether one block would run it in less time than a launch takes.
 bool is_short(const KernelStep& launch, const GpuShape& shape) {
   constexpr std::int64_t most_instrs = 1 << 17;
- constexpr std::int64_t most_iterations = 1 << 12;
+  constexpr std::int64_t most_iterations = 1 << 12;
   const ir::Kernel& kernel = launch.kernel;
   if (shape.blocks == 1) return true;
   return !kernel.has(Kind::For) && !kernel.has(Kind::Loop) && !shape.keeps_order() &&
@@ -161,9 +165,7 @@ GpuShape with_grid(GpuShape shape, const KernelStep& launch, const Schedule& sch
                std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(threads, usual_block))),
                warp_threads, usual_block));
   const int wave = schedule.config.resident_threads / std::max(shape.block, 2 * warp_threads);
-  const int most_blocks = shape.form >= Form::ExactScan
-                              ? wave
-                              : wave * most_waves;
+  const int most_blocks = shape.form >= Form::ExactScan ? wave : wave * most_waves;
   std::int64_t blocks = ceil_div(threads, shape.block);
   while (shape.form == Form::Reduce && blocks > most_blocks)
     blocks = ceil_div(blocks, 2);  // subtrees
@@ -220,7 +222,7 @@ std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kern
 DelayedStores delayed_stores(const KernelStep& launch, const ir::Kernel& kernel, int items,
                              const Schedule& schedule) {
   if (launch.range.size() == 0 || kernel.has_checks() || !kernel.texts.empty() ||
-      kernel.has(Kind::For) || kernel.has(Kind::Loop) || kernel.has(Kind::Atomic) )
+      kernel.has(Kind::For) || kernel.has(Kind::Loop) || kernel.has(Kind::Atomic))
     return {};
   const ir::Nesting nesting(kernel.body);
   const std::vector<ir::Access> packed = packed_accesses(launch, kernel, items, schedule);
@@ -253,8 +255,7 @@ GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule) {
   shape =
       shape.keeps_order() ? with_order(shape, launch, config) : with_grid(shape, launch, schedule);
   // Calls that run once would not repay the compiling of each new sequence.
-  const bool may_merge =
-      config.fuse && config.replays && shape.form <= Form::Reduce ;
+  const bool may_merge = config.fuse && config.replays && shape.form <= Form::Reduce;
   if (may_merge && knob_of(launch, Knob::Merge, is_short(launch, shape) ? 1 : 0, config) != 0)
     shape.merged_block = std::min(shape.blocks * shape.block, largest_block);
   return shape;
