@@ -65,6 +65,45 @@ TEST_F(CudaGraph, ShortKernelsShareOneBlock) {
   EXPECT_EQ(total.get(), (2 + 8 + 32) * 650 * 1499);
 }
 
+TEST_F(CudaGraph, AMergedLoopThatKeepsOrderRunsEveryIteration) {
+  for (const std::int64_t before : {300, 20'000}) {  // a short kernel, and one with an epilogue
+    const View<double> x = iota("x", before), chain("chain", 100), counts("counts", 7);
+    const Graph graph = capture([&] {
+      const auto total = sum_of(x);
+      parallel_for("chain", 99, [=](Index i) { chain(i + 1) = chain(i) + total(); });
+      parallel_for("counts", 70, [=](Index i) { counts(i % 7) = counts(i % 7) * 2 + total(); });
+    });
+    EXPECT_EQ(Built(graph).nodes.size(), 1U);
+    graph.launch();
+    const std::int64_t total = before * (before - 1) / 2;
+    EXPECT_EQ(chain.host_read()(99), 99 * total);
+    EXPECT_EQ(counts.host_read()(6), 1023 * total);
+  }
+}
+
+TEST_F(CudaGraph, AFailureEndsALoopWhoseTestFollowsAReduction) {
+  const View<int> at("at", 20'000);
+  const View<double> x("x", 20'000), y("y", 20'000);
+  at.host()(5) = 1 << 20;
+  const Variable<bool> goes_on("goes on", true);
+  const Graph graph = capture([&] {
+    repeat_while(goes_on, [&] {
+      parallel_for("gather", y.size(), [=](Index i) { y(i) = x(at(i)); });
+      goes_on.set(sum_of(y.slice(1, 19'000)) >= 0.0);
+    });
+  });
+  EXPECT_THROW((graph.launch(), fence()), Error);
+}
+
+TEST_F(CudaGraph, TheKnobKeepsArithmeticOutOfAReduction) {
+  const View<double> x = iota("x", 9000);
+  const Variable<double> mean("mean", 0);
+  const Graph graph = capture([&] { mean.set(sum_of(x) / 9000.0); });
+  EXPECT_EQ(Built(graph).nodes.size(), 1U);
+  graph.configure("merge=0");
+  EXPECT_GT(Built(graph).nodes.size(), 1U);
+}
+
 TEST_F(CudaGraph, ArithmeticOnAResultEndsItsReductionUnlessThatReadsWhatItWrites) {
   const View<double> x = iota("x", 9000);
   const Variable<double> mean("mean", 0), scale("scale", 2);

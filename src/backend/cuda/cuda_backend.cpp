@@ -2,6 +2,7 @@
 
 #include "backend/cuda/driver/device.hpp"
 #include "backend/cuda/driver/module.hpp"
+#include "backend/cuda/plan/gpu_accesses.hpp"
 #include "backend/cuda/plan/gpu_shape.hpp"
 #include "backend/cuda/run/residency.hpp"
 #include "passes/passes.hpp"
@@ -51,7 +52,9 @@ class CudaBackend final : public Backend {
     if (shape.form <= GpuShape::Form::Reduce &&
         delayed_stores(launch, launch.kernel, shape.items, schedule).is_all)
       knobs.push_back({Knob::Unroll, shape.unroll, doubling(1, 8)});
-    if (shape.merged_block > 0) knobs.push_back({Knob::Merge, 1, {0, 1}});
+    constexpr std::int64_t most_for_one_block = 1 << 15;
+    if (shape.can_merge && launch.range.size() <= most_for_one_block)
+      knobs.push_back({Knob::Merge, shape.merged_block > 0 ? 1 : 0, {0, 1}});
     if (launch.starts_early)
       knobs.push_back({Knob::Trigger, static_cast<int>(shape.trigger), {0, 1, 2}});
     return knobs;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/cuda/codegen/kernel_text.hpp"
+#include "backend/cuda/plan/gpu_accesses.hpp"
 
 namespace sennit::backend::cuda {
 namespace {

@@ -15,7 +15,6 @@ using Form = GpuShape::Form;
 using passes::Trigger;
 
 constexpr std::int64_t word_bytes = 8;
-constexpr int warp_threads = 32;
 constexpr std::string_view trigger = "launch_dependents();\n";
 
 /// The struct that holds a value of each reduction.
@@ -140,7 +139,7 @@ class KernelWriter {
         .shared_bytes = static_cast<unsigned>(
             shared_totals > 0 ? word_bytes + shared_totals * totals_bytes_ : 0)};
     writer.text.merged_block = shape_.merged_block;
-    writer.text.takes_epilogue = shape_.form == Form::Reduce && !launch_.may_fail() && !launch_.end;
+    writer.text.takes_epilogue = shape_.takes_epilogue;
     writer.text.shared_bytes_a_warp =
         shape_.form == Form::Reduce ? static_cast<int>(totals_bytes_) : 0;
     return std::move(writer.text);
@@ -200,11 +199,11 @@ class KernelWriter {
   std::string in_order(BodyWriter& writer) {
     const ir::Kernel& kernel = launch_.kernel;
     if (launch_.range.rank == 0) return writer.statements(kernel);
-    if (kernel.reductions.empty()) return each(writer);
     std::string text = lambda(writer, kernel, "body");
+    if (kernel.reductions.empty()) return text + "for_each_in_order(range, body);\n";
     if (kernel.scan == ir::Scan::None) {
       text += "const Totals totals = reduce_in_order<Totals>(range, body);\n";
-      return text + deliver(writer, "threadIdx.x == 0", "totals");
+      return text + deliver(writer, "true", "totals");
     }
     return text + "Totals totals;\n" +
            deliver(writer,
@@ -275,7 +274,8 @@ std::vector<KernelText> emit_launch(const KernelStep& launch, const Schedule& sc
 }
 
 KernelText emit_test(const Control& control, std::int64_t limit, int condition,
-                     std::int64_t counter, bool is_first, const ScratchPlan& scratch) {
+                     std::int64_t counter, bool is_first, const Schedule& schedule,
+                     const ScratchPlan& scratch) {
   const auto buffer = [](std::optional<int> index) {
     return index ? Word{Word::Kind::Buffer, *index} : Word();
   };
@@ -285,7 +285,8 @@ KernelText emit_test(const Control& control, std::int64_t limit, int condition,
           "const i64 done = *counter = is_first ? 0 : *counter + 1;\n"
           "if (passes && !has_stopped) *passes = done;\n"
           "cudaGraphSetConditional(handle, !has_stopped && done < limit && (!holds || *holds));\n",
-      .merged_block = 1};
+      .merged_block = merges_kernels(schedule.config) ? 1 : 0,
+      .outlives_failures = scratch.status.has_value()};
   text.add_parameter("u64 handle", {{Word::Kind::Condition, condition}});
   text.add_parameter("const u8* holds", {buffer(control.condition)});
   text.add_parameter("i64* passes", {buffer(control.passes)});

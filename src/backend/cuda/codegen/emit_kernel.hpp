@@ -47,7 +47,8 @@ std::vector<KernelText> emit_launch(const KernelStep& launch, const Schedule& sc
 /// Decides whether a conditional node's body runs: before the first pass, or after one. It counts
 /// the passes at `counter` in scratch.
 KernelText emit_test(const Control& control, std::int64_t limit, int condition,
-                     std::int64_t counter, bool is_first, const ScratchPlan& scratch);
+                     std::int64_t counter, bool is_first, const Schedule& schedule,
+                     const ScratchPlan& scratch);
 
 /// Writes bodies for one kernel, and gives it the parameters that they use.
 class BodyWriter {

@@ -52,6 +52,7 @@ struct KernelText {
     declarations.push_back(std::move(declaration));
     parameters.add(value);
   }
+  /// Such a body must not look at its place in the grid: merged, it runs on any thread of any grid.
   [[nodiscard]] bool has_one_thread() const { return dimensions.block[0] == 1; }
   /// `constants` are by `numbers`. Every kernel waits before it does anything else.
   [[nodiscard]] std::string definition(std::string_view name, const Constants& constants) const;
@@ -63,13 +64,9 @@ struct KernelText {
   api::Dimensions dimensions;
   int merged_block = 0;         // see GpuShape
   int shared_bytes_a_warp = 0;  // that it needs there
-  bool takes_epilogue = false;  // it ends with `has_result` true in one thread
+  bool takes_epilogue = false;  // it ends with `has_result` true in one thread, if nothing failed
+  bool outlives_failures = false;  // it must run even after a check has failed
 };
-
-/// One block that runs the parts in turn. Its parameters are theirs, in order.
-KernelText in_one_block(std::span<const KernelText* const> parts);
-/// The first part, which is a reduction; and then the rest, on the thread that has its result.
-KernelText with_epilogue(std::span<const KernelText* const> parts);
 
 /// What a module of such kernels starts with.
 std::string_view module_preamble();

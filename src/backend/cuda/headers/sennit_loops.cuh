@@ -200,6 +200,13 @@ SENNIT_INLINE void for_each_group(const Range<Rank>& range, Body body) {
     run_group<Items>(range.template group<Items>(range.template start_of<Items>(k)), body);
 }
 
+/// For one thread, which may be any of a wider grid.
+template <int Rank, class Body>
+SENNIT_INLINE void for_each_in_order(const Range<Rank>& range, Body body) {
+  for (i64 k = 0, count = range.template runs<1>(); k < count; ++k)
+    body(range.template group<1>(range.template start_of<1>(k)));
+}
+
 /// A body calls its last argument between its loads and its stores. This is the default.
 struct Nothing {
   SENNIT_INLINE void operator()() const {}

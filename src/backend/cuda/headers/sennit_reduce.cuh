@@ -65,9 +65,11 @@ SENNIT_INLINE Totals total_of_run(const Range<Rank>& range, i64 run, bool exists
     const int length = range.template group<run_length>(start).count;
     int column = first_lane;
     if constexpr (Unroll > 1) {
+      if (length % Items == 0) {  // so that every group is whole
 #pragma unroll 1
-      for (; length % Items == 0 && column < length; column += Unroll * run_lanes)
-        add_groups<Unroll>(range, range.template group<Items>(start, column), lanes, body);
+        for (; column < length; column += Unroll * run_lanes)
+          add_groups<Unroll>(range, range.template group<Items>(start, column), lanes, body);
+      }
     } else if constexpr (Items > 1 && TeamSize == 1) {
 #pragma unroll 1
       for (; column + Items <= length; column += run_lanes) {
@@ -76,9 +78,11 @@ SENNIT_INLINE Totals total_of_run(const Range<Rank>& range, i64 run, bool exists
         body(at, lanes);
       }
     }
+    if constexpr (Items > 1 || Unroll == 1) {  // otherwise none is left over
 #pragma unroll 1
-    for (; (Items > 1 || Unroll == 1) && column < length; column += run_lanes)
-      body(range.template group<Items>(start, column), lanes);
+      for (; column < length; column += run_lanes)
+        body(range.template group<Items>(start, column), lanes);
+    }
   }
 #pragma unroll
   for (int half = run_lanes / 2; half > 0; half /= 2) {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <bit>
-#include <ranges>
 
+#include "backend/cuda/plan/gpu_accesses.hpp"
 #include "ir/reduction.hpp"
 #include "support/text.hpp"
 
@@ -13,20 +13,14 @@ namespace {
 using namespace passes;
 using Form = GpuShape::Form;
 
-constexpr int warp_threads = 32;
 constexpr int usual_block = 256;
 constexpr int largest_block = 1024;
 
-constexpr int widest_access_bytes = 16;
 constexpr int most_items_unasked = 4;
 constexpr int most_instrs_unrolled = 1024;
 constexpr int most_loads_unrolled = 24;
 /// Of resident blocks. More than one evens the load out; the rest is a grid-stride loop.
 constexpr int most_waves = 4;
-
-bool is_contiguous(const ir::Access& access, int rank) {
-  return access.exact && access.step[rank - 1] == access.first.hi - access.first.lo;
-}
 
 /// Empty if two passes may meet in a variable, or one may end the loop.
 std::optional<TeamLoop> as_team_loop(Id loop, const ir::Kernel& kernel,
@@ -134,13 +128,17 @@ std::int64_t threads_for(const GpuShape& shape, const ir::Box& range) {
 /// Whether one block would run it in less time than a launch takes.
 bool is_short(const KernelStep& launch, const GpuShape& shape) {
   constexpr std::int64_t most_instrs = 1 << 17;
+  constexpr std::int64_t most_instrs_in_order = 1 << 11;
   constexpr std::int64_t most_iterations = 1 << 12;
   const ir::Kernel& kernel = launch.kernel;
-  if (shape.blocks == 1) return true;
-  return !kernel.has(Kind::For) && !kernel.has(Kind::Loop) && !shape.keeps_order() &&
-         launch.range.size() <= most_iterations &&
-         launch.range.size() * kernel.length() <= most_instrs;
+  if (kernel.has(Kind::For) || kernel.has(Kind::Loop) || launch.range.size() > most_iterations)
+    return false;
+  const std::int64_t instrs = launch.range.size() * kernel.length();
+  return instrs <= (shape.keeps_order() ? most_instrs_in_order : most_instrs);
 }
+
+/// Calls that run once would not repay the compiling of each new sequence.
+bool can_merge(const Config& config) { return config.fuse && config.replays; }
 
 std::int64_t knob_of(const KernelStep& launch, Knob which, std::int64_t usual,
                      const Config& config) {
@@ -192,61 +190,8 @@ std::vector<TeamLoop> team_loops(const ir::Kernel& kernel) {
   return loops;
 }
 
-std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kernel& kernel,
-                                        int items, const Schedule& schedule) {
-  if (items == 1) return {};
-  const ir::Nesting nesting(kernel.body);
-  const std::vector<ir::Access> all = launch.analyse(kernel).accesses;
-  const auto can_pack = [&](const ir::Access& access) {
-    if (access.atomic || kernel.views[kernel.body[access.instr].imm].contended || !access.within ||
-        nesting.parent[access.instr] != ir::none || !is_contiguous(access, kernel.rank) ||
-        schedule.buffers[access.buffer].is_merged)
-      return false;
-    const std::int64_t alignment =
-        std::min<std::int64_t>(widest_access_bytes, items * access.step[kernel.rank - 1]);
-    const auto is_aligned = [&](std::int64_t bytes) { return bytes % alignment == 0; };
-    const auto is_in_the_way = [&](const ir::Access& other) {
-      const bool is_crossed =
-          access.write ? other.instr > access.instr : other.write && other.instr < access.instr;
-      return is_crossed && ir::meet_within_iteration(access, other);
-    };
-    return is_aligned(access.first.lo) &&
-           std::all_of(access.step.begin(), access.step.begin() + kernel.rank - 1, is_aligned) &&
-           std::ranges::none_of(all, is_in_the_way);
-  };
-  std::vector<ir::Access> packed;
-  std::ranges::copy_if(all, std::back_inserter(packed), can_pack);
-  return packed;
-}
-
-DelayedStores delayed_stores(const KernelStep& launch, const ir::Kernel& kernel, int items,
-                             const Schedule& schedule) {
-  if (launch.range.size() == 0 || kernel.has_checks() || !kernel.texts.empty() ||
-      kernel.has(Kind::For) || kernel.has(Kind::Loop) || kernel.has(Kind::Atomic))
-    return {};
-  const ir::Nesting nesting(kernel.body);
-  const std::vector<ir::Access> packed = packed_accesses(launch, kernel, items, schedule);
-  const std::vector<ir::Access> all = launch.analyse(kernel).accesses;
-  DelayedStores delayed{.is_all = true};
-  std::vector<const ir::Access*> in_place;  // of the later ones
-  std::size_t count = 0;
-  for (const ir::Access& access : std::views::reverse(all)) {
-    const auto is_in_the_way = [&](const ir::Access* later) {
-      return ir::meet_within_iteration(access, *later);
-    };
-    count += access.write ? 1 : 0;
-    if (std::ranges::count(packed, access.instr, &ir::Access::instr) > 0) continue;
-    if (access.write && items == 1 && nesting.parent[access.instr] == ir::none &&
-        !kernel.views[kernel.body[access.instr].imm].contended &&
-        std::ranges::none_of(in_place, is_in_the_way)) {
-      delayed.stores.push_back(access.instr);
-    } else {
-      in_place.push_back(&access);
-      delayed.is_all &= !access.write;
-    }
-  }
-  delayed.is_all &= count <= DelayedStores::most_waiting;
-  return delayed;
+bool merges_kernels(const Config& config) {
+  return can_merge(config) && config.knobs.get(every_site, Knob::Merge) != 0;
 }
 
 GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule) {
@@ -254,10 +199,12 @@ GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule) {
   const Config& config = schedule.config;
   shape =
       shape.keeps_order() ? with_order(shape, launch, config) : with_grid(shape, launch, schedule);
-  // Calls that run once would not repay the compiling of each new sequence.
-  const bool may_merge = config.fuse && config.replays && shape.form <= Form::Reduce;
-  if (may_merge && knob_of(launch, Knob::Merge, is_short(launch, shape) ? 1 : 0, config) != 0)
+  shape.can_merge = can_merge(config) && shape.form <= Form::Reduce;
+  if (!shape.can_merge) return shape;
+  const bool merges = merges_kernels(config);
+  if (knob_of(launch, Knob::Merge, merges && is_short(launch, shape) ? 1 : 0, config) != 0)
     shape.merged_block = std::min(shape.blocks * shape.block, largest_block);
+  shape.takes_epilogue = merges && shape.form == Form::Reduce && !launch.may_fail() && !launch.end;
   return shape;
 }
 
@@ -268,7 +215,7 @@ std::string GpuShape::describe() const {
   if (team > 1) text += fmt::format(", in teams of {} along its inner loops", team);
   if (team == 1 && items > 1) text += fmt::format(", {} items at a time", items);
   if (unroll > 1) text += fmt::format(", unrolled {} times", unroll);
-  return merged_block > 0 ? text + ", or merged with short kernels beside it" : text;
+  return merged_block > 0 ? text + ", and short enough to share a block" : text;
 }
 
 }  // namespace sennit::backend::cuda

@@ -8,6 +8,8 @@
 
 namespace sennit::backend::cuda {
 
+constexpr int warp_threads = 32;
+
 struct GpuShape {
   enum class Form : std::uint8_t {
     InOrder,  // one thread does it all
@@ -27,6 +29,8 @@ struct GpuShape {
   int team = 1;    // threads that share one iteration's inner loops
   passes::Trigger trigger = passes::Trigger::Early;
   int merged_block = 0;  // the threads that it wants in a block that it shares; 0 if it shares none
+  bool can_merge = false;       // if the knob asks
+  bool takes_epilogue = false;  // arithmetic on its results may run at its end
 
   [[nodiscard]] bool keeps_order() const {
     return form == Form::InOrder || form == Form::InSteps || form == Form::Strands;
@@ -41,24 +45,10 @@ constexpr bool has_programmatic_edges(int architecture) { return architecture >=
 /// programmatic edges.
 void batch_for_gpu(passes::Arranged& schedule);
 
+/// Whether short kernels share a block, where their own knobs do not say.
+bool merges_kernels(const passes::Config& config);
+
 GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule);
-
-/// The accesses of `kernel`, which takes the launch's arguments, that can be made for all the items
-/// at once: the loads before them, and the stores after.
-std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kernel& kernel,
-                                        int items, const Schedule& schedule);
-
-/// Stores that can wait until later loads have been made. The compiler cannot tell, since views may
-/// overlap.
-struct DelayedStores {
-  static constexpr std::size_t most_waiting = 16;  // each holds registers
-
-  std::vector<Id> stores;
-  bool is_all = false;  // the kernel has no other effect, and all can wait for its end
-};
-
-DelayedStores delayed_stores(const KernelStep& launch, const ir::Kernel& kernel, int items,
-                             const Schedule& schedule);
 
 /// An inner loop whose passes a team can share out.
 struct TeamLoop {

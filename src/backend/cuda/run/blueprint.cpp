@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "backend/cuda/run/merge_kernels.hpp"
 #include "passes/dependences.hpp"
 #include "support/rounding.hpp"
 
@@ -65,8 +66,7 @@ class Drafter {
  private:
   /// Only the drafts that are still launched after merging become kernels.
   void finish(std::vector<Node>& nodes, std::map<int, int>& kernel_of_draft) {
-    if (schedule_.config.fuse && schedule_.config.replays )
-      merge_kernels(nodes, drafts_);
+    merge_kernels(nodes, drafts_);
     for (Node& node : nodes) {
       finish(node.body, kernel_of_draft);
       if (node.kind != Node::Kind::Ours) continue;
@@ -242,9 +242,9 @@ class Drafter {
     const int condition = out_.conditions++;
     const std::int64_t counter = out_.scratch.reserve(sizeof(std::int64_t));
     const auto test = [&](bool is_first, std::vector<int> after) {
-      const int kernel =
-          add_kernel(emit_test(control, limit, condition, counter, is_first, out_.scratch),
-                     control.source.name());
+      const int kernel = add_kernel(
+          emit_test(control, limit, condition, counter, is_first, schedule_, out_.scratch),
+          control.source.name());
       return node_for(kernel, control.source, std::move(after), false);
     };
     const bool loops = limit > 1 || control.passes;

@@ -28,15 +28,6 @@ struct Node {
 /// Which buffer's memory each has, after some rotations.
 using Rotation = std::vector<int>;
 
-/// A kernel of ours, before it is known whether it will be launched alone.
-struct Draft {
-  KernelText text;
-  std::string label;
-};
-
-/// Turns the nodes of neighbouring short kernels into one node, and adds its draft.
-void merge_kernels(std::vector<Node>& nodes, std::vector<Draft>& drafts);
-
 struct Blueprint {
   Blueprint(std::span<const Step> steps, const Schedule& schedule);
 

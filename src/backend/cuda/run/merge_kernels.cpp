@@ -1,12 +1,12 @@
-// Even in a graph, a launch takes longer than a short kernel does. So short kernels share one
-// block, with barriers between them, and scalar arithmetic runs at the end of the reduction that it
-// needs.
+#include "backend/cuda/run/merge_kernels.hpp"
+
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <bit>
 #include <map>
 
-#include "backend/cuda/run/blueprint.hpp"
+#include "backend/cuda/plan/gpu_shape.hpp"
 
 namespace sennit::backend::cuda {
 namespace {
@@ -17,6 +17,49 @@ constexpr std::size_t enough_parts = 20;
 constexpr std::size_t most_parts = 40;
 /// The least that any driver takes as a kernel's parameters.
 constexpr std::size_t most_words = 4096 / sizeof(std::uint64_t);
+
+/// Gives `whole` the part's parameters under new names, and returns the part as a statement.
+std::string call_of(const KernelText& part, std::size_t index, KernelText& whole) {
+  const std::string prefix = fmt::format("k{}_", index);
+  std::vector<std::string> arguments;
+  for (const std::string& declaration : part.declarations) {
+    const std::size_t name = declaration.rfind(' ') + 1;
+    arguments.push_back(prefix + declaration.substr(name));
+    whole.declarations.push_back(declaration.substr(0, name) + arguments.back());
+  }
+  for (KernelText::Number number : part.numbers) {
+    number.name.insert(0, prefix);
+    whole.numbers.push_back(std::move(number));
+  }
+  return fmt::format("[]({}) {{\n{}}}({});\n", fmt::join(part.declarations, ", "), part.body,
+                     fmt::join(arguments, ", "));
+}
+
+/// One block that runs the parts in turn. Its parameters are theirs, in order.
+KernelText in_one_block(std::span<const KernelText* const> parts) {
+  KernelText whole{.body = "launch_dependents();\n"};
+  int threads = 1;
+  int shared_bytes_a_warp = 0;
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    const KernelText& part = *parts[k];
+    if (k > 0) whole.body += "__syncthreads();\n";
+    whole.body += (part.has_one_thread() ? "if (threadIdx.x == 0) " : "") + call_of(part, k, whole);
+    threads = std::max(threads, part.merged_block);
+    shared_bytes_a_warp = std::max(shared_bytes_a_warp, part.shared_bytes_a_warp);
+  }
+  // A reduction's tree needs a power of two.
+  whole.dimensions.block[0] = std::bit_ceil<unsigned>(threads);
+  whole.dimensions.shared_bytes = whole.dimensions.block[0] / warp_threads * shared_bytes_a_warp;
+  return whole;
+}
+
+/// The first part, which is a reduction; and then the rest, on the thread that has its result.
+KernelText with_epilogue(std::span<const KernelText* const> parts) {
+  KernelText whole = *parts[0];
+  for (std::size_t k = 1; k < parts.size(); ++k)
+    whole.body += "if (has_result) " + call_of(*parts[k], k, whole);
+  return whole;
+}
 
 class Merger {
  public:
@@ -54,7 +97,8 @@ class Merger {
       return word.kind == Word::Kind::Buffer && std::ranges::count(host.memories, word.index) > 0;
     };
     return host.kind == Node::Kind::Ours && text_of(host).takes_epilogue &&
-           text_of(node).has_one_thread() && std::ranges::none_of(node.parameters.words, is_shared);
+           text_of(node).has_one_thread() && !text_of(node).outlives_failures &&
+           std::ranges::none_of(node.parameters.words, is_shared);
   }
 
   /// The earlier node that it can join, or -1. Nothing that it follows may come after that one.
@@ -87,6 +131,9 @@ class Merger {
 
   static void join(Node& host, const Node& node) {
     host.after.insert(host.after.end(), node.after.begin(), node.after.end());
+    // A kernel that sets a condition takes no programmatic edge.
+    host.starts_early &=
+        std::ranges::count(node.parameters.words, Word::Kind::Condition, &Word::kind) == 0;
     std::vector<Word>& words = host.parameters.words;
     for (const std::size_t start : node.parameters.starts)
       host.parameters.starts.push_back(words.size() + start);
