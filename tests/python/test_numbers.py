@@ -69,6 +69,14 @@ def test_numpys_extremes_mind_nan_and_pythons_do_not():
         assert_same(elementwise(pick, a, b), np.array(list(map(pick, a, b))))
 
 
+@pytest.mark.parametrize("size", [abs, lambda x: np.copysign(x, 1.0)])
+@pytest.mark.parametrize("pick", [np.maximum, np.minimum, np.fmax, np.fmin])
+def test_an_extreme_of_zero_and_a_magnitude(pick, size):
+    x = np.array([-3.0, -1e-310, 2.0, math.inf, -math.inf, math.nan])
+    assert_same(elementwise(lambda a: pick(0.0, size(a)), x), pick(0.0, abs(x)))
+    assert_same(elementwise(lambda a: pick(size(a), 0.0), x), pick(abs(x), 0.0))
+
+
 def test_a_python_number_takes_an_arrays_type():
     def kernel(i, out, x, h):
         assert (x[i] * 0.1).dtype == (x[i] * i).dtype == np.sqrt(x[i]).dtype == np.float32

@@ -62,6 +62,26 @@ void split_long_blocks(llvm::Function& function) {
   }
 }
 
+/// LLVM 19 takes `fabs(x) > 0` for `x > 0` when it joins that with another test (its issue 152824),
+/// as in max(0, |x|) that keeps a NaN. So `run` sees plain functions for those that drop a sign.
+void with_signs_hidden(llvm::Module& module, llvm::function_ref<void()> run) {
+  std::vector<std::pair<llvm::Function*, std::string>> hidden;
+  for (llvm::Function& callee : module) {
+    const llvm::Intrinsic::ID id = callee.getIntrinsicID();
+    if (id == llvm::Intrinsic::fabs || id == llvm::Intrinsic::copysign)
+      hidden.emplace_back(&callee, callee.getName());
+  }
+  for (const auto& [callee, name] : hidden) callee->setName("hidden." + name);
+  run();
+  for (const auto& [callee, name] : hidden) {
+    if (llvm::Function* made = module.getFunction(name)) {
+      made->replaceAllUsesWith(callee);
+      made->eraseFromParent();
+    }
+    callee->setName(name);
+  }
+}
+
 /// A short list of LLVM's passes: the code is already vectorised, and compile time is felt.
 void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
   static constexpr const char* pipeline =
@@ -84,7 +104,7 @@ void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
   if (llvm::Error error = builder.parsePassPipeline(passes, pipeline)) {
     internal_error(llvm::toString(std::move(error)));
   }
-  passes.run(function, functions);
+  with_signs_hidden(*function.getParent(), [&] { passes.run(function, functions); });
   split_long_blocks(function);
   sink_widened_indices(function);
 }
