@@ -8,6 +8,11 @@ def test_on_the_gpu():
     assert_cases_pass("cuda_cases.py", env=GPU)
 
 
+@needs_cuda
+def test_numpy_programs():
+    assert_cases_pass("test_numpy.py", "-k", "time_loop or overlap or nan or products", env=GPU)
+
+
 def test_a_kernel_needs_the_cuda_backend():
     result = python("-c", "import sennit; sennit.cuda.Kernel('', 'f')")
     assert "sennit.Error" in result.stderr

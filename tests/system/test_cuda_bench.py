@@ -55,7 +55,9 @@ def test_timed_runs_move_no_arrays(tmp_path):
 
 
 @needs_cuda
-@pytest.mark.parametrize("args", [["chain", "nas-cg"], ["--size", "W"], ["nas-ep", "--tuned"], ["shapes"]])
+@pytest.mark.parametrize(
+    "args", [["chain", "nas-cg"], ["--size", "W"], ["nas-ep", "--tuned"], ["shapes"]]
+)
 def test_a_workload_with_no_baseline_is_refused(args):
     result = run("sennit", "bench", *args, env=GPU)
     assert (result.returncode, result.stdout) == (2, "")

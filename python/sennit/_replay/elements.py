@@ -12,7 +12,7 @@ from .._numbers.kind import CODES, LIMITS, fits
 from .._numbers.number import Scalar, Variable, kind_of
 from .._tracing import dynamic
 from .._tracing.dynamic import Dynamic, bounds_of, operand_of, value_of
-from .._tracing.stand_ins import Part, Unproved
+from .._tracing.stand_ins import Part, Symbol, Unproved
 from .._tracing.window import window_of
 from .host_calls import fixed
 from .walk import Walk
@@ -20,6 +20,13 @@ from .walk import Walk
 
 def is_plain_array(value: Any) -> bool:
     return type(value) in (np.ndarray, View, Part)
+
+
+def takes(array: Any, key: Any, value: Any) -> bool:
+    """Whether an assignment is to one element, or from a View."""
+    items = key if type(key) is tuple else (key,)
+    is_element = len(items) == array.ndim and all(isinstance(of, int | Symbol) for of in items)
+    return is_element or type(value) is View
 
 
 def _indices(walk: Walk, array: Any, key: Any) -> tuple[Any, ...]:

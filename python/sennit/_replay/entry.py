@@ -37,6 +37,7 @@ class Entry(NamedTuple):
     held_by_steps: tuple[Any, ...]
     keeps_memory: bool = False  # of the caller's
     fills_tables: bool = False  # so its steps may fail, though nothing has changed
+    temporary_bytes: int = 0  # at most, for array code
 
     def graph_for(self, registers: Sequence[Any]) -> Any:
         places = _core.places_of([registers[each] for each in self.memory])
@@ -103,6 +104,7 @@ def entry_of(
         held_by_steps=steps,
         keeps_memory=bool(handles) or has_callbacks,
         fills_tables=reads.fills_tables,
+        temporary_bytes=walk.lowering.bytes,
     )
 
 

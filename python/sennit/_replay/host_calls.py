@@ -13,6 +13,8 @@ from .._arrays.foreign import as_numpy, is_array
 from .._arrays.view import View
 from .._numbers.kind import LIMITS, DType, fits
 from .._numbers.number import HOST_NUMBERS, NUMPY_FUNCTIONS, Number, Stored
+from .._numpy.array import Array
+from .._numpy.functions import Method
 from .._structures import leaves, rebuilt
 from .._tracing.dynamic import LIMIT, Dynamic
 from .._tracing.frame import Closure
@@ -188,6 +190,8 @@ def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, A
     owner = getattr(function, "__self__", None)
     if function in (isinstance, type, callable):
         return function(_object_for(*arguments), *arguments[1:])
+    if function is len and type(arguments[0]) is Array:
+        return len(arguments[0].ghost, *arguments[1:])
     if function is len:
         is_foreign = is_memory(arguments[0]) and not isinstance(arguments[0], View)
         return len(as_numpy(arguments[0]) if is_foreign else arguments[0])
@@ -219,10 +223,16 @@ def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, A
 def _object_for(value: Any, classes: Any = ()) -> Any:
     """One of the class that `value` stands for."""
     kinds = [type(each) for _, each in leaves((), getattr(classes, "__args__", classes))]
-    if type(value) in (Closure, Part) or not set(kinds) <= {type, abc.ABCMeta, enum.EnumType}:
+    if type(value) in (Closure, Part, Method) or not set(kinds) <= {
+        type,
+        abc.ABCMeta,
+        enum.EnumType,
+    }:
         raise Unproved("it asks what kind of thing an object is")
     if isinstance(value, Symbol):
         return value.value
+    if type(value) is Array:
+        return value.ghost
     return value._object if type(value) is Opaque else value
 
 

@@ -9,6 +9,8 @@ from typing import Any
 
 from .._arrays.view import View
 from .._numbers.number import Number, Scalar, Stored, Variable
+from .._numpy.array import Array
+from .._numpy.elementwise import is_array
 from .._tracing.definition import Definition, nested_definition
 from .._tracing.dynamic import Dynamic
 from .._tracing.expressions import OPERATORS, mangled
@@ -16,7 +18,7 @@ from .._tracing.frame import Closure, Frame
 from .._tracing.reads import MISSING, is_named_tuple
 from .._tracing.stand_ins import Opaque, Part, Symbol, Unproved
 from .._tracing.trace import Trace
-from . import elements
+from . import arrays, elements
 from .branches import Doubtful, Either, Flag, both, chosen, holds, under
 from .host_calls import computed, fixed, is_memory, is_value, sliced
 from .walk import MOST_STATEMENTS, Walk
@@ -152,23 +154,28 @@ class HostExpressions(Frame):
         return slice(*(part and self.value(part) for part in (node.lower, node.upper, node.step)))
 
     def Attribute(self, node: ast.Attribute) -> Any:
-        return self.reads.attribute(self.value(node.value), mangled(node.attr, self.function))
+        owner, name = self.value(node.value), mangled(node.attr, self.function)
+        found = arrays.attribute(self.walk, owner, name)
+        return self.reads.attribute(owner, name) if found is MISSING else found
 
     def Subscript(self, node: ast.Subscript) -> Any:
         return self.item(self.value(node.value), self.value(node.slice))
 
     def item(self, owner: Any, key: Any) -> Any:
+        if type(owner) is Array:
+            return arrays.item(self.walk, owner, key)
         if isinstance(key, Number) or not is_value(key, Symbol):
             raise Unproved("a subscript depends on a result, or on an array")
         is_dynamic = type(owner) is Part or holds(key, Dynamic)
         if elements.is_plain_array(owner) and (is_dynamic or self._is_element(owner, key)):
-            return elements.item_of(self.walk, owner, key)
+            found = elements.item_of(self.walk, owner, key)
+            return arrays.note_slice(self.walk, found, owner, key) if type(found) is Part else found
         if type(key) is Dynamic and type(owner) in (tuple, list, range):
             return self.reads.computed(operator.getitem, [self._constant(owner), key])
         if isinstance(owner, View):
             return owner[fixed(key)]  # which refuses to look
         if is_memory(owner):
-            return sliced(self.reads, owner, key)
+            return arrays.note_slice(self.walk, sliced(self.reads, owner, key), owner, key)
         if type(owner) not in (tuple, list, dict, range, str) and not is_named_tuple(type(owner)):
             raise Unproved("it subscripts an object, whose workings it cannot follow")
         return _not_iterator(owner[fixed(key)])
@@ -187,7 +194,8 @@ class HostExpressions(Frame):
         are_sequences = all(type(each) in (tuple, list) for each in operands)
         if function is operator.add and are_sequences:
             return function(*operands)
-        return computed(self.walk, function, operands)
+        result = arrays.called(self.walk, function, operands, {})
+        return computed(self.walk, function, operands) if result is MISSING else result
 
     def BinOp(self, node: ast.BinOp) -> Any:
         return self.combined(
@@ -278,10 +286,13 @@ class HostExpressions(Frame):
 
     def updated(self, op: ast.operator, old: Any, node: ast.expr) -> Any:
         """What `old += ...` gives."""
+        if is_array(old):
+            return arrays.update(self.walk, OPERATORS[type(op)], old, self.value(node))
         if type(old) in (list, dict, Opaque) or is_memory(old):
             raise Unproved("Python changes an array or an object in place")
         function = OPERATORS[type(op)]
         if isinstance(old, Variable):
             self.walk.calls += 1
+            self.walk.has_own_calls = True
             function = getattr(operator, f"i{function.__name__.strip('_')}")
         return self.combined(function, old, self.value(node))

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import gc
+import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -15,7 +16,7 @@ from .._tracing.reads import MISSING, Reads
 from .._tracing.stand_ins import Unproved, bytes_of_number
 from .._tracing.trace import current
 from .entry import Entry, entry_of
-from .results import Finish, Results
+from .results import Escapes, Finish, Results
 from .walk import Walk
 
 Passes = tuple[bool, bool, bool]
@@ -26,6 +27,7 @@ CHANGES_OF_FLOAT, CHANGES_OF_INTEGER = 2, 4
 # A region gives up once it has made so many more recordings than its replays have paid for.
 MOST_RECORDINGS_UNPAID, REPLAYS_PER_RECORDING = 24, 8
 SPARE_VARIABLES = 8
+SPARE_BYTES = 2**25
 NO_STATEMENT = -1
 KEEPS_CHANGING = "something that it reads keeps changing"
 RAISES = "a number that it computes for some pass raises, or has another type"
@@ -42,6 +44,13 @@ class Failure(NamedTuple):
 class Failed(Exception):
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
+
+
+def _worth_keeping(entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    """The newest. Each keeps its temporary arrays, which NumPy would have freed."""
+    sizes = [each.temporary_bytes for each in entries[:MOST_ENTRIES]]
+    most = max(sizes) * 3 // 2 + SPARE_BYTES
+    return tuple(entries[: sum(total <= most for total in itertools.accumulate(sizes))])
 
 
 class Region(_core.Replayer):
@@ -126,20 +135,23 @@ class Region(_core.Replayer):
                 raise
             entry = self._recorded(positional, named, set())  # perhaps one has to be known
             self._varying, self._may_vary = set(), False
-        self._entries, self._latest = (entry, *self._entries)[:MOST_ENTRIES], 0
+        self._entries, self._latest = _worth_keeping((entry, *self._entries)), 0
         return entry
 
     def _recorded(
         self, positional: tuple[Any, ...], named: dict[str, Any], varying: set[Hashable]
     ) -> Entry:
         types: list[Any] = []
+        escaping: set[int] = set()
         while True:
             reads = Reads(
                 varying, [Variable("parameter", dtype=each) for each in types], self._waits
             )
-            reads.statement, walk = NO_STATEMENT, Walk(reads)
+            reads.statement, walk = NO_STATEMENT, Walk(reads, escaping)
             try:
                 entry = self._captured(walk, positional, named)
+            except Escapes:
+                continue
             except Exception as error:
                 if not reads.lacking:
                     raise Failed(
@@ -163,8 +175,11 @@ class Region(_core.Replayer):
             reading.thread.reads, view.thread.borrowed = walk.reads, walk.borrowed
             try:
                 result = self._walk(walk, positional, named)
+                walk.lowering.settle()
+                walk.check_arrays_pay()
                 walk.reads.check_numbers_are_apart([*walk.arrays])
                 outcome.extend((result, self._finish_of(walk, results, result)))
+                results.check_none_escapes()
             finally:
                 reading.thread.reads = view.thread.borrowed = None
                 del walk.reads.walk

@@ -1,13 +1,18 @@
 """Makes, for each replay, the values that the recorded code would have given."""
 
+import functools
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
+
+import numpy as np
 
 from .. import _core
 from .._arrays.view import View
 from .._core import Read
 from .._numbers.complex import Complex
 from .._numbers.number import Scalar, Variable, described, handle_of, scalar
+from .._numpy.array import Array
 from .._tracing.dynamic import Dynamic
 from .._tracing.reads import MISSING, is_named_tuple
 from .._tracing.stand_ins import Unproved
@@ -18,10 +23,15 @@ from .walk import Walk
 Finish = Callable[[Sequence[Any]], Any]  # from a replay's registers to a result
 
 
+class Escapes(Exception):
+    """An array that was recorded as a temporary is given out, so the recording starts again."""
+
+
 class Results:
     def __init__(self, walk: Walk, waits: bool) -> None:
         self._walk, self._reads = walk, walk.reads
         self._containers: set[int] = set()
+        self._has_escaped = False
         self._fresh: dict[int, int] = {}  # registers, by the id of a View or a Variable
         # For a loop that does not wait: its results, whose Handles then follow the registers.
         self.pending: list[_core.Handle] | None = None if waits else []
@@ -38,6 +48,8 @@ class Results:
                 place = len(self.pending) - 1
                 return lambda registers: scalar(registers[-1][place], kind)
             return lambda _: scalar(read(), kind)
+        if type(value) is Array:
+            return self._of_array(value)
         if type(value) is Dynamic:
             read, make = value.stored()._held.read, type(value.value)
             return lambda _: make(read())
@@ -61,6 +73,29 @@ class Results:
         if value is MISSING or is_value(value):
             return lambda _: value
         raise Unproved(f"it leaves {described(value)} for later code to use")
+
+    def _of_array(self, array: Array) -> Finish:
+        memory = array.memory
+        if not memory or memory.number is None or array.moves:
+            raise Unproved("it leaves a view of an array for later code to use")
+        if (register := self._reads.register_of(memory.holder)) is None:
+            self._walk.lowering.escaping.add(memory.number)
+            self._has_escaped = True
+            return lambda _: None
+        if array.is_whole:
+            return operator.itemgetter(register)
+        if id(array) in self._containers:
+            raise Unproved("it leaves one view under two names")
+        self._containers.add(id(array))
+        offset = _core.address_of(array.ghost) - _core.address_of(memory.ghost)
+        view = functools.partial[Any](
+            np.ndarray, array.shape, array.dtype, offset=offset, strides=array.ghost.strides
+        )
+        return lambda registers: view(buffer=registers[register].ravel("K"))
+
+    def check_none_escapes(self) -> None:
+        if self._has_escaped:
+            raise Escapes
 
     def _of_container(self, value: Any) -> Finish:
         if not isinstance(value, tuple) and id(value) in self._containers:

@@ -13,13 +13,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from .._numbers.number import Scalar, Variable, kind_of, scalar
+from .._numpy.array import Array
 from .._tracing import dynamic
 from .._tracing.dynamic import Dynamic, Row, value_of
 from .._tracing.liveness import counted_in
 from .._tracing.reads import MISSING
 from .._tracing.stand_ins import Symbol, Unproved
 from .._tracing.tables import LARGEST_INT, PASS, Table
-from .branches import DONE, NEXT, Exit, Exits, Names, are_of_one_type, is_alike
+from . import carried_arrays
+from .branches import DONE, NEXT, Exit, Exits, Names, are_of_one_type, is_alike, under
 
 if TYPE_CHECKING:
     from .statements import HostStatements
@@ -41,6 +43,8 @@ class Loop:
     node: ast.For | ast.While
     make_pass: Callable[[Any], None]  # given its item
     handed_on: set[str]  # the names that a pass assigns, and whose values may outlast the next
+    live: set[str]
+    arrays_before: int  # how many had been made when it began
     count: int | None = None  # None for a `while`
     item: Callable[[Any], Any] | None = None  # from a pass's number, if the body uses that
 
@@ -50,6 +54,7 @@ class Roller:
         self._frame, self._walk, self._reads, self._loop = frame, frame.walk, frame.reads, loop
         self._first = dict(frame.names)
         self._carried: list[str] = []
+        self._arrays: set[str] = set()  # the names whose arrays are carried
         self._may_stop = False  # as a result decides
         self._open(self._first)
 
@@ -84,6 +89,7 @@ class Roller:
     def _tried(self) -> int | None:
         """The period; or None, if it has learnt something, and has to try again."""
         may_have_stopped, differing = self._may_stop, set[str]()
+        arrays_before = self._walk.lowering.memories
         with self._walk.body("repeat"):
             self._open(self._first)
             passes = self._passes(self._first, 0)
@@ -93,6 +99,8 @@ class Roller:
                 if not now and period % self._table.modulus == 0:
                     return period if self._may_stop == may_have_stopped else None
                 differing |= now
+                if self._carries_arrays(now, exits[NEXT].names, arrays_before):
+                    return None
                 if counted := [name for name in sorted(now) if self._never_returns(name, exits)]:
                     self._carried += counted
                     return None
@@ -103,10 +111,25 @@ class Roller:
             f"its loop is long, and each pass changes {min(differing, default='its way')}"
         )
 
+    def _carries_arrays(self, differing: set[str], names: Names, made_before: int) -> bool:
+        """Whether it has found that a pass hands on arrays that it has made."""
+        if not any(carried_arrays.is_made_since(names.get(of), made_before) for of in differing):
+            return False
+        self._arrays |= {name for name in differing if type(names.get(name)) is Array}
+        self._check_arrays(names)
+        return True
+
+    def _check_arrays(self, names: Names) -> None:
+        loop = self._loop
+        if not carried_arrays.can_carry(
+            self._arrays, self._first, names, loop.live, loop.arrays_before
+        ):
+            raise Unalike(f"its loop is long, and each pass changes {min(self._arrays)}")
+
     def _differing(self, names: Names) -> set[str]:
         return {
             name
-            for name in self._loop.handed_on.difference(self._carried)
+            for name in self._loop.handed_on.difference(self._carried, self._arrays)
             if not is_alike(self._first.get(name, MISSING), names.get(name, MISSING))
         }
 
@@ -172,6 +195,14 @@ class Roller:
         for name, variable in self._variables.items():
             variable.set(dynamic.operand_of(going[name]))
         self._counter += passes
+        if self._arrays and is_repeated:
+            self._check_arrays(going)
+            flag, lowering = exits[NEXT].flag, self._walk.lowering
+            copy = functools.partial(
+                carried_arrays.hand_on, lowering, self._arrays, self._first, going
+            )
+            copy() if flag is True else under(self._walk, flag, copy)
+            going |= {name: self._first[name] for name in self._arrays}
         return dict(exits)
 
     def _repeated(self, count: int, period: int, copies: int) -> Exits:

@@ -15,20 +15,24 @@ from types import CellType, FunctionType
 from typing import Any
 
 from .._numbers.number import Number
+from .._numpy.array import Array
 from .._tracing.definition import Definition, assigned_in, jumps_in, own_nodes
 from .._tracing.dynamic import Dynamic
 from .._tracing.liveness import assigned_in_all, live_in, loaded_in, loaded_in_all
 from .._tracing.reads import MISSING
 from .._tracing.source import codes_in
+from .._tracing.stand_ins import Unproved
 from .branches import NEXT, RESULT, Either, Exits, holds
 from .region import Failure, Passes, Region
 from .results import Results
-from .walk import Walk
+from .walk import TOO_LITTLE, Walk
 from .walker import Walker, name_arrays, names_at_end, walked
 
 # Code that names one of these can read a local that its syntax does not show.
 SEE_LOCALS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
 NAME = "_sennit_function"
+MAY_RECORD = ast.Call | ast.AugAssign | ast.BinOp | ast.Slice
+ONLY_NUMBERS = "it has no loop to record"
 
 
 class Statements(Region):
@@ -56,8 +60,10 @@ class Statements(Region):
 
     def _call_slowly(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         result = self._attempt(positional, named)
-        if self._failure:
-            self.split.note(self.body[self._failure.statement], self._failure)
+        if failure := self._failure:
+            is_of_all = failure.reason in (TOO_LITTLE, ONLY_NUMBERS)
+            for statement in self.body if is_of_all else [self.body[failure.statement]]:
+                self.split.note(statement, failure)
         return result
 
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
@@ -72,6 +78,9 @@ class Statements(Region):
         name_arrays(frame)
         frame.wanted = frozenset(self._live_after)
         exits = run_each(frame, self.body)
+        may_call = any(isinstance(each, ast.Call) for node in self.body for each in own_nodes(node))
+        if not (walk.calls or may_call):
+            raise Unproved(ONLY_NUMBERS)
         frame.names = exits[NEXT].names if NEXT in exits else {}
         outputs = [self._output(frame, name) for name in self.outputs]
         return *outputs, names_at_end(frame, exits, MISSING)[RESULT]
@@ -91,7 +100,7 @@ def run_each(frame: Walker, body: Sequence[ast.stmt]) -> Exits:
     def execute(node: ast.stmt) -> None:
         frame.reads.statement = body.index(node)
         read = [frame.names.get(name) for name in live_in([node])]
-        frame.walk.follows_result = holds(read, Dynamic | Either)
+        frame.walk.follows_result = holds(read, Dynamic | Either | Array)
         frame.execute(node)
 
     exits = frame.exits_of(lambda: frame.run(body, execute))
@@ -139,8 +148,9 @@ class Split:
             reason = f"waits in Python for earlier lines on each call, since {failure.reason}"
             reasons.setdefault(statement.lineno, reason)
         for line, reason in sorted(reasons.items()):
-            yield f"{file}:{line} {reason}"
-            yield f"  {self.definition.lines[line - 1].strip()}"
+            if not reason.endswith(ONLY_NUMBERS):
+                yield f"{file}:{line} {reason}"
+                yield f"  {self.definition.lines[line - 1].strip()}"
 
     def _simplified(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
         """Takes the call out of `self.total = call()` and `float(call())`, so that it may fuse."""
@@ -163,8 +173,9 @@ class Split:
                 value.args = [self._named(value.args[0], node, simple), *value.args[1:]]
             elif (
                 isinstance(node, ast.Assign)
-                and isinstance(value, ast.Call)
+                and isinstance(value, ast.Call | ast.BinOp)
                 and _stores_to_object(node)
+                and not _stores_to_slice(node)
             ):
                 node.value = name = self._named(value, node, simple)
                 if len(node.targets) == 1:  # `target, name = name, None`, so that it keeps nothing
@@ -197,7 +208,7 @@ class Split:
             return "it raises"
         if jumps_in(node):
             return "it may leave a loop that runs in Python"
-        if isinstance(node, ast.Assign) and _stores_to_object(node):
+        if isinstance(node, ast.Assign) and _stores_to_object(node) and not _stores_to_slice(node):
             return "it assigns to an attribute or an item"
         shared = [
             name
@@ -251,20 +262,21 @@ class Split:
     def _tried(
         self, run: tuple[ast.stmt, ...], live_after: set[str], regions: list[Statements]
     ) -> list[ast.stmt]:
-        if not any(
-            isinstance(each, ast.Call | ast.AugAssign) for node in run for each in own_nodes(node)
-        ):
+        if not any(isinstance(each, MAY_RECORD) for node in run for each in own_nodes(node)):
             return list(run)
         region = self.regions.get(run) or Statements(self, run, live_after)
         regions.append(region)
+        own = f"_sennit_regions[{len(regions) - 1}]"
         lines = [
-            "try:",
-            f"    _sennit_given = ({''.join(f'{name}, ' for name in region.inputs)})",
-            "except NameError:",
-            "    _sennit_found = _sennit_missing",
-            "else:",
-            f"    _sennit_found = _sennit_regions[{len(regions) - 1}](*_sennit_given)",
-            "    del _sennit_given",
+            "_sennit_found = _sennit_missing",
+            f"if not {own}._failure:",  # the call in which it fails may go on for long
+            "    try:",
+            f"        _sennit_given = ({''.join(f'{name}, ' for name in region.inputs)})",
+            "    except NameError:",
+            "        pass",
+            "    else:",
+            f"        _sennit_found = {own}(*_sennit_given)",
+            "        del _sennit_given",
             "if _sennit_found is not _sennit_missing:",
             *(
                 f"    if _sennit_found[{k}] is not _sennit_missing: {name} = _sennit_found[{k}]"
@@ -309,6 +321,15 @@ class Split:
 def _stores_to_object(node: ast.Assign) -> bool:
     places = (each for target in node.targets for each in ast.walk(target))
     return any(isinstance(each, ast.Attribute | ast.Subscript) for each in places)
+
+
+def _stores_to_slice(node: ast.Assign) -> bool:
+    """Or to what a mask selects."""
+    return any(
+        isinstance(each, ast.Slice | ast.Compare) or getattr(each, "value", None) is ...
+        for target in node.targets
+        for each in ast.walk(target)
+    )
 
 
 def _bare(arguments: ast.arguments) -> ast.arguments:

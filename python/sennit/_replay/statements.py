@@ -6,10 +6,13 @@ import copy
 import functools
 import itertools
 import operator
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
+from .. import _core
+from .._labels import thread as labels
 from .._tracing.definition import own_nodes
 from .._tracing.liveness import assigned_first, assigned_in_all, captured_in, live_in, loaded_in
 from .._tracing.stand_ins import Symbol, Unproved
@@ -51,7 +54,16 @@ class HostStatements(HostExpressions):
         method = getattr(self, type(node).__name__, None)
         if method is None:
             raise Unproved(f"Python runs its `{ast.unparse(node).split()[0].strip(':')}`")
+        self.walk.lowering.settle()
+        self.locate(node.lineno)
         method(node)
+        self.walk.lowering.settle()
+
+    def locate(self, line: int, label: str = "") -> None:
+        """Of what is recorded next."""
+        file = self.function.__code__.co_filename
+        _core.set_line(file, line)
+        labels.label = label or f"{os.path.basename(file)}:{line}"
 
     def run(self, statements: Sequence[ast.stmt], execute: Any = None) -> None:
         for place, node in enumerate(statements):
@@ -127,6 +139,7 @@ class HostStatements(HostExpressions):
 
     def Return(self, node: ast.Return) -> None:
         result = self.returned(node.value) if node.value else None
+        self.walk.lowering.settle()
         raise Jump({RETURN: Exit(True, self.names_for_return(result))})
 
     def names_for_return(self, result: Any) -> dict[str, Any]:
@@ -186,8 +199,10 @@ class HostStatements(HostExpressions):
                 raise Unproved("its loop is long, or a result ends it")
 
         def loop_after(_: int) -> Loop:
-            return Loop(node, functools.partial(self._make_pass, node), self._handed_on(node))
+            make_pass = functools.partial(self._make_pass, node)
+            return Loop(node, make_pass, self._handed_on(node), self._live(), arrays_before)
 
+        arrays_before = self.walk.lowering.memories
         with self._before([node]):
             try:
                 exits = self.exits_of(briefly)
@@ -215,8 +230,10 @@ class HostStatements(HostExpressions):
             counts = is_used or (target in live_after and may_differ)
             make_pass = functools.partial(self._make_pass, node)
             items = functools.partial(item, first=passes) if counts else None
-            return Loop(node, make_pass, handed_on - {target}, len(over) - passes, items)
+            handed_on, count = handed_on - {target}, len(over) - passes
+            return Loop(node, make_pass, handed_on, self._live(), arrays_before, count, items)
 
+        arrays_before = self.walk.lowering.memories
         is_long = type(over) is range and len(over) > LONGEST_UNROLLED
         is_rolled = is_long and isinstance(node.target, ast.Name)
         with self._before(node.orelse):

@@ -8,20 +8,25 @@ from typing import Any
 from .. import _core
 from .._arrays.foreign import as_numpy
 from .._arrays.view import View, wrapped
+from .._numpy.lowering import Lowering
 from .._tracing.reads import Reads
 from .._tracing.stand_ins import Unproved
 
 MOST_STATEMENTS = 50_000
+TOO_LITTLE = "it is too little work to be worth a replay"
 
 
 class Walk:
-    def __init__(self, reads: Reads) -> None:
+    def __init__(self, reads: Reads, escaping: set[int]) -> None:
         self.reads = reads
+        self.lowering = Lowering(reads, escaping, self._note_array_loop)
         self.arrays: dict[int, View] = {}  # by register
         # By id, the Views and Variables that it has made.
         self.made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
         self.frames: list[Any] = []
         self.calls = 0  # that record
+        self.has_own_calls = False  # to Sennit, as opposed to NumPy
+        self.repeats_arrays = False
         self.bodies = 0  # that are open, and may be thrown away or run any number of times
         self.conditions = 0  # those of them that a result decides
         self.blocks = 0  # those that the user has asked to be recorded once
@@ -31,6 +36,16 @@ class Walk:
             False  # the statement reads a name that only the graph has the value of
         )
         self.depth = 0  # of calls
+
+    def _note_array_loop(self) -> None:
+        self.calls += 1
+        self.repeats_arrays |= self.loops > 0
+
+    def check_arrays_pay(self) -> None:
+        lowering = self.lowering
+        is_only_numpy = lowering.memories + lowering.loops > 0 and not self.has_own_calls
+        if is_only_numpy and not (lowering.pays or self.repeats_arrays):
+            raise Unproved(TOO_LITTLE)
 
     def borrowed(self, array: Any, label: str) -> View:
         """It does not keep the array alive: each replay finds it again."""
@@ -43,18 +58,23 @@ class Walk:
 
     @contextlib.contextmanager
     def inside(self, is_conditional: bool = False, is_block: bool = False) -> Iterator[None]:
+        self.lowering.settle()
         outer = self.bodies, self.conditions, self.blocks
         self.bodies += 1
         self.conditions += is_conditional
         self.blocks += is_block
+        self.lowering.is_allowed, self.lowering.is_in_body = not self.blocks, self.bodies > 0
         try:
             yield
         finally:
             self.bodies, self.conditions, self.blocks = outer
+            self.lowering.is_allowed, self.lowering.is_in_body = not self.blocks, self.bodies > 0
+            self.lowering.abandon()
 
     @contextlib.contextmanager
     def body(self, call: str, is_conditional: bool = False) -> Iterator[_core.Body]:
         """What it records is thrown away unless it is ended."""
+        self.lowering.settle()
         body = _core.Body(call)
         try:
             with self.inside(is_conditional):
@@ -65,7 +85,7 @@ class Walk:
     @property
     def records_elements(self) -> bool:
         """Elsewhere, Python reads or writes one sooner than a kernel would."""
-        return bool(self.bodies or self.loops)
+        return bool(self.bodies or self.loops or self.lowering.loops)
 
     def note_look(self) -> None:
         if self.blocks:
@@ -91,3 +111,4 @@ class Walk:
         for frame in self.frames:
             vars(frame).clear()
         self.frames.clear()
+        self.lowering.release()

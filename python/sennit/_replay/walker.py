@@ -8,27 +8,26 @@ import ast
 import functools
 import inspect
 import itertools
-import os
 from collections.abc import Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
 
-from .. import _core
 from .._arrays.view import View
 from .._core import Read
 from .._graphs import control
-from .._labels import thread as labels
 from .._numbers.number import Stored, Variable
+from .._numpy.array import Array
+from .._numpy.elementwise import is_array
 from .._structures import is_same
 from .._tracing.dynamic import Dynamic
 from .._tracing.frame import Closure, bound_arguments
 from .._tracing.liveness import captured_in, live_in, loaded_in_all
-from .._tracing.reads import attribute_of, method_of, package_of
+from .._tracing.reads import MISSING, attribute_of, method_of, package_of
 from .._tracing.source import definition_of
 from .._tracing.stand_ins import Opaque, Part, Unproved
-from . import elements, host_calls
+from . import arrays, elements, host_calls
 from .branches import NEXT, RESULT, RETURN, Doubtful, Either, Exit, Exits, Jump, holds, renamed
 from .lone_loop import with_fixed_range
 from .statements import HostStatements
@@ -62,6 +61,8 @@ class Walker(HostStatements):
         is_unpacked = len(targets) == 1 and isinstance(targets[0], ast.Tuple | ast.List)
         self._label = getattr(node, "label", getattr(targets[0], "id", "")), node.value
         value = self.used_up(node.value) if is_unpacked else self.value(node.value)
+        if len(targets) > 1:
+            self.walk.lowering.settle()
         for target in targets:
             self.assign(target, value, self.names)
 
@@ -70,8 +71,10 @@ class Walker(HostStatements):
 
     def assign(self, target: ast.expr, value: Any, names: dict[str, Any]) -> None:
         if isinstance(target, ast.Name):
+            self.walk.lowering.settle()
             names[target.id] = value
         elif isinstance(target, ast.Tuple | ast.List):
+            self.walk.lowering.settle()
             items = list(self.items_of(value))
             if any(isinstance(each, ast.Starred) for each in target.elts):
                 raise Unproved("it unpacks with a star")
@@ -83,9 +86,13 @@ class Walker(HostStatements):
             raise Unproved(f"it assigns to {ast.unparse(target)}")
 
     def _store(self, target: ast.Subscript, owner: Any, key: Any, value: Any) -> None:
-        if self.walk.records_elements and elements.is_plain_array(owner):
+        if is_array(owner) and (type(owner) is Array or not elements.takes(owner, key, value)):
+            arrays.store(self.walk, owner, key, value)
+        elif self.walk.records_elements and elements.is_plain_array(owner):
+            self.walk.lowering.settle()
             elements.store(self.walk, owner, key, value)
         elif self._is_own(owner) and type(key := host_calls.fixed(key)) is not slice:
+            self.walk.lowering.settle()
             self.walk.note_change()
             owner[key] = value
         else:
@@ -95,8 +102,8 @@ class Walker(HostStatements):
         return type(value) in (list, dict) and self.reads.register_of(value) is None
 
     def _stays(self, target: ast.expr, old: Any) -> bool:
-        """Whether updating it comes to storing the same Variable in a plain attribute."""
-        if not (isinstance(old, Variable) and isinstance(target, ast.Attribute)):
+        """Whether updating it comes to storing the same Variable or array in a plain attribute."""
+        if not (type(old) in (Variable, np.ndarray) and isinstance(target, ast.Attribute)):
             return False
         owner = self.value(target.value) if isinstance(target.value, ast.Name) else None
         is_plain = not isinstance(method_of(owner, "__setattr__"), FunctionType)
@@ -108,10 +115,13 @@ class Walker(HostStatements):
         )
 
     def AugAssign(self, node: ast.AugAssign) -> None:
-        if isinstance(target := node.target, ast.Subscript) and self.walk.records_elements:
+        if isinstance(target := node.target, ast.Subscript):
             owner, key = self.value(target.value), self.value(target.slice)
-            new = self.updated(node.op, self.item(owner, key), node.value)
-            return self._store(target, owner, key, new)
+            if self.walk.records_elements or is_array(owner):
+                new = self.updated(node.op, old := self.item(owner, key), node.value)
+                is_done = is_array(owner) and is_array(old)  # in place, through a view
+                return None if is_done else self._store(target, owner, key, new)
+            raise Unproved(f"it changes {ast.unparse(node.target)}")
         old = self.value(node.target)
         if not isinstance(node.target, ast.Name) and not self._stays(node.target, old):
             raise Unproved(f"it changes {ast.unparse(node.target)}")
@@ -181,10 +191,10 @@ class Walker(HostStatements):
         for each in node.keywords:
             value = self.value(each.value)
             named = dict(**named, **({each.arg: value} if each.arg else value))
-        file = self.function.__code__.co_filename
-        _core.set_line(file, node.lineno)
-        labels.label = label or f"{os.path.basename(file)}:{node.lineno}"
-        return called(self.walk, function, arguments, named)
+        self.locate(node.lineno, label)
+        result = called(self.walk, function, arguments, named)
+        self.locate(node.lineno)
+        return result
 
 
 def frame_for(
@@ -240,6 +250,9 @@ def names_at_end(frame: Walker, exits: Exits, otherwise: Any) -> dict[str, Any]:
 
 
 def called(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    if (result := arrays.called(walk, function, arguments, named)) is not MISSING:
+        return result
+    walk.lowering.settle()
     if type(function) is functools.partial:
         return called(walk, function.func, [*function.args, *arguments], function.keywords | named)
     if type(function) is Opaque:
@@ -273,6 +286,9 @@ def called(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str,
 def _recorded(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
     name = function.__name__
     walk.calls += 1
+    walk.has_own_calls = True
+    if holds([arguments, named], Array):
+        raise Unproved(f"it gives {name} an array that it has made")
     if name in host_calls.LOOPS:
         return function(*with_fixed_range(arguments), **named)
     if name in ("repeat", "repeat_while", "run_if", "run_switch"):

@@ -15,7 +15,7 @@ import numpy as np
 from .. import _core
 from .._core import Read
 from .._numbers.kind import FLOAT, PYTHON_BOOL, Interval, Kind, python_int
-from .._numbers.number import Scalar, Variable, convert, kind_of, scalar
+from .._numbers.number import NUMPY_FUNCTIONS, Scalar, Variable, convert, kind_of, scalar
 from .stand_ins import Symbol, Unproved
 from .tables import LARGEST_INT, Table
 from .trace import settled
@@ -194,7 +194,10 @@ def _in_graph(reads: "Reads", function: Any, operands: Sequence[Any], value: Any
     elif isinstance(value, bool | np.bool_):
         is_exact = function in COMPARISONS or function in SPELT
     elif isinstance(value, np.floating):
-        is_exact = function in (*OF_RING, abs, operator.truediv) and numpy_never_raises(reads)
+        is_maths = type(function) is np.ufunc and function in NUMPY_FUNCTIONS
+        is_exact = (
+            is_maths or function in (*OF_RING, abs, operator.truediv)
+        ) and numpy_never_raises(reads)
     elif type(value) is float:
         is_exact = function in (*OF_RING, abs, float) or (
             function is operator.truediv and _is_never_zero(operands[1])

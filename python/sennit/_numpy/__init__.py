@@ -1,0 +1,1 @@
+"""NumPy's array code, as loops. `_replay/` walks the source, and hands each operation over."""
