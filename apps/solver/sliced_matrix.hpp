@@ -39,8 +39,10 @@ class SlicedMatrix {
 
     slices.values.resize(slices.offsets.size() * height);
     for (std::int64_t row = 0; row < rows; ++row) {
-      for (Start k = start[row]; k < start[row + 1]; ++k)
-        slices.values[*slices.find(row, column[k] - row) * height + row % height] = value[k];
+      for (Start k = start[row]; k < start[row + 1]; ++k) {
+        if (const auto diagonal = slices.find(row, column[k] - row))
+          slices.values[*diagonal * height + row % height] = value[k];
+      }
     }
     return SlicedMatrix(std::move(slices));
   }

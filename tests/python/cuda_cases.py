@@ -133,6 +133,7 @@ def test_a_kernel_of_the_users_lies_between_loops():
         assert (y == wanted).all()
     assert "line" in step.explain()
     graph = step.capture(y, x)
+    graph.configure("merge=0")
     (handle,) = cuda.graphs_of(graph)
     nodes = ctypes.c_size_t()
     call_driver("cuGraphGetNodes", handle, None, ctypes.byref(nodes))

@@ -166,12 +166,13 @@ class Batch final : public Executable {
     const InContext device;
     device->check(device->fill(memory.address(), 0, blueprint_.scratch.bytes, this_stream()),
                   "zero memory on the GPU");
-    if (blueprint_.scratch.status) clear_status(memory);
+    clear_status(memory);
     wait_for_stream();
     scratch_ = std::move(memory);
   }
 
   void clear_status(const DeviceMemory& scratch) const {
+    if (!blueprint_.scratch.status) return;
     Status status{.tell_host = FailureFlag::get().address};
     copy_bytes(sizeof status, reinterpret_cast<std::byte*>(&status),
                scratch.address() + *blueprint_.scratch.status, Direction::ToDevice);
