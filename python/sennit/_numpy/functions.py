@@ -93,7 +93,7 @@ METHODS: dict[str, Function] = {
     "copy": lambda lowering, a, order="C": views.copied(lowering, a, order),
     "astype": making.as_type,
     "flatten": making.flattened,
-    "fill": lambda lowering, a, value, /: assign(lowering, a, _number(value)),
+    "fill": lambda lowering, a, value, /: assign(lowering, a, making.fill_number(value)),
     "reshape": lambda lowering, a, first, /, *rest: views.reshaped(
         lowering, a, _as_one((first, *rest))
     ),
@@ -116,12 +116,6 @@ class Method:
 
     def __init__(self, function: Function, array: Any) -> None:
         self.function, self.array = function, array
-
-
-def _number(value: Any) -> Any:
-    if is_array(value):
-        raise Unproved("NumPy fills an array from another")
-    return value
 
 
 def attribute(lowering: Lowering, array: Any, name: str) -> Any:

@@ -22,10 +22,14 @@ from .views import copied, ravelled, reshaped, subscripted
 MOST_CONSTANTS = 2**20
 
 
-def filled(lowering: Lowering, ghost: Any, value: Any) -> Array:
+def fill_number(value: Any) -> Any:
     if is_array(value):
         raise Unproved("NumPy fills an array from another")
-    (number,), dtype = operands(lowering, [value]), ghost.dtype
+    return value
+
+
+def filled(lowering: Lowering, ghost: Any, value: Any) -> Array:
+    (number,), dtype = operands(lowering, [fill_number(value)]), ghost.dtype
     read = element_of(converted(number, dtype), dtype)
     return lowering.formula(ghost, lambda at: convert(cast(read(at), dtype), Kind(dtype)))
 

@@ -51,14 +51,14 @@ class _Folding:
         keeps_nans = is_float and combine in (Combine.Min, Combine.Max)
         self.combines = [combine, Combine.Max] if keeps_nans else [combine]
         self.parts: list[Reduction] = [
-            (each, CODES[self.kind.dtype], Pair.Neither) for each in self.combines
+            (each, CODES[self.dtype], Pair.Neither) for each in self.combines
         ]
 
     def slots(self, refs: Sequence[int]) -> list[Slot]:
         return [Slot(self.kind, [ref]) for ref in refs]
 
     def started(self, kind: Kind) -> list[Slot]:
-        lowest, highest = LIMITS.get(self.kind.dtype, (-math.inf, math.inf))
+        lowest, highest = LIMITS.get(self.dtype, (-math.inf, math.inf))
         starts = {Combine.Prod: 1, Combine.And: True, Combine.Min: highest, Combine.Max: lowest}
         slots = [Slot(kind) for _ in self.combines]
         for slot, combine in zip(slots, self.combines, strict=True):
@@ -66,8 +66,8 @@ class _Folding:
         return slots
 
     def add(self, slots: Sequence[Slot], value: Any) -> None:
-        value = cast(value, self.kind.dtype)
-        self.join(slots, [value, *(cast(value != value, self.kind.dtype) for _ in slots[1:])])
+        value = cast(value, self.dtype)
+        self.join(slots, [value, *(cast(value != value, self.dtype) for _ in slots[1:])])
 
     def join(self, slots: Sequence[Slot], values: Sequence[Any]) -> None:
         for slot, combine, value in zip(slots, self.combines, values, strict=True):

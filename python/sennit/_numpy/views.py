@@ -1,7 +1,6 @@
 """Subscripts, transposes and reshapes, as arithmetic on indices."""
 
 import math
-import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,8 +21,12 @@ def _known(value: Any) -> Any:
     return value.fixed() if isinstance(value, Symbol) else value
 
 
-def _within(index: int, extent: int) -> int:
+def within(index: int, extent: int) -> int:
     return range(extent)[index]
+
+
+def has_ellipsis(key: Any) -> bool:
+    return any(each is ... for each in (key if type(key) is tuple else (key,)))
 
 
 def _index(lowering: Lowering, item: Any, extent: int) -> Any:
@@ -33,10 +36,10 @@ def _index(lowering: Lowering, item: Any, extent: int) -> Any:
         if -extent <= least and most < extent:
             return item
     if isinstance(item, Symbol) and type(item.value) is int:
-        return lowering.reads.computed(_within, [item, extent])
+        return lowering.reads.computed(within, [item, extent])
     if type(item := _known(item)) is not int and not isinstance(item, np.integer):
         raise Unproved("NumPy selects by an array, a list or a bool")
-    return _within(int(item), extent)
+    return within(int(item), extent)
 
 
 def _from_start(index: Any, extent: int) -> Any:
@@ -84,7 +87,7 @@ def item(lowering: Lowering, array: Array, key: Any) -> Any:
     part, is_element = subscripted(lowering, array, key)
     if not is_element:
         return part
-    if any(each is ... for each in (key if type(key) is tuple else (key,))):
+    if has_ellipsis(key):
         raise Unproved("NumPy makes an array of no dimensions")
     lowering.note_loop()
     read = part.reader()
@@ -116,11 +119,8 @@ def copied(lowering: Lowering, a: Array, order: Any = "K") -> Array:
 
 
 def reshaped(lowering: Lowering, a: Array, shape: Any, /) -> Array:
-    if not a.ghost.flags.c_contiguous:
-        if np.may_share_memory(a.ghost, a.ghost.reshape(shape)):
-            return _regrouped(lowering, a, shape)
-        a = copied(lowering, a, "C")
-    return _regrouped(lowering, a, shape)
+    is_view = a.ghost.flags.c_contiguous or np.may_share_memory(a.ghost, a.ghost.reshape(shape))
+    return _regrouped(lowering, a if is_view else copied(lowering, a, "C"), shape)
 
 
 def ravelled(lowering: Lowering, a: Array) -> Array:
@@ -147,18 +147,14 @@ def _regrouped(lowering: Lowering, a: Array, shape: Any) -> Array:
 
 def _groups(old: Sequence[int], new: Sequence[int]) -> list[tuple[list[int], list[int]]]:
     """The shortest runs of axes that hold the same elements in each shape."""
-    remaining = [[axis for axis, n in enumerate(shape) if n > 1] for shape in (old, new)]
+    olds, news = ([axis for axis, n in enumerate(shape) if n > 1] for shape in (old, new))
     groups = []
-    while remaining[0]:
-        runs = [remaining[0].pop(0)], [remaining[1].pop(0)]
-        while operator.ne(
-            *(
-                sizes := [
-                    math.prod(of[k] for k in run) for of, run in zip((old, new), runs, strict=True)
-                ]
-            )
-        ):
-            shorter = int(sizes[1] < sizes[0])
-            runs[shorter].append(remaining[shorter].pop(0))
-        groups.append(runs)
+    while olds:
+        before, after = [olds.pop(0)], [news.pop(0)]
+        while excess := math.prod(old[k] for k in before) - math.prod(new[k] for k in after):
+            if excess > 0:
+                after.append(news.pop(0))
+            else:
+                before.append(olds.pop(0))
+        groups.append((before, after))
     return groups

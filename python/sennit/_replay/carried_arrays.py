@@ -19,9 +19,10 @@ from .branches import Either, Names
 def _memories_in(value: Any) -> Iterator[Memory]:
     if type(value) is Array and value.memory:
         yield value.memory
-    elif type(value) in (Either, Method, dict) or isinstance(value, tuple | list):
-        is_items = isinstance(value, tuple | list)
-        for each in value if is_items else (value if type(value) is dict else vars(value)).values():
+    elif type(value) in (Either, Method):
+        yield from _memories_in(vars(value))
+    elif type(value) is dict or isinstance(value, tuple | list):
+        for each in value.values() if type(value) is dict else value:
             yield from _memories_in(each)
 
 

@@ -10,6 +10,7 @@ from .._loops import parallel_for
 from .._moves import copy_element
 from .._numbers.kind import CODES, LIMITS, fits
 from .._numbers.number import Scalar, Variable, kind_of
+from .._numpy.views import has_ellipsis, within
 from .._tracing import dynamic
 from .._tracing.dynamic import Dynamic, bounds_of, operand_of, value_of
 from .._tracing.stand_ins import Part, Symbol, Unproved
@@ -22,11 +23,14 @@ def is_plain_array(value: Any) -> bool:
     return type(value) in (np.ndarray, View, Part)
 
 
+def names_element(array: Any, key: Any) -> bool:
+    items = key if type(key) is tuple else (key,)
+    return all(isinstance(each, int | Symbol) for each in items) and len(items) == array.ndim
+
+
 def takes(array: Any, key: Any, value: Any) -> bool:
     """Whether an assignment is to one element, or from a View."""
-    items = key if type(key) is tuple else (key,)
-    is_element = len(items) == array.ndim and all(isinstance(of, int | Symbol) for of in items)
-    return is_element or type(value) is View
+    return names_element(array, key) or type(value) is View
 
 
 def _indices(walk: Walk, array: Any, key: Any) -> tuple[Any, ...]:
@@ -40,12 +44,8 @@ def _indices(walk: Walk, array: Any, key: Any) -> tuple[Any, ...]:
             raise Unproved("it subscripts an array with what is not a Python int")
         least, most = bounds_of(item := item if type(item) is Dynamic else fixed(item))
         is_inside = -extent <= least and most < extent
-        found.append(item if is_inside else walk.reads.computed(_within, [item, extent]))
+        found.append(item if is_inside else walk.reads.computed(within, [item, extent]))
     return tuple(found)
-
-
-def _within(index: int, extent: int) -> int:
-    return range(extent)[index]
 
 
 def item_of(walk: Walk, array: Any, key: Any) -> Any:
@@ -58,8 +58,7 @@ def item_of(walk: Walk, array: Any, key: Any) -> Any:
         ]
         return Part(functools.partial(_traced, array, indices), tuple(shape), array.dtype)
     walk.note_look()
-    has_ellipsis = any(each is ... for each in (key if type(key) is tuple else (key,)))
-    if array.dtype not in CODES or has_ellipsis:
+    if array.dtype not in CODES or has_ellipsis(key):
         raise Unproved("Python reads an array")
     walk.calls += 1
     number = dynamic.loaded(functools.partial(_traced, array, indices), array.dtype)

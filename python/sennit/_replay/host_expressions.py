@@ -181,9 +181,7 @@ class HostExpressions(Frame):
         return _not_iterator(owner[fixed(key)])
 
     def _is_element(self, array: Any, key: Any) -> bool:
-        items = key if type(key) is tuple else (key,)
-        are_ints = all(isinstance(each, int | Symbol) for each in items)
-        return self.walk.records_elements and are_ints and len(items) == array.ndim
+        return self.walk.records_elements and elements.names_element(array, key)
 
     def _constant(self, items: Any) -> Any:
         if type(items) is not range and not is_value(items := tuple(fixed(items))):
