@@ -56,7 +56,7 @@ class Range {
 /// A Range in each dimension: `MDRange<2>({0, 0}, {rows, cols})`. The last is the vectorised one.
 template <int Rank>
 class MDRange {
-  static_assert(Rank >= 1 && Rank <= detail::max_rank, "an MDRange has rank 1 to 4");
+  static_assert(Rank >= 1 && Rank <= detail::max_rank, "an MDRange has rank 1 to 8");
 
  public:
   // NOLINTNEXTLINE(modernize-avoid-c-arrays): lets braces deduce the rank

@@ -28,7 +28,7 @@ class View {
                 "a View holds bool, an integer type, float, double or a std::complex");
   static constexpr detail::ElementType element_type{
       detail::type_of<typename detail::PartOf<Value>::type>(), detail::Complex<Value> ? 2 : 1};
-  static_assert(Rank >= 1 && Rank <= detail::max_rank, "a View has rank 1 to 4");
+  static_assert(Rank >= 1 && Rank <= detail::max_rank, "a View has rank 1 to 8");
 
  public:
   using value_type = T;
@@ -77,15 +77,19 @@ class View {
   {
     return View(data, {n0, n1, n2, n3}, std::move(owner), where);
   }
+  static View wrap(T* data, const std::array<std::int64_t, Rank>& extents, Owner owner = {},
+                   Location where = Location())
+    requires(Rank > 4)
+  {
+    return View(data, bounds_of(extents), std::move(owner), where);
+  }
 
   /// `strides` count elements, and are not negative.
   static View wrap_strided(T* data, const std::array<std::int64_t, Rank>& extents,
                            const std::array<std::int64_t, Rank>& strides, Owner owner = {},
                            Location where = Location()) {
-    const auto bounds =
-        std::apply([](auto... n) { return std::array<Bound, Rank>{n...}; }, extents);
-    return {detail::Adopt{},
-            detail::Handle::wrap(data, element_type, bounds, strides, std::move(owner), where)};
+    return {detail::Adopt{}, detail::Handle::wrap(data, element_type, bounds_of(extents), strides,
+                                                  std::move(owner), where)};
   }
 
   /// An element, in a loop body: `auto t = x(i)` loads it, and `auto& r = x(i)` names it.
@@ -126,6 +130,9 @@ class View {
 
  private:
   friend detail::Inside;
+  static std::array<Bound, Rank> bounds_of(const std::array<std::int64_t, Rank>& extents) {
+    return std::apply([](auto... n) { return std::array<Bound, Rank>{n...}; }, extents);
+  }
   View(T* data, const std::array<Bound, Rank>& extents, Owner owner, Location where)
       : inside_(detail::Handle::wrap(data, element_type, extents, {}, std::move(owner), where)) {}
 

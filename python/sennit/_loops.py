@@ -7,6 +7,7 @@ from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
+from ._arrays.view import MOST_DIMENSIONS
 from ._core import Combine, Error, Pair
 from ._labels import split_label
 from ._numbers.complex import Complex
@@ -84,8 +85,8 @@ class Range:
 def dimensions_of(over: Any) -> list[Counted]:
     if not isinstance(over, tuple | list):
         return [_dimension(over)]
-    if not 1 <= len(over) <= 4:
-        raise Error(f"a loop has 1 to 4 dimensions, and this one has {len(over)}")
+    if not 1 <= len(over) <= MOST_DIMENSIONS:
+        raise Error(f"a loop has 1 to {MOST_DIMENSIONS} dimensions, and this one has {len(over)}")
     return [_dimension(each) for each in over]
 
 

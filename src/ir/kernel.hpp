@@ -139,6 +139,7 @@ struct Kernel {
   Join join;
   Scan scan = Scan::None;
   bool is_independent = false;     // the user asserts that its iterations do not collide
+  bool keeps_order = false;        // colliding updates and stores are made in order, on a GPU too
   std::vector<std::string> texts;  // of its Prints, for fmt, with at most one field each
   // These two last until check_bounds has run.
   bool counts_from_end = false;       // a negative index of a view does, as in Python

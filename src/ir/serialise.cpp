@@ -12,10 +12,10 @@ namespace {
 /// Calls `visit` once, with all of a kernel's fields.
 void with_fields(auto& kernel, const auto& visit) {
   // This stops compiling when Kernel gains a field, which must then be passed below.
-  auto& [rank, numbers, sizes, views, reductions, body, join, scan, is_independent, texts,
-         counts_from_end, messages] = kernel;
+  auto& [rank, numbers, sizes, views, reductions, body, join, scan, is_independent, keeps_order,
+         texts, counts_from_end, messages] = kernel;
   visit(rank, numbers, sizes, views, reductions, body, join.body, join.outputs, join.identities,
-        scan, is_independent, texts, counts_from_end, messages);
+        scan, is_independent, keeps_order, texts, counts_from_end, messages);
 }
 
 template <class T>

@@ -16,6 +16,8 @@ using detail::Combine;
 using detail::inner_lanes;
 using detail::Layout;
 using detail::max_rank;
+/// For messages, by dimension.
+inline constexpr std::string_view index_names = "ijklmnop";
 using detail::Op;
 using detail::Pair;
 using detail::Reduction;

@@ -140,8 +140,8 @@ struct KernelStep : Launch {
   std::vector<ir::KnownNumber> known;  // the values that the program's signature covers
   std::vector<std::int64_t> sizes;
   std::vector<CheckSite> checks;
-  std::array<int, ir::max_rank> recorded_dimensions{0, 1, 2, 3};  // by dimension of `range`
-  bool exchanges_addresses = false;                               // of a Rotate
+  std::array<int, ir::max_rank> recorded_dimensions{0, 1, 2, 3, 4, 5, 6, 7};  // by that of `range`
+  bool exchanges_addresses = false;                                           // of a Rotate
   Ordering ordering;
   std::shared_ptr<const ScanPlan> scan_plan;  // null if it must run in order
 

@@ -74,6 +74,7 @@ std::string encode(const ir::Kernel& kernel) {
   std::string text =
       fmt::format("{} rank {}\n", kernel.scan == ir::Scan::None ? "kernel" : "scan", kernel.rank);
   if (kernel.is_independent) text += "independent\n";
+  if (kernel.keeps_order) text += "keeps order\n";
   if (kernel.counts_from_end) text += "negative indices count from the end\n";
   for (const ir::ViewParam& view : kernel.views) {
     text += fmt::format("view {} rank {}{}\n", ir::name_of(view.type), int{view.rank},

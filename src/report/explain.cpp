@@ -43,7 +43,8 @@ std::string describe_ordering(const KernelStep& launch) {
   for (int d = 0; d < launch.range.rank; ++d) {
     const bool is_ordered =
         ordering.free != 0 ? (ordering.free >> d & 1) == 0 : d < ordering.stepped_dimensions();
-    if (is_ordered) dimensions += fmt::format("{}{}", dimensions.empty() ? "" : " and ", "ijkl"[d]);
+    if (is_ordered)
+      dimensions += fmt::format("{}{}", dimensions.empty() ? "" : " and ", ir::index_names[d]);
   }
   return fmt::format("{} runs in order: {}",
                      launch.range.rank == 1 ? "it" : "along " + dimensions + ", it", ordering.why);

@@ -18,6 +18,8 @@ namespace sennit::detail {
 [[nodiscard]] SENNIT_API bool is_tracing();
 /// Whether this thread's calls go into the body of a capture, or of control flow.
 [[nodiscard]] SENNIT_API bool is_recording_body();
+/// SENNIT_EXPLAIN.
+[[nodiscard]] SENNIT_API bool explains_at_exit();
 /// This thread's, for a binding that interprets the user's code to set. Its file is otherwise null.
 SENNIT_API Location& line_being_walked();
 
@@ -26,6 +28,8 @@ SENNIT_API void trace_branches(Operand condition, FunctionRef<void()> then,
                                FunctionRef<void()> otherwise);
 /// The body being traced rounds each product before it is added.
 SENNIT_API void trace_without_contraction();
+/// See `ir::Kernel::keeps_order`.
+SENNIT_API void trace_keeping_order();
 /// In the body being traced, a negative index of a view counts from the end.
 SENNIT_API void trace_counting_from_end();
 /// `index`, counted from the end if it is negative, and checked against `extent`. `what` names the
@@ -61,8 +65,15 @@ struct SENNIT_API OnStream {
   static void end(std::uint64_t begun);
 };
 
+/// Whether the bytes that they span meet.
+[[nodiscard]] SENNIT_API bool views_overlap(const Handle& a, const Handle& b);
+
 [[nodiscard]] SENNIT_API bool graph_is_empty(const Graph& graph);
 [[nodiscard]] SENNIT_API bool graph_has_callbacks(const Graph& graph);
+/// Whether a kernel has a check that the passes could not prove.
+[[nodiscard]] SENNIT_API bool graph_may_fail(const Graph& graph);
+/// In a host step: where each of its writes, and then each of its reads, now begins.
+[[nodiscard]] SENNIT_API std::span<std::byte* const> declared_addresses();
 /// As `capture`, for a graph that must do what its calls would do one by one: see
 /// `passes::Defaults::stands_for_calls`.
 SENNIT_API Graph capture_as_calls(FunctionRef<void()> body, const CaptureOptions& options,

@@ -114,6 +114,7 @@ Settings read_settings() {
           .check = read_switch("SENNIT_CHECK", false),
           .check_bounds = read_switch("SENNIT_CHECK_BOUNDS", true),
           .fast_math = read_switch("SENNIT_FAST_MATH", false),
+          .explain = read_switch("SENNIT_EXPLAIN", false),
           .verify_ir = read_switch("SENNIT_VERIFY_IR", !variable("SENNIT_DUMP").empty()),
           .tuning = read_tuning(),
           .shared_memory = read_shared_memory(),

@@ -25,6 +25,7 @@ struct Settings {
   bool check = false;
   bool check_bounds = true;
   bool fast_math = false;
+  bool explain = false;
   bool verify_ir = false;
   Tuning tuning = Tuning::Stored;
   bool shared_memory = true;   // between the ranks of a node

@@ -62,6 +62,8 @@ void trace_block(FunctionRef<void()> body) { Tracer::active().block(body); }
 
 void trace_without_contraction() { Tracer::active().forbid_contraction(); }
 
+void trace_keeping_order() { Tracer::active().keep_order(); }
+
 bool is_tracing() { return Tracer::active_source() != nullptr; }
 
 void trace_while(FunctionRef<Operand()> condition, FunctionRef<void()> body) {

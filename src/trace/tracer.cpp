@@ -36,7 +36,7 @@ Trace& Tracer::trace(const Source& source, int rank, std::span<const ir::Reducti
   trace_.raw.scan = ir::Scan::None;
   trace_.raw.texts.clear();
   trace_.raw.messages.clear();
-  trace_.raw.counts_from_end = false;
+  trace_.raw.counts_from_end = trace_.raw.keeps_order = false;
   inner_loop_ = none;
   trace_.numbers.clear();
   trace_.nested.clear();

@@ -73,6 +73,7 @@ class Tracer {
   /// See detail::trace_subscript.
   Operand subscript(Operand index, Operand extent, std::string_view what);
   void count_from_end() { trace_.raw.counts_from_end = true; }
+  void keep_order() { trace_.raw.keeps_order = true; }
 
   Ref* element(const detail::Handle& view, std::span<const Operand> indices);
   Ref array(Type type, std::int64_t length, bool zeroed = true);

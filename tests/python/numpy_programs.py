@@ -3,14 +3,20 @@
 import copy
 import itertools
 import linecache
+import os
 import textwrap
 import warnings
 
 import numpy as np
+from hypothesis import HealthCheck, settings
 from kernels import assert_same
 
 import sennit
 
+SEED, EXAMPLES = int(os.environ.get("FIRST_SEED", "0")), int(os.environ.get("EXAMPLES", "120"))
+quickly = settings(
+    max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 _files = itertools.count()
 
 

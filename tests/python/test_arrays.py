@@ -79,8 +79,8 @@ def test_a_read_only_array_is_read_and_never_written():
         (np.zeros(2, "f2"), "not float16"),
         (np.zeros(2, ">f8"), "byte order"),
         (np.zeros(2, object), "not object"),
-        (np.zeros((1,) * 5), "1 to 4 dimensions"),
-        (np.zeros((2,) * 4, "f8,i1")["f0"], "not aligned"),
+        (np.zeros((1,) * 9), "1 to 8 dimensions"),
+        (np.zeros((2,) * 8, "f8,i1")["f0"], "not aligned"),
         (np.ma.zeros(2), "mask"),
     ],
 )

@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import itertools
+import math
 import typing
 
 import numpy as np
@@ -265,11 +266,11 @@ def with_random(i, x):
 
 
 def with_whole_array(i, x):
-    x[i] = (x * 2)[i]
+    x[i] = math.sqrt(x)
 
 
-def with_sum_of_array(i, x):
-    x[i] = np.sum(x)
+def with_sorted_array(i, x):
+    x[i] = np.sort(x)[0]
 
 
 def with_float_index(i, x):
@@ -300,8 +301,8 @@ def with_overrun(i, x):
         (with_append, "append cannot be called"),
         (with_outer_list, "only to an array"),
         (with_random, "rand cannot be called"),
-        (with_whole_array, "not on whole arrays"),
-        (with_sum_of_array, "whole array to sum"),
+        (with_whole_array, "a whole array to sqrt"),
+        (with_sorted_array, "only NumPy can work out its sort"),
         (with_float_index, "must be an integer"),
         (with_typo, "countre is not defined"),
         (with_result, "nothing takes"),
@@ -345,7 +346,8 @@ def test_names_that_the_data_would_decide():
     x = np.zeros(4)
     for kernel, args, words in [
         (perhaps_unset, [x], "t may have no value"),
-        (either_array, [x, x.copy()], "a is an array that depends on the data"),
+        (either_array, [x, x.copy()], "neither it nor its original can be changed"),
+        (either_array, [*np.zeros((2, 99))], "a is an array that depends on the data"),
         (growing, [x], "items changes from pass to pass"),
     ]:
         with pytest.raises(sennit.Error, match=words):

@@ -35,7 +35,7 @@ def test_ranges():
     ("arguments", "words"),
     [
         ((2.0, axpy), "a loop runs over a count"),
-        (((1,) * 5, axpy), "1 to 4 dimensions"),
+        (((1,) * 9, axpy), "1 to 8 dimensions"),
         ((2**63, axpy), "too large"),
         ((axpy, 3), "a range, a kernel"),
         ((3, math.sin), "a kernel is a Python function"),

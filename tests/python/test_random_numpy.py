@@ -1,17 +1,11 @@
 """Generated array programs give NumPy's bits. They use only operations that are exact."""
 
 import contextlib
-import os
 
 import numpy as np
-from hypothesis import HealthCheck, given, note, seed, settings
+from hypothesis import given, note, seed
 from hypothesis import strategies as st
-from numpy_programs import defined, matches_numpy
-
-SEED, EXAMPLES = int(os.environ.get("FIRST_SEED", "0")), int(os.environ.get("EXAMPLES", "120"))
-quickly = settings(
-    max_examples=EXAMPLES, deadline=None, database=None, suppress_health_check=list(HealthCheck)
-)
+from numpy_programs import SEED, defined, matches_numpy, quickly
 
 TYPES = ["float64"] * 4 + ["float32", "int64", "int32", "int16", "uint8", "bool"]
 NUMBERS = ["2", "3", "-1", "0.5", "-2.5", "0.1", "np.float32(1.5)", "np.int64(3)", "s", "n"]
@@ -23,6 +17,8 @@ OF_ELEMENTS = [
     "np.floor({a})", "np.isnan({a})", "np.logical_and({a}, {x})", "np.where({a} > 1, {x}, {b})",
     "np.clip({a}, 1, 3)", "{a}.astype(np.float32)", "{a}.astype(float)", "{a}.astype(bool)",
     "np.maximum({a}, {x})", "np.minimum({a}, {x})", "np.maximum(0, abs({a}))",
+    "({a} * (1 + 2j)).imag", "abs(({a} + 0.1j) * ({b} - 0.3j))", "(({a} + 1.7j) ** 2 / (s + 1j)).real",
+    "({a} > 2).astype(np.float32).astype(np.int16)",
 ]  # fmt: skip
 OF_SHAPES = [
     "{a}.T", "{a}.copy()", "np.copy({a})", "{a}.ravel()", "{a}.flatten()", "{a}.reshape(2, -1)",
@@ -36,16 +32,35 @@ OF_SHAPES = [
     "({a} > {x}).mean(axis={axis}, keepdims=True)", "({a} - abs({b}).max())",
     "(({a} > 0).astype(float).reshape(-1, 3) @ np.arange(float(3)))",
     "np.dot(np.eye(3), ({a} > 0).reshape(3, -1))",
+    "(({a} > 1) * 1.0 @ (({b} > 2) * 2))", "np.matmul({a} > 3, {b} > 4)",
+    "np.einsum('...j,...j->...', ({a} > 1) * 2, ({b} > 2) * 1.5)",
+    "np.einsum('ij,kj', ({a} > 1) * 2.0, {b} > 2)", "np.einsum('ij,j->ji', {a}, {b})",
+    "np.cumsum({a}, {axis})", "{a}.cumprod()", "np.maximum.accumulate({a}, {axis})",
+    "{a}.argmax({axis})", "np.argmin({a}, axis={axis}, keepdims=True)", "({a} + {b}.argmin())",
+    "np.count_nonzero({a}, axis={axis})", "np.sum(({a} > 1) * 1, {axis}, where={b} > 2)",
+    "np.pad({a}, 1)", "np.pad({a}, (2, 1), {mode})", "np.pad({a}, (0, 2), constant_values=3)",
+    "np.repeat({a}, 2, {axis})", "np.tile({a}.copy(), (2, 1))", "np.roll({a}, {shift})",
+    "np.roll({a}, (1, {shift}), (0, {axis}))", "np.triu(np.outer({a}, {b}), {shift})",
+    "np.tril(np.outer({a}, {b}))", "np.diag({a}).copy()", "np.moveaxis({a}, 0, -1)",
+    "np.expand_dims({a}, {axis})", "np.column_stack([{a}, {b}])", "np.meshgrid({a}, {b})[1]",
+    "np.array([{a}, {b}])", "np.array([s, n, {a}.max(), 2])", "np.mgrid[:3, 1:9:2]",
+    "{a}[{index}]", "{a}[{index}]", "{a}[{index}, {key}]", "{a}[..., {index}]", "{a}[[0, -1]]",
+    "{a}[{index}, ..., {index}]", "{a}[0, :, {index}]", "np.take({a}, {index}, {axis})",
+    "np.bincount(({index}).ravel() + 1, minlength=5)", "({a} * 0 + ({b}[{b} > 2] > 4).sum())",
+    "np.isclose({a} * 1.0, {b} * 1.0, 0.1)", "np.round({a} * 1.0)", "np.linspace(0, s, 4)",
 ]  # fmt: skip
 STORES = [
     "{v}[{key}] = {x}", "{v}[{key}] = {x}", "{v}[{key}] += {x}", "{v}[...] = {a}", "{v} *= {x}",
     "{v} -= {x}", "{v}[1:] = {v}[:-1]", "{v}[::-1] += {v}", "{v}[{v} > 2] = 1", "{v}.fill(2)",
     "np.add({a}, {x}, out={v})", "{v}[..., 1:-1] = {v}[..., 2:] + {v}[..., :-2]",
+    "np.add({a}, {x}, out={v}, where={b} > 2)", "{v}[{v} > 2] *= 2", "{v}[{index}] += {k}",
+    "{v}[{v} < 5] = {v}[{v} < 5] / 3", "np.add.at({v}, {index}, 1)", "{v}[..., {index}] = {k}",
+    "np.maximum.at({v}, {index}, 3.5)", "{v}[[1, 0, 1]] = {v}[:3]",
 ]  # fmt: skip
 ONLY_IN_NUMPY = [
-    "np.sort({a})", "{a}[{a} > 1]", "np.cumsum({a} > 0)", "({a} * 1j).imag", "{a}[[0, -1]]",
+    "np.sort({a})", "{a}[{a} > 1]", "{a}[({b}).astype(int)]", "{a}.astype(np.int8)",
     "({a} + 300)", "({a} ** -1)", "({a} << 70)", "{a}[n]", "{a}[:n]", "np.clip({a}, {x}, {k})",
-    "np.argmax({a}, keepdims=True)", "{a}.reshape(n, -1)", "np.where({a}, 300, {b})",
+    "np.argmax({a}, keepdims=True)", "{a}[{b}.argmax()]", "({a} - {b}[{b} > 8].max())", "{a}.reshape(n, -1)", "np.where({a}, 300, {b})",
 ]  # fmt: skip
 SLICES = [":", ":", "1:", ":-1", "1:-1", "::2", "::-1", "2:0:-1", "-2:", "0", "-1", "None"]
 
@@ -90,6 +105,8 @@ class Writer:
         return template.format(
             a=a, b=b, c=c, x=x, k=pick(NUMBERS), v=pick(self.targets()), axis=pick([0, -1, 1]),
             key=pick(["", "", "..., :, "]) + key, shift=pick([1, -1, 7]),
+            index=f"(({self.expression(depth)} > 3) * 2 - 1)" if "{index}" in template else "",
+            mode=pick(["'edge'", "'wrap'", "'reflect'", "'symmetric'"]),
         )  # fmt: skip
 
     def expression(self, depth):
@@ -100,7 +117,7 @@ class Writer:
             with contextlib.suppress(Exception), np.errstate(all="ignore"):
                 value = eval(text, {"np": np}, self.names)
                 is_array = type(value) is np.ndarray and value.dtype != np.float16
-                if is_array and 1 <= value.ndim <= 4 and 0 < value.size < 2000:
+                if is_array and 1 <= value.ndim <= 6 and 0 < value.size < 2000:
                     return text
         return self.rng.choice(self.arrays())
 

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import gc
+import re
 import sys
 import threading
 import types
@@ -237,11 +238,12 @@ def test_an_array_made_from_another_is_never_stale():
 
 class Simulation:
     def __init__(self):
-        self.y, self.time, self.steps = np.zeros(1), 0.0, 0
+        self.y, self.time, self.steps, self.log = np.zeros(1), 0.0, 0, []
 
     @sennit.graph
     def follow_time(self):
         self.time += 1
+        self.log.append(self.time)
         sennit.fill(self.y, self.time)
 
     @sennit.graph
@@ -259,7 +261,10 @@ def test_only_the_lines_that_change_python_run_in_python():
     assert simulation.y[0] == 25
     explained = simulation.follow_time.explain()
     assert explained.count("runs in Python") == 1
-    assert "since it changes self.time\n  self.time += 1" in explained
+    assert re.search(
+        r"calls append.*\n  self.log.append\(self.time\)  \(\d+% of the time\)", explained
+    )
+    assert simulation.log == [*range(1, 26)]
 
 
 def test_each_instance_has_its_own_recordings():

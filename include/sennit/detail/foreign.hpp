@@ -28,6 +28,7 @@ struct Use {
   Handle handle;
   bool writable;
   bool anywhere = false;
+  bool overwrites = false;  // it writes every element, and reads none
 };
 
 /// `{x, y}`, or a vector of views.

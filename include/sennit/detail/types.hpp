@@ -7,7 +7,7 @@
 
 namespace sennit::detail {
 
-inline constexpr int max_rank = 4;
+inline constexpr int max_rank = 8;
 inline constexpr int max_reductions = 64;
 /// A nested reduction keeps this many partial results.
 inline constexpr int inner_lanes = 8;

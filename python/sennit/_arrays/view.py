@@ -5,8 +5,9 @@ import math
 import operator
 import sys
 import threading
+import types
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NoReturn
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import numpy.typing as npt
@@ -16,10 +17,14 @@ from .._core import Error
 from .._labels import assigned_name, split_label
 from .._numbers.kind import CODES, DTYPES, PART_OF, WHOLE_OF, DType, checked_dtype
 from .._numbers.number import described
+from .._structures import mapped
 from . import writes
 from .foreign import Array, as_numpy, is_array
 
-MOST_DIMENSIONS = 4
+MOST_DIMENSIONS = 8
+
+# `_numpy/on_views.py` fills it, since what it holds is written with Views.
+expressions = types.SimpleNamespace()
 
 
 class View(np.lib.mixins.NDArrayOperatorsMixin):
@@ -30,14 +35,15 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     __slots__ = (
-        "__weakref__", "_described", "_dtype", "_flips", "_handle", "_shape", "_source",
-        "_word_axis", "_writable",
+        "__weakref__", "_described", "_dtype", "_flips", "_handle", "_is_written", "_shape",
+        "_source", "_word_axis", "_writable",
     )  # fmt: skip
     _handle: _core.Handle
     _shape: tuple[int, ...]
     _dtype: DType
     _flips: tuple[bool, ...]  # the library's strides are never negative
     _writable: bool
+    _is_written: bool  # by some call that has been recorded
     _source: "Source | None"
     # The library's elements are aligned. If this view's are not, as in a field of packed records,
     # its handle is of smaller words, and has one more dimension for them: the first or the last.
@@ -74,7 +80,7 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     ) -> "View":
         self._handle, self._shape, self._writable = handle, tuple(handle.shape), writable
         self._source = self._word_axis = None
-        self._described = ""
+        self._described, self._is_written = "", False
         part = DTYPES[handle.type]
         self._dtype = part if handle.parts == 1 else WHOLE_OF[part]
         self._flips = tuple(flips) or (False,) * len(self._shape)
@@ -108,6 +114,10 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
             parts = self._dtype, self._shape, self._strides, self._flips, self._word_axis
             self._described = sys.intern(repr((*parts, self._handle.type, self._writable)))
         return self._described
+
+    @property
+    def _place(self) -> tuple[int, int, str]:
+        return self._handle.storage, self._handle.offset, self._layout
 
     @staticmethod
     def wrap(array: Any, label: str = "") -> "View":
@@ -152,12 +162,12 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __getitem__(self, key: Any) -> Any:
         """Slices give a View of the same memory. Anything else looks, and gives a copy."""
-        items = expanded(key, self.ndim)
-        is_basic = all(isinstance(k, int | np.integer | slice) and k is not True for k in items)
-        if not is_basic or not any(isinstance(item, slice) for item in items):
+        if not _selects_view(key, self.ndim):
             return self._array(write=False)[key].copy()
         selections, flips = [], []
-        for item, extent, flipped in zip(items, self._shape, self._flips, strict=True):
+        for item, extent, flipped in zip(
+            expanded(key, self.ndim), self._shape, self._flips, strict=True
+        ):
             places = range(extent)[::-1] if flipped else range(extent)
             if isinstance(item, slice):
                 chosen = places[item] or range(0)
@@ -174,6 +184,11 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         return self._part(self._handle.select(self._with_word(selections, words)), flips)
 
     def __setitem__(self, key: Any, value: Any) -> None:
+        if type(value) is View and _selects_view(key, self.ndim):
+            part = self[key]
+            # `view[1:] += x` ends by assigning a part to itself.
+            if part._place == value._place or expressions.assign(part, value) is None:
+                return
         self._array_to_write()[key] = value
 
     def __iter__(self) -> Iterator[Any]:
@@ -204,14 +219,24 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         return np.array(self._array(write), dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        outputs = options.get("out", ())
-        if outputs:
+        function = ufunc if method == "__call__" else getattr(ufunc, method)
+        if (result := expressions.call(function, inputs, options)) is not NotImplemented:
+            return result
+        if outputs := options.get("out", ()):
             options["out"] = tuple(
                 out._array_to_write() if isinstance(out, View) else out for out in outputs
             )
         arrays = [np.asarray(value) if isinstance(value, View) else value for value in inputs]
         result = getattr(ufunc, method)(*arrays, **options)
         return outputs[0] if len(outputs) == 1 else result
+
+    def __array_function__(self, function: Any, kinds: Any, given: Any, options: Any) -> Any:
+        if (result := expressions.call(function, given, options)) is not NotImplemented:
+            return result
+        given, options = mapped(
+            (given, options), lambda of: np.asarray(of) if type(of) is View else of
+        )
+        return function(*given, **options)
 
     def __dlpack__(self, **options: Any) -> Any:
         return self.__array__().__dlpack__(**options)
@@ -232,14 +257,17 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     def _will_be_written(self, call: str) -> None:
         if not self._writable:
             raise Error(f"{call} would write to an array that is read-only")
+        self._is_written = True
         if self._source:
             writes.note_write(self._source.array, self.label)
 
     if not TYPE_CHECKING:
 
-        def __getattr__(self, name: str) -> NoReturn:
-            advice = ": use numpy.asarray(view), outside any capture" * hasattr(np.ndarray, name)
-            raise AttributeError(f"a sennit.View has no {name}{advice}")
+        def __getattr__(self, name: str) -> Any:
+            """Any other of an ndarray's."""
+            if name.startswith("_") or not hasattr(np.ndarray, name):
+                raise AttributeError(f"a sennit.View has no {name}")
+            return expressions.attribute(self, name)
 
 
 class Source:
@@ -270,6 +298,12 @@ def expanded(key: Any, rank: int) -> tuple[Any, ...]:
     if missing < 0:
         raise IndexError(f"{rank - missing} indices are too many for {rank} dimensions")
     return (*before, *[slice(None)] * missing, *after)
+
+
+def _selects_view(key: Any, rank: int) -> bool:
+    items = expanded(key, rank)
+    is_basic = all(isinstance(k, int | np.integer | slice) and k is not True for k in items)
+    return is_basic and any(isinstance(item, slice) for item in items)
 
 
 def _check_rank(rank: int) -> None:
@@ -355,6 +389,13 @@ def _wrapped_for_a_call(value: Any, label: str) -> View:
         return thread.borrowed(value, label)
     array = as_numpy(value)
     return wrapped(array, label, (value, array))
+
+
+def may_overlap(a: Any, b: Any) -> bool:
+    """Of two arrays of any kind."""
+    if type(a) is type(b) is np.ndarray:
+        return np.may_share_memory(a, b)
+    return View.wrap(a)._handle.overlaps(View.wrap(b)._handle)
 
 
 def forward_handle(value: Any, call: str, write: bool) -> _core.Handle:

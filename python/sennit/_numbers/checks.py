@@ -68,6 +68,16 @@ def unchecked() -> contextlib.AbstractContextManager[None]:
     return assuming(False)
 
 
+@contextlib.contextmanager
+def checked() -> Iterator[None]:
+    """Undoes `unchecked`."""
+    outer, _thread.guards = _thread.guards, ()
+    try:
+        yield
+    finally:
+        _thread.guards = outer
+
+
 def open_guards() -> list[tuple[Any, bool]]:
     """Those of `assuming` that the data decides, and no partial result."""
     return [

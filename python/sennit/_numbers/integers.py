@@ -17,6 +17,7 @@ from .kind import (
     counter,
     fits,
 )
+from .linear import note_form
 from .number import Number, apply, bounded, bounds_of, kind_of
 
 LEAST, MOST = LIMITS[INT.dtype]
@@ -39,6 +40,11 @@ def range_after(op: Op, a: Interval, b: Interval) -> Interval:
 
 def exact(op: Op, a: Any, b: Any) -> Any:
     """Adds, subtracts or multiplies."""
+    note_form(result := _checked(op, a, b), op, a, b)
+    return result
+
+
+def _checked(op: Op, a: Any, b: Any) -> Any:
     if op != Op.Sub and (not isinstance(a, Number) or kind_of(b).is_counter):
         a, b = b, a
     if op != Op.Mul and kind_of(a).is_counter and max(map(abs, bounds_of(b))) <= LONGEST_STEP:

@@ -10,7 +10,7 @@ from typing import Any
 
 from .._core import Error, Op
 from .checks import assuming, check, escaped, is_within
-from .kind import BOOL, EXACT, LIMITS, PYTHON_BOOL, TAG, Kind, fits, merged, shared
+from .kind import BOOL, EXACT, LIMITS, PYTHON_BOOL, TAG, UNSET, Kind, fits, merged, shared
 from .number import (
     OPERATIONS,
     Mixed,
@@ -105,6 +105,15 @@ def _variant(value: Any, kind: Kind) -> Any:
     variant._carrier = carrier._operand()
     variant._zero = None if carrier is value else value.imag
     return variant
+
+
+def narrowed(value: Any, kind: Kind) -> Any:
+    """One that is sure to be of that kind, though it may be held as Mixed."""
+    if type(value) is not Mixed or kind.among or kind == UNSET:
+        return value
+    if kind.is_complex:
+        return _variant(value._value, kind)
+    return apply(Op.Cast, kind, value._value.real)
 
 
 def for_each_type(function: Callable[..., Any], *values: Any) -> Any:

@@ -139,7 +139,8 @@ def _looked_at(value: Any) -> Any:
 class Val(Number):
     """A value in a kernel. Nothing changes it."""
 
-    __slots__ = ("_bounds", "_ref")
+    __slots__ = ("_bounds", "_form", "_ref")
+    _form: dict[int, int]  # see linear.py
 
     def __init__(self, ref: int, kind: Kind, bounds: Interval | None = None) -> None:
         self._ref, self._kind, self._bounds = ref, kind, bounds

@@ -1,48 +1,46 @@
-"""Which of NumPy's functions, methods and attributes become loops. Any other runs in NumPy.
+"""Which of NumPy's functions and methods become loops. Any other runs in NumPy.
 
 Each takes the Lowering, and then the arguments that it supports, under NumPy's names for them.
 """
 
-import functools
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .._tracing.reads import OF_LAYOUT
+from .._tracing.dynamic import operand_of
 from .._tracing.stand_ins import Unproved
-from . import making, reductions, views
+from . import arranging, gathers, making, products, reductions, views
 from .array import Array
-from .elementwise import OPERATORS, UFUNCS, applied, assign, is_array
+from .elementwise import applied, assign, converted, mapped
+from .layouts import like
 from .lowering import Lowering
+from .operands import result_type
 
 Function = Callable[..., Any]
-PLAIN = int | float | str | np.number | np.dtype | type | None  # arguments that cannot change
+
+
+def _given(function: Function, first: Any) -> Function:
+    """With its first argument after the Lowering."""
+    return lambda lowering, *given, **named: function(lowering, first, *given, **named)
+
+
+def _reduction(function: Any) -> Function:
+    def reduce(
+        lowering: Lowering, a: Array, axis: Any = None, *, keepdims: bool = False, where: Any = None
+    ) -> Any:
+        return reductions.reduced(lowering, function, a, axis, keepdims=keepdims, where=where)
+
+    return reduce
+
+
+def _scan(ufunc: np.ufunc) -> Function:
+    return lambda lowering, a, axis=None: reductions.accumulated(lowering, ufunc, a, axis)
 
 
 def _made_like(value: int) -> Function:
     return lambda lowering, a, /, dtype=None: making.full_like(lowering, a, value, dtype)
-
-
-def _constant(function: Any) -> Function:
-    def made(lowering: Lowering, *given: Any, **named: Any) -> Any:
-        if not all(isinstance(each, PLAIN) for each in (*given, *named.values())):
-            raise Unproved(f"NumPy works out its {function.__name__}, with those arguments")
-        return making.constant(lowering, function, *given, **named)
-
-    return made
-
-
-def _reduction(function: Any) -> Function:
-    return lambda lowering, *given, **named: reductions.reduced(lowering, function, *given, **named)
-
-
-def _deviation(lowering: Lowering, *given: Any, **named: Any) -> Any:
-    variance = reductions.variance(lowering, *given, **named)
-    if type(variance) is Array:
-        return applied(lowering, np.sqrt, variance)
-    return lowering.reads.computed(np.sqrt, [variance])
 
 
 def _as_one(given: Sequence[Any]) -> Any:
@@ -50,129 +48,134 @@ def _as_one(given: Sequence[Any]) -> Any:
     return given[0] if len(given) == 1 else given
 
 
-# These take no array.
+def _as_type(lowering: Lowering, a: Array, dtype: Any) -> Any:
+    lowering.count(a.longest)
+    return converted(lowering, a, np.dtype(dtype))
+
+
+def _rounded(lowering: Lowering, a: Array, /) -> Any:
+    if a.dtype.kind != "f":
+        raise Unproved("only NumPy can round this array")
+    return applied(lowering, np.rint, a)
+
+
+def _are_close(lowering: Lowering, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
+    def is_close(x: Any, y: Any, relative: Any, absolute: Any) -> Any:
+        return (abs(x - y) <= absolute + relative * abs(y)) & np.isfinite(y) | (x == y)
+
+    if result_type(np.subtract, [a, b]).kind != "f" or result_type(np.positive, [b]).kind != "f":
+        raise Unproved("only NumPy can compare these")
+    return mapped(lowering, is_close, [a, b, rtol, atol], np.dtype(bool))
+
+
+def _are_all_close(lowering: Lowering, *given: Any, **named: Any) -> Any:
+    holds = reductions.reduced(lowering, np.all, _are_close(lowering, *given, **named))
+    return lowering.number(operand_of(holds), True)
+
+
+def _fill(lowering: Lowering, a: Array, value: Any, /) -> None:
+    assign(lowering, a, making.filled(lowering, like(a), value))
+
+
+# These get their arguments as they are. Any other gets Arrays, and numbers that are known.
 MAKERS: dict[Any, Function] = {
     np.zeros: making.zeros,
-    np.ones: lambda lowering, shape, dtype=float, order="C": making.filled(
-        lowering, np.empty(shape, dtype, order), 1
-    ),
-    np.empty: lambda lowering, shape, dtype=float, order="C": lowering.allocated(
-        np.empty(shape, dtype, order)
-    ),
-    np.ndarray: lambda lowering, shape, dtype=float: lowering.allocated(np.empty(shape, dtype)),
+    np.ones: making.ones,
+    np.empty: making.empty,
+    np.ndarray: lambda lowering, shape, dtype=float: making.empty(lowering, shape, dtype),
     np.full: making.full,
-    **{function: _constant(function) for function in (np.arange, np.linspace, np.eye, np.identity)},
+    np.array: making.array_of,
+    np.asarray: making.as_array,
+    **{of: _given(making.constant, of) for of in (np.arange, np.linspace, np.eye, np.identity)},
 }
-OF_ARRAYS: dict[Any, Function] = {
-    np.zeros_like: _made_like(0),
-    np.ones_like: _made_like(1),
-    np.empty_like: lambda lowering, a, /, dtype=None: lowering.allocated(
-        np.empty_like(a.ghost, dtype)
-    ),
-    np.full_like: making.full_like,
-    np.copy: views.copied,
-    np.array: lambda lowering, a, /: views.copied(lowering, a),
-    np.transpose: views.transposed,
-    np.swapaxes: views.swapped,
-    np.flip: views.flipped,
-    np.reshape: views.reshaped,
-    np.ravel: views.ravelled,
-    np.roll: making.rolled,
-    np.diff: making.differences,
-    np.outer: making.outer_product,
-    np.concatenate: making.concatenated,
-    np.stack: making.stacked,
-    np.hstack: making.side_by_side,
-    np.vstack: making.in_rows,
+# They take a mask as `where`, and so work on what one selects.
+REDUCTIONS: dict[Any, Function] = {
     np.var: reductions.variance,
-    np.std: _deviation,
-    **dict.fromkeys((np.dot, np.matmul, operator.matmul), reductions.product),
+    np.std: reductions.deviation,
     **{function: _reduction(function) for function in reductions.COMBINES},
 }
+# In a kernel, the lengths of their arrays may depend on the data.
+OF_ANY_SHAPES: dict[Any, Function] = {
+    np.zeros_like: _made_like(0),
+    np.ones_like: _made_like(1),
+    np.empty_like: lambda lowering, a, /, dtype=None: lowering.allocated(like(a, dtype)),
+    np.full_like: making.full_like,
+    np.shape: lambda _, a: a.shape,
+    np.ndim: lambda _, a: a.ndim,
+    np.copy: views.copied,
+    np.astype: _as_type,
+    np.transpose: views.transposed,
+    np.swapaxes: views.swapped,
+    np.moveaxis: views.with_axes_moved,
+    np.flip: views.flipped,
+    np.expand_dims: lambda lowering, a, axis: views.along(lowering, a, operator.index(axis), None),
+    np.real: lambda lowering, val: views.complex_part(lowering, val, "real"),
+    np.imag: lambda lowering, val: views.complex_part(lowering, val, "imag"),
+    np.angle: lambda lowering, z: applied(lowering, np.angle, z),
+    np.round: _rounded,
+    np.isclose: _are_close,
+    np.allclose: _are_all_close,
+    np.diff: arranging.differences,
+    np.outer: arranging.outer_product,
+    np.linalg.norm: reductions.norm,
+    np.count_nonzero: reductions.nonzero_count,
+    np.argmin: _given(reductions.place_of_extreme, np.min),
+    np.argmax: _given(reductions.place_of_extreme, np.max),
+    np.cumsum: _scan(np.add),
+    np.cumprod: _scan(np.multiply),
+    np.bincount: gathers.counts,
+    np.dot: products.dot,
+    np.inner: products.inner,
+    np.einsum: products.einsum,
+    **dict.fromkeys((np.matmul, operator.matmul), products.matrix_product),
+    **REDUCTIONS,
+}
+OF_FIXED_SHAPES: dict[Any, Function] = {
+    np.reshape: views.reshaped,
+    np.ravel: views.ravelled,
+    np.squeeze: views.squeezed,
+    np.diagonal: views.diagonal,
+    np.roll: arranging.rolled,
+    np.pad: arranging.padded,
+    np.repeat: arranging.repeated,
+    np.tile: arranging.tiled,
+    np.triu: _given(arranging.triangle, np.triu),
+    np.tril: _given(arranging.triangle, np.tril),
+    np.diag: arranging.diagonal_of,
+    np.fill_diagonal: arranging.fill_diagonal,
+    np.cross: arranging.cross_product,
+    np.concatenate: arranging.concatenated,
+    np.stack: arranging.stacked,
+    np.hstack: arranging.side_by_side,
+    np.vstack: arranging.in_rows,
+    np.column_stack: arranging.in_columns,
+    np.meshgrid: arranging.mesh,
+    np.take: gathers.taken,
+    np.vdot: products.flat_dot,
+    np.trace: products.trace,
+}
+OF_UFUNCS: dict[str, Function] = {
+    "outer": arranging.outer,
+    "accumulate": lambda lowering, ufunc, a, /, axis=0: reductions.accumulated(
+        lowering, ufunc, a, operator.index(axis)
+    ),
+}
+# Each is the function of its name.
+AS_FUNCTIONS = {
+    "sum", "mean", "prod", "min", "max", "all", "any", "var", "std", "argmin", "argmax", "cumsum",
+    "cumprod", "dot", "ravel", "swapaxes", "squeeze", "diagonal", "trace", "repeat", "take",
+    "round", "astype", "clip",
+}  # fmt: skip
 METHODS: dict[str, Function] = {
     "copy": lambda lowering, a, order="C": views.copied(lowering, a, order),
-    "astype": making.as_type,
-    "flatten": making.flattened,
-    "fill": lambda lowering, a, value, /: assign(lowering, a, making.fill_number(value)),
+    "fill": _fill,
+    "transpose": lambda lowering, a, *axes: views.transposed(lowering, a, _as_one(axes or [None])),
+    "conj": lambda lowering, a: applied(lowering, np.conjugate, a) if a.dtype.kind == "c" else a,
+    "flatten": arranging.flattened,
     "reshape": lambda lowering, a, first, /, *rest: views.reshaped(
         lowering, a, _as_one((first, *rest))
     ),
-    "transpose": lambda lowering, a, *axes: views.transposed(lowering, a, _as_one(axes or [None])),
-    "clip": lambda lowering, a, lo, hi, /: applied(lowering, np.clip, a, lo, hi),
-    **{
-        name: OF_ARRAYS[getattr(np, name)]
-        for name in "sum mean prod min max all any var std dot ravel swapaxes".split()  # noqa: SIM905
-    },
 }
+NEED_FIXED_SHAPES = {*OF_FIXED_SHAPES.values(), METHODS["flatten"], METHODS["reshape"]}
 # Their numbers may vary from one replay, or one pass, to the next.
-TAKE_NUMBERS = {making.full, making.full_like, METHODS["fill"], METHODS["clip"]}
-THREE_OPERANDS = (np.where, np.clip)
-
-
-class Method:
-    """Of an array, and not yet called."""
-
-    _stands_in = True
-
-    def __init__(self, function: Function, array: Any) -> None:
-        self.function, self.array = function, array
-
-
-def attribute(lowering: Lowering, array: Any, name: str) -> Any:
-    if name in METHODS:
-        return Method(METHODS[name], array)
-    if name in OF_LAYOUT:
-        return getattr(array.ghost, name)
-    if name == "T":
-        return views.transposed(lowering, array)
-    raise Unproved(f"it uses the {name} of an array")
-
-
-def _holds_array(value: Any) -> bool:
-    return any(map(is_array, value)) if type(value) in (list, tuple) else is_array(value)
-
-
-def lowered(
-    lowering: Lowering, function: Any, arguments: Sequence[Any], named: dict[str, Any]
-) -> Callable[[Callable[[Any], Any]], Any] | None:
-    """What records the call, or None. That takes the function that fixes a varying number."""
-
-    def by_table(found: Function, given: Sequence[Any], fixed: Callable[[Any], Any]) -> Any:
-        def taken(value: Any) -> Any:
-            if is_array(value):
-                return lowering.adopted(value)
-            if _holds_array(value):
-                return [*map(lowering.adopted, value)]
-            return value if found in TAKE_NUMBERS and type(value) is not tuple else fixed(value)
-
-        return found(lowering, *map(taken, given), **{k: taken(v) for k, v in named.items()})
-
-    if type(function) is Method:
-        return functools.partial(by_table, function.function, [function.array, *arguments])
-    if type(function).__hash__ is None:
-        return None
-    if function in MAKERS:
-        return functools.partial(by_table, MAKERS[function], arguments)
-    if not any(map(_holds_array, arguments)):
-        return None
-    if function in OF_ARRAYS:
-        return functools.partial(by_table, OF_ARRAYS[function], arguments)
-    if (
-        function is np.asarray
-        and len(arguments) == 1
-        and not named
-        and type(arguments[0]) in (Array, np.ndarray)
-    ):
-        return lambda _: arguments[0]
-    if function in OPERATORS or (function in THREE_OPERANDS and len(arguments) == 3 and not named):
-        return lambda _: applied(lowering, function, *arguments)
-    if function in UFUNCS:
-        inputs, outputs = arguments[: function.nin], [*arguments[function.nin :], *named.values()]
-        if len(outputs) <= 1 and named.keys() <= {"out"}:
-            return lambda _: applied(lowering, function, *inputs, out=next(iter(outputs), None))
-    ufunc = getattr(function, "__self__", None)
-    if type(ufunc) is np.ufunc and ufunc in UFUNCS and function.__name__ == "outer":
-        return functools.partial(
-            by_table, lambda of, *given: making.outer(of, ufunc, *given), arguments
-        )
-    return None
+TAKE_NUMBERS = {making.full_like, arranging.fill_diagonal, _fill, _are_close, _are_all_close}

@@ -1,131 +1,147 @@
-"""Functions that make arrays, or rearrange them into new ones."""
+"""Functions that make arrays."""
 
 import functools
-import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
-from .._numbers.arithmetic import where
-from .._numbers.kind import Kind
-from .._numbers.number import convert
+from .._numbers.number import Number, bounds_of
 from .._numbers.numpy_functions import cast
-from .._tracing.dynamic import value_of
-from .._tracing.stand_ins import Unproved
-from .array import Array, Indices
-from .elementwise import applied, assign, converted, element_of, is_array, operands
-from .lowering import Lowering, checked
-from .views import copied, ravelled, reshaped, subscripted
+from .._tracing.stand_ins import Symbol, Unproved
+from .._tracing.window import checked_index, widened
+from .arranging import stacked
+from .array import Array, Indices, acts_as_array, longest
+from .elementwise import converted
+from .layouts import blank, checked, like
+from .lowering import Lowering
+from .operands import is_constant, operands, result_type, stored_as, traced
+from .views import copied, is_index
 
 MOST_CONSTANTS = 2**20
+MOST_LISTED = 256  # numbers
+PLAIN = int | float | str | np.number | np.dtype | type | Symbol | Number | None  # cannot change
 
 
-def fill_number(value: Any) -> Any:
-    if is_array(value):
-        raise Unproved("NumPy fills an array from another")
-    return value
+def layout_for(lowering: Lowering, shape: Any, dtype: Any = float, order: Any = "C") -> Array:
+    """In a kernel, a length may depend on the data if it has a bound."""
+    extents = [*map(lowering.bound, shape if type(shape) in (tuple, list) else [shape])]
+    if all(map(is_constant, extents)):
+        return Array(checked(np.empty(extents, dtype, order)))
+    if any(
+        not is_index(of) or bounds_of(of)[0] < 0 or longest(of) > MOST_CONSTANTS for of in extents
+    ):
+        return layout_for(lowering, lowering.known(extents), dtype, order)
+    return blank([*map(widened, map(checked_index, extents))], dtype)
 
 
-def filled(lowering: Lowering, ghost: Any, value: Any) -> Array:
-    (number,), dtype = operands(lowering, [fill_number(value)]), ghost.dtype
-    read = element_of(converted(number, dtype), dtype)
-    return lowering.formula(ghost, lambda at: convert(cast(read(at), dtype), Kind(dtype)))
+def filled(lowering: Lowering, layout: Array, value: Any) -> Array:
+    if acts_as_array(value):
+        raise Unproved("only NumPy can fill an array from another")
+    read = stored_as(lowering, operands(lowering, [value])[0], layout.dtype)
+    return lowering.formula(layout, lambda at: traced(read(at)))
 
 
 def zeros(lowering: Lowering, shape: Any, dtype: Any = float, order: Any = "C") -> Array:
     """The system clears fresh pages as they are first used, which is never for some."""
-    ghost, is_fresh = np.empty(shape, dtype, order), lowering.gives_fresh_memory()
-    cleared = functools.partial(np.zeros, ghost.shape, ghost.dtype, order)
-    made = lowering.allocated(ghost, cleared if is_fresh else None)
-    if not is_fresh:
-        lowering.loop(ghost, lambda indices: made.write(indices, ghost.dtype.type(0)))
-    return made
+    layout = layout_for(lowering, shape, dtype, order)
+    if lowering.gives_fresh_memory():
+        return lowering.allocated(layout, functools.partial(np.zeros, layout.shape, dtype, order))
+    return lowering.in_memory(filled(lowering, layout, 0))
+
+
+def ones(lowering: Lowering, shape: Any, dtype: Any = float, order: Any = "C") -> Array:
+    return filled(lowering, layout_for(lowering, shape, dtype, order), 1)
+
+
+def empty(lowering: Lowering, shape: Any, dtype: Any = float, order: Any = "C") -> Array:
+    return lowering.allocated(layout_for(lowering, shape, dtype, order))
 
 
 def full(lowering: Lowering, shape: Any, fill_value: Any, dtype: Any = None) -> Array:
-    own = np.asarray(value_of(fill_value)).dtype
-    return filled(lowering, np.empty(shape, own if dtype is None else dtype), fill_value)
+    dtype = result_type(np.asarray, [fill_value]) if dtype is None else dtype
+    return filled(lowering, layout_for(lowering, shape, dtype), fill_value)
 
 
 def full_like(lowering: Lowering, a: Array, fill_value: Any, dtype: Any = None) -> Array:
-    return filled(lowering, np.empty_like(a.ghost, dtype), fill_value)
+    return filled(lowering, like(a, dtype), fill_value)
 
 
 def constant(lowering: Lowering, function: Any, *given: Any, **named: Any) -> Array:
-    """NumPy works it out once, from plain numbers."""
-    made = function(*given, **named)
-    if checked(made).size > MOST_CONSTANTS:
+    """NumPy works it out from plain numbers: once, unless they vary."""
+    values = [*given, *named.values()]
+    if not all(isinstance(each, PLAIN) for each in values):
+        raise Unproved(f"only NumPy can work out its {function.__name__}, with those arguments")
+
+    def make(*numbers: Any) -> Any:
+        return function(
+            *numbers[: len(given)], **dict(zip(names, numbers[len(given) :], strict=True))
+        )
+
+    names, given = [*named], (None,) * len(given)  # so that no Symbol is kept
+    made = lowering.adopted(lowering.constant(make, values))
+    if made.longest > MOST_CONSTANTS:
         raise Unproved("its array is too large to keep")
-    return copied(lowering, lowering.adopted(lowering.reads.constant(made)))
+    return copied(lowering, made)
 
 
-def as_type(lowering: Lowering, a: Array, dtype: Any) -> Array:
-    ghost, read = np.empty_like(a.ghost, np.dtype(dtype)), a.reader()
-    converted(a, wanted := ghost.dtype)
-    lowering.count(ghost.size)
-    return lowering.formula(ghost, lambda indices: cast(read(indices), wanted), [a])
+def array_of(lowering: Lowering, items: Any, /, dtype: Any = None) -> Array:
+    """`np.array`."""
+    if acts_as_array(items):
+        a = lowering.adopted(items)
+        return converted(lowering, a, a.dtype if dtype is None else np.dtype(dtype))
+    if type(items) not in (list, tuple) or not 0 < len(items) <= MOST_LISTED:
+        raise Unproved("only NumPy can make an array of this")
+    if all(acts_as_array(each) or type(each) in (list, tuple) for each in items):
+        rows = [
+            lowering.adopted(of) if acts_as_array(of) else array_of(lowering, of, dtype)
+            for of in items
+        ]
+        if dtype is not None:
+            rows = [converted(lowering, each, np.dtype(dtype)) for each in rows]
+        return copied(lowering, stacked(lowering, rows), "C")
+    return _of_numbers(lowering, operands(lowering, items), dtype)
 
 
-def rolled(lowering: Lowering, a: Array, shift: int, axis: int | None = None) -> Array:
-    if axis is None and a.ndim > 1:
-        raise Unproved("NumPy rolls an array as if it were flat")
-    along, read = normalize_axis_index(axis or 0, a.ndim), lowering.in_memory(a).reader()
-    extent = a.shape[along]
-    ahead = -operator.index(shift) % extent
+def _of_numbers(lowering: Lowering, numbers: Sequence[Any], dtype: Any) -> Array:
+    if Array in map(type, numbers):
+        raise Unproved("the rows of an array have one length")
+    dtype = result_type(lambda *of: np.array(of), numbers) if dtype is None else np.dtype(dtype)
+    readers = [stored_as(lowering, each, dtype) for each in numbers]
+    made = lowering.allocated(blank([len(numbers)], dtype))
 
-    def element(indices: Indices) -> Any:
-        moved = indices[along] + ahead
-        moved = where(moved >= extent, moved - extent, moved) if extent > 1 else 0
-        return read([*indices[:along], moved, *indices[along + 1 :]])
+    def write_all(_: Indices) -> None:
+        for place, read in enumerate(readers):
+            made.write([place], read([]))
 
-    lowering.count(a.ghost.size)
-    return lowering.formula(np.empty_like(a.ghost), element, [a])
-
-
-def _part(lowering: Lowering, a: Array, axis: int, by: slice) -> Array:
-    return subscripted(lowering, a, (*[slice(None)] * normalize_axis_index(axis, a.ndim), by))[0]
-
-
-def differences(lowering: Lowering, a: Array, *, axis: int = -1) -> Any:
-    parts = (_part(lowering, a, axis, by) for by in (slice(1, None), slice(-1)))
-    return applied(lowering, np.not_equal if a.dtype.kind == "b" else np.subtract, *parts)
-
-
-def outer(lowering: Lowering, ufunc: np.ufunc, a: Array, b: Array, /) -> Any:
-    return applied(lowering, ufunc, subscripted(lowering, a, (..., *[None] * b.ndim))[0], b)
-
-
-def outer_product(lowering: Lowering, a: Array, b: Array) -> Any:
-    return outer(lowering, np.multiply, ravelled(lowering, a), ravelled(lowering, b))
-
-
-def concatenated(lowering: Lowering, arrays: Sequence[Array], /, axis: int = 0) -> Array:
-    made = lowering.allocated(np.concatenate([each.ghost for each in arrays], operator.index(axis)))
-    start = 0
-    for each in arrays:
-        stop = start + each.shape[axis]
-        assign(lowering, _part(lowering, made, axis, slice(start, stop)), each)
-        start = stop
+    lowering.count(len(numbers))
+    lowering.loop(blank([1], dtype), write_all)
     return made
 
 
-def stacked(lowering: Lowering, arrays: Sequence[Array], axis: int = 0) -> Array:
-    if len({each.shape for each in arrays}) != 1:
-        raise Unproved("the shapes that it stacks differ")
-    key = (*[slice(None)] * normalize_axis_index(axis, arrays[0].ndim + 1), None)
-    return concatenated(lowering, [subscripted(lowering, each, key)[0] for each in arrays], axis)
+def as_array(lowering: Lowering, items: Any, /, dtype: Any = None) -> Any:
+    is_ready = acts_as_array(items) and (dtype is None or np.dtype(dtype) == items.dtype)
+    return items if is_ready else array_of(lowering, items, dtype)
 
 
-def side_by_side(lowering: Lowering, tup: Sequence[Array]) -> Array:
-    return concatenated(lowering, tup, min(tup[0].ndim - 1, 1))
+def grids(lowering: Lowering, key: Any) -> Array:
+    """`np.mgrid[key]`, of ints."""
+    parts = [
+        (of.start or 0, of.stop, of.step or 1) for of in (key if type(key) is tuple else [key])
+    ]
+    ranges = [range(*of) for of in lowering.known(parts)]
+    shape = [*map(len, ranges)]
 
+    def along(axis: int) -> Array:
+        start, step, layout = (
+            ranges[axis].start,
+            ranges[axis].step,
+            Array(checked(np.empty(shape, int))),
+        )
+        return lowering.formula(
+            layout, lambda at: traced(cast(at[axis] * step + start, layout.dtype))
+        )
 
-def in_rows(lowering: Lowering, tup: Sequence[Array]) -> Array:
-    rows = [each if each.ndim > 1 else reshaped(lowering, each, (1, -1)) for each in tup]
-    return concatenated(lowering, rows)
-
-
-def flattened(lowering: Lowering, a: Array) -> Array:
-    return copied(lowering, ravelled(lowering, a))
+    if type(key) is not tuple:
+        return along(0)
+    return stacked(lowering, [*map(along, range(len(ranges)))])

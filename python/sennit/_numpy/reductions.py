@@ -1,241 +1,308 @@
-"""Sums and other reductions along any axes, and the products that are bound by memory."""
+"""Sums and other reductions along any axes, and scans."""
 
 import math
-from collections.abc import Callable, Sequence
+import operator
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
-from .. import _core
-from .._arrays.foreign import Array as NdArray
-from .._core import Combine, Op, Pair
-from .._numbers.arithmetic import where
-from .._numbers.kind import CODES, INT, LIMITS, DType, Kind
-from .._numbers.number import Val, apply, operand, scalar_of
+from .._core import Combine
+from .._numbers.arithmetic import where as choice
+from .._numbers.checks import check, checked, require
+from .._numbers.kind import INT64, DType, Kind
+from .._numbers.number import NUMPY_FUNCTIONS
 from .._numbers.numpy_functions import cast
-from .._tracing.dynamic import Dynamic
+from .._tracing.dynamic import operand_of
 from .._tracing.join import Slot
 from .._tracing.stand_ins import Unproved
 from .._tracing.window import least
-from .array import Array, Indices, axes_by_stride
-from .elementwise import applied
-from .lowering import Lowering, Reduction, nothing
+from .array import Array, Indices, broadcast, is_one, longest
+from .elementwise import applied, converted, mapped
+from .folding import MOST_TERMS_UNROLLED, Folding, Terms, in_turn, totals_along
+from .in_graph import GraphLowering
+from .layouts import blank, check_broadcasts_to, enlarged, miniature
+from .lowering import Lowering
+from .operands import samples
+from .views import ravelled
 
-OPS = {
-    Combine.Sum: Op.Add, Combine.Prod: Op.Mul, Combine.Min: Op.Min, Combine.Max: Op.Max,
-    Combine.And: Op.And, Combine.Or: Op.Or,
-}  # fmt: skip
 COMBINES = {
     np.sum: Combine.Sum, np.mean: Combine.Sum, np.prod: Combine.Prod, np.min: Combine.Min,
     np.max: Combine.Max, np.amin: Combine.Min, np.amax: Combine.Max, np.all: Combine.And,
     np.any: Combine.Or,
 }  # fmt: skip
-SHORTEST_VECTORISED = 16
-# A row is summed in pieces of this length, so that its error grows as slowly as NumPy's.
-PIECE = 1024
 BLOCK = 8  # rows that are read side by side
-STREAMS = 4  # one alone cannot keep enough loads in flight
-MOST_MULTIPLICATIONS = 2**12  # in a product of two matrices; BLAS is faster for more
+LONGEST_SEARCHED_IN_TURN = 64
 
 
-class _Folding:
-    """One reduction's accumulators. A floating extreme has a second, since it must keep a NaN."""
+def _axes(a: Array, axis: Any, keepdims: Any = False) -> Sequence[int]:
+    np.sum(np.ones([1] * a.ndim), axis)  # for its errors
+    axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
+    if type(keepdims) is not bool or not axes:
+        raise Unproved("only NumPy takes these options")
+    return axes
 
-    def __init__(self, combine: Combine, dtype: DType) -> None:
-        self.dtype, is_float = dtype, dtype.kind == "f"
-        if dtype.kind == "b":
-            combine = {Combine.Min: Combine.And, Combine.Max: Combine.Or}.get(combine, combine)
-        self.kind = Kind(dtype)
-        self.wide = Kind(np.dtype(float)) if is_float and combine == Combine.Sum else self.kind
-        keeps_nans = is_float and combine in (Combine.Min, Combine.Max)
-        self.combines = [combine, Combine.Max] if keeps_nans else [combine]
-        self.parts: list[Reduction] = [
-            (each, CODES[self.dtype], Pair.Neither) for each in self.combines
-        ]
 
-    def slots(self, refs: Sequence[int]) -> list[Slot]:
-        return [Slot(self.kind, [ref]) for ref in refs]
-
-    def started(self, kind: Kind) -> list[Slot]:
-        lowest, highest = LIMITS.get(self.dtype, (-math.inf, math.inf))
-        starts = {Combine.Prod: 1, Combine.And: True, Combine.Min: highest, Combine.Max: lowest}
-        slots = [Slot(kind) for _ in self.combines]
-        for slot, combine in zip(slots, self.combines, strict=True):
-            slot.store(kind.dtype.type(starts.get(combine, 0)))
-        return slots
-
-    def add(self, slots: Sequence[Slot], value: Any) -> None:
-        value = cast(value, self.dtype)
-        self.join(slots, [value, *(cast(value != value, self.dtype) for _ in slots[1:])])
-
-    def join(self, slots: Sequence[Slot], values: Sequence[Any]) -> None:
-        for slot, combine, value in zip(slots, self.combines, values, strict=True):
-            total = slot.load()
-            slot.store(apply(OPS[combine], total._kind, total, cast(value, total.dtype)))
-
-    def result(self, totals: Sequence[Any], divisor: int | None) -> Any:
-        total = totals[0] if len(totals) == 1 else where(totals[1] > 0, math.nan, totals[0])
-        total = cast(total, self.dtype)  # which overflows where NumPy's does
-        return (
-            total if divisor is None else cast(cast(total, self.wide.dtype) / divisor, self.dtype)
-        )
+def _result(a: Array, axes: Sequence[int], keepdims: bool, dtype: DType) -> Array | None:
+    """Its layout, or None for a number."""
+    kept = [axis for axis in range(a.ndim) if keepdims or axis not in axes]
+    shape = [1 if axis in axes else a.shape[axis] for axis in kept]
+    return blank(shape, dtype, [kept.index(of) for of in a.axes if of in kept]) if kept else None
 
 
 def reduced(
-    lowering: Lowering, function: Any, a: Array, axis: Any = None, *, keepdims: bool = False
-) -> Any:
-    axes = range(a.ndim) if axis is None else normalize_axis_tuple(axis, a.ndim)
-    function(np.ones([1] * a.ndim), axis)  # for its errors
-    if type(keepdims) is not bool or not axes:
-        raise Unproved("NumPy takes its options")
-    return _reduced(lowering, function, a, axes, keepdims)
-
-
-def _reduced(
     lowering: Lowering,
     function: Any,
     a: Array,
-    axes: Sequence[int],
-    keepdims: bool,
-    streams: int = 1,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    where: Array | None = None,
+    ddof: int = 0,
 ) -> Any:
-    """A long row is read at `streams` places at once."""
-    dtype, count = function(np.ones(1, a.dtype)).dtype, math.prod(a.shape[each] for each in axes)
-    folding, divisor = _Folding(COMBINES[function], dtype), count if function is np.mean else None
-    key = [slice(None) if k not in axes else slice(1) if keepdims else 0 for k in range(a.ndim)]
-    layout = a.ghost[tuple(key)]
+    """A mean divides by `ddof` fewer than its count."""
+    axes, dtype = _axes(a, axis, keepdims), function(np.ones(1, a.dtype)).dtype
+    folding = Folding(COMBINES[function], dtype)
+    is_extreme = COMBINES[function] in (Combine.Min, Combine.Max)
+    if where is not None:
+        return _of_some(lowering, function, a, (axis, keepdims), where, folding, ddof)
+    count = math.prod(a.shape[each] for each in axes)
+    if is_extreme:
+        check(count > 0, "an array with no elements has no least or greatest")
+    divisor = None if function is not np.mean else _degrees(count, ddof)
     # On its own, any other is as fast in NumPy.
-    lowering.count(a.ghost.size if folding.combines == [Combine.Sum] and streams == 1 else 0)
-    while (axis := _axis_to_block(a.ghost, axes)) is not None:
-        a = _by_blocks(lowering, folding, a, axis)
-    read, ghost = a.reader(), a.ghost
+    lowering.count(a.longest if COMBINES[function] == Combine.Sum else 0, a.longest)
+    terms = Terms(a.reader(), a.shape, a.axes)
     lowering.take([a])
-    if layout.size == 1:
-        handles = lowering.loop(
-            ghost, lambda at, *refs: folding.add(folding.slots(refs), read(at)), folding.parts
-        )
-        total = folding.result([*map(scalar_of, handles)], divisor)
-        if len(axes) == a.ndim and not keepdims:
-            return Dynamic(lowering.reads, dtype.type(1), total, None)
-    kept = [k for k in range(a.ndim) if keepdims or k not in axes]
-    made = lowering.allocated(np.empty_like(layout, dtype))
+    return folded(lowering, folding, terms, axes, _result(a, axes, keepdims, dtype), divisor)
 
-    def body(indices: Indices) -> None:
-        if layout.size == 1:
-            return made.write(indices, cast(total, dtype))
+
+def _degrees(count: Any, ddof: int) -> Any:
+    return np.maximum(count - ddof, 0) if ddof else count
+
+
+def _of_some(
+    lowering: Lowering,
+    function: Any,
+    a: Array,
+    options: tuple[Any, bool],
+    mask: Array,
+    folding: Folding,
+    ddof: int,
+) -> Any:
+    """Of the elements for which a mask is true."""
+    (axis, keepdims), dtype, combine = options, folding.dtype, folding.combines[0]
+    check_broadcasts_to(lowering.in_memory(mask).shape, a.shape)
+    if mask.dtype != np.bool_ or mask.ndim > a.ndim:
+        raise Unproved("its mask does not suit its array")
+
+    def term(is_chosen: Any, value: Any) -> Any:
+        return choice(is_chosen, cast(value, dtype), folding.identity(combine), Kind(dtype))
+
+    whole = np.sum if function is np.mean else function
+    total = reduced(
+        lowering, whole, mapped(lowering, term, [mask, a], dtype), axis, keepdims=keepdims
+    )
+    is_extreme = COMBINES[function] in (Combine.Min, Combine.Max)
+    if function is not np.mean and not is_extreme:
+        return total
+    each = lowering.formula(blank(a.shape, bool, a.axes), broadcast(mask), [mask])
+    count = reduced(lowering, np.sum, each, axis, keepdims=keepdims)
+    if function is np.mean:
+        return mapped(lowering, lambda of, n: of / _degrees(n, ddof), [total, count], dtype)
+    lowering.will_check()
+
+    def if_any(value: Any, n: Any) -> Any:
+        with checked():
+            require(n > 0, "an array with no elements has no least or greatest")
+        return value
+
+    if type(total) is Array:
+        return mapped(lowering, if_any, [total, count], dtype)
+    return lowering.loaded(lambda: if_any(*map(operand_of, (total, count))), dtype.type(1))
+
+
+def folded(
+    lowering: Lowering,
+    folding: Folding,
+    terms: Terms,
+    axes: Sequence[int],
+    result: Array | None,
+    divisor: Any = None,
+    may_block: bool = True,
+) -> Any:
+    """`result` has the axes that are kept, and perhaps one of length one for each other."""
+    while may_block and (axis := _axis_to_block(lowering, terms, axes)) is not None:
+        terms = _by_blocks(lowering, folding, terms, axis)
+    if result is None or not result.axes:
+        total = folding.result(lowering.totals(folding, terms), divisor)
+        if result is None:
+            return lowering.number(total, folding.dtype.type(1))
+        return lowering.formula(result, lambda _: cast(total, folding.dtype))
+    rank = len(terms.shape)
+    kept = [axis for axis in range(rank) if result.ndim == rank or axis not in axes]
+
+    def element(indices: Indices) -> Any:
         at = dict(zip(kept, indices, strict=True))
-        return made.write(
-            indices, folding.result(_along(folding, read, ghost, axes, at, streams), divisor)
-        )
+        return folding.result(totals_along(folding, terms, axes, at), divisor)
 
-    lowering.loop(made.ghost, body)
+    made = lowering.allocated(result)
+    lowering.loop(made, lambda at: made.write(at, element(at)), not terms.is_vectorised(axes))
     return made
 
 
-def _axis_to_block(ghost: NdArray, axes: Sequence[int]) -> int | None:
+def _axis_to_block(lowering: Lowering, terms: Terms, axes: Sequence[int]) -> int | None:
     """A long one that is reduced, and lies outside one that is kept. To follow it from end to end
     for each result would use little of each page."""
-    order = axes_by_stride(ghost)
-    for place, axis in enumerate(order):
-        if axis in axes and ghost.shape[axis] > 2 * BLOCK and not {*order[place:]} <= {*axes}:
+    for place, axis in enumerate(terms.axes if type(lowering) is GraphLowering else ()):
+        if axis in axes and terms.shape[axis] > 2 * BLOCK and not {*terms.axes[place:]} <= {*axes}:
             return axis
     return None
 
 
-def _by_blocks(lowering: Lowering, folding: _Folding, a: Array, axis: int) -> Array:
+def _by_blocks(lowering: Lowering, folding: Folding, terms: Terms, axis: int) -> Terms:
     """Partial results: one for each BLOCK steps along `axis`."""
-    read, ghost, extent = a.reader(), a.ghost, a.shape[axis]
-    lowering.take([a])
-    shape = [-(-extent // BLOCK) if k == axis else n for k, n in enumerate(a.shape)]
-    made = lowering.allocated(np.empty_like(ghost, folding.dtype, shape=shape))
+    extent = terms.shape[axis]
+    shape = [-(-extent // BLOCK) if k == axis else n for k, n in enumerate(terms.shape)]
+    made = lowering.allocated(blank(shape, folding.dtype, terms.axes))
 
     def body(indices: Indices) -> None:
         slots, first = folding.started(folding.kind), indices[axis] * BLOCK
+        in_turn(
+            first,
+            least(first + BLOCK, extent),
+            lambda k: folding.add(slots, terms.read([*indices[:axis], k, *indices[axis + 1 :]])),
+        )
+        made.write(indices, folding.result([slot.load() for slot in slots]))
 
-        def step(counter: int) -> None:
-            index = Val(counter, INT, (0, extent - 1))
-            folding.add(slots, read([*indices[:axis], index, *indices[axis + 1 :]]))
-
-        _core.trace_serial(operand(first), operand(least(first + BLOCK, extent)), step)
-        made.write(indices, folding.result([slot.load() for slot in slots], None))
-
-    lowering.loop(made.ghost, body)
-    return made
-
-
-def _along(
-    folding: _Folding,
-    read: Callable[[Indices], Any],
-    ghost: NdArray,
-    axes: Sequence[int],
-    kept: dict[int, Any],
-    streams: int,
-) -> list[Any]:
-    """In a kernel: the totals for one result, given its index on each axis that is kept."""
-    shape, order = ghost.shape, axes_by_stride(ghost)
-
-    def through(remaining: list[int], at: dict[int, Any], slots: Sequence[Slot]) -> None:
-        if not remaining:
-            return folding.add(slots, read([at.get(k, 0) for k in range(len(shape))]))
-        axis, extent = remaining[0], shape[remaining[0]]
-
-        def step(index: Any, into: Sequence[Slot]) -> None:
-            through(remaining[1:], at | {axis: index}, into)
-
-        def in_turn(lo: int) -> None:
-            _core.trace_serial(lo, extent, lambda k: step(Val(k, INT, (lo, extent - 1)), slots))
-
-        if axis != order[-1] or extent < SHORTEST_VECTORISED:
-            return in_turn(0)
-        parts = streams if extent > PIECE else 1
-        length = extent // parts
-
-        def across_parts(counters: Sequence[int], own: Sequence[int]) -> None:
-            for part in range(parts):
-                step(Val(counters[0], INT, (0, length - 1)) + part * length, folding.slots(own))
-
-        def piece(lo: Any) -> None:
-            ends = operand(lo), operand(least(lo + PIECE, length))
-            refs = _core.trace_inner(*ends, folding.parts, across_parts, nothing, nothing)
-            folding.join(slots, [Val(ref, folding.kind) for ref in refs])
-
-        if (pieces := -(-length // PIECE)) == 1:
-            piece(0)
-        else:
-            _core.trace_serial(0, pieces, lambda k: piece(Val(k, INT, (0, pieces - 1)) * PIECE))
-        return in_turn(parts * length) if extent % parts else None
-
-    totals = folding.started(folding.wide)  # since many pieces are added in turn
-    through([axis for axis in order if axis in axes], kept, totals)
-    return [slot.load() for slot in totals]
+    lowering.loop(made, body)
+    return Terms(made.reader(), made.shape, made.axes, terms.streams)
 
 
-def variance(lowering: Lowering, a: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
-    mean = reduced(lowering, np.mean, lowering.in_memory(a), axis, keepdims=True)
-    squares = applied(lowering, np.square, applied(lowering, np.subtract, a, mean))
-    return reduced(lowering, np.mean, squares, axis, keepdims=keepdims)
+def _squared_size(lowering: Lowering, a: Array) -> Any:
+    part = Kind(a.dtype).part.dtype
+    if a.dtype.kind == "c":
+        return mapped(lowering, lambda z: z.real * z.real + z.imag * z.imag, [a], part)
+    return applied(lowering, np.square, a)
 
 
-def product(lowering: Lowering, a: Array, b: Array, /) -> Any:
-    """`a @ b`, for vectors and matrices."""
-    dtype = np.result_type(a.dtype, b.dtype)
-    if max(a.ndim, b.ndim) > 2 or a.shape[-1] != b.shape[0] or dtype.kind != "f":
-        raise Unproved("NumPy works out its product")
-    shape = (*a.shape, *b.shape[1:])
-    if math.prod(shape) > max(MOST_MULTIPLICATIONS, a.ghost.size, b.ghost.size):
-        raise Unproved("BLAS is faster for a product of large matrices")
-    for each in (a, b):
-        if each.ghost.size < math.prod(shape):
-            lowering.in_memory(each)
-    left, right, shared = a.reader(), b.reader(), a.ndim - 1
-
-    def term(at: Indices) -> Any:
-        return cast(left(at[: shared + 1]), dtype) * cast(right(at[shared:]), dtype)
-
-    # The loops follow the layout of the matrix, if there is only one.
-    matrix = a if b.ndim == 1 else b
-    ghost = np.empty_like(matrix.ghost, dtype, shape=shape)
-    return _reduced(
-        lowering, np.sum, lowering.formula(ghost, term, [a, b]), [shared], False, STREAMS
+def variance(
+    lowering: Lowering,
+    a: Array,
+    axis: Any = None,
+    *,
+    ddof: int = 0,
+    keepdims: bool = False,
+    where: Array | None = None,
+) -> Any:
+    mean = reduced(lowering, np.mean, lowering.in_memory(a), axis, keepdims=True, where=where)
+    squares = _squared_size(lowering, applied(lowering, np.subtract, a, mean))
+    return reduced(
+        lowering, np.mean, squares, axis, keepdims=keepdims, where=where, ddof=operator.index(ddof)
     )
+
+
+def _root(lowering: Lowering, value: Any) -> Any:
+    return mapped(lowering, NUMPY_FUNCTIONS[np.sqrt], [value], np.asarray(samples(value)[0]).dtype)
+
+
+def deviation(lowering: Lowering, *given: Any, **named: Any) -> Any:
+    return _root(lowering, variance(lowering, *given, **named))
+
+
+def norm(
+    lowering: Lowering, x: Array, ord: Any = None, axis: Any = None, keepdims: bool = False
+) -> Any:
+    np.linalg.norm(np.ones([1] * x.ndim), ord, axis)  # for its errors
+    is_of_vectors = len(_axes(x, axis)) == 1
+    x = x if x.dtype.kind in "fc" else converted(lowering, x, np.dtype(float))
+    if ord is None or ord == "fro" or (is_of_vectors and ord == 2):
+        squares = _squared_size(lowering, x)
+        return _root(lowering, reduced(lowering, np.sum, squares, axis, keepdims=keepdims))
+    if not is_of_vectors or ord not in (1, math.inf):
+        raise Unproved("only NumPy can work out this norm")
+    sizes = applied(lowering, np.absolute, x)
+    return reduced(lowering, np.sum if ord == 1 else np.max, sizes, axis, keepdims=keepdims)
+
+
+def nonzero_count(lowering: Lowering, a: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
+    flags = applied(lowering, np.not_equal, a, a.dtype.type(0))
+    count = reduced(lowering, np.sum, flags, axis, keepdims=keepdims)
+    if type(np.count_nonzero(np.ones([1] * a.ndim), axis, keepdims=keepdims)) is int:
+        return lowering.number(operand_of(count), 1, (0, a.longest))
+    return count
+
+
+def place_of_extreme(
+    lowering: Lowering, extreme: Any, a: Array, axis: Any = None, *, keepdims: bool = False
+) -> Any:
+    """`argmin` or `argmax`, for `np.min` or `np.max`: the first, or that of the first NaN."""
+    if a.dtype.kind == "c" or (axis is None and a.ndim > 1 and (keepdims or not a.is_fixed)):
+        raise Unproved("only NumPy can search this array")
+    a = ravelled(lowering, a) if axis is None and a.ndim > 1 else a
+    (axis,) = _axes(a, operator.index(axis or 0), keepdims)
+    extent, result = a.shape[axis], _result(a, [axis], keepdims, np.dtype(np.intp))
+    result = None if result is None else blank(result.shape, result.dtype)  # in C's order
+    check(extent > 0, "an array with no elements has no least or greatest")
+    if longest(extent) > LONGEST_SEARCHED_IN_TURN:
+        best = reduced(lowering, extreme, lowering.in_memory(a), axis, keepdims=True)
+        read, read_best = a.reader(), broadcast(lowering.in_memory(best))
+
+        def place(at: Indices) -> Any:
+            value = read(at)
+            return choice((value == read_best(at)) | (value != value), at[axis], extent, INT64)
+
+        terms = Terms(place, a.shape, a.axes)
+        return folded(lowering, Folding(Combine.Min, INT64.dtype), terms, [axis], result)
+    read, beats = a.reader(), operator.lt if extreme is np.min else operator.gt
+    lowering.count(a.longest)
+
+    def searched(indices: Indices) -> Any:
+        after = indices[axis + keepdims :]
+        best, found = Slot(Kind(a.dtype)), Slot(INT64)
+        best.store(read([*indices[:axis], 0, *after]))
+
+        def step(index: Any) -> None:
+            new, old = read([*indices[:axis], index, *after]), best.load()
+            is_better = beats(new, old) | ((new != new) & (old == old))
+            best.store(choice(is_better, new, old))
+            found.store(choice(is_better, index, found.load(), INT64))
+
+        in_turn(1, extent, step, longest(extent) <= MOST_TERMS_UNROLLED)
+        return found.load()
+
+    if result is not None:
+        return lowering.in_memory(lowering.formula(result, searched, [a]))
+    lowering.take([a])
+    return lowering.loaded(lambda: searched([]), np.intp(1))
+
+
+def accumulated(lowering: Lowering, ufunc: np.ufunc, a: Array, axis: Any = 0) -> Array:
+    """In order along the axis, and so with NumPy's bits."""
+    if axis is None:
+        a, axis = ravelled(lowering, a) if a.ndim > 1 else a, 0
+    if a.dtype.kind == "c" and ufunc is not np.add:
+        raise Unproved("only NumPy can scan complex numbers so")
+    axis = normalize_axis_index(axis, a.ndim)
+    layout, read = enlarged(ufunc.accumulate(miniature(a), axis), a.shape), a.reader()
+    lowering.count(0, a.longest)
+    lowering.take([a])
+    made, dtype = lowering.allocated(layout), layout.dtype
+    is_extreme = ufunc in (np.maximum, np.minimum)  # of two zeros, NumPy gives the second
+
+    def row(indices: Indices) -> None:
+        total = Slot(Kind(dtype))
+
+        def step(index: Any) -> None:
+            at = [*indices[:axis], index, *indices[axis + 1 :]]
+            pair = total.load(), cast(read(at), dtype)
+            joined = NUMPY_FUNCTIONS[ufunc](*(pair[::-1] if is_extreme else pair))
+            total.store(value := choice(index == 0, pair[1], joined, Kind(dtype)))
+            made.write(at, value)
+
+        in_turn(0, a.shape[axis], step)
+
+    others = [1 if k == axis else extent for k, extent in enumerate(a.shape)]
+    lowering.loop(blank(others, dtype, [k for k in made.axes if not is_one(others[k])]), row)
+    return made

@@ -11,7 +11,7 @@ from .._numbers.number import Scalar, handle_of
 from .._structures import is_same, rebuilt
 from .._tracing import dynamic
 from .._tracing.dynamic import Dynamic, is_storable, value_of
-from .._tracing.reads import MISSING, is_named_tuple
+from .._tracing.reads import is_named_tuple
 from .._tracing.stand_ins import Symbol
 from .walk import Walk
 
@@ -45,6 +45,8 @@ class Either:
     flag: Scalar
     if_true: Any
     if_false: Any
+
+    _is_undecided = True
 
     def may_be(self, value: Any) -> bool:
         ways = self.if_true, self.if_false
@@ -120,12 +122,16 @@ def chosen(walk: Walk, flag: Scalar, a: Any, b: Any) -> Any:
     return Dynamic(walk.reads, value_of(a), number, (min(ends), max(ends)))
 
 
+def _held(walk: Walk, names: Names, name: str) -> Any:
+    return names[name] if name in names else walk.attributes.original(name)
+
+
 def joined(walk: Walk, first: Exits, second: Exits) -> Exits:
     exits = first | second
     for way in [each for each in first if each in second]:
         (flag, a), (other, b) = first[way], second[way]
         names = {
-            name: chosen(walk, flag, a.get(name, MISSING), b.get(name, MISSING)) for name in a | b
+            name: chosen(walk, flag, *(_held(walk, of, name) for of in (a, b))) for name in a | b
         }
         exits[way] = Exit(True if len(exits) == 1 else flag | other, names)
     return exits

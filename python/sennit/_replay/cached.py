@@ -4,9 +4,11 @@ import collections
 import contextlib
 import functools
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
+
+import numpy as np
 
 from .. import _core
 from .._core import Error, GraphStats, TuneReport
@@ -15,25 +17,34 @@ from .._graphs.graph import Graph
 from .._numbers.number import described
 from .._tracing.reads import MISSING
 from .._tracing.source import definition_of
+from .._tracing.stand_ins import Unproved
+from . import explaining
 from .branches import RESULT
 from .region import NO_STATEMENT, Failed, Passes, Region, can_launch
-from .split import Split, run_each
-from .walk import Walk
-from .walker import SUSPENDS, called, frame_for, names_at_end, walked
+from .runs import ONLY_NUMBERS, run_each
+from .split import Split
+from .walk import TOO_LITTLE, Walk
+from .walker import SUSPENDS, called, end_frame, frame_for, walked
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R")
 
+# What fell back is tried again for arguments that are so many times as large.
+GROWTH = 8
+
 
 class GraphFunction(Region, Generic[P, R]):
     """What `@graph` makes of a function."""
 
-    def __init__(self, function: Callable[P, R], passes: Passes) -> None:
+    def __init__(
+        self, function: Callable[P, R], passes: Passes, callers: tuple[Any, ...] = ()
+    ) -> None:
+        """`callers` has the code of those whose helper it is."""
         if not callable(function):
             raise Error(f"@sennit.graph takes a function, and this is {described(function)}")
         functools.update_wrapper(self, function, updated=())
-        self._function = function
+        self._function, self._callers = function, callers
         self._of_instances: dict[int, GraphFunction[P, R]] = {}  # by id
         self._spare = collections.deque[GraphFunction[P, R]](maxlen=1)
         super().__init__(passes)
@@ -41,6 +52,7 @@ class GraphFunction(Region, Generic[P, R]):
     def _start_afresh(self) -> None:
         super()._start_afresh()
         self._split: Split | None = None
+        self._size = 0  # of the arguments for which it fell back
 
     if TYPE_CHECKING:
 
@@ -53,8 +65,29 @@ class GraphFunction(Region, Generic[P, R]):
             return None
         if not self._split or self._split.code is not function.__code__:
             definition = definition_of(function)
-            self._split = Split(function, definition, self._passes) if definition else None
+            self._split = (
+                Split(function, definition, self._passes, self._helper) if definition else None
+            )
         return self._split
+
+    def _helper(self, function: FunctionType) -> "GraphFunction[Any, Any] | None":
+        """None for a recursive call, which would use up the stack sooner."""
+        assert self._split
+        callers = (*self._callers, self._split.code)
+        return (
+            None if function.__code__ in callers else GraphFunction(function, self._passes, callers)
+        )
+
+    def _is_idle(self) -> bool:
+        """Whether Python runs all of it."""
+        split = self._split
+        return bool(self._failure) and not (split and split.is_possible and not split.is_idle)
+
+    def _regions(self) -> Iterator[Region]:
+        if self._failure and self._split:
+            yield from self._split.regions()
+        else:
+            yield self
 
     def _walk(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
         reads = walk.reads
@@ -64,28 +97,35 @@ class GraphFunction(Region, Generic[P, R]):
         if type(self._function) is MethodType:
             arguments.insert(0, reads.constant(self._function.__self__))
         frame = frame_for(walk, split.function, arguments, options)
-        return names_at_end(frame, run_each(frame, split.body), None)[RESULT]
+        exits = run_each(frame, split.body)
+        if self._callers and not walk.calls:
+            raise Unproved(ONLY_NUMBERS)
+        return end_frame(frame, exits, None)[RESULT]
 
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
         return walked(walk, function, arguments, {})
 
     def _call_slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """When no entry suits."""
-        if not can_launch():
+        if self._failure and _size_of(args) > GROWTH * self._size:
+            self._failure = self._split = None
+        if self._is_idle() or not can_launch():
             return self._function(*args, **kwargs)
         had_failed = self._failure is not None
         if (result := self._attempt(args, kwargs)) is not MISSING:
             return result
         split = self._parts()
-        known = len(split.failures) if split else 0
+        known = dict(split.failures) if split else {}
+        if not had_failed:
+            self._size = _size_of(args)
         try:
             if not (self._failure and split and split.is_possible):
                 return self._function(*args, **kwargs)
             if not had_failed and self._failure.statement != NO_STATEMENT:
-                split.note(split.body[self._failure.statement], self._failure)
+                split.note(split.body, self._failure)
             if type(self._function) is MethodType:
-                return split.compiled()(self._function.__self__, *args, **kwargs)
-            return split.compiled()(*args, **kwargs)
+                return split(self._function.__self__, *args, **kwargs)
+            return split(*args, **kwargs)
         except BaseException:
             # A mistake in one call should not slow all the others.
             self._failure = self._failure if had_failed else None
@@ -108,19 +148,16 @@ class GraphFunction(Region, Generic[P, R]):
             own = self
             with contextlib.suppress(TypeError):  # if it has slots, and takes no weak reference
                 weakref.finalize(instance, self._release, id(instance)).atexit = False
-                own = (
-                    self._spare.pop()
-                    if self._spare
-                    else GraphFunction(self._function, self._passes)
-                )
+                own = self._spare.pop() if self._spare else type(self)(self._function, self._passes)
                 self._of_instances[id(instance)] = own
         return _Method(own, instance)
 
     def _release(self, instance: int) -> None:
         """The next instance inherits its recordings, unless they keep Views alive."""
         if own := self._of_instances.pop(instance, None):
-            parts = [own, *(own._split.regions.values() if own._split else ())]
-            if not any(entry.keeps_memory for part in parts for entry in part._entries):
+            entries = [entry for part in (own, *own._regions()) for entry in part._entries]
+            is_too_little = own._failure and own._failure.reason == TOO_LITTLE
+            if not (is_too_little or any(entry.keeps_memory for entry in entries)):
                 self._spare.append(own)
 
     def __reduce__(self) -> Any:
@@ -147,10 +184,9 @@ class GraphFunction(Region, Generic[P, R]):
 
     def _graphs(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Graph]:
         with self._alone():
-            if args or kwargs or not (self._entries or self._failure):
+            if args or kwargs or not (self._entries or self._failure or self._recordings):
                 return [Graph(self._whole(args, kwargs)[1])]
-            parts = self._split.regions.values() if self._failure and self._split else [self]
-            return [Graph(found) for part in parts if (found := part._latest_graph())]
+            return [Graph(found) for part in self._regions() if (found := part._latest_graph())]
 
     def explain(self, *args: Any, **kwargs: Any) -> str:
         """As `Graph.explain`, for the latest call, with the lines that Python runs on each call.
@@ -159,9 +195,9 @@ class GraphFunction(Region, Generic[P, R]):
         """
         split = self._split if self._failure and not (args or kwargs) else None
         lines = [*split.lines_in_python()] if split and split.is_possible else []
-        if self._failure and not (lines or args or kwargs):
-            lines = [f"it runs in Python on each call, since {self._failure.reason}"]
         graphs = "".join(each.explain() for each in self._graphs(args, kwargs))
+        if self._failure and not (lines or graphs):
+            lines = [f"it runs in Python on each call, since {self._failure.reason}"]
         return graphs + "".join(f"{line}\n" for line in lines)
 
     def stats(self, *args: Any, **kwargs: Any) -> GraphStats:
@@ -186,6 +222,19 @@ class GraphFunction(Region, Generic[P, R]):
 
     def __repr__(self) -> str:
         return f"<sennit.graph of {self._function!r}>"
+
+
+class _Timed(GraphFunction[P, R]):
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        result: R = explaining.timed(self, functools.partial(super().__call__, *args, **kwargs))
+        return result
+
+
+def _size_of(arguments: Sequence[Any]) -> int:
+    size = 1
+    for each in arguments:
+        size += each.size if type(each) is np.ndarray else abs(each) if type(each) is int else 0
+    return size
 
 
 class _Method(functools.partial[Any]):
@@ -230,5 +279,6 @@ def graph(
     cannot be proved to record the same again is left to Python, and `explain()` names those lines.
     """
     if function is None:
-        return lambda decorated: GraphFunction(decorated, (fuse, pipeline, overlap))
-    return GraphFunction(function, (fuse, pipeline, overlap))
+        return functools.partial(graph, fuse=fuse, pipeline=pipeline, overlap=overlap)
+    kind = _Timed if _core.explains_at_exit() else GraphFunction
+    return kind(function, (fuse, pipeline, overlap))

@@ -9,8 +9,8 @@ from typing import Any
 
 from .._numpy.array import Array, Memory
 from .._numpy.elementwise import assign
-from .._numpy.functions import Method
-from .._numpy.lowering import Lowering
+from .._numpy.lowering import Lowering, is_made_since
+from .._numpy.operations import Method
 from .._numpy.views import copied
 from .._tracing.reads import MISSING
 from .branches import Either, Names
@@ -24,13 +24,6 @@ def _memories_in(value: Any) -> Iterator[Memory]:
     elif type(value) is dict or isinstance(value, tuple | list):
         for each in value.values() if type(value) is dict else value:
             yield from _memories_in(each)
-
-
-def is_made_since(value: Any, count: int) -> bool:
-    """Whether it is a whole array that was made after the first `count`."""
-    if not (type(value) is Array and value.is_whole and value.memory):
-        return False
-    return (value.memory.number or 0) >= count
 
 
 def can_carry(carried: set[str], first: Names, last: Names, live: set[str], since: int) -> bool:

@@ -10,11 +10,13 @@ from .._loops import parallel_for
 from .._moves import copy_element
 from .._numbers.kind import CODES, LIMITS, fits
 from .._numbers.number import Scalar, Variable, kind_of
-from .._numpy.views import has_ellipsis, within
+from .._numpy.in_graph import within
+from .._numpy.views import has_ellipsis
 from .._tracing import dynamic
 from .._tracing.dynamic import Dynamic, bounds_of, operand_of, value_of
 from .._tracing.stand_ins import Part, Symbol, Unproved
 from .._tracing.window import window_of
+from .branches import holds
 from .host_calls import fixed
 from .walk import Walk
 
@@ -28,9 +30,26 @@ def names_element(array: Any, key: Any) -> bool:
     return all(isinstance(each, int | Symbol) for each in items) and len(items) == array.ndim
 
 
-def takes(array: Any, key: Any, value: Any) -> bool:
-    """Whether an assignment is to one element, or from a View."""
-    return names_element(array, key) or type(value) is View
+def takes(array: Any, key: Any) -> bool:
+    """Whether an assignment is to one element, that is sure to be there."""
+    return names_element(array, key) and not needs_check(array, key)
+
+
+def needs_check(array: Any, key: Any) -> bool:
+    """Whether a result gives an index of an ndarray, that may be out of bounds."""
+    if type(array) is not np.ndarray or not holds(key, Dynamic):
+        return False
+    items = [each for each in expanded(key, array.ndim) if each is not None]
+    return len(items) < len(expanded(key, array.ndim)) or any(
+        type(item) is Dynamic
+        and not (type(item.value) is int and (item.row or _is_inside(item, n)))
+        for item, n in zip(items, array.shape, strict=True)
+    )
+
+
+def _is_inside(index: Any, extent: int) -> bool:
+    least, most = bounds_of(index)
+    return -extent <= least and most < extent
 
 
 def _indices(walk: Walk, array: Any, key: Any) -> tuple[Any, ...]:
@@ -42,8 +61,7 @@ def _indices(walk: Walk, array: Any, key: Any) -> tuple[Any, ...]:
             continue
         if type(value_of(item)) is not int:
             raise Unproved("it subscripts an array with what is not a Python int")
-        least, most = bounds_of(item := item if type(item) is Dynamic else fixed(item))
-        is_inside = -extent <= least and most < extent
+        is_inside = _is_inside(item := item if type(item) is Dynamic else fixed(item), extent)
         found.append(item if is_inside else walk.reads.computed(within, [item, extent]))
     return tuple(found)
 
@@ -76,8 +94,6 @@ def _traced(array: Any, indices: tuple[Any, ...]) -> Any:
 def store(walk: Walk, array: Any, key: Any, value: Any) -> None:
     walk.note_look()
     indices = _indices(walk, array, key)
-    if slice in map(type, indices):
-        return copy(walk, item_of(walk, array, key), value)
     may_overflow = array.dtype == np.float32 and kind_of(value_of(value)).dtype == np.float64
     if not _is_stored_exactly(value, array.dtype) or (
         may_overflow and not dynamic.numpy_never_raises(walk.reads)

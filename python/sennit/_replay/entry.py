@@ -14,6 +14,12 @@ MOST_BINDINGS = 16
 MOST_BINDINGS_OF_VIEWS = 4  # which a graph keeps alive
 
 
+class Outcome(NamedTuple):
+    result: Any  # as the walk has it
+    finish: Finish
+    has_effects: bool  # `finish` assigns to attributes too
+
+
 class Binding(NamedTuple):
     """The graph, for memory in certain places. `_core` reads the first three by their places."""
 
@@ -24,7 +30,7 @@ class Binding(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """`_core.Replayer` reads the first seven by their places."""
+    """`_core.Replayer` reads the first eight by their places."""
 
     steps: _core.Steps
     memory: tuple[int, ...]  # the registers of its NumPy arrays, and then of its Handles
@@ -33,6 +39,7 @@ class Entry(NamedTuple):
     parameters: tuple[tuple[int, _core.Handle], ...]
     finish: Finish | None
     scalar: tuple[Any, ...] | None  # if that is its whole result
+    save: Callable[[Sequence[Any]], Any] | None  # see undo.py
     statements: list[int]  # by register: the first that read it
     held_by_steps: tuple[Any, ...]
     keeps_memory: bool = False  # of the caller's
@@ -46,10 +53,10 @@ class Entry(NamedTuple):
 
 
 def entry_of(
-    walk: Walk, graph: _core.Graph, result: Any, finish: Finish, results: Results
+    walk: Walk, graph: _core.Graph, outcome: Outcome, results: Results, save: Any
 ) -> Entry:
     reads = walk.reads
-    has_work, has_callbacks = not graph.is_empty(), graph.has_callbacks()
+    has_work, has_callbacks = not graph.is_empty(), walk.has_own_calls and graph.has_callbacks()
     arrays, handles = (walk.arrays, reads.handles) if has_work else ({}, {})
     labels = {register: view.label for register, view in arrays.items()}
     first = [*(view._handle for view in arrays.values()), *handles.values()]
@@ -90,7 +97,9 @@ def entry_of(
         bindings.append(Binding(places, moved, tuple(new[:shiftable]), new))
         return moved
 
-    is_scalar = type(result) is Scalar and reads.register_of(result) is None and has_work
+    result = outcome.result
+    is_plain_scalar = type(result) is Scalar and reads.register_of(result) is None
+    is_scalar = is_plain_scalar and has_work and not (save or outcome.has_effects)
     steps = tuple(map(tuple, reads.steps))
     return Entry(
         steps=_core.Steps(steps),
@@ -98,8 +107,9 @@ def entry_of(
         bindings=bindings,
         bind=bind,
         parameters=tuple(reads.parameters),
-        finish=None if result is None else finish,
+        finish=outcome.finish if outcome.has_effects or result is not None else None,
         scalar=(Scalar, result._held, result._kind) if is_scalar else None,
+        save=save,
         statements=reads.statements,
         held_by_steps=steps,
         keeps_memory=bool(handles) or has_callbacks,
@@ -112,7 +122,16 @@ def entry_without_graph(reads: Reads, finish: Finish) -> Entry:
     """`finish` does all of its work."""
     steps, binding = tuple(map(tuple, reads.steps)), Binding(bytearray(), True, (), [])
     return Entry(
-        _core.Steps(steps), (), [binding], lambda _: None, (), finish, None, reads.statements, steps
+        _core.Steps(steps),
+        (),
+        [binding],
+        lambda _: None,
+        (),
+        finish,
+        None,
+        None,
+        reads.statements,
+        steps,
     )
 
 

@@ -13,8 +13,8 @@ from .._arrays.foreign import as_numpy, is_array
 from .._arrays.view import View
 from .._numbers.kind import LIMITS, DType, fits
 from .._numbers.number import HOST_NUMBERS, NUMPY_FUNCTIONS, Number, Stored
-from .._numpy.array import Array
-from .._numpy.functions import Method
+from .._numpy.array import Array, Selected
+from .._numpy.operations import Method
 from .._structures import leaves, rebuilt
 from .._tracing.dynamic import LIMIT, Dynamic
 from .._tracing.frame import Closure
@@ -191,7 +191,7 @@ def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, A
     if function in (isinstance, type, callable):
         return function(_object_for(*arguments), *arguments[1:])
     if function is len and type(arguments[0]) is Array:
-        return len(arguments[0].ghost, *arguments[1:])
+        return len(range(arguments[0].shape[0]), *arguments[1:])
     if function is len:
         is_foreign = is_memory(arguments[0]) and not isinstance(arguments[0], View)
         return len(as_numpy(arguments[0]) if is_foreign else arguments[0])
@@ -203,7 +203,8 @@ def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, A
     if function in ARRANGING or is_own:
         if is_own:
             walk.note_change()
-        if name not in ("append", "insert") and any(map(is_memory, arguments)):
+        has_array = any(is_memory(each) or type(each) is Array for each in arguments)
+        if name not in ("append", "insert") and has_array:
             raise Unproved("it goes through an array")
         return function(*arguments, **named)
     if type(owner) is dict and name in ("get", "keys", "values", "items"):
@@ -223,7 +224,7 @@ def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, A
 def _object_for(value: Any, classes: Any = ()) -> Any:
     """One of the class that `value` stands for."""
     kinds = [type(each) for _, each in leaves((), getattr(classes, "__args__", classes))]
-    if type(value) in (Closure, Part, Method) or not set(kinds) <= {
+    if type(value) in (Closure, Part, Method, Selected) or not set(kinds) <= {
         type,
         abc.ABCMeta,
         enum.EnumType,

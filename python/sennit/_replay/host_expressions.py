@@ -9,8 +9,8 @@ from typing import Any
 
 from .._arrays.view import View
 from .._numbers.number import Number, Scalar, Stored, Variable
-from .._numpy.array import Array
-from .._numpy.elementwise import is_array
+from .._numpy import operations
+from .._numpy.array import Selected, acts_as_array
 from .._tracing.definition import Definition, nested_definition
 from .._tracing.dynamic import Dynamic
 from .._tracing.expressions import OPERATORS, mangled
@@ -76,6 +76,9 @@ class HostExpressions(Frame):
         return found
 
     def items_of(self, value: Any) -> Iterator[Any]:
+        if acts_as_array(value):
+            yield from arrays.items_of(self.walk, value)
+            return
         kind = type(value)
         if kind not in (tuple, list, dict, range, str, *USED_UP, *OF_DICTS) and not is_named_tuple(
             kind
@@ -118,16 +121,20 @@ class HostExpressions(Frame):
             test = functools.partial(
                 self.condition, ast.UnaryOp(ast.Not(), each) if is_or else each
             )
-            flag = test() if goes_on is True else under(self.walk, goes_on, test)
+            flag = test() if goes_on is True else self._under(goes_on, test)
             if flag is False:
                 return is_or
             goes_on = both(goes_on, flag)
         return goes_on if not is_or else False if goes_on is True else ~goes_on
 
+    def _under(self, flag: Flag, step: Callable[[], Any]) -> Any:
+        with self.walk.assigning_no_attribute():
+            return under(self.walk, flag, step)
+
     def _either(self, flag: Flag, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
         if type(flag) is bool:
             return then() if flag else otherwise()
-        values = under(self.walk, flag, then), under(self.walk, ~flag, otherwise)
+        values = self._under(flag, then), self._under(~flag, otherwise)
         if type(value := chosen(self.walk, flag, *values)) is Either:
             raise Unproved("a result chooses between values that are not numbers of one type")
         return value
@@ -162,8 +169,8 @@ class HostExpressions(Frame):
         return self.item(self.value(node.value), self.value(node.slice))
 
     def item(self, owner: Any, key: Any) -> Any:
-        if type(owner) is Array:
-            return arrays.item(self.walk, owner, key)
+        if operations.is_for_arrays(owner, key) or elements.needs_check(owner, key):
+            return operations.item(self.walk.lowering, owner, key)
         if isinstance(key, Number) or not is_value(key, Symbol):
             raise Unproved("a subscript depends on a result, or on an array")
         is_dynamic = type(owner) is Part or holds(key, Dynamic)
@@ -284,8 +291,8 @@ class HostExpressions(Frame):
 
     def updated(self, op: ast.operator, old: Any, node: ast.expr) -> Any:
         """What `old += ...` gives."""
-        if is_array(old):
-            return arrays.update(self.walk, OPERATORS[type(op)], old, self.value(node))
+        if acts_as_array(old) or type(old) is Selected:
+            return operations.update(self.walk.lowering, OPERATORS[type(op)], old, self.value(node))
         if type(old) in (list, dict, Opaque) or is_memory(old):
             raise Unproved("Python changes an array or an object in place")
         function = OPERATORS[type(op)]

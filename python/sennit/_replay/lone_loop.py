@@ -14,10 +14,10 @@ from .. import _core
 from .._arrays.view import View
 from .._tracing.reads import MISSING
 from .._tracing.stand_ins import Unproved
-from .entry import Entry, entry_without_graph
+from .entry import Entry, Outcome, entry_without_graph
 from .host_calls import fixed
 from .region import Region
-from .results import Finish, Results
+from .results import Results
 from .walk import Walk
 
 CALLS_BEFORE_RECORDING = 2
@@ -52,11 +52,11 @@ class LoneLoop(Region):
         return result
 
     def _entry_of(
-        self, walk: Walk, graph: _core.Graph, result: Any, finish: Finish, results: Results
+        self, walk: Walk, graph: _core.Graph, outcome: Outcome, results: Results
     ) -> Entry:
         if results.pending is None:
-            return super()._entry_of(walk, graph, result, finish, results)
-        reads, traced = walk.reads, self._record
+            return super()._entry_of(walk, graph, outcome, results)
+        reads, traced, finish = walk.reads, self._record, outcome.finish
         arrays = {register: view._handle for register, view in walk.arrays.items()}
         numbers = dict(reads.parameters)
         record = _core.LoopTemplate(

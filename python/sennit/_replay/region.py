@@ -15,8 +15,10 @@ from .._tracing.calls import call
 from .._tracing.reads import MISSING, Reads
 from .._tracing.stand_ins import Unproved, bytes_of_number
 from .._tracing.trace import current
-from .entry import Entry, entry_of
-from .results import Escapes, Finish, Results
+from . import clock
+from .entry import Entry, Outcome, entry_of
+from .results import Escapes, Results
+from .undo import CannotUndo, Undoing
 from .walk import Walk
 
 Passes = tuple[bool, bool, bool]
@@ -26,10 +28,12 @@ MOST_ENTRIES = 16
 CHANGES_OF_FLOAT, CHANGES_OF_INTEGER = 2, 4
 # A region gives up once it has made so many more recordings than its replays have paid for.
 MOST_RECORDINGS_UNPAID, REPLAYS_PER_RECORDING = 24, 8
+MOST_UNDONE = 2  # more than have succeeded
 SPARE_VARIABLES = 8
 SPARE_BYTES = 2**25
 NO_STATEMENT = -1
 KEEPS_CHANGING = "something that it reads keeps changing"
+KEEPS_FAILING = "its compiled code keeps meeting a case that only NumPy handles"
 RAISES = "a number that it computes for some pass raises, or has another type"
 # It is better to trace a loop of so many iterations on each call than to run it in order.
 LONG_LOOP = 2**15
@@ -57,6 +61,7 @@ class Region(_core.Replayer):
     """Calling it replays an entry, or else calls `_call_slowly`."""
 
     _waits = True  # a replay runs its work, and that which is pending
+    _most_unpaid = MOST_RECORDINGS_UNPAID
 
     def __init__(self, passes: Passes = (True, True, True)) -> None:
         super().__init__()
@@ -72,6 +77,7 @@ class Region(_core.Replayer):
         self._changes: collections.Counter[Hashable] = collections.Counter()
         self._varying: set[Hashable] = set()
         self._may_vary = True
+        self._undoing = Undoing()
 
     if TYPE_CHECKING:
 
@@ -84,9 +90,20 @@ class Region(_core.Replayer):
         return results.of(result)
 
     def _entry_of(
-        self, walk: Walk, graph: _core.Graph, result: Any, finish: Finish, results: Results
+        self, walk: Walk, graph: _core.Graph, outcome: Outcome, results: Results
     ) -> Entry:
-        return entry_of(walk, graph, result, finish, results)
+        return entry_of(walk, graph, outcome, results, self._undoing.saver(walk, graph))
+
+    def _outcome_of(self, walk: Walk, results: Results, result: Any) -> Outcome:
+        finish = self._finish_of(walk, results, result)
+        if not (assign := walk.attributes.finish(walk.active.names, results.of)):
+            return Outcome(result, finish, False)
+
+        def with_effects(registers: Sequence[Any]) -> Any:
+            assign(registers)
+            return finish(registers)
+
+        return Outcome(result, with_effects, True)
 
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
         raise Unproved("it reads a property")
@@ -103,16 +120,26 @@ class Region(_core.Replayer):
         """Records and replays. MISSING if Python has to run the code."""
         if self._failure or not can_launch():
             return MISSING
-        with self._alone():
+        with self._alone(), clock.stopped():
+            if self._was_undone():
+                return MISSING
             try:
                 self._add_entry(positional, named)
             except Failed as failed:
                 self._failure = failed.failure
                 return MISSING
             result = self._replay(positional, named, MISSING)
-            if result is MISSING and self._entries[0].fills_tables:
+            if result is MISSING and not self._was_undone() and self._entries[0].fills_tables:
                 self._failure = Failure(self._broken(positional, named), RAISES)
             return result
+
+    def _was_undone(self) -> bool:
+        """The latest replay. If that keeps happening, it gives up."""
+        undoing = self._undoing
+        statement, undoing.statement = undoing.statement, None
+        if statement is not None and undoing.count > MOST_UNDONE + self._replays:
+            self._failure, self._entries = Failure(statement, KEEPS_FAILING), ()
+        return statement is not None
 
     def _broken(self, positional: tuple[Any, ...], named: dict[str, Any]) -> int:
         """The statement for which the newest entry does not suit."""
@@ -123,7 +150,7 @@ class Region(_core.Replayer):
     def _add_entry(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Entry:
         self._recordings += 1
         if (
-            self._recordings - self._replays / REPLAYS_PER_RECORDING > MOST_RECORDINGS_UNPAID
+            self._recordings - self._replays / REPLAYS_PER_RECORDING > self._most_unpaid
             and self._entries
         ):
             statement, self._entries = self._broken(positional, named), ()
@@ -143,14 +170,18 @@ class Region(_core.Replayer):
     ) -> Entry:
         types: list[Any] = []
         escaping: set[int] = set()
+        may_check = True
         while True:
             reads = Reads(
                 varying, [Variable("parameter", dtype=each) for each in types], self._waits
             )
-            reads.statement, walk = NO_STATEMENT, Walk(reads, escaping)
+            reads.statement, walk = NO_STATEMENT, Walk(reads, escaping, may_check)
             try:
                 entry = self._captured(walk, positional, named)
             except Escapes:
+                continue
+            except CannotUndo:
+                may_check, escaping = False, set()
                 continue
             except Exception as error:
                 if not reads.lacking:
@@ -171,22 +202,22 @@ class Region(_core.Replayer):
             return self._walk_function(walk, function, arguments)
 
         def body() -> None:
-            walk.reads.walk = walk_function
+            walk.reads.walk, walk.reads.assigned = walk_function, walk.assigned
             reading.thread.reads, view.thread.borrowed = walk.reads, walk.borrowed
             try:
                 result = self._walk(walk, positional, named)
                 walk.lowering.settle()
                 walk.check_arrays_pay()
                 walk.reads.check_numbers_are_apart([*walk.arrays])
-                outcome.extend((result, self._finish_of(walk, results, result)))
+                outcome.append(self._outcome_of(walk, results, result))
                 results.check_none_escapes()
             finally:
                 reading.thread.reads = view.thread.borrowed = None
-                del walk.reads.walk
+                del walk.reads.walk, walk.reads.assigned
                 _labels.thread.label = ""
                 _core.set_line("", 0)
                 walk.drop_names()
-            if len(walk.made) > results.count_made:
+            if len(walk.made) > results.count_made or walk.reads.holds_private_view:
                 gc.collect()  # a View that a cycle holds could not be fused away
 
         try:
@@ -194,7 +225,7 @@ class Region(_core.Replayer):
             for label in set(graph.ordered_loops(LONG_LOOP)) & walk.reads.given_ints.keys():
                 walk.reads.statement = walk.reads.given_ints[label]
                 raise Unproved(f"the iterations of {label} may collide, unless its ints are known")
-            return self._entry_of(walk, graph, outcome[0], outcome[1], results)
+            return self._entry_of(walk, graph, outcome[0], results)
         finally:
             walk.reads.release()
 
@@ -204,9 +235,8 @@ class Region(_core.Replayer):
             self._changes[path] += self._numbers.get(path, now) != now
             self._numbers[path] = now
             is_integer = hasattr(number, "__index__")
-            if self._may_vary and self._changes[path] >= (
-                CHANGES_OF_INTEGER if is_integer else CHANGES_OF_FLOAT
-            ):
+            most = CHANGES_OF_INTEGER if is_integer else CHANGES_OF_FLOAT
+            if self._may_vary and (self._changes[path] >= most or path in reads.changing):
                 self._varying.add(path)
 
     def _graph_for(self, positional: tuple[Any, ...], named: dict[str, Any]) -> tuple[Entry, Any]:

@@ -76,7 +76,7 @@ class Results:
 
     def _of_array(self, array: Array) -> Finish:
         memory = array.memory
-        if not memory or memory.number is None or array.moves:
+        if not memory or memory.number is None or array.moves or not array.is_fixed:
             raise Unproved("it leaves a view of an array for later code to use")
         if (register := self._reads.register_of(memory.holder)) is None:
             self._walk.lowering.escaping.add(memory.number)

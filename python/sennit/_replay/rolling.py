@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._numbers.number import Scalar, Variable, kind_of, scalar
 from .._numpy.array import Array
+from .._numpy.lowering import is_made_since
 from .._tracing import dynamic
 from .._tracing.dynamic import Dynamic, Row, value_of
 from .._tracing.liveness import counted_in
@@ -36,6 +37,10 @@ CARRIED_INT, LONGEST_STEP = (-LARGEST_INT, LARGEST_INT), 16
 
 class Unalike(Unproved):
     """The passes differ, though the later ones may not."""
+
+
+class Short(Unproved):
+    """It is better unrolled."""
 
 
 @dataclasses.dataclass
@@ -77,7 +82,7 @@ class Roller:
         if not calls_per_pass:
             raise Unproved("its loop is long, and records nothing")
         if is_short and not self._may_stop:
-            raise Unproved("its loop is short enough to unroll")
+            raise Short("its loop is short enough to unroll")
         if not (count or self._may_stop):
             raise Unproved("its loop does not end")
         self._open(self._first)
@@ -113,23 +118,22 @@ class Roller:
 
     def _carries_arrays(self, differing: set[str], names: Names, made_before: int) -> bool:
         """Whether it has found that a pass hands on arrays that it has made."""
-        if not any(carried_arrays.is_made_since(names.get(of), made_before) for of in differing):
+        if not any(is_made_since(names.get(of), made_before) for of in differing):
             return False
         self._arrays |= {name for name in differing if type(names.get(name)) is Array}
         self._check_arrays(names)
         return True
 
     def _check_arrays(self, names: Names) -> None:
-        loop = self._loop
-        if not carried_arrays.can_carry(
-            self._arrays, self._first, names, loop.live, loop.arrays_before
-        ):
+        live, since = self._loop.live.union(self._walk.attributes.targets), self._loop.arrays_before
+        if not carried_arrays.can_carry(self._arrays, self._first, names, live, since):
             raise Unalike(f"its loop is long, and each pass changes {min(self._arrays)}")
 
     def _differing(self, names: Names) -> set[str]:
+        handed_on = self._loop.handed_on.union(self._walk.attributes.targets)
         return {
             name
-            for name in self._loop.handed_on.difference(self._carried, self._arrays)
+            for name in handed_on.difference(self._carried, self._arrays)
             if not is_alike(self._first.get(name, MISSING), names.get(name, MISSING))
         }
 
@@ -140,7 +144,8 @@ class Roller:
             return False
         if not are_of_one_type(old, new):
             raise Unalike(f"its loop is long, and each pass changes the type of {name}")
-        return type(new) not in (int, bool) or name in counted_in(self._loop.node)
+        is_attribute = name in self._walk.attributes.targets
+        return type(new) not in (int, bool) or is_attribute or name in counted_in(self._loop.node)
 
     def _passes(self, names: Names, first: int) -> Any:
         """Records one more for each item that is taken, which is the exits so far."""

@@ -1,205 +1,124 @@
 """A function that cannot be replayed whole.
 
-Python runs a copy of it, in which each run of statements that can be recorded first tries a replay.
-If that does not suit, the statements themselves follow.
+Python runs a copy of it, in which each statement first tries a replay of the run that it begins. As
+that shows which statements go together, and which are Python's, the copy is written again with
+fewer attempts.
 """
 
-import __future__
-
 import ast
+import collections
 import copy
-import itertools
 import os
-from collections.abc import Iterator, Sequence
-from types import CellType, FunctionType
+from collections.abc import Callable, Iterator, Sequence
+from types import FunctionType
 from typing import Any
 
-from .._numbers.number import Number
-from .._numpy.array import Array
+from .. import _core
 from .._tracing.definition import Definition, assigned_in, jumps_in, own_nodes
-from .._tracing.dynamic import Dynamic
-from .._tracing.liveness import assigned_in_all, live_in, loaded_in, loaded_in_all
+from .._tracing.liveness import live_in, loaded_in_all
 from .._tracing.reads import MISSING
-from .._tracing.source import codes_in
-from .._tracing.stand_ins import Unproved
-from .branches import NEXT, RESULT, Either, Exits, holds
-from .region import Failure, Passes, Region
-from .results import Results
-from .walk import TOO_LITTLE, Walk
-from .walker import Walker, name_arrays, names_at_end, walked
+from . import clock, rewriting
+from .helpers import CallSite
+from .region import Failure, Passes
+from .runs import ONLY_NUMBERS, Run
+from .walk import TOO_LITTLE
+from .walker import Walker
 
 # Code that names one of these can read a local that its syntax does not show.
 SEE_LOCALS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
-NAME = "_sennit_function"
-MAY_RECORD = ast.Call | ast.AugAssign | ast.BinOp | ast.Slice
-ONLY_NUMBERS = "it has no loop to record"
+MAY_RECORD = ast.Call | ast.AugAssign | ast.BinOp | ast.Slice | ast.For | ast.While
+CALLS_FOR_EACH_TIMED = 64
 
 
-class Statements(Region):
-    """It takes the values of `inputs`, and gives those of `outputs` and then what is returned.
-    Each of those may be MISSING."""
-
-    def __init__(self, split: "Split", body: Sequence[ast.stmt], live_after: set[str]) -> None:
-        super().__init__(split.passes)
-        self.split, self.body = split, body
-        self.inputs = sorted(live_in(body) & split.locals)
-        self.outputs, self._live_after = sorted(assigned_in_all(body)), live_after
-
-    def _output(self, frame: Walker, name: str) -> Any:
-        """A name that nothing will read must still let go of its old value. It gets its new one
-        only if that costs nothing."""
-        value = frame.names.get(name, MISSING)
-        is_free = frame.reads.register_of(value) is not None or type(value) in (int, float, str)
-        return (
-            value
-            if name in self._live_after
-            or value is MISSING
-            or (is_free and not isinstance(value, Number))
-            else None
-        )
-
-    def _call_slowly(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        result = self._attempt(positional, named)
-        if failure := self._failure:
-            is_of_all = failure.reason in (TOO_LITTLE, ONLY_NUMBERS)
-            for statement in self.body if is_of_all else [self.body[failure.statement]]:
-                self.split.note(statement, failure)
-        return result
-
-    def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
-        return walked(walk, function, arguments, {})
-
-    def _walk(self, walk: Walk, positional: tuple[Any, ...], named: dict[str, Any]) -> Any:
-        reads, frame = walk.reads, Walker(walk, self.split.definition, self.split.function)
-        walk.frames.append(frame)
-        for place, (name, value) in enumerate(zip(self.inputs, positional, strict=True)):
-            reads.statement = next(k for k, of in enumerate(self.body) if name in loaded_in(of))
-            frame.names[name] = reads.item(0, place, value)
-        name_arrays(frame)
-        frame.wanted = frozenset(self._live_after)
-        exits = run_each(frame, self.body)
-        may_call = any(isinstance(each, ast.Call) for node in self.body for each in own_nodes(node))
-        if not (walk.calls or may_call):
-            raise Unproved(ONLY_NUMBERS)
-        frame.names = exits[NEXT].names if NEXT in exits else {}
-        outputs = [self._output(frame, name) for name in self.outputs]
-        return *outputs, names_at_end(frame, exits, MISSING)[RESULT]
-
-    def _finish_of(self, walk: Walk, results: Results, result: Any) -> Any:
-        parts, last = [], walk.reads.statement
-        for name, value in zip([*self.outputs, ""], result, strict=True):
-            setters = [k for k, each in enumerate(self.body) if name in assigned_in(each)]
-            walk.reads.statement = setters[-1] if setters else last
-            parts.append(results.of(value))
-        return lambda registers: [part(registers) for part in parts]
-
-
-def run_each(frame: Walker, body: Sequence[ast.stmt]) -> Exits:
-    """Keeps count, so that a failure names its statement."""
-
-    def execute(node: ast.stmt) -> None:
-        frame.reads.statement = body.index(node)
-        read = [frame.names.get(name) for name in live_in([node])]
-        frame.walk.follows_result = holds(read, Dynamic | Either | Array)
-        frame.execute(node)
-
-    exits = frame.exits_of(lambda: frame.run(body, execute))
-    frame.walk.follows_result = False
-    return exits
+def _may_record(statements: Sequence[ast.stmt]) -> bool:
+    return any(isinstance(each, MAY_RECORD) for node in statements for each in own_nodes(node))
 
 
 class Split:
-    def __init__(self, function: FunctionType, definition: Definition, passes: Passes) -> None:
+    def __init__(
+        self,
+        function: FunctionType,
+        definition: Definition,
+        passes: Passes,
+        decorate: Callable[[FunctionType], Any],
+    ) -> None:
+        """`decorate` is for its helpers."""
         self.function, self.definition, self.passes = function, definition, passes
         self.code = code = function.__code__
         self.locals = definition.locals | {*code.co_varnames, *code.co_cellvars}
-        self.body = self._simplified(definition.node_body)
+        self.body = rewriting.simplified(definition.node_body, self.locals)
         self.is_possible = not loaded_in_all(self.body) & SEE_LOCALS
-        self.failures: list[tuple[ast.stmt, Failure]] = []  # to record a statement
-        self.in_python: dict[ast.stmt, str] = {}  # with the reasons
-        self.regions: dict[tuple[ast.stmt, ...], Statements] = {}
-        self._compiled: FunctionType | None = None
+        self.failures: dict[ast.stmt, Failure] = {}  # to record a statement
+        self.runs: dict[ast.stmt, Run] = {}  # by the first statement
+        self.is_idle = False  # nothing in it is compiled, nor may be
+        self._sites: dict[ast.Call, CallSite] = {}
+        self._decorate = decorate
+        self._in_python: dict[ast.stmt, str] = {}  # with the reasons
+        self._copies: dict[bool, FunctionType] = {}  # by whether it is timed
+        self._calls, self._total = 0, 0.0
+        self._seconds = collections.defaultdict[int, float](float)  # by line, of the timed calls
 
-    def note(self, statement: ast.stmt, failure: Failure) -> None:
-        self.failures.append((statement, failure))
-        self._compiled = None
+    def note(self, body: Sequence[ast.stmt], failure: Failure) -> None:
+        """That a recording of those statements has failed."""
+        is_of_all = failure.reason in (TOO_LITTLE, ONLY_NUMBERS)
+        if is_of_all or not failure.statement:
+            failure = failure._replace(follows_result=False)
+        for statement in body if is_of_all else [body[failure.statement]]:
+            self.failures[statement] = failure
+            if statement in self.runs and not failure.follows_result:
+                self.runs[statement]._failure = failure
+        self.compile_again()
 
-    def forget_all_but(self, count: int) -> None:
-        """The failures after the first `count`."""
-        if len(self.failures) > count:
-            self.failures, self._compiled = self.failures[:count], None
-            self.regions = {body: each for body, each in self.regions.items() if not each._failure}
+    def compile_again(self) -> None:
+        self._copies = {}
 
-    def compiled(self) -> FunctionType:
-        if (made := self._compiled) is None:
-            made = self._compiled = self._compile()
-        made.__defaults__, made.__kwdefaults__ = (
-            self.function.__defaults__,
-            self.function.__kwdefaults__,
-        )
-        return made
+    def forget_all_but(self, failures: dict[ast.stmt, Failure]) -> None:
+        if failures != self.failures:
+            self.failures, self.is_idle = failures, False
+            self.compile_again()
 
-    def lines_in_python(self) -> Iterator[str]:
-        self.compiled()
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        is_timed = self._calls % CALLS_FOR_EACH_TIMED == 0 or _core.explains_at_exit()
+        self._calls += 1
+        function = self._copies.get(is_timed) or self._compile(is_timed)
+        function.__defaults__ = self.function.__defaults__
+        function.__kwdefaults__ = self.function.__kwdefaults__
+        if not is_timed:
+            return function(*args, **kwargs)
+        start = clock.now()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self._total += clock.now() - start
+
+    def regions(self) -> Iterator[Any]:
+        yield from self.runs.values()
+        for site in self._sites.values():
+            yield from site.helper._regions() if site.helper else ()
+
+    def lines_in_python(self, share: float = 1) -> Iterator[str]:
+        """`share` is the part of the time that is spent in this function."""
+        self._compile(is_timed=False)
         file, reasons = os.path.basename(self.code.co_filename), dict[int, str]()
-        for statement, reason in self.in_python.items():
+        shares = {line: share * each / (self._total or 1) for line, each in self._seconds.items()}
+        for statement, reason in self._in_python.items():
             reasons.setdefault(statement.lineno, f"runs in Python on each call, since {reason}")
-        for statement, failure in self.failures:
+        for statement, failure in self.failures.items():
             reason = f"waits in Python for earlier lines on each call, since {failure.reason}"
             reasons.setdefault(statement.lineno, reason)
         for line, reason in sorted(reasons.items()):
             if not reason.endswith(ONLY_NUMBERS):
                 yield f"{file}:{line} {reason}"
-                yield f"  {self.definition.lines[line - 1].strip()}"
+                is_timed = line in shares and reason.startswith("runs")
+                time = f"  ({shares[line]:.0%} of the time)" if is_timed else ""
+                yield f"  {self.definition.lines[line - 1].strip()}{time}"
+        for call, site in self._sites.items():
+            if site.helper and site.helper._failure and site.helper._split:
+                begins = max((line for line in shares if line <= call.lineno), default=0)
+                yield from site.helper._split.lines_in_python(shares.get(begins, 0))
 
-    def _simplified(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
-        """Takes the call out of `self.total = call()` and `float(call())`, so that it may fuse."""
-        simple: list[ast.stmt] = []
-        for node in map(copy.copy, body):
-            if isinstance(node, ast.For | ast.While | ast.If):
-                node.body, node.orelse = self._simplified(node.body), self._simplified(node.orelse)
-            value = (
-                getattr(node, "value", None)
-                if isinstance(node, ast.Assign | ast.Return | ast.Expr)
-                else None
-            )
-            if (
-                isinstance(value, ast.Call)
-                and getattr(value.func, "id", "") in ("float", "int", "bool", "print")
-                and value.args
-                and isinstance(value.args[0], ast.Call)
-            ):
-                node.value = value = copy.copy(value)  # type: ignore[attr-defined]
-                value.args = [self._named(value.args[0], node, simple), *value.args[1:]]
-            elif (
-                isinstance(node, ast.Assign)
-                and isinstance(value, ast.Call | ast.BinOp)
-                and _stores_to_object(node)
-                and not _stores_to_slice(node)
-            ):
-                node.value = name = self._named(value, node, simple)
-                if len(node.targets) == 1:  # `target, name = name, None`, so that it keeps nothing
-                    node.targets = [
-                        ast.Tuple([*node.targets, ast.Name(name.id, ast.Store())], ast.Store())
-                    ]
-                    node.value = ast.Tuple([name, ast.Constant(None)], ast.Load())
-                    ast.fix_missing_locations(node)
-            simple.append(node)
-        return simple
-
-    def _named(self, value: ast.expr, user: ast.stmt, before: list[ast.stmt]) -> ast.Name:
-        name = f"_sennit_{len(self.locals)}"
-        self.locals.add(name)
-        assign = ast.Assign([ast.copy_location(ast.Name(name, ast.Store()), value)], value)
-        vars(assign)["label"] = getattr(getattr(user, "targets", [None])[0], "attr", "")
-        before.append(ast.copy_location(assign, user))
-        return ast.copy_location(ast.Name(name, ast.Load()), value)
-
-    def _why_in_python(self, node: ast.stmt, is_guarded: bool) -> str | None:
+    def _why_never_recorded(self, node: ast.stmt, is_guarded: bool) -> str | None:
         """`is_guarded` says that code may go on after an exception here, and read any local."""
-        for statement, failure in self.failures:
-            if statement is node and not failure.follows_result:
-                return failure.reason
         if is_guarded and assigned_in(node):
             return "it assigns to a name inside `try` or `with`"
         if not hasattr(Walker, type(node).__name__):
@@ -208,8 +127,6 @@ class Split:
             return "it raises"
         if jumps_in(node):
             return "it may leave a loop that runs in Python"
-        if isinstance(node, ast.Assign) and _stores_to_object(node) and not _stores_to_slice(node):
-            return "it assigns to an attribute or an item"
         shared = [
             name
             for name in assigned_in(node)
@@ -217,126 +134,89 @@ class Split:
         ]
         return f"it assigns to {shared[0]}, which other functions can see" if shared else None
 
-    def _rewritten(
-        self,
-        body: list[ast.stmt],
-        live_after: set[str],
-        regions: list[Statements],
-        is_guarded: bool = False,
-    ) -> list[ast.stmt]:
-        made: list[ast.stmt] = []
-        done = 0
-        for is_tried, group in itertools.groupby(
-            body, lambda node: not self._why_in_python(node, is_guarded)
-        ):
-            run = tuple(group)
-            if is_tried:
-                for part in self._cut(run):
-                    done += len(part)
-                    made += self._tried(part, live_after | live_in(body[done:]), regions)
-                continue
-            for node in run:
-                done += 1
-                self.in_python[node] = self._why_in_python(node, is_guarded) or ""
-                if isinstance(node, ast.For | ast.While | ast.If):
-                    live = live_after | live_in(body[done:])
-                    if not isinstance(node, ast.If):
-                        live |= live_in([node]) | live_in(node.body) | live_in(node.orelse)
-                    node = copy.copy(node)
-                    node.body, node.orelse = (
-                        self._rewritten(part, live, regions, is_guarded)
-                        for part in (node.body, node.orelse)
-                    )
-                elif isinstance(node, ast.Try | ast.With):
-                    node = copy.copy(node)
-                    node.body = self._rewritten(node.body, set(), regions, is_guarded=True)
-                made.append(node)
+    def _compile(self, is_timed: bool) -> FunctionType:
+        writer = _Writer(self, is_timed)
+        body = writer.block(self.body, set(), 0, is_guarded=False)
+        self.runs, self._in_python, self.is_idle = writer.runs, writer.in_python, not writer.values
+        values = writer.values | {
+            "_sennit_missing": MISSING, "_sennit_clock": clock.now, "_sennit_seconds": self._seconds
+        }  # fmt: skip
+        made = rewriting.function_like(self.function, self.definition, body, values)
+        self._copies[is_timed] = made
         return made
 
-    def _cut(self, run: tuple[ast.stmt, ...]) -> Iterator[tuple[ast.stmt, ...]]:
-        """Before each statement that has to know what earlier ones compute."""
-        cuts = {statement for statement, _ in self.failures}
-        ends = [0, *(k for k in range(1, len(run)) if run[k] in cuts), len(run)]
-        return (run[first:last] for first, last in itertools.pairwise(ends))
 
-    def _tried(
-        self, run: tuple[ast.stmt, ...], live_after: set[str], regions: list[Statements]
+class _Writer:
+    """Of one copy's body."""
+
+    def __init__(self, split: Split, is_timed: bool) -> None:
+        self._split, self._is_timed = split, is_timed
+        self.runs: dict[ast.stmt, Run] = {}
+        self.in_python: dict[ast.stmt, str] = {}
+        self.values: dict[str, Any] = {}  # the runs and the call sites, by their names in the copy
+
+    def _name_for(self, value: Any) -> str:
+        self.values[name := f"_sennit_value_{len(self.values)}"] = value
+        return name
+
+    def _reason(self, node: ast.stmt, is_guarded: bool) -> str | None:
+        failure = self._split.failures.get(node)
+        if failure and not failure.follows_result:
+            return failure.reason
+        return self._split._why_never_recorded(node, is_guarded)
+
+    def block(
+        self, body: list[ast.stmt], live_after: set[str], depth: int, is_guarded: bool
     ) -> list[ast.stmt]:
-        if not any(isinstance(each, MAY_RECORD) for node in run for each in own_nodes(node)):
-            return list(run)
-        region = self.regions.get(run) or Statements(self, run, live_after)
-        regions.append(region)
-        own = f"_sennit_regions[{len(regions) - 1}]"
-        lines = [
-            "_sennit_found = _sennit_missing",
-            f"if not {own}._failure:",  # the call in which it fails may go on for long
-            "    try:",
-            f"        _sennit_given = ({''.join(f'{name}, ' for name in region.inputs)})",
-            "    except NameError:",
-            "        pass",
-            "    else:",
-            f"        _sennit_found = {own}(*_sennit_given)",
-            "        del _sennit_given",
-            "if _sennit_found is not _sennit_missing:",
-            *(
-                f"    if _sennit_found[{k}] is not _sennit_missing: {name} = _sennit_found[{k}]"
-                for k, name in enumerate(region.outputs)
-            ),
-            "    if _sennit_found[-1] is not _sennit_missing: return _sennit_found[-1]",
-            "    del _sennit_found",
-        ]
-        attempt: Any = ast.parse("\n".join(lines)).body
-        for node in ast.walk(ast.Module(attempt, [])):
-            ast.copy_location(node, run[0])
-        attempt[-1].orelse = list(run)
-        return list(attempt)
+        split, made, done = self._split, list[ast.stmt](), f"_sennit_done_{depth}"
+        reasons = [self._reason(node, is_guarded) for node in body]
+        settled = reach = 0  # where the runs so far are sure to end, and may end
+        for place, node in enumerate(body):
+            ends = (
+                k for k in range(place + 1, len(body)) if reasons[k] or body[k] in split.failures
+            )
+            end, may_be_done = next(ends, len(body)), place < reach
+            if reason := reasons[place]:
+                self.in_python[node] = reason
+            run = None
+            if place >= settled and not reason and _may_record(body[place:end]):
+                run = self._run(body[place:], end - place, live_after)
+                settled, reach = end if run._entries else settled, end
+            live = live_after | live_in(body[place + 1 :])
+            own = [node] if place < settled else self._in_python(node, live, depth + 1, is_guarded)
+            if run:
+                own = rewriting.attempt(run, self._name_for(run), done, place, own)
+            if run and not may_be_done:
+                made += rewriting.starting(done, node)
+            made += rewriting.unless_done(done, place, own) if may_be_done else own
+        return made
 
-    def _compile(self) -> FunctionType:
-        code, regions = self.code, list[Statements]()
-        self.in_python = {}
-        body = self._rewritten(self.body, set(), regions)
-        self.regions = {tuple(each.body): each for each in regions}
-        cells = dict(zip(code.co_freevars, self.function.__closure__ or (), strict=True))
-        cells |= {"_sennit_regions": CellType(regions), "_sennit_missing": CellType(MISSING)}
-        # In a class of nearly the same name, private names are mangled alike.
-        scopes = code.co_qualname.split(".")[:-1]
-        classes = [
-            name
-            for name, after in zip(scopes, [*scopes[1:], ""], strict=False)
-            if "<locals>" not in (name, after)
-        ]
-        scope = f"class ____{classes[-1]}:" if classes else "if True:"
-        tree: Any = ast.parse(f"def outer({', '.join(cells)}):\n {scope}\n  def {NAME}(): pass")
-        function = tree.body[0].body[0].body[0]
-        function.args, function.body = _bare(self.definition.arguments), body
-        ast.fix_missing_locations(tree)
-        flags = code.co_flags & __future__.annotations.compiler_flag
-        module = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
-        made = next(each for each in codes_in(module) if each.co_name == NAME)
-        made = made.replace(co_name=code.co_name, co_qualname=code.co_qualname)
-        closure = tuple(cells[name] for name in made.co_freevars)
-        return FunctionType(made, self.function.__globals__, closure=closure)
+    def _run(self, statements: list[ast.stmt], length: int, live_after: set[str]) -> Run:
+        run = self._split.runs.get(statements[0])
+        if not run or run._failure or len(run.body) != length:
+            run = Run(self._split, statements, length, live_after)
+        self.runs[statements[0]] = run
+        return run
 
+    def _in_python(
+        self, node: ast.stmt, live: set[str], depth: int, is_guarded: bool
+    ) -> list[ast.stmt]:
+        made: Any = copy.copy(node)
+        if isinstance(node, ast.For | ast.While | ast.If):
+            if not isinstance(node, ast.If):
+                live = live | live_in([node]) | live_in(node.body) | live_in(node.orelse)
+            made.body, made.orelse = (
+                self.block(part, live, depth, is_guarded) for part in (node.body, node.orelse)
+            )
+        elif isinstance(node, ast.Try | ast.With):
+            made.body = self.block(node.body, set(), depth, is_guarded=True)
+        elif isinstance(node, ast.Assign | ast.AugAssign | ast.AnnAssign | ast.Expr | ast.Return):
+            made = rewriting.with_call_sites(node, self._site_for)
+            if self._is_timed and _may_record([node]):
+                return rewriting.timed(made, node.lineno)
+        return [made]
 
-def _stores_to_object(node: ast.Assign) -> bool:
-    places = (each for target in node.targets for each in ast.walk(target))
-    return any(isinstance(each, ast.Attribute | ast.Subscript) for each in places)
-
-
-def _stores_to_slice(node: ast.Assign) -> bool:
-    """Or to what a mask selects."""
-    return any(
-        isinstance(each, ast.Slice | ast.Compare) or getattr(each, "value", None) is ...
-        for target in node.targets
-        for each in ast.walk(target)
-    )
-
-
-def _bare(arguments: ast.arguments) -> ast.arguments:
-    """With no defaults, which the function itself holds, and no annotations."""
-    bare = copy.deepcopy(arguments)
-    bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
-    for node in ast.walk(bare):
-        if isinstance(node, ast.arg):
-            node.annotation = None
-    return bare
+    def _site_for(self, call: ast.Call) -> str | None:
+        split = self._split
+        site = split._sites.setdefault(call, CallSite(split._decorate, split.compile_again))
+        return None if site.is_idle else self._name_for(site)

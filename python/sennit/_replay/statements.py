@@ -5,18 +5,23 @@ import contextlib
 import copy
 import functools
 import itertools
+import math
 import operator
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
+
 from .. import _core
 from .._labels import thread as labels
+from .._numpy.array import Array
+from .._numpy.in_kernel import TooLarge
 from .._tracing.definition import own_nodes
 from .._tracing.liveness import assigned_first, assigned_in_all, captured_in, live_in, loaded_in
-from .._tracing.stand_ins import Symbol, Unproved
-from . import branches
+from .._tracing.stand_ins import OwnCall, Symbol, Unknown, Unproved
+from . import branches, nests
 from .branches import (
     BREAK,
     CONTINUE,
@@ -33,12 +38,15 @@ from .branches import (
 )
 from .host_calls import computed, fixed
 from .host_expressions import HostExpressions
-from .rolling import Loop, Roller, Unalike
+from .nests import LONGEST_UNROLLED, Unsuited
+from .rolling import Loop, Roller, Short, Unalike
 from .walk import MOST_STATEMENTS
 
-LONGEST_UNROLLED = 8  # a longer loop becomes a repeat, if its passes are alike
 MOST_PEELED = 2  # first passes, which may differ from the rest
 MOST_CALLS_UNROLLED = 512
+# Up to the first, a launch costs more than the elements do. Beyond the second, threads gain enough
+# to be worth unrolling a few passes for.
+SMALL_ARRAY, LARGE_ARRAY, MOST_PASSES_UNROLLED = 256, 2**16, 64
 
 BROKEN = "broken"  # a loop's own BREAK, while its `else` may break out of an outer loop
 
@@ -82,7 +90,7 @@ class HostStatements(HostExpressions):
 
     def _live(self) -> set[str]:
         captured = captured_in(self.definition.node_body)
-        return captured.union(self.wanted, *map(live_in, self._later))
+        return captured.union(self.wanted, self.walk.attributes.targets, *map(live_in, self._later))
 
     def exits_of(self, step: Step) -> Exits:
         try:
@@ -144,7 +152,8 @@ class HostStatements(HostExpressions):
 
     def names_for_return(self, result: Any) -> dict[str, Any]:
         captured = captured_in(self.definition.node_body) & self.names.keys()
-        return {RESULT: result, **{name: self.names[name] for name in captured}}
+        kept = {name: self.names[name] for name in captured}
+        return {RESULT: result, **kept, **self.walk.attributes.among(self.names)}
 
     def Raise(self, node: ast.Raise | ast.Assert) -> None:
         if self.walk.depth or self.walk.blocks or not self.walk.conditions:
@@ -212,13 +221,23 @@ class HostStatements(HostExpressions):
         self._leave(node, exits)
 
     def For(self, node: ast.For) -> None:
+        # Two loops that only give indices are likely to have enough iterations to share out.
+        is_grid = [*map(type, node.body)] == [ast.For] and all(
+            assigned_in_all([each.target]) & live_in(each.body)  # type: ignore[attr-defined]
+            for each in (node, node.body[0])
+        )
+        if self._nested(node, 0, LARGE_ARRAY if is_grid else SMALL_ARRAY) is None:
+            return
         start, over = self._iterable(node.iter)
+        array, over = (over, range(over.shape[0])) if self._is_long_array(over) else (None, over)
 
         def item(number: Any, first: int = 0) -> Any:
             if over.step != 1:
                 number = self.combined(operator.mul, number, over.step)
             if offset := over.start + first * over.step:
                 number = self.combined(operator.add, number, offset)
+            if array is not None:
+                return self.item(array, number)
             return number if start is None else self.combined(operator.add, number, start)
 
         def loop_after(passes: int) -> Loop:
@@ -238,13 +257,45 @@ class HostStatements(HostExpressions):
         is_rolled = is_long and isinstance(node.target, ast.Name)
         with self._before(node.orelse):
             live_after = self._live() if is_rolled else set()
-        items = map(item, range(len(over))) if start is not None else self.items_of(over)
+        if array is not None and (not is_rolled or getattr(node.target, "id", "") in live_after):
+            raise Unproved("it goes through an array")
+        is_counted = start is not None or array is not None
+        items = map(item, range(len(over))) if is_counted else self.items_of(over)
         with self._before([node]):
             exits = self._passes(node, items, loop_after if is_rolled else None)
         target = getattr(node.target, "id", "")
         if is_rolled and DONE in exits and target not in assigned_in_all(node.body):
-            exits[DONE].names[target] = item(len(over) - 1)
+            exits[DONE].names[target] = item(len(over) - 1) if array is None else None
         self._leave(node, exits)
+
+    def _is_long_array(self, value: Any) -> bool:
+        if type(value) is Array:
+            self.walk.lowering.in_memory(value)
+        return type(value) in (np.ndarray, Array) and value.shape[0] > LONGEST_UNROLLED
+
+    def _nested(self, node: ast.For | ast.While, made: int, largest: float) -> Exception | None:
+        """Makes one kernel of its passes after the first `made`, or else says why it cannot."""
+        if failure := self.walk.failed_nests.get((node, made)):
+            return failure
+        try:
+            with self._after(node):
+                nests.as_one_kernel(self, node, self._live(), made, largest)
+        except Exception as error:
+            self.walk.check_may_try_again()
+            if not isinstance(error, TooLarge):
+                self.walk.failed_nests[node, made] = error
+            return error.with_traceback(None)
+        return None
+
+    @contextlib.contextmanager
+    def _after(self, node: ast.stmt) -> Iterator[None]:
+        """Its passes are not among what may run later."""
+        outer = self._later
+        self._later = outer[:-1] if outer and [*outer[-1]] == [node] else outer
+        try:
+            yield
+        finally:
+            self._later = outer
 
     def _iterable(self, node: ast.expr) -> tuple[Symbol | None, Any]:
         """Where a range's start varies: that, and the same range from 0."""
@@ -279,9 +330,25 @@ class HostStatements(HostExpressions):
                 raise
             body.end_in_line()
 
-    def _roll(self, loop: Loop) -> None:
-        with self._tentatively():
-            self.resume(Roller(self, loop).record())
+    def _make_rest(self, loop: Loop, made: int) -> None:
+        """Its passes after the first `made`: as one kernel if their arrays are small, or else as a
+        repeat, or else as one kernel all the same."""
+        if self._nested(loop.node, made, SMALL_ARRAY) is None:
+            self.jump(BREAK)
+        try:
+            with self._tentatively():
+                self.resume(Roller(self, loop).record())
+        except Exception as error:
+            self.walk.check_may_try_again()
+            if isinstance(error, Short) or (isinstance(error, Unalike) and made < MOST_PEELED):
+                raise
+            may_unroll = loop.count and loop.count <= MOST_PASSES_UNROLLED
+            failure = self._nested(loop.node, made, LARGE_ARRAY if may_unroll else math.inf)
+            if failure is None:
+                self.jump(BREAK)
+            if isinstance(failure, Unsuited | OwnCall) or not isinstance(error, Unknown):
+                raise
+            raise Unproved(str(failure)) from None
 
     def _passes(
         self,
@@ -298,7 +365,7 @@ class HostStatements(HostExpressions):
                 try:
                     loop = loop_after(made)
                     count = count or loop.count
-                    return self.then(exits, functools.partial(self._roll, loop))
+                    return self.then(exits, functools.partial(self._make_rest, loop, made))
                 except Exception as error:
                     self.walk.check_may_try_again()
                     failure = error.with_traceback(None)

@@ -3,23 +3,28 @@
 import contextlib
 import weakref
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 from .. import _core
 from .._arrays.foreign import as_numpy
 from .._arrays.view import View, wrapped
-from .._numpy.lowering import Lowering
-from .._tracing.reads import Reads
+from .._numpy.in_graph import GraphLowering
+from .._tracing.reads import MISSING, Reads
 from .._tracing.stand_ins import Unproved
+from .attributes import Attributes, key_of
 
 MOST_STATEMENTS = 50_000
 TOO_LITTLE = "it is too little work to be worth a replay"
 
 
 class Walk:
-    def __init__(self, reads: Reads, escaping: set[int]) -> None:
+    def __init__(self, reads: Reads, escaping: set[int], may_check: bool) -> None:
         self.reads = reads
-        self.lowering = Lowering(reads, escaping, self._note_array_loop)
+        self.lowering = GraphLowering(reads, escaping, may_check, self._note_array_loop)
+        self.attributes = Attributes(reads)
+        self.active: Any = SimpleNamespace(names={})  # the frame that is being walked
+        self.failed_nests: dict[tuple[Any, int], Exception] = {}  # by loop, and passes made
         self.arrays: dict[int, View] = {}  # by register
         # By id, the Views and Variables that it has made.
         self.made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -41,9 +46,29 @@ class Walk:
         self.calls += 1
         self.repeats_arrays |= self.loops > 0
 
+    @property
+    def uses_sennit(self) -> bool:
+        return self.has_own_calls or bool(self.reads.handles or self.made)
+
+    def assigned(self, register: int, name: str) -> Any:
+        """See `Reads.assigned`."""
+        value = self.active.names.get(key_of(register, name), MISSING)
+        if getattr(type(value), "_is_undecided", False):
+            raise Unproved(f"a result decides what {name} is")
+        return value
+
+    @contextlib.contextmanager
+    def assigning_no_attribute(self) -> Iterator[None]:
+        """For code that may not run, though the names that it sets are not joined."""
+        before = self.attributes.among(self.active.names)
+        yield
+        after = self.attributes.among(self.active.names)
+        if any(value is not before.get(key, MISSING) for key, value in after.items()):
+            raise Unproved("it assigns to an attribute in a call that may run any number of times")
+
     def check_arrays_pay(self) -> None:
         lowering = self.lowering
-        is_only_numpy = lowering.memories + lowering.loops > 0 and not self.has_own_calls
+        is_only_numpy = lowering.memories + lowering.loops > 0 and not self.uses_sennit
         if is_only_numpy and not (lowering.pays or self.repeats_arrays):
             raise Unproved(TOO_LITTLE)
 
@@ -111,4 +136,7 @@ class Walk:
         for frame in self.frames:
             vars(frame).clear()
         self.frames.clear()
+        self.attributes.targets.clear()
+        self.failed_nests.clear()
+        self.active = None
         self.lowering.release()

@@ -18,16 +18,17 @@ from .._arrays.view import View
 from .._core import Read
 from .._graphs import control
 from .._numbers.number import Stored, Variable
-from .._numpy.array import Array
-from .._numpy.elementwise import is_array
+from .._numpy import operations
+from .._numpy.array import Array, Selected, acts_as_array
 from .._structures import is_same
 from .._tracing.dynamic import Dynamic
+from .._tracing.expressions import mangled
 from .._tracing.frame import Closure, bound_arguments
 from .._tracing.liveness import captured_in, live_in, loaded_in_all
 from .._tracing.reads import MISSING, attribute_of, method_of, package_of
 from .._tracing.source import definition_of
 from .._tracing.stand_ins import Opaque, Part, Unproved
-from . import arrays, elements, host_calls
+from . import arrays, attributes, elements, host_calls
 from .branches import NEXT, RESULT, RETURN, Doubtful, Either, Exit, Exits, Jump, holds, renamed
 from .lone_loop import with_fixed_range
 from .statements import HostStatements
@@ -71,8 +72,10 @@ class Walker(HostStatements):
 
     def assign(self, target: ast.expr, value: Any, names: dict[str, Any]) -> None:
         if isinstance(target, ast.Name):
-            self.walk.lowering.settle()
+            self.walk.lowering.name(value)
             names[target.id] = value
+        elif isinstance(target, ast.Attribute):
+            self._assign_attribute(target, self.value(target.value), value)
         elif isinstance(target, ast.Tuple | ast.List):
             self.walk.lowering.settle()
             items = list(self.items_of(value))
@@ -85,9 +88,18 @@ class Walker(HostStatements):
         else:
             raise Unproved(f"it assigns to {ast.unparse(target)}")
 
+    def _assign_attribute(self, target: ast.Attribute, owner: Any, value: Any) -> None:
+        name = mangled(target.attr, self.function)
+        if self.walk.blocks or not attributes.is_plain(owner, name):
+            raise Unproved(f"it assigns to {ast.unparse(target)}")
+        self.walk.lowering.name(value)
+        self.walk.attributes.assign(owner, name, value, self.names)
+
     def _store(self, target: ast.Subscript, owner: Any, key: Any, value: Any) -> None:
-        if is_array(owner) and (type(owner) is Array or not elements.takes(owner, key, value)):
-            arrays.store(self.walk, owner, key, value)
+        if type(owner) in (Array, Selected) or (
+            acts_as_array(owner) and not elements.takes(owner, key)
+        ):
+            operations.store(self.walk.lowering, owner, key, value)
         elif self.walk.records_elements and elements.is_plain_array(owner):
             self.walk.lowering.settle()
             elements.store(self.walk, owner, key, value)
@@ -101,33 +113,25 @@ class Walker(HostStatements):
     def _is_own(self, value: Any) -> bool:
         return type(value) in (list, dict) and self.reads.register_of(value) is None
 
-    def _stays(self, target: ast.expr, old: Any) -> bool:
-        """Whether updating it comes to storing the same Variable or array in a plain attribute."""
-        if not (type(old) in (Variable, np.ndarray) and isinstance(target, ast.Attribute)):
-            return False
-        owner = self.value(target.value) if isinstance(target.value, ast.Name) else None
-        is_plain = not isinstance(method_of(owner, "__setattr__"), FunctionType)
-        return (
-            type(owner) is Opaque
-            and is_plain
-            and target.attr in getattr(owner._object, "__dict__", ())
-            and not hasattr(owner.__class__, target.attr)
-        )
-
     def AugAssign(self, node: ast.AugAssign) -> None:
-        if isinstance(target := node.target, ast.Subscript):
-            owner, key = self.value(target.value), self.value(target.slice)
-            if self.walk.records_elements or is_array(owner):
-                new = self.updated(node.op, old := self.item(owner, key), node.value)
-                is_done = is_array(owner) and is_array(old)  # in place, through a view
-                return None if is_done else self._store(target, owner, key, new)
-            raise Unproved(f"it changes {ast.unparse(node.target)}")
-        old = self.value(node.target)
-        if not isinstance(node.target, ast.Name) and not self._stays(node.target, old):
-            raise Unproved(f"it changes {ast.unparse(node.target)}")
-        new = self.updated(node.op, old, node.value)
-        if isinstance(node.target, ast.Name):
-            self.assign(node.target, new, self.names)
+        if isinstance(target := node.target, ast.Name):
+            self.assign(target, self.updated(node.op, self.value(target), node.value), self.names)
+            return
+        owner = self.value(target.value)
+        if isinstance(target, ast.Attribute):
+            name = mangled(target.attr, self.function)
+            if not attributes.is_plain(owner, name):
+                raise Unproved(f"it changes {ast.unparse(target)}")
+            new = self.updated(node.op, old := self.reads.attribute(owner, name), node.value)
+            if new is not old or name not in getattr(owner._object, "__dict__", [name]):
+                self._assign_attribute(target, owner, new)
+            return
+        key = self.value(target.slice)
+        if not (self.walk.records_elements or acts_as_array(owner)):
+            raise Unproved(f"it changes {ast.unparse(target)}")
+        new = self.updated(node.op, old := self.item(owner, key), node.value)
+        if not operations.is_changed_in_place(owner, key, old):
+            self._store(target, owner, key, new)
 
     def With(self, node: ast.With, first: int = 0) -> None:
         if first == len(node.items):
@@ -212,8 +216,12 @@ def frame_for(
         raise Unproved(f"{definition.name} is a generator")
     frame = Walker(walk, definition, function)
     frame.names = bound_arguments(definition, function, arguments, named)
+    for value in frame.names.values():
+        walk.lowering.name(value)
     name_arrays(frame)
+    frame.names |= walk.attributes.among(walk.active.names)
     walk.frames.append(frame)
+    walk.active = frame
     return frame
 
 
@@ -228,25 +236,30 @@ def walked(
 ) -> Any:
     if walk.depth >= DEEPEST_CALLS:
         raise Unproved("its calls are too deep")
+    caller, memories = walk.active, walk.lowering.memories
     frame = frame_for(walk, function, arguments, named)
     walk.depth += 1
     try:
         exits = frame.exits_of(lambda: frame.run(frame.definition.node_body))
+        # A function that it has defined may yet read its names. Any other View can be fused away.
+        names = end_frame(frame, exits, None)
     finally:
-        walk.depth -= 1
-    # A function that it has defined may yet read its names. Any other View can be fused away.
-    frame.names = names_at_end(frame, exits, None)
-    if holds(result := frame.names.pop(RESULT), Either):
+        walk.depth, walk.active = walk.depth - 1, caller
+    if holds(result := names.pop(RESULT), Either):
         raise Unproved(f"a result decides what {frame.definition.name} returns")
+    caller.names |= walk.attributes.among(names)
+    if not any(result is each for each in names.values()):
+        walk.lowering.unname(result, memories)
     return result
 
 
-def names_at_end(frame: Walker, exits: Exits, otherwise: Any) -> dict[str, Any]:
-    """RESULT is what it returns, or `otherwise` where it does not."""
+def end_frame(frame: Walker, exits: Exits, otherwise: Any) -> dict[str, Any]:
+    """Its names from now on. RESULT is what it returns, or `otherwise` where it does not."""
     if NEXT in exits:
         flag, frame.names = exits[NEXT]
         exits = exits | {NEXT: Exit(flag, frame.names_for_return(otherwise))}
-    return renamed(frame.walk, exits, NEXT, RETURN)[RETURN].names
+    frame.names = renamed(frame.walk, exits, NEXT, RETURN)[RETURN].names
+    return frame.names
 
 
 def called(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
@@ -287,7 +300,7 @@ def _recorded(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[s
     name = function.__name__
     walk.calls += 1
     walk.has_own_calls = True
-    if holds([arguments, named], Array):
+    if name not in host_calls.LOOPS and holds([arguments, named], Array):
         raise Unproved(f"it gives {name} an array that it has made")
     if name in host_calls.LOOPS:
         return function(*with_fixed_range(arguments), **named)
@@ -335,7 +348,7 @@ def _controlled(walk: Walk, function: Any, arguments: Sequence[Any], named: dict
         call = inspect.signature(function).bind(*positional, **named).arguments
         # A call that changes nothing records the same each time.
         if call["count"]:
-            with walk.inside():
+            with walk.inside(), walk.assigning_no_attribute():
                 function(call["count"])._record(call["body"])
         return None
     with walk.inside(is_block=True):

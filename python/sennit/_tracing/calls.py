@@ -14,15 +14,17 @@ from .._arrays.foreign import as_numpy
 from .._core import Error
 from .._numbers.checks import checking_at
 from .._numbers.number import described
+from .._numpy import operations
+from .._numpy.array import Array, Selected, acts_as_array
 from . import library
 from .accumulators import Accumulator, Reducer
 from .definition import assigned_in, folding_definition
 from .frame import RESULT, Closure, Copied, bound_arguments
 from .join import Join, Names, used
-from .reads import method_of, thread
+from .reads import MISSING, method_of, thread
 from .sequences import is_written_out, listed
 from .source import definition_of
-from .stand_ins import Opaque, Unproved
+from .stand_ins import Opaque, OwnCall, Unproved
 from .statements import Statements
 from .trace import PlacedError, Trace
 from .window import window_of
@@ -56,7 +58,8 @@ def traced_as_a_users(function: F) -> F:
 class Calls(Statements):
     def Call(self, node: ast.Call) -> Any:
         function = self.value(node.func)
-        function = getattr(function, "py_func", function) if _is_numbas(function) else function
+        if _is_numbas(function) and not self.trace.is_nest:
+            function = getattr(function, "py_func", function)
         first = node.args[0] if node.args else None
         function = as_function(function)
         key = function if getattr(function, "__hash__", None) else None
@@ -148,6 +151,8 @@ def call(
     is_kernel: bool = False,
 ) -> Any:
     function = as_function(function)
+    if not is_kernel and (result := _on_arrays(trace, function, arguments, named)) is not MISSING:
+        return result
     if isinstance(function, functools.partial):
         arguments, named = [*function.args, *arguments], function.keywords | named
         return call(trace, function.func, arguments, named, is_kernel)
@@ -160,13 +165,26 @@ def call(
         raise Error(f"{described(function)} cannot be called")
     if is_kernel:
         raise Error(f"a kernel is a Python function, and {function!r} is not one")
+    if trace.is_nest and function is print:
+        raise Unproved("it prints")
+    if trace.is_nest and _is_ours(function) and not isinstance(function, MethodType):
+        raise OwnCall
     if not _is_ours(function):
         return library.call(function, arguments, named)
+    trace.arrays.settle()
     if isinstance(function, MethodType) or function in _intrinsics:
         return function(*arguments, **named)
     if isinstance(function, type) and issubclass(function, Reducer):
         return function(*arguments, **named)
     raise Error(f"{getattr(function, '__name__', function)} cannot be called in a kernel")
+
+
+def _on_arrays(trace: Trace, function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    """MISSING unless it is array code. Atomics need the Windows that `library` makes."""
+    is_local = getattr(function, "__hash__", None) and function in library.ALWAYS
+    if is_local and not trace.is_nest and not any(map(acts_as_array, arguments[:1])):
+        return MISSING
+    return operations.called(trace.arrays, function, arguments, named)
 
 
 def _traced(
@@ -205,12 +223,15 @@ def _traced(
     finally:
         trace.calls -= 1
     result = returns.result().get(RESULT)
-    return used(trace, f"what {definition.name} returns", result)
+    result = used(trace, f"what {definition.name} returns", result)
+    trace.arrays.unname(result, returns.arrays_before)
+    return result
 
 
 def _as_argument(trace: Trace, value: Any, name: str) -> Any:
     if isinstance(value, np.ndarray) and not value.ndim:
         trace.numbers_in_arrays.append(value)
-    if not library.is_whole_array(value):
+    trace.arrays.name(value)
+    if not library.is_whole_array(value) or type(value) in (Array, Selected):
         return value
     return as_numpy(value) if getattr(value, "ndim", 1) == 0 else window_of(value, name)

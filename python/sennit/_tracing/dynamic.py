@@ -16,7 +16,7 @@ from .. import _core
 from .._core import Read
 from .._numbers.kind import FLOAT, PYTHON_BOOL, Interval, Kind, python_int
 from .._numbers.number import NUMPY_FUNCTIONS, Scalar, Variable, convert, kind_of, scalar
-from .stand_ins import Symbol, Unproved
+from .stand_ins import Symbol, Unknown, Unproved
 from .tables import LARGEST_INT, Table
 from .trace import settled
 from .window import window_of
@@ -75,7 +75,7 @@ class Dynamic(Symbol):
         return self
 
     def fixed(self) -> Any:
-        raise Unproved("it has to know a number that depends on a result, or on a loop's pass")
+        raise Unknown("it has to know a number that depends on a result, or on a loop's pass")
 
     __bool__ = fixed
 
@@ -130,7 +130,7 @@ def bounds_of(number: Any) -> Interval:
 def is_storable(number: Any) -> bool:
     """Whether a Dynamic could hold it."""
     value = value_of(number)
-    if type(number) is Dynamic or type(value) is not int:
+    if type(value) is not int:
         return isinstance(value, REAL) and type(value).__module__ in ("builtins", "numpy")
     return max(map(abs, bounds_of(number))) <= LIMIT
 

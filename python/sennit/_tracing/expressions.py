@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
 from typing import Any
 
+from .._arrays.view import View
 from .._core import Error
 from .._numbers.arithmetic import is_known, negation, truth
 from .._numbers.checks import assuming, unchecked
@@ -16,6 +17,7 @@ from .._numbers.kind import PYTHON_BOOL, Kind
 from .._numbers.mixed import either
 from .._numbers.number import (
     Number,
+    Stored,
     Val,
     bounds_of,
     convert,
@@ -24,16 +26,20 @@ from .._numbers.number import (
     kind_of,
     plain,
 )
+from .._numpy import operations
+from .._numpy.array import Array, Selected
+from .._numpy.in_kernel import KernelLowering
 from . import library
 from .accumulators import Accumulator
-from .definition import assigned_in, is_harmless, nested_definition
+from .definition import Definition, assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
 from .join import Join, used
 from .library import Text, is_traced, is_whole_array
-from .reads import attribute_of, method_of, symbols_for, thread
+from .reads import MISSING, attribute_of, method_of, symbols_for, thread
 from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
 from .source import definition_of
-from .stand_ins import Part, Symbol
+from .stand_ins import OwnCall, Part, Symbol
+from .trace import Trace
 from .tuple_order import equal, ordered
 from .window import Window, window_of
 
@@ -81,12 +87,19 @@ def is_users(function: Any) -> bool:
 
 
 class Expressions(Frame):
+    def __init__(self, trace: Trace, definition: Definition, of: FunctionType | Closure) -> None:
+        super().__init__(trace, definition, of)
+        self.lowering = trace.arrays = trace.arrays or KernelLowering(trace)
+
     def value(self, node: ast.expr) -> Any:
         try:
             evaluate = getattr(self, type(node).__name__, None)
             if evaluate is None:
                 raise unsupported(node)
-            return traced(evaluate(node))
+            value = evaluate(node)
+            if self.trace.is_nest and isinstance(value, Stored | View):
+                raise OwnCall
+            return traced(value)
         except Exception as error:
             raise self.placed(error, node)  # noqa: B904
 
@@ -127,11 +140,12 @@ class Expressions(Frame):
 
     @contextlib.contextmanager
     def _without_branch(self, site: ast.expr, condition: Any, value: bool) -> Iterator[None]:
-        """A property or an operator may turn out to be a call. Then the next pass branches."""
-        calls = len(self.trace.frames)
+        """A property or an operator may turn out to be a call, or to work on arrays. Then the next
+        pass branches."""
+        before = len(self.trace.frames), self.lowering.operations
         with assuming(condition, value):
             yield
-        if len(self.trace.frames) > calls:
+        if (len(self.trace.frames), self.lowering.operations) != before:
             self.trace.widen(self.trace.kinds_at((site, "calls")), None, PYTHON_BOOL)
 
     def _either(
@@ -148,6 +162,7 @@ class Expressions(Frame):
 
         def giving(thunk: Thunk) -> bool:
             result = thunk()
+            self.lowering.settle()
             self.names[RESULT] = result
             return True
 
@@ -188,13 +203,14 @@ class Expressions(Frame):
     def Attribute(self, node: ast.Attribute) -> Any:
         owner = self.value(node.value)
         if is_whole_array(owner):
-            if node.attr == "T" and not isinstance(owner, Window):
+            is_outside = not isinstance(owner, Window | Array | Selected)
+            if node.attr == "T" and is_outside:
                 return attribute_of(owner, "T")
-            if node.attr in getattr(owner, "__dict__", ()) and not isinstance(owner, Window):
+            if is_outside and node.attr in getattr(owner, "__dict__", ()):
                 return attribute_of(owner, node.attr)
-            if node.attr not in ARRAY_ATTRIBUTES:
-                raise Error(f"a kernel works on elements, and an array has no {node.attr} there")
             owner = self._window(node.value, owner)
+            if node.attr not in ARRAY_ATTRIBUTES or not isinstance(owner, Window):
+                return operations.attribute(self.lowering, owner, node.attr)
         name = mangled(node.attr, self.function)
         found = method_of(owner, name)
         if isinstance(found, property) and is_users(found.fget):
@@ -210,7 +226,9 @@ class Expressions(Frame):
             return NotImplemented
         return self.called(node, method, [owner, *arguments], {})
 
-    def _window(self, node: ast.expr, array: Any) -> Window:
+    def _window(self, node: ast.expr, array: Any) -> Any:
+        if type(array) in (Array, Selected):
+            return array
         return window_of(array, getattr(node, "id", None) or getattr(node, "attr", ""))
 
     def owner_of(self, node: ast.Subscript) -> Any:
@@ -228,6 +246,8 @@ class Expressions(Frame):
     def item(self, node: ast.Subscript, owner: Any, key: Any) -> Any:
         if type(owner) is Accumulator:
             return owner.load()[key] if isinstance(key, slice) else owner.item(key)
+        if operations.is_for_arrays(owner, key):
+            return operations.item(self.lowering, owner, key)
         if isinstance(key, Number) and isinstance(owner, tuple | list | range):
             return chosen(owner, key)
         if isinstance(owner, dict) and is_traced(key):
@@ -249,8 +269,11 @@ class Expressions(Frame):
             for each in operands:
                 thread.reads.guard_identity(each)
         if not all(map(is_number, operands)):
+            result = operations.called(self.lowering, OPERATORS[type(op)], operands, {})
+            if result is not MISSING:
+                return result
             if any(map(is_whole_array, operands)):
-                raise Error("a kernel works on elements, and not on whole arrays: subscript it")
+                raise Error("only NumPy's arrays and Views take operators: subscript it")
             if any(isinstance(each, Text) for each in operands):
                 raise Error("a string with numbers in it can only be printed")
             name = ARITHMETIC[type(op)]
@@ -344,6 +367,8 @@ class Expressions(Frame):
             if (is_traced(a) or is_traced(b)) and is_number(a) and is_number(b):
                 raise Error("`is` cannot compare numbers that depend on the data: write ==")
             if is_whole_array(a) and is_whole_array(b):
+                if {type(a), type(b)} & {Array, Selected} or self.trace.is_nest:
+                    raise Error("`is` cannot compare these arrays")
                 a, b = (window_of(each).source for each in (a, b))
             return (thread.reads.is_identical(a, b) if thread.reads else a is b) == isinstance(
                 op, ast.Is

@@ -83,6 +83,7 @@ class Frame:
 
     def bind(self, name: str, value: Any) -> None:
         held = self.names.get(name)
+        self.trace.arrays.name(value)
         if type(held) is Accumulator:
             held.store(value)
         elif type(held) is Copied:
@@ -93,8 +94,8 @@ class Frame:
         else:
             self.names[name] = value
 
-    def placed(self, error: Exception, node: ast.expr | ast.stmt) -> PlacedError:
-        if isinstance(error, PlacedError):
+    def placed(self, error: Exception, node: ast.expr | ast.stmt) -> Exception:
+        if isinstance(error, PlacedError) or self.trace.is_nest:  # `explain` names a nest's line
             return error
         reason = str(error) if isinstance(error, Error) else f"{type(error).__name__}: {error}"
         placed = PlacedError(f"{self.place(node)}: {reason}\n    {self.line(node)}")

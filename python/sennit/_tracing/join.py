@@ -9,7 +9,7 @@ from .. import _core
 from .._core import Error, Op
 from .._numbers.complex import Complex
 from .._numbers.kind import CODES, TAG, Kind, carried, merged
-from .._numbers.mixed import check_held, tag_of
+from .._numbers.mixed import check_held, narrowed, tag_of
 from .._numbers.number import (
     HOST_NUMBERS,
     Mixed,
@@ -83,11 +83,11 @@ class Unusable:
 class Undeclared:
     """What a name holds after a join that has no variable for it, as nothing has yet read it."""
 
-    def __init__(self, kinds: dict[Any, Kind], key: Key, kind: Kind, sources: list[Any]) -> None:
+    def __init__(self, kinds: dict[Any, Kind], key: Key, kind: Any, sources: list[Any]) -> None:
         self.kinds, self.key, self.kind, self.sources = kinds, key, kind, sources
 
     def declare(self, trace: Trace) -> None:
-        trace.widen(self.kinds, self.key, self.kind)
+        trace.widen(self.kinds, self.key, self.kind, _wider)
         trace.is_stale = True
         sources, self.sources = self.sources, []
         for source in sources:
@@ -101,7 +101,7 @@ def used(trace: Trace, name: str, value: Any) -> Any:
         raise Error(f"{name} {value.reason}")
     if type(value) is Undeclared:
         value.declare(trace)
-        return Slot(value.kind).load()
+        return _slot_for(trace, value.kind).load()
     if isinstance(value, tuple) and any(isinstance(v, Undeclared | tuple) for v in value):
         items = [used(trace, name, item) for item in value]
         return (
@@ -112,12 +112,24 @@ def used(trace: Trace, name: str, value: Any) -> Any:
     return value
 
 
-def _is_numeric(value: Any) -> bool:
-    return type(value) is Undeclared or is_number(value)
+def _kind(trace: Trace, value: Any) -> Any:
+    """Of what a variable can hold: a number's Kind, or an array's layout. Otherwise None."""
+    if type(value) is Undeclared:
+        return value.kind
+    return held_kind(value) if is_number(value) else trace.arrays.copies.layout_of(value)
 
 
-def _kind(value: Any) -> Kind:
-    return value.kind if type(value) is Undeclared else held_kind(value)
+def _are_alike(*kinds: Any) -> bool:
+    """Whether one variable can hold them all."""
+    return all(type(each) is Kind for each in kinds) or (None not in kinds and len({*kinds}) == 1)
+
+
+def _wider(a: Any, b: Any) -> Any:
+    return merged(a, b) if type(a) is type(b) is Kind else b
+
+
+def _slot_for(trace: Trace, kind: Any) -> Any:
+    return Slot(kind) if type(kind) is Kind else trace.arrays.copies.slot_for(kind)
 
 
 def _is_alike(a: Any, b: Any) -> bool:
@@ -135,7 +147,9 @@ class Join:
     def __init__(self, trace: Trace, site: Any, before: Names) -> None:
         self.trace, self.before = trace, before
         self.kinds = trace.kinds_at(site)
-        self.slots = {key: Slot(kind) for key, kind in self.kinds.items()}
+        trace.arrays.settle()
+        self.slots = {key: _slot_for(trace, kind) for key, kind in self.kinds.items()}
+        self.arrays_before = trace.arrays.memories
         self.arrivals: list[Names] = []
 
     def declare(self, key: Key, kind: Kind) -> None:
@@ -143,11 +157,17 @@ class Join:
         if key not in self.slots:
             self.kinds[key], self.slots[key] = kind, Slot(kind)
 
+    def _has_slot(self, key: Key, value: Any) -> bool:
+        return key in self.slots and _are_alike(self.kinds[key], _kind(self.trace, value))
+
     def store(self, names: Names) -> None:
+        self.trace.arrays.settle()
         for name in dict.fromkeys(key[0] for key in self.slots):
             for key, value in leaves((name,), names.get(name)):
-                if key in self.slots and _is_numeric(value):
-                    kind = self.trace.widen(self.kinds, key, _kind(value), self._widened)
+                if self._has_slot(key, value):
+                    kind = self.trace.widen(
+                        self.kinds, key, _kind(self.trace, value), self._widened
+                    )
                     if type(value) is Undeclared:
                         value.declare(self.trace)
                     elif kind == self.slots[key].kind:
@@ -179,24 +199,31 @@ class Join:
             olds = before if _is_alike(before, first) else [UNASSIGNED] * len(first)
             columns = enumerate(zip(olds, *values, strict=True))
             return rebuilt(first, [self._met((*key, k), old, new) for k, (old, *new) in columns])
-        is_traced = isinstance(first, Val | Complex | Mixed | Undeclared)
+        is_traced = isinstance(first, Val | Complex | Mixed | Undeclared) or (
+            self.trace.arrays.copies.is_made_since(first, self.arrays_before)
+        )
         if not is_traced and all(is_same(first, value) for value in values):
             return first
-        if not all(map(_is_numeric, values)):
-            return _mixed(values)
-        kind = _kind(first)
-        for value in values:
-            kind = merged(kind, _kind(value))
-        if key in self.slots and self.slots[key].kind == self.kinds[key]:
-            return as_chosen(self.slots[key].load(), values)
+        kinds = [_kind(self.trace, value) for value in values]
+        if not _are_alike(*kinds):
+            return _mixed(values, kinds)
+        kind = functools.reduce(_wider, kinds)
+        if self._has_slot(key, first) and self.slots[key].kind == self.kinds[key]:
+            return as_chosen(narrowed(self.slots[key].load(), kind), values)
         return Undeclared(self.kinds, key, kind, values)
 
 
-def _mixed(values: Sequence[Any]) -> Unusable:
-    what = dict.fromkeys("a number" if _is_numeric(v) else described(v) for v in values)
+JOINED = "only numbers, tuples of one length, and arrays of one shape and type"
+
+
+def _mixed(values: Sequence[Any], kinds: Sequence[Any]) -> Unusable:
+    what = dict.fromkeys(
+        "a number" if type(kind) is Kind else "an array" if kind else described(value)
+        for value, kind in zip(values, kinds, strict=True)
+    )
     return Unusable(
-        f"is {' or '.join(what)} that depends on the data, but only numbers, and tuples of one "
-        "length, can differ between branches or passes"
+        f"is {' or '.join(what)} that depends on the data, but {JOINED} can differ between "
+        "branches or passes"
     )
 
 
@@ -213,7 +240,8 @@ class LoopJoin(Join):
     ) -> None:
         super().__init__(trace, site, before)
         self.ends_at_head = ends_at_head  # as a `for` does; a `while` ends by breaking
-        self.changing = trace.kinds_at((site, "changing"))  # keys of what is not a number
+        self.changing = trace.kinds_at((site, "changing"))  # keys of what no variable can hold
+        self.rebound = trace.kinds_at((site, "rebound"))  # keys of arrays
         self.carried = [name for name in assigned if name in before]
         for name in self.carried:
             for key, value in leaves((name,), before[name]):
@@ -232,10 +260,10 @@ class LoopJoin(Join):
             return _CHANGING
         if isinstance(value, tuple):
             return rebuilt(value, [self._entered((*key, k), item) for k, item in enumerate(value)])
-        if key in self.slots and _is_numeric(value):
+        if self._has_slot(key, value):
             return as_chosen(self.slots[key].load(), [value])
-        if type(value) is Undeclared:
-            return Undeclared(self.kinds, key, value.kind, [value])
+        if type(value) is Undeclared or key in self.rebound:
+            return Undeclared(self.kinds, key, _kind(self.trace, value), [value])
         return value
 
     def go_round(self, names: Names) -> None:
@@ -252,14 +280,14 @@ class LoopJoin(Join):
         if _is_alike(old, new):
             for k, (a, b) in enumerate(zip(old, new, strict=True)):
                 self._compare((*key, k), a, b)
-        elif not (_is_numeric(old) and _is_numeric(new)):
+        elif not _are_alike(*(kinds := [_kind(self.trace, old), _kind(self.trace, new)])):
             self.trace.widen(self.changing, key, kind_of(0))
         elif type(old) is Undeclared:
             old.sources.append(new)
+        elif type(kinds[0]) is not Kind:  # it is copied only if the next pass reads it
+            self.trace.widen(self.rebound, key, kind_of(0))
         elif key not in self.slots:
-            self.trace.widen(self.kinds, key, merged(_kind(old), _kind(new)))
+            self.trace.widen(self.kinds, key, merged(*kinds))
 
 
-_CHANGING = Unusable(
-    "changes from pass to pass of a loop, which only numbers, and tuples of one length, can"
-)
+_CHANGING = Unusable(f"changes from pass to pass of a loop, which {JOINED} can")

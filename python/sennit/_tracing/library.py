@@ -22,6 +22,7 @@ from .._numbers.kind import DType, checked_dtype
 from .._numbers.mixed import for_each_type
 from .._numbers.number import NUMPY_FUNCTIONS, Mixed, Number, is_number, kind_of, operand, plain
 from .._numbers.numpy_functions import cast
+from .._numpy.array import Array, Selected
 from . import sequences
 from .reads import MISSING, attribute_of, symbols_for, thread
 from .sequences import Counted, Generated, written_out
@@ -46,8 +47,9 @@ def text_of(value: Any, spec: str = "") -> Text:
         return Text(f"({{:{spec}}}{{:+{spec}}}j)", (value.real, value.imag))
     if isinstance(value, Number):
         return Text(f"{{:{spec}}}" if spec else "{}", (value,))
-    if isinstance(value, tuple | list | Window):
-        return joined([text_of("("), joined(list(map(text_of, value)), ", "), text_of(")")])
+    if isinstance(value, tuple | list | Window | Array):
+        items = written_out(value)
+        return joined([text_of("("), joined(list(map(text_of, items)), ", "), text_of(")")])
     return Text(escaped(format(value, spec)), ())
 
 
@@ -64,7 +66,7 @@ def _print(*values: Any, sep: str = " ", end: str = "\n", flush: bool = False) -
 def _len(value: Any) -> Any:
     if isinstance(value, Counted):
         return value.length
-    return value.shape[0] if isinstance(value, Window) else len(value)
+    return value.shape[0] if isinstance(value, Window | Array) else len(value)
 
 
 def picked(op: Op, a: Any, b: Any) -> Any:
@@ -142,7 +144,7 @@ def _isinstance(value: Any, types: Any) -> Any:
     if isinstance(value, Number):
         zero = value.dtype.type(0)
         value = zero.item() if value._kind.weak else zero
-    elif isinstance(value, Window):
+    elif isinstance(value, Window | Array | Selected):
         value = np.empty(0)
     return isinstance(value, types)
 
@@ -192,7 +194,7 @@ READING_METHODS = {"get", "keys", "values", "items", "index", "count"}
 def is_traced(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return any(map(is_traced, value))
-    return isinstance(value, Number | Window | Counted)
+    return isinstance(value, Number | Window | Counted | Array | Selected)
 
 
 def _is_pure(function: Any) -> bool:
@@ -248,7 +250,7 @@ def call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         return function(*arguments, **named)
     values = [*arguments, *named.values()]
     if function not in (math.dist, getattr, hasattr) and any(map(is_whole_array, values)):
-        raise Error(f"a kernel works on elements, and cannot give a whole array to {name}")
+        raise Error(f"a kernel cannot give a whole array to {name}")
     if isinstance(function, type) and issubclass(function, np.number | np.bool_):
         if len(arguments) == 1 and isinstance(arguments[0], Number):
             return for_each_type(cast, arguments[0], checked_dtype(function))
@@ -266,4 +268,6 @@ def call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
 
 
 def is_whole_array(value: Any) -> bool:
-    return isinstance(value, Window) or (not is_number(value) and is_array(value))
+    return isinstance(value, Window | Array | Selected) or (
+        not is_number(value) and is_array(value)
+    )

@@ -6,11 +6,13 @@ use that would leave no step, so such a use can only make the recording fail.
 """
 
 import builtins
+import collections
 import enum
 import functools
 import inspect
 import operator
 import threading
+import weakref
 from collections.abc import Callable, Container, Hashable, Sequence
 from types import (
     BuiltinFunctionType,
@@ -26,7 +28,7 @@ import numpy as np
 
 from .. import _core
 from .._arrays.foreign import as_numpy, is_array
-from .._arrays.view import View
+from .._arrays.view import View, may_overlap
 from .._core import Read
 from .._numbers.complex import Complex
 from .._numbers.number import HOST_NUMBERS, Scalar, Stored, Variable, described
@@ -88,12 +90,17 @@ class Reads:
         ] = {}  # by label, the statements of loops given one that varies
         # Runs a Python function, such as a property, in whatever is being recorded.
         self.walk: Callable[[Any, Sequence[Any]], Any]
+        # What the recorded code has assigned to the attribute of the object in a register.
+        self.assigned: Callable[[int, str], Any] = lambda *_: MISSING
+        self.owners = collections.defaultdict[str, set[int]](set)  # by the name of an attribute
+        self.changing: set[Hashable] = set()  # the paths of what it assigns to
         self._varying, self._spare, self._waits = varying, spare, waits
         self._registers: dict[Hashable, int] = {}  # by step
         self._given: dict[int, Any] = {}  # by register
         self._known: dict[int, tuple[int, Any]] = {}  # by an object's id: its register, and itself
         self._arrays: dict[int, int] = {}  # by an array's id: the register of its NumPy form
         self.names: dict[int, str] = {}  # by an array's id
+        self._private = weakref.WeakValueDictionary[int, Any]()  # by id
 
     def step(self, read: Read, a: Any, b: Any = None, expected: Any = ...) -> int:
         """Returns its register."""
@@ -392,7 +399,8 @@ class Reads:
         if type(owner) is Part and name not in ("shape", "ndim", "dtype"):
             raise Unproved(f"it uses the {name} of an array")
         if type(owner) is Opaque:
-            return self._of_instance(owner._register, owner._object, name, owner)
+            value = self.assigned(owner._register, name)
+            return self.as_stored(owner, name) if value is MISSING else value
         if isinstance(owner, type | FunctionType):
             self.constant(owner)
             return self._of_instance(self.operand(owner), owner, name, owner)
@@ -412,6 +420,11 @@ class Reads:
             return self.walk(self.attribute(type(owner), name).fget, [owner])
         value = self.attribute(type(owner), name)
         return getattr(owner, name) if hasattr(type(found), "__get__") else value
+
+    def as_stored(self, owner: Opaque, name: str) -> Any:
+        """An attribute, as it was before the recorded code."""
+        self.owners[name].add(owner._register)
+        return self._of_instance(owner._register, owner._object, name, owner)
 
     def _of_instance(self, register: int, owner: Any, name: str, given: Any) -> Any:
         kind = type(owner)
@@ -464,6 +477,27 @@ class Reads:
                 if np.may_share_memory(*pair):
                     raise Unproved("it uses an array of no dimensions that is part of another")
                 self.step(Read.Call, np.may_share_memory, (number, array), False)
+
+    def note_private(self, array: Any) -> None:
+        """The recording has made it, so it overlaps no other."""
+        self._private[id(array)] = array
+
+    def is_private(self, array: Any) -> bool:
+        return id(array) in self._private
+
+    @property
+    def holds_private_view(self) -> bool:
+        return View in map(type, self._private.values())
+
+    def may_overlap(self, a: Any, b: Any) -> bool:
+        """Of two arrays. If it is false, the recording depends on that."""
+        if self.is_private(a) or self.is_private(b):
+            return False
+        first, second = self.register_of(a), self.register_of(b)
+        if first is None or second is None or may_overlap(a, b):
+            return True
+        self.step(Read.Call, may_overlap, (min(first, second), max(first, second)), False)
+        return False
 
     def is_identical(self, a: Any, b: Any) -> bool:
         if isinstance(a, Symbol) or isinstance(b, Symbol):

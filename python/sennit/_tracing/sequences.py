@@ -22,6 +22,8 @@ from .._numbers.number import (
     is_number,
     operand,
 )
+from .._numpy.array import Array
+from .._numpy.views import item as item_of_array
 from .._structures import is_same, rebuilt
 from .join import Slot
 from .trace import Trace, current
@@ -123,7 +125,7 @@ def stepped(start: Any, stop: Any, step: Any) -> Counted:
 
 def is_written_out(value: Any) -> bool:
     """Whether its items are Python's objects, which a loop over them should keep as they are."""
-    return not isinstance(value, Counted | range | Window) and not is_array(value)
+    return not isinstance(value, Counted | range | Window | Array) and not is_array(value)
 
 
 def _use(value: Any) -> None:
@@ -140,6 +142,11 @@ def counted(value: Any) -> Counted:
     if is_written_out(value):
         items = written_out(value)
         return _derived(len(items), lambda k: chosen(items, k), has_objects=True)
+    if type(value) is Array:
+        lowering = current("an array").arrays
+        return Counted(
+            0, value.shape[0], functools.partial(item_of_array, lowering, lowering.in_memory(value))
+        )
     window = window_of(value)
     return Counted(0, window.shape[0], window.item)
 
@@ -154,7 +161,9 @@ def written_out(value: Any) -> tuple[Any, ...]:
     _use(value)
     if isinstance(value, tuple):
         return tuple(value) if type(value) is Generated else value
-    if is_array(value):
+    if type(value) is Array:
+        value = counted(value)
+    elif is_array(value):
         value = window_of(value)
     if not isinstance(value, Iterable):
         raise Error(f"{described(value) if not is_number(value) else 'a number'} is not a sequence")

@@ -18,6 +18,14 @@ class Unproved(Error):
     """Why a replay might not do what the Python does."""
 
 
+class Unknown(Unproved):
+    """The walker has to know a number that only the running graph has."""
+
+
+class OwnCall(Unproved):
+    """A plain loop that uses Sennit itself is not made into one kernel."""
+
+
 def bytes_of_number(value: Any) -> bytes:
     return repr(value).encode() if type(value) is int else np.asarray(value).tobytes()
 

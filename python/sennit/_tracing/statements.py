@@ -12,19 +12,20 @@ from .._numbers.arithmetic import is_known, negation
 from .._numbers.checks import MOST_VALUES, assuming, require
 from .._numbers.kind import EXACT
 from .._numbers.number import Chosen, Variable, bounds_of, described, operand, plain
+from .._numpy import operations
+from .._numpy.array import Selected, acts_as_array
 from .accumulators import Accumulator
 from .definition import assigned_in, has_break_or_continue, is_harmless
-from .expressions import ARITHMETIC, Expressions, traced, unpacked, unsupported
+from .expressions import ARITHMETIC, OPERATORS, Expressions, traced, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
-from .library import Text, joined, picked, text_of
+from .library import Text, is_whole_array, joined, picked, text_of
 from .overflow import update_variable
 from .sequences import Counted, List, ListArray, counted
 from .window import Window
 
 # A short range is unrolled, so that its variable can pick from tuples and needs no register.
 LONGEST_UNROLLED_RANGE = 8
-MOST_UNROLLED_COPIES = 64
 
 
 class Statements(Expressions):
@@ -32,11 +33,13 @@ class Statements(Expressions):
         for node in statements:
             try:
                 self.statement = node
+                self.trace.statements += self.trace.repeats()
                 execute = getattr(self, type(node).__name__, None)
                 if execute is None:
                     raise unsupported(node)
                 if execute(node) is False:
                     return False
+                self.lowering.settle()
             except Exception as error:
                 raise self.placed(error, node)  # noqa: B904
         return True
@@ -101,6 +104,8 @@ class Statements(Expressions):
         if isinstance(node.value, ast.GeneratorExp) and isinstance(node.targets[0], ast.Name):
             raise Error("a kernel cannot keep a generator: make a tuple or a list of it")
         value = self.value(node.value)
+        if len(node.targets) > 1 or isinstance(node.targets[0], ast.Tuple | ast.List):
+            self.lowering.settle()
         for target in node.targets:
             self.assign(target, value)
 
@@ -120,7 +125,12 @@ class Statements(Expressions):
             raise Error("a kernel cannot assign to an attribute: use an array, or a Variable")
 
     def _store(self, owner: Any, key: Any, value: Any) -> None:
-        if isinstance(owner, Window):
+        if operations.is_for_arrays(owner, key) or (
+            type(owner) is Window and is_whole_array(value)
+        ):
+            operations.store(self.lowering, owner, key, value)
+        elif isinstance(owner, Window):
+            self.lowering.settle()
             owner[key] = value
         elif isinstance(owner, Accumulator):
             owner.update_item(key, lambda _: value)
@@ -145,6 +155,9 @@ class Statements(Expressions):
                 raise Error("this is a Variable on only some paths: take its get() first")
             if isinstance(old, list | ListArray):
                 raise Error("a list cannot change its length in a kernel")
+            if acts_as_array(old) or type(old) is Selected:
+                function = OPERATORS[type(node.op)]
+                return operations.update(self.lowering, function, old, self.value(node.value))
             if isinstance(old, np.ndarray):
                 raise Error("an array of no dimensions is only a number here: use a Variable")
             other = self.value(node.value)
@@ -156,8 +169,13 @@ class Statements(Expressions):
             owner, key = self.owner_of(target), self.value(target.slice)
             if isinstance(owner, Accumulator):
                 owner.update_item(key, updated)
-            elif not isinstance(new := updated(self.item(target, owner, key)), Variable):
-                self._store(owner, key, new)
+            else:
+                new = updated(old := self.item(target, owner, key))
+                is_in_place = isinstance(new, Variable) or operations.is_changed_in_place(
+                    owner, key, old
+                )
+                if not is_in_place:
+                    self._store(owner, key, new)
         elif not isinstance(new := updated(self.value(target)), Variable):
             self.assign(target, new)
 
@@ -194,6 +212,7 @@ class Statements(Expressions):
 
     def Return(self, node: ast.Return) -> bool:
         value = self.value(node.value) if node.value else None
+        self.lowering.settle()
         if self.is_kernel and value is not None:
             raise Error(
                 "nothing takes what a kernel returns: store it in an array, or add it to an "
@@ -273,7 +292,10 @@ class Statements(Expressions):
             for of in iterated(node.iter)
         ):
             raise Error("a `for` cannot take a generator that reads arrays: make it a list")
-        over = counted(self.value(node.iter))
+        return self.go_through(node, counted(self.value(node.iter)))
+
+    def go_through(self, node: ast.For, over: Counted) -> bool:
+        self.lowering.settle()
         if over.is_fixed and self._unrolls(node, over):
             return self._unrolled(node, over)
 
@@ -291,7 +313,7 @@ class Statements(Expressions):
         return self._loop(node, trace_it, over.longest)
 
     def _unrolls(self, node: ast.For, over: Counted) -> bool:
-        is_small = self.trace.unrolled * over.length <= MOST_UNROLLED_COPIES
+        is_small = self.trace.unrolled * over.length <= self.trace.most_copies
         is_short = over.length <= LONGEST_UNROLLED_RANGE and is_small
         return over.length == 0 or (
             (is_short or over.has_objects) and not has_break_or_continue(node)

@@ -11,6 +11,7 @@ from .._numbers.kind import EXACT, Kind, merged
 T = TypeVar("T")
 
 MOST_PASSES = 200
+MOST_UNROLLED_COPIES = 64
 
 
 class PlacedError(Error):
@@ -34,6 +35,12 @@ class Trace:
         self.frames: list[Any] = []
         self.windows: dict[int, Any] = {}  # by the id of an array from outside
         self.numbers_in_arrays: list[Any] = []  # arguments of no dimensions, which are read once
+        self.arrays: Any = None  # the KernelLowering of this pass
+        self.is_nest = False  # it is a plain loop of a `@graph` function, and no user's kernel
+        self.most_copies = MOST_UNROLLED_COPIES
+        self.statements = 0  # at most so many are run
+        self._made: dict[Hashable, Any] = {}
+        self._wanted: dict[Hashable, Callable[[], Any]] = {}
 
     def kinds_at(self, site: Any) -> dict[Any, Kind]:
         return self.kinds.setdefault((self.path, site), {})
@@ -53,6 +60,31 @@ class Trace:
     def repeats(self, depth: int = 0) -> int:
         """How often the open loops from `depth` inwards can run this code. None outlives EXACT."""
         return min(math.prod(self.loop_lengths[depth:]), EXACT)
+
+    def made(self, key: Hashable, make: Callable[[], T]) -> T | None:
+        """A View or a Variable, which can be made only between passes. None until it has been."""
+        if key not in self._made:
+            self._wanted[key], self.is_stale = make, True
+        return self._made.get(key)
+
+    def has_made(self, value: Any) -> bool:
+        return any(value is each for each in self._made.values())
+
+    def begin_pass(self) -> None:
+        self.is_stale, self.path, self.unrolled, self.conditions = False, (), 1, 0
+        self.arrays, self.statements = None, 0
+        self.loop_lengths.clear()
+        self.numbers_in_arrays.clear()
+        self._made |= {key: make() for key, make in self._wanted.items()}
+        self._wanted.clear()
+
+    def release(self) -> None:
+        """A View that a cycle kept would outlive its capture, and so could not be fused away."""
+        for frame in self.frames:
+            vars(frame).clear()
+        for held in (self.windows, self.frames, self._made, self._wanted):
+            held.clear()
+        self.arrays = None
 
     def end_part(self) -> None:
         """Keeps the library from recording a stale pass."""
@@ -78,9 +110,7 @@ def settled(record: Callable[[Trace], T]) -> T:
     trace = _thread.trace = Trace()
     try:
         for _ in range(MOST_PASSES):
-            trace.is_stale, trace.path, trace.unrolled, trace.conditions = False, (), 1, 0
-            trace.loop_lengths.clear()
-            trace.numbers_in_arrays.clear()
+            trace.begin_pass()
             try:
                 return record(trace)
             except PlacedError as error:
@@ -93,8 +123,4 @@ def settled(record: Callable[[Trace], T]) -> T:
         raise Error("the types of this kernel's variables do not settle")
     finally:
         _thread.trace = None
-        # A View that a cycle kept would outlive its capture, and so could not be fused away.
-        trace.windows.clear()
-        for frame in trace.frames:
-            vars(frame).clear()
-        trace.frames.clear()
+        trace.release()

@@ -16,6 +16,7 @@ from .._core import Error, Op
 from .._numbers.arithmetic import extreme, is_known, where
 from .._numbers.checks import as_int, check, check_stored, escaped, unchecked
 from .._numbers.kind import CODES, INT, DType, Kind
+from .._numbers.linear import difference
 from .._numbers.mixed import for_each_type
 from .._numbers.number import (
     Mixed,
@@ -40,11 +41,15 @@ PYTHON_BUFFERS = bytes, bytearray, memoryview, pythons_array.array, ctypes.Array
 
 
 def least(a: Any, b: Any) -> Any:
-    return min(a, b) if is_known(a) and is_known(b) else extreme(Op.Min, a, b)
+    if bounds_of(a)[1] <= bounds_of(b)[0]:
+        return a
+    return b if bounds_of(b)[1] <= bounds_of(a)[0] else extreme(Op.Min, a, b)
 
 
 def greatest(a: Any, b: Any) -> Any:
-    return max(a, b) if is_known(a) and is_known(b) else extreme(Op.Max, a, b)
+    if bounds_of(a)[0] >= bounds_of(b)[1]:
+        return a
+    return b if bounds_of(b)[0] >= bounds_of(a)[1] else extreme(Op.Max, a, b)
 
 
 def checked_index(value: Any, what: str = "an index") -> Any:
@@ -122,6 +127,8 @@ class Axis(NamedTuple):
 
 def count_of(start: Any, stop: Any, step: Any) -> Any:
     """The length of a range."""
+    if is_known(step) and step and (gap := difference(stop, start)) is not None:
+        return max(-(-gap // step), 0)
     if is_known(step) and abs(step) == 1:
         return greatest(stop - start if step > 0 else start - stop, 0)
     gap = start - stop
@@ -140,6 +147,7 @@ class LocalMemory:
                 "of a View"
             )
         self.shape, self.dtype = shape, dtype
+        self.depth = len(current("an array").loop_lengths)
         code = CODES[Kind(dtype).part.dtype]
         self._arrays = [_core.trace_array(code, size, zeroed) for _ in parts_of(0, Kind(dtype))]
 
@@ -210,6 +218,23 @@ class Window:
         axes[first] = axes[first].at(index)
         return self._part(axes)
 
+    def places(self, indices: Sequence[Any]) -> list[Any]:
+        """In its memory, for indices that are each known to be from 0 up to the extent."""
+        remaining = iter(indices)
+        return [axis.at(next(remaining)) if type(axis) is Axis else axis for axis in self._axes]
+
+    def load(self, indices: Sequence[Any]) -> Any:
+        """As `places` takes them."""
+        places, arrays = self.places(indices), current("a load").arrays
+        if arrays:
+            arrays.note_load(self._memory, places)
+        return self._part(places)
+
+    def store(self, indices: Sequence[Any], value: Any) -> None:
+        """As `places` takes them."""
+        self._check_writable()
+        self._slot(self.places(indices)).store(value)
+
     def _slot(self, indices: Sequence[Any]) -> Slot:
         memory = self._memory
         if not isinstance(memory, View):
@@ -238,6 +263,8 @@ class Window:
         return self._part(self._selected(key))
 
     def _check_writable(self) -> None:
+        if arrays := current("a store").arrays:
+            arrays.copies.note_write(self._memory)
         if not isinstance(self._memory, View):
             return
         self._memory._will_be_written("this")
@@ -287,7 +314,7 @@ class Window:
                 0, operand(self.shape[0]), lambda k: self.__setitem__(Val(k, INT, (0, last)), value)
             )
         else:
-            raise Error("a slice takes a number, or a tuple of its length; to copy arrays, loop")
+            raise Error("a slice takes a number, an array, or a tuple of its length")
 
     def __iter__(self) -> Iterator[Any]:
         return (self[k] for k in range(self.shape[0]))

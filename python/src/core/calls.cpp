@@ -115,6 +115,7 @@ void bind_bodies(nb::module_& m) {
   });
   m.def("record_switch", &record_switch);
   m.def("is_recording_body", &detail::is_recording_body);
+  m.def("explains_at_exit", &detail::explains_at_exit);
   m.def("is_in_callback", &detail::in_callback);
   m.def("set_line", [](std::string_view file, int line) {
     detail::line_being_walked() = detail::Location(file.empty() ? nullptr : lasting(file), line);

@@ -118,6 +118,10 @@ void bind_graph(nb::module_& m) {
            })
       .def("has_callbacks",
            [](const HeldGraph& self) { return detail::graph_has_callbacks(*self); })
+      .def("may_fail",
+           [](const HeldGraph& self) {
+             return working([&] { return detail::graph_may_fail(*self); });
+           })
       .def("is_empty", [](const HeldGraph& self) { return detail::graph_is_empty(*self); });
 
   m.def("capture", [](const Procedure& body, bool fuse, bool pipeline, bool overlap) -> HeldGraph {

@@ -74,6 +74,8 @@ void bind_handle(nb::module_& m) {
       .def_static("wrap", &wrap)
       .def("select", &select)
       .def("transposed", [](const HeldHandle& self) -> HeldHandle { return self->transposed(); })
+      .def("overlaps", [](const HeldHandle& self,
+                          const HeldHandle& other) { return detail::views_overlap(*self, *other); })
       .def("pin", &pin)
       .def("read", &read)
       .def_prop_ro("label", [](const HeldHandle& self) { return self->label(); })

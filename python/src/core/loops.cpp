@@ -50,7 +50,7 @@ void with_untyped(std::size_t rank, const Parts& of, const OfTwoRefs& body, cons
 detail::Iterations iterations_of(const Objects& lo, const Objects& hi) {
   detail::Iterations range;
   range.box.rank = static_cast<int>(nb::len(lo));
-  if (range.box.rank > detail::max_rank) throw Error("a range has at most 4 dimensions");
+  if (range.box.rank > detail::max_rank) throw Error("a range has at most 8 dimensions");
   const auto read = [](nb::handle bound, int d, std::int64_t& number, const Handle*& stored) {
     if (nb::try_cast(bound, number, false)) return;
     if (PyLong_Check(bound.ptr())) throw Error("a bound of the range is too large for 64 bits");
@@ -101,23 +101,49 @@ detail::Uses uses_of(const Declarations& declared) {
 
 using OfTile = Callable<nb::object(std::vector<std::int64_t>, std::vector<std::int64_t>)>;
 
-detail::Closure closure_of(const OfTile& function) {
-  return detail::Closure(std::in_place, [kept = shared(function)](const detail::Box& tile) {
-    if (!Py_IsInitialized()) throw Error("a Python function cannot run after Python has ended");
-    const WithGil locked;
-    try {
-      nb::handle(kept.get())(std::vector(tile.lo.begin(), tile.lo.begin() + tile.rank),
-                             std::vector(tile.hi.begin(), tile.hi.begin() + tile.rank));
-    } catch (const nb::python_error& error) {
-      throw Raised(error);
-    }
+/// `arguments(tile)` gives a tuple of what to call it with.
+template <class Arguments>
+detail::Closure closure_of(nb::handle function, Arguments arguments) {
+  return detail::Closure(std::in_place,
+                         [kept = shared(function), arguments](const detail::Box& tile) {
+                           if (!Py_IsInitialized())
+                             throw Error("a Python function cannot run after Python has ended");
+                           const WithGil locked;
+                           try {
+                             nb::handle(kept.get())(*arguments(tile));
+                           } catch (const nb::python_error& error) {
+                             throw Raised(error);
+                           }
+                         });
+}
+
+nb::tuple corners_of(const detail::Box& tile) {
+  return nb::make_tuple(std::vector(tile.lo.begin(), tile.lo.begin() + tile.rank),
+                        std::vector(tile.hi.begin(), tile.hi.begin() + tile.rank));
+}
+
+/// A host step that holds none of its memory, which so may be temporary, or be moved. `function`
+/// gets the address of the result, all of which it writes, and then those of the operands.
+void record_on_addresses(std::string_view name, const HeldHandle& result, const Handles& operands,
+                         const Callable<nb::object(Refs)>& function) {
+  const detail::Label label = label_here(name);
+  detail::Uses reads, writes;
+  for (const detail::Handle& each : handles_of(operands))
+    reads.list.emplace_back(detail::Adopt{}, each, false);
+  writes.list.emplace_back(detail::Adopt{}, *result, true).overwrites = true;
+  const detail::Closure closure = closure_of(function, [](const detail::Box& /*tile*/) {
+    Refs addresses;
+    for (const std::byte* each : detail::declared_addresses())
+      addresses.push_back(std::bit_cast<std::uintptr_t>(each));
+    return nb::make_tuple(addresses);
   });
+  working([&] { detail::record_host(label, reads, writes, closure); });
 }
 
 void record_host(std::string_view name, const Declarations& reads, const Declarations& writes,
                  const OfTile& function) {
   const detail::Label label = label_here(name);
-  const detail::Closure closure = closure_of(function);
+  const detail::Closure closure = closure_of(function, corners_of);
   working([&] { detail::record_host(label, uses_of(reads), uses_of(writes), closure); });
 }
 
@@ -127,7 +153,7 @@ void record_native(std::string_view name, const Objects& lo, const Objects& hi,
   const detail::Label label = label_here(name);
   const detail::Iterations range = iterations_of(lo, hi);
   if (range.begin || range.end) detail::throw_stored_bound("a native kernel");
-  const detail::Closure closure = closure_of(function);
+  const detail::Closure closure = closure_of(function, corners_of);
   working([&] {
     detail::record_native(label, range.box, uses_of(reads), uses_of(writes), closure, reach,
                           programmatic);
@@ -153,9 +179,11 @@ void bind_loops(nb::module_& m) {
       .value("ComplexProd", detail::Pair::ComplexProd);
   m.def("record_loop", &record_loop);
   m.def("trace_without_contraction", &detail::trace_without_contraction);
+  m.def("trace_keeping_order", &detail::trace_keeping_order);
   m.def("trace_inner", &trace_inner);
   m.def("record_host", &record_host);
   m.def("record_native", &record_native);
+  m.def("record_on_addresses", &record_on_addresses);
   m.def(
       "launch_dependents", [] { working(launch_dependents); },
       "In a native kernel: lets its programmatic dependent start. This publishes no data.");

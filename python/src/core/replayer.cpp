@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "binding.hpp"
+#include "sennit/error.hpp"
 #include "steps.hpp"
 #include "support/process/fork.hpp"
 
@@ -70,7 +71,7 @@ class Replayer {
 };
 
 /// The fields of `entry.Entry`.
-enum Field : std::uint8_t { Reads, Memory, Bindings, Bind, Parameters, Finish, ScalarResult };
+enum Field : std::uint8_t { Reads, Memory, Bindings, Bind, Parameters, Finish, ScalarResult, Save };
 
 struct Names {
   PyObject* entries = PyUnicode_InternFromString("_entries");
@@ -108,9 +109,22 @@ bool read_parameters(PyObject* wanted, const Registers& registers, std::vector<P
   return true;
 }
 
-/// Null if the entry does not suit. Its ScalarResult, if not None, is `(Scalar, handle, kind)`; its
-/// graph is True if it has no work; and its Finish may be None.
-nb::object replay(PyObject* entry, Registers& registers) {
+/// `save(registers)` gives what puts the caller's arrays back. False if that was needed.
+template <class Launch>
+bool launch_or_undo(nb::handle save, const Registers& registers, const Launch& launch) {
+  const nb::object restore = save(list_of(registers));
+  try {
+    working(launch);
+  } catch (const Error&) {
+    restore();
+    return false;
+  }
+  return true;
+}
+
+/// Null if the entry does not suit, or was undone. Its ScalarResult, if not None, is `(Scalar,
+/// handle, kind)`; its graph is True if it has no work; and its Finish and Save may be None.
+nb::object replay(PyObject* entry, Registers& registers, bool& was_undone) {
   std::vector<Parameter> parameters;
   const Steps& steps = *nb::inst_ptr<Steps>(PyTuple_GET_ITEM(entry, Reads));
   registers.reserve(registers.size() + steps.size());
@@ -131,7 +145,13 @@ nb::object replay(PyObject* entry, Registers& registers) {
   };
   PyObject* wanted = PyTuple_GET_ITEM(entry, ScalarResult);
   if (wanted == Py_None) {
-    if (held.ptr() != Py_True) working(launch);
+    const nb::handle save = PyTuple_GET_ITEM(entry, Save);
+    if (!save.is_none()) {
+      was_undone = !launch_or_undo(save, registers, launch);
+      if (was_undone) return {};
+    } else if (held.ptr() != Py_True) {
+      working(launch);
+    }
     const nb::handle finish = PyTuple_GET_ITEM(entry, Finish);
     return finish.is_none() ? nb::none() : finish(list_of(registers));
   }
@@ -161,12 +181,13 @@ nb::object replay_any(nb::handle self, nb::handle positional, nb::handle named) 
     replayer.spare_registers = std::move(*used);
   };
   const std::unique_ptr<Registers, decltype(keep_room)> at_end(&registers, keep_room);
-  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(entries.ptr()); ++k) {
+  bool was_undone = false;
+  for (Py_ssize_t k = 0; k < PyTuple_GET_SIZE(entries.ptr()) && !was_undone; ++k) {
     PyObject* entry = PyTuple_GET_ITEM(entries.ptr(), k);
     registers.clear();
     registers.push_back(nb::borrow(positional));
     registers.push_back(nb::borrow(named));
-    if (nb::object result = replay(entry, registers); result.is_valid()) {
+    if (nb::object result = replay(entry, registers, was_undone); result.is_valid()) {
       ++replayer.replays;
       replayer.latest = k;
       return result;

@@ -142,7 +142,8 @@ Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule) {
   const bool is_relaxed = schedule.config.relaxes_collisions;
   Forms forms{.safe = launch};
   Ordering ordering = ordering_of(loop, schedule);
-  if (has_long_free_dimension(ordering, launch.range, schedule.config)) {
+  if (launch.kernel.keeps_order ||
+      has_long_free_dimension(ordering, launch.range, schedule.config)) {
     forms.safe.ordering = ordering;
     return forms;
   }

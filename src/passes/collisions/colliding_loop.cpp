@@ -25,7 +25,7 @@ class AccessWriter {
     constexpr int deepest = 6;
     const Instr& instr = loop_.launch.kernel.body[loop_.launch.kernel.as_written(id)];
     if (depth > deepest || ir::is_float(instr.type)) return "...";
-    if (instr.kind == Kind::Index) return {"ijkl"[instr.imm]};
+    if (instr.kind == Kind::Index) return {ir::index_names[instr.imm]};
     if (loop_.facts.range_of(id).is_constant())
       return std::to_string(static_cast<std::int64_t>(loop_.facts.range_of(id).least));
     if (instr.kind == Kind::Load) return element(instr, depth);
@@ -48,7 +48,7 @@ CollidingLoop::CollidingLoop(const KernelStep& loop, const Config& config)
     : launch(loop),
       accesses(loop.analyse().accesses),
       facts(loop.kernel, loop.range, loop.views, loop.known, loop.sizes),
-      premises{.any_store_may_be_left = config.relaxes_collisions},
+      premises{.any_store_may_be_left = config.relaxes_collisions && !loop.kernel.keeps_order},
       collisions(ir::find_collisions(facts, accesses, premises)) {}
 
 bool CollidingLoop::is_involved(const Instr& instr) const {

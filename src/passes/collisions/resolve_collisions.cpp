@@ -8,7 +8,7 @@
 // 4. The loop runs in order, but for what `distribute` can take out of it. If the collisions rest
 //    on data, an inspector looks first, and where it finds none, the loop runs in parallel.
 //
-// Only 1 and 3 change how a sum of floats rounds.
+// Only 1 and 3 change how a sum of floats rounds, so a kernel that keeps its order gets neither.
 #include <ranges>
 
 #include "ir/builder.hpp"

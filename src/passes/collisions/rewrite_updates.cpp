@@ -72,7 +72,8 @@ KernelStep with_updates_as(UpdateForm form, const KernelStep& launch,
 
 std::vector<KernelStep> reduce_fixed_elements(const CollidingLoop& loop, Schedule& schedule) {
   const KernelStep& launch = loop.launch;
-  if (launch.kernel.scan != ir::Scan::None || launch.range.size() < least_iterations_reduced)
+  if (launch.kernel.scan != ir::Scan::None || launch.kernel.keeps_order ||
+      launch.range.size() < least_iterations_reduced)
     return {};
   KernelStep reducing = launch, finishing = make_companion(launch, {});
   ir::Rewriter out(launch.kernel);

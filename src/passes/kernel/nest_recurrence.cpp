@@ -36,7 +36,8 @@ void nest_recurrence(Resolved& /*schedule*/, KernelStep& launch) {
   });
   out.add(ir::make(Kind::End));
   launch.range.rank = kernel.rank = last;
-  launch.notes.push_back(fmt::format("along {}, it runs in order: {}", "ijkl"[last], ordering.why));
+  launch.notes.push_back(
+      fmt::format("along {}, it runs in order: {}", ir::index_names[last], ordering.why));
   launch.ordering = {};
 }
 

@@ -11,6 +11,7 @@
 #include "runtime/record/view_bytes.hpp"
 #include "sennit/cuda.hpp"
 #include "sennit/native.hpp"
+#include "support/for_bindings.hpp"
 #include "support/process/fork.hpp"
 #include "support/settings.hpp"
 #include "support/threads/interrupt.hpp"
@@ -217,7 +218,7 @@ void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::
 
       callback->declared.push_back({detail::StorageRef(storage), ViewBytes(use.handle), write});
       loop.views.push_back({0, use.handle.layout()});
-      loop.foreign.uses.push_back({write, use.anywhere ? -1 : reach});
+      loop.foreign.uses.push_back({write, use.anywhere ? -1 : reach, use.overwrites});
       touches.push_back({storage, write});
     }
   }
@@ -305,6 +306,10 @@ std::shared_ptr<void> detail::allocate_closure(std::size_t bytes, std::size_t al
 }
 
 bool detail::in_callback() { return runtime::running != nullptr; }
+
+std::span<std::byte* const> detail::declared_addresses() {
+  return runtime::running->call.views.first(runtime::running->callback.declared.size());
+}
 
 void detail::record_host(const Label& label, const Uses& reads, const Uses& writes,
                          Closure closure) {

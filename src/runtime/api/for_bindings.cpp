@@ -3,10 +3,14 @@
 #include "runtime/api/names.hpp"
 #include "runtime/execute/captured_graph.hpp"
 #include "runtime/record/retarget.hpp"
+#include "runtime/record/view_bytes.hpp"
+#include "support/settings.hpp"
 
 namespace sennit::detail {
 
 bool is_recording_body() { return BodyScope::innermost() != nullptr; }
+
+bool explains_at_exit() { return settings().explain; }
 
 Location& line_being_walked() {
   thread_local Location line(nullptr, 0);
@@ -37,10 +41,22 @@ void begin_deferred() { Recorder::of_this_thread().begin_deferred(); }
 
 void end_deferred(bool throws_failure) { Recorder::of_this_thread().end_deferred(throws_failure); }
 
+bool views_overlap(const Handle& a, const Handle& b) {
+  return runtime::ViewBytes(a).overlaps(runtime::ViewBytes(b));
+}
+
 bool graph_is_empty(const Graph& graph) { return Inside::of(graph)->recording().empty(); }
 
 bool graph_has_callbacks(const Graph& graph) {
   return Inside::of(graph)->recording().has_callbacks();
+}
+
+bool graph_may_fail(const Graph& graph) {
+  bool may_fail = false;
+  const std::shared_ptr<const passes::Schedule> schedule = Inside::of(graph)->schedule();
+  passes::for_each_launch<passes::KernelStep>(
+      schedule->steps, [&](const auto& launch) { may_fail |= launch.may_fail(); });
+  return may_fail;
 }
 
 Graph capture_as_calls(FunctionRef<void()> body, const CaptureOptions& options, Location where) {

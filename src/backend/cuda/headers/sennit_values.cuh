@@ -158,7 +158,7 @@ struct Status {
   u64 failed;  // which one, from 1
   u64 check;
   u64 values[3];
-  i64 iteration[4];
+  i64 iteration[8];
   volatile u32* tell_host;
 
   /// A kernel's own failure does not stop it, since its other blocks may be waiting for this one.
@@ -172,7 +172,7 @@ struct Status {
     *tell_host = 1;
     check = failure.check;
     for (int k = 0; k < 3; ++k) values[k] = failure.values[k];
-    for (int d = 0; d < 4; ++d) iteration[d] = failure.iteration[d];
+    for (int d = 0; d < 8; ++d) iteration[d] = failure.iteration[d];
   }
 };
 

@@ -1,0 +1,176 @@
+"""Writes the copy that Python runs of a function that cannot be replayed whole."""
+
+import __future__
+
+import ast
+import copy
+from collections.abc import Callable, Iterator, Sequence
+from types import CellType, FunctionType
+from typing import Any
+
+from .._tracing.definition import Definition
+from .._tracing.source import codes_in
+from .runs import Run
+
+NAME = "_sennit_function"
+
+
+def _parsed(lines: Sequence[str], place: ast.stmt) -> list[Any]:
+    statements = ast.parse("\n".join(lines)).body
+    for node in ast.walk(ast.Module(statements, [])):
+        ast.copy_location(node, place)
+    return statements
+
+
+def attempt(run: Run, own: str, done: str, first: int, otherwise: list[ast.stmt]) -> list[ast.stmt]:
+    """Tries a replay. `own` names the run, and `done` counts the statements that are done with, of
+    which `first` come before it."""
+    lines = [
+        "_sennit_found = _sennit_missing",
+        f"if not {own}._failure:",  # the call in which it fails may go on for long
+        "    try:",
+        f"        _sennit_given = ({''.join(f'{name}, ' for name in run.inputs)})",
+        "    except NameError:",
+        "        pass",
+        "    else:",
+        f"        _sennit_found = {own}(*_sennit_given)",
+        "        del _sennit_given",
+        "if _sennit_found is not _sennit_missing:",
+        *(
+            f"    if _sennit_found[{k}] is not _sennit_missing: {name} = _sennit_found[{k}]"
+            for k, name in enumerate(run.outputs)
+        ),
+        "    if _sennit_found[-1] is not _sennit_missing: return _sennit_found[-1]",
+        f"    {done} = {first} + _sennit_found[-2]",
+        "    del _sennit_found",
+    ]
+    statements = _parsed(lines, run.body[0])
+    statements[-1].orelse = otherwise
+    return statements
+
+
+def starting(done: str, place: ast.stmt) -> list[ast.stmt]:
+    return _parsed([f"{done} = 0"], place)
+
+
+def unless_done(done: str, first: int, statements: list[ast.stmt]) -> list[ast.stmt]:
+    (test,) = _parsed([f"if {done} <= {first}: pass"], statements[0])
+    test.body = statements
+    return [test]
+
+
+def timed(node: ast.stmt, line: int) -> list[ast.stmt]:
+    lines = [
+        "_sennit_start = _sennit_clock()",
+        "try: pass",
+        f"finally: _sennit_seconds[{line}] += _sennit_clock() - _sennit_start",
+    ]
+    start, guarded = _parsed(lines, node)
+    guarded.body = [node]
+    return [start, guarded]
+
+
+def with_call_sites(node: Any, name_for: Callable[[ast.Call], str | None]) -> Any:
+    """A copy, in which what a call calls first goes through the function that is named for it."""
+    if isinstance(node, list):
+        return [with_call_sites(each, name_for) for each in node]
+    if not isinstance(node, ast.AST) or isinstance(
+        node, ast.FunctionDef | ast.Lambda | ast.ClassDef
+    ):
+        return node
+    made: Any = copy.copy(node)
+    for field, value in ast.iter_fields(node):
+        setattr(made, field, with_call_sites(value, name_for))
+    if isinstance(node, ast.Call) and (name := name_for(node)):
+        site = _parsed([f"{name}()"], made)[0].value
+        site.args, made.func = [made.func], site
+    return made
+
+
+def simplified(body: Sequence[ast.stmt], names: set[str]) -> list[ast.stmt]:
+    """Takes the call out of `totals[k] = call()` and `float(call())`, so that it may fuse. Adds its
+    new variables to `names`."""
+    return [each for node in body for each in _simplified(copy.copy(node), names)]
+
+
+def _simplified(node: Any, names: set[str]) -> Iterator[ast.stmt]:
+    if isinstance(node, ast.For | ast.While | ast.If):
+        node.body, node.orelse = simplified(node.body, names), simplified(node.orelse, names)
+    value = node.value if isinstance(node, ast.Assign | ast.Return | ast.Expr) else None
+    if (
+        isinstance(value, ast.Call)
+        and getattr(value.func, "id", "") in ("float", "int", "bool", "print")
+        and value.args
+        and isinstance(value.args[0], ast.Call)
+    ):
+        node.value = copy.copy(value)
+        name, assign = _named(value.args[0], node, names)
+        node.value.args = [name, *value.args[1:]]
+        yield assign
+    elif (
+        isinstance(node, ast.Assign)
+        and isinstance(value, ast.Call | ast.BinOp)
+        and _stores_item(node)
+    ):
+        node.value, assign = _named(value, node, names)
+        yield assign
+        if len(node.targets) == 1:  # `target, name = name, None`, so that it keeps nothing
+            stored = ast.Name(node.value.id, ast.Store())
+            node.targets = [ast.Tuple([*node.targets, stored], ast.Store())]
+            node.value = ast.Tuple([node.value, ast.Constant(None)], ast.Load())
+            ast.fix_missing_locations(node)
+    yield node
+
+
+def _named(value: ast.expr, user: ast.stmt, names: set[str]) -> tuple[ast.Name, ast.stmt]:
+    names.add(name := f"_sennit_{len(names)}")
+    assign = ast.Assign([ast.copy_location(ast.Name(name, ast.Store()), value)], value)
+    vars(assign)["label"] = getattr(getattr(user, "targets", [None])[0], "attr", "")
+    return ast.copy_location(ast.Name(name, ast.Load()), value), ast.copy_location(assign, user)
+
+
+def _stores_item(node: ast.Assign) -> bool:
+    """Or an attribute. What has a slice or a mask in it is taken to be an array's."""
+    parts = [each for target in node.targets for each in ast.walk(target)]
+    is_of_array = any(
+        isinstance(each, ast.Slice | ast.Compare) or getattr(each, "value", None) is ...
+        for each in parts
+    )
+    return not is_of_array and any(isinstance(of, ast.Attribute | ast.Subscript) for of in parts)
+
+
+def function_like(
+    original: FunctionType, definition: Definition, body: list[ast.stmt], values: dict[str, Any]
+) -> FunctionType:
+    """With another body, which may also name `values`."""
+    code = original.__code__
+    cells = dict(zip(code.co_freevars, original.__closure__ or (), strict=True))
+    cells |= {name: CellType(value) for name, value in values.items()}
+    # In a class of nearly the same name, private names are mangled alike.
+    scopes = code.co_qualname.split(".")[:-1]
+    classes = [
+        name
+        for name, after in zip(scopes, [*scopes[1:], ""], strict=False)
+        if "<locals>" not in (name, after)
+    ]
+    scope = f"class ____{classes[-1]}:" if classes else "if True:"
+    tree: Any = ast.parse(f"def outer({', '.join(cells)}):\n {scope}\n  def {NAME}(): pass")
+    function = tree.body[0].body[0].body[0]
+    function.args, function.body = _bare(definition.arguments), body
+    ast.fix_missing_locations(tree)
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    module = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
+    made = next(each for each in codes_in(module) if each.co_name == NAME)
+    made = made.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+    closure = tuple(cells[name] for name in made.co_freevars)
+    return FunctionType(made, original.__globals__, closure=closure)
+
+
+def _bare(arguments: ast.arguments) -> ast.arguments:
+    """With no defaults, which the function itself holds, and no annotations."""
+    bare = copy.deepcopy(arguments)
+    bare.defaults, bare.kw_defaults = [], [None] * len(bare.kwonlyargs)
+    for node in ast.walk(bare):
+        if isinstance(node, ast.arg):
+            node.annotation = None
+    return bare
