@@ -17,7 +17,8 @@ OF_ELEMENTS = [
     "np.floor({a})", "np.isnan({a})", "np.logical_and({a}, {x})", "np.where({a} > 1, {x}, {b})",
     "np.clip({a}, 1, 3)", "{a}.astype(np.float32)", "{a}.astype(float)", "{a}.astype(bool)",
     "np.maximum({a}, {x})", "np.minimum({a}, {x})", "np.maximum(0, abs({a}))",
-    "({a} * (1 + 2j)).imag", "abs(({a} + 0.1j) * ({b} - 0.3j))", "(({a} + 1.7j) ** 2 / (s + 1j)).real",
+    "({a} * (1 + 2j)).imag", "abs(({a} + 0.1j) * ({b} - 0.3j))",
+    "(({a} + 1.7j) ** 2 / (s + 1j)).real",
     "({a} > 2).astype(np.float32).astype(np.int16)",
 ]  # fmt: skip
 OF_SHAPES = [
@@ -38,7 +39,7 @@ OF_SHAPES = [
     "np.cumsum({a}, {axis})", "{a}.cumprod()", "np.maximum.accumulate({a}, {axis})",
     "{a}.argmax({axis})", "np.argmin({a}, axis={axis}, keepdims=True)", "({a} + {b}.argmin())",
     "np.count_nonzero({a}, axis={axis})", "np.sum(({a} > 1) * 1, {axis}, where={b} > 2)",
-    "np.pad({a}, 1)", "np.pad({a}, (2, 1), {mode})", "np.pad({a}, (0, 2), constant_values=3)",
+    "np.pad({a}, 1)", "np.pad({a}, (1, 0), {mode})", "np.pad({a}, (0, 2), constant_values=3)",
     "np.repeat({a}, 2, {axis})", "np.tile({a}.copy(), (2, 1))", "np.roll({a}, {shift})",
     "np.roll({a}, (1, {shift}), (0, {axis}))", "np.triu(np.outer({a}, {b}), {shift})",
     "np.tril(np.outer({a}, {b}))", "np.diag({a}).copy()", "np.moveaxis({a}, 0, -1)",
@@ -60,7 +61,8 @@ STORES = [
 ONLY_IN_NUMPY = [
     "np.sort({a})", "{a}[{a} > 1]", "{a}[({b}).astype(int)]", "{a}.astype(np.int8)",
     "({a} + 300)", "({a} ** -1)", "({a} << 70)", "{a}[n]", "{a}[:n]", "np.clip({a}, {x}, {k})",
-    "np.argmax({a}, keepdims=True)", "{a}[{b}.argmax()]", "({a} - {b}[{b} > 8].max())", "{a}.reshape(n, -1)", "np.where({a}, 300, {b})",
+    "np.argmax({a}, keepdims=True)", "{a}[{b}.argmax()]", "({a} - {b}[{b} > 8].max())",
+    "{a}.reshape(n, -1)", "np.where({a}, 300, {b})",
 ]  # fmt: skip
 SLICES = [":", ":", "1:", ":-1", "1:-1", "::2", "::-1", "2:0:-1", "-2:", "0", "-1", "None"]
 

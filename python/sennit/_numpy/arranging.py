@@ -16,7 +16,7 @@ from .elementwise import applied, assign
 from .layouts import blank, checked, enlarged, like, miniature
 from .lowering import Lowering
 from .operands import stored_as
-from .views import along, copied, diagonal, ravelled, reshaped, subscripted
+from .views import along, as_vector, copied, diagonal, ravelled, reshaped, subscripted
 
 # How `np.pad` finds an element, from an index that is outside by less than the length.
 PADDINGS: dict[str, Callable[[Any, int], Any]] = {
@@ -97,7 +97,7 @@ def repeated(lowering: Lowering, a: Array, repeats: int, axis: int | None = None
 
 
 def tiled(lowering: Lowering, A: Array, reps: Any) -> Array:
-    times = [*map(operator.index, reps if type(reps) in (tuple, list) else [reps])]
+    times = [*map(operator.index, reps if isinstance(reps, list | tuple) else [reps])]
     times = [*[1] * (A.ndim - len(times)), *times]
     if max(times) == 1 or (A.ndim > 1 and not A.ghost.flags.c_contiguous):
         raise Unproved("only NumPy knows the layout of its result")
@@ -157,10 +157,7 @@ def outer(lowering: Lowering, ufunc: np.ufunc, a: Array, b: Array, /) -> Any:
 
 
 def outer_product(lowering: Lowering, a: Array, b: Array) -> Any:
-    if not (a.is_fixed and b.is_fixed) and a.ndim + b.ndim > 2:
-        raise Unproved("only NumPy can flatten an array whose shape depends on the data")
-    a, b = (ravelled(lowering, each) if each.is_fixed else each for each in (a, b))
-    return outer(lowering, np.multiply, a, b)
+    return outer(lowering, np.multiply, as_vector(lowering, a), as_vector(lowering, b))
 
 
 def cross_product(lowering: Lowering, a: Array, b: Array) -> Array:

@@ -49,9 +49,11 @@ class Array:
         self.place = place  # from its indices to those of the memory
         self.formula: Reader | None = None
         self.sources = frozenset([memory] if memory else [])  # that an element is worked out from
+        self.spread: tuple[Spread, ...] = ()  # those of its operands
         self.part = ""  # "real" or "imag", for such a view of complex memory
         self.moves = False  # only the running graph knows where in the memory it is
-        self.is_named = False  # otherwise NumPy might reuse its memory
+        # Otherwise NumPy might reuse its memory. A view counts, since it holds another's.
+        self.is_named = memory is not None and not self.is_whole
 
     @property
     def ndim(self) -> int:
@@ -82,10 +84,6 @@ class Array:
         """Whether it is the very array that the recording made."""
         memory = self.memory
         return memory is not None and memory.number is not None and memory.ghost is self.ghost
-
-    @property
-    def is_temporary(self) -> bool:
-        return not self.is_named and (self.is_whole or not self.memory)
 
     def reader(self) -> Reader:
         """For a kernel: what gives an element. It keeps the memory, but not this, alive."""
@@ -119,6 +117,17 @@ class Array:
 
     def __bool__(self) -> NoReturn:
         raise Unproved("only NumPy can test a whole array")
+
+
+@dataclasses.dataclass(eq=False)
+class Spread:
+    """An operand that is broadcast. If a store might overwrite it, a copy takes its place, which
+    is cheaper than a copy of the result."""
+
+    array: Array
+
+    def read(self, indices: Indices) -> Any:
+        return broadcast(self.array)(indices)
 
 
 @dataclasses.dataclass(eq=False)

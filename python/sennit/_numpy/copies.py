@@ -35,7 +35,7 @@ class Copies:
         self._lowering: KernelLowering = weakref.proxy(lowering)  # a cycle would keep Views alive
         # If it matters which array a copy stands for: a count of those made, and each one's number.
         self.made: Slot | None = None
-        self._identities: dict[Memory, Any] = {}
+        self.identities: dict[Memory, Any] = {}
         self._written: dict[tuple[int, int], Any] = {}  # by id, and the depth of the loop
         self._copied: list[Any] = []
 
@@ -60,16 +60,16 @@ class Copies:
     def note_made(self, memory: Memory) -> None:
         if self.made:
             self.made.store(number := self.made.load() + 1)
-            self._identities[memory] = number
+            self.identities[memory] = number
 
     def identity_of(self, array: Array) -> Any:
         """0 unless the kernel made it, or what it is a copy of."""
-        return self._identities.get(array.memory, 0) if array.memory and array.is_whole else 0
+        return self.identities.get(array.memory, 0) if array.memory and array.is_whole else 0
 
     def note_copy(self, array: Array, identity: Any = None) -> None:
         assert array.memory
         if identity is not None:
-            self._identities[array.memory] = identity
+            self.identities[array.memory] = identity
         memory = window_of(array.memory.holder)._memory
         made_at = getattr(memory, "depth", -1)
         is_older = made_at < len(self._lowering.trace.loop_lengths)

@@ -12,7 +12,7 @@ from .._numbers.numpy_functions import cast
 from .._tracing.dynamic import Dynamic, operand_of
 from .._tracing.stand_ins import Symbol, Unproved
 from . import complex_loops
-from .array import Array
+from .array import Array, Spread
 from .layouts import blank, check_broadcasts_to, like, result_for
 from .lowering import Lowering
 from .operands import (
@@ -25,6 +25,7 @@ from .operands import (
     samples,
     stored_as,
 )
+from .views import copied
 
 LEAST_REUSED = 2**18  # bytes
 
@@ -48,16 +49,25 @@ def mapped(
     if not (arrays := arrays_in(values)):
         return lowering.number(cast(on_numbers(*map(operand_of, values)), dtype), dtype.type(1))
     layout = result_for(arrays, dtype)
-    for each in arrays:
-        if len(each.axes) < len(layout.axes) and each.sources:  # or it is worked out many times
-            lowering.in_memory(each)
+    spread = {
+        each: Spread(lowering.in_memory(each))  # or its elements would be worked out many times
+        for each in arrays
+        if len(each.axes) < len(layout.axes) and each.sources
+    }
     # NumPy has accepted the constants for the operands' types.
     dtypes = [dtype, *(each.dtype for each in arrays)]
-    parts = [element_of(fitted(of, [dtype] if is_constant(of) else dtypes), dtype) for of in values]
+    parts = [
+        spread[of].read
+        if type(of) is Array and of in spread
+        else element_of(fitted(of, [dtype] if is_constant(of) else dtypes), dtype)
+        for of in values
+    ]
     lowering.count(layout.longest)
-    return lowering.formula(
+    made = lowering.formula(
         layout, lambda indices: cast(on_numbers(*(of(indices) for of in parts)), dtype), arrays
     )
+    made.spread += tuple(spread.values())
+    return made
 
 
 def applied(
@@ -118,7 +128,7 @@ def _power(
 
 def _may_be_reused(array: Array) -> bool:
     """NumPy may give an operator's result the memory of a large temporary, and so its layout."""
-    return array.is_fixed and array.is_temporary and array.ghost.nbytes >= LEAST_REUSED
+    return array.is_fixed and not array.is_named and array.ghost.nbytes >= LEAST_REUSED
 
 
 def _reuses_second(values: Sequence[Any], reusable: Sequence[Array], dtype: DType) -> bool:
@@ -144,6 +154,11 @@ def assign(lowering: Lowering, target: Array, given: Any, is_plain: bool = True)
     if not lowering.in_memory(target).ghost.flags.writeable:
         raise Unproved("it writes to an array that is read-only")
     read, sources = stored_as(lowering, value, target.dtype), lowering.take(arrays)
+    for operand in value.spread if arrays else ():
+        if operand.array.longest < target.longest and lowering.is_same_memory(
+            operand.array, target
+        ):
+            operand.array = copied(lowering, operand.array)
     lowering.settle()
     lowering.count(target.longest)
     lowering.store(target, read, sources, is_plain)

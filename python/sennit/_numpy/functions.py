@@ -36,7 +36,12 @@ def _reduction(function: Any) -> Function:
 
 
 def _scan(ufunc: np.ufunc) -> Function:
-    return lambda lowering, a, axis=None: reductions.accumulated(lowering, ufunc, a, axis)
+    return lambda lowering, a, axis=None: reductions.accumulated(
+        lowering,
+        ufunc,
+        views.as_vector(lowering, a) if axis is None else a,
+        0 if axis is None else axis,
+    )
 
 
 def _made_like(value: int) -> Function:
@@ -90,6 +95,7 @@ MAKERS: dict[Any, Function] = {
 }
 # They take a mask as `where`, and so work on what one selects.
 REDUCTIONS: dict[Any, Function] = {
+    np.count_nonzero: reductions.nonzero_count,
     np.var: reductions.variance,
     np.std: reductions.deviation,
     **{function: _reduction(function) for function in reductions.COMBINES},
@@ -118,7 +124,6 @@ OF_ANY_SHAPES: dict[Any, Function] = {
     np.diff: arranging.differences,
     np.outer: arranging.outer_product,
     np.linalg.norm: reductions.norm,
-    np.count_nonzero: reductions.nonzero_count,
     np.argmin: _given(reductions.place_of_extreme, np.min),
     np.argmax: _given(reductions.place_of_extreme, np.max),
     np.cumsum: _scan(np.add),
@@ -156,9 +161,7 @@ OF_FIXED_SHAPES: dict[Any, Function] = {
 }
 OF_UFUNCS: dict[str, Function] = {
     "outer": arranging.outer,
-    "accumulate": lambda lowering, ufunc, a, /, axis=0: reductions.accumulated(
-        lowering, ufunc, a, operator.index(axis)
-    ),
+    "accumulate": reductions.accumulated,
 }
 # Each is the function of its name.
 AS_FUNCTIONS = {

@@ -29,7 +29,7 @@ class _Chosen:
     def __init__(self, lowering: Lowering, array: Array, key: Any, is_written: bool) -> None:
         items = [*expanded(key, array.ndim)]
         for place, item in enumerate(items):
-            if type(item) is list:
+            if isinstance(item, list):
                 items[place] = array_of(lowering, item)
             elif acts_as_array(item):  # a copy, if the writes might change it
                 index = lowering.adopted(item)
@@ -181,4 +181,4 @@ def counts(
 
 def has_arrays(key: Any) -> bool:
     items: Sequence[Any] = key if type(key) is tuple else (key,)
-    return any(acts_as_array(each) or type(each) is list for each in items)
+    return any(acts_as_array(each) or isinstance(each, list) for each in items)

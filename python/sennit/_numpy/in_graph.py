@@ -47,6 +47,7 @@ class GraphLowering(Lowering):
         self.checking: int | None = None  # the first statement that has checks
         self.is_allowed = True
         self.is_in_body = False
+        self.temporaries: set[int] = set()  # the ids of the arrays from outside that no name holds
         self._note_loop = note_loop
         self._outside: dict[int, Array] = {}  # by an ndarray's id
         self._slices: dict[int, Callable[[], Array]] = {}
@@ -69,6 +70,7 @@ class GraphLowering(Lowering):
             return Array(ghost := ghost_of_view(value), Memory(value, ghost))
         if id(value) not in self._outside:
             self._outside[id(value)] = Array(checked(value), Memory(value, value))
+            self._outside[id(value)].is_named = id(value) not in self.temporaries
         return self._outside[id(value)]
 
     def note_slice(self, part: Any, as_array: Callable[[], Array]) -> None:

@@ -126,6 +126,10 @@ class KernelLowering(Lowering):
 
         self.loop(target, body)
 
+    def is_same_memory(self, a: Array, b: Array) -> bool:
+        first, second = (window_of(of.memory.holder)._memory for of in (a, b) if of.memory)
+        return first is second
+
     def note_load(self, memory: Any, places: Indices) -> None:
         if self._loads is not None:
             self._loads.append((memory, places))

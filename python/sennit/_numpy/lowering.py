@@ -30,6 +30,7 @@ class Lowering(abc.ABC):
         """Gives a layout its contents."""
         self.check_is_allowed()
         layout.formula, layout.sources = element, self.take(operands)
+        layout.spread = tuple(each for of in operands for each in of.spread)
         self._pending.append(layout)
         return layout
 
@@ -69,6 +70,7 @@ class Lowering(abc.ABC):
             made = self.allocated(Array(array.ghost, shape=array.shape))
             self.loop(made, lambda indices: made.write(indices, read(indices)))
             array.memory, array.place, array.sources = made.memory, made.place, made.sources
+            array.spread = ()
         return array
 
     def check_is_allowed(self) -> None:  # noqa: B027
@@ -82,6 +84,9 @@ class Lowering(abc.ABC):
         assert a.memory
         assert b.memory
         return a.memory is b.memory or a.memory.number is b.memory.number is None
+
+    def is_same_memory(self, a: Array, b: Array) -> bool:
+        return a.memory is b.memory
 
     def gives_fresh_memory(self) -> bool:
         """Whether the next array will be made anew each time that the line runs."""

@@ -25,7 +25,7 @@ PLAIN = int | float | str | np.number | np.dtype | type | Symbol | Number | None
 
 def layout_for(lowering: Lowering, shape: Any, dtype: Any = float, order: Any = "C") -> Array:
     """In a kernel, a length may depend on the data if it has a bound."""
-    extents = [*map(lowering.bound, shape if type(shape) in (tuple, list) else [shape])]
+    extents = [*map(lowering.bound, shape if isinstance(shape, list | tuple) else [shape])]
     if all(map(is_constant, extents)):
         return Array(checked(np.empty(extents, dtype, order)))
     if any(
@@ -90,9 +90,9 @@ def array_of(lowering: Lowering, items: Any, /, dtype: Any = None) -> Array:
     if acts_as_array(items):
         a = lowering.adopted(items)
         return converted(lowering, a, a.dtype if dtype is None else np.dtype(dtype))
-    if type(items) not in (list, tuple) or not 0 < len(items) <= MOST_LISTED:
+    if not isinstance(items, list | tuple) or not 0 < len(items) <= MOST_LISTED:
         raise Unproved("only NumPy can make an array of this")
-    if all(acts_as_array(each) or type(each) in (list, tuple) for each in items):
+    if all(acts_as_array(each) or isinstance(each, list | tuple) for each in items):
         rows = [
             lowering.adopted(of) if acts_as_array(of) else array_of(lowering, of, dtype)
             for of in items

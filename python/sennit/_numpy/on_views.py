@@ -24,7 +24,9 @@ def are_views(function: Any, arguments: Sequence[Any], named: dict[str, Any]) ->
     """Whether the call has arrays, and each is a View."""
     owner = function.array if type(function) is operations.Method else None
     given: list[Any] = [owner, *arguments, *named.values()]
-    items = [item for each in given for item in (each if type(each) in (list, tuple) else [each])]
+    items = [
+        item for each in given for item in (each if isinstance(each, list | tuple) else [each])
+    ]
     return {type(each) for each in items if acts_as_array(each)} == {View}
 
 
@@ -45,7 +47,7 @@ def called(
         raise Unproved("NumPy looks at a View")
     if type(result) is not Array:
         return result
-    if not (result.is_fixed and result.is_temporary):
+    if result.is_named or not result.is_fixed:
         raise Unproved("NumPy looks at a View")
     order: Any = "F" if result.ghost.flags.fnc else "C"
     made = View(lowering.label, result.shape, dtype=result.dtype, order=order)

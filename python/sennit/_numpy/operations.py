@@ -74,7 +74,7 @@ def _is_array(value: Any) -> bool:
 
 
 def _holds_array(value: Any) -> bool:
-    return any(map(_is_array, value)) if type(value) in (list, tuple) else _is_array(value)
+    return any(map(_is_array, value)) if isinstance(value, list | tuple) else _is_array(value)
 
 
 def called(
@@ -145,7 +145,7 @@ def _clipped(lowering: Lowering, a: Any, lo: Any, hi: Any) -> Any:
 def _elementwise(
     lowering: Lowering, function: Any, given: Sequence[Any], out: Any = None, *, where: Any = True
 ) -> Any:
-    given = [making.array_of(lowering, of) if type(of) in (list, tuple) else of for of in given]
+    given = [making.array_of(lowering, of) if isinstance(of, list | tuple) else of for of in given]
     (out,) = out if type(out) is tuple else (out,)
     if Selected not in map(type, given):
         return applied(lowering, function, *given, out=out, where=where)
@@ -209,7 +209,7 @@ def store(lowering: Lowering, owner: Any, key: Any, value: Any) -> None:
     """`owner[key] = value`."""
     with _explained("assignment"):
         array = _owner(lowering, owner)
-        if type(value) in (list, tuple):
+        if isinstance(value, list | tuple):
             value = making.array_of(lowering, value, array.dtype)
         if masks.is_masked(key):
             return masks.store(lowering, array, key, value)

@@ -21,7 +21,7 @@ from .layouts import common_shape, enlarged, matched, miniature
 from .lowering import Lowering
 from .numpy_steps import run_in_numpy
 from .reductions import folded, reduced
-from .views import diagonal, reshaped
+from .views import as_vector, diagonal
 
 Labels = Sequence[Hashable]  # one for each axis
 
@@ -129,7 +129,7 @@ def inner(lowering: Lowering, a: Array, b: Array, /) -> Any:
 
 def flat_dot(lowering: Lowering, a: Array, b: Array, /) -> Any:
     """`vdot`."""
-    a, b = (each if each.ndim == 1 else reshaped(lowering, each, -1) for each in (a, b))
+    a, b = as_vector(lowering, a), as_vector(lowering, b)
     return dot(lowering, applied(lowering, np.conjugate, a) if a.dtype.kind == "c" else a, b)
 
 

@@ -25,7 +25,7 @@ from .in_graph import GraphLowering
 from .layouts import blank, check_broadcasts_to, enlarged, miniature
 from .lowering import Lowering
 from .operands import samples
-from .views import ravelled
+from .views import as_vector
 
 COMBINES = {
     np.sum: Combine.Sum, np.mean: Combine.Sum, np.prod: Combine.Prod, np.min: Combine.Min,
@@ -148,7 +148,39 @@ def folded(
         return folding.result(totals_along(folding, terms, axes, at), divisor)
 
     made = lowering.allocated(result)
+    if type(lowering) is not GraphLowering and _suits_rows(folding, terms, axes):
+        return _row_by_row(lowering, folding, terms, axes[0], made, divisor)
     lowering.loop(made, lambda at: made.write(at, element(at)), not terms.is_vectorised(axes))
+    return made
+
+
+def _suits_rows(folding: Folding, terms: Terms, axes: Sequence[int]) -> bool:
+    """Whether a kernel's reduction is down long columns, of which there are many."""
+    is_down = len(axes) == 1 and axes[0] in terms.axes[:-1] and len(folding.combines) == 1
+    return is_down and min(terms.count(axes), terms.count(terms.axes[-1:])) > 4 * BLOCK
+
+
+def _row_by_row(
+    lowering: Lowering, folding: Folding, terms: Terms, axis: int, made: Array, divisor: Any
+) -> Array:
+    """The results are the accumulators, and take a block of rows at a time."""
+    extent, so_far, is_kept = terms.shape[axis], made.reader(), made.ndim == len(terms.shape)
+
+    def add(first: Any, count: int) -> None:
+        def body(at: Indices) -> None:
+            (slot,) = folding.started(folding.kind)
+            for index in (first + k for k in range(count)):
+                folding.add([slot], terms.read([*at[:axis], index, *at[axis + is_kept :]]))
+            folding.join([slot], [so_far(at)])
+            made.write(at, slot.load())
+
+        lowering.loop(made, body)
+
+    lowering.loop(made, lambda at: made.write(at, folding.identity(folding.combines[0])))
+    in_turn(0, blocks := extent // BLOCK, lambda block: add(block * BLOCK, BLOCK))
+    in_turn(blocks * BLOCK, extent, lambda index: add(index, 1))
+    if divisor is not None:
+        lowering.loop(made, lambda at: made.write(at, folding.result([so_far(at)], divisor)))
     return made
 
 
@@ -226,9 +258,16 @@ def norm(
     return reduced(lowering, np.sum if ord == 1 else np.max, sizes, axis, keepdims=keepdims)
 
 
-def nonzero_count(lowering: Lowering, a: Array, axis: Any = None, *, keepdims: bool = False) -> Any:
+def nonzero_count(
+    lowering: Lowering,
+    a: Array,
+    axis: Any = None,
+    *,
+    keepdims: bool = False,
+    where: Array | None = None,
+) -> Any:
     flags = applied(lowering, np.not_equal, a, a.dtype.type(0))
-    count = reduced(lowering, np.sum, flags, axis, keepdims=keepdims)
+    count = reduced(lowering, np.sum, flags, axis, keepdims=keepdims, where=where)
     if type(np.count_nonzero(np.ones([1] * a.ndim), axis, keepdims=keepdims)) is int:
         return lowering.number(operand_of(count), 1, (0, a.longest))
     return count
@@ -238,9 +277,9 @@ def place_of_extreme(
     lowering: Lowering, extreme: Any, a: Array, axis: Any = None, *, keepdims: bool = False
 ) -> Any:
     """`argmin` or `argmax`, for `np.min` or `np.max`: the first, or that of the first NaN."""
-    if a.dtype.kind == "c" or (axis is None and a.ndim > 1 and (keepdims or not a.is_fixed)):
+    if a.dtype.kind == "c" or (axis is None and a.ndim > 1 and keepdims):
         raise Unproved("only NumPy can search this array")
-    a = ravelled(lowering, a) if axis is None and a.ndim > 1 else a
+    a = as_vector(lowering, a) if axis is None else a
     (axis,) = _axes(a, operator.index(axis or 0), keepdims)
     extent, result = a.shape[axis], _result(a, [axis], keepdims, np.dtype(np.intp))
     result = None if result is None else blank(result.shape, result.dtype)  # in C's order
@@ -280,8 +319,6 @@ def place_of_extreme(
 
 def accumulated(lowering: Lowering, ufunc: np.ufunc, a: Array, axis: Any = 0) -> Array:
     """In order along the axis, and so with NumPy's bits."""
-    if axis is None:
-        a, axis = ravelled(lowering, a) if a.ndim > 1 else a, 0
     if a.dtype.kind == "c" and ufunc is not np.add:
         raise Unproved("only NumPy can scan complex numbers so")
     axis = normalize_axis_index(axis, a.ndim)

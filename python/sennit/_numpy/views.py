@@ -167,6 +167,13 @@ def ravelled(lowering: Lowering, a: Array) -> Array:
     return reshaped(lowering, a if a.ghost.flags.c_contiguous else copied(lowering, a, "C"), -1)
 
 
+def as_vector(lowering: Lowering, a: Array) -> Array:
+    """Its elements in C's order, for reading."""
+    if a.ndim > 1 and not a.is_fixed:
+        raise Unproved("only NumPy can flatten an array whose shape depends on the data")
+    return reshaped(lowering, a, -1) if a.ndim > 1 else a
+
+
 def squeezed(lowering: Lowering, a: Array, axis: Any = None) -> Array:
     return reshaped(lowering, a, np.squeeze(a.ghost, axis).shape)
 

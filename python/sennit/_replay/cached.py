@@ -112,6 +112,7 @@ class GraphFunction(Region, Generic[P, R]):
         if self._is_idle() or not can_launch():
             return self._function(*args, **kwargs)
         had_failed = self._failure is not None
+        _keep_freed_arrays()
         if (result := self._attempt(args, kwargs)) is not MISSING:
             return result
         split = self._parts()
@@ -194,11 +195,11 @@ class GraphFunction(Region, Generic[P, R]):
         Given arguments, it describes the one graph that it would be for those, and runs nothing.
         """
         split = self._split if self._failure and not (args or kwargs) else None
-        lines = [*split.lines_in_python()] if split and split.is_possible else []
+        lines = explaining.text_of(split.lines_in_python() if split and split.is_possible else ())
         graphs = "".join(each.explain() for each in self._graphs(args, kwargs))
         if self._failure and not (lines or graphs):
-            lines = [f"it runs in Python on each call, since {self._failure.reason}"]
-        return graphs + "".join(f"{line}\n" for line in lines)
+            return f"it runs in Python on each call, since {self._failure.reason}\n"
+        return graphs + lines
 
     def stats(self, *args: Any, **kwargs: Any) -> GraphStats:
         """As `Graph.stats`, for these arguments; with none, of the latest call's longest graph."""
@@ -228,6 +229,14 @@ class _Timed(GraphFunction[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         result: R = explaining.timed(self, functools.partial(super().__call__, *args, **kwargs))
         return result
+
+
+@functools.cache
+def _keep_freed_arrays() -> None:
+    """glibc hands memory back to the system once twice its largest freed block is idle. Whether a
+    program's temporaries pass that mark is luck, which loading Sennit changes, and their page faults
+    can double its time. Freeing the largest block that counts raises the mark to 64 MiB."""
+    np.empty(2**25 - 2**16, np.uint8)
 
 
 def _size_of(arguments: Sequence[Any]) -> int:

@@ -16,14 +16,14 @@ from .._tracing.reads import MISSING
 from .branches import Either, Names
 
 
-def _memories_in(value: Any) -> Iterator[Memory]:
+def memories_in(value: Any) -> Iterator[Memory]:
     if type(value) is Array and value.memory:
         yield value.memory
     elif type(value) in (Either, Method):
-        yield from _memories_in(vars(value))
+        yield from memories_in(vars(value))
     elif type(value) is dict or isinstance(value, tuple | list):
         for each in value.values() if type(value) is dict else value:
-            yield from _memories_in(each)
+            yield from memories_in(each)
 
 
 def can_carry(carried: set[str], first: Names, last: Names, live: set[str], since: int) -> bool:
@@ -38,7 +38,7 @@ def can_carry(carried: set[str], first: Names, last: Names, live: set[str], sinc
             return False
     at_first, at_last = ({names[name].memory for name in carried} for names in (first, last))
     others = [names.get(name) for names in (first, last) for name in live - carried]
-    is_seen = any(memory in at_first | at_last for memory in _memories_in(others))
+    is_seen = any(memory in at_first | at_last for memory in memories_in(others))
     return len(at_first) == len(at_last) == len(carried) and not is_seen
 
 

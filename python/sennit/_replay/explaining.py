@@ -1,15 +1,34 @@
-"""SENNIT_EXPLAIN: at exit, what the decorated functions that took longest became."""
+"""What decorated functions became, for `explain()` and for SENNIT_EXPLAIN."""
 
 import atexit
 import dataclasses
 import os
 import sys
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
 
 from . import clock
 
 MOST_FUNCTIONS = 10
+
+
+class Line(NamedTuple):
+    """One that Python runs."""
+
+    heading: str
+    source: str
+    share: float | None  # of the time
+
+
+def text_of(lines: Iterable[Line]) -> str:
+    """A helper's line may come once for each call of it."""
+    shares: dict[tuple[str, str], list[float]] = {}
+    for heading, source, share in lines:
+        shares.setdefault((heading, source), []).extend([] if share is None else [share])
+    return "".join(
+        f"{heading}\n  {source}{f'  ({sum(each):.0%} of the time)' if each else ''}\n"
+        for (heading, source), each in shares.items()
+    )
 
 
 @dataclasses.dataclass
@@ -35,6 +54,7 @@ def timed(decorated: Any, call: Callable[[], Any]) -> Any:
 
 @atexit.register
 def _explain_all() -> None:
+    """Those that took longest."""
     for code, use in sorted(_uses.items(), key=lambda item: -item[1].seconds)[:MOST_FUNCTIONS]:
         name = getattr(use.latest, "__qualname__", "a function")
         if type(code) is not int:

@@ -6,8 +6,9 @@ undo.py.
 """
 
 import ast
+import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,10 +19,12 @@ from .._numbers.checks import checking_at, require
 from .._numbers.kind import INT, TAG, Interval, Kind
 from .._numbers.mixed import narrowed
 from .._numbers.number import Mixed, Number, Scalar, Variable, bounds_of, convert
-from .._numpy.array import Array, acts_as_array
+from .._numpy.array import Array, Memory, acts_as_array
 from .._numpy.in_kernel import KernelLowering, TooLarge
 from .._numpy.layouts import like
+from .._numpy.lowering import is_made_since
 from .._structures import mapped, rebuilt
+from .._tracing.attributes import key_of
 from .._tracing.calls import Calls
 from .._tracing.definition import assigned_in, has_break_or_continue, own_nodes
 from .._tracing.dynamic import Dynamic
@@ -33,6 +36,7 @@ from .._tracing.stand_ins import OwnCall, Unproved
 from .._tracing.tables import LARGEST_INT
 from .._tracing.trace import MOST_UNROLLED_COPIES, Trace
 from .branches import Doubtful, Either, holds
+from .carried_arrays import memories_in
 from .host_calls import is_value
 
 if TYPE_CHECKING:
@@ -40,7 +44,8 @@ if TYPE_CHECKING:
 
 # A loop that has no arrays is left for the walker to unroll, unless it runs so many statements.
 LEAST_STATEMENTS = 2000
-STATEMENTS_PER_OPERATION = 8  # of NumPy's, in time
+STATEMENTS_PER_OPERATION = 3  # of NumPy's, in time
+CALLS_WORTH = 24  # a nest takes as long to compile as so many plain loops, so few are unrolled
 LONGEST_UNROLLED = 8  # passes, which the walker takes one by one
 
 Loop = ast.For | ast.While
@@ -86,6 +91,8 @@ class _Recorder:
         self.spread: dict[ast.For, Interval] = {}
         self.has_short_range = False
         self._leaves_arrays = False
+        self._attributes: dict[str, tuple[Any, str]] = {}  # that it assigns to, by key
+        self._unshared = _unshared_arrays(walker, node, live)
 
     def rest_of(self, over: Counted) -> Counted:
         is_short = over.is_fixed and over.length <= LONGEST_UNROLLED
@@ -109,7 +116,7 @@ class _Recorder:
             and called <= {"range", "len"}
             and over.is_fixed
             and over.length > 0
-            and not (self._left or node.orelse or has_break_or_continue(node))
+            and not (self._left or self._attributes or node.orelse or has_break_or_continue(node))
             and not live_in([node]).intersection(assigned_in(node))
         )
 
@@ -119,6 +126,10 @@ class _Recorder:
 
         def one_pass(trace: Trace) -> Trace:
             trace.is_nest, trace.most_copies = True, most_copies
+            if trace.attributes.keys() - self._attributes.keys():
+                self._attributes |= trace.attributes
+                self.spread.clear()
+            trace.attributes |= self._attributes
             lo, hi = zip(*self.spread.values() or [(0, 1)], strict=True)
             self._lowering.record_loop(
                 lo, hi, [], lambda counters, _: found.update(self._traced(trace, counters))
@@ -130,22 +141,33 @@ class _Recorder:
 
         self._lowering.traced(one_pass)
         self._lowering.note_loop()
+        self.walker.walk.calls += CALLS_WORTH
         self._lowering.will_check()
-        return dict.fromkeys(assigned_in(self.node)) | {name: found[name]() for name in self._left}
+        names = dict.fromkeys(assigned_in(self.node)) | {name: found[name]() for name in self._left}
+        for key, (owner, name) in self._attributes.items():
+            self.walker.walk.attributes.assign(owner, name, found[key](), names)
+        return names
 
     def _traced(self, trace: Trace, counters: Sequence[int]) -> dict[str, Later]:
         _core.trace_without_contraction()
         _core.trace_keeping_order()
         trace.arrays = KernelLowering(trace, self._largest)
         trace.arrays.copies.made = Slot(INT) if self._leaves_arrays else None
+        for place, memory in enumerate(self._unshared):
+            trace.arrays.copies.identities[memory] = -1 - place
         trace.conditions = 1  # so that a check that is sure to fail is still made in its turn
-        frame, before = _Nest(trace, self, counters), self.walker.names
+        frame = trace.active = _Nest(trace, self, counters)
         trace.frames.append(frame)
-        for name in before.keys() & {*loaded_in(self.node), *self._left}:
+        attribute_of = self._lowering.reads.attribute
+        before = self.walker.names | {
+            key: attribute_of(*of) for key, of in self._attributes.items()
+        }
+        left = [*self._left, *self._attributes]
+        for name in sorted(before.keys() & {*loaded_in(self.node), *left}):
             if before[name] is not Doubtful and not holds(before[name], Either):
                 frame.names[name] = _for_kernel(before[name])
         entered = dict(frame.names)
-        with checking_at(frame):
+        with checking_at(frame), self._guarding_attributes():
             if not frame.run([self.node]):
                 raise Unproved("its loop does not end")
             self._check_arrays(trace)
@@ -154,10 +176,27 @@ class _Recorder:
                 name: functools.partial(before.get, name)
                 if frame.names.get(name) is entered.get(name, Doubtful)
                 else leaving.of((name,), frame.look_up(name))
-                for name in self._left
+                for name in left
             }
         trace.end_part()
         return found
+
+    @contextlib.contextmanager
+    def _guarding_attributes(self) -> Iterator[None]:
+        """`getattr` would find a value from before the loop."""
+        reads = self._lowering.reads
+        outer = reads.assigned
+
+        def assigned(register: int, name: str) -> Any:
+            if key_of(register, name) in self._attributes:
+                raise Unproved(f"its loop assigns to {name}, and finds it by that name")
+            return outer(register, name)
+
+        reads.assigned = assigned
+        try:
+            yield
+        finally:
+            reads.assigned = outer
 
     def _check_arrays(self, trace: Trace) -> None:
         given = {type(array) for array, _ in trace.windows.values()}
@@ -230,6 +269,14 @@ class _Leaving:
             read, made.is_named = value.reader(), True
             trace.arrays.loop(made, lambda indices: made.write(indices, read(indices)))
         return lambda: made
+
+
+def _unshared_arrays(walker: "HostStatements", node: Loop, live: set[str]) -> list[Memory]:
+    """Those that only the loop's own names hold, so that a copy is as good."""
+    own = [walker.names.get(name) for name in assigned_in(node)]
+    others = [*memories_in([walker.names.get(name) for name in live.difference(assigned_in(node))])]
+    made_here = [each for each in own if is_made_since(each, walker.arrays_before)]
+    return [each for each in memories_in(made_here) if each not in others]
 
 
 def _for_kernel(value: Any) -> Any:

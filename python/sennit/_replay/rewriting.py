@@ -4,7 +4,7 @@ import __future__
 
 import ast
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
 from typing import Any
 
@@ -85,58 +85,6 @@ def with_call_sites(node: Any, name_for: Callable[[ast.Call], str | None]) -> An
         site = _parsed([f"{name}()"], made)[0].value
         site.args, made.func = [made.func], site
     return made
-
-
-def simplified(body: Sequence[ast.stmt], names: set[str]) -> list[ast.stmt]:
-    """Takes the call out of `totals[k] = call()` and `float(call())`, so that it may fuse. Adds its
-    new variables to `names`."""
-    return [each for node in body for each in _simplified(copy.copy(node), names)]
-
-
-def _simplified(node: Any, names: set[str]) -> Iterator[ast.stmt]:
-    if isinstance(node, ast.For | ast.While | ast.If):
-        node.body, node.orelse = simplified(node.body, names), simplified(node.orelse, names)
-    value = node.value if isinstance(node, ast.Assign | ast.Return | ast.Expr) else None
-    if (
-        isinstance(value, ast.Call)
-        and getattr(value.func, "id", "") in ("float", "int", "bool", "print")
-        and value.args
-        and isinstance(value.args[0], ast.Call)
-    ):
-        node.value = copy.copy(value)
-        name, assign = _named(value.args[0], node, names)
-        node.value.args = [name, *value.args[1:]]
-        yield assign
-    elif (
-        isinstance(node, ast.Assign)
-        and isinstance(value, ast.Call | ast.BinOp)
-        and _stores_item(node)
-    ):
-        node.value, assign = _named(value, node, names)
-        yield assign
-        if len(node.targets) == 1:  # `target, name = name, None`, so that it keeps nothing
-            stored = ast.Name(node.value.id, ast.Store())
-            node.targets = [ast.Tuple([*node.targets, stored], ast.Store())]
-            node.value = ast.Tuple([node.value, ast.Constant(None)], ast.Load())
-            ast.fix_missing_locations(node)
-    yield node
-
-
-def _named(value: ast.expr, user: ast.stmt, names: set[str]) -> tuple[ast.Name, ast.stmt]:
-    names.add(name := f"_sennit_{len(names)}")
-    assign = ast.Assign([ast.copy_location(ast.Name(name, ast.Store()), value)], value)
-    vars(assign)["label"] = getattr(getattr(user, "targets", [None])[0], "attr", "")
-    return ast.copy_location(ast.Name(name, ast.Load()), value), ast.copy_location(assign, user)
-
-
-def _stores_item(node: ast.Assign) -> bool:
-    """Or an attribute. What has a slice or a mask in it is taken to be an array's."""
-    parts = [each for target in node.targets for each in ast.walk(target)]
-    is_of_array = any(
-        isinstance(each, ast.Slice | ast.Compare) or getattr(each, "value", None) is ...
-        for each in parts
-    )
-    return not is_of_array and any(isinstance(of, ast.Attribute | ast.Subscript) for of in parts)
 
 
 def function_like(

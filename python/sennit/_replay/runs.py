@@ -4,14 +4,18 @@ import ast
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from .._numbers.number import Number
 from .._numpy.array import Array, Selected
+from .._tracing import attributes
 from .._tracing.definition import assigned_in
 from .._tracing.dynamic import Dynamic
 from .._tracing.liveness import assigned_in_all, live_in, loaded_in
 from .._tracing.reads import MISSING
 from .._tracing.stand_ins import Unproved
 from .branches import NEXT, RESULT, Either, Exits, holds
+from .hoisting import PREFIX
 from .region import Region
 from .results import Results
 from .walk import TOO_LITTLE, Walk
@@ -67,6 +71,8 @@ class Run(Region):
             if name in live_in(body):
                 reads.statement = next(k for k, of in enumerate(body) if name in loaded_in(of))
                 frame.names[name] = reads.item(0, place, value)
+                if name.startswith(PREFIX) and type(value) is np.ndarray and value.flags.owndata:
+                    walk.lowering.temporaries.add(id(value))
         name_arrays(frame)
         frame.wanted = frozenset(self._live_at_end | live_in(self._statements[len(body) :]))
         exits = run_each(frame, body)
@@ -98,7 +104,7 @@ def run_each(frame: Walker, body: Sequence[ast.stmt]) -> Exits:
 
     def execute(node: ast.stmt) -> None:
         frame.reads.statement = body.index(node)
-        read = [*map(frame.names.get, live_in([node])), frame.walk.attributes.among(frame.names)]
+        read = [*map(frame.names.get, live_in([node])), attributes.among(frame.names)]
         frame.walk.follows_result = holds(read, Dynamic | Either | Array | Selected)
         frame.execute(node)
 

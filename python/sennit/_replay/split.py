@@ -15,9 +15,10 @@ from typing import Any
 
 from .. import _core
 from .._tracing.definition import Definition, assigned_in, jumps_in, own_nodes
-from .._tracing.liveness import live_in, loaded_in_all
+from .._tracing.liveness import captured_in, live_in, loaded_in_all
 from .._tracing.reads import MISSING
-from . import clock, rewriting
+from . import clock, hoisting, rewriting
+from .explaining import Line
 from .helpers import CallSite
 from .region import Failure, Passes
 from .runs import ONLY_NUMBERS, Run
@@ -46,13 +47,13 @@ class Split:
         self.function, self.definition, self.passes = function, definition, passes
         self.code = code = function.__code__
         self.locals = definition.locals | {*code.co_varnames, *code.co_cellvars}
-        self.body = rewriting.simplified(definition.node_body, self.locals)
+        self.body = hoisting.simplified(definition.node_body, self.locals)
         self.is_possible = not loaded_in_all(self.body) & SEE_LOCALS
         self.failures: dict[ast.stmt, Failure] = {}  # to record a statement
         self.runs: dict[ast.stmt, Run] = {}  # by the first statement
         self.is_idle = False  # nothing in it is compiled, nor may be
         self._sites: dict[ast.Call, CallSite] = {}
-        self._decorate = decorate
+        self._decorate, self._captured = decorate, captured_in(self.body)
         self._in_python: dict[ast.stmt, str] = {}  # with the reasons
         self._copies: dict[bool, FunctionType] = {}  # by whether it is timed
         self._calls, self._total = 0, 0.0
@@ -96,22 +97,21 @@ class Split:
         for site in self._sites.values():
             yield from site.helper._regions() if site.helper else ()
 
-    def lines_in_python(self, share: float = 1) -> Iterator[str]:
+    def lines_in_python(self, share: float = 1) -> Iterator[Line]:
         """`share` is the part of the time that is spent in this function."""
         self._compile(is_timed=False)
         file, reasons = os.path.basename(self.code.co_filename), dict[int, str]()
         shares = {line: share * each / (self._total or 1) for line, each in self._seconds.items()}
         for statement, reason in self._in_python.items():
-            reasons.setdefault(statement.lineno, f"runs in Python on each call, since {reason}")
+            if reason != ONLY_NUMBERS and (reason != TOO_LITTLE or _may_record([statement])):
+                reasons.setdefault(statement.lineno, f"runs in Python on each call, since {reason}")
         for statement, failure in self.failures.items():
-            reason = f"waits in Python for earlier lines on each call, since {failure.reason}"
-            reasons.setdefault(statement.lineno, reason)
+            if failure.follows_result:
+                reason = f"waits in Python for earlier lines on each call, since {failure.reason}"
+                reasons.setdefault(statement.lineno, reason)
         for line, reason in sorted(reasons.items()):
-            if not reason.endswith(ONLY_NUMBERS):
-                yield f"{file}:{line} {reason}"
-                is_timed = line in shares and reason.startswith("runs")
-                time = f"  ({shares[line]:.0%} of the time)" if is_timed else ""
-                yield f"  {self.definition.lines[line - 1].strip()}{time}"
+            own = shares.get(line) if reason.startswith("runs") else None
+            yield Line(f"{file}:{line} {reason}", self.definition.lines[line - 1].strip(), own)
         for call, site in self._sites.items():
             if site.helper and site.helper._failure and site.helper._split:
                 begins = max((line for line in shares if line <= call.lineno), default=0)
@@ -128,9 +128,7 @@ class Split:
         if jumps_in(node):
             return "it may leave a loop that runs in Python"
         shared = [
-            name
-            for name in assigned_in(node)
-            if name in self.code.co_cellvars or name not in self.locals
+            name for name in assigned_in(node) if name in self._captured or name not in self.locals
         ]
         return f"it assigns to {shared[0]}, which other functions can see" if shared else None
 

@@ -18,10 +18,11 @@ from .. import _core
 from .._labels import thread as labels
 from .._numpy.array import Array
 from .._numpy.in_kernel import TooLarge
+from .._tracing import attributes
 from .._tracing.definition import own_nodes
 from .._tracing.liveness import assigned_first, assigned_in_all, captured_in, live_in, loaded_in
 from .._tracing.stand_ins import OwnCall, Symbol, Unknown, Unproved
-from . import branches, nests
+from . import branches, host_calls, nests
 from .branches import (
     BREAK,
     CONTINUE,
@@ -153,7 +154,7 @@ class HostStatements(HostExpressions):
     def names_for_return(self, result: Any) -> dict[str, Any]:
         captured = captured_in(self.definition.node_body) & self.names.keys()
         kept = {name: self.names[name] for name in captured}
-        return {RESULT: result, **kept, **self.walk.attributes.among(self.names)}
+        return {RESULT: result, **kept, **attributes.among(self.names)}
 
     def Raise(self, node: ast.Raise | ast.Assert) -> None:
         if self.walk.depth or self.walk.blocks or not self.walk.conditions:
@@ -228,7 +229,12 @@ class HostStatements(HostExpressions):
         )
         if self._nested(node, 0, LARGE_ARRAY if is_grid else SMALL_ARRAY) is None:
             return
-        start, over = self._iterable(node.iter)
+        try:
+            start, over = self._iterable(node.iter)
+        except Unproved:  # such as a zip of arrays
+            if self._nested(node, 0, math.inf) is None:
+                return
+            raise
         array, over = (over, range(over.shape[0])) if self._is_long_array(over) else (None, over)
 
         def item(number: Any, first: int = 0) -> Any:
@@ -301,7 +307,13 @@ class HostStatements(HostExpressions):
         """Where a range's start varies: that, and the same range from 0."""
         is_call = isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
         call: Any = node
-        if not (is_call and not call.keywords and self.value(call.func) is range):
+        function = self.value(call.func) if is_call and not call.keywords else None
+        if function is reversed and len(call.args) == 1:
+            items = self.value(call.args[0])
+            if type(items) in (range, np.ndarray, Array):
+                return None, self.item(items, slice(None, None, -1))
+            return None, host_calls.call(self.walk, reversed, [items], {})
+        if function is not range:
             return None, self.value(node)
         start, *rest = self.values(call.args)
         if not (rest and type(start) is Symbol and type(start.value) is int):

@@ -10,9 +10,10 @@ from .. import _core
 from .._arrays.foreign import as_numpy
 from .._arrays.view import View, wrapped
 from .._numpy.in_graph import GraphLowering
+from .._tracing import attributes
 from .._tracing.reads import MISSING, Reads
 from .._tracing.stand_ins import Unproved
-from .attributes import Attributes, key_of
+from .attributes import Attributes
 
 MOST_STATEMENTS = 50_000
 TOO_LITTLE = "it is too little work to be worth a replay"
@@ -52,7 +53,7 @@ class Walk:
 
     def assigned(self, register: int, name: str) -> Any:
         """See `Reads.assigned`."""
-        value = self.active.names.get(key_of(register, name), MISSING)
+        value = self.active.names.get(attributes.key_of(register, name), MISSING)
         if getattr(type(value), "_is_undecided", False):
             raise Unproved(f"a result decides what {name} is")
         return value
@@ -60,9 +61,9 @@ class Walk:
     @contextlib.contextmanager
     def assigning_no_attribute(self) -> Iterator[None]:
         """For code that may not run, though the names that it sets are not joined."""
-        before = self.attributes.among(self.active.names)
+        before = attributes.among(self.active.names)
         yield
-        after = self.attributes.among(self.active.names)
+        after = attributes.among(self.active.names)
         if any(value is not before.get(key, MISSING) for key, value in after.items()):
             raise Unproved("it assigns to an attribute in a call that may run any number of times")
 

@@ -8,6 +8,7 @@ import ast
 import functools
 import inspect
 import itertools
+import operator
 from collections.abc import Sequence
 from types import FunctionType, MethodType
 from typing import Any
@@ -21,6 +22,7 @@ from .._numbers.number import Stored, Variable
 from .._numpy import operations
 from .._numpy.array import Array, Selected, acts_as_array
 from .._structures import is_same
+from .._tracing import attributes
 from .._tracing.dynamic import Dynamic
 from .._tracing.expressions import mangled
 from .._tracing.frame import Closure, bound_arguments
@@ -28,8 +30,9 @@ from .._tracing.liveness import captured_in, live_in, loaded_in_all
 from .._tracing.reads import MISSING, attribute_of, method_of, package_of
 from .._tracing.source import definition_of
 from .._tracing.stand_ins import Opaque, Part, Unproved
-from . import arrays, attributes, elements, host_calls
+from . import arrays, elements, host_calls
 from .branches import NEXT, RESULT, RETURN, Doubtful, Either, Exit, Exits, Jump, holds, renamed
+from .hoisting import PREFIX
 from .lone_loop import with_fixed_range
 from .statements import HostStatements
 from .walk import Walk
@@ -88,6 +91,11 @@ class Walker(HostStatements):
         else:
             raise Unproved(f"it assigns to {ast.unparse(target)}")
 
+    def NamedExpr(self, node: ast.NamedExpr) -> Any:
+        if not node.target.id.startswith(PREFIX):  # another might be in a branch of an expression
+            raise Unproved("Python works out its `:=`")
+        self.names[node.target.id] = None
+
     def _assign_attribute(self, target: ast.Attribute, owner: Any, value: Any) -> None:
         name = mangled(target.attr, self.function)
         if self.walk.blocks or not attributes.is_plain(owner, name):
@@ -127,6 +135,7 @@ class Walker(HostStatements):
                 self._assign_attribute(target, owner, new)
             return
         key = self.value(target.slice)
+        self.walk.lowering.settle()  # the key is used twice
         if not (self.walk.records_elements or acts_as_array(owner)):
             raise Unproved(f"it changes {ast.unparse(target)}")
         new = self.updated(node.op, old := self.item(owner, key), node.value)
@@ -196,6 +205,10 @@ class Walker(HostStatements):
             value = self.value(each.value)
             named = dict(**named, **({each.arg: value} if each.arg else value))
         self.locate(node.lineno, label)
+        if function is sum and not named and holds(arguments, (Array, np.ndarray)):
+            terms, start = (*arguments, 0)[:2]
+            add = functools.partial(self.combined, operator.add)
+            return functools.reduce(add, self.items_of(terms), start)
         result = called(self.walk, function, arguments, named)
         self.locate(node.lineno)
         return result
@@ -219,7 +232,7 @@ def frame_for(
     for value in frame.names.values():
         walk.lowering.name(value)
     name_arrays(frame)
-    frame.names |= walk.attributes.among(walk.active.names)
+    frame.names |= attributes.among(walk.active.names)
     walk.frames.append(frame)
     walk.active = frame
     return frame
@@ -236,7 +249,7 @@ def walked(
 ) -> Any:
     if walk.depth >= DEEPEST_CALLS:
         raise Unproved("its calls are too deep")
-    caller, memories = walk.active, walk.lowering.memories
+    caller = walk.active
     frame = frame_for(walk, function, arguments, named)
     walk.depth += 1
     try:
@@ -247,9 +260,9 @@ def walked(
         walk.depth, walk.active = walk.depth - 1, caller
     if holds(result := names.pop(RESULT), Either):
         raise Unproved(f"a result decides what {frame.definition.name} returns")
-    caller.names |= walk.attributes.among(names)
+    caller.names |= attributes.among(names)
     if not any(result is each for each in names.values()):
-        walk.lowering.unname(result, memories)
+        walk.lowering.unname(result, frame.arrays_before)
     return result
 
 

@@ -16,7 +16,7 @@ from .._numbers.checks import checking_at
 from .._numbers.number import described
 from .._numpy import operations
 from .._numpy.array import Array, Selected, acts_as_array
-from . import library
+from . import attributes, library
 from .accumulators import Accumulator, Reducer
 from .definition import assigned_in, folding_definition
 from .frame import RESULT, Closure, Copied, bound_arguments
@@ -212,7 +212,9 @@ def _traced(
     trace.frames.append(frame)
     for name, value in bound_arguments(definition, function, arguments, named).items():
         frame.names[name] = _as_argument(trace, value, name)
-    returns = frame.returns = Join(trace, definition, {})
+    caller, trace.active = trace.active, frame
+    frame.names |= (assigned := attributes.among(caller.names) if caller else {})
+    returns = frame.returns = Join(trace, definition, assigned)
     trace.calls += 1
     try:
         with checking_at(frame):
@@ -221,9 +223,11 @@ def _traced(
             else:
                 frame.run(definition.body)
     finally:
-        trace.calls -= 1
-    result = returns.result().get(RESULT)
-    result = used(trace, f"what {definition.name} returns", result)
+        trace.calls, trace.active = trace.calls - 1, caller
+    names = returns.result()
+    if caller:
+        caller.names |= attributes.among(names)
+    result = used(trace, f"what {definition.name} returns", names.get(RESULT))
     trace.arrays.unname(result, returns.arrays_before)
     return result
 

@@ -31,6 +31,7 @@ from .._numpy.array import Array, Selected
 from .._numpy.in_kernel import KernelLowering
 from . import library
 from .accumulators import Accumulator
+from .attributes import key_of
 from .definition import Definition, assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
 from .join import Join, used
@@ -38,7 +39,7 @@ from .library import Text, is_traced, is_whole_array
 from .reads import MISSING, attribute_of, method_of, symbols_for, thread
 from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
 from .source import definition_of
-from .stand_ins import OwnCall, Part, Symbol
+from .stand_ins import Opaque, OwnCall, Part, Symbol
 from .trace import Trace
 from .tuple_order import equal, ordered
 from .window import Window, window_of
@@ -212,6 +213,8 @@ class Expressions(Frame):
             if node.attr not in ARRAY_ATTRIBUTES or not isinstance(owner, Window):
                 return operations.attribute(self.lowering, owner, node.attr)
         name = mangled(node.attr, self.function)
+        if type(owner) is Opaque and (key := key_of(owner._register, name)) in self.names:
+            return self.look_up(key)
         found = method_of(owner, name)
         if isinstance(found, property) and is_users(found.fget):
             return self.called(node, found.fget, [owner], {})

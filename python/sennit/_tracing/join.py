@@ -165,9 +165,9 @@ class Join:
         for name in dict.fromkeys(key[0] for key in self.slots):
             for key, value in leaves((name,), names.get(name)):
                 if self._has_slot(key, value):
-                    kind = self.trace.widen(
-                        self.kinds, key, _kind(self.trace, value), self._widened
-                    )
+                    kind = _kind(self.trace, value)
+                    if type(kind) is Kind:
+                        kind = self.trace.widen(self.kinds, key, kind, self._widened)
                     if type(value) is Undeclared:
                         value.declare(self.trace)
                     elif kind == self.slots[key].kind:

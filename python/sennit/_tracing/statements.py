@@ -14,9 +14,10 @@ from .._numbers.kind import EXACT
 from .._numbers.number import Chosen, Variable, bounds_of, described, operand, plain
 from .._numpy import operations
 from .._numpy.array import Selected, acts_as_array
+from . import attributes
 from .accumulators import Accumulator
 from .definition import assigned_in, has_break_or_continue, is_harmless
-from .expressions import ARITHMETIC, OPERATORS, Expressions, traced, unpacked, unsupported
+from .expressions import ARITHMETIC, OPERATORS, Expressions, mangled, traced, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
 from .library import Text, is_whole_array, joined, picked, text_of
@@ -122,7 +123,17 @@ class Statements(Expressions):
         elif isinstance(target, ast.Subscript):
             self._store(self.owner_of(target), self.value(target.slice), value)
         else:
+            self._assign_attribute(target, value)
+
+    def _assign_attribute(self, target: Any, value: Any) -> None:
+        if not self.trace.is_nest:
             raise Error("a kernel cannot assign to an attribute: use an array, or a Variable")
+        owner, name = self.value(target.value), mangled(target.attr, self.function)
+        if not attributes.is_plain(owner, name):
+            raise Error(f"it assigns to {ast.unparse(target)}")
+        if (key := attributes.key_of(owner._register, name)) not in self.trace.attributes:
+            self.trace.attributes[key], self.trace.is_stale = (owner, name), True
+        self.bind(key, value)
 
     def _store(self, owner: Any, key: Any, value: Any) -> None:
         if operations.is_for_arrays(owner, key) or (
@@ -167,6 +178,7 @@ class Statements(Expressions):
 
         if isinstance(target, ast.Subscript):
             owner, key = self.owner_of(target), self.value(target.slice)
+            self.lowering.settle()  # the key is used twice
             if isinstance(owner, Accumulator):
                 owner.update_item(key, updated)
             else:
@@ -176,7 +188,7 @@ class Statements(Expressions):
                 )
                 if not is_in_place:
                     self._store(owner, key, new)
-        elif not isinstance(new := updated(self.value(target)), Variable):
+        elif not isinstance(new := updated(old := self.value(target)), Variable) and new is not old:
             self.assign(target, new)
 
     def If(self, node: ast.If) -> bool:
@@ -219,10 +231,11 @@ class Statements(Expressions):
                 "accumulator"
             )
         assert self.returns
+        names = {RESULT: value, **attributes.among(self.names)}
         if self.depth or self.definition.jumps_out:
-            self.returns.arrive({RESULT: value})
+            self.returns.arrive(names)
         else:
-            self.returns.before = {RESULT: value}
+            self.returns.before = names
             self.returns.arrivals.append(self.returns.before)
         if node not in self.definition.last_returns:
             _core.trace_exit(Exit.Return)
@@ -246,7 +259,8 @@ class Statements(Expressions):
         self, node: ast.For | ast.While, trace_it: Callable[[LoopJoin], None], most_passes: int
     ) -> bool:
         """`trace_it` records the loop."""
-        join = LoopJoin(self.trace, node, self.names, assigned_in(node), isinstance(node, ast.For))
+        assigned = *assigned_in(node), *attributes.among(self.names)
+        join = LoopJoin(self.trace, node, self.names, assigned, isinstance(node, ast.For))
         self.loops.append(join)
         self.trace.loop_lengths.append(most_passes)
         with self.conditionally():

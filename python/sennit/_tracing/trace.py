@@ -37,6 +37,8 @@ class Trace:
         self.numbers_in_arrays: list[Any] = []  # arguments of no dimensions, which are read once
         self.arrays: Any = None  # the KernelLowering of this pass
         self.is_nest = False  # it is a plain loop of a `@graph` function, and no user's kernel
+        self.attributes: dict[str, tuple[Any, str]] = {}  # that a nest assigns to, by key
+        self.active: Any = None  # the frame that is being traced
         self.most_copies = MOST_UNROLLED_COPIES
         self.statements = 0  # at most so many are run
         self._made: dict[Hashable, Any] = {}
@@ -72,7 +74,7 @@ class Trace:
 
     def begin_pass(self) -> None:
         self.is_stale, self.path, self.unrolled, self.conditions = False, (), 1, 0
-        self.arrays, self.statements = None, 0
+        self.arrays, self.active, self.statements = None, None, 0
         self.loop_lengths.clear()
         self.numbers_in_arrays.clear()
         self._made |= {key: make() for key, make in self._wanted.items()}
@@ -82,9 +84,9 @@ class Trace:
         """A View that a cycle kept would outlive its capture, and so could not be fused away."""
         for frame in self.frames:
             vars(frame).clear()
-        for held in (self.windows, self.frames, self._made, self._wanted):
+        for held in (self.windows, self.frames, self.attributes, self._made, self._wanted):
             held.clear()
-        self.arrays = None
+        self.arrays = self.active = None
 
     def end_part(self) -> None:
         """Keeps the library from recording a stale pass."""

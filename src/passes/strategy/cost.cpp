@@ -244,9 +244,11 @@ std::vector<int> interleaved_strides(std::span<const Access> accesses, const ir:
 int vector_lanes(const ir::Kernel& kernel, const CostModel& config) {
   int widest = 1;
   for (const Instr& instr : kernel.body) {
-    // Index arithmetic is 64-bit, but seldom reaches a vector register.
-    const bool data =
-        ir::is_access(instr.kind) || ir::is_variable(instr.kind) || ir::is_float(instr.type);
+    // Index arithmetic is 64-bit, but seldom reaches a vector register. Nor does a loop's counter.
+    const bool is_counter =
+        instr.kind == Kind::Load && instr.indices().empty() && instr.type == Type::I64;
+    const bool data = (ir::is_access(instr.kind) && !is_counter) || ir::is_variable(instr.kind) ||
+                      ir::is_float(instr.type);
     if (data) widest = std::max(widest, ir::size_of(instr.type));
   }
   return std::min(config.vector_bits / 8 / widest,
