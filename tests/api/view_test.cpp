@@ -20,7 +20,7 @@ TYPED_TEST(ViewOf, StartsAtZeroAndKeepsWhatLoopsStore) {
   EXPECT_EQ(reinterpret_cast<std::uintptr_t>(x.host().data()) % 64, 0U);
 }
 
-TEST(View, IsRowMajorUpToRankFour) {
+TEST(View, IsRowMajor) {
   const View<int, 4> x("x", 2, 3U, std::size_t{4}, short{5});
   EXPECT_EQ(x.size(), 120);
   EXPECT_EQ(x.extent(2), 4);
@@ -30,6 +30,23 @@ TEST(View, IsRowMajorUpToRankFour) {
       [=](Index i, Index j, Index k, Index l) { x(i, j, k, l) = ((i * 3 + j) * 4 + k) * 5 + l; });
   EXPECT_EQ(contents(x), contents(iota<int>("expected", 120)));
   EXPECT_EQ(x.host()(1, 2, 3, 4), 119);
+}
+
+TEST(View, HasUpToEightDimensions) {
+  std::vector<int> memory(384);
+  const auto x = View<int, 8>::wrap(memory.data(), {2, 2, 2, 2, 2, 2, 2, 3});
+  const MDRange<8> all({0, 0, 0, 0, 0, 0, 0, 0}, {2, 2, 2, 2, 2, 2, 2, 3});
+  parallel_for(
+      "mark", all, [=](Index a, Index b, Index c, Index d, Index e, Index f, Index g, Index h) {
+        x(a, b, c, d, e, f, g, h) = (a * 64 + b * 32 + c * 16 + d * 8 + e * 4 + f * 2 + g) * 3 + h;
+      });
+  EXPECT_EQ(memory, contents(iota<int>("expected", 384)));
+  const auto overrun = [=](Index a, Index b, Index c, Index d, Index e, Index f, Index g, Index h) {
+    x(a, b, c, d, e, f, g, x(a, b, c, d, e, f, g, h) / 128) = 0;
+  };
+  memory.back() = 999;
+  EXPECT_THAT(error_of([&] { parallel_for("overrun", all, overrun); }),
+              HasSubstr("1, 1, 1, 1, 1, 1, 1, 2"));
 }
 
 TEST(View, SlicesShareMemoryAndIndexFromZero) {

@@ -23,7 +23,10 @@ def scale(i, y, x, norm): y[i] = x[i] / norm
     ("page", "check"),
     [
         ("README.md", "normalise(y, x); assert y[0] == 0.5; diffuse(u, 1); assert u[1] == 1.5"),
-        ("docs/numpy.md", "assert diffuse(u, 50) == 64"),
+        (
+            "docs/numpy.md",
+            "assert diffuse(u, 50) == 64; substitute(2 * np.eye(4), x); assert x[3] == 0.5",
+        ),
         ("docs/python.md", "assert y[0] == 3 and abs(u[1] - 8) < 1e-3"),
         ("docs/python-kernels.md", "sennit.parallel_for(4, check_cell, x, y)"),
         ("docs/ranks.md", "assert step(u) == 16"),

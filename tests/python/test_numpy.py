@@ -1,11 +1,13 @@
 """Array programs as people write them mean under `@sennit.graph` what they do in NumPy."""
 
 import mmap
+import re
 import warnings
 from pathlib import Path
 
 import numpy as np
 import pytest
+from apart import python
 from numpy_programs import defined, matches_numpy
 
 import sennit
@@ -77,6 +79,69 @@ def life(a, b):
 )
 def test_a_time_loop_is_one_graph_with_numpys_bits(program):
     assert matches_numpy(program, *rng.random((2, 24, 17))) == []
+
+
+def clusters(points, centres):
+    for _ in range(10):
+        labels = np.linalg.norm(points[:, None] - centres, axis=2).argmin(axis=1)
+        for k in range(len(centres)):
+            centres[k] = points[labels == k].mean(axis=0)
+    return labels, np.bincount(labels, points[:, 0], len(centres))
+
+
+def escapes(points, centres):
+    c = points[:, 0] + 1j * points[:, 1] - 0.7
+    z, passes = np.zeros_like(c), np.zeros(len(c), int)
+    for n in range(30):
+        inside = abs(z) < 2
+        z[inside] = z[inside] ** 2 + c[inside]
+        passes[inside] = n
+    return z, passes, len(z[inside])
+
+
+def deposit(points, centres):
+    cells, grid = (points * 7).astype(int), np.zeros((7, 7))
+    np.add.at(grid, (cells[:, 0], cells[:, 1]), points[:, 2])
+    return grid[cells[:, 1], cells[:, 0]], grid[cells[points[:, 2].argmax(), 0]].copy()
+
+
+@pytest.mark.parametrize(("program", "rtol"), [(clusters, 1e-12), (escapes, 0), (deposit, 1e-12)])
+def test_masks_and_arrays_of_indices(program, rtol):
+    assert matches_numpy(program, rng.random((30_000, 3)), rng.random((4, 3)), rtol=rtol) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["a * b * a", "a * (b + 1)", "(b + 1) * a", "a * (b * 0.3j), a**2 / b", "b * np.fft.fft(a)"],
+)
+@pytest.mark.parametrize("dtype", ["c8", "c16"])
+def test_complex_products_have_numpys_bits(line, dtype):
+    a, b = (rng.random((2, 70_000)) + 1j * rng.random((2, 70_000))).astype(dtype)
+    fallen = matches_numpy(defined("a, b", [f"return {line}"]), a, b)
+    assert len(fallen) == ("fft" in line)
+
+
+def test_eight_dimensions():
+    program = defined("a", ["return (a * a.T).sum(axis=(0, 7)), a[..., ::-1] + 1"])
+    assert matches_numpy(program, rng.integers(0, 9, [4] * 8)) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "np.tanh((a + 1) @ b) + a",
+        "(a.T[::-1] @ (b * 2)[:, ::2]) * a[:, ::2]",
+        "(a.reshape(3, -1, 1, 300) @ b) - 1",
+        "(a.reshape(3, 100, 300) @ (b - 2).reshape(3, 300, 100)) / 2",
+    ],
+)
+def test_a_large_product_is_a_step_of_the_graph(line):
+    program, arrays = defined("a, b", [f"return {line}"]), rng.random((3, 2, 300, 300))
+    compiled = sennit.graph(program)
+    for a, b in arrays:
+        np.testing.assert_allclose(compiled(a, b[::-1]), program(a, b[::-1]), rtol=1e-12)
+    assert "host step" in compiled.explain()
+    assert "Python" not in compiled.explain()
 
 
 def test_temporaries_fuse_away():
@@ -179,6 +244,14 @@ def test_products_with_vectors(shape):
         "a.sum(axis=2)",
         "a.sum(axis=True)",
         "a.reshape()",
+        "a[n * 300]",
+        "a[n[:, 0] * 300] = 0",
+        "a[(n * 300).max()]",
+        "np.add.at(a, n[0] * 300, 1)",
+        "np.bincount(-n[0], minlength=3)",
+        "a[a > 2].max()",
+        "a[a > 1] = a[a > 1.5]",
+        "a @ a",
         "a.reshape(7, -1)",
         "np.broadcast_to(a, a.shape)[0] = 1",
     ],
@@ -202,6 +275,56 @@ def test_the_lines_round_one_that_falls_back_are_compiled():
     program = defined("a", ["b = a * 2 + 1", "c = np.sort(b)", "return c / 3 - b"])
     (line,) = matches_numpy(program, rng.random(LARGE))
     assert ":3 runs in Python" in line
+
+
+def test_the_first_call_compiles_all_of_a_loop_that_it_can():
+    def helper(a):
+        b = np.sort(a * 2)
+        return b * a + 1
+
+    def program(a, log):
+        for _ in range(20):
+            a = np.sqrt(a) + 1
+            log.append(a.max())
+            a = helper(a) / 9
+            print(end="")
+            a -= 0.5 * a
+        return a
+
+    a, compiled, ours, theirs = rng.random(LARGE), sennit.graph(program), [], []
+    assert (compiled(a, ours) == program(a, theirs)).all()
+    assert ours == theirs
+    explained = compiled.explain()
+    assert len(re.findall(r"^\d+ loops? in", explained, re.MULTILINE)) == 3
+    assert re.search(r"b = np.sort\(a \* 2\)  \(\d+% of the time\)", explained)
+
+
+def test_a_recursive_helper_goes_as_deep_as_in_python():
+    def depth(n):
+        print(end="")
+        return n and 1 + depth(n - 1)
+
+    assert sennit.graph(depth)(800) == 800
+
+
+def test_what_was_too_little_work_is_compiled_for_larger_arrays():
+    program = sennit.graph(defined("a", ["return a * 2 + 1"]))
+    program(np.ones(3))
+    assert "too little" in program.explain()
+    program(np.ones(LARGE))
+    assert "Python" not in program.explain()
+
+
+def test_sennit_explain_reports_at_exit(tmp_path):
+    script = tmp_path / "model.py"
+    script.write_text(
+        "import numpy as np, sennit\n@sennit.graph\ndef step(a):\n    b = a * 2 + 1\n"
+        "    return np.sort(b)\nfor _ in range(3):\n    step(np.ones(10**5))\n"
+    )
+    errors = python(script, env={"SENNIT_EXPLAIN": "1"}).stderr
+    assert re.match(r"sennit: step \(model.py:2\) took .* in 3 calls\n1 loop in 1 kernel", errors)
+    assert re.search(r"model.py:5 runs in Python.*\n  return np.sort\(b\)  \(\d+% of", errors)
+    assert python(script).stderr == ""
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,14 @@ def test_on_the_gpu():
 
 @needs_cuda
 def test_numpy_programs():
-    assert_cases_pass("test_numpy.py", "-k", "time_loop or overlap or nan or products", env=GPU)
+    assert_cases_pass(
+        "test_numpy.py", "-k", "time_loop or overlap or nan or products or masks or step", env=GPU
+    )
+
+
+@needs_cuda
+def test_nests():
+    assert_cases_pass("test_nests.py", "-k", "compiled or exception", env=GPU)
 
 
 def test_a_kernel_needs_the_cuda_backend():

@@ -412,7 +412,7 @@ def held_kind(value: Any) -> Kind:
 def described(value: object) -> str:
     if value is None:
         return "None"
-    name = "array" if hasattr(value, "shape") else type(value).__name__
+    name = "array" if isinstance(getattr(value, "shape", None), tuple) else type(value).__name__
     return f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}"
 
 

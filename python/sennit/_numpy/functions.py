@@ -180,5 +180,10 @@ METHODS: dict[str, Function] = {
     ),
 }
 NEED_FIXED_SHAPES = {*OF_FIXED_SHAPES.values(), METHODS["flatten"], METHODS["reshape"]}
+# A list of numbers is an array to these.
+TAKE_ONLY_ARRAYS = {
+    products.dot, products.inner, products.matrix_product, arranging.outer_product,
+    arranging.cross_product,
+}  # fmt: skip
 # Their numbers may vary from one replay, or one pass, to the next.
 TAKE_NUMBERS = {making.full_like, arranging.fill_diagonal, _fill, _are_close, _are_all_close}

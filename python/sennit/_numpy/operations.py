@@ -1,6 +1,7 @@
 """What Python's syntax does to arrays. The walker and the tracer of kernels both come here."""
 
 import contextlib
+import functools
 import math
 import operator
 from collections.abc import Iterator, Sequence
@@ -157,19 +158,23 @@ def _elementwise(
 def _by_table(
     lowering: Lowering, found: Function, arguments: Sequence[Any], named: dict[str, Any]
 ) -> Any:
-    def taken(value: Any) -> Any:
-        if type(value) is Selected:
-            raise Unproved(masks.UNKNOWN_LENGTH)
-        if acts_as_array(value):
-            array = lowering.adopted(value)
-            if found in functions.NEED_FIXED_SHAPES and not array.is_fixed:
-                raise Unproved("only NumPy can do this where a length is zero, or depends on data")
-            return array
-        if _holds_array(value):
-            return [*map(taken, value)]
-        return value if found in functions.TAKE_NUMBERS else lowering.known(value)
-
+    taken = functools.partial(_argument, lowering, found)
     return found(lowering, *map(taken, arguments), **{k: taken(v) for k, v in named.items()})
+
+
+def _argument(lowering: Lowering, found: Function, value: Any) -> Any:
+    if type(value) is Selected:
+        raise Unproved(masks.UNKNOWN_LENGTH)
+    if isinstance(value, list | tuple) and found in functions.TAKE_ONLY_ARRAYS:
+        value = making.array_of(lowering, value)
+    if acts_as_array(value):
+        array = lowering.adopted(value)
+        if found in functions.NEED_FIXED_SHAPES and not array.is_fixed:
+            raise Unproved("only NumPy can do this where a length is zero, or depends on data")
+        return array
+    if _holds_array(value):
+        return [_argument(lowering, found, each) for each in value]
+    return value if found in functions.TAKE_NUMBERS else lowering.known(value)
 
 
 def is_for_arrays(owner: Any, key: Any) -> bool:

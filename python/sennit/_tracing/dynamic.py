@@ -28,6 +28,7 @@ LIMIT = 2**52  # of a Python int, so that a float holds it exactly
 REAL = (bool, int, float, np.bool_, np.integer, np.float32, np.float64)
 COMPARISONS = {operator.lt, operator.le, operator.eq, operator.ne, operator.gt, operator.ge}
 OF_RING = {operator.add, operator.sub, operator.mul, operator.neg, operator.pos}
+OF_NUMPYS_FLOATS = {*OF_RING, abs, operator.truediv, operator.floordiv, operator.mod, operator.pow}
 # As the graph does them. Any other function takes Scalars as it is.
 SPELT: dict[Any, Callable[..., Any]] = {
     bool: lambda a: a != 0,
@@ -195,9 +196,7 @@ def _in_graph(reads: "Reads", function: Any, operands: Sequence[Any], value: Any
         is_exact = function in COMPARISONS or function in SPELT
     elif isinstance(value, np.floating):
         is_maths = type(function) is np.ufunc and function in NUMPY_FUNCTIONS
-        is_exact = (
-            is_maths or function in (*OF_RING, abs, operator.truediv)
-        ) and numpy_never_raises(reads)
+        is_exact = (is_maths or function in OF_NUMPYS_FLOATS) and numpy_never_raises(reads)
     elif type(value) is float:
         is_exact = function in (*OF_RING, abs, float) or (
             function is operator.truediv and _is_never_zero(operands[1])
