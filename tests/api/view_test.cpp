@@ -44,9 +44,9 @@ TEST(View, HasUpToEightDimensions) {
   const auto overrun = [=](Index a, Index b, Index c, Index d, Index e, Index f, Index g, Index h) {
     x(a, b, c, d, e, f, g, x(a, b, c, d, e, f, g, h) / 128) = 0;
   };
-  memory.back() = 999;
+  memory[381] = 999;
   EXPECT_THAT(error_of([&] { parallel_for("overrun", all, overrun); }),
-              HasSubstr("1, 1, 1, 1, 1, 1, 1, 2"));
+              HasSubstr("1, 1, 1, 1, 1, 1, 1, 0"));
 }
 
 TEST(View, SlicesShareMemoryAndIndexFromZero) {

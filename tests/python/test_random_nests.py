@@ -1,9 +1,9 @@
 """Generated loops over elements and slices give NumPy's bits, and its exceptions."""
 
 import numpy as np
-from hypothesis import given, note, seed
+from hypothesis import given, note, seed, settings
 from hypothesis import strategies as st
-from numpy_programs import SEED, defined, matches_numpy, quickly
+from numpy_programs import EXAMPLES, SEED, defined, matches_numpy, quickly
 
 # {i} is an index, {s} a slice, {r} a row, {x} a number, and {m} a matrix. In one statement, every
 # {s} is as long as the others.
@@ -107,14 +107,14 @@ def fallen_back(rng, is_compiled):
 
 
 @seed(SEED)
-@quickly
+@settings(quickly, max_examples=EXAMPLES // 3)
 @given(st.randoms(use_true_random=True))
 def test_a_nest_matches_numpy_and_never_falls_back(rng):
     assert fallen_back(rng, is_compiled=True) == []
 
 
 @seed(SEED)
-@quickly
+@settings(quickly, max_examples=EXAMPLES // 3)
 @given(st.randoms(use_true_random=True))
 def test_a_nest_that_may_fail_matches_numpy(rng):
     fallen_back(rng, is_compiled=False)

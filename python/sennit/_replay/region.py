@@ -17,9 +17,9 @@ from .._tracing.stand_ins import Unproved, bytes_of_number
 from .._tracing.trace import current
 from . import clock
 from .entry import Entry, Outcome, entry_of
-from .results import Escapes, Results
+from .results import Results
 from .undo import CannotUndo, Undoing
-from .walk import Walk
+from .walk import Lessons, Walk
 
 Passes = tuple[bool, bool, bool]
 
@@ -169,21 +169,20 @@ class Region(_core.Replayer):
         self, positional: tuple[Any, ...], named: dict[str, Any], varying: set[Hashable]
     ) -> Entry:
         types: list[Any] = []
-        escaping: set[int] = set()
-        may_check = True
+        lessons = Lessons()
         while True:
             reads = Reads(
                 varying, [Variable("parameter", dtype=each) for each in types], self._waits
             )
-            reads.statement, walk = NO_STATEMENT, Walk(reads, escaping, may_check)
+            reads.statement, walk = NO_STATEMENT, Walk(reads, lessons)
             try:
                 entry = self._captured(walk, positional, named)
-            except Escapes:
-                continue
             except CannotUndo:
-                may_check, escaping = False, set()
+                lessons = Lessons(may_check=False)
                 continue
             except Exception as error:
+                if walk.must_restart:
+                    continue
                 if not reads.lacking:
                     raise Failed(
                         Failure(reads.statement, _reason_for(error), walk.follows_result)
@@ -210,7 +209,7 @@ class Region(_core.Replayer):
                 walk.check_arrays_pay()
                 walk.reads.check_numbers_are_apart([*walk.arrays])
                 outcome.append(self._outcome_of(walk, results, result))
-                results.check_none_escapes()
+                walk.check_may_try_again()
             finally:
                 reading.thread.reads = view.thread.borrowed = None
                 del walk.reads.walk, walk.reads.assigned

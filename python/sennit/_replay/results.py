@@ -23,15 +23,10 @@ from .walk import Walk
 Finish = Callable[[Sequence[Any]], Any]  # from a replay's registers to a result
 
 
-class Escapes(Exception):
-    """An array that was recorded as a temporary is given out, so the recording starts again."""
-
-
 class Results:
     def __init__(self, walk: Walk, waits: bool) -> None:
         self._walk, self._reads = walk, walk.reads
         self._containers: set[int] = set()
-        self._has_escaped = False
         self._fresh: dict[int, int] = {}  # registers, by the id of a View or a Variable
         # For a loop that does not wait: its results, whose Handles then follow the registers.
         self.pending: list[_core.Handle] | None = None if waits else []
@@ -80,7 +75,7 @@ class Results:
             raise Unproved("it leaves a view of an array for later code to use")
         if (register := self._reads.register_of(memory.holder)) is None:
             self._walk.lowering.escaping.add(memory.number)
-            self._has_escaped = True
+            self._walk.must_restart = True  # with an ndarray there
             return lambda _: None
         if array.is_whole:
             return operator.itemgetter(register)
@@ -92,10 +87,6 @@ class Results:
             np.ndarray, array.shape, array.dtype, offset=offset, strides=array.ghost.strides
         )
         return lambda registers: view(buffer=registers[register].ravel("K"))
-
-    def check_none_escapes(self) -> None:
-        if self._has_escaped:
-            raise Escapes
 
     def _of_container(self, value: Any) -> Finish:
         if not isinstance(value, tuple) and id(value) in self._containers:

@@ -218,7 +218,8 @@ class HostStatements(HostExpressions):
                 exits = self.exits_of(briefly)
             except Exception:
                 self.walk.check_may_try_again()
-                exits = self._passes(node, itertools.count(), loop_after)
+                with self._or_as_nest(node):
+                    exits = self._passes(node, itertools.count(), loop_after)
         self._leave(node, exits)
 
     def For(self, node: ast.For) -> None:
@@ -267,7 +268,7 @@ class HostStatements(HostExpressions):
             raise Unproved("it goes through an array")
         is_counted = start is not None or array is not None
         items = map(item, range(len(over))) if is_counted else self.items_of(over)
-        with self._before([node]):
+        with self._before([node]), self._or_as_nest(node):
             exits = self._passes(node, items, loop_after if is_rolled else None)
         target = getattr(node.target, "id", "")
         if is_rolled and DONE in exits and target not in assigned_in_all(node.body):
@@ -283,6 +284,7 @@ class HostStatements(HostExpressions):
         """Makes one kernel of its passes after the first `made`, or else says why it cannot."""
         if failure := self.walk.failed_nests.get((node, made)):
             return failure
+        largest = math.inf if node in self.walk.lessons.nests else largest
         try:
             with self._after(node):
                 nests.as_one_kernel(self, node, self._live(), made, largest)
@@ -292,6 +294,21 @@ class HostStatements(HostExpressions):
                 self.walk.failed_nests[node, made] = error
             return error.with_traceback(None)
         return None
+
+    @contextlib.contextmanager
+    def _or_as_nest(self, node: ast.For | ast.While) -> Iterator[None]:
+        """If its passes cannot be recorded, the next attempt makes one kernel of it, however large
+        its arrays."""
+        walk = self.walk
+        try:
+            yield
+        except Exception:
+            is_untried = (node, 0) not in walk.failed_nests and node not in walk.lessons.nests
+            if is_untried and not (walk.must_restart or self.reads.lacking):
+                walk.lessons.nests.add(node)
+                walk.lessons.escaping.clear()  # since the arrays will have other numbers
+                walk.must_restart = True
+            raise
 
     @contextlib.contextmanager
     def _after(self, node: ast.stmt) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """One attempt at recording some Python."""
 
 import contextlib
+import dataclasses
 import weakref
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -19,10 +20,22 @@ MOST_STATEMENTS = 50_000
 TOO_LITTLE = "it is too little work to be worth a replay"
 
 
+@dataclasses.dataclass
+class Lessons:
+    """What earlier attempts at a recording have found."""
+
+    escaping: set[int] = dataclasses.field(default_factory=set)  # the arrays that it gives out
+    nests: set[Any] = dataclasses.field(default_factory=set)  # loops that go no other way
+    may_check: bool = True
+
+
 class Walk:
-    def __init__(self, reads: Reads, escaping: set[int], may_check: bool) -> None:
-        self.reads = reads
-        self.lowering = GraphLowering(reads, escaping, may_check, self._note_array_loop)
+    def __init__(self, reads: Reads, lessons: Lessons) -> None:
+        self.reads, self.lessons = reads, lessons
+        self.must_restart = False  # with what it has learnt
+        self.lowering = GraphLowering(
+            reads, lessons.escaping, lessons.may_check, self._note_array_loop
+        )
         self.attributes = Attributes(reads)
         self.active: Any = SimpleNamespace(names={})  # the frame that is being walked
         self.failed_nests: dict[tuple[Any, int], Exception] = {}  # by loop, and passes made
@@ -129,7 +142,7 @@ class Walk:
 
     def check_may_try_again(self) -> None:
         """After an exception."""
-        if self.reads.lacking or self.statements > MOST_STATEMENTS:
+        if self.must_restart or self.reads.lacking or self.statements > MOST_STATEMENTS:
             raise Unproved("it is too long to record")
 
     def drop_names(self) -> None:

@@ -137,7 +137,7 @@ class Statements(Expressions):
 
     def _store(self, owner: Any, key: Any, value: Any) -> None:
         if operations.is_for_arrays(owner, key) or (
-            type(owner) is Window and is_whole_array(value)
+            type(owner) is Window and (is_whole_array(value) or isinstance(value, list))
         ):
             operations.store(self.lowering, owner, key, value)
         elif isinstance(owner, Window):

@@ -22,8 +22,12 @@ bool replace_file(const std::filesystem::path& path, std::string_view contents, 
   // nothing.
   const Descriptor nameless(open(path.parent_path().c_str(), mode | O_TMPFILE, 0600));
   const std::string handle = fmt::format("/proc/self/fd/{}", nameless.get());
-  const bool is_written = (fill(nameless) && linkat(AT_FDCWD, handle.c_str(), AT_FDCWD,
-                                                    temporary.c_str(), AT_SYMLINK_FOLLOW) == 0) ||
+  const auto name = [&](const char* as) {
+    return linkat(AT_FDCWD, handle.c_str(), AT_FDCWD, as, AT_SYMLINK_FOLLOW) == 0;
+  };
+  const bool is_whole = fill(nameless);
+  if (is_whole && name(path.c_str())) return true;  // there was nothing to replace
+  const bool is_written = (is_whole && name(temporary.c_str())) ||
                           fill(Descriptor(open(temporary.c_str(), mode | O_CREAT | O_EXCL, 0600)));
   if (is_written && std::rename(temporary.c_str(), path.c_str()) == 0) return true;
   const int cause = errno;
