@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import signal
 
 import numpy as np
 import pytest
@@ -99,6 +100,52 @@ def test_assignments_come_before_an_exception():
     with pytest.raises(ValueError, match="too large"):
         program(model := Model(70_000))
     assert model.u[-1] == 2
+
+
+def test_two_objects_that_share_a_dict():
+    @sennit.graph
+    def program(a, b):
+        a.u = a.u * 2
+        return b.u + 1
+
+    first, second = Model(70_000), Model(70_000)
+    assert program(first, second)[-1] == 2
+    second.__dict__ = first.__dict__
+    assert program(first, second)[-1] == 5
+
+
+def test_an_interrupted_loop_leaves_its_arrays_and_attributes_in_step():
+    @sennit.graph
+    def program(model, passes):
+        for _ in range(passes):
+            model.u += 1
+            model.steps += 1
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    model, outer = Model(70_000), signal.signal(signal.SIGALRM, interrupt)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 1)
+        with pytest.raises(KeyboardInterrupt):
+            program(model, 10**9)
+    finally:
+        signal.signal(signal.SIGALRM, outer)
+    assert model.u[0] - model.steps in (0, 1)
+
+
+def test_an_assignment_before_a_kernel_that_fails_is_made():
+    def store(i, y, at):
+        y[at[i]] = 1
+
+    @sennit.graph
+    def program(model, at):
+        model.steps += 1
+        sennit.parallel_for(len(at), store, model.u, at)
+
+    with pytest.raises(sennit.Error, match="out of bounds"):
+        program(model := Model(4), np.array([9]))
+    assert model.steps == 1
 
 
 class Doubling:

@@ -152,6 +152,29 @@ def test_a_carried_array_that_is_changed_in_place_stays_shared():
     matches_numpy(defined("x", [*lines, "return y"]), np.ones(3))
 
 
+@pytest.mark.parametrize("keep", ["kept.append(lambda: y)", "kept.append(y)"])
+def test_an_array_that_something_else_holds_is_not_left_as_a_copy(keep):
+    lines = [
+        "def make(kept):",
+        "    y = x * 2",
+        f"    {keep}",
+        "    z = y",
+        "    for i in range(20):",
+        "        if x[0] > 5:",
+        "            z = z + 1",
+        "    return z",
+        "kept = []",
+        "make(kept)[0] = 99",
+        "return (kept[0]() if callable(kept[0]) else kept[0]) * 1",
+    ]
+    matches_numpy(defined("x", lines), np.ones(4))
+
+
+def test_a_range_is_worked_out_once():
+    lines = ["y, n = x, 20", "for i in range(n):", "    y, n = y * 0.5 + i, 15", "return y"]
+    assert matches_numpy(defined("x", lines), np.ones(3, int)) == []
+
+
 def test_a_loop_that_prints_runs_in_python(capsys):
     sennit.graph(defined("x", ["for each in x:", "    print(each)"]))(np.arange(12.0))
     assert capsys.readouterr().out.split() == [f"{k}.0" for k in range(12)]

@@ -2,6 +2,7 @@
 
 import mmap
 import re
+import sys
 import warnings
 from pathlib import Path
 
@@ -207,6 +208,19 @@ def test_numpys_quirks_are_kept(lines):
     matches_numpy(defined("a, b", lines), *rng.random((2, 300, 300)))
 
 
+@pytest.mark.parametrize(
+    "line",
+    ["a[i] = a[:, j]", "a[::-1, j] = a[i, ::-1]", "a[i, :9] = a[i, j::2][:9]", "a[i] = b[j]"],
+)
+@pytest.mark.parametrize("head", ["for i, j in ((1, 3), (3, 1)):", "for i in range(12):"])
+def test_a_vector_that_overlaps_another_is_copied_in_numpys_order(head, line):
+    lines = ["c = (a + 1) * 2", "j = 5", head, f"    {line}", "return c"]
+    fallen = matches_numpy(
+        defined("a, b", lines), rng.random((300, 300)), prepare=lambda a: (a, a.T)
+    )
+    assert not fallen or "b[j]" in line
+
+
 def test_recordings_for_many_shapes_do_not_each_keep_a_temporary():
     def resident():
         return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
@@ -297,6 +311,35 @@ def test_the_first_call_compiles_all_of_a_loop_that_it_can():
     explained = compiled.explain()
     assert len(re.findall(r"^\d+ loops? in", explained, re.MULTILINE)) == 3
     assert re.search(r"b = np.sort\(a \* 2\)  \(\d+% of the time\)", explained)
+
+
+def test_a_function_that_is_taken_apart_keeps_its_order_and_its_names():
+    class Log:
+        def __init__(self):
+            self.rows = []
+
+        def step(self, a):
+            self.rows = []
+            return (a * 2).sum()
+
+    def caller():
+        return sys._getframe(1).f_code.co_name
+
+    def program(log, a):
+        log.rows.append(log.step(a))
+        print(end="")
+        return log.rows, (lambda: 0).__qualname__, caller()
+
+    assert sennit.graph(program)(Log(), np.ones(LARGE)) == program(Log(), np.ones(LARGE))
+
+
+def test_a_function_that_reads_its_frame_keeps_its_variables():
+    @sennit.graph
+    def program(a):
+        doubled = a * 2  # noqa: F841
+        return sys._getframe().f_locals["doubled"]
+
+    assert (program(np.ones(LARGE)) == 2).all()
 
 
 def test_a_recursive_helper_goes_as_deep_as_in_python():

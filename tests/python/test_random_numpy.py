@@ -15,7 +15,7 @@ OF_ELEMENTS = [
     *(f"({{k}} {op} {{a}})" for op in "+-*/"),
     "(-{a})", "(~{a})", "abs({a})", "({a} ** 2)", "np.sqrt({a})", "np.square({a})", "np.sign({a})",
     "np.floor({a})", "np.isnan({a})", "np.logical_and({a}, {x})", "np.where({a} > 1, {x}, {b})",
-    "np.clip({a}, 1, 3)", "{a}.astype(np.float32)", "{a}.astype(float)", "{a}.astype(bool)",
+    "np.clip({a}, 1, a_max=3)", "{a}.astype(np.float32)", "{a}.astype(float)", "{a}.astype(bool)",
     "np.maximum({a}, {x})", "np.minimum({a}, {x})", "np.maximum(0, abs({a}))",
     "({a} * (1 + 2j)).imag", "abs(({a} + 0.1j) * ({b} - 0.3j))",
     "(({a} + 1.7j) ** 2 / (s + 1j)).real",
@@ -36,7 +36,8 @@ OF_SHAPES = [
     "(({a} > 1) * 1.0 @ (({b} > 2) * 2))", "np.matmul({a} > 3, {b} > 4)",
     "np.einsum('...j,...j->...', ({a} > 1) * 2, ({b} > 2) * 1.5)",
     "np.einsum('ij,kj', ({a} > 1) * 2.0, {b} > 2)", "np.einsum('ij,j->ji', {a}, {b})",
-    "np.cumsum({a}, {axis})", "{a}.cumprod()", "np.maximum.accumulate({a}, {axis})",
+    "np.cumsum({a}, {axis})", "{a}.cumprod()", "np.maximum.reduce(abs({a}))",
+    "np.maximum.accumulate({a}, {axis})",
     "{a}.argmax({axis})", "np.argmin({a}, axis={axis}, keepdims=True)", "({a} + {b}.argmin())",
     "np.count_nonzero({a}, axis={axis})", "np.sum(({a} > 1) * 1, {axis}, where={b} > 2)",
     "np.pad({a}, 1)", "np.pad({a}, (1, 0), {mode})", "np.pad({a}, (0, 2), constant_values=3)",
@@ -48,7 +49,7 @@ OF_SHAPES = [
     "{a}[{index}]", "{a}[{index}]", "{a}[{index}, {key}]", "{a}[..., {index}]", "{a}[[0, -1]]",
     "{a}[{index}, ..., {index}]", "{a}[0, :, {index}]", "np.take({a}, {index}, {axis})",
     "np.bincount(({index}).ravel() + 1, minlength=5)", "({a} * 0 + ({b}[{b} > 2] > 4).sum())",
-    "np.isclose({a} * 1.0, {b} * 1.0, 0.1)", "np.round({a} * 1.0)", "np.linspace(0, s, 4)",
+    "np.isclose({a} * 1.0, {b} * 1.0, 0.1)", "np.round({a} * 1.0, 2)", "np.linspace(0, s, 4)",
 ]  # fmt: skip
 STORES = [
     "{v}[{key}] = {x}", "{v}[{key}] = {x}", "{v}[{key}] += {x}", "{v}[...] = {a}", "{v} *= {x}",

@@ -13,7 +13,7 @@ from .._tracing.stand_ins import Unproved
 from .._tracing.window import greatest, least
 from .array import Array, Indices, broadcast
 from .elementwise import applied, assign
-from .layouts import blank, checked, enlarged, like, miniature
+from .layouts import blank, enlarged, like, miniature, supported
 from .lowering import Lowering
 from .operands import stored_as
 from .views import along, as_vector, copied, diagonal, ravelled, reshaped, subscripted
@@ -93,7 +93,7 @@ def repeated(lowering: Lowering, a: Array, repeats: int, axis: int | None = None
         own = indices[axis] // times if a.shape[axis] > 1 else 0
         return [*indices[:axis], own, *indices[axis + 1 :]]
 
-    return _rearranged(lowering, a, Array(checked(np.empty(shape, a.dtype))), place)
+    return _rearranged(lowering, a, Array(supported(np.empty(shape, a.dtype))), place)
 
 
 def tiled(lowering: Lowering, A: Array, reps: Any) -> Array:
@@ -102,7 +102,7 @@ def tiled(lowering: Lowering, A: Array, reps: Any) -> Array:
     if max(times) == 1 or (A.ndim > 1 and not A.ghost.flags.c_contiguous):
         raise Unproved("only NumPy knows the layout of its result")
     old, read = [*[1] * (len(times) - A.ndim), *A.shape], broadcast(lowering.in_memory(A))
-    layout = Array(checked(np.empty([*map(operator.mul, old, times)], A.dtype)))
+    layout = Array(supported(np.empty([*map(operator.mul, old, times)], A.dtype)))
     lowering.count(layout.longest)
     return lowering.formula(
         layout,

@@ -49,7 +49,7 @@ class Array:
         self.place = place  # from its indices to those of the memory
         self.formula: Reader | None = None
         self.sources = frozenset([memory] if memory else [])  # that an element is worked out from
-        self.spread: tuple[Spread, ...] = ()  # those of its operands
+        self.broadcasts: tuple[Broadcast, ...] = ()  # those of its operands
         self.part = ""  # "real" or "imag", for such a view of complex memory
         self.moves = False  # only the running graph knows where in the memory it is
         # Otherwise NumPy might reuse its memory. A view counts, since it holds another's.
@@ -120,7 +120,7 @@ class Array:
 
 
 @dataclasses.dataclass(eq=False)
-class Spread:
+class Broadcast:
     """An operand that is broadcast. If a store might overwrite it, a copy takes its place, which
     is cheaper than a copy of the result."""
 

@@ -6,13 +6,13 @@ That is the same only while nothing writes to the array or to its copy, so this 
 import weakref
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from .._core import Error
+from .._core import Error, Op
 from .._numbers.kind import INT, DType
+from .._numbers.number import apply
 from .._tracing.join import Slot
 from .._tracing.window import window_of
 from .array import Array, Memory, acts_as_array
 from .layouts import blank
-from .lowering import is_made_since
 
 if TYPE_CHECKING:
     from .in_kernel import KernelLowering
@@ -54,12 +54,9 @@ class Copies:
     def slot_for(self, layout: Layout) -> "ArraySlot":
         return ArraySlot(self._lowering, layout)
 
-    def is_made_since(self, value: Any, count: int) -> bool:
-        return is_made_since(value, count)
-
     def note_made(self, memory: Memory) -> None:
         if self.made:
-            self.made.store(number := self.made.load() + 1)
+            self.made.store(number := apply(Op.Add, INT, self.made.load(), 1))
             self.identities[memory] = number
 
     def identity_of(self, array: Array) -> Any:

@@ -12,7 +12,7 @@ from .._numbers.numpy_functions import cast
 from .._tracing.dynamic import Dynamic, operand_of
 from .._tracing.stand_ins import Symbol, Unproved
 from . import complex_loops
-from .array import Array, Spread
+from .array import Array, Broadcast
 from .layouts import blank, check_broadcasts_to, like, result_for
 from .lowering import Lowering
 from .operands import (
@@ -42,23 +42,23 @@ OPERATORS: dict[Any, np.ufunc] = {
 UFUNCS = frozenset(each for each in NUMPY_FUNCTIONS if type(each) is np.ufunc and each.nout == 1)
 
 
-def mapped(
+def elementwise(
     lowering: Lowering, on_numbers: Callable[..., Any], values: Sequence[Any], dtype: DType
 ) -> Any:
     """An array; or a number, if that is all that `values` are."""
     if not (arrays := arrays_in(values)):
         return lowering.number(cast(on_numbers(*map(operand_of, values)), dtype), dtype.type(1))
     layout = result_for(arrays, dtype)
-    spread = {
-        each: Spread(lowering.in_memory(each))  # or its elements would be worked out many times
+    broadcasts = {
+        each: Broadcast(lowering.in_memory(each))  # or its elements would be worked out many times
         for each in arrays
         if len(each.axes) < len(layout.axes) and each.sources
     }
     # NumPy has accepted the constants for the operands' types.
     dtypes = [dtype, *(each.dtype for each in arrays)]
     parts = [
-        spread[of].read
-        if type(of) is Array and of in spread
+        broadcasts[of].read
+        if type(of) is Array and of in broadcasts
         else element_of(fitted(of, [dtype] if is_constant(of) else dtypes), dtype)
         for of in values
     ]
@@ -66,7 +66,7 @@ def mapped(
     made = lowering.formula(
         layout, lambda indices: cast(on_numbers(*(of(indices) for of in parts)), dtype), arrays
     )
-    made.spread += tuple(spread.values())
+    made.broadcasts += tuple(broadcasts.values())
     return made
 
 
@@ -79,7 +79,7 @@ def applied(
     reusable = [each for each in arrays_in(values) if _may_be_reused(each)]
     if function is operator.mul and out is None and _reuses_second(values, reusable, dtype):
         values.reverse()  # which changes how complex numbers round
-    result = mapped(lowering, *_on_elements(lowering, function, values, dtype), dtype)
+    result = elementwise(lowering, *_on_elements(lowering, function, values, dtype), dtype)
     if out is None:
         if where is not True:
             raise Unproved("only NumPy can leave elements unset")
@@ -154,7 +154,7 @@ def assign(lowering: Lowering, target: Array, given: Any, is_plain: bool = True)
     if not lowering.in_memory(target).ghost.flags.writeable:
         raise Unproved("it writes to an array that is read-only")
     read, sources = stored_as(lowering, value, target.dtype), lowering.take(arrays)
-    for operand in value.spread if arrays else ():
+    for operand in value.broadcasts if arrays else ():
         if operand.array.longest < target.longest and lowering.is_same_memory(
             operand.array, target
         ):
@@ -174,7 +174,7 @@ def assign_where(lowering: Lowering, target: Array, mask: Array, given: Any) -> 
     else:
         new = lowering.formula(blank([1], target.dtype), stored_as(lowering, value, target.dtype))
     choice = [mask, new, lowering.in_memory(target)]
-    assign(lowering, target, mapped(lowering, NUMPY_FUNCTIONS[np.where], choice, target.dtype))
+    assign(lowering, target, elementwise(lowering, NUMPY_FUNCTIONS[np.where], choice, target.dtype))
 
 
 def converted(lowering: Lowering, array: Array, dtype: DType) -> Array:

@@ -5,7 +5,7 @@ Each takes the Lowering, and then the arguments that it supports, under NumPy's 
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,26 @@ from .._tracing.dynamic import operand_of
 from .._tracing.stand_ins import Unproved
 from . import arranging, gathers, making, products, reductions, views
 from .array import Array
-from .elementwise import applied, assign, converted, mapped
+from .elementwise import applied, assign, converted, elementwise
 from .layouts import like
 from .lowering import Lowering
 from .operands import result_type
 
 Function = Callable[..., Any]
+
+
+MOST_DECIMALS = 8
+REDUCED_BY: dict[Any, Any] = {
+    np.add: np.sum, np.multiply: np.prod, np.minimum: np.min, np.maximum: np.max,
+    np.logical_and: np.all, np.logical_or: np.any,
+}  # fmt: skip
+
+
+class Row(NamedTuple):
+    function: Function
+    needs_fixed_shapes: bool = False  # otherwise, in a kernel, lengths may depend on the data
+    takes_numbers: bool = False  # that vary from one replay, or one pass, to the next
+    takes_only_arrays: bool = False  # so a list of numbers is one
 
 
 def _given(function: Function, first: Any) -> Function:
@@ -53,15 +67,29 @@ def _as_one(given: Sequence[Any]) -> Any:
     return given[0] if len(given) == 1 else given
 
 
-def _as_type(lowering: Lowering, a: Array, dtype: Any) -> Any:
+def _reshaped(lowering: Lowering, a: Array, first: Any, /, *rest: Any) -> Array:
+    return views.reshaped(lowering, a, _as_one((first, *rest)))
+
+
+def _reduced_by(lowering: Lowering, ufunc: np.ufunc, a: Array, /, axis: Any = 0) -> Any:
+    if ufunc not in REDUCED_BY:
+        raise Unproved(f"only NumPy can reduce by {ufunc.__name__}")
+    return reductions.reduced(lowering, REDUCED_BY[ufunc], a, axis)
+
+
+def _as_type(lowering: Lowering, a: Array, dtype: Any, *, copy: bool = True) -> Any:
+    if not copy and np.dtype(dtype) == a.dtype:
+        raise Unproved("only NumPy can give the same array back")
     lowering.count(a.longest)
     return converted(lowering, a, np.dtype(dtype))
 
 
-def _rounded(lowering: Lowering, a: Array, /) -> Any:
-    if a.dtype.kind != "f":
+def _rounded(lowering: Lowering, a: Array, /, decimals: int = 0) -> Any:
+    if a.dtype.kind != "f" or not 0 <= operator.index(decimals) <= MOST_DECIMALS:
         raise Unproved("only NumPy can round this array")
-    return applied(lowering, np.rint, a)
+    scale = 10.0**decimals
+    scaled = applied(lowering, np.rint, applied(lowering, np.multiply, a, scale))
+    return applied(lowering, np.divide, scaled, scale)
 
 
 def _are_close(lowering: Lowering, a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8) -> Any:
@@ -70,7 +98,7 @@ def _are_close(lowering: Lowering, a: Any, b: Any, rtol: Any = 1e-5, atol: Any =
 
     if result_type(np.subtract, [a, b]).kind != "f" or result_type(np.positive, [b]).kind != "f":
         raise Unproved("only NumPy can compare these")
-    return mapped(lowering, is_close, [a, b, rtol, atol], np.dtype(bool))
+    return elementwise(lowering, is_close, [a, b, rtol, atol], np.dtype(bool))
 
 
 def _are_all_close(lowering: Lowering, *given: Any, **named: Any) -> Any:
@@ -100,12 +128,10 @@ REDUCTIONS: dict[Any, Function] = {
     np.std: reductions.deviation,
     **{function: _reduction(function) for function in reductions.COMBINES},
 }
-# In a kernel, the lengths of their arrays may depend on the data.
-OF_ANY_SHAPES: dict[Any, Function] = {
+_OF_ANY_SHAPES: dict[Any, Function] = {
     np.zeros_like: _made_like(0),
     np.ones_like: _made_like(1),
     np.empty_like: lambda lowering, a, /, dtype=None: lowering.allocated(like(a, dtype)),
-    np.full_like: making.full_like,
     np.shape: lambda _, a: a.shape,
     np.ndim: lambda _, a: a.ndim,
     np.copy: views.copied,
@@ -119,23 +145,17 @@ OF_ANY_SHAPES: dict[Any, Function] = {
     np.imag: lambda lowering, val: views.complex_part(lowering, val, "imag"),
     np.angle: lambda lowering, z: applied(lowering, np.angle, z),
     np.round: _rounded,
-    np.isclose: _are_close,
-    np.allclose: _are_all_close,
     np.diff: arranging.differences,
-    np.outer: arranging.outer_product,
     np.linalg.norm: reductions.norm,
     np.argmin: _given(reductions.place_of_extreme, np.min),
     np.argmax: _given(reductions.place_of_extreme, np.max),
     np.cumsum: _scan(np.add),
     np.cumprod: _scan(np.multiply),
     np.bincount: gathers.counts,
-    np.dot: products.dot,
-    np.inner: products.inner,
     np.einsum: products.einsum,
-    **dict.fromkeys((np.matmul, operator.matmul), products.matrix_product),
     **REDUCTIONS,
 }
-OF_FIXED_SHAPES: dict[Any, Function] = {
+_OF_FIXED_SHAPES: dict[Any, Function] = {
     np.reshape: views.reshaped,
     np.ravel: views.ravelled,
     np.squeeze: views.squeezed,
@@ -147,8 +167,6 @@ OF_FIXED_SHAPES: dict[Any, Function] = {
     np.triu: _given(arranging.triangle, np.triu),
     np.tril: _given(arranging.triangle, np.tril),
     np.diag: arranging.diagonal_of,
-    np.fill_diagonal: arranging.fill_diagonal,
-    np.cross: arranging.cross_product,
     np.concatenate: arranging.concatenated,
     np.stack: arranging.stacked,
     np.hstack: arranging.side_by_side,
@@ -159,9 +177,25 @@ OF_FIXED_SHAPES: dict[Any, Function] = {
     np.vdot: products.flat_dot,
     np.trace: products.trace,
 }
-OF_UFUNCS: dict[str, Function] = {
-    "outer": arranging.outer,
-    "accumulate": reductions.accumulated,
+FUNCTIONS: dict[Any, Row] = {
+    **{name: Row(each) for name, each in _OF_ANY_SHAPES.items()},
+    **{name: Row(each, needs_fixed_shapes=True) for name, each in _OF_FIXED_SHAPES.items()},
+    np.full_like: Row(making.full_like, takes_numbers=True),
+    np.isclose: Row(_are_close, takes_numbers=True),
+    np.allclose: Row(_are_all_close, takes_numbers=True),
+    np.fill_diagonal: Row(arranging.fill_diagonal, needs_fixed_shapes=True, takes_numbers=True),
+    np.dot: Row(products.dot, takes_only_arrays=True),
+    np.inner: Row(products.inner, takes_only_arrays=True),
+    np.matmul: Row(products.matrix_product, takes_only_arrays=True),
+    operator.matmul: Row(products.matrix_product, takes_only_arrays=True),
+    np.outer: Row(arranging.outer_product, takes_only_arrays=True),
+    np.cross: Row(arranging.cross_product, needs_fixed_shapes=True, takes_only_arrays=True),
+}
+# They take the ufunc first.
+OF_UFUNCS = {
+    "outer": Row(arranging.outer),
+    "accumulate": Row(reductions.accumulated),
+    "reduce": Row(_reduced_by),
 }
 # Each is the function of its name.
 AS_FUNCTIONS = {
@@ -169,21 +203,15 @@ AS_FUNCTIONS = {
     "cumprod", "dot", "ravel", "swapaxes", "squeeze", "diagonal", "trace", "repeat", "take",
     "round", "astype", "clip",
 }  # fmt: skip
-METHODS: dict[str, Function] = {
-    "copy": lambda lowering, a, order="C": views.copied(lowering, a, order),
-    "fill": _fill,
-    "transpose": lambda lowering, a, *axes: views.transposed(lowering, a, _as_one(axes or [None])),
-    "conj": lambda lowering, a: applied(lowering, np.conjugate, a) if a.dtype.kind == "c" else a,
-    "flatten": arranging.flattened,
-    "reshape": lambda lowering, a, first, /, *rest: views.reshaped(
-        lowering, a, _as_one((first, *rest))
+METHODS: dict[str, Row] = {
+    "copy": Row(lambda lowering, a, order="C": views.copied(lowering, a, order)),
+    "fill": Row(_fill, takes_numbers=True),
+    "transpose": Row(
+        lambda lowering, a, *axes: views.transposed(lowering, a, _as_one(axes or [None]))
     ),
+    "conj": Row(
+        lambda lowering, a: applied(lowering, np.conjugate, a) if a.dtype.kind == "c" else a
+    ),
+    "flatten": Row(arranging.flattened, needs_fixed_shapes=True),
+    "reshape": Row(_reshaped, needs_fixed_shapes=True),
 }
-NEED_FIXED_SHAPES = {*OF_FIXED_SHAPES.values(), METHODS["flatten"], METHODS["reshape"]}
-# A list of numbers is an array to these.
-TAKE_ONLY_ARRAYS = {
-    products.dot, products.inner, products.matrix_product, arranging.outer_product,
-    arranging.cross_product,
-}  # fmt: skip
-# Their numbers may vary from one replay, or one pass, to the next.
-TAKE_NUMBERS = {making.full_like, arranging.fill_diagonal, _fill, _are_close, _are_all_close}

@@ -11,8 +11,7 @@ from .. import _core
 from .._arrays.foreign import Array as NdArray
 from .._arrays.view import MOST_DIMENSIONS, View
 from .._labels import thread as labels
-from .._numbers.checks import checked as with_checks
-from .._numbers.checks import unchecked
+from .._numbers.checks import checked, unchecked
 from .._numbers.kind import INT, Interval
 from .._numbers.number import Val, kind_of, scalar_of
 from .._structures import mapped
@@ -24,7 +23,7 @@ from .._tracing.trace import Trace, settled
 from .._tracing.window import subscript
 from .array import Array, Indices, Memory, Reader, Shape, longest
 from .folding import Folding, Reduction, Terms, nothing
-from .layouts import checked, like, strided
+from .layouts import like, strided, supported
 from .lowering import Lowering
 
 T = TypeVar("T")
@@ -69,7 +68,7 @@ class GraphLowering(Lowering):
         if type(value) is View:
             return Array(ghost := ghost_of_view(value), Memory(value, ghost))
         if id(value) not in self._outside:
-            self._outside[id(value)] = Array(checked(value), Memory(value, value))
+            self._outside[id(value)] = Array(supported(value), Memory(value, value))
             self._outside[id(value)].is_named = id(value) not in self.temporaries
         return self._outside[id(value)]
 
@@ -83,6 +82,10 @@ class GraphLowering(Lowering):
         if not numpy_never_raises(self.reads):
             raise Unproved("NumPy's floating-point errors are set to raise, or to be told of")
 
+    def are_known_to_overlap(self, a: Array, b: Array) -> bool:
+        first, second = (of.memory.holder for of in (a, b) if of.memory)
+        return View not in (type(first), type(second)) and self.reads.may_overlap(first, second)
+
     def will_check(self) -> None:
         if not self.may_check:
             raise Unproved("it needs a check, and the work beside it could not be undone cheaply")
@@ -93,7 +96,7 @@ class GraphLowering(Lowering):
         return self.memories in self.escaping and not self.is_in_body
 
     def constant(self, function: Callable[..., NdArray], given: Sequence[Any]) -> Any:
-        made = checked(function(*map(value_of, given)))
+        made = supported(function(*map(value_of, given)))
         if Dynamic in map(type, given):
             return super().constant(function, given)
         if Symbol in map(type, given):
@@ -206,7 +209,7 @@ class GraphLowering(Lowering):
         self.will_check()
 
         def place() -> Any:
-            with with_checks():
+            with checked():
                 return subscript(operand_of(value), extent, "an array")
 
         return self.loaded(place, 0, (0, extent - 1))
@@ -228,7 +231,7 @@ def within(index: int, extent: int) -> int:
 
 def ghost_of_view(view: View) -> NdArray:
     steps = [-step if flip else step for step, flip in zip(view._strides, view._flips, strict=True)]
-    return checked(strided(view.shape, view.dtype, steps, view._writable))
+    return supported(strided(view.shape, view.dtype, steps, view._writable))
 
 
 def _real_type(example: Any) -> np.dtype[Any]:

@@ -11,7 +11,7 @@ from .. import _core
 from .._arrays.foreign import Array as NdArray
 from .._arrays.view import View, may_overlap
 from .._numbers.checks import unchecked
-from .._numbers.kind import BOOL, Interval, python_int
+from .._numbers.kind import Interval, python_int
 from .._numbers.linear import difference, form_of
 from .._numbers.number import Number, bounded, convert, kind_of, operand
 from .._structures import mapped
@@ -31,7 +31,7 @@ from .._tracing.window import (
 from .array import Array, Indices, Memory, Reader, longest
 from .copies import Copies
 from .folding import Folding, Terms, counter, in_turn, nothing, totals_along
-from .layouts import checked, like, strided
+from .layouts import like, strided, supported
 from .lowering import Lowering
 
 MOST_UNROLLED = 9  # elements
@@ -63,16 +63,13 @@ class KernelLowering(Lowering):
             return value
         window = value.traced() if type(value) is Part else window_of(value)
         memory = window._memory
-        if isinstance(memory, View):
-            source = self.source_of(memory)
-            if type(source) not in (np.ndarray, View):
-                raise Unproved(f"only NumPy's arrays take this, and not a {type(source).__name__}")
-            steps, is_writable = memory._strides, memory._writable
-        else:
-            steps, is_writable = np.empty(memory.shape, memory.dtype).strides, True
-        pairs = zip(window._axes, steps, strict=True)
+        source = self.source_of(memory) if isinstance(memory, View) else None
+        if source is not None and type(source) not in (np.ndarray, View):
+            raise Unproved(f"only NumPy's arrays take this, and not a {type(source).__name__}")
+        is_writable = getattr(memory, "_writable", True)
+        pairs = zip(window._axes, window.memory_strides, strict=True)
         steps = tuple(axis.step * step for axis, step in pairs if type(axis) is Axis)
-        ghost = checked(strided([*map(longest, window.shape)], window.dtype, steps, is_writable))
+        ghost = supported(strided([*map(longest, window.shape)], window.dtype, steps, is_writable))
         return Array(ghost, Memory(window, ghost), shape=window.shape)
 
     def source_of(self, view: View) -> Any:
@@ -80,7 +77,7 @@ class KernelLowering(Lowering):
         return next(array for array, of in self.trace.windows.values() if of._memory is view)
 
     def constant(self, function: Callable[..., NdArray], given: Sequence[Any]) -> Any:
-        made = checked(function(*self.known(list(given))))
+        made = supported(function(*self.known(list(given))))
         return thread.reads.constant(made) if thread.reads else made
 
     def allocated(self, layout: Array, make: Callable[[], NdArray] | None = None) -> Array:
@@ -112,8 +109,8 @@ class KernelLowering(Lowering):
                     target.write(indices, value)
             return
         self._assignments += 1
-        overlaps = self.trace.kinds_at(("overlap", self._assignments))
-        if overlaps:
+        overlap = "overlaps", self.trace.path, self._assignments
+        if overlaps := overlap in self.trace.notes:
             read = self.in_memory(self.formula(like(target), read)).reader()
 
         def body(indices: Indices) -> None:
@@ -121,7 +118,7 @@ class KernelLowering(Lowering):
             value = read(indices)
             self._loads = None
             if not overlaps and self._may_overwrite(target, indices, loads, is_plain):
-                self.trace.widen(overlaps, None, BOOL)
+                self.trace.note(overlap)
             target.write(indices, value)
 
         self.loop(target, body)
@@ -129,6 +126,10 @@ class KernelLowering(Lowering):
     def is_same_memory(self, a: Array, b: Array) -> bool:
         first, second = (window_of(of.memory.holder)._memory for of in (a, b) if of.memory)
         return first is second
+
+    def are_known_to_overlap(self, a: Array, b: Array) -> bool:
+        first, second = (window_of(of.memory.holder)._memory for of in (a, b) if of.memory)
+        return self.trace.is_nest and self.may_overlap(first, second)
 
     def note_load(self, memory: Any, places: Indices) -> None:
         if self._loads is not None:

@@ -15,7 +15,7 @@ from .._tracing.stand_ins import Unproved
 from .array import Array, Shape, is_one, longest
 
 
-def checked(ghost: NdArray) -> NdArray:
+def supported(ghost: NdArray) -> NdArray:
     if type(ghost) is not np.ndarray:
         raise Unproved(f"only NumPy can work on a {type(ghost).__name__}")
     if not (ghost.dtype in CODES or ghost.dtype in PART_OF) or not ghost.flags.aligned:
@@ -29,7 +29,7 @@ def blank(shape: Sequence[Any], dtype: Any, axes: Sequence[int] = ()) -> Array:
     """A layout. `axes` are innermost in memory, in that order."""
     order = [*(axis for axis in range(len(shape)) if axis not in axes), *axes]
     ghost = np.empty([longest(shape[axis]) for axis in order], dtype)
-    return Array(checked(ghost.transpose(np.argsort(order))), shape=shape)
+    return Array(supported(ghost.transpose(np.argsort(order))), shape=shape)
 
 
 def strided(shape: Sequence[int], dtype: DType, steps: Sequence[int], is_writable: bool) -> NdArray:
@@ -46,7 +46,7 @@ def strided(shape: Sequence[int], dtype: DType, steps: Sequence[int], is_writabl
 def like(a: Array, dtype: Any = None, order: Any = "K") -> Array:
     dtype = a.dtype if dtype is None else dtype
     if a.is_fixed:
-        return Array(checked(np.empty_like(a.ghost, dtype, order)))
+        return Array(supported(np.empty_like(a.ghost, dtype, order)))
     return blank(a.shape, dtype, a.axes)
 
 
@@ -92,4 +92,6 @@ def result_for(arrays: Sequence[Array], dtype: DType) -> Array:
     ghosts = [each.ghost for each in arrays]
     flags: Any = [["readonly"]] * len(ghosts) + [["writeonly", "allocate"]]
     types = [*(each.dtype for each in ghosts), dtype]
-    return Array(checked(np.nditer([*ghosts, None], op_flags=flags, op_dtypes=types).operands[-1]))
+    return Array(
+        supported(np.nditer([*ghosts, None], op_flags=flags, op_dtypes=types).operands[-1])
+    )

@@ -30,7 +30,7 @@ class Lowering(abc.ABC):
         """Gives a layout its contents."""
         self.check_is_allowed()
         layout.formula, layout.sources = element, self.take(operands)
-        layout.spread = tuple(each for of in operands for each in of.spread)
+        layout.broadcasts = tuple(each for of in operands for each in of.broadcasts)
         self._pending.append(layout)
         return layout
 
@@ -58,6 +58,9 @@ class Lowering(abc.ABC):
         if type(value) is Array:
             value.is_named = True
 
+    def has_made_since(self, value: Any, memories: int) -> bool:
+        return is_made_since(value, memories)
+
     def unname(self, value: Any, memories: int) -> None:
         """A function returns it. It began when there were so many memories."""
         if is_made_since(value, memories):
@@ -70,7 +73,7 @@ class Lowering(abc.ABC):
             made = self.allocated(Array(array.ghost, shape=array.shape))
             self.loop(made, lambda indices: made.write(indices, read(indices)))
             array.memory, array.place, array.sources = made.memory, made.place, made.sources
-            array.spread = ()
+            array.broadcasts = ()
         return array
 
     def check_is_allowed(self) -> None:  # noqa: B027
@@ -95,6 +98,10 @@ class Lowering(abc.ABC):
     def constant(self, function: Callable[..., NdArray], given: Sequence[Any]) -> Any:
         """An array that NumPy works out from numbers alone."""
         raise Unproved("only NumPy can make this array")
+
+    @abc.abstractmethod
+    def are_known_to_overlap(self, a: Array, b: Array) -> bool:
+        """Of two different ndarrays from outside. If not, the recording depends on that."""
 
     @abc.abstractmethod
     def adopted(self, value: Any) -> Array:

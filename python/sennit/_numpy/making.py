@@ -13,7 +13,7 @@ from .._tracing.window import checked_index, widened
 from .arranging import stacked
 from .array import Array, Indices, acts_as_array, longest
 from .elementwise import converted
-from .layouts import blank, checked, like
+from .layouts import blank, like, supported
 from .lowering import Lowering
 from .operands import is_constant, operands, result_type, stored_as, traced
 from .views import copied, is_index
@@ -27,7 +27,7 @@ def layout_for(lowering: Lowering, shape: Any, dtype: Any = float, order: Any = 
     """In a kernel, a length may depend on the data if it has a bound."""
     extents = [*map(lowering.bound, shape if isinstance(shape, list | tuple) else [shape])]
     if all(map(is_constant, extents)):
-        return Array(checked(np.empty(extents, dtype, order)))
+        return Array(supported(np.empty(extents, dtype, order)))
     if any(
         not is_index(of) or bounds_of(of)[0] < 0 or longest(of) > MOST_CONSTANTS for of in extents
     ):
@@ -136,7 +136,7 @@ def grids(lowering: Lowering, key: Any) -> Array:
         start, step, layout = (
             ranges[axis].start,
             ranges[axis].step,
-            Array(checked(np.empty(shape, int))),
+            Array(supported(np.empty(shape, int))),
         )
         return lowering.formula(
             layout, lambda at: traced(cast(at[axis] * step + start, layout.dtype))

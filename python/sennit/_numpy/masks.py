@@ -36,14 +36,14 @@ def _parts(lowering: Lowering, array: Array, key: Any) -> tuple[Array, Any, Arra
     return view, given, mask
 
 
-def _spread(lowering: Lowering, mask: Array, rank: int) -> Array:
+def _with_rank(lowering: Lowering, mask: Array, rank: int) -> Array:
     extra = rank - mask.ndim
     return subscripted(lowering, mask, (..., *[None] * extra))[0] if extra else mask
 
 
 def selected(lowering: Lowering, array: Array, key: Any) -> Selected:
     values, given, mask = _parts(lowering, array, key)
-    kept = _spread(
+    kept = _with_rank(
         lowering, lowering.in_memory(copied(lowering, lowering.in_memory(mask))), values.ndim
     )
     return Selected(copied(lowering, values), kept, mask.ndim, (given, lowering.epoch))
@@ -106,7 +106,7 @@ def store(lowering: Lowering, array: Array, key: Any, value: Any) -> None:
     ):
         raise Unproved("NumPy reads the mask as it changes it")
     place = Selected(
-        target, _spread(lowering, mask, target.ndim), mask.ndim, (given, lowering.epoch)
+        target, _with_rank(lowering, mask, target.ndim), mask.ndim, (given, lowering.epoch)
     )
     assign_where(lowering, target, place.mask, _unwrapped(lowering, place, value))
 

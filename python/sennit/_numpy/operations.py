@@ -13,13 +13,11 @@ from .._arrays.view import View
 from .._tracing.reads import MISSING, OF_LAYOUT
 from .._tracing.stand_ins import Opaque, Unproved
 from .._tracing.window import Window
-from . import functions, gathers, making, masks, views
+from . import functions, gathers, making, masks, overlaps, views
 from .array import Array, Selected, acts_as_array
 from .elementwise import OPERATORS, UFUNCS, applied, assign
-from .functions import Function
+from .functions import Row
 from .lowering import Lowering
-
-THREE_OPERANDS = (np.where, np.clip)
 
 
 class Method:
@@ -105,12 +103,10 @@ def _of_arrays(
     if function in OPERATORS:
         is_array_code = any(map(_is_array, arguments))
         return _elementwise(lowering, function, arguments) if is_array_code else MISSING
-    if function in THREE_OPERANDS and len(arguments) == 3 and not named:
-        return (
-            _clipped(lowering, *arguments)
-            if function is np.clip
-            else _elementwise(lowering, function, arguments)
-        )
+    if function is np.where and len(arguments) == 3 and not named:
+        return _elementwise(lowering, function, arguments)
+    if function is np.clip:
+        return _clipped(lowering, *arguments, **named)
     if function in UFUNCS:
         inputs, outputs = arguments[: function.nin], arguments[function.nin :]
         return _elementwise(lowering, function, inputs, *outputs, **named)
@@ -121,26 +117,27 @@ def _of_arrays(
             return masks.reduced_over(lowering, reduce, arguments[0], *options[0], **options[1])
         if "where" in named:
             function(np.ones(1), where=np.ones(1, bool))  # an extreme would need `initial`
-    if found := functions.OF_ANY_SHAPES.get(function) or functions.OF_FIXED_SHAPES.get(function):
+    if found := functions.FUNCTIONS.get(function):
         return _by_table(lowering, found, arguments, named)
     ufunc, name = getattr(function, "__self__", None), getattr(function, "__name__", "")
     if type(ufunc) is np.ufunc and ufunc in UFUNCS and name == "at":
         return gathers.combine_at(lowering, ufunc, *arguments, **named)
     if type(ufunc) is np.ufunc and ufunc in UFUNCS and name in functions.OF_UFUNCS:
         return _by_table(lowering, functions.OF_UFUNCS[name], [ufunc, *arguments], named)
-    if function in THREE_OPERANDS or vars(np).get(name) is function:
+    if vars(np).get(name) is function:
         raise Unproved(f"only NumPy can work out its {name}")
     return MISSING
 
 
-def _clipped(lowering: Lowering, a: Any, lo: Any, hi: Any) -> Any:
-    if lo is None or hi is None:
-        if a.dtype.kind != "f" or lo is hi:
-            raise TypeError
-        return _elementwise(
-            lowering, *((np.minimum, [a, hi]) if lo is None else (np.maximum, [a, lo]))
-        )
-    return _elementwise(lowering, np.clip, [a, lo, hi])
+def _clipped(
+    lowering: Lowering, a: Any, /, a_min: Any = None, a_max: Any = None, out: Any = None
+) -> Any:
+    if a_min is not None and a_max is not None:
+        return _elementwise(lowering, np.clip, [a, a_min, a_max], out)
+    if a.dtype.kind != "f" or a_min is a_max:
+        raise Unproved("only NumPy can clip this array")
+    ufunc, bound = (np.minimum, a_max) if a_min is None else (np.maximum, a_min)
+    return _elementwise(lowering, ufunc, [a, bound], out)
 
 
 def _elementwise(
@@ -156,25 +153,27 @@ def _elementwise(
 
 
 def _by_table(
-    lowering: Lowering, found: Function, arguments: Sequence[Any], named: dict[str, Any]
+    lowering: Lowering, found: Row, arguments: Sequence[Any], named: dict[str, Any]
 ) -> Any:
     taken = functools.partial(_argument, lowering, found)
-    return found(lowering, *map(taken, arguments), **{k: taken(v) for k, v in named.items()})
+    return found.function(
+        lowering, *map(taken, arguments), **{k: taken(v) for k, v in named.items()}
+    )
 
 
-def _argument(lowering: Lowering, found: Function, value: Any) -> Any:
+def _argument(lowering: Lowering, found: Row, value: Any) -> Any:
     if type(value) is Selected:
         raise Unproved(masks.UNKNOWN_LENGTH)
-    if isinstance(value, list | tuple) and found in functions.TAKE_ONLY_ARRAYS:
+    if isinstance(value, list | tuple) and found.takes_only_arrays:
         value = making.array_of(lowering, value)
     if acts_as_array(value):
         array = lowering.adopted(value)
-        if found in functions.NEED_FIXED_SHAPES and not array.is_fixed:
+        if found.needs_fixed_shapes and not array.is_fixed:
             raise Unproved("only NumPy can do this where a length is zero, or depends on data")
         return array
     if _holds_array(value):
         return [_argument(lowering, found, each) for each in value]
-    return value if found in functions.TAKE_NUMBERS else lowering.known(value)
+    return value if found.takes_numbers else lowering.known(value)
 
 
 def is_for_arrays(owner: Any, key: Any) -> bool:
@@ -223,6 +222,10 @@ def store(lowering: Lowering, owner: Any, key: Any, value: Any) -> None:
         part, is_element = views.subscripted(lowering, array, key)
         if is_element and acts_as_array(value):
             raise Unproved("it assigns an array to an element")
+        if acts_as_array(value) and overlaps.copied_as_numpy_does(
+            lowering, part, lowering.adopted(value)
+        ):
+            return None
         return assign(lowering, part, value)
 
 

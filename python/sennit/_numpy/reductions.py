@@ -19,7 +19,7 @@ from .._tracing.join import Slot
 from .._tracing.stand_ins import Unproved
 from .._tracing.window import least
 from .array import Array, Indices, broadcast, is_one, longest
-from .elementwise import applied, converted, mapped
+from .elementwise import applied, converted, elementwise
 from .folding import MOST_TERMS_UNROLLED, Folding, Terms, in_turn, totals_along
 from .in_graph import GraphLowering
 from .layouts import blank, check_broadcasts_to, enlarged, miniature
@@ -102,7 +102,7 @@ def _of_some(
 
     whole = np.sum if function is np.mean else function
     total = reduced(
-        lowering, whole, mapped(lowering, term, [mask, a], dtype), axis, keepdims=keepdims
+        lowering, whole, elementwise(lowering, term, [mask, a], dtype), axis, keepdims=keepdims
     )
     is_extreme = COMBINES[function] in (Combine.Min, Combine.Max)
     if function is not np.mean and not is_extreme:
@@ -110,7 +110,7 @@ def _of_some(
     each = lowering.formula(blank(a.shape, bool, a.axes), broadcast(mask), [mask])
     count = reduced(lowering, np.sum, each, axis, keepdims=keepdims)
     if function is np.mean:
-        return mapped(lowering, lambda of, n: of / _degrees(n, ddof), [total, count], dtype)
+        return elementwise(lowering, lambda of, n: of / _degrees(n, ddof), [total, count], dtype)
     lowering.will_check()
 
     def if_any(value: Any, n: Any) -> Any:
@@ -119,7 +119,7 @@ def _of_some(
         return value
 
     if type(total) is Array:
-        return mapped(lowering, if_any, [total, count], dtype)
+        return elementwise(lowering, if_any, [total, count], dtype)
     return lowering.loaded(lambda: if_any(*map(operand_of, (total, count))), dtype.type(1))
 
 
@@ -215,7 +215,7 @@ def _by_blocks(lowering: Lowering, folding: Folding, terms: Terms, axis: int) ->
 def _squared_size(lowering: Lowering, a: Array) -> Any:
     part = Kind(a.dtype).part.dtype
     if a.dtype.kind == "c":
-        return mapped(lowering, lambda z: z.real * z.real + z.imag * z.imag, [a], part)
+        return elementwise(lowering, lambda z: z.real * z.real + z.imag * z.imag, [a], part)
     return applied(lowering, np.square, a)
 
 
@@ -236,7 +236,9 @@ def variance(
 
 
 def _root(lowering: Lowering, value: Any) -> Any:
-    return mapped(lowering, NUMPY_FUNCTIONS[np.sqrt], [value], np.asarray(samples(value)[0]).dtype)
+    return elementwise(
+        lowering, NUMPY_FUNCTIONS[np.sqrt], [value], np.asarray(samples(value)[0]).dtype
+    )
 
 
 def deviation(lowering: Lowering, *given: Any, **named: Any) -> Any:

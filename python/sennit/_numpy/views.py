@@ -13,7 +13,7 @@ from .._tracing.dynamic import operand_of
 from .._tracing.stand_ins import Unproved
 from .._tracing.window import Axis
 from .array import Array, Indices, is_one, longest
-from .layouts import checked, like
+from .layouts import like, supported
 from .lowering import Lowering
 from .operands import samples
 
@@ -68,7 +68,7 @@ def subscripted(lowering: Lowering, array: Array, key: Any) -> tuple[Array, bool
                 own.append(axis.at(next(remaining)) if type(axis) is Axis else operand_of(axis))
         return own
 
-    ghost = checked(array.ghost[(*of_ghost, *[None] * is_element)])
+    ghost = supported(array.ghost[(*of_ghost, *[None] * is_element)])
     made = lowering.in_memory(array).view(ghost, to_own, tuple(shape or [1]))
     made.moves |= any(type(each) is not int for each in starts)
     return made, is_element
@@ -120,7 +120,7 @@ def diagonal(lowering: Lowering, a: Array, offset: int = 0) -> Array:
     if a.ndim != 2:
         raise Unproved("only NumPy can take a diagonal of more than two dimensions")
     down, right = max(-offset, 0), max(offset, 0)
-    ghost = checked(a.ghost.diagonal(offset))
+    ghost = supported(a.ghost.diagonal(offset))
     return lowering.in_memory(a).view(ghost, lambda at: [at[0] + down, at[0] + right])
 
 
@@ -160,7 +160,7 @@ def reshaped(lowering: Lowering, a: Array, shape: Any, /) -> Array:
             own[before[0]] = flat
         return own
 
-    return lowering.in_memory(a).view(checked(a.ghost.reshape(new)), to_own)
+    return lowering.in_memory(a).view(supported(a.ghost.reshape(new)), to_own)
 
 
 def ravelled(lowering: Lowering, a: Array) -> Array:

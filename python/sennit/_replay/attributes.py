@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from .._core import Read
 from .._tracing.attributes import among, key_of
 from .._tracing.reads import MISSING, Reads
-from .._tracing.stand_ins import Opaque
+from .._tracing.stand_ins import Opaque, Unproved
 
 
 class Target(NamedTuple):
@@ -35,6 +35,15 @@ class Attributes:
         except AttributeError:
             return MISSING
 
+    def _check_apart(self, a: Opaque, b: Opaque) -> None:
+        """Two objects whose attributes of one name it uses must not come to share those."""
+        places = [a._register, b._register]
+        if all(hasattr(each._object, "__dict__") for each in (a, b)):
+            if vars(a._object) is vars(b._object):
+                raise Unproved("two objects share their attributes")
+            places = [self._reads.step(Read.Attribute, each, "__dict__") for each in places]
+        self._reads.step(Read.Identical, places[0], places[1], False)
+
     def finish(
         self, names: dict[str, Any], finish_of: Callable[[Any], Any]
     ) -> Callable[[Sequence[Any]], None] | None:
@@ -43,10 +52,12 @@ class Attributes:
         for key, value in among(names).items():
             owner, name, reads.statement = self.targets[key]
             stores.append((owner._register, name, finish_of(value)))
-            # Any other object whose attribute of that name it has used must stay another.
-            others = {of.owner._register for of in self.targets.values() if of.name == name}
-            for other in sorted((others | reads.owners[name]) - {owner._register}):
-                reads.step(Read.Identical, owner._register, other, False)
+            assigned = {
+                of.owner._register: of.owner for of in self.targets.values() if of.name == name
+            }
+            for register, other in sorted((assigned | reads.owners[name]).items()):
+                if register != owner._register:
+                    self._check_apart(owner, other)
 
         def assign_all(registers: Sequence[Any]) -> None:
             for register, name, find in stores:

@@ -17,13 +17,12 @@ from .._graphs.graph import Graph
 from .._numbers.number import described
 from .._tracing.reads import MISSING
 from .._tracing.source import definition_of
-from .._tracing.stand_ins import Unproved
-from . import explaining
+from . import explaining, heap
 from .branches import RESULT
 from .region import NO_STATEMENT, Failed, Passes, Region, can_launch
-from .runs import ONLY_NUMBERS, run_each
+from .runs import run_each
 from .split import Split
-from .walk import TOO_LITTLE, Walk
+from .walk import OnlyNumbers, Walk
 from .walker import SUSPENDS, called, end_frame, frame_for, walked
 
 P = ParamSpec("P")
@@ -99,7 +98,7 @@ class GraphFunction(Region, Generic[P, R]):
         frame = frame_for(walk, split.function, arguments, options)
         exits = run_each(frame, split.body)
         if self._callers and not walk.calls:
-            raise Unproved(ONLY_NUMBERS)
+            raise OnlyNumbers
         return end_frame(frame, exits, None)[RESULT]
 
     def _walk_function(self, walk: Walk, function: Any, arguments: Sequence[Any]) -> Any:
@@ -107,18 +106,21 @@ class GraphFunction(Region, Generic[P, R]):
 
     def _call_slowly(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """When no entry suits."""
-        if self._failure and _size_of(args) > GROWTH * self._size:
+        if (
+            self._failure
+            and _size_of((*args, *kwargs.values()) if kwargs else args) > GROWTH * self._size
+        ):
             self._failure = self._split = None
         if self._is_idle() or not can_launch():
             return self._function(*args, **kwargs)
         had_failed = self._failure is not None
-        _keep_freed_arrays()
+        heap.keep_freed_arrays()
         if (result := self._attempt(args, kwargs)) is not MISSING:
             return result
         split = self._parts()
         known = dict(split.failures) if split else {}
         if not had_failed:
-            self._size = _size_of(args)
+            self._size = _size_of((*args, *kwargs.values()))
         try:
             if not (self._failure and split and split.is_possible):
                 return self._function(*args, **kwargs)
@@ -157,7 +159,7 @@ class GraphFunction(Region, Generic[P, R]):
         """The next instance inherits its recordings, unless they keep Views alive."""
         if own := self._of_instances.pop(instance, None):
             entries = [entry for part in (own, *own._regions()) for entry in part._entries]
-            is_too_little = own._failure and own._failure.reason == TOO_LITTLE
+            is_too_little = own._failure and own._failure.is_of_all
             if not (is_too_little or any(entry.keeps_memory for entry in entries)):
                 self._spare.append(own)
 
@@ -175,7 +177,7 @@ class GraphFunction(Region, Generic[P, R]):
         try:
             entry, graph = self._graph_for(args, kwargs)
         except Failed as failed:
-            split, (place, reason, _) = self._parts(), failed.failure
+            split, (place, reason, *_) = self._parts(), failed.failure
             line = f" at line {split.body[place].lineno}" if split and place >= 0 else ""
             raise Error(
                 f"{self._function!r} is not one graph, since{line} {reason}. Call it, and then use "
@@ -229,14 +231,6 @@ class _Timed(GraphFunction[P, R]):
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
         result: R = explaining.timed(self, functools.partial(super().__call__, *args, **kwargs))
         return result
-
-
-@functools.cache
-def _keep_freed_arrays() -> None:
-    """glibc hands memory back to the system once twice its largest freed block is idle. Whether a
-    program's temporaries pass that mark is luck, which loading Sennit changes, and page faults
-    can double its time. Freeing the largest block that counts raises the mark to 64 MiB."""
-    np.empty(2**25 - 2**16, np.uint8)
 
 
 def _size_of(arguments: Sequence[Any]) -> int:

@@ -30,9 +30,12 @@ def names_element(array: Any, key: Any) -> bool:
     return all(isinstance(each, int | Symbol) for each in items) and len(items) == array.ndim
 
 
-def takes(array: Any, key: Any) -> bool:
-    """Whether an assignment is to one element, that is sure to be there."""
-    return names_element(array, key) and not needs_check(array, key)
+def takes(walk: Walk, array: Any, key: Any, value: Any) -> bool:
+    """Whether an assignment is to one element, and needs none of array code's checks."""
+    is_plain = not walk.records_elements or _is_stored_exactly(value, array.dtype)
+    return (
+        names_element(array, key) and not needs_check(array, key) and (is_plain or walk.uses_sennit)
+    )
 
 
 def needs_check(array: Any, key: Any) -> bool:

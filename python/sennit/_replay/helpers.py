@@ -1,14 +1,32 @@
 """A function that a line in Python calls is treated as if it were decorated too."""
 
+import ast
 import sysconfig
 from collections.abc import Callable
 from types import FunctionType, MethodType
 from typing import Any
 
+from .._tracing.definition import Definition
 from .._tracing.reads import package_of
 from .._tracing.source import definition_of
 
 LIBRARIES = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+# With one of these, code can read a variable that its syntax does not show, or see who called it.
+SEE_FRAMES = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
+ATTRIBUTES_THAT_SEE_FRAMES = {
+    "_getframe", "currentframe", "stack", "extract_stack", "set_trace", "evaluate", "query", "eval",
+}  # fmt: skip
+
+
+def looks_at_frames(definition: Definition) -> bool:
+    def does(node: ast.AST) -> bool:
+        if isinstance(node, ast.Attribute):
+            is_numpys = node.attr == "stack" and ast.unparse(node.value) != "inspect"
+            return node.attr in ATTRIBUTES_THAT_SEE_FRAMES and not is_numpys
+        name = getattr(node, "id", None) or getattr(node, "arg", None)
+        return name in SEE_FRAMES or name in ("stacklevel", "currentframe")
+
+    return any(does(each) for node in definition.node_body for each in ast.walk(node))
 
 
 def _is_users(function: Any) -> bool:
@@ -16,7 +34,8 @@ def _is_users(function: Any) -> bool:
         return False
     file = function.__code__.co_filename
     is_installed = file.startswith(LIBRARIES) or "site-packages" in file or "dist-packages" in file
-    return not is_installed and definition_of(function) is not None
+    definition = None if is_installed else definition_of(function)
+    return definition is not None and not looks_at_frames(definition)
 
 
 class CallSite:

@@ -11,58 +11,62 @@ TAKERS = re.compile(r"float|int|bool|print|[\w.]+\.append")
 OF_LIBRARIES = re.compile(r"[\w.]*\b(linalg|fft|random)\.(?!norm$)\w+")
 
 
-def simplified(body: Sequence[ast.stmt], names: set[str]) -> list[ast.stmt]:
-    """Adds its new variables to `names`."""
-    return [each for node in body for each in _simplified(copy.copy(node), names)]
+class Hoister:
+    def __init__(self, variables: set[str], captured: set[str]) -> None:
+        """It adds its own to the function's `variables`."""
+        self._variables, self._steady = variables, variables - captured
 
+    def simplified(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
+        return [each for node in body for each in self._parts(copy.copy(node))]
 
-def _simplified(node: Any, names: set[str]) -> Iterator[ast.stmt]:
-    if isinstance(node, ast.For | ast.While | ast.If):
-        node.body, node.orelse = simplified(node.body, names), simplified(node.orelse, names)
-    value = node.value if isinstance(node, ast.Assign | ast.Return | ast.Expr) else None
-    if isinstance(value, ast.Call) and _only_takes_result(value):
-        node.value = copy.copy(value)
-        name, assign = _named(value.args[0], node, names)
-        node.value.args = [name, *value.args[1:]]
-        yield assign
-    elif isinstance(value, ast.BinOp) and (path := _to_library_call(value)):
-        node.value, call = copy.copy(value), path.pop()
-        owner = node.value
-        for field in path:
-            setattr(owner, field, copy.copy(getattr(owner, field)))
-            owner = getattr(owner, field)
-        name, assign = _named(getattr(owner, call), node, names)
-        setattr(owner, call, _last_use(name))
-        yield assign
-    elif isinstance(value, ast.Call | ast.BinOp) and _stores_item(node):
-        name, assign = _named(value, node, names)
-        node.value = _last_use(name)
-        yield assign
-    yield node
+    def _parts(self, node: Any) -> Iterator[ast.stmt]:
+        if isinstance(node, ast.For | ast.While | ast.If):
+            node.body, node.orelse = self.simplified(node.body), self.simplified(node.orelse)
+        value = node.value if isinstance(node, ast.Assign | ast.Return | ast.Expr) else None
+        if isinstance(value, ast.Call) and _only_takes_result(value):
+            node.value = call = copy.copy(value)
+            if isinstance(call.func, ast.Attribute):  # which Python looks up first
+                yield self._hoisted(call, "func", node)
+            first = ast.Expr(call.args[0])
+            yield self._hoisted(first, "value", node)
+            call.args = [first.value, *call.args[1:]]
+        elif isinstance(value, ast.BinOp) and (path := self._to_library_call(value)):
+            owner, field = node, "value"
+            for step in path:
+                setattr(owner, field, copy.copy(getattr(owner, field)))
+                owner, field = getattr(owner, field), step
+            yield self._hoisted(owner, field, node)
+        elif isinstance(value, ast.Call | ast.BinOp) and _stores_item(node):
+            yield self._hoisted(node, "value", node)
+        yield node
+
+    def _to_library_call(self, node: ast.expr) -> list[str] | None:
+        """The operands that lead to one such as `np.fft.fft(u)`, if it may be worked out first."""
+        if isinstance(node, ast.Call):
+            return [] if OF_LIBRARIES.fullmatch(ast.unparse(node.func)) else None
+        if not isinstance(node, ast.BinOp):
+            return None
+        is_steady = (
+            isinstance(node.left, ast.Constant) or getattr(node.left, "id", "") in self._steady
+        )
+        rest = self._to_library_call(getattr(node, field := "right" if is_steady else "left"))
+        return None if rest is None else [field, *rest]
+
+    def _hoisted(self, owner: ast.AST, field: str, user: ast.stmt) -> ast.stmt:
+        """Moves an expression into an assignment to a new variable."""
+        value = getattr(owner, field)
+        self._variables.add(name := f"{PREFIX}{len(self._variables)}")
+        setattr(owner, field, _last_use(ast.copy_location(ast.Name(name), value)))
+        assign = ast.Assign([ast.copy_location(ast.Name(name, ast.Store()), value)], value)
+        # A View that it makes is named after the attribute that gets it.
+        vars(assign)["label"] = getattr(getattr(user, "targets", [None])[0], "attr", "")
+        return ast.copy_location(assign, user)
 
 
 def _only_takes_result(call: ast.Call) -> bool:
-    """As in `float(norm(x))`, whose argument may then fuse with earlier lines."""
+    """As in `float(norm(x))`, whose argument may then be compiled."""
     computes = call.args and isinstance(call.args[0], ast.Call | ast.BinOp | ast.UnaryOp)
     return bool(computes and TAKERS.fullmatch(ast.unparse(call.func)))
-
-
-def _to_library_call(node: ast.expr) -> list[str] | None:
-    """The operands that lead to one such as `np.fft.fft(u)`, if it is worked out first."""
-    if isinstance(node, ast.Call):
-        return [] if OF_LIBRARIES.fullmatch(ast.unparse(node.func)) else None
-    if not isinstance(node, ast.BinOp):
-        return None
-    field = "right" if isinstance(node.left, ast.Name | ast.Constant) else "left"
-    rest = _to_library_call(getattr(node, field))
-    return None if rest is None else [field, *rest]
-
-
-def _named(value: ast.expr, user: ast.stmt, names: set[str]) -> tuple[ast.Name, ast.stmt]:
-    names.add(name := f"{PREFIX}{len(names)}")
-    assign = ast.Assign([ast.copy_location(ast.Name(name, ast.Store()), value)], value)
-    vars(assign)["label"] = getattr(getattr(user, "targets", [None])[0], "attr", "")
-    return ast.copy_location(ast.Name(name, ast.Load()), value), ast.copy_location(assign, user)
 
 
 def _last_use(name: ast.Name) -> ast.expr:

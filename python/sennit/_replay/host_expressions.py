@@ -38,6 +38,7 @@ class HostExpressions(Frame):
     def __init__(self, walk: Walk, definition: Definition, of: FunctionType | Closure) -> None:
         super().__init__(Trace(), definition, of)
         self.walk, self.reads = walk, walk.reads
+        self.caller: Any = walk.active
         self.arrays_before = walk.lowering.memories  # which its callers may hold
 
     def assign(self, target: ast.expr, value: Any, names: dict[str, Any]) -> None:

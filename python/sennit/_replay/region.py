@@ -18,8 +18,8 @@ from .._tracing.trace import current
 from . import clock
 from .entry import Entry, Outcome, entry_of
 from .results import Results
-from .undo import CannotUndo, Undoing
-from .walk import Lessons, Walk
+from .undo import Undoing
+from .walk import Lessons, TooLittle, Walk
 
 Passes = tuple[bool, bool, bool]
 
@@ -43,6 +43,12 @@ class Failure(NamedTuple):
     statement: int
     reason: str
     follows_result: bool = False  # it might be recorded if the statements before it had run
+    cause: type[Exception] = Unproved
+
+    @property
+    def is_of_all(self) -> bool:
+        """Whether no part of the statements is worth recording."""
+        return issubclass(self.cause, TooLittle)
 
 
 class Failed(Exception):
@@ -92,7 +98,8 @@ class Region(_core.Replayer):
     def _entry_of(
         self, walk: Walk, graph: _core.Graph, outcome: Outcome, results: Results
     ) -> Entry:
-        return entry_of(walk, graph, outcome, results, self._undoing.saver(walk, graph))
+        save = self._undoing.saver(walk, graph, outcome.has_effects)
+        return entry_of(walk, graph, outcome, results, save)
 
     def _outcome_of(self, walk: Walk, results: Results, result: Any) -> Outcome:
         finish = self._finish_of(walk, results, result)
@@ -177,16 +184,14 @@ class Region(_core.Replayer):
             reads.statement, walk = NO_STATEMENT, Walk(reads, lessons)
             try:
                 entry = self._captured(walk, positional, named)
-            except CannotUndo:
-                lessons = Lessons(may_check=False)
-                continue
             except Exception as error:
                 if walk.must_restart:
                     continue
                 if not reads.lacking:
-                    raise Failed(
-                        Failure(reads.statement, _reason_for(error), walk.follows_result)
-                    ) from None
+                    failure = Failure(
+                        reads.statement, _reason_for(error), walk.follows_result, type(error)
+                    )
+                    raise Failed(failure) from None
             if not reads.lacking:
                 self._note_changes(reads)
                 return entry

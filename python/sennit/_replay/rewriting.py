@@ -4,6 +4,7 @@ import __future__
 
 import ast
 import copy
+import itertools
 from collections.abc import Callable, Sequence
 from types import CellType, FunctionType
 from typing import Any
@@ -11,8 +12,6 @@ from typing import Any
 from .._tracing.definition import Definition
 from .._tracing.source import codes_in
 from .runs import Run
-
-NAME = "_sennit_function"
 
 
 def _parsed(lines: Sequence[str], place: ast.stmt) -> list[Any]:
@@ -102,13 +101,15 @@ def function_like(
         if "<locals>" not in (name, after)
     ]
     scope = f"class ____{classes[-1]}:" if classes else "if True:"
-    tree: Any = ast.parse(f"def outer({', '.join(cells)}):\n {scope}\n  def {NAME}(): pass")
-    function = tree.body[0].body[0].body[0]
+    tree: Any = ast.parse(f"def outer({', '.join(cells)}):\n {scope}\n  global f\n  def f(): pass")
+    declaration, function = tree.body[0].body[0].body
+    # A global's qualified name is its own, so what it defines is named as in the original.
+    declaration.names[0] = function.name = code.co_qualname
     function.args, function.body = _bare(definition.arguments), body
     ast.fix_missing_locations(tree)
     flags = code.co_flags & __future__.annotations.compiler_flag
     module = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
-    made = next(each for each in codes_in(module) if each.co_name == NAME)
+    *_, made = itertools.islice(codes_in(module), 4 if classes else 3)
     made = made.replace(co_name=code.co_name, co_qualname=code.co_qualname)
     closure = tuple(cells[name] for name in made.co_freevars)
     return FunctionType(made, original.__globals__, closure=closure)

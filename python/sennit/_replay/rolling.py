@@ -16,6 +16,7 @@ from .._numbers.number import Scalar, Variable, kind_of, scalar
 from .._numpy.array import Array
 from .._numpy.lowering import is_made_since
 from .._tracing import dynamic
+from .._tracing.attributes import is_key
 from .._tracing.dynamic import Dynamic, Row, value_of
 from .._tracing.liveness import counted_in
 from .._tracing.reads import MISSING
@@ -52,6 +53,7 @@ class Loop:
     arrays_before: int  # how many had been made when it began
     count: int | None = None  # None for a `while`
     item: Callable[[Any], Any] | None = None  # from a pass's number, if the body uses that
+    rest: Any = None  # a range or an array that has the items, unless they vary between replays
 
 
 class Roller:
@@ -126,7 +128,7 @@ class Roller:
 
     def _check_arrays(self, names: Names) -> None:
         live, since = self._loop.live.union(self._walk.attributes.targets), self._loop.arrays_before
-        if not carried_arrays.can_carry(self._arrays, self._first, names, live, since):
+        if not carried_arrays.can_carry(self._frame, self._arrays, self._first, names, live, since):
             raise Unalike(f"its loop is long, and each pass changes {min(self._arrays)}")
 
     def _differing(self, names: Names) -> set[str]:
@@ -144,8 +146,7 @@ class Roller:
             return False
         if not are_of_one_type(old, new):
             raise Unalike(f"its loop is long, and each pass changes the type of {name}")
-        is_attribute = name in self._walk.attributes.targets
-        return type(new) not in (int, bool) or is_attribute or name in counted_in(self._loop.node)
+        return type(new) not in (int, bool) or is_key(name) or name in counted_in(self._loop.node)
 
     def _passes(self, names: Names, first: int) -> Any:
         """Records one more for each item that is taken, which is the exits so far."""

@@ -13,18 +13,15 @@ from .._tracing.definition import assigned_in
 from .._tracing.dynamic import Dynamic
 from .._tracing.liveness import assigned_in_all, live_in, loaded_in
 from .._tracing.reads import MISSING
-from .._tracing.stand_ins import Unproved
 from .branches import NEXT, RESULT, Either, Exits, holds
 from .hoisting import PREFIX
 from .region import Region
 from .results import Results
-from .walk import TOO_LITTLE, Walk
+from .walk import OnlyNumbers, Walk
 from .walker import Walker, end_frame, name_arrays, walked
 
 if TYPE_CHECKING:
     from .split import Split
-
-ONLY_NUMBERS = "it has no loop to record"
 
 
 class Run(Region):
@@ -49,7 +46,7 @@ class Run(Region):
         had_entries = bool(self._entries)
         while (result := self._attempt(positional, named)) is MISSING and self._failure:
             failure, body = self._failure, self.body
-            if failure.statement <= 0 or failure.reason in (TOO_LITTLE, ONLY_NUMBERS):
+            if failure.statement <= 0 or failure.is_of_all:
                 self.split.note(body, failure._replace(statement=0))
                 break
             self.split.note(body, failure)
@@ -77,7 +74,7 @@ class Run(Region):
         frame.wanted = frozenset(self._live_at_end | live_in(self._statements[len(body) :]))
         exits = run_each(frame, body)
         if not walk.calls:
-            raise Unproved(ONLY_NUMBERS)
+            raise OnlyNumbers
         frame.names = exits[NEXT].names if NEXT in exits else {}
         outputs = [self._output(frame, name) for name in self.outputs]
         return *outputs, len(body), end_frame(frame, exits, MISSING)[RESULT]

@@ -15,18 +15,16 @@ from typing import Any
 
 from .. import _core
 from .._tracing.definition import Definition, assigned_in, jumps_in, own_nodes
-from .._tracing.liveness import captured_in, live_in, loaded_in_all
+from .._tracing.liveness import captured_in, live_in
 from .._tracing.reads import MISSING
 from . import clock, hoisting, rewriting
 from .explaining import Line
-from .helpers import CallSite
+from .helpers import CallSite, looks_at_frames
 from .region import Failure, Passes
-from .runs import ONLY_NUMBERS, Run
-from .walk import TOO_LITTLE
+from .runs import Run
+from .walk import OnlyNumbers
 from .walker import Walker
 
-# Code that names one of these can read a local that its syntax does not show.
-SEE_LOCALS = {"locals", "vars", "dir", "eval", "exec", "breakpoint"}
 MAY_RECORD = ast.Call | ast.AugAssign | ast.BinOp | ast.Slice | ast.For | ast.While
 CALLS_FOR_EACH_TIMED = 64
 
@@ -47,24 +45,24 @@ class Split:
         self.function, self.definition, self.passes = function, definition, passes
         self.code = code = function.__code__
         self.locals = definition.locals | {*code.co_varnames, *code.co_cellvars}
-        self.body = hoisting.simplified(definition.node_body, self.locals)
-        self.is_possible = not loaded_in_all(self.body) & SEE_LOCALS
+        self._captured = captured_in(definition.node_body)
+        self.body = hoisting.Hoister(self.locals, self._captured).simplified(definition.node_body)
+        self.is_possible = not looks_at_frames(definition)
         self.failures: dict[ast.stmt, Failure] = {}  # to record a statement
         self.runs: dict[ast.stmt, Run] = {}  # by the first statement
         self.is_idle = False  # nothing in it is compiled, nor may be
         self._sites: dict[ast.Call, CallSite] = {}
-        self._decorate, self._captured = decorate, captured_in(self.body)
-        self._in_python: dict[ast.stmt, str] = {}  # with the reasons
+        self._decorate = decorate
+        self._reasons: dict[ast.stmt, str] = {}  # for the statements that Python runs
         self._copies: dict[bool, FunctionType] = {}  # by whether it is timed
         self._calls, self._total = 0, 0.0
         self._seconds = collections.defaultdict[int, float](float)  # by line, of the timed calls
 
     def note(self, body: Sequence[ast.stmt], failure: Failure) -> None:
         """That a recording of those statements has failed."""
-        is_of_all = failure.reason in (TOO_LITTLE, ONLY_NUMBERS)
-        if is_of_all or not failure.statement:
+        if failure.is_of_all or not failure.statement:
             failure = failure._replace(follows_result=False)
-        for statement in body if is_of_all else [body[failure.statement]]:
+        for statement in body if failure.is_of_all else [body[failure.statement]]:
             self.failures[statement] = failure
             if statement in self.runs and not failure.follows_result:
                 self.runs[statement]._failure = failure
@@ -100,18 +98,22 @@ class Split:
     def lines_in_python(self, share: float = 1) -> Iterator[Line]:
         """`share` is the part of the time that is spent in this function."""
         self._compile(is_timed=False)
-        file, reasons = os.path.basename(self.code.co_filename), dict[int, str]()
+        file, lines = os.path.basename(self.code.co_filename), dict[int, Line]()
         shares = {line: share * each / (self._total or 1) for line, each in self._seconds.items()}
-        for statement, reason in self._in_python.items():
-            if reason != ONLY_NUMBERS and (reason != TOO_LITTLE or _may_record([statement])):
-                reasons.setdefault(statement.lineno, f"runs in Python on each call, since {reason}")
+
+        def add(line: int, how: str, reason: str, own: float | None) -> None:
+            heading = f"{file}:{line} {how} on each call, since {reason}"
+            lines.setdefault(line, Line(heading, self.definition.lines[line - 1].strip(), own))
+
+        for statement, reason in self._reasons.items():
+            failure = self.failures.get(statement)
+            is_slight = failure and failure.is_of_all and not _may_record([statement])
+            if not (is_slight or (failure and failure.cause is OnlyNumbers)):
+                add(statement.lineno, "runs in Python", reason, shares.get(statement.lineno))
         for statement, failure in self.failures.items():
             if failure.follows_result:
-                reason = f"waits in Python for earlier lines on each call, since {failure.reason}"
-                reasons.setdefault(statement.lineno, reason)
-        for line, reason in sorted(reasons.items()):
-            own = shares.get(line) if reason.startswith("runs") else None
-            yield Line(f"{file}:{line} {reason}", self.definition.lines[line - 1].strip(), own)
+                add(statement.lineno, "waits in Python for earlier lines", failure.reason, None)
+        yield from (lines[line] for line in sorted(lines))
         for call, site in self._sites.items():
             if site.helper and site.helper._failure and site.helper._split:
                 begins = max((line for line in shares if line <= call.lineno), default=0)
@@ -135,7 +137,7 @@ class Split:
     def _compile(self, is_timed: bool) -> FunctionType:
         writer = _Writer(self, is_timed)
         body = writer.block(self.body, set(), 0, is_guarded=False)
-        self.runs, self._in_python, self.is_idle = writer.runs, writer.in_python, not writer.values
+        self.runs, self._reasons, self.is_idle = writer.runs, writer.reasons, not writer.values
         values = writer.values | {
             "_sennit_missing": MISSING, "_sennit_clock": clock.now, "_sennit_seconds": self._seconds
         }  # fmt: skip
@@ -150,7 +152,7 @@ class _Writer:
     def __init__(self, split: Split, is_timed: bool) -> None:
         self._split, self._is_timed = split, is_timed
         self.runs: dict[ast.stmt, Run] = {}
-        self.in_python: dict[ast.stmt, str] = {}
+        self.reasons: dict[ast.stmt, str] = {}
         self.values: dict[str, Any] = {}  # the runs and the call sites, by their names in the copy
 
     def _name_for(self, value: Any) -> str:
@@ -175,7 +177,7 @@ class _Writer:
             )
             end, may_be_done = next(ends, len(body)), place < reach
             if reason := reasons[place]:
-                self.in_python[node] = reason
+                self.reasons[node] = reason
             run = None
             if place >= settled and not reason and _may_record(body[place:end]):
                 run = self._run(body[place:], end - place, live_after)

@@ -17,7 +17,16 @@ from .._tracing.stand_ins import Unproved
 from .attributes import Attributes
 
 MOST_STATEMENTS = 50_000
-TOO_LITTLE = "it is too little work to be worth a replay"
+
+
+class TooLittle(Unproved):
+    def __str__(self) -> str:
+        return "it is too little work to be worth a replay"
+
+
+class OnlyNumbers(TooLittle):
+    def __str__(self) -> str:
+        return "it has no loop to record"
 
 
 @dataclasses.dataclass
@@ -27,6 +36,7 @@ class Lessons:
     escaping: set[int] = dataclasses.field(default_factory=set)  # the arrays that it gives out
     nests: set[Any] = dataclasses.field(default_factory=set)  # loops that go no other way
     may_check: bool = True
+    may_assign: bool = True  # to attributes
 
 
 class Walk:
@@ -37,8 +47,8 @@ class Walk:
             reads, lessons.escaping, lessons.may_check, self._note_array_loop
         )
         self.attributes = Attributes(reads)
-        self.active: Any = SimpleNamespace(names={})  # the frame that is being walked
-        self.failed_nests: dict[tuple[Any, int], Exception] = {}  # by loop, and passes made
+        self.active: Any = SimpleNamespace(names={}, caller=None)  # the frame that is being walked
+        self.failed_nests: dict[tuple[Any, int], str] = {}  # why, by loop and passes made
         self.arrays: dict[int, View] = {}  # by register
         # By id, the Views and Variables that it has made.
         self.made: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -50,6 +60,7 @@ class Walk:
         self.conditions = 0  # those of them that a result decides
         self.blocks = 0  # those that the user has asked to be recorded once
         self.loops = 0  # that are open
+        self.long_loops = 0  # that it has recorded without unrolling
         self.statements = 0
         self.follows_result = (
             False  # the statement reads a name that only the graph has the value of
@@ -84,7 +95,7 @@ class Walk:
         lowering = self.lowering
         is_only_numpy = lowering.memories + lowering.loops > 0 and not self.uses_sennit
         if is_only_numpy and not (lowering.pays or self.repeats_arrays):
-            raise Unproved(TOO_LITTLE)
+            raise TooLittle
 
     def borrowed(self, array: Any, label: str) -> View:
         """It does not keep the array alive: each replay finds it again."""
@@ -139,6 +150,11 @@ class Walk:
         """Another rank may run the same loop in Python, and would not agree on its passes."""
         if self.conditions:
             raise Unproved("it communicates where a result decides")
+
+    def restart(self) -> None:
+        """With a lesson that changes what it records, and so the numbers of its arrays."""
+        self.lessons.escaping.clear()
+        self.must_restart = True
 
     def check_may_try_again(self) -> None:
         """After an exception."""

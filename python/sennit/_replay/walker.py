@@ -34,7 +34,7 @@ from . import arrays, elements, host_calls
 from .branches import NEXT, RESULT, RETURN, Doubtful, Either, Exit, Exits, Jump, holds, renamed
 from .hoisting import PREFIX
 from .lone_loop import with_fixed_range
-from .statements import HostStatements
+from .loops import HostLoops
 from .walk import Walk
 
 DEEPEST_CALLS = 24
@@ -43,7 +43,7 @@ TYPED = (View, Variable, np.ndarray)
 TAKING_ALL = (tuple, list, sum, min, max, sorted)
 
 
-class Walker(HostStatements):
+class Walker(HostLoops):
     def Expr(self, node: ast.Expr) -> None:
         self.value(node.value)
 
@@ -98,14 +98,16 @@ class Walker(HostStatements):
 
     def _assign_attribute(self, target: ast.Attribute, owner: Any, value: Any) -> None:
         name = mangled(target.attr, self.function)
-        if self.walk.blocks or not attributes.is_plain(owner, name):
+        if self.walk.blocks or not (
+            self.walk.lessons.may_assign and attributes.is_plain(owner, name)
+        ):
             raise Unproved(f"it assigns to {ast.unparse(target)}")
         self.walk.lowering.name(value)
         self.walk.attributes.assign(owner, name, value, self.names)
 
     def _store(self, target: ast.Subscript, owner: Any, key: Any, value: Any) -> None:
         if type(owner) in (Array, Selected) or (
-            acts_as_array(owner) and not elements.takes(owner, key)
+            acts_as_array(owner) and not elements.takes(self.walk, owner, key, value)
         ):
             operations.store(self.walk.lowering, owner, key, value)
         elif self.walk.records_elements and elements.is_plain_array(owner):
@@ -249,7 +251,6 @@ def walked(
 ) -> Any:
     if walk.depth >= DEEPEST_CALLS:
         raise Unproved("its calls are too deep")
-    caller = walk.active
     frame = frame_for(walk, function, arguments, named)
     walk.depth += 1
     try:
@@ -257,10 +258,10 @@ def walked(
         # A function that it has defined may yet read its names. Any other View can be fused away.
         names = end_frame(frame, exits, None)
     finally:
-        walk.depth, walk.active = walk.depth - 1, caller
+        walk.depth, walk.active = walk.depth - 1, frame.caller
     if holds(result := names.pop(RESULT), Either):
         raise Unproved(f"a result decides what {frame.definition.name} returns")
-    caller.names |= attributes.among(names)
+    frame.caller.names |= attributes.among(names)
     if not any(result is each for each in names.values()):
         walk.lowering.unname(result, frame.arrays_before)
     return result

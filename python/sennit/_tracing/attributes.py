@@ -25,5 +25,9 @@ def is_plain(owner: Any, name: str) -> bool:
     return kind.__setattr__ in PLAIN_STORES and (is_in_dict or is_slot)
 
 
+def is_key(name: str) -> bool:
+    return name.startswith(".")
+
+
 def among(names: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in names.items() if key.startswith(".")}
+    return {key: value for key, value in names.items() if is_key(key)}

@@ -119,7 +119,7 @@ def _kind(trace: Trace, value: Any) -> Any:
     return held_kind(value) if is_number(value) else trace.arrays.copies.layout_of(value)
 
 
-def _are_alike(*kinds: Any) -> bool:
+def _fit_one_variable(*kinds: Any) -> bool:
     """Whether one variable can hold them all."""
     return all(type(each) is Kind for each in kinds) or (None not in kinds and len({*kinds}) == 1)
 
@@ -158,7 +158,7 @@ class Join:
             self.kinds[key], self.slots[key] = kind, Slot(kind)
 
     def _has_slot(self, key: Key, value: Any) -> bool:
-        return key in self.slots and _are_alike(self.kinds[key], _kind(self.trace, value))
+        return key in self.slots and _fit_one_variable(self.kinds[key], _kind(self.trace, value))
 
     def store(self, names: Names) -> None:
         self.trace.arrays.settle()
@@ -200,12 +200,12 @@ class Join:
             columns = enumerate(zip(olds, *values, strict=True))
             return rebuilt(first, [self._met((*key, k), old, new) for k, (old, *new) in columns])
         is_traced = isinstance(first, Val | Complex | Mixed | Undeclared) or (
-            self.trace.arrays.copies.is_made_since(first, self.arrays_before)
+            self.trace.arrays.has_made_since(first, self.arrays_before)
         )
         if not is_traced and all(is_same(first, value) for value in values):
             return first
         kinds = [_kind(self.trace, value) for value in values]
-        if not _are_alike(*kinds):
+        if not _fit_one_variable(*kinds):
             return _mixed(values, kinds)
         kind = functools.reduce(_wider, kinds)
         if self._has_slot(key, first) and self.slots[key].kind == self.kinds[key]:
@@ -240,8 +240,7 @@ class LoopJoin(Join):
     ) -> None:
         super().__init__(trace, site, before)
         self.ends_at_head = ends_at_head  # as a `for` does; a `while` ends by breaking
-        self.changing = trace.kinds_at((site, "changing"))  # keys of what no variable can hold
-        self.rebound = trace.kinds_at((site, "rebound"))  # keys of arrays
+        self.site = trace.path, site
         self.carried = [name for name in assigned if name in before]
         for name in self.carried:
             for key, value in leaves((name,), before[name]):
@@ -256,13 +255,13 @@ class LoopJoin(Join):
         return dict(self.head)
 
     def _entered(self, key: Key, value: Any) -> Any:
-        if key in self.changing:
+        if (self.site, "changes", key) in self.trace.notes:  # so that no variable can hold it
             return _CHANGING
         if isinstance(value, tuple):
             return rebuilt(value, [self._entered((*key, k), item) for k, item in enumerate(value)])
         if self._has_slot(key, value):
             return as_chosen(self.slots[key].load(), [value])
-        if type(value) is Undeclared or key in self.rebound:
+        if type(value) is Undeclared or (self.site, "is an array", key) in self.trace.notes:
             return Undeclared(self.kinds, key, _kind(self.trace, value), [value])
         return value
 
@@ -280,12 +279,12 @@ class LoopJoin(Join):
         if _is_alike(old, new):
             for k, (a, b) in enumerate(zip(old, new, strict=True)):
                 self._compare((*key, k), a, b)
-        elif not _are_alike(*(kinds := [_kind(self.trace, old), _kind(self.trace, new)])):
-            self.trace.widen(self.changing, key, kind_of(0))
+        elif not _fit_one_variable(*(kinds := [_kind(self.trace, old), _kind(self.trace, new)])):
+            self.trace.note((self.site, "changes", key))
         elif type(old) is Undeclared:
             old.sources.append(new)
         elif type(kinds[0]) is not Kind:  # it is copied only if the next pass reads it
-            self.trace.widen(self.rebound, key, kind_of(0))
+            self.trace.note((self.site, "is an array", key))
         elif key not in self.slots:
             self.trace.widen(self.kinds, key, merged(*kinds))
 

@@ -92,7 +92,8 @@ class Reads:
         self.walk: Callable[[Any, Sequence[Any]], Any]
         # What the recorded code has assigned to the attribute of the object in a register.
         self.assigned: Callable[[int, str], Any] = lambda *_: MISSING
-        self.owners = collections.defaultdict[str, set[int]](set)  # by the name of an attribute
+        # By the name of an attribute that has been read, and then by register.
+        self.owners = collections.defaultdict[str, dict[int, Opaque]](dict)
         self.changing: set[Hashable] = set()  # the paths of what it assigns to
         self._varying, self._spare, self._waits = varying, spare, waits
         self._registers: dict[Hashable, int] = {}  # by step
@@ -292,7 +293,7 @@ class Reads:
 
     def release(self) -> None:
         """Its stand-ins make a cycle, which would keep the caller's arrays alive."""
-        for held in (self._given, self._known, self.values, self.handles, self.traced):
+        for held in (self._given, self._known, self.owners, self.values, self.handles, self.traced):
             held.clear()
 
     def entries(self, register: int, values: dict[Any, Any]) -> dict[Any, Any]:
@@ -423,7 +424,7 @@ class Reads:
 
     def as_stored(self, owner: Opaque, name: str) -> Any:
         """An attribute, as it was before the recorded code."""
-        self.owners[name].add(owner._register)
+        self.owners[name][owner._register] = owner
         return self._of_instance(owner._register, owner._object, name, owner)
 
     def _of_instance(self, register: int, owner: Any, name: str, given: Any) -> Any:

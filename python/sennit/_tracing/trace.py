@@ -26,6 +26,7 @@ class Trace:
     def __init__(self) -> None:
         # By the place of a construct: the kinds of the variables that it needs. They only widen.
         self.kinds: dict[Hashable, dict[Any, Kind]] = {}
+        self.notes: set[Hashable] = set()
         self.is_stale = False  # this pass has learnt something, and its code will be thrown away
         self.path: tuple[Any, ...] = ()  # the calls and unrolled passes that lead here
         self.unrolled = 1  # how many copies of this code unrolling makes
@@ -62,6 +63,11 @@ class Trace:
     def repeats(self, depth: int = 0) -> int:
         """How often the open loops from `depth` inwards can run this code. None outlives EXACT."""
         return min(math.prod(self.loop_lengths[depth:]), EXACT)
+
+    def note(self, fact: Hashable) -> None:
+        """Something that the later passes have to know."""
+        self.is_stale |= fact not in self.notes
+        self.notes.add(fact)
 
     def made(self, key: Hashable, make: Callable[[], T]) -> T | None:
         """A View or a Variable, which can be made only between passes. None until it has been."""

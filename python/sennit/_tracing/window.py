@@ -218,6 +218,16 @@ class Window:
         axes[first] = axes[first].at(index)
         return self._part(axes)
 
+    @property
+    def memory_strides(self) -> tuple[int, ...]:
+        """In bytes."""
+        memory = self._memory
+        return (
+            memory._strides
+            if isinstance(memory, View)
+            else np.empty(memory.shape, memory.dtype).strides
+        )
+
     def places(self, indices: Sequence[Any]) -> list[Any]:
         """In its memory, for indices that are each known to be from 0 up to the extent."""
         remaining = iter(indices)

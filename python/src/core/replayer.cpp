@@ -109,15 +109,19 @@ bool read_parameters(PyObject* wanted, const Registers& registers, std::vector<P
   return true;
 }
 
-/// `save(registers)` gives what puts the caller's arrays back. False if that was needed.
+/// `save(registers)` gives what puts the caller's arrays back, which is told whether a check has
+/// failed. False if one has.
 template <class Launch>
 bool launch_or_undo(nb::handle save, const Registers& registers, const Launch& launch) {
   const nb::object restore = save(list_of(registers));
   try {
     working(launch);
   } catch (const Error&) {
-    restore();
+    restore(true);
     return false;
+  } catch (const Raised&) {
+    restore(false);
+    throw;
   }
   return true;
 }
