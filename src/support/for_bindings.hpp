@@ -84,7 +84,8 @@ SENNIT_API std::vector<std::string> ordered_loops_of(const Graph& graph, std::in
 /// which has its shape and strides. `copies` leaves `graph` as it was.
 SENNIT_API Graph move_graph(const Graph& graph, std::span<const Handle> from,
                             std::span<const Handle> to, bool copies);
-/// Moves the memory that each of `wrapped` names, by so many bytes. Only `graph` may use those.
+/// Moves the memory that each of `wrapped` names, by so many bytes. Only `graph` may use those,
+/// and its callbacks only through `declared_addresses`.
 /// This is far quicker than `move_graph`, but does nothing, and returns false, where the graph
 /// might then need other code.
 SENNIT_API bool shift_graph(const Graph& graph, std::span<const Handle* const> wrapped,

@@ -61,7 +61,8 @@ def padded(
     constant_values: Any = None,
 ) -> Array:
     widths, old = np.broadcast_to(pad_width, (array.ndim, 2)), array.shape
-    is_simple = mode in ("constant", "edge") or (widths.max(axis=1) < old).all()
+    most = np.subtract(old, mode == "reflect")
+    is_simple = mode in ("constant", "edge") or (widths.max(axis=1) <= most).all()
     options = {} if constant_values is None else {"constant_values": constant_values}
     if mode not in PADDINGS or not is_simple or np.ndim(constant_values):
         raise Unproved("only NumPy can pad an array so")

@@ -104,6 +104,8 @@ def _on_elements(
         ufunc, values = _power(lowering, function, values, dtype)
     if any(np.iscomplexobj(of) for each in values for of in samples(each)):
         return complex_loops.on_elements(lowering, ufunc, dtype), values
+    if ufunc is np.reciprocal and dtype.kind != "f":
+        raise Unproved("NumPy leaves the reciprocal of an integer zero to the CPU")
     if ufunc is np.sqrt:
         return lambda x: NUMPY_FUNCTIONS[np.sqrt](cast(x, dtype)), values
     # Of two zeros, NumPy gives the second.

@@ -42,6 +42,7 @@ class Terms(NamedTuple):
     shape: Shape
     axes: Sequence[int]  # those whose length may not be one, the outermost first
     streams: int = 1  # a long row is read at so many places at once
+    suit_vectors: bool = True  # the parts of complex numbers would have to be gathered
 
     def count(self, reduced: Sequence[int]) -> int:
         """The most that one result may have."""
@@ -49,7 +50,7 @@ class Terms(NamedTuple):
 
     def is_vectorised(self, reduced: Sequence[int]) -> bool:
         """Whether the loop over one result's terms is."""
-        return any(
+        return self.suit_vectors and any(
             axis in reduced and longest(self.shape[axis]) >= SHORTEST_VECTORISED
             for axis in self.axes[-1:]
         )
@@ -98,10 +99,11 @@ class Folding:
 
     def result(self, totals: Sequence[Any], divisor: Any = None) -> Any:
         totals = [cast(each, self.kind.dtype) for each in totals]  # which overflows as NumPy's does
+        if self.dtype.kind == "c":
+            total = Complex(*totals)
+            return total if divisor is None else total / cast(divisor, self.dtype)
         if divisor is not None:
             totals = [cast(cast(of, self.wide.dtype) / divisor, self.kind.dtype) for of in totals]
-        if self.dtype.kind == "c":
-            return Complex(*totals)
         return totals[0] if len(totals) == 1 else where(totals[1] > 0, math.nan, totals[0])
 
 

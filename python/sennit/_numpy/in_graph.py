@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 # Below both of these, a replay costs as much as it saves.
 LEAST_OPERATIONS, LEAST_ELEMENTS = 10, 2**16
+SAVED_PER_OPERATION, SAVED_PER_ELEMENT = 3e-7, 2e-10  # seconds
+SECONDS_TO_RECORD, SECONDS_PER_LOOP = 2e-3, 3e-4
 
 
 class GraphLowering(Lowering):
@@ -58,6 +60,12 @@ class GraphLowering(Lowering):
     @property
     def pays(self) -> bool:
         return self.operations >= LEAST_OPERATIONS or self.elements >= LEAST_ELEMENTS
+
+    @property
+    def worth(self) -> float:
+        """The share of a recording's time that one replay saves over NumPy."""
+        saved = self.operations * SAVED_PER_OPERATION + self.elements * SAVED_PER_ELEMENT
+        return saved / (SECONDS_TO_RECORD + self.loops * SECONDS_PER_LOOP)
 
     def adopted(self, value: Any) -> Array:
         self.check_is_allowed()

@@ -48,6 +48,7 @@ class KernelLowering(Lowering):
     def __init__(self, trace: Trace, most_elements: float = math.inf) -> None:
         super().__init__()
         self.trace, self._most_elements = trace, most_elements
+        self.can_fall_back = trace.is_nest
         self.copies = Copies(self)
         self._assignments = 0
         self._loads: list[tuple[Any, Indices]] | None = None  # while an assignment reads

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Lowering(abc.ABC):
+    can_fall_back = True  # to NumPy
+
     def __init__(self) -> None:
         self.memories = 0  # that it has made
         self.epoch = 0  # no array changes until this does

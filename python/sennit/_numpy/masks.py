@@ -1,38 +1,63 @@
 """`a[mask]`, whose length depends on the data. Work on it is done for all of `a`, then masked."""
 
+import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from .. import _core
 from .._numbers.checks import checked, require
+from .._numbers.kind import Kind
+from .._numbers.number import operand
 from .._tracing.dynamic import operand_of
+from .._tracing.join import Slot
 from .._tracing.stand_ins import Unproved
-from .array import Array, Indices, Selected, acts_as_array
-from .elementwise import applied, assign_where
-from .layouts import matched
+from .array import Array, Indices, Selected, acts_as_array, broadcast, longest
+from .elementwise import OPERATORS, applied, assign_where
+from .folding import nothing
+from .layouts import like, matched
 from .lowering import Lowering
 from .reductions import reduced
-from .views import copied, has_ellipsis, subscripted
+from .views import copied, has_ellipsis, is_index, subscripted
 
+# NumPy copies whole rows so quickly that working on all of them would lose, if few are selected.
+WIDEST_ROW = 4
+COSTLY = {
+    np.power, np.exp, np.exp2, np.expm1, np.log, np.log2, np.log10, np.log1p, np.cbrt, np.sin,
+    np.cos, np.tan, np.arcsin, np.arccos, np.arctan, np.arctan2, np.sinh, np.cosh, np.tanh,
+    np.arcsinh, np.arccosh, np.arctanh, np.hypot, np.remainder, np.floor_divide, np.fmod,
+}  # fmt: skip
 UNKNOWN_LENGTH = "the length of what its mask selects depends on the data"
 
 
+def _place_of_mask(key: Any) -> int | None:
+    """In a key that has only plain indices before it."""
+    for place, item in enumerate(key if type(key) is tuple else (key,)):
+        if acts_as_array(item) or item is None or type(item) is slice or not is_index(item):
+            return place if acts_as_array(item) and item.dtype == np.bool_ else None
+    return None
+
+
 def is_masked(key: Any) -> bool:
-    first = key[0] if type(key) is tuple and key else key
-    return acts_as_array(first) and first.dtype == np.bool_
+    return _place_of_mask(key) is not None
 
 
 def _parts(lowering: Lowering, array: Array, key: Any) -> tuple[Array, Any, Array]:
     """The view that the rest of the key gives, the mask as it was given, and as an Array."""
-    given, *rest = key if type(key) is tuple else (key,)
+    items, place = key if type(key) is tuple else (key,), _place_of_mask(key)
+    array = subscripted(lowering, array, items[:place])[0] if place else array
+    given, *rest = items[place:]
     mask = lowering.adopted(given)
     if mask.ndim > array.ndim or (has_ellipsis(key) and len(rest) > 1):
         raise Unproved("only NumPy can take this subscript")
     for own, wanted in zip(mask.shape, array.shape, strict=False):
         matched(own, wanted)
     view = subscripted(lowering, array, (*[slice(None)] * mask.ndim, *rest))[0] if rest else array
+    if math.prod(map(longest, view.shape[mask.ndim :])) > WIDEST_ROW and lowering.can_fall_back:
+        raise Unproved("NumPy is faster at selecting long rows")
     return view, given, mask
 
 
@@ -68,17 +93,31 @@ def _check_same(lowering: Lowering, part: Selected, mask: Array, origin: tuple[A
     lowering.loop(mask, compare)
 
 
-def _unwrapped(lowering: Lowering, like: Selected, value: Any) -> Any:
-    """As an operand beside `like.values`."""
+def _unwrapped(lowering: Lowering, beside: Selected, value: Any) -> Any:
+    """As an operand beside the values of that."""
     if type(value) is Selected:
-        if value.spanned != like.spanned:
+        if value.spanned != beside.spanned:
             raise Unproved(UNKNOWN_LENGTH)
-        if value is not like:
-            _check_same(lowering, value, like.mask, like.origin)
+        if value is not beside:
+            _check_same(lowering, value, beside.mask, beside.origin)
         return value.values
-    if acts_as_array(value) and value.ndim >= like.ndim:
+    if acts_as_array(value) and value.ndim >= beside.ndim:
         raise Unproved(UNKNOWN_LENGTH)
     return value
+
+
+def _only_where(lowering: Lowering, mask: Array, values: Array) -> Array:
+    """Zeros elsewhere. A vector of which none is selected costs next to nothing."""
+    is_selected, read, kind = broadcast(mask), values.reader(), Kind(values.dtype)
+
+    def element(indices: Indices) -> Any:
+        value = Slot(kind)
+        _core.trace_branches(
+            operand(is_selected(indices)), lambda: value.store(read(indices)), nothing
+        )
+        return value.load()
+
+    return lowering.formula(like(values), element, [values, mask])
 
 
 def applied_to(lowering: Lowering, function: Any, given: Sequence[Any], out: Any = None) -> Any:
@@ -88,6 +127,9 @@ def applied_to(lowering: Lowering, function: Any, given: Sequence[Any], out: Any
     values = [_unwrapped(lowering, first, each) for each in given]
     if out is None:
         result = applied(lowering, function, *values)
+        is_square = function is operator.pow and type(values[1]) is int and values[1] == 2
+        if OPERATORS.get(function, function) in COSTLY and not is_square:
+            result = _only_where(lowering, first.mask, result)
         return Selected(result, first.mask, first.spanned, first.origin)
     is_current = first.origin[1] == lowering.epoch
     applied(lowering, function, *values, out=lowering.in_memory(first.values))

@@ -1,6 +1,7 @@
 """One of NumPy's own functions, as a step of the graph."""
 
 from collections.abc import Callable, Sequence
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,18 @@ class _Operand:
         assert array.memory
         ghost = array.ghost
         self._offset = _core.address_of(ghost) - byte_bounds(array.memory.ghost)[0]
+        self._last = -1, np.empty(0)
         self._layout = {
             "version": 3, "shape": ghost.shape, "strides": ghost.strides, "typestr": ghost.dtype.str
         }  # fmt: skip
 
     def at(self, address: int) -> Any:
-        self.__array_interface__ = self._layout | {"data": (address + self._offset, False)}
-        return np.asarray(self)
+        last_address, array = self._last  # read once, since threads share it
+        if address != last_address:
+            interface = self._layout | {"data": (address + self._offset, False)}
+            array = np.asarray(SimpleNamespace(__array_interface__=interface))
+            self._last = address, array
+        return array
 
 
 def run_in_numpy(
@@ -40,10 +46,10 @@ def run_in_numpy(
     made = lowering.allocated(result)
     parts = [_Operand(each) for each in (made, *arrays)]
 
+    @np.errstate(all="ignore")
     def step(addresses: Sequence[int]) -> None:
-        out, *operands = (part.at(each) for part, each in zip(parts, addresses, strict=True))
-        with np.errstate(all="ignore"):
-            function(*operands, out)
+        out, *operands = map(_Operand.at, parts, addresses)
+        function(*operands, out)
 
     target, *sources = (as_view(of.memory.holder)._handle for of in (made, *arrays) if of.memory)
     lowering.note_loop()

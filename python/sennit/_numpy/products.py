@@ -16,7 +16,6 @@ from .array import Array, Indices, is_one, longest
 from .elementwise import applied
 from .folding import Folding, Terms
 from .in_graph import GraphLowering
-from .in_kernel import KernelLowering
 from .layouts import common_shape, enlarged, matched, miniature
 from .lowering import Lowering
 from .numpy_steps import run_in_numpy
@@ -28,6 +27,8 @@ Labels = Sequence[Hashable]  # one for each axis
 STREAMS = 4  # one alone cannot keep enough loads in flight
 # BLAS is faster for a product of matrices that are both larger than this, with more work than that.
 LARGEST_LOOPED, MOST_MULTIPLICATIONS = 64, 2**14
+LARGEST_COMPLEX = 2**12  # matrix that loops multiply by a vector, since those have no vector code
+MOST_NESTED = 2**16  # multiplications, for which a kernel beats Python and BLAS together
 SMALLEST_BY_BLAS = 2**11  # multiplications, for each of a stack
 
 
@@ -67,7 +68,8 @@ def _contracted(
     if len(kept) == len(every) and result is not None:
         return lowering.formula(result, lambda at: term(at) + dtype.type(0), arrays)
     lowering.take(arrays)
-    terms, summed = Terms(term, shape, axes, STREAMS), range(len(kept), len(every))
+    terms = Terms(term, shape, axes, STREAMS, suit_vectors=dtype.kind != "c")
+    summed = range(len(kept), len(every))
     return folded(lowering, Folding(Combine.Sum, dtype), terms, summed, result, None, is_streamed)
 
 
@@ -76,10 +78,15 @@ def matrix_product(lowering: Lowering, a: Array, b: Array, /) -> Any:
     matched(a.shape[-1], b.shape[max(b.ndim - 2, 0)])
     stack = common_shape(a.shape[:-2], b.shape[:-2])
     small = np.asarray(np.matmul(*_miniatures(a, b)))
+    is_complex_by_vector = small.dtype.kind == "c" and small.ndim == 1
+    is_large = max(a.longest, b.longest) > LARGEST_COMPLEX
+    if is_complex_by_vector and is_large and type(lowering) is GraphLowering:
+        return _by_blas(lowering, a, b, enlarged(small, a.shape[:-1] or b.shape[1:]))
     if _suits_blas(a, b, small.dtype, math.prod(map(longest, stack))):
         if type(lowering) is GraphLowering:
             return _by_blas(lowering, a, b, enlarged(small, (*stack, a.shape[-2], b.shape[-1])))
-        if type(lowering) is KernelLowering and lowering.trace.is_nest:
+        work = a.longest * longest(b.shape[-1])
+        if lowering.can_fall_back and work > MOST_NESTED:
             raise Unproved("BLAS is faster for a product of large matrices")
     rows, columns = ["row"] * (a.ndim > 1), ["column"] * (b.ndim > 1)
     labels = [[*range(2 - a.ndim, 0), *rows, "k"], [*range(2 - b.ndim, 0), "k", *columns]]

@@ -34,6 +34,8 @@ COMBINES = {
 }  # fmt: skip
 BLOCK = 8  # rows that are read side by side
 LONGEST_SEARCHED_IN_TURN = 64
+LONGEST_NESTED = 2048  # that a nest searches: it takes two passes, and NumPy only one
+MOST_BOOLS_COUNTED = 2048  # NumPy counts a word of them at a time
 
 
 def _axes(a: Array, axis: Any, keepdims: Any = False) -> Sequence[int]:
@@ -73,7 +75,7 @@ def reduced(
     divisor = None if function is not np.mean else _degrees(count, ddof)
     # On its own, any other is as fast in NumPy.
     lowering.count(a.longest if COMBINES[function] == Combine.Sum else 0, a.longest)
-    terms = Terms(a.reader(), a.shape, a.axes)
+    terms = Terms(a.reader(), a.shape, a.axes, suit_vectors=dtype.kind != "c")
     lowering.take([a])
     return folded(lowering, folding, terms, axes, _result(a, axes, keepdims, dtype), divisor)
 
@@ -268,6 +270,9 @@ def nonzero_count(
     keepdims: bool = False,
     where: Array | None = None,
 ) -> Any:
+    counts_stored_bools = a.dtype.kind == "b" and a.memory and axis is None
+    if counts_stored_bools and a.longest > MOST_BOOLS_COUNTED and lowering.can_fall_back:
+        raise Unproved("NumPy is faster at counting bools")
     flags = applied(lowering, np.not_equal, a, a.dtype.type(0))
     count = reduced(lowering, np.sum, flags, axis, keepdims=keepdims, where=where)
     if type(np.count_nonzero(np.ones([1] * a.ndim), axis, keepdims=keepdims)) is int:
@@ -286,6 +291,11 @@ def place_of_extreme(
     extent, result = a.shape[axis], _result(a, [axis], keepdims, np.dtype(np.intp))
     result = None if result is None else blank(result.shape, result.dtype)  # in C's order
     check(extent > 0, "an array with no elements has no least or greatest")
+    most = math.inf if type(lowering) is GraphLowering else LONGEST_NESTED
+    if a.dtype.kind == "b":  # NumPy stops at the first that is true
+        most = LONGEST_SEARCHED_IN_TURN
+    if longest(extent) > most and lowering.can_fall_back:
+        raise Unproved("NumPy is faster at this search")
     if longest(extent) > LONGEST_SEARCHED_IN_TURN:
         best = reduced(lowering, extreme, lowering.in_memory(a), axis, keepdims=True)
         read, read_best = a.reader(), broadcast(lowering.in_memory(best))

@@ -15,6 +15,10 @@ class Target(NamedTuple):
     statement: int  # the last that assigns to it
 
 
+def _are_apart(*owners: Any) -> bool:
+    return len({id(getattr(each, "__dict__", each)) for each in owners}) == len(owners)
+
+
 class Attributes:
     def __init__(self, reads: Reads) -> None:
         self._reads = reads
@@ -35,14 +39,14 @@ class Attributes:
         except AttributeError:
             return MISSING
 
-    def _check_apart(self, a: Opaque, b: Opaque) -> None:
-        """Two objects whose attributes of one name it uses must not come to share those."""
-        places = [a._register, b._register]
-        if all(hasattr(each._object, "__dict__") for each in (a, b)):
-            if vars(a._object) is vars(b._object):
-                raise Unproved("two objects share their attributes")
-            places = [self._reads.step(Read.Attribute, each, "__dict__") for each in places]
-        self._reads.step(Read.Identical, places[0], places[1], False)
+    def _check_apart(self, name: str) -> None:
+        """The objects whose attribute of that name it uses must not come to share it."""
+        assigned = {of.owner._register: of.owner for of in self.targets.values() if of.name == name}
+        owners = assigned | self._reads.owners[name]
+        if not _are_apart(*(each._object for each in owners.values())):
+            raise Unproved("two objects share their attributes")
+        if len(owners) > 1:
+            self._reads.step(Read.Call, _are_apart, tuple(sorted(owners)), True)
 
     def finish(
         self, names: dict[str, Any], finish_of: Callable[[Any], Any]
@@ -52,12 +56,8 @@ class Attributes:
         for key, value in among(names).items():
             owner, name, reads.statement = self.targets[key]
             stores.append((owner._register, name, finish_of(value)))
-            assigned = {
-                of.owner._register: of.owner for of in self.targets.values() if of.name == name
-            }
-            for register, other in sorted((assigned | reads.owners[name]).items()):
-                if register != owner._register:
-                    self._check_apart(owner, other)
+        for name in sorted({name for _, name, _ in stores}):
+            self._check_apart(name)
 
         def assign_all(registers: Sequence[Any]) -> None:
             for register, name, find in stores:

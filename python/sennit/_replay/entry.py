@@ -10,6 +10,7 @@ from .._tracing.reads import Reads
 from .results import Finish, Results
 from .walk import Walk
 
+USUAL_WORTH = 1 / 8  # of a replay: the share of a recording that it pays for
 MOST_BINDINGS = 16
 MOST_BINDINGS_OF_VIEWS = 4  # which a graph keeps alive
 
@@ -45,6 +46,7 @@ class Entry(NamedTuple):
     keeps_memory: bool = False  # of the caller's
     fills_tables: bool = False  # so its steps may fail, though nothing has changed
     temporary_bytes: int = 0  # at most, for array code
+    worth: float = USUAL_WORTH
 
     def graph_for(self, registers: Sequence[Any]) -> Any:
         places = _core.places_of([registers[each] for each in self.memory])
@@ -63,9 +65,9 @@ def entry_of(
     layouts, sharing = [_layout_of(each) for each in first], _sharing_of(first)
     memory, most = (*arrays, *handles), MOST_BINDINGS_OF_VIEWS if handles else MOST_BINDINGS
     most = 1 if results.count_made else most
-    # Whether a packed or complex array is aligned shows in neither its flags nor its strides.
-    is_plain = all(view._word_axis is None and view.dtype.kind != "c" for view in arrays.values())
-    shiftable = len(arrays) if is_plain and not results.count_made else 0
+    # Whether a packed array is aligned shows in neither its flags nor its strides.
+    is_plain = all(view._word_axis is None for view in arrays.values())
+    shiftable = len(arrays) if is_plain and not (results.count_made or has_callbacks) else 0
     places = _core.places_of([*(reads.values[each] for each in arrays), *handles.values()])
     bindings = [Binding(places, graph if has_work else True, tuple(first[:shiftable]), first)]
 
@@ -115,6 +117,7 @@ def entry_of(
         keeps_memory=bool(handles) or has_callbacks,
         fills_tables=reads.fills_tables,
         temporary_bytes=walk.lowering.bytes,
+        worth=USUAL_WORTH if walk.uses_sennit else walk.lowering.worth,
     )
 
 

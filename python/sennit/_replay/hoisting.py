@@ -25,7 +25,8 @@ class Hoister:
         value = node.value if isinstance(node, ast.Assign | ast.Return | ast.Expr) else None
         if isinstance(value, ast.Call) and _only_takes_result(value):
             node.value = call = copy.copy(value)
-            if isinstance(call.func, ast.Attribute):  # which Python looks up first
+            receiver = getattr(call.func, "value", None)
+            if receiver and getattr(receiver, "id", "") not in self._steady:  # it might change
                 yield self._hoisted(call, "func", node)
             first = ast.Expr(call.args[0])
             yield self._hoisted(first, "value", node)

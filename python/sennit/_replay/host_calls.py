@@ -218,6 +218,8 @@ def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, A
     is_of_value = type(owner) in (str, int, float, tuple, range) and not name.startswith("format")
     if are_known and (is_of_numbers(function) or (is_of_value and is_value(owner, Symbol))):
         return function(*fixed(arguments), **fixed(named))
+    if package_of(function) == "numpy" and "random" not in str(function.__module__):
+        raise Unproved(f"only NumPy can work out its {name}")
     raise Unproved(f"it calls {name}, which may have an effect or give something else each time")
 
 

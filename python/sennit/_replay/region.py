@@ -27,7 +27,7 @@ MOST_ENTRIES = 16
 # A number becomes a parameter once it has changed so often. Code is faster for a known integer.
 CHANGES_OF_FLOAT, CHANGES_OF_INTEGER = 2, 4
 # A region gives up once it has made so many more recordings than its replays have paid for.
-MOST_RECORDINGS_UNPAID, REPLAYS_PER_RECORDING = 24, 8
+MOST_RECORDINGS_UNPAID = 24
 MOST_UNDONE = 2  # more than have succeeded
 SPARE_VARIABLES = 8
 SPARE_BYTES = 2**25
@@ -157,8 +157,8 @@ class Region(_core.Replayer):
     def _add_entry(self, positional: tuple[Any, ...], named: dict[str, Any]) -> Entry:
         self._recordings += 1
         if (
-            self._recordings - self._replays / REPLAYS_PER_RECORDING > self._most_unpaid
-            and self._entries
+            self._entries
+            and self._recordings - self._replays * self._entries[0].worth > self._most_unpaid
         ):
             statement, self._entries = self._broken(positional, named), ()
             raise Failed(Failure(statement, KEEPS_CHANGING))

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from .statements import HostStatements
 
 LONGEST_PERIOD = 6
+USUAL_PASSES = 16  # of a `while`, to weigh its work
 # Passes whose numbers differ pipeline only within the repeated body, so that gets several.
 PASSES_PIPELINED, MOST_CALLS_PIPELINED = 8, 64
 # A carried int is taken to be within CARRIED_INT. It starts far inside that, and a pass may move it
@@ -74,9 +75,13 @@ class Roller:
             self._table.start(name, self._table.input(names[name]) if is_known else None)
 
     def record(self) -> Exits:
-        calls = self._walk.calls
+        lowering = self._walk.lowering
+        calls, before = self._walk.calls, (lowering.operations, lowering.elements)
         while not (period := self._tried()):
-            self._walk.calls = calls
+            self._walk.calls, (lowering.operations, lowering.elements) = calls, before
+        periods = (self._loop.count or USUAL_PASSES) // period
+        lowering.operations += (lowering.operations - before[0]) * periods
+        lowering.elements += (lowering.elements - before[1]) * periods
         count, calls_per_pass = self._loop.count, (self._walk.calls - calls) / period
         self._walk.calls = calls
         differ = bool(self._loop.item or self._carried)

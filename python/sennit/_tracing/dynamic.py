@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import _core
 from .._core import Read
-from .._numbers.kind import FLOAT, PYTHON_BOOL, Interval, Kind, python_int
+from .._numbers.kind import FLOAT, PYTHON_BOOL, Interval, Kind, fits, python_int
 from .._numbers.number import NUMPY_FUNCTIONS, Scalar, Variable, convert, kind_of, scalar
 from .stand_ins import Symbol, Unknown, Unproved
 from .tables import LARGEST_INT, Table
@@ -28,7 +28,8 @@ LIMIT = 2**52  # of a Python int, so that a float holds it exactly
 REAL = (bool, int, float, np.bool_, np.integer, np.float32, np.float64)
 COMPARISONS = {operator.lt, operator.le, operator.eq, operator.ne, operator.gt, operator.ge}
 OF_RING = {operator.add, operator.sub, operator.mul, operator.neg, operator.pos}
-OF_NUMPYS_FLOATS = {*OF_RING, abs, operator.truediv, operator.floordiv, operator.mod, operator.pow}
+OF_NUMPYS_INTEGERS = {*OF_RING, abs, operator.floordiv, operator.mod}
+OF_NUMPYS_FLOATS = {*OF_NUMPYS_INTEGERS, operator.truediv, operator.pow}
 # As the graph does them. Any other function takes Scalars as it is.
 SPELT: dict[Any, Callable[..., Any]] = {
     bool: lambda a: a != 0,
@@ -197,6 +198,10 @@ def _in_graph(reads: "Reads", function: Any, operands: Sequence[Any], value: Any
     elif isinstance(value, np.floating):
         is_maths = type(function) is np.ufunc and function in NUMPY_FUNCTIONS
         is_exact = (is_maths or function in OF_NUMPYS_FLOATS) and numpy_never_raises(reads)
+    elif isinstance(value, np.integer):
+        ints = [each for each in operands if type(value_of(each)) is int]
+        do_fit = all(fits(bounds_of(each), value.dtype) for each in ints)
+        is_exact = function in OF_NUMPYS_INTEGERS and do_fit and numpy_never_raises(reads)
     elif type(value) is float:
         is_exact = function in (*OF_RING, abs, float) or (
             function is operator.truediv and _is_never_zero(operands[1])

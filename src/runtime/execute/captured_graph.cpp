@@ -179,7 +179,8 @@ void CapturedGraph::update(const Source& source, std::span<const Retarget> views
 bool CapturedGraph::shift(std::span<const Handle* const> wrapped,
                           std::span<const std::ptrdiff_t> shifts) {
   const std::lock_guard lock(mutex_);
-  if (compiled_->schedule().config.has_own_memory || recording_->has_effects()) return false;
+  if (compiled_->schedule().config.has_own_memory || !recording_->program().transfers.empty())
+    return false;
   thread_local std::vector<ir::Interval> places;
   places.clear();
   for (int k = 0; k < std::ssize(recording_->slots()); ++k) {

@@ -164,18 +164,22 @@ void Recording::hold_survivors() {
 }
 
 void Recording::describe_buffers() {
+  // Smaller arrays gain nothing by it, and each mixture of alignments needs a schedule of its own.
+  constexpr std::int64_t least_bytes_aligned = 1 << 20;
   program_.buffers.clear();
   bool any_wrapped = false;
   for (const Slot& slot : slots_) {
     const Storage& storage = slot.storage();
     const bool wrapped = storage.kind() == Storage::Kind::Wrapped;
-    const graph::BufferFacts facts{.bytes = storage.bytes(),
-                                   .is_array = storage.kind() != Storage::Kind::Value,
-                                   .kept = wrapped || storage.has_handles(),
-                                   .aligned = !wrapped || address_of(slot) % cache_line_bytes == 0,
-                                   .fresh = slot.is_local(),
-                                   .exposed = storage.exposed(),
-                                   .wrapped = wrapped};
+    const graph::BufferFacts facts{
+        .bytes = storage.bytes(),
+        .is_array = storage.kind() != Storage::Kind::Value,
+        .kept = wrapped || storage.has_handles(),
+        .aligned = !wrapped || (slot.storage().bytes() >= least_bytes_aligned &&
+                                address_of(slot) % cache_line_bytes == 0),
+        .fresh = slot.is_local(),
+        .exposed = storage.exposed(),
+        .wrapped = wrapped};
     program_.buffers.push_back(
         {facts, storage.source().label, static_cast<int>(program_.buffers.size())});
     any_wrapped |= wrapped;
