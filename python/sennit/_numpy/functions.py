@@ -119,7 +119,8 @@ MAKERS: dict[Any, Function] = {
     np.full: making.full,
     np.array: making.array_of,
     np.asarray: making.as_array,
-    **{of: _given(making.constant, of) for of in (np.arange, np.linspace, np.eye, np.identity)},
+    np.arange: making.counting,
+    **{of: _given(making.constant, of) for of in (np.linspace, np.eye, np.identity)},
 }
 # They take a mask as `where`, and so work on what one selects.
 REDUCTIONS: dict[Any, Function] = {

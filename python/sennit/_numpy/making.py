@@ -15,7 +15,7 @@ from .array import Array, Indices, acts_as_array, longest
 from .elementwise import converted
 from .layouts import blank, like, supported
 from .lowering import Lowering
-from .operands import is_constant, operands, result_type, stored_as, traced
+from .operands import is_constant, operands, result_type, samples, stored_as, traced
 from .views import copied, is_index
 
 MOST_CONSTANTS = 2**20
@@ -83,6 +83,14 @@ def constant(lowering: Lowering, function: Any, *given: Any, **named: Any) -> Ar
     if made.longest > MOST_CONSTANTS:
         raise Unproved("its array is too large to keep")
     return copied(lowering, made)
+
+
+def counting(lowering: Lowering, *given: Any, **named: Any) -> Array:
+    """`np.arange`. Up to one of Python's ints, it is only the index."""
+    if named or len(given) != 1 or [*map(type, samples(given[0]))] != [int]:
+        return constant(lowering, np.arange, *given, **named)
+    layout = layout_for(lowering, given[0], int)
+    return lowering.formula(layout, lambda at: traced(cast(at[0], layout.dtype)))
 
 
 def array_of(lowering: Lowering, items: Any, /, dtype: Any = None) -> Array:

@@ -17,7 +17,7 @@ class Hoister:
         self._variables, self._steady = variables, variables - captured
 
     def simplified(self, body: Sequence[ast.stmt]) -> list[ast.stmt]:
-        return [each for node in body for each in self._parts(copy.copy(node))]
+        return [each for node in body for each in self._parts(_copied(node))]
 
     def _parts(self, node: Any) -> Iterator[ast.stmt]:
         if isinstance(node, ast.For | ast.While | ast.If):
@@ -62,6 +62,19 @@ class Hoister:
         # A View that it makes is named after the attribute that gets it.
         vars(assign)["label"] = getattr(getattr(user, "targets", [None])[0], "attr", "")
         return ast.copy_location(assign, user)
+
+
+def _copied(node: ast.stmt) -> ast.stmt:
+    made = copy.copy(node)
+    if isinstance(node, ast.For | ast.While):
+        vars(made)["original"] = node
+    return made
+
+
+def original_of(node: ast.stmt) -> ast.stmt:
+    """A loop is recorded whole or not at all, so it gains nothing by being taken apart."""
+    original: ast.stmt = getattr(node, "original", node)
+    return original
 
 
 def _only_takes_result(call: ast.Call) -> bool:

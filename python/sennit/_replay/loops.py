@@ -34,7 +34,7 @@ from .host_calls import computed, fixed
 from .nests import LONGEST_UNROLLED, Unsuited
 from .rolling import Loop, Roller, Short, Unalike
 from .statements import HostStatements
-from .walk import MOST_STATEMENTS
+from .walk import MOST_STATEMENTS, ChangesContainer
 
 MOST_PEELED = 2  # first passes, which may differ from the rest
 MOST_CALLS_UNROLLED = 512
@@ -280,7 +280,9 @@ class HostLoops(HostStatements):
             if NEXT not in exits:
                 return exits
             calls_in_all = (self.walk.calls - calls) * (count or made + 1) / (made + 1)
-            is_long = calls_in_all > MOST_CALLS_UNROLLED or (count or 0) > MOST_STATEMENTS
+            # Each array that a list keeps makes an unrolled graph slower to compile.
+            most = MOST_PASSES_UNROLLED if type(failure) is ChangesContainer else MOST_STATEMENTS
+            is_long = calls_in_all > MOST_CALLS_UNROLLED or (count or 0) > most
             is_unsure = len(exits) > 1 and made >= LONGEST_UNROLLED
             if not loop_after and (is_unsure or is_long):
                 raise failure

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .._numbers.checks import require
-from .._numbers.kind import TAG, Kind
+from .._numbers.kind import INT, TAG, Kind
 from .._numbers.mixed import narrowed
 from .._numbers.number import Mixed, Number, Scalar, Variable, bounds_of, convert
 from .._numpy.array import Array
@@ -25,9 +25,11 @@ Later = Callable[[], Any]  # gives a value for the walker, once the kernel has b
 
 
 class Outputs:
-    def __init__(self, lowering: GraphLowering, trace: Trace) -> None:
+    def __init__(self, lowering: GraphLowering, trace: Trace, tells_identities: bool) -> None:
         self._lowering, self._trace = lowering, trace
         self._identities: list[Any] = []
+        self.arrays: list[tuple[Callable[[], Scalar], Array]] = []  # with their identities
+        self._tells_identities = tells_identities
 
     def of(self, key: tuple[Any, ...], value: Any) -> Later:
         if isinstance(value, tuple):
@@ -82,4 +84,6 @@ class Outputs:
         if made is not None:
             read, made.is_named = value.reader(), True
             trace.arrays.loop(made, lambda indices: made.write(indices, read(indices)))
+        if self._tells_identities and made is not None:
+            self.arrays.append((self._stored((*key, "identity"), convert(identity, INT)), made))
         return lambda: made

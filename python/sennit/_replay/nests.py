@@ -93,6 +93,8 @@ class _Recorder:
         self.outer_loops: dict[ast.For, Interval] = {}
         self.has_short_range = False
         self._attributes: dict[str, tuple[Any, str]] = {}  # that it assigns to, by key
+        self._appends = walker.walk.appends
+        self.outputs: list[tuple[Any, Any]] = []  # as `Outputs.arrays`
         self._unshared = _unshared_arrays(walker, node, live)
 
     def check_is_long(self, over: Counted) -> None:
@@ -114,7 +116,8 @@ class _Recorder:
             and called <= {"range", "len"}
             and over.is_fixed
             and over.length > 0
-            and not (self._left or self._attributes or node.orelse or has_break_or_continue(node))
+            and not (self._left or self._attributes or self._appends)
+            and not (node.orelse or has_break_or_continue(node))
             and not live_in([node]).intersection(assigned_in(node))
         )
 
@@ -152,12 +155,16 @@ class _Recorder:
         _core.trace_without_contraction()
         _core.trace_keeping_order()
         trace.arrays = KernelLowering(trace, self._largest)
-        trace.arrays.copies.made = Slot(INT) if TELLS_ARRAYS_APART in trace.notes else None
+        if self._appends or TELLS_ARRAYS_APART in trace.notes:
+            trace.arrays.copies.made = Slot(INT)
         for place, memory in enumerate(self._unshared):
             trace.arrays.copies.identities[memory] = -1 - place
         trace.conditions = 1  # so that a check that is sure to fail is still made in its turn
         frame = trace.active = _Nest(trace, self, counters)
         trace.frames.append(frame)
+        trace.append = self._append
+        if self._appends:
+            self._appends.begin_pass(frame)
         attribute_of = self._lowering.reads.attribute
         before = self.walker.names | {
             key: attribute_of(*of) for key, of in self._attributes.items()
@@ -171,7 +178,8 @@ class _Recorder:
             if not frame.run([self.node]):
                 raise Unproved("its loop does not end")
             self._check_arrays(trace)
-            outputs = Outputs(self._lowering, trace)
+            outputs = Outputs(self._lowering, trace, tells_identities=bool(self._appends))
+            self.outputs = outputs.arrays
             found = {
                 name: functools.partial(before.get, name)
                 if frame.names.get(name) is entered.get(name, Doubtful)
@@ -180,6 +188,10 @@ class _Recorder:
             }
         trace.end_part()
         return found
+
+    def _append(self, frame: Calls, receiver: ast.expr, item: ast.expr) -> bool:
+        self.walker.walk.meets_append = True
+        return bool(self._appends and self._appends.take(frame, receiver, item))
 
     @contextlib.contextmanager
     def _guarding_attributes(self) -> Iterator[None]:
@@ -199,7 +211,8 @@ class _Recorder:
             reads.assigned = outer
 
     def _check_arrays(self, trace: Trace) -> None:
-        given = {type(array) for array, _ in trace.windows.values()}
+        is_column = self._lowering.reads.is_private if self._appends else lambda _: False
+        given = {type(array) for array, _ in trace.windows.values() if not is_column(array)}
         if others := given - {np.ndarray, View, bytes, bytearray}:
             raise Unproved(f"its loop uses a {others.pop().__name__}")
         is_long = isinstance(self.node, ast.For) and trace.statements >= LEAST_STATEMENTS
@@ -250,3 +263,5 @@ def as_one_kernel(
         walk.check_may_try_again()
         names = recorder.record(MOST_UNROLLED_COPIES)
     walker.names = walker.names | names
+    if walk.appends:
+        walk.appends.outputs = [(identity(), array) for identity, array in recorder.outputs]

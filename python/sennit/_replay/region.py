@@ -44,6 +44,7 @@ class Failure(NamedTuple):
     reason: str
     follows_result: bool = False  # it might be recorded if the statements before it had run
     cause: type[Exception] = Unproved
+    meets_append: bool = False
 
     @property
     def is_of_all(self) -> bool:
@@ -103,11 +104,15 @@ class Region(_core.Replayer):
 
     def _outcome_of(self, walk: Walk, results: Results, result: Any) -> Outcome:
         finish = self._finish_of(walk, results, result)
-        if not (assign := walk.attributes.finish(walk.active.names, results.of)):
+        assign = walk.attributes.finish(walk.active.names, results.of)
+        extend = walk.appends.finish(results.of) if walk.appends else None
+        effects = [each for each in (assign, extend) if each]
+        if not effects:
             return Outcome(result, finish, False)
 
         def with_effects(registers: Sequence[Any]) -> Any:
-            assign(registers)
+            for effect in effects:
+                effect(registers)
             return finish(registers)
 
         return Outcome(result, with_effects, True)
@@ -188,9 +193,8 @@ class Region(_core.Replayer):
                 if walk.must_restart:
                     continue
                 if not reads.lacking:
-                    failure = Failure(
-                        reads.statement, _reason_for(error), walk.follows_result, type(error)
-                    )
+                    why = _reason_for(error), walk.follows_result, type(error), walk.meets_append
+                    failure = Failure(reads.statement, *why)
                     raise Failed(failure) from None
             if not reads.lacking:
                 self._note_changes(reads)

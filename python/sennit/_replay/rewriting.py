@@ -6,7 +6,7 @@ import ast
 import copy
 import itertools
 from collections.abc import Callable, Sequence
-from types import CellType, FunctionType
+from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from .._tracing.definition import Definition
@@ -110,7 +110,10 @@ def function_like(
     flags = code.co_flags & __future__.annotations.compiler_flag
     module = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
     *_, made = itertools.islice(codes_in(module), 4 if classes else 3)
-    made = made.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+    # Recordings know a function by its code, so those that it defines keep the original's.
+    inner = {each: each for each in code.co_consts if type(each) is CodeType}
+    constants = tuple(inner.get(of, of) if type(of) is CodeType else of for of in made.co_consts)
+    made = made.replace(co_name=code.co_name, co_qualname=code.co_qualname, co_consts=constants)
     closure = tuple(cells[name] for name in made.co_freevars)
     return FunctionType(made, original.__globals__, closure=closure)
 

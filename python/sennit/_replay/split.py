@@ -14,12 +14,13 @@ from types import FunctionType
 from typing import Any
 
 from .. import _core
-from .._tracing.definition import Definition, assigned_in, jumps_in, own_nodes
+from .._tracing.definition import Definition, appending, assigned_in, jumps_in, own_nodes
 from .._tracing.liveness import captured_in, live_in
 from .._tracing.reads import MISSING
 from . import clock, hoisting, rewriting
 from .explaining import Line
 from .helpers import CallSite, looks_at_frames
+from .hoisting import original_of
 from .region import Failure, Passes
 from .runs import Run
 from .walk import OnlyNumbers
@@ -50,6 +51,7 @@ class Split:
         self.is_possible = not looks_at_frames(definition)
         self.failures: dict[ast.stmt, Failure] = {}  # to record a statement
         self.runs: dict[ast.stmt, Run] = {}  # by the first statement
+        self.appending: set[ast.stmt] = set()  # loops that are recorded alone: see appends.py
         self.is_idle = False  # nothing in it is compiled, nor may be
         self._sites: dict[ast.Call, CallSite] = {}
         self._decorate = decorate
@@ -58,8 +60,16 @@ class Split:
         self._calls, self._total = 0, 0.0
         self._seconds = collections.defaultdict[int, float](float)  # by line, of the timed calls
 
-    def note(self, body: Sequence[ast.stmt], failure: Failure) -> None:
-        """That a recording of those statements has failed."""
+    def note(self, body: Sequence[ast.stmt], failure: Failure) -> bool:
+        """That a recording of those statements has failed. Returns whether the statement at fault
+        is worth another attempt, as a loop that appends."""
+        node = body[failure.statement]
+        may_append = failure.meets_append or any(map(appending, ast.walk(original_of(node))))
+        is_loop = isinstance(node, ast.For | ast.While) and not failure.is_of_all
+        if is_loop and may_append and node not in self.appending:
+            self.appending.add(node)
+            self.compile_again()
+            return True
         if failure.is_of_all or not failure.statement:
             failure = failure._replace(follows_result=False)
         for statement in body if failure.is_of_all else [body[failure.statement]]:
@@ -67,6 +77,7 @@ class Split:
             if statement in self.runs and not failure.follows_result:
                 self.runs[statement]._failure = failure
         self.compile_again()
+        return False
 
     def compile_again(self) -> None:
         self._copies = {}
@@ -173,7 +184,9 @@ class _Writer:
         settled = reach = 0  # where the runs so far are sure to end, and may end
         for place, node in enumerate(body):
             ends = (
-                k for k in range(place + 1, len(body)) if reasons[k] or body[k] in split.failures
+                k
+                for k in range(place + 1, len(body))
+                if reasons[k] or body[k] in split.failures or split.appending & {node, body[k]}
             )
             end, may_be_done = next(ends, len(body)), place < reach
             if reason := reasons[place]:

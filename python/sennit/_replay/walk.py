@@ -14,6 +14,7 @@ from .._numpy.in_graph import GraphLowering
 from .._tracing import attributes
 from .._tracing.reads import MISSING, Reads
 from .._tracing.stand_ins import Unproved
+from .appends import Appends
 from .attributes import Attributes
 
 MOST_STATEMENTS = 50_000
@@ -27,6 +28,11 @@ class TooLittle(Unproved):
 class OnlyNumbers(TooLittle):
     def __str__(self) -> str:
         return "it has no loop to record"
+
+
+class ChangesContainer(Unproved):
+    def __str__(self) -> str:
+        return "it changes a list or a dict in a long loop, or where a result decides"
 
 
 @dataclasses.dataclass
@@ -47,6 +53,8 @@ class Walk:
             reads, lessons.escaping, lessons.may_check, self._note_array_loop
         )
         self.attributes = Attributes(reads)
+        self.appends: Appends | None = None  # if all that it records is a nest that may append
+        self.meets_append = False  # in any nest
         self.active: Any = SimpleNamespace(names={}, caller=None)  # the frame that is being walked
         self.failed_nests: dict[tuple[Any, int], str] = {}  # why, by loop and passes made
         self.arrays: dict[int, View] = {}  # by register
@@ -144,7 +152,7 @@ class Walk:
     def note_change(self) -> None:
         """To one of its own lists or dicts."""
         if self.bodies:
-            raise Unproved("it changes a list or a dict in a long loop, or where a result decides")
+            raise ChangesContainer
 
     def note_transfer(self) -> None:
         """Another rank may run the same loop in Python, and would not agree on its passes."""
@@ -168,5 +176,5 @@ class Walk:
         self.frames.clear()
         self.attributes.targets.clear()
         self.failed_nests.clear()
-        self.active = None
+        self.active = self.appends = None
         self.lowering.release()

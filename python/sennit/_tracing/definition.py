@@ -157,3 +157,13 @@ def folding_definition(name: str, of: ast.expr, outer: Definition) -> Definition
     function = parsed(f"def {name}(_items): pass")
     function.body = [start, step, end]
     return Definition(function, outer.lines)
+
+
+def appending(node: ast.AST) -> tuple[ast.expr, ast.expr] | None:
+    """The receiver and the item, of a statement such as `a.append(x)` or `a.b.append(x)`."""
+    match node:
+        case ast.Expr(ast.Call(ast.Attribute(receiver, "append"), [item], [])):
+            is_simple = isinstance(getattr(receiver, "value", receiver), ast.Name)
+            is_named = is_simple and isinstance(receiver, ast.Name | ast.Attribute)
+            return (receiver, item) if is_named and not isinstance(item, ast.Starred) else None
+    return None

@@ -83,6 +83,7 @@ class Reads:
         self.numbers_in_arrays: list[int] = []  # the registers of those of no dimensions
         self.traced: dict[int, tuple[Any, Symbol]] = {}  # by id, what kernels hold for Symbols
         self.values: dict[int, Any] = {}  # by register, each NumPy array
+        self.lists: dict[int, list[Any]] = {}  # by register, those whose items it has read
         self.fills_tables = False
         self.loop = ""  # the label of the one being traced
         self.given_ints: dict[
@@ -193,6 +194,8 @@ class Reads:
         if kind is not np.ndarray:  # whose layout's step checks that too
             self.step(Read.Type, register, expected=kind)
         part = functools.partial(self._attribute, register, value)
+        if kind is list:
+            self.lists[register] = value
         if kind in (tuple, list) or is_named_tuple(kind):
             items = self.items(register, value)
             is_same = all(map(operator.is_, items, value))
@@ -295,6 +298,7 @@ class Reads:
         """Its stand-ins make a cycle, which would keep the caller's arrays alive."""
         for held in (self._given, self._known, self.owners, self.values, self.handles, self.traced):
             held.clear()
+        self.lists.clear()
 
     def entries(self, register: int, values: dict[Any, Any]) -> dict[Any, Any]:
         if not values:

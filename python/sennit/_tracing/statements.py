@@ -16,7 +16,7 @@ from .._numpy import operations
 from .._numpy.array import Selected, acts_as_array
 from . import attributes
 from .accumulators import Accumulator
-from .definition import assigned_in, has_break_or_continue, is_harmless
+from .definition import appending, assigned_in, has_break_or_continue, is_harmless
 from .expressions import ARITHMETIC, OPERATORS, Expressions, mangled, traced, unpacked, unsupported
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
@@ -49,7 +49,9 @@ class Statements(Expressions):
         pass
 
     def Expr(self, node: ast.Expr) -> None:
-        self.value(node.value)
+        parts, append = appending(node), self.trace.append
+        if not (parts and append and append(self, *parts)):
+            self.value(node.value)
 
     def Assert(self, node: ast.Assert) -> bool:
         def message() -> Text:

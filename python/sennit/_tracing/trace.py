@@ -39,6 +39,8 @@ class Trace:
         self.arrays: Any = None  # the KernelLowering of this pass
         self.is_nest = False  # it is a plain loop of a `@graph` function, and no user's kernel
         self.attributes: dict[str, tuple[Any, str]] = {}  # that a nest assigns to, by key
+        # In a nest: given a frame, a receiver and an item, it says whether it has traced the call.
+        self.append: Callable[[Any, Any, Any], bool] | None = None
         self.active: Any = None  # the frame that is being traced
         self.most_copies = MOST_UNROLLED_COPIES
         self.statements = 0  # at most so many are run
@@ -92,7 +94,7 @@ class Trace:
             vars(frame).clear()
         for held in (self.windows, self.frames, self.attributes, self._made, self._wanted):
             held.clear()
-        self.arrays = self.active = None
+        self.arrays = self.active = self.append = None
 
     def end_part(self) -> None:
         """Keeps the library from recording a stale pass."""

@@ -122,7 +122,19 @@ class Axis(NamedTuple):
 
         start = clamped(by.start, first if step > 0 else last)
         stop = clamped(by.stop, last if step > 0 else first)
-        return Axis(self.at(start), self.step * step, count_of(start, stop, step))
+        count = count_of(start, stop, step)
+        if not is_known(count) and step > 0 and (most := _most_between(by.start, by.stop)):
+            with unchecked():
+                count = least(count, -(-most // step))
+        return Axis(self.at(start), self.step * step, count)
+
+
+def _most_between(start: Any, stop: Any) -> int | None:
+    """So that `a[i : i + n]` is known to be short, though the end of `a` may cut it."""
+    if start is None or stop is None or Mixed in (type(start), type(stop)):
+        return None
+    gap = difference(widened(checked_index(stop)), widened(checked_index(start)))
+    return gap if gap and gap > 0 else None
 
 
 def count_of(start: Any, stop: Any, step: Any) -> Any:
