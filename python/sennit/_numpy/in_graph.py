@@ -28,8 +28,8 @@ from .lowering import Lowering
 
 T = TypeVar("T")
 
-# Below both of these, a replay costs as much as it saves.
-LEAST_OPERATIONS, LEAST_ELEMENTS = 10, 2**16
+# Operations, and their elements in all, for which a replay saves more than it costs.
+LEAST_WORK = (10, 0), (6, 2**14), (0, 2**16)
 SAVED_PER_OPERATION, SAVED_PER_ELEMENT = 3e-7, 2e-10  # seconds
 SECONDS_TO_RECORD, SECONDS_PER_LOOP = 2e-3, 3e-4
 
@@ -59,7 +59,7 @@ class GraphLowering(Lowering):
 
     @property
     def pays(self) -> bool:
-        return self.operations >= LEAST_OPERATIONS or self.elements >= LEAST_ELEMENTS
+        return any(self.operations >= k and self.elements >= n for k, n in LEAST_WORK)
 
     @property
     def worth(self) -> float:

@@ -31,7 +31,8 @@ if TYPE_CHECKING:
 
 MOST_BYTES = 2**25  # of what one statement appends. A check fails beyond that
 # A loop over larger arrays is as fast in Python, with a replay for each pass.
-LARGEST_ARRAY = 2048
+LARGEST_ARRAY = 2**14
+LEAST_ITEMS = 64  # for which a loop with no arrays saves more than its replay costs
 
 Arrays = dict[int, Any]  # by identity: see `Copies`
 Decode = Callable[[Sequence[Any], Arrays], Iterable[Any]]  # from a site's columns to its items
@@ -88,6 +89,10 @@ class Appends:
         register = self._reads.register_of
         self._sites.append(Site(target, register(length), [*map(register, columns)], decode))  # type: ignore[arg-type, list-item]
         return True
+
+    def require_many(self, trace: Trace) -> None:
+        if (turn := self._array(trace, "turn", np.zeros, (1,), INT.dtype)) is not None:
+            require(_counted(turn) >= LEAST_ITEMS, "Python is faster for so few items")
 
     def _list_at(self, frame: "Statements", node: ast.expr) -> tuple[int, list[Any]] | None:
         """With its register. Its items are not read, so it may grow from call to call."""

@@ -38,6 +38,7 @@ from .walk import MOST_STATEMENTS, ChangesContainer
 
 MOST_PEELED = 2  # first passes, which may differ from the rest
 MOST_CALLS_UNROLLED = 512
+MOST_PASSES_FOLDED = 256  # of a loop on known numbers, whose results later shapes may need
 # Up to the first, a launch costs more than the elements do. Beyond the second, threads gain enough
 # to be worth unrolling a few passes for.
 SMALL_ARRAY, LARGE_ARRAY, MOST_PASSES_UNROLLED = 256, 2**16, 64
@@ -175,15 +176,20 @@ class HostLoops(HostStatements):
     def _or_as_nest(self, node: ast.For | ast.While) -> Iterator[None]:
         """If its passes cannot be recorded, the next attempt makes one kernel of it, however large
         its arrays."""
-        walk = self.walk
         try:
             yield
         except Exception:
-            is_untried = (node, 0) not in walk.failed_nests and node not in walk.lessons.nests
-            if is_untried and not (walk.must_restart or self.reads.lacking):
-                walk.lessons.nests.add(node)
-                walk.restart()
+            if (node, 0) not in self.walk.failed_nests:
+                self._restart_as_nest(node)
             raise
+
+    def _restart_as_nest(self, node: ast.For | ast.While) -> None:
+        """Unless that has been tried."""
+        walk = self.walk
+        if not (node in walk.lessons.nests or walk.must_restart or self.reads.lacking):
+            walk.lessons.nests.add(node)
+            walk.restart()
+            raise Unproved("its loop is long")
 
     @contextlib.contextmanager
     def _after(self, node: ast.stmt) -> Iterator[None]:
@@ -282,7 +288,9 @@ class HostLoops(HostStatements):
             calls_in_all = (self.walk.calls - calls) * (count or made + 1) / (made + 1)
             # Each array that a list keeps makes an unrolled graph slower to compile.
             most = MOST_PASSES_UNROLLED if type(failure) is ChangesContainer else MOST_STATEMENTS
-            is_long = calls_in_all > MOST_CALLS_UNROLLED or (count or 0) > most
+            is_long = calls_in_all > MOST_CALLS_UNROLLED or (count or made) > most
+            if type(node) is ast.While and made == MOST_PASSES_FOLDED and not calls_in_all:
+                self._restart_as_nest(node)
             is_unsure = len(exits) > 1 and made >= LONGEST_UNROLLED
             if not loop_after and (is_unsure or is_long):
                 raise failure

@@ -215,9 +215,13 @@ class _Recorder:
         given = {type(array) for array, _ in trace.windows.values() if not is_column(array)}
         if others := given - {np.ndarray, View, bytes, bytearray}:
             raise Unproved(f"its loop uses a {others.pop().__name__}")
-        is_long = isinstance(self.node, ast.For) and trace.statements >= LEAST_STATEMENTS
+        is_long = trace.statements >= LEAST_STATEMENTS
+        if isinstance(self.node, ast.While):
+            is_long = self.node in self.walker.walk.lessons.nests
         if not (given or trace.arrays.memories or is_long):
-            raise Unsuited
+            if not self._appends:
+                raise Unsuited
+            self._appends.require_many(trace)
 
 
 def _unshared_arrays(walker: "HostStatements", node: Loop, live: set[str]) -> list[Memory]:
