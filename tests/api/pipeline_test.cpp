@@ -61,6 +61,23 @@ TEST_F(Pipeline, WriteAfterRead) {
               ElementsAre("a ~> b"));
 }
 
+// A step of one row is then also a step of two columns, as in a loop that restricts a grid.
+TEST_F(Pipeline, RowsOfTwoElementsAreEachRunOnce) {
+  const Grid pairs("pairs", n, 2);
+  const Grid sums("sums", n, 2);
+  const Graph graph = checked([&] {
+    parallel_for("a", n, [&](Index i) {
+      pairs(i, 0) = x(i);
+      pairs(i, 1) = y(i);
+      x(i) += 1;
+    });
+    parallel_for("b", MDRange<2>({1, 0}, {n - 1, 2}),
+                 [&](Index i, Index k) { sums(i, k) = pairs(i - 1, k) + pairs(i + 1, k); });
+    parallel_for("c", Range(2, n - 2), [&](Index i) { y(i) += sums(i - 1, 0) * sums(i + 1, 1); });
+  });
+  EXPECT_GT(graph.stats().programmatic_edges, 0);
+}
+
 TEST_F(Pipeline, ShiftedAndSmallerRanges) {
   EXPECT_THAT(edges_of(checked([&] {
                 smooth("a", y, x);

@@ -194,3 +194,11 @@ def test_a_failure_beside_a_kernel_does_not_run_that_twice():
     with pytest.raises(IndexError):
         program(counts, np.zeros(N), np.arange(N) + 1)
     assert counts[0] == 1
+
+
+def test_an_int_too_long_to_print_may_be_an_argument():
+    def function(a, k):
+        for i in range(20):
+            a[i] = i + k % 7
+
+    matches_numpy(function, np.zeros(20), 10**5000 + 3)

@@ -401,3 +401,19 @@ def test_a_method_updates_its_objects_arrays():
     np.testing.assert_array_equal(ours.u, theirs.u)
     assert (first == 1).all()
     assert ours.compiled.stats().loops > 0
+
+
+def test_the_reciprocal_of_an_integer_zero_is_numpys():
+    def function(a):
+        return np.reciprocal(a)
+
+    matches_numpy(function, np.arange(90_000, dtype=np.int32) % 3)
+
+
+def test_a_complex_mean_is_divided_as_a_complex_number():
+    def function(z):
+        return z.mean(axis=0)
+
+    z = np.ones((300, 300), complex)
+    z[0, 0] = np.inf
+    assert matches_numpy(function, z, rtol=1e-12) == []

@@ -10,7 +10,8 @@ from numpy_programs import EXAMPLES, SEED, defined, matches_numpy, quickly
 INDICES = ["i", "i", "j", "j", "0", "-1", "i - 1", "n - 1 - j", "(i + j) % n", "at[i]"]
 SLICES = [
     [":"], [":j"], [":i + 1", "n - 1 - i:"], ["i:", ":n - i"], ["1:", ":-1"], ["::-1", ":"],
-    ["j // 2:j // 2 + 3", ":3"], ["j:i"], ["i::2"], ["max(i - 2, 0):i + 2"], ["1:-1", "2:", ":-2"],
+    ["j // 2:j // 2 + 3", ":3"], ["i:i + 4"], ["j - 5:j - 1:2"],
+    ["j:i"], ["i::2"], ["max(i - 2, 0):i + 2"], ["1:-1", "2:", ":-2"],
 ]  # fmt: skip
 ROWS = [
     "{m}[{i}, {s}]", "{m}[{i}, {s}]", "{m}[{s}, {i}]", "v[{s}]", "w[{s}]", "np.flip(v[{s}])",
@@ -25,7 +26,7 @@ NUMBERS = ["{m}[{i}, {i}]", "v[{i}]", "w[{i}]", "t", "k", "0.5", "2", "i", "y[1]
 OF_NUMBERS = [
     "({x} + {x})", "({x} * {x})", "({x} - {x})", "max({x}, {x})", "({x} if {x} > 3 else {x})",
     "np.dot(({r} > 2) * 1.0, {r} > 3)", "({r} > {x}).sum()", "len({r})", "half({x})",
-    "np.count_nonzero({r}[{r} > 4])",
+    "np.count_nonzero({r}[{r} > 4])", "np.arange(len({r})).sum()",
 ]  # fmt: skip
 STATEMENTS = [
     "{m}[{i}, {i}] = {x}", "{m}[{i}, {i}] -= {x}", "v[{i}] += {x}", "{m}[{i}, {s}] = {r}",

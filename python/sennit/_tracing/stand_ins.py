@@ -27,7 +27,7 @@ class OwnCall(Unproved):
 
 
 def bytes_of_number(value: Any) -> bytes:
-    return repr(value).encode() if type(value) is int else np.asarray(value).tobytes()
+    return hex(value).encode() if type(value) is int else np.asarray(value).tobytes()
 
 
 class Symbol:

@@ -165,6 +165,8 @@ Sweep Sweeps::describe(const Launch& launch) const {
   sweep.wave = cut_along(frame.row_bytes, start, *main, launch);
   if (frame.row_bytes > 0)
     sweep.strip = cut_along(frame.column_bytes, start % frame.row_bytes, *main, launch);
+  // In rows of two elements, a step of one row looks like a step of two columns.
+  if (sweep.strip.dimension == sweep.wave.dimension) sweep.strip = {.lag = sweep.strip.lag};
   sweep.thin = frame.iterations_of(*main, launch.range) * sweep.wave.scale * sweep.strip.scale <=
                frame.iterations / 2;
   for (std::size_t k = 0; k < accesses.size(); ++k) {
