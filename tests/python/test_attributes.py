@@ -71,6 +71,8 @@ def test_two_objects_that_turn_out_to_be_one():
     first, second = Model(70_000), Model(70_000)
     assert program(first, second)[-1] == 2
     assert program(second, second)[-1] == 3
+    second.__dict__ = first.__dict__
+    assert program(first, second)[-1] == 5
 
 
 def test_an_assignment_that_python_skips_is_not_made():
@@ -100,18 +102,6 @@ def test_assignments_come_before_an_exception():
     with pytest.raises(ValueError, match="too large"):
         program(model := Model(70_000))
     assert model.u[-1] == 2
-
-
-def test_two_objects_that_share_a_dict():
-    @sennit.graph
-    def program(a, b):
-        a.u = a.u * 2
-        return b.u + 1
-
-    first, second = Model(70_000), Model(70_000)
-    assert program(first, second)[-1] == 2
-    second.__dict__ = first.__dict__
-    assert program(first, second)[-1] == 5
 
 
 def test_an_interrupted_loop_leaves_its_arrays_and_attributes_in_step():

@@ -417,3 +417,10 @@ def test_a_complex_mean_is_divided_as_a_complex_number():
     z = np.ones((300, 300), complex)
     z[0, 0] = np.inf
     assert matches_numpy(function, z, rtol=1e-12) == []
+
+
+@pytest.mark.parametrize("view", ["a[1:]", "a.T", "a[-1]"])
+@pytest.mark.parametrize("result", ["{0}, {0}", "{0} is {0}"])
+def test_each_view_is_a_new_object(view, result):
+    function = defined("a", ["a += 1", f"return {result.format(view)}"])
+    matches_numpy(function, np.zeros((300, 300)))

@@ -102,6 +102,7 @@ def entry_of(
     result = outcome.result
     is_plain_scalar = type(result) is Scalar and reads.register_of(result) is None
     is_scalar = is_plain_scalar and has_work and not (save or outcome.has_effects)
+    is_work_known = not walk.uses_sennit and walk.lowering.checking is None  # a nest's is a bound
     steps = tuple(map(tuple, reads.steps))
     return Entry(
         steps=_core.Steps(steps),
@@ -117,7 +118,7 @@ def entry_of(
         keeps_memory=bool(handles) or has_callbacks,
         fills_tables=reads.fills_tables,
         temporary_bytes=walk.lowering.bytes,
-        worth=USUAL_WORTH if walk.uses_sennit else walk.lowering.worth,
+        worth=walk.lowering.worth if is_work_known else USUAL_WORTH,
     )
 
 

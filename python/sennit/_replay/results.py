@@ -34,6 +34,8 @@ class Results:
     def of(self, value: Any) -> Finish:
         if (register := self._reads.register_of(value)) is None and id(value) in self._walk.made:
             register = self._made_anew(value)
+        if register is not None and self._reads.is_new_view(register):
+            self._check_is_left_once(value)
         if register is not None:
             return lambda registers: registers[register]
         if type(value) is Scalar and isinstance(value._held, _core.Handle):
@@ -79,14 +81,17 @@ class Results:
             return lambda _: None
         if array.is_whole:
             return operator.itemgetter(register)
-        if id(array) in self._containers:
-            raise Unproved("it leaves one view under two names")
-        self._containers.add(id(array))
+        self._check_is_left_once(array)
         offset = _core.address_of(array.ghost) - _core.address_of(memory.ghost)
         view = functools.partial[Any](
             np.ndarray, array.shape, array.dtype, offset=offset, strides=array.ghost.strides
         )
         return lambda registers: view(buffer=registers[register].ravel("K"))
+
+    def _check_is_left_once(self, view: Any) -> None:
+        if id(view) in self._containers:
+            raise Unproved("it leaves one view under two names")
+        self._containers.add(id(view))
 
     def _of_container(self, value: Any) -> Finish:
         if not isinstance(value, tuple) and id(value) in self._containers:

@@ -474,6 +474,14 @@ class Reads:
             return self._attribute(self.operand(array), array, name)
         raise Unproved(f"it uses the {name} of an array")
 
+    def is_new_view(self, register: int) -> bool:
+        """Whether the recorded code has taken it of an array. Python would make another each time,
+        and steps that are alike give one."""
+        if register not in self.values:
+            return False
+        read, a = self.steps[register - FIRST_REGISTER][:2]
+        return a in self.values if read == Read.Attribute else a is operator.getitem
+
     def check_numbers_are_apart(self, written: Sequence[int]) -> None:
         """An array of no dimensions is read before the launch, so no loop may write it."""
         for number in self.numbers_in_arrays:
@@ -512,6 +520,8 @@ class Reads:
         if type(a) is type(b) is Scalar and a is not b:  # one may stand for the other
             raise Unproved("it compares Scalars with `is`")
         first, second = self.register_of(a), self.register_of(b)
+        if first is not None and first == second and self.is_new_view(first):
+            raise Unproved("it compares views of an array with `is`")
         if first is not None and second is not None and first != second:
             self.step(Read.Identical, first, second, False)
         return a is b
