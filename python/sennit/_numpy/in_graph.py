@@ -28,8 +28,10 @@ from .lowering import Lowering
 
 T = TypeVar("T")
 
-# Operations, and their elements in all, for which a replay saves more than it costs.
-LEAST_WORK = (10, 0), (6, 2**14), (0, 2**16)
+# A replay saves more than it costs for either of these, or for both of the next.
+LEAST_OPERATIONS, LEAST_ELEMENTS = 10, 2**16
+SOME_OPERATIONS, SOME_ELEMENTS = 6, 2**14
+LARGEST_BESIDE_SOME = 2**20  # elements of an operation that gains nothing, and may lose a little
 SAVED_PER_OPERATION, SAVED_PER_ELEMENT = 3e-7, 2e-10  # seconds
 SECONDS_TO_RECORD, SECONDS_PER_LOOP = 2e-3, 3e-4
 
@@ -50,6 +52,7 @@ class GraphLowering(Lowering):
         self.is_in_body = False
         self.temporaries: set[int] = set()  # the ids of the arrays from outside that no name holds
         self._note_loop = note_loop
+        self._largest = 0  # of its operations, in elements
         self._outside: dict[int, Array] = {}  # by an ndarray's id
         self._slices: dict[int, Callable[[], Array]] = {}
 
@@ -59,7 +62,14 @@ class GraphLowering(Lowering):
 
     @property
     def pays(self) -> bool:
-        return any(self.operations >= k and self.elements >= n for k, n in LEAST_WORK)
+        if self.operations >= LEAST_OPERATIONS or self.elements >= LEAST_ELEMENTS:
+            return True
+        has_some = self.operations >= SOME_OPERATIONS and self.elements >= SOME_ELEMENTS
+        return has_some and self._largest <= LARGEST_BESIDE_SOME
+
+    def count(self, elements: int, size: int = 0) -> None:
+        super().count(elements, size)
+        self._largest = max(self._largest, size)
 
     @property
     def worth(self) -> float:
