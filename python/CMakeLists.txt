@@ -1,4 +1,5 @@
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module
+             OPTIONAL_COMPONENTS Development.SABIModule)
 execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_folder OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED HINTS ${nanobind_folder})
@@ -13,14 +14,15 @@ if(TARGET sennit_command)
   add_dependencies(python sennit_command)
 endif()
 
-# Makes sennit._NAME and its stub from src/NAME.
+# Makes sennit._NAME and its stub from src/NAME. From Python 3.12, it is for the stable ABI.
 function(sennit_add_module name optimisation)
   file(GLOB sources CONFIGURE_DEPENDS src/${name}/*.cpp)
   if(NOT sources)
     return()
   endif()
   set(module _${name})
-  nanobind_add_module(${module} NB_DOMAIN sennit NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP ${sources})
+  nanobind_add_module(${module} STABLE_ABI NB_DOMAIN sennit NB_SUPPRESS_WARNINGS NOMINSIZE NOSTRIP
+                      ${sources})
   target_include_directories(${module} PRIVATE src ../src)
   target_compile_options(${module} PRIVATE ${optimisation} -fno-plt)
   target_link_libraries(${module} PRIVATE sennit)
@@ -50,4 +52,8 @@ sennit_add_module(comm -O1)
 sennit_add_module(cuda -O1)
 add_dependencies(python_comm python_collective)  # whose Plan it takes
 add_dependencies(python_core sennit-tune-worker)
-set_target_properties(nanobind-static PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+foreach(library nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    set_target_properties(${library} PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
+  endif()
+endforeach()

@@ -1,5 +1,5 @@
-// CUDA code of your own as steps of a graph, for SENNIT_BACKEND=cuda. It needs no CUDA header: the
-// handles here are the driver's own, and cudaStream_t is CUstream.
+// Your own memory on the GPU as views, and your own CUDA code as steps of a graph. It needs no CUDA
+// header: the handles here are the driver's own, and cudaStream_t is CUstream.
 #pragma once
 
 #include <cstdint>
@@ -50,6 +50,43 @@ SENNIT_API void* device_address(const Handle& view);
 }  // namespace detail
 
 namespace cuda {
+
+/// Memory on the GPU, used in place: `wrap(pointer, {rows, columns})`. Work on it runs there, after
+/// what is on the default stream. It must outlive the view, unless `owner` keeps it alive.
+/// `strides` count elements.
+template <class T, std::size_t Rank>
+// NOLINTNEXTLINE(modernize-avoid-c-arrays): only for those is a length deduced from braces
+View<T, Rank> wrap_strided(T* data, const std::int64_t (&extents)[Rank],
+                           const std::vector<std::int64_t>& strides,
+                           std::shared_ptr<const void> owner = {},
+                           detail::Location where = detail::Location()) {
+  using Value = std::remove_const_t<T>;
+  constexpr detail::ElementType element{detail::type_of<typename detail::PartOf<Value>::type>(),
+                                        detail::Complex<Value> ? 2 : 1};
+  const std::vector<detail::Bound> bounds(std::begin(extents), std::end(extents));
+  return {detail::Adopt{},
+          detail::Handle::wrap(data, element, bounds, strides, std::move(owner), where, {}, true)};
+}
+template <class T, std::size_t Rank>
+// NOLINTNEXTLINE(modernize-avoid-c-arrays)
+View<T, Rank> wrap(T* data, const std::int64_t (&extents)[Rank],
+                   std::shared_ptr<const void> owner = {},
+                   detail::Location where = detail::Location()) {
+  return wrap_strided(data, extents, {}, std::move(owner), where);
+}
+template <class T, detail::HostInteger N>
+View<T> wrap(T* data, N count, std::shared_ptr<const void> owner = {},
+             detail::Location where = detail::Location()) {
+  return wrap_strided(data, {detail::Bound(count).value}, {}, std::move(owner), where);
+}
+
+/// Runs pending work, and gives the address on the GPU of the view's first element. While that
+/// lives, the view is as one that `wrap` has made.
+template <class T, int Rank>
+[[nodiscard]] std::shared_ptr<T> pin(const View<T, Rank>& view,
+                                     detail::Location where = detail::Location()) {
+  return std::static_pointer_cast<T>(detail::Inside::of(view).pin_on_gpu(where));
+}
 
 /// A handle to a `__global__` function.
 class SENNIT_API Kernel {

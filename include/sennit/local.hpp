@@ -18,7 +18,7 @@ template <class T, std::int64_t... N>
 class Local {
   static constexpr std::int64_t length = (N * ...);
   static_assert(detail::Element<T> || detail::Complex<T>,
-                "a Local holds bool, an integer type, float, double or a std::complex");
+                "a Local holds bool, an integer or a floating type, or a std::complex");
   static_assert(((N > 0) && ...) && length * sizeof(T) <= 16384,
                 "a Local holds from one element to 16 KiB; for more, use a row of a View");
 

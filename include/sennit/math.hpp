@@ -129,7 +129,7 @@ auto fma(const A& a, const B& b, const C& c) {
 template <class A, detail::IntegerOperand E>
   requires detail::Operands<A, E>
 auto ldexp(const A& a, const E& exponent) {
-  using T = std::conditional_t<std::is_same_v<detail::ValueOf<A>, float>, float, double>;
+  using T = std::conditional_t<detail::Floating<detail::ValueOf<A>>, detail::ValueOf<A>, double>;
   return detail::apply_op<T>(detail::Op::Ldexp, a, exponent);
 }
 

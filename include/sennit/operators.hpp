@@ -102,7 +102,7 @@ auto cast(const A& a) {
 }
 
 /// For templates that serve host numbers too.
-template <std::floating_point T, detail::HostNumber A>
+template <detail::Floating T, detail::HostNumber A>
 constexpr T cast(A a) {
   return static_cast<T>(a);
 }

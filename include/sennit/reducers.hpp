@@ -11,21 +11,24 @@
 namespace sennit {
 namespace detail {
 
+/// 16 bits are too few to accumulate in.
 template <class T>
-struct TracedAs : std::type_identity<Val<T>> {
+using Accumulated = std::conditional_t<Half<T>, float, T>;
+
+template <class T>
+struct TracedAs : std::type_identity<Val<Accumulated<T>>> {
   using Part = typename PartOf<T>::type;
 };
 template <class T, std::size_t N>
-struct TracedAs<std::array<T, N>> : std::type_identity<ValArray<T, N>> {
+struct TracedAs<std::array<T, N>> : std::type_identity<ValArray<Accumulated<T>, N>> {
   using Part = T;
 };
 
 template <class T, Combine How>
 struct BuiltInReducer {
   using Part = typename TracedAs<T>::Part;
-  static_assert(
-      Element<Part>,
-      "a reducer works on bool, an integer type, float or double, or a std::array of those");
+  static_assert(Element<Part>,
+                "a reducer works on bool, an integer or a floating type, or a std::array of those");
   static_assert(!Complex<T> || How == Combine::Sum, "complex numbers have only Sum and Prod");
   static_assert(How < Combine::And || std::is_integral_v<Part>,
                 "a bitwise reducer works on integers");

@@ -8,7 +8,7 @@ namespace sennit {
 /// An immutable value that pending work or a graph computes. Arithmetic on it stays in the graph.
 template <class T>
 class Scalar {
-  static_assert(detail::Element<T>, "a Scalar holds bool, an integer type, float or double");
+  static_assert(detail::Element<T>, "a Scalar holds bool, an integer or a floating type");
 
  public:
   using value_type = T;
@@ -46,7 +46,7 @@ class Scalar {
 /// A handle to one mutable value: how a graph's inputs change between launches.
 template <class T>
 class Variable {
-  static_assert(detail::Element<T>, "a Variable holds bool, an integer type, float or double");
+  static_assert(detail::Element<T>, "a Variable holds bool, an integer or a floating type");
 
  public:
   using value_type = T;

@@ -3,10 +3,12 @@
 
 #include "sennit/assert.hpp"
 #include "sennit/atomic.hpp"
+#include "sennit/backend.hpp"
 #include "sennit/complex.hpp"
 #include "sennit/control.hpp"
 #include "sennit/copy.hpp"
 #include "sennit/error.hpp"
+#include "sennit/float16.hpp"
 #include "sennit/graph.hpp"
 #include "sennit/graph_builder.hpp"
 #include "sennit/host_view.hpp"

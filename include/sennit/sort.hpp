@@ -13,7 +13,7 @@ struct Keys {
   Keys(const View<Key, Rank>& view, Location at = Location())
       : handle(Inside::of(view)), where(at) {
     static_assert(Rank == 1 && Element<Key> && !std::is_const_v<Key>,
-                  "keys are a writable view of rank 1, of bool, integers, float or double");
+                  "keys are a writable view of rank 1, of bool, integers or floats");
   }
 
   const Handle& handle;

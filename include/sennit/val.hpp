@@ -12,7 +12,7 @@ namespace sennit {
 /// A variable of a traced loop body: each construction makes a new one, each `=` records a store.
 template <class T>
 class Val {
-  static_assert(detail::Element<T>, "a Val holds bool, an integer type, float or double");
+  static_assert(detail::Element<T>, "a Val holds bool, an integer or a floating type");
 
  public:
   using value_type = T;

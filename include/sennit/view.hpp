@@ -25,7 +25,7 @@ class View {
   using Location = detail::Location;
   using Owner = std::shared_ptr<const void>;
   static_assert(detail::Element<Value> || detail::Complex<Value>,
-                "a View holds bool, an integer type, float, double or a std::complex");
+                "a View holds bool, an integer or a floating type, or a std::complex");
   static constexpr detail::ElementType element_type{
       detail::type_of<typename detail::PartOf<Value>::type>(), detail::Complex<Value> ? 2 : 1};
   static_assert(Rank >= 1 && Rank <= detail::max_rank, "a View has rank 1 to 8");

@@ -53,7 +53,7 @@ from ._core import (
     wait_for_dependencies,
 )
 from ._graphs.builder import GraphBuilder, capture
-from ._graphs.control import deferred, repeat, repeat_while, run_if, run_switch
+from ._graphs.control import backend, deferred, repeat, repeat_while, run_if, run_switch
 from ._graphs.graph import Graph, PendingLaunch
 from ._graphs.native import anywhere, launch_native, on_host
 from ._loops import Range, kernel, parallel_for, parallel_reduce, parallel_scan
@@ -121,6 +121,7 @@ __all__ = [
     "atomic_or",
     "atomic_sub",
     "atomic_xor",
+    "backend",
     "capture",
     "clear_tuning_records",
     "deep_copy",

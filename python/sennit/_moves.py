@@ -4,7 +4,7 @@ import functools
 from typing import Any
 
 from . import _core
-from ._arrays.view import View, as_view, forward_handle
+from ._arrays.view import View, as_view, expressions, forward_handle
 from ._core import Error
 from ._loops import parallel_for
 from ._numbers.kind import Kind
@@ -51,6 +51,9 @@ def deep_copy(to: Any, source: Any) -> None:
         parallel_for("deep_copy", to.shape, functools.partial(copy_element, between, source))
         source = between
     _core.record_copy(to._handle, source._handle)
+
+
+expressions.copy = deep_copy
 
 
 def fill(array: Any, value: Any) -> None:

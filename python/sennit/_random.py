@@ -60,7 +60,7 @@ class Random:
 
 def _fraction(bits: Any, wanted: Any) -> Any:
     dtype = checked_dtype(wanted)
-    if dtype.kind != "f":
+    if dtype not in (np.float32, np.float64):
         raise Error(f"a random fraction is a float32 or a float64, and not a {dtype}")
     digits = np.finfo(dtype).nmant + 1
     whole = (bits >> (64 - digits)).astype("i4" if digits < 32 else "i8")

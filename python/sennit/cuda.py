@@ -1,4 +1,4 @@
-"""CUDA code of your own as steps of a graph, for SENNIT_BACKEND=cuda.
+"""CUDA code of your own as steps of a graph, which then runs on the GPU.
 
     scale = Kernel(source, "scale")
     launch(scale, writes(y), reads(x), 2.0, len(x), grid=(len(x) + 255) // 256, block=256)
@@ -20,6 +20,7 @@ from ._arrays.view import forward_handle
 from ._core import Error, Handle
 from ._graphs.graph import Graph
 from ._labels import split_label
+from ._numbers.kind import NUMPY_NUMBERS
 from ._numbers.number import Number, Scalar, Stored, described, handle_of, kind_of
 
 __all__ = [
@@ -110,8 +111,8 @@ def pointer(address: int) -> np.uint64:
 def _parameter(value: Any) -> bytes | tuple[Handle, bool]:
     if isinstance(value, Argument):
         return _handle("cuda.launch", value._data, value._writes), value._writes
-    if isinstance(value, np.number | np.bool_ | np.void):
-        return value.tobytes()
+    if isinstance(value, (*NUMPY_NUMBERS, np.void)):
+        return np.asarray(value).tobytes()
     if isinstance(value, int | float | complex):
         return np.array(value, kind_of(value).dtype).tobytes()
     if isinstance(value, ctypes.Structure):

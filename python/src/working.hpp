@@ -16,6 +16,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "stable_abi.hpp"
 #include "support/for_bindings.hpp"
 #include "support/process/fork.hpp"
 
@@ -52,12 +53,15 @@ class WithGil {
   /// just then hangs on that lock. Under tracemalloc, adding one waits for the GIL, which a NoFork
   /// must not.
   static bool make_thread_state() {
+#if PY_MINOR_VERSION > 11
+    return false;
+#else
     constexpr int tracemalloc_is_off = -2;
-    if (PY_MINOR_VERSION > 11 || PyGILState_GetThisThreadState() ||
-        tracemalloc_untrack(0, 0) != tracemalloc_is_off)
+    if (PyGILState_GetThisThreadState() || tracemalloc_untrack(0, 0) != tracemalloc_is_off)
       return false;
     const detail::NoFork no_fork;
     return PyThreadState_New(PyInterpreterState_Main()) != nullptr;
+#endif
   }
 
   PyGILState_STATE state_{};

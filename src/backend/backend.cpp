@@ -6,17 +6,14 @@
 #include "support/threads/topology.hpp"
 
 namespace sennit::backend {
-namespace {
 
 const Backend& named(BackendKind kind) {
   if (kind == BackendKind::Cuda) return cuda::cuda_backend();
   return kind == BackendKind::Cpu ? cpu::cpu_backend() : cpu::reference_backend();
 }
 
-}  // namespace
-
 const Backend& of(const passes::Defaults& defaults) { return named(defaults.backend); }
-const Backend& in_force() { return named(settings().backend_in_force()); }
+const Backend& in_force() { return named(backend_in_force()); }
 
 Schedule Backend::make_schedule(const graph::Program& program, Config config) const {
   // A small graph fits any cache, and its first result should not wait for hwloc.

@@ -72,9 +72,10 @@ class Backend {
   virtual Schedule run_late_passes(passes::Costed schedule, passes::PassRunner& run) const = 0;
 };
 
+const Backend& named(BackendKind kind);
 /// The one that a schedule is made for.
 const Backend& of(const passes::Defaults& defaults);
-/// The one that the settings choose.
+/// See `backend_in_force`.
 const Backend& in_force();
 
 inline Ready prepare_alone(const Step& step, const Schedule& schedule) {

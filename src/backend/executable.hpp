@@ -20,6 +20,8 @@ class Memory {
   virtual ~Memory() = default;
   /// By buffer; null for one that is not used. They must last until the runs end.
   virtual void bind(std::vector<detail::Storage*> storages) = 0;
+  /// Where steps on the host find a buffer. It may be null if none uses it.
+  virtual std::byte* host_address(int buffer) = 0;
   /// Around each run. `finish` waits for the device, and throws what that reports.
   virtual void begin() = 0;
   virtual void finish() = 0;

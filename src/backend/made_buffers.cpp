@@ -1,5 +1,6 @@
 #include "backend/made_buffers.hpp"
 
+#include "backend/cuda/run/outside_memory.hpp"
 #include "sennit/detail/handle.hpp"
 #include "support/hash.hpp"
 
@@ -22,6 +23,10 @@ Hash fingerprint(const passes::Memo& memo, const graph::Program& program,
     Storage& storage = recorded(buffer);
     if (!storage.exposed() && !schedule.buffers[buffer].is_merged) {
       words.push_back(storage.version());
+      continue;
+    }
+    if (storage.is_on_gpu()) {
+      words.push_back(cuda::hash_outside_memory(storage.place(), layout));
       continue;
     }
     const ir::Interval bytes = ir::bytes_of(layout);

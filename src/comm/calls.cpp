@@ -30,6 +30,11 @@ class CallViews {
   [[nodiscard]] std::span<const TransferUse> all() const { return {all_.data(), count_}; }
   [[nodiscard]] std::span<const TransferUse> views() const { return all().first(count_ - 1); }
 
+  [[nodiscard]] bool any_is_on_gpu() const {
+    return std::ranges::any_of(
+        views(), [](const TransferUse& use) { return use.view->storage()->is_on_gpu(); });
+  }
+
   /// Calls `transfer(addresses)` once pending work has run.
   template <class Transfer>
   void run_now(const Source& source, const Transfer& transfer) const {
@@ -67,7 +72,8 @@ void submit(const CommunicatorRef& group, Request&& request, const CallViews& us
   const bool does_nothing = group->wiring.size == 1 && uses.views().size() < 2;
   if (does_nothing && !request.plan) return;
   // A recorded run would hide that an uneven all-to-all's shortfall leaves the ranks in step.
-  if (group->is_on_gpu && (records || request.spec.call != Spec::Call::Uneven)) {
+  if ((group->is_on_gpu && (records || request.spec.call != Spec::Call::Uneven)) ||
+      uses.any_is_on_gpu()) {
     Lock lock(Session::get().mutex);
     graph::RankGroup::Made made = gpu::make_collective(group, request);
     lock.unlock();
@@ -175,7 +181,7 @@ void submit_message(const CommunicatorRef& group, const Source& source,
   check_rank(source, *group, "peer", call.peer);
   Message::Call what{group,     source,   call.sends,        call.count != nullptr,
                      call.peer, call.tag, call.view.layout()};
-  if (group->is_on_gpu)
+  if (group->is_on_gpu || uses.any_is_on_gpu())
     return submit_to_gpu(*group, source, uses, records, gpu::make_message(std::move(what)));
   if (records) {
     const auto message = std::make_shared<Message>(std::move(what));

@@ -112,6 +112,8 @@ class CommunicatorState final : public graph::RankGroup,
 
   [[nodiscard]] bool needs_main_thread() const override { return threads_ != Driver::Threads::Any; }
   std::unique_ptr<graph::Agreement> agree_on(std::span<const graph::Listed> listing) override;
+  std::unique_ptr<graph::Capture> capture(const Source& loop,
+                                          std::span<const graph::Capture::Step> steps) override;
   Made agree_on_passes(const Source& loop) override;
   Made follow_passes(const Source& loop, std::span<graph::Transfer* const> messages) override;
   void refuse(std::string_view cause) noexcept override;
@@ -147,8 +149,8 @@ class CommunicatorState final : public graph::RankGroup,
   std::int64_t checks_begun = 0;
   std::vector<std::array<std::uint64_t, 2>> sums_found_harmless;
 
-  const bool is_on_gpu = settings().on_gpu();  // this rank
-  std::shared_ptr<gpu::Connection> gpu;        // null on all ranks, or on none
+  const bool is_on_gpu = backend_in_force() == BackendKind::Cuda;  // this rank
+  std::shared_ptr<gpu::Connection> gpu;                            // null on all ranks, or on none
   std::string why_staged = "there is one rank, and no launcher";
 
  private:

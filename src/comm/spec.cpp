@@ -7,8 +7,9 @@
 namespace sennit::comm {
 
 std::string Payload::describe() const {
-  constexpr std::array names{"bool",     "int8_t",   "int16_t",  "int32_t", "int64_t", "uint8_t",
-                             "uint16_t", "uint32_t", "uint64_t", "float",   "double"};
+  constexpr std::array names{"bool",    "int8_t",   "int16_t",  "int32_t",  "int64_t",
+                             "uint8_t", "uint16_t", "uint32_t", "uint64_t", "float",
+                             "double",  "Float16",  "BFloat16"};
   return fmt::format("{} {}{}", count, parts > 1 ? "complex " : "",
                      names.at(static_cast<int>(type)));
 }

@@ -9,7 +9,7 @@
 namespace sennit::graph {
 namespace {
 
-constexpr int type_count = static_cast<int>(ir::Type::F64) + 1;
+constexpr int type_count = static_cast<int>(ir::Type::BF16) + 1;
 
 std::shared_ptr<const trace::Body> make_fill_body(ir::Type type, int rank) {
   ir::Kernel kernel;
@@ -50,9 +50,9 @@ class Signer : public FieldVisitor {
   }
 
   void add(const Buffer& buffer) {
-    const auto& [bytes, is_array, kept, aligned, fresh, exposed, wrapped] =
+    const auto& [bytes, is_array, kept, aligned, fresh, exposed, wrapped, on_gpu] =
         static_cast<const BufferFacts&>(buffer);
-    put(bytes, is_array, kept, aligned, fresh, exposed, wrapped, buffer.home,
+    put(bytes, is_array, kept, aligned, fresh, exposed, wrapped, on_gpu, buffer.home,
         buffer.offset_in_home);
   }
 

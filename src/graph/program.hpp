@@ -24,6 +24,10 @@ struct BufferFacts {
   bool fresh = false;    // made by this program, so nothing is in it at the start
   bool exposed = false;  // the user may hold its address
   bool wrapped = false;  // it is the user's memory, which another process may share
+  bool on_gpu = false;   // its contents are there, at an address that the user holds
+
+  /// Any other buffer is given aligned memory there.
+  [[nodiscard]] bool is_unaligned_on_gpu() const { return on_gpu && !aligned; }
 };
 
 struct Buffer : BufferFacts {

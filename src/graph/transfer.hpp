@@ -11,6 +11,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sennit/detail/function_ref.hpp"
 #include "support/error.hpp"
 
 namespace sennit::graph {
@@ -106,6 +107,32 @@ class Agreement {
   virtual void close() noexcept = 0;
 };
 
+/// The transfers of one pass of a `repeat`, as steps of a CUDA graph. All that their ranks' hosts
+/// would say to each other on every pass, they settle in one vote.
+class Capture {
+ public:
+  struct Step {
+    enum class Kind : std::uint8_t {
+      Copy,      // takes the data of one send
+      Exchange,  // carries sends whose data has been taken, and receives; its views are the
+                 // latter's
+      Collective,
+    };
+    Kind kind;
+    std::vector<const Transfer*> transfers;
+  };
+  /// The least wins.
+  enum class Vote : std::uint8_t { Refuse, Build, Replay };
+
+  virtual ~Capture() = default;
+  /// Gives the same on all ranks that would have to take part.
+  virtual Vote vote(std::int64_t passes, Vote own) = 0;
+  /// Puts a step on a stream that is being captured. `views` are on the GPU.
+  virtual void enqueue(std::size_t step, std::span<std::byte* const> views, void* stream) = 0;
+  /// `enqueue_graph` puts that on this thread's stream.
+  virtual void launch(detail::FunctionRef<void()> enqueue_graph) = 0;
+};
+
 struct Repetition;
 
 /// A line of a program's communication: a transfer, or the start or end of a body.
@@ -130,6 +157,9 @@ class RankGroup {
   [[nodiscard]] virtual bool needs_main_thread() const = 0;
   [[nodiscard]] virtual bool has_failed() const = 0;
   virtual std::unique_ptr<Agreement> agree_on(std::span<const Listed> listing) = 0;
+  /// Null if some of them cannot be captured.
+  virtual std::unique_ptr<Capture> capture(const Source& loop,
+                                           std::span<const Capture::Step> steps) = 0;
   /// A collective that fails unless its one view, an int64_t, is equal on all ranks.
   virtual Made agree_on_passes(const Source& loop) = 0;
   /// The like for a loop that holds only messages, and makes these on every pass. It may be empty.

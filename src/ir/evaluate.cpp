@@ -81,8 +81,8 @@ Bits typed_op(Op op, T a, T b, T c) {
     case Op::Gt: return to_bits(a > b);
     case Op::Ge: return to_bits(a >= b);
     default:
-      if constexpr (std::is_floating_point_v<T>) {
-        return to_bits(float_op(op, a, b, c));
+      if constexpr (detail::Floating<T>) {
+        return to_bits(T{float_op(op, widened(a), widened(b), widened(c))});
       } else {
         return to_bits(integer_op(op, a, b));
       }
@@ -112,8 +112,9 @@ Bits evaluate(Op op, Type type, Bits a, Bits b, Bits c) {
 Bits convert(Bits value, Type from, Type to) {
   if (from == to) return value;
   return with_type(from, [&]<class From>(From) {
-    return with_type(
-        to, [&]<class To>(To) { return to_bits(saturating_cast<To>(from_bits<From>(value))); });
+    return with_type(to, [&]<class To>(To) {
+      return to_bits(saturating_cast<To>(widened(from_bits<From>(value))));
+    });
   });
 }
 
@@ -136,7 +137,7 @@ std::string format_values(std::string_view format, std::span<const Type> types,
                           std::span<const Bits> values) {
   fmt::dynamic_format_arg_store<fmt::format_context> arguments;
   for (std::size_t k = 0; k < types.size(); ++k)
-    with_type(types[k], [&]<class T>(T) { arguments.push_back(from_bits<T>(values[k])); });
+    with_type(types[k], [&]<class T>(T) { arguments.push_back(widened(from_bits<T>(values[k]))); });
   return fmt::vformat(format, arguments);
 }
 
@@ -148,8 +149,9 @@ std::string as_format(std::string_view text) {
 
 void print_text(const char* text, Type type, Bits value) noexcept {
   try {
-    const std::string piece = with_type(
-        type, [&]<class T>(T) { return fmt::format(fmt::runtime(text), from_bits<T>(value)); });
+    const std::string piece = with_type(type, [&]<class T>(T) {
+      return fmt::format(fmt::runtime(text), widened(from_bits<T>(value)));
+    });
     std::fwrite(piece.data(), 1, piece.size(), stdout);
     if (piece.ends_with('\n')) std::fflush(stdout);
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): compiled code cannot unwind

@@ -23,8 +23,9 @@ std::string describe(const Instr& instr) {
   if (is_exit(instr.kind)) return with_args(name + " if");
   switch (instr.kind) {
     case Kind::Const:
-      return with_type(instr.type,
-                       [&]<class T>(T) { return fmt::format("{}", from_bits<T>(instr.imm)); });
+      return with_type(instr.type, [&]<class T>(T) {
+        return fmt::format("{}", widened(from_bits<T>(instr.imm)));
+      });
     case Kind::Apply: return with_args(std::string(name_of(instr.op)));
     case Kind::Load: return element();
     case Kind::Store: return fmt::format("{} = %{}", element(), instr.args[0]);

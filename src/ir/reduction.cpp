@@ -2,6 +2,8 @@
 
 #include <limits>
 
+#include "ir/evaluate.hpp"
+
 namespace sennit::ir {
 
 Bits identity_of(Reduction reduction) {
@@ -21,7 +23,7 @@ Bits identity_of(Reduction reduction) {
 
 Bits neutral_of(Reduction reduction) {
   if (reduction.combine != Combine::Sum || !is_float(reduction.type)) return identity_of(reduction);
-  return reduction.type == Type::F32 ? to_bits(-0.0F) : to_bits(-0.0);
+  return convert(to_bits(-0.0), Type::F64, reduction.type);
 }
 
 Op op_of(Reduction reduction) {

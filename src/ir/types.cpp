@@ -5,8 +5,8 @@
 namespace sennit::ir {
 
 std::string_view name_of(Type type) {
-  static constexpr std::array names{"bool", "i8",  "i16", "i32", "i64", "u8",
-                                    "u16",  "u32", "u64", "f32", "f64"};
+  static constexpr std::array names{"bool", "i8",  "i16", "i32", "i64", "u8",  "u16",
+                                    "u32",  "u64", "f32", "f64", "f16", "bf16"};
   return names.at(static_cast<std::size_t>(type));
 }
 

@@ -26,7 +26,11 @@ using detail::Type;
 /// A value of any type: integers are extended by their sign or by zeros, floats by zeros.
 using Bits = std::uint64_t;
 
-constexpr bool is_float(Type type) { return type == Type::F32 || type == Type::F64; }
+/// Generated code holds one as its 16 bits, computes in F32, and rounds each result.
+constexpr bool is_half(Type type) { return type == Type::F16 || type == Type::BF16; }
+constexpr bool is_float(Type type) {
+  return type == Type::F32 || type == Type::F64 || is_half(type);
+}
 constexpr bool is_signed(Type type) {
   return type == Type::I8 || type == Type::I16 || type == Type::I32 || type == Type::I64;
 }
@@ -52,6 +56,8 @@ constexpr auto with_type(Type type, Function&& function) {
     case Type::U32: return function(std::uint32_t{});
     case Type::U64: return function(std::uint64_t{});
     case Type::F32: return function(float{});
+    case Type::F16: return function(Float16{});
+    case Type::BF16: return function(BFloat16{});
     case Type::F64: break;
   }
   return function(double{});
@@ -59,6 +65,11 @@ constexpr auto with_type(Type type, Function&& function) {
 
 constexpr int size_of(Type type) {
   return with_type(type, [](auto value) { return static_cast<int>(sizeof value); });
+}
+
+/// What a value goes through, to become a 16-bit float.
+constexpr Type way_to_half(Type from) {
+  return from == Type::F32 || size_of(from) < 4 ? Type::F32 : Type::F64;
 }
 
 constexpr std::int64_t element_bytes(const Layout& layout) {
@@ -71,6 +82,8 @@ constexpr Bits to_bits(T value) {
     return std::bit_cast<std::uint32_t>(value);
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<Bits>(value);
+  } else if constexpr (detail::Half<T>) {
+    return std::bit_cast<std::uint16_t>(value);
   } else {
     return static_cast<Bits>(+value);
   }
@@ -82,9 +95,17 @@ constexpr T from_bits(Bits bits) {
     return std::bit_cast<float>(static_cast<std::uint32_t>(bits));
   } else if constexpr (std::is_same_v<T, double>) {
     return std::bit_cast<double>(bits);
+  } else if constexpr (detail::Half<T>) {
+    return std::bit_cast<T>(static_cast<std::uint16_t>(bits));
   } else {
     return static_cast<T>(bits);
   }
+}
+
+/// The same value, in a type that C++ has.
+template <class T>
+constexpr auto widened(T value) {
+  return static_cast<std::conditional_t<detail::Half<T>, float, T>>(value);
 }
 
 }  // namespace sennit::ir

@@ -27,8 +27,9 @@ struct Control : graph::Repetition {
   std::string why_passes_apart;
   // On a device.
   int batch = no_batch;
-  bool is_unrolled = false;           // or else, in a batch, it is a conditional node
-  const char* why_on_host = nullptr;  // if it is in none
+  bool is_unrolled = false;            // or else, in a batch, it is a conditional node
+  const char* why_on_host = nullptr;   // if it is in none
+  bool may_capture_transfers = false;  // and so be launched whole, if its ranks agree
 };
 
 /// Launches that run tile by tile, with no barrier between them.

@@ -197,7 +197,11 @@ class Explainer {
     line(depth, fmt::format("{}{}:", control.source.name(),
                             counts ? ", " + counted(*control.limit, "pass", "passes") : ""));
     add(control.body, depth + 1);
-    if (control.why_on_host)
+    if (control.may_capture_transfers)
+      line(depth + 1,
+           "its transfers are captured in a CUDA graph if all ranks can; if not, the host drives "
+           "it");
+    else if (control.why_on_host)
       line(depth + 1, fmt::format("the host drives it, since {}", control.why_on_host));
     if (control.batch != no_batch && !control.is_unrolled)
       line(depth + 1, "it is a conditional node, inside which every edge is full");

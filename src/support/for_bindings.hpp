@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -64,6 +65,19 @@ struct SENNIT_API OnStream {
   static std::uint64_t begin(GraphBuilder& builder, const Stream& stream, Location where);
   static void end(std::uint64_t begun);
 };
+
+/// A number for the backend that this thread's work would now use.
+[[nodiscard]] SENNIT_API int backend_code();
+[[nodiscard]] SENNIT_API bool gpu_is_in_force();
+/// Of the GPU that this process uses.
+[[nodiscard]] SENNIT_API int gpu_ordinal();
+/// Work on memory on the GPU follows the default stream. This puts that after `stream`.
+SENNIT_API void follow_stream(void* stream);
+/// These four are of its storage: see that.
+[[nodiscard]] SENNIT_API bool is_on_gpu(const Handle& view);
+[[nodiscard]] SENNIT_API bool is_exposed(const Handle& view);
+SENNIT_API void watch_writes(const Handle& view, std::function<void()> watcher);
+SENNIT_API void mark_as_table(const Handle& view);
 
 /// Whether the bytes that they span meet.
 [[nodiscard]] SENNIT_API bool views_overlap(const Handle& a, const Handle& b);

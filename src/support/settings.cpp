@@ -132,4 +132,13 @@ const Settings& settings() {
   return *in_force;
 }
 
+std::optional<BackendKind>& chosen_backend() {
+  thread_local std::optional<BackendKind> chosen;
+  return chosen;
+}
+
+BackendKind backend_in_force() {
+  return settings().check ? BackendKind::Reference : chosen_backend().value_or(settings().backend);
+}
+
 }  // namespace sennit

@@ -33,15 +33,14 @@ struct Settings {
   std::string cache_dir;       // empty: no disk cache
   std::string trace_file;      // empty: no timeline
   std::string dump_dir;        // empty: no dump
-
-  [[nodiscard]] BackendKind backend_in_force() const {
-    return check ? BackendKind::Reference : backend;
-  }
-  [[nodiscard]] bool interpreted() const { return backend_in_force() == BackendKind::Reference; }
-  [[nodiscard]] bool on_gpu() const { return backend_in_force() == BackendKind::Cuda; }
 };
 
 /// Read on first use. Throws, each time, while a variable has a bad value.
 const Settings& settings();
+
+/// What a BackendScope has chosen for this thread, in place of SENNIT_BACKEND.
+std::optional<BackendKind>& chosen_backend();
+/// For this thread's work, unless that needs the GPU.
+BackendKind backend_in_force();
 
 }  // namespace sennit

@@ -28,6 +28,13 @@ Storage::Storage(Source source, const void* data, std::int64_t bytes,
       source_(std::move(source)),
       owner_(std::move(owner)) {}
 
+Storage::Storage(OnGpu /*tag*/, Source source, const void* data, std::int64_t bytes,
+                 std::shared_ptr<const void> owner)
+    : Storage(std::move(source), nullptr, bytes, std::move(owner)) {
+  on_gpu_ = static_cast<std::byte*>(const_cast<void*>(data));
+  has_met_gpu = true;
+}
+
 Storage::~Storage() {
   if (failure_) --failed_count;
   delete mirror_.load();
@@ -35,9 +42,37 @@ Storage::~Storage() {
 
 Mirror& Storage::mirror(FunctionRef<std::unique_ptr<Mirror>()> make) {
   if (Mirror* made = mirror_.load(std::memory_order_acquire)) return *made;
+  has_met_gpu = true;
   std::unique_ptr<Mirror> made = make();
   Mirror* first = nullptr;
   return mirror_.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
+}
+
+void Storage::pin_on_gpu(std::byte* address) {
+  const std::lock_guard lock(mutex_);
+  ++gpu_pins_;
+  on_gpu_ = address;
+  ++move_count;
+}
+
+void Storage::unpin_on_gpu() {
+  const std::lock_guard lock(mutex_);
+  if (--gpu_pins_ == 0) on_gpu_ = nullptr;
+  ++move_count;
+  note_write();
+}
+
+void Storage::refuse_host() const {
+  fail(
+      "\"{}\" is {}, so the host can only read it, in a copy. Write it in a loop, or with fill or "
+      "deep_copy",
+      source_.label,
+      kind_ == Kind::Wrapped ? "memory on the GPU" : "shared with other code on the GPU");
+}
+
+void Storage::watch_writes(std::function<void()> watcher) {
+  watcher_ = std::move(watcher);
+  ++version_count;
 }
 
 std::byte* Storage::allocate() {
@@ -49,8 +84,8 @@ std::byte* Storage::allocate() {
 
 bool Storage::overlaps(const Storage& other) const {
   if (this == &other) return true;
-  const auto mine = reinterpret_cast<std::intptr_t>(address());
-  const auto theirs = reinterpret_cast<std::intptr_t>(other.address());
+  const auto mine = reinterpret_cast<std::intptr_t>(place());
+  const auto theirs = reinterpret_cast<std::intptr_t>(other.place());
   return mine != 0 && theirs != 0 && mine < theirs + other.bytes_ && theirs < mine + bytes_;
 }
 
@@ -59,6 +94,7 @@ void Storage::swap_memory(Storage& other) {
   allocation_.swap(other.allocation_);
   owner_.swap(other.owner_);
   data_ = other.data_.exchange(address());
+  mirror_ = other.mirror_.exchange(mirror_);  // which knows the address
   ++move_count;
 }
 

@@ -5,6 +5,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -39,6 +40,9 @@ class Storage {
   Storage(Kind kind, Source source, std::int64_t bytes);
   Storage(Source source, const void* data, std::int64_t bytes, std::shared_ptr<const void> owner,
           Kind kind = Kind::Wrapped);
+  struct OnGpu {};
+  Storage(OnGpu, Source source, const void* data, std::int64_t bytes,
+          std::shared_ptr<const void> owner);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
 
@@ -46,7 +50,16 @@ class Storage {
   [[nodiscard]] const Source& source() const { return source_; }
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
 
-  /// Null until something needs the memory.
+  /// Whether other code has its address on the GPU, so that the contents are there and only there.
+  [[nodiscard]] bool is_on_gpu() const { return gpu_address() != nullptr; }
+  [[nodiscard]] std::byte* gpu_address() const { return on_gpu_.load(std::memory_order_acquire); }
+  /// The address that aliasing is judged by. The host and a GPU never use the same one.
+  [[nodiscard]] std::byte* place() const { return is_on_gpu() ? gpu_address() : address(); }
+  /// Of a View's memory, whose mirror has all its contents at `address`.
+  void pin_on_gpu(std::byte* address);
+  void unpin_on_gpu();
+
+  /// In the host's memory. Null until something needs that.
   [[nodiscard]] std::byte* address() const { return data_.load(std::memory_order_acquire); }
   /// Allocates if need be, or throws.
   std::byte* materialise() {
@@ -56,20 +69,28 @@ class Storage {
   /// That, with the latest contents in it, or in bytes [lo, hi) of it.
   std::byte* for_host(bool write) { return for_host(0, bytes_, write); }
   std::byte* for_host(std::int64_t lo, std::int64_t hi, bool write) {
+    if (is_on_gpu()) refuse_host();
     std::byte* data = materialise();
     if (write) note_write();
     if (Mirror* copy = mirror_.load(std::memory_order_acquire)) copy->give_to_host(lo, hi, write);
     return data;
   }
+  /// The same, but it allocates nothing.
+  void leave_gpu(bool write) {
+    if (mirror_.load(std::memory_order_acquire)) for_host(write);
+  }
+  [[noreturn]] void refuse_host() const;
+  /// Until then, all contents are in the host's memory.
+  static bool any_has_met_gpu() { return has_met_gpu.load(std::memory_order_acquire); }
   /// Calls `make` for one, the first time.
   Mirror& mirror(FunctionRef<std::unique_ptr<Mirror>()> make);
   [[nodiscard]] bool overlaps(const Storage& other) const;
   /// Whether it is `other`, or both wrap the same bytes.
   [[nodiscard]] bool is_same_memory(const Storage& other) const {
     return this == &other || (kind_ == Kind::Wrapped && other.kind_ == Kind::Wrapped &&
-                              address() == other.address() && bytes_ == other.bytes_);
+                              place() == other.place() && bytes_ == other.bytes_);
   }
-  /// Both are allocated, of one size, and not exposed.
+  /// Both are allocated, of one size, not exposed, and have their contents on the host.
   void swap_memory(Storage& other);
   /// Of wrapped memory with no owner, which no work is using: it now wraps other bytes.
   void shift(std::ptrdiff_t bytes) {
@@ -85,9 +106,16 @@ class Storage {
   void note_write() {
     if (version_.load(std::memory_order_relaxed) != 0) version_ = 0;
   }
-  /// Until then, nothing needs to call `note_write`.
+  /// Until then, nothing needs to call `note_write` or `tell_watcher`.
   static bool any_has_version() { return version_count.load(std::memory_order_relaxed) > 0; }
 
+  /// Tells the memory's own library of each run that may have written it.
+  void watch_writes(std::function<void()> watcher);
+  void tell_watcher() const {
+    if (watcher_) watcher_();
+  }
+
+  bool is_table = false;  // wrapped numbers of the library's own, which may be copied to any device
   bool made_column_major = false;  // which the strides of a single row do not show
 
   /// A handle has left it for memory of another size. Resizes are numbered from 1.
@@ -96,7 +124,7 @@ class Storage {
   static std::uint64_t resizes() { return resize_count.load(std::memory_order_acquire); }
 
   /// Whether the program may look at this memory without asking first.
-  [[nodiscard]] bool exposed() const { return kind_ == Kind::Wrapped || pins_ > 0; }
+  [[nodiscard]] bool exposed() const { return kind_ == Kind::Wrapped || pins_ > 0 || is_on_gpu(); }
   void pin() { ++pins_; }
   void unpin() { --pins_; }
 
@@ -131,6 +159,7 @@ class Storage {
  private:
   static constexpr std::uint64_t one_handle = std::uint64_t{1} << 32;
 
+  static inline std::atomic<bool> has_met_gpu{false};
   static inline std::atomic<int> failed_count{0};
   static inline std::atomic<std::uint64_t> move_count{0};
   static inline std::atomic<std::uint64_t> resize_count{0};
@@ -146,8 +175,10 @@ class Storage {
 
   std::atomic<std::uint64_t> owners_{0};
   std::atomic<std::byte*> data_{nullptr};
+  std::atomic<std::byte*> on_gpu_{nullptr};
   std::atomic<Mirror*> mirror_{nullptr};  // owned
   std::atomic<int> pins_{0};
+  int gpu_pins_ = 0;  // under `mutex_`
   std::atomic<int> callbacks_reading_{0};
   std::atomic<int> callbacks_alone_{0};
   std::atomic<std::uint64_t> last_resize_{0};
@@ -158,6 +189,7 @@ class Storage {
   Source source_;
   Allocation allocation_;
   std::shared_ptr<const void> owner_;
+  std::function<void()> watcher_;
   mutable Mutex mutex_;
   std::shared_ptr<const std::string> failure_;
   std::size_t half_written_seen_ = 0;  // how many there were when `failure_` was last set

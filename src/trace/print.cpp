@@ -21,7 +21,8 @@ void Tracer::print(std::string_view format, std::span<const Operand> values) {
   };
   const auto add = [&](std::string text, Type type, Id value) {
     try {
-      ir::with_type(type, [&](auto zero) { return fmt::format(fmt::runtime(text), zero); });
+      ir::with_type(type,
+                    [&](auto zero) { return fmt::format(fmt::runtime(text), ir::widened(zero)); });
     } catch (const std::runtime_error& error) {
       refuse(error.what());
     }

@@ -112,6 +112,8 @@ Ref Tracer::apply(Op op, Type type, std::span<const Operand> operands) {
   if (op == Op::Cast) return ref_to(value_of(operands[0], type, true));
   if (const Type from = operands[0].type; op == Op::Bitcast)
     return ref_to(emit(ir::make_apply(op, type, from, {value_of(operands[0], from)})));
+  if (ir::is_half(type) && op == Op::Nextafter) return next_half(type, operands[0], operands[1]);
+  if (ir::is_half(type) && ir::is_library_call(op)) return call_in_float(op, type, operands);
   Instr instr = ir::make_apply(op, ir::is_comparison(op) ? Type::Bool : type, type, {});
   for (std::size_t k = 0; k < operands.size(); ++k) {
     instr.args[k] = value_of(operands[k], op == Op::Select && k == 0 ? Type::Bool : type);

@@ -119,6 +119,8 @@ class Tracer {
   Id value_of(Ref ref);
   [[nodiscard]] Type type_of(Ref ref) const;
   void assign(Ref target, Id value);
+  Ref call_in_float(Op op, Type half, std::span<const Operand> operands);
+  Ref next_half(Type half, Operand from, Operand toward);
   Instr load_from(const detail::Handle& view, int part = 0);
   Ref* add_element(const Instr& load);
   Id load_element(const Element& element);

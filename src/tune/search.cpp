@@ -95,7 +95,7 @@ class Search {
 
   Configs screen(double until) {
     if (journal_.budget == 0) fail("the budget is 0");
-    if (settings().interpreted())
+    if (graph_.schedule.config.backend == BackendKind::Reference)
       fail("nothing is compiled on the reference backend, or with SENNIT_CHECK");
     if (graph_.would_fail) fail("it would fail, or reads what failed");
     job_ = make_job(graph_.program, graph_.schedule);

@@ -132,6 +132,89 @@ TEST_F(Gpu, NeighboursSwapMessages) {
   }
 }
 
+/// Diffusion round a ring of ranks, with a total that grows by the same on every pass.
+class Ring {
+ public:
+  explicit Ring(int passes, bool has_host_step = false)
+      : passes_(passes), graph_(capture([&] { repeat(passes, [&] { pass(has_host_step); }); })) {
+    graph_.prepare();
+  }
+
+  void launch_and_check() {
+    barrier(world());
+    graph_.launch();
+    done_ += passes_;
+    const int origin = (me() + done_ * (ranks() - 1)) % ranks();
+    EXPECT_EQ(wrong_in(x_, [&](std::int64_t k) { return tagged(origin, k) + done_; }), 0);
+    EXPECT_EQ(wrong_in(total_, [&](std::int64_t /*k*/) { return done_ * ranks(); }), 0);
+  }
+
+ private:
+  void pass(bool has_host_step) const {
+    const View<double> x = x_, total = total_;
+    const View<std::int16_t> ones = strided<std::int16_t>(3);
+    send(world(), x, next_rank());
+    recv(world(), x, previous_rank());
+    parallel_for("age", x.size(), [=](Index i) { x(i) += 1; });
+    fill(ones, 1);
+    all_reduce(world(), ones);
+    parallel_for("add", 3, [=](Index i) { total(i) += ones(i); });
+    if (has_host_step) on_host({}, {}, [] {});
+  }
+
+  View<double> x_ = filled(strided<double>(40), from(me())), total_{"total", 3};
+  int passes_;
+  int done_ = 0;
+  Graph graph_;
+};
+
+/// tests/system counts its launches.
+TEST_F(Gpu, ARepeatWithTransfersIsOneLaunch) {
+  Ring ring(10);
+  for (int launch = 0; launch < 3; ++launch) ring.launch_and_check();
+}
+
+TEST_F(Gpu, ARepeatThatOneRankCannotCapture) {
+  Ring ring(3, me() == 0), other(2);
+  for (int launch = 0; launch < 3; ++launch) {
+    ring.launch_and_check();
+    other.launch_and_check();
+  }
+}
+
+/// NCCL's sends would all wait for each other.
+TEST_F(Gpu, ARepeatWhoseSendsAndReceivesAreApart) {
+  const View<double> x = mine(8), y = mine(8);
+  const Graph graph = capture([&] {
+    repeat(ranks() * 2, [&] {
+      send(world(), x, next_rank());
+      broadcast(world(), y, 0);
+      parallel_for("after", 8, [=](Index i) { x(i) = y(i); });
+      recv(world(), x, previous_rank());
+    });
+  });
+  graph.launch();
+  EXPECT_EQ(wrong_in(x, from(me())), 0);
+}
+
+/// The message from before is the first to be received, and the last one is left over.
+TEST_F(Gpu, ARepeatAfterAMessageThatIsStillOnItsWay) {
+  const View<double> x = mine(8), in("in", 8), sum("sum", 8);
+  send(world(), made<double>(8, [](std::int64_t /*k*/) { return 1000; }), next_rank());
+  capture([&] {
+    repeat(2, [&] {
+      send(world(), x, next_rank());
+      recv(world(), in, previous_rank());
+      parallel_for("add", 8, [=](Index i) { sum(i) += in(i); });
+    });
+  }).launch();
+  recv(world(), in, previous_rank());
+  EXPECT_EQ(wrong_in(sum, [](std::int64_t k) { return 1000 + tagged(previous_rank(), k); }), 0);
+  EXPECT_EQ(wrong_in(in, from(previous_rank())), 0);
+}
+
+TEST_F(Gpu, DISABLED_ALongRepeatWithTransfers) { Ring(1003).launch_and_check(); }
+
 TEST_F(Gpu, AShiftRoundARing) {
   const View<double> x = mine(3000);
   const int passes = 20 * ranks() + 1;

@@ -48,6 +48,8 @@ TEST(DriverInterface, NumbersAreTheDrivers) {
   EXPECT_EQ(api::compute_capability_major, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
   EXPECT_EQ(api::compute_capability_minor, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
   EXPECT_EQ(api::max_dynamic_shared_bytes, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+  EXPECT_EQ(api::pointer_memory_type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE);
+  EXPECT_EQ(api::pointer_device_ordinal, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL);
   EXPECT_EQ(api::stream_non_blocking, CU_STREAM_NON_BLOCKING);
   EXPECT_EQ(api::event_without_timing, CU_EVENT_DISABLE_TIMING);
   EXPECT_EQ(api::mapped_to_device, CU_MEMHOSTALLOC_DEVICEMAP);

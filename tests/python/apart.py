@@ -7,11 +7,20 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "system"))
 
-from gpu import GPU, gpu_count, needs_cuda  # noqa: E402
+from gpu import GPU, gpu_count, needs_cuda, needs_stand_in  # noqa: E402
 from helpers import ROOT, output_of  # noqa: E402
 from jobs import launcher_of, start  # noqa: E402
 
-__all__ = ["GPU", "ROOT", "assert_cases_pass", "gpu_count", "needs_cuda", "output_of", "python"]
+__all__ = [
+    "GPU",
+    "ROOT",
+    "assert_cases_pass",
+    "gpu_count",
+    "needs_cuda",
+    "needs_stand_in",
+    "output_of",
+    "python",
+]
 
 
 def python(*args, ranks=None, mpi="openmpi", env=None):

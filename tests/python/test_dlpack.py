@@ -29,17 +29,6 @@ class Immutable(bytes):
         return np.zeros(3).__dlpack__()
 
 
-@pytest.fixture(autouse=True, params=["this NumPy", "NumPy before 2.2.5"])
-def numpy_version(request, monkeypatch):
-    def read_only(producer, real=np.from_dlpack):
-        array = real(producer)
-        array.flags.writeable = False
-        return array
-
-    if request.param != "this NumPy":
-        monkeypatch.setattr(np, "from_dlpack", read_only)
-
-
 def count(i, y):
     y[i] += i
 

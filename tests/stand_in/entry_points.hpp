@@ -13,7 +13,7 @@
   X(cuCtxSetCurrent, 4000) X(cuCtxGetDevice, 2000) X(cuCtxSynchronize, 2000) \
   X(cuMemAlloc, 3020) X(cuMemFree, 3020) X(cuMemGetInfo, 3020) X(cuMemGetAddressRange, 3020) \
   X(cuMemHostAlloc, 2020) X(cuMemAllocHost, 3020) X(cuMemFreeHost, 2000) \
-  X(cuMemHostGetDevicePointer, 3020) \
+  X(cuMemHostGetDevicePointer, 3020) X(cuPointerGetAttributes, 7000) \
   X(cuMemcpyHtoDAsync, 3020) X(cuMemcpyDtoHAsync, 3020) X(cuMemcpyDtoDAsync, 3020) \
   X(cuMemcpyAsync, 4000) X(cuMemcpy2DAsync, 3020) X(cuMemcpyHtoD, 3020) X(cuMemcpyDtoH, 3020) \
   X(cuMemsetD8Async, 3020) X(cuMemsetD32Async, 3020) \

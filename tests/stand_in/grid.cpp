@@ -86,7 +86,15 @@ void try_to_release_warp(Block& block, const Thread& thread) {
   warp.arrived &= ~members;
   for_each_lane(members, [&](int lane) {
     const int source = lanes[lane].source_lane;
-    lanes[lane].value = source >= 0 && (members >> source & 1) ? values[source] : undefined_value;
+    std::uint64_t& result = lanes[lane].value;
+    if (source == matching_lanes) {
+      result = 0;
+      for_each_lane(members, [&](int other) {
+        result |= std::uint64_t{values[other] == values[lane]} << other;
+      });
+    } else {
+      result = source >= 0 && (members >> source & 1) ? values[source] : undefined_value;
+    }
     block.runnable.push_back(&lanes[lane]);
   });
 }

@@ -100,6 +100,8 @@ void give_way();
 void sleep_thread();
 void wait_for_primaries();
 void meet_block(const void* site);
+/// As a `source_lane`: the mask of the lanes that bring the same value.
+inline constexpr int matching_lanes = 32;
 /// Returns the value of `source_lane`. With a negative one it orders memory instead.
 std::uint64_t meet_warp(std::uint32_t mask, int source_lane, std::uint64_t value);
 

@@ -198,7 +198,7 @@ STAND_IN_EXPORT Bits stand_in_shuffle(unsigned mask, Bits value, int mode, int o
   if (mode == '-') source = lane - operand >= first ? lane - operand : lane;
   if (mode == '+') source = lane + operand < first + width ? lane + operand : lane;
   if (mode == '^') source = (lane ^ operand) < first + width ? lane ^ operand : lane;
-  return meet_warp(mask, source, value);
+  return meet_warp(mask, mode == 'm' ? matching_lanes : source, value);
 }
 
 STAND_IN_EXPORT Bits stand_in_atomic(void* address, char operation, int type, Bits value,

@@ -276,6 +276,24 @@ DRIVER_API(Context, cuMemGetAddressRange, (CUdeviceptr * base, size_t* bytes, CU
              if (bytes) *bytes = allocation->bytes;
            })
 
+// Memory that CUDA does not know of is no error here.
+DRIVER_API(Health, cuPointerGetAttributes,
+           (unsigned count, CUpointer_attribute* which, void** answers, CUdeviceptr address), {
+             const Allocation* allocation = allocation_at(address);
+             for (unsigned k = 0; k < count; ++k) {
+               int& answer = *static_cast<int*>(answers[k]);
+               if (which[k] == CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL) {
+                 answer = allocation ? allocation->device : CU_DEVICE_INVALID;
+                 continue;
+               }
+               require(which[k] == CU_POINTER_ATTRIBUTE_MEMORY_TYPE, "T1",
+                       "the attribute is not modelled");
+               answer = is_on_device(address) ? CU_MEMORYTYPE_DEVICE
+                        : allocation          ? CU_MEMORYTYPE_HOST
+                                              : 0;
+             }
+           })
+
 DRIVER_API(Context, cuMemHostAlloc, (void** pointer, size_t bytes, unsigned flags), {
   require(flags < 8, "T1", "the flags are unknown");
   *pointer = bytes_at(allocate(bytes, Kind::Pinned));

@@ -105,6 +105,15 @@ __forceinline__ T opaque(T value) {
   asm("" : "+x"(value));
   return value;
 }
+// A GPU gives one NaN for all.
+inline float from_f16(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
+inline unsigned short to_f16(float value) {
+  return value != value ? 0x7fff : __builtin_bit_cast(unsigned short, _Float16(value));
+}
+inline unsigned short to_bf16(float value) {
+  const auto bits = __builtin_bit_cast(unsigned, value);
+  return value != value ? 0x7fff : (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
+}
 
 #if __CUDA_ARCH__ >= 900
 template <class T>
@@ -135,6 +144,10 @@ STAND_IN_SHUFFLE(__shfl_sync, '=')
 STAND_IN_SHUFFLE(__shfl_up_sync, '-')
 STAND_IN_SHUFFLE(__shfl_down_sync, '+')
 STAND_IN_SHUFFLE(__shfl_xor_sync, '^')
+
+inline unsigned __match_any_sync(unsigned mask, int value) {
+  return stand_in::shuffle(mask, unsigned(value), 'm', 0, 32);
+}
 
 #define STAND_IN_ATOMIC(name, operation)                                                       \
   template <class T>                                                                           \

@@ -12,7 +12,7 @@ from tuning import log_of
 pytestmark = needs_cuda
 
 SCHEDULES = ["serial", "reversed", "random", "consumer_first", "one_block"]
-QUICK = "-Order.*"
+QUICK = "-Order.*:OnGpu.ASortIn*:OnGpu.Sorts*"
 
 
 def stand_in(**settings):
@@ -90,6 +90,18 @@ def test_views_move_only_when_the_host_looks(counts):
     assert (made["bytes_to_device"], made["bytes_to_host"]) == (8 * 8192, 8 * 8192)
     assert (made["cuGraphInstantiateWithFlags"], made["cuGraphLaunch"]) == (1, 6)
     assert made["wide_accesses"] == 6 * 3 * 8192 // 2
+
+
+def test_memory_on_the_gpu_needs_no_setting():
+    passed("OnGpu.*", SENNIT_BACKEND="")
+
+
+@needs_stand_in
+def test_a_sort_in_a_time_loop_moves_nothing(counts):
+    made = counts("OnGpu.ASortIn*")
+    assert made["cuGraphLaunch"] == 1
+    assert made["bytes_to_device"] == 400  # by the test
+    assert made["bytes_to_host"] < 900  # it reads twice
 
 
 @needs_stand_in

@@ -81,6 +81,22 @@ def test_solve(ranks, tmp_path):
 
 
 @needs_stand_in
+@pytest.mark.parametrize(
+    ("ranks", "chosen", "launches", "captured"),
+    [
+        (1, "Gpu.ARepeatWithTransfers*", 3, 2 * 10),
+        (3, "Gpu.ARepeatWithTransfers*", 3, 2 * 10),
+        (2, "Gpu.*ALongRepeat*", 2, 2 * 1003),
+    ],
+)
+def test_a_repeat_with_transfers_is_one_launch(ranks, chosen, launches, captured, tmp_path):
+    counted = {"STAND_IN_COUNTS": tmp_path / "counts.json", "GTEST_ALSO_RUN_DISABLED_TESTS": 1}
+    result = assert_pass(ranks, chosen, COUNTED | counted)
+    assert calls_of(result, "captured") == [captured] * ranks
+    assert json.loads((tmp_path / "counts.json").read_text())["cuGraphLaunch"] == launches
+
+
+@needs_stand_in
 def test_nccl_carries_a_shift_round_a_ring():
     result = assert_pass(3, "Gpu.AShift*", COUNTED)
     assert len(calls_of(result, "send")) == 3

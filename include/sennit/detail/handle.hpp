@@ -42,7 +42,7 @@ class SENNIT_API Handle {
   /// With no `strides`, it is row-major.
   static Handle wrap(const void* data, ElementType element, std::span<const Bound> extents,
                      std::span<const std::int64_t> strides, std::shared_ptr<const void> owner,
-                     Location where, std::string_view name = {});
+                     Location where, std::string_view name = {}, bool is_on_gpu = false);
 
   [[nodiscard]] Handle slice(std::int64_t lo, std::int64_t hi, Location where) const;
   [[nodiscard]] Handle select(std::span<const Selection> selections) const;
@@ -60,6 +60,8 @@ class SENNIT_API Handle {
   [[nodiscard]] void* look_again(bool write) const;
   /// Looks, then makes calls on this memory finish before they return while the result lives.
   [[nodiscard]] std::shared_ptr<void> pin(bool write, Location where) const;
+  /// The same for its address on the GPU.
+  [[nodiscard]] std::shared_ptr<void> pin_on_gpu(Location where) const;
   [[noreturn]] void throw_out_of_bounds(int dimension, std::int64_t index) const;
 
   [[nodiscard]] Storage* storage() const { return storage_; }

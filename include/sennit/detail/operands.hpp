@@ -82,6 +82,8 @@ Operand operand(const X& x) {
     result.ref = Inside::of(x);
   } else if constexpr (Stored<X>) {
     result.handle = &Inside::of(x);
+  } else if constexpr (Half<T>) {
+    result.bits = std::bit_cast<std::uint16_t>(x);
   } else if constexpr (std::is_same_v<T, float>) {
     result.bits = std::bit_cast<std::uint32_t>(x);
   } else if constexpr (std::is_same_v<T, double>) {
@@ -93,13 +95,29 @@ Operand operand(const X& x) {
 }
 
 template <class... X>
-inline constexpr bool has_floating_value =
-    ((!HostNumber<X> && std::is_floating_point_v<ValueOf<X>>) || ...);
+inline constexpr bool has_floating_value = ((!HostNumber<X> && Floating<ValueOf<X>>) || ...);
+
+/// As std::common_type, with C++23's rules for 16-bit floats. The two kinds of those give a float.
+template <class A, class... More>
+struct CommonType : std::type_identity<A> {};
+template <class A, class B, class... More>
+struct CommonType<A, B, More...> {
+  static auto of_two() {
+    if constexpr (!Half<A> && !Half<B>) {
+      return std::common_type_t<A, B>{};
+    } else if constexpr (Half<A> && Half<B>) {
+      return std::conditional_t<std::is_same_v<A, B>, A, float>{};
+    } else {
+      return std::conditional_t<std::is_floating_point_v<A> || std::is_integral_v<B>, A, B>{};
+    }
+  }
+  using type = typename CommonType<decltype(of_two()), More...>::type;
+};
 
 /// As C++'s `?:`, except that a host number takes the floating type of the value beside it.
 template <class... X>
-using Common = std::common_type_t<
-    std::conditional_t<HostNumber<X> && has_floating_value<X...>, float, ValueOf<X>>...>;
+using Common = typename CommonType<
+    std::conditional_t<HostNumber<X> && has_floating_value<X...>, bool, ValueOf<X>>...>::type;
 
 /// As C++'s `+`: small integers widen to int.
 template <class... X>
@@ -111,8 +129,8 @@ using Bitwise = std::conditional_t<std::is_same_v<Common<X...>, bool>, bool, Pro
 
 /// As <cmath>: integer values count as double.
 template <class... X>
-using Real = std::conditional_t<((HostNumber<X> || std::is_same_v<ValueOf<X>, float>) && ...),
-                                float, double>;
+using Real =
+    std::conditional_t<((HostNumber<X> || Floating<ValueOf<X>>) && ...), Common<X...>, double>;
 
 /// Applies `op` to operands converted to T: a Val if any operand is one, else a Scalar.
 template <class T, class Result = T, class... X>

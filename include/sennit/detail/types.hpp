@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <type_traits>
 
+#include "sennit/float16.hpp"
+
 namespace sennit::detail {
 
 inline constexpr int max_rank = 8;
@@ -12,7 +14,7 @@ inline constexpr int max_reductions = 64;
 /// A nested reduction keeps this many partial results.
 inline constexpr int inner_lanes = 8;
 
-enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64 };
+enum class Type : std::uint8_t { Bool, I8, I16, I32, I64, U8, U16, U32, U64, F32, F64, F16, BF16 };
 
 // clang-format off
 /// Each has a row in src/ir/traits.hpp.
@@ -78,7 +80,14 @@ struct Box {
 };
 
 template <class T>
-concept Element = std::is_arithmetic_v<T> && sizeof(T) <= 8 && !std::is_same_v<T, long double>;
+concept Half = std::is_same_v<T, Float16> || std::is_same_v<T, BFloat16>;
+
+template <class T>
+concept Floating = std::is_floating_point_v<T> || Half<T>;
+
+template <class T>
+concept Element =
+    Half<T> || (std::is_arithmetic_v<T> && sizeof(T) <= 8 && !std::is_same_v<T, long double>);
 
 /// std::complex, or anything laid out like it.
 template <class C>
@@ -94,16 +103,18 @@ template <Complex C>
 struct PartOf<C> : std::type_identity<typename C::value_type> {};
 
 template <class T>
-concept HostNumber =
-    std::is_arithmetic_v<T> || (std::is_enum_v<T> && std::is_convertible_v<T, std::int64_t>);
+concept HostNumber = std::is_arithmetic_v<T> || Half<T> ||
+                     (std::is_enum_v<T> && std::is_convertible_v<T, std::int64_t>);
 
 template <class T>
-concept HostInteger = HostNumber<T> && !std::is_floating_point_v<T>;
+concept HostInteger = HostNumber<T> && !Floating<T>;
 
 template <Element T>
 consteval Type type_of() {
   if constexpr (std::is_same_v<T, bool>) {
     return Type::Bool;
+  } else if constexpr (Half<T>) {
+    return std::is_same_v<T, Float16> ? Type::F16 : Type::BF16;
   } else if constexpr (std::is_floating_point_v<T>) {
     return sizeof(T) == 4 ? Type::F32 : Type::F64;
   } else {

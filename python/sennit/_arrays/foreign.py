@@ -1,17 +1,18 @@
-"""Seeing another library's array as a NumPy one, without a copy."""
+"""Other libraries' arrays, without a copy: as NumPy's if they are on the host."""
 
 import contextlib
-import ctypes
+import math
 import sys
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
-import numpy.typing as npt
 
-from .. import _core
 from .._core import Error
-
-Array = npt.NDArray[Any]
+from .._numbers.kind import checked_dtype
+from . import dlpack
+from .memory import Array as Array
+from .memory import Memory
 
 
 def is_tensor(value: object) -> bool:
@@ -19,19 +20,20 @@ def is_tensor(value: object) -> bool:
     return torch is not None and isinstance(value, getattr(torch, "Tensor", ()))
 
 
+PROTOCOLS = ("__array_interface__", "__dlpack__", "__cuda_array_interface__")
 _exports: dict[type, bool] = dict.fromkeys((bool, int, float, complex, str, tuple, list), False)
 _exports[np.ndarray] = True
 
 
 def is_array(value: object) -> bool:
-    """Whether it shares its memory by DLPack, the array interface or the buffer protocol."""
+    """Whether it shares its memory by DLPack, an array interface or the buffer protocol."""
     known = _exports.get(type(value))
     if known is not None:
         return known
     if isinstance(value, np.generic | type):
         return False
     with contextlib.suppress(LookupError):  # from a careless __getattr__
-        if hasattr(value, "__array_interface__") or hasattr(value, "__dlpack__"):
+        if any(hasattr(value, name) for name in PROTOCOLS):
             return True
     try:
         memoryview(value).release()  # type: ignore[arg-type]
@@ -40,43 +42,37 @@ def is_array(value: object) -> bool:
     return True
 
 
-class _VersionedTensor(ctypes.Structure):
-    """The start of DLPack's DLManagedTensorVersioned."""
-
-    READ_ONLY, IS_COPIED = 1, 2
-    _fields_ = (
-        ("version", ctypes.c_uint32 * 2),
-        ("manager", ctypes.c_void_p),
-        ("deleter", ctypes.c_void_p),
-        ("flags", ctypes.c_uint64),
-    )
-
-
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+def is_on_gpu(array: Any) -> bool:
+    """Of another library's."""
+    if type(array) is np.ndarray:
+        return False
+    if is_tensor(array):
+        return bool(array.is_cuda)
+    if hasattr(array, "__dlpack_device__"):
+        return array.__dlpack_device__()[0] in (dlpack.CUDA, dlpack.CUDA_MANAGED)
+    return hasattr(array, "__cuda_array_interface__")
 
 
-def _allows_writing(producer: Any) -> bool:
+def note_write(tensor: Any) -> None:
+    """So that autograd raises, if it has saved the tensor for a gradient."""
+    sys.modules["torch"].autograd.graph.increment_version(tensor)
+
+
+@contextlib.contextmanager
+def _in_place(value: object, where: str) -> Iterator[None]:
     try:
-        capsule = producer.__dlpack__(max_version=(1, 0))
-        tensor = _VersionedTensor.from_address(_capsule_pointer(capsule, b"dltensor_versioned"))
-        return not tensor.flags & (tensor.READ_ONLY | tensor.IS_COPIED)
-    except (TypeError, ValueError):
-        pass  # before DLPack 1.0 there are no flags, and what is shared is meant to be writable
-    try:
-        with memoryview(producer) as buffer:  # JAX shares immutable arrays, but says so here
-            return not buffer.readonly
-    except (TypeError, BufferError):
-        return True
+        yield
+    except Error:
+        raise
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        name = type(value).__name__
+        raise Error(f"this {name} cannot be used in place, {where}: {error}") from error
 
 
-def _from_dlpack(producer: Any) -> Array:
-    """NumPy before 2.2.5 gives read-only arrays, as does any NumPy with DLPack before 1.0."""
-    array: Array = np.from_dlpack(producer)
-    if not array.flags.writeable and _allows_writing(producer):
-        _core.make_writeable(array)
-    return array
+def _detached(tensor: Any) -> Any:
+    if tensor.is_neg() or tensor.is_conj():  # which its memory does not show
+        raise BufferError("call resolve_neg() or resolve_conj() on it first")
+    return tensor.detach()
 
 
 def as_numpy(value: Any) -> Array:
@@ -84,15 +80,53 @@ def as_numpy(value: Any) -> Array:
         if type(value) is not np.ndarray and hasattr(value, "mask"):
             raise Error("a loop would ignore a masked array's mask: pass its .data and its .mask")
         return value
-    try:
+    with _in_place(value, "in host memory"):
+        if is_on_gpu(value):
+            raise BufferError("it is on the GPU")
         if is_tensor(value):
-            shared: Array = value.detach().numpy()
-            return shared
+            tensor, torch = _detached(value), sys.modules["torch"]
+            is_numpys = tensor.dtype is not torch.bfloat16
+            shared: Array = (tensor if is_numpys else tensor.view(torch.int16)).numpy()
+            return shared if is_numpys else shared.view(checked_dtype(tensor.dtype))
         if hasattr(value, "__array_interface__"):
             return np.asarray(value, copy=False)
         if hasattr(value, "__dlpack__"):
-            return _from_dlpack(value)
+            memory, owner = dlpack.imported(value)
+            return memory.as_numpy(owner)
         return np.asarray(memoryview(value))
-    except (TypeError, ValueError, RuntimeError, BufferError) as error:
-        name = type(value).__name__
-        raise Error(f"this {name} cannot be used in place, in host memory: {error}") from error
+
+
+class OnGpu(NamedTuple):
+    memory: Memory
+    owner: object
+    stream: int | None = None  # that its producer's work is on, unless the default one follows that
+
+
+def on_gpu(value: Any) -> OnGpu:
+    """Of an array that `is_on_gpu`."""
+    with _in_place(value, "on the GPU"):
+        if is_tensor(value):
+            with sys.modules["torch"].cuda.device(value.device):
+                return OnGpu(*dlpack.imported(_detached(value)))
+        if hasattr(value, "__dlpack__"):
+            return OnGpu(*dlpack.imported(value))
+        return _from_cuda_interface(value)
+
+
+def _from_cuda_interface(value: Any) -> OnGpu:
+    interface = value.__cuda_array_interface__
+    if interface.get("mask") is not None:
+        raise BufferError("a loop would ignore its mask")
+    dtype, shape = np.dtype(interface["typestr"]), tuple(interface["shape"])
+    if dtype.kind == "V":  # a bfloat16 has no letter of its own
+        dtype = checked_dtype(getattr(value, "dtype", dtype))
+    strides = interface.get("strides") or [
+        math.prod(shape[d + 1 :]) * dtype.itemsize for d in range(len(shape))
+    ]
+    address, is_read_only = interface["data"]
+    memory = Memory(address, dtype, shape, tuple(strides), not is_read_only, is_on_gpu=True)
+    return OnGpu(memory, value, interface.get("stream"))
+
+
+def shape_of(value: Any) -> tuple[int, ...]:
+    return on_gpu(value).memory.shape if is_on_gpu(value) else as_numpy(value).shape

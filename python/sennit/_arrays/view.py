@@ -18,12 +18,14 @@ from .._labels import assigned_name, split_label
 from .._numbers.kind import CODES, DTYPES, PART_OF, WHOLE_OF, DType, checked_dtype
 from .._numbers.number import described
 from .._structures import mapped
-from . import writes
-from .foreign import Array, as_numpy, is_array
+from . import dlpack, writes
+from .foreign import OnGpu, as_numpy, is_array, is_on_gpu, is_tensor, note_write, on_gpu
+from .memory import Array, Memory
 
 MOST_DIMENSIONS = 8
+MOST_BORROWED = 64
 
-# `_numpy/on_views.py` fills it, since what it holds is written with Views.
+# `_numpy/on_views.py` and `_moves.py` fill it, since what it holds is written with Views.
 expressions = types.SimpleNamespace()
 
 
@@ -35,8 +37,8 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     """
 
     __slots__ = (
-        "__weakref__", "_described", "_dtype", "_flips", "_handle", "_is_written", "_shape",
-        "_source", "_word_axis", "_writable",
+        "__weakref__", "_described", "_dtype", "_flips", "_gpu_pin", "_handle", "_is_written",
+        "_shape", "_source", "_word_axis", "_writable",
     )  # fmt: skip
     _handle: _core.Handle
     _shape: tuple[int, ...]
@@ -45,6 +47,7 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     _writable: bool
     _is_written: bool  # by some call that has been recorded
     _source: "Source | None"
+    _gpu_pin: object  # for those who have read its `__cuda_array_interface__`
     # The library's elements are aligned. If this view's are not, as in a field of packed records,
     # its handle is of smaller words, and has one more dimension for them: the first or the last.
     _word_axis: Literal[0, -1] | None
@@ -112,7 +115,9 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         """Equal for Views that record alike. A replay asks on each call, so it is kept."""
         if not self._described:
             parts = self._dtype, self._shape, self._strides, self._flips, self._word_axis
-            self._described = sys.intern(repr((*parts, self._handle.type, self._writable)))
+            self._described = sys.intern(
+                repr((*parts, self._handle.type, self._writable, self._handle.is_on_gpu))
+            )
         return self._described
 
     @property
@@ -189,7 +194,14 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
             # `view[1:] += x` ends by assigning a part to itself.
             if part._place == value._place or expressions.assign(part, value) is None:
                 return
-        self._array_to_write()[key] = value
+        if not self._is_on_gpu:
+            self._array_to_write()[key] = value
+            return
+        is_part = _selects_view(key, self.ndim)
+        target = self[key] if is_part else self
+        copy = np.empty(target.shape, self._dtype) if is_part else np.array(self)
+        copy[... if is_part else key] = value
+        expressions.copy(target, copy)
 
     def __iter__(self) -> Iterator[Any]:
         if self.ndim == 1:
@@ -199,19 +211,35 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     def __bool__(self) -> bool:
         return bool(self._array(write=False))
 
+    @property
+    def _is_on_gpu(self) -> bool:
+        """Whether the host can see only a copy. A host step is lent the contents."""
+        return self._handle.is_on_gpu and not _core.is_in_callback()
+
+    def _memory(self, lowest: int, write: bool, is_on_gpu: bool = False) -> Memory:
+        axes = [*zip(self._shape, self._strides, self._flips, strict=True)]
+        address = lowest + sum(stride * (extent - 1) for extent, stride, flip in axes if flip)
+        strides = tuple(-stride if flip else stride for _, stride, flip in axes)
+        return Memory(address, self._dtype, self._shape, strides, write, is_on_gpu)
+
     def _array(self, write: bool) -> Array:
         pin = self._handle.pin(write)
-        if not self.size:
-            return np.empty(self._shape, self._dtype)
-        array = np.asarray(_Pinned(pin, self, write))
-        return array[tuple(slice(None, None, -1 if flip else 1) for flip in self._flips)]
+        return self._memory(pin.address, write).as_numpy(pin)
 
     def _array_to_write(self) -> Array:
         if _core.is_recording_body():
             raise writes.CapturedWrite(f"a captured array cannot be assigned to: {writes.ADVICE}")
+        if self._source and self._source.on_write:
+            self._source.on_write()
         return self._array(self._writable)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        if self._is_on_gpu:
+            if copy is False:
+                raise ValueError("this View is on the GPU, so NumPy can have only a copy of it")
+            snapshot = np.array(self._array(write=False), dtype)
+            snapshot.flags.writeable = bool(copy)
+            return snapshot
         declared = thread.declared_writes
         write = (
             self._writable and not copy and (declared is None or self._handle.storage in declared)
@@ -238,11 +266,50 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         )
         return function(*given, **options)
 
-    def __dlpack__(self, **options: Any) -> Any:
-        return self.__array__().__dlpack__(**options)
+    @property
+    def _prefers_gpu(self) -> bool:
+        if self._handle.is_on_gpu or self._handle.is_exposed:
+            return self._is_on_gpu
+        return _core.gpu_is_in_force() and not _core.is_in_callback()
+
+    def _shared_on_gpu(self) -> tuple[Memory, object]:
+        pin = self._handle.pin_on_gpu() if self.size else None
+        return self._memory(pin.address if pin else 0, self._writable, is_on_gpu=True), pin or self
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return 1, 0  # host memory
+        return (dlpack.CUDA, _core.gpu_ordinal()) if self._prefers_gpu else (dlpack.CPU, 0)
+
+    def __dlpack__(
+        self,
+        *,
+        stream: Any = ...,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[int, int] | None = None,
+        copy: bool | None = None,
+    ) -> object:
+        """Its work has ended by then, so any stream may use it."""
+        if dl_device is None:  # NumPy names no stream, and never asks for the device
+            dl_device = (dlpack.CPU, 0) if stream is ... and not self._is_on_gpu else None
+        device = tuple(dl_device or self.__dlpack_device__())
+        if device == (dlpack.CPU, 0):
+            if self._is_on_gpu and copy is False:
+                raise BufferError("this View is on the GPU, so the host can have only a copy")
+            array = self.__array__(copy=copy or self._is_on_gpu or None)
+            return dlpack.exported(Memory.of(array), array, max_version)
+        if device != (dlpack.CUDA, _core.gpu_ordinal()):
+            raise BufferError(f"a View is on the host or on Sennit's GPU, and not on {device}")
+        shared = View(self.label, self._shape, dtype=self._dtype) if copy else self
+        if copy:
+            expressions.copy(shared, self)
+        return dlpack.exported(*shared._shared_on_gpu(), max_version)
+
+    @property
+    def __cuda_array_interface__(self) -> dict[str, Any]:
+        """Nothing says when its reader is done, so it stays on the GPU while this View lives."""
+        if not self._prefers_gpu:
+            raise AttributeError("this View is on the host")
+        memory, self._gpu_pin = self._shared_on_gpu()
+        return memory.interface() | {"stream": None}
 
     def __repr__(self) -> str:
         return f"View({self.label!r}, {', '.join(map(str, self._shape))}, dtype={self._dtype})"
@@ -275,18 +342,7 @@ class Source:
 
     def __init__(self, array: Array) -> None:
         self.array = array
-
-
-class _Pinned:
-    def __init__(self, pin: _core.Pin, view: View, write: bool) -> None:
-        self.pin = pin
-        self.__array_interface__ = {
-            "version": 3,
-            "data": (pin.address, not write),
-            "typestr": view.dtype.str,
-            "shape": view.shape,
-            "strides": view._strides,
-        }
+        self.on_write: Callable[[], None] | None = None  # from the host
 
 
 def expanded(key: Any, rank: int) -> tuple[Any, ...]:
@@ -329,29 +385,27 @@ class _OfThread(threading.local):
 thread = _OfThread()
 
 
-def word_size(array: Array) -> int | None:
-    """If its elements are not aligned, or not a whole number apart: the largest word that is."""
-    if not array.size or (array.flags.aligned and array.dtype.kind != "c"):
-        return None
-    steps = [step for step, extent in zip(array.strides, array.shape, strict=True) if extent > 1]
-    part = PART_OF.get(array.dtype, array.dtype).itemsize
-    size = math.gcd(part, _core.address_of(array), *steps)
-    return size if size < part or any(step % array.itemsize for step in steps) else None
-
-
 def wrapped(array: Array, label: str, owner: object) -> View:
     """`owner` must keep the memory alive while loops use it."""
-    dtype = checked_dtype(array.dtype)
-    _check_rank(array.ndim)
-    word = word_size(array)
-    address, strides, flips = _core.address_of(array), [], []
-    for extent, stride in zip(array.shape, array.strides, strict=True):
-        strides.append(abs(stride) // (word or dtype.itemsize) if extent > 1 and array.size else 1)
-        flips.append(stride < 0 and extent > 1 and array.size > 0)
+    view = _wrapped_memory(Memory.of(array), label, owner)
+    view._source = Source(array)
+    return view
+
+
+def _wrapped_memory(memory: Memory, label: str, owner: object) -> View:
+    dtype, shape, address = checked_dtype(memory.dtype), memory.shape, memory.address
+    _check_rank(len(shape))
+    word, is_empty = memory.word_size, 0 in shape
+    strides, flips, is_broadcast = [], [], False
+    for extent, stride in zip(shape, memory.strides, strict=True):
+        moves = extent > 1 and not is_empty
+        strides.append(abs(stride) // (word or dtype.itemsize) if moves else 1)
+        flips.append(stride < 0 and moves)
         address += stride * (extent - 1) * flips[-1]
-    element, shape = _element(dtype), array.shape
+        is_broadcast |= extent > 1 and not stride
+    element = _element(dtype)
     if word:
-        if array.ndim == MOST_DIMENSIONS:
+        if len(shape) == MOST_DIMENSIONS:
             raise Error(
                 f"an array whose elements are not aligned has at most {MOST_DIMENSIONS - 1} "
                 "dimensions: copy it, or make the records' dtype with align=True"
@@ -359,16 +413,36 @@ def wrapped(array: Array, label: str, owner: object) -> View:
         element, shape = _element(np.dtype(f"u{word}")), (*shape, dtype.itemsize // word)
         strides.append(1)
     # NumPy gives an empty field of records an address that may not be aligned.
-    address -= 0 if array.size else address % dtype.itemsize
-    handle = _core.Handle.wrap(label, address, *element, shape, strides, owner)
-    is_broadcast = any(
-        not step and n > 1 for step, n in zip(array.strides, array.shape, strict=True)
-    )
-    view = view_of(handle, array.flags.writeable and not is_broadcast, flips)
+    address -= address % dtype.itemsize if is_empty else 0
+    handle = _core.Handle.wrap(label, address, *element, shape, strides, owner, memory.is_on_gpu)
+    view = view_of(handle, memory.is_writable and not is_broadcast, flips)
     if word:
         view._pack(dtype, -1, flips)
-    view._source = Source(array)
     return view
+
+
+def _wrapped_on_gpu(array: OnGpu, label: str, owner: object, known: View | None = None) -> View:
+    view = known if known is not None else _wrapped_memory(array.memory, label, owner)
+    if array.stream and view.size:
+        _core.follow_stream(array.stream)
+    return view
+
+
+class BorrowedOnGpu:
+    """Gives a View that keeps nothing alive. It is the same one for the same memory, so that a
+    replay finds the graph that it has pointed there."""
+
+    def __init__(self, label: str) -> None:
+        self._label, self._views = label, dict[Memory, View]()
+
+    def __call__(self, value: Any) -> View | None:
+        if not is_on_gpu(value):
+            return None
+        array = on_gpu(value)
+        if len(self._views) > MOST_BORROWED:
+            self._views.clear()
+        view = _wrapped_on_gpu(array, self._label, (), self._views.get(array.memory))
+        return self._views.setdefault(array.memory, view)
 
 
 def as_view(value: Any, label: str = "", may_be_packed: bool = False) -> View:
@@ -387,8 +461,18 @@ def _wrapped_for_a_call(value: Any, label: str) -> View:
         raise Error(f"an array is needed, and this is {described(value)}")
     if thread.borrowed:
         return thread.borrowed(value, label)
-    array = as_numpy(value)
-    return wrapped(array, label, (value, array))
+    if is_on_gpu(value):
+        shared = on_gpu(value)
+        view = _wrapped_on_gpu(shared, label, (value, shared.owner))
+    else:
+        array = as_numpy(value)
+        view = wrapped(array, label, (value, array))
+    if is_tensor(value):
+        watcher = functools.partial(note_write, value)
+        view._handle.watch_writes(watcher)
+        if view._source:
+            view._source.on_write = watcher
+    return view
 
 
 def may_overlap(a: Any, b: Any) -> bool:

@@ -10,7 +10,7 @@ import numpy as np
 from .._arrays.view import View, as_view, forward_handle
 from .._core import Combine, Error, Handle
 from .._moves import fill
-from .._numbers.kind import DType
+from .._numbers.kind import DType, category
 from .._numbers.number import HOST_NUMBERS, Number, Scalar, Variable, described, handle_of, kind_of
 from .._tracing.accumulators import LogicalAnd, LogicalOr, Reducer
 
@@ -86,7 +86,7 @@ def _combine_of(reducer: type, dtype: DType) -> Combine | None:
         takes = "biu"
     else:
         takes = "biufc" if reducer._combine == Combine.Sum else "biuf"
-    if dtype.kind not in takes:
+    if category(dtype) not in takes:
         raise Error(f"ranks cannot reduce {dtype} by {reducer.__name__}")
     return reducer._combine
 

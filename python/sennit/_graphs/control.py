@@ -147,6 +147,20 @@ def _record_switch(call: str, choice: _core.Handle, cases: dict[int, Any]) -> No
 
 
 @contextlib.contextmanager
+def backend(name: str) -> Iterator[None]:
+    """In `with backend("cuda"):`, this thread uses that in place of SENNIT_BACKEND's.
+
+    The others are "cpu" and "reference". Work on arrays that are on the GPU runs there anyway.
+    """
+    scope = _core.BackendScope()
+    scope.begin(name)
+    try:
+        yield
+    finally:
+        scope.end()
+
+
+@contextlib.contextmanager
 def deferred() -> Iterator[None]:
     """`with deferred():` lets transfers and Python steps on Views wait, as loops on Views do.
 

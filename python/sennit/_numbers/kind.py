@@ -1,6 +1,7 @@
 """The types of numbers, and how they mix: as in NumPy 2."""
 
 import functools
+import importlib.util
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -13,14 +14,25 @@ Interval = tuple[int, int]
 
 # In the order of the library's codes.
 DTYPES: list[DType] = [
-    np.dtype(name) for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8")
+    np.dtype(name)
+    for name in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "f2")
 ]
+if importlib.util.find_spec("ml_dtypes"):  # NumPy has no bfloat16 of its own
+    DTYPES.append(np.dtype(importlib.import_module("ml_dtypes").bfloat16))
+HALVES = frozenset(DTYPES[11:])
+HALF_TYPES: tuple[Any, ...] = tuple(dtype.type for dtype in DTYPES[11:])
+NUMPY_NUMBERS: tuple[Any, ...] = (np.number, np.bool_, *HALF_TYPES)
 CODES = {dtype: code for code, dtype in enumerate(DTYPES)}
 PART_OF: dict[DType, DType] = {np.dtype("c8"): np.dtype("f4"), np.dtype("c16"): np.dtype("f8")}
 WHOLE_OF = {part: whole for whole, part in PART_OF.items()}
 LIMITS: dict[DType, Interval] = {
     dtype: (int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)) for dtype in DTYPES[1:9]
 } | {DTYPES[0]: (0, 1)}
+
+
+def category(dtype: DType) -> str:
+    """`dtype.kind`, which alone would not say that a bfloat16 is a float."""
+    return "f" if dtype in HALVES else dtype.kind
 
 
 # A float64 holds every integer up to this.
@@ -67,6 +79,15 @@ class Kind(NamedTuple):
         return self.dtype.kind == "c"
 
     @property
+    def is_half(self) -> bool:
+        return self.dtype in HALVES
+
+    @property
+    def accumulating(self) -> "Kind":
+        """What a reduction of it keeps its partial results in."""
+        return FLOAT32 if self.is_half else self
+
+    @property
     def part(self) -> "Kind":
         return Kind(PART_OF[self.dtype], self.weak) if self.is_complex else self
 
@@ -82,6 +103,7 @@ INT64 = Kind(DTYPES[4])
 UINT64 = Kind(DTYPES[8])
 LARGE_INT = Kind(DTYPES[8], weak=True)  # a Python int that is not negative, and may need 64 bits
 FLOAT = Kind(DTYPES[10], weak=True)
+FLOAT32 = Kind(DTYPES[9])
 FLOAT64 = Kind(DTYPES[10])
 COMPLEX = FLOAT.whole
 BIT = Kind(INT.dtype, True, (0, 1))
@@ -98,12 +120,13 @@ def checked_dtype(wanted: Any) -> DType:
     try:
         dtype: DType = np.dtype(wanted)
     except TypeError:
-        raise Error(f"{wanted!r} is not a type that Sennit can hold") from None
+        cure = ": install ml_dtypes" if wanted == "bfloat16" else ""
+        raise Error(f"{wanted!r} is not a type that Sennit can hold{cure}") from None
     if dtype not in CODES and dtype not in PART_OF:
         order = "" if dtype.isnative else ", in this machine's byte order"
         raise Error(
-            "Sennit holds bool, integers, float32, float64, complex64 and complex128"
-            f"{order}, and not {dtype}"
+            "Sennit holds bool, integers, float16, bfloat16, float32, float64, complex64 and "
+            f"complex128{order}, and not {dtype}"
         )
     return dtype
 
@@ -148,7 +171,10 @@ def _promoted(a: DType, a_is_weak: bool, b: DType, b_is_weak: bool) -> Kind:
     if a_is_weak and b_is_weak:
         return COMPLEX if "c" in (a.kind, b.kind) else FLOAT if "f" in (a.kind, b.kind) else INT
     pairs = (a, a_is_weak), (b, b_is_weak)
-    return Kind(np.result_type(*(of.type(0).item() if weak else of for of, weak in pairs)))
+    # By arithmetic, with which `np.result_type` disagrees for some releases' bfloat16.
+    return Kind(
+        np.multiply(*(of.type(0).item() if weak else of.type(0) for of, weak in pairs)).dtype
+    )
 
 
 @functools.lru_cache(maxsize=1024)
@@ -239,7 +265,7 @@ def _one_of(kinds: list[Kind]) -> Kind:
 def _fits_float32(kind: Kind) -> bool:
     if kind.is_integer:
         return max(map(abs, range_of(kind))) <= 2**24
-    return kind == SHORT_FLOAT or kind.part.dtype == np.float32
+    return kind == SHORT_FLOAT or kind.is_half or kind.part.dtype == np.float32
 
 
 def as_python(kind: Kind) -> Kind:

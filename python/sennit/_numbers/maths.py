@@ -4,12 +4,14 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._core import Error, Op
 from . import powers as powers
 from .arithmetic import REAL as REAL
-from .arithmetic import common, extreme, negation, operation, truth, where
+from .arithmetic import common, extreme, is_known, negation, operation, truth, where
 from .checks import check_fits
-from .kind import BOOL, EXACT, DType, Kind, floating, promoted
+from .kind import BOOL, EXACT, FLOAT32, DType, Kind, floating, promoted
 from .number import OPERATIONS, apply, convert, kind_of
 
 MOST_DIGITS = 22  # ten to this power is the last that a float64 holds exactly
@@ -67,6 +69,26 @@ REAL.update(
     imag=lambda a: a.imag,
     angle=lambda a: REAL["arctan2"](a.imag, a.real),
 )
+
+
+def _rounded_once(function: Callable[..., Any]) -> Callable[..., Any]:
+    """For one that takes several steps, which NumPy makes in float32 for a 16-bit float."""
+
+    def rounded(*values: Any) -> Any:
+        kind = common(values[0], values[-1])
+        if not kind.is_half:
+            return function(*values)
+        wide = [
+            np.float32(kind.dtype.type(of)) if is_known(of) else convert(convert(of, kind), FLOAT32)
+            for of in values
+        ]
+        return convert(function(*wide), kind)
+
+    return rounded
+
+
+for _name in ("floor_divide", "remainder", "power", "degrees", "radians"):
+    REAL[_name] = _rounded_once(REAL[_name])
 REAL.update(rad2deg=REAL["degrees"], deg2rad=REAL["radians"])
 
 
@@ -100,8 +122,9 @@ def isfinite(a: Any) -> Any:
 
 @operation
 def sign(a: Any) -> Any:
-    below = -1 if a.dtype.kind in "if" else 0
-    return where(a > 0, 1, where(a < 0, below, where(a == 0, 0, a)))
+    below = 0 if a.dtype.kind in "bu" else -1
+    keeps_zero = a.dtype.name == "bfloat16"
+    return where(a > 0, 1, where(a < 0, below, a if keeps_zero else where(a == 0, 0, a)))
 
 
 @operation

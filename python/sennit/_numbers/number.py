@@ -371,7 +371,7 @@ def _real_kind(what: str, value: Any, dtype: Any) -> Kind:
     return kind
 
 
-HOST_NUMBERS = (int, float, complex, np.number, np.bool_)
+HOST_NUMBERS = (int, float, complex, *kinds.NUMPY_NUMBERS)
 _NUMBERS = (Number, *HOST_NUMBERS)
 _OF_NUMPY = (np.generic, np.ndarray)
 

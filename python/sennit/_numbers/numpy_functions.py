@@ -45,11 +45,6 @@ def _types_for(ufunc: np.ufunc, kinds: tuple[Kind, ...]) -> tuple[DType, ...]:
         types: tuple[DType, ...] = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout))
     except TypeError:
         raise Error(f"numpy.{ufunc.__name__} does not take {names}") from None
-    if np.dtype("f2") in types:
-        raise Error(
-            f"numpy.{ufunc.__name__} of {names} is a float16, which Sennit does not hold: convert "
-            "the argument to a float first"
-        )
     return types[: ufunc.nin]
 
 
@@ -73,18 +68,18 @@ def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
 def _where(condition: Any, a: Any, b: Any) -> Any:
     if is_gathered(a, b):
         return where(condition, a, b)
-    return where(condition, a, b, Kind(np.result_type(*map(_example, (a, b)))))
+    return where(condition, a, b, Kind(np.where(True, _example(a), _example(b)).dtype))
 
 
 def _example(value: Any) -> Any:
     kind = kind_of(value)
-    return kind.dtype.type(0).item() if kind.weak else kind.dtype
+    return kind.dtype.type(0).item() if kind.weak else kind.dtype.type(0)
 
 
 def _clipped(a: Any, lo: Any, hi: Any) -> Any:
     a = _as_array(a)
     if lo is not None and hi is not None and not is_gathered(a, lo, hi):
-        a = cast(a, np.result_type(*map(_example, (a, lo, hi))))  # of all three at once
+        a = cast(a, np.clip(*map(_example, (a, lo, hi))).dtype)  # of all three at once
     for bound, op, ufunc in ((lo, Op.Max, np.maximum), (hi, Op.Min, np.minimum)):
         if bound is None:
             continue

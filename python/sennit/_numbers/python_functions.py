@@ -76,7 +76,7 @@ def picked(op: Op, a: Any, b: Any) -> Any:
     if not kind.among and not kind.is_python_int:
         return extreme(op, a, b, kind)
     # A float32 and a Python number are compared as float32s, whatever type holds them both.
-    is_narrower = kind.dtype != np.float32 and any(of.dtype == np.float32 for of in kind.among)
+    is_narrower = any(of.is_half or of.dtype == np.float32 != kind.dtype for of in kind.among)
     if kind.is_complex or is_narrower or not (is_held(a, kind) and is_held(b, kind)):
         return either(b < a if op == Op.Min else b > a, b, a)
     beats = Op.Lt if op == Op.Min else Op.Gt

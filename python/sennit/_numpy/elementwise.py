@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._numbers.kind import DType
+from .._numbers.kind import DType, category
 from .._numbers.number import NUMPY_FUNCTIONS, Number
 from .._numbers.numpy_functions import cast
 from .._tracing.dynamic import Dynamic, operand_of
@@ -104,12 +104,16 @@ def _on_elements(
         ufunc, values = _power(lowering, function, values, dtype)
     if any(np.iscomplexobj(of) for each in values for of in samples(each)):
         return complex_loops.on_elements(lowering, ufunc, dtype), values
-    if ufunc is np.reciprocal and dtype.kind != "f":
+    if ufunc is np.reciprocal and category(dtype) != "f":
         raise Unproved("NumPy leaves the reciprocal of an integer zero to the CPU")
     if ufunc is np.sqrt:
         return lambda x: NUMPY_FUNCTIONS[np.sqrt](cast(x, dtype)), values
-    # Of two zeros, NumPy gives the second.
-    return NUMPY_FUNCTIONS[ufunc], values[::-1] if ufunc in (np.maximum, np.minimum) else values
+    return NUMPY_FUNCTIONS[ufunc], values[::-1] if prefers_second(ufunc, dtype) else values
+
+
+def prefers_second(ufunc: np.ufunc, dtype: DType) -> bool:
+    """Whether NumPy gives the second of two zeros."""
+    return ufunc in (np.maximum, np.minimum) and dtype != np.float16
 
 
 def _power(

@@ -10,7 +10,7 @@ from .. import _core
 from .._core import Combine, Op, Pair
 from .._numbers.arithmetic import where
 from .._numbers.complex import Complex
-from .._numbers.kind import CODES, INT, LIMITS, DType, Kind
+from .._numbers.kind import CODES, INT, LIMITS, DType, Kind, category
 from .._numbers.number import Val, apply, operand
 from .._numbers.numpy_functions import cast
 from .._tracing.join import Slot
@@ -62,11 +62,12 @@ class Folding:
     def __init__(self, combine: Combine, dtype: DType) -> None:
         if dtype.kind == "c" and combine != Combine.Sum:
             raise Unproved("only NumPy can reduce complex numbers so")
-        self.dtype, self.kind = dtype, Kind(dtype).part
+        self.dtype, self.kind = dtype, Kind(dtype).part.accumulating
+        self.partial = Kind(dtype).accumulating.dtype  # of results that are reduced further
         combine = OF_BOOLS.get(combine, combine) if dtype.kind == "b" else combine
-        is_floating_sum = dtype.kind in "fc" and combine == Combine.Sum
+        is_floating_sum = category(dtype) in "fc" and combine == Combine.Sum
         self.wide = Kind(np.dtype(float)) if is_floating_sum else self.kind
-        keeps_nans = dtype.kind == "f" and combine in (Combine.Min, Combine.Max)
+        keeps_nans = category(dtype) == "f" and combine in (Combine.Min, Combine.Max)
         self.combines = [combine, *[Combine.Max] * keeps_nans, *[combine] * (dtype.kind == "c")]
         self.parts: list[Reduction] = [
             (each, CODES[self.kind.dtype], Pair.Neither) for each in self.combines
@@ -87,7 +88,7 @@ class Folding:
         return slots
 
     def add(self, slots: Sequence[Slot], value: Any) -> None:
-        value = cast(value, self.dtype)
+        value = cast(value, self.partial)
         if self.dtype.kind == "c":
             return self.join(slots, [value.real, value.imag])
         return self.join(slots, [value, *(value != value for _ in slots[1:])])
@@ -98,6 +99,9 @@ class Folding:
             slot.store(apply(OPS[combine], total._kind, total, cast(value, total.dtype)))
 
     def result(self, totals: Sequence[Any], divisor: Any = None) -> Any:
+        return cast(self.partial_result(totals, divisor), self.dtype)
+
+    def partial_result(self, totals: Sequence[Any], divisor: Any = None) -> Any:
         totals = [cast(each, self.kind.dtype) for each in totals]  # which overflows as NumPy's does
         if self.dtype.kind == "c":
             total = Complex(*totals)

@@ -1,13 +1,13 @@
 """One of NumPy's own functions, as a step of the graph."""
 
 from collections.abc import Callable, Sequence
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from .. import _core
+from .._arrays.memory import Memory
 from .._arrays.view import as_view
 from .._tracing.stand_ins import Unproved
 from .array import Array
@@ -23,15 +23,12 @@ class _Operand:
         ghost = array.ghost
         self._offset = _core.address_of(ghost) - byte_bounds(array.memory.ghost)[0]
         self._last = -1, np.empty(0)
-        self._layout = {
-            "version": 3, "shape": ghost.shape, "strides": ghost.strides, "typestr": ghost.dtype.str
-        }  # fmt: skip
+        self._memory = Memory.of(ghost)._replace(is_writable=True)
 
     def at(self, address: int) -> Any:
         last_address, array = self._last  # read once, since threads share it
         if address != last_address:
-            interface = self._layout | {"data": (address + self._offset, False)}
-            array = np.asarray(SimpleNamespace(__array_interface__=interface))
+            array = self._memory._replace(address=address + self._offset).as_numpy(None)
             self._last = address, array
         return array
 

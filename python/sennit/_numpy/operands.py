@@ -8,10 +8,10 @@ import numpy as np
 
 from .._numbers.checks import check_fits, checked
 from .._numbers.complex import Complex
-from .._numbers.kind import FLOAT, DType, Kind, fits
+from .._numbers.kind import FLOAT, DType, Kind, category, fits
 from .._numbers.number import Number, convert, kind_of, plain
 from .._numbers.numpy_functions import cast
-from .._tracing.dynamic import REAL, bounds_of, operand_of, value_of
+from .._tracing.dynamic import MODULES, REAL, bounds_of, operand_of, value_of
 from .._tracing.stand_ins import Symbol, Unproved
 from .array import Array, Reader, acts_as_array, broadcast
 from .lowering import Lowering
@@ -23,7 +23,7 @@ def operands(lowering: Lowering, values: Sequence[Any]) -> list[Any]:
     """Arrays and numbers."""
     for each in values:
         number = value_of(each)
-        is_plain = isinstance(number, NUMBERS) and type(number).__module__ in ("builtins", "numpy")
+        is_plain = isinstance(number, NUMBERS) and type(number).__module__ in MODULES
         if not (acts_as_array(each) or is_plain or isinstance(each, Number)):
             raise Unproved(f"only NumPy can work on a {number.__class__.__name__}")
     return [lowering.adopted(each) if acts_as_array(each) else each for each in values]
@@ -103,7 +103,7 @@ def stored_as(lowering: Lowering, value: Any, dtype: DType) -> Reader:
     read = element_of(fitted(value, [dtype]), dtype)
     # The integers of an array wrap. NumPy raises for a lone one, and leaves floats to the CPU.
     is_lone = any(isinstance(each, np.integer) for each in samples(value))
-    may_not_fit = any(of.kind == "f" or (is_lone and not np.can_cast(of, dtype)) for of in own)
+    may_not_fit = any(category(of) == "f" or (is_lone and not np.can_cast(of, dtype)) for of in own)
     if dtype.kind not in "iu" or not may_not_fit:
         return lambda indices: cast(read(indices), dtype)
     lowering.will_check()

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays.view import View
+from .._numbers.kind import category
 from .._tracing.reads import MISSING, OF_LAYOUT
 from .._tracing.stand_ins import Opaque, Unproved
 from .._tracing.window import Window
@@ -134,7 +135,7 @@ def _clipped(
 ) -> Any:
     if a_min is not None and a_max is not None:
         return _elementwise(lowering, np.clip, [a, a_min, a_max], out)
-    if a.dtype.kind != "f" or a_min is a_max:
+    if category(a.dtype) != "f" or a_min is a_max:
         raise Unproved("only NumPy can clip this array")
     ufunc, bound = (np.minimum, a_max) if a_min is None else (np.maximum, a_min)
     return _elementwise(lowering, ufunc, [a, bound], out)

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core import Combine
+from .._numbers.kind import Kind
 from .._numbers.numpy_functions import cast
 from .._tracing.stand_ins import Unproved
 from .array import Array, Indices, is_one, longest
@@ -44,6 +45,7 @@ def _contracted(
     ]
     shape = tuple(common_shape(*((n,) for k, n in named if k == label))[0] for label in every)
     work, dtype = math.prod(map(longest, shape)), small.dtype
+    wide = Kind(dtype).accumulating.dtype
     largest = max(reversed(range(len(arrays))), key=lambda k: arrays[k].longest)
     for each in arrays:
         if each.longest < work:  # or its elements would be worked out many times
@@ -53,7 +55,7 @@ def _contracted(
 
     def term(at: Indices) -> Any:
         factors = (
-            cast(read([0 if is_one(n) else at[k] for k, n in zip(of, own, strict=True)]), dtype)
+            cast(read([0 if is_one(n) else at[k] for k, n in zip(of, own, strict=True)]), wide)
             for read, own, of in readers
         )
         return functools.reduce(operator.mul, factors)
@@ -66,7 +68,7 @@ def _contracted(
     lowering.count(0 if is_streamed and dtype.kind in "fc" else work, work)
     result = enlarged(small, shape[: len(kept)]) if kept else None
     if len(kept) == len(every) and result is not None:
-        return lowering.formula(result, lambda at: term(at) + dtype.type(0), arrays)
+        return lowering.formula(result, lambda at: cast(term(at) + wide.type(0), dtype), arrays)
     lowering.take(arrays)
     terms = Terms(term, shape, axes, STREAMS, suit_vectors=dtype.kind != "c")
     summed = range(len(kept), len(every))
@@ -99,7 +101,7 @@ def _miniatures(a: Array, b: Array) -> tuple[Any, Any]:
 
 
 def _suits_blas(a: Array, b: Array, dtype: np.dtype[Any], count: int) -> bool:
-    if min(a.ndim, b.ndim) < 2 or dtype.kind not in "fc":
+    if min(a.ndim, b.ndim) < 2 or dtype.kind not in "fc" or dtype == np.float16:
         return False
     rows, terms, columns = map(longest, (*a.shape[-2:], b.shape[-1]))
     rows *= count if b.ndim == 2 else 1

@@ -19,7 +19,7 @@ from .._tracing.join import Slot
 from .._tracing.stand_ins import Unproved
 from .._tracing.window import least
 from .array import Array, Indices, broadcast, is_one, longest
-from .elementwise import applied, converted, elementwise
+from .elementwise import applied, converted, elementwise, prefers_second
 from .folding import MOST_TERMS_UNROLLED, Folding, Terms, in_turn, totals_along
 from .in_graph import GraphLowering
 from .layouts import blank, check_broadcasts_to, enlarged, miniature
@@ -94,7 +94,8 @@ def _of_some(
     ddof: int,
 ) -> Any:
     """Of the elements for which a mask is true."""
-    (axis, keepdims), dtype, combine = options, folding.dtype, folding.combines[0]
+    (axis, keepdims), combine = options, folding.combines[0]
+    dtype = folding.partial if function is np.mean else folding.dtype
     check_broadcasts_to(lowering.in_memory(mask).shape, a.shape)
     if mask.dtype != np.bool_ or mask.ndim > a.ndim:
         raise Unproved("its mask does not suit its array")
@@ -112,7 +113,8 @@ def _of_some(
     each = lowering.formula(blank(a.shape, bool, a.axes), broadcast(mask), [mask])
     count = reduced(lowering, np.sum, each, axis, keepdims=keepdims)
     if function is np.mean:
-        return elementwise(lowering, lambda of, n: of / _degrees(n, ddof), [total, count], dtype)
+        sides = [total, count]
+        return elementwise(lowering, lambda of, n: of / _degrees(n, ddof), sides, folding.dtype)
     lowering.will_check()
 
     def if_any(value: Any, n: Any) -> Any:
@@ -159,6 +161,7 @@ def folded(
 def _suits_rows(folding: Folding, terms: Terms, axes: Sequence[int]) -> bool:
     """Whether a kernel's reduction is down long columns, of which there are many."""
     is_down = len(axes) == 1 and axes[0] in terms.axes[:-1] and len(folding.combines) == 1
+    is_down &= folding.partial == folding.dtype
     return is_down and min(terms.count(axes), terms.count(terms.axes[-1:])) > 4 * BLOCK
 
 
@@ -199,7 +202,7 @@ def _by_blocks(lowering: Lowering, folding: Folding, terms: Terms, axis: int) ->
     """Partial results: one for each BLOCK steps along `axis`."""
     extent = terms.shape[axis]
     shape = [-(-extent // BLOCK) if k == axis else n for k, n in enumerate(terms.shape)]
-    made = lowering.allocated(blank(shape, folding.dtype, terms.axes))
+    made = lowering.allocated(blank(shape, folding.partial, terms.axes))
 
     def body(indices: Indices) -> None:
         slots, first = folding.started(folding.kind), indices[axis] * BLOCK
@@ -208,7 +211,7 @@ def _by_blocks(lowering: Lowering, folding: Folding, terms: Terms, axis: int) ->
             least(first + BLOCK, extent),
             lambda k: folding.add(slots, terms.read([*indices[:axis], k, *indices[axis + 1 :]])),
         )
-        made.write(indices, folding.result([slot.load() for slot in slots]))
+        made.write(indices, folding.partial_result([slot.load() for slot in slots]))
 
     lowering.loop(made, body)
     return Terms(made.reader(), made.shape, made.axes, terms.streams)
@@ -338,7 +341,7 @@ def accumulated(lowering: Lowering, ufunc: np.ufunc, a: Array, axis: Any = 0) ->
     lowering.count(0, a.longest)
     lowering.take([a])
     made, dtype = lowering.allocated(layout), layout.dtype
-    is_extreme = ufunc in (np.maximum, np.minimum)  # of two zeros, NumPy gives the second
+    is_extreme = prefers_second(ufunc, dtype)
 
     def row(indices: Indices) -> None:
         total = Slot(Kind(dtype))

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.foreign import as_numpy, is_array
+from .._arrays.foreign import is_array, shape_of
 from .._arrays.view import View
-from .._numbers.kind import LIMITS, DType, fits
+from .._numbers.kind import LIMITS, NUMPY_NUMBERS, DType, fits
 from .._numbers.number import HOST_NUMBERS, NUMPY_FUNCTIONS, Number, Stored
 from .._numpy.array import Array, Selected
 from .._numpy.operations import Method
@@ -172,7 +172,7 @@ def is_of_numbers(function: Any) -> bool:
         function in OF_VALUES
         or function in NUMPY_FUNCTIONS
         or is_compiled_ufunc(function)
-        or (isinstance(function, type) and issubclass(function, np.number | np.bool_))
+        or (isinstance(function, type) and issubclass(function, NUMPY_NUMBERS))
         or getattr(function, "__module__", "") in ("math", "cmath")
     )
 
@@ -194,7 +194,7 @@ def call(walk: Walk, function: Any, arguments: Sequence[Any], named: dict[str, A
         return len(range(arguments[0].shape[0]), *arguments[1:])
     if function is len:
         is_foreign = is_memory(arguments[0]) and not isinstance(arguments[0], View)
-        return len(as_numpy(arguments[0]) if is_foreign else arguments[0])
+        return len(range(shape_of(arguments[0])[0]) if is_foreign else arguments[0])
     if function in (range, slice):
         return function(*fixed(arguments))
     if isinstance(function, type) and is_named_tuple(function) and not runs_users_code(function):

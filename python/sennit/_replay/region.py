@@ -218,6 +218,7 @@ class Region(_core.Replayer):
                 walk.check_arrays_pay()
                 walk.reads.check_numbers_are_apart([*walk.arrays])
                 outcome.append(self._outcome_of(walk, results, result))
+                walk.reads.note_writes_to_tensors(walk.arrays)
                 walk.check_may_try_again()
             finally:
                 reading.thread.reads = view.thread.borrowed = None

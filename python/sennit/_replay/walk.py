@@ -107,6 +107,8 @@ class Walk:
 
     def borrowed(self, array: Any, label: str) -> View:
         """It does not keep the array alive: each replay finds it again."""
+        if id(array) in self.reads.on_gpu:
+            return self.reads.on_gpu[id(array)]
         register = self.reads.array_register(array)
         if register not in self.arrays:
             view = wrapped(as_numpy(array), self.reads.names[id(array)] or label, ())

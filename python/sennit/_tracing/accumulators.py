@@ -14,6 +14,7 @@ from .._numbers.complex import Complex
 from .._numbers.kind import (
     BOOL,
     CODES,
+    FLOAT32,
     FLOAT64,
     INT,
     INT64,
@@ -56,7 +57,10 @@ class Reducer:
 
 
 class Sum(Reducer):
-    """Starts from 0. Integers are summed in 64 bits: NumPy's wrap, and Python's fail."""
+    """Starts from 0. Integers are summed in 64 bits: NumPy's wrap, and Python's fail.
+
+    16-bit floats are summed in float32, and rounded at the end.
+    """
 
     _combine, _first_guess = Combine.Sum, INT
 
@@ -146,7 +150,7 @@ class Accumulator:
             kind = BOOL if reducer._first_guess == BOOL else reducer._kind
             self.fixed = {(): kind} if kind else {}
         for key, kind in (guesses | self.fixed).items():
-            self.kinds.setdefault(key, kind)
+            self.kinds.setdefault(key, self._held_as(kind))
         self.keys = [() if self.is_array else key for key, _ in leaves((), self.form)]
         # The library starts it, so it is not one of the ints that the kernel names.
         self.layout = [self.kinds[key]._replace(span=None) for key in self.keys]
@@ -161,6 +165,9 @@ class Accumulator:
         if self.magnitude and "estimate" in self.kinds:
             self.estimate_count = len(self.layout) if isinstance(reducer, Prod) else 1
         self.estimates: list[Slot] = []
+
+    def _held_as(self, kind: Kind) -> Kind:
+        return kind.accumulating if isinstance(self.reducer, Sum | Prod) else kind
 
     @property
     def combine(self) -> Combine:
@@ -260,8 +267,10 @@ class Accumulator:
         if self.magnitude and self.layout[0].weak and not self.fixed:
             for total in totals:
                 bounded(total, -self.magnitude.bound, self.magnitude.bound)
+        terms = self.kinds.get("terms", INT)
         asked = [
-            self.fixed.get(key, kind) for key, kind in zip(self.keys, self.layout, strict=True)
+            self.fixed.get(key, terms if terms.is_half and kind == FLOAT32 else kind)
+            for key, kind in zip(self.keys, self.layout, strict=True)
         ]
         return self.shaped(
             [
@@ -273,8 +282,12 @@ class Accumulator:
     def _store(self, key: Any, slot: Slot, value: Any) -> None:
         if not is_number(value):
             raise Error(f"an accumulator holds numbers, and this is {described(value)}")
-        if self._widens_for(key, kind_of(value)):
-            self.trace.widen(self.kinds, key, kind_of(value), by=shared)
+        given = kind_of(value)
+        if self._widens_for(key, given):
+            # Once it is a float32, so is all that is added to it.
+            if slot.kind != FLOAT32 and isinstance(self.reducer, Sum | Prod):
+                self.kinds["terms"] = shared(self.kinds.get("terms", given), given)
+            self.trace.widen(self.kinds, key, self._held_as(given), by=shared)
         if not self.trace.is_stale:
             slot.store(value)
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from .. import _core
 from .._core import Read
-from .._numbers.kind import FLOAT, PYTHON_BOOL, Interval, Kind, fits, python_int
+from .._numbers.kind import FLOAT, HALF_TYPES, PYTHON_BOOL, Interval, Kind, fits, python_int
 from .._numbers.number import NUMPY_FUNCTIONS, Scalar, Variable, convert, kind_of, scalar
 from .stand_ins import Symbol, Unknown, Unproved
 from .tables import LARGEST_INT, Table
@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from .reads import Reads
 
 LIMIT = 2**52  # of a Python int, so that a float holds it exactly
-REAL = (bool, int, float, np.bool_, np.integer, np.float32, np.float64)
+REAL = (bool, int, float, np.bool_, np.integer, np.float32, np.float64, *HALF_TYPES)
+MODULES = ("builtins", "numpy", "ml_dtypes")  # so not a subclass
 COMPARISONS = {operator.lt, operator.le, operator.eq, operator.ne, operator.gt, operator.ge}
 OF_RING = {operator.add, operator.sub, operator.mul, operator.neg, operator.pos}
 OF_NUMPYS_INTEGERS = {*OF_RING, abs, operator.floordiv, operator.mod}
@@ -133,7 +134,7 @@ def is_storable(number: Any) -> bool:
     """Whether a Dynamic could hold it."""
     value = value_of(number)
     if type(value) is not int:
-        return isinstance(value, REAL) and type(value).__module__ in ("builtins", "numpy")
+        return isinstance(value, REAL) and type(value).__module__ in MODULES
     return max(map(abs, bounds_of(number))) <= LIMIT
 
 
@@ -195,7 +196,7 @@ def _in_graph(reads: "Reads", function: Any, operands: Sequence[Any], value: Any
         is_exact = len(operands) == 2 and len({type(value_of(each)) for each in operands}) == 1
     elif isinstance(value, bool | np.bool_):
         is_exact = function in COMPARISONS or function in SPELT
-    elif isinstance(value, np.floating):
+    elif isinstance(value, (np.floating, *HALF_TYPES)):
         is_maths = type(function) is np.ufunc and function in NUMPY_FUNCTIONS
         is_exact = (is_maths or function in OF_NUMPYS_FLOATS) and numpy_never_raises(reads)
     elif isinstance(value, np.integer):

@@ -18,7 +18,7 @@ from .._numbers import python_functions
 from .._numbers.arithmetic import is_known, truth
 from .._numbers.checks import escaped, require
 from .._numbers.complex import Complex
-from .._numbers.kind import DType, checked_dtype
+from .._numbers.kind import NUMPY_NUMBERS, DType, checked_dtype
 from .._numbers.mixed import for_each_type
 from .._numbers.number import NUMPY_FUNCTIONS, Mixed, Number, is_number, kind_of, operand, plain
 from .._numbers.numpy_functions import cast
@@ -251,7 +251,7 @@ def call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
     values = [*arguments, *named.values()]
     if function not in (math.dist, getattr, hasattr) and any(map(is_whole_array, values)):
         raise Error(f"a kernel cannot give a whole array to {name}")
-    if isinstance(function, type) and issubclass(function, np.number | np.bool_):
+    if isinstance(function, type) and issubclass(function, NUMPY_NUMBERS):
         if len(arguments) == 1 and isinstance(arguments[0], Number):
             return for_each_type(cast, arguments[0], checked_dtype(function))
         return function(*arguments)

@@ -27,10 +27,11 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.foreign import as_numpy, is_array
-from .._arrays.view import View, may_overlap
+from .._arrays.foreign import as_numpy, is_array, is_on_gpu, is_tensor, note_write, shape_of
+from .._arrays.view import BorrowedOnGpu, View, may_overlap
 from .._core import Read
 from .._numbers.complex import Complex
+from .._numbers.kind import HALF_TYPES, NUMPY_NUMBERS
 from .._numbers.number import HOST_NUMBERS, Scalar, Stored, Variable, described
 from . import dynamic
 from .dynamic import Dynamic
@@ -83,6 +84,8 @@ class Reads:
         self.numbers_in_arrays: list[int] = []  # the registers of those of no dimensions
         self.traced: dict[int, tuple[Any, Symbol]] = {}  # by id, what kernels hold for Symbols
         self.values: dict[int, Any] = {}  # by register, each NumPy array
+        self.on_gpu: dict[int, View] = {}  # by the id of another library's array
+        self._tensors: dict[int, int] = {}  # by a tensor's id: its register
         self.lists: dict[int, list[Any]] = {}  # by register, those whose items it has read
         self.fills_tables = False
         self.loop = ""  # the label of the one being traced
@@ -156,7 +159,7 @@ class Reads:
 
     def _given_for(self, register: int, value: Any, name: str) -> Any:
         kind = type(value)
-        if kind in (int, float, complex) or isinstance(value, np.number | np.bool_):
+        if kind in (int, float, complex) or isinstance(value, NUMPY_NUMBERS):
             if self.paths[register] not in self._varying:
                 if not isinstance(value, complex | np.complexfloating | np.bool_):
                     self.numbers[self.paths[register]] = value
@@ -269,6 +272,13 @@ class Reads:
         return bound.fixed() if type(bound) is Symbol else bound
 
     def _take_array(self, register: int, value: Any, name: str) -> None:
+        if is_tensor(value):
+            self._tensors[id(value)] = register
+        if is_on_gpu(value):
+            borrow = BorrowedOnGpu(name)
+            register = self.step(Read.Call, borrow, (register,))
+            self.on_gpu[id(value)] = self._of_ours(register, borrow(value))
+            return
         array = _plain_array(value)
         if array is not value:
             register = self.step(Read.Call, _plain_array, (register,))
@@ -278,6 +288,13 @@ class Reads:
             self.step(Read.Call, np.ndarray.tobytes, (register,), array.tobytes())
         self.values[register] = array
         self._arrays[id(value)], self.names[id(value)] = register, name
+
+    def note_writes_to_tensors(self, arrays: dict[int, View]) -> None:
+        """Its last steps. `arrays` has the Views of those on the host, by register."""
+        for key, register in self._tensors.items():
+            view = self.on_gpu[key] if key in self.on_gpu else arrays.get(self._arrays[key])
+            if view is not None and view._is_written:
+                self.step(Read.Call, note_write, (register,))
 
     def items(self, register: int, values: Sequence[Any]) -> list[Any]:
         if len(values) > MOST_ITEMS:
@@ -299,6 +316,7 @@ class Reads:
         for held in (self._given, self._known, self.owners, self.values, self.handles, self.traced):
             held.clear()
         self.lists.clear()
+        self.on_gpu.clear()
 
     def entries(self, register: int, values: dict[Any, Any]) -> dict[Any, Any]:
         if not values:
@@ -325,7 +343,7 @@ class Reads:
     def called(self, function: Any, arguments: Sequence[Any], value: Any) -> Any:
         """A pure function's `value`, which each replay works out again."""
         register = self.step(Read.Call, function, tuple(map(self.operand, arguments)))
-        if type(value) in (int, float) or isinstance(value, np.integer | np.floating):
+        if type(value) in (int, float) or isinstance(value, (np.integer, np.floating, *HALF_TYPES)):
             self.step(Read.Type, register, expected=type(value))
             return self._given.setdefault(register, Symbol(self, register, value))
         return self.taken(register, value)
@@ -409,7 +427,7 @@ class Reads:
         if isinstance(owner, type | FunctionType):
             self.constant(owner)
             return self._of_instance(self.operand(owner), owner, name, owner)
-        if id(owner) in self._arrays:
+        if id(owner) in self._arrays or id(owner) in self.on_gpu:
             return self._of_array(owner, name)
         if type(owner) in (MethodType, functools.partial) or hasattr(type(owner), "_stands_in"):
             raise Unproved(f"it reads the {name} of a function")
@@ -469,7 +487,7 @@ class Reads:
             if name in ("T", "real") or (name == "imag" and array.dtype.kind == "c"):
                 return self._attribute(self.operand(array), array, name)
         elif name in ("shape", "ndim"):
-            return getattr(as_numpy(array), name)
+            return shape_of(array) if name == "shape" else len(shape_of(array))
         elif name in getattr(array, "__dict__", ()):
             return self._attribute(self.operand(array), array, name)
         raise Unproved(f"it uses the {name} of an array")

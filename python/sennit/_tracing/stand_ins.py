@@ -136,7 +136,11 @@ class Opaque:
         return type(self._object)
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("__array_interface__", "__dlpack__"):  # it is known to be no array
+        if name in (
+            "__array_interface__",
+            "__cuda_array_interface__",
+            "__dlpack__",
+        ):  # it is known to be no array
             raise AttributeError(name)
         return self._reads.attribute(self, name)
 

@@ -81,6 +81,7 @@ class Table:
         if formula not in self._views:
             column = self._columns[formula] = np.empty(self.rows, self.types[formula])
             self._views[formula] = wrapped(column, "table", column)
+            self._views[formula]._handle.mark_as_table()
         return self._views[formula]
 
     def close(self) -> None:

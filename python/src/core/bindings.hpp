@@ -46,6 +46,8 @@ auto with_type(detail::Type type, const Use& use) {
     case Type::U32: return use(std::uint32_t{});
     case Type::U64: return use(std::uint64_t{});
     case Type::F32: return use(float{});
+    case Type::F16: return use(Float16{});
+    case Type::BF16: return use(BFloat16{});
     default: return use(double{});
   }
 }
@@ -54,13 +56,16 @@ nb::object number_at(const void* address, detail::Type type);
 /// False if the type does not hold the number.
 inline bool read_bits(nb::handle number, detail::Type type, std::uint64_t& bits) {
   return with_type(type, [&]<class T>(T value) {
-    if (!nb::try_cast(number, value)) return false;
+    std::conditional_t<detail::Half<T>, double, T> given{};
+    if (!nb::try_cast(number, given)) return false;
+    value = given;
     std::memcpy(&bits, &value, sizeof value);
     return true;
   });
 }
 
 void bind_handle(nb::module_& m);
+void bind_devices(nb::module_& m);
 void bind_tracer(nb::module_& m);
 void bind_loops(nb::module_& m);
 void bind_calls(nb::module_& m);

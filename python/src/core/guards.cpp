@@ -34,7 +34,10 @@ bool holds(PyObject* guard) {
   switch (static_cast<Check>(PyLong_AsLong(PyTuple_GET_ITEM(guard, 0)))) {
     case Check::Item: return is_same(PyDict_GetItem(holder, key), value);
     case Check::NoItem: return PyDict_GetItem(holder, key) == nullptr;
-    case Check::Cell: return is_same(PyCell_GET(holder) ? PyCell_GET(holder) : key, value);
+    case Check::Cell: {
+      PyObject* contents = PyCell_GET(holder);
+      return is_same(contents ? contents : key, value);
+    }
     case Check::Attribute: return is_same(nb::getattr(holder, key, nb::handle()).ptr(), value);
     case Check::Items: return has_items(holder, value);
     case Check::Entries: return has_entries(holder, key, value);

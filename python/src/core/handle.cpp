@@ -19,13 +19,13 @@ HeldHandle allocate(std::string_view name, int type, int parts, const Integers& 
 }
 
 HeldHandle wrap(std::string_view name, std::uintptr_t address, int type, int parts,
-                const Integers& shape, const Integers& strides, nb::handle owner) {
+                const Integers& shape, const Integers& strides, nb::handle owner, bool is_on_gpu) {
   const detail::Location where = caller();
   const std::vector<detail::Bound> extents(shape.begin(), shape.end());
   const std::shared_ptr<const void> kept = shared(owner);
   return working([&] {
     return Handle::wrap(std::bit_cast<const void*>(address), {static_cast<Type>(type), parts},
-                        extents, strides, kept, where, name);
+                        extents, strides, kept, where, name, is_on_gpu);
   });
 }
 
@@ -42,8 +42,22 @@ Pin pin(const HeldHandle& self, bool write) {
   const detail::Location where = caller();
   return working([&]() -> std::shared_ptr<void> {
     // What a host step has declared is already its own.
-    if (detail::in_callback()) return {self->look(write, where), [kept = *self](void*) {}};
+    // And the host sees a copy of what is on the GPU.
+    if (detail::in_callback() || detail::is_on_gpu(*self))
+      return {self->look(write, where), [kept = *self](void*) {}};
     return self->pin(write, where);
+  });
+}
+
+Pin pin_on_gpu(const HeldHandle& self) {
+  return working([&, where = caller()] { return self->pin_on_gpu(where); });
+}
+
+void watch_writes(const HeldHandle& self, const Callable<nb::object()>& function) {
+  detail::watch_writes(*self, [kept = shared(function)] {
+    if (!Py_IsInitialized()) return;
+    const WithGil locked;
+    if (!nb::steal(PyObject_CallNoArgs(kept.get())).is_valid()) PyErr_WriteUnraisable(kept.get());
   });
 }
 
@@ -61,8 +75,10 @@ Integers first_of(const std::array<std::int64_t, detail::max_rank>& values, cons
 }  // namespace
 
 nb::object number_at(const void* address, detail::Type type) {
-  return with_type(type,
-                   [&]<class T>(T /*tag*/) { return nb::cast(*static_cast<const T*>(address)); });
+  return with_type(type, [&]<class T>(T /*tag*/) {
+    const std::conditional_t<detail::Half<T>, float, T> value = *static_cast<const T*>(address);
+    return nb::cast(value);
+  });
 }
 
 void bind_handle(nb::module_& m) {
@@ -77,6 +93,11 @@ void bind_handle(nb::module_& m) {
       .def("overlaps", [](const HeldHandle& self,
                           const HeldHandle& other) { return detail::views_overlap(*self, *other); })
       .def("pin", &pin)
+      .def("pin_on_gpu", &pin_on_gpu)
+      .def("watch_writes", &watch_writes)
+      .def("mark_as_table", [](const HeldHandle& self) { detail::mark_as_table(*self); })
+      .def_prop_ro("is_on_gpu", [](const HeldHandle& self) { return detail::is_on_gpu(*self); })
+      .def_prop_ro("is_exposed", [](const HeldHandle& self) { return detail::is_exposed(*self); })
       .def("read", &read)
       .def_prop_ro("label", [](const HeldHandle& self) { return self->label(); })
       .def_prop_ro("type",

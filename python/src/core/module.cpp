@@ -16,6 +16,7 @@ NB_MODULE(_core, m) {
 
   // A class comes before the signatures that name it.
   bind_handle(m);
+  bind_devices(m);
   bind_tracer(m);
   bind_loops(m);
   bind_calls(m);

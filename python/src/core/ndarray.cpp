@@ -9,8 +9,6 @@ void bind_ndarray(nb::module_& m) {
 
   m.def("address_of",
         [](nb::handle array) { return std::bit_cast<std::uintptr_t>(array_of(array).data); });
-  // NumPy refuses to do this for an array that it has made from DLPack.
-  m.def("make_writeable", [](nb::handle array) { array_of(array).flags |= writeable_flag; });
 }
 
 }  // namespace sennit::python

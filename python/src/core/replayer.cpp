@@ -165,7 +165,7 @@ nb::object replay(PyObject* entry, Registers& registers, bool& was_undone) {
     return handle.look_again(false);
   });
   auto* type = reinterpret_cast<PyTypeObject*>(PyTuple_GET_ITEM(wanted, 0));
-  nb::object scalar = nb::steal(type->tp_alloc(type, 0));
+  nb::object scalar = nb::steal(PyType_GenericAlloc(type, 0));
   if (!scalar.is_valid()) throw nb::python_error();
   nb::setattr(scalar, names().held, number_at(value, handle.layout().type));
   nb::setattr(scalar, names().kind, PyTuple_GET_ITEM(wanted, 2));

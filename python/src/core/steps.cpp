@@ -34,7 +34,7 @@ PyObject* truth(bool holds) { return Py_NewRef(holds ? Py_True : Py_False); }
 
 bool is_function(PyObject* object, PyObject* wanted) {
   if (!PyFunction_Check(object)) return false;
-  PyObject* attributes = reinterpret_cast<PyFunctionObject*>(object)->func_dict;
+  PyObject* attributes = SENNIT_DICT_OF_FUNCTION(object);
   return PyFunction_GET_CODE(object) == PyTuple_GET_ITEM(wanted, 0) &&
          PyFunction_GET_GLOBALS(object) == PyTuple_GET_ITEM(wanted, 1) &&
          (attributes ? PyDict_GET_SIZE(attributes) : 0) ==
@@ -97,6 +97,7 @@ Steps::Steps(const nb::tuple& steps) {
 }
 
 bool Steps::run(Registers& registers) const {
+  if (detail::backend_code() != backend_) return false;
   for (const Step& step : steps_) {
     nb::object value = nb::steal(value_of(step, registers));
     if (!value.is_valid()) [[unlikely]] {

@@ -47,6 +47,7 @@ class Steps {
   static PyObject* value_of(const Step& step, const Registers& registers);
 
   std::vector<Step> steps_;
+  int backend_ = detail::backend_code();  // which the recording rests on too
 };
 
 }  // namespace sennit::python

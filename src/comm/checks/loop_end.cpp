@@ -82,8 +82,8 @@ class LoopEnd final : public graph::Transfer {
 };
 
 /// Wraps, for this backend, a transfer that moves none of the user's data.
-graph::RankGroup::Made for_backend(const graph::RankGroup::Made& made) {
-  return settings().on_gpu() ? gpu::staged(made, {}) : made;
+graph::RankGroup::Made for_backend(bool is_on_gpu, const graph::RankGroup::Made& made) {
+  return is_on_gpu ? gpu::staged(made, {}) : made;
 }
 
 }  // namespace
@@ -92,7 +92,7 @@ graph::RankGroup::Made CommunicatorState::agree_on_passes(const Source& loop) {
   const Lock lock(Session::get().mutex);
   const auto collective = std::make_shared<Collective>(
       shared_from_this(), Request{.source = loop, .spec = {.call = Spec::Call::Passes}});
-  return for_backend({collective, collective->facts()});
+  return for_backend(is_on_gpu, {collective, collective->facts()});
 }
 
 graph::RankGroup::Made CommunicatorState::follow_passes(
@@ -106,6 +106,7 @@ graph::RankGroup::Made CommunicatorState::follow_passes(
   }
   if (lines.empty()) return {};
   return for_backend(
+      is_on_gpu,
       {std::make_shared<LoopEnd>(shared_from_this(), loop, std::move(lines)),
        std::make_shared<graph::TransferFacts>(graph::TransferFacts{
            .kind = graph::TransferFacts::Kind::LoopEnd, .what = "its passes, with its peers'"})});

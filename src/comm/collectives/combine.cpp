@@ -1,5 +1,9 @@
 #include "comm/collectives/combine.hpp"
 
+#if defined(__x86_64__)
+#include <immintrin.h>
+#endif
+
 #include <type_traits>
 
 #include "comm/spec.hpp"
@@ -13,7 +17,9 @@ template <class T, Combine How>
 [[gnu::always_inline]] inline T apply(T a, T b) {
   using Wide =
       std::conditional_t<sizeof(T) < sizeof(unsigned), unsigned, T>;  // or else int overflows
-  if constexpr (How == Combine::Sum) {
+  if constexpr (detail::Half<T>) {
+    return apply<float, How>(a, b);
+  } else if constexpr (How == Combine::Sum) {
     return static_cast<T>(a + b);
   } else if constexpr (How == Combine::Prod) {
     return static_cast<T>(static_cast<Wide>(a) * static_cast<Wide>(b));
@@ -74,6 +80,26 @@ void wide(std::byte* to, std::byte* also, const std::byte* a, const std::byte* b
   run<T, How>(to, also, a, b, bytes);
 }
 
+#if defined(__x86_64__)
+/// Compilers do not find these instructions by themselves.
+template <>
+[[gnu::target("avx2,f16c")]] void wide<Float16, Combine::Sum>(std::byte* to, std::byte* also,
+                                                              const std::byte* a,
+                                                              const std::byte* b,
+                                                              std::int64_t bytes) {
+  constexpr std::int64_t step = sizeof(__m128i);
+  std::int64_t at = 0;
+  for (; at + step <= bytes; at += step) {
+    const __m256 x = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(a + at)));
+    const __m256 y = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(b + at)));
+    const __m128i sums = _mm256_cvtps_ph(x + y, _MM_FROUND_TO_NEAREST_INT);
+    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + at), sums);
+    if (also) _mm_storeu_si128(reinterpret_cast<__m128i*>(also + at), sums);
+  }
+  run<Float16, Combine::Sum>(to + at, also ? also + at : nullptr, a + at, b + at, bytes - at);
+}
+#endif
+
 template <class T, Combine How>
 CombineFunction widest() {
   static const bool is_wide = settings().vector_bits >= 256;
@@ -84,7 +110,7 @@ template <class T>
 CombineFunction function_for(Combine combine) {
   if (combine == Combine::Min) return widest<T, Combine::Min>();
   if (combine == Combine::Max) return widest<T, Combine::Max>();
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (detail::Floating<T>) {
     return combine == Combine::Sum ? widest<T, Combine::Sum>() : widest<T, Combine::Prod>();
   } else {
     using Wrapping = std::make_unsigned_t<T>;

@@ -24,10 +24,12 @@ std::optional<NativeReduction> native(const Spec& spec) {
     const bool any = combine == Combine::Sum || combine == Combine::Max || combine == Combine::Or;
     return {{Nccl::U8, any ? Nccl::Max : Nccl::Min}};
   }
-  if (ir::size_of(type) == 2 || combine > (ir::is_float(type) ? Combine::Prod : Combine::Max))
+  if (type == Type::I16 || type == Type::U16 ||
+      combine > (ir::is_float(type) ? Combine::Prod : Combine::Max))
     return {};
-  constexpr std::array types{Nccl::U8, Nccl::I8,  Nccl::U8,  Nccl::I32, Nccl::I64, Nccl::U8,
-                             Nccl::U8, Nccl::U32, Nccl::U64, Nccl::F32, Nccl::F64};
+  constexpr std::array types{Nccl::U8,  Nccl::I8,  Nccl::U8,  Nccl::I32, Nccl::I64,
+                             Nccl::U8,  Nccl::U8,  Nccl::U32, Nccl::U64, Nccl::F32,
+                             Nccl::F64, Nccl::F16, Nccl::BF16};
   constexpr std::array operations{Nccl::Sum, Nccl::Prod, Nccl::Min, Nccl::Max};
   return {{types.at(static_cast<int>(type)), operations.at(static_cast<int>(combine))}};
 }
@@ -43,19 +45,25 @@ std::string describe_nccl(const Spec& spec) {
 /// One run of a collective through NCCL, which takes only packed data, in place in its own way.
 class NcclRun {
  public:
-  NcclRun(Connection& connection, Lock& lock, Operation& operation, const Spec& spec)
-      : connection_(connection), lock_(lock), operation_(operation), spec_(spec) {}
+  NcclRun(Connection& connection, Lock& lock, const Source& source, const Spec& spec,
+          api::Stream stream, ScratchSource scratch)
+      : connection_(connection),
+        lock_(lock),
+        source_(source),
+        spec_(spec),
+        stream_(stream),
+        scratch_(scratch) {}
 
   /// For a call that is in place, `in` is `out`.
   void enqueue(const DeviceView& in, const DeviceView& out) {
     const bool only_reads = spec_.call == Call::Broadcast && spec_.root == rank_;
-    out_ = is_packed(*out.layout) ? out.first : operation_.scratch(out.bytes());
+    out_ = is_packed(*out.layout) ? out.first : scratch_(out.bytes());
     in_ = in.first;
     if (spec_.call == Call::AllReduce || spec_.call == Call::Broadcast) {
       if (out_ != in_ && (only_reads || spec_.reduces())) pack(in, out_, {0, bytes_}, stream_);
       in_ = out_;
     } else if (!is_packed(*in.layout) || is_in_the_way(in.bytes(), out.bytes())) {
-      in_ = operation_.scratch(in.bytes());
+      in_ = scratch_(in.bytes());
       pack(in, in_, {0, in.bytes()}, stream_);
     }
     move();
@@ -71,7 +79,7 @@ class NcclRun {
 
   template <class Function, class... Arguments>
   void call(Function function, Arguments... arguments) {
-    connection_.call(lock_, operation_.source,
+    connection_.call(lock_, source_,
                      [&](Nccl::Comm comm) { return function(arguments..., comm, stream_); });
   }
 
@@ -94,7 +102,7 @@ class NcclRun {
       passages.push_back({true, peer, from + peer * bytes_, length});
       passages.push_back({false, peer, to + peer * length, length});
     }
-    connection_.pass(lock_, operation_.source, passages);
+    connection_.pass(lock_, source_, passages, stream_);
   }
 
   void gather_and_fold() {
@@ -102,7 +110,7 @@ class NcclRun {
     const std::int64_t most =
         std::min(most_bytes_gathered, connection_.group.wiring.mpi_message_bytes);
     const std::int64_t piece = std::min(bytes_, round_up(ceil_div(most, ranks_), widest));
-    const Address terms = operation_.scratch(piece * ranks_);
+    const Address terms = scratch_(piece * ranks_);
     for (std::int64_t at = 0; at < bytes_; at += piece) {
       const std::int64_t length = std::min(piece, bytes_ - at);
       if (spec_.call == Call::AllReduce) {
@@ -116,9 +124,10 @@ class NcclRun {
 
   Connection& connection_;
   Lock& lock_;
-  Operation& operation_;
+  const Source& source_;
   const Spec& spec_;
-  const api::Stream stream_ = connection_.stream();
+  api::Stream stream_;
+  ScratchSource scratch_;
   const int rank_ = connection_.group.wiring.rank;
   const int ranks_ = connection_.group.wiring.size;
   const std::int64_t bytes_ = spec_.share_bytes();
@@ -157,7 +166,9 @@ class GpuCollective final : public Wrapper {
     connection.enqueue(operation, [&] {
       if (window)
         return connection.plans.run(*details_.plan, *window, details_.spec, in, out, *operation);
-      NcclRun(connection, lock, *operation, details_.spec).enqueue(in, out);
+      const auto scratch = [&](std::int64_t bytes) { return operation->scratch(bytes); };
+      NcclRun(connection, lock, details_.source, details_.spec, connection.stream(), scratch)
+          .enqueue(in, out);
     });
     in_flight_ = operation;
   }
@@ -166,12 +177,27 @@ class GpuCollective final : public Wrapper {
     if (in_flight_) Connection::order_after(*std::exchange(in_flight_, nullptr));
   }
 
+  [[nodiscard]] const Details& details() const { return details_; }
+
  private:
   Details details_;
   std::shared_ptr<Operation> in_flight_;
 };
 
 }  // namespace
+
+CapturedCollective capture_collective(const graph::Transfer& transfer) {
+  const auto* collective = dynamic_cast<const GpuCollective*>(&transfer);
+  if (!collective || collective->details().plan) return {};
+  return [details = collective->details()](Lock& lock, std::span<std::byte* const> views,
+                                           api::Stream stream, ScratchSource scratch) {
+    const auto& [group, source, spec, layouts, plan] = details;
+    if (spec.share_bytes() == 0) return;
+    NcclRun(*group->gpu, lock, source, spec, stream, scratch)
+        .enqueue({reinterpret_cast<Address>(views[0]), &layouts.front()},
+                 {reinterpret_cast<Address>(views[layouts.size() - 1]), &layouts.back()});
+  };
+}
 
 graph::RankGroup::Made make_collective(const CommunicatorRef& group, const Request& request) {
   const Spec& spec = request.spec;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <thread>
 
 #include "comm/gpu/connection.hpp"
 #include "comm/session.hpp"
@@ -29,9 +30,9 @@ struct Standing {
   void refuse(std::string_view why) { why.copy(obstacle.data(), obstacle.size() - 1); }
 };
 
-Standing own_standing(const Nccl*& nccl) {
+Standing own_standing(bool is_on_gpu, const Nccl*& nccl) {
   Standing own;
-  if (!settings().on_gpu()) {
+  if (!is_on_gpu) {
     own.refuse("is not on a GPU");
     return own;
   }
@@ -114,7 +115,7 @@ const Peering& Peering::get() {
 void Connection::agree_on(CommunicatorState& group) {
   Wiring& wiring = group.wiring;
   const Nccl* nccl = nullptr;
-  Standing own = own_standing(nccl);
+  Standing own = own_standing(group.is_on_gpu, nccl);
   const std::vector<Standing> all = wiring.gather(own);
   group.why_staged = first_obstacle(all);
   if (!group.why_staged.empty()) return;
@@ -180,12 +181,23 @@ void Connection::stop() noexcept {
   // A kernel that is aborted may pass on rubbish, so the others must first have heard why.
   for (Backoff backoff; is_busy() && backoff.waited() < 1s;) backoff.pause(false);
   plans.stop();
-  nccl.abort(std::exchange(comm_, nullptr));
+  const Nccl::Comm comm = std::exchange(comm_, nullptr);
+  if (held_by_graphs.use_count() == 1) {
+    nccl.abort(comm);
+    return;
+  }
+  // It stops the kernels at once, but returns only when those graphs have been destroyed.
+  std::thread([abort = nccl.abort, comm] {
+    const cuda::InContext in_context;
+    abort(comm);
+  }).detach();
 }
 
 void Connection::close(bool cleanly) noexcept {
   if (Session::is_forked()) return;
   const cuda::InContext device;
+  // The process is ending, with a graph that NCCL would wait for.
+  if (cleanly && held_by_graphs.use_count() > 1 && !is_busy()) comm_ = nullptr;
   if (comm_ && cleanly && !is_busy()) {
     const Nccl::Result begun = nccl.finalise(comm_);
     if ((begun == Nccl::success || begun == Nccl::in_progress) &&

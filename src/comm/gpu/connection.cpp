@@ -173,6 +173,17 @@ void Connection::order_after(const Operation& operation) {
   make_wait(cuda::this_stream(), operation.done);
 }
 
+void Connection::launch_graph(const Source& source, detail::FunctionRef<void()> enqueue_graph) {
+  Lock lock = group.enter(source);
+  const auto earlier = begin(lock, source, "its transfers");
+  enqueue(earlier, [] {});
+  order_after(*earlier);
+  lock.unlock();
+  enqueue_graph();
+  lock.lock();
+  enqueue(begin(lock, source, earlier->what), [] {});  // so that it is watched, and waited for
+}
+
 void Connection::call(Lock& lock, const Source& source,
                       detail::FunctionRef<Nccl::Result(Nccl::Comm)> ask) {
   group.throw_if_failed(source);
@@ -185,7 +196,8 @@ void Connection::call(Lock& lock, const Source& source,
   if (result != Nccl::success) fail(source, "NCCL failed: {}", describe(result));
 }
 
-void Connection::pass(Lock& lock, const Source& source, std::span<const Passage> passages) {
+void Connection::pass(Lock& lock, const Source& source, std::span<const Passage> passages,
+                      api::Stream on) {
   if (std::ranges::all_of(passages, [](const Passage& passage) { return passage.bytes == 0; }))
     return;
   call(lock, source, [&](Nccl::Comm comm) {
@@ -194,7 +206,7 @@ void Connection::pass(Lock& lock, const Source& source, std::span<const Passage>
     const auto goes_well = [&] { return result == Nccl::success || result == Nccl::in_progress; };
     for (const auto& [sends, peer, address, bytes] : passages) {
       if (bytes > 0 && goes_well())
-        result = (sends ? nccl.send : nccl.receive)(address, bytes, Nccl::U8, peer, comm, stream());
+        result = (sends ? nccl.send : nccl.receive)(address, bytes, Nccl::U8, peer, comm, on);
     }
     const Nccl::Result ended = nccl.end_group();
     return goes_well() ? ended : result;

@@ -65,7 +65,9 @@ class Connection {
 
   /// Calls NCCL, and returns once that has enqueued its work.
   void call(Lock& lock, const Source& source, detail::FunctionRef<Nccl::Result(Nccl::Comm)> ask);
-  void pass(Lock& lock, const Source& source, std::span<const Passage> passages);
+  void pass(Lock& lock, const Source& source, std::span<const Passage> passages, api::Stream on);
+  /// `enqueue_graph` puts NCCL's captured calls on this thread's stream. It takes the lock.
+  void launch_graph(const Source& source, detail::FunctionRef<void()> enqueue_graph);
   /// Waits for `stream`, even if the group has failed.
   void drain(Lock& lock);
   /// Once this thread's stream is idle too.
@@ -86,6 +88,9 @@ class Connection {
   Exchange exchange{*this};
   PlanKernels plans{*this};
   Source last_source;
+  /// Each graph that holds NCCL's calls has a copy. NCCL cannot end before those do.
+  const std::shared_ptr<const bool> held_by_graphs = std::make_shared<bool>();
+  std::map<int, std::uint64_t> graphs_launched_with;  // by peer
 
  private:
   /// Returns what went wrong, if anything did.

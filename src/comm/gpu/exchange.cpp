@@ -131,7 +131,7 @@ void Exchange::enqueue(Parts carried, const std::shared_ptr<Operation>& operatio
   }
   Lock lock = connection_.group.enter(operation->source);
   connection_.enqueue(operation, [&] {
-    connection_.pass(lock, operation->source, passages);
+    connection_.pass(lock, operation->source, passages, connection_.stream());
     for (const auto& part : carried) {
       if (!part->call().sends && part->copy.address() != 0)
         unpack(part->copy.address(), part->view(), part->all(), connection_.stream());

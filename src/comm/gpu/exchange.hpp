@@ -27,6 +27,7 @@ class Exchange {
   /// Of a receive: this thread's stream will follow it.
   void wait(const std::shared_ptr<Part>& part);
 
+  Offers& offers() { return offers_; }
   void listen() { offers_.listen(); }
   void forget();
 

@@ -124,6 +124,14 @@ void fold(Address from, int terms, Address to, std::int64_t bytes, detail::Reduc
 }
 
 std::string source_of(detail::Reduction how) {
+  if (ir::is_half(how.type)) {
+    return fmt::format(
+        "#include \"sennit_values.cuh\"\n\nnamespace wide {{\n{0}}}\n\nusing Element = "
+        "sennit::{1};\n\n"
+        "__device__ inline Element combine(Element a, Element b) {{\n  return "
+        "sennit::to_{1}(wide::combine(sennit::from_{1}(a), sennit::from_{1}(b)));\n}}\n",
+        source_of({how.combine, Type::F32}), ir::name_of(how.type));
+  }
   const Combine combine =
       how.type == Type::Bool && how.combine == Combine::Sum ? Combine::Or : how.combine;
   const bool compares = combine == Combine::Min || combine == Combine::Max;

@@ -21,8 +21,19 @@ struct Nccl {
   using Result = int;
   using Comm = ncclComm*;
   using Id = std::array<char, 128>;
-  enum Type : int { I8, U8, I32, U32, I64, U64, F32 = 7, F64 };  // NOLINT(performance-enum-size)
-  enum Operator : int { Sum, Prod, Max, Min };                   // NOLINT(performance-enum-size)
+  enum Type : int {
+    I8,
+    U8,
+    I32,
+    U32,
+    I64,
+    U64,
+    F16,
+    F32,
+    F64,
+    BF16
+  };  // NOLINT(performance-enum-size)
+  enum Operator : int { Sum, Prod, Max, Min };  // NOLINT(performance-enum-size)
 
   static constexpr Result success = 0;
   static constexpr Result in_progress = 7;

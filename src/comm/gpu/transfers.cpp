@@ -45,6 +45,7 @@ class GpuMessage final : public Wrapper {
   void wait() override {
     if (const auto part = std::exchange(received_, nullptr)) call().group->gpu->exchange.wait(part);
   }
+  [[nodiscard]] const ir::Layout& layout() const { return layout_; }
 
  private:
   [[nodiscard]] const Message::Call& call() const {
@@ -74,6 +75,11 @@ graph::RankGroup::Made staged(const graph::RankGroup::Made& made, std::string_vi
     facts->how = fmt::format("through the host, since {}{}{}", why,
                              facts->how.empty() ? "" : "; there, ", facts->how);
   return {std::make_shared<Staged>(made.transfer), facts};
+}
+
+const ir::Layout* layout_on_gpu(const graph::Transfer& transfer) {
+  const auto* message = dynamic_cast<const GpuMessage*>(&transfer);
+  return message ? &message->layout() : nullptr;
 }
 
 graph::RankGroup::Made make_message(Message::Call call) {

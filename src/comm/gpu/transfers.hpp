@@ -2,9 +2,11 @@
 // a start may then wait for other ranks' hosts, as it would with no overlap at all.
 #pragma once
 
+#include <functional>
 #include <typeinfo>
 
 #include "comm/collectives/collective.hpp"
+#include "comm/gpu/libraries.hpp"
 #include "comm/messages/message.hpp"
 
 namespace sennit::comm::gpu {
@@ -42,5 +44,14 @@ graph::RankGroup::Made staged(const graph::RankGroup::Made& made, std::string_vi
 /// For a holder of the lock.
 graph::RankGroup::Made make_collective(const CommunicatorRef& group, const Request& request);
 graph::RankGroup::Made make_message(Message::Call call);
+
+/// Gives so many bytes on the GPU, which last as long as the work does.
+using ScratchSource = detail::FunctionRef<Address(std::int64_t)>;
+using CapturedCollective =
+    std::function<void(Lock&, std::span<std::byte* const> views, api::Stream, ScratchSource)>;
+/// What puts its calls on a stream. Empty unless they are NCCL's.
+CapturedCollective capture_collective(const graph::Transfer& transfer);
+/// How its elements lie. Null unless it is a message that NCCL could carry.
+const ir::Layout* layout_on_gpu(const graph::Transfer& transfer);
 
 }  // namespace sennit::comm::gpu

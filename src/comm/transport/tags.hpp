@@ -5,7 +5,8 @@ namespace sennit::comm::tags {
 
 inline constexpr int users = 1 << 15;  // how many
 inline constexpr int first_of_halo = users;
-inline constexpr int uneven = first_of_halo + 64;
+inline constexpr int verdict = first_of_halo + 64;
+inline constexpr int uneven = verdict + 1;
 inline constexpr int notice = uneven + 1;
 inline constexpr int offer = notice + 1;
 inline constexpr int probe = offer + 1;
@@ -17,6 +18,6 @@ inline constexpr int first_of_collectives = body + uneven + 1;
 inline constexpr int fewest = 1 << 17;
 inline constexpr int most = 1 << 20;
 
-constexpr bool is_halo(int tag) { return tag >= first_of_halo && tag < uneven; }
+constexpr bool is_halo(int tag) { return tag >= first_of_halo && tag < verdict; }
 
 }  // namespace sennit::comm::tags

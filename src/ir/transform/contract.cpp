@@ -6,7 +6,8 @@ namespace sennit::ir {
 namespace {
 
 bool applies(const Instr& instr, Op op) {
-  return instr.kind == Kind::Apply && instr.op == op && is_float(instr.type);
+  return instr.kind == Kind::Apply && instr.op == op && is_float(instr.type) &&
+         !is_half(instr.type);
 }
 
 /// Marks each product that the sum using it takes in.

@@ -14,7 +14,8 @@ void hold_conditional_rotations(const Schedule& schedule, const std::vector<Step
                                  must_stay);
     } else if (const Launch& launch = *step_as<Launch>(step); launch.role == Role::Rotate) {
       for (const ir::ViewBinding& view : launch.views) {
-        if (is_conditional || schedule.buffers[view.buffer].is_merged)
+        const BufferInfo& buffer = schedule.buffers[view.buffer];
+        if (is_conditional || buffer.is_merged || buffer.is_unaligned_on_gpu())
           must_stay[view.buffer] = true;
       }
     }

@@ -40,6 +40,7 @@ Price price_of_apply(const Instr& instr) {
   if (ir::traits_of(instr.op).family == ir::Family::CLibrary) return {20, 5, 25};
   if (ir::is_library_call(instr.op)) return {40, 60};
   if (instr.op == Op::Gcd) return {100, 200};
+  if (ir::is_half(instr.type) && instr.op != Op::Select) return {3, 3};  // it is rounded
   const bool divides = instr.op == Op::Div || instr.op == Op::Mod;
   if (divides && instr.type == Type::I32) return {5, 3, 1.5};  // as doubles
   if (divides && !ir::is_float(instr.type)) return {5, 2, 6};

@@ -294,7 +294,9 @@ std::byte* declared_address(const detail::Handle& view, bool must_be_written) {
 }
 
 void require_gpu(const Source& source) {
-  if (!settings().on_gpu()) fail(source, "it needs SENNIT_BACKEND=cuda, without SENNIT_CHECK");
+  if (backend_in_force() == BackendKind::Reference)
+    fail(source,
+         "it needs the GPU, but SENNIT_CHECK and the reference backend run all on the host");
 }
 
 }  // namespace runtime

@@ -98,10 +98,11 @@ void allow_shared_memory(const Source& source, const detail::CudaFunction& kerne
 
 backend::cuda::Inspection inspect(const char* call, const Graph& graph) {
   const Source source{.call = call};
-  runtime::require_gpu(source);
   Recorder::check_may_record(source);
   const auto& inside = detail::Inside::of(graph);
   if (!inside) fail(source, "the Graph is empty (default-constructed or moved from)");
+  if (inside->schedule()->config.backend != BackendKind::Cuda)
+    fail(source, "the graph does not run on the GPU");
   backend::cuda::Inspection inspection{.source = std::string(backend::cuda::module_preamble())};
   inside->prepare(&inspection);
   return inspection;

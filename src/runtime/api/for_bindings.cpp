@@ -1,5 +1,7 @@
 #include "support/for_bindings.hpp"
 
+#include "backend/cuda/driver/device.hpp"
+#include "backend/cuda/run/outside_memory.hpp"
 #include "runtime/api/names.hpp"
 #include "runtime/execute/captured_graph.hpp"
 #include "runtime/record/retarget.hpp"
@@ -40,6 +42,26 @@ void OpenBody::end(FunctionRef<void(FunctionRef<void()>)> use) {
 void begin_deferred() { Recorder::of_this_thread().begin_deferred(); }
 
 void end_deferred(bool throws_failure) { Recorder::of_this_thread().end_deferred(throws_failure); }
+
+int backend_code() { return static_cast<int>(backend_in_force()); }
+
+bool gpu_is_in_force() { return backend_in_force() == BackendKind::Cuda; }
+
+int gpu_ordinal() { return backend::cuda::Device::get().ordinal; }
+
+void follow_stream(void* stream) {
+  backend::cuda::order_streams(static_cast<backend::cuda::api::Stream>(stream), nullptr);
+}
+
+bool is_on_gpu(const Handle& view) { return view.storage()->is_on_gpu(); }
+
+bool is_exposed(const Handle& view) { return view.storage()->exposed(); }
+
+void watch_writes(const Handle& view, std::function<void()> watcher) {
+  view.storage()->watch_writes(std::move(watcher));
+}
+
+void mark_as_table(const Handle& view) { view.storage()->is_table = true; }
 
 bool views_overlap(const Handle& a, const Handle& b) {
   return runtime::ViewBytes(a).overlaps(runtime::ViewBytes(b));

@@ -1,6 +1,7 @@
 // Copying handles, and the host's access to their memory.
 #include "sennit/detail/handle.hpp"
 
+#include "backend/cuda/run/outside_memory.hpp"
 #include "runtime/api/callback.hpp"
 #include "runtime/api/names.hpp"
 
@@ -21,6 +22,12 @@ void check_contents(const Storage& storage) {
 
 std::byte* first_element(Storage& storage, const Layout& layout, bool write) {
   const ir::Interval bytes = ir::bytes_of(layout);
+  if (storage.is_on_gpu() && !write) {
+    std::byte* const copy = storage.materialise();
+    backend::cuda::read_outside_memory(storage.place() + bytes.lo,
+                                       {copy + bytes.lo, copy + bytes.hi});
+    return copy + layout.offset;
+  }
   return storage.for_host(bytes.lo, bytes.hi, write) + layout.offset;
 }
 
@@ -79,9 +86,29 @@ void* Handle::look_again(bool write) const {
 
 std::shared_ptr<void> Handle::pin(bool write, Location where) const {
   if (in_callback()) Recorder::check_may_record({.call = "pin"});
+  if (storage_ && storage_->is_on_gpu()) storage_->refuse_host();
   void* data = look(write, where);
   storage_->pin();
   return {data, [view = *this](void* /*data*/) { view.storage_->unpin(); }};
+}
+
+std::shared_ptr<void> Handle::pin_on_gpu(Location where) const {
+  require_value(*this, {"cuda::pin", {}, where});
+  const Source source{"cuda::pin", label(), where};
+  Recorder::check_may_look(source);
+  runtime::require_gpu(source);
+  Recorder& recorder = Recorder::of_this_thread();
+  recorder.queue().flush();
+  make_way(*storage_, true);
+  recorder.queue().throw_failure();
+  check_contents(*storage_);
+  if (storage_->exposed() && !storage_->is_on_gpu())
+    fail(source,
+         "it must stay on the host, where other code has its address; deep_copy it to a new View");
+  ++work_epoch;
+  const std::shared_ptr<void> pinned =
+      storage_->kind() == Storage::Kind::Wrapped ? nullptr : backend::cuda::pin_on_gpu(*storage_);
+  return {storage_->gpu_address() + layout_.offset, [view = *this, pinned](void* /*data*/) {}};
 }
 
 void Handle::throw_out_of_bounds(int dimension, std::int64_t index) const {

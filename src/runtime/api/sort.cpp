@@ -16,15 +16,16 @@ template <class T>
 std::uint64_t rank_of(T key) {
   constexpr std::uint64_t sign = std::uint64_t{1} << (8 * sizeof(T) - 1);
   constexpr std::uint64_t all = sign | (sign - 1);
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (Floating<T>) {
     const std::uint64_t bits = ir::to_bits(key == 0 ? T{0} : key);
-    return std::isnan(key) ? all : bits & sign ? ~bits & all : bits | sign;
+    return std::isnan(ir::widened(key)) ? all : bits & sign ? ~bits & all : bits | sign;
   } else {
     return (ir::to_bits(key) ^ (std::is_signed_v<T> ? sign : 0)) & all;
   }
 }
 
-/// Takes the keys, then the order to fill, then scratch for two SortItems a key.
+/// Takes the keys, then the order to fill, then scratch for two SortItems a key. The CUDA backend
+/// has kernels of its own for this step.
 class FindOrder final : public graph::Callback {
  public:
   explicit FindOrder(const Layout& keys) : keys_(keys) {}

@@ -116,8 +116,10 @@ void run_transfer(const Source& source, std::span<const TransferUse> uses,
 void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
                        std::byte** addresses) {
   finish_before(source, uses);
-  for (const auto& [view, kind] : uses)
+  for (const auto& [view, kind] : uses) {
     *addresses++ = view->storage()->for_host(kind != Kind::Read) + view->layout().offset;
+    if (kind != Kind::Read) view->storage()->tell_watcher();
+  }
 }
 
 void spoil(std::span<const TransferUse> uses, const std::string& cause) {

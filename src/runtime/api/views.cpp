@@ -3,6 +3,8 @@
 
 #include <algorithm>
 
+#include "backend/cuda/run/outside_memory.hpp"
+#include "runtime/api/callback.hpp"
 #include "runtime/api/names.hpp"
 #include "support/rounding.hpp"
 
@@ -57,9 +59,11 @@ Handle Handle::allocate(const Label& label, ElementType element, std::span<const
 
 Handle Handle::wrap(const void* data, ElementType element, std::span<const Bound> extents,
                     std::span<const std::int64_t> strides, std::shared_ptr<const void> owner,
-                    Location where, std::string_view name) {
-  Source source{"wrap", std::string(name), where};
+                    Location where, std::string_view name, bool is_on_gpu) {
+  Source source{is_on_gpu ? "cuda::wrap" : "wrap", std::string(name), where};
   Layout layout = runtime::packed_layout(source, element, extents, false);
+  if (!strides.empty() && strides.size() != extents.size())
+    fail(source, "it has {} extents, but {} strides", extents.size(), strides.size());
   for (int d = 0; d < std::ssize(strides); ++d) {
     if (strides[d] < 0) fail(source, "the stride {} of dimension {} is negative", strides[d], d);
     if (strides[d] >
@@ -72,7 +76,14 @@ Handle Handle::wrap(const void* data, ElementType element, std::span<const Bound
     fail(source, "the pointer is not aligned to its type's {} bytes", ir::size_of(element.type));
   }
   if (name.empty()) source.label = source.name();
-  Handle view(new Storage(std::move(source), data, ir::bytes_of(layout).hi, std::move(owner)),
+  const std::int64_t bytes = ir::bytes_of(layout).hi;
+  if (is_on_gpu && bytes > 0) {
+    runtime::require_gpu(source);
+    backend::cuda::check_gpu_memory(source, data, bytes);
+    return {new Storage(Storage::OnGpu{}, std::move(source), data, bytes, std::move(owner)),
+            layout};
+  }
+  Handle view(new Storage(std::move(source), is_on_gpu ? nullptr : data, bytes, std::move(owner)),
               layout);
   if (ir::is_contiguous(layout)) runtime::WrappedWatch::note_wrap(*view.storage_);
   return view;

@@ -71,6 +71,7 @@ void CallQueue::add(detail::FunctionRef<void(Recording&)> change) {
   const std::lock_guard slots_lock(slots_mutex_);
   change(recording_);
   if (!pending_.load(std::memory_order_relaxed)) {
+    preferred_ = backend_in_force();
     pending_.store(true, std::memory_order_release);
     ++pending_queues;
   }
@@ -115,14 +116,16 @@ void CallQueue::forget_idle_graphs() {
 }
 
 CallQueue::Cached& CallQueue::compiled_for_recording() {
-  const Hash signature = graph::signature_of(recording_.program(), signature_words_);
+  const BackendKind backend = recording_.backend(preferred_);
+  Hash signature = graph::signature_of(recording_.program(), signature_words_);
+  signature.high += static_cast<std::uint64_t>(backend);
   if (const auto found = compiled_graphs_.find(signature); found != compiled_graphs_.end()) {
     found->second.was_reused = true;
     return found->second;
   }
   while (nodes_cached_ > max_nodes_cached || compiled_graphs_.size() >= max_graphs_cached)
     forget_idle_graphs();
-  passes::Config config = config_for({});
+  passes::Config config = config_for({}, backend);
   config.max_copies = max_copies_of_a_body;
   config.replays = false;
   std::shared_ptr<HotnessTracker> hotness;

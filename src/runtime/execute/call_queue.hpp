@@ -82,6 +82,7 @@ class CallQueue {
   std::mutex run_mutex_;               // held to change the recording, and throughout a flush
   mutable detail::Mutex slots_mutex_;  // held briefly, so that others can look during a flush
   Recording recording_{false};
+  BackendKind preferred_ = BackendKind::Cpu;  // by the thread that made the calls
   Scratch scratch_;
   Failure failure_;
 

@@ -56,7 +56,7 @@ CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options, bool
     : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
   body.hold_survivors();
   body.describe_buffers();
-  passes::Config config = runtime::config_for(options);
+  passes::Config config = runtime::config_for(options, body.backend(backend_in_force()));
   config.stands_for_calls = stands_for_calls;
   hotness_ = runtime::apply_stored_knobs(body, config).hotness;
   take(std::move(body), config);
@@ -67,7 +67,13 @@ CapturedGraph::CapturedGraph(const CapturedGraph& like, Recording moved)
   take(std::move(moved), like.schedule()->config);
 }
 
-void CapturedGraph::take(Recording recording, const passes::Config& config) {
+void CapturedGraph::take(Recording recording, passes::Config config) {
+  if (const BackendKind backend = recording.backend(config.backend); backend != config.backend) {
+    const bool stands_for_calls = config.stands_for_calls;
+    config = runtime::config_for(
+        {.fuse = config.fuse, .pipeline = config.pipeline, .overlap = config.overlap}, backend);
+    config.stands_for_calls = stands_for_calls;
+  }
   std::vector<std::int64_t> scratch;
   const Hash signature = graph::signature_of(recording.program(), scratch);
   std::vector<Touch> touches = runtime::touches_of(recording);

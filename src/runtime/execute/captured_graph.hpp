@@ -50,7 +50,7 @@ class CapturedGraph {
   /// See `shift_graph`.
   bool shift(std::span<const Handle* const> wrapped, std::span<const std::ptrdiff_t> shifts);
   /// Replaces the recording. No launch may be in flight.
-  void take(runtime::Recording recording, const passes::Config& config);
+  void take(runtime::Recording recording, passes::Config config);
   void pin(passes::Knobs knobs);
   /// What conflicts with it must have finished.
   TuneReport tune(const TuneOptions& options);

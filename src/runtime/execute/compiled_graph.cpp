@@ -6,7 +6,9 @@ namespace {
 
 void note_writes(const Recording& recording) {
   for (const Slot& slot : recording.slots()) {
-    if (slot.written) slot.storage().note_write();
+    if (!slot.written) continue;
+    slot.storage().note_write();
+    slot.storage().tell_watcher();
   }
 }
 
@@ -36,10 +38,10 @@ std::vector<ir::Footprint> unsettled_by(const passes::Step& failed,
 
 }  // namespace
 
-passes::Config config_for(const CaptureOptions& options) {
+passes::Config config_for(const CaptureOptions& options, BackendKind backend) {
   const Settings& in_force = settings();
-  passes::Config config{{{.threads = in_force.threads, .vector_bits = in_force.vector_bits},
-                         in_force.backend_in_force()}};
+  passes::Config config{
+      {{.threads = in_force.threads, .vector_bits = in_force.vector_bits}, backend}};
   config.fuse = options.fuse && in_force.fuse;
   config.pipeline = options.pipeline && in_force.pipeline;
   config.overlap = options.overlap && in_force.overlap;
@@ -97,12 +99,14 @@ void CompiledGraph::bind(const Recording& recording, backend::cuda::Inspection* 
   if (parts_.empty()) parts_ = backend::of(schedule_->config).prepare_all(*schedule_, meters_);
   addresses_.assign(schedule_->buffers.size(), nullptr);
   if (scratch_) place_in_scratch(recording);
+  if (memory_) memory_->bind(made_.after(recording.storages()));
   for (const int buffer : used_) {
     const int owner = schedule_->buffers[buffer].memory;
-    if (!addresses_[owner]) addresses_[owner] = made_.storage_of(owner, recording).materialise();
+    if (!addresses_[owner])
+      addresses_[owner] =
+          memory_ ? memory_->host_address(owner) : made_.storage_of(owner, recording).materialise();
     addresses_[buffer] = addresses_[owner];
   }
-  if (memory_) memory_->bind(made_.after(recording.storages()));
   backend::Arguments arguments = arguments_of(recording, addresses_, memory_.get());
   arguments.inspection = inspection;
   for (const backend::Part& part : parts_) part.executable->bind(arguments);
@@ -139,15 +143,27 @@ bool CompiledGraph::try_bind(const Recording& recording) noexcept {
   }
 }
 
+/// For a schedule that runs on the host. A View may have been pinned on the GPU since it was made.
+[[gnu::cold]] bool CompiledGraph::try_leave_gpu(const Recording& recording) const noexcept {
+  try {
+    for (const Slot& slot : recording.slots()) slot.storage().leave_gpu(slot.written);
+    return true;
+  } catch (const std::exception&) {
+    return false;  // as in try_bind
+  }
+}
+
 Failure CompiledGraph::run(const Recording& recording, Agreements* agreements) {
   const bool pinned_since = std::ranges::any_of(seen_by_callbacks_, [&](int buffer) {
     return recording.slots()[buffer].storage().exposed();
   });
-  const bool unfused = must_run_unfused(recording) || (checks_ && !meters_);
+  const bool unfused = must_run_unfused(recording) || (checks_ && !meters_) ||
+                       (!memory_ && Storage::any_has_met_gpu() && !try_leave_gpu(recording));
   const bool as_scheduled = !pinned_since && !unfused &&
                             ((bound_ && moves_seen_ == Storage::moves()) || try_bind(recording));
   const auto launch = [&] {
-    return as_scheduled ? run_as_scheduled(recording) : run_unfused(recording);
+    return as_scheduled ? run_as_scheduled(recording)
+                        : run_unfused(recording, recording.backend(schedule_->config.backend));
   };
   Failure failure =
       agreements && !agreements->empty() ? agreements->around(as_scheduled, launch) : launch();
@@ -164,7 +180,7 @@ Failure CompiledGraph::run(const Recording& recording, Agreements* agreements) {
   Failure failure = memory_
                         ? run_on_device(*memory_, recording, [&] { return run_bound(recording); })
                         : run_bound(recording);
-  if (!rotating_.empty()) bring_contents_home(recording);
+  if (!rotating_.empty() && !memory_) bring_contents_home(recording);
   if (!made_.empty() && made_.after_run(static_cast<bool>(failure))) bound_ = false;
   if (traces_) timeline::flush();
   return failure;

@@ -15,7 +15,7 @@
 namespace sennit::runtime {
 
 /// The default knobs for this machine and the settings in force.
-passes::Config config_for(const CaptureOptions& options);
+passes::Config config_for(const CaptureOptions& options, BackendKind backend);
 
 /// `memory` may be null.
 backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses,
@@ -52,6 +52,7 @@ class CompiledGraph {
  private:
   void place_in_scratch(const Recording& recording);
   [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
+  [[nodiscard]] bool try_leave_gpu(const Recording& recording) const noexcept;
   Failure run_as_scheduled(const Recording& recording);
   Failure run_bound(const Recording& recording);
   Failure go_on_after(std::size_t part, Failure failure, const Recording& recording);
@@ -85,6 +86,6 @@ inline bool must_run_unfused(const Recording& recording) {
 
 /// Runs call by call, so that a failure has one call to blame. Calls that fail, or read what
 /// failed, mark what they would have written; the others run as usual. Returns the first failure.
-Failure run_unfused(const Recording& recording);
+Failure run_unfused(const Recording& recording, BackendKind backend);
 
 }  // namespace sennit::runtime

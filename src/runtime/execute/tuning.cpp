@@ -38,7 +38,7 @@ std::optional<passes::Config> HotnessTracker::search_if_hot(const Recording& rec
 }
 
 RecordLookup apply_stored_knobs(const Recording& recording, passes::Config& config) {
-  if (settings().tuning == Tuning::Off || settings().interpreted()) return {};
+  if (settings().tuning == Tuning::Off || config.backend == BackendKind::Reference) return {};
   // Other ranks that wait for this one would time out during a search.
   const bool is_awaited = settings().timeout_seconds > 0 && launched_job().size > 1;
   const bool searches = settings().tuning >= Tuning::Quick && !is_awaited;

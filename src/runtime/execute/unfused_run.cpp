@@ -4,17 +4,17 @@
 namespace sennit::runtime {
 namespace {
 
-passes::Config call_by_call() {
-  passes::Config config = config_for({.fuse = false, .pipeline = false, .overlap = false});
+passes::Config call_by_call(BackendKind backend) {
+  passes::Config config = config_for({.fuse = false, .pipeline = false, .overlap = false}, backend);
   config.move_buffers = config.restructures = config.replays = false;
   return config;
 }
 
 class UnfusedRun {
  public:
-  explicit UnfusedRun(const Recording& recording)
+  UnfusedRun(const Recording& recording, BackendKind kind)
       : recording_(recording),
-        schedule_(backend::in_force().make_schedule(recording.program(), call_by_call())),
+        schedule_(backend::named(kind).make_schedule(recording.program(), call_by_call(kind))),
         made_(schedule_),
         failures_(recording, made_),
         addresses_(schedule_.buffers.size()) {}
@@ -55,7 +55,11 @@ class UnfusedRun {
     return failures_.attempt(prepared.footprints, [&] {
       if (!prepared.executable) prepared.executable = backend::prepare_alone(step, schedule_);
       for (const int buffer : passes::buffers_used({&step, 1}))
-        addresses_[buffer] = storage(buffer).materialise();
+        addresses_[buffer] =
+            memory_ ? memory_->host_address(buffer) : storage(buffer).materialise();
+      for (const Slot& slot : recording_.slots()) {
+        if (!memory_ && Storage::any_has_met_gpu()) slot.storage().leave_gpu(slot.written);
+      }
       prepared.executable->bind(arguments_of(recording_, addresses_, memory_.get()));
       prepared.executable->run();
     });
@@ -89,7 +93,7 @@ class UnfusedRun {
 
   const Recording& recording_;
   passes::Schedule schedule_;
-  std::unique_ptr<backend::Memory> memory_ = backend::in_force().make_memory(schedule_);
+  std::unique_ptr<backend::Memory> memory_ = backend::of(schedule_.config).make_memory(schedule_);
   backend::MadeBuffers made_;
   FailurePropagation failures_;
   std::vector<std::byte*> addresses_;
@@ -98,8 +102,8 @@ class UnfusedRun {
 
 }  // namespace
 
-Failure run_unfused(const Recording& recording) {
-  Failure failure = UnfusedRun(recording).run();
+Failure run_unfused(const Recording& recording, BackendKind backend) {
+  Failure failure = UnfusedRun(recording, backend).run();
   timeline::flush();
   return failure;
 }

@@ -123,6 +123,7 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
       touches_.push_back({view.storage.get(), loop.body->writes[loop.views.size()]});
       loop.views.push_back({0, view.layout});
     }
+    check_one_device(loop.source, touches_);
     if (call.end && call.range.size() > 0) {
       loop.end = graph::End{.type = call.end->layout().type,
                             .greatest = bounds_.greatest_end(loop, trace),

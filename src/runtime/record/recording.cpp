@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t max_slots_searched = 32;
 
 std::intptr_t address_of(const Slot& slot) {
-  return reinterpret_cast<std::intptr_t>(slot.storage().address());
+  return reinterpret_cast<std::intptr_t>(slot.storage().place());
 }
 
 std::size_t count_nodes(std::span<const graph::Node> nodes) {
@@ -26,6 +26,22 @@ void move_tail(std::vector<T>& from, std::size_t kept, std::vector<T>& to) {
 }
 
 }  // namespace
+
+void check_one_device(const Source& source, std::span<const Touch> touches) {
+  if (!Storage::any_has_met_gpu() || std::string_view(source.call) == graph::copy_call) return;
+  const auto on_gpu =
+      std::ranges::find_if(touches, [](Touch of) { return of.storage->is_on_gpu(); });
+  if (on_gpu == touches.end()) return;
+  for (const auto& [storage, write] : touches) {
+    if (storage->kind() == Storage::Kind::Wrapped && !storage->is_on_gpu() && !storage->is_table &&
+        storage->bytes() > 0)
+      fail(
+          source,
+          "it mixes devices: \"{}\" is on the GPU, and \"{}\" is in the host's memory. Move one to "
+          "the other's device, or deep_copy it to a View, which any device can use",
+          on_gpu->storage->source().label, storage->source().label);
+  }
+}
 
 Slot::~Slot() {
   if (held_) CallQueue::drop_handle(storage_.get());
@@ -51,6 +67,14 @@ int Recording::slot_of(Storage* storage, bool write, bool made_here) {
   }
   slots_[index].written |= write;
   return index;
+}
+
+BackendKind Recording::backend(BackendKind preferred) const {
+  const bool needs_gpu =
+      has_gpu_steps_ ||
+      (Storage::any_has_met_gpu() &&
+       std::ranges::any_of(slots_, [](const Slot& slot) { return slot.storage().is_on_gpu(); }));
+  return needs_gpu ? BackendKind::Cuda : preferred;
 }
 
 bool Recording::writes(const Storage& storage) const {
@@ -112,6 +136,8 @@ void Recording::add_marker(graph::Role role, int on_stream, int event) {
 }
 
 void Recording::append(graph::Loop loop) {
+  has_gpu_steps_ |=
+      loop.foreign.place != graph::Foreign::Place::Host || (loop.transfer && loop.transfer->on_gpu);
   loop.stream = stream;
   program_.nodes.emplace_back(std::move(loop));
   ++node_count_;
@@ -135,6 +161,7 @@ std::vector<graph::Node> Recording::import(const Recording& other) {
   node_count_ += other.node_count_;
   may_fail_ |= other.may_fail_;
   has_callbacks_ |= other.has_callbacks_;
+  has_gpu_steps_ |= other.has_gpu_steps_;
   return nodes;
 }
 
@@ -175,11 +202,12 @@ void Recording::describe_buffers() {
         .bytes = storage.bytes(),
         .is_array = storage.kind() != Storage::Kind::Value,
         .kept = wrapped || storage.has_handles(),
-        .aligned = !wrapped || (slot.storage().bytes() >= least_bytes_aligned &&
+        .aligned = !wrapped || ((storage.bytes() >= least_bytes_aligned || storage.is_on_gpu()) &&
                                 address_of(slot) % cache_line_bytes == 0),
         .fresh = slot.is_local(),
         .exposed = storage.exposed(),
-        .wrapped = wrapped};
+        .wrapped = wrapped,
+        .on_gpu = storage.is_on_gpu()};
     program_.buffers.push_back(
         {facts, storage.source().label, static_cast<int>(program_.buffers.size())});
     any_wrapped |= wrapped;
@@ -213,6 +241,7 @@ Recording Recording::moved(detail::FunctionRef<Storage*(const Slot&, ir::Layout&
   copy.node_count_ = node_count_;
   copy.may_fail_ = may_fail_;
   copy.has_callbacks_ = has_callbacks_;
+  copy.has_gpu_steps_ = has_gpu_steps_;
   for (const auto& callback : program_.callbacks) callback->note_update();
   struct Use {
     int* buffer;
@@ -294,7 +323,7 @@ Recording::Released Recording::clear() {
   if (!slot_index_.empty()) slot_index_.clear();
   node_count_ = 0;
   ++clears_;
-  may_fail_ = has_callbacks_ = false;
+  may_fail_ = has_callbacks_ = has_gpu_steps_ = false;
   program_.tokens = 0;
   Released released;
   released.slots.reserve(slots_.size());

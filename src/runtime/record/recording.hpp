@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "graph/program.hpp"
+#include "support/settings.hpp"
 #include "support/storage.hpp"
 #include "trace/tracer.hpp"
 
@@ -17,6 +18,9 @@ struct Touch {
   Storage* storage;
   bool write;
 };
+
+/// Throws if a loop uses memory on the GPU and wrapped memory on the host, unless it is a copy.
+void check_one_device(const Source& source, std::span<const Touch> touches);
 
 class Slot {
  public:
@@ -63,6 +67,8 @@ class Recording {
   [[nodiscard]] bool has_callbacks() const { return has_callbacks_; }
   /// Other code may be waiting for what it does, so outside `deferred` it cannot be left pending.
   [[nodiscard]] bool has_effects() const { return has_callbacks_ || !program_.transfers.empty(); }
+  /// `preferred`, unless it uses memory on the GPU or has a step that runs nowhere else.
+  [[nodiscard]] BackendKind backend(BackendKind preferred) const;
   [[nodiscard]] bool writes(const Storage& storage) const;
   [[nodiscard]] bool conflicts_with(Touch touch) const;
 
@@ -136,6 +142,7 @@ class Recording {
   bool is_body_;
   bool may_fail_ = false;
   bool has_callbacks_ = false;
+  bool has_gpu_steps_ = false;
   std::size_t node_count_ = 0;
   std::uint64_t clears_ = 0;
   graph::Program program_;

@@ -23,10 +23,16 @@ void check_pairs(const Source& source, std::span<const detail::Retarget> views) 
   }
 }
 
-/// Refuses a copy or a rotate whose views now overlap: recording it would have refused it, or
-/// recorded it in another way.
+/// Refuses a loop that now mixes devices, and a copy or a rotate whose views now overlap: recording
+/// it would have refused it, or recorded it in another way.
 void check_loops(const Source& source, const Recording& recording) {
   graph::for_each_loop(recording.program().nodes, [&](const graph::Loop& loop) {
+    if (loop.body && Storage::any_has_met_gpu()) {
+      std::vector<Touch> touches;
+      for (const ir::ViewBinding& view : loop.views)
+        touches.push_back({&recording.slots()[view.buffer].storage(), false});
+      check_one_device(loop.source, touches);
+    }
     if (loop.role != graph::Role::Rotate && std::string_view(loop.source.call) != graph::copy_call)
       return;
     const auto place = [&](std::size_t v) {

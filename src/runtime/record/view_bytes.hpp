@@ -63,7 +63,7 @@ struct ViewBytes {
       const bool wrapped =
           storage->kind() == Kind::Wrapped || other.storage->kind() == Kind::Wrapped;
       if (!wrapped || !storage->overlaps(*other.storage)) return std::nullopt;
-      start += storage->address() - other.storage->address();
+      start += storage->place() - other.storage->place();
     }
     return ir::Interval{start, start + size()};
   }

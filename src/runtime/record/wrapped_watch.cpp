@@ -7,6 +7,7 @@
 #include <array>
 #include <cerrno>
 
+#include "backend/cuda/run/outside_memory.hpp"
 #include "runtime/record/view_bytes.hpp"
 #include "support/hash.hpp"
 
@@ -37,7 +38,9 @@ std::uint64_t hash_of_head(const RecentWrap& wrap) {
 
 constexpr std::string_view how_to_keep = "declare it outside the body, or use a View";
 
-bool is_mapped(std::byte* address) {
+bool is_mapped(const Storage& storage, std::int64_t offset) {
+  std::byte* const address = storage.place() + offset;
+  if (storage.is_on_gpu()) return backend::cuda::is_gpu_memory(address);
   char byte = 0;
   const iovec to{&byte, 1}, from{address, 1};
   return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
@@ -69,6 +72,7 @@ class ElementHasher {
 };
 
 std::uint64_t hash_of_view(const Storage& storage, const ir::Layout& layout) {
+  if (storage.is_on_gpu()) return backend::cuda::hash_outside_memory(storage.place(), layout);
   const std::byte* first = storage.address() + layout.offset;
   return ir::is_contiguous(layout)
              ? hash_in_parallel(first, ir::bytes_of(layout).hi - layout.offset).low
@@ -109,7 +113,7 @@ bool WrappedWatch::has_head_changed(const Storage& storage) const {
 
 void WrappedWatch::watch(Storage& storage, const ir::Layout& layout) {
   if (!storage.exposed() || layout.size() == 0) return;
-  const std::byte* first = storage.address() + layout.offset;
+  const std::byte* first = storage.place() + layout.offset;
   for (auto [each, end] = watched_.equal_range(first); each != end; ++each) {
     if (each->second.layout == layout) return;
   }
@@ -130,7 +134,7 @@ void WrappedWatch::watch(const Recording& recording, std::size_t first) {
 void WrappedWatch::check(const Source& source) const {
   for (const auto& [first, view] : watched_) {
     const auto [lo, hi] = ir::bytes_of(view.layout);
-    if (!is_mapped(view.storage->address() + lo) || !is_mapped(view.storage->address() + hi - 1)) {
+    if (!is_mapped(*view.storage, lo) || !is_mapped(*view.storage, hi - 1)) {
       fail(source, "the memory of \"{}\" was freed before the body's loops could run: {}",
            view.storage->source().label, how_to_keep);
     }

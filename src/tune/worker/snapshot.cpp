@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "backend/cuda/run/outside_memory.hpp"
 #include "support/process/limits.hpp"
 #include "support/rounding.hpp"
 
@@ -20,10 +21,10 @@ constexpr std::int64_t most_bytes_for_several_on_gpu = 256 << 20;
 }  // namespace
 
 Snapshot::Snapshot(std::span<detail::Storage* const> storages, Job& job, double seconds)
-    : bytes_for_worker(bytes_for_compiler) {
-  const auto address_of = [&](std::size_t k) { return storages[k]->address(); };
+    : bytes_for_worker(bytes_for_compiler), is_for_gpu(job.defaults.has_own_memory) {
+  const auto address_of = [&](std::size_t k) { return storages[k]->place(); };
   for (detail::Storage* storage : storages) {
-    if (storage->address()) storage->for_host(false);
+    if (storage->address() && !storage->is_on_gpu()) storage->for_host(false);
   }
   for (std::size_t k = 0; k < job.buffers.size(); ++k) {
     const graph::Buffer& buffer = job.program.buffers[k];
@@ -45,7 +46,7 @@ Snapshot::Snapshot(std::span<detail::Storage* const> storages, Job& job, double 
   if (to_copy > seconds)
     fail("copying its data would use up the budget; try {:.0f} s", 1 + 8 * to_copy);
   workers_that_fit = static_cast<int>((room - bytes) / bytes_for_worker);
-  if (job.defaults.has_own_memory) {
+  if (is_for_gpu) {
     if (bytes + bytes_for_worker > most_bytes_for_several_on_gpu) workers_that_fit = 1;
     bytes_for_driver = bytes_for_gpu_driver;
   }
@@ -57,8 +58,11 @@ Snapshot::Snapshot(std::span<detail::Storage* const> storages, Job& job, double 
                file.write_all({static_cast<const char*>(from), static_cast<std::size_t>(count)});
   };
   for (std::size_t k = 0; k < job.buffers.size(); ++k) {
-    if (job.buffers[k].in_snapshot >= 0)
-      write_at(job.buffers[k].in_snapshot, address_of(k), job.program.buffers[k].bytes);
+    if (job.buffers[k].in_snapshot < 0) continue;
+    const std::int64_t count = job.program.buffers[k].bytes;
+    std::vector<std::byte> copy(storages[k]->is_on_gpu() ? count : 0);
+    if (!copy.empty()) backend::cuda::read_outside_memory(address_of(k), copy);
+    write_at(job.buffers[k].in_snapshot, copy.empty() ? address_of(k) : copy.data(), count);
   }
   write_at(bytes, "", 1);
   if (!is_whole || fcntl(file.get(), F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK) != 0)

@@ -36,14 +36,14 @@ std::string describe_signal(int number) {
   return name ? fmt::format("SIG{}", name) : fmt::format("signal {}", number);
 }
 
-std::vector<std::string> environment() {
+std::vector<std::string> environment(bool on_gpu) {
   constexpr std::array dropped{"SENNIT_", "OMPI_",  "PMI",  "MPI_", "HYDRA_",
                                "PALS_",   "SLURM_", "OMP_", "GOMP_"};
   const Settings& in_force = settings();
   std::vector<std::string> variables{fmt::format("SENNIT_THREADS={}", in_force.threads),
                                      fmt::format("SENNIT_VECTOR_BITS={}", in_force.vector_bits),
                                      "SENNIT_CACHE_DIR=" + in_force.cache_dir};
-  if (in_force.on_gpu()) {
+  if (on_gpu) {
     variables.emplace_back("SENNIT_BACKEND=cuda");
     variables.push_back(fmt::format("SENNIT_GPU={}", backend::cuda::Device::get().ordinal));
   }
@@ -58,8 +58,8 @@ std::vector<std::string> environment() {
 
 /// Starts the executable that is installed beside this library, as the leader of a new session. It
 /// gets this process's CPUs and settings, but no terminal, and nothing of a launcher's.
-pid_t spawn_worker(int socket, int snapshot) {
-  std::vector<std::string> variables = environment();
+pid_t spawn_worker(int socket, const Snapshot& snapshot) {
+  std::vector<std::string> variables = environment(snapshot.is_for_gpu);
   std::vector<char*> pointers(variables.size() + 1);
   std::ranges::transform(variables, pointers.begin(),
                          [](std::string& text) { return text.data(); });
@@ -71,7 +71,7 @@ pid_t spawn_worker(int socket, int snapshot) {
   for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
     posix_spawn_file_actions_addopen(&files, standard, "/dev/null", O_RDWR, 0);
   posix_spawn_file_actions_adddup2(&files, socket, worker_socket);
-  posix_spawn_file_actions_adddup2(&files, snapshot, worker_snapshot);
+  posix_spawn_file_actions_adddup2(&files, snapshot.file.get(), worker_snapshot);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
   sigset_t signals;
@@ -106,7 +106,7 @@ Worker::Worker(const Snapshot& snapshot, const std::function<bool()>& should_sto
   socket_ = Descriptor(ends[0]).raised();
   const Descriptor its_end = Descriptor(ends[1]).raised();
   if (!socket_ || !its_end) fail("a worker cannot be started: {}", last_system_error());
-  process_ = spawn_worker(its_end.get(), snapshot.file.get());
+  process_ = spawn_worker(its_end.get(), snapshot);
 }
 
 std::optional<int> Worker::end() noexcept {

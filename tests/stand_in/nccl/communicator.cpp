@@ -8,6 +8,7 @@
 #include <cstring>
 #include <utility>
 
+#include "../../../include/sennit/float16.hpp"
 #include "support.hpp"
 
 namespace stand_in {
@@ -68,10 +69,11 @@ Mesh::Frames frames_of(const Operation& operation) {
 
 /// `came` has each peer's data.
 void compute(const Operation& operation, std::map<int, const char*> came, char* out) {
-  constexpr std::array by_type{
-      combine<std::int8_t>,   combine<std::uint8_t>, combine<std::int32_t>,
-      combine<std::uint32_t>, combine<std::int64_t>, combine<std::uint64_t>,
-      combine<float>,         combine<float>,        combine<double>};
+  constexpr std::array by_type{combine<std::int8_t>,     combine<std::uint8_t>,
+                               combine<std::int32_t>,    combine<std::uint32_t>,
+                               combine<std::int64_t>,    combine<std::uint64_t>,
+                               combine<sennit::Float16>, combine<float>,
+                               combine<double>,          combine<sennit::BFloat16>};
   const std::size_t share = operation.share_bytes;
   const int last = operation.comm->ranks - 1;
   if (operation.kind == Kind::Messages) {
@@ -115,7 +117,8 @@ std::size_t bytes_of(const std::vector<Span>& spans) {
 
 /// After an error it hangs until it is aborted, and then leaves rubbish.
 void run_on_host(void* pointer) {
-  const std::unique_ptr<Operation> operation(static_cast<Operation*>(pointer));
+  auto* const operation = static_cast<Operation*>(pointer);
+  const std::unique_ptr<Operation> unless_replayed(operation->is_captured ? nullptr : operation);
   ncclComm& comm = *operation->comm;
   char* const out = operation->pinned + bytes_of(operation->inputs);
   const bool stalls = text_setting("NCCL_MUTATE") == "stall" && comm.rank == comm.ranks - 1;
@@ -139,13 +142,13 @@ void enqueue(Operation operation) {
     check(cuMemHostAlloc(reinterpret_cast<void**>(&comm.pinned), comm.pinned_bytes, 0));
   }
   char* at = operation.pinned = comm.pinned;
-  check(cuStreamWaitEvent(stream, comm.last, 0));
+  if (!operation.is_captured) check(cuStreamWaitEvent(stream, comm.last, 0));
   for (const auto& [address, bytes, peer] : operation.inputs)
     check(cuMemcpyDtoHAsync(std::exchange(at, at + bytes), address, bytes, stream));
   check(cuLaunchHostFunc(stream, run_on_host, new Operation(operation)));
   for (const auto& [address, bytes, peer] : operation.outputs)
     check(cuMemcpyHtoDAsync(address, std::exchange(at, at + bytes), bytes, stream));
-  check(cuEventRecord(comm.last, stream));
+  if (!operation.is_captured) check(cuEventRecord(comm.last, stream));
 }
 
 }  // namespace stand_in

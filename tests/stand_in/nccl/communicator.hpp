@@ -33,9 +33,11 @@ struct Operation {
   std::vector<Span> inputs;
   std::vector<Span> outputs;
   char* pinned = nullptr;  // the inputs, and then the outputs
+  bool is_captured = false;
 };
 
-/// It follows all earlier ones on its communicator.
+/// It follows all earlier ones on its communicator, unless it is captured: then only the caller's
+/// edges order it.
 void enqueue(Operation operation);
 
 }  // namespace stand_in

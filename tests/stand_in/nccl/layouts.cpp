@@ -33,7 +33,8 @@ SENNIT_PEERING_FUNCTIONS(CHECK_DRIVER)
 static_assert(equal(Nccl::I8, ncclInt8) && equal(Nccl::U8, ncclUint8) &&
               equal(Nccl::I32, ncclInt32) && equal(Nccl::U32, ncclUint32) &&
               equal(Nccl::I64, ncclInt64) && equal(Nccl::U64, ncclUint64) &&
-              equal(Nccl::F32, ncclFloat32) && equal(Nccl::F64, ncclFloat64));
+              equal(Nccl::F32, ncclFloat32) && equal(Nccl::F64, ncclFloat64) &&
+              equal(Nccl::F16, ncclFloat16) && equal(Nccl::BF16, ncclBfloat16));
 static_assert(equal(Nccl::Sum, ncclSum) && equal(Nccl::Prod, ncclProd) &&
               equal(Nccl::Min, ncclMin) && equal(Nccl::Max, ncclMax));
 static_assert(equal(Nccl::success, ncclSuccess) && equal(Nccl::in_progress, ncclInProgress));

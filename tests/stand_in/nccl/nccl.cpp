@@ -35,7 +35,7 @@ bool is_mutated(const ncclComm& comm, const char* how) {
 }
 
 std::size_t size_of(ncclDataType_t type) {
-  constexpr std::array<std::size_t, 9> sizes{1, 1, 4, 4, 8, 8, 0, 4, 8};
+  constexpr std::array<std::size_t, 10> sizes{1, 1, 4, 4, 8, 8, 2, 4, 8, 2};
   return static_cast<std::size_t>(type) < sizes.size() ? sizes[type] : 0;
 }
 
@@ -53,8 +53,8 @@ ncclResult_t submit(Operation operation) {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   if (cuStreamIsCapturing(operation.stream, &capture) != CUDA_SUCCESS)
     return ncclUnhandledCudaError;
-  if (capture != CU_STREAM_CAPTURE_STATUS_NONE)
-    return refuse("T1", "capturing NCCL is not modelled");
+  operation.is_captured = capture != CU_STREAM_CAPTURE_STATUS_NONE;
+  if (operation.is_captured) ++comm.counts["captured"];
   if (comm.is_aborted || comm.is_finalised) return refuse("N8", "the communicator has ended");
   if (comm.polls_to_go > 0) return refuse("N8", "the call before is still in progress");
   const long number = comm.operations++;

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "backend/cpu/codegen/emit_half.hpp"
 #include "backend/cpu/codegen/emit_math.hpp"
 
 namespace sennit::backend::cpu {
@@ -154,6 +155,11 @@ Value* emit_saturating(Emitter& emit, Value* value, Type to, llvm::Type* target)
 
 /// As ir::convert.
 Value* emit_conversion(Emitter& emit, Value* value, Type from, Type to) {
+  if (from == to) return value;
+  if (ir::is_half(from))
+    return emit_conversion(emit, emit_widening(emit, value, from), Type::F32, to);
+  if (ir::is_half(to))
+    return emit_narrowing(emit, emit_conversion(emit, value, from, ir::way_to_half(from)), to);
   llvm::Type* target = value->getType()->getWithNewType(emit.type_of(to));
   if (to == Type::Bool) {
     return emit_comparison(emit, Op::Ne, from, value,
@@ -173,9 +179,15 @@ Value* emit_operation(Emitter& emit, Op op, Type type, ArrayRef<Value*> operands
   Value* a = operands.front();
   Value* b = operands.back();
   if (op == Op::Select) return emit.CreateSelect(a, operands[1], b);
+  if (op == Op::Min) return emit.CreateSelect(emit_operation(emit, Op::Lt, type, {b, a}), b, a);
+  if (op == Op::Max) return emit.CreateSelect(emit_operation(emit, Op::Lt, type, {a, b}), b, a);
+  if (ir::is_half(type)) {
+    std::vector<Value*> floats;
+    for (Value* operand : operands) floats.push_back(emit_widening(emit, operand, type));
+    Value* result = emit_operation(emit, op, Type::F32, floats);
+    return ir::is_comparison(op) ? result : emit_narrowing(emit, result, type);
+  }
   if (ir::is_comparison(op)) return emit_comparison(emit, op, type, a, b);
-  if (op == Op::Min) return emit.CreateSelect(emit_comparison(emit, Op::Lt, type, b, a), b, a);
-  if (op == Op::Max) return emit.CreateSelect(emit_comparison(emit, Op::Lt, type, a, b), b, a);
   return ir::is_float(type) ? emit_float(emit, op, type, operands)
                             : emit_integer(emit, op, type, a, b);
 }

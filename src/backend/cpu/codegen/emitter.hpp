@@ -41,10 +41,11 @@ class Emitter : public llvm::IRBuilder<> {
   Value* umin(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::umin, a, b); }
   Value* umax(Value* a, Value* b) { return CreateBinaryIntrinsic(llvm::Intrinsic::umax, a, b); }
 
-  /// Of a value; bool is one bit.
+  /// Of a value; bool is one bit, and a 16-bit float is an integer.
   llvm::Type* type_of(ir::Type type) {
     if (type == ir::Type::Bool) return getInt1Ty();
-    if (ir::is_float(type)) return type == ir::Type::F32 ? getFloatTy() : getDoubleTy();
+    if (type == ir::Type::F32) return getFloatTy();
+    if (type == ir::Type::F64) return getDoubleTy();
     return getIntNTy(8 * ir::size_of(type));
   }
 

@@ -37,7 +37,13 @@ void report(FailureSlot* slot, const CheckFailure* failure) noexcept { slot->rep
 
 int should_stop(FailureSlot* slot) noexcept { return slot->should_stop() ? 1 : 0; }
 
+// For a CPU with no instructions for these. A half is passed in the low bits of a float's register.
+float widen(float half) noexcept { return ir::from_bits<Float16>(ir::to_bits(half)); }
+float narrow(float value) noexcept { return ir::from_bits<float>(ir::to_bits(Float16{value})); }
+
 void* address_of(const std::string& symbol) {
+  if (symbol == "__extendhfsf2") return reinterpret_cast<void*>(&widen);
+  if (symbol == "__truncsfhf2") return reinterpret_cast<void*>(&narrow);
   if (symbol == failure_symbol) return reinterpret_cast<void*>(&report);
   if (symbol == poll_symbol) return reinterpret_cast<void*>(&should_stop);
   if (symbol == print_symbol) return reinterpret_cast<void*>(&print);

@@ -13,7 +13,7 @@ T combine(T a, T b) {
     return std::min(a, b);
   } else if constexpr (How == ir::Combine::Max) {
     return std::max(a, b);
-  } else if constexpr (std::is_floating_point_v<T>) {
+  } else if constexpr (detail::Floating<T>) {
     return How == ir::Combine::Sum ? a + b : a * b;
   } else {
     const ir::Bits x = ir::to_bits(a);

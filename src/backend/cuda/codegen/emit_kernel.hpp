@@ -44,6 +44,9 @@ inline constexpr std::int64_t log_capacity = 1 << 18;
 std::vector<KernelText> emit_launch(const KernelStep& launch, const Schedule& schedule,
                                     ScratchPlan& scratch);
 
+/// The same for a step that `is_sort`.
+std::vector<KernelText> emit_sort(const Launch& launch, ScratchPlan& scratch);
+
 /// Decides whether a conditional node's body runs: before the first pass, or after one. It counts
 /// the passes at `counter` in scratch.
 KernelText emit_test(const Control& control, std::int64_t limit, int condition,

@@ -41,13 +41,29 @@ std::optional<Type> native_type(const Instr& atomic) {
   return ir::size_of(atomic.type) == 4 ? Type::U32 : Type::U64;
 }
 
+/// Works in F32, and rounds the result.
+std::string expression_of_halves(Instr instr, std::span<const std::string> operands) {
+  const Type result = instr.type;
+  std::vector<std::string> wide(operands.begin(), operands.end());
+  if (ir::is_half(instr.operand)) {
+    for (std::string& each : wide)
+      each = fmt::format("from_{}({})", ir::name_of(instr.operand), each);
+    instr.operand = Type::F32;
+  }
+  if (!ir::is_half(result)) return expression(instr, wide);
+  instr.type = ir::way_to_half(instr.operand);
+  return fmt::format("to_{}({})", ir::name_of(result), expression(instr, wide));
+}
+
 }  // namespace
 
 std::string literal(Type type, ir::Bits bits) {
   return ir::with_type(type, [&]<class T>(T) {
-    const T value = ir::from_bits<T>(bits);
+    const auto value = ir::widened(ir::from_bits<T>(bits));
     const std::string digits = fmt::format("{}", value);
-    if constexpr (std::is_floating_point_v<T>) {
+    if constexpr (detail::Half<T>) {
+      return fmt::format("{}({:#x})", ir::name_of(type), bits);
+    } else if constexpr (std::is_floating_point_v<T>) {
       if (!std::isfinite(value))
         return fmt::format("same_bits<{}>({:#x}ull)", ir::name_of(type), bits);
       return digits + (digits.find_first_of(".e") == std::string::npos ? ".0" : "") +
@@ -69,8 +85,10 @@ std::string expression(const Instr& instr, std::span<const std::string> operands
     return fmt::format("{} ? {} : {}", operands[0], operands[1], operands[2]);
   if (instr.op == Op::Bitcast)
     return fmt::format("same_bits<{}>({})", ir::name_of(instr.type), operands[0]);
+  if (instr.op == Op::Cast && instr.type == instr.operand) return operands[0];
+  if (ir::is_half(instr.type) || ir::is_half(instr.operand))
+    return expression_of_halves(instr, operands);
   if (instr.op == Op::Cast) {
-    if (instr.type == instr.operand) return operands[0];
     if (ir::is_float(instr.operand) && ir::is_integer(instr.type))
       return fmt::format("saturated<{}>({})", ir::name_of(instr.type), operands[0]);
     return fmt::format("{}({})", ir::name_of(instr.type), operands[0]);

@@ -35,7 +35,7 @@ std::string KernelText::definition(std::string_view name, const Constants& const
 }
 
 std::string_view module_preamble() {
-  return "#include \"sennit_scan.cuh\"\n\nusing namespace sennit;\n";
+  return "#include \"sennit_scan.cuh\"\n#include \"sennit_sort.cuh\"\n\nusing namespace sennit;\n";
 }
 
 }  // namespace sennit::backend::cuda

@@ -43,6 +43,8 @@ inline constexpr int compute_capability_major = 75;
 inline constexpr int compute_capability_minor = 76;
 inline constexpr int ptx_version = 5;
 inline constexpr int max_dynamic_shared_bytes = 8;
+inline constexpr int pointer_memory_type = 2;
+inline constexpr int pointer_device_ordinal = 9;
 
 inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
@@ -144,6 +146,8 @@ struct Copy2D {
   X(retain_context, cuDevicePrimaryCtxRetain, 7000, (Context*, int)) \
   X(push_context, cuCtxPushCurrent, 4000, (Context)) \
   X(pop_context, cuCtxPopCurrent, 4000, (Context*)) \
+  X(synchronise_context, cuCtxSynchronize, 2000, ()) \
+  X(pointer_attributes, cuPointerGetAttributes, 7000, (unsigned, int*, void**, Address)) \
   X(allocate, cuMemAlloc, 3020, (Address*, std::size_t)) \
   X(free, cuMemFree, 3020, (Address)) \
   X(allocate_on_host, cuMemHostAlloc, 2020, (void**, std::size_t, unsigned)) \

@@ -32,14 +32,25 @@ std::string_view last_line_of(std::string_view text) {
 }
 
 [[noreturn]] void no_gpu(std::string_view why) {
-  fail("SENNIT_BACKEND=cuda, but there is no GPU to use: {}", why);
+  fail("{}, but there is no GPU to use: {}",
+       settings().backend == BackendKind::Cuda ? "SENNIT_BACKEND=cuda" : "this needs CUDA", why);
 }
 
 }  // namespace
 
-const Device& Device::get() {
-  static const auto* const device = new Device;
+const Device& Device::get(api::Address preferred) {
+  static const auto* const device = new Device(preferred);
   return *device;
+}
+
+std::optional<int> Device::ordinal_of(api::Address address) const {
+  unsigned memory = 0;
+  int found = 0;
+  std::array which{api::pointer_memory_type, api::pointer_device_ordinal};
+  std::array<void*, 2> answers{&memory, &found};
+  check(pointer_attributes(which.size(), which.data(), answers.data(), address),
+        "look at an address");
+  return memory == api::memory_on_device ? std::optional(found) : std::nullopt;
 }
 
 bool Device::is_inherited() { return has_inherited_driver; }
@@ -72,12 +83,14 @@ void Device::open_driver() {
   SENNIT_CUDA_FUNCTIONS(SENNIT_REQUIRE)
 }
 
-Device::Device() {
+Device::Device(api::Address preferred) {
   open_driver();
   int count = 0;
   check(device_count(&count), "count the GPUs");
   if (count == 0) no_gpu("the driver finds none");
-  ordinal = settings().gpu.value_or(std::max(launched_job().rank_on_node, 0) % count);
+  ordinal = std::max(launched_job().rank_on_node, 0) % count;
+  if (preferred != 0) ordinal = ordinal_of(preferred).value_or(ordinal);
+  ordinal = settings().gpu.value_or(ordinal);
   if (ordinal >= count) fail("SENNIT_GPU={}: the GPUs are 0 to {}", ordinal, count - 1);
   check(get_device(&handle, ordinal), "open the GPU");
   std::array<char, 256> text{};

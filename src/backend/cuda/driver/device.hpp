@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -13,8 +14,12 @@ namespace sennit::backend::cuda {
 
 class Device : public api::Functions {
  public:
-  /// Throws, each time, while there is no GPU that will do. It is never destroyed.
-  static const Device& get();
+  /// Throws, each time, while there is no GPU that will do. It is never destroyed. The first
+  /// call chooses it: the one that holds the address `preferred`, if it is given.
+  static const Device& get(api::Address preferred = 0);
+
+  /// Of the GPU whose memory it is in.
+  [[nodiscard]] std::optional<int> ordinal_of(api::Address address) const;
 
   /// A function by its bare name and the version of its signature. Null if the driver has none.
   [[nodiscard]] void* find(const char* function, int signature_version) const;
@@ -38,7 +43,7 @@ class Device : public api::Functions {
   int multiprocessors = 0;
 
  private:
-  Device();
+  explicit Device(api::Address preferred);
   void open_driver();
   [[noreturn]] void throw_for(api::Result result, std::string_view what) const;
 

@@ -115,7 +115,7 @@ DeviceMemory::DeviceMemory(std::int64_t bytes)
     : address_(Pool::get().take(class_of(bytes))), bytes_(class_of(bytes)) {}
 
 DeviceMemory::~DeviceMemory() {  // NOLINT(bugprone-exception-escape): the Device has been got
-  if (address_ != 0) Pool::get().give_back(address_, bytes_);
+  if (bytes_ != 0) Pool::get().give_back(address_, bytes_);
 }
 
 void copy_bytes(std::int64_t bytes, std::byte* host, api::Address address, Direction way) {
@@ -125,6 +125,14 @@ void copy_bytes(std::int64_t bytes, std::byte* host, api::Address address, Direc
   device->check(way == Direction::ToHost ? device->download(host, address, bytes, this_stream())
                                          : device->upload(address, host, bytes, this_stream()),
                 "copy between the host and the GPU");
+}
+
+void exchange_bytes(api::Address a, api::Address b, std::int64_t bytes) {
+  const InContext device;
+  const DeviceMemory spare(bytes);
+  for (const auto& [to, from] : {std::pair(spare.address(), a), {a, b}, {b, spare.address()}})
+    device->check(device->copy(to, from, bytes, this_stream()), "copy on the GPU");
+  wait_for_stream();
 }
 
 void copy_elements(const ir::Layout& view, std::byte* host, api::Address address, Direction way) {

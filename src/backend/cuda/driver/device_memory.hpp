@@ -17,6 +17,12 @@ class DeviceMemory {
   DeviceMemory() = default;
   /// Throws if there is no room.
   explicit DeviceMemory(std::int64_t bytes);
+  /// Of other code, which goes on owning it.
+  static DeviceMemory borrowed(api::Address address) {
+    DeviceMemory memory;
+    memory.address_ = address;
+    return memory;
+  }
   DeviceMemory(DeviceMemory&& other) noexcept
       : address_(std::exchange(other.address_, 0)), bytes_(std::exchange(other.bytes_, 0)) {}
   DeviceMemory& operator=(DeviceMemory&& other) noexcept {
@@ -27,7 +33,7 @@ class DeviceMemory {
   ~DeviceMemory();
 
   [[nodiscard]] api::Address address() const { return address_; }
-  /// At least what was asked for.
+  /// At least what was asked for; 0 if it is borrowed.
   [[nodiscard]] std::int64_t bytes() const { return bytes_; }
 
  private:
@@ -41,5 +47,7 @@ enum class Direction : std::uint8_t { ToDevice, ToHost };
 /// `address` are where its buffer starts.
 void copy_elements(const ir::Layout& view, std::byte* host, api::Address address, Direction way);
 void copy_bytes(std::int64_t bytes, std::byte* host, api::Address address, Direction way);
+/// Of two runs on the GPU. It waits.
+void exchange_bytes(api::Address a, api::Address b, std::int64_t bytes);
 
 }  // namespace sennit::backend::cuda

@@ -17,6 +17,8 @@ using u32 = unsigned;
 using u64 = unsigned long long;
 using f32 = float;
 using f64 = double;
+using f16 = u16;
+using bf16 = u16;
 
 template <int Bytes>
 struct WordFor {
@@ -38,6 +40,16 @@ SENNIT_INLINE To same_bits(From from) {
   memcpy(&to, &from, sizeof(To) < sizeof(From) ? sizeof(To) : sizeof(From));
   return to;
 }
+
+/// As in sennit/float16.hpp.
+SENNIT_INLINE f32 rounded_to_odd(f64 value) {
+  const f32 nearest = f32(value);
+  const u32 truncated = same_bits<u32>(nearest) - u32(fabs(f64(nearest)) > fabs(value));
+  return same_bits<f32>(truncated | u32(nearest != value));
+}
+SENNIT_INLINE f16 to_f16(f64 value) { return to_f16(rounded_to_odd(value)); }
+SENNIT_INLINE bf16 to_bf16(f64 value) { return to_bf16(rounded_to_odd(value)); }
+SENNIT_INLINE f32 from_bf16(bf16 bits) { return same_bits<f32>(u32(bits) << 16); }
 
 template <class T>
 SENNIT_INLINE T plus(T a, T b) {

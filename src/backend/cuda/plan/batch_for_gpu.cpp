@@ -10,9 +10,13 @@ using Place = graph::Foreign::Place;
 
 /// A longer `repeat` is a conditional node, so that building a graph stays quick.
 constexpr std::int64_t most_nodes_unrolled = 1024;
+/// In one pass of a `repeat` whose transfers are captured. NCCL's nodes are never conditional.
+constexpr std::int64_t most_nodes_beside_transfers = 128;
+constexpr const char* holds_transfer = "it holds a transfer";
 
 struct Needs {
-  const char* host = nullptr;  // why it cannot be in a batch
+  const char* host = nullptr;      // why it cannot be in a batch
+  bool only_for_transfers = true;  // and those could be captured
   bool has_users_work = false;
   bool captures = false;  // a conditional body may not hold what a library would put there
   bool may_fail = false;
@@ -21,6 +25,7 @@ struct Needs {
 
   void add(const Needs& other) {
     host = host ? host : other.host;
+    only_for_transfers &= other.only_for_transfers;
     has_users_work |= other.has_users_work;
     captures |= other.captures;
     may_fail |= other.may_fail;
@@ -30,10 +35,14 @@ struct Needs {
 };
 
 Needs needs_of(const Launch& launch) {
-  if (launch.role == Role::Transfer) return {.host = "it holds a transfer"};
+  if (const auto* transfer = launch.as<TransferStep>())
+    return {.host = holds_transfer, .only_for_transfers = transfer->transfer->on_gpu, .nodes = 1};
+  if (is_sort(launch))
+    return {.is_trivial = false,
+            .nodes = std::int64_t{3} * ir::size_of(launch.views[0].layout.type)};
   if (const auto* callback = launch.as<CallbackStep>()) {
     if (callback->foreign.place == Place::Host)
-      return {.host = "it holds a step that runs on the CPU"};
+      return {.host = "it holds a step that runs on the CPU", .only_for_transfers = false};
     return {.has_users_work = true,
             .captures = callback->foreign.place == Place::GpuStream,
             .is_trivial = false,
@@ -50,10 +59,10 @@ Needs needs_of(const Launch& launch) {
 }
 
 /// Also decides each Control's form.
-Needs survey(Step& step) {
+Needs survey(Step& step, bool replays) {
   if (const auto* launch = step_as<Launch>(step)) return needs_of(*launch);
   Needs needs{.is_trivial = false};
-  for (Step& inner : *body_of(step)) needs.add(survey(inner));
+  for (Step& inner : *body_of(step)) needs.add(survey(inner, replays));
   auto* control = std::get_if<Control>(&step);
   if (!control) return needs;
   const std::int64_t most_passes = most_nodes_unrolled / std::max<std::int64_t>(needs.nodes, 1);
@@ -64,6 +73,11 @@ Needs survey(Step& step) {
     needs.host = "a kernel in it may fail, and the user's kernels could not be stopped";
   control->why_on_host = needs.host;
   control->is_unrolled = unrolls && !needs.host;
+  // A peer would go on with rubbish after a failed check.
+  control->may_capture_transfers = needs.host == holds_transfer && needs.only_for_transfers &&
+                                   !needs.may_fail && !control->condition && control->limit > 1 &&
+                                   needs.nodes <= most_nodes_beside_transfers && replays;
+  needs.only_for_transfers &= !needs.host;
   needs.nodes = control->is_unrolled ? needs.nodes * control->limit.value_or(0) : needs.nodes + 2;
   return needs;
 }
@@ -97,7 +111,8 @@ class Batcher {
  public:
   explicit Batcher(const Schedule& schedule)
       : is_programmatic_(schedule.config.pipeline && schedule.config.has_programmatic_edges),
-        has_transfers_(schedule.has_transfers) {}
+        has_transfers_(schedule.has_transfers),
+        replays_(schedule.config.replays) {}
 
   /// Of a body that the host runs.
   void divide(std::span<Step> steps) {
@@ -111,7 +126,7 @@ class Batcher {
       so_far = {};
     };
     for (std::size_t k = 0; k < steps.size(); ++k) {
-      const Needs needs = survey(steps[k]);
+      const Needs needs = survey(steps[k], replays_);
       if (needs.host || (so_far.may_fail && needs.has_users_work)) close(k);
       if (!needs.host) {
         so_far.add(needs);
@@ -143,6 +158,7 @@ class Batcher {
 
   bool is_programmatic_;
   bool has_transfers_;
+  bool replays_;
   int batches_ = 0;
 };
 

@@ -17,7 +17,8 @@ std::vector<ir::Access> packed_accesses(const KernelStep& launch, const ir::Kern
   const auto can_pack = [&](const ir::Access& access) {
     if (access.atomic || kernel.views[kernel.body[access.instr].imm].contended || !access.within ||
         nesting.parent[access.instr] != ir::none || !is_contiguous(access, kernel.rank) ||
-        schedule.buffers[access.buffer].is_merged)
+        schedule.buffers[access.buffer].is_merged ||
+        schedule.buffers[access.buffer].is_unaligned_on_gpu())
       return false;
     const std::int64_t alignment =
         std::min<std::int64_t>(widest_access_bytes, items * access.step[kernel.rank - 1]);

@@ -59,4 +59,10 @@ struct TeamLoop {
 /// None is inside another.
 std::vector<TeamLoop> team_loops(const ir::Kernel& kernel);
 
+/// Whether it finds the order for sort_by_key, which is the library's one callback.
+inline bool is_sort(const Launch& launch) {
+  const auto* callback = launch.as<CallbackStep>();
+  return callback && callback->foreign.is_ours;
+}
+
 }  // namespace sennit::backend::cuda

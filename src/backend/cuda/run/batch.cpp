@@ -71,11 +71,13 @@ std::map<int, Traffic> traffic_of(std::span<const Step> steps, const Schedule& s
   return traffic;
 }
 
-class Batch final : public Executable {
+class Batch final : public SharedBatch {
  public:
   /// `own` is empty, or holds the steps.
-  Batch(std::span<const Step> steps, const Schedule& schedule, std::vector<Step> own = {})
+  Batch(std::span<const Step> steps, const Schedule& schedule, std::vector<Step> own = {},
+        bool is_shared = false)
       : own_(std::move(own)),
+        is_shared_(is_shared),
         blueprint_(steps, schedule),
         traffic_(
             traffic_of(steps, schedule, blueprint_.scratch.status || blueprint_.has_users_work)),
@@ -98,7 +100,7 @@ class Batch final : public Executable {
     }
     if (scratch_.bytes() < blueprint_.scratch.bytes) make_scratch();
     find_addresses();
-    const api::Graph graph = is_graph_ ? instance().handle() : nullptr;
+    const api::Graph graph = is_graph_ && !is_shared_ ? instance().handle() : nullptr;
     if (!arguments.inspection) return;
     if (graph) arguments.inspection->graphs.push_back(graph);
     for (const Kernel& kernel : blueprint_.kernels)
@@ -125,6 +127,20 @@ class Batch final : public Executable {
   }
 
   [[nodiscard]] std::size_t steps_before_failure() const override { return step_; }
+
+  [[nodiscard]] bool is_built() override {
+    find_addresses();
+    return std::ranges::count(instances_, addresses_, &Instance::addresses) > 0;
+  }
+
+  /// No update in place, since nothing says what that does to NCCL's own resources.
+  void forget_graph() override {
+    instances_.remove_if([&](const Instance& each) {
+      return each.addresses.empty() || each.addresses == addresses_;
+    });
+    if (std::ssize(instances_) == std::min(blueprint_.period, most_instances))
+      instances_.pop_back();
+  }
 
  private:
   struct Instance {
@@ -210,6 +226,7 @@ class Batch final : public Executable {
   }
 
   std::vector<Step> own_;
+  bool is_shared_;
   Blueprint blueprint_;
   std::map<int, Traffic> traffic_;
   bool replays_;
@@ -229,6 +246,13 @@ class Batch final : public Executable {
 
 Ready make_batch(std::span<const Step> steps, const Schedule& schedule) {
   return std::make_unique<Batch>(steps, schedule);
+}
+
+std::unique_ptr<SharedBatch> make_shared_batch(Step step, const Schedule& schedule) {
+  std::vector<Step> own;
+  own.push_back(std::move(step));
+  const std::span<const Step> steps = own;
+  return std::make_unique<Batch>(steps, schedule, std::move(own), true);
 }
 
 Ready make_batch(const KernelStep& launch, std::span<const ir::Box> boxes,

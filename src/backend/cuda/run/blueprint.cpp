@@ -46,7 +46,7 @@ class Drafter {
     passes::for_each_launch(steps, [&](const Launch& launch) {
       if (launch.may_fail() && !out_.scratch.status)
         out_.scratch.status = out_.scratch.reserve(sizeof(Status));
-      out_.has_users_work |= graph::is_foreign(launch.role);
+      out_.has_users_work |= graph::is_foreign(launch.role) && !is_sort(launch);
       rotates |= launch.renames();
     });
     Body graph;
@@ -116,7 +116,8 @@ class Drafter {
     if (!is_new) return entry->second;
     entry->second = passes::footprints_of(step);
     bool may_fail = false;
-    bool has_scratch = std::holds_alternative<Control>(step);
+    bool has_scratch =
+        std::holds_alternative<Control>(step) || is_sort(*passes::step_as<Launch>(step));
     passes::for_each_launch<KernelStep>(std::span(&step, 1), [&](const KernelStep& launch) {
       may_fail |= launch.may_fail();
       has_scratch |= launch.end || !launch.kernel.reductions.empty();
@@ -176,11 +177,14 @@ class Drafter {
             .starts_early = starts_early};
   }
 
-  const std::vector<int>& kernels_of(const KernelStep& launch) {
+  const std::vector<int>& kernels_of(const Launch& launch) {
     const auto [entry, is_new] = kernels_.try_emplace(&launch);
-    const bool does_nothing = launch.range.size() == 0 && launch.results.empty() && !launch.end;
+    const auto* traced = launch.as<KernelStep>();
+    const bool does_nothing =
+        traced && traced->range.size() == 0 && traced->results.empty() && !traced->end;
     if (!is_new || does_nothing) return entry->second;
-    for (KernelText& text : emit_launch(launch, schedule_, out_.scratch))
+    for (KernelText& text :
+         traced ? emit_launch(*traced, schedule_, out_.scratch) : emit_sort(launch, out_.scratch))
       entry->second.push_back(add_kernel(std::move(text), launch.name()));
     return entry->second;
   }
@@ -190,7 +194,7 @@ class Drafter {
     const auto& launch = *passes::step_as<Launch>(step);
     if (launch.renames()) return rotate(launch, rotation_);
     std::vector<int> last = place(step, body);
-    if (const auto* callback = launch.as<CallbackStep>()) {
+    if (const auto* callback = launch.as<CallbackStep>(); callback && !is_sort(launch)) {
       Node node{
           .kind = launch.is_device_kernel() ? Node::Kind::UsersKernel : Node::Kind::UsersCalls,
           .index = callback->foreign.callback,
@@ -200,10 +204,10 @@ class Drafter {
       for (const auto& [buffer, layout] : launch.views)
         node.parameters.add({{Word::Kind::Buffer, buffer, layout.offset}});
       last = append(std::move(node), body);
-    } else if (const auto* traced = launch.as<KernelStep>()) {
-      for (const int kernel : kernels_of(*traced)) {
+    } else if (launch.as<KernelStep>() || is_sort(launch)) {
+      for (const int kernel : kernels_of(launch)) {
         last = append(node_for(kernel, launch.loops.front(), last, launch.starts_early), body);
-        for (const ir::ViewBinding& view : traced->views)
+        for (const ir::ViewBinding& view : launch.views)
           body.nodes.back().memories.push_back(memory_of(view.buffer));
       }
     }

@@ -11,6 +11,16 @@ Mirror::Mirror(std::byte* host, std::int64_t bytes, std::int64_t skew)
   on_host_.add({0, bytes});
 }
 
+Mirror::Mirror(std::byte* host, std::int64_t bytes, DeviceMemory borrowed)
+    : host_(host), bytes_(bytes), skew_(0), memory_(std::move(borrowed)) {
+  on_device_.add({0, bytes});
+}
+
+Mirror& Mirror::of(detail::Storage& storage) {
+  return static_cast<Mirror&>(storage.mirror(
+      [&] { return std::make_unique<Mirror>(storage.materialise(), storage.bytes()); }));
+}
+
 api::Address Mirror::locked_address() {
   if (memory_.address() == 0) memory_ = DeviceMemory(skew_ + bytes_);
   return memory_.address() + skew_;

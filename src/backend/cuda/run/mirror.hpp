@@ -19,6 +19,10 @@ class Mirror final : public detail::Mirror {
  public:
   /// The host has the contents. On the GPU they start `skew` bytes into their block.
   Mirror(std::byte* host, std::int64_t bytes, std::int64_t skew = 0);
+  /// The GPU has the contents, in other code's memory. `host` may be null if nothing will use it.
+  Mirror(std::byte* host, std::int64_t bytes, DeviceMemory borrowed);
+  /// The one that it keeps.
+  static Mirror& of(detail::Storage& storage);
 
   /// Allocates if need be.
   api::Address address();

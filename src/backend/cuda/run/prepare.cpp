@@ -7,6 +7,7 @@
 #include "backend/cpu/cpu_backend.hpp"
 #include "backend/cuda/driver/stream.hpp"
 #include "backend/cuda/run/batch.hpp"
+#include "backend/cuda/run/captured_repeat.hpp"
 #include "backend/cuda/run/residency.hpp"
 #include "support/threads/first_exception.hpp"
 
@@ -186,8 +187,11 @@ class Preparer {
   }
 
   [[nodiscard]] Ready alone(const Step& step) const {
-    if (const auto* control = std::get_if<Control>(&step))
-      return make_host_repeater(*control, sequence_of(control->body));
+    if (const auto* control = std::get_if<Control>(&step)) {
+      return control->may_capture_transfers && !is_timed_
+                 ? make_captured_repeat(*control, schedule_, sequence_of(control->body))
+                 : make_host_repeater(*control, sequence_of(control->body));
+    }
     if (const auto* split = std::get_if<passes::Split>(&step)) {
       if (is_timed_) return sequence_of(split->body);
       const auto& kernel = *split->kernel().as<KernelStep>();

@@ -1,8 +1,11 @@
 #include "backend/cuda/run/residency.hpp"
 
+#include <algorithm>
+#include <bit>
 #include <ranges>
 
 #include "backend/cuda/driver/stream.hpp"
+#include "backend/cuda/run/outside_memory.hpp"
 #include "sennit/detail/handle.hpp"
 #include "support/threads/first_exception.hpp"
 
@@ -13,6 +16,11 @@ Residency::Residency(const Schedule& schedule)
   for (const int buffer : passes::buffers_used(schedule.steps)) {
     if (schedule.buffers[buffer].memory == buffer) memories_.push_back(buffer);
   }
+  passes::for_each_launch(schedule.steps, [&](const Launch& launch) {
+    const auto* transfer = launch.as<TransferStep>();
+    if (launch.batch != passes::no_batch || (transfer && transfer->transfer->on_gpu)) return;
+    for (const ir::ViewBinding& view : launch.views) entries_[view.buffer].is_used_on_host = true;
+  });
 }
 
 const ElementsUsed& Residency::elements_of(int buffer) {
@@ -30,13 +38,32 @@ bool Residency::is_shadowed(int buffer) const {
   return schedule_.buffers[buffer].is_merged || (storage && storage->exposed());
 }
 
+/// 0 unless other code holds it there.
+api::Address Residency::home_on_gpu(int buffer) const {
+  return storages_[buffer] ? std::bit_cast<api::Address>(storages_[buffer]->gpu_address()) : 0;
+}
+
+std::byte* Residency::host_address(int buffer) {
+  if (home_on_gpu(buffer) == 0) return storages_[buffer]->materialise();
+  Entry& entry = entries_[buffer];
+  if (entry.host || !entry.is_used_on_host) return entry.host;
+  const std::int64_t bytes = schedule_.buffers[buffer].bytes;
+  entry.host_memory = std::make_unique<Allocation>();
+  std::byte* const memory = entry.host_memory->allocate(bytes + cache_line_bytes);
+  if (!memory) fail(storages_[buffer]->source(), "out of memory: cannot allocate {} bytes", bytes);
+  return entry.host = memory + home_on_gpu(buffer) % cache_line_bytes;
+}
+
 Mirror& Residency::operator[](int buffer) {
   buffer = schedule_.buffers[buffer].memory;
   Entry& entry = entries_[buffer];
   if (entry.mirror) return *entry.mirror;
   const passes::BufferInfo& info = schedule_.buffers[buffer];
-  detail::Storage& storage = *storages_[buffer];
-  std::byte* const host = storage.materialise();
+  std::byte* const host = host_address(buffer);
+  if (const api::Address home = home_on_gpu(buffer); home != 0) {
+    entry.shadow = std::make_unique<Mirror>(host, info.bytes, DeviceMemory::borrowed(home));
+    return *(entry.mirror = entry.shadow.get());
+  }
   if (is_shadowed(buffer)) {
     // The parts of a merged buffer may be aligned more strictly than its start.
     const auto skew = static_cast<std::int64_t>(
@@ -44,9 +71,7 @@ Mirror& Residency::operator[](int buffer) {
     entry.shadow = std::make_unique<Mirror>(host, info.bytes, skew);
     return *(entry.mirror = entry.shadow.get());
   }
-  entry.mirror = &static_cast<Mirror&>(
-      storage.mirror([&] { return std::make_unique<Mirror>(host, storage.bytes()); }));
-  return *entry.mirror;
+  return *(entry.mirror = &Mirror::of(*storages_[buffer]));
 }
 
 api::Address Residency::address(int buffer) {
@@ -72,10 +97,17 @@ void Residency::prepare_shadow(int buffer) {
 void Residency::begin() {
   drop_shadows();  // a view may have been pinned, or freed of its pin
   ++detail::work_epoch;
+  bool is_any_on_gpu = false;
   for (int buffer = 0; buffer < std::ssize(storages_); ++buffer) {
-    if (storages_[buffer] && is_shadowed(buffer)) prepare_shadow(buffer);
+    if (home_on_gpu(buffer) != 0) {
+      is_any_on_gpu = true;
+    } else if (storages_[buffer] && is_shadowed(buffer)) {
+      prepare_shadow(buffer);
+    }
   }
+  if (is_any_on_gpu) order_streams(nullptr, this_stream());
   for (const int buffer : memories_) {
+    if (home_on_gpu(buffer) != 0) continue;
     if (is_shadowed(buffer)) {
       if (elements_of(buffer).is_sparse()) (*this)[buffer].keep_only(elements_of(buffer).views);
     } else if (schedule_.buffers[buffer].fresh && storages_[buffer]->address()) {
@@ -84,12 +116,32 @@ void Residency::begin() {
   }
 }
 
+/// A rotation may have left its memory with another buffer, and a step its contents on the host.
+void Residency::bring_home_on_gpu(int buffer) {
+  Mirror& own = (*this)[buffer];
+  const std::int64_t bytes = schedule_.buffers[buffer].bytes;
+  if (const api::Address home = home_on_gpu(buffer); own.address() != home) {
+    const auto holds_home = [&](int other) {
+      return schedule_.buffers[other].rotates && (*this)[other].address() == home;
+    };
+    Mirror& holder = (*this)[*std::ranges::find_if(memories_, holds_home)];
+    own.swap_memory(holder);
+    exchange_bytes(home, holder.address(), bytes);
+  }
+  own.give_to_device(std::array{ir::Interval{0, bytes}});
+}
+
 void Residency::finish() {
   FirstException failure;
   failure.attempt([] { synchronise(); });
   for (const int buffer : memories_) {
     Mirror* const shadow = entries_[buffer].shadow.get();
-    if (!shadow || elements_of(buffer).written.empty()) continue;
+    if (!shadow) continue;
+    if (home_on_gpu(buffer) != 0) {
+      failure.attempt([&] { bring_home_on_gpu(buffer); });
+      continue;
+    }
+    if (elements_of(buffer).written.empty()) continue;
     failure.attempt([&] {
       for (const ir::Layout& view : elements_of(buffer).written)
         shadow->lend_to_host(view, Intent::Read);
@@ -97,6 +149,9 @@ void Residency::finish() {
     });
   }
   drop_shadows();
+  for (Entry& entry : entries_) {
+    if (!schedule_.config.replays) entry = {.is_used_on_host = entry.is_used_on_host};
+  }
   ++detail::work_epoch;
   failure.rethrow();
 }

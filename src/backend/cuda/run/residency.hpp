@@ -1,7 +1,8 @@
 // Where one schedule's buffers are, during its runs.
 //
 // A buffer stays on the GPU between runs, in its storage's Mirror. But the program may look at
-// wrapped or pinned memory without asking, so that gets a *shadow*, which lasts for one run.
+// wrapped or pinned memory without asking, so that gets a *shadow*, which lasts for one run. So
+// does memory that other code holds on the GPU, which its shadow uses in place.
 #pragma once
 
 #include <memory>
@@ -34,6 +35,7 @@ class Residency final : public Memory {
   }
 
   void bind(std::vector<detail::Storage*> storages) override;
+  std::byte* host_address(int buffer) override;
   void begin() override;
   void finish() override;
   void prefetch(int buffer) override {
@@ -51,11 +53,17 @@ class Residency final : public Memory {
   struct Entry {
     Mirror* mirror = nullptr;  // found on first use
     std::unique_ptr<Mirror> shadow;
+    // For a buffer that is in place on the GPU.
+    bool is_used_on_host = false;
+    std::unique_ptr<Allocation> host_memory;
+    std::byte* host = nullptr;
   };
 
   const ElementsUsed& elements_of(int buffer);
   [[nodiscard]] bool is_shadowed(int buffer) const;
+  [[nodiscard]] api::Address home_on_gpu(int buffer) const;
   void prepare_shadow(int buffer);
+  void bring_home_on_gpu(int buffer);
   void drop_shadows() noexcept;
 
   const Schedule& schedule_;
