@@ -22,9 +22,9 @@ inline detail::Location caller() {
   namespace nb = nanobind;
   if (const detail::Location& walked = detail::line_being_walked(); walked.file) return walked;
   nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame()));
-  while (frame.is_valid()) {
+  while (frame.is_valid() && !frame.is_none()) {
     auto* raw = reinterpret_cast<PyFrameObject*>(frame.ptr());
-    const nb::object globals = nb::steal(PyFrame_GetGlobals(raw));
+    const nb::object globals = frame.attr("f_globals");
     PyObject* module = PyDict_GetItemString(globals.ptr(), "__name__");
     const std::string_view name =
         module && PyUnicode_Check(module) ? nb::borrow<nb::str>(module).c_str() : "";
@@ -34,7 +34,7 @@ inline detail::Location caller() {
       const nb::str file(code.attr("co_filename"));
       return detail::Location(lasting(file.c_str()), PyFrame_GetLineNumber(raw));
     }
-    frame = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(raw)));
+    frame = frame.attr("f_back");
   }
   return detail::Location(nullptr, 0);
 }

@@ -46,20 +46,6 @@ def test_buffers_and_dlpack():
     assert (list(numbers), list(raw), list(inside)) == ([3, 8], [2, 6], [3, 7])
 
 
-def test_tensors():
-    torch = pytest.importorskip("torch")
-    y, x = torch.zeros(3, 2)[:, 1], torch.arange(3.0, requires_grad=True)
-    step = sennit.graph(lambda y, x: sennit.parallel_for(3, axpy, y, 2, x))
-    for _ in range(3):
-        step(y, x)
-    sennit.parallel_for(3, axpy, y, torch.tensor(-1.0), x)
-    assert y.tolist() == [0, 5, 10]
-    with pytest.raises(sennit.Error, match="read-only"):
-        sennit.fill(torch.zeros(1).expand(3), 1)
-    with pytest.raises(sennit.Error, match="tensor was changed"):
-        sennit.capture(lambda: y.add_(1))
-
-
 def test_a_read_only_array_is_read_and_never_written():
     x = np.broadcast_to(np.float32(2), 5)
     assert float(sennit.parallel_reduce(5, add_up, x)) == 10

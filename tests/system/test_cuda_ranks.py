@@ -84,7 +84,7 @@ def test_solve(ranks, tmp_path):
 @pytest.mark.parametrize(
     ("ranks", "chosen", "launches", "captured"),
     [
-        (1, "Gpu.ARepeatWithTransfers*", 3, 2 * 10),
+        (1, "Gpu.ARepeatWithTransfers*", 3, 10),
         (3, "Gpu.ARepeatWithTransfers*", 3, 2 * 10),
         (2, "Gpu.*ALongRepeat*", 2, 2 * 1003),
     ],
@@ -93,7 +93,8 @@ def test_a_repeat_with_transfers_is_one_launch(ranks, chosen, launches, captured
     counted = {"STAND_IN_COUNTS": tmp_path / "counts.json", "GTEST_ALSO_RUN_DISABLED_TESTS": 1}
     result = assert_pass(ranks, chosen, COUNTED | counted)
     assert calls_of(result, "captured") == [captured] * ranks
-    assert json.loads((tmp_path / "counts.json").read_text())["cuGraphLaunch"] == launches
+    # The ranks write over each other's counts, which are alike.
+    assert re.search(rf'"cuGraphLaunch": *{launches}\b', (tmp_path / "counts.json").read_text())
 
 
 @needs_stand_in

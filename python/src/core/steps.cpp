@@ -85,7 +85,7 @@ Steps::Steps(const nb::tuple& steps) {
     case Read::Cell:
       if (!PyFunction_Check(of)) return or_missing(nullptr);
       return or_missing(PyCell_GET(PyTuple_GET_ITEM(PyFunction_GET_CLOSURE(of), step.second)));
-    case Read::Type: return Py_NewRef(Py_TYPE(of));
+    case Read::Type: return PyObject_Type(of);
     case Read::Length:
       return PyLong_FromSsize_t(PyDict_CheckExact(of) ? PyDict_GET_SIZE(of) : Py_SIZE(of));
     case Read::Call: return called(step.a, step.b, registers);
