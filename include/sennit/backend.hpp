@@ -16,9 +16,6 @@ class SENNIT_API BackendScope {
   BackendScope(const BackendScope&) = delete;
   BackendScope& operator=(const BackendScope&) = delete;
   ~BackendScope();
-
- private:
-  int outer_ = -1;
 };
 
 }  // namespace sennit

@@ -26,7 +26,7 @@ Hash fingerprint(const passes::Memo& memo, const graph::Program& program,
       continue;
     }
     if (storage.is_on_gpu()) {
-      words.push_back(cuda::hash_outside_memory(storage.place(), layout));
+      words.push_back(cuda::hash_outside_memory(storage, layout));
       continue;
     }
     const ir::Interval bytes = ir::bytes_of(layout);

@@ -125,6 +125,8 @@ class Capture {
   enum class Vote : std::uint8_t { Refuse, Build, Replay };
 
   virtual ~Capture() = default;
+  /// The earlier tries of this loop on these ranks, whichever graphs made them.
+  virtual std::int64_t count_try() = 0;
   /// Gives the same on all ranks that would have to take part.
   virtual Vote vote(std::int64_t passes, Vote own) = 0;
   /// Puts a step on a stream that is being captured. `views` are on the GPU.

@@ -63,4 +63,7 @@ inline std::int64_t count_runs(const Box& range, std::int64_t length) {
   return range.size() / row * ceil_div(row, length);
 }
 
+/// A sum in 16 bits soon stops growing, so one that is made in parts would be many times larger.
+inline bool needs_its_order(Type type, AtomicOp op) { return is_half(type) && op == AtomicOp::Add; }
+
 }  // namespace sennit::ir

@@ -36,6 +36,7 @@ struct CostModel {
 /// What the passes make their choices from.
 struct Defaults : CostModel {
   BackendKind backend = BackendKind::Cpu;  // for backend::of; no shared pass looks at it
+  int gpu = -1;                            // likewise: its ordinal, on the CUDA backend
   bool fuse = true;
   bool pipeline = true;
   bool overlap = true;

@@ -69,14 +69,15 @@ struct SENNIT_API OnStream {
 /// A number for the backend that this thread's work would now use.
 [[nodiscard]] SENNIT_API int backend_code();
 [[nodiscard]] SENNIT_API bool gpu_is_in_force();
-/// Of the GPU that this process uses.
-[[nodiscard]] SENNIT_API int gpu_ordinal();
-/// Work on memory on the GPU follows the default stream. This puts that after `stream`.
-SENNIT_API void follow_stream(void* stream);
+/// The GPU that it is on, or that a pin would put it on.
+[[nodiscard]] SENNIT_API int gpu_for(const Handle& view);
+/// Work on that memory follows its GPU's default stream. This puts that after `stream`.
+SENNIT_API void follow_stream(const void* memory, void* stream);
 /// These four are of its storage: see that.
 [[nodiscard]] SENNIT_API bool is_on_gpu(const Handle& view);
 [[nodiscard]] SENNIT_API bool is_exposed(const Handle& view);
-SENNIT_API void watch_writes(const Handle& view, std::function<void()> watcher);
+SENNIT_API void set_producer(const Handle& view, std::function<bool()> hand_over,
+                             std::function<void()> on_write);
 SENNIT_API void mark_as_table(const Handle& view);
 
 /// Whether the bytes that they span meet.

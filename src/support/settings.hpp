@@ -38,7 +38,7 @@ struct Settings {
 /// Read on first use. Throws, each time, while a variable has a bad value.
 const Settings& settings();
 
-/// What a BackendScope has chosen for this thread, in place of SENNIT_BACKEND.
+/// What the innermost BackendScope has chosen for this thread, in place of SENNIT_BACKEND.
 std::optional<BackendKind>& chosen_backend();
 /// For this thread's work, unless that needs the GPU.
 BackendKind backend_in_force();

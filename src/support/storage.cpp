@@ -28,9 +28,10 @@ Storage::Storage(Source source, const void* data, std::int64_t bytes,
       source_(std::move(source)),
       owner_(std::move(owner)) {}
 
-Storage::Storage(OnGpu /*tag*/, Source source, const void* data, std::int64_t bytes,
+Storage::Storage(OnGpu gpu, Source source, const void* data, std::int64_t bytes,
                  std::shared_ptr<const void> owner)
     : Storage(std::move(source), nullptr, bytes, std::move(owner)) {
+  gpu_ = gpu.ordinal;
   on_gpu_ = static_cast<std::byte*>(const_cast<void*>(data));
   has_met_gpu = true;
 }
@@ -48,9 +49,10 @@ Mirror& Storage::mirror(FunctionRef<std::unique_ptr<Mirror>()> make) {
   return mirror_.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
 }
 
-void Storage::pin_on_gpu(std::byte* address) {
+void Storage::pin_on_gpu(int ordinal, std::byte* address) {
   const std::lock_guard lock(mutex_);
   ++gpu_pins_;
+  gpu_ = ordinal;
   on_gpu_ = address;
   ++move_count;
 }
@@ -70,9 +72,17 @@ void Storage::refuse_host() const {
       kind_ == Kind::Wrapped ? "memory on the GPU" : "shared with other code on the GPU");
 }
 
-void Storage::watch_writes(std::function<void()> watcher) {
-  watcher_ = std::move(watcher);
+void Storage::set_producer(Producer producer) {
+  producer_ = std::make_unique<Producer>(std::move(producer));
   ++version_count;
+}
+
+void Storage::take_from_producer() const {
+  if (producer_ && !producer_->hand_over())
+    fail(
+        "the memory of \"{}\" has been moved or freed since it was wrapped, as a tensor's is by "
+        "resize_() or share_memory_(): wrap it, or capture the graph, again",
+        source_.label);
 }
 
 std::byte* Storage::allocate() {

@@ -40,8 +40,10 @@ class Storage {
   Storage(Kind kind, Source source, std::int64_t bytes);
   Storage(Source source, const void* data, std::int64_t bytes, std::shared_ptr<const void> owner,
           Kind kind = Kind::Wrapped);
-  struct OnGpu {};
-  Storage(OnGpu, Source source, const void* data, std::int64_t bytes,
+  struct OnGpu {
+    int ordinal;
+  };
+  Storage(OnGpu gpu, Source source, const void* data, std::int64_t bytes,
           std::shared_ptr<const void> owner);
   Storage(const Storage&) = delete;
   Storage& operator=(const Storage&) = delete;
@@ -53,10 +55,12 @@ class Storage {
   /// Whether other code has its address on the GPU, so that the contents are there and only there.
   [[nodiscard]] bool is_on_gpu() const { return gpu_address() != nullptr; }
   [[nodiscard]] std::byte* gpu_address() const { return on_gpu_.load(std::memory_order_acquire); }
+  /// Which, if it is.
+  [[nodiscard]] int gpu() const { return gpu_; }
   /// The address that aliasing is judged by. The host and a GPU never use the same one.
   [[nodiscard]] std::byte* place() const { return is_on_gpu() ? gpu_address() : address(); }
   /// Of a View's memory, whose mirror has all its contents at `address`.
-  void pin_on_gpu(std::byte* address);
+  void pin_on_gpu(int ordinal, std::byte* address);
   void unpin_on_gpu();
 
   /// In the host's memory. Null until something needs that.
@@ -106,13 +110,20 @@ class Storage {
   void note_write() {
     if (version_.load(std::memory_order_relaxed) != 0) version_ = 0;
   }
-  /// Until then, nothing needs to call `note_write` or `tell_watcher`.
+  /// Until then, nothing needs to call `note_write` or `tell_producer`.
   static bool any_has_version() { return version_count.load(std::memory_order_relaxed) > 0; }
 
-  /// Tells the memory's own library of each run that may have written it.
-  void watch_writes(std::function<void()> watcher);
-  void tell_watcher() const {
-    if (watcher_) watcher_();
+  /// Calls into the library that wrapped memory belongs to.
+  struct Producer {
+    std::function<bool()> hand_over;  // on the user's thread; false if the memory has moved
+    std::function<void()> on_write;   // after a run that may have written it; may be null
+  };
+  void set_producer(Producer producer);
+  [[nodiscard]] bool has_producer() const { return producer_ != nullptr; }
+  /// Before each use. Throws if the memory is gone.
+  void take_from_producer() const;
+  void tell_producer() const {
+    if (producer_ && producer_->on_write) producer_->on_write();
   }
 
   bool is_table = false;  // wrapped numbers of the library's own, which may be copied to any device
@@ -178,6 +189,7 @@ class Storage {
   std::atomic<std::byte*> on_gpu_{nullptr};
   std::atomic<Mirror*> mirror_{nullptr};  // owned
   std::atomic<int> pins_{0};
+  std::atomic<int> gpu_{0};
   int gpu_pins_ = 0;  // under `mutex_`
   std::atomic<int> callbacks_reading_{0};
   std::atomic<int> callbacks_alone_{0};
@@ -189,7 +201,7 @@ class Storage {
   Source source_;
   Allocation allocation_;
   std::shared_ptr<const void> owner_;
-  std::function<void()> watcher_;
+  std::unique_ptr<const Producer> producer_;
   mutable Mutex mutex_;
   std::shared_ptr<const std::string> failure_;
   std::size_t half_written_seen_ = 0;  // how many there were when `failure_` was last set

@@ -36,6 +36,48 @@ def test_loops_follow_the_producers_stream(make):
         assert sennit.parallel_reduce(64, add_up, x).get() == 64 * value
 
 
+def test_what_is_kept_follows_it_too(make):
+    x, y = make(range(64)), make(range(64))
+    kept = sennit.View.wrap(x), sennit.View.wrap(y)
+    graph = sennit.capture(lambda: sennit.parallel_for(64, axpy, kept[1], 2, kept[0]))
+    for value, run in enumerate(3 * [graph.launch, lambda: step(kept[1], 2, kept[0])]):
+        x.fill(value)
+        y.fill(1)
+        run()
+        assert y.read() == [1 + 2 * value] * 64
+
+
+def test_a_body_cannot_look_at_what_its_loops_write():
+    x, other = ByInterface(np.ones(3, "f4")), ByInterface(np.ones(3, "f4"))
+
+    def body():
+        sennit.parallel_for(3, axpy, x, 1, x)
+        sennit.parallel_for(3, axpy, x, x.read()[0], x)
+
+    with pytest.raises(sennit.Error, match="Python reads or writes the array"):
+        sennit.repeat(3, body)
+    with pytest.raises(sennit.Error, match="has written to an array"):
+        sennit.capture(lambda: other.fill(2))
+
+
+def test_a_number_on_the_gpu(make):
+    x, graph = make([1, 2]), sennit.graph(lambda y, a: sennit.parallel_for(2, axpy, y, a, y))
+    for _ in range(3):
+        graph(x, x.part((0, ...)))
+    assert x.read() == [42, 84]
+
+
+def test_writes_by_numpy_reach_the_gpu(make):
+    x, wanted = make([[3, 1], [2, 0]]), np.array([[3, 1], [2, 0]], "f4")
+    for each in (sennit.View.wrap(x), wanted):
+        np.add.at(each, np.array([0, 0]), 1)
+        each.sort()
+        each[-1, -2] = each[0, 1] + 1
+        np.copyto(each[0], np.array([7, 8], "f4"), where=[True, False])
+        np.add(np.ones(2, "f4"), each, out=each)
+    assert x.read() == wanted.tolist()
+
+
 def test_a_graph_is_pointed_at_each_array(make):
     @sennit.graph
     def twice(y, x):
@@ -119,19 +161,41 @@ def test_mistakes_are_errors(make):
         sennit.parallel_for(4, axpy, x, 2, x)
     with pytest.raises(sennit.Error, match="reference backend"), sennit.backend("reference"):
         sennit.fill(x, 1)
+    kept = sennit.View.wrap(x)
+    with pytest.raises(sennit.Error, match="reference backend"), sennit.backend("reference"):
+        sennit.fill(kept, 1)
+    with pytest.raises(sennit.Error, match="works on a copy"):
+        sennit.on_host([], [x], lambda: x.fill(1))
     x.is_read_only = True
     with pytest.raises(sennit.Error, match="read-only"):
         sennit.fill(x, 1)
 
 
 @pytest.mark.skipif(gpu_count() < 2, reason="it needs two GPUs")
-def test_an_array_on_another_gpu(make):
-    first = make([1])
+def test_each_array_is_used_on_its_own_gpu(make):
+    first = make([1, 1])
     gpu_arrays.use_gpu(1)
-    second = make([2])
+    second = make([5, 5])
     gpu_arrays.use_gpu(0)
-    with pytest.raises(sennit.Error, match="on GPU 1, and Sennit is using GPU 0"):
-        sennit.parallel_for(1, axpy, first, 2, second)
+    between, graph = sennit.View(2, dtype="f4"), sennit.graph(step)
+    for call in (step, graph, graph):
+        for x in (first, second):
+            call(between, 1, x)
+            call(x, sennit.parallel_reduce(2, add_up, between) * 0 + 1, between)
+    assert list(between) == [59] * 2
+    assert [list(sennit.View.wrap(x)) for x in (first, second)] == [[39] * 2, [89] * 2]
+    assert sennit.View.wrap(second).__dlpack_device__() == (2, 1)
+    with pytest.raises(sennit.Error, match=r"mixes devices.*GPU 0.*GPU 1"):
+        step(first, 2, second)
+
+    def both():
+        sennit.fill(first, 1)
+        sennit.fill(second, 2)
+
+    with pytest.raises(sennit.Error, match="a graph runs on one GPU"):
+        sennit.capture(both)
+    sennit.graph(both)()
+    assert [list(sennit.View.wrap(x)) for x in (first, second)] == [[1] * 2, [2] * 2]
 
 
 def test_every_capsule_is_released():
@@ -152,6 +216,14 @@ def test_a_replay_is_for_one_backend():
     assert graph._recordings == 3
 
 
+def test_scopes_may_end_in_any_order():
+    first, second = sennit.backend("cuda"), sennit.backend("reference")
+    first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+    assert sennit.system_info().backend == "reference"
+    second.__exit__(None, None, None)
+    assert sennit.system_info().backend == "cpu"
+
+
 def test_a_view_exports_itself():
     x = sennit.View(2, 3, dtype=bfloat16)
     assert x.__dlpack_device__() == (1, 0)
@@ -159,13 +231,15 @@ def test_a_view_exports_itself():
     with sennit.backend("cuda"):
         sennit.fill(x, 2)
         assert x.__dlpack_device__() == (2, 0)
-        capsule = x[::-1, 1:].__dlpack__(stream=1, max_version=(1, 0))
+        capsule = x[:, 1:].__dlpack__(stream=1, max_version=(1, 0))
+        with pytest.raises(BufferError, match="negative"):
+            x[::-1].__dlpack__(stream=1)
     tensor = tensor_in(capsule)
     assert (tensor.device[:], tensor.type[:]) == ([2, 0], [4, 16])
-    assert (tensor.shape[:2], tensor.strides[:2]) == ([2, 2], [-3, 1])
+    assert (tensor.shape[:2], tensor.strides[:2]) == ([2, 2], [3, 1])
     x += 1  # in place, and at once
     assert download(tensor.data + tensor.offset, 2, bfloat16).tolist() == [3, 3]
-    assert x.__cuda_array_interface__["data"] == (tensor.data + tensor.offset - 8, False)
+    assert x.__cuda_array_interface__["data"] == (tensor.data + tensor.offset - 2, False)
 
 
 def test_an_export_ends_with_its_consumer():

@@ -36,6 +36,7 @@ class GpuArray:
     def __init__(self, values):
         self.layout = self.whole = np.array(values)
         self.start = made_by("cuMemAlloc_v2", max(self.whole.nbytes, 1))
+        self.gpu = made_by("cuCtxGetDevice")
         self.stream, self.is_read_only = made_by("cuStreamCreate", 1), False
         if self.whole.size:
             call("cuMemcpyHtoD_v2", self.start, self.whole.ctypes.data, self.whole.nbytes)
@@ -44,6 +45,10 @@ class GpuArray:
     @property
     def address(self):
         return self.start + self.layout.ctypes.data - self.whole.ctypes.data
+
+    @property
+    def ndim(self):
+        return self.layout.ndim
 
     def part(self, key):
         part = object.__new__(type(self))
@@ -97,17 +102,19 @@ def tensor_in(capsule):
 
 class ByDlpack(GpuArray):
     def __dlpack_device__(self):
-        return 2, 0
+        return 2, self.gpu
 
     def __dlpack__(self, *, stream, max_version):
+        call("cuCtxPushCurrent_v2", made_by("cuDevicePrimaryCtxRetain", self.gpu))
         event = made_by("cuEventCreate", 2)
         call("cuEventRecord", event, self.stream)
         call("cuStreamWaitEvent", stream, event, 0)
         call("cuEventDestroy_v2", event)
+        made_by("cuCtxPopCurrent_v2")
         layout, numbers = self.layout, c.c_int64 * self.layout.ndim
         code = 4 if layout.dtype.name == "bfloat16" else "iuf??cb".index(layout.dtype.kind)
         tensor = Tensor(
-            (1, 0), None, delete, self.is_read_only, self.start, (2, 0), layout.ndim,
+            (1, 0), None, delete, self.is_read_only, self.start, (2, self.gpu), layout.ndim,
             (code, 8 * layout.itemsize), 1, numbers(*layout.shape),
             numbers(*(each // layout.itemsize for each in layout.strides)),
             self.address - self.start,

@@ -149,3 +149,41 @@ def test_a_small_integers_root_is_a_float16():
 
     sennit.parallel_for(100, root)
     assert_same(out, np.sqrt(small).astype(float))
+
+
+def test_extremes_and_whole_parts(half):
+    x, whole = np.linspace(-300, 700, 99).astype(half), np.zeros(99, int)
+
+    def largest(i, most):
+        most = max(most, x[i])
+        whole[i] = int(x[i])
+
+    assert sennit.parallel_reduce(99, largest, reducer=sennit.Max).get() == 700
+    assert whole.tolist() == [int(each) for each in x]
+
+
+def test_colliding_sums_stop_growing_as_numpys_do(half):
+    count = 90000 if COUNT > 2**11 else 6300
+    bins, wanted = np.arange(count) % 3, np.zeros(3, half)
+    np.add.at(wanted, bins, half.type(1))
+
+    def scattered(i, y):
+        y[bins[i]] += 1
+
+    def fixed(i, y):
+        y[0] += 1
+
+    def atomic(i, y):
+        sennit.atomic_add(y[bins[i]], 1)
+
+    for kernel in (scattered, fixed, atomic):
+        sennit.parallel_for(count, kernel, y := np.zeros(3, half))
+        assert y[0] == wanted[0]
+
+
+def test_dot_has_numpys_type(half):
+    def product(a, v):
+        return np.dot(a * 2, v)
+
+    a, v = np.ones((2000, 4), half), np.ones(4, half)
+    assert_same(sennit.graph(product)(a, v), product(a, v))

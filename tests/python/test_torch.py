@@ -6,7 +6,7 @@ from kernels import axpy
 
 import sennit
 
-torch = pytest.importorskip("torch", reason="scripts/test-wheel runs these")
+torch = pytest.importorskip("torch", reason="scripts/test-other-pythons runs these")
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
 
@@ -83,6 +83,51 @@ def test_a_tensor_for_inference_has_no_version(device):
         x = torch.ones(3, device=device)
     sennit.fill(x, 2)
     assert x.tolist() == [2] * 3
+
+
+@pytest.mark.parametrize(
+    "write", ["np.copyto(v, np.ones(3))", "np.add.at(v, np.arange(2), 1)", "v.sort()"]
+)
+def test_numpy_writes_raise_the_version(device, write):
+    x = torch.ones(3, device=device)
+    before = x._version
+    eval(write, {"np": np, "v": sennit.View.wrap(x)})
+    assert x._version > before
+
+
+def test_a_tensor_can_still_be_resized(device):
+    x = torch.ones(3, device=device)
+    for way in (directly, replayed):
+        way(x, x)()
+    x.resize_(10**6)
+    replayed(x, x)()
+    assert x[:3].tolist() == [27] * 3
+
+
+def through_a_replay(y, x):
+    return replayed(sennit.View.wrap(y), x)
+
+
+@pytest.mark.parametrize("way", [captured, through_views, by_assignment, through_a_replay])
+def test_memory_that_has_moved_is_an_error(device, way):
+    y = torch.ones(3, device=device)
+    write = way(y, y.clone())
+    for _ in range(4):
+        write()
+    y.share_memory_() if device == "cpu" else y.resize_(10**6)
+    with pytest.raises(sennit.Error, match="has been moved"):
+        write()
+
+
+def test_a_number_and_a_tensor_with_no_memory(device):
+    x = torch.ones(3, device=device)
+    step = sennit.graph(lambda a: sennit.parallel_for(3, axpy, x, a, x))
+    for _ in range(3):
+        step(x.sum())
+    assert x.tolist() == [52 * 157] * 3
+    for tensor in (torch.ones(3, device="meta"), torch.ones(3).to_sparse()):
+        with pytest.raises(sennit.Error, match="cannot be used in place"):
+            sennit.fill(tensor, 1)
 
 
 if "cuda" in DEVICES:

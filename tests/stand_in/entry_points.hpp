@@ -19,6 +19,7 @@
   X(cuMemsetD8Async, 3020) X(cuMemsetD32Async, 3020) \
   X(cuCtxGetStreamPriorityRange, 5050) X(cuStreamCreateWithPriority, 5050) \
   X(cuStreamCreate, 2000) X(cuStreamDestroy, 4000) X(cuStreamSynchronize, 2000) \
+  X(cuStreamGetCtx, 9020) \
   X(cuStreamQuery, 2000) X(cuStreamWaitEvent, 3020) X(cuLaunchHostFunc, 10000) \
   X(cuEventCreate, 2000) X(cuEventDestroy, 4000) X(cuEventRecord, 2000) \
   X(cuEventRecordWithFlags, 11010) X(cuEventQuery, 2000) X(cuEventSynchronize, 2000) \

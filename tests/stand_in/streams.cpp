@@ -237,6 +237,9 @@ DRIVER_API(Health, cuStreamQuery, (CUstream stream), {
   if (!try_to_finish(*end_of(find_stream(stream)))) throw CUDA_ERROR_NOT_READY;
 })
 
+DRIVER_API(Health, cuStreamGetCtx, (CUstream stream, CUcontext* context),
+           { *context = find_stream(stream).context; })
+
 DRIVER_API(Context, cuCtxSynchronize, (), {
   std::vector<WorkPointer> ends;
   for_each_stream([&](Stream& stream) {

@@ -100,7 +100,7 @@ def test_memory_on_the_gpu_needs_no_setting():
 def test_a_sort_in_a_time_loop_moves_nothing(counts):
     made = counts("OnGpu.ASortIn*")
     assert made["cuGraphLaunch"] == 1
-    assert made["bytes_to_device"] == 400  # by the test
+    assert made["bytes_to_device"] <= 512  # its 400, once, in whole lines
     assert made["bytes_to_host"] < 900  # it reads twice
 
 

@@ -8,17 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .. import _core
 from .._core import Error
-from .._numbers.kind import checked_dtype
-from . import dlpack
+from .._numbers.kind import CODES, checked_dtype
+from . import dlpack, tensors
 from .memory import Array as Array
 from .memory import Memory
-
-
-def is_tensor(value: object) -> bool:
-    torch = sys.modules.get("torch")
-    return torch is not None and isinstance(value, getattr(torch, "Tensor", ()))
-
+from .tensors import is_tensor as is_tensor
 
 PROTOCOLS = ("__array_interface__", "__dlpack__", "__cuda_array_interface__")
 _exports: dict[type, bool] = dict.fromkeys((bool, int, float, complex, str, tuple, list), False)
@@ -53,11 +49,6 @@ def is_on_gpu(array: Any) -> bool:
     return hasattr(array, "__cuda_array_interface__")
 
 
-def note_write(tensor: Any) -> None:
-    """So that autograd raises, if it has saved the tensor for a gradient."""
-    sys.modules["torch"].autograd.graph.increment_version(tensor)
-
-
 @contextlib.contextmanager
 def _in_place(value: object, where: str) -> Iterator[None]:
     try:
@@ -69,12 +60,6 @@ def _in_place(value: object, where: str) -> Iterator[None]:
         raise Error(f"this {name} cannot be used in place, {where}: {error}") from error
 
 
-def _detached(tensor: Any) -> Any:
-    if tensor.is_neg() or tensor.is_conj():  # which its memory does not show
-        raise BufferError("call resolve_neg() or resolve_conj() on it first")
-    return tensor.detach()
-
-
 def as_numpy(value: Any) -> Array:
     if isinstance(value, np.ndarray):
         if type(value) is not np.ndarray and hasattr(value, "mask"):
@@ -82,12 +67,11 @@ def as_numpy(value: Any) -> Array:
         return value
     with _in_place(value, "in host memory"):
         if is_on_gpu(value):
-            raise BufferError("it is on the GPU")
+            if (shared := on_gpu(value)).memory.shape:
+                raise BufferError("it is on the GPU")
+            return shared.copy()  # which is a number
         if is_tensor(value):
-            tensor, torch = _detached(value), sys.modules["torch"]
-            is_numpys = tensor.dtype is not torch.bfloat16
-            shared: Array = (tensor if is_numpys else tensor.view(torch.int16)).numpy()
-            return shared if is_numpys else shared.view(checked_dtype(tensor.dtype))
+            return tensors.on_host(value)
         if hasattr(value, "__array_interface__"):
             return np.asarray(value, copy=False)
         if hasattr(value, "__dlpack__"):
@@ -101,13 +85,40 @@ class OnGpu(NamedTuple):
     owner: object
     stream: int | None = None  # that its producer's work is on, unless the default one follows that
 
+    def copy(self) -> Array:
+        """On the host, once all work on the GPU has ended."""
+        memory = self.memory
+        if 0 in memory.shape:
+            return np.empty(memory.shape, memory.dtype)
+        lo, hi = np.lib.array_utils.byte_bounds(memory.as_numpy(None))
+        handle = _core.Handle.wrap("", lo, CODES[np.dtype("u1")], 1, [hi - lo], [1], self, True)
+        pin = handle.pin(False)
+        return memory._replace(address=pin.address + memory.address - lo).as_numpy(pin).copy()
+
+
+class AddressOnGpu(np.ndarray[Any, Any]):
+    """Stands for an array on the GPU in NumPy's tests of overlap. Nothing may read its elements."""
+
+    shared: OnGpu
+
+    @staticmethod
+    def of(shared: OnGpu) -> "AddressOnGpu":
+        array = shared.memory.as_numpy(None).view(AddressOnGpu)
+        array.shared = shared
+        return array
+
+    def __repr__(self) -> str:
+        return f"<{self.dtype} {self.shape} on the GPU>"
+
+    __str__ = __repr__
+
 
 def on_gpu(value: Any) -> OnGpu:
     """Of an array that `is_on_gpu`."""
     with _in_place(value, "on the GPU"):
         if is_tensor(value):
             with sys.modules["torch"].cuda.device(value.device):
-                return OnGpu(*dlpack.imported(_detached(value)))
+                return OnGpu(*dlpack.imported(tensors.detached(value)))
         if hasattr(value, "__dlpack__"):
             return OnGpu(*dlpack.imported(value))
         return _from_cuda_interface(value)

@@ -1,5 +1,6 @@
 """View: an array that loops can use."""
 
+import contextlib
 import functools
 import math
 import operator
@@ -17,10 +18,10 @@ from .._core import Error
 from .._labels import assigned_name, split_label
 from .._numbers.kind import CODES, DTYPES, PART_OF, WHOLE_OF, DType, checked_dtype
 from .._numbers.number import described
-from .._structures import mapped
 from . import dlpack, writes
-from .foreign import OnGpu, as_numpy, is_array, is_on_gpu, is_tensor, note_write, on_gpu
+from .foreign import AddressOnGpu, OnGpu, as_numpy, is_array, is_on_gpu, on_gpu
 from .memory import Array, Memory
+from .tensors import TensorStorage, is_tensor
 
 MOST_DIMENSIONS = 8
 MOST_BORROWED = 64
@@ -168,7 +169,8 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
     def __getitem__(self, key: Any) -> Any:
         """Slices give a View of the same memory. Anything else looks, and gives a copy."""
         if not _selects_view(key, self.ndim):
-            return self._array(write=False)[key].copy()
+            part, key = self._around(key)
+            return part._array(write=False)[key].copy()
         selections, flips = [], []
         for item, extent, flipped in zip(
             expanded(key, self.ndim), self._shape, self._flips, strict=True
@@ -194,14 +196,22 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
             # `view[1:] += x` ends by assigning a part to itself.
             if part._place == value._place or expressions.assign(part, value) is None:
                 return
+        part, key = self._around(key)
+        with part._written_on_host(is_read=key is not ...) as array:
+            array[key] = value
+
+    def _around(self, key: Any) -> tuple["View", Any]:
+        """A part that holds what a subscript selects, so that no more leaves the GPU, and the
+        subscript in that."""
         if not self._is_on_gpu:
-            self._array_to_write()[key] = value
-            return
-        is_part = _selects_view(key, self.ndim)
-        target = self[key] if is_part else self
-        copy = np.empty(target.shape, self._dtype) if is_part else np.array(self)
-        copy[... if is_part else key] = value
-        expressions.copy(target, copy)
+            return self, key
+        if _selects_view(key, self.ndim):
+            return self[key], ...
+        *first, last = items = expanded(key, self.ndim)
+        if not all(type(item) is int or isinstance(item, np.integer) for item in items):
+            return self, key
+        last = range(self._shape[-1])[last]
+        return self[(*first, slice(last, last + 1))], 0
 
     def __iter__(self) -> Iterator[Any]:
         if self.ndim == 1:
@@ -226,12 +236,18 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         pin = self._handle.pin(write)
         return self._memory(pin.address, write).as_numpy(pin)
 
-    def _array_to_write(self) -> Array:
+    @contextlib.contextmanager
+    def _written_on_host(self, is_read: bool = True) -> Iterator[Array]:
         if _core.is_recording_body():
             raise writes.CapturedWrite(f"a captured array cannot be assigned to: {writes.ADVICE}")
-        if self._source and self._source.on_write:
-            self._source.on_write()
-        return self._array(self._writable)
+        if self._is_on_gpu:
+            copy = np.array(self) if is_read else np.empty(self._shape, self._dtype)
+            yield copy
+            expressions.copy(self, copy)
+            return
+        if self._source and self._source.tensor:
+            self._source.tensor.note_write()
+        yield self._array(self._writable)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         if self._is_on_gpu:
@@ -244,27 +260,16 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
         write = (
             self._writable and not copy and (declared is None or self._handle.storage in declared)
         )
+        if self._source and self._source.tensor and not (copy or _core.is_in_callback()):
+            self._source.tensor.forbid_resizing()
         return np.array(self._array(write), dtype, copy=copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         function = ufunc if method == "__call__" else getattr(ufunc, method)
-        if (result := expressions.call(function, inputs, options)) is not NotImplemented:
-            return result
-        if outputs := options.get("out", ()):
-            options["out"] = tuple(
-                out._array_to_write() if isinstance(out, View) else out for out in outputs
-            )
-        arrays = [np.asarray(value) if isinstance(value, View) else value for value in inputs]
-        result = getattr(ufunc, method)(*arrays, **options)
-        return outputs[0] if len(outputs) == 1 else result
+        return expressions.call(function, inputs, options)
 
     def __array_function__(self, function: Any, kinds: Any, given: Any, options: Any) -> Any:
-        if (result := expressions.call(function, given, options)) is not NotImplemented:
-            return result
-        given, options = mapped(
-            (given, options), lambda of: np.asarray(of) if type(of) is View else of
-        )
-        return function(*given, **options)
+        return expressions.call(function, given, options)
 
     @property
     def _prefers_gpu(self) -> bool:
@@ -272,12 +277,16 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
             return self._is_on_gpu
         return _core.gpu_is_in_force() and not _core.is_in_callback()
 
+    @property
+    def _gpu(self) -> tuple[int, int]:
+        return dlpack.CUDA, _core.gpu_for(self._handle)
+
     def _shared_on_gpu(self) -> tuple[Memory, object]:
         pin = self._handle.pin_on_gpu() if self.size else None
         return self._memory(pin.address if pin else 0, self._writable, is_on_gpu=True), pin or self
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return (dlpack.CUDA, _core.gpu_ordinal()) if self._prefers_gpu else (dlpack.CPU, 0)
+        return self._gpu if self._prefers_gpu else (dlpack.CPU, 0)
 
     def __dlpack__(
         self,
@@ -295,13 +304,17 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
             if self._is_on_gpu and copy is False:
                 raise BufferError("this View is on the GPU, so the host can have only a copy")
             array = self.__array__(copy=copy or self._is_on_gpu or None)
-            return dlpack.exported(Memory.of(array), array, max_version)
-        if device != (dlpack.CUDA, _core.gpu_ordinal()):
-            raise BufferError(f"a View is on the host or on Sennit's GPU, and not on {device}")
+            return dlpack.exported(Memory.of(array), array, (dlpack.CPU, 0), max_version)
         shared = View(self.label, self._shape, dtype=self._dtype) if copy else self
+        if any(shared._flips):  # PyTorch would abort
+            raise BufferError("its strides are negative: ask for a copy")
+        if device != shared._gpu:
+            raise BufferError(
+                f"it can be shared on the host or on {shared._gpu}, but not on {device}"
+            )
         if copy:
             expressions.copy(shared, self)
-        return dlpack.exported(*shared._shared_on_gpu(), max_version)
+        return dlpack.exported(*shared._shared_on_gpu(), shared._gpu, max_version)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -342,7 +355,7 @@ class Source:
 
     def __init__(self, array: Array) -> None:
         self.array = array
-        self.on_write: Callable[[], None] | None = None  # from the host
+        self.tensor: TensorStorage | None = None
 
 
 def expanded(key: Any, rank: int) -> tuple[Any, ...]:
@@ -423,9 +436,13 @@ def _wrapped_memory(memory: Memory, label: str, owner: object) -> View:
 
 def _wrapped_on_gpu(array: OnGpu, label: str, owner: object, known: View | None = None) -> View:
     view = known if known is not None else _wrapped_memory(array.memory, label, owner)
-    if array.stream and view.size:
-        _core.follow_stream(array.stream)
+    _follow_producer(array)
     return view
+
+
+def _follow_producer(array: OnGpu) -> None:
+    if array.stream and 0 not in array.memory.shape:
+        _core.follow_stream(array.memory.address, array.stream)
 
 
 class BorrowedOnGpu:
@@ -461,18 +478,29 @@ def _wrapped_for_a_call(value: Any, label: str) -> View:
         raise Error(f"an array is needed, and this is {described(value)}")
     if thread.borrowed:
         return thread.borrowed(value, label)
-    if is_on_gpu(value):
+    tensor, is_elsewhere = None, is_on_gpu(value)
+    if is_elsewhere:
         shared = on_gpu(value)
         view = _wrapped_on_gpu(shared, label, (value, shared.owner))
+        view._source = Source(AddressOnGpu.of(shared))
     else:
         array = as_numpy(value)
         view = wrapped(array, label, (value, array))
-    if is_tensor(value):
-        watcher = functools.partial(note_write, value)
-        view._handle.watch_writes(watcher)
-        if view._source:
-            view._source.on_write = watcher
+    if view._source and is_tensor(value):
+        tensor = view._source.tensor = TensorStorage(value)
+    if tensor or is_elsewhere:
+        hand_over = functools.partial(_hand_over, value if is_elsewhere else None, tensor)
+        view._handle.set_producer(hand_over, tensor.note_write if tensor else None)
     return view
+
+
+def _hand_over(array_on_gpu: Any, tensor: TensorStorage | None) -> bool:
+    """Its producer may have moved it since the last use, or written it on another stream."""
+    if tensor and not tensor.is_in_place():
+        return False
+    if array_on_gpu is not None:
+        _follow_producer(on_gpu(array_on_gpu))
+    return True
 
 
 def may_overlap(a: Any, b: Any) -> bool:

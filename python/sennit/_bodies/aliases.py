@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays.foreign import Array, as_numpy, is_array
+from .._arrays.foreign import AddressOnGpu, Array, as_numpy, is_array, is_on_gpu, on_gpu
 from .._arrays.view import View
 from .._core import Error
 from .._tracing.definition import Definition
@@ -98,7 +98,7 @@ def piece_of(value: Any) -> Piece | None:
     if isinstance(value, View | str | bytes) or not is_array(value):
         return None
     try:
-        array = as_numpy(value)
+        array = AddressOnGpu.of(on_gpu(value)) if is_on_gpu(value) else as_numpy(value)
     except Error:  # so no loop can write it
         return None
     return Piece(array, array.ndim)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._arrays import writes
-from .._arrays.foreign import Array
+from .._arrays.foreign import AddressOnGpu, Array
 from .._core import Check, Error
 from .._numbers.number import described
 from .._structures import is_same
@@ -65,7 +65,7 @@ def _memory_of(values: Iterable[Any]) -> list[Array]:
 
 
 def _digest_of(array: Array) -> int:
-    return zlib.crc32(array.tobytes())
+    return zlib.crc32((array.shared.copy() if isinstance(array, AddressOnGpu) else array).tobytes())
 
 
 def _overlap(a: Array, b: Array) -> bool:

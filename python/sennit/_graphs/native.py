@@ -5,7 +5,7 @@ from typing import Any
 
 from .. import _core
 from .._arrays import view
-from .._arrays.foreign import is_array
+from .._arrays.foreign import is_array, is_on_gpu
 from .._core import Error
 from .._labels import split_label
 from .._loops import dimensions_of
@@ -30,7 +30,13 @@ def declarations(uses: Iterable[Any], write: bool = False) -> list[Declaration]:
         if isinstance(use, Stored):
             found.append((handle_of(use), isinstance(use, Variable), False))
         else:
-            array = view.View.wrap(use._array if isinstance(use, anywhere) else use)
+            given = use._array if isinstance(use, anywhere) else use
+            if not isinstance(given, view.View) and is_on_gpu(given):
+                raise Error(
+                    "the function runs on the host, and works on a copy of an array that is on the "
+                    "GPU: declare a View.wrap of it, and use np.asarray of that in the function"
+                )
+            array = view.View.wrap(given)
             if write:
                 array._will_be_written("the function")
             is_as_indexed = array._word_axis is None and not any(array._flips)

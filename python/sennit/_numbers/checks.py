@@ -141,8 +141,8 @@ def _fits(value: Any, dtype: DType) -> Any:
     if not _core.is_tracing():
         return True
     # The fraction is dropped. Where least - 1 would round to least, no float lies between them.
-    kind = Kind(value.dtype)
-    is_exact = int(value.dtype.type(least - 1)) == least - 1
+    kind = Kind(value.dtype).accumulating
+    is_exact = int(kind.dtype.type(least - 1)) == least - 1
     above = apply(Op.Gt if is_exact else Op.Ge, kind, value, least - is_exact, gives=BOOL)
     return apply(Op.And, BOOL, above, apply(Op.Lt, kind, value, most + 1, gives=BOOL))
 

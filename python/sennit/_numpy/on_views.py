@@ -1,5 +1,6 @@
 """Array expressions on Views, which are recorded as loops are, and give Views and Scalars."""
 
+import contextlib
 import os
 import sys
 from collections.abc import Sequence
@@ -11,6 +12,7 @@ from .. import _core
 from .._arrays import view
 from .._arrays.view import View
 from .._labels import thread as labels
+from .._structures import leaves, mapped
 from .._tracing.dynamic import Dynamic
 from .._tracing.reads import MISSING, Reads
 from .._tracing.stand_ins import Unproved
@@ -18,6 +20,12 @@ from . import operations
 from .array import Array, acts_as_array
 from .elementwise import assign
 from .in_graph import GraphLowering
+
+# So does a ufunc's `at`.
+WRITE_THEIR_FIRST = {
+    np.copyto, np.put, np.place, np.putmask, np.fill_diagonal, np.put_along_axis,
+    np.ndarray.sort, np.ndarray.partition, np.ndarray.fill, np.ndarray.put, np.ndarray.setfield,
+}  # fmt: skip
 
 
 def are_views(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> bool:
@@ -85,16 +93,46 @@ def _recorded(function: Any, arguments: Sequence[Any], named: dict[str, Any]) ->
     return NotImplemented if result is MISSING else result
 
 
-def _method(owner: View, name: str) -> Any:
+def _in_numpy(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    """What it writes is not just lent: that may be on the GPU, or have a version."""
+    written = [each for _, each in leaves((), named.get("out"))]
+    if function in WRITE_THEIR_FIRST or getattr(function, "__name__", "") == "at":
+        written += arguments[:1]
+    with contextlib.ExitStack() as stack:
+        views = {id(each): each for each in written if isinstance(each, View)}
+        arrays = {key: stack.enter_context(each._written_on_host()) for key, each in views.items()}
+
+        def as_array(of: Any) -> Any:
+            return (
+                arrays[id(of)]
+                if id(of) in arrays
+                else np.asarray(of)
+                if isinstance(of, View)
+                else of
+            )
+
+        arguments, named = mapped((arguments, named), as_array)
+        result = function(*arguments, **named)
+    return next((views[key] for key, array in arrays.items() if result is array), result)
+
+
+def _call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
+    result = _recorded(function, arguments, named)
+    return _in_numpy(function, arguments, named) if result is NotImplemented else result
+
+
+def _attribute(owner: View, name: str) -> Any:
     def call(*arguments: Any, **named: Any) -> Any:
-        result = _recorded(operations.Method(name, owner), arguments, named)
+        result = NotImplemented
+        if operations.is_method(name):
+            result = _recorded(operations.Method(name, owner), arguments, named)
         if result is NotImplemented:
-            return getattr(np.asarray(owner), name)(*arguments, **named)
+            return _in_numpy(getattr(np.ndarray, name), (owner, *arguments), named)
         return result
 
-    return call if operations.is_method(name) else getattr(np.asarray(owner), name)
+    return call if callable(getattr(np.ndarray, name)) else getattr(np.asarray(owner), name)
 
 
-view.expressions.call = _recorded
+view.expressions.call = _call
 view.expressions.assign = lambda *sides: _recorded(assign, sides, {})
-view.expressions.attribute = _method
+view.expressions.attribute = _attribute

@@ -127,6 +127,8 @@ def _as_one_product(a: Any, b: Any, out: Any) -> None:
 def dot(lowering: Lowering, a: Array, b: Array, /) -> Any:
     if max(a.ndim, b.ndim) > 2:
         raise Unproved("only NumPy can work out this product")
+    if np.dot(*_miniatures(a, b)).dtype != np.matmul(*_miniatures(a, b)).dtype:  # for bfloat16
+        raise Unproved("dot gives another type than @ does")
     return matrix_product(lowering, a, b)
 
 

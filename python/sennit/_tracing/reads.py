@@ -27,7 +27,8 @@ from typing import Any
 import numpy as np
 
 from .. import _core
-from .._arrays.foreign import as_numpy, is_array, is_on_gpu, is_tensor, note_write, shape_of
+from .._arrays.foreign import as_numpy, is_array, is_on_gpu, shape_of
+from .._arrays.tensors import is_tensor, note_write
 from .._arrays.view import BorrowedOnGpu, View, may_overlap
 from .._core import Read
 from .._numbers.complex import Complex
@@ -275,6 +276,8 @@ class Reads:
         if is_tensor(value):
             self._tensors[id(value)] = register
         if is_on_gpu(value):
+            if not shape_of(value):
+                raise Unproved("it reads a number that is on the GPU")
             borrow = BorrowedOnGpu(name)
             register = self.step(Read.Call, borrow, (register,))
             self.on_gpu[id(value)] = self._of_ours(register, borrow(value))

@@ -37,9 +37,12 @@ void bind_devices(nb::module_& m) {
            [](HeldBackend& self, std::string_view name) { working([&] { self->emplace(name); }); })
       .def("end", [](HeldBackend& self) { working([&] { self->reset(); }); });
   m.def("gpu_is_in_force", &detail::gpu_is_in_force);
-  m.def("gpu_ordinal", [] { return working(detail::gpu_ordinal); });
-  m.def("follow_stream", [](std::uintptr_t stream) {
-    working([&] { detail::follow_stream(std::bit_cast<void*>(stream)); });
+  m.def("gpu_for",
+        [](const HeldHandle& view) { return working([&] { return detail::gpu_for(*view); }); });
+  m.def("follow_stream", [](std::uintptr_t address, std::uintptr_t stream) {
+    working([&] {
+      detail::follow_stream(std::bit_cast<void*>(address), std::bit_cast<void*>(stream));
+    });
   });
 
   nb::class_<Tensor>(m, "Tensor")

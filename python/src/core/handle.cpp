@@ -53,12 +53,22 @@ Pin pin_on_gpu(const HeldHandle& self) {
   return working([&, where = caller()] { return self->pin_on_gpu(where); });
 }
 
-void watch_writes(const HeldHandle& self, const Callable<nb::object()>& function) {
-  detail::watch_writes(*self, [kept = shared(function)] {
-    if (!Py_IsInitialized()) return;
+/// Whether it returned True.
+std::function<bool()> from_any_thread(const Callable<nb::object()>& function) {
+  return [kept = shared(function)] {
+    if (!Py_IsInitialized()) return true;
     const WithGil locked;
-    if (!nb::steal(PyObject_CallNoArgs(kept.get())).is_valid()) PyErr_WriteUnraisable(kept.get());
-  });
+    const nb::object result = nb::steal(PyObject_CallNoArgs(kept.get()));
+    if (!result.is_valid()) PyErr_WriteUnraisable(kept.get());
+    return result.ptr() == Py_True;
+  };
+}
+
+void set_producer(const HeldHandle& self, const Callable<nb::object()>& hand_over,
+                  const std::optional<Callable<nb::object()>>& on_write) {
+  std::function<void()> tell;
+  if (on_write) tell = from_any_thread(*on_write);
+  detail::set_producer(*self, from_any_thread(hand_over), std::move(tell));
 }
 
 nb::typed<nb::object, nb::any> read(const HeldHandle& self) {
@@ -94,7 +104,7 @@ void bind_handle(nb::module_& m) {
                           const HeldHandle& other) { return detail::views_overlap(*self, *other); })
       .def("pin", &pin)
       .def("pin_on_gpu", &pin_on_gpu)
-      .def("watch_writes", &watch_writes)
+      .def("set_producer", &set_producer, nb::arg("hand_over"), nb::arg("on_write").none())
       .def("mark_as_table", [](const HeldHandle& self) { detail::mark_as_table(*self); })
       .def_prop_ro("is_on_gpu", [](const HeldHandle& self) { return detail::is_on_gpu(*self); })
       .def_prop_ro("is_exposed", [](const HeldHandle& self) { return detail::is_exposed(*self); })

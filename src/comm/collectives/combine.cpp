@@ -1,9 +1,6 @@
 #include "comm/collectives/combine.hpp"
 
-#if defined(__x86_64__)
-#include <immintrin.h>
-#endif
-
+#include <cstring>
 #include <type_traits>
 
 #include "comm/spec.hpp"
@@ -87,14 +84,20 @@ template <>
                                                               const std::byte* a,
                                                               const std::byte* b,
                                                               std::int64_t bytes) {
-  constexpr std::int64_t step = sizeof(__m128i);
+  using Halves [[gnu::vector_size(16)]] = std::int16_t;
+  using Floats [[gnu::vector_size(32)]] = float;
+  constexpr std::int64_t step = sizeof(Halves);
   std::int64_t at = 0;
   for (; at + step <= bytes; at += step) {
-    const __m256 x = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(a + at)));
-    const __m256 y = _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(b + at)));
-    const __m128i sums = _mm256_cvtps_ph(x + y, _MM_FROUND_TO_NEAREST_INT);
-    _mm_storeu_si128(reinterpret_cast<__m128i*>(to + at), sums);
-    if (also) _mm_storeu_si128(reinterpret_cast<__m128i*>(also + at), sums);
+    Halves x, y;
+    Floats wide_x, wide_y;
+    std::memcpy(&x, a + at, step);
+    std::memcpy(&y, b + at, step);
+    asm("vcvtph2ps %1, %0" : "=x"(wide_x) : "x"(x));
+    asm("vcvtph2ps %1, %0" : "=x"(wide_y) : "x"(y));
+    asm("vcvtps2ph $0, %1, %0" : "=x"(x) : "x"(wide_x + wide_y));  // 0 rounds to the nearest
+    std::memcpy(to + at, &x, step);
+    if (also) std::memcpy(also + at, &x, step);
   }
   run<Float16, Combine::Sum>(to + at, also ? also + at : nullptr, a + at, b + at, bytes - at);
 }

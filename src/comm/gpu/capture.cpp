@@ -37,6 +37,11 @@ class NcclCapture final : public graph::Capture {
     return step.kind == Step::Kind::Copy || add_exchange(captured.parts);
   }
 
+  std::int64_t count_try() override {
+    const Lock lock = group_->enter(loop_);
+    return connection_.tries_to_capture[loop_.name()]++;
+  }
+
   Vote vote(std::int64_t passes, Vote own) override {
     close_exchanges();
     const int self = group_->wiring.rank;
@@ -47,7 +52,7 @@ class NcclCapture final : public graph::Capture {
         connection_.exchange.offers().settle(loop_, offers, [](int /*peer*/) { return false; });
     const Vote verdict = spread(agreed.size() == offers.size() ? own : Vote::Refuse, agreed);
     const Lock lock = group_->enter(loop_);
-    for (const int peer : agreed) ++connection_.graphs_launched_with[peer];
+    for (const int peer : agreed) ++connection_.votes_with[peer];
     if (verdict != Vote::Refuse) holds_nccl_ = connection_.held_by_graphs;
     return verdict;
   }
@@ -124,8 +129,8 @@ class NcclCapture final : public graph::Capture {
       all.try_emplace((self + ranks - 1) % ranks);
     }
     for (auto& [peer, digest] : all) {
-      digest = mix(digest, connection_.identity, passes, connection_.graphs_launched_with[peer],
-                   collectives_, has_collectives ? group_->collectives_begun : 0);
+      digest = mix(digest, connection_.identity, passes, connection_.votes_with[peer], collectives_,
+                   has_collectives ? group_->collectives_begun : 0);
     }
     return all;
   }

@@ -90,7 +90,8 @@ class Connection {
   Source last_source;
   /// Each graph that holds NCCL's calls has a copy. NCCL cannot end before those do.
   const std::shared_ptr<const bool> held_by_graphs = std::make_shared<bool>();
-  std::map<int, std::uint64_t> graphs_launched_with;  // by peer
+  std::map<int, std::uint64_t> votes_with;               // by peer
+  std::map<std::string, std::int64_t> tries_to_capture;  // by the loop's name and line
 
  private:
   /// Returns what went wrong, if anything did.

@@ -2,6 +2,7 @@
 // so it goes by the program and the backend alone, and never by the machine, settings or knobs.
 #include <cmath>
 
+#include "ir/reduction.hpp"
 #include "passes/collisions/colliding_loop.hpp"
 
 namespace sennit::passes {
@@ -77,7 +78,8 @@ struct Updates {
                                  .value_or(ir::Reduction{})});
       elements += layout.size();
       are_exact &= !ir::is_float(layout.type);
-      can_be_copied &= ir::is_contiguous(layout) && loop.launch.kernel.scan == ir::Scan::None;
+      can_be_copied &= !ir::needs_its_order(layout.type, own[0].op) && ir::is_contiguous(layout) &&
+                       loop.launch.kernel.scan == ir::Scan::None;
     }
     const auto has_one_term = [](const ir::Update& update) { return update.terms.size() == 1; };
     suit_vectors = has_one_access_to_each_memory(loop, 2) && std::ranges::all_of(all, has_one_term);

@@ -44,8 +44,9 @@ std::map<std::int64_t, std::vector<ir::Update>> by_element(const CollidingLoop& 
   for (const ir::Update& update : ir::find_updates(loop.facts, loop.accesses, view)) {
     const Access& store = *std::ranges::find(loop.accesses, update.store, &Access::instr);
     std::vector<ir::Update>& others = elements[store.first.lo];
-    if (!store.exact || !store.within || store.step != Footprint().step ||
-        loop.is_in_loop(update.store, true) || (!others.empty() && others.front().op != update.op))
+    if (ir::needs_its_order(loop.launch.views[view].layout.type, update.op) || !store.exact ||
+        !store.within || store.step != Footprint().step || loop.is_in_loop(update.store, true) ||
+        (!others.empty() && others.front().op != update.op))
       return {};
     others.push_back(update);
   }

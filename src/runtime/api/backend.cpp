@@ -6,6 +6,12 @@
 #include "runtime/api/names.hpp"
 
 namespace sennit {
+namespace {
+
+/// Coroutines may end them in any order.
+thread_local std::vector<std::pair<const BackendScope*, BackendKind>> open_scopes;
+
+}  // namespace
 
 BackendScope::BackendScope(std::string_view name) {
   const Source source{.call = "BackendScope"};
@@ -19,12 +25,14 @@ BackendScope::BackendScope(std::string_view name) {
   const auto kind = static_cast<BackendKind>(found - backend_names.begin());
   std::ignore = backend::named(kind).describe_device();  // which throws if there is none
   Recorder::of_this_thread().queue().flush();
-  if (const auto outer = std::exchange(chosen_backend(), kind)) outer_ = static_cast<int>(*outer);
+  open_scopes.emplace_back(this, kind);
+  chosen_backend() = kind;
 }
 
 BackendScope::~BackendScope() {  // NOLINT(bugprone-exception-escape): the recorder exists by now
   Recorder::of_this_thread().queue().flush();
-  chosen_backend() = outer_ < 0 ? std::nullopt : std::optional(static_cast<BackendKind>(outer_));
+  std::erase_if(open_scopes, [&](const auto& open) { return open.first == this; });
+  chosen_backend() = open_scopes.empty() ? std::nullopt : std::optional(open_scopes.back().second);
 }
 
 }  // namespace sennit

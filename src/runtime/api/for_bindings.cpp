@@ -47,9 +47,12 @@ int backend_code() { return static_cast<int>(backend_in_force()); }
 
 bool gpu_is_in_force() { return backend_in_force() == BackendKind::Cuda; }
 
-int gpu_ordinal() { return backend::cuda::Device::get().ordinal; }
+int gpu_for(const Handle& view) {
+  return is_on_gpu(view) ? view.storage()->gpu() : backend::cuda::Device::usual().ordinal;
+}
 
-void follow_stream(void* stream) {
+void follow_stream(const void* memory, void* stream) {
+  const backend::cuda::OnGpu on_its_gpu(backend::cuda::gpu_holding({.call = "wrap"}, memory, 1));
   backend::cuda::order_streams(static_cast<backend::cuda::api::Stream>(stream), nullptr);
 }
 
@@ -57,8 +60,9 @@ bool is_on_gpu(const Handle& view) { return view.storage()->is_on_gpu(); }
 
 bool is_exposed(const Handle& view) { return view.storage()->exposed(); }
 
-void watch_writes(const Handle& view, std::function<void()> watcher) {
-  view.storage()->watch_writes(std::move(watcher));
+void set_producer(const Handle& view, std::function<bool()> hand_over,
+                  std::function<void()> on_write) {
+  view.storage()->set_producer({std::move(hand_over), std::move(on_write)});
 }
 
 void mark_as_table(const Handle& view) { view.storage()->is_table = true; }

@@ -24,8 +24,7 @@ std::byte* first_element(Storage& storage, const Layout& layout, bool write) {
   const ir::Interval bytes = ir::bytes_of(layout);
   if (storage.is_on_gpu() && !write) {
     std::byte* const copy = storage.materialise();
-    backend::cuda::read_outside_memory(storage.place() + bytes.lo,
-                                       {copy + bytes.lo, copy + bytes.hi});
+    backend::cuda::read_outside_memory(storage, bytes.lo, {copy + bytes.lo, copy + bytes.hi});
     return copy + layout.offset;
   }
   return storage.for_host(bytes.lo, bytes.hi, write) + layout.offset;
@@ -69,6 +68,7 @@ void* Handle::look(bool write, Location where) const {
   if (BodyScope::innermost() || trace::Tracer::active_source()) {
     Recorder::check_may_look({call, label(), where});
   }
+  storage_->take_from_producer();
   recorder.queue().flush();
   make_way(*storage_, write);
   recorder.queue().throw_failure();
@@ -97,6 +97,7 @@ std::shared_ptr<void> Handle::pin_on_gpu(Location where) const {
   const Source source{"cuda::pin", label(), where};
   Recorder::check_may_look(source);
   runtime::require_gpu(source);
+  storage_->take_from_producer();
   Recorder& recorder = Recorder::of_this_thread();
   recorder.queue().flush();
   make_way(*storage_, true);

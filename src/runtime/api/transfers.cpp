@@ -118,7 +118,7 @@ void look_for_transfer(const Source& source, std::span<const TransferUse> uses,
   finish_before(source, uses);
   for (const auto& [view, kind] : uses) {
     *addresses++ = view->storage()->for_host(kind != Kind::Read) + view->layout().offset;
-    if (kind != Kind::Read) view->storage()->tell_watcher();
+    if (kind != Kind::Read) view->storage()->tell_producer();
   }
 }
 

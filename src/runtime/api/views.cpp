@@ -79,8 +79,8 @@ Handle Handle::wrap(const void* data, ElementType element, std::span<const Bound
   const std::int64_t bytes = ir::bytes_of(layout).hi;
   if (is_on_gpu && bytes > 0) {
     runtime::require_gpu(source);
-    backend::cuda::check_gpu_memory(source, data, bytes);
-    return {new Storage(Storage::OnGpu{}, std::move(source), data, bytes, std::move(owner)),
+    const int gpu = backend::cuda::gpu_holding(source, data, bytes);
+    return {new Storage(Storage::OnGpu{gpu}, std::move(source), data, bytes, std::move(owner)),
             layout};
   }
   Handle view(new Storage(std::move(source), is_on_gpu ? nullptr : data, bytes, std::move(owner)),

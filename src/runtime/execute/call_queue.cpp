@@ -116,16 +116,17 @@ void CallQueue::forget_idle_graphs() {
 }
 
 CallQueue::Cached& CallQueue::compiled_for_recording() {
-  const BackendKind backend = recording_.backend(preferred_);
+  const Target target = target_of(recording_, {preferred_});
   Hash signature = graph::signature_of(recording_.program(), signature_words_);
-  signature.high += static_cast<std::uint64_t>(backend);
+  signature.high += static_cast<std::uint64_t>(target.backend);
+  signature.low += target.gpu;
   if (const auto found = compiled_graphs_.find(signature); found != compiled_graphs_.end()) {
     found->second.was_reused = true;
     return found->second;
   }
   while (nodes_cached_ > max_nodes_cached || compiled_graphs_.size() >= max_graphs_cached)
     forget_idle_graphs();
-  passes::Config config = config_for({}, backend);
+  passes::Config config = config_for({}, target);
   config.max_copies = max_copies_of_a_body;
   config.replays = false;
   std::shared_ptr<HotnessTracker> hotness;

@@ -56,7 +56,8 @@ CapturedGraph::CapturedGraph(Recording body, const CaptureOptions& options, bool
     : identity_(new Storage(Storage::Kind::Value, {}, 1)) {
   body.hold_survivors();
   body.describe_buffers();
-  passes::Config config = runtime::config_for(options, body.backend(backend_in_force()));
+  passes::Config config =
+      runtime::config_for(options, runtime::target_of(body, {backend_in_force()}));
   config.stands_for_calls = stands_for_calls;
   hotness_ = runtime::apply_stored_knobs(body, config).hotness;
   take(std::move(body), config);
@@ -68,10 +69,12 @@ CapturedGraph::CapturedGraph(const CapturedGraph& like, Recording moved)
 }
 
 void CapturedGraph::take(Recording recording, passes::Config config) {
-  if (const BackendKind backend = recording.backend(config.backend); backend != config.backend) {
+  const runtime::Target before = runtime::target_of(config);
+  const runtime::Target target = runtime::target_of(recording, before);
+  if (target != before) {
     const bool stands_for_calls = config.stands_for_calls;
     config = runtime::config_for(
-        {.fuse = config.fuse, .pipeline = config.pipeline, .overlap = config.overlap}, backend);
+        {.fuse = config.fuse, .pipeline = config.pipeline, .overlap = config.overlap}, target);
     config.stands_for_calls = stands_for_calls;
   }
   std::vector<std::int64_t> scratch;
@@ -81,7 +84,7 @@ void CapturedGraph::take(Recording recording, passes::Config config) {
   // Swapped below, so that the old recording is destroyed after the lock is released.
   auto taken = std::make_unique<Recording>(std::move(recording));
   const std::lock_guard lock(mutex_);
-  auto compiled = !compiled_ || signature != signature_
+  auto compiled = !compiled_ || signature != signature_ || target != before
                       ? std::make_unique<runtime::CompiledGraph>(*taken, config)
                       : nullptr;
   {
@@ -89,6 +92,7 @@ void CapturedGraph::take(Recording recording, passes::Config config) {
     recording_.swap(taken);
     touches_ = std::move(touches);
   }
+  has_producers_ = std::ranges::any_of(touches_, &Storage::has_producer, &Touch::storage);
   exposed_and_written_ = runtime::WrappedWatch::exposed_and_written(*recording_);
   signature_ = signature;
   adopt(std::move(compiled));
@@ -122,9 +126,11 @@ bool CapturedGraph::needs_main_thread() const {
   });
 }
 
-void CapturedGraph::check_for_resizes() const {
+void CapturedGraph::check_is_current() const {
+  if (!may_be_outdated()) return;
   const std::uint64_t resizes = Storage::resizes();
   for (const Touch& touch : touches_) {
+    touch.storage->take_from_producer();
     if (touch.storage->last_resize() > resizes_before_) {
       fail({.call = "launch"},
            "the graph was recorded on {}, which has been resized since; capture it again",

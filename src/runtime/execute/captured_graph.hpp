@@ -34,11 +34,11 @@ class CapturedGraph {
   /// Whether it holds a transfer that only the program's main thread may make.
   [[nodiscard]] bool needs_main_thread() const;
 
-  [[nodiscard]] bool may_be_outdated() const { return Storage::resizes() != resizes_before_; }
-  /// Throws if one of its views has been resized since it was recorded.
-  void check_is_current() const {
-    if (may_be_outdated()) check_for_resizes();
+  [[nodiscard]] bool may_be_outdated() const {
+    return has_producers_ || Storage::resizes() != resizes_before_;
   }
+  /// Throws if one of its views has been resized or moved since it was recorded.
+  void check_is_current() const;
   /// See graph::RankGroup::refuse.
   void refuse_launch(std::string_view cause);
   /// Records a copy in the body that is open.
@@ -69,7 +69,6 @@ class CapturedGraph {
   static void abandon_those_in_use();
   static const InChild in_child;
 
-  void check_for_resizes() const;
   /// These need `mutex_`.
   void adopt(std::unique_ptr<runtime::CompiledGraph> compiled);
   void reconfigure(const passes::Config& config);
@@ -85,6 +84,7 @@ class CapturedGraph {
   runtime::Agreements agreements_;
   Hash signature_;
   mutable std::atomic<std::uint64_t> resizes_before_ = Storage::resizes();
+  std::atomic<bool> has_producers_{false};
   runtime::HotnessTracker hotness_;
   LightMutex mutex_;
   mutable Mutex compiled_mutex_;  // held briefly, to replace `compiled_` or to look at it

@@ -1,5 +1,7 @@
 #include "runtime/execute/compiled_graph.hpp"
 
+#include "backend/cuda/driver/device.hpp"
+
 namespace sennit::runtime {
 
 namespace {
@@ -8,7 +10,7 @@ void note_writes(const Recording& recording) {
   for (const Slot& slot : recording.slots()) {
     if (!slot.written) continue;
     slot.storage().note_write();
-    slot.storage().tell_watcher();
+    slot.storage().tell_producer();
   }
 }
 
@@ -38,10 +40,12 @@ std::vector<ir::Footprint> unsettled_by(const passes::Step& failed,
 
 }  // namespace
 
-passes::Config config_for(const CaptureOptions& options, BackendKind backend) {
+passes::Config config_for(const CaptureOptions& options, Target target) {
+  const backend::cuda::OnGpu on_it(target.gpu);
   const Settings& in_force = settings();
-  passes::Config config{
-      {{.threads = in_force.threads, .vector_bits = in_force.vector_bits}, backend}};
+  passes::Config config{{{.threads = in_force.threads, .vector_bits = in_force.vector_bits},
+                         target.backend,
+                         target.gpu}};
   config.fuse = options.fuse && in_force.fuse;
   config.pipeline = options.pipeline && in_force.pipeline;
   config.overlap = options.overlap && in_force.overlap;
@@ -94,6 +98,7 @@ CompiledGraph::CompiledGraph(const CompiledGraph& other, backend::Meters& meters
       seen_by_callbacks_(other.seen_by_callbacks_) {}
 
 void CompiledGraph::bind(const Recording& recording, backend::cuda::Inspection* inspection) {
+  const backend::cuda::OnGpu on_it(schedule_->config.gpu);
   bound_ = false;
   moves_seen_ = Storage::moves();
   if (parts_.empty()) parts_ = backend::of(schedule_->config).prepare_all(*schedule_, meters_);
@@ -143,27 +148,31 @@ bool CompiledGraph::try_bind(const Recording& recording) noexcept {
   }
 }
 
-/// For a schedule that runs on the host. A View may have been pinned on the GPU since it was made.
-[[gnu::cold]] bool CompiledGraph::try_leave_gpu(const Recording& recording) const noexcept {
+/// A View may have been pinned on another device since the schedule was made.
+bool CompiledGraph::has_memory_at_hand(const Recording& recording) const noexcept {
   try {
-    for (const Slot& slot : recording.slots()) slot.storage().leave_gpu(slot.written);
-    return true;
+    return std::ranges::all_of(recording.slots(), [&](const Slot& slot) {
+      if (slot.storage().is_on_gpu()) return slot.storage().gpu() == schedule_->config.gpu;
+      if (!memory_) slot.storage().leave_gpu(slot.written);
+      return true;
+    });
   } catch (const std::exception&) {
     return false;  // as in try_bind
   }
 }
 
 Failure CompiledGraph::run(const Recording& recording, Agreements* agreements) {
+  const backend::cuda::OnGpu on_it(schedule_->config.gpu);
   const bool pinned_since = std::ranges::any_of(seen_by_callbacks_, [&](int buffer) {
     return recording.slots()[buffer].storage().exposed();
   });
   const bool unfused = must_run_unfused(recording) || (checks_ && !meters_) ||
-                       (!memory_ && Storage::any_has_met_gpu() && !try_leave_gpu(recording));
+                       (Storage::any_has_met_gpu() && !has_memory_at_hand(recording));
   const bool as_scheduled = !pinned_since && !unfused &&
                             ((bound_ && moves_seen_ == Storage::moves()) || try_bind(recording));
   const auto launch = [&] {
     return as_scheduled ? run_as_scheduled(recording)
-                        : run_unfused(recording, recording.backend(schedule_->config.backend));
+                        : run_unfused(recording, target_of(schedule_->config));
   };
   Failure failure =
       agreements && !agreements->empty() ? agreements->around(as_scheduled, launch) : launch();

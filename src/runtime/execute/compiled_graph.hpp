@@ -9,13 +9,15 @@
 #include "runtime/execute/agreements.hpp"
 #include "runtime/execute/failure.hpp"
 #include "runtime/execute/scratch.hpp"
+#include "runtime/record/target.hpp"
 #include "sennit/graph.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::runtime {
 
 /// The default knobs for this machine and the settings in force.
-passes::Config config_for(const CaptureOptions& options, BackendKind backend);
+passes::Config config_for(const CaptureOptions& options, Target target);
+inline Target target_of(const passes::Defaults& config) { return {config.backend, config.gpu}; }
 
 /// `memory` may be null.
 backend::Arguments arguments_of(const Recording& recording, std::span<std::byte*> addresses,
@@ -52,7 +54,7 @@ class CompiledGraph {
  private:
   void place_in_scratch(const Recording& recording);
   [[nodiscard]] bool try_bind(const Recording& recording) noexcept;
-  [[nodiscard]] bool try_leave_gpu(const Recording& recording) const noexcept;
+  [[nodiscard]] bool has_memory_at_hand(const Recording& recording) const noexcept;
   Failure run_as_scheduled(const Recording& recording);
   Failure run_bound(const Recording& recording);
   Failure go_on_after(std::size_t part, Failure failure, const Recording& recording);
@@ -86,6 +88,6 @@ inline bool must_run_unfused(const Recording& recording) {
 
 /// Runs call by call, so that a failure has one call to blame. Calls that fail, or read what
 /// failed, mark what they would have written; the others run as usual. Returns the first failure.
-Failure run_unfused(const Recording& recording, BackendKind backend);
+Failure run_unfused(const Recording& recording, Target preferred);
 
 }  // namespace sennit::runtime

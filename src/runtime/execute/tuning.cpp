@@ -1,5 +1,6 @@
 #include "runtime/execute/tuning.hpp"
 
+#include "backend/cuda/driver/device.hpp"
 #include "passes/sites.hpp"
 #include "passes/strategy/cost.hpp"
 #include "records/store.hpp"
@@ -39,6 +40,7 @@ std::optional<passes::Config> HotnessTracker::search_if_hot(const Recording& rec
 
 RecordLookup apply_stored_knobs(const Recording& recording, passes::Config& config) {
   if (settings().tuning == Tuning::Off || config.backend == BackendKind::Reference) return {};
+  const backend::cuda::OnGpu on_it(config.gpu);
   // Other ranks that wait for this one would time out during a search.
   const bool is_awaited = settings().timeout_seconds > 0 && launched_job().size > 1;
   const bool searches = settings().tuning >= Tuning::Quick && !is_awaited;
@@ -55,6 +57,7 @@ RecordLookup apply_stored_knobs(const Recording& recording, passes::Config& conf
 
 TuneReport search(const Recording& recording, const passes::Schedule& schedule,
                   const TuneOptions& options, bool in_step) {
+  const backend::cuda::OnGpu on_it(schedule.config.gpu);
   return tune::search(
       {recording.program(), schedule, recording.storages(), must_run_unfused(recording)}, options,
       in_step);

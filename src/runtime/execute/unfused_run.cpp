@@ -1,20 +1,22 @@
+#include "backend/cuda/driver/device.hpp"
 #include "ir/evaluate.hpp"
 #include "runtime/execute/compiled_graph.hpp"
 
 namespace sennit::runtime {
 namespace {
 
-passes::Config call_by_call(BackendKind backend) {
-  passes::Config config = config_for({.fuse = false, .pipeline = false, .overlap = false}, backend);
+passes::Config call_by_call(Target target) {
+  passes::Config config = config_for({.fuse = false, .pipeline = false, .overlap = false}, target);
   config.move_buffers = config.restructures = config.replays = false;
   return config;
 }
 
 class UnfusedRun {
  public:
-  UnfusedRun(const Recording& recording, BackendKind kind)
+  UnfusedRun(const Recording& recording, Target target)
       : recording_(recording),
-        schedule_(backend::named(kind).make_schedule(recording.program(), call_by_call(kind))),
+        schedule_(backend::named(target.backend)
+                      .make_schedule(recording.program(), call_by_call(target))),
         made_(schedule_),
         failures_(recording, made_),
         addresses_(schedule_.buffers.size()) {}
@@ -102,8 +104,15 @@ class UnfusedRun {
 
 }  // namespace
 
-Failure run_unfused(const Recording& recording, BackendKind backend) {
-  Failure failure = UnfusedRun(recording, backend).run();
+Failure run_unfused(const Recording& recording, Target preferred) {
+  Target target;
+  try {
+    target = target_of(recording, preferred);
+  } catch (const Error&) {
+    return Failure::current();
+  }
+  const backend::cuda::OnGpu on_it(target.gpu);
+  Failure failure = UnfusedRun(recording, target).run();
   timeline::flush();
   return failure;
 }

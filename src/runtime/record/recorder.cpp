@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "backend/backend.hpp"
+#include "backend/cuda/driver/device.hpp"
 #include "runtime/api/callback.hpp"
 #include "runtime/record/body_scope.hpp"
+#include "runtime/record/target.hpp"
 #include "support/files/timeline.hpp"
 #include "support/settings.hpp"
 #include "trace/arms.hpp"
@@ -144,11 +146,23 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
   trace.views.clear();
 }
 
+/// Pending calls run on one GPU.
+void Recorder::part_from_other_gpus(std::span<const Touch> touches) {
+  const int gpu = gpu_of(touches);
+  if (gpu < 0) return;
+  const int usual = backend::cuda::Device::usual().ordinal;
+  if (gpu != (last_gpu_ < 0 ? usual : last_gpu_)) queue_.flush();
+  last_gpu_ = gpu;
+}
+
 void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(Recording&)> change,
                       bool has_effects) {
   if (BodyScope* scope = BodyScope::innermost()) {
     scope->add(change);
     return;
+  }
+  for (const Touch& touch : touches) {
+    if (touch.storage->has_producer()) touch.storage->take_from_producer();
   }
   // A callback holds handles, and so would hide that the user has dropped the last one.
   // Another language's libraries use its arrays as they please, so nothing waits on those.
@@ -158,6 +172,7 @@ void Recorder::submit(std::span<const Touch> touches, detail::FunctionRef<void(R
       std::ranges::any_of(touches, [&](const Touch& touch) {
         return touch.storage->exposed() && (!may_defer || !touch.storage->has_handles());
       });
+  if (Storage::any_has_met_gpu()) part_from_other_gpus(touches);
   finish_conflicting(touches, &queue_);
   if (has_effects && deferred_depth_ == 0) queue_.flush();  // out of reach of what it may throw
   queue_.add(change);

@@ -62,6 +62,8 @@ class Recorder {
   trace::Trace& trace_body(const LoopCall& call, const CallSite* site,
                            std::span<const ir::Reduction> reductions, detail::LoopBody body);
 
+  void part_from_other_gpus(std::span<const Touch> touches);
+
   CallQueue& queue_ = CallQueue::acquire();
   trace::Tracer tracer_;
   trace::Tracer spare_tracer_;
@@ -71,6 +73,7 @@ class Recorder {
   std::vector<Touch> touches_;
   BoundsChecker bounds_;
   int deferred_depth_ = 0;
+  int last_gpu_ = -1;  // that a call has needed
 };
 
 /// Runs the queues, but for `except`, and waits for the launches, that conflict with `touches`.

@@ -27,22 +27,6 @@ void move_tail(std::vector<T>& from, std::size_t kept, std::vector<T>& to) {
 
 }  // namespace
 
-void check_one_device(const Source& source, std::span<const Touch> touches) {
-  if (!Storage::any_has_met_gpu() || std::string_view(source.call) == graph::copy_call) return;
-  const auto on_gpu =
-      std::ranges::find_if(touches, [](Touch of) { return of.storage->is_on_gpu(); });
-  if (on_gpu == touches.end()) return;
-  for (const auto& [storage, write] : touches) {
-    if (storage->kind() == Storage::Kind::Wrapped && !storage->is_on_gpu() && !storage->is_table &&
-        storage->bytes() > 0)
-      fail(
-          source,
-          "it mixes devices: \"{}\" is on the GPU, and \"{}\" is in the host's memory. Move one to "
-          "the other's device, or deep_copy it to a View, which any device can use",
-          on_gpu->storage->source().label, storage->source().label);
-  }
-}
-
 Slot::~Slot() {
   if (held_) CallQueue::drop_handle(storage_.get());
 }
@@ -67,14 +51,6 @@ int Recording::slot_of(Storage* storage, bool write, bool made_here) {
   }
   slots_[index].written |= write;
   return index;
-}
-
-BackendKind Recording::backend(BackendKind preferred) const {
-  const bool needs_gpu =
-      has_gpu_steps_ ||
-      (Storage::any_has_met_gpu() &&
-       std::ranges::any_of(slots_, [](const Slot& slot) { return slot.storage().is_on_gpu(); }));
-  return needs_gpu ? BackendKind::Cuda : preferred;
 }
 
 bool Recording::writes(const Storage& storage) const {

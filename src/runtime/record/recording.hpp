@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "graph/program.hpp"
-#include "support/settings.hpp"
 #include "support/storage.hpp"
 #include "trace/tracer.hpp"
 
@@ -18,9 +17,6 @@ struct Touch {
   Storage* storage;
   bool write;
 };
-
-/// Throws if a loop uses memory on the GPU and wrapped memory on the host, unless it is a copy.
-void check_one_device(const Source& source, std::span<const Touch> touches);
 
 class Slot {
  public:
@@ -67,8 +63,8 @@ class Recording {
   [[nodiscard]] bool has_callbacks() const { return has_callbacks_; }
   /// Other code may be waiting for what it does, so outside `deferred` it cannot be left pending.
   [[nodiscard]] bool has_effects() const { return has_callbacks_ || !program_.transfers.empty(); }
-  /// `preferred`, unless it uses memory on the GPU or has a step that runs nowhere else.
-  [[nodiscard]] BackendKind backend(BackendKind preferred) const;
+  /// Whether it has the user's own CUDA code, or NCCL's calls.
+  [[nodiscard]] bool has_gpu_steps() const { return has_gpu_steps_; }
   [[nodiscard]] bool writes(const Storage& storage) const;
   [[nodiscard]] bool conflicts_with(Touch touch) const;
 

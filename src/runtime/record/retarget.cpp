@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "runtime/record/target.hpp"
 #include "runtime/record/view_bytes.hpp"
 
 namespace sennit::runtime {

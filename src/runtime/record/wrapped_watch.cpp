@@ -72,7 +72,7 @@ class ElementHasher {
 };
 
 std::uint64_t hash_of_view(const Storage& storage, const ir::Layout& layout) {
-  if (storage.is_on_gpu()) return backend::cuda::hash_outside_memory(storage.place(), layout);
+  if (storage.is_on_gpu()) return backend::cuda::hash_outside_memory(storage, layout);
   const std::byte* first = storage.address() + layout.offset;
   return ir::is_contiguous(layout)
              ? hash_in_parallel(first, ir::bytes_of(layout).hi - layout.offset).low

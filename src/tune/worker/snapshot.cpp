@@ -21,7 +21,7 @@ constexpr std::int64_t most_bytes_for_several_on_gpu = 256 << 20;
 }  // namespace
 
 Snapshot::Snapshot(std::span<detail::Storage* const> storages, Job& job, double seconds)
-    : bytes_for_worker(bytes_for_compiler), is_for_gpu(job.defaults.has_own_memory) {
+    : bytes_for_worker(bytes_for_compiler), gpu(job.defaults.gpu) {
   const auto address_of = [&](std::size_t k) { return storages[k]->place(); };
   for (detail::Storage* storage : storages) {
     if (storage->address() && !storage->is_on_gpu()) storage->for_host(false);
@@ -46,7 +46,7 @@ Snapshot::Snapshot(std::span<detail::Storage* const> storages, Job& job, double 
   if (to_copy > seconds)
     fail("copying its data would use up the budget; try {:.0f} s", 1 + 8 * to_copy);
   workers_that_fit = static_cast<int>((room - bytes) / bytes_for_worker);
-  if (is_for_gpu) {
+  if (job.defaults.has_own_memory) {
     if (bytes + bytes_for_worker > most_bytes_for_several_on_gpu) workers_that_fit = 1;
     bytes_for_driver = bytes_for_gpu_driver;
   }
@@ -61,7 +61,7 @@ Snapshot::Snapshot(std::span<detail::Storage* const> storages, Job& job, double 
     if (job.buffers[k].in_snapshot < 0) continue;
     const std::int64_t count = job.program.buffers[k].bytes;
     std::vector<std::byte> copy(storages[k]->is_on_gpu() ? count : 0);
-    if (!copy.empty()) backend::cuda::read_outside_memory(address_of(k), copy);
+    if (!copy.empty()) backend::cuda::read_outside_memory(*storages[k], 0, copy);
     write_at(job.buffers[k].in_snapshot, copy.empty() ? address_of(k) : copy.data(), count);
   }
   write_at(bytes, "", 1);

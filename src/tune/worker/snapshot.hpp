@@ -18,7 +18,7 @@ struct Snapshot {
   std::int64_t bytes_for_worker = 0;  // at most, besides those
   std::int64_t bytes_for_driver = 0;  // a GPU's, in each worker
   int workers_that_fit = 0;
-  bool is_for_gpu = false;
+  int gpu;  // see passes::Defaults
 };
 
 }  // namespace sennit::tune

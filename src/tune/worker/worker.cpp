@@ -12,7 +12,6 @@
 #include <csignal>
 #include <fstream>
 
-#include "backend/cuda/driver/device.hpp"
 #include "support/process/library_folder.hpp"
 #include "support/process/limits.hpp"
 #include "support/settings.hpp"
@@ -36,16 +35,16 @@ std::string describe_signal(int number) {
   return name ? fmt::format("SIG{}", name) : fmt::format("signal {}", number);
 }
 
-std::vector<std::string> environment(bool on_gpu) {
+std::vector<std::string> environment(int gpu) {
   constexpr std::array dropped{"SENNIT_", "OMPI_",  "PMI",  "MPI_", "HYDRA_",
                                "PALS_",   "SLURM_", "OMP_", "GOMP_"};
   const Settings& in_force = settings();
   std::vector<std::string> variables{fmt::format("SENNIT_THREADS={}", in_force.threads),
                                      fmt::format("SENNIT_VECTOR_BITS={}", in_force.vector_bits),
                                      "SENNIT_CACHE_DIR=" + in_force.cache_dir};
-  if (on_gpu) {
+  if (gpu >= 0) {
     variables.emplace_back("SENNIT_BACKEND=cuda");
-    variables.push_back(fmt::format("SENNIT_GPU={}", backend::cuda::Device::get().ordinal));
+    variables.push_back(fmt::format("SENNIT_GPU={}", gpu));
   }
   for (char** entry = environ; entry && *entry; ++entry) {
     const std::string_view variable = *entry;
@@ -59,7 +58,7 @@ std::vector<std::string> environment(bool on_gpu) {
 /// Starts the executable that is installed beside this library, as the leader of a new session. It
 /// gets this process's CPUs and settings, but no terminal, and nothing of a launcher's.
 pid_t spawn_worker(int socket, const Snapshot& snapshot) {
-  std::vector<std::string> variables = environment(snapshot.is_for_gpu);
+  std::vector<std::string> variables = environment(snapshot.gpu);
   std::vector<char*> pointers(variables.size() + 1);
   std::ranges::transform(variables, pointers.begin(),
                          [](std::string& text) { return text.data(); });

@@ -56,6 +56,7 @@ struct ncclComm {  // NOLINT(readability-identifier-naming)
   std::optional<stand_in::Operation> held_back;  // by a mutation
   std::map<std::string, long> counts;
   long operations = 0;
+  std::pair<CUgraph, cuuint64_t> last_capture;
 
   CUevent last = nullptr;
   char* pinned = nullptr;

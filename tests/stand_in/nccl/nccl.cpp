@@ -51,10 +51,19 @@ bool overlap(const Span& a, const Span& b) {
 ncclResult_t submit(Operation operation) {
   ncclComm& comm = *operation.comm;
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-  if (cuStreamIsCapturing(operation.stream, &capture) != CUDA_SUCCESS)
+  cuuint64_t id = 0;
+  CUgraph graph = nullptr;
+  if (cuStreamGetCaptureInfo(operation.stream, &capture, &id, &graph, nullptr, nullptr, nullptr) !=
+      CUDA_SUCCESS)
     return ncclUnhandledCudaError;
   operation.is_captured = capture != CU_STREAM_CAPTURE_STATUS_NONE;
-  if (operation.is_captured) ++comm.counts["captured"];
+  if (operation.is_captured) {
+    ++comm.counts["captured"];
+    const auto [graph_before, id_before] = std::exchange(comm.last_capture, {graph, id});
+    if (graph == graph_before && id != id_before)
+      return refuse("N8",
+                    "calls in one graph are in two captures, so nothing orders their host nodes");
+  }
   if (comm.is_aborted || comm.is_finalised) return refuse("N8", "the communicator has ended");
   if (comm.polls_to_go > 0) return refuse("N8", "the call before is still in progress");
   const long number = comm.operations++;

@@ -2,6 +2,7 @@
 
 #include "backend/cpu/codegen/emit_body.hpp"
 #include "backend/cpu/codegen/emit_combine.hpp"
+#include "backend/cpu/codegen/emit_half.hpp"
 #include "ir/reduction.hpp"
 
 namespace sennit::backend::cpu {
@@ -297,12 +298,15 @@ class KernelEmitter {
   Value* has_zeros_of_both_signs(const std::vector<Variables>& parts) {
     Value* both = nullptr;
     for (std::size_t r = 0; r < kernel_.reductions.size(); ++r) {
-      if (!ir::is_float(kernel_.reductions[r].type)) continue;
+      const ir::Type type = kernel_.reductions[r].type;
+      if (!ir::is_float(type)) continue;
       const auto has = [&](llvm::FPClassTest zero) {
         Value* found = emit_.getFalse();
-        for (const Variables& part : parts)
-          found =
-              emit_.CreateOr(found, emit_.any(emit_.createIsFPClass(emit_.read(part[r]), zero)));
+        for (const Variables& part : parts) {
+          Value* value = emit_.read(part[r]);
+          if (ir::is_half(type)) value = emit_widening(emit_, value, type);
+          found = emit_.CreateOr(found, emit_.any(emit_.createIsFPClass(value, zero)));
+        }
         return found;
       };
       Value* own = emit_.CreateAnd(has(llvm::fcPosZero), has(llvm::fcNegZero));

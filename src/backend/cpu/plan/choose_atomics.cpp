@@ -16,7 +16,8 @@ constexpr std::int64_t max_private_bytes = std::int64_t{256} << 20;
 bool can_privatise(const Instr& atomic, const KernelStep& launch) {
   const ir::ViewBinding& view = launch.views[atomic.imm];
   const std::vector<int> uses = launch.kernel.count_uses();
-  return ir::reduction_like(atomic) && ir::is_contiguous(view.layout) &&
+  return ir::reduction_like(atomic) && !ir::needs_its_order(atomic.type, atomic.atomic) &&
+         ir::is_contiguous(view.layout) &&
          std::ranges::all_of(launch.kernel.body, [&](const Instr& other) {
            if (!ir::is_access(other.kind)) return true;
            if (other.imm == atomic.imm)

@@ -38,8 +38,8 @@ struct Registry {
 };
 
 Registry& registry() {
-  static auto* const all = new Registry;
-  return *all;
+  static PerGpu<Registry> all;
+  return all.get();
 }
 
 KernelVariant& variant_for(KernelCode& code, const KernelText& text,

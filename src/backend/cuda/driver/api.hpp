@@ -50,6 +50,8 @@ inline constexpr unsigned stream_non_blocking = 1;
 inline constexpr unsigned event_without_timing = 2;
 inline constexpr unsigned mapped_to_device = 2;
 inline constexpr int capture_relaxed = 2;
+inline constexpr int capture_invalidated = 2;
+inline constexpr unsigned set_dependencies = 1;
 inline constexpr int memory_on_host = 1;
 inline constexpr int memory_on_device = 2;
 inline constexpr int kernel_node = 0;
@@ -158,6 +160,7 @@ struct Copy2D {
   X(copy_2d, cuMemcpy2DAsync, 3020, (const Copy2D*, Stream)) \
   X(fill, cuMemsetD8Async, 3020, (Address, unsigned char, std::size_t, Stream)) \
   X(create_stream, cuStreamCreate, 2000, (Stream*, unsigned)) \
+  X(context_of_stream, cuStreamGetCtx, 9020, (Stream, Context*)) \
   X(destroy_stream, cuStreamDestroy, 4000, (Stream)) \
   X(synchronise, cuStreamSynchronize, 2000, (Stream)) \
   X(query_stream, cuStreamQuery, 2000, (Stream)) \
@@ -181,6 +184,7 @@ struct Copy2D {
   X(launch_graph, cuGraphLaunch, 10000, (GraphExec, Stream)) \
   X(begin_capture, cuStreamBeginCaptureToGraph, 12030, (Stream, Graph, const Node*, const EdgeData*, std::size_t, int)) \
   X(capture_info, cuStreamGetCaptureInfo, 12030, (Stream, int*, std::uint64_t*, Graph*, const Node**, const EdgeData**, std::size_t*)) \
+  X(move_capture, cuStreamUpdateCaptureDependencies, 12030, (Stream, const Node*, const EdgeData*, std::size_t, unsigned)) \
   X(end_capture, cuStreamEndCapture, 10000, (Stream, Graph*))
 
 /// Null on older drivers.

@@ -20,7 +20,9 @@ constexpr int least_architecture = 70;
 constexpr std::size_t most_log_bytes = 25600;
 constexpr std::array sticky_errors{226, 700, 702, 714, 715, 716, 717, 718, 719, 721, 810, 911};
 
-thread_local int context_depth = 0;
+thread_local int chosen_gpu = -1;
+thread_local const Device* in_context = nullptr;
+std::atomic<bool> has_several{false};
 
 std::atomic<bool> has_started_driver{false};
 bool has_inherited_driver = false;
@@ -38,10 +40,28 @@ std::string_view last_line_of(std::string_view text) {
 
 }  // namespace
 
-const Device& Device::get(api::Address preferred) {
-  static const auto* const device = new Device(preferred);
+const Device& Device::usual(api::Address preferred) {
+  static const auto* const device = new Device(settings().gpu, preferred);
   return *device;
 }
+
+const Device& Device::at(int ordinal) {
+  static std::array<std::atomic<const Device*>, most> others{};
+  static auto* const mutex = new DriverMutex;
+  if (ordinal == usual().ordinal) return usual();
+  if (ordinal >= most) fail("Sennit can use the GPUs up to {}, and not {}", most - 1, ordinal);
+  if (const Device* device = others[ordinal].load(std::memory_order_acquire)) return *device;
+  const std::lock_guard lock(*mutex);
+  has_several = true;
+  if (!others[ordinal]) others[ordinal] = new Device(ordinal, 0);
+  return *others[ordinal];
+}
+
+const Device& Device::get() { return chosen_gpu < 0 ? usual() : at(chosen_gpu); }
+
+bool Device::are_several() { return has_several; }
+
+int OnGpu::enter(int ordinal) noexcept { return std::exchange(chosen_gpu, ordinal); }
 
 std::optional<int> Device::ordinal_of(api::Address address) const {
   unsigned memory = 0;
@@ -83,14 +103,15 @@ void Device::open_driver() {
   SENNIT_CUDA_FUNCTIONS(SENNIT_REQUIRE)
 }
 
-Device::Device(api::Address preferred) {
+Device::Device(std::optional<int> wanted, api::Address preferred) {
   open_driver();
   int count = 0;
   check(device_count(&count), "count the GPUs");
   if (count == 0) no_gpu("the driver finds none");
+  count = std::min(count, most);
   ordinal = std::max(launched_job().rank_on_node, 0) % count;
   if (preferred != 0) ordinal = ordinal_of(preferred).value_or(ordinal);
-  ordinal = settings().gpu.value_or(ordinal);
+  ordinal = wanted.value_or(ordinal);
   if (ordinal >= count) fail("SENNIT_GPU={}: the GPUs are 0 to {}", ordinal, count - 1);
   check(get_device(&handle, ordinal), "open the GPU");
   std::array<char, 256> text{};
@@ -149,12 +170,12 @@ void Device::throw_for(api::Result result, std::string_view what) const {
 }
 
 // A failure here shows in the calls that follow.
-InContext::InContext() : device_(Device::get()) {
-  if (context_depth++ == 0) is_pushed_ = device_.push_context(device_.context) == api::success;
+InContext::InContext() : device_(Device::get()), outer_(std::exchange(in_context, &device_)) {
+  if (outer_ != &device_) is_pushed_ = device_.push_context(device_.context) == api::success;
 }
 
 InContext::~InContext() {
-  --context_depth;
+  in_context = outer_;
   api::Context popped = nullptr;
   if (is_pushed_) device_.pop_context(&popped);
 }

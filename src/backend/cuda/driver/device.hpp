@@ -1,7 +1,9 @@
-// The GPU that this process uses: its driver, opened at run time, its context and its errors.
+// A GPU that this process uses: its driver, opened at run time, its context and its errors.
 #pragma once
 
+#include <array>
 #include <atomic>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -14,9 +16,16 @@ namespace sennit::backend::cuda {
 
 class Device : public api::Functions {
  public:
-  /// Throws, each time, while there is no GPU that will do. It is never destroyed. The first
-  /// call chooses it: the one that holds the address `preferred`, if it is given.
-  static const Device& get(api::Address preferred = 0);
+  static constexpr int most = 64;
+
+  /// For work that uses no other code's memory. Throws, each time, while there is no GPU that will
+  /// do. The first call chooses it: the one that holds the address `preferred`, if that is given.
+  static const Device& usual(api::Address preferred = 0);
+  /// None is ever destroyed.
+  static const Device& at(int ordinal);
+  /// This thread's: that of the innermost OnGpu, or else the usual one.
+  static const Device& get();
+  static bool are_several();
 
   /// Of the GPU whose memory it is in.
   [[nodiscard]] std::optional<int> ordinal_of(api::Address address) const;
@@ -43,7 +52,7 @@ class Device : public api::Functions {
   int multiprocessors = 0;
 
  private:
-  explicit Device(api::Address preferred);
+  Device(std::optional<int> wanted, api::Address preferred);
   void open_driver();
   [[noreturn]] void throw_for(api::Result result, std::string_view what) const;
 
@@ -51,6 +60,41 @@ class Device : public api::Functions {
   mutable std::mutex mutex_;
   mutable std::atomic<bool> is_broken_{false};
   mutable std::string sticky_error_;
+};
+
+/// While it lives, this thread's calls are for that GPU. A negative ordinal changes nothing.
+class OnGpu {
+ public:
+  explicit OnGpu(int ordinal)
+      : outer_(ordinal < 0 ? std::nullopt : std::optional(enter(ordinal))) {}
+  OnGpu(const OnGpu&) = delete;
+  OnGpu& operator=(const OnGpu&) = delete;
+  ~OnGpu() {
+    if (outer_) enter(*outer_);
+  }
+
+ private:
+  /// Returns the one before.
+  static int enter(int ordinal) noexcept;
+
+  std::optional<int> outer_;
+};
+
+/// A `T` for each GPU, made on first use and never destroyed.
+template <class T>
+class PerGpu {
+ public:
+  /// That of this thread's GPU.
+  T& get() {
+    std::atomic<T*>& place = all_[Device::get().ordinal];
+    T* first = place.load(std::memory_order_acquire);
+    if (first) return *first;
+    auto made = std::make_unique<T>();
+    return place.compare_exchange_strong(first, made.get()) ? *made.release() : *first;
+  }
+
+ private:
+  std::array<std::atomic<T*>, Device::most> all_{};
 };
 
 /// For a lock that is held across calls to the driver, which a `fork` cannot wait for. If a child
@@ -81,6 +125,7 @@ class InContext {
 
  private:
   const Device& device_;
+  const Device* outer_;  // whose context was current
   bool is_pushed_ = false;
 };
 
@@ -89,23 +134,30 @@ template <class Object, api::Result (*api::Functions::*Destroy)(Object)>
 class Owned {
  public:
   Owned() = default;
-  Owned(Owned&& other) noexcept : object_(std::exchange(other.object_, {})) {}
+  Owned(Owned&& other) noexcept : object_(std::exchange(other.object_, {})), gpu_(other.gpu_) {}
   Owned& operator=(Owned&& other) noexcept {
     std::swap(object_, other.object_);
+    std::swap(gpu_, other.gpu_);
     return *this;
   }
   ~Owned() {
-    if (object_) (InContext().operator->()->*Destroy)(object_);
+    if (!object_) return;
+    const OnGpu on_its_gpu(gpu_);
+    (InContext().operator->()->*Destroy)(object_);
   }
 
   [[nodiscard]] Object get() const { return object_; }
   /// For the driver to fill, once.
-  Object* out() { return &object_; }
+  Object* out() {
+    gpu_ = Device::get().ordinal;
+    return &object_;
+  }
   /// For one that the driver has destroyed by itself.
   void forget() { object_ = {}; }
 
  private:
   Object object_{};
+  int gpu_ = 0;
 };
 
 using OwnedEvent = Owned<api::Event, &api::Functions::destroy_event>;

@@ -22,8 +22,8 @@ constexpr std::int64_t greatest_pitch = (std::int64_t{1} << 31) - 1;
 class Pool {
  public:
   static Pool& get() {
-    static auto* const pool = new Pool;
-    return *pool;
+    static PerGpu<Pool> pools;
+    return pools.get();
   }
 
   api::Address take(std::int64_t bytes) {
@@ -112,10 +112,14 @@ void copy_rows(std::int64_t width, std::span<const Dimension> outer, std::byte* 
 }  // namespace
 
 DeviceMemory::DeviceMemory(std::int64_t bytes)
-    : address_(Pool::get().take(class_of(bytes))), bytes_(class_of(bytes)) {}
+    : address_(Pool::get().take(class_of(bytes))),
+      bytes_(class_of(bytes)),
+      gpu_(Device::get().ordinal) {}
 
 DeviceMemory::~DeviceMemory() {  // NOLINT(bugprone-exception-escape): the Device has been got
-  if (bytes_ != 0) Pool::get().give_back(address_, bytes_);
+  if (bytes_ == 0) return;
+  const OnGpu on_its_gpu(gpu_);
+  Pool::get().give_back(address_, bytes_);
 }
 
 void copy_bytes(std::int64_t bytes, std::byte* host, api::Address address, Direction way) {

@@ -24,10 +24,13 @@ class DeviceMemory {
     return memory;
   }
   DeviceMemory(DeviceMemory&& other) noexcept
-      : address_(std::exchange(other.address_, 0)), bytes_(std::exchange(other.bytes_, 0)) {}
+      : address_(std::exchange(other.address_, 0)),
+        bytes_(std::exchange(other.bytes_, 0)),
+        gpu_(other.gpu_) {}
   DeviceMemory& operator=(DeviceMemory&& other) noexcept {
     std::swap(address_, other.address_);
     std::swap(bytes_, other.bytes_);
+    std::swap(gpu_, other.gpu_);
     return *this;
   }
   ~DeviceMemory();
@@ -39,6 +42,7 @@ class DeviceMemory {
  private:
   api::Address address_ = 0;
   std::int64_t bytes_ = 0;
+  int gpu_ = 0;
 };
 
 enum class Direction : std::uint8_t { ToDevice, ToHost };

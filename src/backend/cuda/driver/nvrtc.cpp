@@ -42,8 +42,8 @@ void* open_library(int driver_version) {
 class Compiler {
  public:
   static const Compiler& get() {
-    static const auto* const compiler = new Compiler(Device::get());
-    return *compiler;
+    static PerGpu<Compiler> compilers;
+    return compilers.get();
   }
 
   [[nodiscard]] std::string compile(const std::string& source,
@@ -65,8 +65,7 @@ class Compiler {
   std::string identity;
   std::filesystem::path file;
 
- private:
-  explicit Compiler(const Device& device) : library_(open_library(device.version)) {
+  explicit Compiler(const Device& device = Device::get()) : library_(open_library(device.version)) {
     int major = 0;
     int minor = 0;
     int count = 0;
@@ -91,6 +90,7 @@ class Compiler {
     identity = fmt::format("NVRTC {}.{} {}", major, minor, target_);
   }
 
+ private:
   template <class... Parameters>
   int call(const std::string& name, Parameters... arguments) const {
     const auto function = reinterpret_cast<int (*)(Parameters...)>(dlsym(library_, name.c_str()));

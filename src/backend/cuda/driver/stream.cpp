@@ -17,12 +17,12 @@ struct IdleStreams {
 };
 
 IdleStreams& idle_streams() {
-  static auto* const idle = new IdleStreams;
-  return *idle;
+  static PerGpu<IdleStreams> idle;
+  return idle.get();
 }
 
 // These have no destructors: a thread's pending work runs as it ends.
-thread_local api::Stream own_stream = nullptr;
+thread_local std::array<api::Stream, Device::most> own_streams{};
 thread_local std::optional<api::Stream> lent;
 thread_local Checks* checks = nullptr;
 
@@ -30,8 +30,12 @@ struct ReturnsStream {
   // NOLINTNEXTLINE(bugprone-exception-escape): the lock throws only if it is inherited
   ~ReturnsStream() {
     if (Device::is_inherited()) return;
-    const std::lock_guard lock(idle_streams().mutex);
-    idle_streams().streams.push_back(own_stream);
+    for (int gpu = 0; gpu < Device::most; ++gpu) {
+      if (!own_streams[gpu]) continue;
+      const OnGpu on_it(gpu);
+      const std::lock_guard lock(idle_streams().mutex);
+      idle_streams().streams.push_back(own_streams[gpu]);
+    }
   }
 };
 
@@ -42,13 +46,22 @@ api::Stream create_stream() {
   return stream;
 }
 
-void take_a_stream() {
+void take_a_stream(api::Stream& own) {
   IdleStreams& idle = idle_streams();
   const std::lock_guard lock(idle.mutex);
   if (idle.streams.empty()) idle.streams.push_back(create_stream());
-  own_stream = idle.streams.back();
+  own = idle.streams.back();
   idle.streams.pop_back();
   thread_local const ReturnsStream at_thread_end;
+}
+
+/// With one GPU in use, a stream of another is the caller's mistake, which the driver reports.
+bool is_of_this_gpu(api::Stream stream) {
+  if (!Device::are_several()) return true;
+  const InContext device;
+  api::Context context = nullptr;
+  device->check(device->context_of_stream(stream, &context), "look at a stream");
+  return context == device->context;
 }
 
 /// `watched` may be null.
@@ -81,9 +94,10 @@ OwnedStream make_stream() {
 }
 
 api::Stream this_stream() {
-  if (lent) return *lent;
-  if (!own_stream) take_a_stream();
-  return own_stream;
+  if (lent && is_of_this_gpu(*lent)) return *lent;
+  api::Stream& own = own_streams[Device::get().ordinal];
+  if (!own) take_a_stream(own);
+  return own;
 }
 
 std::optional<api::Stream> lent_stream() { return lent; }

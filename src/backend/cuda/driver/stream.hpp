@@ -11,7 +11,7 @@ namespace sennit::backend::cuda {
 /// It does not block on the legacy stream.
 OwnedStream make_stream();
 
-/// This thread's own, unless the user has lent one.
+/// This thread's own on its GPU, unless the user has lent one there.
 api::Stream this_stream();
 std::optional<api::Stream> lent_stream();
 void lend_stream(std::optional<api::Stream> stream);

@@ -21,8 +21,8 @@ constexpr int most_instances = 4;
 /// need be copied back.
 struct FailureFlag {
   static const FailureFlag& get() {
-    static const FailureFlag flag;
-    return flag;
+    static PerGpu<FailureFlag> flags;
+    return flags.get();
   }
 
   FailureFlag() {

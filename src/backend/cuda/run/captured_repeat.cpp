@@ -167,13 +167,19 @@ class CapturedRepeat final : public Executable {
   }
 
   /// A vote may wait for a rank that never casts one, so after each refusal they are half as often.
+  /// So they are while each launch needs a new graph, which costs more than it saves.
   bool try_launch(std::int64_t passes) {
-    constexpr std::int64_t longest_period = 1024;
-    if (!capture_ || tries_++ % period_ != 0) return false;
+    constexpr std::int64_t longest_period = 1024, most_builds_in_a_row = 8;
+    if (!capture_ || capture_->count_try() % period_ != 0) return false;
     SharedBatch& batch = *batches_.at(passes);
     const Capture::Vote verdict =
         capture_->vote(passes, batch.is_built() ? Capture::Vote::Replay : Capture::Vote::Build);
-    period_ = verdict == Capture::Vote::Refuse ? std::min(2 * period_, longest_period) : 1;
+    builds_in_a_row_ = verdict == Capture::Vote::Replay
+                           ? 0
+                           : builds_in_a_row_ + (verdict == Capture::Vote::Build ? 1 : 0);
+    const bool is_wasted =
+        verdict == Capture::Vote::Refuse || builds_in_a_row_ > most_builds_in_a_row;
+    period_ = is_wasted ? std::min(2 * period_, longest_period) : 1;
     if (verdict == Capture::Vote::Refuse) return false;
     if (verdict == Capture::Vote::Build) batch.forget_graph();
     capture_->launch([&] { batch.run(); });
@@ -188,7 +194,7 @@ class CapturedRepeat final : public Executable {
   std::vector<std::shared_ptr<const graph::Callback>>
       callbacks_;                                                 // the program's, and then its own
   std::map<std::int64_t, std::unique_ptr<SharedBatch>> batches_;  // by their passes
-  std::int64_t tries_ = 0;
+  std::int64_t builds_in_a_row_ = 0;
   std::int64_t period_ = 1;
 };
 

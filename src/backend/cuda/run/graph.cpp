@@ -76,6 +76,14 @@ class Builder {
         programmatic_(programmatic),
         conditions_(blueprint.conditions) {}
 
+  void build() {
+    FirstException failure;
+    failure.attempt([&] { add(blueprint_.nodes, root_.get()); });
+    failure.attempt([&] { end_capture(); });
+    failure.rethrow();
+  }
+
+ private:
   void add(const std::vector<Node>& nodes, api::Graph graph) {
     for (const Node& node : nodes) {
       if (node.kind < Node::Kind::If) continue;
@@ -103,7 +111,6 @@ class Builder {
     }
   }
 
- private:
   api::Node add(const Node& node, api::Graph graph, const std::vector<api::Node>& after,
                 const std::vector<api::EdgeData>& edges) {
     Filled filled(node, blueprint_, binding_, conditions_);
@@ -130,35 +137,44 @@ class Builder {
   /// Returns the nodes that the calls end with. They start from an empty node, so that a library's
   /// own launch attributes make no programmatic edge. They are never in a conditional node.
   std::vector<api::Node> capture(const Node& node, const std::vector<api::Node>& after) {
-    api::Graph graph = root_.get();
-    if (!stream_.get()) stream_ = make_stream();
     api::NodeParams empty = zeroed(api::empty_node);
     api::Node start = nullptr;
-    check_for(node, device_->add_node(&start, graph, after.data(), nullptr, after.size(), &empty),
+    check_for(node,
+              device_->add_node(&start, root_.get(), after.data(), nullptr, after.size(), &empty),
               "capture");
+    if (!stream_.get()) stream_ = make_stream();
+    check_for(node,
+              last_captured_
+                  ? device_->move_capture(stream_.get(), &start, nullptr, 1, api::set_dependencies)
+                  : device_->begin_capture(stream_.get(), root_.get(), &start, nullptr, 1,
+                                           api::capture_relaxed),
+              "capture");
+    last_captured_ = &node;
+    Filled(node, blueprint_, binding_).call(*binding_.callbacks[node.index], stream_.get(), true);
+    int status = 0;
+    const api::Node* last = nullptr;
+    const api::EdgeData* edges = nullptr;
+    std::size_t count = 0;
     check_for(
         node,
-        device_->begin_capture(stream_.get(), graph, &start, nullptr, 1, api::capture_relaxed),
+        device_->capture_info(stream_.get(), &status, nullptr, nullptr, &last, &edges, &count),
         "capture");
-    std::vector<api::Node> ends;
-    FirstException failure;
-    failure.attempt([&] {
-      Filled(node, blueprint_, binding_).call(*binding_.callbacks[node.index], stream_.get(), true);
-      int status = 0;
-      const api::Node* last = nullptr;
-      const api::EdgeData* edges = nullptr;
-      std::size_t count = 0;
-      check_for(
-          node,
-          device_->capture_info(stream_.get(), &status, nullptr, nullptr, &last, &edges, &count),
-          "capture");
-      ends.assign(last, last + count);
-    });
+    if (status == api::capture_invalidated) end_capture();  // which throws
+    captured_ends_.insert(captured_ends_.end(), last, last + count);
+    return {last, last + count};
+  }
+
+  /// All calls are in one capture, since NCCL orders its own host nodes only within one.
+  void end_capture() {
+    const Node* const node = std::exchange(last_captured_, nullptr);
+    if (!node) return;
+    // A stream that a call forked must have joined the one that ends. An error shows below.
+    device_->move_capture(stream_.get(), captured_ends_.data(), nullptr, captured_ends_.size(),
+                          api::set_dependencies);
+    api::Graph graph = nullptr;
     const api::Result ended = device_->end_capture(stream_.get(), &graph);
     if (ended != api::success) root_.forget();  // the driver destroys the graph of a failed capture
-    failure.rethrow();
-    check_for(node, ended, "capture");
-    return ends;
+    check_for(*node, ended, "capture the calls up to those of");
   }
 
   const InContext device_;
@@ -168,6 +184,8 @@ class Builder {
   bool programmatic_;
   std::vector<api::Condition> conditions_;
   OwnedStream stream_;
+  const Node* last_captured_ = nullptr;  // while the capture is open
+  std::vector<api::Node> captured_ends_;
 };
 
 }  // namespace
@@ -176,7 +194,7 @@ void Graph::build(const Blueprint& blueprint, const Binding& binding, bool progr
   const InContext device;
   OwnedGraph graph;
   device->check(device->create_graph(graph.out(), 0), "make a CUDA graph");
-  Builder(graph, blueprint, binding, programmatic).add(blueprint.nodes, graph.get());
+  Builder(graph, blueprint, binding, programmatic).build();
   api::UpdateResult why_not;
   if (!executable_.get() ||
       device->update(executable_.get(), graph.get(), &why_not) != api::success) {

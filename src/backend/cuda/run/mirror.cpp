@@ -1,10 +1,44 @@
 #include "backend/cuda/run/mirror.hpp"
 
 #include <algorithm>
+#include <map>
 
 #include "backend/cuda/driver/stream.hpp"
 
 namespace sennit::backend::cuda {
+namespace {
+
+/// A storage's, on each GPU that has used it. Contents pass between them through the host.
+class Mirrors final : public detail::Mirror {
+ public:
+  static Mirrors& of(detail::Storage& storage) {
+    return static_cast<Mirrors&>(storage.mirror([] { return std::make_unique<Mirrors>(); }));
+  }
+
+  cuda::Mirror& here(detail::Storage& storage) {
+    std::byte* const host = storage.materialise();
+    const std::lock_guard lock(mutex_);
+    return by_gpu_.try_emplace(Device::get().ordinal, host, storage.bytes()).first->second;
+  }
+
+  void give_to_host(std::int64_t lo, std::int64_t hi, bool write) override {
+    give_to_host({lo, hi}, write, -1);
+  }
+
+  void give_to_host(ir::Interval bytes, bool write, int except) {
+    const std::lock_guard lock(mutex_);
+    for (auto& [gpu, mirror] : by_gpu_) {
+      const OnGpu on_it(gpu);
+      if (gpu != except) mirror.give_to_host(bytes.lo, bytes.hi, write);
+    }
+  }
+
+ private:
+  DriverMutex mutex_;
+  std::map<int, cuda::Mirror> by_gpu_;
+};
+
+}  // namespace
 
 Mirror::Mirror(std::byte* host, std::int64_t bytes, std::int64_t skew)
     : host_(host), bytes_(bytes), skew_(skew) {
@@ -16,9 +50,10 @@ Mirror::Mirror(std::byte* host, std::int64_t bytes, DeviceMemory borrowed)
   on_device_.add({0, bytes});
 }
 
-Mirror& Mirror::of(detail::Storage& storage) {
-  return static_cast<Mirror&>(storage.mirror(
-      [&] { return std::make_unique<Mirror>(storage.materialise(), storage.bytes()); }));
+Mirror& Mirror::of(detail::Storage& storage) { return Mirrors::of(storage).here(storage); }
+
+void Mirror::claim(detail::Storage& storage, ir::Interval bytes) {
+  Mirrors::of(storage).give_to_host(bytes, true, Device::get().ordinal);
 }
 
 api::Address Mirror::locked_address() {

@@ -15,14 +15,16 @@ namespace sennit::backend::cuda {
 enum class Intent : std::uint8_t { Read, Change, Overwrite };
 
 /// Threads may share it, if they write no byte that another uses. Copies go on the caller's stream.
-class Mirror final : public detail::Mirror {
+class Mirror {
  public:
   /// The host has the contents. On the GPU they start `skew` bytes into their block.
   Mirror(std::byte* host, std::int64_t bytes, std::int64_t skew = 0);
   /// The GPU has the contents, in other code's memory. `host` may be null if nothing will use it.
   Mirror(std::byte* host, std::int64_t bytes, DeviceMemory borrowed);
-  /// The one that it keeps.
+  /// The one that it keeps for this thread's GPU.
   static Mirror& of(detail::Storage& storage);
+  /// Before a run uses those bytes of it: takes them from any other GPU.
+  static void claim(detail::Storage& storage, ir::Interval bytes);
 
   /// Allocates if need be.
   api::Address address();
@@ -36,7 +38,7 @@ class Mirror final : public detail::Mirror {
   /// For work that reads `needed`, and leaves `written` newer than the host's.
   void give_to_device(std::span<const ir::Interval> needed,
                       std::span<const ir::Interval> written = {});
-  void give_to_host(std::int64_t lo, std::int64_t hi, bool write) override;
+  void give_to_host(std::int64_t lo, std::int64_t hi, bool write);
 
   /// Around a step on the host that uses `view`. Kernels may meanwhile use what lies in its gaps.
   void lend_to_host(const ir::Layout& view, Intent intent);

@@ -46,6 +46,11 @@ extern "C" __global__ void hash_words(Words view, u64* total) {
 }
 )";
 
+struct HashKernel {
+  Module module{hash_source};
+  api::Function function = module.function("hash_words");
+};
+
 struct HashedWords {
   api::Address first;
   std::int64_t bytes, rank, count;
@@ -74,18 +79,14 @@ void wait_for_all_streams() {
 
 }  // namespace
 
-void check_gpu_memory(const Source& source, const void* first, std::int64_t bytes) {
+int gpu_holding(const Source& source, const void* first, std::int64_t bytes) {
   const auto address = std::bit_cast<api::Address>(first);
-  const Device& device = Device::get(address);
+  const Device& device = Device::usual(address);
   const std::optional<int> ordinal = device.ordinal_of(address);
   if (!ordinal) fail(source, "the pointer is not to memory on a GPU");
-  if (ordinal != device.ordinal)
-    fail(source,
-         "it mixes devices: this memory is on GPU {}, and Sennit is using GPU {}. A process uses "
-         "one GPU: move the array, or give each GPU a process of its own",
-         *ordinal, device.ordinal);
   if (device.ordinal_of(address + bytes - 1) != ordinal)
     fail(source, "its {} bytes reach beyond the memory on the GPU", bytes);
+  return Device::at(*ordinal).ordinal;
 }
 
 bool is_gpu_memory(const void* address) {
@@ -101,19 +102,23 @@ void order_streams(api::Stream earlier, api::Stream later) {
   device->check(device->wait_for_event(later, event.get(), 0), "follow another library's stream");
 }
 
-void read_outside_memory(const std::byte* from, std::span<std::byte> to) {
+void read_outside_memory(const detail::Storage& from, std::int64_t offset,
+                         std::span<std::byte> to) {
+  const OnGpu on_its_gpu(from.gpu());
   wait_for_all_streams();
-  copy_bytes(std::ssize(to), to.data(), std::bit_cast<api::Address>(from), Direction::ToHost);
+  copy_bytes(std::ssize(to), to.data(), std::bit_cast<api::Address>(from.place() + offset),
+             Direction::ToHost);
   wait_for_stream();
 }
 
-std::uint64_t hash_outside_memory(const std::byte* start, const ir::Layout& view) {
+std::uint64_t hash_outside_memory(const detail::Storage& storage, const ir::Layout& view) {
   constexpr unsigned block = 256;
-  static const api::Function kernel = (new Module(hash_source))->function("hash_words");
+  static PerGpu<HashKernel> kernels;
+  const OnGpu on_its_gpu(storage.gpu());
   if (view.size() == 0) return 0;
   wait_for_all_streams();
   const InContext device;
-  HashedWords words = words_of(start, view);
+  HashedWords words = words_of(storage.place(), view);
   std::uint64_t hash = 0;
   const DeviceMemory memory(sizeof hash);
   api::Address total = memory.address();
@@ -123,20 +128,25 @@ std::uint64_t hash_outside_memory(const std::byte* start, const ir::Layout& view
                                  this_stream()};
   std::array<void*, 2> parameters{&words, &total};
   device->check(device->fill(total, 0, sizeof hash, this_stream()), "zero memory on the GPU");
-  device->check(device->launch(&config, kernel, parameters.data(), nullptr), "read wrapped memory");
+  device->check(device->launch(&config, kernels.get().function, parameters.data(), nullptr),
+                "read wrapped memory");
   copy_bytes(sizeof hash, reinterpret_cast<std::byte*>(&hash), total, Direction::ToHost);
   wait_for_stream();
   return hash;
 }
 
 std::shared_ptr<void> pin_on_gpu(detail::Storage& storage) {
+  const int gpu = storage.is_on_gpu() ? storage.gpu() : Device::usual().ordinal;
+  const OnGpu on_it(gpu);
   Mirror& mirror = Mirror::of(storage);
   const std::array all{ir::Interval{0, storage.bytes()}};
+  Mirror::claim(storage, all[0]);
   mirror.give_to_device(all, all);
   auto* const address = std::bit_cast<std::byte*>(mirror.address());
-  storage.pin_on_gpu(address);
+  storage.pin_on_gpu(gpu, address);
   // The other code need not have waited for its own work. An error there shows in later calls.
-  return {address, [kept = std::make_shared<detail::StorageRef>(&storage)](void* /*address*/) {
+  return {address, [gpu, kept = std::make_shared<detail::StorageRef>(&storage)](void* /*address*/) {
+            const OnGpu on_its_gpu(gpu);
             if (!Device::is_inherited()) InContext()->synchronise_context();
             (*kept)->unpin_on_gpu();
           }};

@@ -94,6 +94,17 @@ void Residency::prepare_shadow(int buffer) {
     storage.for_host(view.offset, ir::bytes_of(view).hi, true);
 }
 
+void Residency::claim_from_other_gpus() {
+  for (const int buffer : memories_) {
+    if (is_shadowed(buffer)) continue;
+    detail::Storage& storage = *storages_[buffer];
+    const passes::BufferInfo& info = schedule_.buffers[buffer];
+    if (!info.is_array || info.fresh) Mirror::claim(storage, {0, storage.bytes()});
+    for (const ir::Layout& view : elements_of(buffer).views)
+      Mirror::claim(storage, ir::bytes_of(view));
+  }
+}
+
 void Residency::begin() {
   drop_shadows();  // a view may have been pinned, or freed of its pin
   ++detail::work_epoch;
@@ -106,6 +117,7 @@ void Residency::begin() {
     }
   }
   if (is_any_on_gpu) order_streams(nullptr, this_stream());
+  if (Device::are_several()) claim_from_other_gpus();
   for (const int buffer : memories_) {
     if (home_on_gpu(buffer) != 0) continue;
     if (is_shadowed(buffer)) {

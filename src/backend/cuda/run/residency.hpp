@@ -63,6 +63,7 @@ class Residency final : public Memory {
   [[nodiscard]] bool is_shadowed(int buffer) const;
   [[nodiscard]] api::Address home_on_gpu(int buffer) const;
   void prepare_shadow(int buffer);
+  void claim_from_other_gpus();
   void bring_home_on_gpu(int buffer);
   void drop_shadows() noexcept;
 
