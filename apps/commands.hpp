@@ -45,6 +45,8 @@ struct BenchOptions {
 int run_solve(const SolveOptions& options, bool json);
 int run_tune(const TuneCommand& command, bool json);
 int run_info(bool json);
+/// `program` has its arguments after it, and then null.
+int run_mpi(const std::vector<std::string>& plans, char** program);
 
 // These, and bench_plan, need the benchmarks, which are compiled for the builder's CPU. bench/
 // defines them in the program sennit-bench. In the command itself, hand_over.cpp starts that

@@ -119,7 +119,7 @@ PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
   number(build, "--ranks", options.ranks, "How many ranks take part")->required();
   auto& [instances, root, ranks_per_node] = options.algorithm_options;
   number(build, "--instances", instances, "Copies that run side by side")->capture_default_str();
-  number(build, "--root", root, "Of a broadcast")->capture_default_str();
+  number(build, "--root", root, "Of a broadcast, reduce, gather or scatter")->capture_default_str();
   number(build, "--ranks-per-node", ranks_per_node, "Of the two-level all-reduce");
   for (CLI::App* command : {verify, show, convert, run})
     command->add_option("file", options.file, "MSCCL++ JSON or MSCCL XML, plain or .gz")
@@ -140,6 +140,18 @@ PlanCommands add_plan_commands(CLI::App& plan, PlanOptions& options) {
           {convert, convert_plan}, {run, run_plan},     {bench, bench_plan}};
 }
 
+/// How many arguments are Sennit's own. After those, `sennit mpi` has a program with its own.
+int own_arguments(int argc, char** argv) {
+  if (argc < 2 || argv[1] != std::string_view("mpi")) return argc;
+  int count = 2;
+  while (count < argc && argv[count][0] == '-') {
+    const std::string_view option = argv[count++];
+    if (option == "--") break;
+    if (option == "--plan" && count < argc) ++count;
+  }
+  return count;
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Sennit: plain parallel loops, fused and compiled", "sennit");
   app.set_version_flag("--version", [] { return system_info().version; });
@@ -157,9 +169,16 @@ int run(int argc, char** argv) {
   CLI::App* plan = app.add_subcommand("plan", "Build, verify, convert and run collective plans");
   const PlanCommands plan_commands = add_plan_commands(*plan, plan_options);
   plan->require_subcommand(0, 1);
+  std::vector<std::string> mpi_plans;
+  CLI::App* mpi = app.add_subcommand("mpi", "Run an unedited MPI program on Sennit's collectives");
+  mpi->footer("As in: mpirun -n 4 sennit mpi PROGRAM [ARG...]");
+  mpi->add_option("--plan", mpi_plans, "Use this plan where it suits; it may be given again")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
   app.require_subcommand(0, 1);
+  const int own = own_arguments(argc, argv);
   try {
-    app.parse(argc, argv);
+    app.parse(own, argv);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_success : exit_bad_input;
   }
@@ -167,6 +186,7 @@ int run(int argc, char** argv) {
   if (*bench) return run_bench(bench_options, json);
   if (*tune) return run_tune(tune_command, json);
   if (*info) return run_info(json);
+  if (*mpi) return run_mpi(mpi_plans, argv + own);
   for (const auto& [command, action] : plan_commands) {
     if (*command) return action(plan_options);
   }

@@ -46,4 +46,11 @@ if(SENNIT_MPI_FAMILIES)
   target_include_directories(sennit_rank_bench PRIVATE ${PROJECT_SOURCE_DIR})
   target_compile_options(sennit_rank_bench PRIVATE -fopenmp-simd)
   target_link_libraries(sennit_rank_bench PRIVATE sennit::comm)
+
+  # It knows only MPI, and is run under `sennit mpi`.
+  list(GET SENNIT_MPI_FAMILIES 0 family)
+  add_executable(mpi_collectives mpi/collectives.cpp)
+  target_compile_options(mpi_collectives PRIVATE -fopenmp-simd)
+  target_link_options(mpi_collectives PRIVATE LINKER:--as-needed)
+  target_link_libraries(mpi_collectives PRIVATE sennit_uses_${family} ${CMAKE_DL_LIBS})
 endif()

@@ -1,10 +1,9 @@
 # What a wheel holds beside the Python sources and modules: sennit/lib and sennit/bin.
 
-set(plugins ${SENNIT_MPI_FAMILIES})
+set(plugins ${SENNIT_MPI_PLUGINS})
 if(TARGET sennit_rank_bench)
-  list(APPEND plugins rank_bench)
+  list(APPEND plugins sennit_rank_bench)
 endif()
-list(TRANSFORM plugins PREPEND sennit_)
 
 # A wheel cannot hold links, so a library's one file has the name that is looked for.
 get_target_property(soversion sennit SOVERSION)

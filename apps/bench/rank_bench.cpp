@@ -13,7 +13,7 @@ namespace sennit::app {
 namespace {
 
 constexpr double target_on_allocated = 2;
-constexpr double target_on_any_view = 1;
+constexpr double target_on_any_view = 1.6;
 constexpr double target_share_hidden = 0.75;
 constexpr double most_cost_of_overlap = 1.05;
 

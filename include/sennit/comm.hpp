@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <type_traits>
 
 #include "sennit/collective/plan.hpp"
@@ -60,8 +61,11 @@ constexpr Combine combine_for() {
 /// A handle to a set of ranks. One thread at a time may communicate through it.
 class SENNIT_API Communicator {
  public:
-  /// The ranks of mpirun, or else this process alone. The first call is collective.
+  /// The ranks of mpirun or torchrun, or else this process alone. The first call is collective.
   static Communicator world();
+  /// Waits for `size` processes of this user on this node to call it with the same name, each with
+  /// its own rank. It needs no launcher and no MPI.
+  static Communicator connect(std::string_view name, int rank, int size);
   /// From an MPI_Comm, with sennit/mpi.hpp. The first call for each is collective.
   template <class MpiComm>
     requires detail::is_mpi_communicator<MpiComm>
@@ -215,6 +219,52 @@ template <class T>
   Scalar<T> roots = detail::new_scalar<T>(value);
   detail::submit(ranks, detail::CollectiveKind::Broadcast, roots, roots, options, where, {}, root);
   return roots;
+}
+
+/// As `all_reduce`, with the same bits, but only the root's `data` changes.
+template <detail::Writable X, detail::Reducer R>
+void reduce(const Communicator& ranks, const X& data, int root, R /*reducer*/,
+            const CollectiveOptions& options = {}, detail::Location where = detail::Location()) {
+  detail::submit(ranks, detail::CollectiveKind::Reduce, data, data, options, where,
+                 detail::combine_for<X, R>(), root);
+}
+
+template <detail::Writable X>
+void reduce(const Communicator& ranks, const X& data, int root,
+            const CollectiveOptions& options = {}, detail::Location where = detail::Location()) {
+  reduce(ranks, data, root, Sum<detail::TransferredType<X>>{}, options, where);
+}
+
+/// The other ranks get their own `value` back.
+template <class T, detail::Reducer R>
+[[nodiscard]] Scalar<T> reduce(const Communicator& ranks, const Scalar<T>& value, int root,
+                               R /*reducer*/, const CollectiveOptions& options = {},
+                               detail::Location where = detail::Location()) {
+  Scalar<T> all = detail::new_scalar<T>(value);
+  detail::submit(ranks, detail::CollectiveKind::Reduce, all, all, options, where,
+                 detail::combine_for<Scalar<T>, R>(), root);
+  return all;
+}
+
+template <class T>
+[[nodiscard]] Scalar<T> reduce(const Communicator& ranks, const Scalar<T>& value, int root,
+                               const CollectiveOptions& options = {},
+                               detail::Location where = detail::Location()) {
+  return reduce(ranks, value, root, Sum<T>{}, options, where);
+}
+
+/// The root's `whole` gets each rank's `part`. The others' is not used, and may be empty.
+template <detail::Readable Part, detail::Writable Whole>
+void gather(const Communicator& ranks, const Part& part, const Whole& whole, int root,
+            const CollectiveOptions& options = {}, detail::Location where = detail::Location()) {
+  detail::submit(ranks, detail::CollectiveKind::Gather, part, whole, options, where, {}, root);
+}
+
+/// `part` gets this rank's share of the root's `whole`. The others' is not used, and may be empty.
+template <detail::Readable Whole, detail::Writable Part>
+void scatter(const Communicator& ranks, const Whole& whole, const Part& part, int root,
+             const CollectiveOptions& options = {}, detail::Location where = detail::Location()) {
+  detail::submit(ranks, detail::CollectiveKind::Scatter, whole, part, options, where, {}, root);
 }
 
 /// No rank's host steps pass it until every rank's have reached it.

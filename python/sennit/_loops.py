@@ -7,6 +7,7 @@ from types import FunctionType, MethodType
 from typing import Any, TypeVar, overload
 
 from . import _core
+from ._arrays.foreign import fetched_if_number
 from ._arrays.view import MOST_DIMENSIONS
 from ._core import Combine, Error, Pair
 from ._labels import split_label
@@ -221,6 +222,7 @@ def _recorded(name: str, given: Sequence[Any], reducer: Any, independent: bool) 
     if len(given) < 2 or not (callable(given[1]) or isinstance(given[1], Closure)):
         raise Error(f"{name} takes a label, if any, a range, a kernel, and the kernel's arguments")
     over, (function, *arguments) = dimensions_of(given[0]), given[1:]
+    arguments = [*map(fetched_if_number, arguments)]
     title, function = label or _name_of(function), as_function(function)
     is_several = isinstance(reducer, tuple | list)
     reducers = [_reducer(each) for each in (reducer if is_several else [reducer])]

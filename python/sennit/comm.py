@@ -1,4 +1,4 @@
-"""Messages and collectives between ranks, as nodes of the graph. Start the program with `mpirun`.
+"""Messages and collectives between ranks, as nodes of the graph. The ranks are processes.
 
     world = Communicator.world()
     all_reduce(world, gradient)             # in place, on any array or Variable
@@ -15,7 +15,10 @@ from ._communication.collectives import (
     all_to_all,
     barrier,
     broadcast,
+    gather,
+    reduce,
     reduce_scatter,
+    scatter,
 )
 from ._communication.communicator import Communicator
 from ._communication.grid import Grid, exchange_halo
@@ -30,11 +33,14 @@ __all__ = [
     "barrier",
     "broadcast",
     "exchange_halo",
+    "gather",
     "no_rank",
     "recv",
     "recv_new",
     "recv_up_to",
+    "reduce",
     "reduce_scatter",
+    "scatter",
     "send",
     "send_first",
 ]

@@ -71,11 +71,17 @@ class Leveller {
     return history_[cell].belongs >= 0 ? history_[cell].belongs : operand_at(cell).cell;
   }
 
+  [[nodiscard]] bool is_original(int cell) const { return history_[cell].written < 0; }
+
   /// Whether cell `k` of the move lies right after the one before, in every operand.
   [[nodiscard]] bool continues(const Event& event, int k) const {
     const auto follows = [&](int first) { return operand_at(first + k).cell > 0; };
+    const auto is_alike = [&](int first) {
+      return is_original(first + k) == is_original(first + k - 1);
+    };
     return belongs(event.sources[0] + k) == belongs(event.sources[0] + k - 1) + 1 &&
            std::ranges::all_of(event.sources, follows) &&
+           std::ranges::all_of(event.sources, is_alike) &&
            std::ranges::all_of(event.targets, follows);
   }
 
@@ -103,6 +109,7 @@ class Leveller {
         for (int k = 0; k < cells; ++k)
           note(first + k, sum.extent.first + k, mover, round, written);
         Operand& operand = (written ? sum.targets : sum.sources).emplace_back(operand_at(first));
+        operand.is_original = is_original(first);
         connect(operand, sum.extent, mover, round, written);
         append_bytes(all_sums_, std::array{mover, round, first, cells}.data(), 4);
       }

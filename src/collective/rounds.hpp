@@ -23,6 +23,8 @@ struct Operand {
   int share = 0;
   int cell = 0;
   int contact = -1;  // among its round's, if it is another rank's
+  /// It is read, and nothing has yet written it. So a plan that is in place can run out of place.
+  bool is_original = false;
 };
 
 /// Every target becomes the sum of the sources, from the left.

@@ -129,42 +129,46 @@ void check_tag(const Source& source, int tag) {
 }
 
 /// The elements in one rank's share.
-std::int64_t share_of(const Source& source, const detail::CollectiveCall& call, int ranks) {
-  using enum detail::CollectiveKind;
+std::int64_t share_of(const Source& source, const Spec& spec, const detail::CollectiveCall& call,
+                      const Wiring& wiring) {
+  if (spec.is_one_sided_on(wiring.rank))
+    return (spec.call == Spec::Call::Scatter ? call.out : call.in).layout().size();
+  const int ranks = wiring.size;
   const std::int64_t in = call.in.layout().size();
   const std::int64_t out = call.out.layout().size();
-  const int in_shares = call.kind == ReduceScatter || call.kind == AllToAll ? ranks : 1;
-  const int out_shares = call.kind == AllGather || call.kind == AllToAll ? ranks : 1;
-  if (&call.in == &call.out && in_shares == 1 && out_shares == 1) return in;
+  const int in_shares = spec.input_shares(ranks);
+  const int out_shares = spec.output_shares(ranks);
   if (in % in_shares == 0 && out == in / in_shares * out_shares) return in / in_shares;
+  const bool gathers = spec.call == Spec::Call::AllGather || spec.call == Spec::Call::Gather;
   fail(source, "the input has {} and the output {}; on {}, {}", counted(in, "element", "elements"),
        out, counted(ranks, "rank", "ranks"),
-       call.kind == AllToAll    ? fmt::format("they must be equal, and a multiple of {}", ranks)
-       : call.kind == AllGather ? fmt::format("the output must have {}", in * ranks)
-                                : fmt::format("the input must have {}", out * ranks));
+       spec.call == Spec::Call::AllToAll
+           ? fmt::format("they must be equal, and a multiple of {}", ranks)
+       : gathers ? fmt::format("the output must have {}", in * ranks)
+                 : fmt::format("the input must have {}", out * ranks));
 }
 
 void check_and_submit(const CommunicatorRef& group, const detail::CollectiveCall& call) {
-  using detail::CollectiveKind;
+  using enum Spec::Call;
   constexpr std::array names{"all_reduce", "all_gather", "reduce_scatter", "all_to_all",
-                             "broadcast"};
+                             "broadcast",  "reduce",     "gather",         "scatter"};
   Request request{.source = {names.at(static_cast<int>(call.kind)), {}, call.where},
+                  .spec = {Spec::call_of(call.kind), {}, call.combine, false, call.root},
                   .plan = call.plan};
-  const bool in_place =
-      call.kind == CollectiveKind::AllReduce || call.kind == CollectiveKind::Broadcast;
-  const bool only_listens =
-      call.kind == CollectiveKind::Broadcast && call.root != group->wiring.rank;
+  Spec& spec = request.spec;
+  const bool is_one_sided = spec.is_one_sided_on(group->wiring.rank);
+  const bool in_place = spec.call == AllReduce || spec.call == Broadcast || spec.call == Reduce;
+  const bool only_listens = spec.call == Broadcast && call.root != group->wiring.rank;
+  const bool has_input = is_one_sided ? spec.call != Scatter : !in_place;
+  const bool has_output = !is_one_sided || spec.call == Scatter;
   const CallViews uses(request.source, *group,
-                       {{in_place ? nullptr : &call.in, Usage::Read},
-                        {&call.out, in_place && !only_listens ? Usage::Change : Usage::Overwrite}});
+                       {{has_input ? &call.in : nullptr, Usage::Read},
+                        {has_output ? &call.out : nullptr,
+                         in_place && !only_listens ? Usage::Change : Usage::Overwrite}});
   check_rank(request.source, *group, "root", call.root);
-  const ir::Layout& layout = call.in.layout();
-  request.spec = {static_cast<Spec::Call>(call.kind),
-                  {layout.type, layout.parts, share_of(request.source, call, group->wiring.size)},
-                  call.combine,
-                  false,
-                  call.root};
-  request.spec.any_order = call.any_order && request.spec.reduces();
+  const ir::Layout& layout = uses.views()[0].view->layout();
+  spec.share = {layout.type, layout.parts, share_of(request.source, spec, call, group->wiring)};
+  spec.any_order = call.any_order && spec.reduces();
   submit(group, std::move(request), uses);
 }
 
@@ -201,6 +205,18 @@ using comm::CallViews;
 using comm::Usage;
 
 Communicator Communicator::world() { return Communicator(comm::Session::get().world()); }
+
+Communicator Communicator::connect(std::string_view name, int rank, int size) {
+  constexpr double usual_seconds = 300;
+  const double asked = settings().timeout_seconds;
+  try {
+    return Communicator(
+        comm::Session::get().connect(name, rank, size, asked > 0 ? asked : usual_seconds));
+  } catch (const Error& error) {
+    fail({"connect", std::string(name)}, "{}", error.what());
+  }
+}
+
 int Communicator::rank() const { return inside_->wiring.rank; }
 int Communicator::size() const { return inside_->wiring.size; }
 

@@ -26,8 +26,16 @@ constexpr std::int64_t cycles_per_byte = 2;
 
 CommunicatorState::CommunicatorState() : token(runtime::make_communicator_token()) { prepare(); }
 
-CommunicatorState::CommunicatorState(Driver& driver, Driver::Comm comm)
-    : wiring(driver, comm), token(runtime::make_communicator_token()), threads_(driver.threads()) {
+CommunicatorState::CommunicatorState(Transport& mpi, Transport::Comm comm)
+    : wiring(mpi, comm), token(runtime::make_communicator_token()), threads_(mpi.threads()) {
+  prepare();
+  gpu::Connection::agree_on(*this);
+}
+
+CommunicatorState::CommunicatorState(std::unique_ptr<Transport> local)
+    : local_transport(std::move(local)),
+      wiring(*local_transport, local_transport->world()),
+      token(runtime::make_communicator_token()) {
   prepare();
   gpu::Connection::agree_on(*this);
 }
@@ -42,8 +50,8 @@ void CommunicatorState::prepare() {
 Lock CommunicatorState::enter(const Source& source) const {
   if (Session::is_forked()) fail(source, "a forked child cannot communicate");
   Lock lock(Session::get().mutex);
-  if (wiring.driver && Session::get().has_ended()) fail(source, "MPI has been finalised");
-  if (threads_ == Driver::Threads::OnlyMain && !wiring.driver->is_main_thread())
+  if (is_over_mpi() && Session::get().has_ended()) fail(source, "MPI has been finalised");
+  if (threads_ == Transport::Threads::OnlyMain && !wiring.transport->is_main_thread())
     fail(source,
          "only the thread that initialised MPI may communicate; ask MPI_Init_thread for "
          "MPI_THREAD_SERIALIZED or more");
@@ -103,7 +111,10 @@ void CommunicatorState::wait_slowly(Lock& lock, const Awaited& awaited) {
                              awaited.describe()));
       if (backoff.waited() > stalled_after)
         watch_over({.awaited_message = awaited.silent_message(), .text = awaited.describe()});
-      if (!search && wiring.driver && backoff.waited() > search_after)
+      if (const auto peer = backoff.waited() > stalled_after ? deserter_of(awaited) : std::nullopt)
+        fail_all(fmt::format("rank {} has ended, and left rank {} waiting in {}", *peer,
+                             wiring.rank, awaited.describe()));
+      if (!search && wiring.transport && backoff.waited() > search_after)
         search.emplace(*this, awaited);
       if (const auto cycle = search && !has_failed() ? search->advance() : std::nullopt)
         fail_all(*cycle);
@@ -120,6 +131,26 @@ void CommunicatorState::wait_slowly(Lock& lock, const Awaited& awaited) {
       fail_all(fmt::format("rank {} was interrupted in {}", wiring.rank, awaited.describe()));
   }
   if (search) search->spread_failure(failure_);
+}
+
+std::optional<int> CommunicatorState::deserter_of(const Awaited& awaited) {
+  for (int peer = 0; local_transport && peer < wiring.size; ++peer) {
+    if (!local_transport->has_gone(peer)) continue;
+    const bool is_needed =
+        std::ranges::count(awaited.loop_ends, peer, &Need::peer) > 0 ||
+        (wiring.is_one_node() && wiring.progress_of(peer).collectives_ended < awaited.collective);
+    if (!is_needed) continue;
+    listen();  // it may have said why
+    advance();
+    return has_failed() || awaited.is_over() ? std::nullopt : std::optional(peer);
+  }
+  return {};
+}
+
+void CommunicatorState::disown() {
+  failure_ = "a forked child cannot use its parent's communicator";
+  has_failed_ = true;
+  stop_being_quick();
 }
 
 void CommunicatorState::watch_over(Stall stall) {
@@ -180,7 +211,7 @@ void CommunicatorState::stop(const std::string& cause, bool tells_others) noexce
 void CommunicatorState::abandon(const std::string& cause) noexcept {
   if (Session::is_forked()) return;
   const Lock lock(Session::get().mutex);
-  if (wiring.driver && Session::get().has_ended()) return;
+  if (is_over_mpi() && Session::get().has_ended()) return;
   // Alone, it leaves nobody waiting.
   if (wiring.size > 1 || !is_idle())
     fail_all(fmt::format("rank {} failed: {}", wiring.rank, cause));

@@ -66,7 +66,9 @@ class CommunicatorState final : public graph::RankGroup,
  public:
   CommunicatorState();
   /// Waits for all ranks of `comm`.
-  CommunicatorState(Driver& driver, Driver::Comm comm);
+  CommunicatorState(Transport& mpi, Transport::Comm comm);
+  /// With no MPI. It waits for all ranks too.
+  explicit CommunicatorState(std::unique_ptr<Transport> local);
 
   /// Takes the session's lock. Throws if this thread cannot communicate now.
   [[nodiscard]] Lock enter(const Source& source) const;
@@ -83,8 +85,9 @@ class CommunicatorState final : public graph::RankGroup,
            (wiring.is_one_node() || !is_checking());
   }
   [[nodiscard]] bool is_moving() const;
+  [[nodiscard]] bool is_over_mpi() const { return wiring.transport && !local_transport; }
   /// Whether MPI lets only the main thread communicate.
-  [[nodiscard]] bool has_one_thread() const { return threads_ == Driver::Threads::OnlyMain; }
+  [[nodiscard]] bool has_one_thread() const { return threads_ == Transport::Threads::OnlyMain; }
 
   /// Whether this thread may use `packets`, or the boards, without the lock.
   [[nodiscard]] bool is_quick() const {
@@ -100,17 +103,23 @@ class CommunicatorState final : public graph::RankGroup,
   [[gnu::always_inline]] bool all_reduce_quickly(std::byte* data, std::int64_t bytes,
                                                  CombineFunction combine, std::uint64_t digest) {
     packets.begin(data, bytes, combine, begin_collective(digest));
-    return has_met_in_launch = packets.advance(quick_patience_);
+    has_met_in_launch = packets.advance(quick_patience_);
+    if (has_met_in_launch) wiring.note_end_of(collectives_begun);
+    return has_met_in_launch;
   }
 
   /// Fails the group on all ranks, for good: they could no longer tell which calls belong together.
   void fail_all(const std::string& cause) noexcept { stop(cause, true); }
+  /// For a forked child, which must leave the group's memory to its parent.
+  void disown();
   void throw_if_failed(const Source& source) const;
   [[nodiscard]] bool has_failed() const override {
     return has_failed_.load(std::memory_order_acquire);
   }
 
-  [[nodiscard]] bool needs_main_thread() const override { return threads_ != Driver::Threads::Any; }
+  [[nodiscard]] bool needs_main_thread() const override {
+    return threads_ != Transport::Threads::Any;
+  }
   std::unique_ptr<graph::Agreement> agree_on(std::span<const graph::Listed> listing) override;
   std::unique_ptr<graph::Capture> capture(const Source& loop,
                                           std::span<const graph::Capture::Step> steps) override;
@@ -124,6 +133,7 @@ class CommunicatorState final : public graph::RankGroup,
   /// What a transfer of this size costs in cycles on the wire, if it must go to `peer`; or to all.
   [[nodiscard]] std::int64_t cycles_on_wire(std::int64_t bytes, std::optional<int> peer) const;
 
+  const std::unique_ptr<Transport> local_transport;
   Wiring wiring;
   Mailbox mailbox{wiring};
   HangDetector hang_detector{wiring, mailbox};
@@ -158,10 +168,12 @@ class CommunicatorState final : public graph::RankGroup,
   [[nodiscard]] bool is_checking() const;
   void wait_slowly(Lock& lock, const Awaited& awaited);
   void watch_over(Stall stall);
+  /// A rank that has ended without doing what this wait needs of it.
+  std::optional<int> deserter_of(const Awaited& awaited);
   void stop(const std::string& cause, bool tells_others) noexcept;
 
   static inline std::atomic<std::int64_t> groups_made{0};
-  Driver::Threads threads_ = Driver::Threads::Any;
+  Transport::Threads threads_ = Transport::Threads::Any;
   std::string failure_;
   std::int64_t refusals_ = 0;  // in each fingerprint, so that later calls never pair wrongly
   std::string last_refusal_;

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "comm/gpu/connection.hpp"
+#include "comm/local/local_transport.hpp"
 #include "comm/test_hooks.hpp"
 #include "comm/transport/backoff.hpp"
 #include "comm/transport/tags.hpp"
@@ -56,7 +57,7 @@ void Session::start_mpi(bool may_initialise) {
 CommunicatorRef Session::join(Lock& lock, Driver::Comm comm) {
   if (const void* member = driver_->attached(comm))
     return static_cast<const Member*>(member)->group;
-  free_orphans();
+  free_orphans(true);
   const ThreadIds before = other_threads();
   // Its ranks may first need this one's other threads to communicate.
   if (driver_->threads() == Driver::Threads::Any) lock.unlock();
@@ -73,12 +74,18 @@ CommunicatorRef Session::join(Lock& lock, Driver::Comm comm) {
 const detail::InChild Session::in_child(recover_in_child);
 
 /// With MPI, a child shares its parent's sockets and memory, and would take its messages. Without
-/// MPI it may go on, unless a lost thread was in the middle of a call.
+/// MPI it may go on with groups of its own, unless a lost thread was in the middle of a call.
 void Session::recover_in_child() {
   Session& session = get();
   if (!session.driver_ && Lock(session.world_mutex_, std::try_to_lock) &&
-      Lock(session.mutex, std::try_to_lock))
+      Lock(session.mutex, std::try_to_lock)) {
+    std::erase_if(session.members_, [](std::unique_ptr<Member>& member) {
+      if (!member->group->local_transport) return false;
+      member.release()->group->disown();
+      return true;
+    });
     return;
+  }
   session.world_mutex_.poison();
   session.mutex.poison();
   polling::ask(nullptr);
@@ -90,14 +97,15 @@ CommunicatorRef Session::keep(std::unique_ptr<Member> member) {
   return members_.emplace_back(std::move(member))->group;
 }
 
-void Session::free_orphans() {
+void Session::free_orphans(bool may_call_mpi) {
   for (std::size_t k = members_.size(); k-- > 0;) {
     CommunicatorState& group = *members_[k]->group;
     if (!members_[k]->is_orphan || members_[k]->group.use_count() > 1) continue;
+    if (group.is_over_mpi() && (has_ended_ || group.has_failed() || !may_call_mpi)) continue;
     group.advance();
-    if (!group.is_idle() || group.has_failed()) continue;
+    if (!group.is_idle()) continue;
     group.wiring.channels.free();
-    driver_->free(group.wiring.checks);
+    group.wiring.transport->free(group.wiring.checks);
     std::unique_ptr<Member> freed;  // after the NoFork, since its end may wait for a GPU
     const detail::NoFork no_fork;
     freed = std::move(members_[k]);
@@ -108,9 +116,10 @@ void Session::free_orphans() {
 CommunicatorRef Session::world() {
   if (is_forked() && world_) return world_;  // it can still tell its rank
   const Lock once(world_mutex_);
-  Lock lock(mutex);
   if (world_) return world_;
   CommunicatorRef made = as_error([&] {
+    if (launched_job().launcher == torchrun) return connect_under_torchrun();
+    Lock lock(mutex);
     if (!is_mpi_wanted())
       return keep(std::make_unique<Member>(std::make_shared<CommunicatorState>()));
     start_mpi(true);
@@ -119,6 +128,34 @@ CommunicatorRef Session::world() {
   });
   const detail::NoFork no_fork;
   return world_ = std::move(made);
+}
+
+CommunicatorRef Session::connect(std::string_view name, int rank, int size,
+                                 double timeout_seconds) {
+  if (is_forked()) fail("a forked child cannot communicate");
+  const ThreadIds before = other_threads();
+  auto member = std::make_unique<Member>(std::make_shared<CommunicatorState>(
+      std::make_unique<LocalTransport>(name, rank, size, timeout_seconds)));
+  member->is_orphan = true;
+  const Lock lock(mutex);
+  if (member->group->gpu) note_service_threads(before);
+  free_orphans(false);
+  return keep(std::move(member));
+}
+
+CommunicatorRef Session::connect_under_torchrun() {
+  const auto text_of = [](const char* variable) {
+    const char* value = std::getenv(variable);
+    return std::string(value ? value : "");
+  };
+  const Job job = launched_job();
+  if (const std::string here = text_of("LOCAL_WORLD_SIZE"); here != std::to_string(job.size))
+    fail("torchrun started {} ranks, but only {} on this node. Between nodes, use mpirun", job.size,
+         here);
+  const std::string name =
+      fmt::format("torchrun {} {} {}", text_of(torchrun), text_of("MASTER_PORT"),
+                  text_of("TORCHELASTIC_RESTART_COUNT"));
+  return connect(name, job.rank, job.size, settings().timeout_seconds);
 }
 
 CommunicatorRef Session::group_of(const void* handle) {
@@ -189,7 +226,7 @@ void Session::end_job(const std::string& cause, int status) noexcept {
 }
 
 void Session::warn_of_unreceived(CommunicatorState& group) {
-  if (!group.wiring.driver || group.has_failed()) return;
+  if (!group.is_over_mpi() || group.has_failed()) return;
   const auto arrival = driver_->probe(group.wiring.data, std::nullopt);
   if (!arrival || arrival->tag >= tags::users) return;
   std::fprintf(stderr, "sennit: rank %d never received a message from rank %d, with the tag %d\n",
@@ -213,7 +250,8 @@ void Session::close(int status) {
     for (const auto& member : members_) {
       const Wiring& wiring = member->group->wiring;
       member->group->stop_being_quick();
-      if (wiring.driver && !member->is_orphan) barriers.push_back(driver_->barrier(wiring.data));
+      if (member->group->is_over_mpi() && !member->is_orphan)
+        barriers.push_back(driver_->barrier(wiring.data));
     }
     // Without a barrier, nothing says that a message will not yet be received.
     const auto is_sending = [](const auto& member) {
@@ -223,7 +261,9 @@ void Session::close(int status) {
     for (Backoff backoff; !barriers.empty() || std::ranges::any_of(members_, is_sending);
          backoff.pause(is_moving())) {
       advance();
-      for (const auto& member : members_) member->group->linger();
+      for (const auto& member : members_) {
+        if (member->group->is_over_mpi()) member->group->linger();
+      }
       std::erase_if(barriers, [&](Driver::Request barrier) { return driver_->test(barrier); });
       if (status != 0 && backoff.waited() > grace)
         end_job(fmt::format("rank {} exited with status {} while others were running",
@@ -231,6 +271,7 @@ void Session::close(int status) {
                 status);
     }
     for (const auto& member : members_) {
+      if (!member->group->is_over_mpi()) continue;
       member->group->linger();
       if (status == 0) warn_of_unreceived(*member->group);
       member->group->wiring.outbox.forget_all();

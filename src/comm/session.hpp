@@ -1,10 +1,11 @@
-// This process's use of MPI, from the first communicator to the end.
+// This process's communicators and its use of MPI, from the first communicator to the end.
 #pragma once
 
 #include <memory>
 #include <vector>
 
 #include "comm/communicator_state.hpp"
+#include "comm/mpi/driver.hpp"
 #include "support/process/fork.hpp"
 #include "support/threads/other_threads.hpp"
 
@@ -17,9 +18,11 @@ class Session {
     return *session;
   }
 
-  /// These two take the lock, and the first call for a communicator waits for its ranks.
+  /// These three take the lock, and the first call for a communicator waits for its ranks.
   CommunicatorRef world();
   CommunicatorRef group_of(const void* handle);
+  /// With no MPI. See Rendezvous.
+  CommunicatorRef connect(std::string_view name, int rank, int size, double timeout_seconds);
 
   /// Held to touch any group, or MPI. The rest need it.
   SessionMutex mutex;
@@ -48,17 +51,18 @@ class Session {
  private:
   struct Member {
     CommunicatorRef group;
-    std::atomic<bool> is_orphan{false};  // the program has freed the MPI_Comm that it came from
+    std::atomic<bool> is_orphan{false};  // no MPI_Comm of the program's leads to it
   };
 
   Session() = default;
   void start_mpi(bool may_initialise);
   CommunicatorRef join(Lock& lock, Driver::Comm comm);
+  CommunicatorRef connect_under_torchrun();
   CommunicatorRef keep(std::unique_ptr<Member> member);
   void note_service_threads(const ThreadIds& before);
   void warn_of_unreceived(CommunicatorState& group);
   static void recover_in_child();
-  void free_orphans();
+  void free_orphans(bool may_call_mpi);
   static void pause_at_random();
   [[nodiscard]] bool is_idle() const;
   /// Waits for the other ranks to end too, unless this one has failed.

@@ -14,6 +14,15 @@ std::string Payload::describe() const {
                      names.at(static_cast<int>(type)));
 }
 
+collective::Collective Spec::collective() const {
+  switch (call) {
+    case Call::Reduce: return collective::Collective::Reduce;
+    case Call::Gather: return collective::Collective::Gather;
+    case Call::Scatter: return collective::Collective::Scatter;
+    default: return static_cast<collective::Collective>(call);
+  }
+}
+
 std::string Spec::describe() const {
   constexpr std::array operations{"sum", "product", "min", "max", "and", "or", "xor"};
   const std::string how = fmt::format(", {}{}", operations.at(static_cast<int>(combine)),
@@ -22,6 +31,9 @@ std::string Spec::describe() const {
     case Call::AllReduce: return share.describe() + how;
     case Call::ReduceScatter: return share.describe() + " a rank" + how;
     case Call::Broadcast: return fmt::format("{} from rank {}", share.describe(), root);
+    case Call::Reduce: return fmt::format("{}{}, to rank {}", share.describe(), how, root);
+    case Call::Gather: return fmt::format("{} a rank, to rank {}", share.describe(), root);
+    case Call::Scatter: return fmt::format("{} a rank, from rank {}", share.describe(), root);
     case Call::Uneven: return "varying counts of" + share.describe().substr(1);
     case Call::Barrier: return "all ranks";
     case Call::Passes: return "the passes made";

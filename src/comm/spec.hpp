@@ -6,6 +6,8 @@
 #include <string>
 
 #include "ir/types.hpp"
+#include "sennit/collective/plan.hpp"
+#include "sennit/detail/transfer.hpp"
 #include "support/error.hpp"
 
 namespace sennit::comm {
@@ -58,7 +60,16 @@ struct Spec {
     Uneven,  // an all-to-all with counts, which are no part of this
     Barrier,
     Passes,  // of a repeat_while that has ended, as `share.count`
+    Reduce,
+    Gather,
+    Scatter,
   };
+
+  static Call call_of(detail::CollectiveKind kind) {
+    const int beyond = static_cast<int>(kind) - static_cast<int>(detail::CollectiveKind::Reduce);
+    return static_cast<Call>(beyond < 0 ? static_cast<int>(kind)
+                                        : static_cast<int>(Call::Reduce) + beyond);
+  }
 
   Call call = Call::Barrier;
   Payload share;
@@ -67,11 +78,26 @@ struct Spec {
   int root = 0;
 
   [[nodiscard]] bool reduces() const {
-    return call == Call::AllReduce || call == Call::ReduceScatter;
+    return call == Call::AllReduce || call == Call::ReduceScatter || call == Call::Reduce;
   }
-  [[nodiscard]] std::int64_t share_bytes() const {
-    return call <= Call::Broadcast ? share.bytes() : 0;
+  /// Whether it is one of the collectives that plans are written for. `collective` says which.
+  [[nodiscard]] bool has_shares() const { return call <= Call::Broadcast || call >= Call::Reduce; }
+  [[nodiscard]] collective::Collective collective() const;
+  [[nodiscard]] bool has_root() const { return call == Call::Broadcast || call >= Call::Reduce; }
+  /// Whether this rank has only an input, or only an output, where the root has both.
+  [[nodiscard]] bool is_one_sided_on(int rank) const {
+    return call >= Call::Reduce && rank != root;
   }
+  /// On the root.
+  [[nodiscard]] int input_shares(int ranks) const {
+    const bool many =
+        call == Call::ReduceScatter || call == Call::AllToAll || call == Call::Scatter;
+    return many ? ranks : 1;
+  }
+  [[nodiscard]] int output_shares(int ranks) const {
+    return call == Call::AllGather || call == Call::AllToAll || call == Call::Gather ? ranks : 1;
+  }
+  [[nodiscard]] std::int64_t share_bytes() const { return has_shares() ? share.bytes() : 0; }
   [[nodiscard]] std::uint64_t digest() const {
     const auto word = [](auto value) { return static_cast<std::uint64_t>(value); };
     const std::uint64_t kind = word(call) | word(share.type) << 8 | word(share.parts) << 16 |

@@ -73,6 +73,8 @@ struct SENNIT_API OnStream {
 [[nodiscard]] SENNIT_API int gpu_for(const Handle& view);
 /// Work on that memory follows its GPU's default stream. This puts that after `stream`.
 SENNIT_API void follow_stream(const void* memory, void* stream);
+/// Of a view that wraps memory on a GPU, as that is now: recorded work has not run.
+[[nodiscard]] SENNIT_API std::uint64_t hash_on_gpu(const Handle& view);
 /// These four are of its storage: see that.
 [[nodiscard]] SENNIT_API bool is_on_gpu(const Handle& view);
 [[nodiscard]] SENNIT_API bool is_exposed(const Handle& view);

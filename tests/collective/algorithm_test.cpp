@@ -6,10 +6,12 @@
 namespace {
 
 TEST(Algorithms, EachIsRightOnOneToSixteenRanksAndSurvivesItsFile) {
-  ASSERT_EQ(algorithms().size(), 15);
+  ASSERT_EQ(algorithms().size(), 18);
   for (const Algorithm& algorithm : algorithms()) {
     for (int ranks = 1; ranks <= 16; ++ranks) {
-      const int root = algorithm.collective == Collective::Broadcast ? ranks / 3 : 0;
+      const bool has_root = algorithm.collective >= Collective::Broadcast &&
+                            algorithm.collective != Collective::SendRecv;
+      const int root = has_root ? ranks / 3 : 0;
       const Plan plan = build(algorithm.name, ranks, {.instances = 1 + ranks % 3, .root = root});
       const Plan written = Plan::parse(plan.to_json());
       EXPECT_EQ(written.verify().text(), "") << plan.name();

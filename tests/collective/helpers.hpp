@@ -37,12 +37,14 @@ inline RankData expected_outputs(Collective collective, const RankData& inputs, 
         outputs[r].push_back(from[first + k]);
     };
     using enum Collective;
-    if (collective == AllReduce || collective == ReduceScatter)
+    if ((collective == Reduce || collective == Gather) && std::cmp_not_equal(r, root)) continue;
+    if (collective == AllReduce || collective == ReduceScatter || collective == Reduce)
       append(sum, collective == ReduceScatter);
-    if (collective == Broadcast) append(inputs[root], false);
+    if (collective == Broadcast || collective == Scatter)
+      append(inputs[root], collective == Scatter);
     if (collective == SendRecv)
       append(inputs[senders.empty() ? (r + ranks - 1) % ranks : senders[r]], false);
-    if (collective != AllGather && collective != AllToAll) continue;
+    if (collective != AllGather && collective != AllToAll && collective != Gather) continue;
     for (const auto& input : inputs) append(input, collective == AllToAll);
   }
   return outputs;
@@ -52,8 +54,13 @@ inline void expect_runs_right(const Plan& plan, int root = 0) {
   for (const int count : {0, 1, 5, 1031}) {
     const RankData inputs = random_inputs(plan.ranks(), plan.input_size(count));
     const RankData expected = expected_outputs(plan.collective(), inputs, root);
-    EXPECT_TRUE(plan.run(inputs) == expected) << plan.name() << " on threads, with " << count;
-    EXPECT_TRUE(plan.run(inputs, count) == expected) << plan.name() << " seeded, with " << count;
+    const auto is_right = [&](const RankData& outputs) {
+      const bool only_root =
+          plan.collective() == Collective::Reduce || plan.collective() == Collective::Gather;
+      return only_root ? outputs[root] == expected[root] : outputs == expected;
+    };
+    EXPECT_TRUE(is_right(plan.run(inputs))) << plan.name() << " on threads, with " << count;
+    EXPECT_TRUE(is_right(plan.run(inputs, count))) << plan.name() << " seeded, with " << count;
   }
 }
 

@@ -42,6 +42,48 @@ TEST(Collectives, SumsKeepToTheFixedTreeAtEverySize) {
   }
 }
 
+TEST(Collectives, AReduceHasTheBitsOfAnAllReduceAndChangesOnlyTheRoot) {
+  if (uses_nccl()) GTEST_SKIP();
+  const auto own = [](std::int64_t k) { return awkward(me(), k); };
+  for (int root = 0; const std::int64_t n : counts) {
+    root = (root + 1) % ranks();
+    for (const View<float>& view :
+         {View<float>("plain", n), world().allocate<float>("shared", n)}) {
+      reduce(world(), filled(view, own), root);
+      EXPECT_EQ(me() == root ? wrong_in(view, in_fixed_tree<float>) : wrong_in(view, own), 0) << n;
+    }
+  }
+}
+
+TEST(Collectives, ExchangesWithARoot) {
+  const int root = ranks() / 2;
+  const auto by_plan = [&](const char* name, bool asked) {
+    return asked ? CollectiveOptions{.plan = collective::build(name, ranks(), {.root = root})}
+                 : CollectiveOptions();
+  };
+  for (const auto& [n, asked] :
+       {std::pair(0L, false), {3L, false}, {3L, true}, {20011L, false}, {20011L, true}}) {
+    const View<double> pairs("pairs", 2 * n + 2);
+    const View<double> part = subview(pairs, Strided(0, 2 * n, 2));
+    const View<double> back = subview(pairs, Strided(1, 2 * n + 1, 2));
+    const View<double> whole = me() == root ? View<double>("whole", n * ranks()) : View<double>();
+    const Graph graph = capture([&, asked = asked] {
+      gather(world(), part, whole, root, by_plan("gather", asked));
+      if (me() == root) parallel_for("double", whole.size(), [=](Index k) { whole(k) *= 2; });
+      scatter(world(), whole, back, root, by_plan("scatter", asked));
+      reduce(world(), part, root, Max<double>{}, by_plan("reduce", asked));
+    });
+    deep_copy(part, mine(n));
+    graph.launch();
+    EXPECT_EQ(wrong_in(back, [](std::int64_t k) { return 2 * tagged(me(), k); }), 0) << n;
+    const int greatest = me() == root ? ranks() - 1 : me();
+    EXPECT_EQ(wrong_in(part, [&](std::int64_t k) { return tagged(greatest, k); }), 0) << n;
+  }
+  const Scalar<double> one =
+      parallel_reduce("one", 1, Sum<double>{}, [](Index, Val<double>& sum) { sum += 1; });
+  EXPECT_EQ(reduce(world(), one, root).get(), me() == root ? ranks() : 1);
+}
+
 TEST(Collectives, NoPinnedWayChangesABitEvenIfTheRanksDisagree) {
   if (uses_nccl()) GTEST_SKIP();
   const View<float> view("view", 70001), part("part", 9001), whole("whole", 9001L * ranks());
@@ -299,7 +341,7 @@ void expect_runs(const collective::Plan& plan, int root) {
 
 TEST(Plans, EveryBuiltIn) {
   for (const collective::Algorithm& algorithm : collective::algorithms()) {
-    if (algorithm.collective == collective::Collective::SendRecv) continue;
+    if (algorithm.collective >= collective::Collective::SendRecv) continue;
     const int root = algorithm.collective == collective::Collective::Broadcast ? ranks() / 2 : 0;
     expect_runs(collective::build(algorithm.name, ranks(), {.instances = 2, .root = root}), root);
   }

@@ -7,7 +7,15 @@
 #include "../api/helpers.hpp"
 #include "hooks.hpp"
 
-inline Communicator world() { return Communicator::world(); }
+/// With LOCAL_NAME, the ranks have no launcher.
+inline Communicator world() {
+  static const char* const name = std::getenv("LOCAL_NAME");
+  if (!name) return Communicator::world();
+  static const auto* const local =
+      new Communicator(Communicator::connect(name, static_cast<int>(number_in("LOCAL_INDEX")),
+                                             static_cast<int>(number_in("LOCAL_COUNT"))));
+  return *local;
+}
 inline int me() { return world().rank(); }
 inline int ranks() { return world().size(); }
 inline int next_rank() { return (me() + 1) % ranks(); }

@@ -137,6 +137,22 @@ def test_the_other_collectives(run):
     assert (roots == everyones[-1]).all()
 
 
+def test_collectives_with_a_root(run):
+    root, part, back = SIZE - 1, of_rank(RANK, 5), np.zeros(10)[::2]
+    whole = np.zeros((SIZE, 5)) if root == RANK else None
+
+    def calls():
+        comm.gather(world, part, whole, root)
+        comm.scatter(world, whole, back, root)
+        comm.reduce(world, part, root, sennit.Max)
+        return comm.reduce(world, RANK + 1, root)
+
+    assert run(calls).get() == (TRIANGLE if root == RANK else RANK + 1)
+    assert back.tolist() == of_rank(RANK, 5).tolist()
+    everyones = [of_rank(rank, 5) for rank in range(SIZE)]
+    assert part.tolist() == (np.max(everyones, 0) if root == RANK else back).tolist()
+
+
 def test_all_to_all_with_counts(run):
     sent, received = np.full(TRIANGLE, RANK), np.full(SIZE * SIZE + 1, -1)
     going, coming = np.arange(1, SIZE + 1), np.zeros(SIZE, int)

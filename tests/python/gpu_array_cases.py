@@ -54,8 +54,10 @@ def test_a_body_cannot_look_at_what_its_loops_write():
         sennit.parallel_for(3, axpy, x, 1, x)
         sennit.parallel_for(3, axpy, x, x.read()[0], x)
 
+    sennit.repeat(3, body)  # which calls it three times
+    assert x.read() == [97656] * 3
     with pytest.raises(sennit.Error, match="Python reads or writes the array"):
-        sennit.repeat(3, body)
+        sennit.capture(body)
     with pytest.raises(sennit.Error, match="has written to an array"):
         sennit.capture(lambda: other.fill(2))
 

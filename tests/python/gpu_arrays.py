@@ -50,6 +50,9 @@ class GpuArray:
     def ndim(self):
         return self.layout.ndim
 
+    def __len__(self):
+        return len(self.layout)
+
     def part(self, key):
         part = object.__new__(type(self))
         vars(part).update(vars(self), layout=self.layout[key])

@@ -62,7 +62,7 @@ def test_a_read_only_array_is_read_and_never_written():
 @pytest.mark.parametrize(
     ("x", "words"),
     [
-        (np.zeros(2, "f2"), "not float16"),
+        (np.zeros(2, "U3"), "not <U3"),
         (np.zeros(2, ">f8"), "byte order"),
         (np.zeros(2, object), "not object"),
         (np.zeros((1,) * 9), "1 to 8 dimensions"),

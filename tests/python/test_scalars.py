@@ -78,9 +78,7 @@ def outcomes(function, kinds):
                 continue
             if type(result) is int and abs(result) >= 2**63 - 2**30:
                 refused += [arguments] * (abs(result) >= 2**64)
-            elif type(result) is np.float16 or (
-                type(result) is complex and not any(map(np.iscomplexobj, arguments))
-            ):
+            elif type(result) is complex and not any(map(np.iscomplexobj, arguments)):
                 refused.append(arguments)
             else:
                 given.append((arguments, result[()] if type(result) is np.ndarray else result))

@@ -183,6 +183,9 @@ def check(plan, report, seed=0):
         "alltoall": lambda r: [x for values in inputs for x in values[r * share : (r + 1) * share]],
         "broadcast": lambda r: inputs[report["root"]],
         "sendrecv": lambda r: inputs[report["senders"][r]],
+        "scatter": lambda r: inputs[report["root"]][r * share : (r + 1) * share],
     }
-    expected = [definitions[plan["collective"]](rank) for rank in range(len(gpus))]
-    assert Model(plan, inputs).outputs(seed) == expected
+    on_root = {"reduce": "allreduce", "gather": "allgather"}.get(plan["collective"])
+    outputs = Model(plan, inputs).outputs(seed)
+    for rank in [report["root"]] if on_root else range(len(gpus)):
+        assert outputs[rank] == definitions[on_root or plan["collective"]](rank)

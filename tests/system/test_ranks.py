@@ -2,6 +2,8 @@
 
 import json
 import shutil
+import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import BUILD, ROOT, output_of, report_of, run
@@ -54,6 +56,19 @@ def test_under_random_delays(ranks, transport):
 def test_other_settings(ranks, mpi, env):
     left_out = "" if mpi == "mpich" or "RANKS_PER_NODE" in env else SLOWEST
     assert_all_pass(ranks, f"--gtest_filter=-{left_out}", mpi=mpi, env=env)
+
+
+@pytest.mark.parametrize(("ranks", "transport"), [(2, "auto"), (3, "auto"), (3, "mpi")])
+def test_with_no_launcher(ranks, transport):
+    left_out = "" if ranks == 2 else SLOWEST
+    env = {"LOCAL_NAME": uuid.uuid4(), "LOCAL_COUNT": ranks, "SENNIT_TRANSPORT": transport}
+
+    def output_of_rank(rank):
+        own = env | {"LOCAL_INDEX": rank, "SEEDS": 2}
+        return output_of("comm_tests", *BRIEF, f"--gtest_filter=-{left_out}", env=own)
+
+    with ThreadPoolExecutor(ranks) as pool:
+        assert all("PASSED" in output for output in pool.map(output_of_rank, range(ranks)))
 
 
 def test_the_random_programs_reach_every_kind_of_overlap():

@@ -28,7 +28,10 @@ enum class CollectiveKind : std::uint8_t {
   AllGather,
   ReduceScatter,
   AllToAll,
-  Broadcast
+  Broadcast,
+  Reduce,
+  Gather,
+  Scatter
 };
 
 struct CollectiveCall {

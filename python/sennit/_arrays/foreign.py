@@ -139,5 +139,12 @@ def _from_cuda_interface(value: Any) -> OnGpu:
     return OnGpu(memory, value, interface.get("stream"))
 
 
+def fetched_if_number(value: Any) -> Any:
+    """An array of no dimensions on the GPU is a number, which cannot be fetched while tracing."""
+    if is_array(value) and getattr(value, "ndim", 1) == 0 and is_on_gpu(value):
+        return as_numpy(value)[()]
+    return value
+
+
 def shape_of(value: Any) -> tuple[int, ...]:
     return on_gpu(value).memory.shape if is_on_gpu(value) else as_numpy(value).shape

@@ -440,6 +440,11 @@ def _wrapped_on_gpu(array: OnGpu, label: str, owner: object, known: View | None 
     return view
 
 
+def hash_on_gpu(array: OnGpu) -> int:
+    memory = array.memory if array.memory.shape else array.memory._replace(shape=(1,), strides=(0,))
+    return 0 if 0 in memory.shape else _core.hash_on_gpu(_wrapped_memory(memory, "", ())._handle)
+
+
 def _follow_producer(array: OnGpu) -> None:
     if array.stream and 0 not in array.memory.shape:
         _core.follow_stream(array.memory.address, array.stream)

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._arrays import writes
 from .._arrays.foreign import AddressOnGpu, Array
+from .._arrays.view import hash_on_gpu
 from .._core import Check, Error
 from .._numbers.number import described
 from .._structures import is_same
@@ -65,7 +66,11 @@ def _memory_of(values: Iterable[Any]) -> list[Array]:
 
 
 def _digest_of(array: Array) -> int:
-    return zlib.crc32((array.shared.copy() if isinstance(array, AddressOnGpu) else array).tobytes())
+    return (
+        hash_on_gpu(array.shared)
+        if isinstance(array, AddressOnGpu)
+        else zlib.crc32(array.tobytes())
+    )
 
 
 def _overlap(a: Array, b: Array) -> bool:

@@ -44,7 +44,7 @@ def _in_place(
         plan, root = _checked_plan(plan), checks.integer(root, "the root")
         if checks.is_value(data):
             combine = checks.combine_for(reducer, kind_of(data).dtype)
-            parts = _fresh_parts(data, combine if kind == Collective.all_reduce else None)
+            parts = _fresh_parts(data, None if kind == Collective.broadcast else combine)
             handles = [handle_of(part) for part in parts]
         else:
             handle, dtype = checks.writable(kind.name, data)
@@ -91,6 +91,43 @@ def all_reduce(
 def broadcast(ranks: Ranks, data: Any, root: int, *, plan: Plan | None = None) -> Any:
     """In place, on an array or a Variable. A Scalar or a number gives the root's, as a Scalar."""
     return _in_place(Collective.broadcast, ranks, data, plan, root=root)
+
+
+def reduce(
+    ranks: Ranks, data: Any, root: int, reducer: Any = Sum, *, plan: Plan | None = None
+) -> Any:
+    """As `all_reduce`, with the same bits, but only the root gets the result.
+
+    The other ranks' arrays stay as they were, and a Scalar or a number gives them their own.
+    """
+    return _in_place(Collective.reduce, ranks, data, plan, reducer, root=root)
+
+
+def _with_root(
+    kind: Collective, ranks: Ranks, source: Any, target: Any, root: int, plan: Plan | None
+) -> None:
+    group = group_of(ranks)
+    with refusing(group):
+        plan, root = _checked_plan(plan), checks.integer(root, "the root")
+        if root == group.rank:
+            read, written = checks.input_and_output(kind.name, source, target)
+        elif kind == Collective.gather:
+            read = written = checks.readable(kind.name, source)
+        else:
+            read = written = checks.writable(kind.name, target)
+    _comm.submit_collective(
+        group, kind, read.handle, written.handle, plan, Combine.Sum, False, root
+    )
+
+
+def gather(ranks: Ranks, part: Any, whole: Any, root: int, *, plan: Plan | None = None) -> None:
+    """The root's `whole` gets each rank's `part`. The others' is not used, and may be None."""
+    _with_root(Collective.gather, ranks, part, whole, root, plan)
+
+
+def scatter(ranks: Ranks, whole: Any, part: Any, root: int, *, plan: Plan | None = None) -> None:
+    """`part` gets this rank's share of the root's `whole`. The others' may be None."""
+    _with_root(Collective.scatter, ranks, whole, part, root, plan)
 
 
 def all_gather(ranks: Ranks, part: Any, whole: Any, *, plan: Plan | None = None) -> None:

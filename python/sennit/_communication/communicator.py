@@ -14,13 +14,13 @@ from .._labels import assigned_name, split_label
 from .._numbers.kind import checked_dtype
 from .._numbers.number import described
 from .._tracing.reads import thread
-from .checks import integers
+from .checks import integer, integers
 from .mpi import MpiComm, handle_of_mpi, use_mpi_of_mpi4py
 
 
 @final
 class Communicator:
-    """`Communicator.world()`, or `Communicator(comm)` for one of mpi4py's.
+    """`Communicator.world()`, `Communicator.connect(...)`, or `Communicator(comm)` from mpi4py.
 
     The first call for each is collective. One thread at a time may communicate through it.
     """
@@ -42,9 +42,20 @@ class Communicator:
 
     @classmethod
     def world(cls) -> "Communicator":
-        """The ranks of `mpirun`, or else this process alone."""
+        """The ranks of `mpirun` or `torchrun`, or else this process alone."""
         use_mpi_of_mpi4py()
         return cls._of(_comm.Group.world())
+
+    @classmethod
+    def connect(cls, name: str, rank: int, size: int) -> "Communicator":
+        """Waits for `size` processes of this user on this node to call it with the same name.
+
+        It needs no launcher and no MPI, so it suits `multiprocessing` and Ray's actors.
+        """
+        if not isinstance(name, str):
+            raise Error(f"a communicator's name is a str, and this is {described(name)}")
+        rank, size = integer(rank, "the rank"), integer(size, "the size")
+        return cls._of(_comm.Group.connect(name, rank, size))
 
     @property
     def rank(self) -> int:

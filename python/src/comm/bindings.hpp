@@ -22,5 +22,6 @@ inline const detail::CommunicatorRef& group_of(const HeldCommunicator& ranks) {
 void bind_communicator(nb::module_& m);
 void bind_transfers(nb::module_& m);
 void bind_grid(nb::module_& m);
+void bind_local_group(nb::module_& m);
 
 }  // namespace sennit::python

@@ -1,4 +1,4 @@
-// Communicators: the world's, and mpi4py's.
+// Communicators: the world's, mpi4py's, and those that meet by a name.
 #include <chrono>
 
 #include "bindings.hpp"
@@ -32,6 +32,10 @@ HeldHandle allocate_shared(const HeldCommunicator& self, std::string_view name, 
 void bind_communicator(nb::module_& m) {
   nb::class_<HeldCommunicator>(m, "Group")
       .def_static("world", []() -> HeldCommunicator { return working(Communicator::world); })
+      .def_static("connect",
+                  [](std::string_view name, int rank, int size) -> HeldCommunicator {
+                    return working([&] { return Communicator::connect(name, rank, size); });
+                  })
       .def_static("of_mpi",
                   [](std::uintptr_t handle) -> HeldCommunicator {
                     return working([&] { return Communicator(MpiHandle{handle}); });

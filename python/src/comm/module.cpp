@@ -7,4 +7,5 @@ NB_MODULE(_comm, m) {
   bind_communicator(m);
   bind_transfers(m);
   bind_grid(m);
+  bind_local_group(m);
 }

@@ -43,7 +43,10 @@ void bind_transfers(nb::module_& m) {
       .value("all_gather", CollectiveKind::AllGather)
       .value("reduce_scatter", CollectiveKind::ReduceScatter)
       .value("all_to_all", CollectiveKind::AllToAll)
-      .value("broadcast", CollectiveKind::Broadcast);
+      .value("broadcast", CollectiveKind::Broadcast)
+      .value("reduce", CollectiveKind::Reduce)
+      .value("gather", CollectiveKind::Gather)
+      .value("scatter", CollectiveKind::Scatter);
   m.def("submit_collective", &submit_collective, "ranks"_a, "kind"_a, "source"_a, "target"_a,
         "plan"_a.none(), "combine"_a, "any_order"_a, "root"_a);
   m.def("submit_uneven", &submit_uneven);

@@ -39,6 +39,8 @@ void bind_devices(nb::module_& m) {
   m.def("gpu_is_in_force", &detail::gpu_is_in_force);
   m.def("gpu_for",
         [](const HeldHandle& view) { return working([&] { return detail::gpu_for(*view); }); });
+  m.def("hash_on_gpu",
+        [](const HeldHandle& view) { return working([&] { return detail::hash_on_gpu(*view); }); });
   m.def("follow_stream", [](std::uintptr_t address, std::uintptr_t stream) {
     working([&] {
       detail::follow_stream(std::bit_cast<void*>(address), std::bit_cast<void*>(stream));

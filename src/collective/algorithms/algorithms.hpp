@@ -40,6 +40,9 @@ Program reducescatter(const Request& request);
 Program reducescatter_tree(const Request& request);
 Program alltoall(const Request& request);
 Program broadcast(const Request& request);
+Program reduce_tree(const Request& request);
+Program gather(const Request& request);
+Program scatter(const Request& request);
 Program sendrecv(const Request& request);
 Program sendrecv_packet(const Request& request);
 

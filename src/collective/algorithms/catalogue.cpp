@@ -42,6 +42,9 @@ constexpr auto catalogue = std::to_array<Entry>({
      reducescatter_tree},
     {{"alltoall", AllToAll, "each rank puts a share to each"}, alltoall},
     {{"broadcast", Broadcast, "a binomial tree from the root"}, broadcast},
+    {{"reduce", Reduce, "towards the root, in the fixed tree"}, reduce_tree},
+    {{"gather", Gather, "each rank puts its share to the root"}, gather},
+    {{"scatter", Scatter, "the root puts a share to each"}, scatter},
     {{"sendrecv", SendRecv, "each rank puts to the next, through a port"}, sendrecv},
     {{"sendrecv_packet", SendRecv, "the same with packets"}, sendrecv_packet},
 });
@@ -62,7 +65,8 @@ Plan build(std::string_view algorithm, int ranks, const AlgorithmOptions& option
     if (options.ranks_per_node < 0) fail("the ranks per node cannot be {}", options.ranks_per_node);
     if (ranks < 1 || ranks > most::ranks)
       fail("the ranks must be from 1 to {}, not {}", most::ranks, ranks);
-    if (options.root != 0 && known.collective != Broadcast) fail("{} has no root", algorithm);
+    const bool has_root = known.collective >= Broadcast && known.collective != SendRecv;
+    if (options.root != 0 && !has_root) fail("{} has no root", algorithm);
     if (options.ranks_per_node != 0 && write != allreduce_two_level)
       fail("{} knows nothing of nodes", algorithm);
     // MSCCL++ caches a plan by its name, so each variant needs its own.

@@ -33,7 +33,7 @@ CycleSearch::CycleSearch(CommunicatorState& group, const Awaited& awaited)
     : group_(group),
       awaited_(awaited),
       key_(random_key()),
-      rank_in_world_(group.wiring.driver->rank(group.wiring.driver->world())) {}
+      rank_in_world_(group.wiring.transport->rank(group.wiring.transport->world())) {}
 
 std::vector<Need> CycleSearch::needs() const {
   std::vector<Need> all(awaited_.loop_ends.begin(), awaited_.loop_ends.end());

@@ -49,9 +49,9 @@ void LaunchCheck::propose(bool may_merge, bool awaits) {
   next_to_hear_ = 0;
   if (!wiring.is_one_node()) {
     std::memcpy(exchanged_.at_least(sizeof own_), own_.data(), sizeof own_);
-    request_ =
-        wiring.driver->all_reduce(wiring.checks, exchanged_.data(), static_cast<int>(own_.size()),
-                                  {detail::Combine::Sum, detail::Type::U64});
+    request_ = wiring.transport->all_reduce(wiring.checks, exchanged_.data(),
+                                            static_cast<int>(own_.size()),
+                                            {detail::Combine::Sum, detail::Type::U64});
   } else if (wiring.size > 1) {
     Posted& posted = posted_by(wiring.rank);
     posted.words = own_;
@@ -65,7 +65,7 @@ void LaunchCheck::propose(bool may_merge, bool awaits) {
 }
 
 bool LaunchCheck::has_gathered() {
-  if (request_ && !group_->wiring.driver->test(*request_)) return false;
+  if (request_ && !group_->wiring.transport->test(*request_)) return false;
   request_.reset();
   return true;
 }
@@ -92,8 +92,8 @@ void LaunchCheck::gather(const void* own, std::int64_t bytes_each) {
   std::memcpy(exchanged_.at_least(wiring.size * bytes_each) + wiring.rank * bytes_each, own,
               bytes_each);
   if (wiring.size > 1)
-    request_ =
-        wiring.driver->all_gather(wiring.checks, exchanged_.data(), static_cast<int>(bytes_each));
+    request_ = wiring.transport->all_gather(wiring.checks, exchanged_.data(),
+                                            static_cast<int>(bytes_each));
 }
 
 void LaunchCheck::judge_sums() {

@@ -49,7 +49,7 @@ class LaunchCheck final : public graph::Agreement {
   Words sums_{};
   int next_to_hear_ = 0;
   Bytes exchanged_;  // what MPI works on
-  std::optional<Driver::Request> request_;
+  std::optional<Transport::Request> request_;
   std::vector<std::int64_t> lengths_;  // of the listings; negative for a rank that has not waited
   std::string difference_;
 };

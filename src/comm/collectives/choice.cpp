@@ -55,13 +55,19 @@ std::string Choice::describe(const Wiring& wiring) const {
 }
 
 const collective::Rounds& Chooser::built_in(BuiltIn which, int root) {
-  const std::size_t index = static_cast<std::size_t>(which) + root;
+  constexpr std::array names{"allreduce_doubling",
+                             "allreduce_halving_doubling",
+                             "allreduce_allpairs",
+                             "allgather",
+                             "reducescatter_tree",
+                             "alltoall",
+                             "broadcast",
+                             "reduce",
+                             "gather",
+                             "scatter"};
+  const std::size_t index = root * names.size() + static_cast<std::size_t>(which);
   if (index >= built_.size()) built_.resize(index + 1);
   if (!built_[index]) {
-    constexpr std::array names{"allreduce_doubling", "allreduce_halving_doubling",
-                               "allreduce_allpairs", "allgather",
-                               "reducescatter_tree", "alltoall",
-                               "broadcast"};
     const char* name = names.at(static_cast<int>(which));
     collective::Rounds rounds =
         rounds_of(collective::build(name, wiring_.size, {.root = root}), wiring_.rank);
@@ -69,6 +75,18 @@ const collective::Rounds& Chooser::built_in(BuiltIn which, int root) {
     built_[index] = std::make_unique<collective::Rounds>(std::move(rounds));
   }
   return *built_[index];
+}
+
+Chooser::BuiltIn Chooser::only_one_for(Call call) {
+  switch (call) {
+    case Call::AllGather: return BuiltIn::AllGather;
+    case Call::ReduceScatter: return BuiltIn::ReduceScatter;
+    case Call::AllToAll: return BuiltIn::AllToAll;
+    case Call::Reduce: return BuiltIn::Reduce;
+    case Call::Gather: return BuiltIn::Gather;
+    case Call::Scatter: return BuiltIn::Scatter;
+    default: return BuiltIn::Broadcast;
+  }
 }
 
 Choice Chooser::cut(Choice choice, std::int64_t share_bytes, int instances) const {
@@ -112,6 +130,7 @@ Choice Chooser::cut(Choice choice, std::int64_t share_bytes, int instances) cons
 /// MPI promises no order, and says nothing of NaN. Releases in use saturate narrow sums, and
 /// compare unsigned numbers as signed.
 bool Chooser::mpi_can_do(const Spec& spec) const {
+  if (!wiring_.transport || spec.call > Call::Broadcast) return false;
   if (is_in_pairs(spec) && spec.share_bytes() > wiring_.mpi_message_bytes) return false;
   if (!spec.reduces()) return true;
   const detail::Type type = spec.share.type;
@@ -127,7 +146,7 @@ bool Chooser::mpi_has_edge(const Spec& spec) const {
 
 std::optional<Choice> Chooser::by(Algorithm algorithm, const Spec& spec) {
   constexpr const char* why = "it was tuned";
-  if (algorithm == Algorithm::Mpi && wiring_.driver && mpi_can_do(spec)) return Choice{.why = why};
+  if (algorithm == Algorithm::Mpi && mpi_can_do(spec)) return Choice{.why = why};
   if (spec.call != Call::AllReduce) return {};
   if (algorithm == Algorithm::Doubling)
     return Choice{.plan = &built_in(BuiltIn::Doubling), .why = why};
@@ -168,7 +187,7 @@ Choice Chooser::all_reduce(const Spec& spec) {
 }
 
 Choice Chooser::users(const Source& source, const Spec& spec, const collective::Plan& plan) {
-  const auto called = static_cast<collective::Collective>(spec.call);
+  const auto called = spec.collective();
   if (plan.collective() != called || plan.ranks() != wiring_.size) {
     fail(source, "the plan \"{}\" is for {} on {}, but this is {} on {}", plan.name(),
          name_of(plan.collective()), counted(plan.ranks(), "rank", "ranks"), name_of(called),
@@ -177,7 +196,7 @@ Choice Chooser::users(const Source& source, const Spec& spec, const collective::
   const collective::Report report = plan.verify();
   if (!report.right())
     fail(source, "the plan \"{}\" is wrong: {}", plan.name(), report.errors[0].message);
-  if (spec.call == Call::Broadcast && report.root != spec.root && wiring_.size > 1)
+  if (spec.has_root() && report.root != spec.root && wiring_.size > 1)
     fail(source, "the root is {}, but that of the plan \"{}\" is {}", spec.root, plan.name(),
          report.root);
   if (order_matters(spec) && report.has(collective::Finding::Kind::SumOrder))
@@ -197,7 +216,7 @@ Choice Chooser::choose(const Source& source, const Spec& spec, const collective:
                        graph::Way way) {
   if (way_would_show(spec, wiring_.size)) way = {};
   const std::int64_t bytes = spec.share_bytes();
-  if (spec.call > Call::Broadcast || (!plan && is_small_all_reduce(spec))) {
+  if (!spec.has_shares() || (!plan && is_small_all_reduce(spec))) {
     return {.plan = &plan_for_packets(),
             .why = "it is small, and this takes the fewest steps",
             .in_packets = true,
@@ -213,15 +232,12 @@ Choice Chooser::choose(const Source& source, const Spec& spec, const collective:
   } else if (spec.call == Call::AllReduce) {
     choice = all_reduce(spec);
   } else {
-    const auto which =
-        static_cast<BuiltIn>(static_cast<int>(BuiltIn::AllGather) + static_cast<int>(spec.call) -
-                             static_cast<int>(Call::AllGather));
-    choice.plan = &built_in(which, spec.root);
-    choice.why =
-        spec.call == Call::Broadcast ? "it takes the fewest steps" : "it moves each byte once";
+    choice.plan = &built_in(only_one_for(spec.call), spec.root);
+    const bool is_tree = spec.call == Call::Broadcast || spec.call == Call::Reduce;
+    choice.why = is_tree ? "it takes the fewest steps" : "it moves each byte once";
   }
-  // A root hears from nobody, and MPI's messages carry no fingerprint.
-  choice.meets_first = !choice.plan || spec.call == Call::Broadcast;
+  // With a root some rank hears from nobody, and MPI's messages carry no fingerprint.
+  choice.meets_first = !choice.plan || spec.has_root();
   return cut(std::move(choice), bytes, way.instances);
 }
 

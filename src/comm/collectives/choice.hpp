@@ -58,9 +58,13 @@ class Chooser {
     AllGather,
     ReduceScatter,
     AllToAll,
-    Broadcast
+    Broadcast,
+    Reduce,
+    Gather,
+    Scatter
   };
 
+  static BuiltIn only_one_for(Spec::Call call);
   const collective::Rounds& built_in(BuiltIn which, int root = 0);
   Choice users(const Source& source, const Spec& spec, const collective::Plan& plan);
   Choice all_reduce(const Spec& spec);
@@ -71,7 +75,7 @@ class Chooser {
   [[nodiscard]] Choice cut(Choice choice, std::int64_t share_bytes, int instances) const;
 
   const Wiring& wiring_;
-  std::vector<std::unique_ptr<const collective::Rounds>> built_;  // by BuiltIn, plus the root
+  std::vector<std::unique_ptr<const collective::Rounds>> built_;  // by root, and then by BuiltIn
   std::map<const void*, std::pair<collective::Plan, std::shared_ptr<const collective::Rounds>>>
       users_;
 };

@@ -241,18 +241,12 @@ void Collective::begin() {
   offset_ = piece_end_ = 0;
   is_in_piece_ = false;
   group.peers_buffers.clear();
-  share_bytes_ = spec.share_bytes();
-  const collective::Rounds* plan = choice.plan;
-  if (spec.call <= Kind::Broadcast) {
-    if (plan && plan->needs_even_cells)
-      share_bytes_ = round_up(share_bytes_, plan->cells * spec.share.element_bytes());
-    const bool in_place =
-        plan ? plan->in_place : spec.call != Kind::ReduceScatter && spec.call != Kind::AllToAll;
-    buffers_ = staging_.begin(spec, view(0), view(call_.view_count - 1), group.wiring,
-                              {in_place, plan && plan->writes_input, share_bytes_});
+  if (spec.has_shares()) {
+    buffers_ = staging_.begin(spec, choice, view(0), view(call_.view_count - 1), group.wiring);
+    share_bytes_ = staging_.share_bytes();
   }
   if (choice.may_reach) {
-    handshake_.begin(group.wiring, *plan, buffers_, fingerprint_);
+    handshake_.begin(group.wiring, *choice.plan, buffers_, fingerprint_);
     stage_ = Stage::BufferHandshake;
   } else if (choice.meets_first || choice.in_packets) {
     group.packets.begin(nullptr, {}, fingerprint_);
@@ -262,7 +256,7 @@ void Collective::begin() {
   }
 }
 
-Driver::Request Collective::ask_mpi(std::int64_t bytes) {
+Transport::Request Collective::ask_mpi(std::int64_t bytes) {
   const Wiring& wiring = call_.group->wiring;
   const Spec& spec = call_.spec;
   const detail::Reduction how{spec.combine, spec.share.type};
@@ -270,12 +264,13 @@ Driver::Request Collective::ask_mpi(std::int64_t bytes) {
   const int count = length / ir::size_of(how.type);
   const auto [in, out] = buffers_;
   switch (spec.call) {
-    case Kind::AllReduce: return wiring.driver->all_reduce(wiring.data, out + offset_, count, how);
+    case Kind::AllReduce:
+      return wiring.transport->all_reduce(wiring.data, out + offset_, count, how);
     case Kind::Broadcast:
-      return wiring.driver->broadcast(wiring.data, out + offset_, length, spec.root);
-    case Kind::AllGather: return wiring.driver->all_gather(wiring.data, out, length);
-    case Kind::AllToAll: return wiring.driver->all_to_all(wiring.data, in, out, length);
-    default: return wiring.driver->reduce_scatter(wiring.data, in, out, count, how);
+      return wiring.transport->broadcast(wiring.data, out + offset_, length, spec.root);
+    case Kind::AllGather: return wiring.transport->all_gather(wiring.data, out, length);
+    case Kind::AllToAll: return wiring.transport->all_to_all(wiring.data, in, out, length);
+    default: return wiring.transport->reduce_scatter(wiring.data, in, out, count, how);
   }
 }
 
@@ -286,12 +281,7 @@ void Collective::begin_piece(std::int64_t bytes) {
     request_ = ask_mpi(bytes);
     return;
   }
-  std::int64_t cell_bytes = bytes;
-  if (plan->cells > 1) {
-    const bool on_lines = !plan->needs_even_cells && bytes >= plan->cells * cache_line_bytes;
-    cell_bytes = round_up(ceil_div(bytes, plan->cells),
-                          on_lines ? cache_line_bytes : call_.spec.share.element_bytes());
-  }
+  const std::int64_t cell_bytes = cell_bytes_for(*plan, bytes, call_.spec.share.element_bytes());
   group.plan_run.begin({plan, fingerprint_, buffers_, group.peers_buffers, call_.choice.may_share,
                         share_bytes_, offset_, bytes, cell_bytes, call_.combine});
 }
@@ -310,7 +300,7 @@ bool Collective::advance_pieces(bool& moved) {
       begin_piece(piece_end_ - offset_);
       is_in_piece_ = true;
     }
-    if (request_ ? !group.wiring.driver->test(*request_) : !group.plan_run.advance(moved))
+    if (request_ ? !group.wiring.transport->test(*request_) : !group.plan_run.advance(moved))
       return false;
     request_.reset();
     is_in_piece_ = false;
@@ -336,7 +326,7 @@ bool Collective::advance(bool& moved) {
       fail(call_.source, "{}", error.what());
     }
   }
-  if (uneven_ ? !uneven_->advance() : call_.spec.call <= Kind::Broadcast && !advance_pieces(moved))
+  if (uneven_ ? !uneven_->advance() : call_.spec.has_shares() && !advance_pieces(moved))
     return false;
   return end_once_sent(moved);
 }
@@ -353,6 +343,8 @@ void Collective::end() {
   if (uneven_) shortfall_ = std::exchange(uneven_, nullptr)->shortfall();
   if (!call_.choice.in_packets) staging_.finish();
   call_.group->has_met_in_launch = true;
+  if (const Wiring& wiring = call_.group->wiring; wiring.is_one_node() && wiring.size > 1)
+    wiring.note_end_of(number_);
   for (std::size_t k = 0; k <= followers_.size(); ++k) {
     Collective& member = k == 0 ? *this : *followers_[k - 1];
     if (!segments_.empty())
@@ -364,7 +356,7 @@ void Collective::end() {
 }
 
 bool Collective::stop(std::chrono::milliseconds patience) {
-  for (Backoff backoff; request_ && !call_.group->wiring.driver->test(*request_);
+  for (Backoff backoff; request_ && !call_.group->wiring.transport->test(*request_);
        backoff.pause(true)) {
     if (backoff.waited() > patience) return false;
   }

@@ -112,7 +112,7 @@ class Collective final : public graph::Transfer {
   void begin_packets();
   bool advance_pieces(bool& moved);
   void begin_piece(std::int64_t bytes);
-  Driver::Request ask_mpi(std::int64_t bytes);
+  Transport::Request ask_mpi(std::int64_t bytes);
   bool end_once_sent(bool& moved);
   void end();
 
@@ -131,7 +131,7 @@ class Collective final : public graph::Transfer {
   std::int64_t offset_ = 0;     // of the piece
   std::int64_t piece_end_ = 0;  // of the last one begun
   bool is_in_piece_ = false;
-  std::optional<Driver::Request> request_;
+  std::optional<Transport::Request> request_;
   std::unique_ptr<Uneven> uneven_;
   std::string shortfall_;
 

@@ -104,8 +104,21 @@ template <>
 #endif
 
 template <class T, Combine How>
+#if defined(__x86_64__)
+[[gnu::target("avx512f")]]
+#endif
+void whole_lines(std::byte* to, std::byte* also, const std::byte* a, const std::byte* b,
+                 std::int64_t bytes) {
+  run<T, How>(to, also, a, b, bytes);
+}
+
+template <class T, Combine How>
 CombineFunction widest() {
-  static const bool is_wide = settings().vector_bits >= 256;
+  static const int bits = settings().vector_bits;
+  if constexpr (std::is_floating_point_v<T> && How == Combine::Sum) {
+    if (bits >= 512) return {whole_lines<T, How>, on_lines<T, How>};
+  }
+  const bool is_wide = bits >= 256;
   return {is_wide ? wide<T, How> : narrow<T, How>, on_lines<T, How>};
 }
 

@@ -11,7 +11,8 @@ void PacketRun::prepare(const collective::Rounds& plan, Wiring& wiring) {
   using collective::Buffer;
   ensure(plan.cells == 1 && plan.in_place, "a plan for packets is in place, on one cell");
   const auto add = [&](bool sends, int peer) {
-    steps_.push_back({sends, peer, &wiring.link(peer, true), &wiring.link(peer, false)});
+    steps_.push_back({sends, peer, &wiring.link(peer, true),
+                      wiring.transport ? &wiring.link(peer, false) : nullptr});
   };
   std::map<int, int> senders;  // by cell of scratch
   for (const collective::Round& round : plan.rounds) {

@@ -6,11 +6,20 @@
 #include <algorithm>
 #include <cstring>
 
+#include "support/rounding.hpp"
+
 namespace sennit::comm {
 
 using collective::Buffer;
 using collective::Contact;
 using collective::Span;
+
+std::int64_t cell_bytes_for(const collective::Rounds& plan, std::int64_t bytes,
+                            std::int64_t element_bytes) {
+  if (plan.cells == 1) return bytes;
+  const bool on_lines = !plan.needs_even_cells && bytes >= plan.cells * cache_line_bytes;
+  return round_up(ceil_div(bytes, plan.cells), on_lines ? cache_line_bytes : element_bytes);
+}
 
 void PlanRun::begin(const Piece& piece) {
   piece_ = piece;
@@ -41,6 +50,7 @@ std::int64_t PlanRun::bytes_of(const std::vector<Span>& spans) const {
 std::byte* PlanRun::address_of(const collective::Operand& operand) const {
   const std::int64_t offset = operand.cell * piece_.cell_bytes;
   if (operand.buffer == Buffer::Scratch) return scratch_.data() + offset;
+  if (operand.is_original && piece_.original) return piece_.original + piece_.offset + offset;
   const Buffers& buffers =
       operand.rank == wiring_.rank ? piece_.own : piece_.of_peers[operand.rank];
   return buffers[static_cast<int>(operand.buffer)] + operand.share * piece_.share_bytes +
@@ -127,7 +137,7 @@ void PlanRun::compute(const collective::Sum& sum) {
 void PlanRun::compute(const collective::Round& round) {
   for (const collective::Sum& sum : round.sums) compute(sum);
   for (const Exchange& exchange : exchanges_) {
-    if (exchange.incoming) exchange.link->release();
+    if (exchange.incoming) exchange.link->release(exchange.edits);
     if (exchange.outgoing && !exchange.edits) exchange.link->post(piece_.fingerprint);
   }
   computed_ = true;
@@ -146,7 +156,11 @@ bool PlanRun::collect(const Contact& contact, Exchange& exchange) {
     if (bytes > 0) std::memcpy(address_of(span.at), from, bytes);
     from += bytes;
   }
-  if (!is_edited) exchange.link->release();
+  if (is_edited) {
+    exchange.link->reuse_room_of(exchange.offer_number);
+  } else {
+    exchange.link->release();
+  }
   return true;
 }
 

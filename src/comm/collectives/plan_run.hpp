@@ -25,7 +25,13 @@ struct Piece {
   std::int64_t bytes = 0;
   std::int64_t cell_bytes = 0;
   CombineFunction combine;
+  /// If not null, this rank's input to a plan that is in place. It is one share, and is only read.
+  std::byte* original = nullptr;
 };
+
+/// For a piece of so many bytes.
+std::int64_t cell_bytes_for(const collective::Rounds& plan, std::int64_t bytes,
+                            std::int64_t element_bytes);
 
 class PlanRun {
  public:

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "support/rounding.hpp"
+
 namespace sennit::comm {
 
 void Staging::spread(const Elements& from, std::byte* to) const {
@@ -11,10 +13,23 @@ void Staging::spread(const Elements& from, std::byte* to) const {
   }
 }
 
-Buffers Staging::begin(const Spec& spec, const Elements& in, const Elements& out,
-                       const Wiring& wiring, const Needs& needs) {
-  bytes_ = spec.share_bytes();
-  stride_ = needs.share_bytes;
+Buffers Staging::begin(const Spec& spec, const Choice& choice, Elements in, Elements out,
+                       const Wiring& wiring) {
+  using Call = Spec::Call;
+  const collective::Rounds* const plan = choice.plan;
+  const bool in_place =
+      plan ? plan->in_place : spec.call != Call::ReduceScatter && spec.call != Call::AllToAll;
+  const bool is_one_sided = spec.is_one_sided_on(wiring.rank);
+  const bool only_receives = spec.call == Call::Scatter;
+  bytes_ = stride_ = spec.share_bytes();
+  if (plan && plan->needs_even_cells)
+    stride_ = round_up(bytes_, plan->cells * spec.share.element_bytes());
+  if (is_one_sided && choice.users_plan) {
+    Payload whole = spec.share;
+    whole.count *= spec.call == Call::Reduce ? 1 : wiring.size;
+    stand_in_layout_ = row_of(whole);
+    (only_receives ? in : out) = {stand_in_.at_least(whole.bytes()), &stand_in_layout_};
+  }
   out_ = out;
   result_ = out.data;
   if (bytes_ == 0) return {in.data, out.data};
@@ -26,19 +41,26 @@ Buffers Staging::begin(const Spec& spec, const Elements& in, const Elements& out
     spread(in, input_copy_.at_least(room_for(in)));
     return input_copy_.data();
   };
-  if (needs.in_place && spec.call == Spec::Call::ReduceScatter) {
+  if (is_one_sided && !choice.users_plan) {
+    if (will_do(in)) return {in.data, in.data};
+    std::byte* const part = only_receives ? output_copy_.at_least(stride_) : copy_of_input();
+    if (only_receives) result_ = part;
+    return {part, part};
+  }
+  if (in_place && (spec.call == Call::ReduceScatter || spec.call == Call::Scatter)) {
     result_ = copy_of_input() + wiring.rank * stride_;
     return {input_copy_.data(), nullptr};
   }
   std::byte* const output = will_do(out) ? out.data : output_copy_.at_least(room_for(out));
   result_ = output;
-  std::byte* const own_part =
-      output + (spec.call == Spec::Call::AllGather ? wiring.rank * stride_ : 0);
-  if (needs.in_place && own_part == in.data && will_do(in)) return {output, output};
+  const bool gathers = spec.call == Call::AllGather || spec.call == Call::Gather;
+  std::byte* const own_part = output + (gathers ? wiring.rank * stride_ : 0);
+  if (in_place && own_part == in.data && will_do(in)) return {output, output};
   const bool is_in_the_way = output == out.data && in.overlaps(out);
-  if (!needs.in_place)
-    return {will_do(in) && !is_in_the_way && !needs.writes_input ? in.data : copy_of_input(),
-            output};
+  if (!in_place)
+    return {
+        will_do(in) && !is_in_the_way && !(plan && plan->writes_input) ? in.data : copy_of_input(),
+        output};
   if (is_in_the_way) {
     std::memcpy(own_part, copy_of_input(), room_for(in));
   } else {

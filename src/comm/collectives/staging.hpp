@@ -1,5 +1,6 @@
 #pragma once
 
+#include "comm/collectives/choice.hpp"
 #include "comm/collectives/plan_run.hpp"
 #include "comm/spec.hpp"
 
@@ -9,17 +10,13 @@ namespace sennit::comm {
 /// copies.
 class Staging {
  public:
-  struct Needs {
-    bool in_place = true;
-    bool writes_input = false;
-    std::int64_t share_bytes = 0;  // at least the call's
-  };
-
-  /// For a call that is in place, `in` is `out`.
-  Buffers begin(const Spec& spec, const Elements& in, const Elements& out, const Wiring& wiring,
-                const Needs& needs);
+  /// `in` is `out` for a call that is in place, and on a rank that has only one of them.
+  Buffers begin(const Spec& spec, const Choice& choice, Elements in, Elements out,
+                const Wiring& wiring);
+  /// From one share of those buffers to the next. It is at least the call's.
+  [[nodiscard]] std::int64_t share_bytes() const { return stride_; }
   void finish();
-  void drop() { input_copy_ = {}, output_copy_ = {}; }
+  void drop() { input_copy_ = {}, output_copy_ = {}, stand_in_ = {}; }
 
  private:
   void spread(const Elements& from, std::byte* to) const;
@@ -30,6 +27,8 @@ class Staging {
   std::int64_t stride_ = 0;  // between those of a copy
   Bytes input_copy_;
   Bytes output_copy_;
+  Bytes stand_in_;  // for the view that a rank lacks, which a user's plan may still use
+  ir::Layout stand_in_layout_;
 };
 
 }  // namespace sennit::comm

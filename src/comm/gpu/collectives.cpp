@@ -37,9 +37,14 @@ std::optional<NativeReduction> native(const Spec& spec) {
 std::string describe_nccl(const Spec& spec) {
   if (spec.reduces() && !native(spec))
     return "NCCL gathers the terms and a kernel combines them: NCCL lacks this reduction";
-  constexpr std::array names{"all-reduce", "all-gather", "reduce-scatter", "sends and receives",
-                             "broadcast"};
-  return fmt::format("NCCL's {}", names.at(static_cast<int>(spec.call)));
+  switch (spec.call) {
+    case Call::AllReduce:
+    case Call::Reduce: return "NCCL's all-reduce";
+    case Call::AllGather: return "NCCL's all-gather";
+    case Call::ReduceScatter: return "NCCL's reduce-scatter";
+    case Call::Broadcast: return "NCCL's broadcast";
+    default: return "NCCL's sends and receives";
+  }
 }
 
 /// One run of a collective through NCCL, which takes only packed data, in place in its own way.
@@ -56,10 +61,13 @@ class NcclRun {
 
   /// For a call that is in place, `in` is `out`.
   void enqueue(const DeviceView& in, const DeviceView& out) {
-    const bool only_reads = spec_.call == Call::Broadcast && spec_.root == rank_;
-    out_ = is_packed(*out.layout) ? out.first : scratch_(out.bytes());
+    const bool is_one_sided = spec_.is_one_sided_on(rank_);
+    const bool only_reads = (spec_.call == Call::Broadcast && spec_.root == rank_) ||
+                            (is_one_sided && spec_.call != Call::Scatter);
+    const bool drops_sum = is_one_sided && spec_.call == Call::Reduce;
+    out_ = is_packed(*out.layout) && !drops_sum ? out.first : scratch_(out.bytes());
     in_ = in.first;
-    if (spec_.call == Call::AllReduce || spec_.call == Call::Broadcast) {
+    if (is_one_sided || spec_.call == Call::Broadcast || reduces_whole()) {
       if (out_ != in_ && (only_reads || spec_.reduces())) pack(in, out_, {0, bytes_}, stream_);
       in_ = out_;
     } else if (!is_packed(*in.layout) || is_in_the_way(in.bytes(), out.bytes())) {
@@ -71,6 +79,10 @@ class NcclRun {
   }
 
  private:
+  [[nodiscard]] bool reduces_whole() const {
+    return spec_.call == Call::AllReduce || spec_.call == Call::Reduce;
+  }
+
   [[nodiscard]] bool is_in_the_way(std::int64_t in_bytes, std::int64_t out_bytes) const {
     const bool is_in_place = (spec_.call == Call::AllGather && in_ == out_ + rank_ * bytes_) ||
                              (spec_.call == Call::ReduceScatter && out_ == in_ + rank_ * bytes_);
@@ -89,10 +101,19 @@ class NcclRun {
     if (spec_.call == Call::Broadcast)
       return call(nccl.broadcast, in_, out_, bytes_, Nccl::U8, spec_.root);
     if (spec_.call == Call::AllToAll) return swap_shares(in_, out_, bytes_);
+    if (!spec_.reduces()) return pass_with_root();
     const auto how = native(spec_);
     if (!how) return gather_and_fold();
-    call(spec_.call == Call::AllReduce ? nccl.all_reduce : nccl.reduce_scatter, in_, out_,
+    call(reduces_whole() ? nccl.all_reduce : nccl.reduce_scatter, in_, out_,
          bytes_ / ir::size_of(spec_.share.type), how->type, how->operation);
+  }
+
+  void pass_with_root() {
+    const bool gathers = spec_.call == Call::Gather;
+    std::vector<Passage> passages{{gathers, spec_.root, gathers ? in_ : out_, bytes_}};
+    for (int peer = 0; rank_ == spec_.root && peer < ranks_; ++peer)
+      passages.push_back({!gathers, peer, (gathers ? out_ : in_) + peer * bytes_, bytes_});
+    connection_.pass(lock_, source_, passages, stream_);
   }
 
   /// `length` bytes of each share of `from` go to its rank.
@@ -113,7 +134,7 @@ class NcclRun {
     const Address terms = scratch_(piece * ranks_);
     for (std::int64_t at = 0; at < bytes_; at += piece) {
       const std::int64_t length = std::min(piece, bytes_ - at);
-      if (spec_.call == Call::AllReduce) {
+      if (reduces_whole()) {
         call(connection_.nccl.all_gather, in_ + at, terms, length, Nccl::U8);
       } else {
         swap_shares(in_ + at, terms, length);
@@ -201,9 +222,10 @@ CapturedCollective capture_collective(const graph::Transfer& transfer) {
 
 graph::RankGroup::Made make_collective(const CommunicatorRef& group, const Request& request) {
   const Spec& spec = request.spec;
-  if (!group->gpu || spec.call > Call::Broadcast) {
+  if (!group->gpu || !spec.has_shares()) {
     const auto collective = std::make_shared<Collective>(group, request);
-    return staged({collective, collective->facts()}, spec.call > Call::Uneven ? ""
+    return staged({collective, collective->facts()}, !spec.has_shares() && spec.call != Call::Uneven
+                                                         ? ""
                                                      : group->gpu ? "the host must learn its counts"
                                                                   : group->why_staged);
   }
@@ -218,7 +240,9 @@ graph::RankGroup::Made make_collective(const CommunicatorRef& group, const Reque
     group->chooser.choose(request.source, spec, request.plan);  // throws if it will not do
     PlanKernels& plans = group->gpu->plans;
     const auto plan = plans.lower(*request.plan);
-    const std::string obstacle = plans.obstacle_to(*plan);
+    const std::string obstacle = spec.call >= Call::Reduce
+                                     ? "a plan's kernel needs an input and an output on every rank"
+                                     : plans.obstacle_to(*plan);
     meeting.kernel_digest = plan->digest;
     if (obstacle.empty()) details.plan = plan;
     how = obstacle.empty()

@@ -54,7 +54,7 @@ void Mailbox::send(const Elements& from, std::int64_t first, std::int64_t count,
   }
   std::size_t left = 1 + body.size();
   const auto hand_over = [&](Bytes& part, std::int64_t length, int with_tag) {
-    const Driver::Request request = wiring_.channels.send(part.data(), length, peer, with_tag);
+    const Transport::Request request = wiring_.channels.send(part.data(), length, peer, with_tag);
     wiring_.outbox.add(request, std::move(part), --left == 0 ? std::move(name) : std::string());
   };
   hand_over(head, head_bytes, tag);
@@ -81,9 +81,9 @@ void Mailbox::expect(Incoming& message, int peer, int tag) {
 
 bool Mailbox::has_arrived(Incoming& message) {
   while (!message.requests.empty()) {
-    const Driver::Request request = message.requests.back();
+    const Transport::Request request = message.requests.back();
     message.requests.pop_back();  // a test that throws ends it too
-    if (wiring_.driver->test(request)) continue;
+    if (wiring_.transport->test(request)) continue;
     message.requests.push_back(request);
     return false;
   }
@@ -183,7 +183,7 @@ bool Mailbox::awaits_word_from(int peer) const {
 bool Mailbox::stop(std::chrono::milliseconds patience) {
   Backoff backoff;
   for (Incoming* message : std::exchange(incoming_, {})) {
-    for (const Driver::Request request : message->requests) wiring_.driver->cancel(request);
+    for (const Transport::Request request : message->requests) wiring_.transport->cancel(request);
     while (!has_arrived(*message)) {
       if (backoff.waited() > patience) return false;
       backoff.pause(true);

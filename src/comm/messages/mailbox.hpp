@@ -32,7 +32,7 @@ struct Incoming {
   LoopStamp senders_stamp;  // likewise
   Bytes head;
   Bytes staged;
-  std::vector<Driver::Request> requests;
+  std::vector<Transport::Request> requests;
   std::string name;  // for the timeline
   timeline::Clock::time_point start;
 

@@ -2,12 +2,12 @@
 
 namespace sennit::comm {
 
-void Outbox::add(Driver::Request request, Bytes memory, std::string name) {
+void Outbox::add(Transport::Request request, Bytes memory, std::string name) {
   const auto start = name.empty() ? timeline::Clock::time_point() : timeline::Clock::now();
   pending_.push_back({request, std::move(memory), std::move(name), start});
 }
 
-void Outbox::add_for_collective(Driver::Request request, Bytes memory) {
+void Outbox::add_for_collective(Transport::Request request, Bytes memory) {
   Pending pending{.request = request, .memory = std::move(memory), .is_for_collective = true};
   ++for_collectives_;
   if (!has_ended(pending)) pending_.push_back(std::move(pending));
@@ -15,7 +15,7 @@ void Outbox::add_for_collective(Driver::Request request, Bytes memory) {
 
 bool Outbox::has_ended(const Pending& pending) {
   try {
-    if (!driver_->test(pending.request)) return false;
+    if (!transport_->test(pending.request)) return false;
   } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): its receiver will find out
   }
   for_collectives_ -= pending.is_for_collective ? 1 : 0;
@@ -38,7 +38,7 @@ void Outbox::forget_all() {
   for (Pending& pending : std::exchange(pending_, {})) {
     if (has_ended(pending)) continue;
     pending.memory.leak();
-    driver_->forget(pending.request);
+    transport_->forget(pending.request);
   }
 }
 

@@ -3,8 +3,8 @@
 #include <deque>
 #include <string>
 
-#include "comm/mpi/driver.hpp"
 #include "comm/transport/bytes.hpp"
+#include "comm/transport/transport.hpp"
 #include "support/files/timeline.hpp"
 
 namespace sennit::comm {
@@ -12,12 +12,12 @@ namespace sennit::comm {
 /// Requests that nobody waits for, with the memory that they use.
 class Outbox {
  public:
-  /// `driver` is null where there is no MPI, and so never a request.
-  explicit Outbox(Driver* driver) : driver_(driver) {}
+  /// `transport` is null where there is never a request.
+  explicit Outbox(Transport* transport) : transport_(transport) {}
 
   /// With a `name`, the timeline shows it.
-  void add(Driver::Request request, Bytes memory, std::string name = {});
-  void add_for_collective(Driver::Request request, Bytes memory);
+  void add(Transport::Request request, Bytes memory, std::string name = {});
+  void add_for_collective(Transport::Request request, Bytes memory);
   [[nodiscard]] bool holds_collective() const { return for_collectives_ > 0; }
   [[nodiscard]] bool empty() const { return pending_.empty(); }
   /// Whether any has ended.
@@ -27,7 +27,7 @@ class Outbox {
 
  private:
   struct Pending {
-    Driver::Request request;
+    Transport::Request request;
     Bytes memory;
     std::string name;
     timeline::Clock::time_point start;
@@ -36,7 +36,7 @@ class Outbox {
 
   bool has_ended(const Pending& pending);
 
-  Driver* driver_;
+  Transport* transport_;
   std::deque<Pending> pending_;
   int for_collectives_ = 0;
   std::size_t calls_since_sweep_ = 0;

@@ -15,10 +15,7 @@ class Backoff {
   using Clock = std::chrono::steady_clock;
 
   /// How many times to look before the first pause.
-  static int spins() {
-    static const int count = is_oversubscribed() ? 1 : 256;
-    return count;
-  }
+  static int spins() { return is_oversubscribed() ? 1 : 256; }
 
   /// `is_moving` if data may be flowing that moves only when asked after.
   void pause(bool is_moving) {

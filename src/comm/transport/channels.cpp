@@ -8,21 +8,22 @@
 
 namespace sennit::comm {
 
-Channels::Channels(Driver& driver, Driver::Comm comm, Driver::Comm first)
-    : driver_(&driver), comms_{first} {
+Channels::Channels(Transport& transport, Transport::Comm comm, Transport::Comm first)
+    : transport_(&transport), comms_{first} {
   const int pretended = detail::comm_hooks().greatest_tag;
-  tags_each_ = std::min(pretended > 0 ? pretended : driver.greatest_tag(), tags::most - 1) + 1;
-  while (std::ssize(comms_) * tags_each_ < tags::fewest) comms_.push_back(driver.duplicate(comm));
+  tags_each_ = std::min(pretended > 0 ? pretended : transport.greatest_tag(), tags::most - 1) + 1;
+  while (std::ssize(comms_) * tags_each_ < tags::fewest)
+    comms_.push_back(transport.duplicate(comm));
 }
 
-Driver::Request Channels::send(const void* data, std::int64_t bytes, int peer, int tag) const {
-  return driver_->send(comms_[tag / tags_each_], data, static_cast<int>(bytes), peer,
-                       tag % tags_each_);
-}
-
-Driver::Request Channels::receive(void* data, std::int64_t bytes, int peer, int tag) const {
-  return driver_->receive(comms_[tag / tags_each_], data, static_cast<int>(bytes), peer,
+Transport::Request Channels::send(const void* data, std::int64_t bytes, int peer, int tag) const {
+  return transport_->send(comms_[tag / tags_each_], data, static_cast<int>(bytes), peer,
                           tag % tags_each_);
+}
+
+Transport::Request Channels::receive(void* data, std::int64_t bytes, int peer, int tag) const {
+  return transport_->receive(comms_[tag / tags_each_], data, static_cast<int>(bytes), peer,
+                             tag % tags_each_);
 }
 
 int Channels::tag_of_collective(std::uint64_t fingerprint) const {
@@ -33,22 +34,23 @@ int Channels::tag_of_collective(std::uint64_t fingerprint) const {
 void Channels::send_note(std::string_view contents, int peer, int tag, Outbox& outbox) const {
   Bytes bytes(std::ssize(contents));
   std::memcpy(bytes.data(), contents.data(), contents.size());
-  const Driver::Request request = send(bytes.data(), std::ssize(contents), peer, tag);
+  const Transport::Request request = send(bytes.data(), std::ssize(contents), peer, tag);
   outbox.add(request, std::move(bytes));
 }
 
 std::optional<Channels::Note> Channels::take_note(int tag) const {
   const auto arrival =
-      driver_ ? driver_->probe(comms_[tag / tags_each_], tag % tags_each_) : std::nullopt;
+      transport_ ? transport_->probe(comms_[tag / tags_each_], tag % tags_each_) : std::nullopt;
   if (!arrival) return {};
   Note note{arrival->source, std::string(arrival->bytes, ' ')};
-  const Driver::Request request = receive(note.contents.data(), arrival->bytes, note.source, tag);
-  for (Backoff backoff; !driver_->test(request);) backoff.pause(true);
+  const Transport::Request request =
+      receive(note.contents.data(), arrival->bytes, note.source, tag);
+  for (Backoff backoff; !transport_->test(request);) backoff.pause(true);
   return note;
 }
 
 void Channels::free() {
-  for (const Driver::Comm comm : comms_) driver_->free(comm);
+  for (const Transport::Comm comm : comms_) transport_->free(comm);
 }
 
 }  // namespace sennit::comm

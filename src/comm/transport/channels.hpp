@@ -14,10 +14,10 @@ class Channels {
   /// For one rank, with no MPI.
   Channels() = default;
   /// Waits for all ranks of `comm`, of which `first` is a copy.
-  Channels(Driver& driver, Driver::Comm comm, Driver::Comm first);
+  Channels(Transport& transport, Transport::Comm comm, Transport::Comm first);
 
-  Driver::Request send(const void* data, std::int64_t bytes, int peer, int tag) const;
-  Driver::Request receive(void* data, std::int64_t bytes, int peer, int tag) const;
+  Transport::Request send(const void* data, std::int64_t bytes, int peer, int tag) const;
+  Transport::Request receive(void* data, std::int64_t bytes, int peer, int tag) const;
   [[nodiscard]] int tag_of_collective(std::uint64_t fingerprint) const;
 
   /// A short message that its receiver does not expect, and looks for now and then.
@@ -32,8 +32,8 @@ class Channels {
   void free();
 
  private:
-  Driver* driver_ = nullptr;
-  std::vector<Driver::Comm> comms_;
+  Transport* transport_ = nullptr;
+  std::vector<Transport::Comm> comms_;
   int tags_each_ = 0;
 };
 

@@ -17,7 +17,7 @@ class Link {
   virtual void post(std::uint64_t fingerprint) = 0;
   /// The next message, or null. It stays until `release`.
   virtual std::byte* try_take(std::int64_t bytes, std::uint64_t fingerprint) = 0;
-  virtual void release() = 0;
+  virtual void release(bool has_edited = false) = 0;
   /// After a failure.
   virtual void stop() {}
 
@@ -27,15 +27,17 @@ class Link {
   /// If so: the count of messages posted, and whether the peer has released so many.
   [[nodiscard]] virtual std::uint32_t posted() const { return 0; }
   virtual bool has_released(std::uint32_t /*count*/) { return false; }
+  /// Once the answer to that message has been read, its room is in this core's cache.
+  virtual void reuse_room_of(std::uint32_t /*count*/) {}
 };
 
-/// An inbox lies in its owner's shared memory, zeroed at first, and holds a few messages.
+/// An inbox lies in its owner's shared memory, zeroed at first, and holds several messages.
 std::int64_t inbox_bytes(std::int64_t message_bytes);
 std::unique_ptr<Link> make_shared_link(std::byte* own_inbox, std::byte* peers_inbox,
                                        std::int64_t message_bytes);
 
 /// It only ever hands MPI memory of its own, so that a failure need not wait for the peer.
-std::unique_ptr<Link> make_mpi_link(Driver& driver, const Channels& channels, int peer,
+std::unique_ptr<Link> make_mpi_link(Transport& transport, const Channels& channels, int peer,
                                     Outbox& outbox);
 
 }  // namespace sennit::comm

@@ -9,8 +9,8 @@ namespace {
 /// The fingerprint follows the contents, which thus stay aligned.
 class MpiLink final : public Link {
  public:
-  MpiLink(Driver& driver, const Channels& channels, int peer, Outbox& outbox)
-      : driver_(driver), channels_(channels), peer_(peer), outbox_(outbox) {}
+  MpiLink(Transport& transport, const Channels& channels, int peer, Outbox& outbox)
+      : transport_(transport), channels_(channels), peer_(peer), outbox_(outbox) {}
 
   std::byte* try_reserve(std::int64_t bytes) override {
     bytes_out_ = bytes;
@@ -19,8 +19,8 @@ class MpiLink final : public Link {
 
   void post(std::uint64_t fingerprint) override {
     std::memcpy(outgoing_.data() + bytes_out_, &fingerprint, trailer);
-    const Driver::Request request = channels_.send(outgoing_.data(), bytes_out_ + trailer, peer_,
-                                                   channels_.tag_of_collective(fingerprint));
+    const Transport::Request request = channels_.send(outgoing_.data(), bytes_out_ + trailer, peer_,
+                                                      channels_.tag_of_collective(fingerprint));
     outbox_.add_for_collective(request, std::move(outgoing_));
   }
 
@@ -29,9 +29,9 @@ class MpiLink final : public Link {
       request_ = channels_.receive(incoming_.at_least(bytes + trailer), bytes + trailer, peer_,
                                    channels_.tag_of_collective(fingerprint));
     }
-    const Driver::Request request = *request_;
+    const Transport::Request request = *request_;
     request_.reset();  // a test that throws ends it too
-    if (!driver_.test(request)) {
+    if (!transport_.test(request)) {
       request_ = request;
       return nullptr;
     }
@@ -40,11 +40,11 @@ class MpiLink final : public Link {
     return incoming_.data();
   }
 
-  void release() override { incoming_ = {}; }
+  void release(bool /*has_edited*/) override { incoming_ = {}; }
 
   void stop() override {
     if (!request_) return;
-    driver_.cancel(*request_);
+    transport_.cancel(*request_);
     outbox_.add(*request_, std::move(incoming_));
     request_.reset();
   }
@@ -52,21 +52,21 @@ class MpiLink final : public Link {
  private:
   static constexpr std::int64_t trailer = sizeof(std::uint64_t);
 
-  Driver& driver_;
+  Transport& transport_;
   const Channels& channels_;
   int peer_;
   Outbox& outbox_;
   Bytes outgoing_;
   std::int64_t bytes_out_ = 0;
   Bytes incoming_;
-  std::optional<Driver::Request> request_;
+  std::optional<Transport::Request> request_;
 };
 
 }  // namespace
 
-std::unique_ptr<Link> make_mpi_link(Driver& driver, const Channels& channels, int peer,
+std::unique_ptr<Link> make_mpi_link(Transport& transport, const Channels& channels, int peer,
                                     Outbox& outbox) {
-  return std::make_unique<MpiLink>(driver, channels, peer, outbox);
+  return std::make_unique<MpiLink>(transport, channels, peer, outbox);
 }
 
 }  // namespace sennit::comm

@@ -75,6 +75,12 @@ Mapping Mapping::of_peer(const Address& address) {
   return mapping;
 }
 
+Mapping Mapping::of_file(int descriptor, std::int64_t bytes) {
+  Mapping mapping;
+  mapping.map(descriptor, bytes);
+  return mapping;
+}
+
 void Mapping::withdraw_offer() {
   if (address_.descriptor >= 0) close(static_cast<int>(std::exchange(address_.descriptor, -1)));
 }

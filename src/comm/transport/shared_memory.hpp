@@ -28,10 +28,11 @@ class Mapping {
   }
   ~Mapping();
 
-  /// Both give an empty one if the system refuses. This is zeroed, and reserved now, so that a
+  /// These give an empty one if the system refuses. This is zeroed, and reserved now, so that a
   /// shortage is not a SIGBUS later.
   static Mapping offer(std::int64_t bytes);
   static Mapping of_peer(const Address& address);
+  static Mapping of_file(int descriptor, std::int64_t bytes);
 
   [[nodiscard]] std::byte* data() const { return data_; }
   [[nodiscard]] const Address& address() const { return address_; }

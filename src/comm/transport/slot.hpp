@@ -1,5 +1,4 @@
-// Room for one message in shared memory. Its flag shares a cache line with the contents of a small
-// one, which thus costs one miss.
+// What announces a message in shared memory.
 #pragma once
 
 #include <algorithm>
@@ -18,8 +17,11 @@ struct Head {
   std::uint64_t fingerprint;
 };
 
-inline bool is_beside_flag(std::int64_t bytes) {
-  return bytes <= cache_line_bytes - std::int64_t{sizeof(Head)};
+/// Starts all the misses of a short message at once.
+inline std::byte* fetched(std::byte* contents, std::int64_t bytes) {
+  for (std::int64_t at = 0; at < std::min(bytes, most_bytes_fetched_ahead); at += cache_line_bytes)
+    __builtin_prefetch(contents + at);
+  return contents;
 }
 
 class Slot {
@@ -27,25 +29,15 @@ class Slot {
   explicit Slot(std::byte* memory) : memory_(memory) {}
 
   [[nodiscard]] Head& head() const { return *reinterpret_cast<Head*>(memory_); }
-  [[nodiscard]] std::byte* contents(std::int64_t bytes) const {
-    return memory_ + (is_beside_flag(bytes) ? sizeof(Head) : line_pair);
-  }
 
   void post(std::uint32_t number, std::uint64_t fingerprint) const {
     head().fingerprint = fingerprint;
     head().number.store(number, std::memory_order_release);
   }
 
-  [[nodiscard]] std::byte* try_take(std::uint32_t number, std::int64_t bytes,
-                                    std::uint64_t fingerprint) const {
-    if (head().number.load(std::memory_order_acquire) != number ||
-        head().fingerprint != fingerprint)
-      return nullptr;
-    for (std::int64_t at = 0;
-         !is_beside_flag(bytes) && at < std::min(bytes, most_bytes_fetched_ahead);
-         at += cache_line_bytes)
-      __builtin_prefetch(contents(bytes) + at);
-    return contents(bytes);
+  [[nodiscard]] bool holds(std::uint32_t number, std::uint64_t fingerprint) const {
+    return head().number.load(std::memory_order_acquire) == number &&
+           head().fingerprint == fingerprint;
   }
 
  private:

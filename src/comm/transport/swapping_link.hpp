@@ -26,7 +26,7 @@ class SwappingLink {
   void send(const std::byte* data, std::int64_t bytes, std::uint64_t fingerprint) {
     const std::uint32_t turn = sent_++;
     if (!is_in_lines(bytes)) {
-      std::memcpy(slot(turn).contents(bytes), data, bytes);
+      std::memcpy(body(turn), data, bytes);
       slot(turn).post(sent_, fingerprint);
       return let_stores_land();
     }
@@ -50,7 +50,7 @@ class SwappingLink {
       for (std::int64_t at = 0; at == 0 || at < bytes; at += line_contents, ++line)
         missing |= line->flag.load(std::memory_order_acquire) ^ (fingerprint + number);
     } else {
-      contents = slot(number).try_take(number, bytes, fingerprint);
+      contents = slot(number).holds(number, fingerprint) ? fetched(body(number), bytes) : nullptr;
     }
     if (missing != 0 || !contents) return nullptr;
     taken_ = number;
@@ -90,6 +90,9 @@ class SwappingLink {
   }
   [[nodiscard]] Slot slot(std::uint32_t turn) const {
     return Slot(sides_[turn % 2] + most_lines * sizeof(Line));
+  }
+  [[nodiscard]] std::byte* body(std::uint32_t turn) const {
+    return sides_[turn % 2] + most_lines * sizeof(Line) + line_pair;
   }
 
   std::array<std::byte*, 2> sides_;

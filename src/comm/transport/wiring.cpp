@@ -17,20 +17,29 @@ constexpr std::int64_t most_message_bytes = 128 << 10;
 
 }  // namespace
 
-void Wiring::gather_in_place(void* all, int bytes_each) const {
-  const Driver::Request request = driver->all_gather(checks, all, bytes_each);
-  for (Backoff backoff; !driver->test(request);) backoff.pause(true);
+Wiring::Wiring(Transport& messages, Transport::Comm comm)
+    : transport(&messages),
+      data(messages.duplicate(comm)),
+      checks(messages.duplicate(comm)),
+      channels(messages, comm, data),
+      rank(messages.rank(comm)),
+      size(messages.size(comm)),
+      outbox(&messages),
+      all_gather_([this](void* all, int bytes_each) {
+        const Transport::Request request = transport->all_gather(checks, all, bytes_each);
+        for (Backoff backoff; !transport->test(request);) backoff.pause(true);
+      }) {
+  find_nodes();
 }
 
-Wiring::Wiring(Driver& mpi, Driver::Comm comm)
-    : driver(&mpi),
-      data(mpi.duplicate(comm)),
-      checks(mpi.duplicate(comm)),
-      channels(mpi, comm, data),
-      rank(mpi.rank(comm)),
-      size(mpi.size(comm)),
-      outbox(&mpi),
-      is_one_node_(size == 1) {
+Wiring::Wiring(int own_rank, int ranks, AllGather all_gather)
+    : rank(own_rank), size(ranks), outbox(nullptr), all_gather_(std::move(all_gather)) {
+  find_nodes();
+  all_gather_ = nullptr;
+}
+
+void Wiring::find_nodes() {
+  is_one_node_ = size == 1;
   const detail::CommHooks& hooks = detail::comm_hooks();
   if (hooks.message_bytes > 0) mpi_message_bytes = hooks.message_bytes;
   const std::uint64_t node =
@@ -48,7 +57,7 @@ void Wiring::share_memory(const std::vector<std::uint64_t>& nodes) {
       std::clamp(bytes_for_messages / largest, least_message_bytes, most_message_bytes))));
   const auto offset_of = [&](int sender) {
     const auto place = std::count(nodes.begin(), nodes.begin() + sender, nodes[rank]);
-    return board_bytes +
+    return board_bytes + std::int64_t{sizeof(Progress)} +
            place * (inbox_bytes(message_bytes) + SwappingLink::side_bytes(message_bytes));
   };
 
@@ -81,7 +90,7 @@ void Wiring::share_memory(const std::vector<std::uint64_t>& nodes) {
 
 Link& Wiring::mpi_link(int peer) {
   std::unique_ptr<Link>& link = over_mpi_[peer];
-  if (!link) link = make_mpi_link(*driver, channels, peer, outbox);
+  if (!link) link = make_mpi_link(*transport, channels, peer, outbox);
   return *link;
 }
 

@@ -1,6 +1,8 @@
 // Who a communicator's ranks are, and the ways to reach each of them.
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <map>
 #include <memory>
 #include <vector>
@@ -16,7 +18,11 @@ class Wiring {
   /// One rank, with no MPI.
   Wiring() : outbox(nullptr) {}
   /// Waits for all ranks of `comm`.
-  Wiring(Driver& mpi, Driver::Comm comm);
+  Wiring(Transport& messages, Transport::Comm comm);
+  /// In place, with so many bytes from each rank.
+  using AllGather = std::function<void(void* all, int bytes_each)>;
+  /// Shared memory alone, which is of use only if `is_one_node`. It waits for all ranks.
+  Wiring(int own_rank, int ranks, AllGather all_gather);
   Wiring(const Wiring&) = delete;
   Wiring& operator=(const Wiring&) = delete;
 
@@ -37,6 +43,20 @@ class Wiring {
   [[nodiscard]] std::byte* board_of(int peer) const { return inboxes_[peer].data(); }
   static constexpr std::int64_t board_bytes = 256;
 
+  /// How far a rank has come. Its peers look only when they are stalled, so it costs one store.
+  struct alignas(line_pair) Progress {
+    std::atomic<std::int64_t> collectives_ended;
+    std::atomic<bool> has_failed;
+    std::array<std::atomic<std::uint64_t>, 16> last_calls;  // see NodeGroup
+  };
+  /// These two need `is_one_node`, and several ranks.
+  [[nodiscard]] Progress& progress_of(int peer) const {
+    return *reinterpret_cast<Progress*>(board_of(peer) + board_bytes);
+  }
+  void note_end_of(std::int64_t collective) const {
+    progress_of(rank).collectives_ended.store(collective, std::memory_order_release);
+  }
+
   struct Place {
     std::shared_ptr<const SharedArray> array;  // null if it is in none
     std::int64_t offset = 0;
@@ -48,13 +68,14 @@ class Wiring {
   template <class T>
   std::vector<T> gather(const T& own) {
     std::vector<T> all(size, own);
-    gather_in_place(all.data(), sizeof own);
+    all_gather_(all.data(), sizeof own);
     return all;
   }
 
-  Driver* driver = nullptr;
-  Driver::Comm data{};    // for MPI's own collectives; also the first of `channels`
-  Driver::Comm checks{};  // for the collectives of launch checks, which keep an order of their own
+  Transport* transport = nullptr;
+  Transport::Comm data{};  // for MPI's own collectives; also the first of `channels`
+  Transport::Comm
+      checks{};  // for the collectives of launch checks, which keep an order of their own
   Channels channels;
   int rank = 0;
   int size = 1;
@@ -67,9 +88,10 @@ class Wiring {
 
  private:
   Link& mpi_link(int peer);
-  void gather_in_place(void* all, int bytes_each) const;
+  void find_nodes();
   void share_memory(const std::vector<std::uint64_t>& nodes);
 
+  AllGather all_gather_;
   bool is_one_node_ = true;
   std::vector<Mapping> inboxes_;  // by rank
   std::vector<std::unique_ptr<Link>> shared_;

@@ -56,6 +56,10 @@ void follow_stream(const void* memory, void* stream) {
   backend::cuda::order_streams(static_cast<backend::cuda::api::Stream>(stream), nullptr);
 }
 
+std::uint64_t hash_on_gpu(const Handle& view) {
+  return backend::cuda::hash_outside_memory(*view.storage(), view.layout());
+}
+
 bool is_on_gpu(const Handle& view) { return view.storage()->is_on_gpu(); }
 
 bool is_exposed(const Handle& view) { return view.storage()->exposed(); }

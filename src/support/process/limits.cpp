@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <fstream>
 #include <set>
@@ -106,11 +107,17 @@ int slurm_tasks_on_node() {
                                                   : 1;
 }
 
-/// Slurm comes last: an mpirun inside a job uses srun to start its own daemons.
-int ranks_on_node() {
-  return std::max(1, number_in({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE"})
-                         .value_or(slurm_tasks_on_node()));
+std::atomic<int> noted_rank{0};
+std::atomic<int> noted_ranks{1};
+
+/// The innermost launcher comes first: an mpirun inside a job uses srun to start its own daemons.
+int launched_on_node() {
+  if (std::getenv(torchrun)) return number_in({"LOCAL_WORLD_SIZE"}).value_or(1);
+  return number_in({"OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "PALS_LOCAL_SIZE"})
+      .value_or(slurm_tasks_on_node());
 }
+
+int ranks_on_node() { return std::max(noted_ranks.load(), launched_on_node()); }
 
 /// Those that a node's ranks share.
 int cpus_on_node() {
@@ -167,20 +174,33 @@ std::int64_t available_memory_bytes() {
   return bytes / ranks_on_node();
 }
 
+void note_ranks_on_node(int rank, int ranks) {
+  if (ranks <= noted_ranks) return;
+  noted_rank = rank;
+  noted_ranks = ranks;
+}
+
+int rank_on_node() {
+  if (noted_ranks > launched_on_node()) return noted_rank;
+  if (std::getenv(torchrun)) return number_in({"LOCAL_RANK"}).value_or(0);
+  return number_in({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID", "PALS_LOCAL_RANKID",
+                    "SLURM_LOCALID"})
+      .value_or(0);
+}
+
 Job launched_job() {
-  const int on_node = number_in({"OMPI_COMM_WORLD_LOCAL_RANK", "MPI_LOCALRANKID",
-                                 "PALS_LOCAL_RANKID", "SLURM_LOCALID"})
-                          .value_or(0);
+  if (std::getenv(torchrun))
+    return {torchrun, number_in({"RANK"}).value_or(0), number_in({"WORLD_SIZE"}).value_or(1)};
   for (const auto& [rank, size] : {std::pair("OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"),
                                    {"PMI_RANK", "PMI_SIZE"},
                                    {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},
                                    {"PALS_RANKID", "PALS_LOCAL_SIZE"}}) {
     if (const auto number = number_in({rank}))
-      return {rank, *number, number_in({size}).value_or(1), on_node};
+      return {rank, *number, number_in({size}).value_or(1)};
   }
   // A batch script has SLURM_PROCID and SLURM_NTASKS too, but is one process.
   if (const int tasks = number_in({"SLURM_STEP_NUM_TASKS"}).value_or(1); tasks > 1)
-    return {srun_without_pmi, number_in({srun_without_pmi}).value_or(0), tasks, on_node};
+    return {srun_without_pmi, number_in({srun_without_pmi}).value_or(0), tasks};
   return {};
 }
 
@@ -190,6 +210,10 @@ std::filesystem::path path_for_this_rank(std::filesystem::path path) {
   return path;
 }
 
-bool is_oversubscribed() { return ranks_on_node() > limit_by_cgroup(cpus_on_node()); }
+bool is_oversubscribed() {
+  static const int cpus = limit_by_cgroup(cpus_on_node());
+  static const int launched = launched_on_node();
+  return std::max(noted_ranks.load(std::memory_order_relaxed), launched) > cpus;
+}
 
 }  // namespace sennit

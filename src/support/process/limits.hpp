@@ -29,16 +29,22 @@ struct Job {
   const char* launcher = nullptr;  // the variable that shows it; null if there is none
   int rank = 0;
   int size = 1;  // at least
-  int rank_on_node = 0;
 };
 Job launched_job();
 /// The `launcher` of a task that srun has started with no sign of a PMI, by which MPI finds peers.
 inline constexpr const char* srun_without_pmi = "SLURM_PROCID";
 
+/// The `launcher` of a process that torchrun has started, which MPI knows nothing of.
+inline constexpr const char* torchrun = "TORCHELASTIC_RUN_ID";
+/// For ranks that have found each other with no launcher to say how many they are.
+void note_ranks_on_node(int rank, int ranks);
+/// Which of them this is, from 0.
+int rank_on_node();
+
 /// Each rank of a job but the first adds its number: "trace.1.json".
 std::filesystem::path path_for_this_rank(std::filesystem::path path);
 
-/// Whether this node's ranks outnumber its CPUs.
+/// Whether this node's ranks outnumber its CPUs. It is cheap to ask.
 bool is_oversubscribed();
 
 }  // namespace sennit

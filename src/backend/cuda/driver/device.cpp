@@ -109,7 +109,7 @@ Device::Device(std::optional<int> wanted, api::Address preferred) {
   check(device_count(&count), "count the GPUs");
   if (count == 0) no_gpu("the driver finds none");
   count = std::min(count, most);
-  ordinal = std::max(launched_job().rank_on_node, 0) % count;
+  ordinal = std::max(rank_on_node(), 0) % count;
   if (preferred != 0) ordinal = ordinal_of(preferred).value_or(ordinal);
   ordinal = wanted.value_or(ordinal);
   if (ordinal >= count) fail("SENNIT_GPU={}: the GPUs are 0 to {}", ordinal, count - 1);

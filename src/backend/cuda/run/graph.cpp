@@ -77,10 +77,11 @@ class Builder {
         conditions_(blueprint.conditions) {}
 
   void build() {
-    FirstException failure;
-    failure.attempt([&] { add(blueprint_.nodes, root_.get()); });
-    failure.attempt([&] { end_capture(); });
-    failure.rethrow();
+    FirstException in_adding, in_ending;
+    in_adding.attempt([&] { add(blueprint_.nodes, root_.get()); });
+    in_ending.attempt([&] { end_capture(); });
+    in_adding.rethrow();
+    in_ending.rethrow();
   }
 
  private:

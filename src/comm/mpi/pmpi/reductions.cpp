@@ -1,0 +1,127 @@
+#include <bit>
+#include <cstring>
+#include <numeric>
+
+#include "comm/mpi/pmpi/collectives.hpp"
+#include "comm/mpi/pmpi/datatypes.hpp"
+#include "comm/mpi/pmpi/process.hpp"
+
+namespace sennit::pmpi {
+namespace {
+
+using detail::Combine;
+using detail::PlainCall;
+using detail::Type;
+using Kind = detail::CollectiveKind;
+
+template <class Bits, class Float>
+bool holds_unordered(const void* data, std::int64_t bytes) {
+  constexpr auto minus_zero = std::bit_cast<Bits>(-Float{0});
+  const auto* const numbers = static_cast<const Float*>(data);
+  Bits found = 0;
+#pragma omp simd reduction(| : found)
+  for (std::int64_t k = 0; k < bytes / std::int64_t{sizeof(Float)}; ++k) {
+    const Float number = numbers[k];
+    found |= static_cast<Bits>(number != number) | (std::bit_cast<Bits>(number) == minus_zero);
+  }
+  return found != 0;
+}
+
+/// Whether there is a NaN or a -0, of which MPI's minimum keeps whichever its order gives.
+bool holds_unordered(Type type, const void* data, std::int64_t bytes) {
+  return type == Type::F32 ? holds_unordered<std::uint32_t, float>(data, bytes)
+                           : holds_unordered<std::uint64_t, double>(data, bytes);
+}
+
+bool is_floating_extreme(detail::Reduction how) {
+  return (how.type == Type::F32 || how.type == Type::F64) &&
+         (how.combine == Combine::Min || how.combine == Combine::Max);
+}
+
+constexpr std::int64_t most_bytes_without_vote = 4096;
+
+/// Sennit's own minimum keeps a NaN, so that carries the vote.
+Outcome all_reduce_extreme(detail::NodeGroup& group, PlainCall call) {
+  alignas(double) std::array<std::byte, most_bytes_without_vote> result;
+  if (holds_unordered(call.how.type, call.in, call.share_bytes)) {
+    std::memset(result.data(), -1, call.share_bytes);
+    call.in = result.data();
+  }
+  void* const out = std::exchange(call.out, result.data());
+  group.run(call);
+  if (holds_unordered(call.how.type, result.data(), call.share_bytes)) return Outcome::Unordered;
+  std::memcpy(out, result.data(), call.share_bytes);
+  return Outcome::Taken;
+}
+
+/// Fills in `plain`, but for its size. `count` is of the whole input.
+Outcome translate(Communicator& ranks, const Reducing& call, MPI_Count count, PlainCall& plain) {
+  const bool has_output = call.kind != Kind::Reduce || call.root == ranks.rank;
+  const NamedType* const type = named_type(call.datatype);
+  if (!type) return Outcome::Datatype;
+  const auto how = reduction_of(*type, call.op);
+  if (!how) return Outcome::Operation;
+  if (count == 0) return Outcome::NoData;
+  const void* const in = call.in == MPI_IN_PLACE && has_output ? call.out : call.in;
+  if (count < 0 || !in || in == MPI_IN_PLACE || (has_output && call.out == MPI_IN_PLACE))
+    return Outcome::BadArgument;
+  plain = {call.kind, in, has_output ? call.out : nullptr, count * type->bytes, *how, call.root};
+  return ranks.admit(plain.share_bytes, call.kind == Kind::Reduce);
+}
+
+/// For what only some ranks may know. `whole` is as `translate` left it.
+Outcome vote(detail::NodeGroup& group, const PlainCall& whole) {
+  const Process& process = *Process::get();
+  if (process.may_have_cuda_buffers &&
+      !group.all_say(!process.is_on_device(whole.in) && !process.is_on_device(whole.out)))
+    return Outcome::DeviceMemory;
+  if (is_floating_extreme(whole.how) &&
+      !group.all_say(!holds_unordered(whole.how.type, whole.in, whole.share_bytes)))
+    return Outcome::Unordered;
+  return Outcome::Taken;
+}
+
+}  // namespace
+
+Outcome reduce(Communicator& ranks, const Reducing& call) {
+  const bool has_output = call.kind != Kind::Reduce || call.root == ranks.rank;
+  if (ranks.is_inter()) return Outcome::Intercommunicator;
+  if (call.root < 0 || call.root >= ranks.size || (has_output && !call.out && call.count > 0))
+    return Outcome::BadArgument;
+  const int shares = call.kind == Kind::ReduceScatter ? ranks.size : 1;
+  PlainCall plain;
+  Outcome outcome = translate(ranks, call, call.count * shares, plain);
+  if (outcome != Outcome::Taken) return outcome;
+  detail::NodeGroup& group = *ranks.group->collectives;
+  if (is_floating_extreme(plain.how) && call.kind == Kind::AllReduce &&
+      plain.share_bytes <= most_bytes_without_vote && !Process::get()->may_have_cuda_buffers)
+    return all_reduce_extreme(group, plain);
+  if (outcome = vote(group, plain); outcome != Outcome::Taken) return outcome;
+  if (shares > 1) plain.share_bytes /= shares;
+  group.run(plain);
+  return Outcome::Taken;
+}
+
+Outcome reduce_scatter(Communicator& ranks, const Reducing& call,
+                       std::span<const MPI_Count> counts) {
+  const auto [least, most] = std::ranges::minmax(counts);
+  if (least == most)
+    return reduce(ranks, {call.kind, call.in, call.out, least, call.datatype, call.op});
+  if (least < 0 || (!call.out && counts[ranks.rank] > 0)) return Outcome::BadArgument;
+  const MPI_Count total = std::accumulate(counts.begin(), counts.end(), MPI_Count{0});
+  PlainCall whole;
+  Outcome outcome = translate(ranks, call, total, whole);
+  if (outcome == Outcome::Taken) outcome = vote(*ranks.group->collectives, whole);
+  if (outcome != Outcome::Taken) return outcome;
+  // In place, a rank's result lands only on shares that it has already given.
+  PlainCall part = whole;
+  part.kind = Kind::Reduce;
+  for (part.root = 0; part.root < ranks.size; ++part.root) {
+    part.share_bytes = counts[part.root] * (whole.share_bytes / total);
+    if (part.share_bytes > 0) ranks.group->collectives->run(part);
+    part.in = static_cast<const std::byte*>(part.in) + part.share_bytes;
+  }
+  return Outcome::Taken;
+}
+
+}  // namespace sennit::pmpi
