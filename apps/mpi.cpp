@@ -14,6 +14,9 @@ namespace {
 
 void check_plan(const std::string& path) {
   using collective::Collective;
+  // The program reads it again.
+  if (std::filesystem::exists(path) && !std::filesystem::is_regular_file(path))
+    reject("{} is not a regular file", path);
   const auto plan = collective::Plan::load(path);
   if (plan.collective() > Collective::Broadcast && plan.collective() != Collective::Reduce)
     reject("{} is for {}, which sennit mpi leaves to MPI", path, name_of(plan.collective()));
@@ -24,7 +27,7 @@ void check_plan(const std::string& path) {
 }
 
 std::string library_to_preload() {
-  const std::string path = std::filesystem::absolute(beside_library("libsennit_pmpi.so"));
+  std::string path = std::filesystem::absolute(beside_library("libsennit_pmpi.so"));
   if (access(path.c_str(), R_OK) != 0)
     reject("{} cannot be read: {}", path, std::generic_category().message(errno));
   // LD_PRELOAD splits its list at these, and has no way to quote them.
@@ -46,8 +49,13 @@ int run_mpi(const std::vector<std::string>& plans, char** program) {
   const char* const others = std::getenv("LD_PRELOAD");
   setenv("LD_PRELOAD", ((others ? others + std::string(":") : "") + library_to_preload()).c_str(),
          1);
+  // AddressSanitizer would refuse to start behind any preloaded library.
+  const char* const options = std::getenv("ASAN_OPTIONS");
+  setenv("ASAN_OPTIONS", fmt::format("verify_asan_link_order=0:{}", options ? options : "").c_str(),
+         1);
   std::signal(SIGXFSZ, SIG_DFL);
   execvp(program[0], program);
+  if (errno == ENOENT) execv(program[0], program);  // in this folder, where mpirun looks too
   reject("{} cannot be started: {}", program[0], std::generic_category().message(errno));
 }
 

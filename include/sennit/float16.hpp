@@ -78,6 +78,7 @@ using Float16 = BasicFloat16<11>;
 /// The upper half of a float. It has the bits of CUDA's __nv_bfloat16.
 using BFloat16 = BasicFloat16<8>;
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are operators
 #define SENNIT_FLOAT16_OPERATOR(symbol, compound)                                                  \
   template <int Digits>                                                                            \
   constexpr BasicFloat16<Digits> operator symbol(BasicFloat16<Digits> a, BasicFloat16<Digits> b) { \
@@ -88,6 +89,7 @@ using BFloat16 = BasicFloat16<8>;
       BasicFloat16<Digits>& a, std::type_identity_t<BasicFloat16<Digits>> b) {                     \
     return a = a symbol b;                                                                         \
   }
+// NOLINTEND(bugprone-macro-parentheses)
 
 SENNIT_FLOAT16_OPERATOR(+, +=)
 SENNIT_FLOAT16_OPERATOR(-, -=)

@@ -53,6 +53,6 @@ inline PyTypeObject* function_type() {
 
 #else
 
-#define SENNIT_DICT_OF_FUNCTION(function) reinterpret_cast<PyFunctionObject*>(function)->func_dict
+#define SENNIT_DICT_OF_FUNCTION(function) (reinterpret_cast<PyFunctionObject*>(function)->func_dict)
 
 #endif

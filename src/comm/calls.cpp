@@ -207,11 +207,8 @@ using comm::Usage;
 Communicator Communicator::world() { return Communicator(comm::Session::get().world()); }
 
 Communicator Communicator::connect(std::string_view name, int rank, int size) {
-  constexpr double usual_seconds = 300;
-  const double asked = settings().timeout_seconds;
   try {
-    return Communicator(
-        comm::Session::get().connect(name, rank, size, asked > 0 ? asked : usual_seconds));
+    return Communicator(comm::Session::get().connect(name, rank, size));
   } catch (const Error& error) {
     fail({"connect", std::string(name)}, "{}", error.what());
   }

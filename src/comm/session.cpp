@@ -130,12 +130,13 @@ CommunicatorRef Session::world() {
   return world_ = std::move(made);
 }
 
-CommunicatorRef Session::connect(std::string_view name, int rank, int size,
-                                 double timeout_seconds) {
+CommunicatorRef Session::connect(std::string_view name, int rank, int size) {
+  constexpr double usual_seconds = 300;
+  const double asked = settings().timeout_seconds;
   if (is_forked()) fail("a forked child cannot communicate");
   const ThreadIds before = other_threads();
   auto member = std::make_unique<Member>(std::make_shared<CommunicatorState>(
-      std::make_unique<LocalTransport>(name, rank, size, timeout_seconds)));
+      std::make_unique<LocalTransport>(name, rank, size, asked > 0 ? asked : usual_seconds)));
   member->is_orphan = true;
   const Lock lock(mutex);
   if (member->group->gpu) note_service_threads(before);
@@ -155,7 +156,7 @@ CommunicatorRef Session::connect_under_torchrun() {
   const std::string name =
       fmt::format("torchrun {} {} {}", text_of(torchrun), text_of("MASTER_PORT"),
                   text_of("TORCHELASTIC_RESTART_COUNT"));
-  return connect(name, job.rank, job.size, settings().timeout_seconds);
+  return connect(name, job.rank, job.size);
 }
 
 CommunicatorRef Session::group_of(const void* handle) {

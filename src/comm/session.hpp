@@ -22,7 +22,7 @@ class Session {
   CommunicatorRef world();
   CommunicatorRef group_of(const void* handle);
   /// With no MPI. See Rendezvous.
-  CommunicatorRef connect(std::string_view name, int rank, int size, double timeout_seconds);
+  CommunicatorRef connect(std::string_view name, int rank, int size);
 
   /// Held to touch any group, or MPI. The rest need it.
   SessionMutex mutex;

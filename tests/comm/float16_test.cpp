@@ -4,7 +4,7 @@ namespace {
 
 template <class T>
 void expect_reductions(std::int64_t n) {
-  const auto own = [](std::int64_t k) { return (k % 13 - 6 + me()) / 4.0; };
+  const auto own = [](std::int64_t k) { return static_cast<double>(k % 13 - 6 + me()) / 4; };
   const View<T> sums = made<T>(n, own), most = made<T>(n, own);
   all_reduce(world(), sums);
   all_reduce(world(), most, Max<T>{});

@@ -147,6 +147,7 @@ def test_collectives_with_a_root(run):
         comm.reduce(world, part, root, sennit.Max)
         return comm.reduce(world, RANK + 1, root)
 
+    comm.reduce(world, np.zeros((0, 3)) if root == RANK else np.broadcast_to(1.0, (0, 3)), root)
     assert run(calls).get() == (TRIANGLE if root == RANK else RANK + 1)
     assert back.tolist() == of_rank(RANK, 5).tolist()
     everyones = [of_rank(rank, 5) for rank in range(SIZE)]

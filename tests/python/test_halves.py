@@ -16,7 +16,8 @@ EXACT = [
     "np.reciprocal(a)", "np.isfinite(a)", "np.signbit(a)", "np.where(a > 1, a, b)", "np.radians(a)",
     "np.clip(a, -1, 2.3)", "a + np.int8(3)", "a * np.float32(0.1)", "a + np.float16(0.1)",
     "a + a.dtype.type(0.3)", "(a * np.float64(1.0039062500001)).astype(a.dtype)",
-    "a.astype(np.float16)", "a.astype(bool)", "np.ldexp(a, 3)",
+    "a.astype(np.float16)", "a.astype(bool)", "np.ldexp(a, 3)", "a * 1.0039062501",
+    "a < 1.0039062501",
 ]  # fmt: skip
 ROUNDED = ["np.exp(a)", "np.log(a)", "np.tanh(a)", "np.hypot(a, b)", "abs(a) ** 1.5"]
 

@@ -38,9 +38,16 @@ def test_random_calls(on_ranks, size, nodes):
     outputs_of(on_ranks(size, "random_calls", nodes=nodes))
 
 
-@pytest.mark.parametrize("name", ["messages", "mistakes", "groups_come_and_go"])
+@pytest.mark.parametrize(
+    "name",
+    ["messages", "much_that_is_expected", "other_ways_to_call", "mistakes", "groups_come_and_go"],
+)
 def test_on_two_ranks(on_ranks, name):
     outputs_of(on_ranks(2, name))
+
+
+def test_after_the_main_thread_has_ended(on_ranks):
+    assert outputs_of(on_ranks(2, "after_the_main_thread")) == ["2.0\n"] * 2
 
 
 def test_distributed_data_parallel_trains_as_on_gloo(on_ranks):

@@ -6,6 +6,7 @@ import os
 import random
 import signal
 import sys
+import threading
 import time
 import zlib
 from pathlib import Path
@@ -13,6 +14,7 @@ from pathlib import Path
 import pytest
 import torch
 import torch.distributed as dist
+import torch.distributed._functional_collectives as functional
 from torch.distributed import ReduceOp
 from torch.distributed.algorithms.ddp_comm_hooks import default_hooks, powerSGD_hook
 
@@ -194,6 +196,42 @@ def messages():
         dist.recv(data[:2], 0)
 
 
+def much_that_is_expected():
+    group, tensors = (
+        dist.new_group(),
+        [torch.full((size,), RANK, dtype=torch.uint8) for size in (257 << 20, 4)],
+    )
+    works = [(dist.irecv if RANK else dist.send)(tensor, 1 - RANK, group) for tensor in tensors]
+    dist.barrier()
+    assert all(work is None or work.wait() for work in works)
+    assert not any(tensor[-1] for tensor in tensors)
+
+
+def other_ways_to_call():
+    group, data = dist.group.WORLD, torch.full((4,), RANK + 1.0, dtype=torch.float16)
+    group.reduce(data, 1, op=ReduceOp.PRODUCT).wait()
+    group.broadcast(data, root=1, timeout=datetime.timedelta(seconds=20)).wait()
+    with torch.autocast("cpu"):
+        dist.reduce_scatter(data, [data, data])
+    pending = functional.all_reduce(data, "sum", group)
+    dist.all_reduce(pending)
+    assert pending.tolist() == [16] * 4
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.BatchNorm1d(2))
+    compiled = torch.compile(model, backend="eager")
+    for _ in range(3):
+        compiled(torch.eye(2) + RANK).sum().backward()
+    assert model.module.bias.grad.tolist() == [6, 6]
+
+
+def after_the_main_thread():
+    def late():
+        threading.main_thread().join()
+        print(dist.all_reduce(torch.ones(1), async_op=True).get_future().wait()[0].item())
+
+    threading.Thread(target=late).start()
+    sys.exit()
+
+
 def training():
     """On two ranks a sum has one order, so any backend must give the same bits."""
     digests = []
@@ -225,7 +263,10 @@ def training():
         weights = torch.nn.utils.parameters_to_vector(model.parameters()).detach()
         assert weights.isfinite().all()
         digests.append(zlib.crc32(weights.numpy().tobytes()))
-    print(json.dumps(digests))
+    print(json.dumps(digests), flush=True)
+    if dist.get_backend() == "gloo":
+        dist.barrier()
+        os._exit(0)  # a hook's callback may drop the group on Gloo's own thread, which aborts
 
 
 def mistakes():
@@ -251,7 +292,9 @@ def mistakes():
     if RANK == 0:
         with pytest.raises(RuntimeError, match="timed out after 1 s in a receive"):
             dist.recv(data, 1, hasty)
-        with pytest.raises(RuntimeError, match="timed out after 1 s in a collective"):
+        with pytest.raises(
+            RuntimeError, match="timed out after 1 s in a collective, which rank 1 had"
+        ):
             dist.all_reduce(data, group=hasty)
     dist.barrier()
     with pytest.raises(RuntimeError, match=r"different collectives|has failed"):

@@ -1,10 +1,12 @@
 """Programs that know nothing of Sennit, for test_pmpi.py: `python mpi_programs.py NAME [ARG]`."""
 
 import collections
+import ctypes
 import json
 import os
 import random
 import sys
+import tempfile
 import threading
 import time
 import zlib
@@ -82,6 +84,8 @@ class Sequence:
         uneven = [self.count() // 4 for _ in range(SIZE)][: comm.size]
         counts = {"Reduce_scatter": uneven, "Reduce_scatter_block": [count] * comm.size}.get(name)
         given = self.numbers(sum(counts) if counts else count, dtype)
+        if category == "f":
+            given -= 2
         length = counts[comm.rank] if counts else count
         # MPICH 4.0 crashes on a large one in place, but for rank 0.
         in_place &= name != "Reduce" or (comm.rank == root and (root == 0 or not IS_MPICH))
@@ -256,6 +260,48 @@ def device_memory():
     for mark in (0.0, 1234.0 * RANK):
         WORLD.Allreduce(MPI.IN_PLACE, np.array([mark]))
         WORLD.Bcast(np.array([mark]), 0)
+
+
+def collective_in_a_callback():
+    key, totals = MPI.Comm.Create_keyval(delete_fn=lambda comm, key, value: comm.Barrier()), []
+    for is_first in (True, False):
+        comm = WORLD.Dup()
+        if not is_first:
+            comm.Barrier()
+        comm.Set_attr(key, 1)
+        comm.Barrier()
+        comm.Free()
+        alone = WORLD.Split(RANK)
+        alone.Allreduce(MPI.IN_PLACE, total := np.array([RANK + 1]))
+        totals.append(int(total[0]))
+        alone.Free()
+    print_from_all(totals)
+
+
+def from_the_bottom():
+    data = np.full(4, RANK)
+    datatype = MPI.LONG.Create_hindexed([2], [MPI.Get_address(data[1:])]).Commit()
+    WORLD.Bcast([MPI.BOTTOM, 1, datatype], 1)
+    print_from_all(data.tolist())
+
+
+def file():
+    path = WORLD.bcast(tempfile.mktemp())
+    opened = MPI.File.Open(WORLD, path, MPI.MODE_CREATE | MPI.MODE_RDWR | MPI.MODE_DELETE_ON_CLOSE)
+    opened.Write_at_all(8 * RANK, np.array([RANK + 1]))
+    opened.Sync()
+    opened.Read_at_all(0, data := np.zeros(SIZE, int))
+    opened.Close()
+    print_from_all(data.tolist())
+
+
+def trapping():
+    data, invalid = np.array([0.0, -0.0, -2.5 * RANK - 1]), 1
+    libm = ctypes.CDLL("libm.so.6")
+    libm.feenableexcept(invalid)
+    WORLD.Allreduce(MPI.IN_PLACE, data, MPI.MAX)
+    libm.fedisableexcept(invalid)
+    print_from_all(str(data))
 
 
 def late_rank():

@@ -73,6 +73,14 @@ def test_mpi_makes_progress(mpi):
 
 
 @both_mpis
+@pytest.mark.parametrize(
+    "name", ["collective_in_a_callback", "from_the_bottom", "trapping", "file"]
+)
+def test_rarer_programs(name, mpi):
+    compared(2, name, mpi=mpi)
+
+
+@both_mpis
 def test_threads(mpi):
     assert report_in(compared(2, "threads", mpi=mpi))["MPI_Allreduce"] == (60, 0)
 
@@ -100,7 +108,7 @@ def test_mistakes_reach_the_error_handler(mpi):
 def test_ranks_that_disagree_get_an_error():
     result = launch(3, *SENNIT, *PYTHON, "disagreement")
     assert json.loads(result.stdout) == [True] * 3
-    assert "differ in the size, type, operation or root" in result.stderr
+    assert "differ in the size, type, operation, root or plan" in result.stderr
 
 
 # The MPIs here cannot read a GPU's memory, so this calls some of the host's by that name.
@@ -153,6 +161,15 @@ def test_plan_files(tmp_path):
     # A ring sums in another order, which shows that it ran.
     sums = [launch(3, *SENNIT, *each, *PYTHON, "sums").stdout for each in ([], options[:2])]
     assert sums[0] != sums[1]
+    assert "for 3 ranks, suited no" in launch(2, *SENNIT, *options[:2], *PYTHON, "sums").stderr
+
+
+def test_a_plan_with_too_many_chunks_is_refused(tmp_path):
+    plan = plan_file(tmp_path, "allreduce_doubling", 2)
+    scale = lambda found: f"{found[1]}{int(found[2]) * 4096}"  # noqa: E731
+    plan.write_text(re.sub(r'("(?:\w+_chunks|index|size)": *)(\d+)', scale, plan.read_text()))
+    result = start([launcher_of("openmpi"), "-n", 2, *SENNIT, "--plan", plan, *PYTHON, "sums"])
+    assert "too many chunks in one message" in result.stderr
 
 
 def test_bad_usage(tmp_path):
@@ -160,6 +177,7 @@ def test_bad_usage(tmp_path):
         ([], "name a program"),
         (["absent-program"], "absent-program cannot be started"),
         (["--plan", tmp_path / "absent.json", "true"], "absent.json"),
+        (["--plan", "/dev/null", "true"], "not a regular file"),
         (["--plan", plan_file(tmp_path, "sendrecv", 2), "true"], "leaves to MPI"),
     ]:
         result = run("sennit", "mpi", *arguments)
@@ -227,16 +245,16 @@ int main(void) {
 """
 
 
-def test_a_c_program_with_a_profiler(tmp_path):
+def test_a_c_program_with_a_profiler_and_a_sanitizer(tmp_path):
     (tmp_path / "profiler.c").write_text(PROFILER)
     (tmp_path / "main.c").write_text(PROFILED)
     launcher_of("openmpi")
     for arguments in (
         ["-shared", "-fPIC", "profiler.c", "-o", "p.so"],
-        ["main.c", tmp_path / "p.so"],
+        ["-fsanitize=address", "main.c", tmp_path / "p.so"],
     ):
         subprocess.run(["mpicc.openmpi", *arguments], cwd=tmp_path, check=True)
-    result = launch(2, *SENNIT, tmp_path / "a.out")
+    result = launch(2, "-wdir", tmp_path, *SENNIT, "a.out", env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert sorted(result.stdout.split()) == ["11", "11", "seen", "seen"]
     assert report_in(result) == {"MPI_Allgather": (1, 0), "MPI_Barrier": (1, 0)}
 

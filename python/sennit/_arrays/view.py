@@ -415,7 +415,7 @@ def _wrapped_memory(memory: Memory, label: str, owner: object) -> View:
         strides.append(abs(stride) // (word or dtype.itemsize) if moves else 1)
         flips.append(stride < 0 and moves)
         address += stride * (extent - 1) * flips[-1]
-        is_broadcast |= extent > 1 and not stride
+        is_broadcast |= moves and not stride
     element = _element(dtype)
     if word:
         if len(shape) == MOST_DIMENSIONS:

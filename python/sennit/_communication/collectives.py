@@ -47,7 +47,8 @@ def _in_place(
             parts = _fresh_parts(data, None if kind == Collective.broadcast else combine)
             handles = [handle_of(part) for part in parts]
         else:
-            handle, dtype = checks.writable(kind.name, data)
+            only_reads = kind == Collective.reduce and root != group.rank
+            handle, dtype = (checks.readable if only_reads else checks.writable)(kind.name, data)
             combine, parts, handles = checks.combine_for(reducer, dtype), [], [handle]
     for each in handles:
         _comm.submit_collective(group, kind, each, each, plan, combine, bool(any_order), root)

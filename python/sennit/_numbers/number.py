@@ -473,9 +473,20 @@ def _operand_as(value: Any, code: int) -> Any:
     return operand(value)
 
 
+FLOAT16 = np.dtype("f2")  # only bfloat16 has a later code
+
+
+def _as_ml_dtypes_takes_it(value: Any) -> Any:
+    """Its arithmetic rounds a Python float to a float32 on the way to a bfloat16."""
+    is_wide = kind_of(value).dtype == np.float64
+    return apply(Op.Cast, Kind(np.dtype("f4")), value) if is_wide else value
+
+
 def apply(op: Op, kind: Kind, *values: Any, gives: Kind | None = None) -> Any:
     """Converts the values to `kind`, and records `op` on them: in this kernel, if there is one."""
     code = CODES[kind.dtype]
+    if code > CODES[FLOAT16] and op not in (Op.Cast, Op.Select):
+        values = tuple(map(_as_ml_dtypes_takes_it, values))
     operands = [_operand_as(value, code) for value in values]
     if not _core.is_tracing():
         return scalar(_core.record_apply(op, code, operands), Kind((gives or kind).dtype))

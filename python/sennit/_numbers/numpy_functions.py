@@ -9,7 +9,7 @@ import numpy as np
 from .._core import Error, Op
 from .arithmetic import extreme, is_known, truth, where
 from .checks import check_fits
-from .kind import BOOL, LIMITS, DType, Kind
+from .kind import BOOL, FLOAT, LIMITS, DType, Kind
 from .mixed import for_each_type
 from .number import NUMPY_FUNCTIONS, Variable, bounds_of, convert, is_gathered, kind_of
 from .operations import OPERATIONS
@@ -48,6 +48,12 @@ def _types_for(ufunc: np.ufunc, kinds: tuple[Kind, ...]) -> tuple[DType, ...]:
     return types[: ufunc.nin]
 
 
+def _as_input(value: Any, dtype: DType) -> Any:
+    """ml_dtypes rounds a Python float to a float32 first."""
+    is_twice = dtype.name == "bfloat16" and kind_of(value) == FLOAT
+    return cast(cast(value, np.dtype("f4")) if is_twice else value, dtype)
+
+
 def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
     operation = OPERATIONS[ufunc.__name__]
     is_test = all(loop[-1] in "?O" for loop in ufunc.types)  # these go by value
@@ -60,7 +66,7 @@ def _ufunc(ufunc: np.ufunc) -> Callable[..., Any]:
         if is_test:
             return cast(operation(*values), BOOL.dtype)
         kinds = tuple(Kind(of.dtype, of.weak) for of in map(kind_of, values))
-        return operation(*map(cast, values, _types_for(ufunc, kinds)))
+        return operation(*map(_as_input, values, _types_for(ufunc, kinds)))
 
     return functools.partial(for_each_type, on_plain)
 

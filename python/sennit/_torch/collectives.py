@@ -65,7 +65,8 @@ def _store(target: Tensor, values: Tensor) -> None:
 
 
 def _joined(tensors: Sequence[Tensor]) -> Tensor:
-    return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
+    with torch.autocast("cpu", enabled=False):
+        return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
 
 
 @contextlib.contextmanager
@@ -148,7 +149,7 @@ class Collectives:
         def from_all(rows: Tensor) -> Tensor:
             parts = [rows.new_empty((count, *rows.shape[1:])) for count in counts.tolist()]
             self.all_gather(parts, rows)()
-            return torch.cat(parts)
+            return _joined(parts).view(int(counts.sum()), *rows.shape[1:])
 
         indices, values = from_all(own.indices().t()).t(), from_all(own.values())
         total = torch.sparse_coo_tensor(indices, values, own.shape, check_invariants=False)

@@ -41,7 +41,7 @@ class _Expected:
         self._source: int | None = None
         self._failure: BaseException | None = None
         self._lock = threading.Lock()
-        self._request = group.expect(data.data_ptr(), data.nbytes, peer, tag, _USERS)
+        self._request = group.expect(data.data_ptr(), data.nbytes, peer, tag, _USERS, False)
         unfinished.add(self)
 
     def _finish(self, timeout: float | None) -> None:
@@ -127,7 +127,7 @@ class OneNode:
             group.send(start, size, peer, 0, _OURS)
         starts = itertools.accumulate(bytes_got, initial=got.data_ptr())
         for peer, (size, start) in enumerate(zip(bytes_got, starts, strict=False)):
-            group.finish(group.expect(start, size, peer, 0, _OURS), self.timeout)
+            group.finish(group.expect(start, size, peer, 0, _OURS, True), self.timeout)
 
     def barrier(self) -> None:
         self._group.all_say(True, self.timeout)

@@ -1,5 +1,7 @@
 """The methods by which PyTorch's Python and C++ call a backend. Their names are PyTorch's."""
 
+import functools
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -14,12 +16,54 @@ from .start import start_ranks
 from .work import CollectiveWork, Line, MessageWork, seconds_of
 
 Tensors = list[Tensor]
+_FIELDS = {"root": "rootRank", "op": "reduceOp", "timeout": "timeout"}
 
 
-def _only(items: list[Any]) -> Any:
-    if len(items) != 1:
-        raise Error(f"each rank passes one tensor or one list, and not {len(items)}")
-    return items[0]
+def _awaited(value: Any) -> Any:
+    """A functional collective's result is a wrapper, until something waits for it."""
+    if type(value) is list:
+        return [each if type(each) is Tensor else _awaited(each) for each in value]
+    return value.trigger_wait() if hasattr(value, "trigger_wait") else value
+
+
+def _called_by_pytorch(
+    inputs: int, options: Any = None, *keywords: str
+) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """After its `inputs`, a method gets `options`. Its caller may give `keywords` for them."""
+
+    def decorate(method: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(method)
+        def call(self: Any, *given: Any, **named: Any) -> Any:
+            rest = given[inputs:]
+            if options and not (rest and type(rest[0]) is options):
+                opts = named.pop("opts", None) or options()
+                for name, value in [
+                    *zip((*keywords, "timeout"), rest, strict=False),
+                    *named.items(),
+                ]:
+                    if value is not None:
+                        setattr(opts, _FIELDS.get(name, name), value)
+                rest, named = (opts,), {}
+            return method(self, *map(_awaited, given[:inputs]), *rest, **named)
+
+        untraced: Callable[..., Any] = torch.compiler.disable(call)
+        return untraced
+
+    return decorate
+
+
+def _tensor(given: Tensors | Tensor) -> Tensor:
+    """PyTorch wraps each argument in a list, from when a process had several devices."""
+    if isinstance(given, Tensor):
+        return given
+    if len(given) != 1:
+        raise Error(f"each rank passes one tensor or one list, and not {len(given)}")
+    return given[0]
+
+
+def _list(given: Any) -> Tensors:
+    tensors: Tensors = _tensor(given) if given and type(given[0]) is list else given
+    return tensors
 
 
 def _in_turn(steps: list[Step]) -> Step:
@@ -33,7 +77,7 @@ def _in_turn(steps: list[Step]) -> Step:
 class ProcessGroup(dist.ProcessGroup):
     def __init__(self, store: Any, rank: int, size: int, timeout: timedelta) -> None:
         super().__init__(rank, size)
-        self._timeout = timeout.total_seconds()
+        self._store, self._timeout = store, timeout.total_seconds()
         self._ranks = start_ranks(store, rank, size, self._timeout)
         self._calls = Collectives(self._ranks, rank, size)
         self._line = Line(self._ranks)
@@ -43,87 +87,88 @@ class ProcessGroup(dist.ProcessGroup):
         timeout = seconds_of(opts.timeout, self._timeout)
         return self._line.run(step, results, timeout, getattr(opts, "asyncOp", True))
 
-    def allreduce(self, tensors: Tensors | Tensor, opts: Any = None) -> CollectiveWork:
-        if not isinstance(opts, dist.AllreduceOptions):
-            operation, opts = opts or dist.ReduceOp.SUM, dist.AllreduceOptions()
-            opts.reduceOp = operation
-        tensor = tensors if isinstance(tensors, Tensor) else _only(tensors)
+    @_called_by_pytorch(1, dist.AllreduceOptions, "op")
+    def allreduce(self, given: Tensors, opts: Any) -> CollectiveWork:
+        tensor = _tensor(given)
         return self._run(self._calls.all_reduce(tensor, opts.reduceOp.op), [tensor], opts)
 
-    def allreduce_coalesced(self, tensors: Tensors, opts: Any = None) -> CollectiveWork:
-        opts = opts or dist.AllreduceCoalescedOptions()
+    @_called_by_pytorch(1, dist.AllreduceCoalescedOptions)
+    def allreduce_coalesced(self, tensors: Tensors, opts: Any) -> CollectiveWork:
         steps = [self._calls.all_reduce(tensor, opts.reduceOp.op) for tensor in tensors]
         return self._run(_in_turn(steps), tensors, opts)
 
-    def reduce(self, tensors: Tensors, opts: Any = None) -> CollectiveWork:
-        opts = opts or dist.ReduceOptions()
-        step = self._calls.reduce(_only(tensors), opts.reduceOp.op, opts.rootRank)
-        return self._run(step, tensors, opts)
+    @_called_by_pytorch(1, dist.ReduceOptions, "root", "op")
+    def reduce(self, given: Tensors, opts: Any) -> CollectiveWork:
+        step = self._calls.reduce(_tensor(given), opts.reduceOp.op, opts.rootRank)
+        return self._run(step, [_tensor(given)], opts)
 
-    def broadcast(self, tensors: Tensors, opts: Any = None) -> CollectiveWork:
-        opts = opts or dist.BroadcastOptions()
-        return self._run(self._calls.broadcast(_only(tensors), opts.rootRank), tensors, opts)
+    @_called_by_pytorch(1, dist.BroadcastOptions, "root")
+    def broadcast(self, given: Tensors, opts: Any) -> CollectiveWork:
+        tensor = _tensor(given)
+        return self._run(self._calls.broadcast(tensor, opts.rootRank), [tensor], opts)
 
-    def allgather(self, lists: list[Tensors], parts: Tensors, opts: Any = None) -> CollectiveWork:
-        step = self._calls.all_gather(_only(lists), _only(parts))
-        return self._run(step, lists[0], opts or AllgatherOptions())
+    @_called_by_pytorch(2, AllgatherOptions)
+    def allgather(self, parts: list[Tensors], own: Tensors, opts: Any) -> CollectiveWork:
+        return self._run(self._calls.all_gather(_list(parts), _tensor(own)), _list(parts), opts)
 
+    @_called_by_pytorch(2, AllgatherOptions)
     def allgather_coalesced(
-        self, by_rank: list[Tensors], parts: Tensors, opts: Any = None
+        self, by_rank: list[Tensors], own: Tensors, opts: Any
     ) -> CollectiveWork:
         lists = zip(*by_rank, strict=True)
-        steps = [self._calls.all_gather(*pair) for pair in zip(lists, parts, strict=True)]
-        results = [tensor for tensors in by_rank for tensor in tensors]
-        return self._run(_in_turn(steps), results, opts or AllgatherOptions())
+        steps = [self._calls.all_gather(*pair) for pair in zip(lists, own, strict=True)]
+        return self._run(_in_turn(steps), [each for parts in by_rank for each in parts], opts)
 
-    def all_gather_single(self, whole: Tensor, part: Tensor, opts: Any = None) -> CollectiveWork:
-        return self.all_gather_single_coalesced([whole], [part], opts)
+    @_called_by_pytorch(2, AllgatherOptions)
+    def all_gather_single(self, whole: Tensor, own: Tensor, opts: Any) -> CollectiveWork:
+        return self._run(self._calls.all_gather_single(whole, own), [whole], opts)
 
+    @_called_by_pytorch(2, AllgatherOptions)
     def all_gather_single_coalesced(
-        self, wholes: Tensors, parts: Tensors, opts: Any = None
+        self, wholes: Tensors, own: Tensors, opts: Any
     ) -> CollectiveWork:
-        steps = [self._calls.all_gather_single(*pair) for pair in zip(wholes, parts, strict=True)]
-        return self._run(_in_turn(steps), wholes, opts or AllgatherOptions())
+        steps = [self._calls.all_gather_single(*pair) for pair in zip(wholes, own, strict=True)]
+        return self._run(_in_turn(steps), wholes, opts)
 
-    def reduce_scatter(
-        self, parts: Tensors, lists: list[Tensors], opts: Any = None
-    ) -> CollectiveWork:
-        opts = opts or dist.ReduceScatterOptions()
-        step = self._calls.reduce_scatter(_only(parts), _only(lists), opts.reduceOp.op)
-        return self._run(step, parts, opts)
+    @_called_by_pytorch(2, dist.ReduceScatterOptions, "op")
+    def reduce_scatter(self, own: Tensors, parts: list[Tensors], opts: Any) -> CollectiveWork:
+        step = self._calls.reduce_scatter(_tensor(own), _list(parts), opts.reduceOp.op)
+        return self._run(step, [_tensor(own)], opts)
 
-    def reduce_scatter_single(
-        self, part: Tensor, whole: Tensor, opts: Any = None
-    ) -> CollectiveWork:
-        return self.reduce_scatter_single_coalesced([part], [whole], opts)
+    @_called_by_pytorch(2, dist.ReduceScatterOptions)
+    def reduce_scatter_single(self, own: Tensor, whole: Tensor, opts: Any) -> CollectiveWork:
+        step = self._calls.reduce_scatter_single(own, whole, opts.reduceOp.op)
+        return self._run(step, [own], opts)
 
+    @_called_by_pytorch(2, dist.ReduceScatterOptions)
     def reduce_scatter_single_coalesced(
-        self, parts: Tensors, wholes: Tensors, opts: Any = None
+        self, own: Tensors, wholes: Tensors, opts: Any
     ) -> CollectiveWork:
-        opts = opts or dist.ReduceScatterOptions()
         steps = [
             self._calls.reduce_scatter_single(part, whole, opts.reduceOp.op)
-            for part, whole in zip(parts, wholes, strict=True)
+            for part, whole in zip(own, wholes, strict=True)
         ]
-        return self._run(_in_turn(steps), parts, opts)
+        return self._run(_in_turn(steps), own, opts)
 
-    def gather(self, lists: list[Tensors], parts: Tensors, opts: Any = None) -> CollectiveWork:
-        opts, results = opts or dist.GatherOptions(), _only(lists or [[]])
-        return self._run(self._calls.gather(results, _only(parts), opts.rootRank), results, opts)
+    @_called_by_pytorch(2, dist.GatherOptions, "root")
+    def gather(self, parts: list[Tensors], own: Tensors, opts: Any) -> CollectiveWork:
+        step = self._calls.gather(_list(parts), _tensor(own), opts.rootRank)
+        return self._run(step, _list(parts), opts)
 
-    def scatter(self, parts: Tensors, lists: list[Tensors], opts: Any = None) -> CollectiveWork:
-        opts = opts or dist.ScatterOptions()
-        step = self._calls.scatter(_only(parts), _only(lists or [[]]), opts.rootRank)
-        return self._run(step, parts, opts)
+    @_called_by_pytorch(2, dist.ScatterOptions, "root")
+    def scatter(self, own: Tensors, parts: list[Tensors], opts: Any) -> CollectiveWork:
+        step = self._calls.scatter(_tensor(own), _list(parts), opts.rootRank)
+        return self._run(step, [_tensor(own)], opts)
 
-    def alltoall(self, got: Tensors, sent: Tensors, opts: Any = None) -> CollectiveWork:
-        return self._run(self._calls.all_to_all(got, sent), got, opts or dist.AllToAllOptions())
+    @_called_by_pytorch(2, dist.AllToAllOptions)
+    def alltoall(self, got: Tensors, sent: Tensors, opts: Any) -> CollectiveWork:
+        return self._run(self._calls.all_to_all(got, sent), got, opts)
 
+    @_called_by_pytorch(4, dist.AllToAllOptions)
     def all_to_all_single(
-        self, got: Tensor, sent: Tensor, rows_got: list[int], rows_sent: list[int], opts: Any = None
+        self, got: Tensor, sent: Tensor, rows_got: list[int], rows_sent: list[int], opts: Any
     ) -> CollectiveWork:
-        step = self._calls.all_to_all_single(got, sent, rows_got, rows_sent)
-        return self._run(step, [got], opts or dist.AllToAllOptions())
+        return self._run(self._calls.all_to_all_single(got, sent, rows_got, rows_sent), [got], opts)
 
     # As PyTorch before 2.13 calls them.
     _allgather_base = all_gather_single
@@ -132,22 +177,25 @@ class ProcessGroup(dist.ProcessGroup):
     reduce_scatter_tensor_coalesced = reduce_scatter_single_coalesced
     alltoall_base = all_to_all_single
 
-    def barrier(self, opts: Any = None) -> CollectiveWork:
-        return self._run(self._ranks.barrier, [], opts or dist.BarrierOptions())
+    @_called_by_pytorch(0, dist.BarrierOptions)
+    def barrier(self, opts: Any) -> CollectiveWork:
+        return self._run(self._ranks.barrier, [], opts)
 
-    def send(self, tensors: Tensors, peer: int, tag: int) -> MessageWork:
-        check_dense(tensor := _only(tensors))
+    @_called_by_pytorch(1)
+    def send(self, given: Tensors, peer: int, tag: int) -> MessageWork:
+        check_dense(tensor := _tensor(given))
         data = packed(tensor)
-        return MessageWork(self._ranks.send(data, peer, tag), self._timeout, data)
+        return MessageWork(self._ranks.send(data, peer, tag), self._timeout, data, None, True)
 
-    def recv(self, tensors: Tensors, peer: int | None, tag: int) -> MessageWork:
-        check_dense(tensor := _only(tensors))
+    @_called_by_pytorch(1)
+    def recv(self, given: Tensors, peer: int | None, tag: int) -> MessageWork:
+        check_dense(tensor := _tensor(given))
         staged = None if is_packed(tensor) else packed(tensor)
         message = self._ranks.receive(tensor if staged is None else staged, peer, tag)
-        return MessageWork(message, self._timeout, tensor, staged)
+        return MessageWork(message, self._timeout, tensor, staged, False)
 
-    def recv_anysource(self, tensors: Tensors, tag: int) -> MessageWork:
-        return self.recv(tensors, None, tag)
+    def recv_anysource(self, given: Tensors, tag: int) -> Any:
+        return self.recv(given, None, tag)
 
     def set_timeout(self, timeout: timedelta) -> None:
         self._timeout = timeout.total_seconds()
@@ -158,6 +206,9 @@ class ProcessGroup(dist.ProcessGroup):
 
     def abort(self) -> None:
         self._ranks.leave()
+
+    def get_group_store(self) -> Any:
+        return self._store
 
     @property
     def _device_types(self) -> list[torch.device]:

@@ -1,5 +1,6 @@
 """Finding out, through PyTorch's store, which ranks share a node."""
 
+import os
 import secrets
 from typing import Any
 
@@ -13,6 +14,7 @@ from .ranks import Ranks
 
 def start_ranks(store: Any, rank: int, size: int, timeout: float) -> Ranks:
     # The store may outlive a group, and serve another of the same name.
+    store = PrefixStore(os.environ.get("TORCHELASTIC_RESTART_COUNT", ""), store)
     start = (store.add("starts", 1) - 1) // size
 
     def all_gather(what: str, own: object) -> list[str]:

@@ -1,6 +1,7 @@
 """The order in which a group's collectives run, and the Work objects that stand for its calls."""
 
 import concurrent.futures
+import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,8 +15,10 @@ from torch.distributed import Work
 from .._core import Error
 from .ranks import Message, Ranks
 
-# A future's callback may wait for another collective, so none runs on a group's own thread.
-_callbacks = ThreadPoolExecutor(32, "sennit callback")
+
+def _complete_apart(future: Any) -> None:
+    """Its callbacks may wait for another collective, so they cannot run on a group's own thread."""
+    threading.Thread(target=future.set_result, args=(None,), name="sennit callback").start()
 
 
 def seconds_of(timeout: timedelta | None, usual: float) -> float:
@@ -57,7 +60,7 @@ class CollectiveWork(Work):
         # What a callback raises is an error to PyTorch's C++ too, unlike `set_exception`.
         future = ended.then(lambda _: self.result())
         if self._running and not self._running.done():
-            self._running.add_done_callback(lambda _: _callbacks.submit(ended.set_result, None))
+            self._running.add_done_callback(lambda _: _complete_apart(ended))
         else:
             ended.set_result(None)
         return future
@@ -65,11 +68,11 @@ class CollectiveWork(Work):
 
 class MessageWork(Work):
     def __init__(
-        self, message: Message, timeout: float, data: Tensor, staged: Tensor | None = None
+        self, message: Message, timeout: float, data: Tensor, staged: Tensor | None, is_send: bool
     ) -> None:
         super().__init__()
         self._message, self._timeout, self._data, self._staged = message, timeout, data, staged
-        self._peer = -1
+        self._peer, self._is_send = -1, is_send
 
     def wait(self, timeout: timedelta | None = None) -> bool:
         self._peer = self._message.wait(seconds_of(timeout, self._timeout))
@@ -79,7 +82,7 @@ class MessageWork(Work):
         return True
 
     def is_completed(self) -> bool:
-        return self._message.has_ended() and self.wait()
+        return self._message.has_ended() and (self._is_send or self.wait())
 
     def _source_rank(self) -> int:
         return self._peer
@@ -107,8 +110,10 @@ class Line:
     ) -> CollectiveWork:
         with self._lock:
             if is_async or (self._last and not self._last.done()):
-                self._last = self._thread.submit(self._run_in_turn, call, timeout)
-                return CollectiveWork(results, self._last)
+                with contextlib.suppress(RuntimeError):  # once the main thread has ended
+                    self._last = self._thread.submit(self._run_in_turn, call, timeout)
+                    return CollectiveWork(results, self._last)
+                concurrent.futures.wait([self._last] if self._last else [])
             self._last = None
             self._running.acquire()
         try:

@@ -55,9 +55,10 @@ void bind_local_group(nb::module_& m) {
            })
       .def("expect",
            [](LocalGroup& self, std::uintptr_t data, std::int64_t room, int peer, int tag,
-              int channel) {
-             return working(
-                 [&] { return self.expect(memory_at(data), room, {peer, tag, channel}); });
+              int channel, bool must_fill) {
+             return working([&] {
+               return self.expect(memory_at(data), room, {peer, tag, channel}, must_fill);
+             });
            })
       .def(
           "finish",

@@ -79,11 +79,8 @@ void wide(std::byte* to, std::byte* also, const std::byte* a, const std::byte* b
 
 #if defined(__x86_64__)
 /// Compilers do not find these instructions by themselves.
-template <>
-[[gnu::target("avx2,f16c")]] void wide<Float16, Combine::Sum>(std::byte* to, std::byte* also,
-                                                              const std::byte* a,
-                                                              const std::byte* b,
-                                                              std::int64_t bytes) {
+[[gnu::target("avx2,f16c")]] void add_float16(std::byte* to, std::byte* also, const std::byte* a,
+                                              const std::byte* b, std::int64_t bytes) {
   using Halves [[gnu::vector_size(16)]] = std::int16_t;
   using Floats [[gnu::vector_size(32)]] = float;
   constexpr std::int64_t step = sizeof(Halves);
@@ -119,6 +116,11 @@ CombineFunction widest() {
     if (bits >= 512) return {whole_lines<T, How>, on_lines<T, How>};
   }
   const bool is_wide = bits >= 256;
+#if defined(__x86_64__)
+  if constexpr (std::is_same_v<T, Float16> && How == Combine::Sum) {
+    if (is_wide) return {add_float16, on_lines<T, How>};
+  }
+#endif
   return {is_wide ? wide<T, How> : narrow<T, How>, on_lines<T, How>};
 }
 

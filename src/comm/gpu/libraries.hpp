@@ -21,18 +21,8 @@ struct Nccl {
   using Result = int;
   using Comm = ncclComm*;
   using Id = std::array<char, 128>;
-  enum Type : int {
-    I8,
-    U8,
-    I32,
-    U32,
-    I64,
-    U64,
-    F16,
-    F32,
-    F64,
-    BF16
-  };  // NOLINT(performance-enum-size)
+  // NOLINTNEXTLINE(performance-enum-size)
+  enum Type : int { I8, U8, I32, U32, I64, U64, F16, F32, F64, BF16 };
   enum Operator : int { Sum, Prod, Max, Min };  // NOLINT(performance-enum-size)
 
   static constexpr Result success = 0;

@@ -101,10 +101,9 @@ bool LocalTransport::take_one(int source) {
   return true;
 }
 
-void LocalTransport::drain() {
+void LocalTransport::announce_room(int peer, std::int64_t bytes) {
   for (int source = 0; source < size_; ++source) {
-    while (take_one(source)) {
-    }
+    if (peer == source || peer == any_rank) incoming_[source].expect_more(bytes);
   }
 }
 
@@ -147,7 +146,10 @@ Transport::Request LocalTransport::receive(Comm comm, void* data, int bytes, int
 }
 
 std::optional<Transport::Arrival> LocalTransport::probe(Comm comm, std::optional<int> tag) {
-  drain();
+  for (int source = 0; source < size_; ++source) {
+    while (take_one(source)) {
+    }
+  }
   for (const auto& [source, header, contents] : unexpected_) {
     if (header.channel == static_cast<int>(comm) && (tag ? header.tag == *tag : header.tag >= 0))
       return Arrival{source, static_cast<int>(header.bytes), header.tag};

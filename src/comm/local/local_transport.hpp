@@ -35,9 +35,12 @@ class LocalTransport final : public Transport {
   Request expect(Comm comm, void* data, std::int64_t room, int peer, int tag);
   /// Of what `expect` returned. Throws if the message can no longer come.
   std::optional<Received> try_finish(Request request);
-  /// Takes in all that has come.
-  void drain();
-  [[nodiscard]] std::int64_t backlog_to(int peer) const { return outgoing_[peer].backlog(); }
+  /// Tells a peer, or all, of room for more bytes; or for fewer, if they are negative.
+  void announce_room(int peer, std::int64_t bytes);
+  /// The bytes that wait for `peer`, beyond the room that it has announced.
+  [[nodiscard]] std::int64_t backlog_to(int peer) const {
+    return outgoing_[peer].backlog() - outgoing_[peer].bytes_expected();
+  }
   /// From now on, the others take this rank for gone.
   void leave() const { rendezvous_.leave(); }
 

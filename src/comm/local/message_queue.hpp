@@ -42,9 +42,13 @@ class MessageQueue {
   /// The bytes that have overflowed, and are still to be taken.
   [[nodiscard]] std::int64_t backlog() const;
 
+  /// What the receiver has said that it is ready for.
+  [[nodiscard]] std::int64_t bytes_expected() const { return at_.expected; }
+
   // For the receiver. `pop` follows a `peek` that has found a message; a null `to` drops it.
   std::optional<Header> peek();
   void pop(void* to);
+  void expect_more(std::int64_t bytes) { at_.expected += bytes; }
 
  private:
   /// Each counts bytes since the start.
@@ -54,6 +58,7 @@ class MessageQueue {
     std::atomic<std::int64_t> overflow_start;  // of what is now first in the overflow
     alignas(line_pair) std::atomic<std::int64_t> read;
     std::atomic<std::int64_t> overflow_read;
+    std::atomic<std::int64_t> expected;  // which falls too
   };
 
   void copy_in(std::int64_t position, const void* from, std::int64_t bytes) const;

@@ -25,6 +25,12 @@ Transport::Comm comm_of(const LocalGroup::Envelope& envelope) {
 }  // namespace
 
 struct LocalGroup::State {
+  struct Expected {
+    int peer;
+    std::int64_t room;
+    bool must_fill;
+  };
+
   State(std::string_view name, int own_rank, int ranks, double timeout)
       : transport(name, own_rank, ranks, timeout), rank(own_rank), size(ranks) {}
 
@@ -64,7 +70,7 @@ struct LocalGroup::State {
 
   std::mutex mutex;  // for the next two
   comm::LocalTransport transport;
-  std::map<std::uint64_t, std::int64_t> rooms;  // by request
+  std::map<std::uint64_t, Expected> expected;  // by request
   const int rank;
   const int size;
   const pid_t process = getpid();
@@ -84,9 +90,6 @@ LocalGroup::LocalGroup(std::string_view name, int rank, int size, double timeout
   };
   const auto while_waiting = [&state](Seconds waited) {
     state.check_wait(waited, state.timeout_of_collective, "a collective");
-    if (waited < std::chrono::milliseconds(20)) return;
-    const std::lock_guard lock(state.mutex);
-    if (!state.rooms.empty()) state.transport.drain();  // the peer may be in `await_room`
   };
   const auto has_gone = [&state](int peer) {
     const std::lock_guard lock(state.mutex);
@@ -123,41 +126,46 @@ void LocalGroup::await_room(int peer, std::int64_t bytes, double timeout) {
   state_->wait(timeout, "a send", [&] {
     if (transport.backlog_to(peer) <= most_backlog + bytes) return true;
     if (transport.has_gone(peer)) fail("rank {} has ended, with messages still to receive", peer);
-    transport.drain();  // the peer may be here too
     return false;
   });
 }
 
-std::uint64_t LocalGroup::expect(void* data, std::int64_t room, Envelope from) {
+std::uint64_t LocalGroup::expect(void* data, std::int64_t room, Envelope from, bool must_fill) {
   state_->check_peer(from.peer == comm::LocalTransport::any_rank ? 0 : from.peer);
   const std::lock_guard lock(state_->mutex);
   const auto request = static_cast<std::uint64_t>(
       state_->transport.expect(comm_of(from), data, room, from.peer, from.tag));
-  state_->rooms[request] = room;
+  state_->expected[request] = {from.peer, room, must_fill};
+  state_->transport.announce_room(from.peer, room);
   return request;
 }
 
 std::optional<int> LocalGroup::finish(std::uint64_t request, std::optional<double> timeout) {
-  std::optional<int> source;
+  State& state = *state_;
+  std::optional<comm::LocalTransport::Received> received;
+  const auto forget = [&] {
+    const std::lock_guard lock(state.mutex);
+    state.transport.cancel(Transport::Request{request});
+    const State::Expected was = state.expected.at(request);
+    state.expected.erase(request);
+    state.transport.announce_room(was.peer, -was.room);
+    return was;
+  };
   try {
-    state_->wait(timeout.value_or(0), "a receive", [&] {
-      const std::int64_t room = state_->rooms.at(request);
-      const auto received = state_->transport.try_finish(Transport::Request{request});
-      if (!received) return !timeout;
-      state_->rooms.erase(request);
-      if (received->bytes > room)
-        fail("rank {} sent {} bytes, but rank {} has room for {}", received->source,
-             received->bytes, state_->rank, room);
-      source = received->source;
-      return true;
+    state.wait(timeout.value_or(0), "a receive", [&] {
+      received = state.transport.try_finish(Transport::Request{request});
+      return received || !timeout;
     });
   } catch (...) {
-    const std::lock_guard lock(state_->mutex);
-    state_->transport.cancel(Transport::Request{request});
-    state_->rooms.erase(request);
+    forget();
     throw;
   }
-  return source;
+  if (!received) return {};
+  const auto [peer, room, must_fill] = forget();
+  if (received->bytes > room || (must_fill && received->bytes < room))
+    fail("rank {} sent {} bytes, but rank {} has room for {}", received->source, received->bytes,
+         state.rank, room);
+  return received->source;
 }
 
 void LocalGroup::leave() {

@@ -35,11 +35,11 @@ class SENNIT_API LocalGroup {
 
   /// Takes a copy, and never waits.
   void send(const void* data, std::int64_t bytes, Envelope to);
-  /// Waits while `peer` has much to receive that was sent before the last `bytes`, so that a sender
-  /// cannot fill memory.
+  /// Waits while `peer` has much to receive that it does not yet expect, and that was sent before
+  /// the last `bytes`. So a sender cannot fill memory.
   void await_room(int peer, std::int64_t bytes, double timeout);
   /// `data` must stay until `finish` has returned a source or thrown.
-  std::uint64_t expect(void* data, std::int64_t room, Envelope from);
+  std::uint64_t expect(void* data, std::int64_t room, Envelope from, bool must_fill);
   /// The source. With no timeout, it looks once.
   std::optional<int> finish(std::uint64_t request, std::optional<double> timeout);
 

@@ -18,8 +18,21 @@ class NodeGroup::State {
     if (wiring.is_one_node()) packets_.prepare(chooser_.plan_for_packets(), wiring);
   }
 
+  void prefer(const collective::Plan& plan) {
+    const int root = std::max(plan.verify().root, 0);
+    const bool is_reduce = plan.collective() == collective::Collective::Reduce;
+    const Spec spec{is_reduce ? Spec::Call::Reduce : static_cast<Spec::Call>(plan.collective()),
+                    {Type::F64, 1, 1},
+                    Combine::Sum,
+                    false,
+                    root};
+    if (!chooser_.choose({.call = "plan"}, spec, &plan).may_share)
+      fail("the plan \"{}\" has too many chunks in one message for shared memory", plan.name());
+    users_plans_.emplace_back(plan, root);
+  }
+
   [[nodiscard]] const collective::Plan* plan_for(const Spec& spec) const {
-    for (const auto& [plan, root] : users_plans) {
+    for (const auto& [plan, root] : users_plans_) {
       if (plan.collective() == spec.collective() && (!spec.has_root() || root == spec.root))
         return &plan;
     }
@@ -55,7 +68,6 @@ class NodeGroup::State {
   }
 
   comm::Wiring wiring;
-  std::vector<std::pair<collective::Plan, int>> users_plans;  // with their roots
   std::string failure;
 
  private:
@@ -120,9 +132,8 @@ class NodeGroup::State {
       in = out = spec.call == Spec::Call::Reduce || spec.call == Spec::Call::Gather ? in : out;
     const bool is_apart = in >= out + bytes * spec.output_shares(wiring.size) ||
                           out >= in + bytes * spec.input_shares(wiring.size);
-    if (call.choice.users_plan ||
-        !(has_one || is_apart || (in_place && in == own_share_of(call, out))))
-      return run_on_copies(call, in, out, fingerprint);
+    const bool will_do = has_one || is_apart || (in_place && in == own_share_of(call, out));
+    if (call.choice.users_plan || !will_do) return run_on_copies(call, in, out, fingerprint);
     std::byte* const original = in_place && is_apart ? in : nullptr;
     if (!call.flat)
       return run_pieces(call, {in_place ? out : in, out}, original, bytes, fingerprint);
@@ -183,11 +194,18 @@ class NodeGroup::State {
     for (int spins = comm::Backoff::spins(); spins > 0; --spins) {
       if (advance(moved)) return;
     }
-    for (comm::Backoff backoff; !advance(moved); backoff.pause(false)) {
+    constexpr std::chrono::milliseconds between_looks_for_faults(20);
+    comm::Backoff since_look;
+    for (comm::Backoff backoff; !advance(moved);) {
       if (std::exchange(moved, false)) backoff = {};
-      const auto waited = backoff.waited();
-      host_.while_waiting(waited);
-      if (waited < std::chrono::milliseconds(20)) continue;
+      try {
+        host_.while_waiting(backoff.waited());
+      } catch (const Error& error) {
+        fail("{}{}", error.what(), latecomer());
+      }
+      host_.may_sleep ? backoff.pause(false) : backoff.pause_awake();
+      if (since_look.waited() < between_looks_for_faults) continue;
+      since_look = {};
       if (const std::string fault = find_fault(); !fault.empty()) {
         if (advance(moved)) return;
         fail("{}", fault);
@@ -195,20 +213,31 @@ class NodeGroup::State {
     }
   }
 
+  /// What that rank has noted in the place of this call.
+  [[nodiscard]] std::uint64_t call_of(int rank) const {
+    const auto& last_calls = wiring.progress_of(rank).last_calls;
+    return last_calls[calls_ % last_calls.size()];
+  }
+
+  [[nodiscard]] std::string latecomer() const {
+    for (int peer = 0; peer < wiring.size; ++peer) {
+      if (call_of(peer) != call_of(wiring.rank) &&
+          wiring.progress_of(peer).collectives_ended < calls_)
+        return fmt::format(", which rank {} had not begun", peer);
+    }
+    return {};
+  }
+
   /// Why the call can never end, or empty.
   [[nodiscard]] std::string find_fault() const {
-    const auto call_of = [&](int rank) {
-      const auto& last_calls = wiring.progress_of(rank).last_calls;
-      return last_calls[calls_ % last_calls.size()].load();
-    };
     std::string fault;
     for (int peer = 0; peer < wiring.size; ++peer) {
       const comm::Wiring::Progress& progress = wiring.progress_of(peer);
       const std::uint64_t difference = call_of(peer) ^ call_of(wiring.rank);
       if (difference != 0 && (difference & bits_of_number) == 0)
         return fmt::format(
-            "ranks {} and {} are in different collectives, or differ in the size, type, operation "
-            "or root",
+            "ranks {} and {} are in different collectives, or differ in the size, type, "
+            "operation, root or plan",
             wiring.rank, peer);
       const bool has_failed = progress.has_failed;
       const bool has_stopped = has_failed || (host_.has_gone && host_.has_gone(peer));
@@ -221,6 +250,7 @@ class NodeGroup::State {
   }
 
   Host host_;
+  std::vector<std::pair<collective::Plan, int>> users_plans_;  // with their roots
   comm::Chooser chooser_{wiring};
   comm::PacketRun packets_;
   comm::PlanRun plan_run_{wiring};
@@ -244,8 +274,7 @@ std::unique_ptr<NodeGroup> NodeGroup::make(int rank, int size, Host host) {
 }
 
 void NodeGroup::prefer(const collective::Plan& plan) {
-  if (plan.ranks() == state_->wiring.size)
-    state_->users_plans.emplace_back(plan, plan.verify().root);
+  if (plan.ranks() == state_->wiring.size) state_->prefer(plan);
 }
 
 bool NodeGroup::has_plan_for(CollectiveKind kind, int root) const {

@@ -37,13 +37,16 @@ class SENNIT_API NodeGroup {
     std::function<void(std::chrono::duration<double>)> while_waiting;
     /// May be empty.
     std::function<bool(int rank)> has_gone;
+    /// False if `while_waiting` does work that other ranks wait for.
+    bool may_sleep = true;
   };
 
   /// Waits for all ranks. It is null on all of them if they cannot share memory.
   static std::unique_ptr<NodeGroup> make(int rank, int size, Host host);
   ~NodeGroup();
 
-  /// For the calls that it suits, in place of Sennit's choice. All ranks must give the same.
+  /// For the calls that it suits, in place of Sennit's choice. All ranks must give the same. Throws
+  /// if it is for this group but cannot run.
   void prefer(const collective::Plan& plan);
   [[nodiscard]] bool has_plan_for(CollectiveKind kind, int root) const;
 

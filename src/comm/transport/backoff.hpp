@@ -31,6 +31,10 @@ class Backoff {
     }
   }
 
+  void pause_awake() const {
+    waited() < yield_after&& spins() > 1 ? relax() : std::this_thread::yield();
+  }
+
   [[nodiscard]] Clock::duration waited() const { return Clock::now() - start_; }
 
  private:

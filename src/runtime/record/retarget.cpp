@@ -30,6 +30,7 @@ void check_loops(const Source& source, const Recording& recording) {
   graph::for_each_loop(recording.program().nodes, [&](const graph::Loop& loop) {
     if (loop.body && Storage::any_has_met_gpu()) {
       std::vector<Touch> touches;
+      touches.reserve(loop.views.size());
       for (const ir::ViewBinding& view : loop.views)
         touches.push_back({&recording.slots()[view.buffer].storage(), false});
       check_one_device(loop.source, touches);

@@ -2,6 +2,7 @@
 
 #include <mutex>
 #include <numeric>
+#include <utility>
 
 #include "comm/mpi/pmpi/process.hpp"
 
@@ -50,6 +51,19 @@ Communicator* world = nullptr;
 /// MPI gives a freed communicator's handle to a new one.
 std::atomic<std::uint64_t> communicators_freed{0};
 
+/// A callback may free another communicator.
+struct Freeing {
+  explicit Freeing(MPI_Comm handle) : comm(handle), outer(std::exchange(innermost, this)) {
+    ++communicators_freed;
+  }
+  Freeing(const Freeing&) = delete;
+  ~Freeing() { innermost = outer; }
+
+  static inline thread_local const Freeing* innermost = nullptr;
+  MPI_Comm comm;
+  const Freeing* outer;
+};
+
 }  // namespace
 
 void Communicator::start() {
@@ -58,15 +72,23 @@ void Communicator::start() {
   world->admit(0, false);
 }
 
-Communicator& Communicator::of(MPI_Comm comm) {
-  if (comm == MPI_COMM_WORLD) return *world;
+int Communicator::free_by(int (*free)(MPI_Comm*), MPI_Comm* comm) {
+  const Freeing freeing(comm ? *comm : MPI_COMM_NULL);
+  return free(comm);
+}
+
+Communicator* Communicator::of(MPI_Comm comm) {
+  if (comm == MPI_COMM_WORLD) return world;
   thread_local struct {
     MPI_Comm comm;
     std::uint64_t freed;
     Communicator* found;
   } last{};
   const std::uint64_t freed = communicators_freed.load(std::memory_order_acquire);
-  if (last.found && last.comm == comm && last.freed == freed) return *last.found;
+  if (last.found && last.comm == comm && last.freed == freed) return last.found;
+  for (const Freeing* freeing = Freeing::innermost; freeing; freeing = freeing->outer) {
+    if (freeing->comm == comm) return nullptr;
+  }
   Communicator* found = nullptr;
   int is_there = 0;
   check(PMPI_Comm_get_attr(comm, key, static_cast<void*>(&found), &is_there));
@@ -75,7 +97,7 @@ Communicator& Communicator::of(MPI_Comm comm) {
     check(PMPI_Comm_set_attr(comm, key, found));
   }
   last = {comm, freed, found};
-  return *found;
+  return found;
 }
 
 int Communicator::on_free(MPI_Comm /*comm*/, int /*key*/, void* value, void* /*extra*/) {
@@ -153,12 +175,14 @@ void Communicator::make_group(std::int64_t number) {
     check(own_all_gather(MPI_IN_PLACE, 0, MPI_BYTE, all, bytes_each, MPI_BYTE, comm));
   };
   const auto while_waiting = [](auto /*waited*/) { Process::get()->progress(); };
-  auto collectives = detail::NodeGroup::make(rank, size, {all_gather, while_waiting, {}});
+  auto collectives = detail::NodeGroup::make(
+      rank, size, {.all_gather = all_gather, .while_waiting = while_waiting, .may_sleep = false});
   if (!collectives) {
     obstacle_ = Outcome::NoSharedMemory;
     return;
   }
   for (const collective::Plan& plan : Process::get()->plans) collectives->prefer(plan);
+  note_group_of(size);
   group = std::make_unique<Group>(members_, number, std::move(collectives));
 }
 

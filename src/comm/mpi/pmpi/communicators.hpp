@@ -24,8 +24,11 @@ struct Group {
 class Communicator {
  public:
   static void start();
-  /// For an MPI_Comm that is not null.
-  static Communicator& of(MPI_Comm comm);
+  /// For an MPI_Comm that is not null. Null while it is being freed: the callbacks of the program's
+  /// attributes may still make calls then, before or after this one has gone.
+  static Communicator* of(MPI_Comm comm);
+  /// Calls `free`, which is MPI's own.
+  static int free_by(int (*free)(MPI_Comm*), MPI_Comm* comm);
 
   /// `Taken` if there is a `group` for this call, of so many bytes. It may wait for all ranks.
   Outcome admit(std::int64_t bytes, bool has_root) {

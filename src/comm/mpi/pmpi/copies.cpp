@@ -41,19 +41,35 @@ class Side {
   /// These two are for small calls.
   std::vector<std::byte> pack(bool has_contents, MPI_Comm comm) const {
     std::vector<std::byte> packed(share_bytes() * shares_);
-    int position = 0;
-    check(PMPI_Pack(buffer_.data, has_contents ? count() : 0, buffer_.datatype, packed.data(),
-                    static_cast<int>(packed.size()), &position, comm));
+    with_address([&](void* data, int count, MPI_Datatype datatype) {
+      int position = 0;
+      return PMPI_Pack(data, has_contents ? count : 0, datatype, packed.data(),
+                       static_cast<int>(packed.size()), &position, comm);
+    });
     return packed;
   }
   void unpack(const std::vector<std::byte>& packed, MPI_Comm comm) const {
-    int position = 0;
-    check(PMPI_Unpack(packed.data(), static_cast<int>(packed.size()), &position, buffer_.data,
-                      count(), buffer_.datatype, comm));
+    with_address([&](void* data, int count, MPI_Datatype datatype) {
+      int position = 0;
+      return PMPI_Unpack(packed.data(), static_cast<int>(packed.size()), &position, data, count,
+                         datatype, comm);
+    });
   }
 
  private:
-  [[nodiscard]] int count() const { return static_cast<int>(buffer_.count * shares_); }
+  /// MPICH packs nothing from MPI_BOTTOM, so that is reached from some other address.
+  template <class Use>
+  void with_address(const Use& use) const {
+    const auto count = static_cast<int>(buffer_.count * shares_);
+    if (buffer_.data != MPI_BOTTOM) return check(use(buffer_.data, count, buffer_.datatype));
+    MPI_Aint back = -reinterpret_cast<MPI_Aint>(&back);
+    MPI_Datatype moved = MPI_DATATYPE_NULL;
+    check(PMPI_Type_create_hindexed(1, &count, &back, buffer_.datatype, &moved));
+    PMPI_Type_commit(&moved);
+    const int status = use(&back, 1, moved);
+    PMPI_Type_free(&moved);
+    check(status);
+  }
 
   const Buffer& buffer_;
   int shares_;
@@ -103,7 +119,8 @@ Outcome copy(Communicator& ranks, const Copying& call, detail::FunctionRef<void(
   Race& race =
       ranks.group
           ->races[static_cast<int>(call.kind)][std::bit_width(static_cast<std::uint64_t>(bytes))];
-  if (is_large && race.is_over() && race.favours_mpi()) return Outcome::Slower;
+  const bool is_raced = is_large && !group.has_plan_for(call.kind, call.root);
+  if (is_raced && race.is_over() && race.favours_mpi()) return Outcome::Slower;
   if (const Process& process = *Process::get(); process.may_have_cuda_buffers) {
     // With MPI_BOTTOM, the addresses are in the datatype.
     const auto is_on_host = [&](const void* data) { return data && !process.is_on_device(data); };
@@ -120,7 +137,7 @@ Outcome copy(Communicator& ranks, const Copying& call, detail::FunctionRef<void(
   }
   if (!group.all_say(out.is_plain(ranks.comm) && (in_place || in.is_plain(ranks.comm))))
     return Outcome::Datatype;
-  if (race.is_over() || group.has_plan_for(call.kind, call.root)) {
+  if (!is_raced || race.is_over()) {
     run_directly();
     return Outcome::Taken;
   }

@@ -24,11 +24,11 @@ int raise(MPI_Comm comm, const char* cause, int code) {
 template <class Attempt, class ByMpi>
 int dispatch(Call call, MPI_Comm comm, const Attempt& attempt, const ByMpi& by_mpi) {
   Process* const process = Process::get();
-  Outcome outcome = process ? Outcome::BadArgument : Outcome::NotRunning;
+  Outcome outcome = comm == MPI_COMM_NULL ? Outcome::BadArgument : Outcome::Ending;
   std::optional<int> status;
   try {
-    if (process && comm != MPI_COMM_NULL)
-      outcome = attempt(Communicator::of(comm), [&] { status = by_mpi(); });
+    Communicator* const ranks = process && comm != MPI_COMM_NULL ? Communicator::of(comm) : nullptr;
+    if (ranks) outcome = attempt(*ranks, [&] { status = by_mpi(); });
   } catch (const MpiError& error) {
     return error.code;
   } catch (const Error& error) {
@@ -89,9 +89,8 @@ using CopyShares = int(const void*, Count, MPI_Datatype, void*, Count, MPI_Datat
 /// The two forms of one of MPI's own calls.
 template <template <class> class Signature>
 struct Forms {
-  explicit Forms(const std::string& name)
-      : plain(own<Signature<int>>(name.c_str())),
-        large(own<Signature<MPI_Count>>((name + "_c").c_str())) {}
+  Forms(const char* name, const char* large_name) noexcept
+      : plain(own<Signature<int>>(name)), large(own<Signature<MPI_Count>>(large_name)) {}
 
   [[nodiscard]] bool needs_large(MPI_Count count) const { return count > INT_MAX && large; }
 
@@ -99,13 +98,16 @@ struct Forms {
   Signature<MPI_Count>* large;
 };
 
-const Forms<ReduceAll> own_allreduce("PMPI_Allreduce");
-const Forms<ReduceAll> own_reduce_scatter_block("PMPI_Reduce_scatter_block");
-const Forms<ReduceToRoot> own_reduce("PMPI_Reduce");
-const Forms<ReduceUnevenly> own_reduce_scatter("PMPI_Reduce_scatter");
-const Forms<CopyFromRoot> own_bcast("PMPI_Bcast");
-const Forms<CopyShares> own_allgather("PMPI_Allgather");
-const Forms<CopyShares> own_alltoall("PMPI_Alltoall");
+const Forms<ReduceAll> own_allreduce("PMPI_Allreduce", "PMPI_Allreduce_c");
+const Forms<ReduceAll> own_reduce_scatter_block("PMPI_Reduce_scatter_block",
+                                                "PMPI_Reduce_scatter_block_c");
+const Forms<ReduceToRoot> own_reduce("PMPI_Reduce", "PMPI_Reduce_c");
+const Forms<ReduceUnevenly> own_reduce_scatter("PMPI_Reduce_scatter", "PMPI_Reduce_scatter_c");
+const Forms<CopyFromRoot> own_bcast("PMPI_Bcast", "PMPI_Bcast_c");
+const Forms<CopyShares> own_allgather("PMPI_Allgather", "PMPI_Allgather_c");
+const Forms<CopyShares> own_alltoall("PMPI_Alltoall", "PMPI_Alltoall_c");
+auto* const own_free = own<decltype(PMPI_Comm_free)>("PMPI_Comm_free");
+auto* const own_disconnect = own<decltype(PMPI_Comm_disconnect)>("PMPI_Comm_disconnect");
 auto* const own_barrier = own<decltype(PMPI_Barrier)>("PMPI_Barrier");
 auto* const own_matching_probe = own<decltype(PMPI_Improbe)>("PMPI_Improbe");
 
@@ -165,6 +167,10 @@ int sennit_Init_thread(int* count, char*** arguments, int wanted, int* provided)
   return started(
       own<decltype(PMPI_Init_thread)>("PMPI_Init_thread")(count, arguments, wanted, provided));
 }
+
+int sennit_Comm_free(MPI_Comm* comm) { return Communicator::free_by(own_free, comm); }
+
+int sennit_Comm_disconnect(MPI_Comm* comm) { return Communicator::free_by(own_disconnect, comm); }
 
 int sennit_Iprobe(int source, int tag, MPI_Comm comm, int* found, MPI_Status* status) {
   return probe_after_progress([&] { return own_probe(source, tag, comm, found, status); });

@@ -17,7 +17,7 @@ inline void check(int code) {
 
 /// Null if this MPI lacks it.
 template <class Function>
-Function* own(const char* name) {
+Function* own(const char* name) noexcept {
   Dl_info mpi{};
   dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_test_inter"), &mpi);
   return reinterpret_cast<Function*>(dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name));

@@ -125,6 +125,8 @@ Libraries load_libraries() {
 // NOLINTBEGIN(readability-identifier-naming)
 SENNIT_TAKE(Init)
 SENNIT_TAKE(Init_thread)
+SENNIT_TAKE(Comm_free)
+SENNIT_TAKE(Comm_disconnect)
 SENNIT_TAKE(Iprobe)
 SENNIT_TAKE(Improbe)
 SENNIT_TAKE(Barrier)

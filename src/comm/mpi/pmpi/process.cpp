@@ -2,7 +2,9 @@
 
 #include <array>
 #include <cstdlib>
+#include <memory>
 #include <sstream>
+#include <utility>
 
 #include "comm/mpi/pmpi/report.hpp"
 #include "support/for_bindings.hpp"
@@ -46,7 +48,7 @@ int Process::finish(MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*ext
   int rank = 0, ranks = 0;
   PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
   PMPI_Comm_size(MPI_COMM_WORLD, &ranks);
-  if (is_reporting && rank == 0) print_report(ranks);
+  if (is_reporting && rank == 0) print_report(ranks, running->plans);
   const std::unique_ptr<Process> ended(std::exchange(running, nullptr));
   PMPI_Group_free(&ended->node);
   return PMPI_Comm_free(&ended->silent_);

@@ -1,5 +1,5 @@
 #include <bit>
-#include <cstring>
+#include <limits>
 #include <numeric>
 
 #include "comm/mpi/pmpi/collectives.hpp"
@@ -14,23 +14,36 @@ using detail::PlainCall;
 using detail::Type;
 using Kind = detail::CollectiveKind;
 
-template <class Bits, class Float>
+// These work on the bits of floats, since a program may trap any comparison with a NaN.
+
+/// Whether there is a NaN or a -0, of which MPI's minimum keeps whichever its order gives.
+template <class Float, class Bits>
 bool holds_unordered(const void* data, std::int64_t bytes) {
-  constexpr auto minus_zero = std::bit_cast<Bits>(-Float{0});
-  const auto* const numbers = static_cast<const Float*>(data);
+  constexpr Bits infinity = std::bit_cast<Bits>(std::numeric_limits<Float>::infinity());
+  using Limits = std::numeric_limits<Bits>;
   Bits found = 0;
 #pragma omp simd reduction(| : found)
-  for (std::int64_t k = 0; k < bytes / std::int64_t{sizeof(Float)}; ++k) {
-    const Float number = numbers[k];
-    found |= static_cast<Bits>(number != number) | (std::bit_cast<Bits>(number) == minus_zero);
+  for (std::int64_t k = 0; k < bytes / std::int64_t{sizeof(Bits)}; ++k) {
+    const Bits bits = static_cast<const Bits*>(data)[k];
+    found |= static_cast<Bits>((bits & Limits::max()) > infinity) | (bits == Limits::min());
   }
   return found != 0;
 }
 
-/// Whether there is a NaN or a -0, of which MPI's minimum keeps whichever its order gives.
-bool holds_unordered(Type type, const void* data, std::int64_t bytes) {
-  return type == Type::F32 ? holds_unordered<std::uint32_t, float>(data, bytes)
-                           : holds_unordered<std::uint64_t, double>(data, bytes);
+bool holds_unordered(const PlainCall& call) {
+  return call.how.type == Type::F32
+             ? holds_unordered<float, std::int32_t>(call.in, call.share_bytes)
+             : holds_unordered<double, std::int64_t>(call.in, call.share_bytes);
+}
+
+/// Gives integers in the order of the floats; and from those, the floats again.
+template <class Bits>
+void reorder(const void* from, void* to, std::int64_t bytes) {
+#pragma omp simd
+  for (std::int64_t k = 0; k < bytes / std::int64_t{sizeof(Bits)}; ++k) {
+    const Bits bits = static_cast<const Bits*>(from)[k];
+    static_cast<Bits*>(to)[k] = bits < 0 ? bits ^ std::numeric_limits<Bits>::max() : bits;
+  }
 }
 
 bool is_floating_extreme(detail::Reduction how) {
@@ -40,17 +53,21 @@ bool is_floating_extreme(detail::Reduction how) {
 
 constexpr std::int64_t most_bytes_without_vote = 4096;
 
-/// Sennit's own minimum keeps a NaN, so that carries the vote.
-Outcome all_reduce_extreme(detail::NodeGroup& group, PlainCall call) {
-  alignas(double) std::array<std::byte, most_bytes_without_vote> result;
-  if (holds_unordered(call.how.type, call.in, call.share_bytes)) {
-    std::memset(result.data(), -1, call.share_bytes);
-    call.in = result.data();
-  }
-  void* const out = std::exchange(call.out, result.data());
-  group.run(call);
-  if (holds_unordered(call.how.type, result.data(), call.share_bytes)) return Outcome::Unordered;
-  std::memcpy(out, result.data(), call.share_bytes);
+/// The vote travels with the data, as an integer that beats any float's.
+template <class Bits>
+Outcome all_reduce_extreme(detail::NodeGroup& group, const PlainCall& call) {
+  using Limits = std::numeric_limits<Bits>;
+  const Bits veto = call.how.combine == Combine::Min ? Limits::min() : Limits::max();
+  std::array<Bits, most_bytes_without_vote / sizeof(Bits)> keys;
+  reorder<Bits>(call.in, keys.data(), call.share_bytes);
+  if (holds_unordered(call)) keys[0] = veto;
+  group.run({call.kind,
+             keys.data(),
+             keys.data(),
+             call.share_bytes,
+             {call.how.combine, detail::type_of<Bits>()}});
+  if (keys[0] == veto) return Outcome::Unordered;
+  reorder<Bits>(keys.data(), call.out, call.share_bytes);
   return Outcome::Taken;
 }
 
@@ -75,8 +92,7 @@ Outcome vote(detail::NodeGroup& group, const PlainCall& whole) {
   if (process.may_have_cuda_buffers &&
       !group.all_say(!process.is_on_device(whole.in) && !process.is_on_device(whole.out)))
     return Outcome::DeviceMemory;
-  if (is_floating_extreme(whole.how) &&
-      !group.all_say(!holds_unordered(whole.how.type, whole.in, whole.share_bytes)))
+  if (is_floating_extreme(whole.how) && !group.all_say(!holds_unordered(whole)))
     return Outcome::Unordered;
   return Outcome::Taken;
 }
@@ -95,7 +111,8 @@ Outcome reduce(Communicator& ranks, const Reducing& call) {
   detail::NodeGroup& group = *ranks.group->collectives;
   if (is_floating_extreme(plain.how) && call.kind == Kind::AllReduce &&
       plain.share_bytes <= most_bytes_without_vote && !Process::get()->may_have_cuda_buffers)
-    return all_reduce_extreme(group, plain);
+    return plain.how.type == Type::F32 ? all_reduce_extreme<std::int32_t>(group, plain)
+                                       : all_reduce_extreme<std::int64_t>(group, plain);
   if (outcome = vote(group, plain); outcome != Outcome::Taken) return outcome;
   if (shares > 1) plain.share_bytes /= shares;
   group.run(plain);

@@ -7,6 +7,8 @@
 #include <cstdio>
 #include <string>
 
+#include "comm/node/node_group.hpp"
+
 namespace sennit::pmpi {
 namespace {
 
@@ -27,12 +29,13 @@ constexpr std::array reasons{
     "a buffer may be on a GPU",
     "a minimum or maximum meets NaN or -0, which each MPI treats in its own way",
     "MPI was timed against Sennit at this size, or proved faster",
-    "MPI is not running",
+    "the communicator is being freed",
     "an argument is wrong",
 };
 static_assert(reasons.size() == static_cast<std::size_t>(Outcome::BadArgument) + 1);
 
 std::array<std::array<std::atomic<std::int64_t>, reasons.size()>, call_names.size()> counts;
+std::array<std::atomic<bool>, detail::NodeGroup::most_ranks + 1> has_had_group_of;
 
 }  // namespace
 
@@ -40,7 +43,9 @@ void count(Call call, Outcome outcome) {
   counts[static_cast<int>(call)][static_cast<int>(outcome)].fetch_add(1, std::memory_order_relaxed);
 }
 
-void print_report(int ranks) {
+void note_group_of(int ranks) { has_had_group_of.at(ranks) = true; }
+
+void print_report(int ranks, std::span<const collective::Plan> plans) {
   std::string text = fmt::format("sennit mpi: the collectives of rank 0, of {}\n", ranks);
   for (std::size_t call = 0; call < call_names.size(); ++call) {
     std::int64_t passed = 0;
@@ -52,6 +57,12 @@ void print_report(int ranks) {
     }
     if (const std::int64_t taken = counts[call][0]; taken + passed > 0)
       text += fmt::format("  {}: {} taken, {} passed on\n{}", call_names[call], taken, passed, why);
+  }
+  for (const collective::Plan& plan : plans) {
+    const bool suited =
+        plan.ranks() < std::ssize(has_had_group_of) && has_had_group_of[plan.ranks()];
+    text += fmt::format("  the plan \"{}\", for {} ranks, suited {} communicator\n", plan.name(),
+                        plan.ranks(), suited ? "a" : "no");
   }
   std::fputs(text.c_str(), stderr);
 }

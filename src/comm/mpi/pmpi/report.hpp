@@ -2,6 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
+
+#include "sennit/collective/plan.hpp"
 
 namespace sennit::pmpi {
 
@@ -31,13 +34,14 @@ enum class Outcome : std::uint8_t {
   DeviceMemory,
   Unordered,
   Slower,
-  NotRunning,
+  Ending,
   BadArgument,
 };
 
 inline bool is_reporting = false;
 
 void count(Call call, Outcome outcome);
-void print_report(int ranks);
+void note_group_of(int ranks);
+void print_report(int ranks, std::span<const collective::Plan> plans);
 
 }  // namespace sennit::pmpi
