@@ -50,14 +50,21 @@ inline RankData expected_outputs(Collective collective, const RankData& inputs, 
   return outputs;
 }
 
+/// A reduce or a gather promises nothing of the other ranks' outputs.
+inline RankData where_defined(Collective collective, int root, RankData outputs) {
+  for (int rank = 0; rank < std::ssize(outputs); ++rank) {
+    if (rank != root && (collective == Collective::Reduce || collective == Collective::Gather))
+      outputs[rank].clear();
+  }
+  return outputs;
+}
+
 inline void expect_runs_right(const Plan& plan, int root = 0) {
   for (const int count : {0, 1, 5, 1031}) {
     const RankData inputs = random_inputs(plan.ranks(), plan.input_size(count));
     const RankData expected = expected_outputs(plan.collective(), inputs, root);
     const auto is_right = [&](const RankData& outputs) {
-      const bool only_root =
-          plan.collective() == Collective::Reduce || plan.collective() == Collective::Gather;
-      return only_root ? outputs[root] == expected[root] : outputs == expected;
+      return where_defined(plan.collective(), root, outputs) == expected;
     };
     EXPECT_TRUE(is_right(plan.run(inputs))) << plan.name() << " on threads, with " << count;
     EXPECT_TRUE(is_right(plan.run(inputs, count))) << plan.name() << " seeded, with " << count;

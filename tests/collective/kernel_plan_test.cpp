@@ -21,7 +21,7 @@ class Simulation {
     std::mt19937 dice;
     for (auto& input : inputs_)
       std::generate_n(std::back_inserter(input), plan.input_size(share_), dice);
-    expected_ = plan.run(inputs_, 0);
+    expected_ = where_defined(plan.collective(), plan.verify().root, plan.run(inputs_, 0));
   }
 
   /// Makes the `nth` wait of rank 0 one for nothing. False if it has none.

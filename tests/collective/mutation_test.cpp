@@ -111,7 +111,8 @@ bool behaves(const Ir& plan, const Report& meant, int schedules) {
         random_inputs(plan.size(), std::int64_t{plan.input_chunks} * geometry.cells, seed);
     Simulator simulator(plan, geometry, inputs);
     if (!simulator.run_in_random_order(seed)) return false;
-    if (simulator.outputs() != expected_outputs(plan.collective, inputs, meant.root, meant.senders))
+    if (where_defined(plan.collective, meant.root, simulator.outputs()) !=
+        expected_outputs(plan.collective, inputs, meant.root, meant.senders))
       return false;
   }
   return true;

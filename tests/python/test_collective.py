@@ -48,9 +48,13 @@ def assert_runs_right(plan):
         "alltoall": lambda: x.reshape(n, n, -1).swapaxes(0, 1).reshape(n, -1),
         "broadcast": lambda: [x[report.root]] * n,
         "sendrecv": lambda: x[report.senders],
+        "reduce": lambda: x.sum(0),
+        "gather": x.ravel,
+        "scatter": lambda: x[report.root].reshape(n, -1),
     }[plan.collective]()
+    ranks = report.root if plan.collective in ("reduce", "gather") else slice(None)
     for seed in (None, 7):
-        np.testing.assert_array_equal(plan.run(x, seed=seed), expected)
+        np.testing.assert_array_equal(plan.run(x, seed=seed)[ranks], expected)
 
 
 def test_a_program_compiles_to_what_it_does_in_cpp():

@@ -34,7 +34,7 @@ class Model:
             return rank, whole, unit + rank * sizes[kind] * (sizes["i"] != sizes["o"]), False
         return rank, kind, unit, packet
 
-    def outputs(self, seed):
+    def outputs(self, seed, ranks):
         blocks = [Block(self, g["id"], b).run() for g in self.gpus for b in g["threadblocks"]]
         dice = random.Random(seed)
         while blocks:
@@ -43,7 +43,7 @@ class Model:
             assert set(states) != {"stuck"}
             blocks = [block for block, state in zip(blocks, states, strict=True) if state != "done"]
         units = range(self.gpus[0]["output_chunks"] * UNITS)
-        return [[self.memory[self.address(g["id"], "o", k)] for k in units] for g in self.gpus]
+        return [[self.memory[self.address(rank, "o", k)] for k in units] for rank in ranks]
 
 
 class Block:
@@ -186,6 +186,6 @@ def check(plan, report, seed=0):
         "scatter": lambda r: inputs[report["root"]][r * share : (r + 1) * share],
     }
     on_root = {"reduce": "allreduce", "gather": "allgather"}.get(plan["collective"])
-    outputs = Model(plan, inputs).outputs(seed)
-    for rank in [report["root"]] if on_root else range(len(gpus)):
-        assert outputs[rank] == definitions[on_root or plan["collective"]](rank)
+    ranks = [report["root"]] if on_root else range(len(gpus))
+    expected = [*map(definitions[on_root or plan["collective"]], ranks)]
+    assert Model(plan, inputs).outputs(seed, ranks) == expected

@@ -108,7 +108,8 @@ def test_every_module_imports_without_mpi_or_cuda(venv):
     mapped = venv.script("""
 import importlib, pkgutil, sennit
 for module in pkgutil.iter_modules(sennit.__path__):
-    importlib.import_module(f"sennit.{module.name}")
+    if module.name != "torch":  # which needs PyTorch
+        importlib.import_module(f"sennit.{module.name}")
 print(open("/proc/self/maps").read())
 """)
     assert f"{venv.package}/lib/libsennit.so" in mapped
