@@ -26,8 +26,9 @@ def run_tests(ranks, chosen, env=None, **options):
 
 def assert_pass(ranks, chosen, env=None, **options):
     result = run_tests(ranks, chosen, env, **options)
-    passed = len(re.findall(r"PASSED  \] [1-9]", result.stdout))
-    assert (result.returncode, passed) == (0, ranks), result.stdout + result.stderr
+    # The ranks' lines may cut into each other.
+    passed, are_none = result.stdout.count("PASSED"), re.search(r"\b0 tests", result.stdout)
+    assert (result.returncode, passed, are_none) == (0, ranks, None), result.stdout + result.stderr
     return result
 
 
