@@ -245,6 +245,8 @@ void destroy_graph(Graph& graph) {
     for (CUgraph body : node->bodies) destroy_graph(find_graph(body));
     Handles<Node>::remove(node);
   }
+  // This keeps its address from a later graph: the stand-in NCCL tells graphs apart by it.
+  lasting<std::vector<std::weak_ptr<Graph>>>().push_back(Handles<Graph>::share(&graph));
   Handles<Graph>::remove(&graph);
 }
 
