@@ -103,7 +103,7 @@ void Session::free_orphans(bool may_call_mpi) {
     if (!members_[k]->is_orphan || members_[k]->group.use_count() > 1) continue;
     if (group.is_over_mpi() && (has_ended_ || group.has_failed() || !may_call_mpi)) continue;
     group.advance();
-    if (!group.is_idle()) continue;
+    if (!group.is_idle() || (group.is_over_mpi() && group.has_failed())) continue;
     group.wiring.channels.free();
     group.wiring.transport->free(group.wiring.checks);
     std::unique_ptr<Member> freed;  // after the NoFork, since its end may wait for a GPU
