@@ -51,25 +51,22 @@ inline detail::Layout row_of(const Payload& all) {
 }
 
 struct Spec {
-  enum class Call : std::uint8_t {  // the first five are numbered as in collective::Collective
+  /// Up to Scatter they are numbered as in CollectiveKind, and up to Broadcast as in Collective.
+  enum class Call : std::uint8_t {
     AllReduce,
     AllGather,
     ReduceScatter,
     AllToAll,
     Broadcast,
-    Uneven,  // an all-to-all with counts, which are no part of this
-    Barrier,
-    Passes,  // of a repeat_while that has ended, as `share.count`
     Reduce,
     Gather,
     Scatter,
+    Uneven,  // an all-to-all with counts, which are no part of this
+    Barrier,
+    Passes,  // of a repeat_while that has ended, as `share.count`
   };
 
-  static Call call_of(detail::CollectiveKind kind) {
-    const int beyond = static_cast<int>(kind) - static_cast<int>(detail::CollectiveKind::Reduce);
-    return static_cast<Call>(beyond < 0 ? static_cast<int>(kind)
-                                        : static_cast<int>(Call::Reduce) + beyond);
-  }
+  static Call call_of(detail::CollectiveKind kind) { return static_cast<Call>(kind); }
 
   Call call = Call::Barrier;
   Payload share;
@@ -81,13 +78,14 @@ struct Spec {
     return call == Call::AllReduce || call == Call::ReduceScatter || call == Call::Reduce;
   }
   /// Whether it is one of the collectives that plans are written for. `collective` says which.
-  [[nodiscard]] bool has_shares() const { return call <= Call::Broadcast || call >= Call::Reduce; }
+  [[nodiscard]] bool has_shares() const { return call <= Call::Scatter; }
   [[nodiscard]] collective::Collective collective() const;
-  [[nodiscard]] bool has_root() const { return call == Call::Broadcast || call >= Call::Reduce; }
-  /// Whether this rank has only an input, or only an output, where the root has both.
-  [[nodiscard]] bool is_one_sided_on(int rank) const {
-    return call >= Call::Reduce && rank != root;
+  /// Whether the root has an input and an output, and the other ranks only one of them.
+  [[nodiscard]] bool is_one_sided() const {
+    return call == Call::Reduce || call == Call::Gather || call == Call::Scatter;
   }
+  [[nodiscard]] bool is_one_sided_on(int rank) const { return is_one_sided() && rank != root; }
+  [[nodiscard]] bool has_root() const { return call == Call::Broadcast || is_one_sided(); }
   /// On the root.
   [[nodiscard]] int input_shares(int ranks) const {
     const bool many =

@@ -69,7 +69,7 @@ def as_numpy(value: Any) -> Array:
         if is_on_gpu(value):
             if (shared := on_gpu(value)).memory.shape:
                 raise BufferError("it is on the GPU")
-            return shared.copy()  # which is a number
+            return _number_at(shared)
         if is_tensor(value):
             return tensors.on_host(value)
         if hasattr(value, "__array_interface__"):
@@ -85,15 +85,13 @@ class OnGpu(NamedTuple):
     owner: object
     stream: int | None = None  # that its producer's work is on, unless the default one follows that
 
-    def copy(self) -> Array:
-        """On the host, once all work on the GPU has ended."""
-        memory = self.memory
-        if 0 in memory.shape:
-            return np.empty(memory.shape, memory.dtype)
-        lo, hi = np.lib.array_utils.byte_bounds(memory.as_numpy(None))
-        handle = _core.Handle.wrap("", lo, CODES[np.dtype("u1")], 1, [hi - lo], [1], self, True)
-        pin = handle.pin(False)
-        return memory._replace(address=pin.address + memory.address - lo).as_numpy(pin).copy()
+
+def _number_at(shared: OnGpu) -> Array:
+    """A copy of an array of no dimensions, once all work on the GPU has ended."""
+    memory, byte = shared.memory, CODES[np.dtype("u1")]
+    size = memory.dtype.itemsize
+    pin = _core.Handle.wrap("", memory.address, byte, 1, [size], [1], shared, True).pin(False)
+    return memory._replace(address=pin.address).as_numpy(pin).copy()
 
 
 class AddressOnGpu(np.ndarray[Any, Any]):

@@ -19,6 +19,7 @@ DTYPES: list[DType] = [
 ]
 if importlib.util.find_spec("ml_dtypes"):  # NumPy has no bfloat16 of its own
     DTYPES.append(np.dtype(importlib.import_module("ml_dtypes").bfloat16))
+BFLOAT16_CODE = 12
 HALVES = frozenset(DTYPES[11:])
 HALF_TYPES: tuple[Any, ...] = tuple(dtype.type for dtype in DTYPES[11:])
 NUMPY_NUMBERS: tuple[Any, ...] = (np.number, np.bool_, *HALF_TYPES)

@@ -9,7 +9,7 @@ import numpy as np
 from .._core import Error, Op
 from .arithmetic import extreme, is_known, truth, where
 from .checks import check_fits
-from .kind import BOOL, FLOAT, LIMITS, DType, Kind
+from .kind import BFLOAT16_CODE, BOOL, CODES, FLOAT, LIMITS, DType, Kind
 from .mixed import for_each_type
 from .number import NUMPY_FUNCTIONS, Variable, bounds_of, convert, is_gathered, kind_of
 from .operations import OPERATIONS
@@ -50,7 +50,7 @@ def _types_for(ufunc: np.ufunc, kinds: tuple[Kind, ...]) -> tuple[DType, ...]:
 
 def _as_input(value: Any, dtype: DType) -> Any:
     """ml_dtypes rounds a Python float to a float32 first."""
-    is_twice = dtype.name == "bfloat16" and kind_of(value) == FLOAT
+    is_twice = CODES.get(dtype) == BFLOAT16_CODE and kind_of(value) == FLOAT
     return cast(cast(value, np.dtype("f4")) if is_twice else value, dtype)
 
 

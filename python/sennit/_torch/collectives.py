@@ -12,20 +12,11 @@ from torch.distributed import ReduceOp
 
 from .._core import Combine, Error
 from .one_node import REDUCIBLE
-from .ranks import Ranks
+from .ranks import REDUCE_OPS, Ranks
 
 Step = Callable[[], None]
 
-_COMBINES = {
-    ReduceOp.SUM: Combine.Sum,
-    ReduceOp.AVG: Combine.Sum,
-    ReduceOp.PRODUCT: Combine.Prod,
-    ReduceOp.MIN: Combine.Min,
-    ReduceOp.MAX: Combine.Max,
-    ReduceOp.BAND: Combine.And,
-    ReduceOp.BOR: Combine.Or,
-    ReduceOp.BXOR: Combine.Xor,
-}
+_COMBINES = {op: combine for combine, op in REDUCE_OPS.items()} | {ReduceOp.AVG: Combine.Sum}
 
 
 def check_dense(*tensors: Tensor) -> None:

@@ -10,17 +10,7 @@ from torch import Tensor
 
 from .._core import Combine, Error
 from .one_node import OneNode
-from .ranks import Message
-
-_OPERATIONS = {
-    Combine.Sum: dist.ReduceOp.SUM,
-    Combine.Prod: dist.ReduceOp.PRODUCT,
-    Combine.Min: dist.ReduceOp.MIN,
-    Combine.Max: dist.ReduceOp.MAX,
-    Combine.And: dist.ReduceOp.BAND,
-    Combine.Or: dist.ReduceOp.BOR,
-    Combine.Xor: dist.ReduceOp.BXOR,
-}
+from .ranks import REDUCE_OPS, Message
 
 
 def _bytes_of(data: Tensor) -> Tensor:
@@ -75,7 +65,7 @@ class ManyNodes:
         if "leaders" in self._gloo:
             if data.dtype == torch.bool and combine == Combine.Sum:
                 combine = Combine.Or  # Gloo adds their bytes
-            options = self._timed(dist.AllreduceOptions(), reduceOp=_OPERATIONS[combine])
+            options = self._timed(dist.AllreduceOptions(), reduceOp=REDUCE_OPS[combine])
             terms = data.int() if data.dtype == torch.int16 else data  # which Gloo lacks
             self._gloo["leaders"].allreduce([terms], options).wait()
             if terms is not data:

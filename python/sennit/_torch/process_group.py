@@ -16,7 +16,7 @@ from .start import start_ranks
 from .work import CollectiveWork, Line, MessageWork, seconds_of
 
 Tensors = list[Tensor]
-_FIELDS = {"root": "rootRank", "op": "reduceOp", "timeout": "timeout"}
+_FIELDS = {"root": "rootRank", "op": "reduceOp"}
 
 
 def _awaited(value: Any) -> Any:

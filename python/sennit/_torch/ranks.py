@@ -4,8 +4,19 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from torch import Tensor
+from torch.distributed import ReduceOp
 
 from .._core import Combine
+
+REDUCE_OPS = {
+    Combine.Sum: ReduceOp.SUM,
+    Combine.Prod: ReduceOp.PRODUCT,
+    Combine.Min: ReduceOp.MIN,
+    Combine.Max: ReduceOp.MAX,
+    Combine.And: ReduceOp.BAND,
+    Combine.Or: ReduceOp.BOR,
+    Combine.Xor: ReduceOp.BXOR,
+}
 
 
 class Message(Protocol):

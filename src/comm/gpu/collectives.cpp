@@ -240,7 +240,7 @@ graph::RankGroup::Made make_collective(const CommunicatorRef& group, const Reque
     group->chooser.choose(request.source, spec, request.plan);  // throws if it will not do
     PlanKernels& plans = group->gpu->plans;
     const auto plan = plans.lower(*request.plan);
-    const std::string obstacle = spec.call >= Call::Reduce
+    const std::string obstacle = spec.is_one_sided()
                                      ? "a plan's kernel needs an input and an output on every rank"
                                      : plans.obstacle_to(*plan);
     meeting.kernel_digest = plan->digest;

@@ -15,12 +15,19 @@ inline void check(int code) {
   if (code != MPI_SUCCESS) throw MpiError{code};
 }
 
+inline void* own_library() noexcept {
+  static void* const library = [] {
+    Dl_info mpi{};
+    dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_test_inter"), &mpi);
+    return dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD);
+  }();
+  return library;
+}
+
 /// Null if this MPI lacks it.
 template <class Function>
 Function* own(const char* name) noexcept {
-  Dl_info mpi{};
-  dladdr(dlsym(RTLD_DEFAULT, "PMPI_Comm_test_inter"), &mpi);
-  return reinterpret_cast<Function*>(dlsym(dlopen(mpi.dli_fname, RTLD_LAZY | RTLD_NOLOAD), name));
+  return reinterpret_cast<Function*>(dlsym(own_library(), name));
 }
 
 inline auto* const own_all_reduce = own<decltype(PMPI_Allreduce)>("PMPI_Allreduce");

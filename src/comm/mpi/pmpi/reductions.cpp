@@ -71,7 +71,7 @@ Outcome all_reduce_extreme(detail::NodeGroup& group, const PlainCall& call) {
   return Outcome::Taken;
 }
 
-/// Fills in `plain`, but for its size. `count` is of the whole input.
+/// Fills in `plain` as if the whole input, of `count` elements, were one share.
 Outcome translate(Communicator& ranks, const Reducing& call, MPI_Count count, PlainCall& plain) {
   const bool has_output = call.kind != Kind::Reduce || call.root == ranks.rank;
   const NamedType* const type = named_type(call.datatype);
