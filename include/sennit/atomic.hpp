@@ -3,6 +3,8 @@
 #pragma once
 
 #include "sennit/complex.hpp"
+#include "sennit/detail/dual_math.hpp"
+#include "sennit/detail/plain_atomic.hpp"
 
 namespace sennit {
 namespace detail {
@@ -16,8 +18,27 @@ Val<T>& target_of(ValPointer<Val<T>> element) {
   return *element;
 }
 template <Element T>
-Val<T>& target_of(const Variable<T>& variable) {
+Dual<T>& target_of(Dual<T>& element) {
+  return element;
+}
+template <Element T>
+Dual<T>& target_of(DualPointer<Dual<T>, T> element) {
+  return *element;
+}
+template <Element T>
+Dual<T>& target_of(const Variable<T>& variable) {
   return variable();
+}
+/// In a plain body, any number will do, such as a member of a struct.
+template <Element T>
+  requires(!std::is_const_v<T>)
+Dual<T>& target_of(T& number) {
+  require_plain_body("an atomic is applied to a host number");
+  return reinterpret_cast<Dual<T>&>(number);
+}
+template <Element T>
+Dual<T>& target_of(T* number) {
+  return target_of(*number);
 }
 
 template <class X>
@@ -28,6 +49,14 @@ Val<T> atomic(Val<T>& element, const X& value, const Expected& expected) {
   static_assert(Op < AtomicOp::And || Op > AtomicOp::Xor || std::is_integral_v<T>,
                 "a bitwise atomic works on integers");
   return {Adopt{}, trace_atomic(Op, Inside::of(element), operand(value), operand(expected))};
+}
+
+template <AtomicOp Op, class T, PlainOperands X, PlainOperands Expected>
+Dual<T> atomic(Dual<T>& element, const X& value, const Expected& expected) {
+  if (!in_plain_body())
+    return {Adopt{}, atomic<Op>(static_cast<Val<T>&>(element), value, expected)};
+  return Dual<T>(plain_atomic<Op>(element.plain(), static_cast<T>(plain_value(value)),
+                                  static_cast<T>(plain_value(expected))));
 }
 
 }  // namespace detail
@@ -64,6 +93,12 @@ void atomic_sub(Target&& target, const X& value) {
 /// Each part is added on its own.
 template <detail::Complex C, detail::RealOrComplex X>
 void atomic_add(Val<C>& element, const X& value) {
+  atomic_add(element.real(), detail::real_part(value));
+  atomic_add(element.imag(), detail::imaginary_part(value));
+}
+
+template <detail::Complex C, detail::RealOrComplex X>
+void atomic_add(detail::Dual<C>& element, const X& value) {
   atomic_add(element.real(), detail::real_part(value));
   atomic_add(element.imag(), detail::imaginary_part(value));
 }

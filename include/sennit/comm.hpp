@@ -23,6 +23,7 @@ namespace detail {
 template <class X>
 struct Transferable {};
 template <class T, int Rank>
+  requires Number<std::remove_const_t<T>>
 struct Transferable<View<T, Rank>> : std::type_identity<std::remove_const_t<T>> {
   static constexpr bool writable = !std::is_const_v<T>;
 };

@@ -14,6 +14,8 @@ template <Complex C>
 struct ComplexTraits<C> : std::type_identity<C> {};
 template <Complex C>
 struct ComplexTraits<Val<C>> : std::type_identity<C> {};
+template <Complex C, class Plain>
+struct ComplexTraits<Dual<C, Plain>> : std::type_identity<C> {};
 template <Complex C>
 struct ComplexTraits<Scalar<C>> : std::type_identity<C> {};
 
@@ -79,6 +81,7 @@ class Val<C> {
   template <detail::AnyOperand Re, detail::AnyOperand Im>
   Val(const Re& re, const Im& im) : real_(re), imag_(im) {}
   Val(detail::Adopt tag, detail::Ref re, detail::Ref im) : real_(tag, re), imag_(tag, im) {}
+  explicit Val(detail::Unset tag) : real_(tag), imag_(tag) {}
   ~Val() = default;
 
   Val& operator=(const Val& other) & = default;
@@ -102,6 +105,17 @@ class Val<C> {
   Part imag_;
 };
 
+namespace detail {
+
+/// The value of a complex Scalar or Variable, in a body.
+template <Complex C, class X>
+Dual<C> value_in_body(const X& x) {
+  if (in_plain_body()) return Dual<C>(C(x.real()().plain(), x.imag()().plain()));
+  return {Adopt{}, Val<C>(x)};
+}
+
+}  // namespace detail
+
 template <detail::Complex C>
 class Scalar<C> {
   using Part = Scalar<typename C::value_type>;
@@ -119,7 +133,7 @@ class Scalar<C> {
   C get(detail::Location where = detail::Location()) const {
     return C(real_.get(where), imag_.get(where));
   }
-  Val<C> operator()() const { return *this; }
+  detail::Dual<C> operator()() const { return detail::value_in_body<C>(*this); }
   [[nodiscard]] const Part& real() const { return real_; }
   [[nodiscard]] const Part& imag() const { return imag_; }
 
@@ -148,7 +162,7 @@ class Variable<C> {
     return C(real_.get(where), imag_.get(where));
   }
   /// A copy; store through `real()()` and `imag()()`.
-  Val<C> operator()() const { return *this; }
+  detail::Dual<C> operator()() const { return detail::value_in_body<C>(*this); }
   [[nodiscard]] const Part& real() const { return real_; }
   [[nodiscard]] const Part& imag() const { return imag_; }
 

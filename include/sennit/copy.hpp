@@ -8,6 +8,12 @@
 #include "sennit/view.hpp"
 
 namespace sennit {
+namespace detail {
+
+/// Sets every element to the bytes at `element`.
+SENNIT_API void record_fill_bytes(const Handle& view, const void* element, Location where);
+
+}  // namespace detail
 
 /// Copies between views of one shape, which may overlap.
 template <class T, class From, int Rank>
@@ -20,6 +26,7 @@ void deep_copy(const View<T, Rank>& to, const View<From, Rank>& from,
 
 /// Sets every element to a host number, a Scalar or a Variable.
 template <class T, int Rank, detail::RealOrComplex X>
+  requires(!detail::Struct<T>)
 void fill(const View<T, Rank>& view, const X& value, detail::Location where = detail::Location()) {
   static_assert(!std::is_const_v<T>, "fill takes a writable view");
   static_assert(detail::Complex<T> || !detail::ComplexOperand<X>,
@@ -30,7 +37,20 @@ void fill(const View<T, Rank>& view, const X& value, detail::Location where = de
       where);
 }
 
-/// Kokkos's spelling of that.
+template <detail::Struct T, int Rank>
+void fill(const View<T, Rank>& view, const std::type_identity_t<T>& value,
+          detail::Location where = detail::Location()) {
+  static_assert(!std::is_const_v<T>, "fill takes a writable view");
+  detail::record_fill_bytes(detail::Inside::of(view), std::addressof(value), where);
+}
+
+/// Kokkos's spelling of those.
+template <detail::Struct T, int Rank>
+void deep_copy(const View<T, Rank>& view, const std::type_identity_t<T>& value,
+               detail::Location where = detail::Location()) {
+  fill(view, value, where);
+}
+
 template <class T, int Rank, detail::RealOrComplex X>
 void deep_copy(const View<T, Rank>& view, const X& value,
                detail::Location where = detail::Location()) {

@@ -72,6 +72,7 @@ struct HaloField {
   HaloField(const View<T, ViewRank>& view)  // NOLINT(google-explicit-constructor)
       : handle(Inside::of(view)) {
     static_assert(!std::is_const_v<T>, "a halo is written");
+    static_assert(Number<T>, "a halo holds numbers, and not structs");
     static_assert(ViewRank >= Rank, "a view with a halo has each dimension of its grid");
   }
 

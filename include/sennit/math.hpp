@@ -74,7 +74,7 @@ SENNIT_BINARY(copysign, Copysign)
     return detail::apply_op<detail::Common<A, B>>(detail::Op::name, a, b); \
   }                                                                        \
   template <template <class> class V, class T>                             \
-    requires detail::Operands<V<T>>                                        \
+    requires(detail::Operands<V<T>> && !detail::is_dual<V<T>>)             \
   auto function(const V<T>& a, const V<T>& b) {                            \
     return detail::apply_op<T>(detail::Op::name, a, b);                    \
   }
@@ -95,7 +95,7 @@ auto clamp(const A& a, const Lo& lo, const Hi& hi) {
 }
 
 template <template <class> class V, class T>
-  requires detail::Operands<V<T>>
+  requires(detail::Operands<V<T>> && !detail::is_dual<V<T>>)
 auto clamp(const V<T>& a, const V<T>& lo, const V<T>& hi) {
   return min(max(a, lo), hi);
 }

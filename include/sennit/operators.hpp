@@ -78,7 +78,7 @@ auto operator!(const A& a) {
 
 /// For Scalars only, whose operands guard nothing.
 template <class A, class B>
-  requires detail::Operands<A, B>
+  requires(detail::Operands<A, B> && !detail::PlainOperands<A, B>)
 auto operator&&(const A& a, const B& b) {
   static_assert(!detail::Traced<A> && !detail::Traced<B>,
                 "&& cannot short-circuit on a Val: write a & b, or and_then(a, lambda) to guard an "
@@ -87,7 +87,7 @@ auto operator&&(const A& a, const B& b) {
 }
 
 template <class A, class B>
-  requires detail::Operands<A, B>
+  requires(detail::Operands<A, B> && !detail::PlainOperands<A, B>)
 auto operator||(const A& a, const B& b) {
   static_assert(!detail::Traced<A> && !detail::Traced<B>,
                 "|| cannot short-circuit on a Val: write a | b, or or_else(a, lambda) to guard an "

@@ -1,10 +1,12 @@
-// The parallel loops. A body runs on the host, to be traced; the loop itself is deferred.
+// The parallel loops. A body that takes an Index runs on the host, to be traced, and the loop
+// itself is deferred. One that takes std::int64_t is ordinary C++.
 #pragma once
 
 #include <array>
 #include <tuple>
 #include <type_traits>
 
+#include "sennit/detail/plain_loop.hpp"
 #include "sennit/detail/record.hpp"
 #include "sennit/detail/reducer_list.hpp"
 #include "sennit/range.hpp"
@@ -13,8 +15,8 @@ namespace sennit {
 namespace detail {
 
 template <class... R, class Over, class Body>
-auto reduce(const Label& label, const Over& range, const std::tuple<R...>& reducers, Body& body,
-            decltype(record_loop)* record = record_loop) {
+auto reduce_traced(const Label& label, const Over& range, const std::tuple<R...>& reducers,
+                   Body& body, decltype(record_loop)* record = record_loop) {
   using List = ReducerList<R...>;
   if constexpr (std::is_same_v<Over, InnerRange>) {
     static_assert(std::is_invocable_v<const Body&, Index, AccumulatorOf<R>&...>,
@@ -34,6 +36,23 @@ auto reduce(const Label& label, const Over& range, const std::tuple<R...>& reduc
     };
     List::template untyped<rank_of<Over>>(reducers, body, use);
     return List::results(results.data());
+  }
+}
+
+/// A functor that takes both kinds of index is traced.
+template <class Body, int Rank, class... R>
+concept PlainBody = TakesPlain<Body, Rank, PlainAccumulatorOf<R>&...> &&
+                    !TakesTraced<Body, Rank, AccumulatorOf<R>&...>;
+template <class Body, class R>
+concept PlainScanBody = TakesPlain<Body, 1, PlainAccumulatorOf<R>&, bool> &&
+                        !TakesTraced<Body, 1, AccumulatorOf<R>&, bool>;
+
+template <class... R, class Over, class Body>
+auto reduce(const Label& label, const Over& range, const std::tuple<R...>& reducers, Body& body) {
+  if constexpr (PlainBody<Body, rank_of<Over>, R...>) {
+    return reduce_plain(label, range, reducers, body);
+  } else {
+    return reduce_traced(label, range, reducers, body);
   }
 }
 
@@ -88,11 +107,16 @@ auto parallel_scan(const detail::Label& label, const Over& range, const R& reduc
   static_assert(detail::BuiltIn<R>,
                 "a scan takes Sum, Prod, Min, Max, or a bitwise or logical reducer");
   using Partial = detail::AccumulatorOf<R>;
-  static_assert(std::is_invocable_v<Body&, Index, Partial&, bool>,
-                "a scan's body takes (Index i, Val<T>& partial, bool final)");
-  const auto once = [&](const Index& i, Partial& partial) { body(Index(i), partial, true); };
-  return std::get<0>(
-      detail::reduce(label, range, std::tuple<R>(reducer), once, detail::record_scan));
+  if constexpr (detail::PlainScanBody<Body, R>) {
+    return std::get<0>(detail::reduce_plain<bool>(label, range, std::tuple<R>(reducer), body));
+  } else {
+    static_assert(std::is_invocable_v<Body&, Index, Partial&, bool>,
+                  "a scan's body takes (Index i, Val<T>& partial, bool final), or (std::int64_t i, "
+                  "T& partial, bool final)");
+    const auto once = [&](const Index& i, Partial& partial) { body(Index(i), partial, true); };
+    return std::get<0>(
+        detail::reduce_traced(label, range, std::tuple<R>(reducer), once, detail::record_scan));
+  }
 }
 
 }  // namespace sennit

@@ -118,6 +118,21 @@ struct ValLoc {
   }
 };
 
+/// The same in a plain body.
+template <class T>
+struct Loc {
+  T val;
+  std::int64_t loc;
+
+  friend Loc min(const Loc& a, const Loc& b) { return pick(a, b, b.val < a.val); }
+  friend Loc max(const Loc& a, const Loc& b) { return pick(a, b, a.val < b.val); }
+
+ private:
+  static Loc pick(const Loc& a, const Loc& b, bool b_is_better) {
+    return b_is_better || (b.val == a.val && b.loc < a.loc) || a.val != a.val ? b : a;
+  }
+};
+
 namespace detail {
 
 template <class T, bool Least>

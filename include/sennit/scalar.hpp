@@ -1,5 +1,6 @@
 #pragma once
 
+#include "sennit/detail/dual.hpp"
 #include "sennit/detail/operands.hpp"
 #include "sennit/val.hpp"
 
@@ -20,6 +21,11 @@ class Scalar {
       : inside_(detail::record_apply(detail::Op::Cast, detail::type_of<T>(),
                                      {detail::operand(value)})) {}
   Scalar(detail::Adopt, const detail::Handle& handle) : inside_(handle) {}
+  Scalar(const Scalar& other) noexcept : inside_(other.inside_) {
+    detail::note_held(inside_, false);
+  }
+  Scalar& operator=(const Scalar&) = default;
+  ~Scalar() = default;
 
   /// The value, on the host. Runs pending work.
   T get(detail::Location where = detail::Location()) const {
@@ -27,7 +33,10 @@ class Scalar {
   }
 
   /// The value, in a loop body.
-  Val<T> operator()() const { return Val<T>(*this); }
+  [[gnu::always_inline]] detail::Dual<T> operator()() const {
+    if (detail::in_plain_body()) return detail::Dual<T>(*detail::plain_element<const T>(inside_));
+    return {detail::Adopt{}, Val<T>(*this)};
+  }
 
   template <class U>
     requires std::is_arithmetic_v<U>
@@ -54,7 +63,9 @@ class Variable {
   template <detail::Untraced X = T>
   explicit Variable(const detail::Label& label, const X& initial = X{})
       : inside_(detail::record_variable(label, detail::type_of<T>(), detail::operand(initial))) {}
-  Variable(const Variable&) = default;
+  Variable(const Variable& other) noexcept : inside_(other.inside_) {
+    detail::note_held(inside_, true);
+  }
   ~Variable() = default;
 
   /// It could mean either storing or renaming: write `set`.
@@ -77,7 +88,9 @@ class Variable {
   }
 
   /// The value, in a loop body. One iteration may store to it.
-  Val<T>& operator()() const { return detail::element<T>(inside_); }
+  [[gnu::always_inline]] detail::Dual<T>& operator()() const {
+    return detail::dual_element<T>(inside_);
+  }
 
  private:
   friend detail::Inside;

@@ -22,6 +22,7 @@ class Val {
   template <detail::AnyOperand X>
   Val(const X& value) : inside_(copy_of(value)) {}
   Val(detail::Adopt, detail::Ref ref) : inside_(ref) {}
+  explicit Val(detail::Unset /*tag*/) {}
   ~Val() = default;
 
   // NOLINTNEXTLINE(bugprone-unhandled-self-assignment): storing a value to itself is harmless
@@ -60,7 +61,8 @@ class Val {
         "serial(lo, hi)) or while_(lambda, lambda), and sennit's min and max in place of std's");
     static_assert(std::is_same_v<U, bool>,
                   "a Val is not a host number: declare the variable as Val<T> or Index, convert "
-                  "with cast<T>(v), index only Views, and call maths functions without std::");
+                  "with cast<T>(v), index only Views, and call maths functions without std::. For "
+                  "ordinary C++, make the body take std::int64_t");
     return U{};
   }
 

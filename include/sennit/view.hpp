@@ -9,9 +9,43 @@
 #include <utility>
 
 #include "sennit/complex.hpp"
+#include "sennit/detail/dual_math.hpp"
 #include "sennit/host_view.hpp"
 
 namespace sennit {
+namespace detail {
+
+template <class T>
+concept Number = Element<T> || Complex<T>;
+
+/// An element that only plain bodies and the host can use.
+template <class T>
+concept Struct =
+    !Number<T> && (std::is_class_v<T> || std::is_enum_v<T>) && std::is_trivially_copyable_v<T>;
+
+/// To the library, a struct is a row of unsigned words.
+template <class T>
+using WordOf = std::conditional_t<
+    alignof(T) == 1, std::uint8_t,
+    std::conditional_t<alignof(T) == 2, std::uint16_t,
+                       std::conditional_t<alignof(T) == 4, std::uint32_t, std::uint64_t>>>;
+
+template <class T>
+consteval ElementType element_type_for() {
+  if constexpr (Number<T>) {
+    return {type_of<typename PartOf<T>::type>(), Complex<T> ? 2 : 1};
+  } else {
+    static_assert(Struct<T>,
+                  "a View holds bool, an integer or a floating type, a std::complex, or a "
+                  "trivially copyable struct");
+    static_assert(sizeof(T) / sizeof(WordOf<T>) < 256 && alignof(T) <= 64,
+                  "a View's struct is at most 255 times its alignment, or 2040 bytes, and aligned "
+                  "to at most 64");
+    return {type_of<WordOf<T>>(), sizeof(T) / sizeof(WordOf<T>)};
+  }
+}
+
+}  // namespace detail
 
 /// For a View's constructor: the first index is the one that moves by one element.
 struct ColumnMajor {};
@@ -24,16 +58,21 @@ class View {
   using Bound = detail::Bound;
   using Location = detail::Location;
   using Owner = std::shared_ptr<const void>;
-  static_assert(detail::Element<Value> || detail::Complex<Value>,
-                "a View holds bool, an integer or a floating type, or a std::complex");
-  static constexpr detail::ElementType element_type{
-      detail::type_of<typename detail::PartOf<Value>::type>(), detail::Complex<Value> ? 2 : 1};
+  static constexpr detail::ElementType element_type = detail::element_type_for<Value>();
+  static_assert(element_type.parts > 0);  // checks the type as the class is made
+  static_assert(detail::Number<Value> || Rank < detail::max_rank,
+                "a View of structs has rank 1 to 7");
   static_assert(Rank >= 1 && Rank <= detail::max_rank, "a View has rank 1 to 8");
 
  public:
   using value_type = T;
 
   View() = default;
+  View(const View& other) noexcept : inside_(other.inside_) {
+    detail::note_held(inside_, !std::is_const_v<T>);
+  }
+  View& operator=(const View&) = default;
+  ~View() = default;
 
   /// Zero-filled. Memory is allocated when, and only if, something needs it.
   template <detail::HostInteger... N>
@@ -94,12 +133,22 @@ class View {
 
   /// An element, in a loop body: `auto t = x(i)` loads it, and `auto& r = x(i)` names it.
   template <class... I>
-  std::conditional_t<std::is_const_v<T>, const Val<Value>&, Val<Value>&> operator()(
-      const I&... indices) const {
+  [[gnu::always_inline]] auto& operator()(const I&... indices) const {
     static_assert(sizeof...(I) == Rank, "a View takes one index for each dimension");
     static_assert((detail::IntegerOperand<I> && ...),
                   "an index is an integer: convert with cast<std::int64_t>(v)");
-    return detail::element<Value>(inside_, indices...);
+    if constexpr (detail::Struct<Value>) {
+      static_assert(
+          detail::PlainOperands<I...>,
+          "a View of structs needs a plain body, which takes std::int64_t in place of Index");
+      detail::require_plain_body("a View of structs is indexed");
+      return *detail::plain_element<T>(inside_, detail::plain_value(indices)...);
+    } else if constexpr (detail::PlainOperands<I...>) {
+      return detail::dual_element<T>(inside_, indices...);
+    } else {
+      using Traced = std::conditional_t<std::is_const_v<T>, const Val<Value>, Val<Value>>;
+      return static_cast<Traced&>(detail::element<Value>(inside_, indices...));
+    }
   }
 
   /// The same memory, from `lo` up to `hi` along the first dimension, indexed from 0.
@@ -107,11 +156,17 @@ class View {
     return View(detail::Adopt{}, inside_.slice(lo.value, hi.value, where));
   }
 
-  [[nodiscard]] std::int64_t extent(int dimension) const { return inside_.extent(dimension, Rank); }
+  [[nodiscard]] std::int64_t extent(int dimension) const {
+    return has(dimension) ? inside_.layout().extents[dimension] : inside_.extent(dimension, Rank);
+  }
   /// In elements.
-  [[nodiscard]] std::int64_t stride(int dimension) const { return inside_.stride(dimension, Rank); }
+  [[nodiscard]] std::int64_t stride(int dimension) const {
+    return has(dimension) ? inside_.layout().strides[dimension] : inside_.stride(dimension, Rank);
+  }
   [[nodiscard]] std::int64_t size() const {
-    return inside_.storage() ? inside_.layout().size() : 0;
+    std::int64_t count = 1;
+    for (int d = 0; d < Rank; ++d) count *= inside_.layout().extents[d];
+    return count;
   }
   [[nodiscard]] std::string label() const { return inside_.label(); }
 
@@ -130,6 +185,7 @@ class View {
 
  private:
   friend detail::Inside;
+  static bool has(int dimension) { return dimension >= 0 && dimension < Rank; }
   static std::array<Bound, Rank> bounds_of(const std::array<std::int64_t, Rank>& extents) {
     return std::apply([](auto... n) { return std::array<Bound, Rank>{n...}; }, extents);
   }

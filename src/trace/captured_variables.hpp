@@ -17,6 +17,7 @@ class CapturedVariables {
   /// Whether one of them is a number, and has changed. Addresses do not count: a body may fill an
   /// empty handle, or grow a vector that it uses as scratch.
   [[nodiscard]] bool have_changed() const;
+  [[nodiscard]] bool any() const { return !words_.empty(); }
 
  private:
   struct Word {

@@ -33,6 +33,7 @@ Ref* Tracer::add_element(const Instr& load) {
 }
 
 Ref* Tracer::element(const detail::Handle& view, std::span<const Operand> indices) {
+  ensure(view.layout().parts <= 2, "a struct is traced whole");
   Instr load = load_from(view);
   // Copies, so that the element stays put if its index variable changes later.
   for (std::size_t d = 0; d < indices.size(); ++d)

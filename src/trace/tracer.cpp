@@ -18,7 +18,9 @@ Tracer& Tracer::active() {
   if (!active_tracer) {
     fail(
         "a Val, or an element such as x(i), was used outside its scope: they exist only inside a "
-        "loop body. On the host, use x.host()(i) for a view and get() for a Scalar or Variable");
+        "loop body. On the host, use x.host()(i) for a view and get() for a Scalar or Variable. A "
+        "body that takes std::int64_t has no Vals: there, use C++'s own types and control flow, "
+        "and read a Scalar as s()");
   }
   return *active_tracer;
 }

@@ -26,7 +26,7 @@ PAIR = "std::tuple{Sum<double>{}, Sum<int>{}}"
 MISUSES = [
     (loop("if (x(i) > 0) x(i) = 1"), "write if_(cond, lambda)"),
     (loop("x(i) = x(i) > 0 ? 1 : 2"), "select(cond, a, b)"),
-    (loop("x(i) = std::min(x(i), x(0))"), "sennit's min and max"),
+    (loop("x(i) = std::min(x(i), x(i + 1))"), "sennit's min and max"),
     (loop("double sum = 0; sum += x(i)"), "declare the variable as Val<T>"),
     (loop("x(i) = static_cast<float>(i)"), "cast<T>(v)"),
     ('parallel_for("l", 4, [=](int i) { x(i) = 1; })', "Val<T> or Index"),
@@ -49,6 +49,14 @@ MISUSES = [
     ('parallel_scan("s", 4, MinLoc<int>{}, [](Index, auto&, bool) {})', "a scan takes Sum"),
     (loop("parallel_for(inner(3), [=](Index) mutable {})"), "capture with [&]"),
     ("wrap(std::vector<int>(3))", "about to be destroyed"),
+    (reduction("std::int64_t i, double sum"), "write T& or auto&"),
+    (reduction("std::int64_t i, auto sum"), "write T& or auto&"),
+    (reduction("std::int64_t i, float& sum"), "a T& for each reducer"),
+    ('parallel_scan("s", 4, Sum<int>{}, [](std::int64_t, int, bool) {})', "write T& or auto&"),
+    ('parallel_for("l", 4, [x](std::int64_t) mutable {})', "a plain body is not mutable"),
+    ('parallel_for("l", 4, [=](std::int64_t i) { x(i) = i ? x(i) : 0; })', "Dual<double"),
+    ("struct P { int a; }; View<P> p; " + loop("p(i).a = 1"), "needs a plain body"),
+    ("View<std::string> names", "trivially copyable struct"),
 ]
 
 

@@ -11,20 +11,21 @@ namespace sennit::detail {
 template <class... T>
 struct TypeList {};
 
-template <class Body, class Indices, class Before, class After>
+template <class Body, class Indices, class Before, class After, class... Last>
 inline constexpr bool copies_accumulator = false;
 
 // Braces reach `Val<T> sum` but never an `auto` parameter. The member pointer reaches `auto sum`
 // but not `auto&` or `auto&&`.
-template <class Body, class... I, class... Before, class A, class... After>
+template <class Body, class... I, class... Before, class A, class... After, class... Last>
 inline constexpr bool copies_accumulator<Body, TypeList<I...>, TypeList<Before...>,
-                                         TypeList<A, After...>> = requires(Body& body) {
+                                         TypeList<A, After...>, Last...> = requires(Body& body) {
   body(std::declval<I>()..., std::declval<Before&>()..., {std::declval<A>()},
-       std::declval<After&>()...);
+       std::declval<After&>()..., Last{}...);
 } || requires {
-  static_cast<void (Body::*)(I..., Before&..., A, After&...) const>(&Body::operator());
+  static_cast<void (Body::*)(I..., Before&..., A, After&..., Last...) const>(&Body::operator());
 } || requires {
-  static_cast<void (Body::*)(const I&..., Before&..., A, After&...) const>(&Body::operator());
-} || copies_accumulator<Body, TypeList<I...>, TypeList<Before..., A>, TypeList<After...>>;
+  static_cast<void (Body::*)(const I&..., Before&..., A, After&..., Last...) const>(
+      &Body::operator());
+} || copies_accumulator<Body, TypeList<I...>, TypeList<Before..., A>, TypeList<After...>, Last...>;
 
 }  // namespace sennit::detail

@@ -23,6 +23,15 @@ namespace sennit::detail {
 
 /// Selects the constructors that take over an untyped value.
 struct Adopt {};
+/// Selects those that leave a Val unwritten.
+struct Unset {};
+
+template <class T, class Plain = T>
+class Dual;
+template <class X>
+inline constexpr bool is_dual = false;
+template <class T, class Plain>
+inline constexpr bool is_dual<Dual<T, Plain>> = true;
 
 /// The way in to the private parts of the typed handles.
 struct Inside {
@@ -51,6 +60,8 @@ template <HostNumber X>
 struct OperandTraits<X> : OperandOf<typename HostValue<X>::type, Operand::Kind::Number> {};
 template <Element T>
 struct OperandTraits<Val<T>> : OperandOf<T, Operand::Kind::Traced> {};
+template <Element T, class Plain>
+struct OperandTraits<Dual<T, Plain>> : OperandTraits<Val<T>> {};
 template <Element T>
 struct OperandTraits<Scalar<T>> : OperandOf<T, Operand::Kind::Stored> {};
 template <Element T>
@@ -74,12 +85,16 @@ concept IntegerOperand = AnyOperand<X> && std::is_integral_v<ValueOf<X>>;
 template <class... X>
 concept Operands = (AnyOperand<X> && ...) && !(HostNumber<X> && ...);
 
+/// Operands that a plain body may have too.
+template <class... X>
+concept PlainOperands = ((HostNumber<X> || is_dual<X>) && ...);
+
 template <AnyOperand X>
 Operand operand(const X& x) {
   using T = ValueOf<X>;
   Operand result{OperandTraits<X>::kind, type_of<T>(), {}};
   if constexpr (Traced<X>) {
-    result.ref = Inside::of(x);
+    result.ref = Inside::of<Val<T>>(x);
   } else if constexpr (Stored<X>) {
     result.handle = &Inside::of(x);
   } else if constexpr (Half<T>) {

@@ -20,7 +20,7 @@ void call_body(Body& body, const Ref* indices, std::index_sequence<D...> /*dimen
                A&&... accumulators) {
   static_assert(std::is_invocable_v<Body&, IndexFor<D>..., A&...>,
                 "a loop body takes an Index for each dimension of its range, then a Val<T>& for "
-                "each reducer");
+                "each reducer; or else a std::int64_t for each, then a T& for each reducer");
   static_assert(!copies_accumulator<std::remove_cv_t<Body>, TypeList<IndexFor<D>...>, TypeList<>,
                                     TypeList<A...>>,
                 "take the accumulator by reference: write Val<T>& or auto&");
@@ -52,21 +52,27 @@ struct ReducerListOf<std::index_sequence<K...>, R...> {
     return all;
   }();
 
-  /// Calls `record(reducers, body)` with their untyped forms.
-  template <int Rank, class Body, class Record>
-  static void untyped([[maybe_unused]] const std::tuple<R...>& reducers, Body& body,
-                      const Record& record) {
+  /// Calls `use` with their untyped form.
+  template <class Use>
+  static void untyped([[maybe_unused]] const std::tuple<R...>& reducers, const Use& use) {
     const auto init = [&]([[maybe_unused]] const Ref* into) {
       (init_one(std::get<K>(reducers), into + first[K]), ...);
     };
     const auto join = [&]([[maybe_unused]] const Ref* into, [[maybe_unused]] const Ref* from) {
       (join_one(std::get<K>(reducers), into + first[K], from + first[K]), ...);
     };
-    record(Reducers{parts, init, join},
-           [&](const Ref* indices, [[maybe_unused]] const Ref* accumulators) {
-             call_body(body, indices, std::make_index_sequence<Rank>{},
-                       adopt_at<AccumulatorOf<R>>(accumulators + first[K])...);
-           });
+    use(Reducers{parts, init, join});
+  }
+
+  /// Calls `record(reducers, body)` with their untyped forms.
+  template <int Rank, class Body, class Record>
+  static void untyped(const std::tuple<R...>& reducers, Body& body, const Record& record) {
+    untyped(reducers, [&](const Reducers& all) {
+      record(all, [&](const Ref* indices, [[maybe_unused]] const Ref* accumulators) {
+        call_body(body, indices, std::make_index_sequence<Rank>{},
+                  adopt_at<AccumulatorOf<R>>(accumulators + first[K])...);
+      });
+    });
   }
 
   static std::tuple<ResultOf<AccumulatorOf<R>>...> results([[maybe_unused]] const Handle* next) {

@@ -39,6 +39,11 @@ struct Shape<Val<C>> {
   static Scalar<C> result(const Handle*& next) { return {Part::result(next), Part::result(next)}; }
 };
 
+/// For the reducers of plain bodies.
+template <class T>
+  requires Element<T> || Complex<T>
+struct Shape<T> : Shape<Val<T>> {};
+
 template <class X>
 using ResultOf = decltype(Shape<X>::result(std::declval<const Handle*&>()));
 
@@ -94,18 +99,19 @@ auto shape_of_fields(const Fields&... /*fields*/) {
   }
 }
 
-#define SENNIT_FIELDS(count, ...)           \
-  if constexpr (fields == (count)) {        \
-    const auto& [__VA_ARGS__] = x;          \
-    return shape_of_fields<X>(__VA_ARGS__); \
+#define SENNIT_FIELDS(count, ...)    \
+  if constexpr (fields == (count)) { \
+    auto& [__VA_ARGS__] = x;         \
+    return use(__VA_ARGS__);         \
   }
 
-template <class X>
-auto shape_of_struct(const X& x) {
+/// Calls `use` with the members of `x`.
+template <class X, class Use>
+auto with_fields(X& x, const Use& use) {
   static_assert(std::is_aggregate_v<X>,
                 "a reducer's value_type is a Val, a std::array of them, or a struct of those with "
                 "no constructor");
-  constexpr std::size_t fields = count_fields<X>();
+  constexpr std::size_t fields = count_fields<std::remove_const_t<X>>();
   static_assert(
       fields >= 1 && fields <= 8,
       "a reducer's struct has 1 to 8 members; group more in a std::array or another struct");
@@ -119,6 +125,11 @@ auto shape_of_struct(const X& x) {
   SENNIT_FIELDS(8, a, b, c, d, e, f, g, h)
 }
 #undef SENNIT_FIELDS
+
+template <class X>
+auto shape_of_struct(const X& x) {
+  return with_fields(x, [](const auto&... fields) { return shape_of_fields<X>(fields...); });
+}
 
 template <class X>
 struct Shape : decltype(shape_of_struct(std::declval<const X&>())){};

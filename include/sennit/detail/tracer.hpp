@@ -21,8 +21,9 @@ struct List : std::span<const T> {
   explicit List(std::span<const T> items) : std::span<const T>(items) {}
 };
 
-/// A variable, or an array element, of one trace.
-struct Ref {
+/// A variable, or an array element, of one trace. Packed, since a Dual lies over elements of any
+/// alignment.
+struct [[gnu::packed]] Ref {
   std::uint32_t id;
   std::uint32_t trace;
 };

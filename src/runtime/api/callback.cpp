@@ -230,11 +230,7 @@ void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::
 }
 
 std::byte* find_declared(const detail::Handle& view, bool must_be_written) {
-  const std::vector<UserCallback::Declared>& declared = running->callback.declared;
-  for (std::size_t v = 0; v < declared.size(); ++v) {
-    const auto offset = ViewBytes(view).offset_in(declared[v].place);
-    if (offset && (declared[v].write || !must_be_written)) return running->call.views[v] + *offset;
-  }
+  if (const auto address = DeclaredViews().find(view, must_be_written)) return *address;
   fail(running->callback.source, "it uses \"{}\", which is not among its {}, or is only in part",
        view.label(), must_be_written ? "writes" : "reads or writes");
 }
@@ -272,6 +268,25 @@ void wait_out_callbacks(std::string_view awaited, detail::FunctionRef<bool()> mu
     if (const std::uint64_t now_ended = calls_ended; std::exchange(ended, now_ended) != now_ended)
       last_end = Clock::now();
   }
+}
+
+DeclaredViews::DeclaredViews() : running_(running) {}
+
+std::optional<std::byte*> DeclaredViews::find(const detail::Handle& view,
+                                              bool must_be_written) const {
+  const auto& context = *static_cast<const Running*>(running_);
+  const std::vector<UserCallback::Declared>& declared = context.callback.declared;
+  for (std::size_t v = 0; v < declared.size(); ++v) {
+    const auto offset = ViewBytes(view).offset_in(declared[v].place);
+    if (offset && (declared[v].write || !must_be_written)) return context.call.views[v] + *offset;
+  }
+  return std::nullopt;
+}
+
+void record_host_step(const Source& source, const detail::Uses& reads, const detail::Uses& writes,
+                      detail::Closure closure) {
+  record_callback({.role = graph::Role::Host, .source = source}, reads, writes, std::move(closure),
+                  -1);
 }
 
 void note_async_launch() { has_launched_async = true; }
@@ -315,9 +330,8 @@ std::span<std::byte* const> detail::declared_addresses() {
 
 void detail::record_host(const Label& label, const Uses& reads, const Uses& writes,
                          Closure closure) {
-  runtime::record_callback(
-      {.role = graph::Role::Host, .source = {"on_host", std::string(label.text), label.where}},
-      reads, writes, std::move(closure), -1);
+  runtime::record_host_step({"on_host", std::string(label.text), label.where}, reads, writes,
+                            std::move(closure));
 }
 
 void detail::record_native(const Label& label, const Box& range, const Uses& reads,

@@ -1,6 +1,9 @@
 // While a host step or a native kernel runs, what it asks for is found among what it declared.
 #pragma once
 
+#include <optional>
+
+#include "sennit/detail/foreign.hpp"
 #include "sennit/detail/function_ref.hpp"
 #include "sennit/detail/handle.hpp"
 #include "support/error.hpp"
@@ -25,5 +28,21 @@ void require_gpu(const Source& source);
 
 /// Where the running callback finds the first element of `view`. Throws if it may not touch it.
 std::byte* declared_address(const detail::Handle& view, bool must_be_written = false);
+
+/// What this thread's running callback declared, for any thread to search while that runs.
+class DeclaredViews {
+ public:
+  DeclaredViews();
+  /// The first element of `view`, if the callback may touch it.
+  [[nodiscard]] std::optional<std::byte*> find(const detail::Handle& view,
+                                               bool must_be_written) const;
+
+ private:
+  const void* running_;
+};
+
+/// As `on_host`. Its addresses are those of `writes`, then of `reads`.
+void record_host_step(const Source& source, const detail::Uses& reads, const detail::Uses& writes,
+                      detail::Closure closure);
 
 }  // namespace sennit::runtime

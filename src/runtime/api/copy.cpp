@@ -1,5 +1,9 @@
 // sennit/copy.hpp, as loops that the library traces itself.
+#include "sennit/copy.hpp"
+
+#include "ir/evaluate.hpp"
 #include "runtime/api/names.hpp"
+#include "runtime/api/views.hpp"
 
 namespace sennit::detail {
 namespace {
@@ -36,6 +40,15 @@ void check_views(const Source& source, std::span<const Handle> views) {
 }
 
 void copy_elements(const Source& source, const Handle& to, const Handle& from) {
+  if (to.layout().parts > 2) {
+    const auto words = [&](const Handle& view) {
+      const bool is_flat =
+          ir::is_contiguous(to.layout()) && to.layout().strides == from.layout().strides;
+      return is_flat ? Handle(view.storage(), ir::flattened(view.layout()))
+                     : runtime::in_words(view);
+    };
+    return copy_elements(source, words(to), words(from));
+  }
   record_over(Role::Loop, source, to.layout(), [&](PartOfElement element, int /*part*/) {
     trace_assign(element(to), operand_of(element(from), to.layout().type));
   });
@@ -67,6 +80,20 @@ void record_fill(const Handle& view, List<Operand> parts, Location where) {
               [&](PartOfElement element, int part) { trace_assign(element(view), parts[part]); });
 }
 
+void record_fill_bytes(const Handle& view, const void* element, Location where) {
+  const Source source{graph::fill_call, {}, where};
+  check_views(source, {&view, 1});
+  Layout word = view.layout();
+  if (word.size() == 0) return;
+  const int parts = std::exchange(word.parts, 1), bytes = ir::size_of(word.type);
+  for (std::int64_t& stride : word.strides) stride *= parts;
+  for (int part = 0; part < parts; ++part, word.offset += bytes) {
+    const ir::Bits value =
+        ir::load(static_cast<const std::byte*>(element) + std::ptrdiff_t{part} * bytes, word.type);
+    record_fill(Handle(view.storage(), word), {operand_of(value, word.type)}, where);
+  }
+}
+
 void record_rotate(std::span<const Handle> views, Location where) {
   const Source source{"rotate", {}, where};
   check_views(source, views);
@@ -85,6 +112,12 @@ void record_rotate(std::span<const Handle> views, Location where) {
     for (const Handle& view : views)
       flat.emplace_back(view.storage(), ir::flattened(view.layout()));
     record_rotate(flat, where);
+    return;
+  }
+  if (views[0].layout().parts > 2) {
+    std::vector<Handle> words(views.size());
+    std::ranges::transform(views, words.begin(), runtime::in_words);
+    record_rotate(words, where);
     return;
   }
   const Type type = views[0].layout().type;

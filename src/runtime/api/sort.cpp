@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "runtime/api/names.hpp"
+#include "runtime/api/views.hpp"
 #include "support/radix_sort.hpp"
 #include "support/settings.hpp"
 #include "support/threads/thread_pool.hpp"
@@ -129,7 +130,7 @@ void record_sort(const Handle& keys, List<Handle> values, Location where) {
   Recorder::of_this_thread().submit_whole(BodyScope::record(source, [&] {
     const Handle order = make_scratch(source, keys.layout().extents[0]);
     record_order(source, keys, order);
-    for (const Handle& view : views) record_reordering(source, view, order);
+    for (const Handle& view : views) record_reordering(source, runtime::in_words(view), order);
   }));
 }
 

@@ -180,4 +180,13 @@ ir::Layout packed_layout(const Source& source, detail::ElementType element,
   return layout;
 }
 
+detail::Handle in_words(const detail::Handle& view) {
+  ir::Layout layout = view.layout();
+  if (layout.parts <= 2) return view;
+  for (std::int64_t& stride : layout.strides) stride *= layout.parts;
+  layout.extents[layout.rank] = std::exchange(layout.parts, 1);
+  layout.strides[layout.rank++] = 1;
+  return {view.storage(), layout};
+}
+
 }  // namespace sennit::runtime

@@ -5,6 +5,7 @@
 #include "backend/backend.hpp"
 #include "backend/cuda/driver/device.hpp"
 #include "runtime/api/callback.hpp"
+#include "runtime/api/plain_loop.hpp"
 #include "runtime/record/body_scope.hpp"
 #include "runtime/record/target.hpp"
 #include "support/files/timeline.hpp"
@@ -48,6 +49,12 @@ Recorder& Recorder::of_this_thread() {
 }
 
 void Recorder::check_may_record(const Source& source) {
+  if (const Source* loop = running_plain_body()) {
+    fail(*loop,
+         "{} cannot be used inside a loop body. There, read a Scalar or Variable as s(), and index "
+         "a View as x(i); do the rest before the loop",
+         source.call);
+  }
   if (const Source* callback = running_callback()) {
     fail(*callback,
          "{} cannot be used inside a host step or a native kernel. There, reach what was declared "

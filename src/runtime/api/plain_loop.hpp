@@ -1,0 +1,16 @@
+// Loops whose bodies are ordinary C++, run as they were compiled.
+#pragma once
+
+#include "sennit/detail/plain_loop.hpp"
+#include "support/error.hpp"
+
+namespace sennit::runtime {
+
+/// The loop whose plain body this thread is in, or null.
+const Source* running_plain_body();
+
+/// Runs the loop before it returns; or, while a body is being recorded, records a host step.
+void record_natively(const Source& source, const detail::Iterations& range,
+                     const detail::PlainLoop& loop, detail::Handle* results);
+
+}  // namespace sennit::runtime
