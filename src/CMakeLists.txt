@@ -26,7 +26,7 @@ target_link_libraries(sennit_core PUBLIC fmt::fmt pugixml::pugixml Threads::Thre
                       ${SLEEF_LIBRARY} ${ISL_LIBRARY} ${HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp report/*.cpp records/*.cpp tune/*.cpp
-     runtime/*.cpp comm/*.cpp)
+     runtime/*.cpp comm/*.cpp plain/lift/*.cpp plain/run/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/tune/main/|/comm/mpi/|/backend/[a-z]+/plan/")
 add_library(sennit SHARED ${sources} support/process/fork_safe_statics.cpp
             support/process/no_static_destructors.cpp)
@@ -55,7 +55,7 @@ set_source_files_properties(backend/cuda/driver/nvrtc.cpp PROPERTIES
                             INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR}/generated)
 
 # LLVM is static and hidden, so that it cannot meet another copy in the process.
-llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen)
+llvm_map_components_to_libnames(llvm_libraries orcjit passes nativecodegen bitreader)
 target_link_libraries(sennit PRIVATE $<BUILD_INTERFACE:sennit_core>
                       $<BUILD_INTERFACE:nlohmann_json::nlohmann_json> ${llvm_libraries})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
@@ -75,3 +75,4 @@ target_include_directories(sennit-tune-worker PRIVATE .)
 target_link_libraries(sennit-tune-worker PRIVATE sennit fmt::fmt)
 
 add_subdirectory(comm)
+add_subdirectory(plain)

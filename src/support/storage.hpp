@@ -127,6 +127,7 @@ class Storage {
   }
 
   bool is_table = false;  // wrapped numbers of the library's own, which may be copied to any device
+  bool is_freed = false;  // wrapped memory that its owner has given up, so nothing reads it later
   bool made_column_major = false;  // which the strides of a single row do not show
 
   /// A handle has left it for memory of another size. Resizes are numbered from 1.

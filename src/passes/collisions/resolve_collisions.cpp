@@ -91,8 +91,8 @@ class CollisionResolver {
   std::vector<Step> resolve(KernelStep& launch) {
     if (launch.role != Role::Loop || launch.range.size() == 0) return {};
     mark_shared_views(launch, schedule_);
+    if (!launch.kernel.is_independent || launch.kernel.keeps_order) order_inner_loops(launch);
     if (launch.kernel.is_independent) return {};
-    order_inner_loops(launch);
     if (!ir::may_collide(launch.analyse().accesses, launch.range)) return {};
     const CollidingLoop loop(launch, config_);
     for (const ir::Bits view : loop.collisions.contended)

@@ -177,7 +177,7 @@ void Recording::describe_buffers() {
     const graph::BufferFacts facts{
         .bytes = storage.bytes(),
         .is_array = storage.kind() != Storage::Kind::Value,
-        .kept = wrapped || storage.has_handles(),
+        .kept = wrapped ? !storage.is_freed : storage.has_handles(),
         .aligned = !wrapped || ((storage.bytes() >= least_bytes_aligned || storage.is_on_gpu()) &&
                                 address_of(slot) % cache_line_bytes == 0),
         .fresh = slot.is_local(),

@@ -1,0 +1,41 @@
+// What a program built by sennit-c++ shares with the library: its pending loops, and its heap.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "sennit/detail/export.hpp"
+
+namespace sennit::plain {
+
+/// A thread's loops that have not run yet.
+class Pending {
+ public:
+  virtual ~Pending() = default;
+  /// The host is about to use bytes from `first` to `last`. Runs the loops if they conflict.
+  virtual void touch(std::uintptr_t first, std::uintptr_t last, bool write) noexcept = 0;
+  virtual void flush() noexcept = 0;
+  /// Whether the loops use this block of the heap. If so, they will free it.
+  virtual bool hold(void* block) noexcept = 0;
+};
+
+struct Extent {
+  std::uintptr_t start = 0;
+  std::size_t bytes = 0;
+
+  [[nodiscard]] bool contains(std::uintptr_t address) const { return address - start < bytes; }
+};
+
+/// Smaller blocks of the heap are not tracked.
+inline constexpr std::size_t least_block_bytes = 128;
+
+// These two are null in a process without libsennit_host.
+
+/// Null while this thread has nothing pending. Guards read it.
+extern "C" SENNIT_API __attribute__((weak)) Pending** sennit_pending_slot();
+/// The live block of the heap that holds `address`, or an empty one if that is not known.
+/// `hint` remembers where it was found; start it at null.
+extern "C" SENNIT_API __attribute__((weak)) Extent sennit_find_block(std::uintptr_t address,
+                                                                     const void** hint);
+
+}  // namespace sennit::plain

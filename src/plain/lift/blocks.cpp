@@ -1,0 +1,52 @@
+#include "plain/lift/blocks.hpp"
+
+#include <pthread.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <bit>
+#include <span>
+
+namespace sennit::plain {
+namespace {
+
+Extent find_stack() {
+  pthread_attr_t attributes;
+  void* lowest = nullptr;
+  std::size_t bytes = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) != 0) return {};
+  pthread_attr_getstack(&attributes, &lowest, &bytes);
+  pthread_attr_destroy(&attributes);
+  return {std::bit_cast<std::uintptr_t>(lowest), bytes};
+}
+
+}  // namespace
+
+Block find_block(std::uintptr_t address, const Loop& loop, const void* frame, const void** hint) {
+  using enum Block::Kind;
+  const Extent closure{std::bit_cast<std::uintptr_t>(loop.closure), loop.closure_bytes};
+  if (closure.contains(address)) return {closure, Closure};
+  const auto lowest = std::bit_cast<std::uintptr_t>(frame);
+  static thread_local const Extent stack = find_stack();
+  if (stack.contains(address) && stack.contains(lowest) && address >= lowest)
+    return {{lowest, stack.start + stack.bytes - lowest}, Unguarded};
+  if (const Extent block = sennit_find_block ? sennit_find_block(address, hint) : Extent();
+      block.bytes > 0) {
+    return {block, block.contains(lowest) ? Unknown : Heap};  // a fibre's stack
+  }
+  if (!loop.site) return {};
+  for (const Global& global : std::span(loop.site->globals, loop.site->global_count)) {
+    const Extent variable{std::bit_cast<std::uintptr_t>(global.address), global.bytes};
+    if (variable.contains(address)) return {variable, Unguarded};
+  }
+  return {};
+}
+
+bool is_readable(std::uintptr_t address, std::size_t bytes) {
+  std::uint64_t copy = 0;
+  const iovec to{&copy, bytes};
+  const iovec from{std::bit_cast<void*>(address), bytes};
+  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == static_cast<ssize_t>(bytes);
+}
+
+}  // namespace sennit::plain

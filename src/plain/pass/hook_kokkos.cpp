@@ -1,0 +1,70 @@
+#include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
+#include <llvm/Support/Path.h>
+#include <llvm/Transforms/Utils/BasicBlockUtils.h>
+
+#include "plain/pass/passes.hpp"
+
+namespace sennit::plain {
+namespace {
+
+using namespace llvm;
+
+/// Makes `call` run only if `name(arguments)` returns false.
+void offer_first(CallBase& call, const char* name, ArrayRef<Value*> arguments) {
+  IRBuilder<> out(&call);
+  SmallVector<Type*> types;
+  for (const Value* argument : arguments) types.push_back(argument->getType());
+  const FunctionCallee offer =
+      call.getModule()->getOrInsertFunction(name, FunctionType::get(out.getInt8Ty(), types, false));
+  CallInst* is_taken = out.CreateCall(offer, arguments);
+  is_taken->setDoesNotThrow();
+  Value* is_left = out.CreateIsNull(is_taken);
+  call.moveBefore(SplitBlockAndInsertIfThen(is_left, &call, false));
+}
+
+void offer_copy_or_fill(CallInst& call) {
+  const Function* callee = call.getCalledFunction();
+  const StringRef name = callee ? callee->getName() : "";
+  const StringRef caller = call.getFunction()->getName();
+  if (name.starts_with("_ZN6Kokkos4Impl") && name.contains("hostspace_parallel_deepcopy") &&
+      call.arg_size() >= 3 && call.getType()->isVoidTy()) {
+    offer_first(call, "sennit_copy", SmallVector<Value*>(call.arg_end() - 3, call.arg_end()));
+  } else if (auto* fill = dyn_cast<MemSetInst>(&call);
+             fill && caller.starts_with("_ZN6Kokkos4Impl10ZeroMemset") &&
+             isa<Constant>(fill->getValue()) && cast<Constant>(fill->getValue())->isNullValue()) {
+    offer_first(call, "sennit_zero", {fill->getRawDest(), fill->getLength()});
+  }
+}
+
+}  // namespace
+
+bool is_part_of_kokkos(const Module& module) {
+  const StringRef path = module.getSourceFileName();
+  return sys::path::filename(path).starts_with("Kokkos_") &&
+         (path.contains("core/src/") || path.contains("containers/src/"));
+}
+
+void hook_kokkos(Module& module) {
+  std::vector<CallInst*> calls;
+  for (Function& function : module) {
+    if (!function.getName().starts_with("_ZN6Kokkos4Impl")) continue;
+    // Each policy copies one of these, and its atomics would otherwise end fusion.
+    if (function.getName().starts_with("_ZN6Kokkos4Impl13HostSharedPtr") &&
+        function.getName().contains("Internal")) {
+      flatten(function);
+      for (Instruction& instr : instructions(function)) {
+        if (instr.isAtomic() || instr.isVolatile() ||
+            (isa<CallInst>(instr) && cast<CallInst>(instr).isInlineAsm()))
+          instr.setMetadata(counts_references, MDNode::get(module.getContext(), {}));
+      }
+    }
+    for (Instruction& instr : instructions(function)) {
+      if (auto* call = dyn_cast<CallInst>(&instr)) calls.push_back(call);
+    }
+  }
+  for (CallInst* call : calls) offer_copy_or_fill(*call);
+}
+
+}  // namespace sennit::plain

@@ -1,0 +1,97 @@
+// A thread's pending loops on the program's own memory. Adding one is a few stores; they become a
+// graph only the first time that they come in this order, at these sizes.
+#pragma once
+
+#include "plain/run/site.hpp"
+#include "runtime/execute/compiled_graph.hpp"
+#include "runtime/execute/tuning.hpp"
+
+namespace sennit::plain {
+
+class Batch final : public Pending {
+ public:
+  [[nodiscard]] bool empty() const { return entries_.empty(); }
+
+  /// May first run what is pending.
+  void add(const Call& call);
+  /// Without `from`, a zero-fill. Both blocks are on the heap.
+  void add_copy(const Call::View& to, const Call::View* from, std::int64_t bytes);
+  /// Of the last call that has run: a value for each of its reductions.
+  [[nodiscard]] std::span<const Bits> results() const { return results_; }
+
+  void touch(std::uintptr_t first, std::uintptr_t last, bool write) noexcept override;
+  void flush() noexcept override;
+  bool hold(void* block) noexcept override;
+
+ private:
+  struct Entry {
+    SiteState* site;  // null for a copy or a fill, whose range counts bytes
+    const LiftedKernel* kernel;
+    ir::Box range;
+    std::size_t first_use;
+    std::size_t first_number;
+    std::size_t uses;
+  };
+  struct Use {
+    int block;
+    std::int64_t offset;
+  };
+  struct Held : Extent {
+    bool written = false;
+    bool freed = false;
+  };
+  struct Sorted : Extent {
+    int block;
+  };
+  struct Graph {
+    runtime::Recording recording{false};
+    std::vector<detail::StorageRef> storages;  // by block
+    std::vector<detail::Handle> results;
+    std::unique_ptr<runtime::CompiledGraph> compiled;
+    runtime::HotnessTracker hotness;
+    int report = -1;
+  };
+
+  void make_room(const SiteState* site, int threads);
+  void use(const Call::View& view, bool writes);
+  [[nodiscard]] std::vector<Sorted>::const_iterator first_ending_after(
+      std::uintptr_t address) const;
+  [[nodiscard]] Type type_for_copy(const Entry& copy) const;
+  void record(const Entry& entry, Graph& graph) const;
+  std::unique_ptr<Graph> make_graph() const;
+  void charge_sites(double seconds_lost, bool was_planned);
+  bool copy_directly() const;
+  void run();
+  void clear();
+
+  std::vector<Entry> entries_;
+  std::vector<Use> uses_;
+  std::vector<Bits> numbers_;
+  std::vector<Held> blocks_;
+  std::vector<Sorted> sorted_;  // by address
+  Extent gap_;                  // no block is here
+  std::vector<std::vector<std::byte>> closures_;
+  std::vector<Bits> signature_;
+  std::size_t bytes_freed_ = 0;
+  int threads_ = 1;
+  bool has_loop_ = false;
+  std::vector<Bits> results_;
+
+  std::unordered_map<Hash, std::unique_ptr<Graph>, Hash::ForTable> graphs_;
+  std::size_t entries_cached_ = 0;
+};
+
+/// While it lives, guards on this thread see nothing pending, as our own code must not run them.
+class Unguarded {
+ public:
+  explicit Unguarded(Batch& batch) : batch_(batch) { *slot_ = nullptr; }
+  Unguarded(const Unguarded&) = delete;
+  Unguarded& operator=(const Unguarded&) = delete;
+  ~Unguarded() { *slot_ = batch_.empty() ? nullptr : &batch_; }
+
+ private:
+  Batch& batch_;
+  Pending** slot_ = sennit_pending_slot();
+};
+
+}  // namespace sennit::plain

@@ -1,0 +1,282 @@
+// sennit/plain/launch.hpp: decides, at each launch, whether a loop is Sennit's or runs natively.
+#include <cfenv>
+#include <cstring>
+
+#include "ir/evaluate.hpp"
+#include "ir/reduction.hpp"
+#include "plain/run/batch.hpp"
+#include "plain/run/report.hpp"
+
+namespace sennit::plain {
+namespace {
+
+constexpr std::size_t most_translations = 64;
+constexpr std::size_t most_verdicts = 4096;
+// A loop is given up once scheduling it again and again has cost this much.
+constexpr std::int64_t least_plans_to_give_up = 16;
+constexpr double most_seconds_lost = 0.005;
+
+bool writes_at(const Call& call, std::uintptr_t address) {
+  for (std::size_t v = 0; v < call.views.size(); ++v) {
+    if (call.body->writes[v] && call.views[v].block.contains(address)) return true;
+  }
+  return false;
+}
+
+bool is_unguarded(const Call& call) {
+  return std::ranges::any_of(
+      call.views, [](const Call::View& view) { return view.block.kind == Block::Kind::Unguarded; });
+}
+
+Verdict verdict_on(const Call& call) {
+  Hash key = call.shape;
+  if (call.threads == 1) {  // then it matters which views share a block
+    for (const Call::View& view : call.views) {
+      const auto first = std::ranges::find(
+          call.views, view.block.start, [](const Call::View& other) { return other.block.start; });
+      key.high = key.high * 1'000'003 + (first - call.views.begin());
+    }
+  }
+  auto& known = call.site->verdicts;
+  if (const auto found = known.find(key); found != known.end()) return found->second;
+  if (known.size() > most_verdicts) known.clear();
+  return known[key] = judge(call);
+}
+
+std::byte* place_of(const Part& part, const Loop& loop) {
+  return static_cast<std::byte*>(loop.value) + part.offset;
+}
+
+const char* why_not_from_first_value(const Translation& translation, const Loop& loop) {
+  for (std::size_t k = 0; k < translation.parts.size(); ++k) {
+    const Part& part = translation.parts[k];
+    if (part.offset + ir::size_of(part.type) > static_cast<std::int64_t>(loop.value_bytes))
+      return "it reaches beyond its accumulator";
+    const Bits first = ir::load(place_of(part, loop), part.type);
+    if ((part.is_truth_value && first > 1) ||
+        (loop.pattern == Pattern::Scan && first != translation.merge.identities[k]))
+      return "its reducer does not start from the operation's identity";
+  }
+  return nullptr;
+}
+
+/// Into the reducer's first value.
+void merge_results(const Translation& translation, std::span<const Bits> results,
+                   const Loop& loop) {
+  static thread_local std::array<Bits, 2048> values;
+  const ir::Join& merge = translation.merge;
+  for (std::size_t id = 0; id < merge.body.size(); ++id) {
+    const Instr& instr = merge.body[id];
+    const auto operand = [&](int k) {
+      return instr.args[k] == ir::none ? 0 : values[instr.args[k]];
+    };
+    if (instr.kind != Kind::Index) {
+      values.at(id) = ir::evaluate(instr, operand(0), operand(1), operand(2));
+    } else if (const Part& part = translation.parts[instr.imm / 2]; instr.imm % 2 == 0) {
+      values.at(id) = ir::load(place_of(part, loop), part.type);
+    } else {
+      values.at(id) = results[instr.imm / 2];
+    }
+  }
+  for (std::size_t k = 0; k < translation.parts.size(); ++k) {
+    const Part& part = translation.parts[k];
+    ir::store(place_of(part, loop), part.type, values[merge.outputs[k]]);
+  }
+}
+
+class Launcher {
+ public:
+  static Launcher& of_this_thread() {
+    // A plain pointer, which stays usable while the thread's other objects are destroyed.
+    static thread_local Launcher* own = nullptr;
+    struct AtThreadEnd {
+      ~AtThreadEnd() {
+        own->batch_.flush();
+        delete std::exchange(own, nullptr);
+      }
+    };
+    if (!own) {
+      settings();  // a bad one throws from the first loop
+      own = new Launcher;
+      thread_local const AtThreadEnd at_thread_end;
+    }
+    return *own;
+  }
+
+  bool launch(const Loop& loop, const void* frame) {
+    const Unguarded unguarded(batch_);
+    SiteState& site = state_of(loop);
+    evaluation_.loop = &loop;
+    evaluation_.frame = frame;
+    evaluation_.pending = &batch_;
+    const char* refusal = try_launch(loop, site);
+    if (refusal) batch_.flush();
+    if (settings().explain && refusal) natives_.push_back({&site, refusal, Stopwatch(true)});
+    if (settings().explain && !refusal) report::note_translated();
+    return !refusal;
+  }
+
+  void ran_natively() {
+    if (natives_.empty()) return;
+    const Unguarded unguarded(batch_);
+    report::note_native(natives_.back().site->source, natives_.back().reason,
+                        natives_.back().watch.lap());
+    natives_.pop_back();
+  }
+
+  bool copy(void* to, const void* from, std::size_t bytes) {
+    const auto find = [&](const void* address, Call::View& view) {
+      const auto first = std::bit_cast<std::uintptr_t>(address);
+      view.block = find_block(first, {}, __builtin_frame_address(0), &view.hint);
+      view.offset = static_cast<std::int64_t>(first - view.block.start);
+      return view.block.kind == Block::Kind::Heap && view.block.contains(first + bytes - 1);
+    };
+    Call::View target;
+    Call::View source;
+    if (bytes == 0 || !find(to, target) ||
+        (from && (!find(from, source) || source.block.start == target.block.start)))
+      return false;
+    const Unguarded unguarded(batch_);
+    batch_.add_copy(target, from ? &source : nullptr, static_cast<std::int64_t>(bytes));
+    return true;
+  }
+
+ private:
+  struct Native {
+    const SiteState* site;
+    const char* reason;
+    Stopwatch watch;
+  };
+
+  SiteState& state_of(const Loop& loop) {
+    static std::atomic<std::int64_t> sites_numbered{0};
+    const std::atomic_ref number(loop.site->number);
+    if (std::int64_t unset = 0; number.load(std::memory_order_relaxed) == 0)
+      number.compare_exchange_strong(unset, ++sites_numbered);
+    const auto place = static_cast<std::size_t>(number.load(std::memory_order_relaxed));
+    if (sites_.size() <= place) sites_.resize(place + 1);
+    if (!sites_[place]) {
+      constexpr std::array calls{"parallel_for", "parallel_reduce", "parallel_scan"};
+      // The report may outlive the library that the name is in.
+      const char* file = settings().explain ? strdup(loop.site->file) : loop.site->file;
+      sites_[place] = std::make_unique<SiteState>();
+      sites_[place]->source = {calls.at(static_cast<int>(loop.pattern)),
+                               {},
+                               detail::Location(file, static_cast<int>(loop.site->line))};
+      sites_[place]->call.site = sites_[place]->probe.site = sites_[place].get();
+    }
+    return *sites_[place];
+  }
+
+  /// Those of the host program's loads that may read what the call writes.
+  [[nodiscard]] std::set<int> changing_loads(const Translation& translation,
+                                             const Call& call) const {
+    std::set<int> loads;
+    for (const Evaluation::Read& read : evaluation_.reads) {
+      if (writes_at(call, read.address)) loads.insert(translation.loads.at(read.instr));
+    }
+    return loads;
+  }
+
+  /// Finds or makes the translation for this launch, puts it first, and binds it.
+  const char* choose_translation(const Loop& loop, SiteState& site) {
+    auto& all = site.translations;
+    std::set<int> changing;
+    for (std::size_t k = 0;; ++k) {
+      if (k == all.size()) {
+        if (k == most_translations)
+          return (site.refusal = "its branches keep changing from call to call").c_str();
+        all.push_back(translate(evaluation_, changing));
+        if (!all.back()->host.run(evaluation_)) return (site.refusal = all.back()->refusal).c_str();
+      }
+      const Translation& translation = *all[k];
+      if ((translation.threads > 1) != (loop.threads > 1) ||
+          translation.scratch_bytes != loop.scratch_bytes || !translation.host.run(evaluation_))
+        continue;
+      const char* refusal = translation.refusal.empty()
+                                ? bind(translation.main, evaluation_, site.call)
+                                : translation.refusal.c_str();
+      if (std::set<int> more = refusal ? std::set<int>() : changing_loads(translation, site.call);
+          !more.empty()) {
+        changing.merge(more);
+        changing.insert(translation.changing.begin(), translation.changing.end());
+        continue;
+      }
+      std::swap(all[k], all.front());
+      return refusal;
+    }
+  }
+
+  /// Runs the probe, to see whether any iteration comes to what cannot be translated.
+  const char* probe(const Translation& translation, SiteState& site, bool may_collide) {
+    const char* reason = translation.probe_reason.c_str();
+    if (const char* refusal = bind(translation.probe, evaluation_, site.probe)) return refusal;
+    const auto is_written = [&](const Call::View& view) {
+      return writes_at(site.call, view.block.start);
+    };
+    if ((may_collide || translation.probe_follows_stores) &&
+        std::ranges::any_of(site.probe.views, is_written))
+      return reason;
+    if (verdict_on(site.probe).strays) return reason;
+    batch_.add(site.probe);
+    batch_.flush();
+    return batch_.results()[0] != 0 ? (site.refusal = reason).c_str() : nullptr;
+  }
+
+  /// Null if Sennit has taken the loop. Otherwise the reason.
+  const char* try_launch(const Loop& loop, SiteState& site) {
+    if (loop.refusal) return loop.refusal;
+    if (site.plans >= least_plans_to_give_up && 4 * site.plans > site.batches &&
+        site.seconds_lost > most_seconds_lost && site.refusal.empty())
+      site.refusal = "its range or its offsets keep changing, and it is too short to schedule anew";
+    if (!site.refusal.empty()) return site.refusal.c_str();
+    if (fegetround() != FE_TONEAREST || fegetexcept() != 0)
+      return "the program has changed the rounding mode, or traps floating-point exceptions";
+    for (int d = 0; d < loop.rank; ++d) {
+      if (loop.hi[d] <= loop.lo[d]) return nullptr;
+    }
+    if (const char* refusal = choose_translation(loop, site)) return refusal;
+
+    const Translation& translation = *site.translations.front();
+    const Verdict verdict = verdict_on(site.call);
+    const bool may_collide = loop.threads == 1 && verdict.may_collide;
+    if (verdict.strays) return "an index in it lies outside the array that its pointer is in";
+    if (!loop.is_row_major && (may_collide || translation.shows_order))
+      return "its result may depend on the order of its tiles";
+    if (const char* refusal = why_not_from_first_value(translation, loop)) return refusal;
+    if (const char* refusal =
+            translation.probe.body ? probe(translation, site, may_collide) : nullptr)
+      return refusal;
+
+    batch_.add(site.call);
+    if (loop.wants_value || translation.may_give_up || is_unguarded(site.call)) batch_.flush();
+    if (translation.may_give_up && batch_.results().back() != 0)
+      return "its minimum or maximum has met a NaN";
+    if (loop.wants_value) merge_results(translation, batch_.results(), loop);
+    return nullptr;
+  }
+
+  Batch batch_;
+  Evaluation evaluation_;
+  std::vector<std::unique_ptr<SiteState>> sites_;  // by number
+  std::vector<Native> natives_;                    // that are running, for the report
+};
+
+}  // namespace
+
+bool launch(const Loop& loop) {
+  return loop.site && sennit_pending_slot &&
+         Launcher::of_this_thread().launch(loop, __builtin_frame_address(0));
+}
+
+void ran_natively(Site* site) {
+  if (site && sennit_pending_slot && settings().explain) Launcher::of_this_thread().ran_natively();
+}
+
+bool sennit_copy(void* to, const void* from, std::size_t bytes) {
+  return sennit_pending_slot && Launcher::of_this_thread().copy(to, from, bytes);
+}
+
+bool sennit_zero(void* to, std::size_t bytes) { return sennit_copy(to, nullptr, bytes); }
+
+}  // namespace sennit::plain
