@@ -12,14 +12,14 @@
 
 // NOLINTBEGIN(misc-use-internal-linkage): the pass adds their users
 extern "C" {
-SENNIT_API constinit thread_local sennit::plain::Pending* sennit_pending = nullptr;
+SENNIT_API constinit thread_local sennit::plain::ThreadState sennit_thread;
 
 SENNIT_API void sennit_touch(std::uintptr_t first, std::uintptr_t last, int write) {
-  if (sennit_pending) sennit_pending->touch(first, last, write != 0);
+  if (sennit_thread.pending) sennit_thread.pending->touch(first, last, write != 0);
 }
 
 SENNIT_API void sennit_flush() {
-  if (sennit_pending) sennit_pending->flush();
+  if (sennit_thread.pending) sennit_thread.pending->flush();
 }
 }
 // NOLINTEND(misc-use-internal-linkage)
@@ -33,17 +33,31 @@ struct Entry {
 };
 using Bucket = std::array<Entry, 4>;
 
-/// Level k holds the blocks that have one to four of its granules, by the granule they start in.
-constexpr int levels = 18;
-constexpr int bucket_bits = 11;
+/// Level k holds the blocks that have up to four of its granules, by the granule they start in.
+constexpr int levels = 19;
+constexpr std::size_t least_granule = 32;
+constexpr int bucket_bits = 13;
 alignas(64) std::array<std::array<Bucket, 1 << bucket_bits>, levels> table;
 std::atomic<int> levels_in_use{0};
 bool is_tracking = false;
 
-constexpr int shift_of(int level) { return std::countr_zero(least_block_bytes) + 2 * level; }
+/// A program may make millions of small objects. So we stop tracking those after a while, and take
+/// it up again only if a loop then asks for a block that we do not know.
+constexpr std::size_t small_bytes = 128;
+std::atomic<std::int64_t> small_blocks_left{1 << 16};
+std::atomic<bool> needs_small_blocks{false};
+
+bool tracks(std::size_t bytes) {
+  if (bytes >= small_bytes || needs_small_blocks.load(std::memory_order_relaxed)) return true;
+  const std::int64_t left = small_blocks_left.load(std::memory_order_relaxed);
+  if (left > 0) small_blocks_left.store(left - 1, std::memory_order_relaxed);
+  return left > 0;
+}
+
+constexpr int shift_of(int level) { return std::countr_zero(least_granule) + 2 * level; }
 
 int level_of(std::size_t bytes) {
-  return std::min(static_cast<int>(std::bit_width(bytes / least_block_bytes) - 1) / 2, levels - 1);
+  return std::min(static_cast<int>(std::bit_width(bytes / least_granule | 1) - 1) / 2, levels - 1);
 }
 
 Bucket& bucket_of(int level, std::uintptr_t granule) {
@@ -59,8 +73,28 @@ Extent read_if_holds(const Entry& entry, std::uintptr_t address) {
   return holds ? block : Extent();
 }
 
+Extent find(std::uintptr_t address, const void** hint) {
+  if (!is_tracking) return {};
+  if (*hint) {
+    const Extent block = read_if_holds(*static_cast<const Entry*>(*hint), address);
+    if (block.bytes > 0) return block;
+  }
+  const int used = levels_in_use.load(std::memory_order_relaxed);
+  for (std::uintptr_t back = 0; back <= 4; ++back) {
+    for (int level = used - 1; level >= 0; --level) {
+      for (const Entry& entry : bucket_of(level, (address >> shift_of(level)) - back)) {
+        const Extent block = read_if_holds(entry, address);
+        if (block.bytes == 0) continue;
+        *hint = &entry;
+        return block;
+      }
+    }
+  }
+  return {};
+}
+
 [[gnu::noinline]] void* note(void* block, std::size_t bytes) {
-  if (!block || !is_tracking) return block;
+  if (!block || !is_tracking || sennit_thread.is_in_library) return block;
   const auto start = reinterpret_cast<std::uintptr_t>(block);
   const int level = level_of(malloc_usable_size(block));
   for (int seen = levels_in_use.load(std::memory_order_relaxed); seen <= level;)
@@ -76,9 +110,9 @@ Extent read_if_holds(const Entry& entry, std::uintptr_t address) {
   return block;
 }
 
-void forget(void* block, std::size_t usable) {
+void forget(void* block) {
   const auto start = reinterpret_cast<std::uintptr_t>(block);
-  const int level = level_of(usable);
+  const int level = level_of(malloc_usable_size(block));
   for (Entry& entry : bucket_of(level, start >> shift_of(level))) {
     if (entry.start.load(std::memory_order_relaxed) != start) continue;
     entry.bytes.store(0, std::memory_order_relaxed);
@@ -122,9 +156,7 @@ constinit Next<int(void**, std::size_t, std::size_t)> next_posix_memalign("posix
 constinit Next<void*(void*, std::size_t)> next_realloc("realloc");
 constinit Next<void(void*)> next_free("free");
 
-void* noted(void* block, std::size_t bytes) {
-  return bytes < least_block_bytes ? block : note(block, bytes);
-}
+void* noted(void* block, std::size_t bytes) { return tracks(bytes) ? note(block, bytes) : block; }
 
 /// Tracking is safe only if all the process's calls come here. They do not if we were loaded late.
 [[gnu::constructor]] void start_tracking() {
@@ -132,10 +164,10 @@ void* noted(void* block, std::size_t bytes) {
   const auto allocate = reinterpret_cast<void* (*)(std::size_t)>(dlsym(process, "malloc"));
   const auto release = reinterpret_cast<void (*)(void*)>(dlsym(process, "free"));
   is_tracking = true;
-  void* const block = allocate(least_block_bytes);
+  void* const block = allocate(small_bytes);
   const auto is_known = [address = reinterpret_cast<std::uintptr_t>(block)] {
     const void* hint = nullptr;
-    return sennit_find_block(address, &hint).bytes > 0;
+    return find(address, &hint).bytes > 0;
   };
   const bool was_noted = is_known();
   release(block);
@@ -144,26 +176,12 @@ void* noted(void* block, std::size_t bytes) {
 
 }  // namespace
 
-Pending** sennit_pending_slot() { return &sennit_pending; }
+ThreadState* sennit_thread_state() { return &sennit_thread; }
 
 Extent sennit_find_block(std::uintptr_t address, const void** hint) {
-  if (!is_tracking) return {};
-  if (*hint) {
-    const Extent block = read_if_holds(*static_cast<const Entry*>(*hint), address);
-    if (block.bytes > 0) return block;
-  }
-  const int used = levels_in_use.load(std::memory_order_relaxed);
-  for (std::uintptr_t back = 0; back <= 4; ++back) {
-    for (int level = used - 1; level >= 0; --level) {
-      for (const Entry& entry : bucket_of(level, (address >> shift_of(level)) - back)) {
-        const Extent block = read_if_holds(entry, address);
-        if (block.bytes == 0) continue;
-        *hint = &entry;
-        return block;
-      }
-    }
-  }
-  return {};
+  const Extent block = find(address, hint);
+  if (block.bytes == 0) needs_small_blocks.store(true, std::memory_order_relaxed);
+  return block;
 }
 
 }  // namespace sennit::plain
@@ -174,7 +192,7 @@ using namespace sennit::plain;
 extern "C" {
 
 SENNIT_API void* malloc(std::size_t bytes) noexcept {
-  return bytes < least_block_bytes ? next_malloc(bytes) : note(next_malloc(bytes), bytes);
+  return tracks(bytes) ? note(next_malloc(bytes), bytes) : next_malloc(bytes);
 }
 
 SENNIT_API void* calloc(std::size_t count, std::size_t each) noexcept {
@@ -196,21 +214,17 @@ SENNIT_API int posix_memalign(void** block, std::size_t alignment, std::size_t b
 }
 
 SENNIT_API void* realloc(void* block, std::size_t bytes) noexcept {
-  const std::size_t usable = block ? malloc_usable_size(block) : 0;
-  if (usable >= least_block_bytes) {
+  if (block) {
     const auto start = reinterpret_cast<std::uintptr_t>(block);
     sennit_touch(start, start, 1);
-    forget(block, usable);
+    forget(block);
   }
   return noted(next_realloc(block, bytes), bytes);
 }
 
 SENNIT_API void free(void* block) noexcept {
-  if (!block) return;
-  if (const std::size_t usable = malloc_usable_size(block); usable >= least_block_bytes) {
-    if (sennit_pending && sennit_pending->hold(block)) return;
-    forget(block, usable);
-  }
+  if (!block || (sennit_thread.pending && sennit_thread.pending->hold(block))) return;
+  forget(block);
   next_free(block);
 }
 }

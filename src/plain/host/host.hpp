@@ -26,13 +26,14 @@ struct Extent {
   [[nodiscard]] bool contains(std::uintptr_t address) const { return address - start < bytes; }
 };
 
-/// Smaller blocks of the heap are not tracked.
-inline constexpr std::size_t least_block_bytes = 128;
+struct ThreadState {
+  Pending* pending = nullptr;  // null if there is nothing. Guards read it
+  bool is_in_library = false;  // so what it allocates is not the program's
+};
 
 // These two are null in a process without libsennit_host.
 
-/// Null while this thread has nothing pending. Guards read it.
-extern "C" SENNIT_API __attribute__((weak)) Pending** sennit_pending_slot();
+extern "C" SENNIT_API __attribute__((weak)) ThreadState* sennit_thread_state();
 /// The live block of the heap that holds `address`, or an empty one if that is not known.
 /// `hint` remembers where it was found; start it at null.
 extern "C" SENNIT_API __attribute__((weak)) Extent sennit_find_block(std::uintptr_t address,

@@ -116,7 +116,7 @@ Instr Accesses::element_of(const Target& target, Type type) {
     const auto part = std::ranges::find(parts_, target.offset.constant, &Part::offset);
     if (!target.offset.terms.empty() || part == parts_.end() || part->type != type)
       refuse("it indexes its accumulator by data");
-    return ir::make(Kind::Accumulator, type, {static_cast<Id>(part - parts_.begin())});
+    return ir::make(Kind::Accumulator, type, {raw_.rank + static_cast<Id>(part - parts_.begin())});
   }
   if (llvm::Value* local = local_of(target.root)) {
     Offset offset = target.offset;

@@ -5,7 +5,6 @@
 #include <unistd.h>
 
 #include <bit>
-#include <span>
 
 namespace sennit::plain {
 namespace {
@@ -30,16 +29,14 @@ Block find_block(std::uintptr_t address, const Loop& loop, const void* frame, co
   static thread_local const Extent stack = find_stack();
   if (stack.contains(address) && stack.contains(lowest) && address >= lowest)
     return {{lowest, stack.start + stack.bytes - lowest}, Unguarded};
-  if (const Extent block = sennit_find_block ? sennit_find_block(address, hint) : Extent();
-      block.bytes > 0) {
-    return {block, block.contains(lowest) ? Unknown : Heap};  // a fibre's stack
-  }
-  if (!loop.site) return {};
-  for (const Global& global : std::span(loop.site->globals, loop.site->global_count)) {
+  for (std::size_t k = 0; loop.site && k < loop.site->global_count; ++k) {
+    const Global& global = loop.site->globals[k];
     const Extent variable{std::bit_cast<std::uintptr_t>(global.address), global.bytes};
     if (variable.contains(address)) return {variable, Unguarded};
   }
-  return {};
+  const Extent block = sennit_find_block ? sennit_find_block(address, hint) : Extent();
+  const bool is_own_stack = block.contains(lowest);  // of a fibre
+  return {block, block.bytes == 0 || is_own_stack ? Unknown : Heap};
 }
 
 bool is_readable(std::uintptr_t address, std::size_t bytes) {

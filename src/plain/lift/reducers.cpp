@@ -43,13 +43,12 @@ std::vector<Id> order_of_parts(const ir::Kernel& raw) {
 
 ir::Kernel reordered(const ir::Kernel& raw, const std::vector<Id>& order) {
   ir::Rewriter out(raw);
-  for (std::size_t k = 0; k < order.size(); ++k) {
-    out.kernel().reductions[k] = raw.reductions[order[k]];
-    out.add(ir::make(Kind::Accumulator, raw.reductions[order[k]].type, {}, k));
-  }
-  return out.run([&](Id id, const Instr& instr) {
+  return out.run([&](Id /*id*/, const Instr& instr) {
     if (instr.kind != Kind::Accumulator) return out.add(instr);
-    return static_cast<Id>(std::ranges::find(order, id) - order.begin());
+    const Type type = raw.reductions[order[instr.imm]].type;
+    out.kernel().reductions[instr.imm].type = type;
+    out.add(ir::make(Kind::Accumulator, type, {}, instr.imm));
+    return raw.rank + static_cast<Id>(std::ranges::find(order, instr.imm) - order.begin());
   });
 }
 

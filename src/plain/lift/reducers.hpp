@@ -6,7 +6,7 @@
 
 namespace sennit::plain {
 
-/// `raw` begins with an accumulator for each of `translation.parts`. Gives it reductions that make
+/// `raw` has an accumulator for each of `translation.parts`. Gives it reductions that make
 /// the serial loop's result, and sets `merge`. It may reorder the parts. Throws Untranslatable.
 ir::Kernel with_reducers(const ir::Kernel& raw, bool scans, Translation& translation);
 

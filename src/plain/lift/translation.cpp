@@ -99,8 +99,8 @@ ir::Kernel finished(ir::Kernel raw, Translation& translation) {
   ir::Kernel kernel;
   try {
     kernel = trace::BodyCache().body_of(trace, {}, false)->kernel;
-  } catch (const Error&) {
-    if (trace.raw.reductions.empty()) throw;
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("accumulator") == std::string_view::npos) throw;
     refuse("it uses the partial result of its reduction");
   }
   translation.may_give_up = kernel.has_checks();

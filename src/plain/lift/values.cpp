@@ -48,7 +48,7 @@ Id Values::wide(llvm::Value* value) {
 }
 
 void Values::define_index(const llvm::Value* value, int dimension) {
-  ids_[value] = wide_[value] = out_.index(dimension);
+  ids_[value] = wide_[value] = dimension;
   dimensions_[value] = dimension;
 }
 

@@ -11,7 +11,10 @@ namespace sennit::plain {
 
 class Values {
  public:
-  Values(ir::Kernel& raw, Uniforms& uniforms) : out_(raw), uniforms_(uniforms) {}
+  /// A raw trace opens with its indices.
+  Values(ir::Kernel& raw, Uniforms& uniforms) : out_(raw), uniforms_(uniforms) {
+    for (int d = 0; d < raw.rank; ++d) out_.index(d);
+  }
 
   Id of(llvm::Value* value);
   /// Of an integer, extended by its sign.

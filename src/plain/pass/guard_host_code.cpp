@@ -74,6 +74,9 @@ class Planner {
       Effects effects = effects_of(instr, libraries);
       const auto* call = dyn_cast<CallBase>(&instr);
       const Function* callee = call ? call->getCalledFunction() : nullptr;
+      // Or else the callee would find itself returning to Kokkos's library.
+      if (isa<CallInst>(instr) && is_called_by_kokkos(function))
+        cast<CallInst>(instr).setTailCallKind(CallInst::TCK_NoTail);
       if (callee && is_guarded(*callee) && !callee->isInterposable())
         effects.may_defer = deferring.contains(callee);
       if (checks_return && isa<ResumeInst>(instr)) effects.needs_flush = true;

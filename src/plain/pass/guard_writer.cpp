@@ -32,8 +32,7 @@ void GuardWriter::write(Function& function, const MapVector<Instruction*, Guard>
 }
 
 void GuardWriter::write(Instruction& before, const Guard& guard) {
-  auto* pending =
-      cast<GlobalVariable>(module_.getOrInsertGlobal("sennit_pending", out_.getPtrTy()));
+  auto* pending = cast<GlobalVariable>(module_.getOrInsertGlobal("sennit_thread", out_.getPtrTy()));
   pending->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
   out_.SetInsertPoint(&before);
   Value* is_pending = out_.CreateIsNotNull(

@@ -50,13 +50,13 @@ void hook_kokkos(Module& module) {
   std::vector<CallInst*> calls;
   for (Function& function : module) {
     if (!function.getName().starts_with("_ZN6Kokkos4Impl")) continue;
-    // Each policy copies one of these, and its atomics would otherwise end fusion.
+    // Each policy copies one of these, and its atomics and its deleter would otherwise end fusion.
     if (function.getName().starts_with("_ZN6Kokkos4Impl13HostSharedPtr") &&
         function.getName().contains("Internal")) {
       flatten(function);
       for (Instruction& instr : instructions(function)) {
-        if (instr.isAtomic() || instr.isVolatile() ||
-            (isa<CallInst>(instr) && cast<CallInst>(instr).isInlineAsm()))
+        const auto* call = dyn_cast<CallBase>(&instr);
+        if (instr.isAtomic() || instr.isVolatile() || (call && !call->getCalledFunction()))
           instr.setMetadata(counts_references, MDNode::get(module.getContext(), {}));
       }
     }

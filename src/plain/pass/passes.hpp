@@ -24,7 +24,7 @@ bool is_part_of_kokkos(const llvm::Module& module);
 /// Inlines all that `function` calls, as far as that is defined here and not recursive.
 void flatten(llvm::Function& function);
 
-/// On an atomic or a fence that orders nothing but a reference count.
+/// On an atomic, a fence or a call that serves only a reference count.
 inline constexpr const char* counts_references = "sennit.counts_references";
 
 }  // namespace sennit::plain

@@ -1,6 +1,7 @@
 // InstCombine and loop rotation are left out on purpose. They would hide the index arithmetic and
 // the counted loops that the lifter looks for, and Sennit's own passes do their work later.
 #include <llvm/Analysis/LoopInfo.h>
+#include <llvm/Analysis/ScalarEvolution.h>
 #include <llvm/Analysis/ValueTracking.h>
 #include <llvm/Demangle/Demangle.h>
 #include <llvm/IR/DebugInfo.h>
@@ -9,6 +10,8 @@
 #include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 #include <llvm/Passes/PassBuilder.h>
+#include <llvm/Transforms/Scalar/LoopUnrollPass.h>
+#include <llvm/Transforms/Scalar/Scalarizer.h>
 #include <llvm/Transforms/Utils/Cloning.h>
 #include <llvm/Transforms/Utils/Local.h>
 
@@ -21,17 +24,44 @@ namespace {
 using namespace llvm;
 
 constexpr unsigned most_instrs = 200'000;  // before any is simplified
+constexpr std::size_t most_instrs_unrolled = 4000;
 constexpr int deepest_call = 64;
 constexpr std::uint64_t most_elements_copied = 128;
 
 constexpr const char* clean_up =
     "sroa<modify-cfg>,early-cse,instsimplify,simplifycfg,sroa<modify-cfg>,early-cse,sccp,"
     "instsimplify,simplifycfg,adce";
-constexpr const char* unroll =
-    "loop-mssa(licm<no-allowspeculation>),"
-    "loop-unroll<O3;no-partial;no-peeling;no-runtime;no-upperbound;full-unroll-max=32>,simplifycfg";
+constexpr const char* forward = "gvn<no-pre;no-load-pre>,instsimplify,simplifycfg,dse";
+constexpr const char* hoist = "loop-mssa(licm<no-allowspeculation>)";
 constexpr const char* finish =
-    "scalarizer<load-store>,gvn<no-pre;no-load-pre>,dse,instsimplify,simplifycfg,lower-switch,adce";
+    "gvn<no-pre;no-load-pre>,dse,instsimplify,simplifycfg,lower-switch,adce";
+
+/// Of short inner loops, and of longer ones that keep a local array from becoming values.
+bool ask_for_unrolling(Function& body, FunctionAnalysisManager& analyses) {
+  LLVMContext& context = body.getContext();
+  bool any = false;
+  for (Loop* loop : analyses.getResult<LoopAnalysis>(body).getLoopsInPreorder()) {
+    bool uses_local = false;
+    std::size_t size = 0;
+    for (const BasicBlock* block : loop->blocks()) {
+      size += block->size();
+      for (const Instruction& instr : *block) {
+        const Value* address = getLoadStorePointerOperand(&instr);
+        uses_local |= address && isa<AllocaInst>(getUnderlyingObject(address));
+      }
+    }
+    // It counts the test that ends the loop.
+    const unsigned tests =
+        analyses.getResult<ScalarEvolutionAnalysis>(body).getSmallConstantTripCount(loop);
+    if (tests == 0 || tests > (uses_local ? 33 : 9) || tests * size > most_instrs_unrolled)
+      continue;
+    MDNode* full = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.full"));
+    loop->setLoopID(
+        makePostTransformationMetadata(context, loop->getLoopID(), {"llvm.loop.unroll"}, {full}));
+    any = true;
+  }
+  return any;
+}
 
 class Optimiser {
  public:
@@ -45,9 +75,26 @@ class Optimiser {
 
   void run(const char* pipeline, Function& function) {
     FunctionPassManager passes;
-    cantFail(builder_.parsePassPipeline(passes, pipeline));
+    if (Error error = builder_.parsePassPipeline(passes, pipeline))
+      report_fatal_error(std::move(error));
+    run(std::move(passes), function);
+  }
+
+  template <class Pass>
+  void run(Pass pass, Function& function) {
+    FunctionPassManager passes;
+    passes.addPass(std::move(pass));
     passes.run(function, functions_);
     functions_.clear();
+  }
+
+  /// False if no loop was to be unrolled.
+  bool unroll(Function& body) {
+    const bool any = ask_for_unrolling(body, functions_);
+    functions_.clear();
+    const LoopUnrollOptions only_if_asked(2, true);
+    if (any) run(LoopUnrollPass(only_if_asked), body);
+    return any;
   }
 
  private:
@@ -98,25 +145,6 @@ void prepare(Function& function) {
   if (name.starts_with("_ZN6Kokkos15parallel_reduceI") && name.contains("RangeBoundariesStruct"))
     add_to_loops(function,
                  {MDNode::get(context, MDString::get(context, markers::nested_reduction))});
-}
-
-/// So that local arrays become values, whatever the size of the loop's body.
-void ask_for_unrolling(Function& body) {
-  const DominatorTree dominators(body);
-  const LoopInfo loops(dominators);
-  LLVMContext& context = body.getContext();
-  for (Loop* loop : loops.getLoopsInPreorder()) {
-    const auto uses_local = [](const BasicBlock* block) {
-      return any_of(*block, [](const Instruction& instr) {
-        const Value* address = getLoadStorePointerOperand(&instr);
-        return address && isa<AllocaInst>(getUnderlyingObject(address));
-      });
-    };
-    if (!any_of(loop->blocks(), uses_local)) continue;
-    Metadata* full = MDNode::get(context, MDString::get(context, "llvm.loop.unroll.full"));
-    loop->setLoopID(makePostTransformationMetadata(context, loop->getLoopID(), {"llvm.loop.unroll"},
-                                                   {cast<MDNode>(full)}));
-  }
 }
 
 /// The one scalar type that `type` is made of, or null.
@@ -236,6 +264,12 @@ void raise_atomic_add(AtomicCmpXchgInst& swap) {
   }
 }
 
+/// As in a std::string, which SROA alone cannot take apart.
+bool is_stored_local(const Instruction& instr) {
+  const auto* store = dyn_cast<StoreInst>(&instr);
+  return store && isa<AllocaInst>(getUnderlyingObject(store->getValueOperand()));
+}
+
 bool is_only_a_hint(const Instruction& instr) {
   const auto* call = dyn_cast<IntrinsicInst>(&instr);
   return call && call->getType()->isVoidTy() &&
@@ -331,13 +365,15 @@ void simplify_bodies(Module& module, ArrayRef<Function*> bodies) {
     for (Instruction* instr : all_in<Instruction>(*body)) {
       if (is_only_a_hint(*instr)) instr->eraseFromParent();
     }
+    if (any_of(instructions(*body), is_stored_local)) optimiser.run(forward, *body);
     mark_unsupported(*body);
     optimiser.run(clean_up, *body);
     for (AtomicCmpXchgInst* swap : all_in<AtomicCmpXchgInst>(*body)) raise_atomic_add(*swap);
     pin_accumulator(*body);
-    ask_for_unrolling(*body);
-    optimiser.run(unroll, *body);
-    optimiser.run(clean_up, *body);
+    for (int depth = 0; depth < 4 && optimiser.unroll(*body); ++depth)
+      optimiser.run(clean_up, *body);
+    optimiser.run(hoist, *body);
+    optimiser.run(ScalarizerPass({.ScalarizeLoadStore = true}), *body);
     optimiser.run(finish, *body);
     for (Instruction* instr : all_in<Instruction>(*body)) {
       if (is_only_a_hint(*instr)) instr->eraseFromParent();

@@ -179,11 +179,13 @@ std::unique_ptr<Batch::Graph> Batch::make_graph() const {
 }
 
 void Batch::charge_sites(double seconds_lost, bool was_planned) {
+  ++runs_;
   for (const Entry& entry : entries_) {
     if (!entry.site) continue;
+    entry.site->seconds_lost += seconds_lost / static_cast<double>(entries_.size());
+    if (std::exchange(entry.site->last_batch, runs_) == runs_) continue;
     ++entry.site->batches;
     entry.site->plans += was_planned ? 1 : 0;
-    entry.site->seconds_lost += seconds_lost / static_cast<double>(entries_.size());
   }
 }
 

@@ -78,20 +78,24 @@ class Batch final : public Pending {
   std::vector<Bits> results_;
 
   std::unordered_map<Hash, std::unique_ptr<Graph>, Hash::ForTable> graphs_;
+  std::int64_t runs_ = 0;
   std::size_t entries_cached_ = 0;
 };
 
 /// While it lives, guards on this thread see nothing pending, as our own code must not run them.
 class Unguarded {
  public:
-  explicit Unguarded(Batch& batch) : batch_(batch) { *slot_ = nullptr; }
+  explicit Unguarded(Batch& batch) : batch_(batch) { thread_ = {nullptr, true}; }
   Unguarded(const Unguarded&) = delete;
   Unguarded& operator=(const Unguarded&) = delete;
-  ~Unguarded() { *slot_ = batch_.empty() ? nullptr : &batch_; }
+  ~Unguarded() {
+    thread_ = {batch_.empty() || was_in_library_ ? nullptr : &batch_, was_in_library_};
+  }
 
  private:
   Batch& batch_;
-  Pending** slot_ = sennit_pending_slot();
+  ThreadState& thread_ = *sennit_thread_state();
+  bool was_in_library_ = thread_.is_in_library;
 };
 
 }  // namespace sennit::plain

@@ -48,8 +48,7 @@ const char* bind(const LiftedKernel& kernel, const Evaluation& evaluation, Call&
     const std::uintptr_t misfit = ir::size_of(source.type) - 1;
     view.block = find_block(root, loop, evaluation.frame, &view.hint);
     if (view.block.kind == Block::Kind::Unknown)
-      return "it indexes memory of unknown length: a block of under 128 bytes, or one not from "
-             "malloc";
+      return "it indexes memory whose length is not known";
     if (view.block.kind == Block::Kind::Closure && call.body->writes[v])
       return "it changes its own functor";
     if ((root & misfit) != 0) return "its elements are not aligned";

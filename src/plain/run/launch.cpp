@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t most_translations = 64;
 constexpr std::size_t most_verdicts = 4096;
 // A loop is given up once scheduling it again and again has cost this much.
-constexpr std::int64_t least_plans_to_give_up = 16;
+constexpr std::int64_t least_plans_to_give_up = 32;
 constexpr double most_seconds_lost = 0.005;
 
 bool writes_at(const Call& call, std::uintptr_t address) {
@@ -265,16 +265,16 @@ class Launcher {
 }  // namespace
 
 bool launch(const Loop& loop) {
-  return loop.site && sennit_pending_slot &&
+  return loop.site && sennit_thread_state &&
          Launcher::of_this_thread().launch(loop, __builtin_frame_address(0));
 }
 
 void ran_natively(Site* site) {
-  if (site && sennit_pending_slot && settings().explain) Launcher::of_this_thread().ran_natively();
+  if (site && sennit_thread_state && settings().explain) Launcher::of_this_thread().ran_natively();
 }
 
 bool sennit_copy(void* to, const void* from, std::size_t bytes) {
-  return sennit_pending_slot && Launcher::of_this_thread().copy(to, from, bytes);
+  return sennit_thread_state && Launcher::of_this_thread().copy(to, from, bytes);
 }
 
 bool sennit_zero(void* to, std::size_t bytes) { return sennit_copy(to, nullptr, bytes); }

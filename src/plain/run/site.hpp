@@ -15,6 +15,7 @@ struct SiteState {
   std::unordered_map<Hash, Verdict, Hash::ForTable> verdicts;
 
   // Of the batches that it has been in.
+  std::int64_t last_batch = 0;
   std::int64_t batches = 0;
   std::int64_t plans = 0;   // those that needed a new schedule
   double seconds_lost = 0;  // its share of making those schedules, less what they may have won

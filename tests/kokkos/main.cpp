@@ -1,0 +1,18 @@
+#include "cases.hpp"
+
+std::map<std::string, void (*)()>& all_cases() {
+  static std::map<std::string, void (*)()> cases;
+  return cases;
+}
+
+/// Runs the case that is named, or lists them all.
+int main(int argc, char** argv) {
+  if (argc < 2) {
+    for (const auto& each : all_cases()) std::puts(each.first.c_str());
+    return 0;
+  }
+  const auto run = all_cases().at(argv[1]);
+  Kokkos::initialize(argc, argv);
+  run();
+  Kokkos::finalize();
+}
