@@ -26,7 +26,7 @@ target_link_libraries(sennit_core PUBLIC fmt::fmt pugixml::pugixml Threads::Thre
                       ${SLEEF_LIBRARY} ${ISL_LIBRARY} ${HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp report/*.cpp records/*.cpp tune/*.cpp
-     runtime/*.cpp comm/*.cpp plain/lift/*.cpp plain/run/*.cpp)
+     runtime/*.cpp comm/*.cpp plain/lift/*.cpp plain/own/*.cpp plain/run/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/tune/main/|/comm/mpi/|/backend/[a-z]+/plan/")
 add_library(sennit SHARED ${sources} support/process/fork_safe_statics.cpp
             support/process/no_static_destructors.cpp)

@@ -121,6 +121,17 @@ struct ValLoc {
 /// The same in a plain body.
 template <class T>
 struct Loc {
+  Loc() = default;
+  Loc(T value, std::int64_t place) : val(value), loc(place) {}
+  Loc(const Loc&) = default;
+  ~Loc() = default;
+  // NOLINTNEXTLINE(modernize-use-equals-default): a copy of its padding could not be translated
+  Loc& operator=(const Loc& other) {
+    val = other.val;
+    loc = other.loc;
+    return *this;
+  }
+
   T val;
   std::int64_t loc;
 
@@ -129,7 +140,8 @@ struct Loc {
 
  private:
   static Loc pick(const Loc& a, const Loc& b, bool b_is_better) {
-    return b_is_better || (b.val == a.val && b.loc < a.loc) || a.val != a.val ? b : a;
+    const bool take_b = b_is_better | ((b.val == a.val) & (b.loc < a.loc)) | (a.val != a.val);
+    return {take_b ? T{b.val} : T{a.val}, take_b ? +b.loc : +a.loc};
   }
 };
 

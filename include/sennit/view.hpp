@@ -164,9 +164,9 @@ class View {
     return has(dimension) ? inside_.layout().strides[dimension] : inside_.stride(dimension, Rank);
   }
   [[nodiscard]] std::int64_t size() const {
-    std::int64_t count = 1;
-    for (int d = 0; d < Rank; ++d) count *= inside_.layout().extents[d];
-    return count;
+    return [&]<int... D>(std::integer_sequence<int, D...>) {
+      return (inside_.layout().extents[D] * ...);
+    }(std::make_integer_sequence<int, Rank>{});
   }
   [[nodiscard]] std::string label() const { return inside_.label(); }
 

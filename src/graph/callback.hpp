@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "ir/types.hpp"
@@ -43,6 +44,8 @@ class Callback {
   [[nodiscard]] virtual int handles_to(const detail::Storage& /*storage*/) const { return 0; }
   /// A graph that holds it has been pointed at other views.
   virtual void note_update() const {}
+  /// A line for `explain()`, or nothing.
+  [[nodiscard]] virtual std::string_view remark() const { return {}; }
 };
 
 /// What a host step, a native kernel or a transfer declared.

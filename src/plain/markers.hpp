@@ -8,5 +8,7 @@ inline constexpr const char* body = "sennit.body";
 inline constexpr const char* unsupported = "sennit.unsupported";
 /// On a loop that Kokkos may reduce in any order.
 inline constexpr const char* nested_reduction = "sennit.nested_reduction";
+/// The address of an element of one of Sennit's own Views: see detail/plain_access.hpp.
+inline constexpr const char* element = "sennit_element";
 
 }  // namespace sennit::plain::markers

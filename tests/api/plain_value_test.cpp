@@ -124,11 +124,12 @@ TEST(PlainValues, ComplexElements) {
     w(i) = copy * conj(z(i)) + shift();
     w(i).imag() += z(i).real();
     size(i) = norm(z(i));
+    z(i) = {2 * z(i).real(), z(i).imag()};
     z(i) *= 2.0F;
   });
   EXPECT_THAT(contents(w), ElementsAre(C(26, 4), C(5, 1)));
   EXPECT_THAT(contents(size), ElementsAre(25, 4));
-  EXPECT_THAT(contents(z), ElementsAre(C(6, 8), C(0, 4)));
+  EXPECT_THAT(contents(z), ElementsAre(C(12, 8), C(0, 4)));
 }
 
 TEST(PlainValues, ScalarsAndVariables) {

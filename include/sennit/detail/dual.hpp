@@ -70,6 +70,17 @@ class alignas(Plain) Dual : public Val<T> {
   template <template <class> class V, class U>
     requires(std::is_constructible_v<Val<T>, const V<U>&> && !Complex<V<U>> && !is_dual<V<U>>)
   Dual(const V<U>& traced) : Dual(Adopt{}, Val<T>(traced)) {}
+  template <AnyOperand Re, AnyOperand Im>
+    requires Complex<T>
+  Dual(const Re& re, const Im& im) : Val<T>(Unset{}) {
+    if constexpr (PlainOperands<Re, Im>) {
+      if (in_plain_body()) {
+        plain() = Plain(plain_value(re), plain_value(im));
+        return;
+      }
+    }
+    adopt(Val<T>(re, im));
+  }
   Dual(Adopt, const Val<T>& traced) : Val<T>(Unset{}) { adopt(traced); }
   ~Dual() = default;
 

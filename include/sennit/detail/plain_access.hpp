@@ -41,9 +41,10 @@ struct PlainFrame {
 /// sennit-c++ makes a copy of each body to translate. There, this returns true.
 extern "C" inline bool sennit_is_lifted() noexcept { return false; }
 /// In that copy, the address of an element. The extents follow, then the strides, then the indices.
+/// `type` is that of the element's parts, or -1 for a struct.
 // NOLINTNEXTLINE(modernize-avoid-variadic-functions): one name serves every rank
 extern "C" inline void* sennit_element(std::uintptr_t /*storage*/, std::int64_t /*offset*/,
-                                       std::int64_t /*element_bytes*/, ...) noexcept {
+                                       std::int64_t /*element_bytes*/, int /*type*/, ...) noexcept {
   return nullptr;
 }
 
@@ -63,6 +64,13 @@ inline void require_plain_body(const char* use) {
   if (!in_plain_body()) throw_needs_plain_body(use);
 }
 
+template <class T>
+consteval int type_number() {
+  if constexpr (Element<T> || Complex<T>)
+    return static_cast<int>(type_of<typename PartOf<T>::type>());
+  return -1;
+}
+
 template <std::size_t D>
 [[gnu::always_inline]] inline std::int64_t checked_step(const Handle& view, std::int64_t index) {
   if (static_cast<std::uint64_t>(index) >= static_cast<std::uint64_t>(view.layout().extents[D]))
@@ -75,9 +83,10 @@ template <class T, std::size_t... D, class... I>
                                                   std::index_sequence<D...> /*dimensions*/,
                                                   I... indices) {
 #ifdef __SENNIT__
+  constexpr int type = type_number<std::remove_const_t<T>>();
   if (const Layout& layout = view.layout(); sennit_is_lifted()) {
     return static_cast<T*>(sennit_element(reinterpret_cast<std::uintptr_t>(view.storage()),
-                                          layout.offset, sizeof(T), layout.extents[D]...,
+                                          layout.offset, sizeof(T), type, layout.extents[D]...,
                                           layout.strides[D]..., indices...));
   }
 #endif

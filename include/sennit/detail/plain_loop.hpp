@@ -28,6 +28,7 @@ struct PlainCode {
   std::size_t body_bytes;
   bool may_hold_references;
   bool scans;
+  bool has_own_reducer;
 };
 
 /// A loop as a graph keeps it. Equal loops have equal bytes, so that `repeat` can roll them up.
@@ -78,6 +79,11 @@ T identity_of() {
   }
 }
 
+template <class X>
+inline constexpr bool is_loc = false;
+template <class T>
+inline constexpr bool is_loc<Loc<T>> = true;
+
 /// Calls `visit` on each number in an accumulator, in the order of its Shape.
 template <class X, class Visit>
 [[gnu::always_inline]] inline void for_each_part(X& x, Visit&& visit) {
@@ -87,6 +93,9 @@ template <class X, class Visit>
     auto* parts = reinterpret_cast<typename X::value_type*>(std::addressof(x));
     visit(parts[0]);
     visit(parts[1]);
+  } else if constexpr (is_loc<X>) {
+    visit(x.val);
+    visit(x.loc);
   } else if constexpr (requires { sizeof(std::tuple_size<X>); }) {
     std::apply([&](auto&... each) { (for_each_part(each, visit), ...); }, x);
   } else {
@@ -204,8 +213,9 @@ struct PlainLoopOf<Body, Scans, std::index_sequence<D...>, R...> {
   }
 
   // A lambda that captures by reference does not have standard layout.
-  static constexpr PlainCode code{run, List::parts, sizeof(Body), !std::is_standard_layout_v<Body>,
-                                  Scans};
+  static constexpr PlainCode code{run,          List::parts,
+                                  sizeof(Body), !std::is_standard_layout_v<Body>,
+                                  Scans,        ((!BuiltIn<R> && pair_of<R> == Pair::None) || ...)};
 
   struct Kept {
     void operator()(const Box& /*tile*/) const {
@@ -232,7 +242,7 @@ struct PlainLoopOf<Body, Scans, std::index_sequence<D...>, R...> {
     PlainLoop loop{code, std::addressof(body), initial.data()};
     if constexpr (std::is_copy_constructible_v<Body>) loop.keep = keep;
 #ifdef __SENNIT__
-    if constexpr (((BuiltIn<R> || pair_of<R> != Pair::None) && ...)) {
+    if constexpr (!code.has_own_reducer) {
       std::array<std::int64_t, List::count> offsets{};
       for_each_part(all, [&, next = offsets.data()](auto& part) mutable {
         *next++ = reinterpret_cast<std::byte*>(&part) - reinterpret_cast<std::byte*>(&all);

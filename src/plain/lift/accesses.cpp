@@ -25,18 +25,22 @@ bool is_truth_value(const llvm::Value* value) {
 }  // namespace
 
 Accesses::Accesses(ir::Kernel& raw, llvm::Function& body, const Loop& loop, Uniforms& uniforms,
-                   Values& values, Pointers& pointers)
+                   Values& values, Pointers& pointers, OwnViews* own)
     : raw_(raw),
       body_(body),
       loop_(loop),
       uniforms_(uniforms),
       values_(values),
-      pointers_(pointers) {
-  find_parts(body);
+      pointers_(pointers),
+      own_(own) {
+  for (std::size_t r = 0; own && r < own->reductions.size(); ++r)
+    parts_.push_back({own->offsets[r], own->reductions[r].type, false});
+  if (!own) find_parts(body);
   for (const Part& part : parts_) {
     const Type type = part.is_truth_value ? Type::Bool : part.type;
     out_.add(ir::make(Kind::Accumulator, type, {}, raw.reductions.size()));
-    raw.reductions.push_back({ir::Combine::Custom, type});
+    raw.reductions.push_back(own ? own->reductions[raw.reductions.size()]
+                                 : ir::Reduction{ir::Combine::Custom, type});
   }
   for (llvm::Instruction& instr : llvm::instructions(body)) {
     llvm::Value* address = llvm::getLoadStorePointerOperand(&instr);
@@ -114,7 +118,8 @@ Instr Accesses::element_of(const Target& target, Type type) {
   const int size = ir::size_of(type);
   if (target.root == body_.getArg(value_argument)) {
     const auto part = std::ranges::find(parts_, target.offset.constant, &Part::offset);
-    if (!target.offset.terms.empty() || part == parts_.end() || part->type != type)
+    if (!target.offset.terms.empty() || part == parts_.end() || ir::size_of(part->type) != size ||
+        ir::is_float(part->type) != ir::is_float(type))
       refuse("it indexes its accumulator by data");
     return ir::make(Kind::Accumulator, type, {raw_.rank + static_cast<Id>(part - parts_.begin())});
   }
@@ -128,6 +133,7 @@ Instr Accesses::element_of(const Target& target, Type type) {
     const Id array = locals_[local];
     return ir::make(Kind::Read, out_[array].type, {array, pointers_.index_of(offset, size)});
   }
+  if (own_) return own_->element_of(target, type);
   if (!uniforms_.contains(target.root)) refuse("it indexes its own indices");
   const int view = view_of(target, type);
   Id index = pointers_.index_of(target.offset, size);
@@ -195,7 +201,7 @@ void Accesses::store(llvm::StoreInst& instr) {
       out_.add(ir::make(Kind::Assign, element.type,
                         {place, emit_bitcast(out_, value, element.type), element.args[1]}));
     } else if (out_[place].type != Type::Bool) {
-      out_.assign(place, value);
+      out_.assign(place, out_.cast(out_[place].type, value));
     } else if (!is_truth_value(instr.getValueOperand())) {
       refuse("it uses its accumulator as several types");
     } else {

@@ -6,11 +6,22 @@
 
 namespace sennit::plain {
 
+/// For a loop of Sennit's own, whose reducers are known and whose arrays are Views.
+class OwnViews {
+ public:
+  virtual ~OwnViews() = default;
+  /// A Load of what is neither a local nor an accumulator.
+  virtual Instr element_of(const Target& target, Type type) = 0;
+
+  std::span<const ir::Reduction> reductions;
+  std::span<const std::int64_t> offsets;  // of each, in the accumulator
+};
+
 class Accesses {
  public:
   /// Declares the accumulators, and then the local arrays.
   Accesses(ir::Kernel& raw, llvm::Function& body, const Loop& loop, Uniforms& uniforms,
-           Values& values, Pointers& pointers);
+           Values& values, Pointers& pointers, OwnViews* own = nullptr);
 
   /// False if `instr` is no access.
   bool translate(llvm::Instruction& instr);
@@ -40,6 +51,7 @@ class Accesses {
   Uniforms& uniforms_;
   Values& values_;
   Pointers& pointers_;
+  OwnViews* own_;
   std::vector<ViewSource> views_;
   std::vector<Part> parts_;
   llvm::DenseMap<const llvm::Value*, Id> locals_;

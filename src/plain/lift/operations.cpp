@@ -8,6 +8,7 @@
 
 #include "ir/evaluate.hpp"
 #include "plain/lift/untranslatable.hpp"
+#include "plain/markers.hpp"
 
 namespace sennit::plain {
 namespace {
@@ -237,7 +238,13 @@ Id emit_constant(ir::Builder& out, const llvm::Constant& constant) {
   refuse("it takes the address of a function");
 }
 
+bool is_element(const llvm::Value* value) {
+  const auto* call = llvm::dyn_cast<llvm::CallInst>(value);
+  return call && call->getCalledOperand()->getName() == markers::element;
+}
+
 bool is_operation(const Instruction& instr) {
+  if (is_element(&instr)) return false;
   if (llvm::isa<llvm::CallInst>(instr)) return !instr.getType()->isVoidTy();
   return instr.isBinaryOp() || instr.isUnaryOp() || instr.isCast() ||
          llvm::isa<CmpInst, llvm::SelectInst, llvm::FreezeInst>(instr);

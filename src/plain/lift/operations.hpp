@@ -18,6 +18,9 @@ Id emit_operation(ir::Builder& out, const llvm::Instruction& instr,
 /// Whether its result depends on nothing but its operands.
 bool is_operation(const llvm::Instruction& instr);
 
+/// Whether it is the address of an element of one of Sennit's own Views.
+bool is_element(const llvm::Value* value);
+
 /// Of integers, whatever their signs.
 Op comparison_of(llvm::CmpInst::Predicate predicate);
 /// In a raw trace, a later Assign may change any value that is not copied.

@@ -39,7 +39,8 @@ llvm::SmallVector<Value*> Pointers::roots_of(Value* pointer) const {
   llvm::SmallVector<Value*> roots;
   for (Value* each : ancestors_of(pointer, uniforms_)) {
     if (isa<llvm::GEPOperator, llvm::UndefValue>(each)) continue;
-    if (uniforms_.contains(each) || isa<llvm::AllocaInst, llvm::Argument>(each)) {
+    if (uniforms_.contains(each) || isa<llvm::AllocaInst, llvm::Argument>(each) ||
+        is_element(each)) {
       roots.push_back(each);
     } else if (!isa<llvm::PHINode, llvm::SelectInst>(each)) {
       refuse("it follows a pointer that it loads or computes in each iteration");
@@ -143,12 +144,14 @@ bool Pointers::translate(llvm::Instruction& instr) {
   } else if (isa<llvm::ICmpInst>(instr) && instr.getOperand(0)->getType()->isPointerTy()) {
     values_.define(&instr, compare(llvm::cast<llvm::ICmpInst>(instr)));
   } else {
-    return isa<llvm::AllocaInst>(instr);
+    return isa<llvm::AllocaInst>(instr) || is_element(&instr);
   }
   return true;
 }
 
 void Pointers::declare(llvm::PHINode& phi) {
+  if (llvm::any_of(roots_of(&phi), is_element))
+    refuse("a loop chooses which element a reference names");
   const bool moves = llvm::any_of(ancestors_of(&phi, uniforms_), llvm::IsaPred<llvm::GEPOperator>);
   registers_[&phi] = {roots_of(&phi), out_.constant(Type::I32, 0),
                       moves ? out_.integer(0) : ir::none};

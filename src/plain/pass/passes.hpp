@@ -13,6 +13,8 @@ namespace sennit::plain {
 void extract_bodies(llvm::Module& module);
 /// Makes the `bodies` of a module of their own flat and simple, with few kinds of instruction.
 void simplify_bodies(llvm::Module& module, llvm::ArrayRef<llvm::Function*> bodies);
+/// Among the copies of bodies: makes Sennit's own Views name their elements by a marker call.
+void mark_own_views(llvm::Module& module);
 /// Before optimisation: offers Kokkos's copies and zero-fills to Sennit, and marks the atomics by
 /// which it counts references.
 void hook_kokkos(llvm::Module& module);

@@ -281,6 +281,7 @@ std::string why_unsupported(const CallBase& call) {
   const Function* callee = call.getCalledFunction();
   if (call.isInlineAsm()) return "it has inline assembly";
   if (!callee) return "it calls a virtual function, or through a pointer";
+  if (callee->getName() == markers::element) return {};
   if (isa<MemIntrinsic>(call)) return "it copies or clears a long run of bytes";
   if (callee->getIntrinsicID() == Intrinsic::threadlocal_address)
     return "it uses a thread-local variable";
@@ -346,6 +347,7 @@ void flatten(Function& function) {
 
 void simplify_bodies(Module& module, ArrayRef<Function*> bodies) {
   StripDebugInfo(module);
+  mark_own_views(module);
   Optimiser optimiser;
   for (Function& function : module) {
     prepare(function);

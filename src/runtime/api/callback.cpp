@@ -110,6 +110,7 @@ class UserCallback final : public graph::Callback {
   }
 
   void note_update() const override { was_updated = true; }
+  [[nodiscard]] std::string_view remark() const override { return for_explain; }
 
   /// Moving a handle copies it, so moving the closure shows how many it has.
   void count_handles_in_closure() {
@@ -121,6 +122,7 @@ class UserCallback final : public graph::Callback {
 
   Source source;
   bool is_native;
+  std::string for_explain;
   std::vector<Declared> declared;
   mutable std::atomic<bool> was_updated{false};
 
@@ -197,7 +199,7 @@ void Running::count(int change) const {
 }
 
 void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::Uses& writes,
-                     detail::Closure closure, std::int64_t reach) {
+                     detail::Closure closure, std::int64_t reach, std::string remark = {}) {
   Recorder::check_may_record(loop.source);
   Recorder& recorder = Recorder::of_this_thread();
   check_range(loop.source, loop.range);
@@ -205,6 +207,7 @@ void record_callback(graph::Loop loop, const detail::Uses& reads, const detail::
       loop.source,
       loop.role == graph::Role::Native && loop.foreign.place == graph::Foreign::Place::Host,
       std::move(closure));
+  callback->for_explain = std::move(remark);
   std::vector<Touch> touches;
   for (const bool write : {true, false}) {
     for (const detail::Use& use : (write ? writes : reads).list) {
@@ -284,9 +287,9 @@ std::optional<std::byte*> DeclaredViews::find(const detail::Handle& view,
 }
 
 void record_host_step(const Source& source, const detail::Uses& reads, const detail::Uses& writes,
-                      detail::Closure closure) {
+                      detail::Closure closure, std::string remark) {
   record_callback({.role = graph::Role::Host, .source = source}, reads, writes, std::move(closure),
-                  -1);
+                  -1, std::move(remark));
 }
 
 void note_async_launch() { has_launched_async = true; }

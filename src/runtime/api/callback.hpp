@@ -43,6 +43,6 @@ class DeclaredViews {
 
 /// As `on_host`. Its addresses are those of `writes`, then of `reads`.
 void record_host_step(const Source& source, const detail::Uses& reads, const detail::Uses& writes,
-                      detail::Closure closure);
+                      detail::Closure closure, std::string remark = {});
 
 }  // namespace sennit::runtime

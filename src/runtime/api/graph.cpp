@@ -173,7 +173,13 @@ std::string Graph::config() const { return filled(inside_).schedule()->config.kn
 
 GraphStats Graph::stats() const { return report::stats_of(*filled(inside_).schedule()); }
 
-std::string Graph::explain() const { return report::explain(*filled(inside_).schedule()); }
+std::string Graph::explain() const {
+  std::string text = report::explain(*filled(inside_).schedule());
+  for (const auto& callback : inside_->recording().program().callbacks) {
+    if (text.find(callback->remark()) == std::string::npos) (text += callback->remark()) += '\n';
+  }
+  return text;
+}
 
 std::vector<GraphNode> Graph::nodes() const {
   return report::Outline(*filled(inside_).schedule()).nodes;

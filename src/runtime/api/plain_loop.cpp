@@ -182,13 +182,12 @@ void run_now(const Source& source, const detail::Iterations& range, const detail
            places);
 }
 
-void record_step(const Source& source, const detail::Iterations& range,
+void record_step(const Source& source, std::string_view reason, const detail::Iterations& range,
                  const detail::PlainLoop& loop, Handle* results) {
   const std::string scope = BodyScope::innermost()->source().name();
   if (!loop.keep)
     fail(source, "its body cannot be copied, but {} must keep it to run later", scope);
-  if (loop.code.may_hold_references &&
-      trace::CapturedVariables({.closure = loop.body, .bytes = loop.code.body_bytes}).any()) {
+  if (refers_to_locals(loop)) {
     fail(source,
          "its body refers to local variables, but {} runs it later, when they may have changed or "
          "gone: capture with [=]",
@@ -220,16 +219,23 @@ void record_step(const Source& source, const detail::Iterations& range,
   for (const Handle* bound : {range.begin, range.end}) {
     if (bound) reads.list.emplace_back(detail::Adopt{}, *bound, false);
   }
-  record_host_step(source, reads, writes, std::move(closure));
+  record_host_step(source, reads, writes, std::move(closure),
+                   fmt::format("{} runs natively, since {}", source.name(), reason));
 }
 
 }  // namespace
 
 const Source* running_plain_body() { return running_frame ? &running_frame->source : nullptr; }
 
-void record_natively(const Source& source, const detail::Iterations& range,
+bool refers_to_locals(const detail::PlainLoop& loop) {
+  return loop.code.may_hold_references &&
+         trace::CapturedVariables({.closure = loop.body, .bytes = loop.code.body_bytes}).any();
+}
+
+void record_natively(const Source& source, std::string_view reason, const detail::Iterations& range,
                      const detail::PlainLoop& loop, Handle* results) {
-  (BodyScope::innermost() ? record_step : run_now)(source, range, loop, results);
+  if (BodyScope::innermost()) return record_step(source, reason, range, loop, results);
+  run_now(source, range, loop, results);
 }
 
 }  // namespace runtime
@@ -237,21 +243,6 @@ void record_natively(const Source& source, const detail::Iterations& range,
 namespace detail {
 
 using runtime::running_frame;
-
-void record_plain(const Label& label, const Iterations& range, const PlainLoop& loop,
-                  Handle* results) {
-  const Source source{loop.code.scans           ? "parallel_scan"
-                      : loop.code.parts.empty() ? "parallel_for"
-                                                : "parallel_reduce",
-                      std::string(label.text), label.where};
-  Recorder::check_may_record(source);
-  for (const Handle* bound : {range.begin, range.end}) {
-    if (bound && !bound->storage())
-      fail(source, "a bound of the range is an empty (default-constructed) Scalar");
-  }
-  runtime::check_range(source, range.box);
-  runtime::record_natively(source, range, loop, results);
-}
 
 void run_plain_step(const PlainStep& step, const void* body, const std::uint64_t* initial) {
   const Source& source = *runtime::running_callback();

@@ -109,48 +109,63 @@ void Recorder::record(LoopCall call, detail::LoopBody body) {
     trace.raw.join = std::move(join);
     trace.raw.is_independent = call.is_independent;
     if (call.scans) trace.raw.scan = trace::scan_for(reductions);
-    graph::Loop loop{.role = call.role,
-                     .body = bodies_.body_of(trace, call.source, has_fma_),
-                     .range = call.range};
-    if (site && site->needs_check(loop.body->id.low)) {
+    auto traced = bodies_.body_of(trace, call.source, has_fma_);
+    if (site && site->needs_check(traced->id.low)) {
       trace::check_host_state(spare_tracer_, call.source, trace, body, call.code);
-      site->note_checked(loop.body->id.low);
+      site->note_checked(traced->id.low);
     }
-    // The body may have accumulators that the caller knows nothing of.
-    std::vector<detail::Handle> all_results;
-    if (const auto& all = loop.body->kernel.reductions; all.size() > reductions.size()) {
-      all_results.assign(call.fresh.begin(), call.fresh.end());
-      for (const ir::Reduction extra : std::span(all).subspan(reductions.size()))
-        all_results.push_back(make_value(call.source, extra.type));
-      call.fresh = all_results;
-    }
-    const auto results = call.fresh.first(loop.body->kernel.reductions.size());
-    loop.source = std::move(call.source);
-    loop.views.reserve(trace.views.size());
-    touches_.clear();
-    for (const trace::TracedView& view : trace.views) {
-      touches_.push_back({view.storage.get(), loop.body->writes[loop.views.size()]});
-      loop.views.push_back({0, view.layout});
-    }
-    check_one_device(loop.source, touches_);
-    if (call.end && call.range.size() > 0) {
-      loop.end = graph::End{.type = call.end->layout().type,
-                            .greatest = bounds_.greatest_end(loop, trace),
-                            .is_count = call.end_is_count};
-      touches_.push_back({call.end->storage(), false});
-    } else {
-      bounds_.check(loop, trace);
-    }
-    submit(touches_, [&](Recording& recording) {
-      for (const detail::Handle& handle : call.fresh)
-        recording.declare(handle.storage(), handle.layout());
-      recording.add_loop(std::move(loop), trace, results, call.end ? call.end->storage() : nullptr);
-    });
+    add_loop(call, trace, std::move(traced));
   } catch (...) {
     trace.views.clear();
     throw;
   }
   trace.views.clear();
+}
+
+void Recorder::record(LoopCall call, trace::Trace& trace) {
+  try {
+    add_loop(call, trace, bodies_.body_of(trace, call.source, has_fma_));
+  } catch (...) {
+    trace.views.clear();
+    throw;
+  }
+  trace.views.clear();
+}
+
+void Recorder::add_loop(LoopCall& call, const trace::Trace& trace,
+                        std::shared_ptr<const trace::Body> body) {
+  graph::Loop loop{.role = call.role, .body = std::move(body), .range = call.range};
+  // The body may have accumulators that the caller knows nothing of.
+  const std::size_t given = trace.raw.reductions.size();
+  std::vector<detail::Handle> all_results;
+  if (const auto& all = loop.body->kernel.reductions; all.size() > given) {
+    all_results.assign(call.fresh.begin(), call.fresh.end());
+    for (const ir::Reduction extra : std::span(all).subspan(given))
+      all_results.push_back(make_value(call.source, extra.type));
+    call.fresh = all_results;
+  }
+  const auto results = call.fresh.first(loop.body->kernel.reductions.size());
+  loop.source = std::move(call.source);
+  loop.views.reserve(trace.views.size());
+  touches_.clear();
+  for (const trace::TracedView& view : trace.views) {
+    touches_.push_back({view.storage.get(), loop.body->writes[loop.views.size()]});
+    loop.views.push_back({0, view.layout});
+  }
+  check_one_device(loop.source, touches_);
+  if (call.end && call.range.size() > 0) {
+    loop.end = graph::End{.type = call.end->layout().type,
+                          .greatest = bounds_.greatest_end(loop, trace),
+                          .is_count = call.end_is_count};
+    touches_.push_back({call.end->storage(), false});
+  } else {
+    bounds_.check(loop, trace);
+  }
+  submit(touches_, [&](Recording& recording) {
+    for (const detail::Handle& handle : call.fresh)
+      recording.declare(handle.storage(), handle.layout());
+    recording.add_loop(std::move(loop), trace, results, call.end ? call.end->storage() : nullptr);
+  });
 }
 
 /// Pending calls run on one GPU.

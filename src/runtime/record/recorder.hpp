@@ -42,6 +42,8 @@ class Recorder {
 
   /// Traces `body` and records it.
   void record(LoopCall call, detail::LoopBody body);
+  /// Records a loop that was not made by tracing. Takes the trace's views.
+  void record(LoopCall call, trace::Trace& trace);
 
   /// Applies `change` to the open body or else the queue, in order with other threads' pending
   /// work on `touches`.
@@ -61,6 +63,8 @@ class Recorder {
   /// At a new call site, it also watches the variables that `body` has captured.
   trace::Trace& trace_body(const LoopCall& call, const CallSite* site,
                            std::span<const ir::Reduction> reductions, detail::LoopBody body);
+
+  void add_loop(LoopCall& call, const trace::Trace& trace, std::shared_ptr<const trace::Body> body);
 
   void part_from_other_gpus(std::span<const Touch> touches);
 
