@@ -11,6 +11,7 @@ HEAD = """#include <Kokkos_Core.hpp>
 #include <cstring>
 #include <vector>
 using U = unsigned;
+using Byte = unsigned char;
 constexpr int width = 24, n = 20 * width;
 template <class T> U hash(const T* p) {
   U h = 0;
@@ -18,7 +19,7 @@ template <class T> U hash(const T* p) {
   return h;
 }
 """
-TYPES = {"a": "U", "b": "U", "c": "double", "d": "unsigned char", "p": "U", "q": "float"}
+TYPES = {"a": "U", "b": "U", "c": "double", "d": "Byte", "p": "U", "q": "float"}
 
 
 class Writer:

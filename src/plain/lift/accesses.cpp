@@ -2,6 +2,7 @@
 
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
+#include <llvm/IR/IntrinsicInst.h>
 #include <llvm/IR/PatternMatch.h>
 
 #include "plain/lift/untranslatable.hpp"
@@ -20,6 +21,12 @@ bool is_truth_value(const llvm::Value* value) {
   const auto* extended = dyn_cast<llvm::ZExtInst>(value);
   return extended ? extended->getSrcTy()->isIntegerTy(1)
                   : value->getType()->isIntegerTy() && match(value, m_CombineOr(m_Zero(), m_One()));
+}
+
+bool takes_as_unsigned(const llvm::User* user) {
+  const auto* test = dyn_cast<llvm::ICmpInst>(user);
+  const auto* extreme = dyn_cast<llvm::MinMaxIntrinsic>(user);
+  return test ? test->isUnsigned() : extreme ? !extreme->isSigned() : isa<llvm::ZExtInst>(user);
 }
 
 }  // namespace
@@ -54,6 +61,7 @@ Accesses::Accesses(ir::Kernel& raw, llvm::Function& body, const Loop& loop, Unif
 
 void Accesses::find_parts(llvm::Function& body) {
   std::map<std::int64_t, Part> found;
+  std::set<std::int64_t> unsigned_parts;
   for (llvm::Instruction& instr : llvm::instructions(body)) {
     llvm::Value* address = llvm::getLoadStorePointerOperand(&instr);
     if (!address) continue;
@@ -62,6 +70,7 @@ void Accesses::find_parts(llvm::Function& body) {
     const Type type = type_of(llvm::getLoadStoreType(&instr));
     Part& part = found.try_emplace(offset, Part{offset, type, ir::is_integer(type)}).first->second;
     if (part.type != type) refuse("it uses its accumulator as several types");
+    if (llvm::any_of(instr.users(), takes_as_unsigned)) unsigned_parts.insert(offset);
     if (auto* store = dyn_cast<llvm::StoreInst>(&instr))
       part.is_truth_value = part.is_truth_value && is_truth_value(store->getValueOperand());
   }
@@ -70,6 +79,7 @@ void Accesses::find_parts(llvm::Function& body) {
     if (offset < end) refuse("it uses its accumulator as several types");
     end = offset + ir::size_of(part.type);
     parts_.push_back(part);
+    if (unsigned_parts.contains(offset)) parts_.back().type = unsigned_type(part.type);
   }
   if (std::ssize(parts_) > detail::max_reductions / 2) refuse("its accumulator is too large");
 }
@@ -154,9 +164,11 @@ void Accesses::each_target(llvm::Value* pointer, detail::FunctionRef<void(const 
 /// A Kokkos without threads makes its atomics of volatile accesses. Any others may be a wait.
 void Accesses::check_order(llvm::Instruction& instr) const {
   llvm::Value* address = llvm::getLoadStorePointerOperand(&instr);
-  if (llvm::getLoadStoreAlignment(&instr).value() <
-      static_cast<Bits>(ir::size_of(type_of(llvm::getLoadStoreType(&instr)))))
-    refuse("its elements are not aligned");
+  const int size = ir::size_of(type_of(llvm::getLoadStoreType(&instr)));
+  for (const Target& target : pointers_.of(address)) {
+    if (llvm::getLoadStoreAlignment(&instr) < size && !target.offset.is_multiple_of(size))
+      refuse("its elements are not aligned");
+  }
   if (!instr.isVolatile() ||
       split_address(address, body_.getDataLayout()).first == body_.getArg(value_argument))
     return;

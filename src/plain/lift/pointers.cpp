@@ -85,10 +85,7 @@ Targets Pointers::chosen(llvm::SelectInst& choice) {
 }
 
 Id Pointers::index_of(const Offset& offset, int unit) {
-  const bool divides = offset.constant % unit == 0 && llvm::all_of(offset.terms, [&](auto& term) {
-                         return term.scale % unit == 0;
-                       });
-  if (!divides) {
+  if (!offset.is_multiple_of(unit)) {
     const Id shift = out_.integer(std::countr_zero(static_cast<unsigned>(unit)));
     return out_.apply(Op::Shr, {index_of(offset, 1), shift});
   }

@@ -14,6 +14,11 @@ struct Offset {
   };
   llvm::SmallVector<Term, 2> terms;
   std::int64_t constant = 0;
+
+  [[nodiscard]] bool is_multiple_of(int bytes) const {
+    return constant % bytes == 0 &&
+           llvm::all_of(terms, [&](const Term& term) { return term.scale % bytes == 0; });
+  }
 };
 
 struct Target {

@@ -270,6 +270,18 @@ bool is_stored_local(const Instruction& instr) {
   return store && isa<AllocaInst>(getUnderlyingObject(store->getValueOperand()));
 }
 
+/// An assignment operator asks whether a local is a captured object, which keeps it in memory.
+void fold_comparison_with_local(ICmpInst& test) {
+  const Value* local = getUnderlyingObject(test.getOperand(0));
+  const Value* other = getUnderlyingObject(test.getOperand(1));
+  if (isa<AllocaInst>(other)) std::swap(local, other);
+  if (!test.isEquality() || !isa<AllocaInst>(local)) return;
+  if (const auto* load = dyn_cast<LoadInst>(other))
+    other = getUnderlyingObject(load->getPointerOperand());
+  if (other == test.getFunction()->getArg(0))
+    test.replaceAllUsesWith(ConstantInt::getBool(test.getType(), test.isFalseWhenEqual()));
+}
+
 bool is_only_a_hint(const Instruction& instr) {
   const auto* call = dyn_cast<IntrinsicInst>(&instr);
   return call && call->getType()->isVoidTy() &&
@@ -367,6 +379,7 @@ void simplify_bodies(Module& module, ArrayRef<Function*> bodies) {
     for (Instruction* instr : all_in<Instruction>(*body)) {
       if (is_only_a_hint(*instr)) instr->eraseFromParent();
     }
+    for (ICmpInst* test : all_in<ICmpInst>(*body)) fold_comparison_with_local(*test);
     if (any_of(instructions(*body), is_stored_local)) optimiser.run(forward, *body);
     mark_unsupported(*body);
     optimiser.run(clean_up, *body);
