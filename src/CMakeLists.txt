@@ -75,4 +75,6 @@ target_include_directories(sennit-tune-worker PRIVATE .)
 target_link_libraries(sennit-tune-worker PRIVATE sennit fmt::fmt)
 
 add_subdirectory(comm)
-add_subdirectory(plain)
+if(NOT SKBUILD)
+  add_subdirectory(plain)
+endif()

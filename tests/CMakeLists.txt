@@ -55,6 +55,15 @@ foreach(reader matrix plan record)
   target_link_libraries(fuzz_${reader}_source PRIVATE sennit_core)
 endforeach()
 
+# tests/system builds these with sennit-c++. Here they only give clang-tidy their flags.
+file(GLOB kokkos_sources CONFIGURE_DEPENDS kokkos/*.cpp ../benchmarks/kokkos/*.cpp)
+add_library(kokkos_sources OBJECT EXCLUDE_FROM_ALL ${kokkos_sources})
+set_target_properties(kokkos_sources PROPERTIES CXX_STANDARD 14)
+target_include_directories(kokkos_sources SYSTEM PRIVATE /usr/include/trilinos)
+target_include_directories(kokkos_sources PRIVATE ../include)
+target_compile_options(kokkos_sources PRIVATE "SHELL:-include Kokkos_Core.hpp"
+                       "SHELL:-include sennit/plain/kokkos.hpp")
+
 add_executable(soak_probe system/soak_probe.cpp)
 target_link_libraries(soak_probe PRIVATE sennit::sennit)
 
@@ -107,4 +116,4 @@ if(SENNIT_BUILD_PYTHON)
 endif()
 
 # The longest start first.
-set_tests_properties(system.ranks system.cuda_same PROPERTIES COST 100)
+set_tests_properties(system.ranks system.cuda_same system.kokkos PROPERTIES COST 100)

@@ -75,7 +75,9 @@ class Writer:
         if depth > 0 and self.dice.random() < 0.4:
             return f"({self.test(names, 0)} {self.pick('&&', '||')} {self.test(names, 0)})"
         a, b = self.value(names, depth), self.value(names, depth)
-        return self.pick(f"{a} < {b}", f"{a} % 3 == 0", "i % width > 2", "step == 1", f"int({a}) > 9")
+        return self.pick(
+            f"{a} < {b}", f"{a} % 3 == 0", "i % width > 2", "step == 1", f"int({a}) > 9"
+        )
 
     def store(self, array, value):
         return f"{array}[i] = {TYPES[array]}({value} % 251);"
@@ -97,7 +99,9 @@ class Writer:
             exits = ("break", "continue", "goto end") if in_loop else ("goto end",)
             return f"if ({self.test(names)}) {self.pick(*exits)};"
         if kind < 7:
-            return f"if ({self.test(names)}) {{ {inner()} }}" + self.pick("", f" else {{ {inner()} }}")
+            return f"if ({self.test(names)}) {{ {inner()} }}" + self.pick(
+                "", f" else {{ {inner()} }}"
+            )
         if kind == 7:
             cases = f"case 0: {{ {inner()} }} case 1: {{ {inner()} }} break; case 3: y++;"
             return f"switch ({self.value(names, 1)} % 5) {{ {cases} }}"
@@ -137,12 +141,14 @@ class Writer:
                 ("if (x > s) s = x;", "Kokkos::Max<U>(r)"),
                 ("s |= y;", "Kokkos::BOr<U>(r)"),
             )
-            call = f"Kokkos::parallel_reduce({policy}, {capture}({index} i, U& s) {{ {body} {update} }}"
+            call = f"Kokkos::parallel_reduce({policy}, {capture}({index} i, U& s)"
+            call += f" {{ {body} {update} }}"
             return f"{{ U r = 0; {call}, {result}); seen += r; }}"
         if kind == 3:
             to, source = self.dice.sample(list(TYPES), 2)
             scan = f"s += U({source}[i]); if (last) {self.store(to, 's')}"
-            return f"Kokkos::parallel_scan({policy}, {capture}({index} i, U& s, bool last) {{ {scan} }});"
+            head = f"{capture}({index} i, U& s, bool last)"
+            return f"Kokkos::parallel_scan({policy}, {head} {{ {scan} }});"
         return f"Kokkos::parallel_for({policy}, {capture}({index} i) {{ {body} }});"
 
     def host(self):
@@ -157,7 +163,7 @@ class Writer:
             "std::swap(a, b);",
             "Kokkos::deep_copy(a, b);",
             f"Kokkos::deep_copy({self.pick(*'abcd')}, {self.pick(0, 5)});",
-            "b = Kokkos::View<U*>(\"b\", n);",
+            'b = Kokkos::View<U*>("b", n);',
             "std::memcpy(p, a.data(), n * sizeof(U));",
             "delete[] q; q = new float[n]();",
             "Kokkos::resize(c, n + step + 1);",

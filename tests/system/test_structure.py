@@ -22,6 +22,7 @@ LAYERS = [
     "tune",
     "runtime",
     "comm",
+    "plain",
 ]
 
 
@@ -44,15 +45,16 @@ def test_a_layer_includes_only_those_above_it():
     assert {path.name for path in (ROOT / "src").iterdir() if path.is_dir()} == set(LAYERS[1:])
     for path, header in includes_under("src"):
         assert layer_of(header) <= LAYERS.index(path.parts[1]), (path, header)
-        assert not header.startswith("llvm/") or path.parts[1:3] == ("backend", "cpu"), path
+        may_use_llvm = path.parts[1:3] == ("backend", "cpu") or path.parts[1] == "plain"
+        assert not header.startswith("llvm/") or may_use_llvm, path
         assert header != "mpi.h" or path.parts[1:3] == ("comm", "mpi"), path
         assert not header.endswith("intrin.h"), path
 
 
 def test_public_headers_need_only_the_standard_library():
     for path, header in includes_under("include"):
-        is_for_mpi = (path.name, header) == ("mpi.hpp", "mpi.h")
-        assert header.startswith("sennit/") or "." not in header or is_for_mpi, (path, header)
+        is_its_own = (path.name, header) in (("mpi.hpp", "mpi.h"), ("kokkos.hpp", "omp.h"))
+        assert header.startswith("sennit/") or "." not in header or is_its_own, (path, header)
 
 
 @pytest.mark.parametrize("folder", ["apps", "benchmarks", "examples"])
@@ -79,7 +81,9 @@ def exported():
 
 def test_the_library_exports_only_its_own_names():
     assert len(exported()) > 10
-    assert [name for name in exported() if "sennit::" not in name or "llvm" in name] == []
+    assert [
+        name for name in exported() if not re.search("sennit(::|_)", name) or "llvm" in name
+    ] == []
 
 
 def test_the_manual_shows_every_public_name_that_is_exported():
@@ -87,7 +91,7 @@ def test_the_manual_shows_every_public_name_that_is_exported():
     names = {
         word
         for symbol in exported()
-        if symbol.startswith("sennit::") and not re.match(r"sennit::(detail|tune)::", symbol)
+        if symbol.startswith("sennit::") and not re.match(r"sennit::(detail|plain|tune)::", symbol)
         for word in re.findall(r"\w+", re.split(r"[(\[]|operator", symbol)[0])
     }
     private = {"record_on", "set_timeout_seconds", "wait_seconds"}  # templates call them
@@ -119,6 +123,9 @@ def test_an_outside_project_builds_against_a_moved_installation(tmp_path):
     call("cmake", "-GNinja", "-S", ROOT / "tests/system/package", "-B", tmp_path / "b", *settings)
     call("cmake", "--build", tmp_path / "b")
     assert "3 loops in 2 kernels" in call(tmp_path / "b/outside")
+    compiler = prefix / "bin/sennit-c++"
+    call(compiler, "-std=c++20", ROOT / "examples/normalise.cpp", "-o", tmp_path / "normalise")
+    assert "3 loops in 2 kernels" in call(tmp_path / "normalise")
     assert "converged" in call(prefix / "bin/sennit", "solve", "--problem", "poisson3d:4")
     on_ranks = start([launcher_of("openmpi"), "-n", 2, tmp_path / "b/outside_on_ranks"])
     assert on_ranks.stdout == "90000\n", on_ranks.stderr

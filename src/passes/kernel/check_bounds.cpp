@@ -148,6 +148,9 @@ void check_bounds(Lowered& schedule, KernelStep& launch) {
   if (launch.role != Role::Loop) return;
   if (launch.range.size() == 0) {
     launch.kernel.body.clear();
+  } else if (!schedule.config.check_bounds && !launch.kernel.counts_from_end &&
+             !launch.kernel.has_checks()) {
+    ir::remove_dead_code(launch.kernel);
   } else if (std::vector<Access> accesses = launch.analyse().accesses;
              launch.kernel.has_checks() || !std::ranges::all_of(accesses, &Access::within)) {
     launch.kernel = BoundsChecker(launch, std::move(accesses), schedule.config.check_bounds).run();

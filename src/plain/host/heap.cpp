@@ -41,8 +41,8 @@ alignas(64) std::array<std::array<Bucket, 1 << bucket_bits>, levels> table;
 std::atomic<int> levels_in_use{0};
 bool is_tracking = false;
 
-/// A program may make millions of small objects. So we stop tracking those after a while, and take
-/// it up again only if a loop then asks for a block that we do not know.
+/// A program may make millions of small objects. So we stop tracking those after a while, unless
+/// a loop has asked for one.
 constexpr std::size_t small_bytes = 128;
 std::atomic<std::int64_t> small_blocks_left{1 << 16};
 std::atomic<bool> needs_small_blocks{false};
@@ -60,8 +60,9 @@ int level_of(std::size_t bytes) {
   return std::min(static_cast<int>(std::bit_width(bytes / least_granule | 1) - 1) / 2, levels - 1);
 }
 
+/// Neighbours in the heap are neighbours in the table, which keeps it in the cache.
 Bucket& bucket_of(int level, std::uintptr_t granule) {
-  return table[level][granule * 0x9e3779b97f4a7c15 >> (64 - bucket_bits)];
+  return table[level][(granule + (granule >> bucket_bits) * 1021) % (1 << bucket_bits)];
 }
 
 /// Another thread may be changing an entry, but not the one that holds a live address.
@@ -180,7 +181,7 @@ ThreadState* sennit_thread_state() { return &sennit_thread; }
 
 Extent sennit_find_block(std::uintptr_t address, const void** hint) {
   const Extent block = find(address, hint);
-  if (block.bytes == 0) needs_small_blocks.store(true, std::memory_order_relaxed);
+  if (block.bytes < small_bytes) needs_small_blocks.store(true, std::memory_order_relaxed);
   return block;
 }
 

@@ -26,8 +26,11 @@ struct Extent {
   [[nodiscard]] bool contains(std::uintptr_t address) const { return address - start < bytes; }
 };
 
+/// Guards read its first four words.
 struct ThreadState {
-  Pending* pending = nullptr;  // null if there is nothing. Guards read it
+  Pending* pending = nullptr;  // null if there is nothing
+  std::uintptr_t top = 0;      // no pending loop uses an address from here on,
+  Extent gap;                  // nor one in here
   bool is_in_library = false;  // so what it allocates is not the program's
 };
 

@@ -84,6 +84,23 @@ void GuardWriter::define(Function& helper) {
   IRBuilder<> out(BasicBlock::Create(module_.getContext(), "", &helper));
   out.SetInsertPoint(out.CreateRetVoid());
   if (helper.getName() == "sennit.touch") {
+    const auto word = [&](int k) {
+      Value* state = out.CreateThreadLocalAddress(module_.getNamedGlobal("sennit_thread"));
+      return out.CreateLoad(out.getInt64Ty(), out.CreateConstGEP1_64(out.getInt64Ty(), state, k));
+    };
+    Value* first = out.CreatePtrToInt(helper.getArg(0), out.getInt64Ty());
+    Value* last = out.CreatePtrToInt(helper.getArg(1), out.getInt64Ty());
+    const auto unless_both = [&](const auto& is_clear) {
+      Value* is_first_clear = is_clear(first);
+      Value* are_clear = out.CreateAnd(is_first_clear, is_clear(last));
+      out.SetInsertPoint(
+          SplitBlockAndInsertIfThen(out.CreateNot(are_clear), out.GetInsertPoint(), false));
+    };
+    unless_both([&](Value* address) { return out.CreateICmpUGE(address, word(1)); });
+    unless_both([&](Value* address) {
+      Value* into_gap = out.CreateSub(address, word(2));
+      return out.CreateICmpULT(into_gap, word(3));
+    });
     const SmallVector<Value*> arguments(make_pointer_range(helper.args()));
     out.CreateCall(module_.getOrInsertFunction("sennit_touch", helper.getFunctionType()),
                    arguments);

@@ -52,7 +52,6 @@ void Batch::use(const Call::View& view, bool writes) {
   if (found == sorted_.end() || found->start != extent.start) {
     found = sorted_.insert(found, {extent, static_cast<int>(blocks_.size())});
     blocks_.push_back({extent});
-    gap_ = {};
   }
   blocks_[found->block].written |= writes;
   uses_.push_back({found->block, view.offset});
@@ -84,11 +83,11 @@ void Batch::add_copy(const Call::View& to, const Call::View* from, std::int64_t 
 
 void Batch::touch(std::uintptr_t first, std::uintptr_t last, bool write) noexcept {
   if (first > last) std::swap(first, last);
-  if (gap_.contains(first) && gap_.contains(last)) return;
   auto block = first_ending_after(first);
   if (block == sorted_.end() || block->start > last) {
-    gap_.start = block == sorted_.begin() ? 0 : block[-1].start + block[-1].bytes;
-    gap_.bytes = (block == sorted_.end() ? ~std::uintptr_t{0} : block->start) - gap_.start;
+    Extent& gap = sennit_thread_state()->gap;
+    gap.start = block == sorted_.begin() ? 0 : block[-1].start + block[-1].bytes;
+    gap.bytes = (block == sorted_.end() ? ~std::uintptr_t{0} : block->start) - gap.start;
   }
   for (; block != sorted_.end() && block->start <= last; ++block) {
     if (write || blocks_[block->block].written) return flush();

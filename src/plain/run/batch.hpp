@@ -12,6 +12,11 @@ class Batch final : public Pending {
  public:
   [[nodiscard]] bool empty() const { return entries_.empty(); }
 
+  /// Beyond all the memory that it uses.
+  [[nodiscard]] std::uintptr_t top() const {
+    return sorted_.empty() ? 0 : sorted_.back().start + sorted_.back().bytes;
+  }
+
   /// May first run what is pending.
   void add(const Call& call);
   /// Without `from`, a zero-fill. Both blocks are on the heap.
@@ -69,7 +74,6 @@ class Batch final : public Pending {
   std::vector<Bits> numbers_;
   std::vector<Held> blocks_;
   std::vector<Sorted> sorted_;  // by address
-  Extent gap_;                  // no block is here
   std::vector<std::vector<std::byte>> closures_;
   std::vector<Bits> signature_;
   std::size_t bytes_freed_ = 0;
@@ -85,11 +89,11 @@ class Batch final : public Pending {
 /// While it lives, guards on this thread see nothing pending, as our own code must not run them.
 class Unguarded {
  public:
-  explicit Unguarded(Batch& batch) : batch_(batch) { thread_ = {nullptr, true}; }
+  explicit Unguarded(Batch& batch) : batch_(batch) { thread_ = {.is_in_library = true}; }
   Unguarded(const Unguarded&) = delete;
   Unguarded& operator=(const Unguarded&) = delete;
   ~Unguarded() {
-    thread_ = {batch_.empty() || was_in_library_ ? nullptr : &batch_, was_in_library_};
+    if (!was_in_library_) thread_ = {batch_.empty() ? nullptr : &batch_, batch_.top()};
   }
 
  private:
