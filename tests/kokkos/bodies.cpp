@@ -92,7 +92,8 @@ CASE(body_structs) {
   Kokkos::parallel_for(
       n, KOKKOS_LAMBDA(int i) {
         from(i) = {i * 0.5, static_cast<float>(i % 9), static_cast<std::int16_t>(-i), i % 3 == 0};
-        waves(i) = Kokkos::complex<float>(i % 5, 2) * Kokkos::complex<float>(1, i % 4);
+        waves(i) = Kokkos::complex<float>(static_cast<float>(i % 5), 2) *
+                   Kokkos::complex<float>(1, static_cast<float>(i % 4));
       });
   Kokkos::parallel_for(n, KOKKOS_LAMBDA(int i) { to(i) = from(n - 1 - i); });
   Kokkos::parallel_for(
@@ -296,7 +297,8 @@ CASE(body_teams) {
   const Matrix a("a", 100, width);
   double total = 0;
   Kokkos::parallel_reduce(
-      Teams(100, 1).set_scratch_size(0, Kokkos::PerTeam(2 * Scratch::shmem_size(width))),
+      Teams(100, 1).set_scratch_size(
+          0, Kokkos::PerTeam(2 * static_cast<int>(Scratch::shmem_size(width)))),
       KOKKOS_LAMBDA(const Teams::member_type& team, double& all) {
         const int row = team.league_rank();
         const Scratch first(team.team_scratch(0), width), second(team.team_scratch(0), width);

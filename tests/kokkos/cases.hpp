@@ -4,14 +4,12 @@
 
 #include <Kokkos_Core.hpp>
 #include <cstdio>
-#include <map>
-#include <string>
 
-std::map<std::string, void (*)()>& all_cases();
+bool add_case(const char* name, void (*run)()) noexcept;
 
-#define CASE(name)                                                        \
-  void name();                                                            \
-  const bool name##_is_listed = (all_cases()[#name] = (name)) != nullptr; \
+#define CASE(name)                                     \
+  void name();                                         \
+  const bool name##_is_listed = add_case(#name, name); \
   void name()
 
 constexpr int n = 1003;
@@ -23,7 +21,8 @@ using Matrix = Kokkos::View<double**>;
 template <class T>
 void show(const T* data, std::size_t count) {
   double sum = 0;
-  for (std::size_t k = 0; k < count; ++k) sum += static_cast<double>(data[k]) * double(k % 97 + 1);
+  for (std::size_t k = 0; k < count; ++k)
+    sum += static_cast<double>(data[k]) * static_cast<double>(k % 97 + 1);
   std::printf("%.17g\n", sum);
 }
 

@@ -49,6 +49,7 @@ CASE(host_frees_at_once) {
     std::vector<double> second(n, step);
     const Doubles third = uneven();
     fill(first, n);
+    // NOLINTNEXTLINE(bugprone-suspicious-realloc-usage)
     if (step % 2 == 0) first = static_cast<double*>(std::realloc(first, 9 * sizeof(double) * n));
     const double* data = second.data();
     Kokkos::parallel_for(
@@ -96,6 +97,84 @@ CASE(host_has_threads) {
   show(x);
 }
 
+CASE(host_drops_a_view_on_another_thread) {
+  Doubles x("x", 1 << 20);
+  std::atomic<bool> has_copy{false};
+  unsigned hash = 1;
+  std::thread other([&] {
+    Doubles own = x;
+    has_copy = true;
+    fill(own.data(), 1 << 20);
+    own = Doubles();
+    for (int k = 0; k < 100'000'000; ++k) hash = hash * hash + 7;
+  });
+  while (!has_copy) std::this_thread::yield();
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));
+  x = Doubles();
+  other.join();
+  std::printf("%u\n", hash);
+}
+
+#if KOKKOS_VERSION >= 40400
+CASE(threads_share_an_instance) {
+  const Doubles x("x", 64);
+  const auto count = [=] {
+    for (int pass = 0; pass < 20000; ++pass)
+      Kokkos::parallel_for(
+          Kokkos::RangePolicy<Kokkos::Serial>(0, 64), KOKKOS_LAMBDA(int i) { x(i) += 1; });
+  };
+  std::thread first(count), second(count);
+  first.join();
+  second.join();
+  show(x);
+}
+#endif
+
+int* alive;
+
+struct Counted {
+  ~Counted() { --*alive; }
+};
+
+CASE(host_destroys_elements) {
+  std::vector<int> counts(64, 100);
+  alive = counts.data();
+  {
+    const Kokkos::View<Counted*, Kokkos::Serial> all("all", 10);
+    std::puts("made");
+  }
+  std::printf("%d\n", counts[0]);
+}
+
+CASE(host_offsets_a_pointer) {
+  std::vector<double> before(n), own(n);
+  const Doubles x = uneven();
+  double* from_500 = own.data() - 500;
+  Kokkos::parallel_for(101, KOKKOS_LAMBDA(int i) { from_500[550 + static_cast<int>(x(i))] = i; });
+  std::printf("%g\n", own[7] + before[7]);
+}
+
+CASE(left_small_stack) {
+  std::vector<double> data(n);
+  pthread_attr_t small;
+  pthread_attr_init(&small);
+  pthread_attr_setstacksize(&small, 64 << 10);
+  pthread_t thread{};
+  pthread_create(
+      &thread, &small, [](void* x) { return fill(static_cast<double*>(x), n), x; }, data.data());
+  pthread_join(thread, nullptr);
+  show(data.data(), n);
+}
+
+CASE(left_print_after_collision) {
+  const Doubles x("x", 64);
+  Kokkos::parallel_for(
+      Kokkos::RangePolicy<Kokkos::Serial>(1, 64), KOKKOS_LAMBDA(int i) {
+        if (x(i - 1) == 62) std::printf("reached %d\n", i);
+        x(i) = i;
+      });
+}
+
 CASE(host_throws) {
   const Doubles x("x", n);
   errno = 0;
@@ -126,8 +205,7 @@ CASE(host_has_null_pointers) {
     double scale;
   };
   const Doubles x = uneven();
-  const Options* none = nullptr;
-  const Options* volatile hidden = none;
+  const Options* volatile hidden = nullptr;
   const Options* options = hidden;
   Kokkos::parallel_for(n, KOKKOS_LAMBDA(int i) { x(i) += options ? options->weights[i] : 1; });
   Kokkos::parallel_for(

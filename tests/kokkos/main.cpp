@@ -1,8 +1,19 @@
+#include <map>
+#include <string>
+
 #include "cases.hpp"
+
+namespace {
 
 std::map<std::string, void (*)()>& all_cases() {
   static std::map<std::string, void (*)()> cases;
   return cases;
+}
+
+}  // namespace
+
+bool add_case(const char* name, void (*run)()) noexcept {
+  return all_cases().emplace(name, run).second;
 }
 
 /// Runs the case that is named, or lists them all.

@@ -33,6 +33,8 @@ REASONS = {
     "left_mapped_memory": "whose length is not known",
     "left_nan": "has met a NaN",
     "left_print": "it calls printf",
+    "left_print_after_collision": "it calls printf",
+    "left_small_stack": "stack is small",
     "left_reducer": "changes its accumulator",
     "left_rounding_mode": "rounding mode",
     "left_tiles": "the order of its tiles",
@@ -69,7 +71,12 @@ def report_after_same_output(programs, *args, env=None):
     return result.stderr
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.skipif(not OWN, reason="only Kokkos 4.4 and later let threads share an instance")
+def test_threads_take_turns(programs):
+    report_after_same_output(programs, "threads_share_an_instance")
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith("threads_")])
 def test_a_case_prints_the_same_and_says_what_it_left(programs, case):
     report = report_after_same_output(programs, case)
     left = re.findall(r"\.[ch]pp:\d+: left to Kokkos, since (.*)", report)

@@ -4,8 +4,10 @@
 // becomes Taken<Space>. Its classes offer the loop to Sennit, and else use the class of Space.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstring>
+#include <memory>
 
 #include "sennit/plain/kokkos_policies.hpp"
 
@@ -56,8 +58,8 @@ struct Closure {
     if (omp_get_level() > 0) loop.refusal = "it is inside an OpenMP parallel region";
 #endif
     if (launch(loop)) return true;
+    const std::unique_ptr<Site, void (*)(Site*)> at_end(loop.site, ran_natively);
     natively();
-    ran_natively(loop.site);
     return false;
   }
 };
@@ -101,8 +103,8 @@ struct Reduction {
   static void run(const Closure<Holder, Policy>& closure, const Policy& policy, Loop loop,
                   const Reducer& reducer, void* result, const Finish& finish,
                   const Natively& natively) {
-    alignas(Value) alignas(std::max_align_t) unsigned char memory[512];
-    auto* const value = reinterpret_cast<Value*>(memory);
+    alignas(Value) alignas(std::max_align_t) std::array<unsigned char, 512> memory;
+    auto* const value = reinterpret_cast<Value*>(memory.data());
     loop.value = value;
     loop.value_bytes = reducer.value_size();
     loop.wants_value = result || loop.pattern == Pattern::Reduce;
@@ -113,7 +115,7 @@ struct Reduction {
     }
     if (!closure.offer(policy, loop, natively)) return;
     finish(value);
-    if (result) std::memcpy(result, memory, loop.value_bytes);
+    if (result) std::memcpy(result, memory.data(), loop.value_bytes);
   }
 };
 

@@ -1,6 +1,7 @@
 // For each of Kokkos's policies: the loop's range, and how one iteration calls the functor.
 #pragma once
 
+#include <array>
 #include <type_traits>
 #include <utility>
 
@@ -21,10 +22,11 @@ class Kokkos::Impl::HostThreadTeamMember<sennit::plain::TeamOfOne> {
   static constexpr std::size_t reduce_bytes = 512;
 
   static void give_scratch(HostThreadTeamData& data, std::size_t bytes) {
-    data.m_scratch = data.m_team_scratch =
-        reinterpret_cast<std::int64_t*>(sennit::plain::scratch_address);
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the lifter knows this address
+    data.m_scratch = reinterpret_cast<std::int64_t*>(sennit::plain::scratch_address);
+    data.m_team_scratch = data.m_scratch;
     data.m_team_shared = reduce_bytes / sizeof(std::int64_t);
-    data.m_thread_local = data.m_team_shared + HostThreadTeamData::align_to_int64(bytes);
+    data.m_thread_local = static_cast<int>((reduce_bytes + bytes + 15) / 16 * 2);
   }
 };
 
@@ -79,14 +81,16 @@ template <class... Traits>
 class Iterator<Kokkos::MDRangePolicy<Traits...>> {
   using Policy = Kokkos::MDRangePolicy<Traits...>;
   static constexpr int rank = Policy::rank;
-  static constexpr bool is_left = int(Policy::inner_direction) == int(Kokkos::Iterate::Left);
+  static constexpr bool is_left =
+      static_cast<int>(Policy::inner_direction) == static_cast<int>(Kokkos::Iterate::Left);
 
   static constexpr int place_of(int d) { return is_left ? rank - 1 - d : d; }
 
   template <class Functor, int... D, class... Rest>
   static void call(std::integer_sequence<int, D...>, const Functor& functor,
                    const std::int64_t* indices, Rest&&... rest) {
-    typename Policy::index_type point[] = {typename Policy::index_type(indices[place_of(D)])...};
+    using Index = typename Policy::index_type;
+    std::array<Index, rank> point{{static_cast<Index>(indices[place_of(D)])...}};
     WithTag<typename Policy::work_tag>::call(functor, point[D]..., std::forward<Rest>(rest)...);
   }
 
@@ -107,7 +111,8 @@ class Iterator<Kokkos::MDRangePolicy<Traits...>> {
       cut += is_cut;
       has_depth = has_depth || policy.m_tile[d] > 1;
     }
-    if (cut > 1 && int(Policy::outer_direction) != int(Policy::inner_direction))
+    if (cut > 1 &&
+        static_cast<int>(Policy::outer_direction) != static_cast<int>(Policy::inner_direction))
       loop.is_row_major = false;
   }
 

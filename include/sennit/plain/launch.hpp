@@ -56,7 +56,7 @@ struct Loop {
 SENNIT_API bool launch(const Loop& loop);
 SENNIT_API void ran_natively(Site* site);
 
-/// The pass puts these before Kokkos's own copy and zero-fill. False means the same as above.
+/// The pass puts these before Kokkos's own copy and zero-fill. If they give false, that must run.
 extern "C" SENNIT_API bool sennit_copy(void* to, const void* from, std::size_t bytes);
 extern "C" SENNIT_API bool sennit_zero(void* to, std::size_t bytes);
 

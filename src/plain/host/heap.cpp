@@ -29,8 +29,10 @@ namespace {
 
 struct Entry {
   std::atomic<std::uintptr_t> start;
-  std::atomic<std::size_t> bytes;
+  std::atomic<std::size_t> bytes;  // with these two flags
 };
+constexpr std::size_t pinned = std::size_t{1} << 63;
+constexpr std::size_t freed = pinned >> 1;
 using Bucket = std::array<Entry, 4>;
 
 /// Level k holds the blocks that have up to four of its granules, by the granule they start in.
@@ -68,7 +70,7 @@ Bucket& bucket_of(int level, std::uintptr_t granule) {
 /// Another thread may be changing an entry, but not the one that holds a live address.
 Extent read_if_holds(const Entry& entry, std::uintptr_t address) {
   const Extent block{entry.start.load(std::memory_order_acquire),
-                     entry.bytes.load(std::memory_order_acquire)};
+                     entry.bytes.load(std::memory_order_acquire) & ~(pinned | freed)};
   const bool holds = block.start != 0 && block.contains(address) &&
                      entry.start.load(std::memory_order_acquire) == block.start;
   return holds ? block : Extent();
@@ -111,14 +113,17 @@ Extent find(std::uintptr_t address, const void** hint) {
   return block;
 }
 
-void forget(void* block) {
+/// False if the block is pinned, and so must stay.
+bool forget(void* block) {
   const auto start = reinterpret_cast<std::uintptr_t>(block);
   const int level = level_of(malloc_usable_size(block));
   for (Entry& entry : bucket_of(level, start >> shift_of(level))) {
     if (entry.start.load(std::memory_order_relaxed) != start) continue;
+    if ((entry.bytes & pinned) != 0 && (entry.bytes.fetch_or(freed) & pinned) != 0) return false;
     entry.bytes.store(0, std::memory_order_relaxed);
     entry.start.store(0, std::memory_order_release);
   }
+  return true;
 }
 
 /// The next library's function of that name.
@@ -179,6 +184,15 @@ void* noted(void* block, std::size_t bytes) { return tracks(bytes) ? note(block,
 
 ThreadState* sennit_thread_state() { return &sennit_thread; }
 
+void sennit_pin_block(const void* hint) {
+  auto& bytes = static_cast<Entry*>(const_cast<void*>(hint))->bytes;
+  bytes.store(bytes.load(std::memory_order_relaxed) | pinned, std::memory_order_relaxed);
+}
+
+bool sennit_unpin_block(const void* hint) {
+  return (static_cast<Entry*>(const_cast<void*>(hint))->bytes.fetch_and(~pinned) & freed) != 0;
+}
+
 Extent sennit_find_block(std::uintptr_t address, const void** hint) {
   const Extent block = find(address, hint);
   if (block.bytes < small_bytes) needs_small_blocks.store(true, std::memory_order_relaxed);
@@ -225,8 +239,7 @@ SENNIT_API void* realloc(void* block, std::size_t bytes) noexcept {
 
 SENNIT_API void free(void* block) noexcept {
   if (!block || (sennit_thread.pending && sennit_thread.pending->hold(block))) return;
-  forget(block);
-  next_free(block);
+  if (forget(block)) next_free(block);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -34,12 +34,16 @@ struct ThreadState {
   bool is_in_library = false;  // so what it allocates is not the program's
 };
 
-// These two are null in a process without libsennit_host.
+// These are null in a process without libsennit_host.
 
-extern "C" SENNIT_API __attribute__((weak)) ThreadState* sennit_thread_state();
+SENNIT_API __attribute__((weak)) ThreadState* sennit_thread_state();
 /// The live block of the heap that holds `address`, or an empty one if that is not known.
 /// `hint` remembers where it was found; start it at null.
-extern "C" SENNIT_API __attribute__((weak)) Extent sennit_find_block(std::uintptr_t address,
-                                                                     const void** hint);
+SENNIT_API __attribute__((weak)) Extent sennit_find_block(std::uintptr_t address,
+                                                          const void** hint);
+/// Until it is unpinned, `free` on any thread only notes that the block was freed. Unpinning says
+/// whether it was. Both take the `hint` that found the block.
+SENNIT_API __attribute__((weak)) void sennit_pin_block(const void* hint);
+SENNIT_API __attribute__((weak)) bool sennit_unpin_block(const void* hint);
 
 }  // namespace sennit::plain

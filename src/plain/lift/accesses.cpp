@@ -228,7 +228,8 @@ Id Accesses::atomic(llvm::Instruction& instr, ir::AtomicOp op, Id value, Id expe
     refuse("the order of its atomics shows, and on one thread that is fixed");
   const Targets targets = pointers_.of(instr.getOperand(isa<llvm::StoreInst>(instr) ? 1 : 0));
   const Instr element = element_of(targets.front(), out_[value].type);
-  if (targets.size() > 1 || element.kind != Kind::Load) refuse("it has an atomic on a local");
+  if (targets.size() > 1 || element.kind != Kind::Load)
+    refuse("it has an atomic on a local, or on one of several arrays");
   const Id id = out_.atomic(op, element.imm, element.operands(), value);
   if (expected != ir::none) raw_.body[id].args[1] = expected;
   return id;

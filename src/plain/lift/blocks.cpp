@@ -19,14 +19,27 @@ Extent find_stack() {
   return {std::bit_cast<std::uintptr_t>(lowest), bytes};
 }
 
+Extent own_stack() {
+  static constinit thread_local Extent stack;
+  if (stack.bytes == 0) stack = find_stack();
+  return stack;
+}
+
 }  // namespace
+
+bool has_room_on_stack(const void* frame) {
+  constexpr std::uintptr_t room = 1 << 20;
+  const Extent stack = own_stack();
+  const auto lowest = std::bit_cast<std::uintptr_t>(frame);
+  return stack.contains(lowest) && lowest - stack.start >= room;
+}
 
 Block find_block(std::uintptr_t address, const Loop& loop, const void* frame, const void** hint) {
   using enum Block::Kind;
   const Extent closure{std::bit_cast<std::uintptr_t>(loop.closure), loop.closure_bytes};
   if (closure.contains(address)) return {closure, Closure};
   const auto lowest = std::bit_cast<std::uintptr_t>(frame);
-  static thread_local const Extent stack = find_stack();
+  const Extent stack = own_stack();
   if (stack.contains(address) && stack.contains(lowest) && address >= lowest)
     return {{lowest, stack.start + stack.bytes - lowest}, Unguarded};
   for (std::size_t k = 0; loop.site && k < loop.site->global_count; ++k) {
@@ -35,8 +48,7 @@ Block find_block(std::uintptr_t address, const Loop& loop, const void* frame, co
     if (variable.contains(address)) return {variable, Unguarded};
   }
   const Extent block = sennit_find_block ? sennit_find_block(address, hint) : Extent();
-  const bool is_own_stack = block.contains(lowest);  // of a fibre
-  return {block, block.bytes == 0 || is_own_stack ? Unknown : Heap};
+  return {block, block.bytes == 0 ? Unknown : Heap};
 }
 
 bool is_readable(std::uintptr_t address, std::size_t bytes) {

@@ -19,6 +19,9 @@ struct Block : Extent {
 /// `hint` is as for `sennit_find_block`. `frame` is the lowest address in use on the stack.
 Block find_block(std::uintptr_t address, const Loop& loop, const void* frame, const void** hint);
 
+/// Enough to compile on, below `frame`. A fibre never has.
+bool has_room_on_stack(const void* frame);
+
 /// Asks the operating system.
 bool is_readable(std::uintptr_t address, std::size_t bytes);
 

@@ -46,7 +46,8 @@ llvm::SmallVector<Value*> Pointers::roots_of(Value* pointer) const {
       refuse("it follows a pointer that it loads or computes in each iteration");
     }
   }
-  if (roots.empty() || roots.size() > most_targets) refuse("a pointer in it has too many targets");
+  if (roots.empty()) refuse("it uses a pointer that has no value");
+  if (roots.size() > most_targets) refuse("a pointer in it has too many targets");
   return roots;
 }
 
@@ -113,8 +114,9 @@ Id Pointers::address_of(Value* pointer) {
   return select(of(pointer), [&](const Target& target) {
     const auto* local = dyn_cast<llvm::AllocaInst>(target.root);
     const auto place = local ? std::distance(local->getParent()->begin(), local->getIterator()) : 0;
-    const Id root = local ? out_.constant(Type::I64, 2 * scratch_address + (Bits(place) << 32))
-                          : values_.of(target.root);
+    const Id root =
+        local ? out_.constant(Type::I64, 2 * scratch_address + (static_cast<Bits>(place) << 32))
+              : values_.of(target.root);
     return out_.apply(Op::Add, {root, index_of(target.offset, 1)});
   });
 }

@@ -280,7 +280,7 @@ class BlockWriter {
     const llvm::ConstantRange bound = values_.range_of(counted.bound);
     const bool reads_as_signed = llvm::ICmpInst::isSigned(counted.test) && !counted.is_unsigned;
     if (!first.isAllNonNegative() ||
-        (!bound.isAllNonNegative() && !(reads_as_signed && counted.step > 0)))
+        (!bound.isAllNonNegative() && (!reads_as_signed || counted.step < 0)))
       return llvm::ConstantRange::getFull(bits);
     // With room for the value that it has after the loop.
     const llvm::APInt top =

@@ -1,19 +1,12 @@
 #include "plain/lift/translation.hpp"
 
-#include <llvm/Bitcode/BitcodeReader.h>
-#include <llvm/IR/Module.h>
-
-#include <numeric>
-
 #include "ir/rewriter.hpp"
 #include "ir/transform/build_ssa.hpp"
 #include "ir/transform/dead_code.hpp"
+#include "plain/lift/body.hpp"
 #include "plain/lift/reducers.hpp"
 #include "plain/lift/structure.hpp"
 #include "plain/lift/untranslatable.hpp"
-#include "plain/markers.hpp"
-#include "support/files/dump.hpp"
-#include "trace/tracer.hpp"
 
 namespace sennit::plain {
 namespace {
@@ -91,22 +84,6 @@ ir::Kernel with_checks_reduced(const ir::Kernel& kernel) {
   });
 }
 
-ir::Kernel finished(ir::Kernel raw, Translation& translation) {
-  trace::Trace trace{.raw = std::move(raw), .contracts = false};
-  // The numbers change from launch to launch, so these give the checks nothing to rely on.
-  trace.numbers.resize(trace.raw.numbers);
-  std::iota(trace.numbers.begin(), trace.numbers.end(), Bits{0x5a5a});
-  ir::Kernel kernel;
-  try {
-    kernel = trace::BodyCache().body_of(trace, {}, false)->kernel;
-  } catch (const Error& error) {
-    if (std::string_view(error.what()).find("accumulator") == std::string_view::npos) throw;
-    refuse("it uses the partial result of its reduction");
-  }
-  translation.may_give_up = kernel.has_checks();
-  return translation.may_give_up ? with_checks_reduced(kernel) : kernel;
-}
-
 void lift(llvm::Function& body, Evaluation& evaluation, Translation& translation) {
   const Loop& loop = *evaluation.loop;
   Uniforms uniforms(body, translation.host, evaluation, translation.changing);
@@ -125,7 +102,9 @@ void lift(llvm::Function& body, Evaluation& evaluation, Translation& translation
   const LiftedKernel all{nullptr, accesses.views(), values.numbers()};
   if (raw.has(Kind::Return)) translation.probe = make_probe(raw, all, translation);
   raw = with_reducers(without_exits(raw), loop.pattern == Pattern::Scan, translation);
-  translation.main = packed(finished(std::move(raw), translation), all);
+  const ir::Kernel kernel = checked_kernel(std::move(raw));
+  translation.may_give_up = kernel.has_checks();
+  translation.main = packed(translation.may_give_up ? with_checks_reduced(kernel) : kernel, all);
 }
 
 }  // namespace
@@ -136,20 +115,9 @@ std::unique_ptr<Translation> translate(Evaluation& evaluation, std::set<int> cha
   translation->changing = std::move(changing);
   translation->threads = loop.threads;
   translation->scratch_bytes = loop.scratch_bytes;
-  evaluation.values.clear();
-  evaluation.reads.clear();
-
-  llvm::LLVMContext context;
-  auto module =
-      llvm::parseBitcodeFile({{loop.site->bitcode, loop.site->bitcode_bytes}, "body"}, context);
-  try {
-    if (!module) refuse("its bitcode cannot be read: " + llvm::toString(module.takeError()));
-    lift(*(*module)->getFunction(markers::body), evaluation, *translation);
-  } catch (const Error& error) {
-    translation->refusal = error.what();
-    translation->main = translation->probe = {};
-  }
-  if (getenv("SENNIT_LIFT_DEBUG")) (*module)->print(llvm::errs(), nullptr);
+  translation->refusal =
+      with_body(evaluation, [&](llvm::Function& body) { lift(body, evaluation, *translation); });
+  if (!translation->refusal.empty()) translation->probe = {};
   std::vector<Id> wanted;
   for (const LiftedKernel* kernel : {&translation->main, &translation->probe}) {
     for (const ViewSource& view : kernel->views) wanted.push_back(view.root);

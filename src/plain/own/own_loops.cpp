@@ -2,6 +2,7 @@
 #include <unordered_map>
 
 #include "ir/evaluate.hpp"
+#include "plain/lift/body.hpp"
 #include "plain/own/own_report.hpp"
 #include "plain/own/own_translation.hpp"
 #include "runtime/api/names.hpp"
@@ -19,11 +20,9 @@ using detail::PlainLoop;
 /// A body is translated again for each way that its uniform branches go, up to this many times.
 constexpr std::size_t most_translations = 32;
 
-/// By the site's number, since a library that is loaded later may have another at its address.
 std::vector<std::unique_ptr<OwnTranslation>>& translations_of(Site& site) {
-  static std::atomic<std::int64_t> sites{0};
   // A plain pointer, which stays usable while the thread's other objects are destroyed.
-  using Table = std::unordered_map<std::int64_t, std::vector<std::unique_ptr<OwnTranslation>>>;
+  using Table = std::unordered_map<std::size_t, std::vector<std::unique_ptr<OwnTranslation>>>;
   thread_local Table* table = nullptr;
   struct AtThreadEnd {
     ~AtThreadEnd() { delete std::exchange(table, nullptr); }
@@ -32,9 +31,7 @@ std::vector<std::unique_ptr<OwnTranslation>>& translations_of(Site& site) {
     table = new Table;
     thread_local const AtThreadEnd at_thread_end;
   }
-  const std::atomic_ref number(site.number);
-  if (std::int64_t unset = 0; number == 0) number.compare_exchange_strong(unset, ++sites);
-  return (*table)[number];
+  return (*table)[number_of(site)];
 }
 
 Loop loop_of(const Iterations& range, const PlainLoop& plain) {

@@ -1,33 +1,13 @@
 #include "plain/own/own_translation.hpp"
 
-#include <llvm/Bitcode/BitcodeReader.h>
-#include <llvm/IR/Module.h>
-
-#include <numeric>
-
+#include "plain/lift/body.hpp"
 #include "plain/lift/structure.hpp"
 #include "plain/lift/untranslatable.hpp"
-#include "plain/markers.hpp"
 #include "plain/own/choices.hpp"
 #include "trace/scan.hpp"
 
 namespace sennit::plain {
 namespace {
-
-/// What is a mistake in a traced reduction is only C++ here, which running natively gets right.
-void check_reductions(const Source& source, trace::Trace& trace) {
-  // The numbers change from launch to launch, so these give the checks nothing to rely on.
-  trace.numbers.resize(trace.raw.numbers);
-  std::iota(trace.numbers.begin(), trace.numbers.end(), Bits{0x5a5a});
-  bool may_fail = false;
-  try {
-    may_fail = trace::BodyCache().body_of(trace, source, false)->kernel.has_checks();
-  } catch (const Error&) {
-    if (trace.raw.reductions.empty()) throw;
-    refuse("it uses the partial result of its reduction");
-  }
-  if (may_fail) refuse("the result of its reduction may depend on the order");
-}
 
 void lift_own(const Source& source, const detail::PlainLoop& loop, llvm::Function& body,
               Evaluation& evaluation, OwnTranslation& translation) {
@@ -53,7 +33,8 @@ void lift_own(const Source& source, const detail::PlainLoop& loop, llvm::Functio
     raw.join = trace::trace_join(tracer, source, *loop.lifted.reducers);
   }
   translation.trace = {.raw = with_stored_types(raw), .contracts = false};
-  check_reductions(source, translation.trace);
+  if (checked_kernel(translation.trace.raw).has_checks())
+    refuse("the result of its reduction may depend on the order");
   translation.fields = elements.fields();
   translation.numbers = values.numbers();
 }
@@ -63,17 +44,10 @@ void lift_own(const Source& source, const detail::PlainLoop& loop, llvm::Functio
 std::unique_ptr<OwnTranslation> translate_own(const Source& source, const detail::PlainLoop& loop,
                                               Evaluation& evaluation) {
   auto translation = std::make_unique<OwnTranslation>();
-  evaluation.values.clear();
-  evaluation.reads.clear();
-  const Site& site = *evaluation.loop->site;
-  llvm::LLVMContext context;
-  auto module = llvm::parseBitcodeFile({{site.bitcode, site.bitcode_bytes}, "body"}, context);
-  try {
-    if (!module) refuse("its bitcode cannot be read: " + llvm::toString(module.takeError()));
-    lift_own(source, loop, *(*module)->getFunction(markers::body), evaluation, *translation);
-  } catch (const Error& error) {
-    translation->refusal = error.what();
-  }
+  translation->refusal = with_body(evaluation, [&](llvm::Function& body) {
+    lift_own(source, loop, body, evaluation, *translation);
+  });
+  translation->trace.numbers.resize(translation->trace.raw.numbers);
   std::vector<Id> wanted;
   for (const Field& field : translation->fields) {
     wanted.insert(wanted.end(), {field.storage, field.offset});

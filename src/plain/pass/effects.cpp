@@ -100,8 +100,12 @@ bool add_known_function(Effects& effects, CallBase& call, const Function& callee
     return true;
   }
   if (is_contained(harmless_names, name) ||
-      (starts_with_any(name, harmless_prefixes) && !name.contains("reallocate")))
+      (starts_with_any(name, harmless_prefixes) && !name.contains("reallocate") &&
+       name != "omp_get_wtime")) {
+    // Dropping a View destroys its elements, in a loop.
+    effects.may_defer = name.contains("9decrementE");
     return true;
+  }
   if (const bool is_string = starts_with_any(name, string_prefixes);
       is_string || is_contained(reading_names, name)) {
     for (unsigned k = 0; k < call.arg_size(); ++k) {

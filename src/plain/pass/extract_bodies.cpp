@@ -78,7 +78,7 @@ class Embedder {
     for (const GlobalVariable& variable : alone->globals()) {
       Type* type = variable.getValueType();
       const std::uint64_t bytes =
-          type->isSized() ? host_.getDataLayout().getTypeAllocSize(type) : 0;
+          type->isSized() ? host_.getDataLayout().getTypeAllocSize(type).getFixedValue() : 0;
       globals.push_back(
           ConstantStruct::getAnon({host_.getNamedValue(variable.getName()), out_.getInt64(bytes)}));
     }

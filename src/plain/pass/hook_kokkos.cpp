@@ -11,16 +11,27 @@ namespace {
 
 using namespace llvm;
 
-/// Makes `call` run only if `name(arguments)` returns false.
+/// Makes `call` run only if `name(arguments)` returns false, or a Kokkos tool is loaded.
 void offer_first(CallBase& call, const char* name, ArrayRef<Value*> arguments) {
+  Function* has_tool = call.getModule()->getFunction("_ZN6Kokkos5Tools20profileLibraryLoadedEv");
+  if (!has_tool) return;
   IRBuilder<> out(&call);
+  BasicBlock* const start = call.getParent();
+  CallInst* is_watched = out.CreateCall(has_tool);
+  is_watched->setDoesNotThrow();
+  Instruction* const unwatched = SplitBlockAndInsertIfThen(out.CreateNot(is_watched), &call, false);
+  out.SetInsertPoint(unwatched);
   SmallVector<Type*> types;
   for (const Value* argument : arguments) types.push_back(argument->getType());
   const FunctionCallee offer =
       call.getModule()->getOrInsertFunction(name, FunctionType::get(out.getInt8Ty(), types, false));
   CallInst* is_taken = out.CreateCall(offer, arguments);
   is_taken->setDoesNotThrow();
-  Value* is_left = out.CreateIsNull(is_taken);
+  Value* is_refused = out.CreateIsNull(is_taken);
+  out.SetInsertPoint(&call);
+  PHINode* is_left = out.CreatePHI(out.getInt1Ty(), 2);
+  is_left->addIncoming(out.getTrue(), start);
+  is_left->addIncoming(is_refused, unwatched->getParent());
   call.moveBefore(SplitBlockAndInsertIfThen(is_left, &call, false));
 }
 

@@ -51,7 +51,8 @@ void Batch::use(const Call::View& view, bool writes) {
   auto found = first_ending_after(extent.start);
   if (found == sorted_.end() || found->start != extent.start) {
     found = sorted_.insert(found, {extent, static_cast<int>(blocks_.size())});
-    blocks_.push_back({extent});
+    blocks_.push_back({extent, view.block.kind == Block::Kind::Heap ? view.hint : nullptr});
+    if (blocks_.back().entry) sennit_pin_block(view.hint);
   }
   blocks_[found->block].written |= writes;
   uses_.push_back({found->block, view.offset});
@@ -153,6 +154,7 @@ void Batch::record(const Entry& entry, Graph& graph) const {
 }
 
 std::unique_ptr<Batch::Graph> Batch::make_graph() const {
+  Stopwatch watch(true);
   auto graph = std::make_unique<Graph>();
   for (const Held& block : blocks_) {
     const Source source{"an array", fmt::format("array {}", graph->storages.size() + 1)};
@@ -168,12 +170,21 @@ std::unique_ptr<Batch::Graph> Batch::make_graph() const {
   passes::Config config =
       runtime::config_for({}, {interprets ? BackendKind::Reference : BackendKind::Cpu});
   config.threads = std::min(config.threads, threads_);
-  config.max_copies = 8;
+  config.max_copies = runtime::max_copies_of_a_body;
   // The host changes this memory unseen, so nothing may be remembered of its contents.
   config.replays = config.restructures = false;
   config.check_bounds = false;
   graph->hotness = runtime::apply_stored_knobs(graph->recording, config).hotness;
-  graph->compiled = std::make_unique<runtime::CompiledGraph>(graph->recording, config);
+  try {
+    graph->compiled = std::make_unique<runtime::CompiledGraph>(graph->recording, config);
+    graph->seconds_planning = watch.lap();
+    graph->compiled->bind(graph->recording);
+  } catch (const Error&) {
+    // It is too late to leave these loops to Kokkos, but the interpreter needs no compiler.
+    config.backend = BackendKind::Reference;
+    config.fuse = config.reorder = false;
+    graph->compiled = std::make_unique<runtime::CompiledGraph>(graph->recording, config);
+  }
   return graph;
 }
 
@@ -212,7 +223,7 @@ void Batch::run() {
   signature_.push_back(threads_);
   for (const Held& block : blocks_) {
     const bool is_aligned =
-        block.bytes >= least_bytes_for_threads && block.start % cache_line_bytes == 0;
+        block.bytes >= runtime::least_bytes_aligned && block.start % cache_line_bytes == 0;
     signature_.push_back((block.freed ? 1 : 0) + (is_aligned ? 2 : 0));
   }
   const Hash signature = hash_bytes(
@@ -229,7 +240,7 @@ void Batch::run() {
     found = graphs_.emplace(signature, make_graph()).first;
   }
   Graph& graph = *found->second;
-  const double planning = watch.lap();
+  const double compiling = watch.lap();
 
   for (std::size_t b = 0; b < blocks_.size(); ++b) {
     detail::Storage& storage = *graph.storages[b];
@@ -242,8 +253,7 @@ void Batch::run() {
             graph.hotness.search_if_hot(graph.recording, graph.compiled->schedule()))
       graph.compiled = std::make_unique<runtime::CompiledGraph>(graph.recording, *config);
   }
-  graph.compiled->bind(graph.recording);
-  const double binding = watch.lap();
+  graph.compiled->unbind();
   const ThreadPool::Solo alone(threads_ == 1);
   const auto launch = [&] { return graph.compiled->run(graph.recording); };
   (graph.hotness.is_followed() ? graph.hotness.follow(launch) : launch()).throw_if_any();
@@ -252,15 +262,16 @@ void Batch::run() {
   results_.clear();
   for (const detail::Handle& result : graph.results)
     results_.push_back(ir::load(result.storage()->address(), result.layout().type));
-  charge_sites(is_new ? planning - running / 4 : 0, is_new);
+  charge_sites(is_new ? graph.seconds_planning - running / 4 : 0, is_new);
   if (!settings().explain) return;
   if (graph.report < 0) graph.report = report::add_graph(graph.compiled->shared_schedule());
-  report::note_run(graph.report, running + (is_new ? 0 : binding), is_new ? planning + binding : 0);
+  report::note_run(graph.report, running, is_new ? compiling : 0);
 }
 
 void Batch::clear() {
   for (const Held& block : blocks_) {
-    if (block.freed) std::free(std::bit_cast<void*>(block.start));
+    const bool is_freed_elsewhere = block.entry && sennit_unpin_block(block.entry);
+    if (block.freed || is_freed_elsewhere) std::free(std::bit_cast<void*>(block.start));
   }
   entries_.clear();
   uses_.clear();

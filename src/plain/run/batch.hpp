@@ -3,6 +3,7 @@
 #pragma once
 
 #include "plain/run/site.hpp"
+#include "plain/run/turn.hpp"
 #include "runtime/execute/compiled_graph.hpp"
 #include "runtime/execute/tuning.hpp"
 
@@ -24,6 +25,8 @@ class Batch final : public Pending {
   /// Of the last call that has run: a value for each of its reductions.
   [[nodiscard]] std::span<const Bits> results() const { return results_; }
 
+  Turn& turn() { return turn_; }
+
   void touch(std::uintptr_t first, std::uintptr_t last, bool write) noexcept override;
   void flush() noexcept override;
   bool hold(void* block) noexcept override;
@@ -42,6 +45,7 @@ class Batch final : public Pending {
     std::int64_t offset;
   };
   struct Held : Extent {
+    const void* entry = nullptr;  // in the table of the heap
     bool written = false;
     bool freed = false;
   };
@@ -54,6 +58,7 @@ class Batch final : public Pending {
     std::vector<detail::Handle> results;
     std::unique_ptr<runtime::CompiledGraph> compiled;
     runtime::HotnessTracker hotness;
+    double seconds_planning = 0;  // which, unlike compiling, each new size costs again
     int report = -1;
   };
 
@@ -69,6 +74,7 @@ class Batch final : public Pending {
   void run();
   void clear();
 
+  Turn turn_;
   std::vector<Entry> entries_;
   std::vector<Use> uses_;
   std::vector<Bits> numbers_;
@@ -93,7 +99,9 @@ class Unguarded {
   Unguarded(const Unguarded&) = delete;
   Unguarded& operator=(const Unguarded&) = delete;
   ~Unguarded() {
-    if (!was_in_library_) thread_ = {batch_.empty() ? nullptr : &batch_, batch_.top()};
+    if (was_in_library_) return;
+    if (batch_.empty()) batch_.turn().give_up();
+    thread_ = {batch_.empty() ? nullptr : &batch_, batch_.top()};
   }
 
  private:

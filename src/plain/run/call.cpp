@@ -15,10 +15,18 @@ Hash shape_of(const Call& call) {
   }
   for (const Call::View& view : call.views) {
     words.push_back(view.block.bytes);
-    words.push_back(view.offset);
+    words.push_back(2 * view.offset + (view.is_at_start ? 1 : 0));
   }
   for (const int k : call.body->numbers_in_addresses) words.push_back(call.numbers[k]);
   return hash_bytes({reinterpret_cast<const char*>(words.data()), words.size_in_bytes()});
+}
+
+/// Kokkos puts a header before a View's elements, and aligns them.
+bool is_at_start(std::uintptr_t root, const Block& block) {
+  constexpr std::uintptr_t least_header = 128, most_header = 336, alignment = 64;
+  const std::uintptr_t skipped = root - block.start;
+  return block.kind != Block::Kind::Heap || skipped == 0 ||
+         (skipped >= least_header && skipped <= most_header && root % alignment == 0);
 }
 
 /// Whether no iteration's index lies in the view.
@@ -51,6 +59,7 @@ const char* bind(const LiftedKernel& kernel, const Evaluation& evaluation, Call&
       return "it indexes memory whose length is not known";
     if (view.block.kind == Block::Kind::Closure && call.body->writes[v])
       return "it changes its own functor";
+    view.is_at_start = is_at_start(root, view.block);
     if ((root & misfit) != 0) return "its elements are not aligned";
     view.offset = static_cast<std::int64_t>((root - view.block.start) &
                                             (source.starts_at_root ? ~std::uintptr_t{0} : misfit));
@@ -74,9 +83,7 @@ Verdict judge(const Call& call) {
   const ir::Kernel& kernel = call.body->kernel;
   std::vector<ir::ViewBinding> views;
   for (const Call::View& view : call.views) {
-    const auto first = std::ranges::find(call.views, view.block.start,
-                                         [](const Call::View& other) { return other.block.start; });
-    views.push_back({static_cast<int>(first - call.views.begin()),
+    views.push_back({call.first_in_block_of(view),
                      layout_in(view.block, view.offset, kernel.views[views.size()].type)});
   }
   std::vector<ir::KnownNumber> known(call.numbers.size());
@@ -84,9 +91,14 @@ Verdict judge(const Call& call) {
   const ir::Analysis analysis = ir::analyse(kernel, call.range, views, known);
   const auto strays = [&](const ir::Access& access) {
     const ir::Layout& layout = views[kernel.body[access.instr].imm].layout;
-    return access.indices[0] && misses(*access.indices[0], call.range, layout.extents[0]);
+    if (access.indices[0]) return misses(*access.indices[0], call.range, layout.extents[0]);
+    return access.affine && access.hull.empty();
+  };
+  const auto may_stray = [&](const ir::Access& access) {
+    return !access.affine && !call.views[kernel.body[access.instr].imm].is_at_start;
   };
   return {analysis.overrun || std::ranges::any_of(analysis.accesses, strays),
+          std::ranges::any_of(analysis.accesses, may_stray),
           ir::may_collide(analysis.accesses, call.range)};
 }
 

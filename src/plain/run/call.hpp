@@ -13,6 +13,7 @@ struct Call {
     Block block;
     std::int64_t offset = 0;  // of its first element, in bytes
     const void* hint = nullptr;
+    bool is_at_start = true;  // its pointer is where an array begins
   };
 
   SiteState* site = nullptr;
@@ -23,6 +24,11 @@ struct Call {
   std::vector<View> views;
   std::vector<Bits> numbers;
   Hash shape;  // of all that a schedule depends on, but which views share a block
+
+  [[nodiscard]] int first_in_block_of(const View& view) const {
+    const auto start_of = [](const View& other) { return other.block.start; };
+    return static_cast<int>(std::ranges::find(views, view.block.start, start_of) - views.begin());
+  }
 };
 
 /// What is left of `block` from `offset` on.
@@ -39,7 +45,8 @@ const char* bind(const LiftedKernel& kernel, const Evaluation& evaluation, Call&
 
 /// What the footprints of a call show.
 struct Verdict {
-  bool strays = false;  // it reaches outside a block, so its pointer is not where it seems to be
+  bool strays = false;     // it reaches outside a block, so its pointer is not where it seems to be
+  bool may_stray = false;  // that cannot be ruled out, so the call must run alone
   bool may_collide = false;
 };
 Verdict judge(const Call& call);

@@ -4,6 +4,7 @@
 
 #include "ir/evaluate.hpp"
 #include "ir/reduction.hpp"
+#include "plain/lift/body.hpp"
 #include "plain/run/batch.hpp"
 #include "plain/run/report.hpp"
 
@@ -31,11 +32,8 @@ bool is_unguarded(const Call& call) {
 Verdict verdict_on(const Call& call) {
   Hash key = call.shape;
   if (call.threads == 1) {  // then it matters which views share a block
-    for (const Call::View& view : call.views) {
-      const auto first = std::ranges::find(
-          call.views, view.block.start, [](const Call::View& other) { return other.block.start; });
-      key.high = key.high * 1'000'003 + (first - call.views.begin());
-    }
+    for (const Call::View& view : call.views)
+      key.high = key.high * 1'000'003 + call.first_in_block_of(view);
   }
   auto& known = call.site->verdicts;
   if (const auto found = known.find(key); found != known.end()) return found->second;
@@ -110,7 +108,10 @@ class Launcher {
     evaluation_.frame = frame;
     evaluation_.pending = &batch_;
     const char* refusal = try_launch(loop, site);
-    if (refusal) batch_.flush();
+    if (refusal) {
+      batch_.flush();
+      batch_.turn().begin_native();
+    }
     if (settings().explain && refusal) natives_.push_back({&site, refusal, Stopwatch(true)});
     if (settings().explain && !refusal) report::note_translated();
     return !refusal;
@@ -137,6 +138,7 @@ class Launcher {
         (from && (!find(from, source) || source.block.start == target.block.start)))
       return false;
     const Unguarded unguarded(batch_);
+    if (!has_room_on_stack(__builtin_frame_address(0)) || !batch_.turn().take()) return false;
     batch_.add_copy(target, from ? &source : nullptr, static_cast<std::int64_t>(bytes));
     return true;
   }
@@ -149,11 +151,7 @@ class Launcher {
   };
 
   SiteState& state_of(const Loop& loop) {
-    static std::atomic<std::int64_t> sites_numbered{0};
-    const std::atomic_ref number(loop.site->number);
-    if (std::int64_t unset = 0; number.load(std::memory_order_relaxed) == 0)
-      number.compare_exchange_strong(unset, ++sites_numbered);
-    const auto place = static_cast<std::size_t>(number.load(std::memory_order_relaxed));
+    const std::size_t place = number_of(*loop.site);
     if (sites_.size() <= place) sites_.resize(place + 1);
     if (!sites_[place]) {
       constexpr std::array calls{"parallel_for", "parallel_reduce", "parallel_scan"};
@@ -208,16 +206,17 @@ class Launcher {
   }
 
   /// Runs the probe, to see whether any iteration comes to what cannot be translated.
-  const char* probe(const Translation& translation, SiteState& site, bool may_collide) {
+  const char* probe(const Translation& translation, SiteState& site) {
     const char* reason = translation.probe_reason.c_str();
     if (const char* refusal = bind(translation.probe, evaluation_, site.probe)) return refusal;
     const auto is_written = [&](const Call::View& view) {
       return writes_at(site.call, view.block.start);
     };
-    if ((may_collide || translation.probe_follows_stores) &&
+    if ((site.call.threads == 1 || translation.probe_follows_stores) &&
         std::ranges::any_of(site.probe.views, is_written))
       return reason;
     if (verdict_on(site.probe).strays) return reason;
+    if (verdict_on(site.probe).may_stray) batch_.flush();
     batch_.add(site.probe);
     batch_.flush();
     return batch_.results()[0] != 0 ? (site.refusal = reason).c_str() : nullptr;
@@ -226,10 +225,12 @@ class Launcher {
   /// Null if Sennit has taken the loop. Otherwise the reason.
   const char* try_launch(const Loop& loop, SiteState& site) {
     if (loop.refusal) return loop.refusal;
+    if (!has_room_on_stack(evaluation_.frame)) return "its thread's stack is small";
     if (site.plans >= least_plans_to_give_up && 4 * site.plans > site.batches &&
         site.seconds_lost > most_seconds_lost && site.refusal.empty())
       site.refusal = "its range or its offsets keep changing, and it is too short to schedule anew";
     if (!site.refusal.empty()) return site.refusal.c_str();
+    if (!batch_.turn().take()) return "it is inside another loop, or several threads start loops";
     if (fegetround() != FE_TONEAREST || fegetexcept() != 0)
       return "the program has changed the rounding mode, or traps floating-point exceptions";
     for (int d = 0; d < loop.rank; ++d) {
@@ -244,12 +245,13 @@ class Launcher {
     if (!loop.is_row_major && (may_collide || translation.shows_order))
       return "its result may depend on the order of its tiles";
     if (const char* refusal = why_not_from_first_value(translation, loop)) return refusal;
-    if (const char* refusal =
-            translation.probe.body ? probe(translation, site, may_collide) : nullptr)
+    if (const char* refusal = translation.probe.body ? probe(translation, site) : nullptr)
       return refusal;
 
+    if (verdict.may_stray) batch_.flush();
     batch_.add(site.call);
-    if (loop.wants_value || translation.may_give_up || is_unguarded(site.call)) batch_.flush();
+    if (loop.wants_value || translation.may_give_up || verdict.may_stray || is_unguarded(site.call))
+      batch_.flush();
     if (translation.may_give_up && batch_.results().back() != 0)
       return "its minimum or maximum has met a NaN";
     if (loop.wants_value) merge_results(translation, batch_.results(), loop);
@@ -270,7 +272,9 @@ bool launch(const Loop& loop) {
 }
 
 void ran_natively(Site* site) {
-  if (site && sennit_thread_state && settings().explain) Launcher::of_this_thread().ran_natively();
+  if (!site || !sennit_thread_state) return;
+  Turn::end_native();
+  if (settings().explain) Launcher::of_this_thread().ran_natively();
 }
 
 bool sennit_copy(void* to, const void* from, std::size_t bytes) {

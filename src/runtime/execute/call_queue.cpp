@@ -11,8 +11,6 @@ constexpr std::size_t max_pending_nodes = 256;
 constexpr std::int64_t max_dropped_bytes = std::int64_t{256} << 20;
 constexpr std::size_t max_nodes_cached = 16384;
 constexpr std::size_t max_graphs_cached = 1024;  // each keeps its kernels loaded
-/// The number of times that a call repeats between flushes may vary. This bounds the compiles.
-constexpr int max_copies_of_a_body = 8;
 
 std::atomic<CallQueue*> first_queue{nullptr};
 

@@ -12,6 +12,9 @@
 
 namespace sennit::runtime {
 
+/// The number of times that a call repeats between flushes may vary. This bounds the compiles.
+inline constexpr int max_copies_of_a_body = 8;
+
 /// Queues are reused but never destroyed, so that other threads can walk them without a lock.
 /// No thread holds one queue's lock while it takes another's.
 class CallQueue {

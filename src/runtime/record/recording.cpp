@@ -167,8 +167,6 @@ void Recording::hold_survivors() {
 }
 
 void Recording::describe_buffers() {
-  // Smaller arrays gain nothing by it, and each mixture of alignments needs a schedule of its own.
-  constexpr std::int64_t least_bytes_aligned = 1 << 20;
   program_.buffers.clear();
   bool any_wrapped = false;
   for (const Slot& slot : slots_) {

@@ -13,6 +13,10 @@ namespace sennit::runtime {
 
 using detail::Storage;
 
+/// Smaller wrapped arrays count as unaligned. They would gain nothing, and each mixture of
+/// alignments needs a schedule of its own.
+inline constexpr std::int64_t least_bytes_aligned = 1 << 20;
+
 struct Touch {
   Storage* storage;
   bool write;
