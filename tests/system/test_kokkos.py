@@ -97,7 +97,7 @@ def test_a_body_gives_the_same_on_several_threads(programs, case):
 def test_loops_fuse_across_a_fence_and_a_copy(programs):
     report = report_after_same_output(programs, "fused_chain")
     kernel = next(part for part in report.split("\nkernel ") if "parallel_reduce" in part)
-    assert len(re.findall(r"^  parallel_\w+ .*\(bodies\.cpp:\d+\)", kernel, re.M)) == 3, report
+    assert re.findall(r'"(\w+)" \(bodies\.cpp:\d+\)$', kernel, re.M) == ["first", "second", "third"]
 
 
 def test_a_loop_that_is_left_is_named_by_its_line(programs):

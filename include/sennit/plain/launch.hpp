@@ -60,6 +60,9 @@ SENNIT_API void ran_natively(Site* site);
 extern "C" SENNIT_API bool sennit_copy(void* to, const void* from, std::size_t bytes);
 extern "C" SENNIT_API bool sennit_zero(void* to, std::size_t bytes);
 
+/// The pass calls it with the label that Kokkos was given for the next loop.
+extern "C" SENNIT_API void sennit_label(const char* text, std::size_t length) noexcept;
+
 /// The pass replaces each call by its result. That is null in a file that it leaves alone.
 extern "C" Site* sennit_site_of(Body* body) noexcept;
 

@@ -14,7 +14,8 @@ using namespace llvm;
 
 // These touch no array of the program's, and order no other thread's work. `free` holds back what
 // is pending. With a Kokkos tool loaded, nothing is ever pending.
-constexpr std::array harmless_names{"malloc", "calloc", "free", "aligned_alloc", "memalign"};
+constexpr std::array harmless_names{"malloc",        "calloc",       "free",
+                                    "aligned_alloc", "sennit_label", "memalign"};
 constexpr std::array harmless_prefixes{"_Znwm",
                                        "_Znam",
                                        "_ZdlPv",

@@ -49,6 +49,18 @@ void offer_copy_or_fill(CallInst& call) {
   }
 }
 
+/// The label is the last argument but one, a std::string of libstdc++.
+void pass_on_label(Function& begin) {
+  IRBuilder<> out(&*begin.getEntryBlock().getFirstNonPHIOrDbgOrAlloca());
+  Value* label = begin.getArg(begin.arg_size() - 2);
+  Value* text = out.CreateLoad(out.getPtrTy(), label);
+  Value* length =
+      out.CreateLoad(out.getInt64Ty(), out.CreateConstGEP1_64(out.getInt64Ty(), label, 1));
+  const FunctionCallee note = begin.getParent()->getOrInsertFunction(
+      "sennit_label", out.getVoidTy(), out.getPtrTy(), out.getInt64Ty());
+  out.CreateCall(note, {text, length})->setDoesNotThrow();
+}
+
 }  // namespace
 
 bool is_part_of_kokkos(const Module& module) {
@@ -60,10 +72,13 @@ bool is_part_of_kokkos(const Module& module) {
 void hook_kokkos(Module& module) {
   std::vector<CallInst*> calls;
   for (Function& function : module) {
-    if (!function.getName().starts_with("_ZN6Kokkos4Impl")) continue;
+    const StringRef name = function.getName();
+    if (name.starts_with("_ZN6Kokkos5Tools4Impl") && name.contains("begin_parallel_") &&
+        name.contains("__cxx1112basic_string") && !function.isDeclaration())
+      pass_on_label(function);
+    if (!name.starts_with("_ZN6Kokkos4Impl")) continue;
     // Each policy copies one of these, and its atomics and its deleter would otherwise end fusion.
-    if (function.getName().starts_with("_ZN6Kokkos4Impl13HostSharedPtr") &&
-        function.getName().contains("Internal")) {
+    if (name.starts_with("_ZN6Kokkos4Impl13HostSharedPtr") && name.contains("Internal")) {
       flatten(function);
       for (Instruction& instr : instructions(function)) {
         const auto* call = dyn_cast<CallBase>(&instr);

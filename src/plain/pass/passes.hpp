@@ -15,8 +15,8 @@ void extract_bodies(llvm::Module& module);
 void simplify_bodies(llvm::Module& module, llvm::ArrayRef<llvm::Function*> bodies);
 /// Among the copies of bodies: makes Sennit's own Views name their elements by a marker call.
 void mark_own_views(llvm::Module& module);
-/// Before optimisation: offers Kokkos's copies and zero-fills to Sennit, and marks the atomics by
-/// which it counts references.
+/// Before optimisation: offers Kokkos's copies, zero-fills and labels to Sennit, and marks the
+/// atomics by which it counts references.
 void hook_kokkos(llvm::Module& module);
 /// After optimisation: makes host code run the pending loops before it could see their effects.
 void guard_host_code(llvm::Module& module, llvm::FunctionAnalysisManager& analyses);

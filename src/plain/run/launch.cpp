@@ -17,6 +17,13 @@ constexpr std::size_t most_verdicts = 4096;
 constexpr std::int64_t least_plans_to_give_up = 32;
 constexpr double most_seconds_lost = 0.005;
 
+/// Of the next loop.
+struct Label {
+  std::array<char, 64> text;
+  std::size_t length;
+};
+constinit thread_local Label label{};
+
 bool writes_at(const Call& call, std::uintptr_t address) {
   for (std::size_t v = 0; v < call.views.size(); ++v) {
     if (call.body->writes[v] && call.views[v].block.contains(address)) return true;
@@ -104,6 +111,7 @@ class Launcher {
   bool launch(const Loop& loop, const void* frame) {
     const Unguarded unguarded(batch_);
     SiteState& site = state_of(loop);
+    label.length = 0;
     evaluation_.loop = &loop;
     evaluation_.frame = frame;
     evaluation_.pending = &batch_;
@@ -159,7 +167,7 @@ class Launcher {
       const char* file = settings().explain ? strdup(loop.site->file) : loop.site->file;
       sites_[place] = std::make_unique<SiteState>();
       sites_[place]->source = {calls.at(static_cast<int>(loop.pattern)),
-                               {},
+                               {label.text.data(), label.length},
                                detail::Location(file, static_cast<int>(loop.site->line))};
       sites_[place]->call.site = sites_[place]->probe.site = sites_[place].get();
     }
@@ -279,6 +287,10 @@ void ran_natively(Site* site) {
 
 bool sennit_copy(void* to, const void* from, std::size_t bytes) {
   return sennit_thread_state && Launcher::of_this_thread().copy(to, from, bytes);
+}
+
+void sennit_label(const char* text, std::size_t length) noexcept {
+  label.length = std::string_view(text, length).copy(label.text.data(), label.text.size());
 }
 
 bool sennit_zero(void* to, std::size_t bytes) { return sennit_copy(to, nullptr, bytes); }

@@ -53,13 +53,15 @@ Totals& totals() {
       "and compiling took {:.2f} s\n",
       all.translated, all.translated + native.calls, share(translated), all.seconds_compiling);
   for (const auto& [line, tally] : all.native)
-    text += fmt::format("  {} ({} calls, {:.1f}%)\n", line, tally.calls, share(tally.seconds));
+    text += fmt::format("  {} ({} call{}, {:.1f}%)\n", line, tally.calls,
+                        tally.calls == 1 ? "" : "s", share(tally.seconds));
   std::ranges::stable_sort(all.graphs, std::greater(), &Tally::seconds);
   for (const Ran& graph :
        std::span(all.graphs).first(std::min(most_graphs_shown, all.graphs.size()))) {
     text +=
-        fmt::format("\nThese loops ran together {} times, with {:.1f}% of the loops' time:\n{}",
-                    graph.calls, share(graph.seconds), sennit::report::explain(*graph.schedule));
+        fmt::format("\nThese loops ran together {} time{}, with {:.1f}% of the loops' time:\n{}",
+                    graph.calls, graph.calls == 1 ? "" : "s", share(graph.seconds),
+                    sennit::report::explain(*graph.schedule));
   }
   std::fputs(text.c_str(), stderr);
 }
