@@ -268,6 +268,28 @@ CASE(body_reducers) {
               both.min_loc, both.max_loc, all, most, sum, none, total());
 }
 
+struct ColumnSums {
+  using value_type = double[];  // NOLINT(modernize-avoid-c-arrays): Kokkos's spelling
+  using size_type = int;
+  int value_count;
+  Doubles x;
+
+  KOKKOS_INLINE_FUNCTION void operator()(int i, value_type sums) const {
+    for (int k = 0; k < value_count; ++k)
+      sums[k] += x(i + k) * x(k) + static_cast<double>(std::lround(x(i) / 4));
+  }
+};
+
+CASE(body_array_reduction) {
+  const Doubles x = uneven();
+  for (const int count : {3, 12, 1}) {
+    const Kokkos::View<double*, Kokkos::HostSpace> sums("sums", count);
+    Kokkos::parallel_reduce(n - count, ColumnSums{count, x}, sums);
+    Kokkos::fence();
+    show(sums);
+  }
+}
+
 CASE(body_scans) {
   const Doubles x = uneven(), packed("packed", n);
   int count = 0;

@@ -134,6 +134,29 @@ def test_cmake_takes_it_as_the_compiler_and_it_invents_no_kokkos(tmp_path):
     assert output_of(tmp_path / "b/p") == "7"
 
 
+def test_a_header_is_precompiled_without_linking(tmp_path):
+    (tmp_path / "one.hpp").write_text("inline int one() { return 1; }\n")
+    output_of(SENNIT, "one.hpp", "-o", "one.pch", cwd=tmp_path)
+    assert (tmp_path / "one.pch").stat().st_size > 0
+
+
+def test_a_program_that_reads_floating_point_flags_sees_no_false_ones(tmp_path):
+    (tmp_path / "flags.cpp").write_text("""
+        #include <Kokkos_Core.hpp>
+        #include <cfenv>
+        int main() {
+          Kokkos::ScopeGuard kokkos;
+          Kokkos::View<double*> x("x", 100);
+          Kokkos::parallel_for(100, [=](int i) { x(i) = i % 2; });
+          std::feclearexcept(FE_ALL_EXCEPT);
+          Kokkos::parallel_for(100, [=](int i) { if (x(i) > 0) x(i) = std::log(x(i)); });
+          return std::fetestexcept(FE_DIVBYZERO);
+        }""")
+    output_of(SENNIT, "-O2", "-w", "flags.cpp", *KOKKOS, "-o", "flags", cwd=tmp_path)
+    assert "floating-point exceptions" in run(tmp_path / "flags", env=EXPLAIN).stderr
+    output_of(tmp_path / "flags")
+
+
 def test_static_linking_is_refused_in_words():
     result = run(SENNIT, "-static", "nothing.o")
     assert result.returncode == 1

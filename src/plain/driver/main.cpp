@@ -50,6 +50,21 @@ bool is_left_to_clang(const Words& words) {
   return !has_input || has_prefix(words, "-fsanitize=") || has(words, "-r") || has(words, "-m32");
 }
 
+/// Clang does that without `-c`, unless it is given something to link.
+bool precompiles_header(const Words& words) {
+  const Words endings{".h", ".hh", ".hpp", ".hxx", ".H"};
+  for (std::size_t k = 0; k < words.size(); ++k) {
+    const bool is_input =
+        !words[k].starts_with('-') &&
+        (k == 0 ||
+         !has({"-include", "--include", "-imacros", "-Xclang", "-o", "-MT"}, words[k - 1]));
+    if (words[k].ends_with("c++-header") || words[k] == "c-header" ||
+        (is_input && has(endings, fs::path(words[k]).extension().string())))
+      return true;
+  }
+  return false;
+}
+
 Words quietly(Words words) {
   words.insert(words.begin(), "--start-no-unused-arguments");
   words.emplace_back("--end-no-unused-arguments");
@@ -77,6 +92,7 @@ Words command_for(const Words& given) {
     if (has(given, "-static") && !has(given, "-c"))
       throw std::runtime_error("-static is not supported, since Sennit is a shared library");
   }
+  if (precompiles_header(given)) after.clear();
   Words command{SENNIT_CLANG};
   for (const Words& part : {quietly(before), given, quietly(after)})
     command.insert(command.end(), part.begin(), part.end());

@@ -43,17 +43,24 @@ alignas(64) std::array<std::array<Bucket, 1 << bucket_bits>, levels> table;
 std::atomic<int> levels_in_use{0};
 bool is_tracking = false;
 
-/// A program may make millions of small objects. So we stop tracking those after a while, unless
-/// a loop has asked for one.
-constexpr std::size_t small_bytes = 128;
-std::atomic<std::int64_t> small_blocks_left{1 << 16};
-std::atomic<bool> needs_small_blocks{false};
+/// A program may make millions of small objects, which are level 0. So we stop tracking those after
+/// a while, unless a loop has asked for one. While that is off, level 0 is stale.
+enum class Small : std::uint8_t { OnTrial, Off, Clearing, On };
+constexpr std::size_t small_bytes = 4 * least_granule;
+std::atomic<Small> small{Small::OnTrial};
+std::atomic<int> trials_left{1 << 16};
 
-bool tracks(std::size_t bytes) {
-  if (bytes >= small_bytes || needs_small_blocks.load(std::memory_order_relaxed)) return true;
-  const std::int64_t left = small_blocks_left.load(std::memory_order_relaxed);
-  if (left > 0) small_blocks_left.store(left - 1, std::memory_order_relaxed);
-  return left > 0;
+bool tracks_small() {
+  const Small state = small.load(std::memory_order_acquire);
+  return state == Small::OnTrial || state == Small::On;
+}
+
+bool tracks(std::size_t bytes) { return bytes >= small_bytes || tracks_small(); }
+
+void count_small_block() {
+  Small state = small.load(std::memory_order_relaxed);
+  if (state == Small::OnTrial && --trials_left < 0)
+    small.compare_exchange_strong(state, Small::Off);
 }
 
 constexpr int shift_of(int level) { return std::countr_zero(least_granule) + 2 * level; }
@@ -76,15 +83,29 @@ Extent read_if_holds(const Entry& entry, std::uintptr_t address) {
   return holds ? block : Extent();
 }
 
+void keep_small_blocks() {
+  Small state = Small::OnTrial;
+  if (small.compare_exchange_strong(state, Small::On) || state != Small::Off ||
+      !small.compare_exchange_strong(state, Small::Clearing))
+    return;
+  for (Bucket& bucket : table[0]) {
+    for (Entry& entry : bucket) {
+      entry.bytes.store(0, std::memory_order_relaxed);
+      entry.start.store(0, std::memory_order_relaxed);
+    }
+  }
+  small = Small::On;
+}
+
 Extent find(std::uintptr_t address, const void** hint) {
   if (!is_tracking) return {};
-  if (*hint) {
+  if (*hint) {  // it is not stale: finding a small block keeps those tracked
     const Extent block = read_if_holds(*static_cast<const Entry*>(*hint), address);
     if (block.bytes > 0) return block;
   }
   const int used = levels_in_use.load(std::memory_order_relaxed);
   for (std::uintptr_t back = 0; back <= 4; ++back) {
-    for (int level = used - 1; level >= 0; --level) {
+    for (int level = used - 1; level >= (tracks_small() ? 0 : 1); --level) {
       for (const Entry& entry : bucket_of(level, (address >> shift_of(level)) - back)) {
         const Extent block = read_if_holds(entry, address);
         if (block.bytes == 0) continue;
@@ -100,6 +121,8 @@ Extent find(std::uintptr_t address, const void** hint) {
   if (!block || !is_tracking || sennit_thread.is_in_library) return block;
   const auto start = reinterpret_cast<std::uintptr_t>(block);
   const int level = level_of(malloc_usable_size(block));
+  if (level == 0) count_small_block();
+  if (level > 0 && sennit_thread.holds_much) sennit_flush();
   for (int seen = levels_in_use.load(std::memory_order_relaxed); seen <= level;)
     levels_in_use.compare_exchange_weak(seen, level + 1);
   for (Entry& entry : bucket_of(level, start >> shift_of(level))) {
@@ -116,7 +139,9 @@ Extent find(std::uintptr_t address, const void** hint) {
 /// False if the block is pinned, and so must stay.
 bool forget(void* block) {
   const auto start = reinterpret_cast<std::uintptr_t>(block);
-  const int level = level_of(malloc_usable_size(block));
+  const std::size_t usable = malloc_usable_size(block);
+  if (usable < small_bytes && !tracks_small()) return true;
+  const int level = level_of(usable);
   for (Entry& entry : bucket_of(level, start >> shift_of(level))) {
     if (entry.start.load(std::memory_order_relaxed) != start) continue;
     if ((entry.bytes & pinned) != 0 && (entry.bytes.fetch_or(freed) & pinned) != 0) return false;
@@ -194,9 +219,12 @@ bool sennit_unpin_block(const void* hint) {
 }
 
 Extent sennit_find_block(std::uintptr_t address, const void** hint) {
-  const Extent block = find(address, hint);
-  if (block.bytes < small_bytes) needs_small_blocks.store(true, std::memory_order_relaxed);
-  return block;
+  Extent block = find(address, hint);
+  const bool is_large = block.bytes > 0 && *hint >= table[1].data();
+  if (is_large || small == Small::On) return block;
+  keep_small_blocks();
+  *hint = nullptr;
+  return find(address, hint);
 }
 
 }  // namespace sennit::plain

@@ -31,6 +31,7 @@ struct ThreadState {
   Pending* pending = nullptr;  // null if there is nothing
   std::uintptr_t top = 0;      // no pending loop uses an address from here on,
   Extent gap;                  // nor one in here
+  bool holds_much = false;     // freed memory, so the loops must run before more is allocated
   bool is_in_library = false;  // so what it allocates is not the program's
 };
 

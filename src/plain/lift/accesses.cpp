@@ -1,5 +1,6 @@
 #include "plain/lift/accesses.hpp"
 
+#include <llvm/Analysis/ValueTracking.h>
 #include <llvm/IR/Constants.h>
 #include <llvm/IR/InstIterator.h>
 #include <llvm/IR/IntrinsicInst.h>
@@ -169,8 +170,7 @@ void Accesses::check_order(llvm::Instruction& instr) const {
     if (llvm::getLoadStoreAlignment(&instr) < size && !target.offset.is_multiple_of(size))
       refuse("its elements are not aligned");
   }
-  if (!instr.isVolatile() ||
-      split_address(address, body_.getDataLayout()).first == body_.getArg(value_argument))
+  if (!instr.isVolatile() || llvm::getUnderlyingObject(address) == body_.getArg(value_argument))
     return;
   const auto stores_there = [&](const llvm::User* user) {
     return isa<llvm::StoreInst>(user) && llvm::getLoadStorePointerOperand(user) == address;

@@ -6,6 +6,7 @@
 #include "plain/lift/body.hpp"
 #include "plain/lift/reducers.hpp"
 #include "plain/lift/structure.hpp"
+#include "plain/lift/unroll.hpp"
 #include "plain/lift/untranslatable.hpp"
 
 namespace sennit::plain {
@@ -88,6 +89,7 @@ void lift(llvm::Function& body, Evaluation& evaluation, Translation& translation
   const Loop& loop = *evaluation.loop;
   Uniforms uniforms(body, translation.host, evaluation, translation.changing);
   uniforms.specialise();
+  while (unroll_over_accumulator(body, uniforms)) uniforms.specialise();
   translation.probe_reason = cut_unsupported(body);
 
   ir::Kernel raw{.rank = loop.rank, .is_independent = loop.threads > 1, .keeps_order = true};

@@ -28,7 +28,8 @@ Uniforms::Uniforms(llvm::Function& body, HostProgram& program, Evaluation& evalu
                    const std::set<int>& changing)
     : body_(body), program_(program), evaluation_(evaluation), changing_(changing) {
   for (const llvm::Instruction& instr : llvm::instructions(body)) {
-    if (isa<llvm::LoadInst>(instr)) load_numbers_.try_emplace(&instr, load_numbers_.size());
+    if (isa<llvm::LoadInst>(instr))
+      load_numbers_.insert({&instr, static_cast<int>(load_numbers_.size()) + 1});
   }
 }
 

@@ -6,6 +6,7 @@
 #include <llvm/IR/ConstantRange.h>
 #include <llvm/IR/Instructions.h>
 #include <llvm/IR/Operator.h>
+#include <llvm/IR/ValueMap.h>
 
 #include <map>
 #include <set>
@@ -23,7 +24,8 @@ std::pair<llvm::Value*, std::int64_t> split_address(llvm::Value* address,
 
 class Uniforms {
  public:
-  /// Loads are numbered in the body's order. Those in `changing` may read what the loop writes.
+  /// Loads are numbered from 1, and those made later are all 0. Those in `changing` may read what
+  /// the loop writes.
   Uniforms(llvm::Function& body, HostProgram& program, Evaluation& evaluation,
            const std::set<int>& changing);
 
@@ -60,10 +62,14 @@ class Uniforms {
   Evaluation& evaluation_;
   const std::set<int>& changing_;
   ir::Builder out_{program_.code};
-  llvm::DenseMap<const llvm::Value*, int> load_numbers_;
+  /// Unrolling deletes instructions, and makes others at their addresses.
+  struct ForgetsDeleted : llvm::ValueMapConfig<const llvm::Value*> {
+    static constexpr bool FollowRAUW = false;  // NOLINT(readability-identifier-naming): LLVM's
+  };
+  llvm::ValueMap<const llvm::Value*, int, ForgetsDeleted> load_numbers_;
   llvm::DenseSet<const llvm::Value*> uniform_;
   llvm::DenseSet<const llvm::Value*> certain_;  // every iteration makes these loads
-  llvm::DenseMap<const llvm::Value*, Id> slots_;
+  llvm::ValueMap<const llvm::Value*, Id, ForgetsDeleted> slots_;
   std::map<Bits, Id> bounds_;
   std::map<Id, int> loads_;
   std::set<std::tuple<Id, std::int64_t, std::int64_t>> required_;

@@ -54,6 +54,9 @@ constexpr std::array harmless_prefixes{"_Znwm",
                                        "_ZTWN6Kokkos"};
 constexpr std::array string_prefixes{"_ZNSt7__cxx1112basic_stringIc",
                                      "_ZNKSt7__cxx1112basic_stringIc"};
+constexpr std::array loop_prefixes{
+    "_ZNK6Kokkos4Impl11ParallelForI", "_ZNK6Kokkos4Impl14ParallelReduceI",
+    "_ZNK6Kokkos4Impl12ParallelScanI", "_ZNK6Kokkos4Impl21ParallelScanWithTotalI"};
 constexpr std::array reading_names{"strlen", "strcmp", "strncmp", "memcmp", "bcmp", "memchr"};
 
 bool starts_with_any(StringRef name, ArrayRef<const char*> prefixes) {
@@ -139,7 +142,7 @@ void add_call(Effects& effects, CallBase& call, const TargetLibraryInfo& librari
              !add_known_function(effects, call, *callee, libraries)) {
     effects.may_defer = true;
     effects.may_leave = !callee || !callee->isStrongDefinitionForLinker() ||
-                        !callee->isDSOLocal() || callee->hasFnAttribute(Attribute::Naked);
+                        !callee->isDSOLocal() || !is_guarded(*callee);
   }
 }
 
@@ -158,6 +161,13 @@ Effects effects_of(Instruction& instr, const TargetLibraryInfo& libraries) {
     add_access(effects, address, isa<StoreInst>(instr));
   }
   return effects;
+}
+
+bool is_guarded(const Function& function) {
+  const StringRef name = function.getName();
+  const bool is_kokkos_loop = starts_with_any(name, loop_prefixes) && !name.contains("5TakenI");
+  return !function.isDeclarationForLinker() && !function.hasFnAttribute(Attribute::Naked) &&
+         !is_kokkos_loop;
 }
 
 bool is_called_by_kokkos(const Function& function) {

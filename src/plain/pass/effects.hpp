@@ -25,6 +25,10 @@ struct Effects {
 /// Takes each function of the module to defer loops.
 Effects effects_of(llvm::Instruction& instr, const llvm::TargetLibraryInfo& libraries);
 
+/// Whether it is defined here, and gets guards. Kokkos's own loops get none, and so keep their
+/// speed.
+bool is_guarded(const llvm::Function& function);
+
 /// One of Kokkos's that its library calls back, in a call that is itself harmless.
 bool is_called_by_kokkos(const llvm::Function& function);
 

@@ -24,10 +24,6 @@ using Functions = DenseSet<const Function*>;
 
 constexpr std::size_t most_spans_before_loop = 6;
 
-bool is_guarded(const Function& function) {
-  return !function.isDeclarationForLinker() && !function.hasFnAttribute(Attribute::Naked);
-}
-
 /// Those that may return with more pending than they were called with.
 Functions find_deferring(Module& module, FunctionAnalysisManager& analyses) {
   DenseMap<const Function*, SmallVector<const Function*>> callers;
@@ -55,12 +51,13 @@ Functions find_deferring(Module& module, FunctionAnalysisManager& analyses) {
 }
 
 bool may_return_to_other_code(const Function& function) {
-  const auto is_tail_call = [](const User* user) {
-    return isa<CallInst>(user) && cast<CallInst>(user)->isMustTailCall();
+  const auto needs_check = [](const User* user) {
+    const auto* call = dyn_cast<CallBase>(user);
+    return call && (call->isMustTailCall() || !is_guarded(*call->getFunction()));
   };
   return !is_called_by_kokkos(function) &&
          (!function.hasLocalLinkage() || function.hasAddressTaken() ||
-          any_of(function.users(), is_tail_call));
+          any_of(function.users(), needs_check));
 }
 
 /// Decides where a function's guards go.

@@ -4,6 +4,7 @@
 #include <llvm/Support/Path.h>
 #include <llvm/Transforms/Utils/BasicBlockUtils.h>
 
+#include "plain/pass/effects.hpp"
 #include "plain/pass/passes.hpp"
 
 namespace sennit::plain {
@@ -70,9 +71,19 @@ bool is_part_of_kokkos(const Module& module) {
 }
 
 void hook_kokkos(Module& module) {
+  if (module.getFunction("fetestexcept") || module.getFunction("fegetexceptflag")) {
+    Constant* yes = ConstantInt::get(Type::getInt8Ty(module.getContext()), 1);
+    module.getOrInsertGlobal("sennit_tests_float_flags", yes->getType(), [&] {
+      return new GlobalVariable(module, yes->getType(), true, GlobalValue::WeakAnyLinkage, yes,
+                                "sennit_tests_float_flags");
+    });
+  }
   std::vector<CallInst*> calls;
   for (Function& function : module) {
     const StringRef name = function.getName();
+    if (!function.isDeclaration() && !is_guarded(function) && name.ends_with("7executeEv") &&
+        !function.hasFnAttribute(Attribute::AlwaysInline))
+      function.addFnAttr(Attribute::NoInline);  // or it would get its caller's guards
     if (name.starts_with("_ZN6Kokkos5Tools4Impl") && name.contains("begin_parallel_") &&
         name.contains("__cxx1112basic_string") && !function.isDeclaration())
       pass_on_label(function);

@@ -299,7 +299,10 @@ std::string why_unsupported(const CallBase& call) {
     return "it uses a thread-local variable";
   const auto is_float = [](const Value* value) { return value->getType()->isFloatingPointTy(); };
   const bool may_be_maths =
-      is_float(&call) && call.arg_size() > 0 && is_float(call.getArgOperand(0));
+      call.arg_size() > 0 && is_float(call.getArgOperand(0)) && !call.getType()->isVoidTy() &&
+      none_of(call.args(), [](const Value* value) { return value->getType()->isPointerTy(); }) &&
+      (is_float(&call) || callee->getName().contains("lround") ||
+       callee->getName().contains("lrint"));
   if (callee->isIntrinsic() ? call.doesNotAccessMemory() : may_be_maths && callee->isDeclaration())
     return {};
   const std::string name = demangle(callee->getName());

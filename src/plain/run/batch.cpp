@@ -14,7 +14,6 @@ namespace {
 /// From this many on, a batch ends where its first loop comes again, so that batches repeat.
 constexpr std::size_t enough_entries = 64;
 constexpr std::size_t most_entries = 512;
-constexpr std::size_t most_bytes_freed = std::size_t{256} << 20;
 constexpr std::size_t most_entries_cached = 32768;
 constexpr std::int64_t least_bytes_for_threads = 1 << 20;
 
@@ -101,7 +100,7 @@ bool Batch::hold(void* block) noexcept {
   if (found == sorted_.end() || found->start != start) return false;
   blocks_[found->block].freed = true;
   bytes_freed_ += found->bytes;
-  if (bytes_freed_ > most_bytes_freed) flush();
+  sennit_thread_state()->holds_much = holds_much();
   return true;
 }
 

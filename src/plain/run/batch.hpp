@@ -13,6 +13,7 @@ class Batch final : public Pending {
  public:
   [[nodiscard]] bool empty() const { return entries_.empty(); }
 
+  [[nodiscard]] bool holds_much() const { return bytes_freed_ > std::size_t{32} << 20; }
   /// Beyond all the memory that it uses.
   [[nodiscard]] std::uintptr_t top() const {
     return sorted_.empty() ? 0 : sorted_.back().start + sorted_.back().bytes;
@@ -101,7 +102,7 @@ class Unguarded {
   ~Unguarded() {
     if (was_in_library_) return;
     if (batch_.empty()) batch_.turn().give_up();
-    thread_ = {batch_.empty() ? nullptr : &batch_, batch_.top()};
+    thread_ = {batch_.empty() ? nullptr : &batch_, batch_.top(), {}, batch_.holds_much()};
   }
 
  private:

@@ -8,6 +8,9 @@
 #include "plain/run/batch.hpp"
 #include "plain/run/report.hpp"
 
+/// The pass defines it in a program that calls fetestexcept. Masked lanes would raise false flags.
+extern "C" SENNIT_API __attribute__((weak)) const char sennit_tests_float_flags;
+
 namespace sennit::plain {
 namespace {
 
@@ -239,8 +242,8 @@ class Launcher {
       site.refusal = "its range or its offsets keep changing, and it is too short to schedule anew";
     if (!site.refusal.empty()) return site.refusal.c_str();
     if (!batch_.turn().take()) return "it is inside another loop, or several threads start loops";
-    if (fegetround() != FE_TONEAREST || fegetexcept() != 0)
-      return "the program has changed the rounding mode, or traps floating-point exceptions";
+    if (fegetround() != FE_TONEAREST || fegetexcept() != 0 || &sennit_tests_float_flags)
+      return "the program has changed the rounding mode, or looks for floating-point exceptions";
     for (int d = 0; d < loop.rank; ++d) {
       if (loop.hi[d] <= loop.lo[d]) return nullptr;
     }
