@@ -40,22 +40,27 @@ void Batch::make_room(const SiteState* site, int threads) {
   threads_ = threads;
 }
 
-void Batch::use(const Call::View& view, bool writes) {
+std::size_t Batch::place_of(const Call::View& view) {
   Extent extent = view.block;
   if (view.block.kind == Block::Kind::Closure) {
     const auto* bytes = std::bit_cast<const std::byte*>(extent.start);
     extent.start =
         std::bit_cast<std::uintptr_t>(closures_.emplace_back(bytes, bytes + extent.bytes).data());
   }
-  auto found = first_ending_after(extent.start);
-  if (found == sorted_.end() || found->start != extent.start) {
-    found = sorted_.insert(found, {extent, static_cast<int>(blocks_.size())});
-    blocks_.push_back({extent, view.block.kind == Block::Kind::Heap ? view.hint : nullptr});
-    if (blocks_.back().entry) sennit_pin_block(view.hint);
-  }
-  blocks_[found->block].written |= writes;
-  uses_.push_back({found->block, view.offset});
-  signature_.push_back(found->block);
+  if (view.place < blocks_.size() && blocks_[view.place].start == extent.start) return view.place;
+  const auto found = first_ending_after(extent.start);
+  if (found != sorted_.end() && found->start == extent.start) return found->block;
+  sorted_.insert(found, {extent, static_cast<int>(blocks_.size())});
+  blocks_.push_back({extent, view.block.kind == Block::Kind::Heap ? view.hint : nullptr});
+  if (blocks_.back().entry) sennit_pin_block(view.hint);
+  return blocks_.size() - 1;
+}
+
+void Batch::use(const Call::View& view, bool writes) {
+  view.place = place_of(view);
+  blocks_[view.place].written |= writes;
+  uses_.push_back({static_cast<int>(view.place), view.offset});
+  signature_.push_back(view.place);
 }
 
 void Batch::add(const Call& call) {

@@ -64,6 +64,7 @@ class Batch final : public Pending {
   };
 
   void make_room(const SiteState* site, int threads);
+  std::size_t place_of(const Call::View& view);
   void use(const Call::View& view, bool writes);
   [[nodiscard]] std::vector<Sorted>::const_iterator first_ending_after(
       std::uintptr_t address) const;

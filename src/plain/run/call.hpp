@@ -13,7 +13,8 @@ struct Call {
     Block block;
     std::int64_t offset = 0;  // of its first element, in bytes
     const void* hint = nullptr;
-    bool is_at_start = true;  // its pointer is where an array begins
+    mutable std::size_t place = 0;  // where a batch last had its block
+    bool is_at_start = true;        // its pointer is where an array begins
   };
 
   SiteState* site = nullptr;
