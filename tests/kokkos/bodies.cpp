@@ -348,6 +348,16 @@ CASE(body_teams) {
   show(a);
 }
 
+CASE(body_rows) {
+  const Matrix a("a", 30, 50 + static_cast<int>(has_one_thread()));
+  const int width = static_cast<int>(a.extent(1));
+  Kokkos::parallel_for(
+      30, KOKKOS_LAMBDA(int i) {
+        for (int j = 0; j < width; ++j) a(i, j) = i * j;
+      });
+  show(a);
+}
+
 CASE(body_with_checks) {
   const Doubles x = uneven(), y("y", n);
   Kokkos::parallel_for(

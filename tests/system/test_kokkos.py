@@ -100,6 +100,10 @@ def test_loops_fuse_across_a_fence_and_a_copy(programs):
     assert re.findall(r'"(\w+)" \(bodies\.cpp:\d+\)$', kernel, re.M) == ["first", "second", "third"]
 
 
+def test_vectors_run_along_a_row(programs):
+    assert "along its inner loops" in report_after_same_output(programs, "body_rows")
+
+
 def test_a_loop_that_is_left_is_named_by_its_line(programs):
     lines = (FOLDER / "host.cpp").read_text().splitlines()
     line = next(k for k, text in enumerate(lines, 1) if "shape->area" in text)

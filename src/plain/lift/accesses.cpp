@@ -45,7 +45,7 @@ Accesses::Accesses(ir::Kernel& raw, llvm::Function& body, const Loop& loop, Unif
     parts_.push_back({own->offsets[r], own->reductions[r].type, false});
   if (!own) find_parts(body);
   for (const Part& part : parts_) {
-    const Type type = part.is_truth_value ? Type::Bool : part.type;
+    const Type type = part.accumulator_type();
     out_.add(ir::make(Kind::Accumulator, type, {}, raw.reductions.size()));
     raw.reductions.push_back(own ? own->reductions[raw.reductions.size()]
                                  : ir::Reduction{ir::Combine::Custom, type});
@@ -69,8 +69,10 @@ void Accesses::find_parts(llvm::Function& body) {
     const auto [base, offset] = split_address(address, body.getDataLayout());
     if (base != body.getArg(value_argument)) continue;
     const Type type = type_of(llvm::getLoadStoreType(&instr));
-    Part& part = found.try_emplace(offset, Part{offset, type, ir::is_integer(type)}).first->second;
+    Part& part =
+        found.try_emplace(offset, Part{offset, type, ir::is_integer(type), false}).first->second;
     if (part.type != type) refuse("it uses its accumulator as several types");
+    part.is_read = part.is_read || isa<llvm::LoadInst>(instr);
     if (llvm::any_of(instr.users(), takes_as_unsigned)) unsigned_parts.insert(offset);
     if (auto* store = dyn_cast<llvm::StoreInst>(&instr))
       part.is_truth_value = part.is_truth_value && is_truth_value(store->getValueOperand());
@@ -212,6 +214,8 @@ void Accesses::store(llvm::StoreInst& instr) {
     } else if (element.kind == Kind::Read) {
       out_.add(ir::make(Kind::Assign, element.type,
                         {place, emit_bitcast(out_, value, element.type), element.args[1]}));
+    } else if (ir::size_of(out_[place].type) > ir::size_of(out_[value].type)) {
+      out_.assign(place, values_.wide(instr.getValueOperand()));
     } else if (out_[place].type != Type::Bool) {
       out_.assign(place, out_.cast(out_[place].type, value));
     } else if (!is_truth_value(instr.getValueOperand())) {

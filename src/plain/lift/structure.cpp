@@ -26,6 +26,16 @@ using Blocks = llvm::SmallVector<BasicBlock*, 2>;
 
 constexpr const char* exit_marker = "sennit.exit_if";
 
+/// Clang's pass could not hoist what depends on uniform loads, but those have now left the loops.
+void hoist_invariants(const llvm::Loop& loop) {
+  std::vector<llvm::Instruction*> inside;
+  for (BasicBlock* block : loop.blocks()) {
+    for (llvm::Instruction& instr : *block) inside.push_back(&instr);
+  }
+  bool changed = false;
+  for (llvm::Instruction* instr : inside) loop.makeLoopInvariant(instr, changed);
+}
+
 class BlockWriter {
  public:
   BlockWriter(ir::Kernel& raw, llvm::Function& body, Uniforms& uniforms, Values& values,
@@ -42,6 +52,7 @@ class BlockWriter {
       refuse("it jumps into a loop");
     for (llvm::Loop* loop : std::vector(loops_.begin(), loops_.end()))
       llvm::simplifyLoop(loop, &dominators_, &loops_, nullptr, nullptr, nullptr, false);
+    for (llvm::Loop* loop : llvm::reverse(loops_.getLoopsInPreorder())) hoist_invariants(*loop);
     for (llvm::Loop* loop : loops_)
       llvm::formLCSSARecursively(*loop, dominators_, &loops_, nullptr);
     for (BasicBlock* block : llvm::ReversePostOrderTraversal<llvm::Function*>(&body)) {

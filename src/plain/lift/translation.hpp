@@ -31,6 +31,12 @@ struct Part {
   std::int64_t offset;
   Type type;
   bool is_truth_value;  // the body stores only 0 and 1
+  bool is_read = true;
+
+  /// A location is widened, so that Sennit can see that it is the loop's index.
+  [[nodiscard]] Type accumulator_type() const {
+    return is_truth_value ? Type::Bool : !is_read && ir::is_signed(type) ? Type::I64 : type;
+  }
 };
 
 struct LiftedKernel {
