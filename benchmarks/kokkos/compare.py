@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-RUNS = 5
+RUNS = 9
 SIZES = {
     "heat": (128, 3000),
     "teams": (256, 4000),

@@ -222,22 +222,24 @@ class CollisionFinder {
     return found;
   }
 
-  /// Every iteration writes at a place that it loads from a list. isl could say nothing of that.
-  [[nodiscard]] bool is_plain_scatter(Id write) const {
-    if (facts_.range.rank != 1 || body_[write].indices().size() != 1 ||
-        facts_.nesting.parent[write] != none || premises_.row_starts_rise)
+  /// Every iteration uses both at one place, which is fixed or is loaded from a list. That needs no
+  /// question to isl.
+  [[nodiscard]] bool plainly_meet(Id write, Id other) const {
+    if (facts_.range.rank != 1 || signature(write) != signature(other) ||
+        body_[write].indices().size() != 1 || facts_.nesting.parent[write] != none ||
+        premises_.row_starts_rise)
       return false;
     const Instr* index = &body_[body_[write].indices()[0]];
     while (index->kind == Kind::Apply &&
            (index->op == Op::Cast ||
             (index->op == Op::Add && body_[index->args[1]].kind == Kind::Number)))
       index = &body_[index->args[0]];
-    return index->kind == Kind::Load;
+    return index->kind == Kind::Load || index->kind == Kind::Const;
   }
 
   /// Whether they may meet in iterations that differ in `dimension`, but not in the first `same`.
   bool may_differ(Id a, Id b, int dimension, int same) {
-    if (++questions_ > most_questions || (a == b && is_plain_scatter(a))) return true;
+    if (++questions_ > most_questions || plainly_meet(a, b)) return true;
     const bool needs_order = premises_.row_starts_rise || premises_.totals_rise;
     for (int earlier = 0; earlier < (needs_order && a != b ? 2 : 1); ++earlier) {
       Presburger model(facts_, {.dimensions = same});

@@ -46,6 +46,7 @@ class HostProgram {
   void finish(std::span<const Id> wanted);
   /// Whether the translation holds for this launch.
   bool run(Evaluation& evaluation) const;
+  [[nodiscard]] bool has_conditions() const { return code.has(Kind::InBounds); }
 
  private:
   bool step(Id id, Evaluation& evaluation) const;

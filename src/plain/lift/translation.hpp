@@ -47,9 +47,9 @@ struct LiftedKernel {
 
 struct Translation {
   HostProgram host;
-  std::map<Id, int> loads;  // by slot: which of the body's loads it is
-  std::set<int> changing;   // the loads that are left in the kernel, as the loop may write there
-  int threads = 1;          // only whether there are several matters
+  std::map<Id, std::set<int>> loads;  // by slot: which of the body's loads it stands for
+  std::set<int> changing;  // the loads that are left in the kernel, as the loop may write there
+  int threads = 1;         // only whether there are several matters
   std::size_t scratch_bytes = 0;
   std::string refusal;  // if not empty, there are no kernels
 

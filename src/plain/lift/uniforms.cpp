@@ -141,12 +141,17 @@ Id Uniforms::emit(llvm::Value* value) {
 Id Uniforms::emit_load(llvm::LoadInst& load) {
   const Type type = type_of(load.getType());
   const auto [base, offset] = split_address(load.getPointerOperand(), body_.getDataLayout());
-  if (isa<llvm::Argument>(base) && static_cast<Bits>(offset) < evaluation_.loop->closure_bytes)
-    return out_.add(ir::make(Kind::Number, type, {}, offset));
-  const Id slot = out_.add(
-      ir::make(certain_.contains(&load) ? Kind::Load : Kind::Read, type, {slot_of(base)}, offset));
-  loads_[slot] = load_numbers_.lookup(&load);
-  return slot;
+  const bool is_in_closure =
+      isa<llvm::Argument>(base) && static_cast<Bits>(offset) < evaluation_.loop->closure_bytes;
+  const Id from = is_in_closure ? ir::none : slot_of(base);
+  // A body loads a View's pointer again after each store, and that must not make another view.
+  const auto [known, is_new] = places_.emplace(std::tuple(from, offset, type), ir::none);
+  const Kind kind = is_in_closure              ? Kind::Number
+                    : certain_.contains(&load) ? Kind::Load
+                                               : Kind::Read;
+  if (is_new) known->second = out_.add(ir::make(kind, type, {from}, offset));
+  if (!is_in_closure) loads_[known->second].insert(load_numbers_.lookup(&load));
+  return known->second;
 }
 
 Id Uniforms::emit_address(llvm::GEPOperator& address) {

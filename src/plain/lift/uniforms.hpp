@@ -45,8 +45,8 @@ class Uniforms {
   /// A wide class of values that holds the slot's.
   std::pair<std::int64_t, std::int64_t> require_class(Id slot);
 
-  /// By slot: the number of the load.
-  [[nodiscard]] const std::map<Id, int>& loads() const { return loads_; }
+  /// By slot: the numbers of its loads.
+  [[nodiscard]] const std::map<Id, std::set<int>>& loads() const { return loads_; }
 
  private:
   bool fold_first_branch();
@@ -71,7 +71,8 @@ class Uniforms {
   llvm::DenseSet<const llvm::Value*> certain_;  // every iteration makes these loads
   llvm::ValueMap<const llvm::Value*, Id, ForgetsDeleted> slots_;
   std::map<Bits, Id> bounds_;
-  std::map<Id, int> loads_;
+  std::map<std::tuple<Id, std::int64_t, Type>, Id> places_;
+  std::map<Id, std::set<int>> loads_;
   std::set<std::tuple<Id, std::int64_t, std::int64_t>> required_;
 };
 

@@ -31,34 +31,68 @@ void GuardWriter::write(Function& function, const MapVector<Instruction*, Guard>
   for (const auto& [before, guard] : guards) write(*before, guard);
 }
 
+/// Of the ThreadState in host.hpp.
+Value* GuardWriter::word(IRBuilder<>& out, int place) {
+  auto* state = cast<GlobalVariable>(module_.getOrInsertGlobal("sennit_thread", out.getPtrTy()));
+  state->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
+  return out.CreateLoad(
+      out.getPtrTy(),
+      out.CreateConstGEP1_64(out.getPtrTy(), out.CreateThreadLocalAddress(state), place));
+}
+
+void GuardWriter::call_if(Value* condition, const char* name, ArrayRef<Value*> arguments) {
+  Instruction* const next = &*out_.GetInsertPoint();
+  out_.SetInsertPoint(SplitBlockAndInsertIfThen(condition, next, false));
+  call(name, arguments);
+  out_.SetInsertPoint(next);
+}
+
+/// Most addresses that are checked lie on the stack, above all that is pending.
+void GuardWriter::touch(Value* first, Value* last, bool writes) {
+  Value* top = word(out_, 1);
+  Value* is_first_below = out_.CreateICmpULT(first, top);
+  call_if(out_.CreateOr(is_first_below, out_.CreateICmpULT(last, top)), "sennit.touch",
+          {first, last, out_.getInt32(writes ? 1 : 0)});
+}
+
+void GuardWriter::flush_unless_guarded(Value* code) {
+  const auto end_of_section = [&](const char* prefix) {
+    auto* symbol = cast<GlobalVariable>(
+        module_.getOrInsertGlobal(std::string(prefix) + section, out_.getInt8Ty()));
+    symbol->setVisibility(GlobalValue::HiddenVisibility);
+    return symbol;
+  };
+  Value* address = out_.CreateFreeze(code);  // which keeps LLVM from folding the comparisons
+  Value* is_early = out_.CreateICmpULT(address, end_of_section("__start_"));
+  Value* is_late = out_.CreateICmpUGE(address, end_of_section("__stop_"));
+  call_if(out_.CreateOr(is_early, is_late), "sennit.flush", {});
+}
+
 void GuardWriter::write(Instruction& before, const Guard& guard) {
-  auto* pending = cast<GlobalVariable>(module_.getOrInsertGlobal("sennit_thread", out_.getPtrTy()));
-  pending->setThreadLocalMode(GlobalValue::InitialExecTLSModel);
   out_.SetInsertPoint(&before);
-  Value* is_pending = out_.CreateIsNotNull(
-      out_.CreateLoad(out_.getPtrTy(), out_.CreateThreadLocalAddress(pending)));
-  out_.SetInsertPoint(SplitBlockAndInsertIfThen(
-      is_pending, &before, false, MDBuilder(module_.getContext()).createUnlikelyBranchWeights()));
+  out_.SetInsertPoint(
+      SplitBlockAndInsertIfThen(out_.CreateIsNotNull(word(out_, 0)), &before, false,
+                                MDBuilder(module_.getContext()).createUnlikelyBranchWeights()));
   if (guard.flushes) {
     call("sennit.flush", {});
     return;
   }
   for (const Span& span : guard.spans) {
-    call("sennit.touch", {out_.CreateConstGEP1_64(out_.getInt8Ty(), span.first, span.first_offset),
-                          out_.CreateConstGEP1_64(out_.getInt8Ty(), span.last, span.last_offset),
-                          out_.getInt32(span.writes ? 1 : 0)});
+    Value* first = out_.CreateConstGEP1_64(out_.getInt8Ty(), span.first, span.first_offset);
+    touch(first, out_.CreateConstGEP1_64(out_.getInt8Ty(), span.last, span.last_offset),
+          span.writes);
   }
   for (Value* string : guard.strings) {
     Value* characters = out_.CreateFreeze(out_.CreateLoad(out_.getPtrTy(), string, true));
-    call("sennit.touch", {characters, characters, out_.getInt32(1)});
+    touch(characters, characters, true);
   }
   if (!guard.checks_target) return;
   if (auto* call_out = dyn_cast<CallBase>(&before)) {
-    call("sennit.go_to", {call_out->getCalledOperand()});
+    flush_unless_guarded(call_out->getCalledOperand());
   } else {
     before.getFunction()->removeFnAttr(Attribute::AlwaysInline);
     before.getFunction()->addFnAttr(Attribute::NoInline);
-    call("sennit.go_to", {out_.CreateIntrinsic(Intrinsic::returnaddress, {}, {out_.getInt32(0)})});
+    flush_unless_guarded(out_.CreateIntrinsic(Intrinsic::returnaddress, {}, {out_.getInt32(0)}));
   }
 }
 
@@ -83,42 +117,19 @@ void GuardWriter::call(const char* name, ArrayRef<Value*> arguments) {
 void GuardWriter::define(Function& helper) {
   IRBuilder<> out(BasicBlock::Create(module_.getContext(), "", &helper));
   out.SetInsertPoint(out.CreateRetVoid());
-  if (helper.getName() == "sennit.touch") {
-    const auto word = [&](int k) {
-      Value* state = out.CreateThreadLocalAddress(module_.getNamedGlobal("sennit_thread"));
-      return out.CreateLoad(out.getInt64Ty(), out.CreateConstGEP1_64(out.getInt64Ty(), state, k));
-    };
-    Value* first = out.CreatePtrToInt(helper.getArg(0), out.getInt64Ty());
-    Value* last = out.CreatePtrToInt(helper.getArg(1), out.getInt64Ty());
-    const auto unless_both = [&](const auto& is_clear) {
-      Value* is_first_clear = is_clear(first);
-      Value* are_clear = out.CreateAnd(is_first_clear, is_clear(last));
-      out.SetInsertPoint(
-          SplitBlockAndInsertIfThen(out.CreateNot(are_clear), out.GetInsertPoint(), false));
-    };
-    unless_both([&](Value* address) { return out.CreateICmpUGE(address, word(1)); });
-    unless_both([&](Value* address) {
-      Value* into_gap = out.CreateSub(address, word(2));
-      return out.CreateICmpULT(into_gap, word(3));
-    });
-    const SmallVector<Value*> arguments(make_pointer_range(helper.args()));
-    out.CreateCall(module_.getOrInsertFunction("sennit_touch", helper.getFunctionType()),
-                   arguments);
+  if (helper.arg_empty()) {
+    out.CreateCall(module_.getOrInsertFunction("sennit_flush", out.getVoidTy()));
     return;
   }
-  if (helper.getName() == "sennit.go_to") {
-    const auto end_of_section = [&](const char* prefix) {
-      auto* symbol = cast<GlobalVariable>(
-          module_.getOrInsertGlobal(std::string(prefix) + section, out.getInt8Ty()));
-      symbol->setVisibility(GlobalValue::HiddenVisibility);
-      return symbol;
-    };
-    Value* is_early = out.CreateICmpULT(helper.getArg(0), end_of_section("__start_"));
-    Value* is_late = out.CreateICmpUGE(helper.getArg(0), end_of_section("__stop_"));
-    Value* is_outside = out.CreateOr(is_early, is_late);
-    out.SetInsertPoint(SplitBlockAndInsertIfThen(is_outside, out.GetInsertPoint(), false));
-  }
-  out.CreateCall(module_.getOrInsertFunction("sennit_flush", out.getVoidTy()));
+  const auto is_outside_gap = [&](Value* address) {
+    Value* into_gap = out.CreatePtrDiff(out.getInt8Ty(), address, word(out, 2));
+    return out.CreateICmpUGE(into_gap, out.CreatePtrToInt(word(out, 3), out.getInt64Ty()));
+  };
+  Value* is_first_outside = is_outside_gap(helper.getArg(0));
+  Value* may_conflict = out.CreateOr(is_first_outside, is_outside_gap(helper.getArg(1)));
+  out.SetInsertPoint(SplitBlockAndInsertIfThen(may_conflict, out.GetInsertPoint(), false));
+  const SmallVector<Value*> arguments(make_pointer_range(helper.args()));
+  out.CreateCall(module_.getOrInsertFunction("sennit_touch", helper.getFunctionType()), arguments);
 }
 
 }  // namespace sennit::plain

@@ -31,6 +31,10 @@ class GuardWriter {
 
  private:
   void write(llvm::Instruction& before, const Guard& guard);
+  llvm::Value* word(llvm::IRBuilder<>& out, int place);
+  void touch(llvm::Value* first, llvm::Value* last, bool writes);
+  void flush_unless_guarded(llvm::Value* code);
+  void call_if(llvm::Value* condition, const char* name, llvm::ArrayRef<llvm::Value*> arguments);
   void call(const char* name, llvm::ArrayRef<llvm::Value*> arguments);
   void define(llvm::Function& helper);
 

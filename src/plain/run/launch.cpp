@@ -182,7 +182,7 @@ class Launcher {
                                              const Call& call) const {
     std::set<int> loads;
     for (const Evaluation::Read& read : evaluation_.reads) {
-      if (writes_at(call, read.address)) loads.insert(translation.loads.at(read.instr));
+      if (writes_at(call, read.address)) loads.merge(std::set(translation.loads.at(read.instr)));
     }
     return loads;
   }
@@ -211,6 +211,8 @@ class Launcher {
         changing.insert(translation.changing.begin(), translation.changing.end());
         continue;
       }
+      if (!translation.refusal.empty() && !translation.host.has_conditions())
+        site.refusal = translation.refusal;
       std::swap(all[k], all.front());
       return refusal;
     }
@@ -236,11 +238,11 @@ class Launcher {
   /// Null if Sennit has taken the loop. Otherwise the reason.
   const char* try_launch(const Loop& loop, SiteState& site) {
     if (loop.refusal) return loop.refusal;
-    if (!has_room_on_stack(evaluation_.frame)) return "its thread's stack is small";
     if (site.plans >= least_plans_to_give_up && 4 * site.plans > site.batches &&
         site.seconds_lost > most_seconds_lost && site.refusal.empty())
       site.refusal = "its range or its offsets keep changing, and it is too short to schedule anew";
     if (!site.refusal.empty()) return site.refusal.c_str();
+    if (!has_room_on_stack(evaluation_.frame)) return "its thread's stack is small";
     if (!batch_.turn().take()) return "it is inside another loop, or several threads start loops";
     if (fegetround() != FE_TONEAREST || fegetexcept() != 0 || &sennit_tests_float_flags)
       return "the program has changed the rounding mode, or looks for floating-point exceptions";
