@@ -63,6 +63,12 @@ void count_small_block() {
     small.compare_exchange_strong(state, Small::Off);
 }
 
+/// Set for each address where a block above level 0 has ever begun. It spares `free` the table.
+std::atomic<bool>& may_be_large(const void* block) {
+  static constinit std::array<std::atomic<bool>, 1 << 13> marks{};
+  return marks[reinterpret_cast<std::uintptr_t>(block) / 16 % marks.size()];
+}
+
 constexpr int shift_of(int level) { return std::countr_zero(least_granule) + 2 * level; }
 
 int level_of(std::size_t bytes) {
@@ -122,6 +128,7 @@ Extent find(std::uintptr_t address, const void** hint) {
   const auto start = reinterpret_cast<std::uintptr_t>(block);
   const int level = level_of(malloc_usable_size(block));
   if (level == 0) count_small_block();
+  if (level > 0 && !may_be_large(block)) may_be_large(block) = true;
   if (level > 0 && sennit_thread.holds_much) sennit_flush();
   for (int seen = levels_in_use.load(std::memory_order_relaxed); seen <= level;)
     levels_in_use.compare_exchange_weak(seen, level + 1);
@@ -267,7 +274,7 @@ SENNIT_API void* realloc(void* block, std::size_t bytes) noexcept {
 
 SENNIT_API void free(void* block) noexcept {
   if (!block || (sennit_thread.pending && sennit_thread.pending->hold(block))) return;
-  if (forget(block)) next_free(block);
+  if ((!tracks_small() && !may_be_large(block)) || forget(block)) next_free(block);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)
