@@ -146,7 +146,7 @@ CASE(host_destroys_elements) {
   std::printf("%d\n", counts[0]);
 }
 
-CASE(host_offsets_a_pointer) {
+CASE(offset_pointer) {
   std::vector<double> before(n), own(n);
   const Doubles x = uneven();
   double* from_500 = own.data() - 500;

@@ -76,7 +76,14 @@ def test_threads_take_turns(programs):
     report_after_same_output(programs, "threads_share_an_instance")
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not case.startswith("threads_")])
+def test_a_pointer_outside_its_array_is_followed(programs):
+    """Whether its loop is translated depends on what it happens to point into."""
+    report_after_same_output(programs, "offset_pointer")
+
+
+@pytest.mark.parametrize(
+    "case", sorted(set(CASES) - {"threads_share_an_instance", "offset_pointer"})
+)
 def test_a_case_prints_the_same_and_says_what_it_left(programs, case):
     report = report_after_same_output(programs, case)
     left = re.findall(r"\.[ch]pp:\d+: left to Kokkos, since (.*)", report)

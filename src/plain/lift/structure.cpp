@@ -52,7 +52,8 @@ class BlockWriter {
       refuse("it jumps into a loop");
     for (llvm::Loop* loop : std::vector(loops_.begin(), loops_.end()))
       llvm::simplifyLoop(loop, &dominators_, &loops_, nullptr, nullptr, nullptr, false);
-    for (llvm::Loop* loop : llvm::reverse(loops_.getLoopsInPreorder())) hoist_invariants(*loop);
+    const auto outer_first = loops_.getLoopsInPreorder();
+    for (const llvm::Loop* loop : llvm::reverse(outer_first)) hoist_invariants(*loop);
     for (llvm::Loop* loop : loops_)
       llvm::formLCSSARecursively(*loop, dominators_, &loops_, nullptr);
     for (BasicBlock* block : llvm::ReversePostOrderTraversal<llvm::Function*>(&body)) {
