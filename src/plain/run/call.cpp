@@ -82,6 +82,7 @@ const char* bind(const LiftedKernel& kernel, const Evaluation& evaluation, Call&
 Verdict judge(const Call& call) {
   const ir::Kernel& kernel = call.body->kernel;
   std::vector<ir::ViewBinding> views;
+  views.reserve(call.views.size());
   for (const Call::View& view : call.views) {
     views.push_back({call.first_in_block_of(view),
                      layout_in(view.block, view.offset, kernel.views[views.size()].type)});
