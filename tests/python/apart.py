@@ -29,8 +29,8 @@ def python(*args, ranks=None, mpi="openmpi", env=None):
 
 
 def assert_cases_pass(file, *options, ranks=None, **others):
-    """Each rank runs all the tests in `file`, and stops at its first failure."""
-    pytest = ["-m", "pytest", "-qx", "-p", "no:cacheprovider", "--tb=short"]
+    """Each rank runs all the tests in `file`. Ranks stop at a failure, as they are out of step."""
+    pytest = ["-m", "pytest", "-qx" if ranks else "-q", "-p", "no:cacheprovider", "--tb=short"]
     result = python(*pytest, HERE / file, *options, ranks=ranks, **others)
     passed = len(re.findall(r"\d+ passed", result.stdout))
     assert (result.returncode, passed) == (0, ranks or 1), result.stdout + result.stderr
