@@ -165,6 +165,27 @@ class RandomSimulation {
     }
   }
 
+  /// As NumPy's `a[1:-1] = f(a)` is recorded: through a new temporary each time.
+  void update_in_place(const Field& a, const Field& other) {
+    const std::int64_t margin = dice_.below(3);
+    const auto part_of = [&](const Field& field) -> Field {
+      return subview(field, All{}, Range(margin, rows_ - margin), Range(margin, columns_ - margin));
+    };
+    const Area all{0, rows_ - 2 * margin, 0, columns_ - 2 * margin};
+    for (auto sweeps = dice_.between(1, 6); sweeps > 0; --sweeps) {
+      const Field next("next", planes_, all.bottom, all.right);
+      loop(all, [&](const Index& v, const Index& j, const Index& i) {
+        next(v, j, i) =
+            0.6 * a(v, (j + 2 * margin + 1) % rows_, i) - 0.45 * a(v, j, i + 2 * margin);
+      });
+      if (dice_.one_in(10)) deep_copy(part_of(other), next);
+      deep_copy(part_of(a), next);
+      if (dice_.one_in(5)) wrap(a);
+      if (dice_.one_in(8)) note_total(a);
+      if (dice_.one_in(8)) dice_.one_in(2) ? copy(other, a, inside(0)) : copy(a, other, inside(0));
+    }
+  }
+
   void copy_among_fields() {
     const Area area = dice_.one_in(2) ? inside(0) : inside(1);
     for (auto count = dice_.between(2, 6); count > 0; --count) {
@@ -232,6 +253,7 @@ class RandomSimulation {
     const Field from = fields_[current_];
     const Field to = fields_[(current_ + 1) % 3];
     if (dice_.one_in(6)) return copy_among_fields();
+    if (dice_.one_in(6)) return update_in_place(from, to);
     const std::int64_t kind = dice_.below(12);
     if (kind < 3) return smooth(from, to);
     if (kind < 6) through_temporaries(dice_.one_in(3) ? from : to, from);

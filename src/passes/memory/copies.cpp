@@ -33,7 +33,7 @@ bool names(const Step& step, int buffer) {
 
 }  // namespace
 
-std::vector<Copy> copies_in(const Step& step, const Schedule& schedule) {
+std::vector<CopiedElement> elements_copied(const Step& step, const Schedule& schedule) {
   const auto* launch = std::get_if<KernelStep>(&step);
   const auto is_plain = [](const Instr& instr) {
     return ir::is_pure(instr.kind) || instr.kind == Kind::Load || instr.kind == Kind::Store;
@@ -42,22 +42,31 @@ std::vector<Copy> copies_in(const Step& step, const Schedule& schedule) {
       !std::ranges::all_of(launch->kernel.body, is_plain))
     return {};
   const std::vector<Access> accesses = launch->analyse().accesses;
-  std::vector<Copy> copies;
+  std::vector<CopiedElement> copied;
   for (const Access& store : accesses) {
     if (std::ranges::count(accesses, store.buffer, &Access::buffer) > 1) return {};
     if (!store.write) continue;
     const Instr& instr = launch->kernel.body[store.instr];
     const auto load = std::ranges::find(accesses, instr.args[0], &Access::instr);
-    const std::int64_t bytes = schedule.buffers[store.buffer].bytes;
-    const auto array = array_walked(store, instr.type, bytes);
+    const auto array = array_walked(store, instr.type, schedule.buffers[store.buffer].bytes);
     if (load == accesses.end() || !array || !store.certain || !store.exact || !load->exact ||
-        load->step != store.step || load->first != store.first ||
-        schedule.buffers[load->buffer].bytes != bytes ||
-        std::ranges::count(copies, load->buffer, &Copy::from) > 0)
+        std::ranges::any_of(copied,
+                            [&](const auto& each) { return each.load.instr == load->instr; }))
       return {};
     const auto [box, is_full] = ir::elements_touched(store, launch->range, *array);
     if (!is_full || 4 * box.size() < 3 * array->size()) return {};
-    copies.push_back({load->buffer, store.buffer, *array, box});
+    copied.push_back({*load, store, *array, box});
+  }
+  return copied;
+}
+
+std::vector<Copy> copies_in(const Step& step, const Schedule& schedule) {
+  std::vector<Copy> copies;
+  for (const auto& [load, store, array, box] : elements_copied(step, schedule)) {
+    if (load.step != store.step || load.first != store.first ||
+        schedule.buffers[load.buffer].bytes != schedule.buffers[store.buffer].bytes)
+      return {};
+    copies.push_back({load.buffer, store.buffer, array, box});
   }
   return copies;
 }

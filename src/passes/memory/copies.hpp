@@ -15,7 +15,17 @@ struct Copy {
   bool operator==(const Copy&) const = default;
 };
 
+/// A store to most of an array, of what a load gave.
+struct CopiedElement {
+  Access load;
+  Access store;
+  ir::Layout array;
+  ir::Box box;
+};
+
 /// None, unless the kernel does nothing else, and each array is in only one of them.
+std::vector<CopiedElement> elements_copied(const Step& step, const Schedule& schedule);
+/// The same, and only if each source has the layout of its target.
 std::vector<Copy> copies_in(const Step& step, const Schedule& schedule);
 
 /// What becomes of the source after a copy.

@@ -7,6 +7,7 @@
 #include "ir/boxes.hpp"
 #include "passes/memory/copies.hpp"
 #include "passes/memory/edge_loop.hpp"
+#include "passes/memory/spare_arrays.hpp"
 #include "passes/passes.hpp"
 
 namespace sennit::passes {
@@ -32,6 +33,14 @@ class CopyRotator {
   std::vector<Step> run(std::vector<Step>& body, const Control* around) {
     std::vector<Step> afterwards;
     const bool is_short = body.size() <= longest_body;
+    const bool was_conditional =
+        std::exchange(is_conditional_, is_conditional_ || (around && around->condition));
+    // With vector code, a pipeline keeps such a temporary in the cache instead.
+    if (is_short && !schedule_.config.has_vector_code) {
+      const auto movable = [&](int buffer) { return can_move(buffer); };
+      for (const Copy& copy : move_to_spare_arrays(body, schedule_, uses_, movable))
+        from_spares_.push_back(copy);
+    }
     for (std::size_t at = 0; at < body.size(); ++at) {
       std::vector<Step> more;
       if (auto* control = std::get_if<Control>(&body[at])) more = run(control->body, control);
@@ -40,6 +49,7 @@ class CopyRotator {
       if (added == 0 && is_short) rotate(body, at, around, afterwards);
       at += added;
     }
+    is_conditional_ = was_conditional;
     return afterwards;
   }
 
@@ -69,12 +79,33 @@ class CopyRotator {
     return !schedule_.buffers[buffer].kept && uses >= uses_[buffer];
   }
 
+  [[nodiscard]] bool is_from_spare(const Copy& copy) const {
+    return std::ranges::count(from_spares_, copy) > 0;
+  }
+
+  /// Whether an earlier pair of exchanges has left the target's edges in the spare array.
+  [[nodiscard]] bool has_edges_already(const Copy& copy, std::span<const Step> before) const {
+    const auto since = has_edges_since_.find(copy.from);
+    return is_from_spare(copy) && since != has_edges_since_.end() &&
+           stay_inside(before.subspan(since->second), copy.to, copy, true);
+  }
+
+  /// A device must know the addresses before a run, and builds a graph for each set of them.
+  [[nodiscard]] bool can_exchange(const Copy& copy, const Control* around) const {
+    const BufferInfo &from = schedule_.buffers[copy.from], &to = schedule_.buffers[copy.to];
+    return !schedule_.config.fixes_addresses ||
+           (around && around->limit > 2 && !is_conditional_ && !from.is_unaligned_on_gpu() &&
+            !to.is_unaligned_on_gpu());
+  }
+
   std::optional<Plan> plan_for(const Copy& copy, const std::vector<Step>& body, std::size_t at,
                                const Control* around) {
     if (!can_move(copy.from) || !can_move(copy.to)) return std::nullopt;
     const auto later = std::span(body).subspan(at + 1);
     const Fate soon = fate_of(copy.from, copy, later);
     if (soon.kind == Fate::Kind::Read) return std::nullopt;
+    if (is_from_spare(copy) && (soon.kind == Fate::Kind::Untouched || soon.box == copy.box))
+      return Plan{copy, copy.whole()};
     // Each pass writes, or zeroes, whatever it reads of a temporary that no other body names.
     const bool is_local =
         (!around || schedule_.buffers[copy.from].fresh) && is_only_in(body, copy.from);
@@ -171,7 +202,8 @@ class CopyRotator {
     const std::vector<Plan> twins =
         twin ? plans_for(copies, body, *twin, around) : std::vector<Plan>();
     const bool cancels = twin && !twins.empty();
-    if (!cancels && schedule_.config.fixes_addresses) return;
+    const auto exchanges = [&](const Copy& copy) { return can_exchange(copy, around); };
+    if (!cancels && !std::ranges::all_of(copies, exchanges)) return;
     const auto pays = [&](const Copy& copy) { return cancels || pays_to_rotate(copy, around); };
     if (!schedule_.decide(Knob::Rotate, origin, std::ranges::all_of(copies, pays))) return;
 
@@ -182,7 +214,10 @@ class CopyRotator {
                            copying(origin, {copy.to, copy.from, copy.array}, copy.box, false));
     }
     std::vector<Step> steps;
-    for (const Plan& plan : plans) add_edges(steps, origin, plan);
+    for (const Plan& plan : plans) {
+      if (!has_edges_already(plan.copy, std::span(body).first(at))) add_edges(steps, origin, plan);
+      has_edges_since_.erase(plan.copy.from);
+    }
     if (cancels) {
       cancel(body, at, *twin, plans, twins);
     } else {
@@ -206,6 +241,7 @@ class CopyRotator {
           earlier[k].dead == copy.whole() && plans[k].dead == copy.whole() &&
           stay_inside(between, copy.from, copy, true) && stay_inside(between, copy.to, copy, true);
       if (!edges_are_in_place) add_edges(edges, std::get<KernelStep>(body[second]), plans[k]);
+      if (edges_are_in_place && is_from_spare(copy)) has_edges_since_[copy.from] = first;
     }
     const std::size_t count = second - first - 1 + edges.size();
     replace(body, second, std::move(edges));
@@ -230,7 +266,10 @@ class CopyRotator {
   Schedule& schedule_;
   std::map<int, int> uses_;      // by buffer: the views that name it
   std::map<int, bool> is_held_;  // by code that is not ours, or by the program's own rotation
+  std::vector<Copy> from_spares_;
+  std::map<int, std::size_t> has_edges_since_;  // by spare array: a step of its body
   bool may_stop_ = false;
+  bool is_conditional_ = false;  // a condition says how often the present body runs
 };
 
 }  // namespace

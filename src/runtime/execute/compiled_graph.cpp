@@ -234,7 +234,7 @@ Failure CompiledGraph::go_on_after(std::size_t part, Failure failure, const Reco
 }
 
 void CompiledGraph::bring_contents_home(const Recording& recording) {
-  const auto storage = [&](int buffer) -> Storage& { return recording.slots()[buffer].storage(); };
+  const auto storage = [&](int buffer) -> Storage& { return made_.storage_of(buffer, recording); };
   const auto can_move = [&](int buffer) {
     return !schedule_->buffers[buffer].exposed && !storage(buffer).exposed();
   };
