@@ -34,6 +34,51 @@ TEST_F(CudaGraph, KernelsThatCannotFuseAreJoinedByProgrammaticEdges) {
   }
 }
 
+TEST_F(CudaGraph, AnArrayUpdatedThroughTemporariesIsNotCopied) {
+  constexpr int n = 2500;
+  for (const bool is_repeat : {false, true}) {
+    const View<double> u = iota("u", n);
+    const auto step = [&] {
+      const View<double> next("next", n - 2);
+      parallel_for("smooth", n - 2, [=](Index i) { next(i) = u(i) + u(i + 2); });
+      deep_copy(u.slice(1, n - 1), next);
+    };
+    const Graph graph = capture([&] {
+      if (is_repeat) return repeat_captured(5, step);
+      for (int k = 0; k < 4; ++k) step();
+    });
+    std::vector<double> expected(n);
+    std::iota(expected.begin(), expected.end(), 0);
+    for (int launch = 0; launch < 3; ++launch) {
+      graph.launch();
+      for (int k = 0; k < (is_repeat ? 5 : 4); ++k) {
+        const std::vector<double> old = expected;
+        for (int i = 1; i < n - 1; ++i) expected[i] = old[i - 1] + old[i + 1];
+      }
+      EXPECT_TRUE(std::ranges::equal(u.host_read(), expected));
+    }
+    EXPECT_THAT(graph.explain(),
+                testing::HasSubstr(is_repeat ? "by exchanging addresses" : "no copy is made"));
+  }
+}
+
+TEST_F(CudaGraph, SizesAreCompiledInUntilTheyChange) {
+  const auto source_for = [](std::int64_t n) {
+    const View<float, 2> u("u", 3, n);
+    const Graph graph = capture([&] {
+      parallel_for("count", MDRange<2>({0, 0}, {3, n}),
+                   [=](Index i, Index j) { u(i, j) = cast<float>(i * j - i); });
+    });
+    graph.launch();
+    EXPECT_EQ(u.host_read()(2, n - 1), 2 * n - 4);
+    return cuda::source_of(graph);
+  };
+  EXPECT_THAT(source_for(11), testing::HasSubstr("range.extent[1] = 11;"));
+  const std::string second = source_for(13);
+  EXPECT_THAT(second, testing::Not(testing::HasSubstr("range.extent[1] =")));
+  EXPECT_EQ(source_for(15), second);
+}
+
 TEST_F(CudaGraph, IndependentKernelsAreParallelBranches) {
   const View<double> a = iota("a", 70), b("b", 70), c("c", 50), d("d", 50);
   const Graph graph = capture([&] {

@@ -74,6 +74,7 @@ class Statements {
     const std::string name =
         fmt::format("{}{}", access.write ? "out" : "in", writer_.text.parameters.starts.size());
     writer_.declare(fmt::format("Packed<{}, {}, {}>", type, kernel_.rank, items_), name, words);
+    writer_.specialise(name + ".strides", std::span(words).subspan(1, kernel_.rank - 1));
     if (access.write) {
       line("Pack<{}, {}> to_{}{{}};", type, items_, name);
       stores_ += fmt::format("{0}.store(at, to_{0});\n", name);
@@ -98,9 +99,10 @@ class Statements {
     std::vector<Word> words{{Word::Kind::Buffer, buffer, layout.offset}};
     for (int d = 0; d < layout.rank; ++d) words.push_back(Word::of(layout.strides[d]));
     if (layout.rank > 0) {
-      writer_.declare(
-          fmt::format("View<{}, {}, {}>", type, layout.rank, layout.strides[layout.rank - 1] == 1),
-          name, words);
+      const bool is_unit = layout.strides[layout.rank - 1] == 1;
+      if (writer_.declare(fmt::format("View<{}, {}, {}>", type, layout.rank, is_unit), name, words))
+        writer_.specialise(name + ".strides",
+                           std::span(words).subspan(1, layout.rank - (is_unit ? 1 : 0)));
       return fmt::format("{}({})", name, list_of(access.indices()));
     }
     const bool is_new = writer_.declare(fmt::format("{}*", type), name, words);
@@ -111,9 +113,9 @@ class Statements {
 
   std::string number(const Instr& instr) {
     const std::string name = fmt::format("n{}", instr.imm);
-    const int index = writer_.launch.numbers[instr.imm];
-    if (writer_.declare(std::string(ir::name_of(instr.type)), name, {{Word::Kind::Number, index}}))
-      writer_.text.numbers.push_back({name, instr.type, index});
+    const Word source{Word::Kind::Number, writer_.launch.numbers[instr.imm]};
+    if (writer_.declare(std::string(ir::name_of(instr.type)), name, {source}))
+      writer_.text.numbers.push_back({name, instr.type, source});
     return name;
   }
 
@@ -316,6 +318,11 @@ bool BodyWriter::declare(const std::string& type, const std::string& name,
   const bool is_new = declared_.insert(name).second;
   if (is_new) text.add_parameter(fmt::format("{} {}", type, name), value);
   return is_new;
+}
+
+void BodyWriter::specialise(const std::string& name, std::span<const Word> values) {
+  for (std::size_t k = 0; shape.knows_sizes && k < values.size(); ++k)
+    text.numbers.push_back({fmt::format("{}[{}]", name, k), ir::Type::I64, values[k]});
 }
 
 }  // namespace sennit::backend::cuda

@@ -153,6 +153,8 @@ class KernelWriter {
       words[range.rank + d] = Word::of(range.size() == 0 ? 0 : range.extent(d));
     }
     writer.declare(fmt::format("Range<{}>", range.rank), "range", words);
+    writer.specialise("range.lo", std::span(words).first(range.rank));
+    writer.specialise("range.extent", std::span(words).last(range.rank));
   }
 
   void declare_log(BodyWriter& writer) {

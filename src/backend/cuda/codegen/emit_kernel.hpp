@@ -65,6 +65,8 @@ class BodyWriter {
   std::string statements(const ir::Kernel& kernel);
   /// False if the parameter has been declared already.
   bool declare(const std::string& type, const std::string& name, const std::vector<Word>& value);
+  /// Lets the compiler know the bounds or strides that the parameter's array `name` holds.
+  void specialise(const std::string& name, std::span<const Word> values);
 
   const KernelStep& launch;
   const Schedule& schedule;

@@ -90,8 +90,8 @@ void Kernel::load(std::span<Kernel> kernels, std::span<const ir::Bits> numbers) 
   std::vector<ir::Bits> own;
   for (Kernel& kernel : kernels) {
     own.clear();
-    for (const KernelText::Number& number : kernel.text.numbers)
-      own.push_back(numbers[number.index]);
+    for (const auto& [name, type, source] : kernel.text.numbers)
+      own.push_back(source.kind == Word::Kind::Number ? numbers[source.index] : source.value);
     KernelVariant& variant = variant_for(*kernel.code_, kernel.text, own);
     kernel.variant_ = &variant;
     if (!variant.module && std::ranges::count(missing, &variant) == 0) missing.push_back(&variant);

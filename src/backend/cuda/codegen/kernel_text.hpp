@@ -41,10 +41,11 @@ struct Parameters {
 };
 
 struct KernelText {
+  /// A parameter, or a part of one, that is compiled as a constant until it is seen to change.
   struct Number {
     std::string name;
     ir::Type type;
-    int index;  // among the program's
+    Word source;  // one of the program's numbers, or a plain value such as an extent
   };
 
   /// `declaration` ends with a space and the name.

@@ -199,6 +199,7 @@ GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule) {
   const Config& config = schedule.config;
   shape =
       shape.keeps_order() ? with_order(shape, launch, config) : with_grid(shape, launch, schedule);
+  shape.knows_sizes = config.replays;
   shape.can_merge = can_merge(config) && shape.form <= Form::Reduce;
   if (!shape.can_merge) return shape;
   const bool merges = merges_kernels(config);

@@ -30,6 +30,7 @@ struct GpuShape {
   passes::Trigger trigger = passes::Trigger::Early;
   int merged_block = 0;  // the threads that it wants in a block that it shares; 0 if it shares none
   bool can_merge = false;       // if the knob asks
+  bool knows_sizes = false;     // its range and strides are compiled in, until they change
   bool takes_epilogue = false;  // arithmetic on its results may run at its end
 
   [[nodiscard]] bool keeps_order() const {
