@@ -13,6 +13,15 @@ Bits convert(Bits value, Type from, Type to);
 
 /// Of a Const or an Apply.
 Bits evaluate(const Instr& instr, Bits a, Bits b, Bits c);
+/// Fills in `values`, by instruction, for Const, Apply and Index. `input(instr)` gives an Index's.
+void run_straight_line(std::span<const Instr> code, auto& values, const auto& input) {
+  for (std::size_t id = 0; id < code.size(); ++id) {
+    const Instr& instr = code[id];
+    const auto arg = [&](int k) { return instr.args[k] == none ? 0 : values[instr.args[k]]; };
+    values.at(id) =
+        instr.kind == Kind::Index ? input(instr) : evaluate(instr, arg(0), arg(1), arg(2));
+  }
+}
 /// What an Atomic leaves in place of `old`.
 Bits evaluate_atomic(const Instr& atomic, Bits old, Bits value, Bits expected);
 /// Writes a Print's text to standard output.

@@ -8,6 +8,7 @@
 #include "runtime/api/names.hpp"
 #include "runtime/api/plain_loop.hpp"
 #include "support/settings.hpp"
+#include "support/threads/per_thread.hpp"
 
 namespace sennit {
 namespace plain {
@@ -21,17 +22,8 @@ using detail::PlainLoop;
 constexpr std::size_t most_translations = 32;
 
 std::vector<std::unique_ptr<OwnTranslation>>& translations_of(Site& site) {
-  // A plain pointer, which stays usable while the thread's other objects are destroyed.
   using Table = std::unordered_map<std::size_t, std::vector<std::unique_ptr<OwnTranslation>>>;
-  thread_local Table* table = nullptr;
-  struct AtThreadEnd {
-    ~AtThreadEnd() { delete std::exchange(table, nullptr); }
-  };
-  if (!table) {
-    table = new Table;
-    thread_local const AtThreadEnd at_thread_end;
-  }
-  return (*table)[number_of(site)];
+  return PerThread<Table>::get([] { return new Table; })[number_of(site)];
 }
 
 Loop loop_of(const Iterations& range, const PlainLoop& plain) {
@@ -107,14 +99,8 @@ std::string_view try_to_record(const Source& source, const Iterations& range, co
     return reason;
   }
 
-  const std::span fresh(results, loop.code.parts.size());
-  for (std::size_t r = 0; r < fresh.size(); ++r)
-    fresh[r] = runtime::make_value(source, loop.code.parts[r].type);
-  runtime::LoopCall call{.source = source, .range = range.box, .end = range.end, .fresh = fresh};
-  if (const std::int64_t lo = call.range.lo[0]; range.end)
-    call.range.hi[0] = lo + (lo < std::numeric_limits<std::int64_t>::max() ? 1 : 0);
   translation->trace.raw.is_independent = range.is_independent;
-  recorder.record(std::move(call), translation->trace);
+  recorder.record(runtime::call_over(source, range, loop.code.parts, results), translation->trace);
   return {};
 }
 
@@ -128,10 +114,7 @@ void detail::record_plain(const Label& label, const Iterations& range, const Pla
                                                 : "parallel_reduce",
                       std::string(label.text), label.where};
   Recorder::check_may_record(source);
-  for (const Handle* bound : {range.begin, range.end}) {
-    if (bound && !bound->storage())
-      fail(source, "a bound of the range is an empty (default-constructed) Scalar");
-  }
+  runtime::check_bounds_exist(source, range);
   runtime::check_range(source, range.box);
   const std::string_view reason = loop.lifted.site
                                       ? plain::try_to_record(source, range, loop, results)

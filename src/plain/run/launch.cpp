@@ -7,6 +7,7 @@
 #include "plain/lift/body.hpp"
 #include "plain/run/batch.hpp"
 #include "plain/run/report.hpp"
+#include "support/threads/per_thread.hpp"
 
 /// The pass defines it in a program that calls fetestexcept. Masked lanes would raise false flags.
 extern "C" SENNIT_API __attribute__((weak)) const char sennit_tests_float_flags;
@@ -73,19 +74,10 @@ void merge_results(const Translation& translation, std::span<const Bits> results
                    const Loop& loop) {
   static thread_local std::array<Bits, 2048> values;
   const ir::Join& merge = translation.merge;
-  for (std::size_t id = 0; id < merge.body.size(); ++id) {
-    const Instr& instr = merge.body[id];
-    const auto operand = [&](int k) {
-      return instr.args[k] == ir::none ? 0 : values[instr.args[k]];
-    };
-    if (instr.kind != Kind::Index) {
-      values.at(id) = ir::evaluate(instr, operand(0), operand(1), operand(2));
-    } else if (const Part& part = translation.parts[instr.imm / 2]; instr.imm % 2 == 0) {
-      values.at(id) = ir::load(place_of(part, loop), part.type);
-    } else {
-      values.at(id) = results[instr.imm / 2];
-    }
-  }
+  ir::run_straight_line(merge.body, values, [&](const Instr& input) {
+    const Part& part = translation.parts[input.imm / 2];
+    return input.imm % 2 == 0 ? ir::load(place_of(part, loop), part.type) : results[input.imm / 2];
+  });
   for (std::size_t k = 0; k < translation.parts.size(); ++k) {
     const Part& part = translation.parts[k];
     ir::store(place_of(part, loop), part.type, values[merge.outputs[k]]);
@@ -95,21 +87,12 @@ void merge_results(const Translation& translation, std::span<const Bits> results
 class Launcher {
  public:
   static Launcher& of_this_thread() {
-    // A plain pointer, which stays usable while the thread's other objects are destroyed.
-    static thread_local Launcher* own = nullptr;
-    struct AtThreadEnd {
-      ~AtThreadEnd() {
-        own->batch_.flush();
-        delete std::exchange(own, nullptr);
-      }
-    };
-    if (!own) {
+    return PerThread<Launcher>::get([] {
       settings();  // a bad one throws from the first loop
-      own = new Launcher;
-      thread_local const AtThreadEnd at_thread_end;
-    }
-    return *own;
+      return new Launcher;
+    });
   }
+  void at_thread_end() { batch_.flush(); }
 
   bool launch(const Loop& loop, const void* frame) {
     const Unguarded unguarded(batch_);
@@ -228,8 +211,9 @@ class Launcher {
     if ((site.call.threads == 1 || translation.probe_follows_stores) &&
         std::ranges::any_of(site.probe.views, is_written))
       return reason;
-    if (verdict_on(site.probe).strays) return reason;
-    if (verdict_on(site.probe).may_stray) batch_.flush();
+    const Verdict verdict = verdict_on(site.probe);
+    if (verdict.strays) return reason;
+    if (verdict.may_stray) batch_.flush();
     batch_.add(site.probe);
     batch_.flush();
     return batch_.results()[0] != 0 ? (site.refusal = reason).c_str() : nullptr;

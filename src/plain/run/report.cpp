@@ -4,6 +4,7 @@
 
 #include "report/explain.hpp"
 #include "support/process/fork.hpp"
+#include "support/text.hpp"
 
 namespace sennit::plain::report {
 namespace {
@@ -49,19 +50,17 @@ Totals& totals() {
   };
   std::string text = fmt::format(
       "sennit: {} of {} calls of loops were translated, with {:.1f}% of the loops' time. "
-      "Scheduling "
-      "and compiling took {:.2f} s\n",
+      "Scheduling and compiling took {:.2f} s\n",
       all.translated, all.translated + native.calls, share(translated), all.seconds_compiling);
   for (const auto& [line, tally] : all.native)
-    text += fmt::format("  {} ({} call{}, {:.1f}%)\n", line, tally.calls,
-                        tally.calls == 1 ? "" : "s", share(tally.seconds));
+    text += fmt::format("  {} ({}, {:.1f}%)\n", line, counted(tally.calls, "call", "calls"),
+                        share(tally.seconds));
   std::ranges::stable_sort(all.graphs, std::greater(), &Tally::seconds);
   for (const Ran& graph :
        std::span(all.graphs).first(std::min(most_graphs_shown, all.graphs.size()))) {
-    text +=
-        fmt::format("\nThese loops ran together {} time{}, with {:.1f}% of the loops' time:\n{}",
-                    graph.calls, graph.calls == 1 ? "" : "s", share(graph.seconds),
-                    sennit::report::explain(*graph.schedule));
+    text += fmt::format("\nThese loops ran together {}, with {:.1f}% of the loops' time:\n{}",
+                        counted(graph.calls, "time", "times"), share(graph.seconds),
+                        sennit::report::explain(*graph.schedule));
   }
   std::fputs(text.c_str(), stderr);
 }

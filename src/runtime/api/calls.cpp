@@ -56,26 +56,14 @@ void record_control(graph::Repetition repetition, const Handle& condition, const
 void record_over(Source source, const Iterations& range, const Reducers& reducers, bool scans,
                  LoopBody body, Handle* results) {
   Recorder::check_may_record(source);
-  for (const Handle* bound : {range.begin, range.end}) {
-    if (bound && !bound->storage())
-      fail(source, "a bound of the range is an empty (default-constructed) Scalar");
-  }
-  const std::span fresh(results, reducers.parts.size());
-  for (std::size_t r = 0; r < fresh.size(); ++r)
-    fresh[r] = make_value(source, reducers.parts[r].type);
-  runtime::LoopCall call{.source = std::move(source),
-                         .range = range.box,
-                         .end = range.end,
-                         .reducers = &reducers,
-                         .scans = scans,
-                         .is_independent = range.is_independent,
-                         .fresh = fresh,
-                         .code = range.code};
+  runtime::check_bounds_exist(source, range);
+  runtime::LoopCall call = runtime::call_over(std::move(source), range, reducers.parts, results);
+  call.reducers = &reducers;
+  call.scans = scans;
+  call.is_independent = range.is_independent;
+  call.code = range.code;
   call.code.frame = __builtin_frame_address(0);
   if (!range.begin) {
-    if (range.end)
-      call.range.hi[0] =
-          call.range.lo[0] + (call.range.lo[0] < std::numeric_limits<std::int64_t>::max() ? 1 : 0);
     Recorder::of_this_thread().record(std::move(call), body);
     return;
   }

@@ -10,42 +10,49 @@
 #include "runtime/record/target.hpp"
 #include "support/files/timeline.hpp"
 #include "support/settings.hpp"
+#include "support/threads/per_thread.hpp"
 #include "trace/arms.hpp"
 #include "trace/scan.hpp"
 
 namespace sennit::runtime {
-namespace {
-
-// A plain pointer, which stays usable while the thread's other objects are destroyed.
-thread_local Recorder* this_threads_recorder = nullptr;
-
-struct AtThreadEnd {
-  AtThreadEnd() = default;
-  AtThreadEnd(const AtThreadEnd&) = delete;
-  AtThreadEnd& operator=(const AtThreadEnd&) = delete;
-  ~AtThreadEnd() {
-    this_threads_recorder->queue().release();
-    async_launches::wait_for_this_threads();
-    delete std::exchange(this_threads_recorder, nullptr);
-  }
-};
-
-}  // namespace
 
 detail::Handle make_value(Source source, ir::Type type) {
   using detail::Storage;
   return {new Storage(Storage::Kind::Value, std::move(source), ir::size_of(type)), {.type = type}};
 }
 
+void check_bounds_exist(const Source& source, const detail::Iterations& range) {
+  for (const detail::Handle* bound : {range.begin, range.end}) {
+    if (bound && !bound->storage())
+      fail(source, "a bound of the range is an empty (default-constructed) Scalar");
+  }
+}
+
+LoopCall call_over(Source source, const detail::Iterations& range,
+                   std::span<const ir::Reduction> reductions, detail::Handle* results) {
+  for (std::size_t r = 0; r < reductions.size(); ++r)
+    results[r] = make_value(source, reductions[r].type);
+  LoopCall call{.source = std::move(source),
+                .range = range.box,
+                .end = range.end,
+                .fresh = {results, reductions.size()}};
+  if (const std::int64_t lo = call.range.lo[0]; range.end)
+    call.range.hi[0] = lo + (lo < std::numeric_limits<std::int64_t>::max() ? 1 : 0);
+  return call;
+}
+
 Recorder& Recorder::of_this_thread() {
-  if (!this_threads_recorder) {
+  return PerThread<Recorder>::get([] {
     settings();  // a bad one throws from the first call, not from whenever work runs
     timeline::enabled();
     std::ignore = backend::in_force().describe_device();
-    this_threads_recorder = new Recorder;
-    thread_local const AtThreadEnd at_thread_end;
-  }
-  return *this_threads_recorder;
+    return new Recorder;
+  });
+}
+
+void Recorder::at_thread_end() {
+  queue_.release();
+  async_launches::wait_for_this_threads();
 }
 
 void Recorder::check_may_record(const Source& source) {

@@ -30,10 +30,18 @@ struct LoopCall {
 /// The storage of a new Scalar or Variable.
 detail::Handle make_value(Source source, ir::Type type);
 
+/// Throws if a bound of `range` is an empty Scalar.
+void check_bounds_exist(const Source& source, const detail::Iterations& range);
+
+/// A loop from the range's fixed start. Puts a new Scalar in `results` for each reduction.
+LoopCall call_over(Source source, const detail::Iterations& range,
+                   std::span<const ir::Reduction> reductions, detail::Handle* results);
+
 class Recorder {
  public:
   /// Made on first use. Its pending work runs when the thread ends.
   static Recorder& of_this_thread();
+  void at_thread_end();
 
   /// Throws if this thread is inside a loop body or a callback, where `source` is not allowed.
   static void check_may_record(const Source& source);

@@ -230,11 +230,8 @@ Update cut_update(const ValueGraph& graph, const Rule& rule, const Parts& before
 }
 
 void run_straight_line(const ir::Kernel& code, std::vector<Bits>& values) {
-  for (Id id = 0; id < code.size(); ++id) {
-    const Instr& instr = code.body[id];
-    const auto arg = [&](int k) { return instr.args[k] == none ? 0 : values[instr.args[k]]; };
-    if (instr.kind != Kind::Index) values[id] = ir::evaluate(instr, arg(0), arg(1), arg(2));
-  }
+  ir::run_straight_line(code.body, values,
+                        [&](const Instr& input) { return values[&input - code.body.data()]; });
 }
 
 bool follows_on_samples(const Update& update, const Rule& rule) {
