@@ -1,47 +1,17 @@
-// Long runs, which print what the process holds as they go: soak_probe NAME COUNT.
+// Long runs of the C++ API: soak_probe NAME COUNT.
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdio>
-#include <filesystem>
-#include <fstream>
 #include <map>
 #include <sennit/sennit.hpp>
 #include <string>
 
+#include "soak.hpp"
+
 using namespace sennit;
 
 namespace {
-
-long entries_of(const char* folder) {
-  return std::distance(std::filesystem::directory_iterator(folder), {});
-}
-
-/// KiB, threads, descriptors and mappings.
-std::array<long, 4> holdings() {
-  long size = 0, resident = 0, mappings = 0;
-  std::ifstream("/proc/self/statm") >> size >> resident;
-  std::ifstream maps("/proc/self/maps");
-  for (std::string line; std::getline(maps, line);) ++mappings;
-  return {resident * getpagesize() / 1024, entries_of("/proc/self/task"),
-          entries_of("/proc/self/fd"), mappings};
-}
-
-/// Prints the most that it held in each tenth.
-template <class Step>
-void soak(long count, Step step) {
-  std::array<long, 4> most{};
-  for (long k = 1; k <= count; ++k) {
-    step(k);
-    if (k % (count / 500) == 0)
-      std::ranges::transform(most, holdings(), most.begin(), std::ranges::max);
-    if (k % (count / 10) != 0) continue;
-    std::printf("%ld %ld %ld %ld\n", most[0], most[1], most[2], most[3]);
-    most = {};
-  }
-}
 
 Scalar<double> smoothed_sum(const View<double>& x) {
   const View<double> t("t", x.size());
