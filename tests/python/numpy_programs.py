@@ -20,6 +20,10 @@ quickly = settings(
 _files = itertools.count()
 
 
+def seeds(usual_count):
+    return range(SEED, SEED + int(os.environ.get("SEEDS", usual_count)))
+
+
 def defined(parameters, lines):
     """A function whose source can be found."""
     source = f"def program({parameters}):\n" + textwrap.indent("\n".join(lines), "    ") + "\n"

@@ -1,12 +1,12 @@
-"""Seeded random kernels give what Python gives. SEEDS asks for more."""
+"""Seeded random kernels give what Python gives. FIRST_SEED and SEEDS choose others."""
 
-import os
 import random
 import runpy
 
 import numpy as np
 import pytest
 from kernels import agrees
+from numpy_programs import seeds
 
 NAMES = "abc"
 
@@ -93,7 +93,7 @@ class Writer:
         return "\n".join(lines) + "\n"
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 40))))
+@pytest.mark.parametrize("seed", seeds(40))
 def test_a_random_kernel(seed, tmp_path):
     path = tmp_path / "program.py"
     path.write_text(Writer(seed).program())

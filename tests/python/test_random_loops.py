@@ -1,9 +1,9 @@
-"""Seeded random loops give what Python gives, or fail where it fails. SEEDS asks for more.
+"""Seeded random loops give what Python gives, or fail where it fails.
 
-They mix types, use negative and bad indices, and have iterations that collide.
+They mix types, use negative and bad indices, and have iterations that collide. FIRST_SEED and SEEDS
+choose others.
 """
 
-import os
 import random
 import runpy
 import warnings
@@ -11,6 +11,7 @@ import warnings
 import numpy as np
 import pytest
 from kernels import assert_same, in_python
+from numpy_programs import seeds
 
 import sennit
 
@@ -143,7 +144,7 @@ def arguments(seed):
 
 
 @pytest.mark.parametrize("collides", [False, True])
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 25))))
+@pytest.mark.parametrize("seed", seeds(25))
 def test_a_random_loop(seed, collides, tmp_path):
     path = tmp_path / "program.py"
     path.write_text(Writer(seed, collides).program())
