@@ -22,6 +22,12 @@ include(GNUInstallDirs)
 find_package(fmt 9 REQUIRED)
 find_package(Threads REQUIRED)
 
+# A program that is built without AddressSanitizer, such as Python, must be given its run time.
+if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")
+  set(SENNIT_ASAN_ENVIRONMENT LD_PRELOAD=libasan.so.8:libstdc++.so.6
+      ASAN_OPTIONS=detect_leaks=0:handle_segv=0:allocator_may_return_null=1)
+endif()
+
 add_subdirectory(src)
 if(SENNIT_BUILD_APPS OR SENNIT_BUILD_TESTS)
   add_subdirectory(benchmarks)

@@ -33,8 +33,8 @@ function(sennit_add_module name optimisation)
   file(GLOB patterns CONFIGURE_DEPENDS src/${name}/*.patterns)
   list(TRANSFORM patterns PREPEND --pattern-file= OUTPUT_VARIABLE pattern_options)
   add_custom_command(OUTPUT ${stub} DEPENDS ${module} write_stub.py ${patterns}
-                     COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/write_stub.py ${stub}
-                             ${pattern_options})
+                     COMMAND ${CMAKE_COMMAND} -E env ${SENNIT_ASAN_ENVIRONMENT} ${Python_EXECUTABLE}
+                             ${CMAKE_CURRENT_SOURCE_DIR}/write_stub.py ${stub} ${pattern_options})
   add_custom_target(python_${name} DEPENDS ${stub})
   if(NOT name STREQUAL core)
     add_dependencies(python_${name} python_core)  # whose types its signatures name

@@ -112,7 +112,8 @@ endforeach()
 if(SENNIT_BUILD_PYTHON)
   add_test(NAME python COMMAND ${Python_EXECUTABLE} -m pytest -q -rs -p no:cacheprovider
                                ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  set_tests_properties(python PROPERTIES ENVIRONMENT "${environment};PYTHONPATH=${PROJECT_BINARY_DIR}/python")
+  list(APPEND environment PYTHONPATH=${PROJECT_BINARY_DIR}/python ${SENNIT_ASAN_ENVIRONMENT})
+  set_tests_properties(python PROPERTIES ENVIRONMENT "${environment}")
 endif()
 
 # The longest start first.

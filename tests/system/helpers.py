@@ -50,3 +50,21 @@ def cmake_setting(name):
 
 
 SANITISED = "-fsanitize" in cmake_setting("CMAKE_CXX_FLAGS")
+needs_no_tsan = pytest.mark.skipif(
+    "=thread" in cmake_setting("CMAKE_CXX_FLAGS"),
+    reason="ThreadSanitizer must see the whole program",
+)
+
+
+def with_asan_after(*libraries):
+    """The environment for a program that loads Sennit, but is not itself built with a sanitizer."""
+    if not SANITISED:
+        return {}
+    return {
+        "LD_PRELOAD": ":".join([*map(str, libraries), "libasan.so.8", "libstdc++.so.6"]),
+        "ASAN_OPTIONS": "detect_leaks=0:handle_segv=0:verify_asan_link_order=0",
+    }
+
+
+# What sennit-c++ builds needs Sennit's malloc, and a `new` that calls it, ahead of the sanitizer's.
+FOR_SENNIT_CXX = with_asan_after(BUILD / "lib/libsennit_host.so", "libstdc++.so.6")

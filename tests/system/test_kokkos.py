@@ -10,10 +10,10 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import BUILD, ROOT, SANITISED, output_of, run
+from helpers import BUILD, FOR_SENNIT_CXX, ROOT, needs_no_tsan, output_of, run
 from kokkos_programs import random_program
 
-pytestmark = pytest.mark.skipif(SANITISED, reason="sennit-c++ translates nothing under a sanitiser")
+pytestmark = needs_no_tsan
 
 CLANG, SENNIT = "clang++-19", BUILD / "bin/sennit-c++"
 FOLDER = ROOT / "tests/kokkos"
@@ -66,7 +66,7 @@ def programs(tmp_path_factory):
 
 def report_after_same_output(programs, *args, env=None):
     expected = output_of(programs[0], *args, env=EXPLAIN | (env or {}))
-    result = run(programs[1], *args, env=EXPLAIN | (env or {}))
+    result = run(programs[1], *args, env=EXPLAIN | FOR_SENNIT_CXX | (env or {}))
     assert (result.returncode, result.stdout) == (0, expected), result.stderr
     return result.stderr
 
@@ -142,7 +142,7 @@ def test_cmake_takes_it_as_the_compiler_and_it_invents_no_kokkos(tmp_path):
     configure = ["-GNinja", "-S", tmp_path, "-B", tmp_path / "b", f"-DCMAKE_CXX_COMPILER={SENNIT}"]
     subprocess.run(["cmake", *configure, "-DCMAKE_CXX_FLAGS=-Werror"], check=True)
     subprocess.run(["cmake", "--build", tmp_path / "b"], check=True)
-    assert output_of(tmp_path / "b/p") == "7"
+    assert output_of(tmp_path / "b/p", env=FOR_SENNIT_CXX) == "7"
 
 
 def test_a_header_is_precompiled_without_linking(tmp_path):
@@ -164,8 +164,10 @@ def test_a_program_that_reads_floating_point_flags_sees_no_false_ones(tmp_path):
           return std::fetestexcept(FE_DIVBYZERO);
         }""")
     output_of(SENNIT, "-O2", "-w", "flags.cpp", *KOKKOS, "-o", "flags", cwd=tmp_path)
-    assert "floating-point exceptions" in run(tmp_path / "flags", env=EXPLAIN).stderr
-    output_of(tmp_path / "flags")
+    assert (
+        "floating-point exceptions" in run(tmp_path / "flags", env=EXPLAIN | FOR_SENNIT_CXX).stderr
+    )
+    output_of(tmp_path / "flags", env=FOR_SENNIT_CXX)
 
 
 def test_static_linking_is_refused_in_words():

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 from gpu import GPU, needs_cuda
-from helpers import BUILD, ROOT, SANITISED, run
+from helpers import BUILD, FOR_SENNIT_CXX, ROOT, needs_no_tsan, run
 
-pytestmark = pytest.mark.skipif(SANITISED, reason="sennit-c++ translates nothing under a sanitiser")
+pytestmark = needs_no_tsan
 
 
 @pytest.fixture(scope="module")
@@ -33,13 +33,14 @@ def program(tmp_path_factory):
     ids=["default", "five_threads", "unfused", "checked", "cuda"],
 )
 def test_they_pass(program, env):
-    result = run(program, "--gtest_brief=1", env=env)
+    result = run(program, "--gtest_brief=1", env=env | FOR_SENNIT_CXX)
     assert result.returncode == 0, result.stdout + result.stderr
     assert " 0 tests" not in result.stdout
 
 
 def test_explain_says_what_became_of_each_loop(program):
-    report = run(program, "--gtest_filter=PlainValues.*", env={"SENNIT_EXPLAIN": 1}).stderr
+    env = FOR_SENNIT_CXX | {"SENNIT_EXPLAIN": 1}
+    report = run(program, "--gtest_filter=PlainValues.*", env=env).stderr
     lines = report.splitlines()
     assert any('"atomics"' in line and ": translated (1 call)" in line for line in lines), report
     assert any('"print"' in line and "natively, since it calls std::" in line for line in lines)

@@ -1,17 +1,19 @@
 """sennit mpi: unedited programs give what their own MPI gives, and Sennit takes what it should."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import BUILD, ROOT, SANITISED, output_of, run
+from helpers import BUILD, ROOT, needs_no_tsan, output_of, run, with_asan_after
 from jobs import launcher_of, require, start
 
-pytestmark = pytest.mark.skipif(SANITISED, reason="a sanitizer must be loaded with the program")
+pytestmark = needs_no_tsan
 
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 HERE = Path(__file__).parent
 SENNIT = [BUILD / "bin/sennit", "mpi"]
 PYTHON = [ROOT / "build/venv/bin/python", HERE / "mpi_programs.py"]
@@ -27,7 +29,7 @@ def _mpich_by_the_name_that_mpi4py_knows(tmp_path, monkeypatch):
 
 
 def launch(ranks, *command, mpi="openmpi", env=None):
-    env = {"MPI4PY_LIBMPI": LIBRARIES[mpi], "SENNIT_EXPLAIN": 1} | (env or {})
+    env = {"MPI4PY_LIBMPI": LIBRARIES[mpi], "SENNIT_EXPLAIN": 1} | with_asan_after() | (env or {})
     result = start([launcher_of(mpi), "-n", ranks, *command], env=env)
     assert result.returncode == 0, result.stdout + result.stderr
     return result
@@ -49,7 +51,7 @@ def compared(ranks, *arguments, **options):
     ("ranks", "mpi"), [*((ranks, "openmpi") for ranks in range(1, 9)), (2, "mpich"), (3, "mpich")]
 )
 def test_random_calls(ranks, mpi):
-    result = compared(ranks, "random_calls", ranks + len(mpi), mpi=mpi)
+    result = compared(ranks, "random_calls", FIRST_SEED + ranks + len(mpi), mpi=mpi)
     _, certain, raced = json.loads(result.stdout)[0]
     report = report_in(result)
     assert len(report) == 8

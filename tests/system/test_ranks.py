@@ -6,7 +6,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from helpers import BUILD, ROOT, output_of, report_of, run
+from helpers import BUILD, ROOT, SANITISED, output_of, report_of, run
 from jobs import job, launcher_of, output_of_job, require, start
 
 TRANSPORTS = ["auto", "mpi"]
@@ -180,6 +180,7 @@ def test_solve_says_once_what_is_wrong(banner, entries, status, cause, tmp_path)
     assert cause in said[0]
 
 
+@pytest.mark.skipif(SANITISED, reason="sanitizers use memory of their own")
 def test_each_rank_holds_only_its_share():
     def peak_of(ranks):
         command = [launcher_of("openmpi"), "-n", ranks, BUILD / "bin/sennit", "solve"]

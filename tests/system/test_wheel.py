@@ -9,11 +9,12 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from helpers import BUILD, ROOT, clean_environment, cmake_setting
+from helpers import BUILD, ROOT, SANITISED, clean_environment, cmake_setting
 from jobs import launcher_of, start
 
 pytestmark = pytest.mark.skipif(
-    cmake_setting("SENNIT_BUILD_PYTHON") != "ON", reason="the Python package is not built"
+    cmake_setting("SENNIT_BUILD_PYTHON") != "ON" or SANITISED,
+    reason="the Python package is not built as a wheel would be",
 )
 
 # The generated sources and headers are named as in the main build, so that ccache knows them all.
