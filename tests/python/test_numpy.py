@@ -370,6 +370,18 @@ def test_sennit_explain_reports_at_exit(tmp_path):
     assert python(script).stderr == ""
 
 
+def test_sennit_explain_counts_the_time_of_a_function_that_is_called_once(tmp_path):
+    script = tmp_path / "model.py"
+    script.write_text(
+        "import time, numpy as np, sennit\n@sennit.graph\ndef run(a):\n"
+        "    for _ in range(2000):\n        a[:] = np.sin(a)\n"
+        "a, start = np.ones(10**4), time.perf_counter()\n"
+        "run(a)\nprint(time.perf_counter() - start)\n"
+    )
+    result = python(script, env={"SENNIT_EXPLAIN": "1"})
+    assert float(re.search(r"took (\S+) s", result.stderr)[1]) > float(result.stdout) / 2
+
+
 @pytest.mark.parametrize(
     "make", [np.asmatrix, lambda a: np.ma.masked_less(a, 0.5), lambda a: a.astype(object)]
 )

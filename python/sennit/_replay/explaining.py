@@ -4,10 +4,9 @@ import atexit
 import dataclasses
 import os
 import sys
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
-
-from . import clock
 
 MOST_FUNCTIONS = 10
 
@@ -44,12 +43,12 @@ _uses: dict[Any, _Use] = {}  # by code
 def timed(decorated: Any, call: Callable[[], Any]) -> Any:
     function = decorated._function
     use = _uses.setdefault(getattr(function, "__code__", id(function)), _Use(decorated))
-    start = clock.now()
+    start = time.perf_counter()  # `clock` would leave out the whole of a first call
     try:
         return call()
     finally:
         use.latest, use.calls = decorated, use.calls + 1
-        use.seconds += clock.now() - start
+        use.seconds += time.perf_counter() - start
 
 
 @atexit.register
