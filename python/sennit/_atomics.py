@@ -30,7 +30,9 @@ def _target(name: str, given: tuple[Any, ...]) -> Slot:
     raise Error(f"{name} takes an element, written a[k], or a Variable, and then its values")
 
 
-def _atomic(name: str, op: AtomicOp, count: int = 1, sign: int = 1) -> Callable[..., Any]:
+def _atomic(
+    name: str, op: AtomicOp, does: str, count: int = 1, sign: int = 1
+) -> Callable[..., Any]:
     def function(*arguments: Any) -> Any:
         current(name)
         split = len(arguments) - count
@@ -52,18 +54,26 @@ def _atomic(name: str, op: AtomicOp, count: int = 1, sign: int = 1) -> Callable[
         return Complex(olds[0], olds[1]) if kind.is_complex else olds[0]
 
     function.__name__ = function.__qualname__ = name
-    function.__doc__ = __doc__
+    function.__doc__ = (
+        f"In a kernel, atomically {does} the target.\n\n"
+        "The target comes first, as `a[k]`, `a, k` or a Variable. Returns what it held before."
+    )
     return atomic(function, 1 + count)
 
 
-atomic_add = _atomic("atomic_add", AtomicOp.Add)
-atomic_fetch_add = _atomic("atomic_fetch_add", AtomicOp.Add)
-atomic_sub = _atomic("atomic_sub", AtomicOp.Add, sign=-1)
-atomic_min = _atomic("atomic_min", AtomicOp.Min)
-atomic_max = _atomic("atomic_max", AtomicOp.Max)
-atomic_and = _atomic("atomic_and", AtomicOp.And)
-atomic_or = _atomic("atomic_or", AtomicOp.Or)
-atomic_xor = _atomic("atomic_xor", AtomicOp.Xor)
-atomic_exchange = _atomic("atomic_exchange", AtomicOp.Exchange)
-atomic_compare_exchange = _atomic("atomic_compare_exchange", AtomicOp.CompareExchange, count=2)
-atomic_load = _atomic("atomic_load", AtomicOp.Load, count=0)
+atomic_add = _atomic("atomic_add", AtomicOp.Add, "adds a value to")
+atomic_fetch_add = _atomic("atomic_fetch_add", AtomicOp.Add, "adds a value to")
+atomic_sub = _atomic("atomic_sub", AtomicOp.Add, "subtracts a value from", sign=-1)
+atomic_min = _atomic("atomic_min", AtomicOp.Min, "keeps the lesser of a value and")
+atomic_max = _atomic("atomic_max", AtomicOp.Max, "keeps the greater of a value and")
+atomic_and = _atomic("atomic_and", AtomicOp.And, "applies `&=` to")
+atomic_or = _atomic("atomic_or", AtomicOp.Or, "applies `|=` to")
+atomic_xor = _atomic("atomic_xor", AtomicOp.Xor, "applies `^=` to")
+atomic_exchange = _atomic("atomic_exchange", AtomicOp.Exchange, "stores a value in")
+atomic_compare_exchange = _atomic(
+    "atomic_compare_exchange",
+    AtomicOp.CompareExchange,
+    "compares a value with, and on a match stores a second in,",
+    count=2,
+)
+atomic_load = _atomic("atomic_load", AtomicOp.Load, "reads", count=0)

@@ -45,15 +45,15 @@ class Random:
         return x[1] << 32 | x[0] & LOW, x[3] << 32 | x[2] & LOW
 
     def bits(self) -> Any:
-        """64 of them."""
+        """Draws 64 random bits."""
         return self._draw()[0]
 
     def uniform(self, dtype: npt.DTypeLike = float) -> Any:
-        """From 0 up to, but not including, 1."""
+        """Draws a number from 0 up to, but not including, 1."""
         return _fraction(self.bits(), dtype)
 
     def normal(self, dtype: npt.DTypeLike = float) -> Any:
-        """With mean 0 and variance 1."""
+        """Draws from the normal distribution with mean 0 and variance 1."""
         radius, angle = (_fraction(bits, dtype) for bits in self._draw())
         return np.sqrt(-2 * np.log(1 - radius)) * np.cos(math.tau * angle)
 

@@ -5,7 +5,8 @@
     total = all_reduce(world, partial_sum)  # a Scalar or a number gives a Scalar
 
 Wherever a Communicator is taken, so is one of mpi4py's. Outside a graph and `sennit.deferred`, a
-send has started, and anything else has finished, when its call returns.
+send has started, and anything else has finished, when its call returns. A message to or from the
+peer `no_rank` does nothing.
 """
 
 from ._comm import no_rank

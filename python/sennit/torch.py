@@ -1,7 +1,9 @@
 """Importing this registers "sennit", a `torch.distributed` backend for CPU tensors.
 
-import sennit.torch
-torch.distributed.init_process_group("sennit")
+Use the backend where you would use Gloo:
+
+    import sennit.torch
+    torch.distributed.init_process_group("sennit")
 """
 
 import torch.distributed as dist

@@ -132,26 +132,32 @@ class View(np.lib.mixins.NDArrayOperatorsMixin):
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The extent of each dimension."""
         return self._shape
 
     @property
     def ndim(self) -> int:
+        """The number of dimensions."""
         return len(self._shape)
 
     @property
     def size(self) -> int:
+        """The number of elements."""
         return math.prod(self._shape)
 
     @property
     def dtype(self) -> DType:
+        """The elements' NumPy type."""
         return self._dtype
 
     @property
     def label(self) -> str:
+        """The name by which errors and reports refer to this View."""
         return self._handle.label
 
     @property
     def T(self) -> "View":
+        """The same memory, with the dimensions in reverse order."""
         return self._part(self._handle.transposed(), self._flips[::-1], is_transposed=True)
 
     def _part(

@@ -59,10 +59,12 @@ class Communicator:
 
     @property
     def rank(self) -> int:
+        """This process's number, from 0."""
         return self._group.rank
 
     @property
     def size(self) -> int:
+        """The number of ranks."""
         return self._group.size
 
     def allocate(self, *extents: str | int | Sequence[int], dtype: npt.DTypeLike = float) -> View:

@@ -64,7 +64,7 @@ class Grid:
 
     @property
     def hi(self) -> tuple[int, ...]:
-        """Where it ends."""
+        """Where this rank's block ends, in the grid's indices. The end is not part of it."""
         return tuple(map(self._blocks.hi, self._dimensions))
 
     @property
@@ -74,7 +74,7 @@ class Grid:
 
     @property
     def view_shape(self) -> tuple[int, ...]:
-        """Of an array that holds the block with its halo."""
+        """The shape of an array that holds the block with its halo."""
         return tuple(inside.stop + inside.start for inside in self.block)
 
     @property
@@ -85,7 +85,7 @@ class Grid:
 
     @property
     def ranks(self) -> tuple[int, ...]:
-        """How many lie along each dimension."""
+        """How many ranks lie along each dimension."""
         return tuple(map(self._blocks.ranks, self._dimensions))
 
     def neighbour(self, *steps: int | Sequence[int]) -> int:

@@ -27,14 +27,16 @@ class GraphBuilder:
         self._builder = _core.Builder(fuse, pipeline, overlap)
 
     def begin(self) -> Self:
+        """Starts to record this thread's calls."""
         self._builder.begin()
         return self
 
     def end(self) -> Graph:
-        """Every fork must have been joined. The builder may then begin another graph."""
+        """Returns the graph. Every fork must have been joined. The builder may begin again."""
         return Graph(self._builder.end())
 
     def is_building(self) -> bool:
+        """Whether the builder is between `begin` and `end`."""
         return self._builder.is_building()
 
     def close(self) -> None:

@@ -19,16 +19,16 @@ class PendingLaunch:
         self._launch = launch
 
     def done(self) -> bool:
-        """Neither waits nor raises."""
+        """Whether the launch has ended. This neither waits nor raises."""
         return self._launch.done()
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Raises what the launch raised. False if it still runs after `timeout` seconds."""
+        """Waits, and raises what the launch raised. False if `timeout` seconds pass first."""
         return self._launch.wait_for(math.inf if timeout is None else timeout)
 
 
 class Graph:
-    """From `capture` or a GraphBuilder. It keeps its arrays alive, and a notebook draws it."""
+    """Recorded work, from `capture` or a GraphBuilder. It keeps its arrays alive."""
 
     def __init__(self, graph: _core.Graph) -> None:
         if not isinstance(graph, _core.Graph):
@@ -85,6 +85,7 @@ class Graph:
         return self._graph.config()
 
     def stats(self) -> GraphStats:
+        """Counts the loops, the kernels that they became, and the temporaries."""
         return self._graph.stats()
 
     def explain(self) -> str:
@@ -92,10 +93,11 @@ class Graph:
         return self._graph.explain()
 
     def nodes(self) -> list[GraphNode]:
+        """The steps of the graph, after fusion."""
         return self._graph.nodes()
 
     def edges(self) -> list[GraphEdge]:
-        """Leaves out an edge that a path implies."""
+        """The dependences between the nodes, leaving out any that a path implies."""
         return self._graph.edges()
 
     def dot(self) -> str:

@@ -41,20 +41,25 @@ class Number:
 
     @property
     def dtype(self) -> DType:
+        """The value's NumPy type."""
         return self._kind.dtype
 
     @property
     def real(self) -> Any:
+        """The real part."""
         return self
 
     @property
     def imag(self) -> Any:
+        """The imaginary part."""
         return 0
 
     def conjugate(self) -> Any:
+        """The complex conjugate."""
         return self
 
     def astype(self, dtype: npt.DTypeLike) -> Any:
+        """The value converted to another NumPy type."""
         return OPERATIONS["astype"](self, kinds.checked_dtype(dtype))
 
     def _operand(self) -> Any:
@@ -337,6 +342,7 @@ class Variable(Stored):
         )
 
     def set(self, value: Any) -> None:
+        """Records an assignment of a number, a Scalar or another Variable."""
         self._check(value)
         if _core.is_tracing():
             OPERATIONS["check_stored"](value, self.dtype)

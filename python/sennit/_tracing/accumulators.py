@@ -57,7 +57,7 @@ class Reducer:
 
 
 class Sum(Reducer):
-    """Starts from 0. Integers are summed in 64 bits: NumPy's wrap, and Python's fail.
+    """The reducer for `total += x`. Integers use 64 bits: NumPy's wrap, and Python's fail.
 
     16-bit floats are summed in float32, and rounded at the end.
     """
@@ -66,61 +66,61 @@ class Sum(Reducer):
 
 
 class Prod(Reducer):
-    """Starts from 1. Integers are multiplied in 64 bits: NumPy's wrap, and Python's fail."""
+    """The reducer for `p *= x`. Integers use 64 bits: NumPy's wrap, and Python's fail."""
 
     _combine, _first_guess = Combine.Prod, INT
 
 
 class Min(Reducer):
-    """Starts from infinity, or the greatest integer."""
+    """The reducer for `m = min(m, x)`. It starts from infinity, or the greatest integer."""
 
     _combine = Combine.Min
 
 
 class Max(Reducer):
-    """Starts from minus infinity, or the least integer."""
+    """The reducer for `m = max(m, x)`. It starts from minus infinity, or the least integer."""
 
     _combine = Combine.Max
 
 
 class BitAnd(Reducer):
-    """Starts with every bit set."""
+    """The reducer for `b &= x`. It starts with every bit set."""
 
     _combine = Combine.And
 
 
 class BitOr(Reducer):
-    """Starts from 0."""
+    """The reducer for `b |= x`. It starts from 0."""
 
     _combine = Combine.Or
 
 
 class BitXor(Reducer):
-    """Starts from 0."""
+    """The reducer for `b ^= x`. It starts from 0."""
 
     _combine = Combine.Xor
 
 
 class LogicalAnd(BitAnd):
-    """Starts from True."""
+    """The reducer for `ok = ok and c`. It starts from True."""
 
     _first_guess = BOOL
 
 
 class LogicalOr(BitOr):
-    """Starts from False."""
+    """The reducer for `found = found or c`. It starts from False."""
 
     _first_guess = BOOL
 
 
 class MinLoc(Reducer):
-    """`m = min(m, (x[i], i))`. There the lower `loc` wins a tie, and a NaN never wins."""
+    """The reducer for `m = min(m, (x[i], i))`. The lower `loc` wins a tie; a NaN never wins."""
 
     _combine = Combine.Custom
 
 
 class MaxLoc(Reducer):
-    """`m = max(m, (x[i], i))`. There the lower `loc` wins a tie, and a NaN never wins."""
+    """The reducer for `m = max(m, (x[i], i))`. The lower `loc` wins a tie; a NaN never wins."""
 
     _combine = Combine.Custom
 

@@ -58,7 +58,7 @@ void bind_chunks(nb::module_& m) {
                      "A run of one rank's chunks, from a Program.\n\n"
                      "An index or a slice gives a shorter run. A slice that is empty, or reaches "
                      "past an end, is an IndexError.")
-      .def_ro("rank", &Chunks::rank)
+      .def_ro("rank", &Chunks::rank, "The rank that holds these chunks.")
       .def_prop_ro("buffer", &buffer_of, "'input', 'output' or 'scratch'.")
       .def_ro("index", &Chunks::index, "Of the first chunk, in its buffer.")
       .def_ro("packets", &Chunks::packets, "Whether they carry their own readiness.")

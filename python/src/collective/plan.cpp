@@ -47,12 +47,16 @@ std::vector<Row> outputs_of(const Plan& plan, const nb::typed<nb::iterable, nb::
 
 void bind_link(nb::module_& m) {
   nb::class_<Link>(m, "Link", "The traffic in one direction. The end at a switch is None.")
-      .def_prop_ro("source", [](const Link& link) { return unless_negative(link.from); })
-      .def_prop_ro("target", [](const Link& link) { return unless_negative(link.to); })
+      .def_prop_ro(
+          "source", [](const Link& link) { return unless_negative(link.from); },
+          "The sending rank, or None for a switch.")
+      .def_prop_ro(
+          "target", [](const Link& link) { return unless_negative(link.to); },
+          "The receiving rank, or None for a switch.")
       .def_prop_ro(
           "via", [](const Link& link) { return name_of(link.via); },
           "'memory', 'port' or 'switch'.")
-      .def_ro("bytes", &Link::bytes)
+      .def_ro("bytes", &Link::bytes, "How much travels on this link in one run.")
       .def("__repr__", [](const Link& link) {
         return nb::str("<Link {} -> {} via {}: {} bytes>")
             .format(unless_negative(link.from), unless_negative(link.to), name_of(link.via),
@@ -62,9 +66,11 @@ void bind_link(nb::module_& m) {
 
 void bind_algorithms(nb::module_& m) {
   nb::class_<Algorithm>(m, "Algorithm", "A built-in algorithm, for build().")
-      .def_ro("name", &Algorithm::name)
-      .def_prop_ro("collective", [](const Algorithm& a) { return name_of(a.collective); })
-      .def_ro("summary", &Algorithm::summary)
+      .def_ro("name", &Algorithm::name, "The name to give to build().")
+      .def_prop_ro(
+          "collective", [](const Algorithm& a) { return name_of(a.collective); },
+          "What it computes, such as 'allreduce'.")
+      .def_ro("summary", &Algorithm::summary, "How it works, in a line.")
       .def("__repr__", [](const Algorithm& a) {
         return nb::str("<Algorithm {!r}: {}>").format(a.name, a.summary);
       });
@@ -97,12 +103,14 @@ void bind_plan_class(nb::module_& m) {
       .def_static(
           "parse", [](const nb::bytes& text) { return parsed({text.c_str(), text.size()}); },
           "text"_a)
-      .def_prop_ro("name", [](const Plan& p) { return readable(p.name()); })
+      .def_prop_ro(
+          "name", [](const Plan& p) { return readable(p.name()); },
+          "The name that its program or file gave it.")
       .def_prop_ro(
           "collective", [](const Plan& p) { return name_of(p.collective()); },
           "Such as 'allreduce'. Any name that Sennit does not know is 'custom'.")
-      .def_prop_ro("ranks", &Plan::ranks)
-      .def_prop_ro("in_place", &Plan::in_place)
+      .def_prop_ro("ranks", &Plan::ranks, "The number of ranks that it is for.")
+      .def_prop_ro("in_place", &Plan::in_place, "Whether its input and output share memory.")
       .def_prop_ro("reduction", &Plan::reduction,
                    "What run() combines with: 'sum', unless the plan's file says 'min' or 'max'.")
       .def("blocks", &Plan::blocks, "rank"_a, "How many thread blocks a rank has.")

@@ -140,7 +140,10 @@ void bind_program(nb::module_& m) {
                        "It means its moves in the order written. compile() places them in thread "
                        "blocks and synchronises them, unless sync_by_hand is set.");
   bind_constructor(program);
-  program.def_prop_ro("ranks", [](const DraftProgram& p) { return p.draft->ranks; })
+  program
+      .def_prop_ro(
+          "ranks", [](const DraftProgram& p) { return p.draft->ranks; },
+          "The number of ranks that it is for.")
       .def("input", on_draft<int>(&Program::input), "rank"_a, "All of a rank's input.")
       .def("output", on_draft<int>(&Program::output), "rank"_a, "All of a rank's output.")
       .def("scratch", on_draft<int, int>(&Program::scratch), "rank"_a, "size"_a,

@@ -8,7 +8,9 @@ void bind_report(nb::module_& m) {
       .def_prop_ro(
           "kind", [](const Finding& f) { return name_of(f.kind); },
           "Such as 'race' or 'wrong-value'. Later releases may add kinds.")
-      .def_prop_ro("message", [](const Finding& f) { return readable(f.message); })
+      .def_prop_ro(
+          "message", [](const Finding& f) { return readable(f.message); },
+          "What was found, and where.")
       .def("__repr__", [](const Finding& f) {
         return nb::str("<Finding {}: {}>").format(name_of(f.kind), readable(f.message));
       });

@@ -86,7 +86,7 @@ void bind_synchronisation(WorkerClass& worker) {
 
 void bind_worker(nb::module_& m) {
   nb::class_<Semaphore>(m, "Semaphore", "A counter among one rank's blocks, from a Program.")
-      .def_ro("rank", &Semaphore::rank)
+      .def_ro("rank", &Semaphore::rank, "The rank whose blocks share it.")
       .def("__repr__", [](const Semaphore& s) {
         return nb::str("<Semaphore {} of rank {}>").format(s.id, s.rank);
       });
@@ -96,7 +96,8 @@ void bind_worker(nb::module_& m) {
                      "shares each move.\n\n"
                      "The target comes first in each move. signal, wait, flush, acquire, release "
                      "and barrier need the Program's option sync_by_hand.");
-  worker.def_ro("rank", &DraftWorker::rank).def("__repr__", [](const DraftWorker& w) {
+  worker.def_ro("rank", &DraftWorker::rank, "The rank that runs its instructions.");
+  worker.def("__repr__", [](const DraftWorker& w) {
     const nb::str blocks = w.blocks.empty() ? nb::str("") : nb::str(", blocks {}").format(w.blocks);
     return nb::str("<Worker of {!r}: rank {}{}>").format(w.draft->name, w.rank, blocks);
   });

@@ -6,6 +6,7 @@ NB_MODULE(_core, m) {
   // Recorded work may hold Python's objects until the process ends.
   nb::set_leak_warnings(false);
   const nb::exception<sennit::Error> error(m, "Error", PyExc_RuntimeError);
+  error.attr("__doc__") = "A mistake in the use of Sennit, or work that failed as it ran.";
   nb::register_exception_translator([](const std::exception_ptr& thrown, void* /*unused*/) {
     try {
       std::rethrow_exception(thrown);

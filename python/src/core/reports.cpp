@@ -20,8 +20,8 @@ class Report {
 
   /// `get` is a pointer to a member, or a function of a T.
   template <class Get>
-  Report& operator()(const char* name, Get get) {
-    class_.def_prop_ro(name, [get](const T& self) { return std::invoke(get, self); });
+  Report& operator()(const char* name, Get get, const char* doc) {
+    class_.def_prop_ro(name, [get](const T& self) { return std::invoke(get, self); }, doc);
     names_.append(name);
     nb::setattr(class_, "__match_args__", nb::tuple(names_));
     return *this;
@@ -56,50 +56,101 @@ const char* edge_kind_of(const GraphEdge& edge) {
   return edge.kind == EdgeKind::Full ? "full" : "programmatic";
 }
 
-#define FIELD(name) (#name, &T::name)
+#define FIELD(name, doc) (#name, &T::name, doc)
 
 // clang-format off
 void bind_graph_reports(nb::module_& m) {
   { using T = GraphStats;
     Report<T>(m, "GraphStats", "What fusion made of a graph. A repeated body counts once.")
-        FIELD(loops) FIELD(kernels) FIELD(programmatic_edges) FIELD(temporaries_removed)
-        FIELD(temporary_bytes); }
+        FIELD(loops, "The loops that were recorded, counting each deep_copy and fill.")
+        FIELD(kernels, "The kernels that the loops became.")
+        FIELD(programmatic_edges, "The edges whose target may start before their source ends.")
+        FIELD(temporaries_removed, "The Views made in the graph that are never allocated.")
+        FIELD(temporary_bytes, "The memory that the other temporaries share."); }
   { using T = GraphNode;
     Report<T>(m, "GraphNode", "A step of a graph, after fusion.")
-        ("kind", kind_of) FIELD(labels) FIELD(parent); }
+        ("kind", kind_of,
+              "Such as 'kernel', 'repeat' or 'transfer'. Later releases may add kinds.")
+        FIELD(labels, "The labels of the calls that became this step.")
+        FIELD(parent, "The index in nodes() of the step whose body holds this one, or -1."); }
   { using T = GraphEdge;
-    Report<T>(m, "GraphEdge", "Between two nodes of one body, named by their places in nodes().")
-        ("source", &T::from) ("target", &T::to) ("kind", edge_kind_of) FIELD(to_next_pass); }
+    Report<T>(m, "GraphEdge", "A dependence between two nodes of one body.")
+        ("source", &T::from, "The index in nodes() of the earlier step.")
+        ("target", &T::to, "The index in nodes() of the later step.")
+        ("kind", edge_kind_of, "'programmatic' if the target may start early, or else 'full'.")
+        FIELD(to_next_pass, "Whether the target is in the next pass of a repeated body."); }
   { using T = KernelProfile;
     Report<T>(m, "KernelProfile", "One node's totals over a launch.")
-        FIELD(node) FIELD(name) FIELD(runs) FIELD(seconds) FIELD(bytes)
-        FIELD(gigabytes_per_second); }
+        FIELD(node, "The kernel's index in nodes().")
+        FIELD(name, "The kernel's name, made from its loops' labels.")
+        FIELD(runs, "How many times the kernel ran.")
+        FIELD(seconds, "The time of all its runs.")
+        FIELD(bytes, "The size of the arrays read plus those written, over all runs.")
+        FIELD(gigabytes_per_second, "The bytes over the seconds, in units of 1e9."); }
   { using T = GraphProfile;
     Report<T>(m, "GraphProfile", "The times of one launch. It prints as a table.")
-        FIELD(seconds) FIELD(kernels).prints(&T::table); }
+        FIELD(seconds, "The time of the whole launch.")
+        FIELD(kernels, "A KernelProfile for each kernel.")
+        .prints(&T::table); }
 }
 
 void bind_tuning_reports(nb::module_& m) {
   { using T = TuneFailures;
-    Report<T>(m, "TuneFailures", "The candidates that each cause cost.")
-        FIELD(crashed) FIELD(hung) FIELD(out_of_memory) FIELD(wrong) FIELD(other) FIELD(total); }
+    Report<T>(m, "TuneFailures", "How many candidates failed in a search, by cause.")
+        FIELD(crashed, "The candidates that crashed their worker.")
+        FIELD(hung, "The candidates that did not end in time.")
+        FIELD(out_of_memory, "The candidates that ran out of memory.")
+        FIELD(wrong, "The candidates that changed the result's bits, or wrote out of bounds.")
+        FIELD(other, "The candidates that failed in any other way.")
+        FIELD(total, "All the candidates that failed."); }
   { using T = TuneKnob;
     Report<T>(m, "TuneKnob", "Something that the tuner may choose.")
-        FIELD(name) FIELD(loops) FIELD(choices); }
+        FIELD(name, "The knob's name, as a config spells it.")
+        FIELD(loops, "The labels of the loops that the knob affects.")
+        FIELD(choices, "The values that the tuner may try."); }
   { using T = TuneReport;
     Report<T>(m, "TuneReport", "What a search found. It prints as a summary.")
-        FIELD(config) FIELD(default_seconds) FIELD(best_seconds) FIELD(speed_up) FIELD(tried)
-        FIELD(skipped) FIELD(failures) FIELD(finished) FIELD(seconds) FIELD(space) FIELD(log)
+        FIELD(config, "The winner, for Graph.configure. Empty if the default won.")
+        FIELD(default_seconds,
+              "The default's time, for the loops alone. Zero if nothing was timed.")
+        FIELD(best_seconds, "The winner's time, for the loops alone.")
+        FIELD(speed_up, "The default's time over the winner's.")
+        FIELD(tried, "How many candidates were tried.")
+        FIELD(skipped, "How many candidates came to the same code as another.")
+        FIELD(failures, "How many candidates failed, by cause.")
+        FIELD(finished, "Whether the search ended, so that the graph uses the winner.")
+        FIELD(seconds, "How long the search took.")
+        FIELD(space, "The knobs that the search could change.")
+        FIELD(log, "The path of the search's CSV log, if there is one.")
         .prints(&T::text); }
   { using T = TuningRecord;
     Report<T>(m, "TuningRecord", "A stored result of tuning.")
-        FIELD(path) FIELD(problem) FIELD(name) FIELD(cpu) FIELD(size_class) FIELD(threads)
-        FIELD(ranks) FIELD(finished) FIELD(config) FIELD(default_seconds) FIELD(best_seconds); }
+        FIELD(path, "The record's file.")
+        FIELD(problem, "Why the record cannot be used. If there is a reason, the rest is empty.")
+        FIELD(name, "The labels of the graph's first loops.")
+        FIELD(cpu, "The CPU or GPU that the record is for.")
+        FIELD(size_class, "The bit length of the total bytes of the graph's arrays.")
+        FIELD(threads, "The number of threads that the record is for.")
+        FIELD(ranks, "The number of ranks that the record is for.")
+        FIELD(finished, "Whether the search ended. If not, the next one resumes it.")
+        FIELD(config, "The winner. Empty if the default won.")
+        FIELD(default_seconds, "The default's time, for the loops alone.")
+        FIELD(best_seconds, "The winner's time, for the loops alone."); }
   { using T = SystemInfo;
     Report<T>(m, "SystemInfo", "The machine as Sennit sees it, and the settings in force.")
-        FIELD(version) FIELD(backend) FIELD(cpu) FIELD(vector_bits) FIELD(threads) FIELD(cache_dir)
-        FIELD(fuse) FIELD(pipeline) FIELD(overlap) FIELD(check) FIELD(transport) FIELD(tune)
-        FIELD(gpu); }
+        FIELD(version, "Sennit's version.")
+        FIELD(backend, "'cpu', 'cuda' or 'reference'.")
+        FIELD(cpu, "The CPU's name.")
+        FIELD(vector_bits, "The width of the widest vectors that kernels use.")
+        FIELD(threads, "How many threads run kernels.")
+        FIELD(cache_dir, "Where compiled code is kept. Empty if it is not kept on disk.")
+        FIELD(fuse, "Whether SENNIT_FUSE leaves fusion on.")
+        FIELD(pipeline, "Whether SENNIT_PIPELINE leaves pipelining on.")
+        FIELD(overlap, "Whether SENNIT_OVERLAP leaves overlap on.")
+        FIELD(check, "Whether SENNIT_CHECK is on.")
+        FIELD(transport, "SENNIT_TRANSPORT: 'auto' or 'mpi'.")
+        FIELD(tune, "SENNIT_TUNE: 'off', 'stored', 'quick' or 'full'.")
+        FIELD(gpu, "The GPU that loops run on. Empty if they run on the host."); }
 }
 // clang-format on
 
@@ -112,12 +163,13 @@ void bind_reports(nb::module_& m) {
   bind_tuning_reports(m);
   const nb::call_guard<WithoutGil> unlocked;
   m.def("system_info", &system_info, unlocked, "The machine, and the settings in force.");
-  m.def("tuning_records", &tuning_records, unlocked, "All that are stored.");
-  m.def("clear_tuning_records", &clear_tuning_records, unlocked, "Returns how many there were.");
+  m.def("tuning_records", &tuning_records, unlocked, "Lists the stored tuning records.");
+  m.def("clear_tuning_records", &clear_tuning_records, unlocked,
+        "Deletes the stored tuning records, and returns how many there were.");
   m.def("export_tuning_records", &export_tuning_records, unlocked,
-        "All that can be used, as one JSON text.");
+        "Returns the usable tuning records as one JSON text.");
   m.def("import_tuning_records", &import_tuning_records, "json"_a, unlocked,
-        "Returns how many it stored. If the text is damaged, stores none.");
+        "Stores exported tuning records, and returns how many. A damaged text stores none.");
 }
 
 }  // namespace sennit::python
