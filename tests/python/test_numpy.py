@@ -370,6 +370,21 @@ def test_sennit_explain_reports_at_exit(tmp_path):
     assert python(script).stderr == ""
 
 
+def test_a_lines_share_of_the_time_counts_the_first_launch_but_not_later_its_compile():
+    def share_of_sort(program):
+        return int(re.search(r"np.sort.*\((\d+)% of the time", program.explain())[1])
+
+    lines = ["for _ in range(2000):", "    a[:] = np.sin(a)", "return np.sort(a[:10])"]
+    long = sennit.graph(defined("a", lines))
+    long(np.ones(10**4))
+    assert share_of_sort(long) < 20
+
+    short = sennit.graph(defined("a, b", ["a[:] = a * 2 + 1", "return np.sort(b)"]))
+    for _ in range(2):
+        short(np.ones(LARGE), np.random.default_rng(0).random(10**6))
+    assert share_of_sort(short) > 50
+
+
 def test_sennit_explain_counts_the_time_of_a_function_that_is_called_once(tmp_path):
     script = tmp_path / "model.py"
     script.write_text(

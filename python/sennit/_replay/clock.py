@@ -1,4 +1,4 @@
-"""Times a program, but for what it spends on being recorded and compiled."""
+"""Times a program, but for what it spends on being recorded."""
 
 import contextlib
 import threading
@@ -15,6 +15,11 @@ _thread = _OfThread()
 
 def now() -> float:
     return time.perf_counter() - _thread.left_out
+
+
+def left_out() -> float:
+    """It grows whenever this thread records."""
+    return _thread.left_out
 
 
 @contextlib.contextmanager

@@ -43,7 +43,7 @@ _uses: dict[Any, _Use] = {}  # by code
 def timed(decorated: Any, call: Callable[[], Any]) -> Any:
     function = decorated._function
     use = _uses.setdefault(getattr(function, "__code__", id(function)), _Use(decorated))
-    start = time.perf_counter()  # `clock` would leave out the whole of a first call
+    start = time.perf_counter()
     try:
         return call()
     finally:

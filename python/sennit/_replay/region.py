@@ -132,11 +132,12 @@ class Region(_core.Replayer):
         """Records and replays. MISSING if Python has to run the code."""
         if self._failure or not can_launch():
             return MISSING
-        with self._alone(), clock.stopped():
+        with self._alone():
             if self._was_undone():
                 return MISSING
             try:
-                self._add_entry(positional, named)
+                with clock.stopped():
+                    self._add_entry(positional, named)
             except Failed as failed:
                 self._failure = failed.failure
                 return MISSING

@@ -58,6 +58,7 @@ class Split:
         self._reasons: dict[ast.stmt, str] = {}  # for the statements that Python runs
         self._copies: dict[bool, FunctionType] = {}  # by whether it is timed
         self._calls, self._total = 0, 0.0
+        self._has_timed_a_compile = False  # if so, the next call's times replace those
         self._seconds = collections.defaultdict[int, float](float)  # by line, of the timed calls
 
     def note(self, body: Sequence[ast.stmt], failure: Failure) -> bool:
@@ -90,16 +91,20 @@ class Split:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         is_timed = self._calls % CALLS_FOR_EACH_TIMED == 0 or _core.explains_at_exit()
         self._calls += 1
+        if self._has_timed_a_compile:
+            is_timed, self._total = True, 0.0
+            self._seconds.clear()
         function = self._copies.get(is_timed) or self._compile(is_timed)
         function.__defaults__ = self.function.__defaults__
         function.__kwdefaults__ = self.function.__kwdefaults__
         if not is_timed:
             return function(*args, **kwargs)
-        start = clock.now()
+        start, left_out = clock.now(), clock.left_out()
         try:
             return function(*args, **kwargs)
         finally:
             self._total += clock.now() - start
+            self._has_timed_a_compile = clock.left_out() != left_out
 
     def regions(self) -> Iterator[Any]:
         yield from self.runs.values()
