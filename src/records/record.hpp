@@ -1,5 +1,5 @@
-// What is kept of a search. Users store these: docs/tuning.md gives the format, and every later
-// release must read it.
+// What is kept of a search. Users store these: docs/tuning-records.md gives the format, and every
+// later release must read it.
 #pragma once
 
 #include <optional>

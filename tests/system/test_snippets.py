@@ -43,7 +43,8 @@ PARAMETERS = {
     "bodies.md": "View<double> v, Variable<int> step, Index d, Index k, Index i",
     "cuda.md": "void* handle, double alpha, cudaStream_t my_stream",
     "gpu-arrays.md": "double* device_pointer",
-    "graphs.md": "View<double> u, View<double> next, Range interior",
+    "inspecting.md": "Graph step",
+    "repetition.md": "View<double> u, View<double> next, Range interior",
     "streams.md": "Graph step",
     "tuning.md": "Graph step",
 }
