@@ -20,12 +20,13 @@ def folder(tmp_path_factory):
     return folder
 
 
-def test_the_architecture_page_quotes_real_dumps(folder):
+def test_the_pages_on_internals_quote_real_dumps(folder):
     def on_any_cpu(text):
         return re.sub(r"kernel-\w+|lanes \d+|cycles \d+", "", text)
 
-    page = (ROOT / "docs/architecture.md").read_text()
-    quoted = re.findall(r"(?:`(\d\d-\w+\.txt)`[^`]*)?```text\n(.*?)```", page, re.DOTALL)
+    pages = [ROOT / "docs/architecture.md", ROOT / "docs/cpu-backend.md"]
+    manual = "".join(page.read_text() for page in pages)
+    quoted = re.findall(r"(?:`(\d\d-\w+\.txt)`[^`]*)?```text\n(.*?)```", manual, re.DOTALL)
     assert len(quoted) > 3
     for name, text in quoted:
         dumped = (folder / "graph-1" / (name or "00-lower.txt")).read_text()
