@@ -103,11 +103,11 @@ def test_a_program_runs_on_any_cpu(binary):
     assert not re.search(r"%[yz]mm", call("objdump", "--disassemble", BUILD / binary))
 
 
-def test_the_readme_shows_what_its_example_prints():
+def test_the_first_cpp_page_shows_what_its_example_prints():
     printed = output_of("example_normalise", env={"SENNIT_VECTOR_BITS": 128})
-    readme = (ROOT / "README.md").read_text()
+    page = (ROOT / "docs/cpp.md").read_text()
     for line in printed.splitlines()[:-1]:
-        assert re.sub(r", vectors of.*", "", line) in readme
+        assert re.sub(r", vectors of.*", "", line) in page
 
 
 @pytest.mark.skipif(SANITISED, reason="the outside project is not built with sanitizers")
