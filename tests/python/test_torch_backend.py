@@ -4,7 +4,8 @@ import importlib.util
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from apart import HERE, python
+from apart import HERE, ROOT, python
+from test_manual import snippets_of
 
 pytestmark = pytest.mark.skipif(
     not importlib.util.find_spec("torch"), reason="scripts/test-other-pythons runs these"
@@ -71,3 +72,11 @@ def test_under_torchrun():
         *torchrun, "--local-addr", "localhost", PROGRAMS, "beside_a_communicator", "sennit"
     )
     assert result.stdout.replace("\n", "") == "2222", result.stderr
+
+
+def test_the_manuals_snippet_under_torchrun(tmp_path):
+    ((snippet, _),) = snippets_of(ROOT / "docs/torch.md")
+    script = tmp_path / "train.py"
+    script.write_text(snippet + "assert model.module.weight.grad.tolist() == [[1] * 8]\n")
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr", "localhost"]
+    outputs_of([python(*torchrun, "--nproc-per-node", 2, script)])
