@@ -11,6 +11,7 @@ std::string place(const detail::Location& where) {
 }  // namespace
 
 std::string Source::name() const {
+  if (where.file && label == place(where)) return label;  // as an array expression's is
   const std::string what = label.empty() ? std::string(call) : fmt::format("\"{}\"", label);
   return where.file ? fmt::format("{} ({})", what, place(where)) : what;
 }
