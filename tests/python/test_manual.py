@@ -16,13 +16,13 @@ SNIPPET = re.compile(r"^```python\n(.*?)^```\n(?:```text\n(.*?)^```)?", re.S | r
 
 # What the pages on GPUs take as given, and what they should have computed.
 ON_A_GPU = {
-    "cuda.md": (
+    "cuda-code.md": (
         f"""
 import re, sys, numpy as np, sennit
 sys.path.append({str(HERE)!r})
 import gpu_arrays, kernels
 gpu_arrays.use_gpu(0)
-source = re.search(r'R"\\((.*?)\\)"', open({str(ROOT / "docs/cuda.md")!r}).read(), re.S)[1]
+source = re.search(r'R"\\((.*?)\\)"', open({str(ROOT / "docs/cuda-code.md")!r}).read(), re.S)[1]
 n, x, y, my_stream = 4, np.ones(4), np.zeros(4), gpu_arrays.made_by("cuStreamCreate", 1)
 def axpy(stream, x, y): gpu_arrays.call("cuMemcpyDtoDAsync_v2", y, x, 8, stream)
 @sennit.graph

@@ -41,7 +41,7 @@ GRIDS = "View<double, 2> u, View<double, 2> v, MDRange<2> interior"
 # Names that mean something else on other pages.
 PARAMETERS = {
     "bodies.md": "View<double> v, Variable<int> step, Index d, Index k, Index i",
-    "cuda.md": "void* handle, double alpha, cudaStream_t my_stream",
+    "cuda-code.md": "void* handle, double alpha, cudaStream_t my_stream",
     "gpu-arrays.md": "double* device_pointer",
     "inspecting.md": "Graph step",
     "repetition.md": "View<double> u, View<double> next, Range interior",
