@@ -65,10 +65,13 @@ TEST_F(CudaGraph, AnArrayUpdatedThroughTemporariesIsNotCopied) {
 TEST_F(CudaGraph, SizesAreCompiledInUntilTheyChange) {
   const auto source_for = [](std::int64_t n) {
     const View<float, 2> u("u", 3, n);
-    const Graph graph = capture([&] {
+    const auto count = [&] {
       parallel_for("count", MDRange<2>({0, 0}, {3, n}),
                    [=](Index i, Index j) { u(i, j) = cast<float>(i * j - i); });
-    });
+    };
+    count();  // outside a graph, the same text takes no sizes
+    fence();
+    const Graph graph = capture(count);
     graph.launch();
     EXPECT_EQ(u.host_read()(2, n - 1), 2 * n - 4);
     return cuda::source_of(graph);

@@ -145,6 +145,7 @@ Extent find(std::uintptr_t address, const void** hint) {
 
 /// False if the block is pinned, and so must stay.
 bool forget(void* block) {
+  if (!is_tracking) return true;  // the next allocator may not be ready to give a size
   const auto start = reinterpret_cast<std::uintptr_t>(block);
   const std::size_t usable = malloc_usable_size(block);
   if (usable < small_bytes && !tracks_small()) return true;

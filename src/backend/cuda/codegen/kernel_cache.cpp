@@ -73,7 +73,8 @@ void compile_together(std::span<KernelVariant* const> variants) {
 Kernel::Kernel(KernelText written, std::string label)
     : text(std::move(written)), label_(std::move(label)) {
   Registry& all = registry();
-  const Hash id = hash_bytes(text.definition("", {}));
+  // Kernels of one text may differ in which of their parameters can be compiled in.
+  const Hash id = hash_bytes(text.definition("", Constants(text.numbers.size(), ir::Bits{0})));
   const std::lock_guard lock(all.mutex);
   if (all.kernels.size() >= all.sweep_at) {
     std::erase_if(all.kernels, [](const auto& entry) { return entry.second.use_count() == 1; });
