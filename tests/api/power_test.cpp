@@ -20,6 +20,9 @@ double ulps_from(long double exact, double value) {
   return static_cast<double>(std::abs(value - exact) / (std::nextafter(size, endless) - size));
 }
 
+/// On a GPU, it is the bound that NVIDIA gives for its own pow.
+double most_ulps() { return on_gpu() ? 2 : 1; }
+
 View<double> bases() {
   std::mt19937 engine(1);
   std::uniform_real_distribution<double> unit(-1, 1);
@@ -42,7 +45,7 @@ TEST(Power, IsWithinAnUlpEvenWhereItsLogarithmIsLarge) {
   parallel_for("pow", samples, [=](Index i) { z(i) = pow(x(i), y(i)); });
   for (int k = 0; k < samples; ++k) {
     const long double a = x.host()(k), b = y.host()(k);
-    EXPECT_LE(ulps_from(std::pow(a, b), z.host()(k)), 1) << a << " to " << b;
+    EXPECT_LE(ulps_from(std::pow(a, b), z.host()(k)), most_ulps()) << a << " to " << b;
   }
 }
 
@@ -63,7 +66,7 @@ TEST(Power, HasTheSameBitsHoweverItsExponentArrives) {
     const auto values = z.host();
     for (int k = 0; k < samples; k += 2) {
       const long double base = x.host()(k);
-      ASSERT_LE(ulps_from(std::pow(base, y), values(0, k)), 1) << base << " to " << y;
+      ASSERT_LE(ulps_from(std::pow(base, y), values(0, k)), most_ulps()) << base << " to " << y;
       for (const int way : {1, 2}) ASSERT_EQ(ulps_from(values(0, k), values(way, k)), 0);
     }
   }

@@ -17,7 +17,8 @@ EXACT = [
     "np.clip(a, -1, 2.3)", "a + np.int8(3)", "a * np.float32(0.1)", "a + np.float16(0.1)",
     "a + a.dtype.type(0.3)", "(a * np.float64(1.0039062500001)).astype(a.dtype)",
     "a.astype(np.float16)", "a.astype(bool)", "np.ldexp(a, 3)", "a * 1.0039062501",
-    "a < 1.0039062501",
+    "a < 1.0039062501", "np.signbit(-a)", "np.signbit(abs(a))", "np.copysign(np.float32(1), a)",
+    "np.signbit(a.astype(np.float64).astype(a.dtype))",
 ]  # fmt: skip
 ROUNDED = ["np.exp(a)", "np.log(a)", "np.tanh(a)", "np.hypot(a, b)", "abs(a) ** 1.5"]
 

@@ -35,8 +35,8 @@ def test_in_place(device):
 def test_halves(device, dtype):
     x = torch.linspace(-3, 3, 100, device=device).to(dtype)
     y = torch.ones_like(x)
-    sennit.parallel_for(100, axpy, y, 0.75, x)
-    assert torch.equal(y, 1 + 0.75 * x)
+    sennit.parallel_for(100, axpy, y, 0.5, x)  # an exact product, whatever type ml_dtypes gives it
+    assert torch.equal(y, 1 + 0.5 * x)
     with sennit.backend(device):
         shared = torch.from_dlpack(view := sennit.View(100, dtype=dtype))
     sennit.deep_copy(view, y)

@@ -106,7 +106,10 @@ __forceinline__ T opaque(T value) {
   return value;
 }
 // A GPU gives one NaN for all.
-inline float from_f16(unsigned short bits) { return __builtin_bit_cast(_Float16, bits); }
+inline float from_f16(unsigned short bits) {
+  const float value = __builtin_bit_cast(_Float16, bits);
+  return value != value ? __builtin_bit_cast(float, 0x7fffffff) : value;
+}
 inline unsigned short to_f16(float value) {
   return value != value ? 0x7fff : __builtin_bit_cast(unsigned short, _Float16(value));
 }

@@ -20,6 +20,8 @@ DTYPES: list[DType] = [
 if importlib.util.find_spec("ml_dtypes"):  # NumPy has no bfloat16 of its own
     DTYPES.append(np.dtype(importlib.import_module("ml_dtypes").bfloat16))
 BFLOAT16_CODE = 12
+# Before 0.7, ml_dtypes takes every number to a bfloat16 through a float32, and so rounds twice.
+BFLOAT16_ROUNDS_TWICE = any(np.float64(1 + 2**-8 + 2**-30).astype(of) == 1 for of in DTYPES[12:])
 HALVES = frozenset(DTYPES[11:])
 HALF_TYPES: tuple[Any, ...] = tuple(dtype.type for dtype in DTYPES[11:])
 NUMPY_NUMBERS: tuple[Any, ...] = (np.number, np.bool_, *HALF_TYPES)

@@ -13,7 +13,7 @@ from .. import _core
 from .._core import Error, Op
 from .._labels import assigned_name, split_label
 from . import kind as kinds
-from .kind import BFLOAT16_CODE, CODES, DTYPES, DType, Interval, Kind
+from .kind import BFLOAT16_CODE, BFLOAT16_ROUNDS_TWICE, CODES, DTYPES, DType, Interval, Kind
 
 # By NumPy's names. `operations.py` fills it, since what it holds is written with these classes.
 OPERATIONS: dict[str, Callable[..., Any]] = {}
@@ -481,14 +481,15 @@ def _operand_as(value: Any, code: int) -> Any:
 
 def _as_ml_dtypes_takes_it(value: Any) -> Any:
     """Its arithmetic rounds a Python float to a float32 on the way to a bfloat16."""
-    is_wide = kind_of(value).dtype == np.float64
+    dtype = kind_of(value).dtype
+    is_wide = dtype == np.float64 or (BFLOAT16_ROUNDS_TWICE and dtype.kind in "iu")
     return apply(Op.Cast, Kind(np.dtype("f4")), value) if is_wide else value
 
 
 def apply(op: Op, kind: Kind, *values: Any, gives: Kind | None = None) -> Any:
     """Converts the values to `kind`, and records `op` on them: in this kernel, if there is one."""
     code = CODES[kind.dtype]
-    if code == BFLOAT16_CODE and op not in (Op.Cast, Op.Select):
+    if code == BFLOAT16_CODE and (BFLOAT16_ROUNDS_TWICE or op not in (Op.Cast, Op.Select)):
         values = tuple(map(_as_ml_dtypes_takes_it, values))
     operands = [_operand_as(value, code) for value in values]
     if not _core.is_tracing():
