@@ -57,6 +57,8 @@ void print_row(std::FILE* table, const Row& row, const bench::gpu::Measurement& 
              describe(times.sennit), ratio(times.loops.seconds, sennit),
              ratio(times.graph.seconds, sennit), ratio(sennit, times.hand.seconds),
              times.disagreeing.empty() ? "" : "  WRONG RESULT");
+  if (times.copy.seconds > 0)
+    fmt::print(table, "  {:.0f}% of the bandwidth of a copy\n", 100 * times.copy.seconds / sennit);
   std::fflush(table);
 }
 
@@ -65,6 +67,7 @@ Json to_json(const Row& row, const bench::gpu::Measurement& times) {
   for (const auto& [name, timing] : {std::pair<std::string, bench::Timing>("loops", times.loops),
                                      {"graph", times.graph},
                                      {"hand", times.hand},
+                                     {"copy", times.copy},
                                      {"sennit", times.sennit}}) {
     json[name + "_seconds"] = timing.seconds > 0 ? Json(timing.seconds) : Json();
     json[name + "_spread"] = timing.seconds > 0 ? Json(timing.spread) : Json();

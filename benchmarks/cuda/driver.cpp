@@ -92,6 +92,7 @@ struct Driver {
   Call<void*, unsigned char, std::size_t, Handle> fill{"cuMemsetD8Async", 3020};
   Call<void*, const void*, std::size_t, Handle> upload{"cuMemcpyHtoDAsync", 3020};
   Call<void*, const void*, std::size_t, Handle> download{"cuMemcpyDtoHAsync", 3020};
+  Call<void*, const void*, std::size_t, Handle> copy{"cuMemcpyDtoDAsync", 3020};
   Call<Handle*, unsigned> create_stream{"cuStreamCreate", 2000};
   Call<Handle> destroy_stream{"cuStreamDestroy", 4000};
   Call<Handle> synchronise{"cuStreamSynchronize", 2000};
@@ -240,6 +241,13 @@ void Gpu::upload(void* device, const void* host, std::size_t bytes) const {
 void Gpu::download(void* host, const void* device, std::size_t bytes) const {
   session_->driver.download(host, device, bytes, session_->stream.get());
   session_->wait();
+}
+
+std::function<void()> Gpu::as_copy(std::size_t bytes) const {
+  return [&session = *session_, to = allocate(bytes), from = allocate(bytes), bytes] {
+    session.driver.copy(to.get(), from.get(), bytes, session.stream.get());
+    session.wait();
+  };
 }
 
 std::function<void()> Gpu::on_stream(Launches launches) const {

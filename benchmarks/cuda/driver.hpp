@@ -58,6 +58,8 @@ class Gpu {
   /// Each gives a function that runs them all and waits, with all else done beforehand.
   [[nodiscard]] std::function<void()> on_stream(Launches launches) const;
   [[nodiscard]] std::function<void()> as_graph(Launches launches) const;
+  /// The same for the driver's own copy, between two new arrays on the GPU.
+  [[nodiscard]] std::function<void()> as_copy(std::size_t bytes) const;
 
  private:
   struct Session;

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cctype>
+#include <optional>
 #include <span>
 #include <stdexcept>
 
@@ -177,7 +178,12 @@ Measurement measure(const Gpu& gpu, const Row& row, int rounds) {
     if (!agree(expected, contender.result())) measured.disagreeing.push_back(description);
     contenders.push_back(&contender);
   }
+  std::optional<Contender> copy;
+  if (row.name == "triad")  // which reads two arrays and writes one
+    contenders.push_back(
+        &copy.emplace(mirrored, Runner::Cuda, gpu.as_copy(3 * sizeof(double) * row.size / 2)));
   time_in_turn(contenders, row, rounds);
+  if (copy) measured.copy = copy->timing();
   const Baseline& fastest = *std::ranges::min_element(
       std::span(baselines).subspan(2), {},
       [](const Baseline& baseline) { return baseline.contender.timing().seconds; });

@@ -30,6 +30,7 @@ struct Measurement {
   Timing hand;
   std::string hand_version;  // the fastest
   Timing sennit;
+  Timing copy;                           // for triad: a copy that moves as many bytes
   std::vector<std::string> disagreeing;  // the versions whose results are not Sennit's
 };
 

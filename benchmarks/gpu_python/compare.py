@@ -1,7 +1,8 @@
 """Times array programs under Sennit, CuPy, torch.compile and JAX, in turns in one process.
 
-With SENNIT_BACKEND=cuda they run on the GPU, and otherwise on the CPU. A time is the median of the
-runs after the first. The exit status is 1 if Sennit fails, or its answer differs from another's.
+With SENNIT_BACKEND=cuda they run on the GPU, and otherwise on the CPU. A turn is two runs, of which
+the second is timed, and a time is the median turn. The exit status is 1 if Sennit fails, or its
+answer differs from another's.
 """
 
 import argparse
@@ -49,6 +50,7 @@ def measured(name: str, side: int, on_gpu: bool) -> dict[str, Any]:
     times: dict[str, list[float]] = {library: [] for library in contenders}
     for _ in range(RUNS):
         for library, contender in contenders.items():
+            contender.run()  # the last library has left the caches cold
             start = time.perf_counter()
             contender.run()
             times[library].append(time.perf_counter() - start)
