@@ -28,6 +28,11 @@ Costed run_shared_passes(const graph::Program& program, const Config& config, Pa
     run("fuse", fuse, resolved);
     run("forward_stores", forward_stores, resolved);
     run("remove_dead_stores", remove_dead_stores, resolved);
+    // With vector code, a pipeline keeps the values in the cache instead.
+    if (!config.has_vector_code) {
+      run("unroll_repeats", unroll_repeats, resolved);
+      run("remove_dead_stores", remove_dead_stores, resolved);
+    }
     run("inline_producers", inline_producers, resolved);
     if (config.move_buffers) run("rotate_copies", rotate_copies, resolved);
     run("fuse_unequal", fuse_unequal, resolved);

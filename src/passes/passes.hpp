@@ -55,6 +55,9 @@ void fuse(Resolved& schedule);
 /// Computes a temporary again wherever it is read, if that costs less than storing it.
 void inline_producers(Resolved& schedule);
 
+/// Makes one kernel of several passes of a `repeat`, if its one kernel could fuse with itself.
+void unroll_repeats(Resolved& schedule);
+
 /// Joins kernels whose ranges differ, by shifting one, by widening one behind a guard, or by
 /// unrolling a short dimension that only one has.
 void fuse_unequal(Resolved& schedule);

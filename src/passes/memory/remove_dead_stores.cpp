@@ -180,9 +180,51 @@ void prune(std::vector<Step>& steps, Live& live, Schedule& schedule) {
   std::erase_if(steps, does_nothing);
 }
 
+/// Liveness keeps a counter that only its own next value reads. So this starts from what is needed.
+void remove_unused_scalars(Schedule& schedule) {
+  std::vector<bool> is_needed(schedule.buffers.size());
+  std::vector<std::vector<int>> made_from(schedule.buffers.size());
+  const auto target_of = [&](const Step& step) -> std::optional<int> {
+    const auto* launch = std::get_if<KernelStep>(&step);
+    if (!launch || launch->role != Role::Scalar || launch->may_fail()) return std::nullopt;
+    std::vector<Footprint> writes = footprints_of(step);
+    std::erase_if(writes, [](const Footprint& footprint) { return !footprint.write; });
+    return writes.size() == 1 ? std::optional(writes[0].buffer) : std::nullopt;
+  };
+  std::vector<int> pending;
+  for_each_body(schedule.steps, [&](const std::vector<Step>& body) {
+    for (const Step& step : body) {
+      if (const auto* control = std::get_if<Control>(&step)) {
+        if (control->condition) pending.push_back(*control->condition);
+        continue;
+      }
+      const std::optional<int> target = target_of(step);
+      std::ranges::copy(buffers_used({&step, 1}),
+                        std::back_inserter(target ? made_from[*target] : pending));
+    }
+  });
+  for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer) {
+    if (schedule.buffers[buffer].kept) pending.push_back(buffer);
+  }
+  while (!pending.empty()) {
+    const int buffer = pending.back();
+    pending.pop_back();
+    is_needed[buffer] = true;
+    std::ranges::copy(std::exchange(made_from[buffer], {}), std::back_inserter(pending));
+  }
+  for_each_body(schedule.steps, [&](std::vector<Step>& body) {
+    std::erase_if(body, [&](const Step& step) {
+      const std::optional<int> target = target_of(step);
+      return target && !is_needed[*target];
+    });
+  });
+}
+
 }  // namespace
 
 void remove_dead_stores(Resolved& schedule) {
+  if (std::ranges::any_of(schedule.steps, [](const Step& step) { return body_of(step); }))
+    remove_unused_scalars(schedule);
   Live live;
   for (int buffer = 0; buffer < std::ssize(schedule.buffers); ++buffer) {
     const BufferInfo& info = schedule.buffers[buffer];
