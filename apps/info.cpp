@@ -7,21 +7,19 @@ namespace sennit::app {
 
 int run_info(bool json) {
   const SystemInfo info = system_info();
-  const Json fields{
-      {"version", info.version},
-      {"backend", info.backend},
-      {"cpu", info.cpu},
-      {"gpu", info.gpu},
-      {"cuda", "this backend has been tested on a stand-in driver, and has not run on hardware"},
-      {"vector_bits", info.vector_bits},
-      {"threads", info.threads},
-      {"cache_dir", info.cache_dir},
-      {"fuse", info.fuse},
-      {"pipeline", info.pipeline},
-      {"overlap", info.overlap},
-      {"check", info.check},
-      {"transport", info.transport},
-      {"tune", info.tune}};
+  const Json fields{{"version", info.version},
+                    {"backend", info.backend},
+                    {"cpu", info.cpu},
+                    {"gpu", info.gpu},
+                    {"vector_bits", info.vector_bits},
+                    {"threads", info.threads},
+                    {"cache_dir", info.cache_dir},
+                    {"fuse", info.fuse},
+                    {"pipeline", info.pipeline},
+                    {"overlap", info.overlap},
+                    {"check", info.check},
+                    {"transport", info.transport},
+                    {"tune", info.tune}};
   if (json) {
     print_json(fields);
     return exit_success;

@@ -275,7 +275,7 @@ TEST_F(CudaGraph, TheSourceIsReadableAndWaitsFirst) {
       capture([&] { parallel_for("axpy", 1000, [=](Index i) { y(i) += 2.0F * x(i); }); });
   EXPECT_THAT(cuda::source_of(graph),
               AllOf(HasSubstr("axpy"), HasSubstr(") {\n  wait_for_dependencies();\n"),
-                    HasSubstr("Packed<f32, 1, 4>"), HasSubstr("fmaf(")));
+                    HasSubstr("Packed<f32, 1, 4, i32>"), HasSubstr("fmaf(")));
   EXPECT_THAT(graph.explain(), HasSubstr("1 block of 256 threads, 4 items at a time"));
 }
 

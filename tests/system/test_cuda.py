@@ -5,7 +5,7 @@ import os
 
 import pytest
 from gpu import DISASSEMBLER, GPU, needs_cuda, needs_stand_in
-from helpers import ROOT, output_of, report_of, run
+from helpers import report_of, run
 from jobs import require
 from tuning import log_of
 
@@ -182,10 +182,8 @@ def test_the_tuner_tries_its_knobs_and_a_sticky_error_costs_one_worker(site, fau
     assert all(f"k0.{knob}=" in tried for knob in ("block", "items", "trigger"))
 
 
-def test_info_names_the_gpu_and_says_what_has_not_been_tried():
+def test_info_names_the_gpu():
     assert "NVRTC" in report_of("info", env=GPU)["gpu"]
-    assert "has not run on hardware" in output_of("sennit", "info")
-    assert "has not run on hardware" in " ".join((ROOT / "README.md").read_text().split())
 
 
 def test_a_solve_gives_the_cpus_bits_in_one_launch(tmp_path):

@@ -6,6 +6,7 @@
 
 #include "backend/cuda/codegen/kernel_text.hpp"
 #include "backend/cuda/plan/gpu_accesses.hpp"
+#include "backend/cuda/plan/narrow_indices.hpp"
 
 namespace sennit::backend::cuda {
 namespace {
@@ -18,12 +19,13 @@ class Statements {
         body_(kernel.body),
         nesting_(body_),
         read_only_(writer.launch.find_read_only(writer.launch.analyse())),
+        is_narrow_(find_narrow(writer.launch, kernel)),
         items_(writer.shape.items),
         item_(items_ > 1 ? "item" : "0"),
         names_(body_.size()) {
     if (writer.shape.team > 1) {
       team_ = fmt::format("Team<{}>", writer.shape.team);
-      team_loops_ = team_loops(kernel);
+      team_loops_ = team_loops(writer.launch, kernel);
       return;
     }
     for (const ir::Access& access : packed_accesses(writer.launch, kernel, items_, writer.schedule))
@@ -66,6 +68,10 @@ class Statements {
     return needed;
   }
 
+  [[nodiscard]] const char* offset_type(const Instr& access) const {
+    return has_narrow_offsets(writer_.launch.views[access.imm].layout) ? "i32" : "i64";
+  }
+
   void add_pack(const ir::Access& access) {
     const std::string_view type = stored_type(body_[access.instr].type);
     std::vector<Word> words{{Word::Kind::Buffer, access.buffer, access.first.lo}};
@@ -73,7 +79,9 @@ class Statements {
       words.push_back(Word::of(access.step[d] / access.step[kernel_.rank - 1]));
     const std::string name =
         fmt::format("{}{}", access.write ? "out" : "in", writer_.text.parameters.starts.size());
-    writer_.declare(fmt::format("Packed<{}, {}, {}>", type, kernel_.rank, items_), name, words);
+    writer_.declare(fmt::format("Packed<{}, {}, {}, {}>", type, kernel_.rank, items_,
+                                offset_type(body_[access.instr])),
+                    name, words);
     writer_.specialise(name + ".strides", std::span(words).subspan(1, kernel_.rank - 1));
     if (access.write) {
       line("Pack<{}, {}> to_{}{{}};", type, items_, name);
@@ -100,7 +108,9 @@ class Statements {
     for (int d = 0; d < layout.rank; ++d) words.push_back(Word::of(layout.strides[d]));
     if (layout.rank > 0) {
       const bool is_unit = layout.strides[layout.rank - 1] == 1;
-      if (writer_.declare(fmt::format("View<{}, {}, {}>", type, layout.rank, is_unit), name, words))
+      if (writer_.declare(
+              fmt::format("View<{}, {}, {}, {}>", type, layout.rank, is_unit, offset_type(access)),
+              name, words))
         writer_.specialise(name + ".strides",
                            std::span(words).subspan(1, layout.rank - (is_unit ? 1 : 0)));
       return fmt::format("{}({})", name, list_of(access.indices()));
@@ -181,8 +191,8 @@ class Statements {
     }
   }
 
-  [[nodiscard]] std::string index(int dimension) const {
-    return fmt::format("range.lo[{0}] + at.step[{0}]{1}", dimension,
+  [[nodiscard]] std::string index(int dimension, std::string_view type = "") const {
+    return fmt::format("{0}(range.lo[{1}] + at.step[{1}]){2}", type, dimension,
                        items_ > 1 && dimension + 1 == kernel_.rank ? " + item" : "");
   }
 
@@ -210,7 +220,9 @@ class Statements {
     for (const Id arg : instr.operands()) operands.push_back(names_[arg]);
     switch (instr.kind) {
       case Kind::Const:
-      case Kind::Apply: return define(id, expression(instr, operands));
+      case Kind::Apply:
+        return define(
+            id, is_narrow_[id] ? narrow_expression(instr, operands) : expression(instr, operands));
       case Kind::Number: names_[id] = number(instr); return;
       case Kind::Size:
         names_[id] = fmt::format("size{}", instr.imm);
@@ -223,7 +235,8 @@ class Statements {
         [[fallthrough]];
       case Kind::InBounds:
         return fail_if(fmt::format("u64({}) >= u64({})", operands[0], operands[1]), instr);
-      case Kind::Index: return define(id, index(static_cast<int>(instr.imm)));
+      case Kind::Index:
+        return define(id, index(static_cast<int>(instr.imm), is_narrow_[id] ? "i32" : ""));
       case Kind::Lane:
         return define(id, fmt::format("u64(minus({}, {})) % {}", operands[0],
                                       names_[body_[instr.args[0]].args[0]], ir::inner_lanes));
@@ -253,6 +266,7 @@ class Statements {
     if (has_checks(id)) line("bool has_failed = false;");
     for (const Id array : found->partials)
       line("auto own_{0} = {1}::own({0});", names_[array], team_);
+    if (found->unroll > 1) line("#pragma unroll {}", found->unroll);
     line("for (u64 pass = {0}::member(); {1} < {2} && pass < u64(minus({2}, {1})); pass += {3}) {{",
          team_, lo, hi, writer_.shape.team);
     line("const i64 {} = plus({}, i64(pass));", names_[id], lo);
@@ -293,6 +307,7 @@ class Statements {
   const std::vector<Instr>& body_;
   ir::Nesting nesting_;
   std::vector<bool> read_only_;
+  std::vector<bool> is_narrow_;
   int items_;
   std::string item_;
   std::string team_;  // empty for a thread alone

@@ -43,16 +43,25 @@ std::optional<Type> native_type(const Instr& atomic) {
 
 /// Works in F32, and rounds the result.
 std::string expression_of_halves(Instr instr, std::span<const std::string> operands) {
+  // The GPU's conversions lose a NaN's sign, so operations on the sign work on the bits.
+  if (instr.op == Op::Neg) return fmt::format("u16({} ^ 0x8000)", operands[0]);
+  if (instr.op == Op::Abs) return fmt::format("with_sign({}, 0)", operands[0]);
+  if (instr.op == Op::Copysign) return fmt::format("with_sign({}, {})", operands[0], operands[1]);
   const Type result = instr.type;
+  const bool keeps_sign = instr.op == Op::Cast && ir::is_float(instr.operand);
   std::vector<std::string> wide(operands.begin(), operands.end());
   if (ir::is_half(instr.operand)) {
     for (std::string& each : wide)
-      each = fmt::format("from_{}({})", ir::name_of(instr.operand), each);
+      each = keeps_sign && instr.operand == Type::F16
+                 ? fmt::format("from_f16_with_sign({})", each)
+                 : fmt::format("from_{}({})", ir::name_of(instr.operand), each);
     instr.operand = Type::F32;
   }
   if (!ir::is_half(result)) return expression(instr, wide);
   instr.type = ir::way_to_half(instr.operand);
-  return fmt::format("to_{}({})", ir::name_of(result), expression(instr, wide));
+  const std::string value = expression(instr, wide);
+  const std::string rounded = fmt::format("to_{}({})", ir::name_of(result), value);
+  return keeps_sign ? fmt::format("with_sign({}, high_half({}))", rounded, value) : rounded;
 }
 
 }  // namespace
@@ -102,6 +111,14 @@ std::string expression(const Instr& instr, std::span<const std::string> operands
   for (const std::string& operand : operands.subspan(1))
     list += instr.op == Op::Ldexp ? fmt::format(", exponent({})", operand) : ", " + hidden(operand);
   return fmt::format("{}({})", function_of(instr.op, instr.operand), list);
+}
+
+std::string narrow_expression(Instr instr, std::span<const std::string> operands) {
+  const std::array narrow{fmt::format("i32({})", operands[0]), fmt::format("i32({})", operands[1])};
+  instr.type = instr.operand = Type::I32;
+  if (instr.op == Op::Div || instr.op == Op::Mod) return expression(instr, narrow);
+  // A sum that cannot wrap lets the compiler move a constant term into the address.
+  return fmt::format("{} {} {}", narrow[0], ir::traits_of(instr.op).symbol, narrow[1]);
 }
 
 std::string atomic_expression(const Instr& atomic, const std::string& element,

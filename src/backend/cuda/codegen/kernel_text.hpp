@@ -82,6 +82,9 @@ std::string_view stored_type(ir::Type type);
 /// Of a Const or an Apply, whose operands are names.
 std::string expression(const Instr& instr, std::span<const std::string> operands);
 
+/// The same in 32 bits, for an Apply that `find_narrow` has found.
+std::string narrow_expression(Instr instr, std::span<const std::string> operands);
+
 /// Gives the old value. `expected` is for a compare-exchange.
 std::string atomic_expression(const Instr& atomic, const std::string& element,
                               const std::string& value, const std::string& expected);

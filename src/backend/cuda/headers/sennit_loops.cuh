@@ -95,15 +95,15 @@ struct alignas(sizeof(T) * Items < 16 ? sizeof(T) * Items : 16) Pack {
 };
 
 /// An access whose elements lie side by side and aligned, so that a group's take one instruction.
-template <class T, int Rank, int Items>
+template <class T, int Rank, int Items, class Offset>
 struct Packed {
   T* first;
   i64 strides[Rank];
 
   SENNIT_INLINE T* address(const Group<Rank>& at) const {
-    i64 offset = at.step[Rank - 1];
+    Offset offset = Offset(at.step[Rank - 1]);
 #pragma unroll
-    for (int d = 0; d < Rank - 1; ++d) offset += at.step[d] * strides[d];
+    for (int d = 0; d < Rank - 1; ++d) offset += Offset(at.step[d]) * Offset(strides[d]);
     return first + offset;
   }
 

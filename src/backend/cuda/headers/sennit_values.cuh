@@ -51,6 +51,14 @@ SENNIT_INLINE f16 to_f16(f64 value) { return to_f16(rounded_to_odd(value)); }
 SENNIT_INLINE bf16 to_bf16(f64 value) { return to_bf16(rounded_to_odd(value)); }
 SENNIT_INLINE f32 from_bf16(bf16 bits) { return same_bits<f32>(u32(bits) << 16); }
 
+/// Of either kind of 16-bit float.
+SENNIT_INLINE u16 with_sign(u16 size, u16 sign) { return (size & 0x7fff) | (sign & 0x8000); }
+SENNIT_INLINE u16 high_half(f32 value) { return same_bits<u32>(value) >> 16; }
+SENNIT_INLINE u16 high_half(f64 value) { return same_bits<u64>(value) >> 48; }
+SENNIT_INLINE f32 from_f16_with_sign(f16 bits) {
+  return same_bits<f32>(same_bits<u32>(from_f16(bits)) | u32(bits & 0x8000) << 16);
+}
+
 template <class T>
 SENNIT_INLINE T plus(T a, T b) {
   return T(Word<T>(a) + Word<T>(b));
@@ -150,17 +158,18 @@ SENNIT_INLINE T atomic_update(T* element, Change change) {
   }
 }
 
-template <class T, int Rank, bool UnitStride>
+/// `Offset` holds that of any element. An i32 takes half the instructions.
+template <class T, int Rank, bool UnitStride, class Offset>
 struct View {
   T* data;
   i64 strides[Rank];
 
   template <class... Indices>
   SENNIT_INLINE T& operator()(Indices... indices) const {
-    const i64 at[] = {i64(indices)...};
-    i64 offset = UnitStride ? at[Rank - 1] : at[Rank - 1] * strides[Rank - 1];
+    const Offset at[] = {Offset(indices)...};
+    Offset offset = UnitStride ? at[Rank - 1] : at[Rank - 1] * Offset(strides[Rank - 1]);
 #pragma unroll
-    for (int d = 0; d < Rank - 1; ++d) offset += at[d] * strides[d];
+    for (int d = 0; d < Rank - 1; ++d) offset += at[d] * Offset(strides[d]);
     return data[offset];
   }
 };

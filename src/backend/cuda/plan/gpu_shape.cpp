@@ -19,8 +19,8 @@ constexpr int largest_block = 1024;
 constexpr int most_items_unasked = 4;
 constexpr int most_instrs_unrolled = 1024;
 constexpr int most_loads_unrolled = 24;
-/// Of resident blocks. More than one evens the load out; the rest is a grid-stride loop.
-constexpr int most_waves = 4;
+/// Of resident blocks. A block for each share is fastest; beyond this, it is a grid-stride loop.
+constexpr int most_waves = 1024;
 
 /// Empty if two passes may meet in a variable, or one may end the loop.
 std::optional<TeamLoop> as_team_loop(Id loop, const ir::Kernel& kernel,
@@ -43,6 +43,25 @@ std::optional<TeamLoop> as_team_loop(Id loop, const ir::Kernel& kernel,
   return found;
 }
 
+/// Long rows are few, and leave the GPU short of threads. So each must have many loads in flight.
+/// An inner loop within another loop is taken to be a long row's part.
+int unroll_for(Id loop, const KernelStep& launch, const ir::Kernel& kernel,
+               const ir::Nesting& nesting) {
+  constexpr int passes = 16, most_loads = 2, most_instrs = 64;
+  const auto body = std::span(kernel.body).subspan(loop + 1, nesting.end[loop] - loop - 1);
+  const auto branches = [](const Instr& instr) {
+    return instr.kind == Kind::For || instr.kind == Kind::Loop || instr.kind == Kind::If;
+  };
+  if (std::ranges::any_of(body, branches) || std::ssize(body) > most_instrs ||
+      std::ranges::count(body, Kind::Load, &Instr::kind) > most_loads)
+    return 1;
+  const auto is_long = [&](const auto& each) {
+    return each.first == loop ? each.second >= passes * warp_threads
+                              : each.first < loop && loop < nesting.end[each.first];
+  };
+  return std::ranges::any_of(launch.analyse(kernel).trip_counts, is_long) ? passes : 1;
+}
+
 Form form_of(const KernelStep& launch) {
   const ir::Kernel& kernel = launch.kernel;
   if (launch.range.rank == 0 || !kernel.texts.empty()) return Form::InOrder;
@@ -58,7 +77,7 @@ Form form_of(const KernelStep& launch) {
 
 /// A nested reduction's order fixes its team, and a reduction's lanes must fit in a warp.
 int team_for(const KernelStep& launch, Form form) {
-  const std::vector<TeamLoop> loops = team_loops(launch.kernel);
+  const std::vector<TeamLoop> loops = team_loops(launch, launch.kernel);
   if (loops.empty() || (form != Form::Each && form != Form::Reduce)) return 1;
   const bool reduces = form == Form::Reduce || std::ranges::any_of(loops, [](const TeamLoop& loop) {
                          return !loop.partials.empty();
@@ -71,7 +90,10 @@ int usual_items(const KernelStep& launch, Form form, const Schedule& schedule) {
   const ir::Kernel& kernel = launch.kernel;
   std::int64_t widest = 0;
   std::size_t contiguous = 0;
+  bool has_gaps = false;
   for (const ir::Access& access : launch.analyse(kernel).accesses) {
+    // Such as a periodic neighbour, which is likely to be contiguous but cannot be packed.
+    has_gaps |= !access.exact && ir::size_of(kernel.body[access.instr].type) >= 4;
     if (!is_contiguous(access, kernel.rank)) continue;
     widest = std::max(widest, access.first.hi - access.first.lo);
     ++contiguous;
@@ -79,21 +101,23 @@ int usual_items(const KernelStep& launch, Form form, const Schedule& schedule) {
   const bool loops = kernel.has(Kind::For) || kernel.has(Kind::Loop);
   if (loops || kernel.length() * most_items_unasked > most_instrs_unrolled) return 1;
   if (form >= Form::ExactScan) return most_items_unasked;  // which share one thread's shuffles
-  if (contiguous == 0) return 1;
+  if (contiguous == 0 || has_gaps) return 1;
   const int items = std::min(static_cast<int>(widest_access_bytes / widest), most_items_unasked);
   return packed_accesses(launch, kernel, items, schedule).size() == contiguous ? items : 1;
 }
 
 /// Enough for a thread to keep several loads in flight, if that leaves the GPU with threads enough.
 int usual_unroll(const KernelStep& launch, const GpuShape& shape, const Config& config) {
-  constexpr std::int64_t most_unasked = 4;
   const ir::Kernel& kernel = launch.kernel;
   const std::int64_t waves = launch.range.size() / config.resident_threads;
+  // A short reduction has registers to spare, and waits for each round of loads in turn.
+  const std::int64_t scale = shape.form == Form::Reduce && waves == 0 ? 2 : 1;
+  const std::int64_t most_unasked = 4 * scale;
   if (waves == 0 && !config.replays) return 1;  // it would not repay the longer compile
   const std::int64_t loads = std::ranges::count(kernel.body, Kind::Load, &Instr::kind);
   std::int64_t most =
-      std::min<std::int64_t>(most_loads_unrolled / std::max<std::int64_t>(loads, 1),
-                             most_instrs_unrolled / 2 / std::max(kernel.length(), 1)) /
+      std::min<std::int64_t>(scale * most_loads_unrolled / std::max<std::int64_t>(loads, 1),
+                             scale * most_instrs_unrolled / 2 / std::max(kernel.length(), 1)) /
       shape.items;
   // A thread of a reduction has its groups anyway, and wide loads keep enough in flight.
   if (shape.form == Form::Each)
@@ -127,7 +151,7 @@ std::int64_t threads_for(const GpuShape& shape, const ir::Box& range) {
 
 /// Whether one block would run it in less time than a launch takes.
 bool is_short(const KernelStep& launch, const GpuShape& shape) {
-  constexpr std::int64_t most_instrs = 1 << 17;
+  constexpr std::int64_t most_instrs = 1 << 16;
   constexpr std::int64_t most_instrs_in_order = 1 << 11;
   constexpr std::int64_t most_iterations = 1 << 12;
   const ir::Kernel& kernel = launch.kernel;
@@ -163,26 +187,27 @@ GpuShape with_grid(GpuShape shape, const KernelStep& launch, const Schedule& sch
                std::bit_ceil(static_cast<unsigned>(std::min<std::int64_t>(threads, usual_block))),
                warp_threads, usual_block));
   const int wave = schedule.config.resident_threads / std::max(shape.block, 2 * warp_threads);
-  const int most_blocks = shape.form >= Form::ExactScan ? wave : wave * most_waves;
+  // Each block of a reduction or a scan ends with work that one wave need do only once.
+  const int most_blocks = shape.form == Form::Each ? wave * most_waves : wave;
   std::int64_t blocks = ceil_div(threads, shape.block);
   while (shape.form == Form::Reduce && blocks > most_blocks)
     blocks = ceil_div(blocks, 2);  // subtrees
   shape.blocks = static_cast<int>(std::min<std::int64_t>(blocks, most_blocks));
-  // A dependent that starts early holds room that this kernel's later waves need.
-  shape.trigger = static_cast<Trigger>(knob(
-      Knob::Trigger, static_cast<int>(2 * shape.blocks <= wave ? Trigger::Early : Trigger::Late)));
+  // Dependents start only once every block has, so they take no room from this kernel.
+  shape.trigger = static_cast<Trigger>(knob(Knob::Trigger, static_cast<int>(Trigger::Early)));
   return shape;
 }
 
 }  // namespace
 
-std::vector<TeamLoop> team_loops(const ir::Kernel& kernel) {
+std::vector<TeamLoop> team_loops(const KernelStep& launch, const ir::Kernel& kernel) {
   const ir::Nesting nesting(kernel.body);
   std::vector<TeamLoop> loops;
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
     if (instr.kind != Kind::For || instr.imm != ir::inner_in_any_order) continue;
     if (auto found = as_team_loop(id, kernel, nesting)) {
+      found->unroll = unroll_for(id, launch, kernel, nesting);
       loops.push_back(*std::move(found));
       id = nesting.end[id];
     }

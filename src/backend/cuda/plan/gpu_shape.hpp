@@ -55,10 +55,11 @@ GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule);
 struct TeamLoop {
   Id loop = ir::none;
   std::vector<Id> partials;  // its nested reductions' arrays, which it indexes only by Lane
+  int unroll = 1;            // passes whose loads a thread keeps in flight; 1 leaves it to NVRTC
 };
 
-/// None is inside another.
-std::vector<TeamLoop> team_loops(const ir::Kernel& kernel);
+/// None is inside another. `kernel` takes the launch's arguments.
+std::vector<TeamLoop> team_loops(const KernelStep& launch, const ir::Kernel& kernel);
 
 /// Whether it finds the order for sort_by_key, which is the library's one callback.
 inline bool is_sort(const Launch& launch) {

@@ -108,9 +108,10 @@ class Batch final : public SharedBatch {
   }
 
   void run() override {
+    const InContext device;  // once, for all the calls below
     step_ = 0;
     find_addresses();
-    const Graph* graph = is_graph_ ? &instance() : nullptr;
+    const Graph* graph = is_graph_ && !is_one_kernel() ? &instance() : nullptr;
     for (const auto& [buffer, bytes] : traffic_) (*residency_)[buffer].give_to_device(bytes.needed);
     // Only now, when no copy is left to fail.
     for (const auto& [buffer, bytes] : traffic_)
@@ -147,6 +148,12 @@ class Batch final : public SharedBatch {
     std::vector<api::Address> addresses;  // empty if it is out of date
     Graph graph;
   };
+
+  /// Then launching it takes less time than launching its graph.
+  [[nodiscard]] bool is_one_kernel() const {
+    return !is_shared_ && blueprint_.nodes.size() == 1 &&
+           blueprint_.nodes.front().kind == Node::Kind::Ours;
+  }
 
   [[nodiscard]] Binding binding() const {
     return {addresses_, numbers_, callbacks_, scratch_.address()};
