@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "support/error.hpp"
-#include "support/threads/topology.hpp"
+#include "support/instruction_set.hpp"
 
 // Declared here because sleef.h pulls in every intrinsics header.
 extern "C" double Sleef_sin_u10(double);  // NOLINT(readability-identifier-naming)

@@ -7,8 +7,8 @@
 #include <string_view>
 
 #include "support/error.hpp"
+#include "support/instruction_set.hpp"
 #include "support/process/limits.hpp"
-#include "support/threads/topology.hpp"
 
 namespace sennit {
 namespace {

@@ -7,7 +7,7 @@
 #include "passes/overlap/tiles.hpp"
 #include "passes/passes.hpp"
 #include "passes/strategy/cost.hpp"
-#include "support/threads/topology.hpp"
+#include "support/instruction_set.hpp"
 
 namespace sennit::backend::cpu {
 namespace {

@@ -12,24 +12,6 @@
 
 namespace sennit {
 
-int host_vector_bits() {
-#if defined(__x86_64__)
-  __builtin_cpu_init();
-  if (__builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512bw")) return 512;
-  if (__builtin_cpu_supports("avx2")) return 256;
-#endif
-  return 128;
-}
-
-bool host_has_fma() {
-#if defined(__x86_64__)
-  __builtin_cpu_init();
-  return __builtin_cpu_supports("fma") && __builtin_cpu_supports("avx2");
-#else
-  return true;
-#endif
-}
-
 Topology::Topology(std::span<const int> cpus) {
   hwloc_topology_t machine = nullptr;
   if (hwloc_topology_init(&machine) != 0) return;

@@ -1,4 +1,4 @@
-// What the machine has: its instruction set, and its caches and NUMA nodes as hwloc finds them.
+// What the machine has: its caches and NUMA nodes, as hwloc finds them.
 #pragma once
 
 #include <cstdint>
@@ -6,9 +6,6 @@
 #include <vector>
 
 namespace sennit {
-
-int host_vector_bits();
-bool host_has_fma();
 
 /// As seen from some of the CPUs. Where their caches differ, it has the smallest.
 struct Topology {

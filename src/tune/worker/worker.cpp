@@ -12,6 +12,7 @@
 #include <csignal>
 #include <fstream>
 
+#include "support/instruction_set.hpp"
 #include "support/process/library_folder.hpp"
 #include "support/process/limits.hpp"
 #include "support/settings.hpp"
@@ -41,6 +42,7 @@ std::vector<std::string> environment(int gpu) {
   const Settings& in_force = settings();
   std::vector<std::string> variables{fmt::format("SENNIT_THREADS={}", in_force.threads),
                                      fmt::format("SENNIT_VECTOR_BITS={}", in_force.vector_bits),
+                                     fmt::format("SENNIT_CPU={}", older_cpu()),
                                      "SENNIT_CACHE_DIR=" + in_force.cache_dir};
   if (gpu >= 0) {
     variables.emplace_back("SENNIT_BACKEND=cuda");

@@ -21,9 +21,9 @@
 #include "backend/cpu/codegen/emit_combine.hpp"
 #include "support/error.hpp"
 #include "support/files/dump.hpp"
+#include "support/instruction_set.hpp"
 #include "support/process/fork.hpp"
 #include "support/settings.hpp"
-#include "support/threads/topology.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
@@ -112,6 +112,7 @@ void optimise(llvm::Function& function, llvm::TargetMachine& machine) {
 std::string target_features() {
   std::vector<std::string> features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
+    if (feature.second && !older_cpu().empty()) continue;  // its name brings what it has
     features.push_back((feature.second ? "+" : "-") + feature.first().str());
   }
   // Sorted for the cache key. It also puts each "-" last, where it overrules what a "+" implies.
@@ -210,7 +211,9 @@ std::string compile_to_object(const CodeSpec& spec, const std::string& dump_as) 
   return object;
 }
 
-std::string host_cpu_name() { return llvm::sys::getHostCPUName().str(); }
+std::string host_cpu_name() {
+  return older_cpu().empty() ? llvm::sys::getHostCPUName().str() : std::string(older_cpu());
+}
 
 const std::string& target_identity() {
   static const auto* const identity = new std::string(
