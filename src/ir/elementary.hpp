@@ -38,6 +38,16 @@ class Elementary {
         [&] { return general_power(x, y); });
   }
 
+  /// It leaves to the library all but the powers that one operation gives.
+  [[nodiscard]] Real pow_without_fma(const Real& x, const Real& y) const {
+    const auto root = [&] { return math_.checked((y == 0.5) & (x > 0.0), math_.sqrt(x)); };
+    const auto inverse = [&] {
+      return math_.either(y == -1.0, [&] { return Real(1.0) / x; }, root);
+    };
+    return math_.either((y == 2.0) | (y == 1.0), [&] { return math_.select(y == 2.0, x * x, x); },
+                        inverse);
+  }
+
   [[nodiscard]] Real exp(const Real& x) const {
     return math_.checked(math_.abs(x) < widest_exponent, exp_of({x, -0.0}));
   }

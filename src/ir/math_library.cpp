@@ -24,6 +24,7 @@ std::string_view accuracy(Op op) {
 }
 
 std::string_view instruction_set(int lanes, int bits) {
+  if (!host_has_fma()) return lanes == 1 ? "purec" : "sse2";
   if (lanes == 1) return "purecfma";
 #if defined(__x86_64__)
   if (bits == 512) return "avx512f";
@@ -64,7 +65,7 @@ T c_library(Op op, T a, T b) {
     case Op::Tgamma: return std::tgamma(a);
     case Op::Lgamma: return static_cast<T>(lgamma_r(a, &sign));  // lgamma writes a global
     case Op::Pow: return std::pow(a, b);
-    case Op::Atan2: return std::atan2(a, b);
+    case Op::Atan2: return static_cast<T>(std::atan2(double{a}, double{b}));  // atan2f is too rough
     case Op::Hypot: return std::hypot(a, b);
     case Op::Fmod: return std::fmod(a, b);
     case Op::Remainder: return std::remainder(a, b);
@@ -88,7 +89,9 @@ T call(Op op, T a, T b) {
   if (!function) return c_library(op, a, b);
   const T result = arity(op) == 1 ? reinterpret_cast<T (*)(T)>(function)(a)
                                   : reinterpret_cast<T (*)(T, T)>(function)(a, b);
-  return std::isinf(result) && sleef_overflows_early(op) ? c_library(op, a, b) : result;
+  const bool is_doubtful = (std::isinf(result) && sleef_overflows_early(op)) ||
+                           (result != 0 && std::abs(result) < least_trusted_of_sleef(op, type));
+  return is_doubtful ? c_library(op, a, b) : result;
 }
 
 }  // namespace
@@ -106,14 +109,16 @@ float call_math(Op op, float a, float b) {
 
 bool is_elementary(Op op, Type type) {
   const bool is_unary = type == Type::F64 && (op == Op::Exp || op == Op::Log);
-  return (is_unary || op == Op::Pow || op == Op::Hypot) && host_has_fma();
+  return op == Op::Pow || ((is_unary || op == Op::Hypot) && host_has_fma());
 }
 
 std::string sleef_name(Op op, Type type, int lanes) {
-  if (!host_has_fma() || accuracy(op).empty()) return {};
+  // Without FMA most powers come here, and only the C library's are exact where they can be.
+  if (accuracy(op).empty() || (op == Op::Pow && !host_has_fma())) return {};
+  const std::string_view family = host_has_fma() ? "finz" : "cinz";
   for (const std::string_view bound : {settings().fast_math ? "u35" : accuracy(op), accuracy(op)}) {
     const auto name_for = [&](int width) {
-      return fmt::format("Sleef_finz_{}{}{}_{}{}", name_of(op), type == Type::F32 ? 'f' : 'd',
+      return fmt::format("Sleef_{}_{}{}{}_{}{}", family, name_of(op), type == Type::F32 ? 'f' : 'd',
                          width, bound, instruction_set(width, 8 * size_of(type) * width));
     };
     // Without the scalar form, the interpreter could not give a vector form's bits.
@@ -134,6 +139,13 @@ void* sleef_symbol(const std::string& name) {
 bool sleef_overflows_early(Op op) {
   return op == Op::Exp || op == Op::Expm1 || op == Op::Pow || op == Op::Log1p || op == Op::Sinh ||
          op == Op::Cosh || op == Op::Asinh || op == Op::Acosh;
+}
+
+double least_trusted_of_sleef(Op op, Type type) {
+  const bool is_rough = host_has_fma() ? op == Op::Erf && type == Type::F32
+                                       : op == Op::Erf || op == Op::Atan2 || op == Op::Hypot;
+  if (!is_rough) return 0;
+  return type == Type::F32 ? 0x1p-100 : 0x1p-960;
 }
 
 }  // namespace sennit::ir

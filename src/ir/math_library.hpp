@@ -1,11 +1,13 @@
-// The functions that come from a maths library: SLEEF's `finz` variants, which give the same bits
-// at every vector width, and the C library where SLEEF has no such function or no right answer.
+// The functions that come from a maths library: SLEEF's `finz` variants, or without FMA its `cinz`
+// ones, which give the same bits at every vector width; and the C library where SLEEF has no such
+// function or no right answer.
 #pragma once
 
 #include <string>
 
 #include "ir/elementary.hpp"
 #include "ir/traits.hpp"
+#include "support/instruction_set.hpp"
 #include "support/settings.hpp"
 
 namespace sennit::ir {
@@ -22,7 +24,8 @@ Math::Real elementary(const Math& math, Op op, const typename Math::Real& x,
                       const typename Math::Real& y) {
   const Elementary functions(math, settings().fast_math);
   if (arity(op) == 1) return op == Op::Exp ? functions.exp(x) : functions.log(x);
-  return op == Op::Pow ? functions.pow(x, y) : functions.hypot(x, y);
+  if (op == Op::Hypot) return functions.hypot(x, y);
+  return host_has_fma() ? functions.pow(x, y) : functions.pow_without_fma(x, y);
 }
 
 /// The name of SLEEF's function on `lanes` values (1, or a whole register's), or empty if this
@@ -34,5 +37,9 @@ void* sleef_symbol(const std::string& name);
 
 /// Whether SLEEF gives infinity for some finite results, so that the C library must check each.
 bool sleef_overflows_early(Op op);
+
+/// Some of SLEEF's results that are nearer to zero than this are over an ulp out, so the C library
+/// gives those.
+double least_trusted_of_sleef(Op op, Type type);
 
 }  // namespace sennit::ir

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -111,6 +112,21 @@ TYPED_TEST(Maths, TheRestAreWithinAnUlpOverTheirWholeRange) {
   CHECK_FUNCTION(1, atanh(x));
   CHECK_FUNCTION(1, erf(x));
   CHECK_FUNCTION(1, pow(x, y));
+  CHECK_FUNCTION(1, atan2(x, y));
+  CHECK_FUNCTION(1, hypot(x, y));
+}
+
+TYPED_TEST(Maths, ResultsNearUnderflowAreWithinAnUlp) {
+  if (on_gpu()) GTEST_SKIP() << "CUDA's functions have bounds of their own";
+  using T = TypeParam;
+  std::mt19937 engine(3);
+  std::uniform_real_distribution<T> unit(-1, 1);
+  const auto tiny = [&] { return unit(engine) * 8 * std::numeric_limits<T>::min(); };
+  this->a_ = View<T>("a", 100'000);
+  this->b_ = View<T>("b", 100'000);
+  std::ranges::generate(this->a_.host(), tiny);
+  for (int k = 0; T & b : this->b_.host()) b = ++k % 2 == 0 ? tiny() : 8 * unit(engine);
+  CHECK_FUNCTION(1, erf(x));
   CHECK_FUNCTION(1, atan2(x, y));
   CHECK_FUNCTION(1, hypot(x, y));
 }

@@ -1,5 +1,7 @@
 #include "backend/cpu/codegen/emit_math.hpp"
 
+#include <cmath>
+
 #include "backend/cpu/kernel_abi.hpp"
 #include "ir/math_library.hpp"
 #include "support/settings.hpp"
@@ -44,11 +46,15 @@ Value* emit_library_call(Emitter& emit, Op op, Type type, ArrayRef<Value*> opera
   }
   Value* result = parts.size() == 1 ? parts[0] : llvm::concatenateVectors(emit, parts);
 
-  if (!ir::sleef_overflows_early(op)) return result;
-  Value* infinite = emit.CreateFCmpOEQ(emit.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, result),
-                                       llvm::ConstantFP::getInfinity(result->getType()));
+  const double least = ir::least_trusted_of_sleef(op, type);
+  if (!ir::sleef_overflows_early(op) && least == 0) return result;
+  Value* size = emit.CreateUnaryIntrinsic(llvm::Intrinsic::fabs, result);
+  const auto number = [&](double x) { return llvm::ConstantFP::get(result->getType(), x); };
+  Value* doubtful = least == 0 ? emit.CreateFCmpOEQ(size, number(HUGE_VAL))
+                               : emit.CreateAnd(emit.CreateFCmpONE(result, number(0)),
+                                                emit.CreateFCmpOLT(size, number(least)));
   AllocaInst* checked = emit.variable(result);
-  emit.when(emit.any(infinite),
+  emit.when(emit.any(doubtful),
             [&] { emit.CreateStore(call_by_lane(emit, op, type, operands), checked); });
   return emit.read(checked);
 }
