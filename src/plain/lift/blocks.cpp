@@ -1,10 +1,10 @@
 #include "plain/lift/blocks.hpp"
 
 #include <pthread.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include <bit>
+
+#include "support/process/careful_read.hpp"
 
 namespace sennit::plain {
 namespace {
@@ -53,9 +53,7 @@ Block find_block(std::uintptr_t address, const Loop& loop, const void* frame, co
 
 bool is_readable(std::uintptr_t address, std::size_t bytes) {
   std::uint64_t copy = 0;
-  const iovec to{&copy, bytes};
-  const iovec from{std::bit_cast<void*>(address), bytes};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == static_cast<ssize_t>(bytes);
+  return read_carefully(&copy, std::bit_cast<const void*>(address), bytes);
 }
 
 }  // namespace sennit::plain

@@ -1,15 +1,12 @@
 #include "runtime/record/wrapped_watch.hpp"
 
-#include <sys/uio.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <array>
-#include <cerrno>
 
 #include "backend/cuda/run/outside_memory.hpp"
 #include "runtime/record/view_bytes.hpp"
 #include "support/hash.hpp"
+#include "support/process/careful_read.hpp"
 
 namespace sennit::runtime {
 namespace {
@@ -28,12 +25,10 @@ struct RecentWrap {
 thread_local std::array<RecentWrap, 32> recent_wraps;
 thread_local std::uint64_t wraps_made = 0;
 
-/// The kernel does the reading, so memory that has been freed gives 0 and not a crash.
+/// Memory that has been freed gives 0.
 std::uint64_t hash_of_head(const RecentWrap& wrap) {
   std::string head(std::min(wrap.bytes, head_bytes), '\0');
-  const iovec to{head.data(), head.size()}, from{wrap.address, head.size()};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == std::ssize(head) ? hash_bytes(head).low
-                                                                             : 0;
+  return read_carefully(head.data(), wrap.address, head.size()) ? hash_bytes(head).low : 0;
 }
 
 constexpr std::string_view how_to_keep = "declare it outside the body, or use a View";
@@ -42,8 +37,7 @@ bool is_mapped(const Storage& storage, std::int64_t offset) {
   std::byte* const address = storage.place() + offset;
   if (storage.is_on_gpu()) return backend::cuda::is_gpu_memory(address);
   char byte = 0;
-  const iovec to{&byte, 1}, from{address, 1};
-  return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
+  return read_carefully(&byte, address, 1);
 }
 
 /// Leaves out the gaps between elements, which are the program's to write.
