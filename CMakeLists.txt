@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sennit VERSION 0.1.0 LANGUAGES C CXX)  # LLVM's package needs C
+project(sennit VERSION 0.1.0 LANGUAGES NONE)
 
 option(SENNIT_BUILD_APPS "Build the sennit command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SENNIT_BUILD_PYTHON "Build the Python package" OFF)
@@ -10,6 +10,7 @@ option(SENNIT_BY_FOLDER "Compile each folder as one unit: quicker from cold, slo
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
+include(cmake/packages.cmake)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -19,8 +20,6 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 
 include(GNUInstallDirs)
-find_package(fmt 9 REQUIRED)
-find_package(Threads REQUIRED)
 
 # A program that is built without AddressSanitizer, such as Python, must be given its run time.
 if(CMAKE_CXX_FLAGS MATCHES "-fsanitize=address")

@@ -1,8 +1,3 @@
-find_package(CLI11 REQUIRED)
-find_package(FastFloat REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
-
 file(GLOB sources CONFIGURE_DEPENDS *.cpp plan/*.cpp solver/*.cpp)
 list(FILTER sources EXCLUDE REGEX hand_over)
 add_library(sennit_commands OBJECT ${sources})

@@ -1,15 +1,18 @@
 find_package(OpenMP REQUIRED COMPONENTS CXX)
-find_library(SLEEF_LIBRARY sleef REQUIRED)
 
-# Built for this CPU, so these files use no template that other files might share.
+# Built for this CPU, so these files use no template that other files might share. Elsewhere
+# than on x86-64, Sennit's own vectors are those that every CPU has.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT CMAKE_CROSSCOMPILING)
+  set(this_cpu -march=native)
+endif()
 file(GLOB baselines CONFIGURE_DEPENDS baselines/*.cpp)
-set_source_files_properties(${baselines} PROPERTIES COMPILE_OPTIONS "-O3;-march=native")
+set_source_files_properties(${baselines} PROPERTIES COMPILE_OPTIONS "-O3;${this_cpu}")
 # These are vectorised explicitly; the compiler's attempts on the scalar parts only slow them.
 set_property(SOURCE baselines/cg_by_hand.cpp APPEND PROPERTY COMPILE_OPTIONS -fno-tree-vectorize)
 
 # g++ vectorises a loop only once its short inner loops are unrolled, and its maths cannot trap.
 file(GLOB simulations CONFIGURE_DEPENDS baselines/simulations/*.cpp)
-set(vectorising -O3 -march=native -fno-math-errno -fno-trapping-math)
+set(vectorising -O3 ${this_cpu} -fno-math-errno -fno-trapping-math)
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   list(APPEND vectorising --param=max-completely-peeled-insns=20000
        --param=max-peel-branches=200 -Wno-unused-command-line-argument)
@@ -31,7 +34,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp cuda/*.cpp)
 add_library(sennit_benchmarks STATIC ${sources} ${baselines} ${simulations})
 target_include_directories(sennit_benchmarks PUBLIC ${PROJECT_SOURCE_DIR}
                            PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
-target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX ${SLEEF_LIBRARY}
+target_link_libraries(sennit_benchmarks PRIVATE sennit::sennit OpenMP::OpenMP_CXX found::sleef
                       ${CMAKE_DL_LIBS})
 
 add_executable(limits_probe limits/probe.cpp)

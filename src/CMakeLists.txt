@@ -1,12 +1,3 @@
-find_package(LLVM 19.1 REQUIRED CONFIG HINTS /usr/lib/llvm-19)
-find_package(nlohmann_json 3 REQUIRED)
-find_package(pugixml REQUIRED)
-find_package(ZLIB REQUIRED)
-find_library(SLEEF_LIBRARY sleef REQUIRED)
-find_library(ISL_LIBRARY isl REQUIRED)
-find_library(HWLOC_LIBRARY hwloc REQUIRED)
-find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
-
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
@@ -19,11 +10,10 @@ file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS support/*.cpp ir/*.cpp trace/*.
 list(FILTER core_sources EXCLUDE REGEX "fork_safe_statics|no_static_destructors")
 add_library(sennit_core OBJECT ${core_sources})
 target_include_directories(sennit_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_include_directories(sennit_core SYSTEM PRIVATE ${XXHASH_INCLUDE_DIR})
-target_link_libraries(sennit_core PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(sennit_core PRIVATE nlohmann_json::nlohmann_json found::xxhash)
 target_compile_options(sennit_core PUBLIC -ffp-contract=off)  # the interpreter rounds as the IR says
 target_link_libraries(sennit_core PUBLIC fmt::fmt pugixml::pugixml Threads::Threads ZLIB::ZLIB
-                      ${SLEEF_LIBRARY} ${ISL_LIBRARY} ${HWLOC_LIBRARY} ${CMAKE_DL_LIBS})
+                      found::sleef found::isl found::hwloc ${CMAKE_DL_LIBS})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS backend/*.cpp report/*.cpp records/*.cpp tune/*.cpp
      runtime/*.cpp comm/*.cpp plain/lift/*.cpp plain/own/*.cpp plain/run/*.cpp)

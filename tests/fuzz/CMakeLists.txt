@@ -1,7 +1,3 @@
-find_package(FastFloat REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(ZLIB REQUIRED)
-
 function(add_fuzzer name)
   add_executable(fuzz_${name} ${name}.cpp ${ARGN})
   target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR})
