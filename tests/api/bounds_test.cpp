@@ -174,14 +174,14 @@ TEST(Bounds, ChecksUnfuseNothingAndAFailedGraphRunsAgain) {
   const Graph graph = run_expecting(2, 1, 1, [&] {
     const View<double> t("t", 1000);
     parallel_for("gather", 1000, [=](Index i) { t(i) = x(at(i)); });
-    parallel_for("root", 1000, [=](Index i) {
+    parallel_for("shift", 1000, [=](Index i) {
       assert_(t(i) >= 0, "x is {:.1f} at {}", t(i), at(i));
-      y(i) = sqrt(t(i));
+      y(i) = t(i) - 6;
     });
   });
   x.host()(9) = -2;
   EXPECT_THAT(error_of([&] { graph.launch(); }),
-              AllOf(HasSubstr("\"root\""), HasSubstr("iteration 9: x is -2.0 at 9")));
+              AllOf(HasSubstr("\"shift\""), HasSubstr("iteration 9: x is -2.0 at 9")));
   x.host()(9) = 9;
   graph.launch();
   EXPECT_EQ(y.host()(9), 3);

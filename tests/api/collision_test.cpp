@@ -277,7 +277,7 @@ TEST(Collisions, AnIndexArrayIsInspectedAgainWheneverItChanges) {
   for (const View<int>& at : {own, View<int>(wrap(memory))}) {
     const View<double> y("y", many);
     const Graph graph = capture([&] {
-      parallel_for("step", many, [=](Index i) { y(at(i)) = 2 * y(at(i)) + cos(0.0 * i); });
+      parallel_for("step", many, [=](Index i) { y(at(i)) = 2 * y(at(i)) + cos(0.0 * y(at(i))); });
     });
     if (concurrent() || on_gpu()) {
       EXPECT_THAT(graph.explain(), HasSubstr("if no iterations collide"));

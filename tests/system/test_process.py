@@ -1,9 +1,12 @@
 """Settings, the code cache, and what shows only in a whole process."""
 
 import os
+import platform
+import shutil
 
 import pytest
-from helpers import SANITISED, output_of, report_of, run
+from helpers import BUILD, SANITISED, output_of, report_of, run
+from jobs import require, start
 
 CHANGING_TOTAL = sum(k * i + (1 if k < 30 else k) for k in range(1, 61) for i in range(50 + k))
 
@@ -98,7 +101,15 @@ def test_threads_follow_affinity_and_the_ranks_share_but_not_openmp_binding():
 
 @pytest.mark.parametrize(
     "setting",
-    ["THREADS=0", "THREADS=2x", "BACKEND=gpu", "GPU=first", "FUSE=maybe", "VECTOR_BITS=100"],
+    [
+        "THREADS=0",
+        "THREADS=2x",
+        "BACKEND=gpu",
+        "GPU=first",
+        "FUSE=maybe",
+        "VECTOR_BITS=100",
+        "CPU=z80",
+    ],
 )
 def test_a_bad_setting_is_named(setting):
     name, value = f"SENNIT_{setting}".split("=")
@@ -172,3 +183,11 @@ def test_a_worker_stays_on_its_numa_node_and_the_caller_is_left_alone(machine, w
 
 def test_kernels_with_atomics_on_different_memory_do_not_take_turns():
     assert output_of("probe", "counting", timeout=60) == "250\n"
+
+
+@pytest.mark.skipif(SANITISED, reason="a sanitizer's memory is too large to emulate")
+def test_freed_memory_is_noticed_where_the_system_lacks_process_vm_readv():
+    emulator = shutil.which(f"qemu-{platform.machine()}")
+    require(emulator, "there is no qemu-user")
+    only = "--gtest_filter=HostState.WrappedMemoryThatTheBodyFrees"
+    assert "[  PASSED  ] 1 test" in start([emulator, BUILD / "bin/api_tests", only]).stdout

@@ -2,12 +2,16 @@
 
 import functools
 import os
+import platform
+import re
 
 import pytest
-from helpers import output_of
+from helpers import output_of, report_of
 
 FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 SEEDS = int(os.environ.get("SEEDS", "60"))
+OLDER_CPUS = ["x86-64", "x86-64-v2", "sandybridge", "x86-64-v3"] * (platform.machine() == "x86_64")
+NARROWER = [{"vector_bits": 128}, {"vector_bits": 256}, *({"cpu": cpu} for cpu in OLDER_CPUS)]
 
 
 def table(*args, **settings):
@@ -17,12 +21,13 @@ def table(*args, **settings):
 
 
 @functools.cache
-def reference(*args):
-    return table(*args, backend="reference")
+def reference(*args, cpu=""):
+    """Contraction and the maths functions depend on whether the CPU has FMA."""
+    return table(*args, backend="reference", cpu=cpu)
 
 
 def assert_same_bits(*args, **settings):
-    expected, actual = reference(*args), table(*args, **settings)
+    expected, actual = reference(*args, cpu=settings.get("cpu", "")), table(*args, **settings)
     assert len(actual) == len(expected) > 0
     assert [name for name in expected if expected[name][0] != actual[name][0]] == []
     return actual
@@ -42,9 +47,11 @@ def test_random_programs(threads):
     assert removed > SEEDS / 4
 
 
-@pytest.mark.parametrize("bits", [128, 256])
-def test_random_programs_on_narrower_vectors(bits):
-    assert_same_bits("programs", FIRST_SEED + SEEDS + bits, SEEDS // 3, vector_bits=bits)
+@pytest.mark.parametrize("kind", ["programs", "stencils", "simulations", "collisions"])
+@pytest.mark.parametrize("target", NARROWER, ids=str)
+def test_random_work_on_narrower_vectors_and_older_cpus(target, kind):
+    first = FIRST_SEED + SEEDS * (1 + NARROWER.index(target))
+    assert_same_bits(kind, first, SEEDS // 5, **target)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])
@@ -85,6 +92,16 @@ def test_fast_maths_changes_only_maths_functions_and_alike_on_each_backend():
     assert changed == {"maths"}
 
 
-@pytest.mark.parametrize("bits", [128, 256, 512])
-def test_every_operation(bits):
-    assert_same_bits("operations", vector_bits=bits)
+@pytest.mark.parametrize("target", [{"vector_bits": 512}, *NARROWER], ids=str)
+def test_every_operation(target):
+    assert_same_bits("operations", **target)
+
+
+@pytest.mark.parametrize("cpu", OLDER_CPUS)
+def test_code_for_an_older_cpu_has_no_newer_instruction(cpu, tmp_path):
+    newer = {"x86-64-v3": r"%zmm|%k\d", "sandybridge": r"%zmm|\svfn?m"}.get(cpu, r"^\sv")
+    output_of("example_heat", env={"SENNIT_CPU": cpu, "SENNIT_DUMP": tmp_path})
+    code = "".join(path.read_text() for path in tmp_path.rglob("*.s"))
+    assert "addpd" in code
+    assert not re.findall(newer, code, re.M)
+    assert report_of("info", env={"SENNIT_CPU": cpu})["cpu"] == cpu
