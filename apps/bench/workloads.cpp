@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "apps/reject.hpp"
+#include "benchmarks/baselines/builders_cpu.hpp"
 
 namespace sennit::app {
 
@@ -45,6 +46,13 @@ std::vector<Row> rows_named(const std::vector<std::string>& names,
     }
   }
   if (chosen.empty()) reject("--size {}: expected one of:{}", size.value_or(""), sizes);
+  if (const char* extension = bench::lacking_extension()) {
+    reject(
+        "the built-in workloads were compiled for a CPU with {}, which this one lacks. To run "
+        "them, "
+        "build Sennit on this machine. Nothing else depends on the CPU",
+        extension);
+  }
   return chosen;
 }
 
