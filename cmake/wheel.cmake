@@ -1,4 +1,4 @@
-# What a wheel holds beside the Python sources and modules: sennit/lib and sennit/bin.
+# What a wheel holds beside the Python sources and modules: sennit/lib, bin and include.
 
 set(plugins ${SENNIT_MPI_PLUGINS})
 if(TARGET sennit_rank_bench)
@@ -8,30 +8,22 @@ endif()
 # A wheel cannot hold links, so a library's one file has the name that is looked for.
 get_target_property(soversion sennit SOVERSION)
 set_target_properties(sennit PROPERTIES VERSION ${soversion} INSTALL_RPATH $ORIGIN)
-# Unlike a RUNPATH, an RPATH also serves what its libraries need, as isl needs GMP.
-target_link_options(sennit PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(sennit_command PROPERTIES INSTALL_RPATH $ORIGIN/../lib)
-install(TARGETS sennit sennit-tune-worker sennit-bench ${plugins}
+install(TARGETS sennit sennit-tune-worker sennit-bench sennit_host sennit_pass ${plugins}
         LIBRARY DESTINATION sennit/lib NAMELINK_SKIP RUNTIME DESTINATION sennit/lib)
-install(TARGETS sennit_command RUNTIME DESTINATION sennit/bin)
+install(TARGETS sennit_command sennit-c++ RUNTIME DESTINATION sennit/bin)
+install(DIRECTORY include/sennit DESTINATION sennit/include)
+add_dependencies(python sennit-c++)
 
-# It brings the libraries that a Linux system may lack. MPI and CUDA stay the user's own.
+install(SCRIPT ${CMAKE_CURRENT_LIST_DIR}/bundle.cmake)
+install(CODE "set(patchelf \"${PATCHELF_PROGRAM}\")")
 install(CODE [[
-  file(GET_RUNTIME_DEPENDENCIES LIBRARIES $<TARGET_FILE:sennit> EXECUTABLES $<TARGET_FILE:sennit-bench>
-       PRE_EXCLUDE_REGEXES "^(ld-|libsennit)" "^lib(c|dl|gcc_s|m|mvec|pthread|rt|stdc\\+\\+|z)\\.so"
-       RESOLVED_DEPENDENCIES_VAR libraries)
-  foreach(library IN LISTS libraries)
-    cmake_path(GET library FILENAME name)
-    file(COPY_FILE ${library} ${CMAKE_INSTALL_PREFIX}/sennit/lib/${name})
-  endforeach()
+  set(package "${CMAKE_INSTALL_PREFIX}/sennit")
+  file(GLOB installed "${package}/*.so" "${package}/bin/*" "${package}/lib/*")
+  sennit_bundle("${patchelf}" "${package}/lib" LIBRARIES "$<TARGET_FILE:sennit>"
+                EXECUTABLES "$<TARGET_FILE:sennit-bench>" INSTALLED ${installed})
 ]])
 
-# The terms of what is brought or compiled in, where the system keeps them as Debian does.
-foreach(package llvm-19 libcli11 libfast-float libfmt libgmp libgomp libhwloc libisl libpugixml
-                libsleef libtinfo libudev libxxhash libzstd nlohmann-json)
-  file(GLOB terms /usr/share/doc/${package}*/copyright)
-  if(terms)
-    list(GET terms 0 first)
-    install(FILES ${first} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/others RENAME ${package})
-  endif()
-endforeach()
+include(${CMAKE_CURRENT_LIST_DIR}/terms.cmake)
+sennit_install_terms(${SKBUILD_METADATA_DIR}/licenses/others libgmp libgomp libhwloc libisl
+                     libpugixml libsleef libtinfo libudev libzstd)

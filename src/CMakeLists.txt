@@ -65,6 +65,4 @@ target_include_directories(sennit-tune-worker PRIVATE .)
 target_link_libraries(sennit-tune-worker PRIVATE sennit fmt::fmt)
 
 add_subdirectory(comm)
-if(NOT SKBUILD)
-  add_subdirectory(plain)
-endif()
+add_subdirectory(plain)

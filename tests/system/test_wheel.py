@@ -2,7 +2,9 @@
 
 import json
 import os
+import platform
 import re
+import shutil
 import signal
 import subprocess
 import zipfile
@@ -10,7 +12,8 @@ from pathlib import Path
 
 import pytest
 from helpers import BUILD, ROOT, SANITISED, clean_environment, cmake_setting
-from jobs import launcher_of, start
+from jobs import launcher_of, require, start
+from main_jobs import assert_kokkos_loops_fuse, assert_takes_collectives
 
 pytestmark = pytest.mark.skipif(
     cmake_setting("SENNIT_BUILD_PYTHON") != "ON" or SANITISED,
@@ -98,11 +101,19 @@ def test_what_it_holds(wheel):
 
 def test_it_needs_no_library_from_outside(venv):
     programs = [venv.package / "bin/sennit", *venv.package.glob("lib/sennit-*")]
-    for binary in [*programs, *venv.package.glob("*.so")]:
+    for binary in [*programs, venv.package / "bin/sennit-c++", *venv.package.glob("*.so")]:
         assert str(ROOT) not in call("readelf", "--dynamic", binary)
         for name, path in re.findall(r"(\S+) => (\S+)", call("ldd", binary)):
             is_inside = Path(path).resolve().is_relative_to(venv.package)
             assert is_inside or EVERY_LINUX_HAS.match(name), (binary, name, path)
+
+
+def test_no_library_of_its_own_has_a_name_that_another_package_may_load(venv):
+    libraries = list(venv.package.glob("lib/*.so*"))
+    assert any("sleef" in path.name for path in libraries)
+    for path in libraries:
+        names = re.findall(r"soname: \[(.*)\]", call("readelf", "--dynamic", path))
+        assert all("sennit" in name for name in [path.name, *names])
 
 
 def test_every_module_imports_without_mpi_or_cuda(venv):
@@ -158,3 +169,39 @@ def test_the_command_on_two_ranks(venv, mpi):
     result = start([launcher_of(mpi), "-n", 2, *solve], env=venv.env)
     assert result.returncode == 0, result.stderr
     assert json.loads(result.stdout)["ranks"] == 2
+
+
+def test_an_mpi_program_under_the_command(venv):
+    assert_takes_collectives(venv.bin / "sennit", venv.env)
+
+
+def test_a_kokkos_program_through_the_compiler(venv, tmp_path):
+    assert_kokkos_loops_fuse(venv.bin / "sennit-c++", tmp_path, venv.env)
+
+
+def emulated(venv, cpu, *command):
+    """A program that this one starts would run on the real CPU."""
+    if platform.machine() != "x86_64":
+        pytest.skip("this is not x86-64")
+    require(shutil.which("qemu-x86_64"), "there is no qemu-x86_64")
+    env = venv.env | {"OPENBLAS_CORETYPE": "Nehalem"}  # NumPy's would take this CPU to have AVX
+    return start(["qemu-x86_64", "-cpu", cpu, *command], env=env)
+
+
+def test_numpy_code_on_a_cpu_with_no_avx(venv):
+    """NumPy itself needs a Nehalem."""
+    result = emulated(venv, "Nehalem", venv.bin / "python", ROOT / "tests/system/as_numpy.py")
+    assert (result.returncode, result.stdout) == (0, "nehalem\n"), result.stderr
+
+
+def test_the_command_on_the_first_x86_64(venv):
+    solve = [venv.package / "bin/sennit", "solve", "--problem", "poisson3d:4"]
+    result = emulated(venv, "Opteron_G1", *solve)
+    assert (result.returncode, result.stdout[:9]) == (0, "converged"), result.stderr
+
+
+@pytest.mark.parametrize("command", ["bench", "tune"])
+def test_workloads_built_for_a_newer_cpu_are_refused_in_words(venv, command):
+    result = emulated(venv, "Opteron_G1", venv.package / "lib/sennit-bench", command, "chain")
+    assert result.returncode == 2
+    assert "which this one lacks" in result.stderr
