@@ -15,10 +15,13 @@ extern "C" double Sleef_sin_u10(double);  // NOLINT(readability-identifier-namin
 namespace sennit::ir {
 namespace {
 
-/// SLEEF's suffix for the accuracy, in tenths of an ulp; empty for the exact functions, which we
-/// take from the C library.
+/// SLEEF's suffix for the accuracy, in tenths of an ulp; empty for the functions that we take
+/// from the C library, such as the exact ones.
 std::string_view accuracy(Op op) {
   if (traits_of(op).family != Family::Sleef) return {};
+#if defined(__aarch64__)
+  if (op == Op::Tgamma) return {};  // SLEEF's variants underflow to zeros of different signs
+#endif
   if (op == Op::Hypot) return "u05";
   return op == Op::Erfc ? "u15" : "u10";
 }
