@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import BUILD, ROOT, needs_no_tsan, output_of, run, with_asan_after
+from helpers import BUILD, ROOT, SANITISED, needs_no_tsan, output_of, run, with_asan_after
 from jobs import launcher_of, require, start
 
 pytestmark = needs_no_tsan
@@ -93,7 +93,7 @@ def test_thousands_of_communicators(mpi):
     early, late, crowded = json.loads(result.stdout)[0]
     assert early[:2] == late[:2]
     assert (early[0], crowded[0]) == (4, 64)
-    assert late[2] - early[2] < 1 << 20
+    assert SANITISED or late[2] - early[2] < 1 << 20  # a sanitizer keeps freed memory
     assert report_in(result)["MPI_Allreduce"] == (3031, 169)
 
 
@@ -125,7 +125,8 @@ int cuPointerGetAttributes(unsigned count, int* which, void** answers, double* a
 def test_one_rank_with_device_memory_gives_the_call_to_mpi(tmp_path):
     build = ["cc", "-shared", "-fPIC", "-xc", "-", "-Wl,-soname,libcuda.so.1", "-o", "cuda.so"]
     subprocess.run(build, input=DRIVER, text=True, cwd=tmp_path, check=True)
-    program = ["env", f"LD_PRELOAD={tmp_path}/cuda.so", *SENNIT, *PYTHON, "device_memory"]
+    preloaded = with_asan_after(tmp_path / "cuda.so").get("LD_PRELOAD", tmp_path / "cuda.so")
+    program = ["env", f"LD_PRELOAD={preloaded}", *SENNIT, *PYTHON, "device_memory"]
     report = report_in(launch(2, *program))
     assert report["MPI_Allreduce"] == report["MPI_Bcast"] == (1, 1)
 

@@ -76,7 +76,8 @@ def test_dropped_views_do_not_pile_up():
 
 def test_a_forked_child_still_runs_loops():
     total = (1 << 18) * ((1 << 18) - 1) // 2
-    assert output_of("probe", "forking").split() == [str(total)] * 2
+    env = {"ASAN_OPTIONS": "detect_leaks=0"}  # a child abandons the locks that it inherits
+    assert output_of("probe", "forking", env=env).split() == [str(total)] * 2
 
 
 def test_a_launch_in_flight_ends_before_the_process():

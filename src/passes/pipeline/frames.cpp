@@ -100,7 +100,7 @@ class FrameFinder {
     for (const auto& [launch, accesses] : walks_) {
       for (const Access& access : accesses) {
         const Frame& frame = frames_[access.buffer];
-        if (frame.column_bytes > 0 && launch->range.size() * frame.rows * 2 > frame.iterations &&
+        if (frame.column_bytes > 0 && launch->range.size() > frame.iterations / (2 * frame.rows) &&
             access.hull.hi - access.hull.lo <= frame.row_bytes)
           taken_singly[access.buffer].insert(access.hull.lo / frame.row_bytes);
       }
