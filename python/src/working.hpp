@@ -25,9 +25,9 @@ namespace sennit::python {
 namespace nb = nanobind;
 
 /// Once Python is ending, it ends a daemon thread that takes the GIL, by unwinding its stack. That
-/// would abort in a destructor, so the thread sleeps instead.
+/// would abort in a destructor, so the thread sleeps instead. What is caught has a null address.
 template <class Take>
-void take_gil(const Take& take) {
+[[gnu::no_sanitize("null")]] void take_gil(const Take& take) {
   try {
     take();
   } catch (const abi::__forced_unwind&) {

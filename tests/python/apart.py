@@ -8,12 +8,13 @@ HERE = Path(__file__).resolve().parent
 sys.path.append(str(HERE.parent / "system"))
 
 from gpu import GPU, gpu_count, needs_cuda, needs_stand_in  # noqa: E402
-from helpers import ROOT, output_of  # noqa: E402
+from helpers import ROOT, SANITISED, output_of  # noqa: E402
 from jobs import launcher_of, start  # noqa: E402
 
 __all__ = [
     "GPU",
     "ROOT",
+    "SANITISED",
     "assert_cases_pass",
     "gpu_count",
     "needs_cuda",

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from apart import python
+from apart import SANITISED, python
 from numpy_programs import defined, matches_numpy
 
 import sennit
@@ -116,6 +116,7 @@ def test_masks_and_arrays_of_indices(program, rtol):
     ["a * b * a", "a * (b + 1)", "(b + 1) * a", "a * (b * 0.3j), a**2 / b", "b * np.fft.fft(a)"],
 )
 @pytest.mark.parametrize("dtype", ["c8", "c16"])
+@pytest.mark.skipif(SANITISED, reason="under a sanitizer, NumPy reuses no temporary")
 def test_complex_products_have_numpys_bits(line, dtype):
     a, b = (rng.random((2, 70_000)) + 1j * rng.random((2, 70_000))).astype(dtype)
     fallen = matches_numpy(defined("a, b", [f"return {line}"]), a, b)
