@@ -62,6 +62,35 @@ TEST_F(CudaGraph, AnArrayUpdatedThroughTemporariesIsNotCopied) {
   }
 }
 
+TEST_F(CudaGraph, PassesOfAnElementwiseKernelAreFused) {
+  for (const auto& [passes, at_a_time] : {std::pair(3, 3), {14, 7}, {23, 10}}) {
+    const View<double> u = iota("u", 50), v("v", 50);
+    const Graph graph = capture([&] {
+      const Variable<std::int64_t> unused("unused");
+      repeat_captured(passes, [&] {
+        parallel_for("v", 50, [=](Index i) { v(i) += u(i); });
+        parallel_for("u", 50, [=](Index i) { u(i) += 1; });
+        unused += 1;
+      });
+    });
+    EXPECT_THAT(graph.explain(), testing::HasSubstr(std::to_string(at_a_time) + " passes of its"));
+    graph.launch();
+    EXPECT_EQ(v.host_read()(7), 7 * passes + passes * (passes - 1) / 2);
+  }
+}
+
+TEST_F(CudaGraph, IndicesAreNarrowOnlyWhileTheyFit) {
+  constexpr std::int64_t most = std::numeric_limits<std::int32_t>::max();
+  const View<std::int64_t> x("x", 40);
+  for (const std::int64_t lo :
+       {std::int64_t{0}, most / 2 - 39, most / 2 - 20, most - 20, -most - 20}) {
+    parallel_for("twice", Range(lo, lo + 40),
+                 [=](Index i) { x(i - lo) = (i + i) / 3 + i * i % 7; });
+    for (std::int64_t i = lo; i < lo + 40; ++i)
+      ASSERT_EQ(x.host_read()(i - lo), (i + i) / 3 + i * i % 7) << i;
+  }
+}
+
 TEST_F(CudaGraph, SizesAreCompiledInUntilTheyChange) {
   const auto source_for = [](std::int64_t n) {
     const View<float, 2> u("u", 3, n);
