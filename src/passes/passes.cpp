@@ -28,8 +28,8 @@ Costed run_shared_passes(const graph::Program& program, const Config& config, Pa
     run("fuse", fuse, resolved);
     run("forward_stores", forward_stores, resolved);
     run("remove_dead_stores", remove_dead_stores, resolved);
-    // With vector code, a pipeline keeps the values in the cache instead.
-    if (!config.has_vector_code) {
+    // Vector code has pipelines instead, and work that runs once would not repay the compiling.
+    if (!config.has_vector_code && config.replays) {
       run("unroll_repeats", unroll_repeats, resolved);
       run("remove_dead_stores", remove_dead_stores, resolved);
     }

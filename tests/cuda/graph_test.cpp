@@ -62,6 +62,27 @@ TEST_F(CudaGraph, AnArrayUpdatedThroughTemporariesIsNotCopied) {
   }
 }
 
+TEST_F(CudaGraph, ACopyToTheSpareArrayIsNotTakenForOneFromIt) {
+  constexpr int n = 2500, m = n - 2;
+  const auto result = [&](bool fuse) {
+    const View<double> u = iota("u", n), inner = u.slice(1, n - 1);
+    const auto step = [&] {
+      const View<double> first("first", m), second("second", m);
+      parallel_for("smooth", m, [=](Index i) { first(i) = u(i) + u(i + 2); });
+      deep_copy(inner, first);
+      parallel_for("edge", 3, [=](Index i) { u(i) += 1; });
+      deep_copy(second, inner);
+      parallel_for("shuffle", m, [=](Index i) { inner(i) = second((7 * i + 1) % m); });
+      parallel_for("add", m, [=](Index i) { second(i) += u(i) + u(i + 2); });
+      deep_copy(inner, second);
+    };
+    capture([&] { repeat_captured(4, step); }, {.fuse = fuse}).launch();
+    const auto values = u.host_read();
+    return std::vector<double>(values.begin(), values.end());
+  };
+  EXPECT_EQ(result(true), result(false));
+}
+
 TEST_F(CudaGraph, PassesOfAnElementwiseKernelAreFused) {
   for (const auto& [passes, at_a_time] : {std::pair(3, 3), {14, 7}, {23, 10}}) {
     const View<double> u = iota("u", 50), v("v", 50);

@@ -174,6 +174,12 @@ class RandomSimulation {
     const Area all{0, rows_ - 2 * margin, 0, columns_ - 2 * margin};
     for (auto sweeps = dice_.between(1, 6); sweeps > 0; --sweeps) {
       const Field next("next", planes_, all.bottom, all.right);
+      if (dice_.one_in(4)) {  // it is first a copy of the old values
+        deep_copy(next, part_of(a));
+        loop(all, [&](const Index& v, const Index& j, const Index& i) {
+          a(v, j + margin, i + margin) = next(v, all.bottom - 1 - j, i) / 2;
+        });
+      }
       loop(all, [&](const Index& v, const Index& j, const Index& i) {
         next(v, j, i) =
             0.6 * a(v, (j + 2 * margin + 1) % rows_, i) - 0.45 * a(v, j, i + 2 * margin);

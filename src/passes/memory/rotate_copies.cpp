@@ -84,9 +84,10 @@ class CopyRotator {
   }
 
   /// Whether an earlier pair of exchanges has left the target's edges in the spare array.
-  [[nodiscard]] bool has_edges_already(const Copy& copy, std::span<const Step> before) const {
+  [[nodiscard]] bool has_edges_already(const Plan& plan, std::span<const Step> before) const {
+    const Copy& copy = plan.copy;
     const auto since = has_edges_since_.find(copy.from);
-    return is_from_spare(copy) && since != has_edges_since_.end() &&
+    return is_from_spare(copy) && plan.dead == copy.whole() && since != has_edges_since_.end() &&
            stay_inside(before.subspan(since->second), copy.to, copy, true);
   }
 
@@ -104,8 +105,6 @@ class CopyRotator {
     const auto later = std::span(body).subspan(at + 1);
     const Fate soon = fate_of(copy.from, copy, later);
     if (soon.kind == Fate::Kind::Read) return std::nullopt;
-    if (is_from_spare(copy) && (soon.kind == Fate::Kind::Untouched || soon.box == copy.box))
-      return Plan{copy, copy.whole()};
     // Each pass writes, or zeroes, whatever it reads of a temporary that no other body names.
     const bool is_local =
         (!around || schedule_.buffers[copy.from].fresh) && is_only_in(body, copy.from);
@@ -215,7 +214,7 @@ class CopyRotator {
     }
     std::vector<Step> steps;
     for (const Plan& plan : plans) {
-      if (!has_edges_already(plan.copy, std::span(body).first(at))) add_edges(steps, origin, plan);
+      if (!has_edges_already(plan, std::span(body).first(at))) add_edges(steps, origin, plan);
       has_edges_since_.erase(plan.copy.from);
     }
     if (cancels) {

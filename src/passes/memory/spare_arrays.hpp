@@ -10,7 +10,7 @@
 namespace sennit::passes {
 
 /// Moves the temporaries that only `body` uses, and that end in a copy to an array that `can_move`.
-/// Returns the copy from each spare array. After it, the spare is written before it is read.
+/// Returns the copy from each spare array.
 /// `uses` is `count_views` of the schedule, and stays so.
 std::vector<Copy> move_to_spare_arrays(std::vector<Step>& body, Schedule& schedule,
                                        std::map<int, int>& uses,

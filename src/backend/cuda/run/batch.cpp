@@ -100,7 +100,8 @@ class Batch final : public SharedBatch {
     }
     if (scratch_.bytes() < blueprint_.scratch.bytes) make_scratch();
     find_addresses();
-    const api::Graph graph = is_graph_ && !is_shared_ ? instance().handle() : nullptr;
+    const bool has_graph = is_graph_ && !is_shared_ && (!is_one_kernel() || arguments.inspection);
+    const api::Graph graph = has_graph ? instance().handle() : nullptr;
     if (!arguments.inspection) return;
     if (graph) arguments.inspection->graphs.push_back(graph);
     for (const Kernel& kernel : blueprint_.kernels)
