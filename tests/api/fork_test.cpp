@@ -57,6 +57,9 @@ class Fork : public testing::Test {
 };
 
 TEST_F(Fork, AChildRunsWhatWasPendingAndHasItsOwnThreads) {
+#ifdef __SANITIZE_THREAD__
+  GTEST_SKIP() << "ThreadSanitizer takes the child's new thread for one of the parent's";
+#endif
   const View<int> x("x", 1 << 18);
   const Graph graph = capture([&] { add_one(x); });
   graph.launch_async().wait();
