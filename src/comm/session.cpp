@@ -118,7 +118,8 @@ CommunicatorRef Session::world() {
   const Lock once(world_mutex_);
   if (world_) return world_;
   CommunicatorRef made = as_error([&] {
-    if (const char* launcher = launched_job().launcher; launcher && std::string_view(launcher) == torchrun)
+    if (const char* launcher = launched_job().launcher;
+        launcher && std::string_view(launcher) == torchrun)
       return connect_under_torchrun();
     Lock lock(mutex);
     if (!is_mpi_wanted())
