@@ -61,7 +61,7 @@ foreach(reader matrix plan record)
 endforeach()
 
 # tests/system builds these with sennit-c++. Here they only give clang-tidy their flags.
-file(GLOB kokkos_sources CONFIGURE_DEPENDS kokkos/*.cpp ../benchmarks/kokkos/*.cpp)
+file(GLOB kokkos_sources CONFIGURE_DEPENDS kokkos/*.cpp system/kokkos_*.cpp ../benchmarks/kokkos/*.cpp)
 add_library(kokkos_sources OBJECT EXCLUDE_FROM_ALL ${kokkos_sources})
 set_target_properties(kokkos_sources PROPERTIES CXX_STANDARD 14)
 target_include_directories(kokkos_sources SYSTEM PRIVATE /usr/include/trilinos)

@@ -88,7 +88,7 @@ def test_the_tests_notice_a_missing_wait_or_edge(mutation):
 def test_views_move_only_when_the_host_looks(counts):
     made = counts("Residency.ViewsMove*")
     assert (made["bytes_to_device"], made["bytes_to_host"]) == (8 * 8192, 8 * 8192)
-    assert (made["cuGraphInstantiateWithFlags"], made["cuGraphLaunch"]) == (1, 6)
+    assert (made["cuLaunchKernelEx"], made.get("cuGraphInstantiateWithFlags")) == (6, None)
     assert made["wide_accesses"] == 6 * 3 * 8192 // 2
 
 

@@ -74,7 +74,8 @@ def test_an_mpi_program(tmp_path):
 
 
 def test_a_kokkos_program(tmp_path):
-    output_of(SENNIT, "-O2", ROOT / "tests/kokkos/soak.cpp", *KOKKOS, "-o", tmp_path / "soak")
+    source = Path(__file__).with_name("kokkos_soak.cpp")
+    output_of(SENNIT, "-O2", source, *KOKKOS, "-o", tmp_path / "soak")
     assert_stays_flat([tmp_path / "soak", 2_000_000 if IS_LONG else 100_000], 4, tmp_path)
 
 

@@ -24,7 +24,7 @@ bool fuses_with_itself(const Step& step, const Schedule& schedule) {
 
 /// A divisor of `limit` if there is a large one, since the passes left over are another kernel.
 std::int64_t passes_at_a_time(std::int64_t limit, const KernelStep& launch, const Config& config) {
-  const std::int64_t most = std::min<std::int64_t>(
+  const auto most = std::min<std::int64_t>(
       {limit, most_passes_fused, config.max_kernel_instrs / 2 / launch.kernel.length(),
        config.max_local_bytes / std::max<std::int64_t>(local_bytes(launch.kernel), 1)});
   for (std::int64_t count = most; count > 1 && 2 * count >= most; --count) {

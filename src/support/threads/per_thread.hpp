@@ -12,22 +12,22 @@ class PerThread {
  public:
   /// `make()` gives a new T.
   static T& get(const auto& make) {
-    if (!own_) {
-      own_ = make();
+    if (!own) {
+      own = make();
       thread_local const Deleter deleter;
     }
-    return *own_;
+    return *own;
   }
 
  private:
   struct Deleter {
     ~Deleter() {
-      if constexpr (requires { own_->at_thread_end(); }) own_->at_thread_end();
-      delete std::exchange(own_, nullptr);
+      if constexpr (requires { own->at_thread_end(); }) own->at_thread_end();
+      delete std::exchange(own, nullptr);
     }
   };
 
-  static inline constinit thread_local T* own_ = nullptr;
+  static inline constinit thread_local T* own = nullptr;
 };
 
 }  // namespace sennit

@@ -1,8 +1,8 @@
-// A long run with new Views, sizes and numbers: soak COUNT.
-#include "../system/soak.hpp"
-
+// A long run with new Views, sizes and numbers: kokkos_soak COUNT.
 #include <Kokkos_Core.hpp>
 #include <cstdlib>
+
+#include "soak.hpp"
 
 int main(int argc, char** argv) {
   const Kokkos::ScopeGuard kokkos(argc, argv);
