@@ -118,9 +118,7 @@ CommunicatorRef Session::world() {
   const Lock once(world_mutex_);
   if (world_) return world_;
   CommunicatorRef made = as_error([&] {
-    if (const char* launcher = launched_job().launcher;
-        launcher && std::string_view(launcher) == torchrun)
-      return connect_under_torchrun();
+    if (launched_job().launcher == torchrun) return connect_under_torchrun();
     Lock lock(mutex);
     if (!is_mpi_wanted())
       return keep(std::make_unique<Member>(std::make_shared<CommunicatorState>()));

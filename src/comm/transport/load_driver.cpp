@@ -13,26 +13,21 @@ namespace {
 
 bool holds_mpi() { return dlsym(RTLD_DEFAULT, "MPI_Initialized") != nullptr; }
 
-std::string_view launcher_name() {
-  const char* launcher = launched_job().launcher;
-  return launcher ? launcher : "";
-}
-
 /// Most other MPIs keep to MPICH's binary interface.
 std::string_view family_of_mpi() {
   if (holds_mpi()) return dlsym(RTLD_DEFAULT, "ompi_mpi_comm_world") ? "openmpi" : "mpich";
-  const std::string_view launcher = launcher_name();
+  const std::string_view launcher = launched_job().launcher;
   if (launcher.starts_with("OMPI_")) return "openmpi";
   return launcher == "PMI_RANK" && SENNIT_HAS_MPICH ? "mpich" : SENNIT_FIRST_MPI;
 }
 
 }  // namespace
 
-bool is_mpi_wanted() { return holds_mpi() || launched_job().launcher; }
+bool is_mpi_wanted() { return holds_mpi() || !launched_job().launcher.empty(); }
 
 void fail_to_find_ranks() {
   const Job job = launched_job();
-  if (launcher_name() == srun_without_pmi) {
+  if (job.launcher == srun_without_pmi) {
     fail(
         "srun started {} tasks with no PMI, so MPI cannot connect them. Use srun --mpi=pmix or "
         "--mpi=pmi2, or mpirun; or, to run each task alone, unset SLURM_STEP_NUM_TASKS",
@@ -47,7 +42,7 @@ void fail_to_find_ranks() {
 Driver& load_driver() {
   const std::string_view family = family_of_mpi();
   // Open MPI would abort. Some MPICHs, such as Cray's, reach srun in a way of their own.
-  if (family == "openmpi" && !holds_mpi() && launcher_name() == srun_without_pmi)
+  if (family == "openmpi" && !holds_mpi() && launched_job().launcher == srun_without_pmi)
     fail_to_find_ranks();
   const std::filesystem::path path = library_folder / fmt::format("libsennit_{}.so", family);
   // Open MPI's own plug-ins look for it among the global symbols.

@@ -26,7 +26,7 @@ std::int64_t available_memory_bytes();
 
 /// What a launcher such as mpirun has told this process.
 struct Job {
-  const char* launcher = nullptr;  // the variable that shows it; null if there is none
+  std::string_view launcher;  // the variable that shows it; empty if there is none
   int rank = 0;
   int size = 1;  // at least
 };

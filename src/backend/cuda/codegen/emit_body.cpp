@@ -25,7 +25,7 @@ class Statements {
         names_(body_.size()) {
     if (writer.shape.team > 1) {
       team_ = fmt::format("Team<{}>", writer.shape.team);
-      team_loops_ = team_loops(writer.launch, kernel);
+      team_loops_ = team_loops(kernel);
       return;
     }
     for (const ir::Access& access : packed_accesses(writer.launch, kernel, items_, writer.schedule))
@@ -266,7 +266,8 @@ class Statements {
     if (has_checks(id)) line("bool has_failed = false;");
     for (const Id array : found->partials)
       line("auto own_{0} = {1}::own({0});", names_[array], team_);
-    if (found->unroll > 1) line("#pragma unroll {}", found->unroll);
+    if (const int unroll = unroll_for(id, writer_.launch, kernel_); unroll > 1)
+      line("#pragma unroll {}", unroll);
     line("for (u64 pass = {0}::member(); {1} < {2} && pass < u64(minus({2}, {1})); pass += {3}) {{",
          team_, lo, hi, writer_.shape.team);
     line("const i64 {} = plus({}, i64(pass));", names_[id], lo);
@@ -336,7 +337,8 @@ bool BodyWriter::declare(const std::string& type, const std::string& name,
 }
 
 void BodyWriter::specialise(const std::string& name, std::span<const Word> values) {
-  for (std::size_t k = 0; shape.knows_sizes && k < values.size(); ++k)
+  if (!schedule.config.replays) return;  // one run would not repay a compile for each size
+  for (std::size_t k = 0; k < values.size(); ++k)
     text.numbers.push_back({fmt::format("{}[{}]", name, k), ir::Type::I64, values[k]});
 }
 

@@ -43,25 +43,6 @@ std::optional<TeamLoop> as_team_loop(Id loop, const ir::Kernel& kernel,
   return found;
 }
 
-/// Long rows are few, and leave the GPU short of threads. So each must have many loads in flight.
-/// An inner loop within another loop is taken to be a long row's part.
-int unroll_for(Id loop, const KernelStep& launch, const ir::Kernel& kernel,
-               const ir::Nesting& nesting) {
-  constexpr int passes = 16, most_loads = 2, most_instrs = 64;
-  const auto body = std::span(kernel.body).subspan(loop + 1, nesting.end[loop] - loop - 1);
-  const auto branches = [](const Instr& instr) {
-    return instr.kind == Kind::For || instr.kind == Kind::Loop || instr.kind == Kind::If;
-  };
-  if (std::ranges::any_of(body, branches) || std::ssize(body) > most_instrs ||
-      std::ranges::count(body, Kind::Load, &Instr::kind) > most_loads)
-    return 1;
-  const auto is_long = [&](const auto& each) {
-    return each.first == loop ? each.second >= passes * warp_threads
-                              : each.first < loop && loop < nesting.end[each.first];
-  };
-  return std::ranges::any_of(launch.analyse(kernel).trip_counts, is_long) ? passes : 1;
-}
-
 Form form_of(const KernelStep& launch) {
   const ir::Kernel& kernel = launch.kernel;
   if (launch.range.rank == 0 || !kernel.texts.empty()) return Form::InOrder;
@@ -77,7 +58,7 @@ Form form_of(const KernelStep& launch) {
 
 /// A nested reduction's order fixes its team, and a reduction's lanes must fit in a warp.
 int team_for(const KernelStep& launch, Form form) {
-  const std::vector<TeamLoop> loops = team_loops(launch, launch.kernel);
+  const std::vector<TeamLoop> loops = team_loops(launch.kernel);
   if (loops.empty() || (form != Form::Each && form != Form::Reduce)) return 1;
   const bool reduces = form == Form::Reduce || std::ranges::any_of(loops, [](const TeamLoop& loop) {
                          return !loop.partials.empty();
@@ -200,19 +181,37 @@ GpuShape with_grid(GpuShape shape, const KernelStep& launch, const Schedule& sch
 
 }  // namespace
 
-std::vector<TeamLoop> team_loops(const KernelStep& launch, const ir::Kernel& kernel) {
+std::vector<TeamLoop> team_loops(const ir::Kernel& kernel) {
   const ir::Nesting nesting(kernel.body);
   std::vector<TeamLoop> loops;
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
     if (instr.kind != Kind::For || instr.imm != ir::inner_in_any_order) continue;
     if (auto found = as_team_loop(id, kernel, nesting)) {
-      found->unroll = unroll_for(id, launch, kernel, nesting);
       loops.push_back(*std::move(found));
       id = nesting.end[id];
     }
   }
   return loops;
+}
+
+// Long rows are few, and leave the GPU short of threads. So each must have many loads in flight.
+// An inner loop within another loop is taken to be a long row's part.
+int unroll_for(Id loop, const KernelStep& launch, const ir::Kernel& kernel) {
+  const ir::Nesting nesting(kernel.body);
+  constexpr int passes = 16, most_loads = 2, most_instrs = 64;
+  const auto body = std::span(kernel.body).subspan(loop + 1, nesting.end[loop] - loop - 1);
+  const auto branches = [](const Instr& instr) {
+    return instr.kind == Kind::For || instr.kind == Kind::Loop || instr.kind == Kind::If;
+  };
+  if (std::ranges::any_of(body, branches) || std::ssize(body) > most_instrs ||
+      std::ranges::count(body, Kind::Load, &Instr::kind) > most_loads)
+    return 1;
+  const auto is_long = [&](const auto& each) {
+    return each.first == loop ? each.second >= passes * warp_threads
+                              : each.first < loop && loop < nesting.end[each.first];
+  };
+  return std::ranges::any_of(launch.analyse(kernel).trip_counts, is_long) ? passes : 1;
 }
 
 bool merges_kernels(const Config& config) {
@@ -224,7 +223,6 @@ GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule) {
   const Config& config = schedule.config;
   shape =
       shape.keeps_order() ? with_order(shape, launch, config) : with_grid(shape, launch, schedule);
-  shape.knows_sizes = config.replays;
   shape.can_merge = can_merge(config) && shape.form <= Form::Reduce;
   if (!shape.can_merge) return shape;
   const bool merges = merges_kernels(config);

@@ -30,7 +30,6 @@ struct GpuShape {
   passes::Trigger trigger = passes::Trigger::Early;
   int merged_block = 0;  // the threads that it wants in a block that it shares; 0 if it shares none
   bool can_merge = false;       // if the knob asks
-  bool knows_sizes = false;     // its range and strides are compiled in, until they change
   bool takes_epilogue = false;  // arithmetic on its results may run at its end
 
   [[nodiscard]] bool keeps_order() const {
@@ -55,11 +54,14 @@ GpuShape shape_for_gpu(const KernelStep& launch, const Schedule& schedule);
 struct TeamLoop {
   Id loop = ir::none;
   std::vector<Id> partials;  // its nested reductions' arrays, which it indexes only by Lane
-  int unroll = 1;            // passes whose loads a thread keeps in flight; 1 leaves it to NVRTC
 };
 
-/// None is inside another. `kernel` takes the launch's arguments.
-std::vector<TeamLoop> team_loops(const KernelStep& launch, const ir::Kernel& kernel);
+/// None is inside another.
+std::vector<TeamLoop> team_loops(const ir::Kernel& kernel);
+
+/// The passes of a team's loop whose loads a thread keeps in flight; 1 leaves that to NVRTC.
+/// `kernel` takes the launch's arguments.
+int unroll_for(Id loop, const KernelStep& launch, const ir::Kernel& kernel);
 
 /// Whether it finds the order for sort_by_key, which is the library's one callback.
 inline bool is_sort(const Launch& launch) {
