@@ -20,6 +20,19 @@ inline double* scratch(Count size) {
   return lines.front().values.data();
 }
 
+/// Whether a few fields of so many cells are too large for any cache.
+inline bool is_beyond_cache(Count cells) { return cells > 2'000'000; }
+
+/// Copies a row without first reading its target. `end_streaming` must follow the last.
+inline void stream_row(double* to, const double* from, Count length) {
+  Count i = 0;
+  for (; i < length && reinterpret_cast<std::uintptr_t>(to + i) % 64 != 0; ++i) to[i] = from[i];
+  for (const Count end = i + (length - i) / 8 * 8; i < end; i += width)
+    stream(to + i, load(from + i));
+  for (; i < length; ++i) to[i] = from[i];
+}
+inline void end_streaming() { __atomic_thread_fence(__ATOMIC_SEQ_CST); }
+
 /// The latest four rows of an intermediate field.
 class Ring {
  public:

@@ -14,7 +14,14 @@ struct HydroByHand : Hydro {
   struct Rows {
     Ring p, u, v, e;
     double dt;
+    double* result;  // room for one row, on its way past the cache
   };
+
+  /// Sets `to[i] = value(i)`, from `first` to the last cell.
+  void write(const Rows& rows, double* to, Count first, const auto& value) const {
+    along(first, n + 1, [=, to = streams ? rows.result : to](Count i) { to[i] = value(i); });
+    if (streams) stream_row(to + first, rows.result + first, n + 1 - first);
+  }
 
   [[nodiscard]] Count mirrored(Count j) const { return min(max(j, Count{1}), n); }
   void mirror_row(double* row) const { row[0] = row[1], row[n + 1] = row[n]; }
@@ -63,24 +70,23 @@ struct HydroByHand : Hydro {
     const double *v0 = rows.v[j - 1], *v1 = rows.v[j], *v2 = rows.v[j + 1];
     const double dt = rows.dt;
     const auto carry = [&](double* to, const double* a0, const double* a1, const double* a2) {
-      along(1, n + 1, [=](Count i) {
-        to[i] =
-            a1[i] - dt * (upwind(u1[i + 1], a1[i], a1[i + 1]) - upwind(u1[i], a1[i - 1], a1[i]) +
-                          upwind(v2[i], a1[i], a2[i]) - upwind(v1[i], a0[i], a1[i]));
+      write(rows, to, 1, [=](Count i) {
+        return a1[i] - dt * (upwind(u1[i + 1], a1[i], a1[i + 1]) - upwind(u1[i], a1[i - 1], a1[i]) +
+                             upwind(v2[i], a1[i], a2[i]) - upwind(v1[i], a0[i], a1[i]));
       });
     };
     carry(&next_density(j, 0), &density(below, 0), &density(j, 0), &density(above, 0));
     carry(&next_energy(j, 0), rows.e[below], rows.e[j], rows.e[above]);
-    along(2, n + 1, [=, to = &next_u(j, 0)](Count i) {
+    write(rows, &next_u(j, 0), 2, [=](Count i) {
       const double mean_v = 0.25 * (v1[i - 1] + v1[i] + v2[i - 1] + v2[i]);
-      to[i] = u1[i] -
-              dt * (drift(u1[i], u1[i - 1], u1[i], u1[i + 1]) + drift(mean_v, u0[i], u1[i], u2[i]));
+      return u1[i] -
+             dt * (drift(u1[i], u1[i - 1], u1[i], u1[i + 1]) + drift(mean_v, u0[i], u1[i], u2[i]));
     });
     if (j == 1) return;
-    along(1, n + 1, [=, to = &next_v(j, 0)](Count i) {
+    write(rows, &next_v(j, 0), 1, [=](Count i) {
       const double mean_u = 0.25 * (u0[i] + u0[i + 1] + u1[i] + u1[i + 1]);
-      to[i] = v1[i] -
-              dt * (drift(mean_u, v1[i - 1], v1[i], v1[i + 1]) + drift(v1[i], v0[i], v1[i], v2[i]));
+      return v1[i] -
+             dt * (drift(mean_u, v1[i - 1], v1[i], v1[i + 1]) + drift(v1[i], v0[i], v1[i], v2[i]));
     });
   }
 
@@ -90,15 +96,16 @@ struct HydroByHand : Hydro {
       double dt = std::numeric_limits<double>::infinity();
       // Backwards, so that the second pass starts on rows that are still in the cache.
       for (Count j = hi - 1; j >= lo; --j) dt = min(dt, longest_step_in_row(j));
-      double* memory = scratch(stride * 4 * Ring::rows + 8) + 7;  // which aligns cell 1
-      const Rows rows{
-          {memory, stride}, {memory, stride}, {memory, stride}, {memory, stride}, team.least(dt)};
+      double* memory = scratch(stride * (4 * Ring::rows + 1) + 8) + 7;  // which aligns cell 1
+      const Rows rows{{memory, stride}, {memory, stride}, {memory, stride},
+                      {memory, stride}, team.least(dt),   memory};
       for (Count j = max(lo - 2, Count{1}); j < hi + 2; ++j) {
         if (j <= n) push_across(rows, j);
         if (j >= lo - 1 && j <= n + 1) push_up(rows, j);
         if (j >= max(lo, Count{2}) && j <= n + 1) do_work(rows, j - 1);
         if (j >= lo + 2) advect(rows, j - 2);
       }
+      end_streaming();
       return 0.0;
     });
     std::swap(density, next_density);
@@ -107,6 +114,7 @@ struct HydroByHand : Hydro {
     std::swap(v, next_v);
   }
 
+  bool streams = is_beyond_cache(n * n);
   Field next_density = field("next density"), next_energy = field("next energy");
   Field next_u = field("next u"), next_v = field("next v");
 };

@@ -146,8 +146,15 @@ void parallel_for(const char* /*label*/, const MDRange<2>& range, const Body& bo
 template <class Value>
 [[gnu::flatten]] double least_along(Count lo, Count hi, const Value value) {
   double least = std::numeric_limits<double>::infinity();
+  // In one loop with the reduction, g++ would gather each element that `value` reads.
+  constexpr Count block = 256;
+  std::array<double, block> values;
+  for (; lo < hi; lo += block) {
+    const Count count = min(block, hi - lo);
+    along(0, count, [=, to = values.data()](Index k) { to[k] = value(lo + k); });
 #pragma omp simd reduction(min : least)
-  for (Index i = lo; i < hi; ++i) least = min(least, value(i));
+    for (Index k = 0; k < count; ++k) least = values[k] < least ? values[k] : least;
+  }
   return least;
 }
 

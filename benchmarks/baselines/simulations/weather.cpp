@@ -6,6 +6,10 @@
 namespace sennit::bench::simulations {
 namespace {
 
+void prefetch_row(const double* row, Count length) {
+  for (Count i = 0; i < length; i += 8) __builtin_prefetch(row + i, 0, 2);
+}
+
 struct WeatherByHand : Weather {
   using Weather::Weather;
 
@@ -55,22 +59,31 @@ struct WeatherByHand : Weather {
       along(-stride, 0, [=](Count i) { c[i] = d[i] = 0; });
       for (Count j = lo - 2; j < hi; ++j) {
         for (Count k = 0; k < levels; ++k) {
+          // The hardware's prefetchers cannot follow a short row in each of so many levels.
+          if (streams) {
+            const Count level = (k + 1) % levels, at = j + (k + 1) / levels;
+            prefetch_row(row(level, at + 2), n);
+            prefetch_row(&wind(level + 1, max(at, Count{0}) + halo, halo), n);
+          }
           laplacian(k, j + 1, laplacians[j + 1] + k * stride);
           if (j >= lo) eliminate(k, j, laplacians, c + k * stride, d + k * stride);
         }
         const double* above = c - stride;
         for (Count k = levels - 1; k >= 0 && j >= lo; --k) {
-          double* to = &next(k, j + halo, halo);
+          double *result = &next(k, j + halo, halo), *to = streams ? d + k * stride : result;
           along(0, n, [=, at = k * stride](Count i) { to[i] = d[at + i] - c[at + i] * above[i]; });
+          if (streams) stream_row(result, to, n);
           above = to;
         }
       }
+      end_streaming();
       return 0.0;
     });
     std::swap(tracer, next);
   }
 
   Count stride = padded(n + 2);
+  bool streams = is_beyond_cache(levels * n * n);
   View<double, 3> next = field("next tracer");
 };
 
