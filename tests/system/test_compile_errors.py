@@ -36,6 +36,7 @@ MISUSES = [
     (loop("const Val<double>* pair = &x(i); x(i) = pair[1]"), "cannot be indexed"),
     (loop("auto pair = &fixed(i); x(i) = pair[1]"), "cannot be indexed"),
     (loop("Local<double, 2> a; x(i) = *(&a(0) + 1)"), "cannot be indexed"),
+    (loop('std::printf("%g", x(i))'), "use sennit::print"),
     (loop("x(i, i) = 1"), "one index for each dimension"),
     (loop("x(x(i)) = 1"), "an index is an integer"),
     (reduction("Index i, Val<double> sum"), "write Val<T>& or auto&"),
