@@ -38,6 +38,7 @@ Costed run_shared_passes(const graph::Program& program, const Config& config, Pa
     run("fuse_unequal", fuse_unequal, resolved);
   }
   if (config.reorder) run("simplify", simplify, resolved);
+  if (config.reorder && config.fuse) run("merge_gathers", merge_gathers, resolved);
   if (config.reorder) run("interchange", interchange, resolved);
   for_each_launch<KernelStep>(resolved.steps,
                               [](const KernelStep& launch) { ir::verify(launch.kernel); });

@@ -69,8 +69,11 @@ void rotate_copies(Resolved& schedule);
 void forward_stores(Resolved& schedule, KernelStep& launch);
 ir::Kernel with_stores_forwarded(const KernelStep& launch);
 
-/// Folds constants, and computes each repeated expression once.
+/// Folds constants, and computes each repeated expression or bounds check once.
 void simplify(Resolved& schedule, KernelStep& launch);
+
+/// After that: makes one load of those whose indices have turned out equal.
+void merge_gathers(Resolved& schedule, KernelStep& launch);
 
 /// Reorders the dimensions of a loop that reduces nothing, so that the last walks memory in order.
 void interchange(Resolved& schedule, KernelStep& launch);

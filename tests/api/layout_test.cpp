@@ -40,6 +40,66 @@ TEST(Layout, ALoopOverColumnMajorViewsWalksThemInOrder) {
                                                       : "[0, 500) x [0, 30)"));
 }
 
+// Short rows may run as one long row, but only where that reaches the same elements.
+TEST(Layout, ShortRowsWhetherOrNotTheyLieEndToEnd) {
+  constexpr std::int64_t rows = 5001;
+  for (const std::int64_t width : {2, 3, 13}) {
+    for (const std::int64_t unused : {0, 1}) {
+      const Grid a = numbered(Grid("a", rows, width)), b = numbered(Grid("b", rows, width));
+      const Grid offsets("offsets", rows, width), firsts("firsts", rows, width);
+      const MDRange<2> inside({1, 0}, {rows, width - unused});
+      const auto alone = [&](auto body) {
+        parallel_for("rows", inside, body);
+        fence();
+      };
+      alone([&](Index i, Index j) { b(i, j) += a(i, j) - 2 * a(i - 1, j); });
+      alone([&](Index i, Index j) { offsets(i, j) = a(i, j) + j; });
+      alone([&](Index i, Index j) { firsts(i, j) = a(i, 0); });
+      const auto at = a.host_read(), sums = b.host_read();
+      const auto offset = offsets.host_read(), first = firsts.host_read();
+      for (std::int64_t i = 1; i < rows; ++i) {
+        for (std::int64_t j = 0; j < width; ++j) {
+          const bool is_inside = j < width - unused;
+          ASSERT_EQ(sums(i, j), at(i, j) + (is_inside ? at(i, j) - 2 * at(i - 1, j) : 0));
+          ASSERT_EQ(offset(i, j), is_inside ? at(i, j) + static_cast<double>(j) : 0);
+          ASSERT_EQ(first(i, j), is_inside ? at(i, 0) : 0);
+        }
+      }
+    }
+  }
+}
+
+TEST(Layout, RowsOfThreeAreVectorCode) {
+  const View<double, 3> a("a", 4000, 3, 3);
+  const Graph graph = capture([&] {
+    parallel_for("raise", MDRange<3>({0, 0, 0}, {4000, 3, 3}),
+                 [&](Index i, Index j, Index k) { a(i, j, k) += 1; });
+  });
+  graph.launch();
+  EXPECT_EQ(contents(a), std::vector<double>(36'000, 1));
+  EXPECT_THAT(graph.explain(), HasSubstr(optimising() ? "vectors of" : "raise"));
+}
+
+TEST(Layout, EveryOtherElementFromAStartThatAlternates) {
+  constexpr std::int64_t rows = 40, columns = 75;
+  const Grid u = numbered(Grid("u", rows, columns));
+  std::vector<double> expected = contents(u);
+  for (const int colour : {0, 1}) {
+    const MDRange<2> half({1, 0}, {rows - 1, (columns - 2) / 2});
+    parallel_for("relax", independent(half), [&](Index i, Index pair) {
+      const Index j = 2 * pair + 1 + (i + colour) % 2;
+      u(i, j) += u(i - 1, j) + u(i + 1, j) + u(i, j - 1) - u(i, j + 1);
+    });
+    for (std::int64_t i = 1; i < rows - 1; ++i) {
+      for (std::int64_t pair = 0; pair < (columns - 2) / 2; ++pair) {
+        double* at = &expected[i * columns + 2 * pair + 1 + (i + colour) % 2];
+        *at += at[-columns] + at[columns] + at[-1] - at[1];
+      }
+    }
+  }
+  EXPECT_EQ(contents(u), expected);
+}
+
 TEST(Layout, SubviewsInAnyDimension) {
   const Grid a = numbered(Grid("a", 4, 7));
   EXPECT_THAT(row_by_row(subview(a, All{}, 2)), ElementsAre(2, 102, 202, 302));

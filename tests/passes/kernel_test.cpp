@@ -151,6 +151,47 @@ TEST(Simplify, HostNumbersAreEqualOnlyIfBothAreKnownAndOfOneType) {
       view0[%4] = %11)");
 }
 
+TEST(MergeGathers, TwoGathersThroughOneIndexAreOne) {
+  const char* in = R"(
+    loop "twice" over [0, 100)
+      view0: buffer0 i64[100]
+      view1: buffer1 f64[50]
+      view2: buffer2 f64[100]
+      sizes: 50, 50
+      %i: i64 = index0
+      %at: i64 = view0[%i]
+      %one: i64 = 1
+      %next: i64 = add %at, %one
+      %size: i64 = size0
+      in bounds %next, %size
+      %a: f64 = view1[%next]
+      %next_again: i64 = add %at, %one
+      %size_again: i64 = size1
+      in bounds %next_again, %size_again
+      %b: f64 = view1[%next_again]
+      %sum: f64 = add %a, %b
+      view2[%i] = %sum)";
+  const auto both = +[](Resolved& schedule, KernelStep& launch) {
+    simplify(schedule, launch);
+    merge_gathers(schedule, launch);
+  };
+  EXPECT_EQ(after(both, in), R"(
+    loop "twice" over [0, 100)
+      view0: buffer0 i64[100]
+      view1: buffer1 f64[50]
+      view2: buffer2 f64[100]
+      sizes: 50, 50
+      %0: i64 = index0
+      %1: i64 = view0[%0]
+      %2: i64 = 1
+      %3: i64 = add %1, %2
+      %4: i64 = size0
+      in bounds %3, %4
+      %6: f64 = view1[%3]
+      %7: f64 = add %6, %6
+      view2[%0] = %7)");
+}
+
 TEST(Simplify, AValueInOneArmIsNotSeenInTheOtherOrAfter) {
   const char* in = R"(
     loop "arms" over [0, 100)

@@ -142,6 +142,9 @@ class Parser {
           traced.numbers.push_back(traced.kernel.numbers++);
           traced.known.push_back(word == "?" ? ir::KnownNumber() : std::stoull(word));
         }
+      } else if (line->begins("sizes")) {
+        for (const std::string& word : std::span(line->words).subspan(1))
+          static_cast<void>(traced.add_size(std::stoll(word), traced.kernel));
       } else if (line->numbered("buffer")) {
         const ir::Layout layout = layout_of(*line);
         launch.views.push_back({buffer(*line, layout), layout});
@@ -202,6 +205,9 @@ class Parser {
       instr.atomic = line.named(ir::AtomicOp::Load).value_or(ir::AtomicOp::Add);
       if (instr.kind != Kind::Load) std::ranges::rotate(args, args.end() - 1);
       if (instr.kind == Kind::Atomic) args.insert(args.begin(), args.front());
+    } else if (line.has("bounds")) {
+      instr = ir::make(Kind::InBounds, ir::Type::I64, {}, kernel.messages.size());
+      kernel.messages.emplace_back();
     } else if (const auto op = line.named(ir::op_traits.back().op)) {
       instr = ir::make_apply(*op, instr.type, kernel.body[args.back()].type, {});
     } else if (word == "true" || word == "false" || !std::isalpha(word[0])) {

@@ -114,11 +114,15 @@ class Analyser {
     extents_.fill(1);
     for (int d = 0; d < range.rank; ++d) extents_[d] = range.extent(d);
     values_.reserve(kernel.body.size());
+    slopes_.reserve(kernel.body.size());
     result_.accesses.reserve(kernel.body.size() / 2);
   }
 
   Analysis run() && {
-    for (Id id = 0; id < kernel_.size(); ++id) values_.push_back(visit(id));
+    for (Id id = 0; id < kernel_.size(); ++id) {
+      values_.push_back(visit(id));
+      slopes_.push_back(slope_of(id));
+    }
     return std::move(result_);
   }
 
@@ -189,6 +193,22 @@ class Analyser {
     if (instr.op == Op::Mul) return add_scaled(Affine{}, b->constant, a);
     const std::int64_t shift = b->constant & (8 * size_of(instr.type) - 1);
     return shift < 63 ? add_scaled(Affine{}, std::int64_t{1} << shift, a) : std::nullopt;
+  }
+
+  /// What an integer gains from one iteration of a row to the next, if that is fixed.
+  [[nodiscard]] std::optional<std::int64_t> slope_of(Id id) const {
+    const Instr& instr = kernel_.body[id];
+    if (range_.rank == 0 || instr.kind == Kind::For || !is_integer(instr.type)) return std::nullopt;
+    if (is_leaf(instr.kind) || (values_[id] && open_.empty()))
+      return values_[id] ? values_[id]->coefficients[range_.rank - 1] : 0;
+    if (instr.kind != Kind::Apply || instr.count() != 2) return std::nullopt;
+    const auto a = slopes_[instr.args[0]], b = slopes_[instr.args[1]];
+    if (a == 0 && b == 0) return 0;
+    std::int64_t slope = 0;
+    const bool is_fixed = a && b && instr.type == Type::I64 &&
+                          ((instr.op == Op::Add && !__builtin_add_overflow(*a, *b, &slope)) ||
+                           (instr.op == Op::Sub && !__builtin_sub_overflow(*a, *b, &slope)));
+    return is_fixed ? std::optional(slope) : std::nullopt;
   }
 
   /// A condition that is the same throughout the range is 0 or 1.
@@ -340,10 +360,27 @@ class Analyser {
                    std::min(whole.hi, all->greatest + slack + element)};
     result.exact = result.first.hi - result.first.lo == element;
     result.affine = all_affine;
+    result.step_along_row = all_affine && range_.rank > 0 ? result.step[range_.rank - 1]
+                                                          : step_along_row(instr, layout);
     result.within = all_within;
     result.certain = certain_ && !result.atomic;
     result.dense = result.certain && slack == 0 && leaves_no_gaps(*address, element);
     return result;
+  }
+
+  /// Only the last index may move.
+  [[nodiscard]] std::optional<std::int64_t> step_along_row(const Instr& access,
+                                                           const Layout& layout) const {
+    const std::span<const Id> indices = access.indices();
+    const auto stays = [&](Id index) { return slopes_[index] == 0; };
+    if (indices.empty() || !std::ranges::all_of(indices.first(indices.size() - 1), stays))
+      return std::nullopt;
+    const std::optional<std::int64_t> slope = slopes_[indices.back()];
+    std::int64_t step = 0;
+    if (!slope || __builtin_mul_overflow(
+                      *slope, layout.strides[layout.rank - 1] * size_of(layout.type), &step))
+      return std::nullopt;
+    return step;
   }
 
   [[nodiscard]] bool leaves_no_gaps(const Affine& address, std::int64_t covered) const {
@@ -363,6 +400,7 @@ class Analyser {
   std::span<const std::int64_t> sizes_;
   Pieces pieces_;
   std::vector<MaybeAffine> values_;
+  std::vector<std::optional<std::int64_t>> slopes_;
   PerSymbol extents_{};
   int next_symbol_ = max_rank;
   std::vector<Construct> open_;

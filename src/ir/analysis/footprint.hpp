@@ -42,6 +42,9 @@ struct Access : Footprint {
   bool affine = false;   // every index is, so even a lane that is off keeps to `step`
   bool within = false;   // and would be in bounds even in the iterations that skip it
   bool atomic = false;   // a write that also reads
+  /// In bytes, from one iteration of a row to the next, where that is fixed. The row's start need
+  /// not be affine, as in `u(i, 2 * j + i % 2)`.
+  std::optional<std::int64_t> step_along_row;
   /// By dimension of the view. Empty where the index depends on data, or on a loop of the body.
   std::array<std::optional<IndexMap>, max_rank> indices;
 };

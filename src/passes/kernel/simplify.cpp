@@ -11,7 +11,8 @@ namespace {
 
 class Simplifier {
  public:
-  explicit Simplifier(const KernelStep& launch) : out_(launch.kernel), known_(launch.known) {}
+  explicit Simplifier(const KernelStep& launch)
+      : out_(launch.kernel), known_(launch.known), sizes_(launch.sizes) {}
 
   ir::Kernel run() && {
     return out_.run([&](Id /*id*/, const Instr& instr) {
@@ -19,6 +20,7 @@ class Simplifier {
           out_[instr.args[0]].kind == Kind::Const)
         return instr.args[out_[instr.args[0]].imm != 0 ? 1 : 2];
       if (ir::is_pure(instr.kind)) return first_like(folded(instr));
+      if (ir::checks_index(instr.kind)) return first_like(instr);
       if (instr.kind == Kind::Else || instr.kind == Kind::End) forget_scope();
       if (ir::opens(instr.kind) || instr.kind == Kind::Else) scopes_.emplace_back();
       return out_.add(instr);
@@ -40,12 +42,15 @@ class Simplifier {
     return is_nan ? instr : ir::make(Kind::Const, instr.type, {}, value);
   }
 
-  /// A known host number is looked up by its value. It stays a number, so that its code serves
-  /// other values.
+  /// A size, or a known host number, is looked up by its value. It stays an argument, so that its
+  /// code serves other values. A check that repeats another cannot fail, whatever its message.
   Id first_like(const Instr& instr) {
+    Instr key = instr;
     const ir::KnownNumber known = instr.kind == Kind::Number ? known_[instr.imm] : std::nullopt;
-    const auto [entry, is_new] = visible_.try_emplace(
-        {known ? ir::make(Kind::Number, instr.type, {}, *known) : instr, known.has_value()});
+    if (known) key.imm = *known;
+    if (instr.kind == Kind::Size) key.imm = sizes_[instr.imm];
+    if (ir::checks_index(instr.kind)) key.imm = 0;
+    const auto [entry, is_new] = visible_.try_emplace({key, known.has_value()});
     if (is_new) {
       entry->second = out_.add(instr);
       scopes_.back().push_back(entry);
@@ -61,6 +66,7 @@ class Simplifier {
   using Values = std::map<std::pair<Instr, bool>, Id>;
   ir::Rewriter out_;
   std::span<const ir::KnownNumber> known_;
+  std::span<const std::int64_t> sizes_;
   Values visible_;
   std::vector<std::vector<Values::iterator>> scopes_{1};  // what each open construct added
 };

@@ -4,6 +4,7 @@
 #include "ir/reduction.hpp"
 #include "passes/passes.hpp"
 #include "passes/strategy/cost.hpp"
+#include "support/memory.hpp"
 
 namespace sennit::passes {
 namespace {
@@ -88,6 +89,19 @@ bool waits_on_maths(const KernelStep& launch, int lanes) {
          launch.range.extent(launch.range.rank - 1) >= 32L * lanes;
 }
 
+/// In rows too short to align, every vector as wide as a cache line straddles two, and the last is
+/// masked. A kernel that does little but load and store then runs faster on half as many lanes.
+bool straddles_lines(const KernelStep& launch, const ir::Analysis& analysis, const Cost& cost,
+                     const Config& config) {
+  constexpr double most_cycles_per_access = 2;
+  const int lanes = vector_lanes(launch.kernel, config);
+  const std::int64_t row = collapse_rows(launch, analysis, config).length;
+  return config.has_vector_code && config.vector_bits >= 8 * cache_line_bytes &&
+         launch.range.rank > 1 && !launch.kernel.has_inner_loop() && row < 2L * lanes &&
+         row % lanes != 0 &&
+         cost.on_floats <= most_cycles_per_access * static_cast<double>(analysis.accesses.size());
+}
+
 /// More than a register holds unrolls the loop.
 int choose_lanes(const KernelStep& launch, const ir::Analysis& analysis, const Cost& cost,
                  const Config& config) {
@@ -101,6 +115,7 @@ int choose_lanes(const KernelStep& launch, const ir::Analysis& analysis, const C
   if (cost.as_vector > cost.as_scalar) return 1;
   if (walks_down_columns(launch, config)) return ir::reduction_lanes;
   const int lanes = vector_lanes(kernel, config);
+  if (straddles_lines(launch, analysis, cost, config)) return lanes / 2;
   return waits_on_itself(launch, analysis, lanes) || waits_on_maths(launch, lanes)
              ? std::min(2 * lanes, ir::reduction_lanes)
              : lanes;

@@ -23,9 +23,9 @@ constexpr int greatest_lone_stride = 4;
 
 int stride_up_to(std::int64_t greatest, const Access& access, const ir::Kernel& kernel) {
   const std::int64_t element = ir::size_of(kernel.body[access.instr].type);
-  const std::int64_t step = access.step[kernel.rank - 1];
-  const bool small = access.affine && !access.atomic && step > 0 && step % element == 0 &&
-                     step <= greatest * element;
+  const std::int64_t step = access.step_along_row.value_or(0);
+  const bool small =
+      !access.atomic && step > 0 && step % element == 0 && step <= greatest * element;
   return small ? static_cast<int>(step / element) : 0;
 }
 
@@ -147,9 +147,8 @@ Spread spread_of(Id id, const ir::Kernel& kernel, const ir::Lanes& lanes) {
 }
 
 /// Short rows leave lanes empty. A lone short row is too cheap to deserve code of its own.
-double lanes_in_use(const KernelStep& launch, const CostModel& config) {
+double lanes_in_use(const KernelStep& launch, std::int64_t row, const CostModel& config) {
   const int lanes = vector_lanes(launch.kernel, config);
-  const std::int64_t row = launch.range.extent(launch.range.rank - 1);
   if (launch.range.rank == 1 || launch.kernel.has_inner_loop()) return lanes;
   return static_cast<double>(row) / static_cast<double>(ceil_div(row, lanes));
 }
@@ -284,14 +283,15 @@ Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const
   const ir::Kernel& kernel = launch.kernel;
   const ir::Nesting nesting(kernel.body);
   const ir::Lanes lanes(kernel, nesting, true, row_cuts);
-  const double width = lanes_in_use(launch, config);
-  const bool has_only_masked_vectors =
-      config.masks_are_slow && launch.range.rank > 1 && !kernel.has_inner_loop() &&
-      launch.range.extent(launch.range.rank - 1) < vector_lanes(kernel, config);
+  const std::int64_t row = collapse_rows(launch, analysis, config).length;
+  const double width = lanes_in_use(launch, row, config);
+  const bool has_only_masked_vectors = config.masks_are_slow && launch.range.rank > 1 &&
+                                       !kernel.has_inner_loop() &&
+                                       row < vector_lanes(kernel, config);
 
   Cost total;
   const std::vector<int> strides = interleaved_strides(analysis.accesses, kernel);
-  auto next_stride = strides.begin();
+  std::size_t accesses_seen = 0;
   std::vector<Cost> weights{{1, 1, false, 1}};  // how often the code at each depth runs
   for (Id id = 0; id < kernel.size(); ++id) {
     const Instr& instr = kernel.body[id];
@@ -311,12 +311,15 @@ Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const
           std::ranges::count(analysis.trip_counts, id, &std::pair<Id, std::int64_t>::first) == 0;
     }
     const Spread spread = spread_of(id, kernel, lanes);
-    const int stride = ir::is_access(instr.kind) ? *next_stride++ : 0;
+    const Access* access = ir::is_access(instr.kind) ? &analysis.accesses[accesses_seen] : nullptr;
+    const int stride = access ? strides[accesses_seen++] : 0;
     Price price =
         price_of(instr, spread, spread == Spread::Varying ? stride : 0, lanes.divergent[id]);
     if (instr.kind == Kind::Apply && spread != Spread::Varying)
       price = {price.scalar, price.scalar};
-    if (ir::is_access(instr.kind) && has_only_masked_vectors) price.vector *= masked_penalty;
+    // Only affine stores can be bundled to fill each other's gaps.
+    const bool masks_gaps = config.masks_are_slow && stride > 1 && access->write && !access->affine;
+    if ((access && has_only_masked_vectors) || masks_gaps) price.vector *= masked_penalty;
     if (instr.kind == Kind::Assign && carries_a_sum(id, kernel, nesting, analysis))
       price = {latency_cycles, latency_cycles / 2};
     total.atomics += instr.kind == Kind::Atomic ? weight.as_scalar * weight.atomics : 0;

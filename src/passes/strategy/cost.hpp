@@ -36,6 +36,14 @@ std::string why_scalar(const KernelStep& launch, const Schedule& schedule);
 std::vector<Id> find_row_cuts(const KernelStep& launch, const CostModel& config);
 /// Whether those cuts spare it a division in each iteration.
 bool needs_its_rows_cut(const KernelStep& launch, const CostModel& config);
+/// Short rows that lie end to end in memory, which vector code may run as one long row.
+struct CollapsedRows {
+  int dimensions = 0;       // how many of those before the last are taken into it
+  std::int64_t length = 1;  // of the long row
+};
+CollapsedRows collapse_rows(const KernelStep& launch, const ir::Analysis& analysis,
+                            const CostModel& config);
+
 /// For a scan: finds what each iteration contributes, if that can be had beforehand.
 void plan_scan(KernelStep& launch, const Config& config);
 

@@ -1,5 +1,6 @@
 #include "backend/cpu/codegen/emit_access.hpp"
 
+#include "backend/cpu/jit/compile.hpp"
 #include "support/memory.hpp"
 #include "support/settings.hpp"
 
@@ -10,22 +11,23 @@ Value* in_memory_order(Emitter& emit, const Place& place, Value* lanes) {
   return lanes && place.spread == Spread::Falling ? emit.CreateVectorReverse(lanes) : lanes;
 }
 
-/// Lane k of `lanes` goes to place `k * stride`, with zeros between.
-Value* spaced_out(Emitter& emit, const Place& place, Value* lanes) {
+/// Lane k of `lanes` goes to place `k * stride + first`, with zeros between.
+Value* spaced_out(Emitter& emit, const Place& place, Value* lanes, int first) {
   llvm::SmallVector<int> picks;
   for (int k = 0; k < place.lanes * place.stride; ++k)
-    picks.push_back(k % place.stride == 0 ? k / place.stride : place.lanes);
+    picks.push_back(k % place.stride == first ? k / place.stride : place.lanes);
   return emit.CreateShuffleVector(lanes, llvm::Constant::getNullValue(lanes->getType()), picks);
 }
 
-Value* spaced_mask(Emitter& emit, const Place& place) {
-  return spaced_out(emit, place, place.mask ? place.mask : emit.splat(emit.getTrue(), place.lanes));
+Value* spaced_mask(Emitter& emit, const Place& place, int first) {
+  return spaced_out(emit, place, place.mask ? place.mask : emit.splat(emit.getTrue(), place.lanes),
+                    first);
 }
 
 Value* load_strided(Emitter& emit, const Place& place, Value* address, llvm::Align align) {
   llvm::Type* type =
       Emitter::widened(emit.stored_type(place.view.param.type), place.lanes * place.stride);
-  Value* loaded = emit.CreateMaskedLoad(type, address, align, spaced_mask(emit, place),
+  Value* loaded = emit.CreateMaskedLoad(type, address, align, spaced_mask(emit, place, 0),
                                         llvm::Constant::getNullValue(type));
   return emit.CreateShuffleVector(loaded, llvm::createStrideMask(0, place.stride, place.lanes));
 }
@@ -44,15 +46,17 @@ Value* reload_lane(Emitter& emit, Value* lanes, int lane) {
   return emit.CreateIntCast(one, emit.getInt64Ty(), llvm::isa<llvm::SExtInst>(lanes));
 }
 
-/// Before AVX-512, it is faster to load each index again than to take their vector apart.
+/// It is faster to load each index again than to take their vector apart. Of the CPUs' own gathers,
+/// only those of AVX-512 beat the second way, and only Intel's beat the first.
 Value* gather(Emitter& emit, const Place& place, Value* addresses, Value* zero) {
   const llvm::Align align(ir::size_of(place.view.param.type));
-  const bool by_lane = !place.mask && settings().vector_bits < 512;
+  const bool is_wide = settings().vector_bits >= 512;
+  const bool by_lane = !place.mask && (!is_wide || host_cpu_name().starts_with("znver"));
   Value* gathered = zero;
   for (int lane = 0; lane < place.lanes; ++lane) {
     const auto reload = [&](Value* indices) {
       Value* again = reload_lane(emit, indices, lane);
-      return again ? again : emit.CreateExtractElement(indices, lane);
+      return again || is_wide ? again : emit.CreateExtractElement(indices, lane);
     };
     Value* address = by_lane ? emit_lane_address(emit, place, reload) : nullptr;
     if (!address)
@@ -130,8 +134,13 @@ void emit_store(Emitter& emit, const Place& place, Value* value) {
   Value* address = emit_address(emit, place);
   Value* stored = in_memory_order(emit, place, emit.to_stored(value, view.type));
   if (place.stride > 0) {
-    emit.CreateMaskedStore(spaced_out(emit, place, stored), address, align,
-                           spaced_mask(emit, place));
+    // The gaps come first: a load that overlaps a masked store stalls, even on its gaps, and the
+    // next vector may load what follows.
+    const int gap = place.stride - 1;
+    emit.CreateMaskedStore(
+        spaced_out(emit, place, stored, gap),
+        emit.CreateGEP(emit.stored_type(view.type), address, emit.getInt64(-gap)), align,
+        spaced_mask(emit, place, gap));
   } else if (place.spread == Spread::Varying) {
     emit.CreateMaskedScatter(stored, address, align, place.mask);
   } else if (!place.mask) {

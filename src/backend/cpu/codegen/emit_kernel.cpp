@@ -34,6 +34,7 @@ class KernelEmitter {
       extents_.push_back(emit_.CreateSub(word(function_->getArg(2), d), lo_.back()));
     }
     indices_.resize(kernel_.rank);
+    for (int k = 1; k <= plan_.collapsed; ++k) collapse(kernel_.rank - 1 - k);
     if (kernel_.scan != ir::Scan::None) begin_scan();
     plan_.reduces_in_any_order ? emit_in_any_order() : emit_dimension(0);
     if (kernel_.scan != ir::Scan::None) end_scan();
@@ -97,6 +98,25 @@ class KernelEmitter {
       emit_.store_value(emit_.read(context_.running[r]), carry_word(count + r),
                         kernel_.reductions[r].type);
     }
+  }
+
+  /// Takes dimension `d` into the last, if in this tile each step of it leads just past a row's
+  /// end. It does not in a tile of part of each row.
+  void collapse(int d) {
+    llvm::SmallVector<Value*> next_row = lo_, past_row = lo_;
+    next_row[d] = emit_.CreateAdd(lo_[d], emit_.getInt64(1));
+    past_row.back() = emit_.CreateAdd(lo_.back(), extents_.back());
+    Value* follows_on = emit_.getTrue();
+    for (Id id = 0; id < kernel_.size(); ++id) {
+      if (!ir::is_access(kernel_.body[id].kind)) continue;
+      follows_on = emit_.CreateAnd(
+          follows_on, emit_.CreateICmpEQ(address_of_access(emit_, context_, next_row, id),
+                                         address_of_access(emit_, context_, past_row, id)));
+    }
+    Value* one = emit_.getInt64(1);
+    extents_.back() =
+        emit_.CreateMul(extents_.back(), emit_.CreateSelect(follows_on, extents_[d], one));
+    extents_[d] = emit_.CreateSelect(follows_on, one, extents_[d]);
   }
 
   // Loops count from 0, so that a range that ends near the greatest integer cannot overflow them.
@@ -273,8 +293,9 @@ class KernelEmitter {
            (has_many_tails && !kernel_.has(Kind::Store));
   }
 
-  std::vector<Variables> start_parts() {
-    std::vector<Variables> parts(ir::reduction_lanes / lanes_);  // by vector, then by reduction
+  std::vector<Variables> start_parts(int least_vectors = 1) {
+    // By vector, then by reduction.
+    std::vector<Variables> parts(std::max(ir::reduction_lanes / lanes_, least_vectors));
     const std::vector<ir::Bits> identities = ir::identities_of(kernel_);
     for (Variables& part : parts) {
       for (std::size_t r = 0; r < identities.size(); ++r)
@@ -285,7 +306,8 @@ class KernelEmitter {
   }
 
   void emit_in_any_order() {
-    whole_tile_ = start_parts();
+    constexpr int vectors_to_hide_latency = 4;
+    whole_tile_ = start_parts(is_tiny() && unrolls() ? vectors_to_hide_latency : 1);
     emit_dimension(0);
     const std::vector<Variables> parts = std::exchange(whole_tile_, {});
     Value* is_unsure = has_zeros_of_both_signs(parts);
@@ -332,12 +354,17 @@ class KernelEmitter {
       emit_.CreateStore(emit_.read(before_block_[r]), context_.running[r]);
     Value* rest = start;
     if (unrolls() && !has_short_rows()) {
-      rest = rounded_down(end, ir::reduction_lanes);
-      emit_run(start, rest, ir::reduction_lanes, [&](Value* column) {
-        for (std::size_t p = 0; p < parts.size(); ++p) {
-          emit_vector(emit_.CreateAdd(column, emit_.getInt64(p * lanes_)), nullptr, parts[p]);
-        }
-      });
+      const auto run = [&](int step) {
+        Value* from = std::exchange(rest, rounded_down(end, step));
+        emit_run(from, rest, step, [&](Value* column) {
+          for (int first = 0; first < step; first += lanes_)
+            emit_vector(emit_.CreateAdd(column, emit_.getInt64(first)), nullptr,
+                        parts[first / lanes_]);
+        });
+      };
+      const int all_lanes = static_cast<int>(parts.size()) * lanes_;
+      if (all_lanes > ir::reduction_lanes) run(all_lanes);
+      run(ir::reduction_lanes);
     }
     if (unrolls_tail()) {
       for (std::int64_t p = 0; p < used_vectors(); ++p) {

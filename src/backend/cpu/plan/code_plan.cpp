@@ -31,6 +31,9 @@ class CodePlanner {
       prefetch_serial_loops();
     } else {
       plan_.row_cuts = find_row_cuts(launch_, config_);
+      const passes::CollapsedRows rows = collapse_rows(launch_, analysis_, config_);
+      plan_.collapsed = rows.dimensions;
+      row_ = rows.length;
       plan_accesses();
       plan_stores();
       plan_.ends = choose_ends();
@@ -330,6 +333,7 @@ std::string CodePlan::text() const {
     if (applies) text += ", " + fmt::format(format, std::forward<Args>(args)...);
   };
   add(aligned != ir::none, "%{} aligned", aligned);
+  add(collapsed > 0, "last {} dimensions as one", collapsed + 1);
   add(reduces_in_any_order, "in any order");
   add(used_lanes > 0, "used lanes {}", used_lanes);
   for (std::size_t v = 0; v < views.size(); ++v) {

@@ -40,6 +40,7 @@ struct Bundled {
 struct CodePlan {
   int lanes = 1;
   Ends ends = Ends::Masked;
+  int collapsed = 0;   // see passes::CollapsedRows::dimensions
   int used_lanes = 0;  // of a reduction whose rows are too short to fill them all; else 0
   bool reduces_in_any_order = false;  // its reductions are exact, so one total serves a tile
   Id aligned = ir::none;  // a store: a row starts with a short vector, so that its others align
