@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(sennit VERSION 0.1.0 LANGUAGES NONE)
+project(sennit VERSION 0.2.0 LANGUAGES NONE)
 
 option(SENNIT_BUILD_APPS "Build the sennit command and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(SENNIT_BUILD_PYTHON "Build the Python package" OFF)

@@ -18,6 +18,8 @@ int run_info(bool json) {
                     {"pipeline", info.pipeline},
                     {"overlap", info.overlap},
                     {"check", info.check},
+                    {"check_bounds", info.check_bounds},
+                    {"fast_math", info.fast_math},
                     {"transport", info.transport},
                     {"tune", info.tune}};
   if (json) {

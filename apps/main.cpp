@@ -153,7 +153,7 @@ int own_arguments(int argc, char** argv) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("Sennit: plain parallel loops, fused and compiled", "sennit");
+  CLI::App app("Sennit speeds up programs by fusing their loops", "sennit");
   app.set_version_flag("--version", [] { return system_info().version; });
   SolveOptions options;
   BenchOptions bench_options;

@@ -18,6 +18,8 @@ struct SystemInfo {
   bool pipeline = true;
   bool overlap = true;
   bool check = false;
+  bool check_bounds = true;
+  bool fast_math = false;
   std::string transport;
   std::string tune;  ///< "off", "stored", "quick" or "full"
   std::string gpu;   ///< empty unless loops run on one

@@ -1,4 +1,4 @@
-"""Plain parallel loops, fused and compiled.
+"""Speeds up NumPy, Kokkos and MPI programs by fusing their loops.
 
     @sennit.kernel
     def axpy(i, y, a, x):

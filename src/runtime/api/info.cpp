@@ -19,6 +19,8 @@ SystemInfo system_info() {
       .pipeline = in_force.pipeline,
       .overlap = in_force.overlap,
       .check = in_force.check,
+      .check_bounds = in_force.check_bounds,
+      .fast_math = in_force.fast_math,
       .transport = in_force.shared_memory ? "auto" : "mpi",
       .tune = tuning_names.at(static_cast<int>(in_force.tuning)),
       .gpu = backend::in_force().describe_device()};
