@@ -10,7 +10,7 @@
 
 #include "sennit/complex.hpp"
 #include "sennit/detail/dual_math.hpp"
-#include "sennit/detail/dual_printf.hpp"
+#include "sennit/detail/refuse_printf.hpp"
 #include "sennit/host_view.hpp"
 
 namespace sennit {

@@ -2,7 +2,6 @@
 #include <algorithm>
 #include <cmath>
 #include <complex>
-#include <cstdio>
 #include <cstring>
 #include <sstream>
 
@@ -113,22 +112,6 @@ TEST(PlainValues, ElementsPrint) {
   std::ostringstream text;
   parallel_for("print", 2, [&](int64_t i) { text << x(i) << ' ' << x(i) * 0.5 << ' '; });
   EXPECT_EQ(text.str(), "4 2 5 2.5 ");
-}
-
-TEST(PlainValues, ElementsGoThroughPrintf) {
-  const View<int> k = view_of<int>("k", {4});
-  const View<const float> f = view_of<float>("f", {2.5F});
-  std::array<char, 32> text{};
-  testing::internal::CaptureStdout();
-  parallel_for("print", 1, [&](int64_t i) {
-    std::printf("%d %g %s ", k(i), f(i), "text");
-    fprintf(stdout, "%g", k(i) * 0.25);
-    std::snprintf(text.data(), text.size(), "%d %d", 7, k(i));
-  });
-  EXPECT_EQ(testing::internal::GetCapturedStdout(), "4 2.5 text 1");
-  EXPECT_STREQ(text.data(), "7 4");
-  EXPECT_THAT(error_of([&] { parallel_for("traced", 1, [&](Index) { std::printf("%d", k(0)); }); }),
-              HasSubstr("is used as a C++ number"));
 }
 
 TEST(PlainValues, ComplexElements) {

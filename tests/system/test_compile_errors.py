@@ -7,6 +7,7 @@ from helpers import ROOT, cmake_setting
 
 PROGRAM = """
 #include <algorithm>
+#include <cstdio>
 #include <sennit/sennit.hpp>
 #include <vector>
 using namespace sennit;
@@ -36,7 +37,6 @@ MISUSES = [
     (loop("const Val<double>* pair = &x(i); x(i) = pair[1]"), "cannot be indexed"),
     (loop("auto pair = &fixed(i); x(i) = pair[1]"), "cannot be indexed"),
     (loop("Local<double, 2> a; x(i) = *(&a(0) + 1)"), "cannot be indexed"),
-    (loop('std::printf("%g", x(i))'), "use sennit::print"),
     (loop("x(i, i) = 1"), "one index for each dimension"),
     (loop("x(x(i)) = 1"), "an index is an integer"),
     (reduction("Index i, Val<double> sum"), "write Val<T>& or auto&"),
@@ -89,6 +89,8 @@ def test_the_right_spellings_compile(compiler):
         reduction("Index i, Val<double>& sum"),
         reduction("const auto& i, auto&& sum"),
         reduction("auto i, auto&, auto& sum", PAIR),
+        'parallel_for("l", 4, [=](std::int64_t i) { std::printf("%g", double{x(i)}); })',
+        'int (*say)(const char*, ...) = std::printf; say("%g", s.get())',
     ]
     result = compile_with(compiler, ";".join(right))
     assert result.returncode == 0, result.stderr
@@ -100,3 +102,18 @@ def test_misuse(compiler, statement, advice):
         line for line in compile_with(compiler, statement).stderr.split("\n") if "error" in line
     ]
     assert any(advice in line for line in errors), errors
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        'parallel_for("l", 4, [=](std::int64_t i) { std::printf("%g", x(i)); })',
+        'parallel_for("l", 4, [=](std::int64_t i) { dprintf(1, "%d %g", 1, x(i) * 2); })',
+        loop('fprintf(stderr, "%g", x(i))'),
+        'char text[9]; ::snprintf(text, 9, "%g", s)',
+    ],
+)
+def test_printf_is_not_given_an_object_for_a_number(compiler, statement):
+    result = compile_with([*compiler, "-Wno-format"], statement)
+    assert result.returncode != 0
+    assert "needs plain numbers" in result.stderr or "cannot pass" in result.stderr
