@@ -4,7 +4,7 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The Sennit project")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Speeds up NumPy, Kokkos and MPI programs by fusing their loops")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Speeds up C++, Kokkos and MPI programs by fusing their loops")
 set(CPACK_PACKAGE_DESCRIPTION "The C++ library with its headers, the sennit command, and sennit-c++,
 a compiler driver that fuses the loops of unedited Kokkos programs.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

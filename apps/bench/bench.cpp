@@ -15,6 +15,15 @@ namespace {
 using bench::Measurement;
 using bench::Row;
 
+constexpr const char* legend = R"(
+loops        one OpenMP loop for each loop of the source; "speed-up" is its time over Sennit's
+by hand      fused and tuned by hand; "of hand" is Sennit's time over its time
+target       the speed-up that Sennit aims for; "hand" means at most 1.15 times the time by hand
+unfused      where shown, Sennit's time without fusion and pipelining, over its usual time
+uncaptured   likewise, for the same calls outside a graph
+A spread (±) of more than a few percent means that the machine was busy.
+)";
+
 void print_row(const Row& row, const Measurement& times) {
   const char* verdict = times.meets_target(row) ? "met" : "missed";
   std::string others;
@@ -136,7 +145,11 @@ int run_bench(const BenchOptions& options, bool json) {
     fmt::print(stderr, "sennit: {} at {}: the results differ\n", row.name, row.shape);
     status = exit_answer_is_no;
   }
-  if (json) print_json(with_machine(rows));
+  if (json) {
+    print_json(with_machine(rows));
+  } else {
+    fmt::print("{}", legend);
+  }
   return status;
 }
 

@@ -153,12 +153,16 @@ if _typing.TYPE_CHECKING:
     from . import collective as collective
     from . import comm as comm
     from . import cuda as cuda
+
+    __version__: str
 else:
 
     def __getattr__(name: str) -> object:
         """Loads a submodule when it is first named, so that only its users pay for it."""
         if name in ("collective", "comm", "cuda"):
             return _importlib.import_module(f".{name}", __name__)
+        if name == "__version__":
+            return system_info().version
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

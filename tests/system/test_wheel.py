@@ -147,6 +147,7 @@ def test_the_command(venv):
     assert "converged" in venv.run("sennit", "solve", "--problem", "poisson3d:4")
     version = json.loads(venv.run("python", "-m", "sennit", "info", "--json"))["version"]
     assert (venv.package.parent / f"sennit-{version}.dist-info").is_dir()
+    assert venv.script("import sennit; print(sennit.__version__)").strip() == version
     assert start([venv.bin / "sennit", "nonsense"]).returncode == 2
 
 

@@ -148,6 +148,8 @@ void bind_tuning_reports(nb::module_& m) {
         FIELD(pipeline, "Whether SENNIT_PIPELINE leaves pipelining on.")
         FIELD(overlap, "Whether SENNIT_OVERLAP leaves overlap on.")
         FIELD(check, "Whether SENNIT_CHECK is on.")
+        FIELD(check_bounds, "Whether SENNIT_CHECK_BOUNDS leaves the checks of indices on.")
+        FIELD(fast_math, "Whether SENNIT_FAST_MATH is on.")
         FIELD(transport, "SENNIT_TRANSPORT: 'auto' or 'mpi'.")
         FIELD(tune, "SENNIT_TUNE: 'off', 'stored', 'quick' or 'full'.")
         FIELD(gpu, "The GPU that loops run on. Empty if they run on the host."); }

@@ -50,8 +50,9 @@ Driver& load_driver() {
   void* entry = library ? dlsym(library, driver_entry) : nullptr;
   if (!entry) {
     fail(
-        "this program runs under {0}, which Sennit cannot load: {1}. Build Sennit where {0} is "
-        "installed",
+        "this program runs under {0}, which Sennit cannot load: {1}. If Sennit was built without "
+        "{0}, install that and build Sennit again: with pip, add --force-reinstall --no-deps "
+        "--no-cache-dir",
         family == "openmpi" ? "Open MPI" : "MPICH", dlerror());
   }
   return *reinterpret_cast<Driver* (*)()>(entry)();

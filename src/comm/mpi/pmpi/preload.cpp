@@ -83,7 +83,9 @@ Libraries load_libraries() {
   }
   if (ours) return {mpi, found.dli_fbase, ours};
   // Other ranks may have loaded it, and would wait for this one.
-  std::fprintf(stderr, "sennit mpi: Sennit must be built where %s is installed: %s\n", family,
+  std::fprintf(stderr,
+               "sennit mpi: %s. If Sennit was built without this MPI, build Sennit again: with "
+               "pip, add --force-reinstall --no-deps --no-cache-dir\n",
                dlerror());
   std::exit(2);
 }
