@@ -5,7 +5,7 @@ import platform
 import shutil
 
 import pytest
-from helpers import BUILD, SANITISED, output_of, report_of, run
+from helpers import BUILD, SANITISED, needs_no_tsan, output_of, report_of, run
 from jobs import require, start
 
 CHANGING_TOTAL = sum(k * i + (1 if k < 30 else k) for k in range(1, 61) for i in range(50 + k))
@@ -24,6 +24,7 @@ def test_a_replay_allocates_nothing(threads):
     assert output_of("probe", "replay", env={"SENNIT_THREADS": threads}) == "0\n"
 
 
+@needs_no_tsan
 @pytest.mark.parametrize(("ours", "usual", "team"), [(2, 2, 2), (3, 2, 2), (2, 3, 2), (2, 2, 3)])
 def test_loops_between_openmp_loops(ours, usual, team):
     env = {"SENNIT_THREADS": ours, "OMP_NUM_THREADS": usual, "OMP_WAIT_POLICY": "active"}
