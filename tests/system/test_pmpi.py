@@ -140,7 +140,7 @@ def test_on_two_hosts_only_communicators_within_one_are_taken():
     launcher_of("openmpi")
     if not shutil.which("ip") or start(["unshare", "--net", "--uts", "true"]).returncode != 0:
         pytest.skip("this user cannot make network namespaces")
-    env = {"SENNIT_EXPLAIN": 1}
+    env = {"SENNIT_EXPLAIN": 1} | with_asan_after()
     plain, ours = (
         start([HERE / "two-hosts", *first, *PYTHON, "random_calls", 3], env=env)
         for first in ([], SENNIT)
@@ -171,7 +171,8 @@ def test_a_plan_with_too_many_chunks_is_refused(tmp_path):
     plan = plan_file(tmp_path, "allreduce_doubling", 2)
     scale = lambda found: f"{found[1]}{int(found[2]) * 4096}"  # noqa: E731
     plan.write_text(re.sub(r'("(?:\w+_chunks|index|size)": *)(\d+)', scale, plan.read_text()))
-    result = start([launcher_of("openmpi"), "-n", 2, *SENNIT, "--plan", plan, *PYTHON, "sums"])
+    command = [launcher_of("openmpi"), "-n", 2, *SENNIT, "--plan", plan, *PYTHON, "sums"]
+    result = start(command, env=with_asan_after())
     assert "too many chunks in one message" in result.stderr
 
 
