@@ -69,6 +69,25 @@ TEST(Layout, ShortRowsWhetherOrNotTheyLieEndToEnd) {
   }
 }
 
+TEST(Layout, ShortRowsOfElementsThatLieApart) {
+  constexpr std::int64_t rows = 301, width = 20;
+  for (const std::int64_t depth : {2, 3, 40}) {
+    const View<double, 3> a("a", rows, width, depth);
+    const Grid b = numbered(Grid("b", rows, width));
+    for (const std::int64_t k : {0, 1}) {
+      fence();
+      parallel_for("level", MDRange<2>({0, 0}, {rows, width}), [&](Index i, Index j) {
+        a(i, j, k) = sqrt(a(i, j, 0) * a(i, j, 0) + exp(b(i, j) * 0) - 1) + b(i, j);
+      });
+    }
+    const auto found = a.host_read();
+    for (std::int64_t at = 0; at < rows * width * depth; ++at) {
+      const std::int64_t i = at / depth / width, j = at / depth % width, k = at % depth;
+      ASSERT_EQ(found(i, j, k), k < 2 ? (k + 1) * (100 * i + j) : 0) << at;
+    }
+  }
+}
+
 TEST(Layout, RowsOfThreeAreVectorCode) {
   const View<double, 3> a("a", 4000, 3, 3);
   const Graph graph = capture([&] {

@@ -109,9 +109,10 @@ class KernelEmitter {
     Value* follows_on = emit_.getTrue();
     for (Id id = 0; id < kernel_.size(); ++id) {
       if (!ir::is_access(kernel_.body[id].kind)) continue;
-      follows_on = emit_.CreateAnd(
-          follows_on, emit_.CreateICmpEQ(address_of_access(emit_, context_, next_row, id),
-                                         address_of_access(emit_, context_, past_row, id)));
+      // A gather has an address for each lane.
+      Value* differs = emit_.CreateICmpNE(address_of_access(emit_, context_, next_row, id),
+                                          address_of_access(emit_, context_, past_row, id));
+      follows_on = emit_.CreateAnd(follows_on, emit_.CreateNot(emit_.any(differs)));
     }
     Value* one = emit_.getInt64(1);
     extents_.back() =
