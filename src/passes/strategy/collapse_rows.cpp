@@ -1,6 +1,7 @@
 // Over an array of shape (n, 3), each row would fill under half a vector. If the last index runs on
 // past the end of its row, it reaches the very elements that the next rows would.
 #include <algorithm>
+#include <cstdlib>
 
 #include "passes/strategy/cost.hpp"
 
@@ -48,7 +49,11 @@ CollapsedRows collapse_rows(const KernelStep& launch, const ir::Analysis& analys
   const int first = rows.length < long_enough ? first_only_in_addresses(kernel) : last;
   for (int d = last - 1; d >= first && rows.length < long_enough; --d) {
     const auto follows_on = [&](const Access& access) {
-      return access.affine && access.within && access.step[d] == rows.length * access.step[last];
+      // A gather costs as much for each lane, however long the row.
+      const bool gathers =
+          std::abs(access.step[last]) > ir::size_of(kernel.body[access.instr].type);
+      return access.affine && access.within && !gathers &&
+             access.step[d] == rows.length * access.step[last];
     };
     if (!std::ranges::all_of(analysis.accesses, follows_on)) break;
     rows = {rows.dimensions + 1, rows.length * launch.range.extent(d)};
