@@ -199,8 +199,9 @@ class Analyser {
   [[nodiscard]] std::optional<std::int64_t> slope_of(Id id) const {
     const Instr& instr = kernel_.body[id];
     if (range_.rank == 0 || instr.kind == Kind::For || !is_integer(instr.type)) return std::nullopt;
-    if (is_leaf(instr.kind) || (values_[id] && open_.empty()))
-      return values_[id] ? values_[id]->coefficients[range_.rank - 1] : 0;
+    if (const MaybeAffine& value = values_[id]; value && (is_leaf(instr.kind) || open_.empty()))
+      return value->coefficients[range_.rank - 1];
+    if (is_leaf(instr.kind)) return instr.kind == Kind::Index ? std::nullopt : std::optional(0L);
     if (instr.kind != Kind::Apply || instr.count() != 2) return std::nullopt;
     const auto a = slopes_[instr.args[0]], b = slopes_[instr.args[1]];
     if (a == 0 && b == 0) return 0;
