@@ -50,11 +50,16 @@ inline constexpr std::int64_t least_columns_for_thread = 1024;
 struct Ordering {
   unsigned carried = 0;  // where the indices of two colliding iterations may first differ
   unsigned free = 0;     // where they never differ, so that threads may share the indices out
-  bool needs_scalar_code = false;
+  bool needs_scalar_code = false;  // along the range: see `forbids_vectors`
   Parts parts;      // if it has views, only the iterations of each part need to be in order
   std::string why;  // for `explain`
 
   explicit operator bool() const { return carried != 0; }
+  /// Vectors along an inner loop keep the iterations in order. Ask about the kernel as it now is,
+  /// since a pass may have removed its inner loops.
+  [[nodiscard]] bool forbids_vectors(const ir::Kernel& kernel) const {
+    return needs_scalar_code && !kernel.has_inner_loop();
+  }
   [[nodiscard]] bool has_parts() const { return !parts.views.empty(); }
   /// At each step of these first dimensions, the iterations of the others are independent.
   [[nodiscard]] int stepped_dimensions() const { return static_cast<int>(std::bit_width(carried)); }

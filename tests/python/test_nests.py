@@ -175,6 +175,17 @@ def test_a_range_is_worked_out_once():
     assert matches_numpy(defined("x", lines), np.ones(3, int)) == []
 
 
+def test_passes_stay_in_order_when_their_only_inner_loop_is_dead():
+    lines = [
+        "enough = ((a * 1.5 + 1) * 2 - (a + 0.5) / 3) * (a - 1) + a * a",
+        "for t in range(11):",
+        "    a[::-1] += a",
+        "    unused = b / 2",
+        "return enough",
+    ]
+    assert matches_numpy(defined("a, b", lines), np.arange(6.0), np.ones((6, 6))) == []
+
+
 def test_a_loop_that_prints_runs_in_python(capsys):
     sennit.graph(defined("x", ["for each in x:", "    print(each)"]))(np.arange(12.0))
     assert capsys.readouterr().out.split() == [f"{k}.0" for k in range(12)]

@@ -43,9 +43,8 @@ Ordering ordering_of(const CollidingLoop& loop, const Schedule& schedule) {
     ordering.carried |= collision.carried;
     ordering.free &= ~collision.differing;
   }
-  ordering.needs_scalar_code = ordering.stepped_dimensions() == range.rank &&
-                               !loop.launch.kernel.has_inner_loop() &&
-                               !has_one_access_to_each_memory(loop);
+  ordering.needs_scalar_code =
+      ordering.stepped_dimensions() == range.rank && !has_one_access_to_each_memory(loop);
   return ordering;
 }
 
@@ -157,7 +156,8 @@ Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule) {
   if (may_be_atomics && (is_relaxed || updates.are_dense)) return {.safe = updates.as_atomics};
 
   KernelStep plain = launch;
-  const bool updates_once = all_update && ordering.needs_scalar_code && updates.suit_vectors;
+  const bool updates_once =
+      all_update && ordering.forbids_vectors(launch.kernel) && updates.suit_vectors;
   if (may_be_atomics || updates_once) {
     plain = with_updates_as(UpdateForm::LoadAndStore, launch, updates.all);
     forms.safe = updates.as_atomics;
@@ -166,7 +166,8 @@ Forms choose_forms(const CollidingLoop& loop, const Schedule& schedule) {
       forms.safe.kernel.views[launch.kernel.body[update.store].imm].in_order = !may_be_atomics;
   }
   if (all_update && !may_be_atomics && updates.can_be_copied && updates.parts.most > 1 &&
-      (updates.are_light() || (updates.parts.most >= enough_parts && !ordering.needs_scalar_code) ||
+      (updates.are_light() ||
+       (updates.parts.most >= enough_parts && !ordering.forbids_vectors(launch.kernel)) ||
        !can_distribute(loop)))
     ordering.parts = updates.parts;
   const bool stays_in_parts = ordering.has_parts();

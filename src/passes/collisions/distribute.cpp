@@ -176,7 +176,7 @@ std::vector<KernelStep> distribute(const CollidingLoop& loop, const Ordering& or
     return is_scalar ? cost.as_scalar : cost.best();
   };
   const KernelStep& launch = loop.launch;
-  const double whole = cycles_of(launch, ordering.needs_scalar_code);
+  const double whole = cycles_of(launch, ordering.forbids_vectors(launch.kernel));
   const std::int64_t size = launch.range.size();
   if (!can_distribute(loop) || size > most_bytes_passed ||
       whole * static_cast<double>(size) < least_cycles_distributed)

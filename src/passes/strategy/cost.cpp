@@ -157,7 +157,7 @@ double lanes_in_use(const KernelStep& launch, std::int64_t row, const CostModel&
 const char* why_never_vectors(const KernelStep& launch, const ir::Nesting& nesting,
                               const CostModel& config) {
   const ir::Kernel& kernel = launch.kernel;
-  if (launch.ordering.needs_scalar_code) return "neighbouring iterations may collide";
+  if (launch.ordering.forbids_vectors(kernel)) return "neighbouring iterations may collide";
   for (Id id = 0; id < kernel.size(); ++id) {
     if (kernel.body[id].kind != Kind::Atomic) continue;
     bool may_wait = !ir::reduction_like(kernel.body[id]);
