@@ -12,6 +12,7 @@
 #include "comm/test_hooks.hpp"
 #include "comm/transport/backoff.hpp"
 #include "comm/transport/tags.hpp"
+#include "support/process/drain_output.hpp"
 #include "support/threads/polling.hpp"
 
 namespace sennit::comm {
@@ -221,7 +222,7 @@ void Session::pause_at_random() {
 
 void Session::end_job(const std::string& cause, int status) noexcept {
   std::fprintf(stderr, "sennit: %s; ending the job\n", cause.c_str());
-  std::fflush(nullptr);
+  drain_output();
   if (driver_) driver_->abort(status);
   std::_Exit(status);
 }

@@ -23,6 +23,18 @@ int next_rank() { return (world().rank() + 1) % world().size(); }
 int previous_rank() { return (world().rank() + world().size() - 1) % world().size(); }
 View<double> data(std::int64_t n = 8) { return {"data", n}; }
 
+/// As on a busy machine, the launcher gets no time until after the job has been told to end.
+void exit_behind_slow_launcher() {
+  barrier(world());
+  if (!is_last()) std::this_thread::sleep_for(100s);
+  const pid_t launcher = getppid();
+  kill(launcher, SIGSTOP);
+  if (fork() != 0) std::exit(3);
+  std::this_thread::sleep_for(2500ms);
+  kill(launcher, SIGCONT);
+  _exit(0);
+}
+
 void leave_loop_apart(bool sends_first) {
   const Variable<bool> running("running", true);
   const Variable<int> passes("passes");
@@ -240,6 +252,7 @@ const std::map<std::string, std::function<void()>>& scenarios() {
        }},
       {"killed", [] { is_last() ? static_cast<void>(std::raise(SIGKILL)) : barrier(world()); }},
       {"exits", [] { is_last() ? std::exit(3) : std::this_thread::sleep_for(100s); }},
+      {"slow-launcher", exit_behind_slow_launcher},
       {"ring", [] { recv(world(), data(), next_rank()); }},
       {"cycle-with-sum", [] { wait_in_mixed_cycle([] { all_reduce(world(), data()); }); }},
       {"cycle-with-graph",

@@ -84,7 +84,12 @@ def test_a_rank_that_returns_early(scenario, cause, mpi, transport):
 @pytest.mark.parametrize("mpi", ["openmpi", "mpich"])
 @pytest.mark.parametrize(
     ("scenario", "cause"),
-    [("uncaught", "the disk is full"), ("killed", "Killed"), ("exits", "exited with status 3")],
+    [
+        ("uncaught", "the disk is full"),
+        ("killed", "Killed"),
+        ("exits", "exited with status 3"),
+        ("slow-launcher", "exited with status 3"),
+    ],
 )
 def test_a_rank_that_dies_ends_the_job(scenario, cause, mpi):
     result = job(3, "rank_probe", scenario, mpi=mpi, timeout=60)

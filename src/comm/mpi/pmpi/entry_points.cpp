@@ -8,6 +8,7 @@
 #include "comm/mpi/pmpi/datatypes.hpp"
 #include "comm/mpi/pmpi/process.hpp"
 #include "sennit/error.hpp"
+#include "support/process/drain_output.hpp"
 
 namespace sennit::pmpi {
 namespace {
@@ -16,6 +17,7 @@ using enum detail::CollectiveKind;
 
 int raise(MPI_Comm comm, const char* cause, int code) {
   std::fprintf(stderr, "sennit mpi: %s\n", cause);
+  drain_output();
   PMPI_Comm_call_errhandler(comm, code);
   return code;
 }
@@ -52,6 +54,7 @@ int started(int status) {
     return error.code;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "sennit mpi: %s\n", error.what());
+    drain_output();
     PMPI_Abort(MPI_COMM_WORLD, 2);
   }
   return MPI_SUCCESS;
