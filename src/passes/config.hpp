@@ -20,7 +20,8 @@ struct CostModel {
   int resident_threads = 0;               // it takes so many iterations at once to keep it busy
   /// Each thread runs many iterations as vector code. Otherwise each iteration is a slow thread.
   bool has_vector_code = true;
-  bool masks_are_slow = false;  // a masked store takes as long as several plain ones
+  bool masks_are_slow = false;    // a masked store takes as long as several plain ones
+  bool gathers_are_slow = false;  // even with AVX-512, a load for each lane can be faster
   /// Floating updates of one element may be atomics, and any of several stores to it may be left.
   bool relaxes_collisions = false;
   bool has_programmatic_edges = false;  // a kernel in a batch may start before another ends

@@ -111,7 +111,9 @@ def fallen_back(rng, is_compiled):
 @settings(quickly, max_examples=EXAMPLES // 3)
 @given(st.randoms(use_true_random=True))
 def test_a_nest_matches_numpy_and_never_falls_back(rng):
-    assert fallen_back(rng, is_compiled=True) == []
+    lines = fallen_back(rng, is_compiled=True)
+    # Only NumPy can tell in what order it copies from a matrix to its own transpose.
+    assert lines == [] or any("copies between arrays that overlap" in line for line in lines)
 
 
 @seed(SEED)

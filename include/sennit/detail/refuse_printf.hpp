@@ -8,24 +8,11 @@
 
 #include "sennit/detail/operands.hpp"
 
-namespace sennit::detail {
-
-template <class X>
-inline constexpr bool stands_for_number = is_dual<X>;
-template <class T>
-inline constexpr bool stands_for_number<Val<T>> = true;
-template <class T>
-inline constexpr bool stands_for_number<Scalar<T>> = true;
-template <class T>
-inline constexpr bool stands_for_number<Variable<T>> = true;
-
-}  // namespace sennit::detail
-
 // A qualified call finds only what its own namespace holds, so each is declared in several.
 #define SENNIT_REFUSE(function)                                                              \
   namespace sennit::detail {                                                                 \
   template <class... X>                                                                      \
-    requires(stands_for_number<X> || ...)                                                    \
+    requires((Traced<X> || Stored<X>) || ...)                                                \
   int function(const X&...) {                                                                \
     static_assert(sizeof...(X) == 0, #function                                               \
                   " needs plain numbers: write double{x(i)} in a plain body, s.get() for a " \

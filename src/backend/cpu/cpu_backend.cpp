@@ -22,6 +22,8 @@ class CpuBackend : public Backend {
   [[nodiscard]] bool has_fma() const override { return host_has_fma(); }
   void configure(Defaults& defaults) const override {
     defaults.masks_are_slow = defaults.vector_bits < 512;  // by six times, on some CPUs
+    static const bool is_amd = host_cpu_name().starts_with("znver");
+    defaults.gathers_are_slow = is_amd;
   }
 
   [[nodiscard]] std::string summarise(const KernelStep& launch,

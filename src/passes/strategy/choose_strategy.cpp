@@ -95,10 +95,9 @@ bool straddles_lines(const KernelStep& launch, const ir::Analysis& analysis, con
                      const Config& config) {
   constexpr double most_cycles_per_access = 2;
   const int lanes = vector_lanes(launch.kernel, config);
-  const std::int64_t row = collapse_rows(launch, analysis, config).length;
   return config.has_vector_code && config.vector_bits >= 8 * cache_line_bytes &&
-         launch.range.rank > 1 && !launch.kernel.has_inner_loop() && row < 2L * lanes &&
-         row % lanes != 0 &&
+         launch.range.rank > 1 && !launch.kernel.has_inner_loop() && cost.row < 2L * lanes &&
+         cost.row % lanes != 0 &&
          cost.on_floats <= most_cycles_per_access * static_cast<double>(analysis.accesses.size());
 }
 

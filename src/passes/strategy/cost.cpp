@@ -289,7 +289,7 @@ Cost estimate_cost(const KernelStep& launch, const ir::Analysis& analysis, const
                                        !kernel.has_inner_loop() &&
                                        row < vector_lanes(kernel, config);
 
-  Cost total;
+  Cost total{.row = row};
   const std::vector<int> strides = interleaved_strides(analysis.accesses, kernel);
   std::size_t accesses_seen = 0;
   std::vector<Cost> weights{{1, 1, false, 1}};  // how often the code at each depth runs

@@ -1,8 +1,6 @@
 #include "backend/cpu/codegen/emit_access.hpp"
 
-#include "backend/cpu/jit/compile.hpp"
 #include "support/memory.hpp"
-#include "support/settings.hpp"
 
 namespace sennit::backend::cpu {
 namespace {
@@ -46,17 +44,15 @@ Value* reload_lane(Emitter& emit, Value* lanes, int lane) {
   return emit.CreateIntCast(one, emit.getInt64Ty(), llvm::isa<llvm::SExtInst>(lanes));
 }
 
-/// It is faster to load each index again than to take their vector apart. Of the CPUs' own gathers,
-/// only those of AVX-512 beat the second way, and only Intel's beat the first.
 Value* gather(Emitter& emit, const Place& place, Value* addresses, Value* zero) {
   const llvm::Align align(ir::size_of(place.view.param.type));
-  const bool is_wide = settings().vector_bits >= 512;
-  const bool by_lane = !place.mask && (!is_wide || host_cpu_name().starts_with("znver"));
+  const bool by_lane = !place.mask && emit.gathers() != Gathers::Whole;
   Value* gathered = zero;
   for (int lane = 0; lane < place.lanes; ++lane) {
     const auto reload = [&](Value* indices) {
       Value* again = reload_lane(emit, indices, lane);
-      return again || is_wide ? again : emit.CreateExtractElement(indices, lane);
+      return again || emit.gathers() != Gathers::ByLane ? again
+                                                        : emit.CreateExtractElement(indices, lane);
     };
     Value* address = by_lane ? emit_lane_address(emit, place, reload) : nullptr;
     if (!address)

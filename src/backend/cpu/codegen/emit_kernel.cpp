@@ -18,7 +18,7 @@ constexpr Id most_instrs_unrolled = 16;
 class KernelEmitter {
  public:
   KernelEmitter(llvm::Module& module, llvm::Type* pointer, const CodeSpec& spec)
-      : emit_(module, kernel_symbol, {pointer, pointer, pointer, pointer}),
+      : emit_(module, kernel_symbol, {pointer, pointer, pointer, pointer}, spec.plan.gathers),
         function_(emit_.function()),
         kernel_(spec.kernel),
         plan_(spec.plan),

@@ -7,7 +7,7 @@
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
-#include "backend/names.hpp"
+#include "backend/cpu/plan/code_plan.hpp"
 
 namespace sennit::backend::cpu {
 
@@ -19,8 +19,10 @@ using llvm::Value;
 class Emitter : public llvm::IRBuilder<> {
  public:
   /// Adds a function that returns nothing, and starts its body.
-  Emitter(llvm::Module& module, const char* name, ArrayRef<llvm::Type*> parameters)
+  Emitter(llvm::Module& module, const char* name, ArrayRef<llvm::Type*> parameters,
+          Gathers gathers = Gathers::ByLane)
       : IRBuilder(module.getContext()),
+        gathers_(gathers),
         function_(llvm::Function::Create(llvm::FunctionType::get(getVoidTy(), parameters, false),
                                          llvm::Function::ExternalLinkage, name, module)) {
     function_->setDoesNotThrow();
@@ -28,6 +30,7 @@ class Emitter : public llvm::IRBuilder<> {
   }
 
   [[nodiscard]] llvm::Function* function() const { return function_; }
+  [[nodiscard]] Gathers gathers() const { return gathers_; }
 
   /// Calls a function outside the module, which takes the types that `arguments` have.
   llvm::CallInst* call(llvm::StringRef name, llvm::Type* result, ArrayRef<Value*> arguments) {
@@ -200,6 +203,7 @@ class Emitter : public llvm::IRBuilder<> {
   }
 
  private:
+  Gathers gathers_;
   llvm::Function* function_;
 };
 

@@ -25,7 +25,9 @@ class CodePlanner {
         row_(launch.range.extent(last_)) {}
 
   CodePlan run(int lanes) && {
-    plan_ = {.lanes = lanes, .accesses = std::vector<AccessPlan>(kernel_.body.size())};
+    plan_ = {.lanes = lanes,
+             .gathers = choose_gathers(),
+             .accesses = std::vector<AccessPlan>(kernel_.body.size())};
     plan_views();
     if (lanes == 1 || kernel_.has_inner_loop()) {
       prefetch_serial_loops();
@@ -291,6 +293,11 @@ class CodePlanner {
     return launch_.range.size() >= least_rows * row_;
   }
 
+  [[nodiscard]] Gathers choose_gathers() const {
+    if (config_.vector_bits < 512) return Gathers::ByLane;
+    return config_.gathers_are_slow ? Gathers::ByLaneIfReloaded : Gathers::Whole;
+  }
+
   /// Sparing a masked store takes more code, so it is for kernels with many ends.
   [[nodiscard]] Ends choose_ends() const {
     constexpr std::int64_t most_vectors_in_row = 128;
@@ -332,6 +339,8 @@ std::string CodePlan::text() const {
                                       Args&&... args) {
     if (applies) text += ", " + fmt::format(format, std::forward<Args>(args)...);
   };
+  add(gathers == Gathers::ByLaneIfReloaded, "gathers reload their indices");
+  add(gathers == Gathers::Whole, "gathers whole");
   add(aligned != ir::none, "%{} aligned", aligned);
   add(collapsed > 0, "last {} dimensions as one", collapsed + 1);
   add(reduces_in_any_order, "in any order");

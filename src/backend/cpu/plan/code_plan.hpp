@@ -12,6 +12,14 @@ enum class Ends : std::uint8_t {
   InHalves,  // masked, but a store is made of plain ones: half a vector, a quarter, and so on
 };
 
+/// How vector code loads from scattered addresses, where no mask guards them. It is faster to load
+/// each index again than to take their vector apart.
+enum class Gathers : std::uint8_t {
+  ByLane,
+  ByLaneIfReloaded,  // with the CPU's own gather where the indices cannot be loaded again
+  Whole,             // always with that
+};
+
 struct ViewPlan {
   bool read_only = false;   // no store in the kernel reaches it, through any view
   bool streaming = false;   // its one store is aligned, and should bypass the cache
@@ -40,6 +48,7 @@ struct Bundled {
 struct CodePlan {
   int lanes = 1;
   Ends ends = Ends::Masked;
+  Gathers gathers = Gathers::ByLane;
   int collapsed = 0;   // see passes::CollapsedRows::dimensions
   int used_lanes = 0;  // of a reduction whose rows are too short to fill them all; else 0
   bool reduces_in_any_order = false;  // its reductions are exact, so one total serves a tile
