@@ -219,3 +219,11 @@ def test_a_python_number_is_not_narrowed_by_what_another_path_holds():
 
     arrays = [np.arange(4, dtype=dtype) for dtype in ("u1", "f4", "u8")]
     agrees(4, kernel, np.zeros((4, 5)), *arrays)
+
+
+def test_a_sum_is_not_taken_to_be_positive_because_it_is_on_another_path():
+    def kernel(i, out, x):
+        total = (x[i] if i % 2 else 0) + x[i] % 5
+        out[i, 0], out[i, 1], out[i, 2] = total % 97, total // 3, abs(total)
+
+    agrees(8, kernel, np.zeros((8, 3), int), np.arange(-20, -12))

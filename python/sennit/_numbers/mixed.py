@@ -18,6 +18,7 @@ from .number import (
     Val,
     Variant,
     apply,
+    bounded,
     bounds_of,
     convert,
     held_kind,
@@ -61,9 +62,13 @@ def selected(condition: Any, a: Any, b: Any, kind: Kind) -> Any:
     if kind.is_complex:
         pairs = (a.real, b.real), (a.imag, b.imag)
         return OPERATIONS["complex"](*(selected(condition, *of, kind.part) for of in pairs), kind)
-    if isinstance(a, Val) and isinstance(b, Val) and a._ref == b._ref:
+    if not (isinstance(a, Val) and isinstance(b, Val) and a._ref == b._ref):
+        return apply(Op.Select, kind, condition, a, b)
+    if not a._kind.is_integer or bounds_of(a) == bounds_of(b):
         return convert(a, kind)
-    return apply(Op.Select, kind, condition, a, b)
+    ends = bounds_of(a) + bounds_of(b)  # the bounds of each hold only where it is chosen
+    either_one = apply(Op.Cast, kind, a)
+    return bounded(either_one, min(ends), max(ends)) if kind.is_integer else either_one
 
 
 def _chosen(conditions: Sequence[Any], values: Sequence[Any], kind: Kind) -> Any:
