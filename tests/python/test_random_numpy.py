@@ -1,6 +1,7 @@
 """Generated array programs give NumPy's bits. They use only operations that are exact."""
 
 import contextlib
+import copy
 
 import numpy as np
 from hypothesis import given, note, seed
@@ -137,6 +138,13 @@ class Writer:
                     continue
             return text
 
+    def grows(self, group):
+        """Whether each pass of a loop would make an array larger, until memory ran out."""
+        names = copy.deepcopy(self.names)
+        with contextlib.suppress(Exception), np.errstate(all="ignore"):
+            exec("\n".join(group), {"np": np}, names)
+        return any(np.size(names[name]) > self.names[name].size for name in self.arrays())
+
     def lines(self):
         lines = [
             "enough = ((a * 1.5 + 1) * 2 - (a + 0.5) / 3) * (a - 1) + a * a"
@@ -144,7 +152,8 @@ class Writer:
         for _ in range(self.rng.randint(2, 4)):
             group = [self.statement() for _ in range(self.rng.randint(1, 3))]
             if not self.is_compiled and self.rng.random() < 0.4:
-                head = self.rng.choice(["for t in range(11):", "for t in range(2):", "if b.any():"])
+                many = "for t in range(2):" if self.grows(group) else "for t in range(11):"
+                head = self.rng.choice([many, "for t in range(2):", "if b.any():"])
                 group = [head, *(f"    {line}" for line in group)]
             lines += group
         made = [name for name in self.arrays() if name in "pqr"]
