@@ -223,3 +223,16 @@ def test_get_gives_a_python_number():
         out[i] = small.get() * 100 + single.item() * 0.1 * i
 
     agrees(4, kernel, np.zeros(4), sennit.Variable(np.int8(100)), sennit.Scalar(np.float32(0.3)))
+
+
+@pytest.mark.parametrize("third", [np.uint64(1), 0.5])
+def test_a_name_that_may_be_negative_does_not_wrap_a_large_int(third):
+    def kernel(i, out, x):
+        value = int(x[i]) if i > 0 else third
+        if i > 2:
+            value = -1
+        out[i] = 1 + (value < 0)
+
+    agrees(3, kernel, np.zeros(3), np.array([2**63, 2**62, 5], np.uint64))
+    with pytest.raises(sennit.Error, match=TOO_LARGE):
+        sennit.parallel_for(3, kernel, np.zeros(3), np.full(3, 2**63, np.uint64))

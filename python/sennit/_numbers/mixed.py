@@ -9,8 +9,21 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core import Error, Op
-from .checks import assuming, check, escaped, is_within
-from .kind import BOOL, EXACT, LIMITS, PYTHON_BOOL, TAG, UNSET, Kind, fits, merged, shared
+from .checks import TOO_LARGE, assuming, check, escaped, is_within
+from .kind import (
+    BOOL,
+    EXACT,
+    INT,
+    LIMITS,
+    PYTHON_BOOL,
+    TAG,
+    UNSET,
+    Kind,
+    fits,
+    merged,
+    range_of,
+    shared,
+)
 from .number import (
     OPERATIONS,
     Mixed,
@@ -34,8 +47,23 @@ def tag_of(value: Any) -> Any:
     return value._tag if type(value) is Mixed else kind_of(value).tag
 
 
+def _python_int_in(kinds: Sequence[Kind]) -> Kind | None:
+    return next((kind for kind in kinds if kind.is_python_int), None)
+
+
+def _may_wrap_as_python_int(value: Any, kind: Kind) -> bool:
+    """A name has one type for its Python ints, which is signed if any of them may be negative."""
+    shared_one = _python_int_in(kind.among)
+    own = shared_one and _python_int_in(kind_of(value).among or (held_kind(value),))
+    return bool(own and shared_one and not fits(range_of(own), shared_one.dtype))
+
+
 def is_held(value: Any, kind: Kind) -> bool:
     """Whether a name of this kind is sure to hold the value exactly."""
+    return _fits_holder(value, kind) and not _may_wrap_as_python_int(value, kind)
+
+
+def _fits_holder(value: Any, kind: Kind) -> bool:
     if not kind_of(value).is_integer:
         return True
     span = bounds_of(value)
@@ -43,8 +71,14 @@ def is_held(value: Any, kind: Kind) -> bool:
 
 
 def check_held(value: Any, kind: Kind) -> None:
+    if _may_wrap_as_python_int(value, kind):
+        as_python = value
+        if type(value) is Mixed:
+            as_python = _variant(value._value, _python_int_in(value._kind.among) or INT)
+        with assuming(tag_of(value) == INT.tag):
+            check(is_within(as_python, *LIMITS[INT.dtype]), TOO_LARGE)
     value = plain(value)
-    if is_held(value, kind) or is_partial(value):
+    if _fits_holder(value, kind) or is_partial(value):
         return
     if kind.is_integer:
         reason = "no type holds both {} and what this is on another path: convert one of them"
