@@ -81,3 +81,17 @@ def matches_numpy(function, *arguments, prepare=lambda *given: given, rtol=0, ca
     if any(isinstance(each, type) for each in kept_ours):
         return ["it raises"]
     return [line for line in compiled.explain().splitlines() if " in Python " in line]
+
+
+def matches_numpy_on_each(function, makers):
+    """Likewise, for a call on the new arguments that each of `makers` gives."""
+    compiled, kept_ours, kept_theirs = sennit.graph(function), [], []
+    for make in makers:
+        ours, theirs = make(), make()
+        ours, theirs = [*ours, *outcome(compiled, ours)], [*theirs, *outcome(function, theirs)]
+        assert len(ours) == len(theirs), (ours[-2:], theirs[-2:])
+        assert sharing(ours) == sharing(theirs)
+        kept_ours += ours
+        kept_theirs += theirs
+    for got, wanted in zip(kept_ours, kept_theirs, strict=True):
+        assert_alike(got, wanted, rtol=0)
