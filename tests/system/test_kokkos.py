@@ -11,7 +11,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import BUILD, FOR_SENNIT_CXX, ROOT, needs_no_tsan, output_of, run
+from kokkos_arithmetic import random_arithmetic
 from kokkos_programs import random_program
+from kokkos_subviews import random_subviews
 
 pytestmark = needs_no_tsan
 
@@ -117,11 +119,19 @@ def test_a_loop_that_is_left_is_named_by_its_line(programs):
     assert f"host.cpp:{line}: left" in report_after_same_output(programs, "left_virtual_call")
 
 
-@pytest.mark.parametrize(("level", "share"), [("-O3 -march=native", 0.8), ("-O0", 0.2)])
-def test_random_programs_print_the_same(tmp_path, level, share):
+@pytest.mark.parametrize(
+    ("generate", "level", "share"),
+    [
+        (random_program, "-O3 -march=native", 0.8),
+        (random_program, "-O0", 0.2),
+        (random_arithmetic, "-O3 -march=native -ffp-contract=off", 5),
+        (random_subviews, "-O2", 0.3),
+    ],
+)
+def test_random_programs_print_the_same(tmp_path, generate, level, share):
     first = int(os.environ.get("FIRST_SEED", "0")) + (10**6 if level == "-O0" else 0)
     seeds = range(first, first + int(share * int(os.environ.get("SEEDS", "15"))))
-    (tmp_path / "random.cpp").write_text(random_program(seeds))
+    (tmp_path / "random.cpp").write_text(generate(seeds))
     programs = build_both(tmp_path, [*level.split(), "-w", tmp_path / "random.cpp"])
     for env in ({}, {"SENNIT_VECTOR_BITS": 256, "OMP_NUM_THREADS": 1}):
         report = report_after_same_output(programs, env=env)
