@@ -287,7 +287,7 @@ void Session::close(int status) {
 void Session::at_exit(int status, void* /*unused*/) {
   Session& session = get();
   if (is_forked() || session.driver_->state() == Driver::State::Finished) return;
-  std::fflush(nullptr);  // a launcher may end this process once another has gone
+  flush_output();  // a launcher may end this process once another has gone
   session.close(status);
   session.driver_->finish();
 }

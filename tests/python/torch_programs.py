@@ -288,6 +288,7 @@ def mistakes():
             call()
     dist.all_reduce(data)
     assert data[0] == 2
+    dist.barrier()  # or the first could time out as it is made
     hasty, other = (dist.new_group(timeout=datetime.timedelta(seconds=s)) for s in (1, 60))
     if RANK == 0:
         with pytest.raises(RuntimeError, match="timed out after 1 s in a receive"):

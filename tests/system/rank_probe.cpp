@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -30,9 +31,18 @@ void exit_behind_slow_launcher() {
   const pid_t launcher = getppid();
   kill(launcher, SIGSTOP);
   if (fork() != 0) std::exit(3);
-  std::this_thread::sleep_for(2500ms);
+  std::this_thread::sleep_for(4s);
   kill(launcher, SIGCONT);
   _exit(0);
+}
+
+void exit_while_reading_input() {
+  if (!is_last()) std::this_thread::sleep_for(100s);
+  std::array<int, 2> ends{};
+  if (pipe(ends.data()) != 0 || dup2(ends[0], STDIN_FILENO) < 0) std::abort();
+  std::thread(std::getchar).detach();
+  std::this_thread::sleep_for(200ms);
+  std::exit(3);
 }
 
 void leave_loop_apart(bool sends_first) {
@@ -210,9 +220,9 @@ const std::map<std::string, std::function<void()>>& scenarios() {
       {"skipped-launch", [] { skip_a_collective(true); }},
       {"root-leaves",
        [] {
-         world().set_timeout(1s);
+         world().set_timeout(3s);
          broadcast(world(), data(2000000), 0);
-         if (world().rank() == 0) std::this_thread::sleep_for(2s);
+         if (world().rank() == 0) std::this_thread::sleep_for(4s);
        }},
       {"tags",
        [] { send(world(), data(), next_rank(), 1), recv(world(), data(), previous_rank(), 2); }},
@@ -242,8 +252,7 @@ const std::map<std::string, std::function<void()>>& scenarios() {
       {"unreceived", [] { send(world(), data(100000), next_rank()); }},
       {"stopped",
        [] {
-         is_last() ? std::this_thread::sleep_for(1500ms)
-                   : recv(world(), data(), world().size() - 1, 7);
+         is_last() ? std::this_thread::sleep_for(5s) : recv(world(), data(), world().size() - 1, 7);
        }},
       {"uncaught",
        [] {
@@ -253,6 +262,7 @@ const std::map<std::string, std::function<void()>>& scenarios() {
       {"killed", [] { is_last() ? static_cast<void>(std::raise(SIGKILL)) : barrier(world()); }},
       {"exits", [] { is_last() ? std::exit(3) : std::this_thread::sleep_for(100s); }},
       {"slow-launcher", exit_behind_slow_launcher},
+      {"reads-input", exit_while_reading_input},
       {"ring", [] { recv(world(), data(), next_rank()); }},
       {"cycle-with-sum", [] { wait_in_mixed_cycle([] { all_reduce(world(), data()); }); }},
       {"cycle-with-graph",

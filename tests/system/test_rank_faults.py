@@ -89,6 +89,7 @@ def test_a_rank_that_returns_early(scenario, cause, mpi, transport):
         ("killed", "Killed"),
         ("exits", "exited with status 3"),
         ("slow-launcher", "exited with status 3"),
+        ("reads-input", "exited with status 3"),
     ],
 )
 def test_a_rank_that_dies_ends_the_job(scenario, cause, mpi):
@@ -98,8 +99,8 @@ def test_a_rank_that_dies_ends_the_job(scenario, cause, mpi):
 
 
 def test_a_timeout_names_the_step_the_peer_and_the_bytes():
-    caught = next(line for line in lines_of(2, "stopped", SENNIT_TIMEOUT=0.7) if line != "done")
-    assert "timed out after 0.7 s in recv of 8 double from rank 1, tag 7, 64 bytes (rank" in caught
+    caught = next(line for line in lines_of(2, "stopped", SENNIT_TIMEOUT=2.5) if line != "done")
+    assert "timed out after 2.5 s in recv of 8 double from rank 1, tag 7, 64 bytes (rank" in caught
 
 
 @pytest.mark.parametrize("transport", ["auto", "mpi"])

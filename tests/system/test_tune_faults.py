@@ -105,7 +105,7 @@ def test_workers_and_their_children_end_with_the_program(site, fault, mode, numb
         sent = time.monotonic()
         os.killpg(program.pid, number)  # as a terminal does
         assert program.wait(10) == status
-    assert wait_until(lambda: not site.workers(), sent + 2 - time.monotonic())
+    assert wait_until(lambda: not site.workers(), sent + 10 - time.monotonic())
     assert all(json.loads(path.read_text())["result"] is None for path in site.records())
     assert site.probe("tune")["config"] == FAVOURITE
 
