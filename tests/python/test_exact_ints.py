@@ -234,5 +234,14 @@ def test_a_name_that_may_be_negative_does_not_wrap_a_large_int(third):
         out[i] = 1 + (value < 0)
 
     agrees(3, kernel, np.zeros(3), np.array([2**63, 2**62, 5], np.uint64))
-    with pytest.raises(sennit.Error, match=TOO_LARGE):
+    with pytest.raises(sennit.Error, match=f"no type holds both {2**63} and"):
         sennit.parallel_for(3, kernel, np.zeros(3), np.full(3, 2**63, np.uint64))
+
+
+def test_a_name_that_may_be_a_float_does_not_clip_a_huge_int():
+    def kernel(i, out):
+        value = 10**20 if i else 0.5
+        out[i] = value % 7
+
+    with pytest.raises(sennit.Error, match="no type holds both|64 bits"):
+        sennit.parallel_for(2, kernel, np.zeros(2))

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from .._core import Error, Op
-from .checks import TOO_LARGE, assuming, check, escaped, is_within
+from .checks import assuming, check, escaped, is_within
 from .kind import (
     BOOL,
     EXACT,
@@ -41,6 +41,8 @@ from .number import (
     plain,
     sharing_results,
 )
+
+NOT_HELD = "no type holds both {} and what this is on another path: convert one of them"
 
 
 def tag_of(value: Any) -> Any:
@@ -76,13 +78,12 @@ def check_held(value: Any, kind: Kind) -> None:
         if type(value) is Mixed:
             as_python = _variant(value._value, _python_int_in(value._kind.among) or INT)
         with assuming(tag_of(value) == INT.tag):
-            check(is_within(as_python, *LIMITS[INT.dtype]), TOO_LARGE)
+            check(is_within(as_python, *LIMITS[INT.dtype]), NOT_HELD, as_python)
     value = plain(value)
     if _fits_holder(value, kind) or is_partial(value):
         return
     if kind.is_integer:
-        reason = "no type holds both {} and what this is on another path: convert one of them"
-        check(is_within(value, *LIMITS[kind.dtype]), reason, value)
+        check(is_within(value, *LIMITS[kind.dtype]), NOT_HELD, value)
         return
     if isinstance(value, Number):
         rounded = convert(value, kind.plain.part)
