@@ -52,7 +52,7 @@ def sharing(values):
 def assert_alike(got, wanted, rtol):
     assert type(got) is type(wanted), (got, wanted)
     if not isinstance(wanted, np.ndarray | np.generic):
-        assert got == wanted
+        assert got == wanted or (got != got and wanted != wanted)
         return
     assert (got.dtype, got.shape) == (wanted.dtype, wanted.shape)
     assert got.flags.writeable == wanted.flags.writeable

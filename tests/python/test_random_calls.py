@@ -57,7 +57,8 @@ def test_array_expressions(rng):
             for k, like in enumerate(writer.arguments):
                 shape = [extent + chosen["longer"] for extent in like.shape]
                 dtype = chosen["type"] if k == 1 else like.dtype
-                arrays.append(chosen[f"layout {k}"](data.uniform(0, 12, shape).astype(dtype)))
+                values = data.uniform(0, 12, shape) - 3 * (dtype != np.uint8)
+                arrays.append(chosen[f"layout {k}"](values.astype(dtype)))
             return *arrays, chosen["overlap"](arrays[0]), chosen["s"], chosen["n"]
 
         return make

@@ -5,6 +5,7 @@ choose others.
 """
 
 import random
+import re
 import runpy
 import warnings
 
@@ -162,7 +163,7 @@ def test_a_random_loop(seed, collides, tmp_path):
     try:
         sennit.parallel_for(N, kernel, *ours)
     except sennit.Error as error:
-        if isinstance(error.__cause__, ArithmeticError | IndexError):
+        if re.search("ZeroDivisionError|IndexError: (tuple|list) index", str(error)):
             pytest.skip("arithmetic on constants raises, in a branch that no iteration takes")
         raise
     for got, wanted in zip(ours, theirs, strict=True):

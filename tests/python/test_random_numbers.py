@@ -5,6 +5,7 @@ here lie at the ends of their types. FIRST_SEED and SEEDS choose others.
 """
 
 import random
+import re
 import runpy
 
 import numpy as np
@@ -19,6 +20,12 @@ INTEGERS, FLOATS = ["i1", "u1", "i2", "i4", "u4", "i8", "u8"], ["f2", "f4", "f8"
 CONSTANTS = [0, 0, 1, 1, 2, 3, 5, 7, 8, 97, 127, 128, 255, -1, -1, -3, -128, 2**31, 2**62, True]
 FRACTIONS = [0.0, -0.0, 0.5, 0.1, -2.5, 3.0, 2.0**24 + 1, 1e-40, 1e30]
 OPERATORS = ["+", "+", "-", "-", "*", "//", "//", "%", "%", "%", "<", ">=", "=="]
+
+# The limits that the manual lists, and mistakes on a path that no iteration takes.
+REFUSALS = (
+    "64 bits|no float is exactly|no type holds both|does not fit|too large|one type can hold|"
+    "OverflowError|ZeroDivisionError|TypeError|ValueError|NumPy's bools|not take bool"
+)
 
 
 class Writer:
@@ -125,8 +132,10 @@ def matches_python(seed, path):
     chosen = np.array([i for i in range(N) if runs_in_python(kernel, i, theirs)], int)
     try:
         sennit.parallel_for(len(chosen), kernel, chosen, *ours)
-    except sennit.Error:
-        return False
+    except sennit.Error as error:
+        if re.search(REFUSALS, str(error)):
+            return False
+        raise
     print(path.read_text())
     assert_same(ours[0], theirs[0])
     return len(chosen) > 0
@@ -135,4 +144,4 @@ def matches_python(seed, path):
 @pytest.mark.filterwarnings("ignore")
 def test_random_arithmetic(tmp_path):
     compared = [matches_python(seed, tmp_path / f"program_{seed}.py") for seed in seeds(60)]
-    assert sum(compared) > len(compared) / 2
+    assert sum(compared) > len(compared) * 0.7 - 5

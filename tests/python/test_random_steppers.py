@@ -4,6 +4,7 @@ call what they do undecorated. FIRST_SEED and SEEDS choose others."""
 import contextlib
 import io
 import random
+import re
 import types
 
 import numpy as np
@@ -42,7 +43,7 @@ STATEMENTS = [
     "p = {a}", "q = {a}", "u = {a}", "s.u = {a}", "s.v = {a}", "{m}[:] = {a}", "{m}[:] = {a}",
     "{m} *= 0.5", "{m} += {a} * 0.125", "{m}[{k} % 4] = {x}", "{m}[: {k} % 5] *= 0.5",
     "{m}[1:-1] = {m}[2:] * 0.5 + {m}[:-2] * 0.25", "s.u, s.v = s.v, s.u", "p, q = q, p",
-    "u, s.v = s.v, u", "s.pair = s.pair[1], {a}", "s.fields['w'] = {a}", "s.fields['h'] = {x}",
+    "u, s.v = s.v, u", "s.pair = [s.pair[1], {a}]", "s.fields['w'] = {a}", "s.fields['h'] = {x}",
     "x = {x}", "x += {x}", "k = {k}", "k += 1", "s.t += {x}", "s.count += 1", "s.count = {k} % 9",
     "s.rate = {x}", "s.flag = not s.flag", "s.flag = {c}", "s.table[{k} % 3] = {x}",
     "s.log.append({x})", "s.log.append({m})", "s.log.append(({k}, {a}.copy()))", "print({k}, {x})",
@@ -50,6 +51,7 @@ STATEMENTS = [
     "x = s.random.random()", "np.multiply({a}, 0.5, out={m})",
 ]  # fmt: skip
 RISKY = ["x = 1 / ({k} % 4)", "assert {c}", "{m}[{k}] = 1", "if {c}: return {a}, {k}"]
+HEAVY = [[], ["p = smooth(p) * 0.5 + {a} * 0.25"], ["q[:] = smooth(q) * 0.5 - smooth({a}) * 0.25"]]
 HEADS = [
     "if {c}:", "if {c}:", "for j in range({k} % 4):", "for j in range(2):", "for j in range(13):",
     "for j in range(n):", "for j, x in enumerate(s.table):",
@@ -82,7 +84,9 @@ class Writer:
         chance = self.rng.random()
         if depth == 0 or chance > 0.35:
             jumps = ["if {c}: break", "if {c}: continue"] * 2 * in_loop
-            return [self.filled(self.rng.choice(STATEMENTS * 2 + RISKY + jumps))]
+            statement = self.rng.choice(STATEMENTS * 2 + RISKY + jumps)
+            # Light statements alone are not worth a replay.
+            return [self.filled(each) for each in [statement, *self.rng.choice(HEAVY)]]
         if chance < 0.03:
             caught = "except (ArithmeticError, AssertionError, IndexError):"
             handler = self.rng.choice([caught, "finally:"])
@@ -118,7 +122,7 @@ def first_names(seed):
     rng = np.random.default_rng(seed)
     u, v, w, a, b, given = (rng.uniform(0, 3, [7, 60, 3000][seed % 3]) for _ in range(6))
     state = types.SimpleNamespace(
-        u=u, v=v, fields={"w": w, "h": 0.1}, pair=(a, b), t=0.0, rate=1.5, count=0, flag=True,
+        u=u, v=v, fields={"w": w, "h": 0.1}, pair=[a, b], t=0.0, rate=1.5, count=0, flag=True,
         extra=None, table=[0.5, 1.5, 2.5], log=[], random=rng,
     )  # fmt: skip
     return {"np": np, "s": state, "u": given, "dt": 0.1, "n": [3, 15][seed % 2]}
@@ -139,11 +143,10 @@ def after_call(function, names):
     return flattened([result, printed.getvalue(), names["u"], state])
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("seed", seeds(20))
-def test_a_random_stepper(seed):
+def loops_after_matching(seed):
+    """How many loops were compiled."""
     writer = Writer(seed)
-    print(*(lines := writer.lines()), sep="\n")
+    print(f"# seed {seed}", *(lines := writer.lines()), sep="\n")
     function = defined("s, u, dt, n", lines)
     compiled, ours, theirs = sennit.graph(function), first_names(seed), first_names(seed)
     for change in writer.changes():
@@ -152,7 +155,13 @@ def test_a_random_stepper(seed):
         exec(change, theirs)
         got, wanted = after_call(compiled, ours), after_call(function, theirs)
         for each, its in zip(got, wanted, strict=True):
-            if type(each) is type(its) is float:
-                each, its = repr(each), repr(its)  # so that a NaN is like another
             assert_alike(each, its, rtol=0)
         assert sharing(got) == sharing(wanted)
+    return sum(map(int, re.findall(r"(\d+) loops? in \d+ kernel", compiled.explain())))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_random_steppers():
+    loops = [loops_after_matching(seed) for seed in seeds(20)]
+    print(loops)
+    assert sum(count > 4 for count in loops) >= len(loops) // 3  # the first lines make four

@@ -49,7 +49,7 @@ template <class T> Kokkos::View<T*> values(unsigned seed) {
 template <class T> void show(const char* name, const Kokkos::View<T*>& out) {
   uint64_t hash = 0;
   for (int i = 0; i < n; ++i) {
-    uint64_t bits = 0;
+    uint64_t bits = out(i) == out(i) ? 0 : 12345;  // all NaNs are alike
     if (out(i) == out(i)) std::memcpy(&bits, &out(i), sizeof(T));
     hash = (hash ^ hash >> 31) * 1099511628211 + bits;
   }

@@ -21,6 +21,7 @@ CLANG, SENNIT = "clang++-19", BUILD / "bin/sennit-c++"
 FOLDER = ROOT / "tests/kokkos"
 SOURCES = [FOLDER / name for name in ("main.cpp", "bodies.cpp", "host.cpp")]
 CASES = [name for path in SOURCES for name in re.findall(r"^CASE\((\w+)", path.read_text(), re.M)]
+FIRST_SEED = int(os.environ.get("FIRST_SEED", "0"))
 OWN = os.environ.get("KOKKOS_ROOT")
 KOKKOS = (
     ["-std=c++17", "-fopenmp", f"-isystem{OWN}/include", f"-L{OWN}/lib", "-lkokkoscore"]
@@ -129,14 +130,14 @@ def test_a_loop_that_is_left_is_named_by_its_line(programs):
     ],
 )
 def test_random_programs_print_the_same(tmp_path, generate, level, share):
-    first = int(os.environ.get("FIRST_SEED", "0")) + (10**6 if level == "-O0" else 0)
+    first = FIRST_SEED + (10**6 if level == "-O0" else 0)
     seeds = range(first, first + int(share * int(os.environ.get("SEEDS", "15"))))
     (tmp_path / "random.cpp").write_text(generate(seeds))
     programs = build_both(tmp_path, [*level.split(), "-w", tmp_path / "random.cpp"])
     for env in ({}, {"SENNIT_VECTOR_BITS": 256, "OMP_NUM_THREADS": 1}):
         report = report_after_same_output(programs, env=env)
         translated, calls = map(int, re.search(r"(\d+) of (\d+) calls", report).groups())
-        assert translated > (0.5 if "FIRST_SEED" in os.environ else 0.9) * calls, report
+        assert translated > (0.5 if FIRST_SEED else 0.9) * calls, report
 
 
 def test_cmake_takes_it_as_the_compiler_and_it_invents_no_kokkos(tmp_path):

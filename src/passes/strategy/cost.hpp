@@ -18,7 +18,7 @@ struct Cost {
   /// The part of `as_scalar` spent on floats. Unlike the integer part, it is the same with bounds
   /// checks as without.
   double on_floats = 0;
-  std::int64_t row = 0;  // its length, with short rows collapsed
+  std::int64_t row = 0;  // the length of one kernel's rows, once collapsed
 
   [[nodiscard]] double best() const { return std::min(as_scalar, as_vector); }
   Cost operator+(const Cost& other) const {
