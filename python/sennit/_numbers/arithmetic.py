@@ -26,7 +26,7 @@ from .kind import (
     promoted,
     shared,
 )
-from .mixed import selected
+from .mixed import check_held, selected
 from .number import (
     Number,
     apply,
@@ -63,6 +63,14 @@ def checked_common(a: Any, b: Any) -> Kind:
             if kind_of(value).weak:
                 check_fits(value, kind.dtype)
     return kind
+
+
+def _check_terms(kind: Kind, a: Any, b: Any) -> None:
+    """An accumulator has one type, and none holds both a uint64 and a negative number."""
+    if is_gathered(a, b) and kind.dtype.itemsize == 8:
+        for value in (a, b):
+            if not is_gathered(value):
+                check_held(value, kind)
 
 
 def is_known(value: Any) -> bool:
@@ -269,6 +277,8 @@ def _bitwise(op: Op, symbol: str, a: Any, b: Any) -> Any:
     if op == Op.And and tops and common(a, b).weak and min(tops) < 2**64:
         return bounded(apply(op, INT if min(tops) <= MOST else LARGE_INT, a, b), 0, min(tops))
     kind, a, b = integer_operands(a, b)
+    if op != Op.And:
+        _check_terms(kind, a, b)
     result = apply(op, kind, a, b)
     if op == Op.And and tops:
         return bounded(result, 0, min(tops))
@@ -384,6 +394,7 @@ def extreme(op: Op, a: Any, b: Any, kind: Kind | None = None) -> Any:
     """`a`, unless `b` beats it, in one type."""
     a, b = plain(a), plain(b)
     kind = kind or shared(kind_of(a), kind_of(b))
+    _check_terms(kind, a, b)
     result = apply(op, kind, a, b)
     if kind.is_integer:
         pick = min if op == Op.Min else max

@@ -41,7 +41,7 @@ def rolled(lowering: Lowering, a: Array, shift: Any, axis: Any = None) -> Array:
         return reshaped(lowering, rolled(lowering, ravelled(lowering, a), shift), a.shape)
     shifts = [0] * a.ndim
     for by, each in np.broadcast(
-        shift, normalize_axis_tuple(axis or 0, a.ndim, allow_duplicate=True)
+        shift, normalize_axis_tuple(0 if axis is None else axis, a.ndim, allow_duplicate=True)
     ):
         shifts[each] += operator.index(by)
     ahead = [-by % extent for by, extent in zip(shifts, a.shape, strict=True)]
@@ -70,7 +70,7 @@ def padded(
     before, shape = widths[:, 0].tolist(), (widths.sum(axis=1) + old).tolist()
     layout = Array(np.empty(shape, array.dtype, "F" if array.ghost.flags.fnc else "C"))
     read, is_padded = lowering.in_memory(array).reader(), [*map(any, widths)]
-    outside = stored_as(lowering, constant_values or 0, array.dtype)
+    outside = stored_as(lowering, options.get("constant_values", 0), array.dtype)
 
     def element(indices: Indices) -> Any:
         own, is_inside = [], True
@@ -116,6 +116,8 @@ def triangle(lowering: Lowering, function: Any, m: Array, k: int = 0) -> Array:
     """`np.triu` or `np.tril`."""
     if m.ndim < 2:
         raise Unproved("only NumPy can take a triangle of a vector")
+    if isinstance(k, np.integer) and k.dtype not in (np.int32, np.int64):
+        raise Unproved("NumPy's own arithmetic on this offset may overflow")
     layout, read, k = enlarged(function(miniature(m)), m.shape), m.reader(), operator.index(k)
     keeps = operator.ge if function is np.triu else operator.le
 
@@ -137,7 +139,11 @@ def diagonal_of(lowering: Lowering, v: Array, /) -> Array:
 
 
 def fill_diagonal(lowering: Lowering, a: Array, val: Any) -> None:
-    if type(val) is Array and val.shape != (min(a.shape),):
+    if type(val) is Array and (
+        val.shape != (min(a.shape),)
+        or (val.memory and lowering.is_same_memory(a, val))
+        or (val.memory and lowering.are_known_to_overlap(a, val))
+    ):
         raise Unproved("only NumPy can fill a diagonal from this")
     part = diagonal(lowering, a)
     part.ghost.flags.writeable = a.ghost.flags.writeable

@@ -126,7 +126,8 @@ def _power(
         raise Unproved("NumPy raises for a negative power of an integer")
     if isinstance(exponent, Number | Dynamic | Array):
         return np.power, [base, exponent]
-    if exponent == 0.5:  # which NumPy takes as a root, even of minus infinity
+    # NumPy takes that as a root, even of minus infinity, but for `np.power` of a 16-bit float.
+    if exponent == 0.5 and (function is operator.pow or dtype.itemsize > 2):
         return np.sqrt, [base]
     is_square = function is operator.pow and type(exponent) is int and exponent == 2
     return (np.square, [base]) if is_square and dtype.kind == "c" else (np.power, [base, exponent])

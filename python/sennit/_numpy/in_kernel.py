@@ -102,6 +102,7 @@ class KernelLowering(Lowering):
     def store(
         self, target: Array, read: Reader, sources: frozenset[Memory], is_plain: bool = True
     ) -> None:
+        self.trace.writes += 1
         if _is_unrolled(target):
             values: list[tuple[Indices, Any]] = []
             self.loop(target, lambda indices: values.append((indices, read(indices))))

@@ -134,10 +134,11 @@ def as_array(lowering: Lowering, items: Any, /, dtype: Any = None) -> Any:
 
 def grids(lowering: Lowering, key: Any) -> Array:
     """`np.mgrid[key]`, of ints."""
-    parts = [
-        (of.start or 0, of.stop, of.step or 1) for of in (key if type(key) is tuple else [key])
-    ]
-    ranges = [range(*of) for of in lowering.known(parts)]
+    parts = [(of.start, of.stop, of.step) for of in (key if type(key) is tuple else [key])]
+    parts = lowering.known(parts)
+    if not {type(each) for part in parts for each in part} <= {int, np.int64, type(None)}:
+        raise Unproved("only NumPy can make a grid of these numbers")
+    ranges = [range(start or 0, stop, 1 if step is None else step) for start, stop, step in parts]
     shape = [*map(len, ranges)]
 
     def along(axis: int) -> Array:

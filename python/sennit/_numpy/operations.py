@@ -116,6 +116,8 @@ def _of_arrays(
         if type(arguments[0]) is Selected:
             options = lowering.known([arguments[1:], named])
             return masks.reduced_over(lowering, reduce, arguments[0], *options[0], **options[1])
+        if named.get("where", True) is None:
+            raise Unproved("only NumPy takes None for a mask")
         if "where" in named:
             function(np.ones(1), where=np.ones(1, bool))  # an extreme would need `initial`
     if found := functions.FUNCTIONS.get(function):

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import operator
 from collections.abc import Sequence
 from typing import Any
 
@@ -119,6 +120,7 @@ def diagonal(lowering: Lowering, a: Array, offset: int = 0) -> Array:
     """Of a matrix. It is read-only."""
     if a.ndim != 2:
         raise Unproved("only NumPy can take a diagonal of more than two dimensions")
+    offset = operator.index(offset)
     down, right = max(-offset, 0), max(offset, 0)
     ghost = supported(a.ghost.diagonal(offset))
     return lowering.in_memory(a).view(ghost, lambda at: [at[0] + down, at[0] + right])

@@ -23,6 +23,7 @@ from .._tracing.reads import (
     BY_IDENTITY,
     BY_VALUE,
     Reads,
+    has_own_operators,
     is_compiled_ufunc,
     is_named_tuple,
     package_of,
@@ -77,7 +78,7 @@ CHANGING_METHODS = {"append", "extend", "pop", "insert", "reverse", "update", "s
 def is_value(value: Any, also: type | tuple[type, ...] = ()) -> bool:
     """Whether a pure function of it gives the same every time. It may hold instances of `also`."""
     kind = type(value)
-    if kind in (tuple, list) or is_named_tuple(kind):
+    if kind in (tuple, list) or (is_named_tuple(kind) and not has_own_operators(kind)):
         return all(is_value(item, also) for item in value)
     if kind is dict:
         return is_value([*value, *value.values()], also)

@@ -258,9 +258,13 @@ class HostExpressions(Frame):
         return Closure(definition, self, {name: self.value(of) for name, of in pairs if of})
 
     def ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> list[Any]:
+        return self.consumed(node, list)  # type: ignore[no-any-return]
+
+    def consumed(self, node: ast.ListComp | ast.GeneratorExp, by: Callable[[Any], Any]) -> Any:
+        """Each item is worked out as `by` takes it."""
         self.hidden.append({})
         try:
-            return [*self._generated(node.elt, node.generators)]
+            return by(self._generated(node.elt, node.generators))
         finally:
             self.hidden.pop()
 

@@ -216,7 +216,10 @@ class HostLoops(HostStatements):
         start, *rest = self.values(call.args)
         if not (rest and type(start) is Symbol and type(start.value) is int):
             return None, range(*fixed([start, *rest]))
-        length = computed(self.walk, operator.sub, [rest[0], start])
+        stop = rest[0]
+        if type(getattr(stop, "value", stop)) is not int:  # one of NumPy's could wrap
+            stop = computed(self.walk, operator.index, [stop])
+        length = computed(self.walk, operator.sub, [stop, start])
         return start, range(0, *fixed([length, *rest[1:]]))
 
     def _handed_on(self, node: ast.For | ast.While) -> set[str]:

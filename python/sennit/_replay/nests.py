@@ -60,14 +60,17 @@ class _Nest(Calls):
         super().__init__(trace, walker.definition, walker.function)
         self.outer, self._recorder, self._counters = walker.outer, recorder, counters
 
-    def For(self, node: ast.For) -> bool:
+    def items_for(self, node: ast.For) -> Counted:
         recorder = self._recorder
         if node is recorder.node and recorder.rest is not None:
-            over = counted(recorder.rest)
-        else:
-            over = counted(self.value(node.iter))
-            if node is recorder.node:
-                recorder.check_is_long(over)
+            return counted(recorder.rest)
+        over = super().items_for(node)
+        if node is recorder.node:
+            recorder.check_is_long(over)
+        return over
+
+    def go_through(self, node: ast.For, over: Counted) -> bool:
+        recorder = self._recorder
         if node in recorder.outer_loops:
             self.assign(
                 node.target, over.item_at(self._counters[[*recorder.outer_loops].index(node)])
@@ -79,7 +82,7 @@ class _Nest(Calls):
             recorder.outer_loops[node], self.trace.is_stale = (over.lo, over.hi), True
             self.trace.end_part()
         recorder.has_short_range |= over.is_fixed and over.length <= LONGEST_UNROLLED
-        return self.go_through(node, over)
+        return super().go_through(node, over)
 
 
 class _Recorder:

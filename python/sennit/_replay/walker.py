@@ -9,7 +9,7 @@ import functools
 import inspect
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -196,6 +196,8 @@ class Walker(HostLoops):
     def Call(self, node: ast.Call) -> Any:
         label = self._label[0] if self._label[1] is node else ""
         function = self._callee(node.func)
+        if function is sum and [*map(type, node.args)] == [ast.GeneratorExp] and not node.keywords:
+            return self.consumed(node.args[0], functools.partial(self._sum, node))  # type: ignore[arg-type]
         takes_all = len(node.args) == 1 and any(function is each for each in TAKING_ALL)
         arguments = (
             [self.used_up(node.args[0])]
@@ -214,6 +216,17 @@ class Walker(HostLoops):
         result = called(self.walk, function, arguments, named)
         self.locate(node.lineno)
         return result
+
+    def _sum(self, node: ast.Call, terms: Iterator[Any]) -> Any:
+        """An array is added before the next term is worked out, which may change it."""
+        first = []
+        for term in terms:
+            first.append(term)
+            if holds(term, (Array, np.ndarray)):
+                add = functools.partial(self.combined, operator.add)
+                return functools.reduce(add, itertools.chain(first, terms), 0)
+        self.locate(node.lineno)
+        return called(self.walk, sum, [first], {})
 
 
 def frame_for(

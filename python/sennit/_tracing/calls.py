@@ -66,10 +66,14 @@ class Calls(Statements):
         may_fold = key in FOLDING and len(node.args) == 1 and not (node.keywords or self.hidden)
         if first and may_fold and not isinstance(first, ast.Starred):
             return self._folded(node, function, first)
+        writes = self.trace.writes
         if isinstance(first, ast.Subscript) and _intrinsics.get(key) == len(node.args):
             arguments = [self.owner_of(first), self.value(first.slice), *self.values(node.args[1:])]
         else:
             arguments = [each for of in node.args for each in self._passed(node, function, of)]
+        is_folded = key in FOLDING and isinstance(first, ast.GeneratorExp)
+        if is_folded and self.trace.writes > writes and _sees_order(function, arguments[0]):
+            raise Error("here a generator cannot write to an array: use a `for` statement")
         named: dict[str, Any] = {}
         for each in node.keywords:
             (value,) = self._passed(node, function, each.value)
@@ -107,6 +111,11 @@ class Calls(Statements):
             if error.args[0].count("\ncalled from") < 4:
                 error.args = (f"{error.args[0]}\ncalled from {self.place(node)}",)
             raise
+
+
+def _sees_order(function: Any, items: Sequence[Any]) -> bool:
+    """Whether it may matter that all the items are worked out before the first is taken."""
+    return function in (any, all) or any(map(library.is_whole_array, items))
 
 
 def as_function(value: Any) -> Any:
@@ -172,6 +181,7 @@ def call(
     if not _is_ours(function):
         return library.call(function, arguments, named)
     trace.arrays.settle()
+    trace.writes += _intrinsics.get(function) is not None
     if isinstance(function, MethodType) or function in _intrinsics:
         return function(*arguments, **named)
     if isinstance(function, type) and issubclass(function, Reducer):

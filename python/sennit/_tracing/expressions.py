@@ -3,6 +3,7 @@
 import ast
 import contextlib
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
@@ -29,13 +30,15 @@ from .._numbers.number import (
 from .._numpy import operations
 from .._numpy.array import Array, Selected
 from .._numpy.in_kernel import KernelLowering
+from .._structures import FixedList
 from . import library
 from .accumulators import Accumulator
 from .attributes import key_of
 from .definition import Definition, assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
 from .join import Join, used
-from .library import Text, is_traced, is_whole_array
+from .library import ONLY_PRINTED, Text, is_traced, is_whole_array
+from .named_expressions import read_unguarded
 from .reads import MISSING, attribute_of, method_of, symbols_for, thread
 from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
 from .source import definition_of
@@ -62,6 +65,7 @@ SPELLINGS: dict[type, str] = {
     ast.Import: "import", ast.ImportFrom: "import", ast.ClassDef: "class", ast.Delete: "del",
     ast.Global: "global", ast.Nonlocal: "nonlocal", ast.AsyncFunctionDef: "async",
 }  # fmt: skip
+COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "fill")
 
 
@@ -76,7 +80,10 @@ def traced(value: Any) -> Any:
 def mangled(name: str, function: FunctionType) -> str:
     if not name.startswith("__") or name.endswith("__"):
         return name
-    return next((each for each in function.__code__.co_names if each.endswith(name)), name)
+    scopes = itertools.pairwise(function.__code__.co_qualname.split("."))
+    classes = [outer for outer, inner in scopes if outer[0] != "<" and inner != "<locals>"]
+    prefix = classes[-1].lstrip("_") if classes else ""
+    return f"_{prefix}{name}" if prefix else name
 
 
 def is_users(function: Any) -> bool:
@@ -167,8 +174,11 @@ class Expressions(Frame):
             self.names[RESULT] = result
             return True
 
-        # What `:=` sets in `a and (r := b)` is read only where it has been set.
-        self.names = dict.fromkeys(assigned_in(site), False) | self.names
+        # Any first value will do for a name that is read only where `:=` has set it.
+        guarded = [
+            name for name in assigned_in(site) if name not in read_unguarded(self.definition)
+        ]
+        self.names = dict.fromkeys(guarded, False) | self.names
         join = Join(self.trace, (site, "either"), self.names)
         if kind:
             join.declare((RESULT,), kind)
@@ -220,6 +230,8 @@ class Expressions(Frame):
             return self.called(node, found.fget, [owner], {})
         if isinstance(owner, Number) and not hasattr(owner, name):
             raise Error(f"in a kernel, a number has no {name}")
+        if type(owner) is Val and name == "imag":
+            return library.example_of(owner).imag
         return attribute_of(owner, name)
 
     def special(self, node: ast.AST, name: str, owner: Any, *arguments: Any) -> Any:
@@ -278,7 +290,9 @@ class Expressions(Frame):
             if any(map(is_whole_array, operands)):
                 raise Error("only NumPy's arrays and Views take operators: subscript it")
             if any(isinstance(each, Text) for each in operands):
-                raise Error("a string with numbers in it can only be printed")
+                raise Error(ONLY_PRINTED)
+            if isinstance(operands[0], str | bytes) and is_traced(_values_in(operands[-1])):
+                raise Error("`%` cannot format numbers that depend on the data: write an f-string")
             name = ARITHMETIC[type(op)]
             for method, order in ((name, 1), (f"r{name}", -1)):
                 if (result := self.special(node, method, *operands[::order])) is not NotImplemented:
@@ -377,9 +391,15 @@ class Expressions(Frame):
                 op, ast.Is
             )
         if isinstance(op, ast.In | ast.NotIn):
-            found = truth(_contains(b, a))
+            found = self.special(node, "contains", b, a)
+            found = truth(_contains(b, a) if found is NotImplemented else found)
             return found if isinstance(op, ast.In) else negation(found)
+        methods = (method_of(each, f"__{name}__") for each in (a, b) for name in COMPARISONS)
         if isinstance(a, tuple | list) and is_traced((a, b)):
+            if any(map(is_users, methods)):
+                if (result := self.special(node, ARITHMETIC[type(op)], a, b)) is NotImplemented:
+                    raise Error("this tuple compares in its own way, but has no method for this")
+                return result
             if not isinstance(op, ast.Eq | ast.NotEq):
                 return truth(ordered(OPERATORS[type(op)], a, b))
             return truth(equal(a, b)) if isinstance(op, ast.Eq) else negation(equal(a, b))
@@ -400,9 +420,16 @@ class Expressions(Frame):
             raise Error("`:=` is not supported in a comprehension")
         self.hidden.append({})
         try:
-            return Generated(self._generated(node.elt, node.generators))
+            made = Generated(self._generated(node.elt, node.generators))
         finally:
             self.hidden.pop()
+        first, *others = node.generators
+        later = [node.elt, *first.ifs, *(of for each in others for of in (each.iter, *each.ifs))]
+        reads_attributes = self.trace.attributes and ast.Attribute in map(type, ast.walk(node))
+        made.reads_arrays = bool(
+            not all(map(is_harmless, later)) or reads_attributes or any(map(is_whole_array, made))
+        )
+        return made
 
     def ListComp(self, node: ast.ListComp) -> Any:
         return listed(self.trace, node, self.GeneratorExp(node))
@@ -431,7 +458,7 @@ class Expressions(Frame):
 
     def FormattedValue(self, node: ast.FormattedValue) -> Any:
         value, spec = self.value(node.value), node.format_spec and self.value(node.format_spec)
-        if is_traced(value) or isinstance(value, Text):
+        if is_traced(value):
             return library.text_of(value, spec or "")
         return format(repr(value) if node.conversion == ord("r") else value, spec or "")
 
@@ -441,7 +468,7 @@ def unpacked(targets: Sequence[ast.expr], value: Any) -> Iterator[tuple[ast.expr
     star = next((k for k, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
     if star is not None and len(items) + 1 >= len(targets):
         end = len(items) - (len(targets) - star - 1)
-        items = (*items[:star], items[star:end], *items[end:])
+        items = (*items[:star], FixedList(items[star:end]), *items[end:])
     if len(items) != len(targets):
         raise Error(f"{len(items)} values cannot be unpacked into {len(targets)} names")
     for target, item in zip(targets, items, strict=True):
@@ -456,6 +483,10 @@ def unpacked_names(target: ast.expr, value: Any) -> Iterator[tuple[str, Any]]:
         yield target.id, value
     else:
         raise unsupported(target)
+
+
+def _values_in(operand: Any) -> Any:
+    return [*operand.values()] if isinstance(operand, dict) else operand
 
 
 def _may_wrap(node: ast.expr) -> bool:
@@ -492,5 +523,5 @@ def _contains(items: Any, value: Any) -> Any:
         return (items.lo <= value) & (value < items.hi) & (value % 1 == 0)
     found = False
     for item in written_out(items):
-        found = found | equal(value, item)
+        found = found | (value is item or equal(value, item))
     return found

@@ -23,7 +23,7 @@ from .._numbers.number import (
     operand,
     plain,
 )
-from .._structures import Key, is_same, leaves, parts_of, rebuilt
+from .._structures import Key, are_alike, is_same, leaves, parts_of, rebuilt
 from .trace import Trace
 
 Names = dict[str, Any]
@@ -132,10 +132,6 @@ def _slot_for(trace: Trace, kind: Any) -> Any:
     return Slot(kind) if type(kind) is Kind else trace.arrays.copies.slot_for(kind)
 
 
-def _is_alike(a: Any, b: Any) -> bool:
-    return isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b)
-
-
 UNASSIGNED = Unusable("may have no value here: give it one before the branch or loop that sets it")
 
 
@@ -195,8 +191,8 @@ class Join:
         for value in values:
             if type(value) is Unusable:
                 return value
-        if all(_is_alike(first, value) for value in values):
-            olds = before if _is_alike(before, first) else [UNASSIGNED] * len(first)
+        if are_alike(*values):
+            olds = before if are_alike(before, first) else [UNASSIGNED] * len(first)
             columns = enumerate(zip(olds, *values, strict=True))
             return rebuilt(first, [self._met((*key, k), old, new) for k, (old, *new) in columns])
         is_traced = isinstance(first, Val | Complex | Mixed | Undeclared) or (
@@ -213,7 +209,7 @@ class Join:
         return Undeclared(self.kinds, key, kind, values)
 
 
-JOINED = "only numbers, tuples of one length, and arrays of one shape and type"
+JOINED = "only numbers, tuples of one length and class, and arrays of one shape and type"
 
 
 def _mixed(values: Sequence[Any], kinds: Sequence[Any]) -> Unusable:
@@ -276,7 +272,7 @@ class LoopJoin(Join):
     def _compare(self, key: Key, old: Any, new: Any) -> None:
         if is_same(old, new) or type(old) is Unusable:
             return
-        if _is_alike(old, new):
+        if are_alike(old, new):
             for k, (a, b) in enumerate(zip(old, new, strict=True)):
                 self._compare((*key, k), a, b)
         elif not _fit_one_variable(*(kinds := [_kind(self.trace, old), _kind(self.trace, new)])):

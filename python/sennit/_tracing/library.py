@@ -7,7 +7,7 @@ import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -20,12 +20,23 @@ from .._numbers.checks import escaped, require
 from .._numbers.complex import Complex
 from .._numbers.kind import NUMPY_NUMBERS, DType, checked_dtype
 from .._numbers.mixed import for_each_type
-from .._numbers.number import NUMPY_FUNCTIONS, Mixed, Number, is_number, kind_of, operand, plain
+from .._numbers.number import (
+    NUMPY_FUNCTIONS,
+    Mixed,
+    Number,
+    Val,
+    described,
+    is_number,
+    kind_of,
+    operand,
+    plain,
+)
 from .._numbers.numpy_functions import cast
 from .._numpy.array import Array, Selected
+from .._structures import FixedList
 from . import sequences
-from .reads import MISSING, attribute_of, symbols_for, thread
-from .sequences import Counted, Generated, written_out
+from .reads import MISSING, attribute_of, has_own_operators, symbols_for, thread
+from .sequences import Counted, Generated, ListArray, written_out
 from .stand_ins import Opaque, Unproved
 from .tuple_order import ValLoc, better, is_better
 from .window import LocalMemory, Window
@@ -33,11 +44,21 @@ from .window import LocalMemory, Window
 Function = Callable[..., Any]
 
 
-class Text(NamedTuple):
+ONLY_PRINTED = "a string with numbers in it can only be printed"
+
+
+@dataclasses.dataclass(eq=False)
+class Text:
     """An f-string with numbers in it, for `print`, `assert` or `raise`."""
 
     format: str
     values: tuple[Any, ...]
+
+    def __eq__(self, other: object) -> NoReturn:
+        raise Error(ONLY_PRINTED)
+
+    def __hash__(self) -> NoReturn:
+        raise Error(ONLY_PRINTED)
 
 
 def text_of(value: Any, spec: str = "") -> Text:
@@ -66,6 +87,8 @@ def _print(*values: Any, sep: str = " ", end: str = "\n", flush: bool = False) -
 def _len(value: Any) -> Any:
     if isinstance(value, Counted):
         return value.length
+    if thread.reads and has_own_operators(type(value)):
+        raise Unproved(f"it takes the length of {described(value)}")
     return value.shape[0] if isinstance(value, Window | Array) else len(value)
 
 
@@ -141,12 +164,28 @@ def _array(items: Any, dtype: Any = None) -> Window:
 def _isinstance(value: Any, types: Any) -> Any:
     if type(value) is Mixed:
         return for_each_type(lambda each: _isinstance(each, types), value)
+    return isinstance(example_of(value), types)
+
+
+def example_of(value: Any) -> Any:
+    """An object of the class that a stand-in stands for."""
     if isinstance(value, Number):
         zero = value.dtype.type(0)
-        value = zero.item() if value._kind.weak else zero
-    elif isinstance(value, Window | Array | Selected):
-        value = np.empty(0)
-    return isinstance(value, types)
+        return zero.item() if value._kind.weak else zero
+    if isinstance(value, ListArray | FixedList):
+        return []
+    if isinstance(value, Window | Array | Selected):
+        return np.empty(0)
+    return "" if isinstance(value, Text) else value
+
+
+def _attribute_of_number(function: Any, number: Any, name: str, *default: Any) -> Any:
+    """`getattr` or `hasattr`."""
+    if type(number) is Mixed:
+        return for_each_type(lambda of: _attribute_of_number(function, of, name, *default), number)
+    if function is hasattr or name == "imag" or not hasattr(example_of(number), name):
+        return function(example_of(number), name, *default)
+    return getattr(number, name)
 
 
 def _product(*each: Any, repeat: int = 1) -> tuple[Any, ...]:
@@ -163,7 +202,7 @@ ALWAYS: dict[Any, Function] = {
     reversed: sequences.traced_reversed,
     zip: sequences.traced_zip,
     itertools.product: _product,
-    tuple: lambda items=(): written_out(items),
+    tuple: lambda items=(): tuple(written_out(items)),
     list: lambda items=(): list(written_out(items)),
     isinstance: _isinstance,
     min: _extreme(Op.Min),
@@ -188,13 +227,18 @@ IF_TRACED: dict[Any, Function] = (
 PURE_MODULES = ("math", "cmath", "_operator")
 PURE = {np.finfo, np.iinfo, np.dtype, sorted, str, repr, ord, chr, getattr, hasattr, callable}
 IMMUTABLE = (int, float, complex, str, tuple, range, frozenset, np.generic, np.dtype)
+CHANGING_OPERATORS = {operator.setitem, operator.delitem, operator.call} | {
+    getattr(operator, name)
+    for name in operator.__all__
+    if name[0] == "i" and hasattr(operator, f"__{name[1:]}__")
+}
 READING_METHODS = {"get", "keys", "values", "items", "index", "count"}
 
 
 def is_traced(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return any(map(is_traced, value))
-    return isinstance(value, Number | Window | Counted | Array | Selected)
+    return isinstance(value, Number | Window | Counted | Array | Selected | Text)
 
 
 def _is_pure(function: Any) -> bool:
@@ -238,6 +282,12 @@ def call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
         return thread.reads.computed(function, symbols)
     if function is callable and type(arguments[0]) is Opaque:
         return callable(arguments[0]._object)
+    if function is callable and hasattr(type(arguments[0]), "_stands_in"):
+        return not is_whole_array(arguments[0])  # the others are functions and methods
+    if function in (getattr, hasattr) and isinstance(arguments[0], Val | Mixed | Complex):
+        return _attribute_of_number(function, *arguments)
+    if function in CHANGING_OPERATORS and not isinstance(arguments[0], (Number, *IMMUTABLE)):
+        raise Error(f"a kernel cannot change {described(arguments[0])} with operator.{name}")
     if function in ALWAYS:
         return ALWAYS[function](*arguments, **named)
     if function is getattr and thread.reads:

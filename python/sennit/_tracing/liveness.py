@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 
 from .definition import SCOPES, assigned_in, own_nodes
 
+USING_UP = {"sum", "prod", "fsum", "min", "max", "any", "all", "tuple", "list", "sorted", "join"}
+
 
 @functools.lru_cache(maxsize=4096)
 def loaded_in(node: ast.AST) -> frozenset[str]:
@@ -29,14 +31,33 @@ def assigned_in_all(nodes: Iterable[ast.AST]) -> set[str]:
 
 
 def captured_in(nodes: Iterable[ast.AST]) -> set[str]:
-    """What the functions defined there may read, whenever they are called."""
+    """What the functions and generators defined there may read, whenever they are used."""
     return set().union(*map(_captured_in, nodes))
 
 
 @functools.lru_cache(maxsize=4096)
 def _captured_in(node: ast.AST) -> frozenset[str]:
     scopes = (each for each in own_nodes(node) if isinstance(each, SCOPES))
-    return frozenset().union(*(loaded_in(each) - _parameters_of(each) for each in scopes))
+    functions = (loaded_in(each) - _parameters_of(each) for each in scopes)
+    used_up = {of for each in own_nodes(node) for of in _used_up_by(each)}
+    kept = (of for of in own_nodes(node) if isinstance(of, ast.GeneratorExp) and of not in used_up)
+    return frozenset().union(*functions, *map(read_later_by, kept))
+
+
+def _used_up_by(node: ast.AST) -> Sequence[ast.expr]:
+    match node:
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments) if name in USING_UP:
+            return arguments
+        case ast.Assign([ast.Tuple() | ast.List()], value) | ast.Starred(value):
+            return [value]
+    return []
+
+
+def read_later_by(generator: ast.GeneratorExp) -> frozenset[str]:
+    """The names that it reads only as its items are taken."""
+    first, *others = generator.generators
+    own = set().union(*(_names_in(each.target) for each in generator.generators))
+    return frozenset(loaded_in_all([generator.elt, *first.ifs, *others]) - own)
 
 
 def _parameters_of(node: ast.AST) -> set[str]:

@@ -67,6 +67,19 @@ def is_named_tuple(kind: type) -> bool:
     return issubclass(kind, tuple) and hasattr(kind, "_make") and not kind.__dictoffset__
 
 
+def has_own_operators(kind: type) -> bool:
+    """Whether an operator on one of that class may run the user's code."""
+    return any(
+        name.endswith("__") and name not in ("__init__", "__new__", "__post_init__", "__repr__")
+        and type(each) is FunctionType
+        and package_of(each) not in ("sennit", "collections", "dataclasses")
+        and not each.__code__.co_filename.startswith("<string>")
+        and not name.startswith("__annotate")
+        for base in kind.__mro__
+        for name, each in vars(base).items()
+    )  # fmt: skip
+
+
 class Reads:
     def __init__(self, varying: Container[Hashable], spare: list[Variable], waits: bool) -> None:
         """A number whose path is in `varying` is a Symbol. `spare` has Variables for those.
@@ -160,6 +173,10 @@ class Reads:
 
     def _given_for(self, register: int, value: Any, name: str) -> Any:
         kind = type(value)
+        if kind is range:  # two with the same items are equal
+            self.step(Read.Call, _ends_of, (register,), _ends_of(value))
+        if kind is np.timedelta64:  # its bytes do not say its unit
+            self.step(Read.Attribute, register, "dtype", value.dtype)
         if kind in (int, float, complex) or isinstance(value, NUMPY_NUMBERS):
             if self.paths[register] not in self._varying:
                 if not isinstance(value, complex | np.complexfloating | np.bool_):
@@ -425,6 +442,8 @@ class Reads:
         if type(owner) is Part and name not in ("shape", "ndim", "dtype"):
             raise Unproved(f"it uses the {name} of an array")
         if type(owner) is Opaque:
+            if name == "__dict__":  # which would not show what the recorded code assigns
+                raise Unproved("it reads an object's __dict__")
             value = self.assigned(owner._register, name)
             return self.as_stored(owner, name) if value is MISSING else value
         if isinstance(owner, type | FunctionType):
@@ -550,6 +569,10 @@ class Reads:
 
 def _stored_attribute(owner: Any, name: str) -> Any:
     return vars(owner)[name]
+
+
+def _ends_of(value: Any) -> str:
+    return repr(value) if type(value) is range else ""
 
 
 def _plain_array(value: Any) -> Any:

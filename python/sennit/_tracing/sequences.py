@@ -24,7 +24,7 @@ from .._numbers.number import (
 )
 from .._numpy.array import Array
 from .._numpy.views import item as item_of_array
-from .._structures import is_same, rebuilt
+from .._structures import FixedList, are_alike, is_same, rebuilt
 from .join import Slot
 from .trace import Trace, current
 from .window import (
@@ -58,6 +58,7 @@ class Generated(tuple[Any, ...]):
 
     def __init__(self, items: Iterable[Any]) -> None:
         self.once = Once()
+        self.reads_arrays = False  # which Python would read only as each item is taken
 
 
 class Counted:
@@ -81,6 +82,9 @@ class Counted:
     @property
     def longest(self) -> int:
         return max(bounds_of(self.hi)[1] - bounds_of(self.lo)[0], 0)
+
+    def __bool__(self) -> bool:
+        return self.once is not None or bool(self.length)
 
     def nth(self, k: Any) -> Any:
         return self.item(k if is_known(self.lo) and self.lo == 0 else self.lo + k)
@@ -139,6 +143,8 @@ def counted(value: Any) -> Counted:
         return value
     if isinstance(value, range):
         return stepped(value.start, value.stop, value.step)
+    if type(value) is Generated and value.reads_arrays:
+        current("a generator").generators += 1
     if is_written_out(value):
         items = written_out(value)
         return _derived(len(items), lambda k: chosen(items, k), has_objects=True)
@@ -176,7 +182,7 @@ def written_out(value: Any) -> tuple[Any, ...]:
 
 
 def traced_enumerate(items: Any, start: Any = 0) -> Counted:
-    of = counted(items)
+    of, start = counted(items), widened(checked_index(start, "the start of enumerate"))
     return _derived(of.length, lambda k: (start + k, of.nth(k)), of.has_objects)
 
 
@@ -206,11 +212,13 @@ def chosen(items: Sequence[Any], index: Any) -> Any:
     if is_known(index):
         return items[index]
     index = subscript(checked_index(index), len(items), f"a {_name_of(items)}")
-    if all(isinstance(item, tuple | list) for item in items) and len(set(map(len, items))) == 1:
-        columns = [chosen(column, index) for column in zip(*items, strict=True)]
-        return rebuilt(items[0], columns) if isinstance(items[0], tuple) else tuple(columns)
+    rows = [FixedList(item) if isinstance(item, list) else item for item in items]
+    if are_alike(*rows):
+        return rebuilt(rows[0], [chosen(column, index) for column in zip(*rows, strict=True)])
     if not items or not all(map(is_number, items)):
-        raise Error("an index that is data can choose only among numbers, or tuples of one length")
+        raise Error(
+            "an index that is data can choose only among numbers, or tuples of one length and class"
+        )
     kind = common_kind(items)
     slots = [Slot(kind) for _ in items]
     for slot, item in zip(slots, items, strict=True):
@@ -222,10 +230,10 @@ def selected(condition: Any, a: Any, b: Any) -> Any:
     """`a if condition else b`, of numbers or tuples."""
     if is_same(a, b):
         return a
-    if isinstance(a, tuple) and isinstance(b, tuple) and len(a) == len(b):
+    if are_alike(a, b):
         return rebuilt(a, [selected(condition, x, y) for x, y in zip(a, b, strict=True)])
     if not (is_number(a) and is_number(b)):
-        raise Error("the data can choose only between numbers, or tuples of one length")
+        raise Error("the data can choose only between numbers, or tuples of one length and class")
     return as_chosen(either(condition, a, b), (a, b))
 
 

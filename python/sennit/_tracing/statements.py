@@ -14,6 +14,7 @@ from .._numbers.kind import EXACT
 from .._numbers.number import Chosen, Variable, bounds_of, described, operand, plain
 from .._numpy import operations
 from .._numpy.array import Selected, acts_as_array
+from .._structures import is_list
 from . import attributes
 from .accumulators import Accumulator
 from .definition import appending, assigned_in, has_break_or_continue, is_harmless
@@ -21,6 +22,7 @@ from .expressions import ARITHMETIC, OPERATORS, Expressions, mangled, traced, un
 from .frame import RESULT
 from .join import BROKE, Join, LoopJoin
 from .library import Text, is_whole_array, joined, picked, text_of
+from .liveness import assigned_in_all, read_later_by
 from .overflow import update_variable
 from .sequences import Counted, List, ListArray, counted
 from .window import Window
@@ -135,9 +137,11 @@ class Statements(Expressions):
             raise Error(f"it assigns to {ast.unparse(target)}")
         if (key := attributes.key_of(owner._register, name)) not in self.trace.attributes:
             self.trace.attributes[key], self.trace.is_stale = (owner, name), True
+        self.trace.writes += 1
         self.bind(key, value)
 
     def _store(self, owner: Any, key: Any, value: Any) -> None:
+        self.trace.writes += 1
         if operations.is_for_arrays(owner, key) or (
             type(owner) is Window and (is_whole_array(value) or isinstance(value, list))
         ):
@@ -166,8 +170,10 @@ class Statements(Expressions):
                 return old
             if isinstance(plain(old), Chosen):
                 raise Error("this is a Variable on only some paths: take its get() first")
-            if isinstance(old, list | ListArray):
+            if is_list(old) or isinstance(old, ListArray):
                 raise Error("a list cannot change its length in a kernel")
+            if isinstance(old, dict | set | bytearray):
+                raise Error(f"a kernel cannot change {described(old)}")
             if acts_as_array(old) or type(old) is Selected:
                 function = OPERATORS[type(node.op)]
                 return operations.update(self.lowering, function, old, self.value(node.value))
@@ -303,12 +309,25 @@ class Statements(Expressions):
         )
 
     def For(self, node: ast.For) -> bool:
-        if any(
-            isinstance(of, ast.GeneratorExp) and not is_harmless(of.elt)
-            for of in iterated(node.iter)
-        ):
-            raise Error("a `for` cannot take a generator that reads arrays: make it a list")
-        return self.go_through(node, counted(self.value(node.iter)))
+        """A generator's items are all worked out first, so the loop must not change them."""
+        rebound = assigned_in_all(node.body)
+        for of in iterated(node.iter):
+            if isinstance(of, ast.GeneratorExp) and (names := read_later_by(of) & rebound):
+                raise Error(
+                    f"this loop changes {min(names)}, which its generator reads: make a list"
+                )
+        generators, writes = self.trace.generators, self.trace.writes
+        over = self.items_for(node)
+        reads_arrays = self.trace.generators > generators
+        goes_on = self.go_through(node, over)
+        if reads_arrays and self.trace.writes > writes:
+            raise Error(
+                "a `for` that writes cannot take a generator that reads arrays: make it a list"
+            )
+        return goes_on
+
+    def items_for(self, node: ast.For) -> Counted:
+        return counted(self.value(node.iter))
 
     def go_through(self, node: ast.For, over: Counted) -> bool:
         self.lowering.settle()

@@ -44,6 +44,8 @@ class Trace:
         self.active: Any = None  # the frame that is being traced
         self.most_copies = MOST_UNROLLED_COPIES
         self.statements = 0  # at most so many are run
+        self.writes = 0  # to arrays and lists, that have been traced
+        self.generators = 0  # that read arrays, and whose items have been asked for one by one
         self._made: dict[Hashable, Any] = {}
         self._wanted: dict[Hashable, Callable[[], Any]] = {}
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from .._core import Error
 from .._numbers.arithmetic import negation, truth, where
 from .._numbers.number import is_number
+from .._structures import is_list
 
 Comparison = Callable[[Any, Any], Any]
 
@@ -62,7 +63,7 @@ def better(a: Any, b: Any, form: type[ValLoc]) -> ValLoc:
 def equal(a: Any, b: Any) -> Any:
     if not (isinstance(a, tuple | list) and isinstance(b, tuple | list)):
         return a == b
-    all_equal = len(a) == len(b) and isinstance(a, tuple) == isinstance(b, tuple)
+    all_equal = len(a) == len(b) and is_list(a) == is_list(b)
     for x, y in zip(a, b, strict=False):
         all_equal = all_equal & (x is y or equal(x, y))
     return all_equal
@@ -72,7 +73,7 @@ def ordered(compare: Comparison, a: Any, b: Any) -> Any:
     """`a < b` and the like. The first items that differ decide."""
     if (is_number(a) and is_number(b)) or isinstance(a, ValLoc) or isinstance(b, ValLoc):
         return compare(a, b)
-    if not any(isinstance(a, of) and isinstance(b, of) for of in (tuple, list)):
+    if not all(isinstance(of, tuple | list) for of in (a, b)) or is_list(a) != is_list(b):
         raise Error("a tuple can be ordered only against a tuple, and a list against a list")
     return _by_items(compare, a, b)
 
