@@ -191,22 +191,6 @@ def named_on_no_pass(a):
         a[i] += last
 
 
-def leaves_a_string(a):
-    model = SimpleNamespace(status="")
-    for i in range(100):
-        a[i] *= 2
-        status = model.status = f"step {i}"
-    return model, status
-
-
-def appends_strings(a):
-    lines = []
-    for i in range(100):
-        a[i] += 1
-        lines.append("row %s" % i)  # noqa: UP031
-    return lines
-
-
 def sums_one_buffer(a):
     buffer = np.empty_like(a)
     return sum(np.multiply(a, k, out=buffer) for k in (1.0, 2.0, 3.0))[1]
@@ -230,8 +214,8 @@ def fills_from_itself(a):
 @pytest.mark.parametrize(
     "program",
     [
-        generator_in_the_loop, named_on_an_earlier_pass, named_on_no_pass, leaves_a_string,
-        appends_strings, sums_one_buffer, keeps_a_generator, fills_from_itself,
+        generator_in_the_loop, named_on_an_earlier_pass, named_on_no_pass,
+        sums_one_buffer, keeps_a_generator, fills_from_itself,
         lambda a: sum(doubled(a) for _ in range(4))[1],
         lambda a: np.trace(a.reshape(280, 250) * 2, np.uint8(3)),
         lambda a: np.triu(a.reshape(-1, 350) * 2, np.uint8(3))[0, 3],
@@ -265,6 +249,24 @@ def test_a_range_from_a_start_that_varies_to_a_numpy_int(stop, starts):
             a += step
 
     matches(program, *((np.zeros(N), start, stop) for start in (0, 0, 1, 2, 3, *starts)))
+
+
+def test_a_long_loop_leaves_real_strings():
+    def assigns(a, model):
+        for i in range(100):
+            a[i] *= 2
+            model.status = f"step {i}"
+
+    def appends(a):
+        lines = []
+        for i in range(100):
+            for _ in range(10):
+                a[i] += 1
+                lines.append("row %s" % i)  # noqa: UP031
+        return lines
+
+    matches(assigns, (np.ones(100), SimpleNamespace(status="")))
+    matches(appends, (np.ones(100),))
 
 
 def test_arguments_that_are_equal_and_differ():

@@ -10,7 +10,7 @@ from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from .._tracing.definition import Definition
-from .._tracing.source import codes_in
+from .._tracing.source import class_around, codes_in
 from .runs import Run
 
 
@@ -94,13 +94,8 @@ def function_like(
     cells = dict(zip(code.co_freevars, original.__closure__ or (), strict=True))
     cells |= {name: CellType(value) for name, value in values.items()}
     # In a class of nearly the same name, private names are mangled alike.
-    scopes = code.co_qualname.split(".")[:-1]
-    classes = [
-        name
-        for name, after in zip(scopes, [*scopes[1:], ""], strict=False)
-        if "<locals>" not in (name, after)
-    ]
-    scope = f"class ____{classes[-1]}:" if classes else "if True:"
+    owner = class_around(code)
+    scope = f"class ____{owner}:" if owner else "if True:"
     tree: Any = ast.parse(f"def outer({', '.join(cells)}):\n {scope}\n  global f\n  def f(): pass")
     declaration, function = tree.body[0].body[0].body
     # A global's qualified name is its own, so what it defines is named as in the original.
@@ -109,7 +104,7 @@ def function_like(
     ast.fix_missing_locations(tree)
     flags = code.co_flags & __future__.annotations.compiler_flag
     module = compile(tree, code.co_filename, "exec", flags, dont_inherit=True)
-    *_, made = itertools.islice(codes_in(module), 4 if classes else 3)
+    *_, made = itertools.islice(codes_in(module), 4 if owner else 3)
     # Recordings know a function by its code, so those that it defines keep the original's.
     inner = {each: each for each in code.co_consts if type(each) is CodeType}
     constants = tuple(inner.get(of, of) if type(of) is CodeType else of for of in made.co_consts)

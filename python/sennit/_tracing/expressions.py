@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import functools
-import itertools
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from types import FunctionType
@@ -41,7 +40,7 @@ from .library import ONLY_PRINTED, Text, is_traced, is_whole_array
 from .named_expressions import read_unguarded
 from .reads import MISSING, attribute_of, method_of, symbols_for, thread
 from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
-from .source import definition_of
+from .source import class_around, definition_of
 from .stand_ins import Opaque, OwnCall, Part, Symbol
 from .trace import Trace
 from .tuple_order import equal, ordered
@@ -80,9 +79,7 @@ def traced(value: Any) -> Any:
 def mangled(name: str, function: FunctionType) -> str:
     if not name.startswith("__") or name.endswith("__"):
         return name
-    scopes = itertools.pairwise(function.__code__.co_qualname.split("."))
-    classes = [outer for outer, inner in scopes if outer[0] != "<" and inner != "<locals>"]
-    prefix = classes[-1].lstrip("_") if classes else ""
+    prefix = class_around(function.__code__).lstrip("_")
     return f"_{prefix}{name}" if prefix else name
 
 

@@ -5,6 +5,7 @@ import __future__
 import ast
 import dis
 import functools
+import itertools
 import linecache
 import sys
 import warnings
@@ -130,3 +131,10 @@ def _holds_all(body: ast.expr, code: CodeType) -> bool:
         if (line, column) < begin or (last_line, last_column) > end:
             return False
     return True
+
+
+def class_around(code: CodeType) -> str:
+    """The name of the innermost class that it is written in, or else nothing."""
+    scopes = itertools.pairwise(code.co_qualname.split("."))
+    classes = [outer for outer, inner in scopes if outer[0] != "<" and inner != "<locals>"]
+    return classes[-1] if classes else ""
