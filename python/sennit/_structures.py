@@ -9,27 +9,12 @@ from ._numbers.number import HOST_NUMBERS
 Key = tuple[Any, ...]  # a name, and then indices into its tuples
 
 
-class FixedList(tuple[Any, ...]):
-    """A list that cannot change, and so can differ between branches as a tuple can."""
-
-    def __eq__(self, other: object) -> bool:
-        return is_list(other) and [*self] == [*other]  # type: ignore[misc]
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = None  # type: ignore[assignment]
-
-
-def is_list(value: Any) -> bool:
-    return isinstance(value, list | FixedList)
-
-
 def are_alike(*values: Any) -> bool:
-    """Whether they are tuples of one length, which one class can stand for."""
+    """Whether they are tuples of one length and class. Sennit's own classes count as plain."""
     if not all(isinstance(each, tuple) for each in values):
         return False
-    return len({*map(len, values)}) == 1 and len({*map(type, values)} - {tuple}) <= 1
+    classes = {tuple if of.__module__.startswith("sennit.") else of for of in map(type, values)}
+    return len({*map(len, values)}) == len(classes) == 1
 
 
 def parts_of(value: Any, kind: Kind) -> tuple[Any, ...]:

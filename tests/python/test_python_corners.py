@@ -14,6 +14,7 @@ import sennit
 
 N = 70_000
 SCALE = 1
+EDGES, POINTS = [[0, 1], [2, 1], [3, 0]], np.arange(8.0).reshape(4, 2)
 
 
 def described(function, arguments):
@@ -64,6 +65,19 @@ class Box:
     value: float
 
     def __len__(self):
+        return SCALE
+
+    def __float__(self):
+        return float(SCALE)
+
+
+class Switch(NamedTuple):
+    value: float
+
+    def __bool__(self):
+        return SCALE > 1
+
+    def __getitem__(self, place):
         return SCALE
 
 
@@ -121,9 +135,48 @@ def same_nan(a, i):
     return value in (value, 1)
 
 
+def through_a_closure(a, i):
+    total = a[i]
+
+    def scaled(k):
+        return total * k
+
+    for term in (scaled(k) for k in (1, 2, 3)):
+        total += term
+    return total
+
+
+def over_what_it_writes(a, i):
+    row = np.ones(3)
+    for term in (x * 2 for x in row):
+        row[2] = term + a[i]
+    return row[2]
+
+
+def kept_in_enumerate(a, i):
+    terms = enumerate(a[i] * k for k in (1, 2, 3))
+    for _, term in terms:
+        a[i] += term
+    return a[i]
+
+
+def named_or_given_a_default(a, i):
+    if i < 2 or (value := a[i]) < 0:
+        value = 0.0
+    assert a[i] < 99 and (other := a[i]) > -9
+    if i > 3 and (k := a[i]) > 0:
+        value += k
+    for k in range(3):
+        value += k
+    return value + other
+
+
 # Each takes an array and an index.
 TRANSLATED = [
-    starred, assigned_list, own_function, same_nan,
+    starred, assigned_list, own_function, same_nan, named_or_given_a_default,
+    lambda a, i: np.sum(POINTS[EDGES[i % 3]] * np.ones((2, 2))),
+    lambda a, i: EDGES[i % 3][:1] == [0],
+    lambda a, i: Span(a[i], 9.0) == Span(1.0, 9.0),
     lambda a, i: hasattr(a[i], "shape") + 10 * hasattr(i, "dtype") + getattr(i, "ndim", 100),
     lambda a, i: ([1, 2], [3, 4])[i % 2] == [1, 2],
     lambda a, i: isinstance(a[i].imag, np.floating),
@@ -133,6 +186,11 @@ TRANSLATED = [
 ]  # fmt: skip
 REFUSED = [
     branch_of_classes, rebinds_for_its_generator, writes_for_its_generator,
+    through_a_closure, over_what_it_writes, kept_in_enumerate,
+    lambda a, i: isinstance(Circle(2.0) if i % 2 else (2.0,), Circle),
+    lambda a, i: min(Span(a[i], 9.0), Span(5.0, 2.0)).lo,
+    lambda a, i: (Span(a[i], 9.0), 0) < (Span(5.0, 2.0), 1),
+    lambda a, i: len(f"{Box(a[i])}"),
     lambda a, i: drain((a[i] * k for k in (1, 2, 3)), a, i),
     lambda a, i: sum((doubled(a[i : i + 1]) for _ in range(3)), 1.0)[0],
     lambda a, i: (Circle(2.0), Square(2.0))[i % 2].area(),
@@ -306,11 +364,40 @@ def test_a_records_own_operator_is_never_stale(monkeypatch):
             a[i] = len(Box(1.0))
         return a[0]
 
-    for program in (adds, measures):
+    def converts(a):
+        for i in range(100):
+            a[i] = float(Box(1.0))
+        return a[0]
+
+    def tests(a):
+        return (a * (2 if Switch(1.0) else 3) + 0)[0]
+
+    def subscripts(a):
+        return (a * Switch(1.0)[0] + 0)[0]
+
+    for program in (adds, measures, converts, tests, subscripts):
         compiled = sennit.graph(program)
         for scale in (1, 1, 2):
             monkeypatch.setitem(globals(), "SCALE", scale)
             assert compiled(np.ones(N)) == program(np.ones(N))
+
+
+def test_a_list_that_the_data_picks_is_an_index_of_rows():
+    def assembles(forces, a):
+        for i in range(200):
+            forces[EDGES[i % 3]] += a[i]
+
+    matches(assembles, (np.zeros((4, 2)), np.ones(200)))
+
+
+def test_a_record_may_refer_to_itself():
+    box = Box(None)
+    box.value = box
+
+    def kernel(i, out):
+        out[i] = box.value is not None
+
+    agrees(2, kernel, np.zeros(2))
 
 
 def test_a_private_name_is_its_own_classes():
@@ -341,3 +428,10 @@ def test_an_accumulator_refuses_a_term_that_it_cannot_hold(reducer, update, firs
 
     with pytest.raises(sennit.Error, match="no type holds both|no float is exactly"):
         sennit.parallel_reduce(2, kernel, np.array([first, 5], "u8"), reducer=reducer).get()
+
+
+def test_a_large_int_is_a_limit_for_floats():
+    def kernel(i, least, x):
+        least = min(least, x[i], 2**63 - 1)
+
+    assert sennit.parallel_reduce(2, kernel, np.array([7.0, 5.0]), reducer=sennit.Min).get() == 5

@@ -69,7 +69,8 @@ def _check_terms(kind: Kind, a: Any, b: Any) -> None:
     """An accumulator has one type, and none holds both a uint64 and a negative number."""
     if is_gathered(a, b) and kind.dtype.itemsize == 8:
         for value in (a, b):
-            if not is_gathered(value):
+            # Among floats, a constant such as `sys.maxsize` is only a limit.
+            if not is_gathered(value) and (kind.is_integer or not is_known(value)):
                 check_held(value, kind)
 
 

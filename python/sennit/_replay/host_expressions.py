@@ -15,7 +15,7 @@ from .._tracing.definition import Definition, nested_definition
 from .._tracing.dynamic import Dynamic
 from .._tracing.expressions import OPERATORS, mangled
 from .._tracing.frame import Closure, Frame
-from .._tracing.reads import MISSING, is_named_tuple
+from .._tracing.reads import MISSING, check_has_no_own, is_named_tuple
 from .._tracing.stand_ins import Opaque, Part, Symbol, Unproved
 from .._tracing.trace import Trace
 from . import arrays, elements
@@ -86,6 +86,7 @@ class HostExpressions(Frame):
             kind
         ):
             raise Unproved(f"it goes through {'an array' if is_memory(value) else 'an object'}")
+        check_has_no_own(value, "__iter__")
         for item in value:
             self.count_statement()
             yield item
@@ -100,6 +101,7 @@ class HostExpressions(Frame):
             raise Unproved("it tests a result")
         if is_memory(value):
             raise Unproved("Python reads an array")
+        check_has_no_own(value, "__bool__", "__len__")
         return bool(value)
 
     def flag(self, value: Any) -> Flag:
@@ -187,6 +189,7 @@ class HostExpressions(Frame):
             return arrays.note_slice(self.walk, sliced(self.reads, owner, key), owner, key)
         if type(owner) not in (tuple, list, dict, range, str) and not is_named_tuple(type(owner)):
             raise Unproved("it subscripts an object, whose workings it cannot follow")
+        check_has_no_own(owner, "__getitem__")
         return _not_iterator(owner[fixed(key)])
 
     def _is_element(self, array: Any, key: Any) -> bool:

@@ -29,7 +29,6 @@ from .._numbers.number import (
 from .._numpy import operations
 from .._numpy.array import Array, Selected
 from .._numpy.in_kernel import KernelLowering
-from .._structures import FixedList
 from . import library
 from .accumulators import Accumulator
 from .attributes import key_of
@@ -38,8 +37,17 @@ from .frame import RESULT, Closure, Frame
 from .join import Join, used
 from .library import ONLY_PRINTED, Text, is_traced, is_whole_array
 from .named_expressions import read_unguarded
-from .reads import MISSING, attribute_of, method_of, symbols_for, thread
-from .sequences import Counted, Generated, ListArray, chosen, listed, selected, written_out
+from .reads import MISSING, attribute_of, check_has_no_own, method_of, symbols_for, thread
+from .sequences import (
+    Counted,
+    Generated,
+    ListArray,
+    chosen,
+    listed,
+    may_change,
+    selected,
+    written_out,
+)
 from .source import class_around, definition_of
 from .stand_ins import Opaque, OwnCall, Part, Symbol
 from .trace import Trace
@@ -64,7 +72,6 @@ SPELLINGS: dict[type, str] = {
     ast.Import: "import", ast.ImportFrom: "import", ast.ClassDef: "class", ast.Delete: "del",
     ast.Global: "global", ast.Nonlocal: "nonlocal", ast.AsyncFunctionDef: "async",
 }  # fmt: skip
-COMPARISONS = ("eq", "ne", "lt", "le", "gt", "ge")
 ARRAY_ATTRIBUTES = ("shape", "size", "ndim", "dtype", "fill")
 
 
@@ -124,6 +131,7 @@ class Expressions(Frame):
         value = self.value(node)
         if is_whole_array(value):
             raise Error("an array is neither true nor false: test its elements")
+        check_has_no_own(value, "__bool__", "__len__")
         symbols = symbols_for([value])
         return bool(symbols[0]) if symbols and type(symbols[0]) is Symbol else truth(value)
 
@@ -343,6 +351,7 @@ class Expressions(Frame):
         first = self.value(node.values[start])
         if start + 1 == len(node.values):
             return first
+        check_has_no_own(first, "__bool__", "__len__")
         goes_on = negation(truth(first)) if isinstance(node.op, ast.Or) else truth(first)
         later = functools.partial(self.BoolOp, node, start + 1)
         return self._either(node.values[start + 1], goes_on, later, lambda: first)
@@ -391,11 +400,8 @@ class Expressions(Frame):
             found = self.special(node, "contains", b, a)
             found = truth(_contains(b, a) if found is NotImplemented else found)
             return found if isinstance(op, ast.In) else negation(found)
-        methods = (method_of(each, f"__{name}__") for each in (a, b) for name in COMPARISONS)
         if isinstance(a, tuple | list) and is_traced((a, b)):
-            if any(map(is_users, methods)):
-                if (result := self.special(node, ARITHMETIC[type(op)], a, b)) is NotImplemented:
-                    raise Error("this tuple compares in its own way, but has no method for this")
+            if (result := self.special(node, ARITHMETIC[type(op)], a, b)) is not NotImplemented:
                 return result
             if not isinstance(op, ast.Eq | ast.NotEq):
                 return truth(ordered(OPERATORS[type(op)], a, b))
@@ -415,32 +421,40 @@ class Expressions(Frame):
     def GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Any:
         if assigned_in(node):
             raise Error("`:=` is not supported in a comprehension")
+        sources: list[Any] = []
         self.hidden.append({})
         try:
-            made = Generated(self._generated(node.elt, node.generators))
+            made = Generated(self._generated(node.elt, node.generators, sources))
         finally:
             self.hidden.pop()
         first, *others = node.generators
         later = [node.elt, *first.ifs, *(of for each in others for of in (each.iter, *each.ifs))]
         reads_attributes = self.trace.attributes and ast.Attribute in map(type, ast.walk(node))
         made.reads_arrays = bool(
-            not all(map(is_harmless, later)) or reads_attributes or any(map(is_whole_array, made))
+            not all(map(is_harmless, later))
+            or reads_attributes
+            or any(map(is_whole_array, made))
+            or any(map(may_change, sources))
         )
         return made
 
     def ListComp(self, node: ast.ListComp) -> Any:
         return listed(self.trace, node, self.GeneratorExp(node))
 
-    def _generated(self, item: ast.expr, clauses: list[ast.comprehension]) -> Iterator[Any]:
+    def _generated(
+        self, item: ast.expr, clauses: list[ast.comprehension], sources: list[Any]
+    ) -> Iterator[Any]:
+        """It adds what it goes through to `sources`."""
         if not clauses:
             yield self.value(item)
             return
         clause = clauses[0]
-        for place, each in enumerate(written_out(self.value(clause.iter))):
+        sources.append(items := self.value(clause.iter))
+        for place, each in enumerate(written_out(items)):
             self.hidden[-1].update(unpacked_names(clause.target, each))
             with self.at((clause, place)):
                 if all(self._fixed_test(test) for test in clause.ifs):
-                    yield from self._generated(item, clauses[1:])
+                    yield from self._generated(item, clauses[1:], sources)
 
     def _fixed_test(self, node: ast.expr) -> bool:
         if not is_known(holds := self.test(node)):
@@ -465,7 +479,7 @@ def unpacked(targets: Sequence[ast.expr], value: Any) -> Iterator[tuple[ast.expr
     star = next((k for k, each in enumerate(targets) if isinstance(each, ast.Starred)), None)
     if star is not None and len(items) + 1 >= len(targets):
         end = len(items) - (len(targets) - star - 1)
-        items = (*items[:star], FixedList(items[star:end]), *items[end:])
+        items = (*items[:star], [*items[star:end]], *items[end:])
     if len(items) != len(targets):
         raise Error(f"{len(items)} values cannot be unpacked into {len(targets)} names")
     for target, item in zip(targets, items, strict=True):

@@ -33,9 +33,8 @@ from .._numbers.number import (
 )
 from .._numbers.numpy_functions import cast
 from .._numpy.array import Array, Selected
-from .._structures import FixedList
 from . import sequences
-from .reads import MISSING, attribute_of, has_own_operators, symbols_for, thread
+from .reads import MISSING, attribute_of, check_has_no_own, has_own_operators, symbols_for, thread
 from .sequences import Counted, Generated, ListArray, written_out
 from .stand_ins import Opaque, Unproved
 from .tuple_order import ValLoc, better, is_better
@@ -71,6 +70,8 @@ def text_of(value: Any, spec: str = "") -> Text:
     if isinstance(value, tuple | list | Window | Array):
         items = written_out(value)
         return joined([text_of("("), joined(list(map(text_of, items)), ", "), text_of(")")])
+    if is_traced(value):
+        raise Error(f"{described(value)} that depends on the data cannot be written out")
     return Text(escaped(format(value, spec)), ())
 
 
@@ -87,14 +88,15 @@ def _print(*values: Any, sep: str = " ", end: str = "\n", flush: bool = False) -
 def _len(value: Any) -> Any:
     if isinstance(value, Counted):
         return value.length
-    if thread.reads and has_own_operators(type(value)):
-        raise Unproved(f"it takes the length of {described(value)}")
+    check_has_no_own(value, "__len__")
     return value.shape[0] if isinstance(value, Window | Array) else len(value)
 
 
 def picked(op: Op, a: Any, b: Any) -> Any:
     """Python's `min` or `max`."""
     if not is_traced((a, b)):
+        for each in (a, b):
+            check_has_no_own(each, "__lt__", "__gt__")
         return min(a, b) if op == Op.Min else max(a, b)
     for each in (a, b):
         if isinstance(each, ValLoc) and each.seeks_least == (op == Op.Min):
@@ -172,7 +174,7 @@ def example_of(value: Any) -> Any:
     if isinstance(value, Number):
         zero = value.dtype.type(0)
         return zero.item() if value._kind.weak else zero
-    if isinstance(value, ListArray | FixedList):
+    if isinstance(value, ListArray):
         return []
     if isinstance(value, Window | Array | Selected):
         return np.empty(0)
@@ -202,7 +204,7 @@ ALWAYS: dict[Any, Function] = {
     reversed: sequences.traced_reversed,
     zip: sequences.traced_zip,
     itertools.product: _product,
-    tuple: lambda items=(): tuple(written_out(items)),
+    tuple: lambda items=(): written_out(items),
     list: lambda items=(): list(written_out(items)),
     isinstance: _isinstance,
     min: _extreme(Op.Min),
@@ -235,9 +237,13 @@ CHANGING_OPERATORS = {operator.setitem, operator.delitem, operator.call} | {
 READING_METHODS = {"get", "keys", "values", "items", "index", "count"}
 
 
-def is_traced(value: Any) -> bool:
+def is_traced(value: Any, within: tuple[int, ...] = ()) -> bool:
+    """`within` has the ids of the records that lead to it, as one may refer back to another."""
     if isinstance(value, tuple | list):
-        return any(map(is_traced, value))
+        return any(is_traced(item, within) for item in value)
+    if dataclasses.is_dataclass(type(value)) and type(value) is not Text:
+        fields = [getattr(value, of.name, None) for of in dataclasses.fields(value)]
+        return id(value) not in within and is_traced(fields, (*within, id(value)))
     return isinstance(value, Number | Window | Counted | Array | Selected | Text)
 
 
@@ -308,6 +314,8 @@ def call(function: Any, arguments: Sequence[Any], named: dict[str, Any]) -> Any:
     if function is math.dist:
         return IF_TRACED[function](*map(written_out, arguments))
     if not any(map(is_traced, values)):
+        if thread.reads and any(has_own_operators(type(each)) for each in values):
+            raise Unproved(f"its {name} may run Python of its own")
         if _is_pure(function):
             return function(*arguments, **named)
     elif function in IF_TRACED and not (named and isinstance(function, np.ufunc)):

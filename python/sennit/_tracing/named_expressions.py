@@ -4,15 +4,19 @@ import ast
 import functools
 from collections.abc import Sequence
 
-from .definition import Definition, assigned_in
+from .definition import Definition
 
 JUMPS = (ast.Break, ast.Continue, ast.Return, ast.Raise)
+
+Sure = set[str] | None  # the names that have been set; None where no path leads
 
 
 @functools.lru_cache(maxsize=1024)
 def read_unguarded(definition: Definition) -> frozenset[str]:
     """Leaves out a name such as r in `if a and (r := b): use(r)`, which is read only once set."""
-    return frozenset(_read_in_all(definition.node_body, set()))
+    read: set[str] = set()
+    _follow_all(definition.node_body, set(), read)
+    return frozenset(read)
 
 
 def _set_by(node: ast.AST, outcome: bool | None = None) -> set[str]:
@@ -34,41 +38,55 @@ def _set_by(node: ast.AST, outcome: bool | None = None) -> set[str]:
     return set().union(*map(_set_by, parts))
 
 
-def _read_in_all(nodes: Sequence[ast.AST], sure: set[str]) -> set[str]:
-    read: set[str] = set()
+def _follow_all(nodes: Sequence[ast.AST], sure: Sure, read: set[str]) -> Sure:
     for node in nodes:
-        read |= _read_in(node, sure)
-        if isinstance(node, ast.If) and isinstance(node.body[-1], JUMPS):
-            sure = sure | _set_by(node.test, False)
-        elif isinstance(node, ast.Assign):
-            sure = sure.union(*map(assigned_in, node.targets))
-        elif isinstance(node, ast.expr):
-            sure = sure | _set_by(node)
-    return read
+        sure = sure if sure is None else _follow(node, sure, read)
+    return sure
 
 
-def _read_in(node: ast.AST, sure: set[str]) -> set[str]:
-    """The names that it may read, but for those that are sure to have been set."""
+def _follow(node: ast.AST, sure: set[str], read: set[str]) -> Sure:
+    """Adds to `read` the names that it may read and are not `sure`. Returns those sure after it."""
+    ways: list[Sequence[ast.AST]]
     match node:
-        case ast.Name(name, ast.Load()):
-            return {name} - sure
+        case ast.Name(name, ast.Store()):
+            return sure | {name}
+        case ast.Name(name):
+            read |= {name} - sure
+            return sure
         case ast.AugAssign(ast.Name(name), _, value):
-            return ({name} - sure) | _read_in(value, sure)
+            return _follow_all([ast.Name(name, ast.Load()), value], sure, read)
+        case ast.Assign(targets, value):
+            return _follow_all([value, *targets], sure, read)
+        case ast.NamedExpr(target, value):
+            return _follow_all([value, target], sure, read)
         case ast.BoolOp(op, values):
-            read: set[str] = set()
+            known = sure
             for each in values:
-                read |= _read_in(each, sure)
-                sure = sure | _set_by(each, isinstance(op, ast.And))
-            return read
+                _follow(each, known, read)
+                known = known | _set_by(each, isinstance(op, ast.And))
+            return sure | _set_by(node)
+        case ast.For(target, items, body, other):
+            _follow_all([items, target, *body], sure, read)
+            _follow_all(other, sure, read)
+            return sure
+        case ast.GeneratorExp(item, clauses) | ast.ListComp(item, clauses):
+            parts = [part for of in clauses for part in (of.iter, of.target, *of.ifs)]
+            _follow_all([*parts, item], sure, read)
+            return sure
+        case ast.Assert(test, message):
+            ways = [[], [ast.Raise(message, None)]]
         case ast.If(test, then, other) | ast.While(test, then, other):
-            ways: list[Sequence[ast.AST]] = [then, other]
+            ways = [then, other]
         case ast.IfExp(test, first, second):
             ways = [[first], [second]]
-        case ast.For(target, items, body, other):
-            return _read_in_all([target, items, *body], sure) | _read_in_all(other, sure)
         case _:
-            return _read_in_all([*ast.iter_child_nodes(node)], sure)
+            _follow_all([*ast.iter_child_nodes(node)], sure, read)
+            is_plain = isinstance(node, ast.expr | ast.Expr) and not isinstance(node, ast.Lambda)
+            return None if isinstance(node, JUMPS) else sure | _set_by(node) if is_plain else sure
+    _follow(test, sure, read)
     pairs = zip(ways, (True, False), strict=True)
-    return _read_in(test, sure).union(
-        *(_read_in_all(of, sure | _set_by(test, k)) for of, k in pairs)
-    )
+    ends = [_follow_all(way, sure | _set_by(test, outcome), read) for way, outcome in pairs]
+    if isinstance(node, ast.While):  # which `break` may leave
+        return sure | _set_by(test)
+    reached = [end for end in ends if end is not None]
+    return set.intersection(*reached) if reached else None

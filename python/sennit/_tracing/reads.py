@@ -80,6 +80,15 @@ def has_own_operators(kind: type) -> bool:
     )  # fmt: skip
 
 
+def check_has_no_own(value: Any, *methods: str) -> None:
+    """A replay would not run the user's method again, nor know what it reads."""
+    found = (getattr(type(value), name, None) for name in methods)
+    if thread.reads and any(
+        type(of) is FunctionType and package_of(of) != "sennit" for of in found
+    ):
+        raise Unproved(f"it uses {described(value)}, whose workings it cannot follow")
+
+
 class Reads:
     def __init__(self, varying: Container[Hashable], spare: list[Variable], waits: bool) -> None:
         """A number whose path is in `varying` is a Symbol. `spare` has Variables for those.

@@ -24,7 +24,7 @@ from .._numbers.number import (
 )
 from .._numpy.array import Array
 from .._numpy.views import item as item_of_array
-from .._structures import FixedList, are_alike, is_same, rebuilt
+from .._structures import are_alike, is_same, rebuilt
 from .join import Slot
 from .trace import Trace, current
 from .window import (
@@ -132,6 +132,15 @@ def is_written_out(value: Any) -> bool:
     return not isinstance(value, Counted | range | Window | Array) and not is_array(value)
 
 
+def may_change(items: Any) -> bool:
+    """Whether a write could change the items that it has still to give."""
+    if isinstance(items, Generated):
+        return items.reads_arrays
+    if isinstance(items, Counted):
+        return not items.is_range
+    return not isinstance(items, tuple | list | range | dict | str)
+
+
 def _use(value: Any) -> None:
     if isinstance(value, Counted | Generated) and value.once:
         value.once.use()
@@ -212,9 +221,10 @@ def chosen(items: Sequence[Any], index: Any) -> Any:
     if is_known(index):
         return items[index]
     index = subscript(checked_index(index), len(items), f"a {_name_of(items)}")
-    rows = [FixedList(item) if isinstance(item, list) else item for item in items]
-    if are_alike(*rows):
-        return rebuilt(rows[0], [chosen(column, index) for column in zip(*rows, strict=True)])
+    are_lists = all(isinstance(item, list) for item in items) and len({*map(len, items)}) == 1
+    if are_lists or are_alike(*items):
+        columns = [chosen(column, index) for column in zip(*items, strict=True)]
+        return columns if are_lists else rebuilt(items[0], columns)
     if not items or not all(map(is_number, items)):
         raise Error(
             "an index that is data can choose only among numbers, or tuples of one length and class"

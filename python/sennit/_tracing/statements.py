@@ -14,7 +14,6 @@ from .._numbers.kind import EXACT
 from .._numbers.number import Chosen, Variable, bounds_of, described, operand, plain
 from .._numpy import operations
 from .._numpy.array import Selected, acts_as_array
-from .._structures import is_list
 from . import attributes
 from .accumulators import Accumulator
 from .definition import appending, assigned_in, has_break_or_continue, is_harmless
@@ -106,7 +105,8 @@ class Statements(Expressions):
         self.bind(node.name, self.Lambda(node))
 
     def Assign(self, node: ast.Assign) -> None:
-        if isinstance(node.value, ast.GeneratorExp) and isinstance(node.targets[0], ast.Name):
+        has_generator = ast.GeneratorExp in map(type, iterated(node.value))
+        if has_generator and isinstance(node.targets[0], ast.Name):
             raise Error("a kernel cannot keep a generator: make a tuple or a list of it")
         value = self.value(node.value)
         if len(node.targets) > 1 or isinstance(node.targets[0], ast.Tuple | ast.List):
@@ -170,7 +170,7 @@ class Statements(Expressions):
                 return old
             if isinstance(plain(old), Chosen):
                 raise Error("this is a Variable on only some paths: take its get() first")
-            if is_list(old) or isinstance(old, ListArray):
+            if isinstance(old, list | ListArray):
                 raise Error("a list cannot change its length in a kernel")
             if isinstance(old, dict | set | bytearray):
                 raise Error(f"a kernel cannot change {described(old)}")
@@ -312,7 +312,11 @@ class Statements(Expressions):
         """A generator's items are all worked out first, so the loop must not change them."""
         rebound = assigned_in_all(node.body)
         for of in iterated(node.iter):
-            if isinstance(of, ast.GeneratorExp) and (names := read_later_by(of) & rebound):
+            if not isinstance(of, ast.GeneratorExp):
+                continue
+            if not is_harmless(of.elt):
+                raise Error("a `for` cannot take a generator that reads arrays: make it a list")
+            if names := read_later_by(of) & rebound:
                 raise Error(
                     f"this loop changes {min(names)}, which its generator reads: make a list"
                 )

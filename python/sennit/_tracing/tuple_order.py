@@ -2,12 +2,12 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from .._core import Error
 from .._numbers.arithmetic import negation, truth, where
 from .._numbers.number import is_number
-from .._structures import is_list
 
 Comparison = Callable[[Any, Any], Any]
 
@@ -60,10 +60,17 @@ def better(a: Any, b: Any, form: type[ValLoc]) -> ValLoc:
     return form(where(take_b, b[0], a[0]), where(take_b, b[1], a[1]))
 
 
+def _check_compared_plainly(a: Any, b: Any, *methods: str) -> None:
+    for kind in (type(a), type(b)):
+        if any(isinstance(getattr(kind, name), FunctionType) for name in methods):
+            raise Error(f"a {kind.__name__} compares in its own way: compare its fields here")
+
+
 def equal(a: Any, b: Any) -> Any:
     if not (isinstance(a, tuple | list) and isinstance(b, tuple | list)):
         return a == b
-    all_equal = len(a) == len(b) and is_list(a) == is_list(b)
+    _check_compared_plainly(a, b, "__eq__", "__ne__")
+    all_equal = len(a) == len(b) and isinstance(a, tuple) == isinstance(b, tuple)
     for x, y in zip(a, b, strict=False):
         all_equal = all_equal & (x is y or equal(x, y))
     return all_equal
@@ -73,7 +80,8 @@ def ordered(compare: Comparison, a: Any, b: Any) -> Any:
     """`a < b` and the like. The first items that differ decide."""
     if (is_number(a) and is_number(b)) or isinstance(a, ValLoc) or isinstance(b, ValLoc):
         return compare(a, b)
-    if not all(isinstance(of, tuple | list) for of in (a, b)) or is_list(a) != is_list(b):
+    _check_compared_plainly(a, b, "__lt__", "__le__", "__gt__", "__ge__")
+    if not any(isinstance(a, of) and isinstance(b, of) for of in (tuple, list)):
         raise Error("a tuple can be ordered only against a tuple, and a list against a list")
     return _by_items(compare, a, b)
 
