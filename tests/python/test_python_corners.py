@@ -163,7 +163,7 @@ def kept_in_enumerate(a, i):
 def named_or_given_a_default(a, i):
     if i < 2 or (value := a[i]) < 0:
         value = 0.0
-    assert a[i] < 99 and (other := a[i]) > -9
+    assert a[i] < 99 and (other := a[i]) > -9  # noqa: PT018, RUF018
     if i > 3 and (k := a[i]) > 0:
         value += k
     for k in range(3):
