@@ -141,8 +141,10 @@ def diagonal_of(lowering: Lowering, v: Array, /) -> Array:
 def fill_diagonal(lowering: Lowering, a: Array, val: Any) -> None:
     if type(val) is Array and (
         val.shape != (min(a.shape),)
-        or (val.memory and lowering.is_same_memory(a, val))
-        or (val.memory and lowering.are_known_to_overlap(a, val))
+        or (
+            val.memory
+            and (lowering.is_same_memory(a, val) or lowering.are_known_to_overlap(a, val))
+        )
     ):
         raise Unproved("only NumPy can fill a diagonal from this")
     part = diagonal(lowering, a)

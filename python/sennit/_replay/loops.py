@@ -18,6 +18,7 @@ import numpy as np
 from .._numpy.array import Array
 from .._numpy.in_kernel import TooLarge
 from .._tracing.definition import own_nodes
+from .._tracing.dynamic import value_of
 from .._tracing.liveness import assigned_first, assigned_in_all, captured_in, live_in
 from .._tracing.stand_ins import OwnCall, Symbol, Unknown, Unproved
 from . import branches, host_calls, nests
@@ -217,7 +218,7 @@ class HostLoops(HostStatements):
         if not (rest and type(start) is Symbol and type(start.value) is int):
             return None, range(*fixed([start, *rest]))
         stop = rest[0]
-        if type(getattr(stop, "value", stop)) is not int:  # one of NumPy's could wrap
+        if type(value_of(stop)) is not int:  # one of NumPy's could wrap
             stop = computed(self.walk, operator.index, [stop])
         length = computed(self.walk, operator.sub, [stop, start])
         return start, range(0, *fixed([length, *rest[1:]]))

@@ -211,11 +211,13 @@ class Walker(HostLoops):
         self.locate(node.lineno, label)
         if function is sum and not named and holds(arguments, (Array, np.ndarray)):
             terms, start = (*arguments, 0)[:2]
-            add = functools.partial(self.combined, operator.add)
-            return functools.reduce(add, self.items_of(terms), start)
+            return self._added_up(self.items_of(terms), start)
         result = called(self.walk, function, arguments, named)
         self.locate(node.lineno)
         return result
+
+    def _added_up(self, terms: Iterator[Any], start: Any) -> Any:
+        return functools.reduce(functools.partial(self.combined, operator.add), terms, start)
 
     def _sum(self, node: ast.Call, terms: Iterator[Any]) -> Any:
         """An array is added before the next term is worked out, which may change it."""
@@ -223,8 +225,7 @@ class Walker(HostLoops):
         for term in terms:
             first.append(term)
             if holds(term, (Array, np.ndarray)):
-                add = functools.partial(self.combined, operator.add)
-                return functools.reduce(add, itertools.chain(first, terms), 0)
+                return self._added_up(itertools.chain(first, terms), 0)
         self.locate(node.lineno)
         return called(self.walk, sum, [first], {})
 

@@ -71,8 +71,8 @@ class Calls(Statements):
             arguments = [self.owner_of(first), self.value(first.slice), *self.values(node.args[1:])]
         else:
             arguments = [each for of in node.args for each in self._passed(node, function, of)]
-        is_folded = key in FOLDING and isinstance(first, ast.GeneratorExp)
-        if is_folded and self.trace.writes > writes and _sees_order(function, arguments[0]):
+        takes_generator = key in FOLDING and isinstance(first, ast.GeneratorExp)
+        if takes_generator and self.trace.writes > writes and _sees_order(function, arguments[0]):
             raise Error("here a generator cannot write to an array: use a `for` statement")
         named: dict[str, Any] = {}
         for each in node.keywords:

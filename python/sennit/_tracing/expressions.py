@@ -36,6 +36,7 @@ from .definition import Definition, assigned_in, is_harmless, nested_definition
 from .frame import RESULT, Closure, Frame
 from .join import Join, used
 from .library import ONLY_PRINTED, Text, is_traced, is_whole_array
+from .liveness import lazy_parts_of
 from .named_expressions import read_unguarded
 from .reads import MISSING, attribute_of, check_has_no_own, method_of, symbols_for, thread
 from .sequences import (
@@ -418,20 +419,21 @@ class Expressions(Frame):
             raise Error("a kernel cannot define a function inside a comprehension")
         return Closure(definition, self, {name: self.value(of) for name, of in pairs if of})
 
-    def GeneratorExp(self, node: ast.GeneratorExp | ast.ListComp) -> Any:
+    def _comprehended(self, node: ast.GeneratorExp | ast.ListComp, sources: list[Any]) -> list[Any]:
         if assigned_in(node):
             raise Error("`:=` is not supported in a comprehension")
-        sources: list[Any] = []
         self.hidden.append({})
         try:
-            made = Generated(self._generated(node.elt, node.generators, sources))
+            return [*self._generated(node.elt, node.generators, sources)]
         finally:
             self.hidden.pop()
-        first, *others = node.generators
-        later = [node.elt, *first.ifs, *(of for each in others for of in (each.iter, *each.ifs))]
+
+    def GeneratorExp(self, node: ast.GeneratorExp) -> Generated:
+        sources: list[Any] = []
+        made = Generated(self._comprehended(node, sources))
         reads_attributes = self.trace.attributes and ast.Attribute in map(type, ast.walk(node))
         made.reads_arrays = bool(
-            not all(map(is_harmless, later))
+            not all(map(is_harmless, lazy_parts_of(node)))
             or reads_attributes
             or any(map(is_whole_array, made))
             or any(map(may_change, sources))
@@ -439,7 +441,7 @@ class Expressions(Frame):
         return made
 
     def ListComp(self, node: ast.ListComp) -> Any:
-        return listed(self.trace, node, self.GeneratorExp(node))
+        return listed(self.trace, node, self._comprehended(node, []))
 
     def _generated(
         self, item: ast.expr, clauses: list[ast.comprehension], sources: list[Any]

@@ -53,11 +53,16 @@ def _used_up_by(node: ast.AST) -> Sequence[ast.expr]:
     return []
 
 
-def read_later_by(generator: ast.GeneratorExp) -> frozenset[str]:
-    """The names that it reads only as its items are taken."""
+def lazy_parts_of(generator: ast.GeneratorExp) -> list[ast.expr]:
+    """What Python evaluates only as its items are taken: all but the first iterable."""
     first, *others = generator.generators
+    return [generator.elt, *first.ifs, *(of for each in others for of in (each.iter, *each.ifs))]
+
+
+def read_later_by(generator: ast.GeneratorExp) -> frozenset[str]:
+    """The names that those parts read."""
     own = set().union(*(_names_in(each.target) for each in generator.generators))
-    return frozenset(loaded_in_all([generator.elt, *first.ifs, *others]) - own)
+    return frozenset(loaded_in_all(lazy_parts_of(generator)) - own)
 
 
 def _parameters_of(node: ast.AST) -> set[str]:

@@ -310,13 +310,12 @@ class Statements(Expressions):
 
     def For(self, node: ast.For) -> bool:
         """A generator's items are all worked out first, so the loop must not change them."""
-        rebound = assigned_in_all(node.body)
         for of in iterated(node.iter):
             if not isinstance(of, ast.GeneratorExp):
                 continue
             if not is_harmless(of.elt):
                 raise Error("a `for` cannot take a generator that reads arrays: make it a list")
-            if names := read_later_by(of) & rebound:
+            if names := read_later_by(of) & assigned_in_all(node.body):
                 raise Error(
                     f"this loop changes {min(names)}, which its generator reads: make a list"
                 )
